@@ -1,0 +1,1 @@
+"""What each problem is to an exact solver: Pyomo models, the HiGHS driver, and bounds."""

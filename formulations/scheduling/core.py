@@ -1,0 +1,114 @@
+"""Rules 1 to 4 and the objective, which both formulations share.
+
+`runs[o]` is 1 if option o is chosen. `start[l]` is counted from the release of the layer's task, in a unit that keeps
+all numbers below about a thousand: HiGHS works in floating point, with absolute tolerances.
+"""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+from pyomo.core import Binary, ConcreteModel, ConstraintList, Objective, Var, quicksum
+
+from layerplan.formulations.scheduling.conflicts import Conflict, start_windows
+from layerplan.instances.scheduling.arrays import Arrays, Placement, predecessors_of, transfer_delay
+
+
+class CoreModel:
+    def __init__(self, arrays: Arrays, tick_seconds: Fraction) -> None:
+        self.arrays, self.windows = arrays, start_windows(arrays)
+        self.duration: list[int] = arrays.duration.tolist()
+        self.release: list[int] = arrays.release[arrays.task].tolist()
+        """By layer."""
+        ends = [
+            max(self.windows.latest[option] + self.duration[option] for option in options) - release
+            for options, release in zip(self.windows.options, self.release, strict=True)
+        ]
+        # A power of ten of seconds, so that the model is the same whatever the file's unit.
+        self.unit_seconds = Fraction(10) ** (math.floor(math.log10(max(*ends, 1) * tick_seconds)) - 2)
+        self.tick = float(tick_seconds / self.unit_seconds)
+        """One tick in the model's unit."""
+
+        model = self.model = ConcreteModel("layerplan")
+        model.runs = Var([option for options in self.windows.options for option in options], within=Binary)
+        model.start = Var(range(len(arrays.task)), bounds=lambda _, layer: self._start_bounds(layer))
+        model.response = Var(range(len(arrays.due)), bounds=(0, None))
+        self.assignment()
+        self.release_times()
+        self.precedence()
+        self.deadlines()
+        self.objective()
+
+    def _start_bounds(self, layer: int) -> tuple[float, float]:
+        release = self.release[layer]
+        return (self.windows.opens[layer] - release) * self.tick, (self.windows.closes[layer] - release) * self.tick
+
+    def chosen(self, layer: int, ticks: list[int] | dict[int, int], less: int = 0) -> Any:
+        """The value that `ticks` gives the layer's chosen option."""
+        return quicksum((ticks[o] - less) * self.tick * self.model.runs[o] for o in self.windows.options[layer])
+
+    def end(self, layer: int) -> Any:
+        return self.model.start[layer] + self.chosen(layer, self.duration)
+
+    def assignment(self) -> None:
+        """Σ runs[o] = 1 over the options of each layer."""
+        rows = self.model.assignment = ConstraintList()
+        for options in self.windows.options:
+            rows.add(quicksum(self.model.runs[option] for option in options) == 1)
+
+    def release_times(self) -> None:
+        """start ≥ the shortest path from the release to the chosen option."""
+        rows = self.model.release = ConstraintList()
+        for layer, release in enumerate(self.release):
+            rows.add(self.model.start[layer] >= self.chosen(layer, self.windows.head, less=release))
+
+    def precedence(self) -> None:
+        """start ≥ end' + Σ transfer(o', o) runs[o'] − M (1 − runs[o]), for each predecessor and each option o."""
+        rows = self.model.precedence = ConstraintList()
+        for layer, options in enumerate(self.windows.options):
+            for before in predecessors_of(self.arrays, layer).tolist():
+                wait, sources = self.model.start[layer] - self.end(before), self.windows.options[before]
+                rows.add(wait >= 0)
+                for option in options:
+                    delays = {source: int(transfer_delay(self.arrays, source, option)) for source in sources}
+                    if longest := max(delays.values()) * self.tick:
+                        rows.add(wait >= self.chosen(before, delays) - longest * (1 - self.model.runs[option]))
+
+    def deadlines(self) -> None:
+        """end + the shortest path onwards ≤ response, and start ≤ the last start that can meet the deadline."""
+        rows = self.model.deadline = ConstraintList()
+        tail = self.arrays.tail.tolist()
+        for layer, task in enumerate(self.arrays.task.tolist()):
+            rows.add(self.end(layer) + self.chosen(layer, tail) <= self.model.response[task])
+            rows.add(self.model.start[layer] <= self.chosen(layer, self.windows.latest, less=self.release[layer]))
+
+    def exclusions(self, conflicts: list[Conflict]) -> None:
+        """runs[o1] + runs[o2] ≤ 1, where the two would overlap whatever their starts."""
+        rows = self.model.exclusion = ConstraintList()
+        for first, second in (options for pair in conflicts for options in pair.exclusive):
+            rows.add(self.model.runs[first] + self.model.runs[second] <= 1)
+
+    def objective(self) -> None:
+        """Minimise Σ weight × response."""
+        weights = self.arrays.weight.tolist()
+        self.model.cost = Objective(expr=quicksum(w * self.model.response[task] for task, w in enumerate(weights)))
+
+    def offset(self, first: int, second: int, less: int) -> Any:
+        """The second layer's start less the first's, on one clock, less some ticks."""
+        constant = (self.release[second] - self.release[first] - less) * self.tick
+        return self.model.start[second] - self.model.start[first] + constant
+
+    def load(self, placement: Placement) -> None:
+        """Give the variables the values of a schedule."""
+        chosen = set(placement.option.tolist())
+        for option, variable in self.model.runs.items():
+            variable.value = int(option in chosen)
+        for variable in self.model.response.values():
+            variable.value = 0
+        for layer, (option, start) in enumerate(zip(*(column.tolist() for column in placement), strict=True)):
+            self.model.start[layer].set_value((start - self.release[layer]) * self.tick, skip_validation=True)
+            response = self.model.response[int(self.arrays.task[layer])]
+            response.value = max(response.value, (start + self.duration[option] - self.release[layer]) * self.tick)
+
+    def chosen_options(self) -> list[int]:
+        return [max(options, key=lambda option: self.model.runs[option].value) for options in self.windows.options]

@@ -1,0 +1,56 @@
+"""How large the MIP will be, found without building it or importing Pyomo."""
+
+from fractions import Fraction
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layerplan.instances import limits
+from layerplan.instances.errors import InputError
+from layerplan.instances.scheduling.arrays import Arrays, latest_starts, layer_of_option
+from layerplan.instances.scheduling.periods import hyperperiod
+
+Form = Literal["compact", "hyperperiod"]
+
+
+def tasks_that_meet(arrays: Arrays) -> NDArray[np.bool_]:
+    """[task, later or same task]: whether any of their layers could overlap."""
+    circle = arrays.gcd[np.ix_(arrays.rhythm, arrays.rhythm)]
+    # Some multiple of the circle lies strictly between the least and the greatest offset of their windows.
+    least, most = arrays.release[None, :] - arrays.due[:, None], arrays.due[None, :] - arrays.release[:, None]
+    meet = np.triu((most - 1) // circle > least // circle)
+    layers = np.arange(len(arrays.task))
+    last_predecessor = np.concatenate(([-1], arrays.predecessor))[arrays.first_predecessor[1:]]
+    follows = (np.diff(arrays.first_predecessor) > 0) & (last_predecessor == layers - 1)
+    in_line = np.bincount(arrays.task, weights=follows) == np.diff(arrays.first_layer) - 1
+    np.fill_diagonal(meet, ~in_line | (arrays.due - arrays.release > circle.diagonal()))
+    return meet
+
+
+def jobs_per_hyperperiod(arrays: Arrays, periods: list[Fraction]) -> list[int]:
+    """By rhythm. Refuses a hyperperiod that is too long to unroll."""
+    cycle = hyperperiod(periods)
+    jobs = [int(cycle / period) for period in periods]
+    layers = np.bincount(arrays.rhythm[arrays.task]).tolist()
+    if sum(count * runs for count, runs in zip(layers, jobs, strict=True)) > limits.UNROLLED_RUNS:
+        raise InputError(
+            f"the hyperperiod holds more than {limits.UNROLLED_RUNS:,} layer runs, the limit for unrolling it; "
+            "use the compact formulation, or periods that divide each other"
+        )
+    return jobs
+
+
+def estimate_rows(arrays: Arrays, periods: list[Fraction], form: Form) -> float:
+    """Two rows for each pair of layers on each device, times the pairs of their jobs that meet, if unrolled."""
+    occupying = (arrays.head <= latest_starts(arrays)) & (arrays.duration > 0)
+    counts = np.zeros((len(arrays.due), arrays.devices))
+    np.add.at(counts, (arrays.task[layer_of_option(arrays)][occupying], arrays.device[occupying]), 1)
+    pairs = (counts @ counts.T) * tasks_that_meet(arrays)
+    pairs[np.diag_indices_from(pairs)] /= 2
+    if form == "hyperperiod":
+        jobs = np.array(jobs_per_hyperperiod(arrays, periods))[arrays.rhythm]
+        window, period = arrays.due - arrays.release, arrays.period[arrays.rhythm]
+        window = np.minimum(window, 2.0 * np.diff(arrays.first_layer) * period)  # no layer waits a whole period
+        pairs *= np.maximum(1, jobs[:, None] * ((window[:, None] + window[None, :]) / period[None, :]))
+    return float(2 * pairs.sum() + 2 * len(arrays.task) + arrays.devices * len(arrays.predecessor))

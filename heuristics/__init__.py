@@ -1,0 +1,1 @@
+"""Searches that answer quickly and prove nothing, and their compiled kernels."""

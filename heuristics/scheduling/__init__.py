@@ -1,0 +1,1 @@
+"""Schedule searches and the compiled builder that they share."""

@@ -1,0 +1,123 @@
+"""A schedule in the making, and the time that it keeps each device busy."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from layerplan.instances.compiled import inlined
+from layerplan.instances.scheduling.arrays import Arrays, layer_of_option
+from layerplan.instances.vectors import Floats, Ints, firsts, ints
+
+
+class Draft(NamedTuple):
+    """Each task's layers are placed in an order that respects precedence; a *step* is a position in that order.
+
+    A *lane* is one rhythm on one device. It holds the sorted edges of its busy stretches in the first job's own time:
+    start, end, start, end. Layers that touch share one stretch, so a packed device costs next to nothing to scan.
+    """
+
+    # By step.
+    order: Ints
+    reach: Ints
+    """The earliest that the task can still end, given the steps up to this one."""
+    # By layer.
+    option: Ints
+    start: Ints
+    # By task.
+    placed: Ints
+    """The first step that is not placed."""
+    toll: Floats
+    """[task, device]: what a tick of the device costs the task, as a share of a tick's delay. It makes tasks yield."""
+    # By lane.
+    lane_first: Ints
+    lane_end: Ints
+    edges: Ints
+
+
+def empty_draft(arrays: Arrays) -> Draft:
+    layers, lanes = len(arrays.task), len(arrays.period) * arrays.devices
+    option_rhythm = arrays.rhythm[arrays.task[layer_of_option(arrays)]]
+    lane_first = firsts(2 * np.bincount(option_rhythm * arrays.devices + arrays.device, minlength=lanes))
+    return Draft(
+        order=ints(np.arange(layers)),
+        reach=np.zeros(layers, np.int64),
+        option=arrays.first_option[:-1].copy(),
+        start=arrays.release[arrays.task],
+        placed=arrays.first_layer[:-1].copy(),
+        toll=np.zeros((len(arrays.due), arrays.devices)),
+        lane_first=lane_first,
+        lane_end=lane_first[:-1].copy(),
+        edges=np.zeros(lane_first[-1], np.int64),
+    )
+
+
+@inlined
+def end_of(arrays: Arrays, draft: Draft, layer: int) -> int:
+    end: int = draft.start[layer] + arrays.duration[draft.option[layer]]
+    return end
+
+
+@inlined
+def first_edge_after(edges: Ints, low: int, high: int, time: int) -> int:
+    while low < high:
+        middle = (low + high) >> 1
+        if edges[middle] <= time:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inlined
+def _toggle_edge(draft: Draft, lane: int, time: int) -> None:
+    edges, first, end = draft.edges, draft.lane_first[lane], draft.lane_end[lane]
+    at = first_edge_after(edges, first, end, time)
+    if at > first and edges[at - 1] == time:
+        for index in range(at, end):
+            edges[index - 1] = edges[index]
+        draft.lane_end[lane] = end - 1
+    else:
+        for index in range(end, at, -1):
+            edges[index] = edges[index - 1]
+        edges[at] = time
+        draft.lane_end[lane] = end + 1
+
+
+@inlined
+def toggle_steps(arrays: Arrays, draft: Draft, task: int, first: int, last: int) -> None:
+    """Occupy the time of these steps if it is free, or free it if it is occupied: both flip the same two edges."""
+    step = first
+    while step < last:
+        layer = draft.order[step]
+        device, start, end = arrays.device[draft.option[layer]], draft.start[layer], end_of(arrays, draft, layer)
+        step += 1
+        while step < last:
+            layer = draft.order[step]
+            if arrays.device[draft.option[layer]] != device or draft.start[layer] != end:
+                break
+            end = end_of(arrays, draft, layer)
+            step += 1
+        if start < end:
+            lane = arrays.rhythm[task] * arrays.devices + device
+            _toggle_edge(draft, lane, end)
+            _toggle_edge(draft, lane, start)
+
+
+@inlined
+def copy_steps(arrays: Arrays, source: Draft, target: Draft, task: int, first: int) -> None:
+    """Copy a task from its step `first` on, without its lanes."""
+    for step in range(first, arrays.first_layer[task + 1]):
+        layer = source.order[step]
+        target.order[step], target.reach[step] = layer, source.reach[step]
+        target.option[layer], target.start[layer] = source.option[layer], source.start[layer]
+    target.placed[task] = source.placed[task]
+    for device in range(arrays.devices):
+        target.toll[task, device] = source.toll[task, device]
+
+
+@inlined
+def copy_lanes(arrays: Arrays, source: Draft, target: Draft, rhythm: int) -> None:
+    for lane in range(rhythm * arrays.devices, (rhythm + 1) * arrays.devices):
+        target.lane_end[lane] = source.lane_end[lane]
+        for index in range(source.lane_first[lane], source.lane_end[lane]):
+            target.edges[index] = source.edges[index]

@@ -1,0 +1,77 @@
+"""What a solve may spend, and what it has reached so far."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from threading import Event
+
+from layerplan.instances.result import OPTIMALITY_GAP
+
+Progress = Callable[[float | None, float | None], None]
+"""Told the best objective and the best bound whenever either improves."""
+
+
+@dataclass
+class Budget:
+    """One solve's deadline, iteration count, cancellation and trace, shared by every solver that takes part."""
+
+    time_limit: float | None = None
+    iterations: int | None = None
+    workers: int = 1
+    seed: int = 0
+    cancel: Event = field(default_factory=Event)
+    on_progress: Progress | None = None
+    began: float = field(default_factory=time.perf_counter)
+    reserved: float = 0.0
+    """Seconds kept back for checking the answer."""
+    trace: list[tuple[float, float]] = field(default_factory=list)
+    bound_trace: list[tuple[float, float]] = field(default_factory=list)
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self.began
+
+    @property
+    def remaining(self) -> float:
+        return math.inf if self.time_limit is None else self.time_limit - self.reserved - self.elapsed
+
+    @property
+    def objective(self) -> float | None:
+        return self.trace[-1][1] if self.trace else None
+
+    @property
+    def bound(self) -> float | None:
+        return self.bound_trace[-1][1] if self.bound_trace else None
+
+    @property
+    def proven(self) -> bool:
+        objective, bound = self.objective, self.bound
+        return objective is not None and bound is not None and objective - bound <= OPTIMALITY_GAP * abs(objective)
+
+    @property
+    def spent(self) -> bool:
+        """Whether to stop now: out of time, cancelled, or with nothing better left to find."""
+        return self.remaining <= 0 or self.cancel.is_set() or self.proven
+
+    def record_objective(self, objective: float) -> bool:
+        """Returns whether this is the best so far."""
+        if improves := self.objective is None or objective < self.objective:
+            self._append(self.trace, objective)
+        return improves
+
+    def record_bound(self, bound: float) -> None:
+        if self.bound is None or bound > self.bound:
+            self._append(self.bound_trace, bound)
+
+    def conclude(self, objective: float) -> None:
+        """End the traces on the checker's objective, which no bound may pass."""
+        self.trace[-1:] = [(self.trace[-1][0] if self.trace else round(self.elapsed, 6), objective)]
+        # Within the gap, a bound past the objective is a solver's tolerance. Beyond it, the bound is simply wrong.
+        ceiling = objective + OPTIMALITY_GAP * abs(objective)
+        self.bound_trace = [(at, min(bound, objective)) for at, bound in self.bound_trace if bound <= ceiling]
+
+    def _append(self, trace: list[tuple[float, float]], value: float) -> None:
+        trace.append((round(self.elapsed, 6), value))
+        if self.on_progress:
+            self.on_progress(self.objective, self.bound)

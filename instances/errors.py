@@ -1,0 +1,41 @@
+"""The one exception for a user's mistake, and the phrases that its messages share."""
+
+import difflib
+import json
+from collections.abc import Iterable
+
+LONGEST_QUOTE = 80
+MOST_LISTED = 12
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message names the place, the value and the fix."""
+
+
+def quoted(value: object) -> str:
+    """Show a user's value on one short line, with nothing in it that a terminal would act on."""
+    if isinstance(value, dict | list | tuple):
+        return "a mapping" if isinstance(value, dict) else "a list"
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    if len(text) > LONGEST_QUOTE:
+        text = text[: LONGEST_QUOTE - 2] + '…"'
+    return "".join(char if char.isprintable() or char == "\u200d" else ascii(char)[1:-1] for char in text)
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = [quoted(name) for name in names]
+    more = f" and {len(shown) - MOST_LISTED} more" if len(shown) > MOST_LISTED else ""
+    return ", ".join(shown[:MOST_LISTED]) + more
+
+
+def nearest(name: str, valid: Iterable[str]) -> list[str]:
+    by_folded = {candidate.casefold(): candidate for candidate in valid}
+    return [by_folded[match] for match in difflib.get_close_matches(name.casefold(), by_folded)]
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> str:
+    """Say that `name` is not a known `what`, and offer the nearest valid names or else all of them."""
+    valid = list(valid)
+    if close := nearest(str(name), valid):
+        return f"unknown {what} {quoted(name)}; did you mean {' or '.join(map(quoted, close))}?"
+    return f"unknown {what} {quoted(name)}; " + (f"use one of {listed(valid)}" if valid else "remove it")

@@ -1,0 +1,1 @@
+"""A device and a start time for every layer of several periodic networks."""

@@ -1,0 +1,135 @@
+"""A task's layers from a CSV table: `layer`, a column per device, and optionally `transfer_<device>` and `after`."""
+
+import itertools
+import math
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from layerplan.instances import limits
+from layerplan.instances.errors import InputError, nearest, quoted, unknown
+from layerplan.instances.fields import not_a_number
+from layerplan.instances.files.tables import decimal_mark, number, read_rows
+
+Row = tuple[int, list[str]]
+Column = tuple[str, ...]
+"""Where a column's cells go in a layer: ("time", "gpu"), ("transfer", "gpu", "cpu"), ("name",) or ("after",)."""
+
+NO_PREDECESSOR = ("[]", "-", "none")
+TOTAL_LABELS = ("total", "totals", "sum", "grand total", "")
+HEADING_UNIT = re.compile(r"(.+)_(s|ms|us|μs|ns)")
+
+
+def read_layers(path: Path, devices: list[str], unit: str) -> list[dict[str, Any]]:
+    """The table as the documents that inline layers would be."""
+    known = _known_columns(devices)
+    remaining = read_rows(path)
+    header = _find_header(remaining)
+    rows = list(itertools.islice(remaining, limits.LAYERS + 1))
+    limits.require_at_most(len(rows), limits.LAYERS, "layers")
+    for line, cells in rows:
+        if any(cells[len(header) :]):
+            raise InputError(f"line {line}: more cells than the header has; quote any cell that holds the separator")
+        cells += [""] * (len(header) - len(cells))
+
+    columns = {index: column for index, text in enumerate(header) if (column := _column(text, known, devices, unit))}
+    if len(set(columns.values())) < len(columns):
+        index = next(i for i in columns if list(columns.values()).count(columns[i]) > 1)
+        raise InputError(f"two columns mean {quoted(header[index])}; keep one")
+    name_at = next(index for index, column in columns.items() if column == ("name",))
+    names = {unicodedata.normalize("NFC", cells[name_at]) for _, cells in rows}
+    for index, text in enumerate(header):
+        if index not in columns:
+            _require_remarks(text, [cells[index] for _, cells in rows], names, known)
+
+    numeric = [index for index, column in columns.items() if len(column) > 1]
+    mark = decimal_mark((line, cells[index]) for line, cells in rows for index in numeric)
+    layers = [_layer(row, header, columns, mark, names) for row in rows]
+    _refuse_totals(layers, rows)
+    return layers
+
+
+def _folded(heading: str) -> str:
+    return re.sub(r"[\s_()\[\]-]+", "_", unicodedata.normalize("NFKC", heading).casefold()).strip("_")
+
+
+def _known_columns(devices: list[str]) -> dict[str, Column]:
+    known: dict[str, Column] = {"layer": ("name",), "after": ("after",)}
+    for device in devices:
+        if _folded(device) in known:
+            raise InputError(f"a column cannot tell the device {quoted(device)} from another name; rename the device")
+        known[_folded(device)] = "time", device
+    return {f"transfer_{_folded(device)}": ("transfer", device) for device in devices} | known
+
+
+def _find_header(rows: Iterator[Row]) -> list[str]:
+    for _, cells in rows:
+        if sum(map(bool, cells)) > 1 and "layer" in map(_folded, cells):
+            return cells
+    raise InputError('has no header with a column "layer"; start the table with a row such as `layer,cpu,gpu`')
+
+
+def _column(heading: str, known: dict[str, Column], devices: list[str], unit: str) -> Column | None:
+    name = _folded(heading)
+    if name in known:
+        return known[name]
+    source, _, target = name.partition("_to_")
+    if len(known.get(source, ())) == len(known.get(target, ())) == 2 and known[source][0] == "transfer":
+        return "transfer", known[target][1], known[source][1]
+    if (match := HEADING_UNIT.fullmatch(name)) and (column := _column(match[1], known, devices, unit)):
+        if match[2].replace("μ", "u") != unit:
+            raise InputError(f"the column {quoted(heading)} is not in the workload's unit, {unit}; convert one")
+        return column
+    return None
+
+
+def _require_remarks(heading: str, cells: list[str], names: set[str], known: dict[str, Column]) -> None:
+    """Pass over a column of remarks, but never one that could be meant as times or as predecessors."""
+    filled = [cell for cell in cells if cell]
+    holds_data = any(cell in names or number(cell, ".") is not None or number(cell, ",") is not None for cell in filled)
+    if filled and (holds_data or nearest(_folded(heading), known)):
+        raise InputError(f"{unknown('column', heading, known)} (a device's column needs its name in `devices`)")
+
+
+def _layer(row: Row, header: list[str], columns: dict[int, Column], mark: str, names: set[str]) -> dict[str, Any]:
+    line, cells = row
+    layer: dict[str, Any] = {"name": "", "time": {}, "transfer": {}}
+    for index, column in columns.items():
+        if not (cell := cells[index]):
+            continue
+        if len(column) == 1:
+            layer[column[0]] = cell if column[0] == "name" else _predecessors(cell, names)
+            continue
+        if (value := number(cell, mark)) is None:
+            raise InputError(f"line {line}, column {quoted(header[index])}: {not_a_number(cell)}, or leave it empty")
+        table = layer[column[0]]
+        if len(column) == 3:
+            table = table.setdefault(column[1], {})
+        if not isinstance(table, dict) or column[-1] in table:
+            raise InputError(f"line {line}: the transfer to {quoted(column[1])} is given both flat and by source")
+        table[column[-1]] = value
+    return layer
+
+
+def _predecessors(cell: str, names: set[str]) -> list[str]:
+    cell = unicodedata.normalize("NFC", cell)
+    if cell in names:
+        return [cell]
+    if cell.casefold() in NO_PREDECESSOR:
+        return []
+    parts = [part.strip() for part in re.split(r"[,;|]", cell.removeprefix("[").removesuffix("]"))]
+    return [name for part in parts for name in ([part] if part in names else part.split())]
+
+
+def _refuse_totals(layers: list[dict[str, Any]], rows: list[Row]) -> None:
+    """A spreadsheet's row of totals would double the network, while a layer may well be called "sum"."""
+    if len(layers) < 2 or (label := layers[-1]["name"].casefold().rstrip(":")) not in TOTAL_LABELS:
+        return
+    sums_up = all(
+        math.isclose(time, sum(layer["time"].get(device, 0) for layer in layers[:-1]), rel_tol=0.02)
+        for device, time in layers[-1]["time"].items()
+    )
+    if sums_up or "total" in label:
+        raise InputError(f"line {rows[-1][0]}: this looks like a row of totals; delete it, or rename the layer")

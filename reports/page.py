@@ -1,0 +1,93 @@
+"""A result as one HTML file that works offline."""
+
+import functools
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from layerplan.api.checking import check
+from layerplan.api.loading import FilePath, load_result
+from layerplan.instances.fields import Problem
+from layerplan.instances.files.documents import Document
+from layerplan.instances.files.output import require_writable, write_text
+from layerplan.instances.result import Result, Verdict
+from layerplan.reports.parts import Figure, colour, shown
+from layerplan.reports.views import verdict_line, view_of
+
+
+def report(problem: Problem, result: Result | Document | FilePath, path: FilePath) -> Verdict:
+    """Draw a result. It is checked first: an invalid one is drawn under its broken rules. Returns the verdict."""
+    saved = [] if isinstance(result, Result | dict) else [Path(result)]
+    require_writable([Path(path)], [*problem.sources, *saved])
+    result = load_result(problem, result)
+    verdict = Verdict(None) if result.solution is None else check(problem, result)
+    write_text(Path(path), result_page(problem, result, verdict))
+    return verdict
+
+
+def result_page(problem: Problem, result: Result, verdict: Verdict, plotly_url: str | None = None) -> str:
+    """With `plotly_url`, the page loads Plotly from there and does not carry it."""
+    if verdict.notes:  # its figures and proofs are about another problem
+        result = type(result).model_construct(**{result.solution_key: result.solution})
+    result = result.model_copy(update={"objective": verdict.objective})
+    view, drawable = view_of(result), verdict.objective is not None
+    figures = view.figures(problem, result) + _progress(result) if drawable else []
+    return render(
+        "result.html",
+        title=problem.sources[-1].name if problem.sources else result.kind,
+        status=result.status if verdict.valid else "invalid",
+        verdict=verdict_line(problem, result) if verdict.valid else "This result fails the check.",
+        violations=verdict.violations,
+        notes=result.notes + verdict.notes,
+        result=result,
+        tables=view.tables(problem, result) if drawable else [],
+        figures=figures,
+        plotly_url=plotly_url,
+    )
+
+
+def _progress(result: Result) -> list[Figure]:
+    if not result.trace:
+        return []
+    end = max(result.seconds or 0.0, result.trace[-1][0])
+    lines = [
+        {
+            "name": name,
+            "x": [at for at, _ in points] + [end],
+            "y": [value for _, value in points] + [points[-1][1]],
+            "mode": "lines",
+            "line": {"shape": "hv", "color": colour(index)},
+        }
+        for index, (name, points) in enumerate([("best answer", result.trace), ("proven bound", result.bound_trace)])
+        if points
+    ]
+    axes = {
+        "xaxis": {"title": {"text": "seconds"}, "type": "log", "dtick": 1},
+        "yaxis": {"title": {"text": "objective"}},
+    }
+    return [Figure("Objective and bound against time", lines, {"height": 300, **axes})]
+
+
+def plotly_source() -> str:
+    return resources.files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("layerplan.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["shown"] = shown
+    environment.globals["plotly_source"] = plotly_source
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(**values)

@@ -1,0 +1,54 @@
+"""What reports are made of, whatever the problem and wherever they are shown."""
+
+import html
+from dataclasses import dataclass, field
+from typing import Any
+
+Cell = str | int | float | None
+
+# Told apart under the common kinds of colour blindness, at least for the first eight.
+PALETTE = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c6bb1", "#999933"),
+    *("#882255", "#44aa99", "#332288", "#aa4499", "#117733", "#ee8866", "#77aadd", "#666666"),
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: list[str]
+    rows: list[list[Cell]]
+    """The first cell of a row names it."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A Plotly figure as plain data, which spares importing Plotly."""
+
+    title: str
+    data: list[dict[str, Any]]
+    layout: dict[str, Any] = field(default_factory=dict)
+    caption: str = ""
+
+
+def colour(index: int) -> str:
+    return PALETTE[index % len(PALETTE)]
+
+
+def plain(text: str) -> str:
+    """A user's text for a figure, where Plotly would read tags and links in it."""
+    return html.escape(text, quote=False)
+
+
+def shown(cell: Cell) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.6g}" if abs(cell) < 1e5 else f"{cell:.1f}".removesuffix(".0")
+    return "–" if cell is None else str(cell)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.1f}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,39 @@
+"""Results for a person at a terminal. Users' names go in as `Text`, so that Rich never reads markup in them."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from layerplan.instances.fields import Problem
+from layerplan.instances.result import Result
+from layerplan.reports.parts import Table, shown
+from layerplan.reports.views import verdict_line, view_of
+
+MOST_ROWS = 40
+STATUS_STYLES = {"optimal": "bold green", "feasible": "bold green", "infeasible": "bold red", "unknown": "bold yellow"}
+
+
+def print_result(problem: Problem, result: Result) -> None:
+    console = Console(soft_wrap=True)
+    console.print(Text.assemble((result.status, STATUS_STYLES[result.status]), ": ", verdict_line(problem, result)))
+    if result.solution is not None:
+        for table in view_of(result).tables(problem, result):
+            print_table(table)
+    for note in result.notes:
+        console.print(Text.assemble("\n", ("note", "bold yellow"), ": ", note))
+
+
+def print_table(table: Table) -> None:
+    console = Console()
+    if not console.is_terminal:
+        console.width = 1000  # a file or a pipe has no edge to wrap at
+    drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, column in enumerate(table.columns):
+        drawn.add_column(Text(column), justify="right" if index else "left", overflow="fold")
+    for row in table.rows[:MOST_ROWS]:
+        drawn.add_row(*(Text(shown(cell)) for cell in row))
+    console.line()
+    console.print(drawn)
+    if len(table.rows) > MOST_ROWS:
+        console.print(Text(f"and {len(table.rows) - MOST_ROWS} more, which the report lists"))

@@ -1,0 +1,3 @@
+from layerplan.cli import main
+
+main()

@@ -1,0 +1,38 @@
+"""Validate any result, ours or another tool's."""
+
+import math
+
+from layerplan.api.kinds import kind_of
+from layerplan.api.loading import FilePath, load_result
+from layerplan.instances.fields import Problem
+from layerplan.instances.files.documents import Document
+from layerplan.instances.memory import without_collection
+from layerplan.instances.result import CLAIM_TOLERANCE, FALSE_CLAIM, Result, Verdict
+
+
+def check(problem: Problem, result: Result | Document | FilePath) -> Verdict:
+    """Judge a result's solution by the problem's rules, and the figures that it states by the solution."""
+    result = load_result(problem, result)
+    if result.solution is None:
+        return Verdict(None, [f"the result holds no solution: its status is {result.status}"])
+    with without_collection():
+        verdict = kind_of(problem).check(problem, result.solution)
+    if result.problem_hash not in (None, problem.content_hash()):
+        broken = [violation for violation in verdict.violations if not violation.startswith(FALSE_CLAIM)]
+        note = "The result was made for a different problem, so only its solution was checked, not its figures."
+        return Verdict(verdict.objective, broken, [note])
+    if verdict.objective is None:
+        return verdict
+    return Verdict(verdict.objective, verdict.violations + _false_claims(result, verdict.objective))
+
+
+def _false_claims(result: Result, objective: float) -> list[str]:
+    def differs(claim: float) -> bool:
+        return not math.isclose(claim, objective, rel_tol=CLAIM_TOLERANCE, abs_tol=1e-12)
+
+    claims = []
+    if result.objective is not None and differs(result.objective):
+        claims.append(f"{FALSE_CLAIM}the objective is {objective:.10g}, not {result.objective:.10g}")
+    if result.bound is not None and differs(result.bound) and (result.bound > objective) == (result.sense == "min"):
+        claims.append(f"{FALSE_CLAIM}the objective {objective:.10g} is better than the bound {result.bound:.10g}")
+    return claims

@@ -1,0 +1,56 @@
+"""Problems and results from files."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from layerplan.api.kinds import kind_of, kind_of_document
+from layerplan.instances.errors import InputError, quoted
+from layerplan.instances.fields import Problem
+from layerplan.instances.files.documents import Document, naming, read_document
+from layerplan.instances.memory import without_collection
+from layerplan.instances.result import Result
+from layerplan.instances.validation import validated
+
+FilePath = str | os.PathLike[str]
+
+
+def load(path: FilePath) -> Any:
+    """Read a YAML or JSON problem file. Raises `InputError` with the place and the fix of any mistake in it."""
+    path = Path(path)
+    with naming(path), without_collection():
+        document = read_document(path)
+        if "problem_hash" in document:
+            raise InputError("is a result; give the problem's file here")
+        problem = kind_of_document(document).parse(document, path.parent)
+    problem.read_from(path)
+    return problem
+
+
+def load_result(problem: Problem, source: Result | Document | FilePath) -> Result:
+    """A result for `problem`, from a file or a dict. Of another tool's result, only the solution key is needed."""
+    if isinstance(source, Result):
+        return source
+    if isinstance(source, dict):
+        return _parse_result(problem, source)
+    with naming(source), without_collection():
+        return _parse_result(problem, read_document(Path(source)))
+
+
+def _parse_result(problem: Problem, document: Document) -> Result:
+    model = kind_of(problem).result
+    if "problem_hash" in document:
+        return validated(model, document)
+    # Another tool's other keys may mean anything, except for the figures that it claims.
+    kept = {key: document[key] for key in ("objective", "bound") if isinstance(document.get(key), int | float)}
+    status = document.get("status")
+    if document.get(model.solution_key) is not None:
+        kept |= {
+            model.solution_key: document[model.solution_key],
+            "status": "optimal" if status == "optimal" else "feasible",
+        }
+    elif status in ("infeasible", "unknown"):
+        kept = {"status": status}
+    else:
+        raise InputError(f"the key {quoted(model.solution_key)} is missing; a result holds its solution there")
+    return validated(model, kept)

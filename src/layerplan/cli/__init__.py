@@ -1,0 +1,49 @@
+"""The command line: a thin shell over the Python API. Commands import what they need when they run."""
+
+import gc
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from layerplan.cli import results, solving
+from layerplan.instances.errors import InputError
+
+BAD_INPUT = 2
+
+# Plain help, since drawing it with Rich would double the time that it takes.
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
+for command in solving.schedule, results.check, results.report, results.export:
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        import layerplan
+
+        print(f"layerplan {layerplan.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _layerplan(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Fit several neural networks onto one edge board, and prove that they meet their deadlines.
+
+    Exit status: 0 an answer; 1 none, or a failed check; 2 bad input or usage.
+    """
+
+
+def main() -> None:
+    gc.set_threshold(200_000)  # importing numba alone would otherwise collect hundreds of times
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="layerplan")
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    finally:
+        gc.freeze()  # spares a last collection on the way out

@@ -1,0 +1,30 @@
+"""Arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+ProblemFile = Annotated[Path, Argument(metavar="PROBLEM", help="The problem's YAML or JSON file.")]
+ResultFile = Annotated[Path, Argument(metavar="RESULT", help="A result as JSON, ours or another tool's.")]
+
+Solver = Annotated[
+    str,
+    Option(
+        metavar="NAME", help="A solver, with any options as in highs:warm_start=true, or your own as mine.py:solve."
+    ),
+]
+TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="Wall time for the whole solve.  [default: 5]")]
+Seed = Annotated[int, Option(metavar="N", help="The same seed and --iterations give the same answer.")]
+Iterations = Annotated[int | None, Option(metavar="N", help="Do counted work, and lift the default time limit.")]
+Workers = Annotated[int | None, Option(metavar="N", help="Cores to use.  [default: all available]")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else.")]
+SavedResult = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Save the result as JSON.")]
+SavedReport = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Draw the result.")]
+Formulation = Annotated[
+    str | None, Option(metavar="NAME", help="The MIP's form for highs: compact or hyperperiod.  [default: compact]")
+]
+
+
+def given(**options: object) -> dict[str, object]:
+    return {key: value for key, value in options.items() if value is not None}

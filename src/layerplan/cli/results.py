@@ -1,0 +1,59 @@
+"""The commands that check, draw and export what is already there."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import layerplan
+from layerplan.cli import options
+
+MOST_VIOLATIONS = 50
+
+
+def check(
+    problem: options.ProblemFile,
+    result: options.ResultFile,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
+) -> None:
+    """Validate a result, and name each rule that it breaks."""
+    verdict = layerplan.check(layerplan.load(problem), result)
+    if as_json:
+        print(json.dumps({"version": 1, "valid": verdict.valid, **vars(verdict)}))
+    else:
+        _print_verdict(verdict)
+    raise typer.Exit(int(not verdict.valid))
+
+
+def report(
+    problem: options.ProblemFile,
+    result: options.ResultFile,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE.html", help="The page to write.")],
+) -> None:
+    """Draw a saved result as one offline HTML file."""
+    verdict = layerplan.report(layerplan.load(problem), result, output)
+    print(f"wrote {output}")
+    if not verdict.valid:
+        _print_verdict(verdict)
+        raise typer.Exit(1)
+
+
+def export(
+    problem: options.ProblemFile,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="An .mps or .lp file.")],
+    formulation: options.Formulation = None,
+) -> None:
+    """Write the MIP as MPS or LP, for another solver."""
+    layerplan.export(layerplan.load(problem), output, **options.given(formulation=formulation))
+    print(f"wrote {output}")
+
+
+def _print_verdict(verdict: "layerplan.Verdict") -> None:
+    print(f"valid: the objective is {verdict.objective:.10g}" if verdict.valid else "invalid:")
+    for violation in verdict.violations[:MOST_VIOLATIONS]:
+        print(f"  {violation}")
+    if len(verdict.violations) > MOST_VIOLATIONS:
+        print(f"  and {len(verdict.violations) - MOST_VIOLATIONS} more, which `check --json` lists")
+    for note in verdict.notes:
+        print(f"note: {note}")

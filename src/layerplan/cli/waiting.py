@@ -1,0 +1,54 @@
+"""While a solver works: progress on standard error, and Ctrl-C as a request for the best answer so far."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from threading import Event
+
+from layerplan.instances.budget import Progress
+from layerplan.reports.parts import shown
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Display
+    from rich.progress import SpinnerColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TimeElapsedColumn(), "{task.description}"
+    with Display(*columns, console=Console(stderr=True), transient=True) as display:
+        line = display.add_task("starting")
+        yield lambda best, bound: display.update(line, description=f"best {shown(best)}, bound {shown(bound)}")
+
+
+@dataclass
+class Watch:
+    progress: Progress | None
+    cancel: Event = field(default_factory=Event)
+    solving: bool = False
+
+    def on_progress(self, objective: float | None, bound: float | None) -> None:
+        self.solving = True
+        if self.progress:
+            self.progress(objective, bound)
+
+    def on_ctrl_c(self, *_: object) -> None:
+        # Before the first sign of a solver, as while compiling, there is no answer to wait for.
+        if self.cancel.is_set() or not self.solving:
+            raise KeyboardInterrupt
+        self.cancel.set()
+
+
+@contextmanager
+def cancelled_by_ctrl_c(progress: Progress | None) -> Iterator[Watch]:
+    watch = Watch(progress)
+    former = signal.signal(signal.SIGINT, watch.on_ctrl_c)
+    try:
+        yield watch
+    finally:
+        signal.signal(signal.SIGINT, former)

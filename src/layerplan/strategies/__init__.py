@@ -1,0 +1,1 @@
+"""Whatever combines solvers."""

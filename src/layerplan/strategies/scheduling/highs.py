@@ -1,0 +1,46 @@
+"""`highs`: the MIP alone, from a cold start unless asked otherwise."""
+
+from layerplan.formulations.process import MOST_ROWS, seconds_to_build
+from layerplan.formulations.scheduling.exact import ExactRun, state
+from layerplan.formulations.scheduling.size import Form, estimate_rows
+from layerplan.instances.budget import Budget
+from layerplan.instances.fields import Data
+from layerplan.instances.scheduling.arrays import Placement
+from layerplan.instances.scheduling.board import Board
+from layerplan.instances.solver import Outcome, Solver
+
+POLL_SECONDS = 0.02
+INSTEAD = "Try `--solver auto` or `--solver grasp`, which need no MIP"
+
+
+class ModelOptions(Data):
+    formulation: Form = "compact"
+
+
+class Options(ModelOptions):
+    warm_start: bool = False
+
+
+def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
+    rows = estimate_rows(board.relaxed, board.periods, options.formulation)
+    size = f"The MIP would have about {rows:,.0f} rows"
+    if rows > MOST_ROWS:
+        return Outcome(reason=f"{size}, and the limit is {MOST_ROWS:,}. {INSTEAD}.")
+    if (seconds := seconds_to_build(rows)) > budget.remaining:
+        return Outcome(reason=f"{size} and take {seconds:.1f} s to set up. {INSTEAD}, or a longer --time-limit.")
+    start = None
+    if options.warm_start:
+        from layerplan.strategies.scheduling.auto import open_search
+
+        with open_search(board, budget) as search:
+            start = search.best
+    with ExactRun(board, state(board, options.formulation, start), budget, budget.remaining, budget.workers) as run:
+        while run.running and not budget.spent:
+            run.collect(min(POLL_SECONDS, max(0.0, budget.remaining)))
+    outcome = run.outcome(start, "grasp")
+    if outcome.solution is None and not outcome.infeasible:
+        return Outcome(reason=f"HiGHS found no schedule. {INSTEAD}, or a longer --time-limit.", notes=outcome.notes)
+    return outcome
+
+
+SOLVER = Solver(solve, Options, proves=True, counts_iterations=False)

@@ -1,0 +1,68 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.chromium import find_chromium
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return ROOT / "examples"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of outside data and independent judges, which only some checkouts have beside them."""
+    if not (folder := ROOT.parent / "shared").is_dir():
+        pytest.skip("there is no ../shared")
+    return folder
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Run the real command in an empty folder."""
+
+    def run(*arguments, **settings):
+        command = [sys.executable, "-m", "layerplan", *map(str, arguments)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300, **settings)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=find_chromium())
+
+
+@pytest.fixture
+def open_page(browser):
+    """Open a report once its figures are drawn. The test fails on any console error or network request."""
+    page, faults = browser.new_page(), []
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on(
+        "request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url)
+    )
+
+    def open_(path):
+        page.goto(path.as_uri())
+        if page.locator(".figure").count():
+            page.wait_for_selector("body[data-drawn]")
+        return page
+
+    yield open_
+    page.close()
+    assert faults == []

@@ -1,0 +1,42 @@
+"""Short ways to write workloads in tests."""
+
+import random
+
+from layerplan import Workload
+
+
+def task(name, period, *layers, **keys):
+    """Each layer is its times by device, or a whole layer without a name."""
+    whole = [layer if "time" in layer else {"time": layer} for layer in layers]
+    named = [{"name": f"l{index}"} | layer for index, layer in enumerate(whole)]
+    return {"name": name, "layers": named} | ({"period": period} if period else {}) | keys
+
+
+def document(*tasks, **keys):
+    devices = sorted({device for each in tasks for layer in each["layers"] for device in layer.get("time", {})})
+    return {"devices": devices or ["cpu"], "tasks": list(tasks)} | keys
+
+
+def workload(*tasks, **keys):
+    return Workload.model_validate(document(*tasks, **keys))
+
+
+def tiny_document(seed):
+    """Whole numbers small enough for brute force, with every basic feature, and often without a schedule."""
+    dice, devices = random.Random(seed), ["a", "b"]
+
+    def layer(index):
+        usable = dice.choice([devices, devices, ["a"], ["b"]])
+        made = {"time": {device: dice.choice([0, 1, 1, 2, 2, 3]) for device in usable}}
+        made["transfer"] = dice.choice([{}, {"a": 1, "b": 2}, {"a": {"b": 1}}])
+        if dice.random() < 0.3:
+            made["after"] = [f"l{before}" for before in range(index) if dice.random() < 0.5]
+        return made
+
+    tasks = []
+    for index in range(dice.choice([1, 2, 3, 3])):
+        period = dice.choice([4, 4, 6, 8, 8, 12])
+        keys = {"release": dice.choice([0, 0, 1, 5]), "weight": dice.choice([0, 1, 1, 2, 5])}
+        keys["deadline"] = dice.choice([period, period, period - 1, period + 3])
+        tasks.append(task(f"t{index}", period, *map(layer, range(dice.randint(1, 3))), **keys))
+    return document(*tasks, devices=devices)
