@@ -19,7 +19,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 setup: $(UV)
-	$(UV) sync --quiet --frozen --inexact --python $(PYTHON)
+	$(UV) sync --quiet --frozen --inexact --all-extras --python $(PYTHON)
 	@$(BIN)/python -m compileall -q src instances formulations heuristics reports
 
 $(UV):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Event
 
-from layerplan.instances.result import OPTIMALITY_GAP
+from layerplan.instances.result import OPTIMALITY_GAP, Sense
 
 Progress = Callable[[float | None, float | None], None]
 """Told the best objective and the best bound whenever either improves."""
@@ -20,6 +20,7 @@ class Budget:
     iterations: int | None = None
     workers: int = 1
     seed: int = 0
+    sense: Sense = "min"
     cancel: Event = field(default_factory=Event)
     on_progress: Progress | None = None
     began: float = field(default_factory=time.perf_counter)
@@ -47,7 +48,7 @@ class Budget:
     @property
     def proven(self) -> bool:
         objective, bound = self.objective, self.bound
-        return objective is not None and bound is not None and objective - bound <= OPTIMALITY_GAP * abs(objective)
+        return objective is not None and bound is not None and self._lead(bound, objective) <= self._gap(objective)
 
     @property
     def spent(self) -> bool:
@@ -56,20 +57,31 @@ class Budget:
 
     def record_objective(self, objective: float) -> bool:
         """Returns whether this is the best so far."""
-        if improves := self.objective is None or objective < self.objective:
+        if improves := self.objective is None or self._lead(objective, self.objective) > 0:
             self._append(self.trace, objective)
         return improves
 
     def record_bound(self, bound: float) -> None:
-        if self.bound is None or bound > self.bound:
+        if self.bound is None or self._lead(bound, self.bound) < 0:
             self._append(self.bound_trace, bound)
 
     def conclude(self, objective: float) -> None:
         """End the traces on the checker's objective, which no bound may pass."""
         self.trace[-1:] = [(self.trace[-1][0] if self.trace else round(self.elapsed, 6), objective)]
         # Within the gap, a bound past the objective is a solver's tolerance. Beyond it, the bound is simply wrong.
-        ceiling = objective + OPTIMALITY_GAP * abs(objective)
-        self.bound_trace = [(at, min(bound, objective)) for at, bound in self.bound_trace if bound <= ceiling]
+        self.bound_trace = [
+            (at, bound if self._lead(bound, objective) > 0 else objective)
+            for at, bound in self.bound_trace
+            if self._lead(objective, bound) <= self._gap(objective)
+        ]
+
+    def _lead(self, value: float, other: float) -> float:
+        """By how much `value` is better than `other`."""
+        return other - value if self.sense == "min" else value - other
+
+    @staticmethod
+    def _gap(objective: float) -> float:
+        return OPTIMALITY_GAP * abs(objective) + 1e-12
 
     def _append(self, trace: list[tuple[float, float]], value: float) -> None:
         trace.append((round(self.elapsed, 6), value))

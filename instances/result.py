@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from layerplan.instances.fields import Version
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
+Sense = Literal["min", "max"]
 OPTIMALITY_GAP = 1e-4
 CLAIM_TOLERANCE = 1e-3
 """How far a stated figure may be from the real one, since other tools round what they print."""
@@ -25,12 +26,14 @@ class Result(Record):
     """An answer and how it was reached. Each kind of problem adds its own solution key."""
 
     solution_key: ClassVar[str]
+    also_checked: ClassVar[tuple[str, ...]] = ()
+    """Further keys that the checker reads, and that are therefore kept from another tool's result."""
 
     version: Version = 1
     kind: str
     problem_hash: str | None = None
     objective_name: str
-    sense: Literal["min", "max"]
+    sense: Sense
     status: Status = "feasible"
     objective: float | None = None
     bound: float | None = None

@@ -1,13 +1,24 @@
 """What a solver is to the rest of the program."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from layerplan.instances.budget import Budget
 from layerplan.instances.fields import Data
+from layerplan.instances.result import Sense
 
 Solution = TypeVar("Solution")
+
+
+class Goal(Data):
+    """What is asked of a problem, whichever solver answers. Its fields are arguments of `solve`."""
+
+    objective: str
+
+    @property
+    def sense(self) -> Sense:
+        return "min"
 
 
 @dataclass(frozen=True)
@@ -20,6 +31,8 @@ class Outcome(Generic[Solution]):
     """Set only on a proof."""
     reason: str | None = None
     notes: tuple[str, ...] = ()
+    details: dict[str, Any] = field(default_factory=dict)
+    """Further keys of the kind's result."""
 
 
 @dataclass(frozen=True)
@@ -31,3 +44,5 @@ class Solver:
     """Whether it may answer `infeasible`."""
     counts_iterations: bool = True
     """Whether it honours an iteration count. Those that do are compiled, and warmed up by one iteration."""
+    warm_up: Callable[[], None] | None = None
+    """Gets ready what a solve would otherwise start within its time limit, such as a process. `compare` calls it."""

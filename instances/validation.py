@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from layerplan.instances.errors import InputError, quoted
+from layerplan.instances.errors import InputError, quoted, unknown
 from layerplan.instances.fields import not_a_number
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -19,6 +19,12 @@ def validated(model: type[Model], document: object) -> Model:
     path = first["loc"][:-1] if first["type"] == "missing" else first["loc"]
     place = place_in(document, path)
     raise InputError(f"{place}: {_cause(first)}" if place else _cause(first))
+
+
+def validated_options(model: type[Model], options: dict[str, Any]) -> Model:
+    for key in options.keys() - model.model_fields.keys():
+        raise InputError(unknown("option", key, model.model_fields))
+    return validated(model, options)
 
 
 def place_in(document: Any, path: tuple[int | str, ...]) -> str:

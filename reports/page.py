@@ -30,7 +30,9 @@ def report(problem: Problem, result: Result | Document | FilePath, path: FilePat
 def result_page(problem: Problem, result: Result, verdict: Verdict, plotly_url: str | None = None) -> str:
     """With `plotly_url`, the page loads Plotly from there and does not carry it."""
     if verdict.notes:  # its figures and proofs are about another problem
-        result = type(result).model_construct(**{result.solution_key: result.solution})
+        result = type(result).model_construct(
+            **{key: getattr(result, key) for key in (result.solution_key, "objective_name", *result.also_checked)}
+        )
     result = result.model_copy(update={"objective": verdict.objective})
     view, drawable = view_of(result), verdict.objective is not None
     figures = view.figures(problem, result) + _progress(result) if drawable else []

@@ -3,10 +3,9 @@
 import importlib
 from typing import Any, Protocol, cast
 
+from layerplan.api.kinds import KINDS
 from layerplan.instances.result import Result
 from layerplan.reports.parts import Figure, Table, percent, shown
-
-_VIEW_MODULES = {"workload": "layerplan.reports.scheduling.view"}
 
 
 class View(Protocol):
@@ -19,7 +18,7 @@ class View(Protocol):
 
 
 def view_of(result: Result) -> View:
-    return cast(View, importlib.import_module(_VIEW_MODULES[result.kind]))
+    return cast(View, importlib.import_module(f"layerplan.reports.{KINDS[result.kind].family}.view"))
 
 
 def verdict_line(problem: Any, result: Result) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from layerplan.instances.errors import quoted, unknown
 from layerplan.instances.result import CLAIM_TOLERANCE, FALSE_CLAIM, Verdict
-from layerplan.instances.scheduling.schedule import Slot, TaskSchedule
+from layerplan.instances.scheduling.schedule import ScheduleResult, Slot, TaskSchedule
 from layerplan.instances.scheduling.workload import PER_SECOND, Layer, Task, Workload
 
 # Starts are printed as decimals while periods are fractions, so times are compared to a nanosecond.
@@ -24,7 +24,8 @@ class Run(NamedTuple):
     layer: str
 
 
-def check_schedule(workload: Workload, schedule: list[TaskSchedule]) -> Verdict:
+def check_schedule(workload: Workload, result: ScheduleResult) -> Verdict:
+    schedule = result.tasks or []
     if violations := list(_assignment_faults(workload, schedule)):
         return Verdict(None, violations)
     tolerance = TOLERANCE_SECONDS * PER_SECOND[workload.unit]

@@ -4,6 +4,11 @@ from typing import Literal
 
 from layerplan.instances.fields import Name
 from layerplan.instances.result import Record, Result
+from layerplan.instances.solver import Goal
+
+
+class ScheduleGoal(Goal):
+    objective: Literal["response"] = "response"
 
 
 class Slot(Record):

@@ -6,6 +6,7 @@ TYPE_CHECKING = False  # importing `typing` would cost more than all the rest of
 if TYPE_CHECKING:
     from layerplan.api.checking import check as check
     from layerplan.api.exporting import export as export
+    from layerplan.api.generating import generate as generate
     from layerplan.api.loading import load as load
     from layerplan.api.loading import load_result as load_result
     from layerplan.api.solving import InvalidAnswerError as InvalidAnswerError
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _NAMES = {
     "api.checking": ["check"],
     "api.exporting": ["export"],
+    "api.generating": ["generate"],
     "api.loading": ["load", "load_result"],
     "api.solving": ["InvalidAnswerError", "solve"],
     "instances.errors": ["InputError"],

@@ -16,7 +16,7 @@ def check(problem: Problem, result: Result | Document | FilePath) -> Verdict:
     if result.solution is None:
         return Verdict(None, [f"the result holds no solution: its status is {result.status}"])
     with without_collection():
-        verdict = kind_of(problem).check(problem, result.solution)
+        verdict = kind_of(problem).check(problem, result)
     if result.problem_hash not in (None, problem.content_hash()):
         broken = [violation for violation in verdict.violations if not violation.startswith(FALSE_CLAIM)]
         note = "The result was made for a different problem, so only its solution was checked, not its figures."

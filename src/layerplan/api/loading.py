@@ -15,14 +15,17 @@ from layerplan.instances.validation import validated
 FilePath = str | os.PathLike[str]
 
 
-def load(path: FilePath) -> Any:
-    """Read a YAML or JSON problem file. Raises `InputError` with the place and the fix of any mistake in it."""
+def load(path: FilePath, expected: str = "workload") -> Any:
+    """Read a YAML or JSON problem file. Raises `InputError` with the place and the fix of any mistake in it.
+
+    The file's keys tell its kind. If they do not, it is read as the `expected` kind.
+    """
     path = Path(path)
     with naming(path), without_collection():
         document = read_document(path)
         if "problem_hash" in document:
             raise InputError("is a result; give the problem's file here")
-        problem = kind_of_document(document).parse(document, path.parent)
+        problem = kind_of_document(document, expected).parse(document, path.parent)
     problem.read_from(path)
     return problem
 
@@ -43,6 +46,7 @@ def _parse_result(problem: Problem, document: Document) -> Result:
         return validated(model, document)
     # Another tool's other keys may mean anything, except for the figures that it claims.
     kept = {key: document[key] for key in ("objective", "bound") if isinstance(document.get(key), int | float)}
+    kept |= {key: document[key] for key in model.also_checked if key in document}
     status = document.get("status")
     if document.get(model.solution_key) is not None:
         kept |= {

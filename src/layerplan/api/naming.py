@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from layerplan.api.kinds import Kind
+from layerplan.api.record import Kind
 from layerplan.instances.errors import InputError, quoted, unknown
 from layerplan.instances.fields import Data
 from layerplan.instances.files.documents import naming
 from layerplan.instances.solver import Solver
-from layerplan.instances.validation import validated
+from layerplan.instances.validation import validated_options
 
 UserFunction = Callable[..., Any]
 USERS_FILE = re.compile(r"(?P<path>.+\.py)(:(?P<function>\w+))?(:(?P<options>.*))?")
@@ -48,12 +48,9 @@ def resolve_solver(kind: Kind, solver: str | UserFunction, options: dict[str, An
     name, _, written = solver.strip().partition(":")
     if name not in kind.solver_modules:
         raise InputError(unknown("solver", name, kind.solver_modules))
-    found: Solver = importlib.import_module(kind.solver_modules[name]).SOLVER
+    found = kind.solver(name)
     with naming(f"solver {name}"):
-        settings = _merged(written, options)
-        for key in settings.keys() - found.options.model_fields.keys():
-            raise InputError(unknown("option", key, found.options.model_fields))
-        return BuiltIn(name, found, validated(found.options, settings))
+        return BuiltIn(name, found, validated_options(found.options, _merged(written, options)))
 
 
 def files_behind(solver: str) -> list[Path]:

@@ -2,21 +2,23 @@
 
 import functools
 import os
+import pickle
 from threading import Event
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from layerplan.api.checking import check
-from layerplan.api.kinds import KINDS, Kind, kind_of
+from layerplan.api.kinds import KINDS, kind_of
 from layerplan.api.loading import load_result
 from layerplan.api.naming import BuiltIn, UserFunction, UsersOwn, resolve_solver
+from layerplan.api.record import Kind
 from layerplan.instances.budget import Budget, Progress
 from layerplan.instances.errors import InputError
 from layerplan.instances.fields import Data, Problem
 from layerplan.instances.memory import without_collection
 from layerplan.instances.result import Result, Status
-from layerplan.instances.solver import Outcome
+from layerplan.instances.solver import Goal, Outcome
 from layerplan.instances.validation import validated
 
 DEFAULT_TIME_LIMIT = 5.0
@@ -52,10 +54,11 @@ def solve(
     """Solve `problem`, and return its kind of `Result`.
 
     `time_limit` is in seconds: 5 by default, and none if `iterations` is given. Setting `cancel` returns the best
-    answer so far. `options` go to the solver, as do those written after its name.
+    answer so far. `options` state the goal, such as `objective`, or else go to the solver.
     """
     kind = kind_of(problem)
     limits = validated(Limits, {"time_limit": time_limit, "seed": seed, "iterations": iterations, "workers": workers})
+    goal, options = split_goal(kind, options)
     chosen = resolve_solver(kind, solver, options)
     if iterations and not (isinstance(chosen, BuiltIn) and chosen.solver.counts_iterations):
         raise InputError(f"solver {chosen.name} does not count iterations; give it a time limit")
@@ -66,14 +69,22 @@ def solve(
         iterations=limits.iterations,
         workers=limits.workers or available_cores(),
         seed=limits.seed,
+        sense=goal.sense,
         cancel=cancel or Event(),
         on_progress=on_progress,
     )
     if isinstance(chosen, UsersOwn):
-        return _result(kind, problem, chosen, _ask_user(kind, problem, chosen, budget), budget)
+        return _result(kind, problem, goal, chosen, _ask_user(kind, problem, goal, chosen, budget), budget)
     with without_collection():
-        outcome = kind.pipeline.run(problem, chosen.solver, chosen.options, budget)
-        return _result(kind, problem, chosen, outcome, budget)
+        outcome = kind.pipeline.run(problem, goal, chosen.solver, chosen.options, budget)
+        return _result(kind, problem, goal, chosen, outcome, budget)
+
+
+def split_goal(kind: Kind, options: dict[str, Any]) -> tuple[Goal, dict[str, Any]]:
+    """The goal that `options` state, and the options left for the solver."""
+    fields = kind.goal.__pydantic_fields__
+    goal = validated(kind.goal, {key: value for key, value in options.items() if key in fields})
+    return goal, {key: value for key, value in options.items() if key not in fields}
 
 
 @functools.cache
@@ -85,30 +96,36 @@ def compile_kernels(kind_name: str, solver_name: str) -> None:
     chosen = resolve_solver(kind, solver_name, {})
     assert isinstance(chosen, BuiltIn)
     budget = Budget(iterations=1) if chosen.solver.counts_iterations else Budget(time_limit=0.0)
+    goal, _ = split_goal(kind, {})
+    budget.sense = goal.sense
     with announcing_compilation():
-        kind.pipeline.run(kind.pipeline.sample(), chosen.solver, chosen.options, budget)
+        kind.pipeline.run(kind.pipeline.sample(), goal, chosen.solver, chosen.options, budget)
 
 
-def _ask_user(kind: Kind, problem: Problem, chosen: UsersOwn, budget: Budget) -> Outcome[Any]:
-    answer = chosen.function(problem, time_limit=budget.time_limit, seed=budget.seed, **chosen.settings)
+def _ask_user(kind: Kind, problem: Problem, goal: Goal, chosen: UsersOwn, budget: Budget) -> Outcome[Any]:
+    copy = pickle.loads(pickle.dumps(problem))  # what the function changes must not reach the checker
+    settings = goal.model_dump(exclude_defaults=True) | chosen.settings
+    answer = chosen.function(copy, time_limit=budget.time_limit, seed=budget.seed, **settings)
     if answer is None:
         answer = {"status": "unknown"}
+    elif not isinstance(answer, Result) and not (isinstance(answer, dict) and answer.keys() & kind.result.model_fields):
+        answer = {kind.result.solution_key: answer}
     try:
-        result = load_result(
-            problem, answer if isinstance(answer, Result | dict) else {kind.result.solution_key: answer}
-        )
+        result = load_result(problem, answer)
     except InputError as error:
         raise InvalidAnswerError(f"{chosen.name} returned no usable answer: {error}") from None
     if result.solution is None:
-        return Outcome(
-            infeasible=result.status == "infeasible", reason=result.reason or f"{chosen.name} found no answer."
-        )
-    verdict = check(problem, result)
+        reason = result.reason or f"{chosen.name} found no answer."
+        return Outcome(infeasible=result.status == "infeasible", reason=reason)
+    details = {key: getattr(result, key) for key in kind.result.also_checked if key not in Result.model_fields}
+    if result.problem_hash not in (None, problem.content_hash()):
+        return Outcome(result.solution, chosen.name, details=details)  # its bound is about another problem
+    verdict = check(problem, result.model_copy(update={"objective_name": goal.objective, "sense": goal.sense}))
     _require_valid(chosen.name, verdict.violations)
     bound = verdict.objective if result.status == "optimal" and result.bound is None else result.bound
     if bound is not None:
         budget.record_bound(bound)
-    return Outcome(result.solution, chosen.name)
+    return Outcome(result.solution, chosen.name, details=details)
 
 
 def _require_valid(solver: str, violations: list[str]) -> None:
@@ -116,29 +133,40 @@ def _require_valid(solver: str, violations: list[str]) -> None:
         raise InvalidAnswerError(f"{solver} returned an invalid answer: {'; '.join(violations[:3])}")
 
 
-def _result(kind: Kind, problem: Problem, chosen: BuiltIn | UsersOwn, outcome: Outcome[Any], budget: Budget) -> Result:
+def _result(
+    kind: Kind, problem: Problem, goal: Goal, chosen: BuiltIn | UsersOwn, outcome: Outcome[Any], budget: Budget
+) -> Result:
+    limits = {"seed": budget.seed, "time_limit": budget.time_limit, "iterations": budget.iterations}
+    options = {key: value for key, value in limits.items() if value is not None}
+    result = kind.result.model_validate(
+        {
+            "problem_hash": problem.content_hash(),
+            "objective_name": goal.objective,
+            "sense": goal.sense,
+            "reason": outcome.reason,
+            "notes": outcome.notes,
+            "solver": chosen.name,
+            "options": options | goal.model_dump(exclude_defaults=True) | chosen.settings,
+            kind.result.solution_key: outcome.solution,
+            **outcome.details,
+        }
+    )
     status: Status = "infeasible" if outcome.infeasible else "unknown"
     objective = None
     if outcome.solution is not None:
-        verdict = kind.check(problem, outcome.solution)
+        verdict = kind.check(problem, result)
         _require_valid(chosen.name, verdict.violations)
         assert verdict.objective is not None
         objective = float(f"{verdict.objective:.13g}")  # without the noise of a floating-point sum
         budget.conclude(objective)
         status = "optimal" if budget.proven else "feasible"
-    limits = {"seed": budget.seed, "time_limit": budget.time_limit, "iterations": budget.iterations}
-    return kind.result.model_construct(
-        problem_hash=problem.content_hash(),
-        status=status,
-        objective=objective,
-        bound=None if outcome.infeasible else budget.bound,
-        reason=outcome.reason,
-        notes=list(outcome.notes),
-        solver=chosen.name,
-        found_by=outcome.found_by if objective is not None else None,
-        options={key: value for key, value in limits.items() if value is not None} | chosen.settings,
-        trace=budget.trace,
-        bound_trace=[] if outcome.infeasible else budget.bound_trace,
-        seconds=round(budget.elapsed, 6),
-        **{kind.result.solution_key: outcome.solution},
-    )
+    findings = {
+        "status": status,
+        "objective": objective,
+        "bound": None if outcome.infeasible else budget.bound,
+        "found_by": None if objective is None else outcome.found_by,
+        "trace": [] if objective is None else budget.trace,
+        "bound_trace": [] if outcome.infeasible else budget.bound_trace,
+        "seconds": round(budget.elapsed, 6),
+    }
+    return result.model_copy(update=findings)

@@ -21,6 +21,7 @@ Workers = Annotated[int | None, Option(metavar="N", help="Cores to use.  [defaul
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else.")]
 SavedResult = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Save the result as JSON.")]
 SavedReport = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Draw the result.")]
+Objective = Annotated[str | None, Option(metavar="NAME", help="What to optimise, if not the default.")]
 Formulation = Annotated[
     str | None, Option(metavar="NAME", help="The MIP's form for highs: compact or hyperperiod.  [default: compact]")
 ]

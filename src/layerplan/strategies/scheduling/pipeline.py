@@ -3,22 +3,24 @@
 from dataclasses import replace
 from pathlib import Path
 
-from layerplan.formulations.bounds.period_advice import near_miss
-from layerplan.formulations.bounds.scheduling import contention_free_bound, lone_obstacle, obstacle
+from layerplan.formulations.bounds.scheduling.obstacles import contention_free_bound, lone_obstacle, obstacle
+from layerplan.formulations.bounds.scheduling.period_advice import near_miss
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
 from layerplan.instances.fields import Data
 from layerplan.instances.scheduling.board import build_board
-from layerplan.instances.scheduling.schedule import TaskSchedule
+from layerplan.instances.scheduling.schedule import ScheduleGoal, TaskSchedule
 from layerplan.instances.scheduling.workload import Workload
 from layerplan.instances.solver import Outcome, Solver
-from layerplan.instances.validation import validated
+from layerplan.instances.validation import validated_options
 
 # Writing out and checking a schedule take about this many times as long as building the array form.
 CHECKING_COST = 2.0
 
 
-def run(workload: Workload, solver: Solver, options: Data, budget: Budget) -> Outcome[list[TaskSchedule]]:
+def run(
+    workload: Workload, goal: ScheduleGoal, solver: Solver, options: Data, budget: Budget
+) -> Outcome[list[TaskSchedule]]:
     board = build_board(workload)
     budget.reserved = CHECKING_COST * budget.elapsed
     if cause := obstacle(board):
@@ -37,11 +39,11 @@ def run(workload: Workload, solver: Solver, options: Data, budget: Budget) -> Ou
     return replace(outcome, reason=f"{reason} {advice}" if advice else reason)
 
 
-def export(workload: Workload, path: Path, options: dict[str, object]) -> None:
+def export(workload: Workload, goal: ScheduleGoal, path: Path, options: dict[str, object]) -> None:
     from layerplan.formulations.scheduling import exact
     from layerplan.strategies.scheduling.highs import ModelOptions
 
-    form = validated(ModelOptions, options).formulation
+    form = validated_options(ModelOptions, options).formulation
     board = build_board(workload)
     if cause := lone_obstacle(board):
         raise InputError(f"there is no MIP to write: {cause}")

@@ -1,37 +1,25 @@
-"""The commands that solve a problem."""
+"""What every solving command does: load, solve, save, and tell."""
 
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 import layerplan
-from layerplan.cli import options
 
 
-def schedule(
-    workload: Annotated[Path, typer.Argument(metavar="WORKLOAD", help="The workload's YAML or JSON file.")],
-    solver: options.Solver = "auto",
-    time_limit: options.TimeLimit = None,
-    seed: options.Seed = 0,
-    iterations: options.Iterations = None,
-    workers: options.Workers = None,
-    formulation: options.Formulation = None,
-    as_json: options.AsJson = False,
-    output: options.SavedResult = None,
-    report: options.SavedReport = None,
-) -> None:
-    """Choose a device and a start time for every layer.
+def load_as(kind_name: str, path: Path) -> Any:
+    from layerplan.api.kinds import kind_of
 
-    Solvers: auto, highs, grasp. Ctrl-C returns the best schedule so far.
-    """
-    settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, formulation=formulation)
-    _solve_and_tell(layerplan.load(workload), solver, settings | {"seed": seed}, as_json, output, report)
+    problem = layerplan.load(path, kind_name)
+    if (kind := kind_of(problem)).name != kind_name:
+        raise layerplan.InputError(f"{path}: is a {kind.name} file; solve it with `layerplan {kind.command}`")
+    return problem
 
 
-def _solve_and_tell(
+def solve_and_tell(
     problem: Any, solver: str, settings: dict[str, Any], as_json: bool, output: Path | None, report: Path | None
 ) -> None:
     from layerplan.api.naming import files_behind

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from layerplan.formulations.bounds.period_advice import describe_clash, suggest_period
+from layerplan.formulations.bounds.scheduling.period_advice import describe_clash, suggest_period
 from layerplan.instances.errors import listed, quoted
 from layerplan.instances.scheduling.arrays import NEVER, latest_starts, layer_of_option, shortest_responses
 from layerplan.instances.scheduling.board import Board

@@ -43,9 +43,10 @@ def export(
     problem: options.ProblemFile,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="An .mps or .lp file.")],
     formulation: options.Formulation = None,
+    objective: options.Objective = None,
 ) -> None:
     """Write the MIP as MPS or LP, for another solver."""
-    layerplan.export(layerplan.load(problem), output, **options.given(formulation=formulation))
+    layerplan.export(layerplan.load(problem), output, **options.given(formulation=formulation, objective=objective))
     print(f"wrote {output}")
 
 
@@ -57,3 +58,6 @@ def _print_verdict(verdict: "layerplan.Verdict") -> None:
         print(f"  and {len(verdict.violations) - MOST_VIOLATIONS} more, which `check --json` lists")
     for note in verdict.notes:
         print(f"note: {note}")
+
+
+COMMANDS = [check, report, export]

@@ -1,0 +1,1 @@
+"""Why a workload has no schedule, and how good one can be."""

@@ -1,0 +1,105 @@
+"""Workloads shaped like real networks on real boards. docs/workbench.md gives the shapes and where they come from."""
+
+import math
+import random
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from layerplan.instances import limits
+from layerplan.instances.fields import Data
+from layerplan.instances.files.documents import Document
+from layerplan.instances.scheduling.planting import plant
+
+RATES = {"harmonic": (40, 20, 10, 5), "camera": (30, 15, 10, 5), "mixed": (50, 25, 20, 10)}
+WEIGHTS = (1, 1, 2, 4)
+DEVICE_NAMES = ("gpu", "cpu", "dla", "npu")
+SLOWDOWNS = (1.2, 4.0)
+"""The range of a device's mean time, against the gpu's."""
+LAYER_SPREAD, DEVICE_SPREAD, TASK_SPREAD = 0.6, 0.25, 0.4
+"""Standard deviations of logarithms: among layers, among one layer's devices, and among the tasks' loads."""
+UNSUPPORTED = 0.1
+"""The share of layers that a device other than the gpu and cpu cannot run."""
+MOST_OF_A_FRAME = 0.4
+"""No layer takes more of the periods' gcd than this on the gpu, since no schedule could hold two that did."""
+
+
+class Recipe(Data):
+    tasks: int = Field(default=4, ge=1, le=limits.TASKS, description="Networks on the board.")
+    layers: int = Field(default=12, ge=1, description="Layers in each network.")
+    devices: int = Field(default=2, ge=1, le=16, description="gpu, cpu, dla, npu, and so on.")
+    load: float = Field(default=0.55, gt=0, le=10, description="The work as a share of all devices' capacity.")
+    periods: Literal["harmonic", "camera", "mixed"] = Field(
+        default="harmonic", description="harmonic (40, 20, 10, 5 Hz), camera (30, 15, 10, 5) or mixed (50, 25, 20, 10)."
+    )
+    transfer: float = Field(default=0.3, ge=0, le=100, description="The mean transfer, against the mean layer's time.")
+    deadline: float = Field(default=1.0, ge=0.01, le=10, description="Deadlines as a share of the period.")
+    branching: float = Field(default=0.0, ge=0, le=1, description="The chance that a layer opens two branches.")
+    plant: bool = Field(default=False, description="Fit the instance to a known valid schedule, and record that.")
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        limits.require_at_most(self.tasks * self.layers, limits.LAYERS, "layers")
+        return self
+
+
+def generate(recipe: Recipe, seed: int, number: int) -> Document:
+    dice = random.Random(f"{seed}/{number}")
+    names = [*DEVICE_NAMES, *(f"dsp{index}" for index in range(1, recipe.devices))][: recipe.devices]
+    slowdown = {name: dice.uniform(*SLOWDOWNS) if index else 1.0 for index, name in enumerate(names)}
+    family = RATES[recipe.periods]
+    rates = [family[index % len(family)] for index in range(recipe.tasks)]
+    frame = 1000 / math.lcm(*rates)
+    shares = [dice.lognormvariate(0, TASK_SPREAD) for _ in rates]
+    capacity = sum(1 / factor for factor in slowdown.values())
+    tasks = []
+    for index, (rate, share) in enumerate(zip(rates, shares, strict=True)):
+        period = 1000 / rate
+        work = recipe.load * capacity * share / sum(shares) * period
+        release = round(dice.uniform(0, period / 4), 1) * (dice.random() < 0.3)
+        # Its own dice, so that a sweep over the layers changes nothing else.
+        layers = _layers(recipe, slowdown, work, MOST_OF_A_FRAME * frame, random.Random(dice.random()))
+        task = {"name": f"net{index}", "rate": rate, "release": release, "weight": dice.choice(WEIGHTS)}
+        if recipe.deadline != 1:
+            task["deadline"] = round(recipe.deadline * period, 3)
+        tasks.append(task | {"layers": layers})
+    document: Document = {"devices": names, "tasks": tasks}
+    origin = {"planted": plant(document)} if recipe.plant else {}
+    load = sum(layer["time"]["gpu"] * task["rate"] / 1000 for task in document["tasks"] for layer in task["layers"])
+    return document | {"origin": {"load": round(load / capacity, 4), **origin}}
+
+
+def _layers(
+    recipe: Recipe, slowdown: dict[str, float], work: float, longest: float, dice: random.Random
+) -> list[dict[str, Any]]:
+    sizes = [dice.lognormvariate(0, LAYER_SPREAD) for _ in range(recipe.layers)]
+    mean, scale = min(work / recipe.layers, longest), work / sum(sizes)
+    decimals = max(3, 2 - math.floor(math.log10(mean)))
+    layers = []
+    for index, size in enumerate(sizes):
+        on_gpu = min(size * scale, longest)
+        time = {
+            device: round(on_gpu * (factor * dice.lognormvariate(0, DEVICE_SPREAD) if position else 1), decimals)
+            for position, (device, factor) in enumerate(slowdown.items())
+            if position < 2 or dice.random() >= UNSUPPORTED
+        }
+        # Activations shrink with depth, and transfers with them.
+        delay = recipe.transfer * mean * (1.6 - 1.2 * index / recipe.layers) * dice.lognormvariate(0, TASK_SPREAD)
+        transfer = {device: round(delay * dice.uniform(0.8, 1.2), decimals) for device in time}
+        layers.append({"name": f"l{index}", "time": time, "transfer": transfer if delay and len(slowdown) > 1 else {}})
+    _branch(layers, recipe.branching, dice)
+    return layers
+
+
+def _branch(layers: list[dict[str, Any]], chance: float, dice: random.Random) -> None:
+    """Turn stretches of the chain into a fork, two branches of one to three layers, and a join."""
+    fork = 0
+    while fork < len(layers):
+        second = fork + 1 + dice.randint(1, 3)
+        join = second + dice.randint(1, 3)
+        if dice.random() < chance and join < len(layers):
+            layers[second]["after"] = [layers[fork]["name"]]
+            layers[join]["after"] = [layers[second - 1]["name"], layers[join - 1]["name"]]
+            fork = join
+        else:
+            fork += 1

@@ -1,0 +1,60 @@
+"""Seeded families of instances."""
+
+import itertools
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from layerplan.api.kinds import KINDS
+from layerplan.api.loading import FilePath
+from layerplan.api.record import Generator
+from layerplan.instances import limits
+from layerplan.instances.errors import InputError, unknown
+from layerplan.instances.fields import Data
+from layerplan.instances.files.output import write_text
+from layerplan.instances.memory import without_collection
+from layerplan.instances.validation import validated, validated_options
+
+MOST_INSTANCES = 100_000
+
+
+class _Family(Data):
+    count: Annotated[int, Field(gt=0)]
+    seed: Annotated[int, Field(ge=0)]
+
+
+def generator_of(kind: str) -> Generator:
+    names = [name for name, record in KINDS.items() if record.generator_module]
+    if kind not in names or not (generator := KINDS[kind].generator):
+        raise InputError(unknown("kind", kind, names))
+    return generator
+
+
+def generate(
+    kind: str, count: int = 1, seed: int = 0, folder: FilePath | None = None, **options: Any
+) -> dict[str, Any]:
+    """Make `count` problems for each combination of `options`, by name, and save them as JSON if there is a `folder`.
+
+    An option with a list of values makes a sweep. The n-th instance of each combination draws the same random numbers.
+    """
+    generator, family = generator_of(kind), validated(_Family, {"count": count, "seed": seed})
+    sweeps = [list(values) if isinstance(values, list | tuple | range) else [values] for values in options.values()]
+    recipes = [
+        validated_options(generator.Recipe, dict(zip(options, values, strict=True)))
+        for values in itertools.product(*sweeps)
+    ]
+    limits.require_at_most(family.count * len(recipes), MOST_INSTANCES, "instances")
+    problems = {}
+    for recipe, number in itertools.product(recipes, range(1, family.count + 1)):
+        settings = recipe.model_dump(mode="json")
+        # Every option given is in the name, so that another family in the same folder replaces nothing.
+        words = [f"{key}{str(settings[key]).lower()}" for key in settings if key in options]
+        name = "-".join([kind, *words, f"seed{family.seed}", f"{number:03}"])
+        with without_collection():
+            document = generator.generate(recipe, family.seed, number)
+            origin = {"generator": kind, "seed": family.seed, "number": number, "recipe": settings}
+            problems[name] = KINDS[kind].parse(document | {"origin": origin | document.get("origin", {})}, Path())
+        if folder is not None:
+            write_text(Path(folder, f"{name}.json"), problems[name].to_json() + "\n")
+    return problems

@@ -1,0 +1,31 @@
+"""Workloads. Adding a solver is one new file and one row here."""
+
+from layerplan.api.record import Kind
+from layerplan.instances.files.documents import Document
+from layerplan.instances.scheduling.checker import check_schedule
+from layerplan.instances.scheduling.loader import parse_workload
+from layerplan.instances.scheduling.schedule import ScheduleGoal, ScheduleResult
+from layerplan.instances.scheduling.workload import Workload
+
+
+def _likeness(document: Document) -> int:
+    return len(document.keys() & {"devices", "unit"})
+
+
+KIND = Kind(
+    name="workload",
+    family="scheduling",
+    command="schedule",
+    problem=Workload,
+    goal=ScheduleGoal,
+    result=ScheduleResult,
+    likeness=_likeness,
+    parse=parse_workload,
+    check=check_schedule,
+    generator_module="layerplan.instances.scheduling.generator",
+    solver_modules={
+        "auto": "layerplan.strategies.scheduling.auto",
+        "highs": "layerplan.strategies.scheduling.highs",
+        "grasp": "layerplan.heuristics.scheduling.grasp",
+    },
+)

@@ -1,0 +1,32 @@
+"""`layerplan schedule`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from layerplan.cli import options
+from layerplan.cli.answering import load_as, solve_and_tell
+
+
+def schedule(
+    workload: Annotated[Path, typer.Argument(metavar="WORKLOAD", help="The workload's YAML or JSON file.")],
+    solver: options.Solver = "auto",
+    time_limit: options.TimeLimit = None,
+    seed: options.Seed = 0,
+    iterations: options.Iterations = None,
+    workers: options.Workers = None,
+    formulation: options.Formulation = None,
+    as_json: options.AsJson = False,
+    output: options.SavedResult = None,
+    report: options.SavedReport = None,
+) -> None:
+    """Choose a device and a start time for every layer.
+
+    Solvers: auto, highs, grasp. Ctrl-C returns the best schedule so far.
+    """
+    settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, formulation=formulation)
+    solve_and_tell(load_as("workload", workload), solver, settings | {"seed": seed}, as_json, output, report)
+
+
+COMMANDS = [schedule]
