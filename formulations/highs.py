@@ -5,16 +5,17 @@ own interface, and gives access to HiGHS's callbacks.
 """
 
 import math
+import pkgutil
 import time
-from collections.abc import Callable
-from threading import Event
 from typing import Any, Protocol
 
 import highspy
 import numpy as np
+import scipy.sparse  # noqa: F401 (both would otherwise load on first use, within a time limit)
 from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
 
-from layerplan.formulations.messages import Message, Request
+from layerplan.formulations.messages import Line, Message
+from layerplan.instances.memory import without_collection
 from layerplan.instances.result import OPTIMALITY_GAP
 
 Status = highspy.HighsModelStatus
@@ -28,14 +29,19 @@ class Formulation(Protocol):
         """The exact solution that the variables' values stand for, if there is one."""
 
 
-def run_highs(formulation: Formulation, request: Request, send: Callable[[Message], None], stop: Event) -> bool:
-    """Solve until proven, stopped or out of time. Returns whether the model is infeasible."""
+def run_highs(line: Line, builder: str, arguments: tuple[Any, ...], threads: int, seed: int) -> bool:
+    """Build a model, and solve it until proven, stopped or out of time. Returns whether it is infeasible."""
+    with without_collection():
+        return _solve(pkgutil.resolve_name(builder)(*arguments), line, threads, seed)
+
+
+def _solve(formulation: Formulation, line: Line, threads: int, seed: int) -> bool:
     form = LinearStandardFormCompiler().write(
         formulation.model, format=StandardFormFormat.MIXED_STANDARD_FORM, set_sense=None
     )
     highs, scale = _load(form)
-    highs.setOptionValue("random_seed", request.seed % 2**31)
-    highs.setOptionValue("threads", request.threads)
+    highs.setOptionValue("random_seed", seed % 2**31)
+    highs.setOptionValue("threads", threads)
     highspy.Highs.resetGlobalScheduler(True)  # or a change of threads silently gives no solution
     start = [variable.value for variable in form.columns]
     sign = int(form.objectives[0].sense)
@@ -45,17 +51,17 @@ def run_highs(formulation: Formulation, request: Request, send: Callable[[Messag
         for variable, value in zip(form.columns, values, strict=True):
             variable.set_value(round(value) if variable.is_integer() else float(value), skip_validation=True)
         if (solution := formulation.decode()) is not None:
-            send(Message("solution", solution))
+            line.send(Message("solution", solution))
 
     def report_bound(bound: float) -> None:
         nonlocal best_bound
         if best_bound < sign * bound < math.inf:
             best_bound = sign * bound
-            send(Message("bound", bound * scale))
+            line.send(Message("bound", bound * scale))
 
     def on_interrupt(event: Any) -> None:
         report_bound(event.data_out.mip_dual_bound)
-        if stop.is_set():
+        if line.stop.is_set():
             event.interrupt()
 
     highs.cbMipImprovingSolution.subscribe(lambda event: report_solution(event.data_out.mip_solution))
@@ -63,7 +69,7 @@ def run_highs(formulation: Formulation, request: Request, send: Callable[[Messag
     # Presolve is known to call feasible big-M models infeasible, so that verdict needs a second run without it.
     for presolve in ("on", "off"):
         highs.setOptionValue("presolve", presolve)
-        highs.setOptionValue("time_limit", max(request.deadline - time.monotonic(), 1e-3))
+        highs.setOptionValue("time_limit", max(line.deadline - time.monotonic(), 1e-3))
         if None not in start:
             highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), np.array(start, dtype=float))
         highs.run()

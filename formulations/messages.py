@@ -1,19 +1,27 @@
-"""What passes between a solve and its solver process."""
+"""What passes between a job and the process that runs it."""
 
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable
+from threading import Event
+from typing import Any, NamedTuple
 
 
 class Request(NamedTuple):
-    builder: str
-    """`module:name` of what makes the formulation. Only the solver process imports it, and Pyomo with it."""
+    function: str
+    """`module:name`. Only the process imports it. It takes a `Line` and the arguments, and returns the job's result."""
     arguments: tuple[Any, ...]
     deadline: float
     """On the monotonic clock, which processes share."""
-    threads: int
-    seed: int
 
 
 class Message(NamedTuple):
-    kind: Literal["solution", "bound", "infeasible", "done", "failed"]
-    """The last three end a request."""
+    kind: str
+    """The kinds "done" and "failed" end a job. Solvers send "solution" and "bound" on the way."""
     value: Any = None
+
+
+class Line(NamedTuple):
+    """A running job's end of the connection."""
+
+    send: Callable[[Message], None]
+    stop: Event
+    deadline: float

@@ -1,54 +1,56 @@
-"""The solver process: it takes requests on standard input, and answers on standard output."""
+"""The process that runs jobs: it takes requests on standard input, and answers on standard output."""
 
 import gc
 import os
 import pickle
 import pkgutil
-import sys
+import signal
 from queue import SimpleQueue
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 from typing import BinaryIO, NoReturn
 
-from layerplan.formulations.messages import Message, Request
+from layerplan.formulations.messages import Line, Message, Request
+
+Requests = SimpleQueue[tuple[Request, Event]]
 
 
-def _listen(requests: SimpleQueue[tuple[Request, Event]]) -> NoReturn:
+def _listen(pipe: BinaryIO, requests: Requests) -> None:
     """Anything but a request means stop. The end of input means that our parent has gone."""
     stop = Event()
     try:
         while True:
-            if isinstance(request := pickle.load(sys.stdin.buffer), Request):
+            if isinstance(request := pickle.load(pipe), Request):
                 stop = Event()
                 requests.put((request, stop))
             else:
                 stop.set()
     finally:
-        os._exit(0)
+        os.killpg(0, signal.SIGKILL)  # our own session: this process, and any that a job started
 
 
-def _serve(requests: SimpleQueue[tuple[Request, Event]], answers: BinaryIO) -> NoReturn:
-    from layerplan.formulations.highs import run_highs
+def _serve(requests: Requests, answers: BinaryIO) -> NoReturn:
+    sending = Lock()
 
     def send(message: Message) -> None:
-        pickle.dump(message, answers)
-        answers.flush()
+        with sending:
+            answers.write(pickle.dumps(message))
+            answers.flush()
 
-    gc.freeze()
     while True:
         request, stop = requests.get()
         try:
-            formulation = pkgutil.resolve_name(request.builder)(*request.arguments)
-            send(Message("infeasible" if run_highs(formulation, request, send, stop) else "done"))
-        except Exception as error:
-            send(Message("failed", repr(error)))
-        formulation = None
-        gc.collect()
+            function = pkgutil.resolve_name(request.function)
+            send(Message("done", function(Line(send, stop, request.deadline), *request.arguments)))
+        except BaseException as error:
+            send(Message("failed", f"{type(error).__name__}: {error}"))
 
 
 if __name__ == "__main__":
-    gc.disable()  # collecting while a model is built only slows it down
-    pipe = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever a library prints must stay out of the answers
-    queue: SimpleQueue[tuple[Request, Event]] = SimpleQueue()
-    Thread(target=_listen, args=(queue,), daemon=True).start()
-    _serve(queue, pipe)
+    gc.set_threshold(200_000)  # models are made of millions of small objects
+    inbound, outbound = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # Whatever a job reads or prints must stay out of the pipes.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    queue = Requests()
+    Thread(target=_listen, args=(inbound, queue), daemon=True).start()
+    _serve(queue, outbound)

@@ -44,5 +44,7 @@ class Solver:
     """Whether it may answer `infeasible`."""
     counts_iterations: bool = True
     """Whether it honours an iteration count. Those that do are compiled, and warmed up by one iteration."""
+    extra: tuple[str, str] | None = None
+    """The optional extra that it needs, and a module which shows that this is installed."""
     warm_up: Callable[[], None] | None = None
     """Gets ready what a solve would otherwise start within its time limit, such as a process. `compare` calls it."""

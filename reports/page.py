@@ -23,11 +23,12 @@ def report(problem: Problem, result: Result | Document | FilePath, path: FilePat
     require_writable([Path(path)], [*problem.sources, *saved])
     result = load_result(problem, result)
     verdict = Verdict(None) if result.solution is None else check(problem, result)
-    write_text(Path(path), result_page(problem, result, verdict))
+    title = problem.sources[-1].name if problem.sources else result.kind
+    write_text(Path(path), result_page(problem, result, verdict, title))
     return verdict
 
 
-def result_page(problem: Problem, result: Result, verdict: Verdict, plotly_url: str | None = None) -> str:
+def result_page(problem: Problem, result: Result, verdict: Verdict, title: str, plotly_url: str | None = None) -> str:
     """With `plotly_url`, the page loads Plotly from there and does not carry it."""
     if verdict.notes:  # its figures and proofs are about another problem
         result = type(result).model_construct(
@@ -38,7 +39,7 @@ def result_page(problem: Problem, result: Result, verdict: Verdict, plotly_url: 
     figures = view.figures(problem, result) + _progress(result) if drawable else []
     return render(
         "result.html",
-        title=problem.sources[-1].name if problem.sources else result.kind,
+        title=title,
         status=result.status if verdict.valid else "invalid",
         verdict=verdict_line(problem, result) if verdict.valid else "This result fails the check.",
         violations=verdict.violations,

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from layerplan.instances.scheduling.workload import Task as Task
     from layerplan.instances.scheduling.workload import Workload as Workload
     from layerplan.reports.page import report as report
+    from layerplan.reports.study.runner import compare as compare
 
 # Each name loads on first use, so that nobody pays for a library that their job does not need.
 _NAMES = {
@@ -31,6 +32,7 @@ _NAMES = {
     "instances.result": ["Result", "Verdict"],
     "instances.scheduling.schedule": ["ScheduleResult"],
     "instances.scheduling.workload": ["Layer", "Task", "Workload"],
+    "reports.study.runner": ["compare"],
     "reports.page": ["report"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}

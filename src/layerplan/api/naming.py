@@ -12,6 +12,7 @@ from typing import Any
 
 from layerplan.api.record import Kind
 from layerplan.instances.errors import InputError, quoted, unknown
+from layerplan.instances.extras import require_extra
 from layerplan.instances.fields import Data
 from layerplan.instances.files.documents import naming
 from layerplan.instances.solver import Solver
@@ -49,8 +50,21 @@ def resolve_solver(kind: Kind, solver: str | UserFunction, options: dict[str, An
     if name not in kind.solver_modules:
         raise InputError(unknown("solver", name, kind.solver_modules))
     found = kind.solver(name)
+    if found.extra:
+        require_extra(*found.extra, f"solver {name}")
     with naming(f"solver {name}"):
         return BuiltIn(name, found, validated_options(found.options, _merged(written, options)))
+
+
+def split_solvers(text: str) -> list[str]:
+    """Split at commas, except those between one solver's options: `a:x=1,y=2,b` names two solvers."""
+    solvers: list[str] = []
+    for part in filter(None, map(str.strip, text.split(","))):
+        if solvers and re.match(r"\w+=", part) and not USERS_FILE.fullmatch(part):
+            solvers[-1] += f",{part}"
+        else:
+            solvers.append(part)
+    return solvers
 
 
 def files_behind(solver: str) -> list[Path]:

@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import Event
@@ -24,6 +24,18 @@ def showing_progress() -> Iterator[Progress | None]:
     with Display(*columns, console=Console(stderr=True), transient=True) as display:
         line = display.add_task("starting")
         yield lambda best, bound: display.update(line, description=f"best {shown(best)}, bound {shown(bound)}")
+
+
+@contextmanager
+def counting(what: str) -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn
+    from rich.progress import Progress as Display
+
+    columns = *Display.get_default_columns(), MofNCompleteColumn()
+    with Display(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as display:
+        bar = display.add_task(what, total=None)
+        yield lambda done, total: display.update(bar, completed=done, total=total)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""`layerplan generate`."""
+"""`layerplan generate` and `compare`."""
 
 import argparse
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import layerplan
+from layerplan.cli import options
 
 
 def generate(context: typer.Context, kind: Annotated[str | None, typer.Argument(metavar="KIND")] = None) -> None:
@@ -46,5 +47,40 @@ def _parser(kind: str, fields: dict[str, Any]) -> argparse.ArgumentParser:
     return parser
 
 
-COMMANDS = [generate]
+def compare(
+    files: Annotated[list[Path], typer.Argument(metavar="FILES...", help="Problems of one kind, or folders of them.")],
+    solvers: Annotated[
+        list[str], typer.Option(metavar="A,B", help="As in highs,grasp:preset=published,mine.py:solve.")
+    ],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Runs already there are kept.")],
+    time_limit: options.TimeLimit = None,
+    iterations: options.Iterations = None,
+    workers: options.Workers = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The first seed.")] = 0,
+    seeds: Annotated[int, typer.Option(metavar="N", help="How many seeds each solver gets.")] = 1,
+    objective: options.Objective = None,
+    target: Annotated[float, typer.Option(metavar="PERCENT", help="How near the best answer is good enough.")] = 1.0,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
+) -> None:
+    """Run solvers side by side, and write index.html and runs.csv.
+
+    An interrupted study resumes when it is run again.
+    """
+    from layerplan.cli.waiting import counting
+    from layerplan.reports.study import tables
+    from layerplan.reports.terminal import print_table
+
+    settings: dict[str, Any] = options.given(
+        time_limit=time_limit, iterations=iterations, workers=workers, objective=objective, cluster=cluster
+    )
+    with counting("runs") as progress:
+        study = layerplan.compare(
+            files, ",".join(solvers), output, seed=seed, seeds=seeds, target=target, on_progress=progress, **settings
+        )
+    print(tables.verdict(study))
+    print_table(tables.summary(study))
+    print(f"\nwrote {output / 'index.html'} and {output / 'runs.csv'}")
+
+
+COMMANDS = [generate, compare]
 SETTINGS = {generate: {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}}

@@ -1,6 +1,6 @@
 """`auto`: the search first, then HiGHS beside it where HiGHS can help. A proof ends both."""
 
-from layerplan.formulations.process import MOST_ROWS, seconds_to_build
+from layerplan.formulations.process import MOST_ROWS, seconds_to_build, warm_up_highs
 from layerplan.formulations.scheduling.exact import ExactRun, state
 from layerplan.formulations.scheduling.size import estimate_rows
 from layerplan.heuristics.scheduling.grasp import Search
@@ -56,4 +56,4 @@ def _run_beside(board: Board, search: Search, budget: Budget) -> ExactRun:
     return exact
 
 
-SOLVER = Solver(solve, Options, proves=True)
+SOLVER = Solver(solve, Options, proves=True, warm_up=warm_up_highs)

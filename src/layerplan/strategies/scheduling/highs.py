@@ -1,6 +1,6 @@
 """`highs`: the MIP alone, from a cold start unless asked otherwise."""
 
-from layerplan.formulations.process import MOST_ROWS, seconds_to_build
+from layerplan.formulations.process import MOST_ROWS, seconds_to_build, warm_up_highs
 from layerplan.formulations.scheduling.exact import ExactRun, state
 from layerplan.formulations.scheduling.size import Form, estimate_rows
 from layerplan.instances.budget import Budget
@@ -43,4 +43,4 @@ def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
     return outcome
 
 
-SOLVER = Solver(solve, Options, proves=True, counts_iterations=False)
+SOLVER = Solver(solve, Options, proves=True, counts_iterations=False, warm_up=warm_up_highs)

@@ -1,0 +1,49 @@
+"""Tables as CSV, Markdown and LaTeX. Users' text stays text in each."""
+
+import csv
+import io
+import re
+
+from layerplan.reports.parts import Cell, Table, shown
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+LATEX_ESCAPES = str.maketrans(
+    {char: f"\\{char}" for char in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$", "–": "--"}
+    | {"\n": " "}
+)
+
+
+def spreadsheet_text(cell: Cell) -> Cell:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS) else cell
+
+
+def _all_rows(table: Table) -> list[list[Cell]]:
+    return [list(table.columns), *table.rows]
+
+
+def as_csv(table: Table) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_text, row) for row in _all_rows(table))
+    return text.getvalue()
+
+
+def as_markdown(table: Table) -> str:
+    def escaped(cell: Cell) -> str:
+        return re.sub(r"([\\`*_|<>\[\]&~$])", r"\\\1", " ".join(shown(cell).split()))
+
+    header, *rows = [f"| {' | '.join(map(escaped, row))} |" for row in _all_rows(table)]
+    rule = "|---" + "|--:" * (len(table.columns) - 1) + "|"
+    return "\n".join([f"**{escaped(table.title)}**", "", header, rule, *rows, ""])
+
+
+def as_latex(table: Table) -> str:
+    """For the booktabs package."""
+    header, *rows = [
+        " & ".join(shown(cell).translate(LATEX_ESCAPES) for cell in row) + r" \\" for row in _all_rows(table)
+    ]
+    opening = [r"\begin{table}", r"\centering", rf"\caption{{{table.title.translate(LATEX_ESCAPES)}}}"]
+    opening += [rf"\begin{{tabular}}{{l{'r' * (len(table.columns) - 1)}}}", r"\toprule"]
+    return "\n".join([*opening, header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])

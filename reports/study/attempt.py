@@ -1,0 +1,128 @@
+"""One run, in a warm process. Whatever its solver does, it costs one row."""
+
+import functools
+import math
+import os
+import pickle
+import platform
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from layerplan.api.kinds import kind_of
+from layerplan.api.naming import BuiltIn, resolve_solver
+from layerplan.api.solving import InvalidAnswerError, available_cores, compile_kernels, solve
+from layerplan.formulations.jobs import Job
+from layerplan.formulations.messages import Line, Message
+from layerplan.instances.result import Verdict
+from layerplan.reports.page import result_page
+from layerplan.reports.study.design import Entrant
+
+PLOTLY_FILE = "plotly.min.js"
+WARM_UP_SECONDS = 600
+MOST_TRACE_POINTS = 200
+
+
+class Order(NamedTuple):
+    """All that a run needs, wherever it runs."""
+
+    title: str
+    problem: bytes
+    entrant: Entrant
+    seed: int
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What the study's journal and report keep of a run."""
+
+    status: str
+    """A result's status, or else `invalid`, `error` or `timeout`."""
+    seconds: float
+    objective: float | None = None
+    bound: float | None = None
+    reason: str | None = None
+    trace: list[tuple[float, float]] = field(default_factory=list)
+    machine: str = ""
+
+
+class Attempt(NamedTuple):
+    summary: Summary
+    result: str | None = None
+    page: str | None = None
+
+
+def patience(time_limit: float | None) -> float:
+    """How long a solver may run before it counts as hung."""
+    return math.inf if time_limit is None else 1.5 * time_limit + 1.0
+
+
+def attempt(order: Order) -> Attempt:
+    began, waiting_for = time.monotonic(), "start"
+    with Job(f"{__name__}:_attempt_here", (order,), WARM_UP_SECONDS) as job:
+        while job.running:
+            for message in job.news(min(0.2, max(0.0, job.deadline - time.monotonic()))):
+                waiting_for = message.value
+                if waiting_for == "answer":
+                    began = time.monotonic()
+                allowed = patience(order.settings["time_limit"]) if waiting_for == "answer" else WARM_UP_SECONDS
+                job.deadline = time.monotonic() + allowed
+        in_time, seconds = job.ended, round(time.monotonic() - began, 3)
+    if not in_time:
+        return Attempt(
+            Summary("timeout", seconds, reason=f"It did not {waiting_for} in {seconds:.1f} s, and was killed.")
+        )
+    finished: Attempt = job.result or Attempt(Summary("error", seconds, reason=f"It crashed: {job.failure}."))
+    return finished
+
+
+def _attempt_here(line: Line, order: Order) -> Attempt:
+    problem = pickle.loads(order.problem)
+    kind, solver = kind_of(problem), _solver(order.entrant)
+    if isinstance(chosen := resolve_solver(kind, solver, {}), BuiltIn):
+        compile_kernels(kind.name, chosen.name)
+        if chosen.solver.warm_up and not order.settings["iterations"]:
+            chosen.solver.warm_up()
+    line.send(Message("next", "answer"))
+    began = time.perf_counter()
+    try:
+        result = solve(problem, solver, seed=order.seed, **order.settings)
+    except Exception as error:
+        invalid = isinstance(error, InvalidAnswerError)
+        reason = str(error) if invalid else f"It raised {type(error).__name__}: {error}"
+        return Attempt(Summary("invalid" if invalid else "error", round(time.perf_counter() - began, 6), reason=reason))
+    line.send(Message("next", "draw its answer"))
+    trace = result.trace[:-1][:: len(result.trace) // MOST_TRACE_POINTS + 1] + result.trace[-1:]
+    summary = Summary(result.status, result.seconds, result.objective, result.bound, result.reason, trace, _machine())
+    page = result_page(problem, result, Verdict(result.objective), order.title, f"../{PLOTLY_FILE}")
+    return Attempt(summary, result.to_json(), page)
+
+
+@functools.cache
+def _solver(entrant: Entrant) -> Any:
+    if entrant.code is None:
+        return entrant.label
+    if entrant.file is None:
+        return pickle.loads(entrant.code)
+    if entrant.file.is_file() and entrant.file.read_bytes() == entrant.code:
+        return entrant.label
+    copy = Path(_scratch_folder().name, os.urandom(4).hex(), entrant.file.name)
+    copy.parent.mkdir()
+    copy.write_bytes(entrant.code)
+    return f"{copy}{entrant.label.rpartition('.py')[2]}"
+
+
+@functools.cache
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="layerplan-")
+
+
+@functools.cache
+def _machine() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    model = next((x.partition(":")[2].strip() for x in lines if x.startswith("model name")), platform.machine())
+    return f"{model}, {available_cores()} cores, {platform.system()}, Python {platform.python_version()}"

@@ -1,0 +1,51 @@
+"""A study's runs on a Dask cluster."""
+
+import itertools
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from layerplan.instances.errors import InputError
+from layerplan.instances.extras import require_extra
+from layerplan.reports.study.attempt import Attempt, Order, Summary, attempt
+
+CONNECT_SECONDS = 10
+MOST_IN_FLIGHT = 256
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def _attempt_alone(order: Order) -> Attempt:
+    """However many threads a worker has, each run gets its cores to itself."""
+    with _ONE_AT_A_TIME:
+        return attempt(order)
+
+
+def attempt_on_cluster(orders: dict[str, Order], address: str) -> Iterator[tuple[str, Attempt]]:
+    """Dask gives the runs of a worker that dies to another."""
+    require_extra("cluster", "distributed", "--cluster")
+    import distributed
+
+    try:
+        client: Any = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--cluster {address}: no Dask scheduler answers there ({error})") from None
+    with client:
+        waiting, keys = iter(orders), {}
+        arrivals: Any = distributed.as_completed(loop=client.loop)
+
+        def submit(count: int) -> None:
+            for key in itertools.islice(waiting, count):
+                future = client.submit(_attempt_alone, orders[key], pure=False)
+                keys[future.key] = key
+                arrivals.add(future)
+
+        submit(MOST_IN_FLIGHT)
+        for future in arrivals:
+            try:
+                finished = future.result()
+            except distributed.KilledWorker:
+                finished = Attempt(Summary("error", 0.0, reason="Every worker that ran it died."))
+            except Exception as error:  # the cluster's fault and not the solver's, so the run is still to do
+                raise InputError(f"--cluster {address}: {type(error).__name__}: {error}; run again to resume") from None
+            yield keys.pop(future.key), finished
+            submit(1)

@@ -1,0 +1,61 @@
+"""The files that a study leaves for its readers."""
+
+import contextlib
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+
+from layerplan.instances.files.output import write_text
+from layerplan.reports import markup
+from layerplan.reports.page import plotly_source, render
+from layerplan.reports.parts import Table, counted
+from layerplan.reports.study import charts, tables
+from layerplan.reports.study.analysis import Study
+from layerplan.reports.study.attempt import PLOTLY_FILE
+from layerplan.reports.study.journal import RUNS_FOLDER
+
+PUBLISHED_FILES = ("index.html", "runs.csv", "tables.md", "tables.tex", PLOTLY_FILE)
+RUN_COLUMNS = ["instance", "solver", "seed", "status", "objective", "bound", "seconds"]
+RUN_COLUMNS += ["gap", "proven_gap", "seconds_to_target", "reason"]
+LIBRARIES = ("layerplan", "highspy", "pyomo", "numba", "numpy", "pyswarms", "deap", "ortools")
+
+
+def publish(study: Study, folder: Path) -> None:
+    kept = {path.stem for path in (folder / RUNS_FOLDER).glob("*.json")}
+    swept = study.swept()
+    rows = [
+        [*(getattr(run, x) for x in RUN_COLUMNS), f"{RUNS_FOLDER}/{run.key}" * (run.key in kept)] for run in study.runs
+    ]
+    with_recipes = [
+        [*row[:-1], row[-1] and f"{row[-1]}.json", *(study.recipes[row[0]].get(key) for key in swept)] for row in rows
+    ]
+    write_text(folder / "runs.csv", markup.as_csv(Table("Runs", [*RUN_COLUMNS, "result", *swept], with_recipes)))
+
+    summary, by_instance = tables.summary(study), tables.instances(study)
+    sweeps = [(tables.sweep(study, option), charts.against(study, option)) for option in swept]
+    exported = [summary, *(table for table, _ in sweeps), by_instance]
+    write_text(folder / "tables.md", "\n".join(map(markup.as_markdown, exported)))
+    write_text(folder / "tables.tex", "\n".join(map(markup.as_latex, exported)))
+    write_text(folder / PLOTLY_FILE, plotly_source())  # for the runs' own pages, which would be 5 MB each with it
+    page = render(
+        "study.html",
+        title=f"{counted(len(study.solvers), 'solver')} on {counted(len(study.recipes), study.kind.name)}",
+        verdict=tables.verdict(study),
+        study=study,
+        summary=summary,
+        figures=charts.overview(study),
+        sweeps=sweeps,
+        by_instance=replace(by_instance, rows=by_instance.rows[: tables.MOST_INSTANCE_ROWS]),
+        runs=rows,
+        versions=_versions(),
+        plotly_url=None,
+    )
+    write_text(folder / "index.html", page)
+
+
+def _versions() -> str:
+    versions = []
+    for library in LIBRARIES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions.append(f"{library} {metadata.version(library)}")
+    return ", ".join(versions)

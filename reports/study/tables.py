@@ -1,0 +1,103 @@
+"""A study's verdict and tables."""
+
+import statistics
+from collections import Counter
+
+from layerplan.reports.parts import Cell, Table, counted
+from layerplan.reports.study.analysis import (
+    FAULTS,
+    TIE,
+    Run,
+    Study,
+    grouped,
+    mean_gap,
+    mean_of,
+    mean_proven_gap,
+    mean_quality,
+    median_time_to_target,
+    success,
+)
+
+MOST_INSTANCE_ROWS = 200
+
+
+def _percent(share: float | None, decimals: int = 2) -> str | None:
+    return None if share is None else f"{100 * share:.{decimals}f}"
+
+
+def _seconds(seconds: float | None) -> str | None:
+    return None if seconds is None else f"{float(f'{seconds:.2g}'):f}".rstrip("0").rstrip(".")
+
+
+def verdict(study: Study) -> str:
+    def record(solver: str) -> str:
+        runs = study.by_solver[solver]
+        gap = "" if (mean := mean_gap(runs)) is None else f", on average {_percent(mean)}% from the best answer"
+        return f"decided {sum(run.decided for run in runs):,} of {counted(len(runs), 'run')}{gap}"
+
+    first, *others = study.ranking()
+    if not any(run.decided for run in study.runs):
+        sentence = "No solver decided any instance."
+    elif not others:
+        sentence = f"{first} {record(first)}."
+    elif round(mean_quality(study.by_solver[first]) - mean_quality(study.by_solver[others[0]]), 5) == 0:
+        sentence = f"{first} and {others[0]} tie on quality, with {first} no slower to the target: it {record(first)}."
+    else:
+        sentence = f"{first} does best: it {record(first)}. Next is {others[0]}, which {record(others[0])}."
+    faults = Counter(f"{run.solver} ({run.status})" for run in study.runs if run.status in FAULTS)
+    failed = ", ".join(f"{count} of {what}" for what, count in faults.items())
+    return f"{sentence} Failed runs: {failed}." if faults else sentence
+
+
+def _seed_spread(runs: list[Run]) -> float | None:
+    gaps = ([run.gap for run in own if run.gap is not None] for own in grouped(runs, lambda x: x.instance).values())
+    return mean_of(statistics.stdev(own) for own in gaps if len(own) > 1)
+
+
+def summary(study: Study) -> Table:
+    columns = ["solver", "runs", "decided (%)", "proven (%)", "best (%)", "gap to best (%)", "± seeds"]
+    columns += ["gap to bound (%)", "to target (s)", "longest (s)"]
+    rows: list[list[Cell]] = []
+    for solver in study.ranking():
+        runs = study.by_solver[solver]
+        proven = mean_of(run.status in ("optimal", "infeasible") for run in runs)
+        best = mean_of(run.quality >= 1 - TIE for run in runs)
+        shares = [_percent(share, 0) for share in (success(runs), proven, best)]
+        gaps = [_percent(gap) for gap in (mean_gap(runs), _seed_spread(runs), mean_proven_gap(runs))]
+        times = [_seconds(median_time_to_target(runs)), f"{max(run.seconds for run in runs):.2f}"]
+        rows.append([solver, len(runs), *shares, *gaps, *times])
+    return Table("Solvers", columns, rows)
+
+
+def _gap_cell(runs: list[Run]) -> str:
+    decided = sum(run.decided for run in runs)
+    gap = _percent(mean_gap(runs)) or ("infeasible" if decided else "none")
+    return gap if decided in (0, len(runs)) else f"{gap} ({decided}/{len(runs)})"
+
+
+def _gaps_by_solver(study: Study, runs: list[Run]) -> list[Cell]:
+    by_solver = grouped(runs, lambda run: run.solver)
+    return [_gap_cell(by_solver[solver]) for solver in study.solvers]
+
+
+def by_value(study: Study, option: str) -> dict[float | str, list[Run]]:
+    """The runs for each value of a swept option, in order."""
+    known = (run for run in study.runs if study.recipes[run.instance].get(option) is not None)
+    groups = grouped(known, lambda run: study.recipes[run.instance][option])
+    if all(type(value) in (int, float) for value in groups):
+        return dict(sorted(groups.items()))
+    return {str(value): runs for value, runs in groups.items()}
+
+
+def sweep(study: Study, option: str) -> Table:
+    rows: list[list[Cell]] = [[value, *_gaps_by_solver(study, runs)] for value, runs in by_value(study, option).items()]
+    return Table(f"Mean gap to the best answer (%) by {option}", [option, *study.solvers], rows)
+
+
+def instances(study: Study) -> Table:
+    rows: list[list[Cell]] = []
+    for name, runs in grouped(study.runs, lambda run: run.instance).items():
+        best = max(runs, key=lambda run: run.quality)
+        proven = any(run.status == "optimal" for run in runs)
+        rows.append([name, best.objective, "yes" if proven else "no", *_gaps_by_solver(study, runs)])
+    return Table("Mean gap to the best answer (%) by instance", ["instance", "best", "proven", *study.solvers], rows)
