@@ -24,6 +24,8 @@ class Budget:
     cancel: Event = field(default_factory=Event)
     on_progress: Progress | None = None
     began: float = field(default_factory=time.perf_counter)
+    first_is_enough: bool = False
+    """Whether the question is only if there is an answer."""
     reserved: float = 0.0
     """Seconds kept back for checking the answer."""
     trace: list[tuple[float, float]] = field(default_factory=list)
@@ -53,7 +55,14 @@ class Budget:
     @property
     def spent(self) -> bool:
         """Whether to stop now: out of time, cancelled, or with nothing better left to find."""
-        return self.remaining <= 0 or self.cancel.is_set() or self.proven
+        return self.remaining <= 0 or self.cancel.is_set() or self.proven or (self.first_is_enough and bool(self.trace))
+
+    def part(self, share: float, first_is_enough: bool = False) -> "Budget":
+        """A share of the time left, for a question of its own whose objective is minimised."""
+        seconds = None if self.time_limit is None else share * max(0.0, self.remaining)
+        return Budget(
+            seconds, self.iterations, self.workers, self.seed, cancel=self.cancel, first_is_enough=first_is_enough
+        )
 
     def record_objective(self, objective: float) -> bool:
         """Returns whether this is the best so far."""

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -67,7 +67,7 @@ def spelled(value: Fraction) -> int | float | str:
     return float(value) if Fraction(repr(float(value))) == value else str(value)
 
 
-def _not_negative(value: object) -> Fraction:
+def not_negative(value: object) -> Fraction:
     if (number := exact(value)) < 0:
         raise ValueError(f"{spelled(number)} is negative; write zero or more")
     return number
@@ -94,7 +94,7 @@ def require_distinct(names: Iterable[str], what: str) -> None:
 
 
 Name = Annotated[str, BeforeValidator(clean_name)]
-Exact = Annotated[Fraction, PlainValidator(_not_negative), PlainSerializer(spelled)]
+Exact = Annotated[Fraction, PlainValidator(not_negative), PlainSerializer(spelled)]
 PositiveExact = Annotated[Fraction, PlainValidator(_positive), PlainSerializer(spelled)]
 Version = Annotated[Literal[1], BeforeValidator(_version)]
 
@@ -103,8 +103,6 @@ class Data(BaseModel):
     """Part of a problem. It validates itself and refuses keys that it does not know."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
-    planned_keys: ClassVar[frozenset[str]] = frozenset()
-    """Keys of the format that this release cannot honour yet."""
 
     @model_validator(mode="before")
     @classmethod
@@ -113,8 +111,6 @@ class Data(BaseModel):
             return given
         fields = cls.__pydantic_fields__
         for key in given:
-            if key in cls.planned_keys:
-                raise ValueError(f"the key {quoted(key)} is not supported yet; remove it")
             if key not in fields:
                 raise ValueError(unknown("key", key, fields))
         return {key: value for key, value in given.items() if key == "name" or not is_blank(value)}

@@ -44,6 +44,8 @@ class Solver:
     """Whether it may answer `infeasible`."""
     counts_iterations: bool = True
     """Whether it honours an iteration count. Those that do are compiled, and warmed up by one iteration."""
+    refusal: Callable[[Any, Any], str | None] | None = None
+    """Names a feature of the problem or the goal that it cannot honour."""
     extra: tuple[str, str] | None = None
     """The optional extra that it needs, and a module which shows that this is installed."""
     warm_up: Callable[[], None] | None = None

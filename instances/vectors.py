@@ -14,3 +14,11 @@ def ints(values: ArrayLike) -> Ints:
 def firsts(counts: ArrayLike) -> Ints:
     """Where each group starts when groups of these sizes are laid end to end, and then where the last one ends."""
     return np.concatenate((ints([0]), np.cumsum(ints(counts))))
+
+
+def gathered(first: Ints, groups: Ints) -> Ints:
+    """The members of each of `groups` in turn, where `first` says where each group starts."""
+    sizes = np.diff(first)[groups]
+    ends = np.cumsum(sizes)
+    members: Ints = np.repeat(first[groups] - (ends - sizes), sizes) + np.arange(sizes.sum())
+    return members

@@ -37,6 +37,8 @@ def result_page(problem: Problem, result: Result, verdict: Verdict, title: str, 
     result = result.model_copy(update={"objective": verdict.objective})
     view, drawable = view_of(result), verdict.objective is not None
     figures = view.figures(problem, result) + _progress(result) if drawable else []
+    if result.solution is None and hasattr(view, "figures_without_answer"):
+        figures = view.figures_without_answer(problem, result)
     return render(
         "result.html",
         title=title,
@@ -81,7 +83,7 @@ def plotly_source() -> str:
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("layerplan.reports"),
-        autoescape=True,
+        autoescape=jinja2.select_autoescape(),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -9,6 +9,8 @@ from layerplan.reports.parts import Figure, Table, percent, shown
 
 
 class View(Protocol):
+    """A kind's `view` module. It may also have `figures_without_answer`, and `as_schedule` for a dispatch table."""
+
     def promise(self, problem: Any, result: Any) -> str:
         """What a valid answer guarantees, and its objective."""
 

@@ -1,12 +1,16 @@
 """Which pairs of layers could overlap on a device, given when each can start. Only these need rule 5."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from layerplan.formulations.scheduling.size import tasks_that_meet
 from layerplan.instances.scheduling.arrays import (
+    FIXED,
+    PLAIN,
     Arrays,
+    jobs_can_overtake,
     latest_starts,
     layers_of,
     options_of,
@@ -47,17 +51,22 @@ class Conflict(NamedTuple):
 
 def start_windows(arrays: Arrays) -> Windows:
     head, latest, duration = arrays.head.tolist(), latest_starts(arrays).tolist(), arrays.duration.tolist()
+    period, release = arrays.period[arrays.rhythm].tolist(), arrays.release.tolist()
+    longest_transfer = int(arrays.transfer.max() + arrays.transfer_table.max())
+    # Waiting a whole period changes no overlap and gains nothing, which keeps a distant deadline out of big-M. Where
+    # segments or other jobs tie a layer to later ones, that holds only for a wait by all of them at once.
+    tied = (arrays.role != PLAIN).any() or jobs_can_overtake(arrays).any()
+    horizon = max(release) + max(period) + len(arrays.task) * (2 * max(period) + longest_transfer)
     viable: list[list[int]] = []
     for layer, task in enumerate(arrays.task.tolist()):
         for option in options_of(arrays, layer):
-            # Waiting a whole period changes no overlap and gains nothing. This keeps a distant deadline out of big-M.
             arrivals = [
                 latest[source] + duration[source] + int(transfer_delay(arrays, source, option))
                 for before in predecessors_of(arrays, layer)
                 for source in viable[before]
             ]
-            ready = max(arrivals, default=int(arrays.release[task]))
-            latest[option] = min(latest[option], ready + int(arrays.period[arrays.rhythm[task]]))
+            ready = max([release[task] + period[task] * (arrays.phase[task] != FIXED), *arrivals])
+            latest[option] = min(latest[option], horizon if tied else int(ready) + period[task])
         viable.append([option for option in options_of(arrays, layer) if head[option] <= latest[option]])
     opens = [min(head[option] for option in options) for options in viable]
     closes = [max(latest[option] for option in options) for options in viable]
@@ -66,7 +75,7 @@ def start_windows(arrays: Arrays) -> Windows:
 
 def find_conflicts(arrays: Arrays, windows: Windows) -> Iterator[Conflict]:
     duration, device = arrays.duration.tolist(), arrays.device.tolist()
-    occupying = [{device[o]: o for o in options if duration[o]} for options in windows.options]
+    occupying = [[o for o in options if duration[o]] for options in windows.options]
     head, latest = windows.head, windows.latest
     meet = tasks_that_meet(arrays)
     for task, other in zip(*meet.nonzero(), strict=True):
@@ -76,8 +85,8 @@ def find_conflicts(arrays: Arrays, windows: Windows) -> Iterator[Conflict]:
             for first in range(arrays.first_layer[task], min(second, arrays.first_layer[task + 1])):
                 ordered = bool(ancestors) and ancestors[second] >> (second - first) & 1
                 shared, exclusive, lowest, highest = [], [], [], []
-                for on, a in occupying[first].items():
-                    if (b := occupying[second].get(on)) is None:
+                for a, b in itertools.product(occupying[first], occupying[second]):
+                    if device[a] != device[b]:
                         continue
                     # They overlap when the second starts between -duration[b] and duration[a] after the first.
                     least = max(head[b] - latest[a], duration[a]) if ordered else head[b] - latest[a]
@@ -103,5 +112,5 @@ def _ancestors(arrays: Arrays, task: int) -> dict[int, int]:
     for layer in layers_of(arrays, task):
         bits[layer] = 0
         for before in predecessors_of(arrays, layer).tolist():
-            bits[layer] |= (bits[before] | 1) << (layer - before)
+            bits[layer] |= (bits.get(before, 0) | 1) << (layer - before)
     return bits

@@ -11,7 +11,17 @@ from typing import Any
 from pyomo.core import Binary, ConcreteModel, ConstraintList, Objective, Var, quicksum
 
 from layerplan.formulations.scheduling.conflicts import Conflict, start_windows
-from layerplan.instances.scheduling.arrays import Arrays, Placement, predecessors_of, transfer_delay
+from layerplan.formulations.scheduling.retiming import job_orders
+from layerplan.instances.scheduling.arrays import (
+    FIXED,
+    Arrays,
+    Placement,
+    cost_of,
+    phases_of,
+    predecessors_of,
+    responses_of,
+    transfer_delay,
+)
 
 
 class CoreModel:
@@ -32,16 +42,27 @@ class CoreModel:
         model = self.model = ConcreteModel("layerplan")
         model.runs = Var([option for options in self.windows.options for option in options], within=Binary)
         model.start = Var(range(len(arrays.task)), bounds=lambda _, layer: self._start_bounds(layer))
-        model.response = Var(range(len(arrays.due)), bounds=(0, None))
+        model.response = Var(range(len(arrays.due)), bounds=lambda _, task: self._response_bounds(task))
+        free = sorted(set(arrays.phase.tolist()) - {FIXED})
+        model.phase = Var(free, bounds=lambda _, source: (0, int(arrays.latest_phase[source]) * self.tick))
         self.assignment()
         self.release_times()
         self.precedence()
+        self.job_order()
         self.deadlines()
         self.objective()
 
     def _start_bounds(self, layer: int) -> tuple[float, float]:
         release = self.release[layer]
         return (self.windows.opens[layer] - release) * self.tick, (self.windows.closes[layer] - release) * self.tick
+
+    def _response_bounds(self, task: int) -> tuple[float, float | None]:
+        # Under a fixed release the windows already hold the deadline, and a distant one stays out of the model.
+        deadline = None if self.arrays.phase[task] == FIXED else int(self.arrays.deadline[task]) * self.tick
+        return int(self.arrays.shortest[task]) * self.tick, deadline
+
+    def phase(self, task: int) -> Any:
+        return 0 if self.arrays.phase[task] == FIXED else self.model.phase[int(self.arrays.phase[task])]
 
     def chosen(self, layer: int, ticks: list[int] | dict[int, int], less: int = 0) -> Any:
         """The value that `ticks` gives the layer's chosen option."""
@@ -57,29 +78,37 @@ class CoreModel:
             rows.add(quicksum(self.model.runs[option] for option in options) == 1)
 
     def release_times(self) -> None:
-        """start ≥ the shortest path from the release to the chosen option."""
+        """start ≥ the shortest path from the release to the chosen option, and start ≥ the phase."""
         rows = self.model.release = ConstraintList()
         for layer, release in enumerate(self.release):
             rows.add(self.model.start[layer] >= self.chosen(layer, self.windows.head, less=release))
+            if self.arrays.phase[task := int(self.arrays.task[layer])] != FIXED:
+                rows.add(self.model.start[layer] >= self.phase(task))
 
     def precedence(self) -> None:
         """start ≥ end' + Σ transfer(o', o) runs[o'] − M (1 − runs[o]), for each predecessor and each option o."""
         rows = self.model.precedence = ConstraintList()
         for layer, options in enumerate(self.windows.options):
             for before in predecessors_of(self.arrays, layer).tolist():
-                wait, sources = self.model.start[layer] - self.end(before), self.windows.options[before]
+                wait, sources = self.wait(before, layer), self.windows.options[before]
                 rows.add(wait >= 0)
                 for option in options:
                     delays = {source: int(transfer_delay(self.arrays, source, option)) for source in sources}
                     if longest := max(delays.values()) * self.tick:
                         rows.add(wait >= self.chosen(before, delays) - longest * (1 - self.model.runs[option]))
 
+    def job_order(self) -> None:
+        """start ≥ end' of the same layer in the job before, where a deadline beyond the period leaves that open."""
+        rows = self.model.job_order = ConstraintList()
+        for earlier, later, laps in job_orders(self.arrays):
+            rows.add(self.wait(earlier, later) >= laps * int(self.arrays.period[0]) * self.tick)
+
     def deadlines(self) -> None:
-        """end + the shortest path onwards ≤ response, and start ≤ the last start that can meet the deadline."""
+        """end + the shortest path onwards ≤ phase + response, and start ≤ the last start that can meet the deadline."""
         rows = self.model.deadline = ConstraintList()
         tail = self.arrays.tail.tolist()
         for layer, task in enumerate(self.arrays.task.tolist()):
-            rows.add(self.end(layer) + self.chosen(layer, tail) <= self.model.response[task])
+            rows.add(self.end(layer) + self.chosen(layer, tail) <= self.phase(task) + self.model.response[task])
             rows.add(self.model.start[layer] <= self.chosen(layer, self.windows.latest, less=self.release[layer]))
 
     def exclusions(self, conflicts: list[Conflict]) -> None:
@@ -89,7 +118,15 @@ class CoreModel:
             rows.add(self.model.runs[first] + self.model.runs[second] <= 1)
 
     def objective(self) -> None:
-        """Minimise Σ weight × response."""
+        """Minimise Σ weight × response, or a makespan ≥ release + phase + response."""
+        if self.arrays.makespan:
+            self.model.makespan, self.model.ends = Var(), ConstraintList()
+            for task, release in enumerate(self.arrays.release.tolist()):
+                self.model.ends.add(
+                    self.model.makespan >= release * self.tick + self.phase(task) + self.model.response[task]
+                )
+            self.model.cost = Objective(expr=self.model.makespan)
+            return
         weights = self.arrays.weight.tolist()
         self.model.cost = Objective(expr=quicksum(w * self.model.response[task] for task, w in enumerate(weights)))
 
@@ -98,17 +135,24 @@ class CoreModel:
         constant = (self.release[second] - self.release[first] - less) * self.tick
         return self.model.start[second] - self.model.start[first] + constant
 
+    def wait(self, first: int, second: int) -> Any:
+        """From the first layer's end to the second's start."""
+        return self.offset(first, second, 0) - self.chosen(first, self.duration)
+
     def load(self, placement: Placement) -> None:
         """Give the variables the values of a schedule."""
         chosen = set(placement.option.tolist())
         for option, variable in self.model.runs.items():
             variable.value = int(option in chosen)
-        for variable in self.model.response.values():
-            variable.value = 0
-        for layer, (option, start) in enumerate(zip(*(column.tolist() for column in placement), strict=True)):
+        for layer, start in enumerate(placement.start.tolist()):
             self.model.start[layer].set_value((start - self.release[layer]) * self.tick, skip_validation=True)
-            response = self.model.response[int(self.arrays.task[layer])]
-            response.value = max(response.value, (start + self.duration[option] - self.release[layer]) * self.tick)
+        phases, responses = phases_of(self.arrays, placement).tolist(), responses_of(self.arrays, placement).tolist()
+        for task, (phase, response) in enumerate(zip(phases, responses, strict=True)):
+            self.model.response[task].set_value(response * self.tick, skip_validation=True)
+            if self.arrays.phase[task] != FIXED:
+                self.phase(task).set_value(phase * self.tick, skip_validation=True)
+        if self.arrays.makespan:
+            self.model.makespan.value = cost_of(self.arrays, placement) * self.tick
 
     def chosen_options(self) -> list[int]:
         return [max(options, key=lambda option: self.model.runs[option].value) for options in self.windows.options]

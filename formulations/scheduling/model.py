@@ -1,32 +1,45 @@
 """The whole scheduling MIP: the shared rules, one form of rule 5, and the way back to an exact schedule."""
 
+import numpy as np
+
 from layerplan.formulations.scheduling.compact import Compact
 from layerplan.formulations.scheduling.conflicts import find_conflicts
 from layerplan.formulations.scheduling.core import CoreModel
 from layerplan.formulations.scheduling.hyperperiod import Hyperperiod
 from layerplan.formulations.scheduling.retiming import retime
+from layerplan.formulations.scheduling.segments import Segments
 from layerplan.formulations.scheduling.statement import Statement
 from layerplan.instances.scheduling.arrays import Placement
+from layerplan.instances.vectors import ints
+
+PHASE_SLIPS = (0.0, 1e-5, np.inf)
+"""How far, in the model's unit, a phase may have to come down from the solver's floating-point value."""
 
 
 class ScheduleModel:
     def __init__(self, statement: Statement) -> None:
         self.arrays = statement.arrays
-        self.core = CoreModel(statement.relaxed, statement.tick_seconds)
-        self.model = self.core.model
-        self.model.cost.expr *= statement.objective_per_tick / self.core.tick
-        conflicts = list(find_conflicts(statement.relaxed, self.core.windows))
-        self.core.exclusions(conflicts)
+        core = self.core = CoreModel(statement.relaxed, statement.tick_seconds)
+        self.model = core.model
+        self.model.cost.expr = self.model.cost.expr * (statement.tick / core.tick) + statement.constant
+        segments = Segments(core)
+        conflicts = list(find_conflicts(statement.relaxed, core.windows))
+        core.exclusions(conflicts)
         conflicts = [pair for pair in conflicts if pair.shared]
-        self.rule_five = (
-            Compact(self.core, conflicts)
-            if statement.jobs is None
-            else Hyperperiod(self.core, conflicts, statement.jobs)
-        )
+        jobs = statement.jobs
+        self.rule_five = Compact(core, conflicts) if jobs is None else Hyperperiod(core, conflicts, jobs)
         if statement.start is not None:
-            self.core.load(statement.start)
+            core.load(statement.start)
+            segments.load()
             self.rule_five.load(statement.start.start.tolist())
 
     def decode(self) -> Placement | None:
-        options = self.core.chosen_options()
-        return retime(self.arrays, options, self.rule_five.orders(options), self.core.windows.latest)
+        options, phases = self.core.chosen_options(), np.zeros(len(self.arrays.latest_phase))
+        orders = list(self.rule_five.orders(options))
+        for source, variable in self.model.phase.items():
+            phases[source] = variable.value or 0.0
+        for slip in PHASE_SLIPS if phases.any() else PHASE_SLIPS[:1]:
+            ticks = ints(np.rint(np.maximum(0.0, phases - slip) / self.core.tick))
+            if placement := retime(self.arrays, options, orders, self.core.windows.latest, ticks):
+                return placement
+        return None

@@ -1,12 +1,21 @@
 """Exact start times from a solver's integer decisions. Its own starts are floats, and may overlap by a hair."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.instances.scheduling.arrays import Arrays, Placement, predecessors_of, transfer_delay
-from layerplan.instances.vectors import ints
+from layerplan.instances.scheduling.arrays import (
+    CONTINUES,
+    FIXED,
+    Arrays,
+    Placement,
+    jobs_can_overtake,
+    layers_of,
+    predecessors_of,
+    transfer_delay,
+)
+from layerplan.instances.vectors import Ints, ints
 
 
 class Order(NamedTuple):
@@ -17,21 +26,45 @@ class Order(NamedTuple):
     laps: int
 
 
-def retime(arrays: Arrays, options: list[int], orders: Iterable[Order], latest: list[int]) -> Placement | None:
-    """The earliest starts that keep all orders, or None if that takes any option past its `latest` start."""
+def job_orders(arrays: Arrays) -> Iterator[Order]:
+    """Each layer runs in the order of its task's jobs, round the hyperperiod."""
+    for task in np.flatnonzero(jobs_can_overtake(arrays)).tolist():
+        first, end = arrays.first_job[arrays.source[task] : arrays.source[task] + 2].tolist()
+        following = task + 1 if task + 1 < end else first
+        for earlier, later in zip(layers_of(arrays, task), layers_of(arrays, following), strict=True):
+            yield Order(earlier, later, -(following == first))
+
+
+def _arcs(arrays: Arrays, options: list[int], orders: Iterable[Order]) -> Iterator[tuple[int, int, int]]:
+    """(a, b, lag) for each b ≥ a + lag. The times are the layers' starts, and after them the sources' phases."""
     rhythm, duration = arrays.rhythm[arrays.task], arrays.duration[options]
-    arcs = [(a, b, duration[a] + laps * arrays.gcd[rhythm[a], rhythm[b]]) for a, b, laps in orders]
-    for layer, option in enumerate(options):
+    for a, b, laps in (*orders, *job_orders(arrays)):
+        yield a, b, duration[a] + laps * arrays.gcd[rhythm[a], rhythm[b]]
+    for layer, (option, task) in enumerate(zip(options, arrays.task, strict=True)):
         for before in predecessors_of(arrays, layer):
-            arcs.append((before, layer, duration[before] + transfer_delay(arrays, options[before], option)))
-    earlier, later, lag = ints(arcs).reshape(-1, 3).T
-    starts = arrays.head[options]
-    limit = np.minimum(ints(latest)[options], arrays.due[arrays.task] - duration)
-    for _ in range(len(options) + 1):  # Bellman-Ford: more rounds than layers means a cycle
-        if (starts > limit).any():
+            yield before, layer, duration[before] + transfer_delay(arrays, options[before], option)
+        if arrays.role[option] == CONTINUES:
+            yield layer - 1, layer, duration[layer - 1]
+            yield layer, layer - 1, -duration[layer - 1]
+        if arrays.phase[task] != FIXED:
+            phase = len(options) + arrays.phase[task]
+            yield phase, layer, arrays.release[task]
+            yield layer, phase, duration[layer] - arrays.deadline[task] - arrays.release[task]
+
+
+def retime(
+    arrays: Arrays, options: list[int], orders: list[Order], latest: list[int], phases: Ints
+) -> Placement | None:
+    """The earliest starts that keep all orders, from `phases` on. None if that takes an option past its `latest`."""
+    earlier, later, lag = ints(list(_arcs(arrays, options, orders))).reshape(-1, 3).T
+    times = np.concatenate((arrays.head[options], phases.clip(0, arrays.latest_phase)))
+    limit = np.minimum(ints(latest)[options], arrays.due[arrays.task] - arrays.duration[options])
+    limit = np.concatenate((limit, arrays.latest_phase))
+    for _ in range(len(times) + 1):  # Bellman-Ford: more rounds than times means a cycle
+        if (times > limit).any():
             break
-        demanded = starts[earlier] + lag
-        if (demanded <= starts[later]).all():
-            return Placement(ints(options), starts)
-        np.maximum.at(starts, later, demanded)
+        demanded = times[earlier] + lag
+        if (demanded <= times[later]).all():
+            return Placement(ints(options), times[: len(options)])
+        np.maximum.at(times, later, demanded)
     return None

@@ -12,6 +12,8 @@ from layerplan.instances.scheduling.arrays import Arrays, latest_starts, layer_o
 from layerplan.instances.scheduling.periods import hyperperiod
 
 Form = Literal["compact", "hyperperiod"]
+MOST_TASK_PAIRS = 4_000_000
+"""Past this, every pair of jobs is assumed to meet."""
 
 
 def tasks_that_meet(arrays: Arrays) -> NDArray[np.bool_]:
@@ -23,8 +25,9 @@ def tasks_that_meet(arrays: Arrays) -> NDArray[np.bool_]:
     layers = np.arange(len(arrays.task))
     last_predecessor = np.concatenate(([-1], arrays.predecessor))[arrays.first_predecessor[1:]]
     follows = (np.diff(arrays.first_predecessor) > 0) & (last_predecessor == layers - 1)
+    follows[arrays.first_layer[:-1]] = False
     in_line = np.bincount(arrays.task, weights=follows) == np.diff(arrays.first_layer) - 1
-    np.fill_diagonal(meet, ~in_line | (arrays.due - arrays.release > circle.diagonal()))
+    np.fill_diagonal(meet, ~in_line | (arrays.deadline > circle.diagonal()))
     return meet
 
 
@@ -46,6 +49,8 @@ def estimate_rows(arrays: Arrays, periods: list[Fraction], form: Form) -> float:
     occupying = (arrays.head <= latest_starts(arrays)) & (arrays.duration > 0)
     counts = np.zeros((len(arrays.due), arrays.devices))
     np.add.at(counts, (arrays.task[layer_of_option(arrays)][occupying], arrays.device[occupying]), 1)
+    if len(counts) > MOST_TASK_PAIRS**0.5:
+        return float((counts.sum(axis=0) ** 2).sum())
     pairs = (counts @ counts.T) * tasks_that_meet(arrays)
     pairs[np.diag_indices_from(pairs)] /= 2
     if form == "hyperperiod":

@@ -11,7 +11,9 @@ class Statement(NamedTuple):
     relaxed: Arrays
     """The model is stated on this, so that its proofs hold. Schedules are re-timed on `arrays`."""
     tick_seconds: Fraction
-    objective_per_tick: float
+    tick: float
+    constant: float
+    """The objective is `tick` times that in ticks, plus this."""
     jobs: list[int] | None
     """Jobs per hyperperiod by rhythm, for the literal form of rule 5. None asks for the compact form."""
     start: Placement | None = None

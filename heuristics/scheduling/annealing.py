@@ -1,106 +1,111 @@
-"""One stream of the search: construct a schedule, then rebuild parts of it, at first even for the worse."""
+"""A stream at work: construct a schedule, then rebuild parts of it, at first even for the worse."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.heuristics.chance import Dice, new_dice, uniform
-from layerplan.heuristics.scheduling.draft import Draft, copy_lanes, copy_steps, empty_draft
-from layerplan.heuristics.scheduling.moves import Mix, choose_move, first_construction
-from layerplan.heuristics.scheduling.placing import Paths, new_paths
-from layerplan.heuristics.scheduling.rebuilding import Move, final_cost, is_on_time, new_move, put_back
+from layerplan.heuristics.chance import uniform
+from layerplan.heuristics.scheduling.costs import end_of_task, final_cost, is_fined, is_late
+from layerplan.heuristics.scheduling.draft import copy_steps, release_of, take_off, toggle_steps
+from layerplan.heuristics.scheduling.links import Links
+from layerplan.heuristics.scheduling.mix import Mix
+from layerplan.heuristics.scheduling.moves import choose_move, pin_to_home
+from layerplan.heuristics.scheduling.rebuilding import enlist, put_back
+from layerplan.heuristics.scheduling.segments import recount
+from layerplan.heuristics.scheduling.stream import Stream
 from layerplan.instances.compiled import entry_point, inlined
-from layerplan.instances.scheduling.arrays import NEVER, Arrays, Placement
-from layerplan.instances.vectors import Floats
+from layerplan.instances.scheduling.arrays import NEVER, Arrays
 
 MOVES_PER_FINE_REVIEW = 64
-FINE_STEP = 1.1
-STANDING = np.dtype([("moves", np.int64), ("cost", float), ("late", np.int64), ("best", float), ("least_fine", float)])
-
-
-class Stream(NamedTuple):
-    current: Draft
-    trial: Draft
-    """Equal to `current` between moves."""
-    best: Placement
-    fine: Floats
-    """By task: the cost of a tick of lateness. It grows while the task stays late."""
-    standing: np.ndarray
-    """One record: moves since the construction, the current cost and number of late tasks, and the best objective."""
-    paths: Paths
-    move: Move
-    dice: Dice
-
-
-def new_stream(arrays: Arrays, seed: int, number: int) -> Stream:
-    standing = np.zeros(1, STANDING)
-    standing["best"], standing["least_fine"] = np.inf, arrays.weight.mean() or 1.0
-    best = Placement(*np.zeros((2, len(arrays.task)), np.int64))
-    drafts, fine = (empty_draft(arrays), empty_draft(arrays)), np.zeros(len(arrays.due))
-    return Stream(*drafts, best, fine, standing, new_paths(arrays), new_move(arrays), new_dice(seed, number))
+WORK_PER_VICTIM = 8
+"""Work is counted in layers taken off the board, and a task costs about this many besides its own."""
 
 
 @entry_point
-def anneal(arrays: Arrays, stream: Stream, mix: Mix, disorder: float, temperature: float, moves: int, work: int) -> int:
-    """Make up to `moves` moves, stopping once about `work` layers were placed. Returns how many it made."""
-    trial, move, standing = stream.trial, stream.move, stream.standing[0]
-    made = 0
-    while made < moves and work > 0:
-        constructing = standing["moves"] == 0
+def anneal(arrays: Arrays, links: Links, stream: Stream, mix: Mix, temperature: float, moves: int, work: int) -> int:
+    """Finish the construction, and make up to `moves` moves, until about `work` is done. Returns how many it made."""
+    draft, move, terms, standing = stream.draft, stream.move, stream.terms, stream.standing[0]
+    tasks, made = len(arrays.source), 0
+    while work > 0 and (made < moves or standing["built"] < tasks):
+        constructing, allowance = standing["built"] < tasks, np.inf
         if constructing:
-            first_construction(arrays, trial, stream.paths, move, stream.dice, disorder)
-            for task in range(len(arrays.due)):
-                stream.fine[task] = 4 * standing["least_fine"]
-            count, grain, allowance = len(arrays.due), NEVER, np.inf
+            grain = _construct_next(arrays, links, stream, mix)
         else:
-            count, grain = choose_move(arrays, trial, stream.paths, move, stream.dice, mix)
+            grain = choose_move(arrays, links, draft, stream.paths, move, terms, stream.dice, mix)
             allowance = -temperature * math.log(1 - uniform(stream.dice))
-        for index in range(count):
-            allowance += final_cost(arrays, stream.current, stream.fine, move.task[index])
-            work -= arrays.first_layer[move.task[index] + 1] - move.cut[index] + 8
-        accepted = put_back(arrays, trial, stream.paths, move, count, grain, stream.fine, allowance * (1 + 1e-12))
-        source, target = (trial, stream.current) if accepted else (stream.current, trial)
-        for index in range(count):
-            copy_steps(arrays, source, target, move.task[index], move.cut[index])
-            if _is_first_of_its_rhythm(arrays, move, index):
-                copy_lanes(arrays, source, target, arrays.rhythm[move.task[index]])
-        made += 1
-        standing["moves"] += 1
-        if standing["moves"] % MOVES_PER_FINE_REVIEW == 0:
-            _review_fines(arrays, stream)
-        if accepted:
-            _take_stock(arrays, stream)
+            made += 1
+            standing["moves"] += 1
+        for index in range(move.size[0]):
+            task = move.victim[index]["task"]
+            allowance += final_cost(arrays, stream.kept, terms, task)
+            work -= arrays.first_layer[task + 1] - move.victim[index]["cut"] + WORK_PER_VICTIM
+        if put_back(arrays, links, draft, stream.paths, move, terms, grain, allowance * (1 + 1e-12)):
+            for index in range(move.size[0]):
+                copy_steps(arrays, draft, stream.kept, move.victim[index]["task"], move.victim[index]["touched"])
+            if standing["built"] == tasks:
+                _take_stock(arrays, stream)
+                work -= tasks // 16
+        else:
+            _undo(arrays, links, stream)
+        if not constructing and standing["moves"] % max(MOVES_PER_FINE_REVIEW, tasks) == 0:
+            _review_fines(arrays, stream, 1 + mix.fine_step)
     return made
 
 
 @inlined
-def _is_first_of_its_rhythm(arrays: Arrays, move: Move, index: int) -> bool:
-    for earlier in range(index):  # noqa: SIM110 (numba has no generator expressions)
-        if arrays.rhythm[move.task[earlier]] == arrays.rhythm[move.task[index]]:
-            return False
-    return True
+def _construct_next(arrays: Arrays, links: Links, stream: Stream, mix: Mix) -> int:
+    task, move = stream.queue[stream.standing[0]["built"]], stream.move
+    stream.standing[0]["built"] += 1
+    move.size[0] = 0
+    enlist(move, task, arrays.first_layer[task], 0)
+    move.victim[0]["touched"] = arrays.first_layer[task]
+    if mix.whole_networks:
+        pin_to_home(arrays, stream.draft, stream.paths, task)
+    elif links.capped:
+        move.victim[0]["model"] = arrays.first_job[arrays.source[task]]
+    if mix.layer_by_layer and stream.standing[0]["built"] == 1 and stream.standing[0]["best"] < np.inf:
+        spare = arrays.deadline[task] - arrays.shortest[task]
+        move.victim[0]["not_before"] = release_of(arrays, stream.draft, task) + int(spare * uniform(stream.dice) ** 4)
+    return -1 if mix.layer_by_layer else NEVER
 
 
 @inlined
-def _review_fines(arrays: Arrays, stream: Stream) -> None:
-    least = stream.standing[0]["least_fine"]
-    for task in range(len(arrays.due)):
-        if is_on_time(arrays, stream.current, task):
-            stream.fine[task] = max(least, stream.fine[task] / FINE_STEP**0.25)
-        else:
-            stream.fine[task] = min(1e9 * least, stream.fine[task] * FINE_STEP)
+def _undo(arrays: Arrays, links: Links, stream: Stream) -> None:
+    draft, move = stream.draft, stream.move
+    for index in range(move.size[0]):
+        take_off(arrays, draft, move.victim[index]["task"], move.victim[index]["touched"])
+    for index in range(move.size[0]):
+        task, touched = move.victim[index]["task"], move.victim[index]["touched"]
+        copy_steps(arrays, stream.kept, draft, task, touched)
+        toggle_steps(arrays, draft, task, touched, draft.placed[task])
+    for index in range(move.size[0] * links.capped):
+        recount(arrays, draft, stream.paths.tally, arrays.source[move.victim[index]["task"]])
+
+
+@inlined
+def _review_fines(arrays: Arrays, stream: Stream, step: float) -> None:
+    terms = stream.terms
+    for task in range(len(arrays.source)):
+        fine = terms.fine[task] * (step if is_fined(arrays, stream.draft, terms, task) else step**-0.25)
+        terms.fine[task] = min(max(fine, terms.least_fine), 1e9 * terms.least_fine)
 
 
 @inlined
 def _take_stock(arrays: Arrays, stream: Stream) -> None:
-    draft, standing = stream.current, stream.standing[0]
-    cost, late = 0.0, 0
-    for task in range(len(arrays.due)):
-        cost += final_cost(arrays, draft, stream.fine, task)
-        late += not is_on_time(arrays, draft, task)
-    standing["cost"], standing["late"] = cost, late
-    if late == 0 and cost < standing["best"]:
-        standing["best"] = cost
+    draft, standing = stream.draft, stream.standing[0]
+    cost, responses, makespan, late = 0.0, 0.0, 0, 0
+    for task in range(len(arrays.source)):
+        end = end_of_task(arrays, draft, task)
+        cost += final_cost(arrays, draft, stream.terms, task)
+        responses += arrays.weight[task] * (end - release_of(arrays, draft, task))
+        makespan = max(makespan, end)
+        late += is_late(arrays, draft, task)
+    for device in range(arrays.devices):  # taking a job off can leave its fellows with more segments than before
+        late += 0 <= arrays.max_segments[device] < stream.paths.tally.by_device[device]
+    standing["cost"], standing["late"], standing["objective"] = cost, late, makespan if arrays.makespan else responses
+    if late == 0 and standing["objective"] < standing["best"]:
+        standing["best"] = standing["objective"]
         for layer in range(len(arrays.task)):
             stream.best.option[layer], stream.best.start[layer] = draft.option[layer], draft.start[layer]
+        if arrays.makespan:
+            stream.terms.aim[0] = min(stream.terms.aim[0], makespan - 1 - makespan // 200)

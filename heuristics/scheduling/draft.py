@@ -26,8 +26,14 @@ class Draft(NamedTuple):
     # By task.
     placed: Ints
     """The first step that is not placed."""
+    phase: Ints
+    home: Ints
+    """The device of a network that is kept whole."""
     toll: Floats
-    """[task, device]: what a tick of the device costs the task, as a share of a tick's delay. It makes tasks yield."""
+    """[task, device]: what a tick of the device costs the task, as a share of a tick's delay. It makes tasks yield.
+
+    The last column prices opening a segment, as a share of the task's shortest response.
+    """
     # By lane.
     lane_first: Ints
     lane_end: Ints
@@ -35,7 +41,7 @@ class Draft(NamedTuple):
 
 
 def empty_draft(arrays: Arrays) -> Draft:
-    layers, lanes = len(arrays.task), len(arrays.period) * arrays.devices
+    tasks, layers, lanes = len(arrays.source), len(arrays.task), len(arrays.period) * arrays.devices
     option_rhythm = arrays.rhythm[arrays.task[layer_of_option(arrays)]]
     lane_first = firsts(2 * np.bincount(option_rhythm * arrays.devices + arrays.device, minlength=lanes))
     return Draft(
@@ -44,7 +50,9 @@ def empty_draft(arrays: Arrays) -> Draft:
         option=arrays.first_option[:-1].copy(),
         start=arrays.release[arrays.task],
         placed=arrays.first_layer[:-1].copy(),
-        toll=np.zeros((len(arrays.due), arrays.devices)),
+        phase=np.zeros(tasks, np.int64),
+        home=np.zeros(tasks, np.int64),
+        toll=np.zeros((tasks, arrays.devices + 1)),
         lane_first=lane_first,
         lane_end=lane_first[:-1].copy(),
         edges=np.zeros(lane_first[-1], np.int64),
@@ -55,6 +63,17 @@ def empty_draft(arrays: Arrays) -> Draft:
 def end_of(arrays: Arrays, draft: Draft, layer: int) -> int:
     end: int = draft.start[layer] + arrays.duration[draft.option[layer]]
     return end
+
+
+@inlined
+def release_of(arrays: Arrays, draft: Draft, task: int) -> int:
+    release: int = arrays.release[task] + draft.phase[task]
+    return release
+
+
+@inlined
+def is_whole(arrays: Arrays, draft: Draft, task: int) -> bool:
+    return bool(draft.placed[task] == arrays.first_layer[task + 1])
 
 
 @inlined
@@ -104,20 +123,35 @@ def toggle_steps(arrays: Arrays, draft: Draft, task: int, first: int, last: int)
 
 
 @inlined
+def take_off(arrays: Arrays, draft: Draft, task: int, cut: int) -> None:
+    toggle_steps(arrays, draft, task, cut, draft.placed[task])
+    draft.placed[task] = cut
+
+
+@inlined
+def put_on(arrays: Arrays, draft: Draft, task: int, last: int) -> None:
+    """Make the steps up to `last` count as placed, with the options and starts that the draft holds for them."""
+    first = draft.placed[task]
+    reach = draft.reach[first - 1] if first > arrays.first_layer[task] else 0
+    for step in range(first, last):
+        layer = draft.order[step]
+        reach = max(reach, end_of(arrays, draft, layer) + arrays.tail[draft.option[layer]])
+        draft.reach[step] = reach
+    toggle_steps(arrays, draft, task, first, last)
+    draft.placed[task] = last
+
+
+@inlined
 def copy_steps(arrays: Arrays, source: Draft, target: Draft, task: int, first: int) -> None:
     """Copy a task from its step `first` on, without its lanes."""
     for step in range(first, arrays.first_layer[task + 1]):
         layer = source.order[step]
         target.order[step], target.reach[step] = layer, source.reach[step]
         target.option[layer], target.start[layer] = source.option[layer], source.start[layer]
-    target.placed[task] = source.placed[task]
-    for device in range(arrays.devices):
-        target.toll[task, device] = source.toll[task, device]
-
-
-@inlined
-def copy_lanes(arrays: Arrays, source: Draft, target: Draft, rhythm: int) -> None:
-    for lane in range(rhythm * arrays.devices, (rhythm + 1) * arrays.devices):
-        target.lane_end[lane] = source.lane_end[lane]
-        for index in range(source.lane_first[lane], source.lane_end[lane]):
-            target.edges[index] = source.edges[index]
+    target.placed[task], target.phase[task], target.home[task] = (
+        source.placed[task],
+        source.phase[task],
+        source.home[task],
+    )
+    for column in range(arrays.devices + 1):
+        target.toll[task, column] = source.toll[task, column]

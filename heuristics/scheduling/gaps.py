@@ -52,10 +52,11 @@ def forget_gaps(gaps: Gaps, origin: int) -> None:
 
 
 @inlined
-def earliest_start(arrays: Arrays, draft: Draft, gaps: Gaps, rhythm: int, option: int, ready: int, latest: int) -> int:
-    """The first time from `ready` to `latest` at which `option` overlaps nothing in any job, or NEVER."""
-    device, duration = arrays.device[option], arrays.duration[option]
-    if ready > latest:
+def earliest_start(
+    arrays: Arrays, draft: Draft, gaps: Gaps, rhythm: int, device: int, duration: int, ready: int, latest: int
+) -> int:
+    """The first time from `ready` to `latest` from which the device is free in every job, or NEVER."""
+    if ready > latest or duration > arrays.period[rhythm]:
         return NEVER
     if duration == 0:
         return ready

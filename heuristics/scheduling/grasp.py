@@ -5,57 +5,55 @@ weakest stream is replaced by a copy of the strongest, so that the effort gather
 """
 
 import math
-from typing import Self
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from layerplan.heuristics.scheduling.annealing import Stream, anneal, new_stream
-from layerplan.heuristics.scheduling.moves import Mix
-from layerplan.heuristics.streams import Crew
+from layerplan.heuristics.scheduling.annealing import anneal
+from layerplan.heuristics.scheduling.mix import PUBLISHED, Mix
+from layerplan.heuristics.scheduling.population import Population
+from layerplan.heuristics.scheduling.stream import Stream, clear, take_over
 from layerplan.instances.budget import Budget
 from layerplan.instances.fields import Data
-from layerplan.instances.scheduling.arrays import Placement, shortest_responses
+from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.board import Board
 from layerplan.instances.solver import Outcome, Solver
+from layerplan.instances.vectors import Ints
 
-STREAMS = 8
-WORK_PER_ROUND = 60_000
-"""Layers that a stream places between two looks at the clock: about two milliseconds."""
-FIRST_EPOCH_MOVES_PER_LAYER = 60
-EPOCH_GROWTH = 3
-HOT, COLD = 0.3, 0.01
-"""Temperatures, as shares of the mean task's cost on an empty board."""
-REPLACEMENTS = 16
+WORK_PER_ROUND = 15_000
+"""What a stream does between two looks at the clock: about two milliseconds."""
 
 
-class Options(Data):
-    pass
+class Regime(NamedTuple):
+    mix: Mix = Mix()
+    hot: float = 0.3
+    cold: float = 0.01
+    """Temperatures, as shares of the mean task's cost on an empty board."""
+    replacements: float = 16
+    first_epoch: float = 60
+    """In moves per layer."""
+    epoch_growth: float = 3
 
 
-class Search:
+PRESETS = {
+    "default": Regime(),
+    "published": Regime(PUBLISHED, 0.0, 0.0, replacements=0, first_epoch=20, epoch_growth=1),
+}
+
+
+class Search(Population):
     """A search that can pause between rounds, so that a strategy can run something else beside it."""
 
-    def __init__(self, board: Board, budget: Budget, mix: Mix | None = None) -> None:
-        self.board, self.budget, self.mix = board, budget, mix or Mix()
-        self.best: Placement | None = None
-        self.epochs = 0
-        self._best_cost = math.inf
-        # Counted work must not depend on the workers. Timed work may as well use them all.
-        count = STREAMS if budget.iterations else max(STREAMS, budget.workers)
-        self._streams: list[Stream | None] = [None] * count
-        self._moves = [0] * count
-        self._crew = Crew(budget.workers)
-        arrays = board.arrays
-        weights = arrays.weight if arrays.weight.any() else 1.0
-        self._typical_cost = float(np.mean(weights * shortest_responses(arrays)))
-        self._epoch_moves = FIRST_EPOCH_MOVES_PER_LAYER * len(arrays.task)
-        self._epoch_began, self._replacements, self._rounds = (0.0, 0), 0, 0
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._crew.shutdown()
+    def __init__(
+        self, board: Board, budget: Budget, regime: Regime = PRESETS["default"], homes: Ints | None = None
+    ) -> None:
+        super().__init__(board, budget)
+        self.regime, self.epochs, self._homes = regime, 0, homes
+        self._moves, self._epoch_of = [0] * self.count, [-1] * self.count
+        weights = 1.0 if self.arrays.makespan or not self.arrays.weight.any() else self.arrays.weight
+        self._typical_cost = float(np.mean(weights * self.arrays.shortest))
+        self._epoch_moves = regime.first_epoch * len(self.arrays.task)
+        self._epoch_began, self._replacements, self._opening = (0.0, 0), 0, True
 
     @property
     def finished(self) -> bool:
@@ -63,74 +61,78 @@ class Search:
 
     def advance(self, workers: int) -> None:
         """Run one round."""
-        progress = self._epoch_progress()
+        progress, regime = self._epoch_progress(), self.regime
         if progress >= 1:
-            self._begin_epoch()
-            progress = 0.0
-        while self._replacements < int(progress * REPLACEMENTS):
+            self.epochs, progress = self.epochs + 1, 0.0
+            self._epoch_moves *= regime.epoch_growth
+            self._epoch_began, self._replacements = (min(self._spent_share(), 0.999), min(self._moves)), 0
+        while self._replacements < int(progress * regime.replacements):
             self._replacements += 1
             self._replace_weakest()
-        temperature = self._typical_cost * HOT * (COLD / HOT) ** progress
-        # The first round is one greedy construction, so that there is an answer as early as can be.
-        numbers = range(len(self._streams) if self._rounds else 1)
-        self._crew.share(lambda number: self._run_stream(number, temperature), numbers, workers)
-        self._rounds += 1
-        self._collect_best()
+        temperature = self._typical_cost * regime.hot ** (1 - progress) * regime.cold**progress
+        # One greedy construction comes before all else, so that there is an answer as early as can be.
+        numbers = range(1 if self._opening else self.count)
+        self.crew.share(lambda number: self._run_stream(number, temperature), numbers, workers)
+        self._opening &= self.stream(0).standing["built"][0] < len(self.arrays.source)
+        self.collect_best()
 
     def _run_stream(self, number: int, temperature: float) -> None:
-        if self._rounds and (self.budget.remaining <= 0 or self.budget.cancel.is_set()):
+        moves = min(WORK_PER_ROUND, (self.budget.iterations or math.inf) - self._moves[number])
+        if self.interrupted or not moves:
             return
-        stream = self._streams[number] = self._streams[number] or new_stream(
-            self.board.arrays, self.budget.seed, number
+        stream = self.stream(number)
+        if self._epoch_of[number] < self.epochs:
+            self._epoch_of[number] = self.epochs
+            self._begin_construction(stream, number)
+        moves = 0 if self._opening else int(moves)
+        self._moves[number] += anneal(
+            self.arrays, self.links, stream, self.regime.mix, temperature, moves, WORK_PER_ROUND
         )
-        moves = self.budget.iterations - self._moves[number] if self.budget.iterations else WORK_PER_ROUND
-        work, disorder = (WORK_PER_ROUND, 1.0) if self._rounds else (1, 0.0)
-        moves = min(moves, WORK_PER_ROUND)
-        self._moves[number] += anneal(self.board.arrays, stream, self.mix, disorder, temperature, moves, work)
+
+    def _begin_construction(self, stream: Stream, number: int) -> None:
+        arrays, dice = self.arrays, np.random.default_rng([self.budget.seed, number, self.epochs])
+        disorder, period = 0.0 if self._opening else 1.0, arrays.period[arrays.rhythm]
+        noise = dice.random(len(arrays.latest_phase))[arrays.source] * disorder
+        if self.regime.mix.layer_by_layer:
+            priorities = arrays.release + noise * period
+        else:  # short periods first, as their layers are the hardest to fit in later
+            priorities = np.minimum(period, arrays.deadline) * (1 + noise)
+        clear(arrays, stream)
+        self.prepare(stream, priorities, dice.random(len(arrays.latest_phase)) * (not arrays.makespan))
+        if self._homes is not None:
+            stream.draft.home[:] = self._homes
 
     def _spent_share(self) -> float:
-        by_count = min(self._moves) / (self.budget.iterations or math.inf)
         if self.budget.iterations or self.budget.time_limit is None:
-            return by_count
+            return min(self._moves) / (self.budget.iterations or math.inf)
         return self.budget.elapsed / (self.budget.elapsed + max(self.budget.remaining, 1e-9))
 
     def _epoch_progress(self) -> float:
         share_before, moves_before = self._epoch_began
         by_budget = (self._spent_share() - share_before) / (1 - share_before)
         by_moves = (min(self._moves) - moves_before) / self._epoch_moves
-        # An epoch that would leave too little for a longer one takes all that is left.
-        return by_moves if by_moves > EPOCH_GROWTH * by_budget else min(by_budget, 0.999)
-
-    def _begin_epoch(self) -> None:
-        self.epochs += 1
-        self._epoch_moves *= EPOCH_GROWTH
-        self._epoch_began, self._replacements = (min(self._spent_share(), 0.999), min(self._moves)), 0
-        for stream in filter(None, self._streams):
-            stream.standing["moves"] = 0
+        # An epoch that would leave too little for the next takes all that is left.
+        return by_moves if by_moves > self.regime.epoch_growth * by_budget else min(by_budget, 0.999)
 
     def _replace_weakest(self) -> None:
-        ranked = sorted(filter(None, self._streams), key=lambda stream: stream.standing[["late", "cost"]].item())
+        built = (stream for stream in self.streams() if stream.standing["built"][0] == len(self.arrays.source))
+        ranked = sorted(built, key=lambda stream: stream.standing[["late", "objective"]].item())
         if len(ranked) > 1:
-            strongest, weakest = ranked[0], ranked[-1]
-            for draft in weakest.current, weakest.trial:
-                for target, source in zip(draft, strongest.current, strict=True):
-                    np.copyto(target, source)
-            weakest.fine[:] = strongest.fine
-            weakest.standing[["late", "cost"]] = strongest.standing[["late", "cost"]]
+            take_over(ranked[-1], ranked[0])
 
-    def _collect_best(self) -> None:
-        leader = min(filter(None, self._streams), key=lambda stream: stream.standing["best"][0])
-        if leader.standing["best"][0] < self._best_cost:
-            self._best_cost = leader.standing["best"][0]
-            self.best = Placement(leader.best.option.copy(), leader.best.start.copy())
-            self.budget.record_objective(self.board.objective(self.board.responses(self.best)))
+    def run(self) -> Placement | None:
+        with self:
+            while not self.finished:
+                self.advance(self.budget.workers)
+        return self.best
+
+
+class Options(Data):
+    preset: Literal["default", "published"] = "default"
 
 
 def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
-    with Search(board, budget) as search:
-        while not search.finished:
-            search.advance(budget.workers)
-    return Outcome(search.best, "grasp")
+    return Outcome(Search(board, budget, PRESETS[options.preset]).run(), "grasp")
 
 
 SOLVER = Solver(solve, Options)

@@ -4,134 +4,169 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.heuristics.scheduling.draft import Draft, toggle_steps
-from layerplan.heuristics.scheduling.placing import Paths, place_chain
+from layerplan.heuristics.scheduling.costs import Terms, cost_so_far, final_cost, last_chance, latest_affordable_end
+from layerplan.heuristics.scheduling.draft import Draft, is_whole, take_off
+from layerplan.heuristics.scheduling.links import Links
+from layerplan.heuristics.scheduling.placing import (
+    NONE,
+    Chain,
+    Paths,
+    continue_segment,
+    place_chain,
+    segment_to_continue,
+)
+from layerplan.heuristics.scheduling.segments import recount, segment_start
 from layerplan.instances.compiled import inlined, kernel
 from layerplan.instances.scheduling.arrays import NEVER, Arrays
-from layerplan.instances.vectors import Floats, Ints, ints
+from layerplan.instances.scheduling.windows import layers_of, predecessors_of
+from layerplan.instances.vectors import Ints
+
+# `cut` is the first step to take off, and `touched` the first that may change. A layer takes its turn at its former
+# start plus `lag`: lags far apart rebuild one task after another, and close ones interleave them. With a `model`, the
+# task takes the devices of that other job.
+VICTIM = np.dtype([(name, np.int64) for name in ("task", "cut", "touched", "lag", "turn", "not_before", "model")])
 
 
 class Move(NamedTuple):
-    """The tasks to rebuild. A layer takes its turn at its former start plus its task's `lag`.
-
-    Lags that are far apart rebuild one task after another; lags that are close interleave them.
-    """
-
-    task: Ints
-    cut: Ints
-    """The first step to take off."""
-    lag: Ints
-    turn: Ints
-    fan_out: Ints
-    """By layer: how many layers wait for it."""
+    victim: np.ndarray
+    size: Ints
+    """One number: how many victims there are."""
+    position: Ints
+    """By task: where it is among the victims, if it is there."""
 
 
 def new_move(arrays: Arrays) -> Move:
-    task, cut, lag, turn = np.zeros((4, len(arrays.due)), np.int64)
-    return Move(task, cut, lag, turn, ints(np.bincount(arrays.predecessor, minlength=len(arrays.task))))
+    return Move(np.zeros(len(arrays.source), VICTIM), np.zeros(1, np.int64), np.zeros(len(arrays.source), np.int64))
 
 
 @inlined
-def last_chance(arrays: Arrays, task: int) -> int:
-    """Lateness is a penalty and not a wall, up to this time."""
-    time: int = arrays.due[task] + arrays.period[arrays.rhythm[task]]
-    return time
+def is_enlisted(move: Move, task: int) -> bool:
+    return bool(move.position[task] < move.size[0] and move.victim[move.position[task]]["task"] == task)
 
 
 @inlined
-def cost_so_far(arrays: Arrays, draft: Draft, fine: Floats, task: int) -> float:
-    """The least that a task can cost once its other layers are placed: weighted response, and a fine per tick late."""
-    step = draft.placed[task]
-    end = draft.reach[step - 1] if step > arrays.first_layer[task] else arrays.release[task]
-    return float(arrays.weight[task] * (end - arrays.release[task]) + fine[task] * max(0, end - arrays.due[task]))
+def enlist(move: Move, task: int, cut: int, lag: int) -> None:
+    if not is_enlisted(move, task):
+        move.position[task] = move.size[0]
+        move.size[0] += 1
+        new = move.victim[move.position[task]]
+        new["task"], new["cut"], new["lag"], new["not_before"], new["model"] = task, cut, lag, 0, NONE
+    victim = move.victim[move.position[task]]
+    victim["cut"] = min(victim["cut"], cut)
 
 
 @inlined
-def final_cost(arrays: Arrays, draft: Draft, fine: Floats, task: int) -> float:
-    """A task that is left unfinished costs more than a late one, and more for each layer that is missing."""
-    first, last = arrays.first_layer[task], arrays.first_layer[task + 1]
-    if draft.placed[task] == last:
-        return cost_so_far(arrays, draft, fine, task)
-    lateness = arrays.period[arrays.rhythm[task]] * (1 + (last - draft.placed[task]) / (last - first))
-    return float(arrays.weight[task] * (last_chance(arrays, task) - arrays.release[task]) + fine[task] * lateness)
-
-
-@inlined
-def is_on_time(arrays: Arrays, draft: Draft, task: int) -> bool:
-    last = arrays.first_layer[task + 1]
-    return bool(draft.placed[task] == last and draft.reach[last - 1] <= arrays.due[task])
-
-
-@inlined
-def take_off(arrays: Arrays, draft: Draft, task: int, cut: int) -> None:
-    toggle_steps(arrays, draft, task, cut, draft.placed[task])
-    draft.placed[task] = cut
+def take_victims_off(arrays: Arrays, links: Links, draft: Draft, paths: Paths, move: Move) -> None:
+    for index in range(move.size[0]):
+        victim = move.victim[index]
+        task, cut = victim["task"], victim["cut"]
+        above_may_move = links.segmented and cut > arrays.first_layer[task]
+        victim["touched"] = segment_start(arrays, draft, cut - 1) if above_may_move else cut
+        take_off(arrays, draft, task, cut)
+        if links.capped:
+            recount(arrays, draft, paths.tally, arrays.source[task])
 
 
 @kernel
 def put_back(
-    arrays: Arrays, draft: Draft, paths: Paths, move: Move, count: int, grain: int, fine: Floats, allowance: float
+    arrays: Arrays, links: Links, draft: Draft, paths: Paths, move: Move, terms: Terms, grain: int, allowance: float
 ) -> bool:
-    """Place what the first `count` tasks of `move` lack. Give up as soon as they must cost more than `allowance`.
+    """Place what the victims lack. Give up as soon as they must cost more than `allowance`.
 
-    A task keeps its turn until it is `grain` ticks ahead of the next.
+    A task keeps its turn until it is `grain` ticks ahead of the next. A negative grain places one layer at a time, on
+    the device where it ends first.
     """
-    for index in range(count):
-        allowance -= cost_so_far(arrays, draft, fine, move.task[index])
+    for index in range(move.size[0]):
+        allowance -= cost_so_far(arrays, draft, terms, move.victim[index]["task"])
         _queue(arrays, draft, move, index)
     while allowance >= 0:
-        index, rival_turn = _whose_turn(move, count)
-        if move.turn[index] == NEVER:
+        index, rival_turn = _whose_turn(arrays, draft, move)
+        victim = move.victim[index]
+        if victim["turn"] == NEVER:
             return True
-        task = move.task[index]
-        last = _chain_end(arrays, draft, move, task, rival_turn + grain - move.lag[index])
-        allowance += cost_so_far(arrays, draft, fine, task)
-        limit = _latest_affordable_end(arrays, fine, task, allowance)
-        if place_chain(arrays, draft, paths, task, last, limit, limit < last_chance(arrays, task)):
-            allowance -= cost_so_far(arrays, draft, fine, task)
+        task = victim["task"]
+        if victim["model"] != NONE:
+            _imitate(arrays, draft, paths, task, victim["model"])
+        last = _chain_end(arrays, links, draft, task, rival_turn + grain - victim["lag"] if grain >= 0 else -NEVER)
+        allowance += cost_so_far(arrays, draft, terms, task)
+        limit = latest_affordable_end(arrays, draft, terms, task, allowance)
+        chain = Chain(task, last, victim["not_before"], limit, grain >= 0)
+        if _unfinished_leader(arrays, draft, task) == NONE and _advance(arrays, links, draft, paths, chain):
+            allowance -= cost_so_far(arrays, draft, terms, task)
             _queue(arrays, draft, move, index)
         else:
-            allowance -= final_cost(arrays, draft, fine, task)
-            move.turn[index] = NEVER
+            allowance -= final_cost(arrays, draft, terms, task)
+            victim["turn"] = NEVER
     return False
 
 
 @inlined
+def _advance(arrays: Arrays, links: Links, draft: Draft, paths: Paths, chain: Chain) -> bool:
+    task, before = chain.task, draft.placed[chain.task]
+    joining, joins_first = segment_to_continue(arrays, draft, paths, task) if links.segmented else (NONE, False)
+    # Under a limit that the allowance set, a chain that is cut short has already failed.
+    all_or_none, placed = chain.limit < last_chance(arrays, draft, task), False
+    for joins in (joins_first, not joins_first):
+        if joins:
+            placed = joining != NONE and continue_segment(arrays, links, draft, paths.gaps, chain, joining)
+        else:
+            placed = place_chain(arrays, links, draft, paths, chain, all_or_none)
+        if placed:
+            break
+    if placed and links.capped and not recount(arrays, draft, paths.tally, arrays.source[task]):
+        take_off(arrays, draft, task, before)
+        recount(arrays, draft, paths.tally, arrays.source[task])
+        return False
+    return placed
+
+
+@inlined
 def _queue(arrays: Arrays, draft: Draft, move: Move, index: int) -> None:
-    task = move.task[index]
-    done = draft.placed[task] == arrays.first_layer[task + 1]
-    move.turn[index] = NEVER if done else draft.start[draft.order[draft.placed[task]]] + move.lag[index]
+    victim = move.victim[index]
+    step = draft.placed[victim["task"]]
+    victim["turn"] = (
+        NEVER if is_whole(arrays, draft, victim["task"]) else draft.start[draft.order[step]] + victim["lag"]
+    )
 
 
 @inlined
-def _whose_turn(move: Move, count: int) -> tuple[int, int]:
-    soonest, rival_turn = 0, NEVER
-    for index in range(1, count):
-        rival_turn = min(rival_turn, max(move.turn[index], move.turn[soonest]))
-        if move.turn[index] < move.turn[soonest]:
-            soonest = index
-    return soonest, rival_turn
+def _unfinished_leader(arrays: Arrays, draft: Draft, task: int) -> int:
+    for before in predecessors_of(arrays, arrays.first_layer[task]):
+        leader: int = arrays.task[before]
+        if not is_whole(arrays, draft, leader):
+            return leader
+    return NONE
 
 
 @inlined
-def _chain_end(arrays: Arrays, draft: Draft, move: Move, task: int, until: int) -> int:
+def _whose_turn(arrays: Arrays, draft: Draft, move: Move) -> tuple[int, int]:
+    soonest, turn, rival_turn = 0, move.victim[0]["turn"], NEVER
+    for index in range(1, move.size[0]):
+        other = move.victim[index]["turn"]
+        rival_turn = min(rival_turn, max(other, turn))
+        if other < turn:
+            soonest, turn = index, other
+    while True:  # a follower hands its turn to a leader that still has one
+        leader = _unfinished_leader(arrays, draft, move.victim[soonest]["task"])
+        if leader == NONE or not is_enlisted(move, leader) or move.victim[move.position[leader]]["turn"] == NEVER:
+            return soonest, rival_turn
+        soonest, rival_turn = move.position[leader], NEVER
+
+
+@inlined
+def _imitate(arrays: Arrays, draft: Draft, paths: Paths, task: int, model: int) -> None:
+    if draft.placed[task] == arrays.first_layer[task] and is_whole(arrays, draft, model):
+        for layer in layers_of(arrays, task):
+            paths.pin[layer] = arrays.device[draft.option[layer - arrays.first_layer[task] + arrays.first_layer[model]]]
+
+
+@inlined
+def _chain_end(arrays: Arrays, links: Links, draft: Draft, task: int, until: int) -> int:
     """The step at which the task's next chain meets a fork, a join, or a layer that used to start after `until`."""
     step: int = draft.placed[task] + 1
     while step < arrays.first_layer[task + 1]:
-        before, layer = draft.order[step - 1], draft.order[step]
-        edge = arrays.first_predecessor[layer]
-        follows = arrays.first_predecessor[layer + 1] == edge + 1 and arrays.predecessor[edge] == before
-        if not follows or move.fan_out[before] > 1 or draft.start[layer] > until:
+        layer = draft.order[step]
+        if not links.in_line[layer] or draft.order[step - 1] != layer - 1 or draft.start[layer] > until:
             break
         step += 1
     return step
-
-
-@inlined
-def _latest_affordable_end(arrays: Arrays, fine: Floats, task: int, allowance: float) -> int:
-    weight, release = arrays.weight[task], arrays.release[task]
-    deadline = arrays.due[task] - release
-    beyond = allowance - weight * deadline
-    response = allowance / weight if beyond < 0 else deadline + beyond / (weight + fine[task])
-    end: int = release + int(min(response + 1, last_chance(arrays, task) - release + 1.0))
-    return min(end, last_chance(arrays, task))

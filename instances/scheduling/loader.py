@@ -40,4 +40,4 @@ def _read_table(document: Document, task: int, path: Path) -> list[dict[str, Any
 
     board = validated(Hardware, {key: value for key, value in document.items() if key != "tasks"})
     with naming(f"{place_in(document, ('tasks', task))}, table {quoted(document['tasks'][task]['layers'])}"):
-        return read_layers(path, board.devices, board.unit)
+        return read_layers(path, board.device_names(), board.unit)

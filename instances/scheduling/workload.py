@@ -4,7 +4,14 @@ import math
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    SerializeAsAny,
+    model_validator,
+)
 
 from layerplan.instances import limits
 from layerplan.instances.errors import quoted, unknown
@@ -17,13 +24,16 @@ from layerplan.instances.fields import (
     clean_name,
     is_blank,
     not_a_number,
+    not_negative,
     require_distinct,
     spelled,
 )
+from layerplan.instances.scheduling.timing import Timing, stated_period, work_out_timings
 
 Unit = Literal["s", "ms", "us"]
 PER_SECOND: dict[str, int] = {"s": 1, "ms": 1_000, "us": 1_000_000}
 HEAVIEST_WEIGHT = 10**12
+Names = Annotated[list[Name], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
 
 def _time(value: Any) -> float:
@@ -68,7 +78,7 @@ class Layer(Data):
         default_factory=dict
     )
     """The delay before a start on a device after a predecessor ran elsewhere: a number, or a table by source."""
-    after: Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] | None = None
+    after: Names | None = None
     """Earlier layers that must end first. None means the layer above."""
 
     @model_validator(mode="before")
@@ -83,32 +93,42 @@ class Layer(Data):
         return self
 
 
+def _release(given: object) -> Fraction | str:
+    return "auto" if isinstance(given, str) and given.casefold() == "auto" else not_negative(given)
+
+
+def _spelled_release(release: Fraction | str) -> int | float | str:
+    return release if isinstance(release, str) else spelled(release)
+
+
 class Task(Data):
     """A network that runs periodically and has a deadline."""
-
-    planned_keys = frozenset({"after", "min_gap", "variants"})
 
     name: Name
     rate: PositiveExact | None = None
     """Jobs per second. Give this or `period`."""
     period: PositiveExact | None = None
+    min_gap: PositiveExact | None = None
+    """The least time between two arrivals, which makes the task sporadic. A period is then optional."""
     deadline: Exact | None = None
-    """Counted from the release. None means the period."""
-    release: Exact = Fraction(0)
+    """Counted from the release. None means the `min_gap`, or else the period."""
+    release: (
+        Annotated[Fraction | Literal["auto"], PlainValidator(_release), PlainSerializer(_spelled_release)] | None
+    ) = None
+    """None means that of the tasks in `after`, or else 0."""
+    after: Names = Field(default_factory=list)
+    """Tasks of the same period, whose job must end before this task's starts."""
     weight: Exact = Fraction(1)
     layers: list[Layer] = Field(default_factory=list, fail_fast=True)
 
-    @field_validator("release", mode="before")
-    @classmethod
-    def _release_is_fixed(cls, release: object) -> object:
-        if release == "auto":
-            raise ValueError("`release: auto` is not supported yet; give a time")
-        return release
-
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if (self.rate is None) == (self.period is None):
-            raise ValueError("give exactly one of `rate` (in Hz) and `period` (in the file's unit)")
+        if (self.rate and self.period) or not (self.rate or self.period or self.min_gap):
+            raise ValueError("give exactly one of `rate` (in Hz) and `period` (in the file's unit), or a `min_gap`")
+        if self.min_gap and isinstance(self.release, Fraction):
+            raise ValueError("a task with `min_gap` arrives at any time; remove its `release`")
+        if self.release == 0 and not self.after:
+            self.__dict__["release"] = None  # one spelling of the default, and so one hash
         if not self.layers:
             raise ValueError("the task has no layers; list at least one under `layers`, or name a CSV table there")
         if self.weight > HEAVIEST_WEIGHT:
@@ -127,15 +147,21 @@ class Task(Data):
         return self
 
 
-class _Device(Data):
-    """The long form of a device."""
+class Device(Data):
+    """A device that runs *segments*: consecutive layers load as one engine and run back to back."""
 
-    planned_keys = frozenset({"max_segments", "segment_overhead"})
     name: Name
+    max_segments: Annotated[int, Field(ge=0, le=10**9)] | None = None
+    """Over all tasks."""
+    segment_overhead: Annotated[float, BeforeValidator(_time)] | None = None
+    """Added to the time of each segment's first layer."""
 
 
-def _device_name(given: object) -> str:
-    return _Device.model_validate(given).name if isinstance(given, dict) else clean_name(given)
+def _device(given: object) -> str | Device:
+    if not isinstance(given, dict | Device):
+        return clean_name(given)
+    device = Device.model_validate(given)
+    return device.name if device.max_segments is None and device.segment_overhead is None else device
 
 
 def _unit(given: object) -> object:
@@ -145,10 +171,14 @@ def _unit(given: object) -> object:
 class Hardware(Problem):
     """A workload without its tasks, which is what reading a layer table needs."""
 
-    planned_keys = frozenset({"capacity"})
-
     unit: Annotated[Unit, BeforeValidator(_unit)] = "ms"
-    devices: list[Annotated[str, BeforeValidator(_device_name)]] = Field(fail_fast=True)
+    devices: list[Annotated[SerializeAsAny[str | Device], PlainValidator(_device)]] = Field(fail_fast=True)
+
+    def device_names(self) -> list[str]:
+        return [device if isinstance(device, str) else device.name for device in self.devices]
+
+    def segmented_devices(self) -> list[Device]:
+        return [device for device in self.devices if isinstance(device, Device)]
 
 
 class Workload(Hardware):
@@ -156,11 +186,15 @@ class Workload(Hardware):
 
     tasks: list[Task] = Field(fail_fast=True)
 
+    def timings(self) -> dict[str, Timing]:
+        """Each task's period, deadline and release, with all defaults worked out. Leaders come before followers."""
+        return work_out_timings(self.tasks, PER_SECOND[self.unit])
+
     def period_of(self, task: Task) -> Fraction:
-        return PER_SECOND[self.unit] / task.rate if task.rate else Fraction(task.period or 0)
+        return stated_period(task, PER_SECOND[self.unit]) or self.timings()[task.name].period
 
     def deadline_of(self, task: Task) -> Fraction:
-        return self.period_of(task) if task.deadline is None else task.deadline
+        return (task.min_gap or self.period_of(task)) if task.deadline is None else task.deadline
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -168,22 +202,22 @@ class Workload(Hardware):
             raise ValueError(f"{'tasks' if self.devices else 'devices'}: the list is empty; add at least one")
         limits.require_at_most(len(self.tasks), limits.TASKS, "tasks")
         limits.require_at_most(sum(len(task.layers) for task in self.tasks), limits.LAYERS, "layers")
-        require_distinct(self.devices, "devices")
+        require_distinct(self.device_names(), "devices")
         require_distinct((task.name for task in self.tasks), "tasks")
-        devices = dict.fromkeys(self.devices)
+        devices, timings = dict.fromkeys(self.device_names()), self.timings()
         for index, task in enumerate(self.tasks):
-            if fault := self._fault_in(task, devices):
+            if fault := self._fault_in(task, timings[task.name], devices):
                 raise ValueError(f"tasks[{index}] {quoted(task.name)}, {fault}")
         return self
 
-    def _fault_in(self, task: Task, devices: dict[str, None]) -> str | None:
+    def _fault_in(self, task: Task, timing: Timing, devices: dict[str, None]) -> str | None:
         longest = limits.LONGEST_SECONDS * PER_SECOND[self.unit]
         too_long = f"{self.unit} is over 24 hours, which is the limit; check the unit"
-        for key, time in ("period", self.period_of(task)), ("deadline", task.deadline), ("release", task.release):
-            if time and time > longest:
+        for key, time in ("period", timing.period), ("deadline", timing.deadline), ("release", timing.release):
+            if time > longest:
                 return f"{key}: {spelled(time)} {too_long}"
-        if self.period_of(task) / PER_SECOND[self.unit] < limits.SHORTEST_PERIOD_SECONDS:
-            return f"period: {float(self.period_of(task)):g} {self.unit} is under 0.1 us, the limit; check the unit"
+        if timing.period / PER_SECOND[self.unit] < limits.SHORTEST_PERIOD_SECONDS:
+            return f"period: {float(timing.period):g} {self.unit} is under 0.1 us, the limit; check the unit"
         for layer in task.layers:
             tables: list[tuple[str, dict[str, Any]]] = [("time", layer.time), ("transfer", layer.transfer)]
             for key, table in tables:  # grows by the tables by source

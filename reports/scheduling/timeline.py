@@ -5,23 +5,24 @@ import statistics
 from collections.abc import Iterator
 from typing import Any
 
+from layerplan.instances.scheduling.checker.jobs import Job, Jobs, Run
 from layerplan.instances.scheduling.periods import hyperperiod
 from layerplan.instances.scheduling.workload import Workload
 from layerplan.reports.parts import PALETTE, Figure, colour, plain, shown
-from layerplan.reports.scheduling.runs import Run, TaskRuns
 
 MOST_BARS = 10_000
 """What a browser zooms smoothly."""
 MOST_TASK_ROWS = 40
 MOST_PERIODS = 50
+LATE = "#d7191c"
 
 
-def timeline(workload: Workload, tasks: list[TaskRuns]) -> Figure:
-    cycle = hyperperiod(task.period for task in tasks)
-    longest = max(task.period for task in tasks)
+def timeline(workload: Workload, jobs: Jobs) -> Figure:
+    tasks = list(jobs.values())
+    cycle, longest = hyperperiod(own[0].timing.period for own in tasks), max(own[0].timing.period for own in tasks)
     span = float(cycle if cycle <= MOST_PERIODS * longest else 4 * longest)
     remarks = []
-    runs = [[run for run in task.runs if run.time > 0] for task in tasks]
+    runs = [[run for job in own for run in job.runs if run.time > 0] for own in tasks]
     if _bars_per_unit(tasks, runs) * span > MOST_BARS:
         runs = [list(_joined(own)) for own in runs]
         remarks.append("Layers that run back to back are drawn as one.")
@@ -31,8 +32,8 @@ def timeline(workload: Workload, tasks: list[TaskRuns]) -> Figure:
         0, f"{'One hyperperiod' if whole else 'The start of the hyperperiod'}: {shown(span)} {workload.unit}."
     )
 
-    row_of = {device: row for row, device in enumerate(workload.devices)}
-    data = [_bars(task, own, row_of, span, workload.unit) for task, own in zip(tasks, runs, strict=True)]
+    row_of = {device: row for row, device in enumerate(workload.device_names())}
+    data = [_bars(task[0], own, row_of, span, workload.unit) for task, own in zip(tasks, runs, strict=True)]
     for index, trace in enumerate(data):
         # An outline parts neighbouring layers, but would wash out bars of a pixel or two.
         outline = 0.5 if trace["x"] and statistics.median(trace["x"]) > span / 300 else 0
@@ -43,7 +44,7 @@ def timeline(workload: Workload, tasks: list[TaskRuns]) -> Figure:
     rows = {float(row): device for device, row in row_of.items()}
     for index, task in enumerate(tasks[:MOST_TASK_ROWS]):
         row = len(row_of) + 0.1 + 0.5 * index
-        rows[row] = task.name
+        rows[row] = task[0].task.name
         data += [trace | {"legendgroup": str(index)} for trace in _jobs(task, row, span, colour(index), workload.unit)]
     remarks.append("Under the devices, each job runs from its release (▶) to its end, before its deadline (|).")
     if len(tasks) > MOST_TASK_ROWS:
@@ -66,8 +67,8 @@ def timeline(workload: Workload, tasks: list[TaskRuns]) -> Figure:
     return Figure("Timeline", data, layout, " ".join([*remarks, "Drag to zoom; double-click to go back."]))
 
 
-def _bars_per_unit(tasks: list[TaskRuns], runs: list[list[Run]]) -> float:
-    return sum(len(own) / float(task.period) for task, own in zip(tasks, runs, strict=True))
+def _bars_per_unit(tasks: list[list[Job]], runs: list[list[Run]]) -> float:
+    return sum(len(own) / float(task[0].repeats) for task, own in zip(tasks, runs, strict=True))
 
 
 def _joined(runs: list[Run]) -> Iterator[Run]:
@@ -78,7 +79,7 @@ def _joined(runs: list[Run]) -> Iterator[Run]:
             continue
         opener, first = ordered[first], index + 1
         name = run.layer if opener is run else f"{opener.layer} … {run.layer}"
-        yield Run(name, run.device, opener.start, run.start + run.time - opener.start)
+        yield opener._replace(layer=name, time=run.end - opener.start)
 
 
 def _repeats(start: float, length: float, period: float, span: float) -> list[float]:
@@ -87,8 +88,8 @@ def _repeats(start: float, length: float, period: float, span: float) -> list[fl
     return [start + job * period for job in jobs[:MOST_BARS]]
 
 
-def _bars(task: TaskRuns, runs: list[Run], row_of: dict[str, int], span: float, unit: str) -> dict[str, Any]:
-    period = float(task.period)
+def _bars(job: Job, runs: list[Run], row_of: dict[str, int], span: float, unit: str) -> dict[str, Any]:
+    period, task = float(job.repeats), job.task
     drawn = [(start, run) for run in runs for start in _repeats(run.start, run.time, period, span)]
     return {
         "type": "bar",
@@ -111,34 +112,39 @@ def _merged(traces: list[dict[str, Any]]) -> dict[str, Any]:
     return traces[0] | {key: [x for trace in traces for x in trace[key]] for key in ("y", "base", "x", "hovertext")}
 
 
-def _jobs(task: TaskRuns, row: float, span: float, hue: str, unit: str) -> list[dict[str, Any]]:
-    period = float(task.period)
-    releases = _repeats(task.release, max(task.response, 1e-6 * period), period, span)
-    deadlines = _repeats(task.release + task.deadline - period, period, period, span - period * (1 - 1e-6))
-    marks = [("release", "triangle-right", releases), ("deadline", "line-ns-open", [x + period for x in deadlines])]
-    job: dict[str, Any] = {
-        "type": "bar",
-        "orientation": "h",
-        "width": 0.14,
-        "base": releases,
-        "x": [task.response] * len(releases),
-        "y": [row] * len(releases),
-        "marker": {"color": hue, "opacity": 0.6},
-        "hovertext": f"{plain(task.name)}: response {shown(task.response)} {unit}",
-    }
-    markers: list[dict[str, Any]] = [
-        {
+def _jobs(jobs: list[Job], row: float, span: float, hue: str, unit: str) -> list[dict[str, Any]]:
+    name, repeats = plain(jobs[0].task.name), float(jobs[0].repeats)
+    drawn = [
+        (at, job)
+        for job in jobs
+        for at in _repeats(job.release, max(job.end - job.release, 1e-6 * repeats), repeats, span)
+    ]
+    late = [(at + job.due - job.release, job.end - job.due) for at, job in drawn if job.end > job.due * (1 + 1e-12)]
+    deadlines = [
+        x + repeats for job in jobs for x in _repeats(job.due - repeats, repeats, repeats, span - repeats * (1 - 1e-6))
+    ]
+
+    def bars(
+        stretches: list[tuple[float, float]], width: float, marker: dict[str, Any], text: list[str]
+    ) -> dict[str, Any]:
+        place = {"base": [at for at, _ in stretches], "x": [time for _, time in stretches], "y": [row] * len(stretches)}
+        return {"type": "bar", "orientation": "h", "width": width, "marker": marker, "hovertext": text, **place}
+
+    def marks(what: str, times: list[float], marker: dict[str, Any]) -> dict[str, Any]:
+        text = [f"{name}: {what} at {shown(time)} {unit}" for time in times]
+        return {
             "mode": "markers",
             "x": times,
             "y": [row] * len(times),
-            "marker": {
-                "symbol": symbol,
-                "size": 9 if what == "release" else 13,
-                "color": hue,
-                "line": {"width": 2 * (what != "release")},
-            },
-            "hovertext": [f"{plain(task.name)}: {what} at {shown(time)} {unit}" for time in times],
+            "marker": marker | {"color": hue},
+            "hovertext": text,
         }
-        for what, symbol, times in marks
+
+    responses = [f"{name}: response {shown(job.response)} {unit}" for _, job in drawn]
+    traces = [
+        bars([(at, job.end - job.release) for at, job in drawn], 0.14, {"color": hue, "opacity": 0.6}, responses),
+        bars(late, 0.3, {"color": LATE}, [f"{name}: late by {shown(time)} {unit}" for _, time in late]),
+        marks("release", [at for at, _ in drawn], {"symbol": "triangle-right", "size": 9}),
+        marks("deadline", deadlines, {"symbol": "line-ns-open", "size": 13, "line": {"width": 2}}),
     ]
-    return [trace | {"showlegend": False, "hoverinfo": "text"} for trace in (job, *markers)]
+    return [trace | {"showlegend": False, "hoverinfo": "text"} for trace in traces if trace["x"]]

@@ -1,67 +1,85 @@
 """A schedule's verdict, tables and figures."""
 
+from dataclasses import replace
+
+from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out
+from layerplan.instances.scheduling.checker.rules import segments_on
+from layerplan.instances.scheduling.edits import apply_fix
 from layerplan.instances.scheduling.schedule import ScheduleResult
 from layerplan.instances.scheduling.workload import Workload
-from layerplan.reports.parts import Cell, Figure, Table, colour, percent, plain, shown
-from layerplan.reports.scheduling.runs import TaskRuns, task_runs
+from layerplan.reports.parts import Cell, Figure, Table, percent, shown
+from layerplan.reports.scheduling.slack import slack_figure, slack_of, worst_response
 from layerplan.reports.scheduling.timeline import timeline
-
-MOST_SLACK_BARS = 40
 
 
 def promise(workload: Workload, result: ScheduleResult) -> str:
-    return f"Every deadline is met. The weighted response is {shown(result.objective)} {workload.unit}"
+    if result.objective_name == "margin":
+        return f"Every deadline is met, even if all times grow by a factor of {shown(result.objective)}"
+    what = "weighted response" if result.objective_name == "response" else "makespan"
+    return f"Every deadline is met. The {what} is {shown(result.objective)} {workload.unit}"
+
+
+def as_schedule(workload: Workload, result: ScheduleResult) -> tuple[Workload, ScheduleResult]:
+    return workload, result
 
 
 def tables(workload: Workload, result: ScheduleResult) -> list[Table]:
-    tasks = task_runs(workload, result)
-    load = dict.fromkeys(workload.devices, 0.0)
-    layers = dict.fromkeys(workload.devices, 0)
-    for task in tasks:
-        period = float(task.period)
-        for run in task.runs:
-            load[run.device] += run.time / period
-            layers[run.device] += 1
-    by_task: list[list[Cell]] = [[task.name, task.response, task.deadline, task.slack] for task in tasks]
-    by_device: list[list[Cell]] = [[device, percent(load[device]), layers[device]] for device in workload.devices]
-    return [
-        Table("Tasks", ["task", *(f"{x} ({workload.unit})" for x in ("response", "deadline", "slack"))], by_task),
-        Table("Devices", ["device", "load", "layers"], by_device),
-    ]
+    jobs = lay_out(workload, result.tasks or [])
+    return [_tasks(jobs, workload.unit), _devices(workload, jobs)]
+
+
+def _tasks(jobs: Jobs, unit: str) -> Table:
+    first = [own[0] for own in jobs.values()]
+    varies = any(len(own) > 1 for own in jobs.values())
+    columns: dict[str, list[Cell]] = {
+        "worst response" if varies else "response": [worst_response(own) for own in jobs.values()],
+        "deadline": [float(job.timing.deadline) for job in first],
+        "slack": [slack_of(own) for own in jobs.values()],
+        "mean response": [sum(job.response for job in own) / len(own) if varies else None for own in jobs.values()],
+        "chosen release": [job.release if job.timing.phase_of else None for job in first],
+        "slot period": [float(job.timing.wait) or None for job in first],
+    }
+    columns = {f"{name} ({unit})": cells for name, cells in columns.items() if any(x is not None for x in cells)}
+    return Table("Tasks", ["task", *columns], [list(row) for row in zip(jobs, *columns.values(), strict=True)])
+
+
+def _devices(workload: Workload, jobs: Jobs) -> Table:
+    load = dict.fromkeys(workload.device_names(), 0.0)
+    layers: dict[str, set[tuple[str, str]]] = {device: set() for device in load}
+    for job in (job for own in jobs.values() for job in own):
+        repeats = float(job.repeats)
+        for run in job.runs:
+            load[run.device] += run.time / repeats
+            layers[run.device].add((run.task, run.layer))
+    segments = {
+        device.name: f"{len({(x[0].task, x[0].layer, x[-1].layer) for x in segments_on(device.name, jobs)})}"
+        + ("" if device.max_segments is None else f" of {device.max_segments}")
+        for device in workload.segmented_devices()
+    }
+    rows: list[list[Cell]] = [[x, percent(load[x]), len(layers[x]), *[segments.get(x)] * bool(segments)] for x in load]
+    return Table("Devices", ["device", "load", "layers", *["segments"] * bool(segments)], rows)
 
 
 def figures(workload: Workload, result: ScheduleResult) -> list[Figure]:
-    tasks = task_runs(workload, result)
-    return [timeline(workload, tasks), _slack(tasks, workload.unit)]
+    jobs = lay_out(workload, result.tasks or [])
+    return [timeline(workload, jobs), slack_figure(jobs, workload.unit)]
 
 
-def _slack(tasks: list[TaskRuns], unit: str) -> Figure:
-    used = [100 * task.response / task.deadline if task.deadline else 100.0 for task in tasks]
-    order = sorted(range(len(tasks)), key=lambda index: -used[index])[:MOST_SLACK_BARS]
-    rows = list(range(len(order)))
-    shared = {"type": "bar", "orientation": "h", "y": rows, "hoverinfo": "text", "showlegend": False}
-    response = {
-        "x": [used[index] for index in order],
-        "marker": {"color": [colour(index) for index in order]},
-        "hovertext": [f"response {shown(tasks[index].response)} {unit}" for index in order],
-    }
-    labels = [f"slack {shown(tasks[index].slack)} {unit}" for index in order]
-    slack = {
-        "x": [max(0.0, 100 - used[index]) for index in order],
-        "marker": {"color": "#e3e7ec"},
-        "hovertext": labels,
-        "text": labels,
-        "textposition": "auto",
-        "textangle": 0,
-        "insidetextanchor": "start",
-        "cliponaxis": False,
-    }
-    names = [plain(tasks[index].name) + " " for index in order]
-    layout = {
-        "height": 90 + 28 * len(order),
-        "barmode": "stack",
-        "xaxis": {"title": {"text": "share of the deadline"}, "ticksuffix": "%", "range": [0, max(115, *used)]},
-        "yaxis": {"tickvals": rows, "ticktext": names, "autorange": "reversed", "showgrid": False, "fixedrange": True},
-    }
-    caption = f"The {MOST_SLACK_BARS} tightest tasks." if len(tasks) > MOST_SLACK_BARS else "Tightest first."
-    return Figure("Slack per task", [shared | response, shared | slack], layout, caption)
+def figures_without_answer(workload: Workload, result: ScheduleResult) -> list[Figure]:
+    """The nearest miss: a schedule that breaks only deadlines if one is known, or else that of the first fix."""
+    if not result.fixes:
+        return []
+    if late := next((fix for fix in result.fixes if fix.change == "deadline"), None):
+        jobs = lay_out(workload, late.tasks)
+        about = "This schedule keeps every rule but the deadlines. What runs late is red."
+    else:
+        workload = apply_fix(workload, result.fixes[0])
+        jobs, about = (
+            lay_out(workload, result.fixes[0].tasks),
+            f"The schedule after this change: {result.fixes[0].text}",
+        )
+    drawn = timeline(workload, jobs)
+    return [
+        replace(drawn, title="The nearest miss", caption=f"{about} {drawn.caption}"),
+        slack_figure(jobs, workload.unit),
+    ]

@@ -5,7 +5,6 @@ import importlib
 TYPE_CHECKING = False  # importing `typing` would cost more than all the rest of this module
 if TYPE_CHECKING:
     from layerplan.api.checking import check as check
-    from layerplan.api.exporting import export as export
     from layerplan.api.generating import generate as generate
     from layerplan.api.loading import load as load
     from layerplan.api.loading import load_result as load_result
@@ -14,25 +13,29 @@ if TYPE_CHECKING:
     from layerplan.instances.errors import InputError as InputError
     from layerplan.instances.result import Result as Result
     from layerplan.instances.result import Verdict as Verdict
+    from layerplan.instances.scheduling.edits import apply_fix as apply_fix
     from layerplan.instances.scheduling.schedule import ScheduleResult as ScheduleResult
+    from layerplan.instances.scheduling.workload import Device as Device
     from layerplan.instances.scheduling.workload import Layer as Layer
     from layerplan.instances.scheduling.workload import Task as Task
     from layerplan.instances.scheduling.workload import Workload as Workload
+    from layerplan.reports.exporting import export as export
     from layerplan.reports.page import report as report
     from layerplan.reports.study.runner import compare as compare
 
 # Each name loads on first use, so that nobody pays for a library that their job does not need.
 _NAMES = {
     "api.checking": ["check"],
-    "api.exporting": ["export"],
     "api.generating": ["generate"],
     "api.loading": ["load", "load_result"],
     "api.solving": ["InvalidAnswerError", "solve"],
     "instances.errors": ["InputError"],
     "instances.result": ["Result", "Verdict"],
+    "instances.scheduling.edits": ["apply_fix"],
     "instances.scheduling.schedule": ["ScheduleResult"],
-    "instances.scheduling.workload": ["Layer", "Task", "Workload"],
+    "instances.scheduling.workload": ["Device", "Layer", "Task", "Workload"],
     "reports.study.runner": ["compare"],
+    "reports.exporting": ["export"],
     "reports.page": ["report"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}

@@ -1,5 +1,9 @@
-"""The optimum of a tiny workload in whole numbers, by trying every device and start on an unrolled timeline."""
+"""The optimum of a tiny workload in whole numbers, by trying every phase, device and start on an unrolled timeline.
 
+Leaders must come before their followers, and a sporadic task must state its period.
+"""
+
+import itertools
 import math
 
 
@@ -8,34 +12,88 @@ def transfer(layer, source, device):
     return delay.get(source, 0) if isinstance(delay, dict) else delay
 
 
-def brute_force(document):
+def releases(tasks):
+    """Every combination of the releases that are free."""
+    free = [x for x in tasks if x.get("release") == "auto" or ("min_gap" in x and not x.get("after"))]
+    for phases in itertools.product(*(range(task["period"]) for task in free)):
+        release = {task["name"]: phase for task, phase in zip(free, phases, strict=True)}
+        for task in tasks:
+            inherited = min((release[name] for name in task.get("after", [])), default=0)
+            release.setdefault(task["name"], task.get("release", inherited))
+        yield release
+
+
+def brute_force(document, objective="response", per_job=False):
     """The least objective, or None if there is no schedule."""
-    tasks = document["tasks"]
+    tasks, best = document["tasks"], math.inf
+    engines = {device["name"]: device for device in document["devices"] if isinstance(device, dict)}
     cycle = math.lcm(*(task["period"] for task in tasks))
-    best = math.inf
+    count = {task["name"]: cycle // task["period"] if per_job else 1 for task in tasks}
+    steps = [
+        (task, job, index)
+        for task in tasks
+        for job in range(count[task["name"]])
+        for index in range(len(task["layers"]))
+    ]
+    slots = {}
 
-    def place(number, index, slots, busy, cost):
+    def ends(name, job):
+        return [end for (task, number, _), (_, _, end) in slots.items() if (task, number) == (name, job)]
+
+    def cost(release):
+        if objective == "makespan":
+            return max((end for _, _, end in slots.values()), default=0)
+        total = 0
+        for task in tasks:
+            name, wait = task["name"], task["period"] * ("min_gap" in task)
+            for job in range(count[name]):
+                arrival = release[name] + job * task["period"]
+                total += task.get("weight", 1) * (wait + max(ends(name, job), default=arrival) - arrival) / count[name]
+        return total
+
+    def within_caps():
+        for device, engine in engines.items():
+            loaded = set()
+            for task in tasks:
+                for job in range(count[task["name"]]):
+                    on = [slots[task["name"], job, layer["name"]][0] for layer in task["layers"]]
+                    groups = itertools.groupby(range(len(on)), on.__getitem__)
+                    loaded |= {(task["name"], *members) for where, members in groups if where == device}
+            if len(loaded) > engine.get("max_segments", math.inf):
+                return False
+        return True
+
+    def place(position, busy, release):
         nonlocal best
-        if number == len(tasks):
-            best = min(best, cost)
+        if cost(release) >= best - 1e-9:
             return
-        task = tasks[number]
-        release, layers = task.get("release", 0), task["layers"]
-        so_far = cost + task.get("weight", 1) * (max((end for _, end in slots.values()), default=release) - release)
-        if so_far >= best:
+        if position == len(steps):
+            best = cost(release) if within_caps() else best
             return
-        if index == len(layers):
-            place(number + 1, 0, {}, busy, so_far)
-            return
-        layer = layers[index]
-        inputs = [slots[name] for name in layer.get("after", [layers[index - 1]["name"]] if index else [])]
+        task, job, index = steps[position]
+        name, layer, period = task["name"], task["layers"][index], task["period"]
+        above = [task["layers"][index - 1]["name"]] if index else []
+        arrival = release[name] + job * period
+        due = arrival + task.get("deadline", task.get("min_gap", period)) - period * ("min_gap" in task)
+        not_before = [arrival, *(end for leader in task.get("after", []) for end in ends(leader, job))]
+        if job:
+            not_before.append(slots[name, job - 1, layer["name"]][2])
+            due = min(due, slots[name, 0, layer["name"]][1] + cycle)
         for device, time in layer["time"].items():
-            ready = max([release] + [end + transfer(layer, source, device) for source, end in inputs])
-            for start in range(ready, release + task.get("deadline", task["period"]) - time + 1):
-                jobs = range(start, start + cycle, task["period"])
-                cells = [(device, (job + tick) % cycle) for job in jobs for tick in range(time)]
+            inputs = [slots[name, job, other] for other in layer.get("after", above)]
+            ready = max(not_before + [end + transfer(layer, source, device) for source, _, end in inputs])
+            continues = device in engines and above and slots[name, job, above[0]][0] == device
+            time += 0 if continues else engines.get(device, {}).get("segment_overhead", 0)
+            for start in range(ready, due - time + 1):
+                if continues and start != slots[name, job, above[0]][2]:
+                    continue
+                repeats = range(start, start + cycle, period * count[name])
+                cells = [(device, (first + tick) % cycle) for first in repeats for tick in range(time)]
                 if len(set(cells)) == len(cells) and busy.isdisjoint(cells):
-                    place(number, index + 1, slots | {layer["name"]: (device, start + time)}, busy.union(cells), cost)
+                    slots[name, job, layer["name"]] = device, start, start + time
+                    place(position + 1, busy.union(cells), release)
+                    del slots[name, job, layer["name"]]
 
-    place(0, 0, {}, frozenset(), 0)
+    for release in releases(tasks):
+        place(0, frozenset(), release)
     return None if best == math.inf else best

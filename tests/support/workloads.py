@@ -40,3 +40,32 @@ def tiny_document(seed):
         keys["deadline"] = dice.choice([period, period, period - 1, period + 3])
         tasks.append(task(f"t{index}", period, *map(layer, range(dice.randint(1, 3))), **keys))
     return document(*tasks, devices=devices)
+
+
+def tiny_board(seed):
+    """A tiny workload that mixes segments, followers, free releases and sporadic tasks, and a goal for it."""
+    dice, made = random.Random(-seed), tiny_document(seed)
+    goal = {"objective": dice.choice(["response", "response", "makespan"]), "per_job": dice.random() < 0.3}
+    engine = dice.choice([{}, {"max_segments": dice.randint(0, 3)}, {"segment_overhead": dice.randint(0, 1)}])
+    made["devices"] = ["a", {"name": "b", **engine} if engine else "b"]
+    if goal["per_job"]:
+        made["tasks"] = made["tasks"][:2]
+    for index, each in enumerate(made["tasks"]):
+        if goal["per_job"]:
+            each |= {
+                "period": 4 * (index + 1),
+                "deadline": dice.choice([4, 6, 8]),
+                "layers": each["layers"][: 2 + index],
+            }
+        leader, feature = made["tasks"][index - 1], dice.random()
+        if index and feature < 0.3:
+            each |= {"after": [leader["name"]], "period": leader["period"], "deadline": leader["deadline"] + 3}
+            each |= {"min_gap": leader["min_gap"]} if "min_gap" in leader else {}
+            if "min_gap" in leader or dice.random() < 0.7:
+                del each["release"]
+        elif 0.3 <= feature < 0.5:
+            each["release"] = "auto"
+        elif 0.5 <= feature < 0.65:
+            each |= {"min_gap": each["period"] + 1, "deadline": each["deadline"] + each["period"]}
+            del each["release"]
+    return made, goal

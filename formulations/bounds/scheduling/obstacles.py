@@ -7,61 +7,88 @@ import numpy as np
 
 from layerplan.formulations.bounds.scheduling.period_advice import describe_clash, suggest_period
 from layerplan.instances.errors import listed, quoted
-from layerplan.instances.scheduling.arrays import NEVER, latest_starts, layer_of_option, shortest_responses
+from layerplan.instances.scheduling.arrays import NEVER, UNLIMITED, Arrays, latest_starts
 from layerplan.instances.scheduling.board import Board
+from layerplan.instances.vectors import Ints
 
 
 def contention_free_bound(board: Board) -> float:
     """No schedule beats every task having the board to itself."""
-    return board.objective(shortest_responses(board.relaxed))
-
-
-def lone_obstacle(board: Board) -> str | None:
-    """Why some task would not fit even on an empty board."""
-    arrays, workload = board.relaxed, board.workload
-    quickest = np.minimum.reduceat(arrays.duration, arrays.first_option[:-1])
-    for layer in np.flatnonzero(quickest > arrays.period[arrays.rhythm[arrays.task]])[:1]:
-        time, period = min(board.layer(layer).time.values()), board.periods[arrays.rhythm[arrays.task[layer]]]
-        return (
-            f"{board.label(layer)} takes at least {time:.10g} {workload.unit}, so it would overlap its own next job, "
-            f"{float(period):.10g} {workload.unit} later. Split the layer, or lengthen the period."
-        )
-    shortest = shortest_responses(arrays)
-    for task in np.flatnonzero(shortest > arrays.due - arrays.release)[:1]:
-        return (
-            f"{quoted(workload.tasks[task].name)} needs at least {board.show(shortest[task])} even with the board to "
-            f"itself, and its deadline is {board.show(arrays.due[task] - arrays.release[task])}. "
-            "Lengthen the deadline, or use a lighter network."
-        )
-    return None
+    arrays = board.relaxed
+    if arrays.makespan:
+        return board.value(float((arrays.release + arrays.shortest).max()))
+    return board.value(float((arrays.weight * arrays.shortest).sum()))
 
 
 def obstacle(board: Board) -> str | None:
     """Why the workload has no schedule, if a simple cause shows it."""
-    return lone_obstacle(board) or next(_overloads(board), None) or next(_clashes(board), None)
-
-
-def _overloads(board: Board) -> Iterator[str]:
-    """The layers that are confined to some devices need more time than those devices have."""
+    if cause := lone_obstacle(board):
+        return cause
     arrays = board.relaxed
     viable, first = arrays.head <= latest_starts(arrays), arrays.first_option[:-1]
     quickest = np.minimum.reduceat(np.where(viable, arrays.duration, NEVER), first)
-    rhythm = arrays.rhythm[arrays.task]
     # Each layer's viable devices, as one integer with a bit per device.
     bits = np.array([1 << device for device in range(arrays.devices)], dtype=object if arrays.devices > 62 else int)
-    confined_to = np.add.reduceat(bits[arrays.device] * viable, first)
+    confined_to = np.bitwise_or.reduceat(bits[arrays.device] * viable, first)
+    causes = _overloads(board, confined_to, quickest), _clashes(board, confined_to, quickest), _full(board, confined_to)
+    return next((cause for found in causes for cause in found), None)
+
+
+def lone_obstacle(board: Board) -> str | None:
+    """Why some task would not fit even if it had the board to itself."""
+    arrays, first = board.relaxed, board.relaxed.first_option[:-1]
+    for layer in np.flatnonzero(np.logical_and.reduceat(arrays.max_segments[arrays.device] == 0, first))[:1]:
+        return f"{board.label(layer)} runs only where `max_segments` is 0. Raise that, or give it another device."
+    period = arrays.period[arrays.rhythm[arrays.task]]
+    quickest = np.minimum.reduceat(np.where(arrays.max_segments[arrays.device] == 0, NEVER, arrays.duration), first)
+    for layer in np.flatnonzero(quickest > period)[:1]:
+        time = max(board.time(quickest[layer]), min(board.layer(layer).time.values()) * float(board.stretch))
+        return (
+            f"{board.label(layer)} takes at least {time:.10g} {board.workload.unit}, so it would overlap its own next "
+            f"job, {board.show(period[layer])} later. Split the layer, or lengthen the period."
+        )
+    viable = np.logical_or.reduceat(arrays.head <= latest_starts(arrays), first)
+    hopeless = (arrays.shortest > arrays.deadline) | ~np.logical_and.reduceat(viable, arrays.first_layer[:-1])
+    return next((_too_slow(board, task) for task in np.flatnonzero(hopeless).tolist()), None)
+
+
+def _too_slow(board: Board, task: int) -> str:
+    (source, timing), shortest = board.sources[board.arrays.source[task]], board.relaxed.shortest[task]
+    name, deadline = quoted(source.name), f"{float(timing.deadline):.10g} {board.workload.unit}"
+    if shortest >= NEVER:
+        return f"{name} has a layer that, with its segment's overhead, outlasts the period. Lengthen the period."
+    if shortest <= board.relaxed.deadline[task]:
+        return f"{name} cannot end within {deadline} of any release, as it waits for {listed(source.after)}."
+    need = f"{board.time(shortest) + float(timing.wait):.10g} {board.workload.unit}"
+    waits = [f"its wait for {listed(source.after)}"] * bool(source.after)
+    waits += [f"up to {float(timing.wait):.10g} until its slot"] * bool(timing.wait)
+    counting = f", counting {' and '.join(waits)}" if waits else ""
+    return (
+        f"{name} needs at least {need} even with the board to itself{counting}, "
+        f"and its deadline is {deadline}. Lengthen the deadline, or use a lighter network."
+    )
+
+
+def _names(board: Board, layers: Ints) -> list[str]:
+    return [board.sources[source][0].name for source in np.unique(board.arrays.source[board.arrays.task[layers]])]
+
+
+def _overloads(board: Board, confined_to: Ints, quickest: Ints) -> Iterator[str]:
+    """The layers that are confined to some devices need more time than those devices have."""
+    arrays = board.relaxed
+    rhythm = arrays.rhythm[arrays.task]
     groups, sizes = np.unique(confined_to, return_counts=True)
     commonest = groups[np.argsort(-sizes)[:100]].tolist()
     for group in sorted({*commonest, int(np.bitwise_or.reduce(groups))}, key=int.bit_count):
-        inside = (confined_to & group) == confined_to
+        inside = np.flatnonzero(((confined_to & group) == confined_to) & (quickest > 0))
         if (quickest[inside] / arrays.period[rhythm[inside]]).sum() < group.bit_count() - 1e-6:
             continue
-        work = zip(quickest[inside].tolist(), rhythm[inside].tolist(), strict=True)
-        load = sum((ticks * board.tick / board.periods[own] for ticks, own in work), Fraction(0))
-        if load > group.bit_count():
-            devices = [name for device, name in enumerate(board.workload.devices) if group >> device & 1]
-            tasks = [board.workload.tasks[task].name for task in np.unique(arrays.task[inside & (quickest > 0)])]
-            share = float(100 * load / len(devices))
+        work = (
+            sum(quickest[inside[rhythm[inside] == own]].tolist()) / period for own, period in enumerate(board.periods)
+        )
+        if (load := sum(work, Fraction(0)) * board.tick) > group.bit_count():
+            devices = [name for device, name in enumerate(board.workload.device_names()) if group >> device & 1]
+            tasks, share = _names(board, inside), float(100 * load / len(devices))
             yield (
                 f"{listed(devices)} {'is' if len(devices) == 1 else 'are'} overloaded: {listed(tasks)} "
                 f"need{'s' * (len(tasks) == 1)} at least {share:.{4 if share > 100.1 else 12}g}% of "
@@ -70,22 +97,40 @@ def _overloads(board: Board) -> Iterator[str]:
             )
 
 
-def _clashes(board: Board) -> Iterator[str]:
+def _clashes(board: Board, confined_to: Ints, quickest: Ints) -> Iterator[str]:
     """Two layers that must share a device fail Korst's condition: c1 + c2 > gcd(T1, T2)."""
     arrays = board.relaxed
-    viable, layer = arrays.head <= latest_starts(arrays), layer_of_option(arrays)
-    forced = np.flatnonzero(viable & (np.bincount(layer, weights=viable) == 1)[layer] & (arrays.duration > 0))
-    forced = forced[np.argsort(-arrays.duration[forced], kind="stable")]
-    for device in np.unique(arrays.device[forced]):
-        options = forced[arrays.device[forced] == device]
-        rhythms, longest = np.unique(arrays.rhythm[arrays.task[layer[options]]], return_index=True)
-        times = arrays.duration[options[longest]]
+    for device, name in enumerate(board.workload.device_names() if len(board.periods) > 1 else []):
+        forced = np.flatnonzero((confined_to == 1 << device) & (quickest > 0))
+        forced = forced[np.argsort(-quickest[forced], kind="stable")]
+        rhythms, longest = np.unique(arrays.rhythm[arrays.task[forced]], return_index=True)
+        times = quickest[forced[longest]]
         failing = np.triu(times[:, None] + times[None, :] > arrays.gcd[np.ix_(rhythms, rhythms)], k=1)
-        for pair in options[longest[np.argwhere(failing)[:1]]]:
-            first, second = sorted(layer[pair].tolist())
-            tasks, need = (arrays.task[first], arrays.task[second]), int(arrays.duration[pair].sum())
+        for pair in forced[longest[np.argwhere(failing)[:1]]]:
+            (first, second), need = sorted(pair.tolist()), int(quickest[pair].sum())
+            tasks = arrays.task[first], arrays.task[second]
+            suggestion = suggest_period(board, *tasks, need * board.tick)
             yield (
-                f"{board.label(first)} and {board.label(second)} must share {quoted(board.workload.devices[device])} "
-                f"and take {board.show(need)} together, but {describe_clash(board, *tasks)}. "
-                f"{suggest_period(board, *tasks, need * board.tick).text}"
+                f"{board.label(first)} and {board.label(second)} must share {quoted(name)} and take "
+                f"{board.show(need)} together, but {describe_clash(board, *tasks)}. "
+                f"{suggestion.text if suggestion else 'Lengthen the periods, or split the layers.'}"
             )
+
+
+def _full(board: Board, confined_to: Ints) -> Iterator[str]:
+    """Each stretch of layers that could run on a device, and has one that must, takes a segment there."""
+    arrays = board.relaxed
+    for device in np.flatnonzero(arrays.max_segments != UNLIMITED).tolist():
+        forced = np.flatnonzero((confined_to == 1 << device) & _in_first_job(arrays))
+        stretch = np.cumsum((confined_to >> device & 1) == 0) + arrays.task
+        if (count := len(np.unique(stretch[forced]))) > arrays.max_segments[device]:
+            yield (
+                f"{listed(_names(board, forced))} need at least {count} segments on "
+                f"{quoted(board.workload.device_names()[device])}, which holds {arrays.max_segments[device]}. "
+                "Raise its `max_segments`, or let those layers run on another device."
+            )
+
+
+def _in_first_job(arrays: Arrays) -> np.ndarray:
+    first: np.ndarray = arrays.first_job[arrays.source[arrays.task]] == arrays.task
+    return first

@@ -17,6 +17,8 @@ SIMPLEST_RATIOS = 12
 
 
 class Suggestion(NamedTuple):
+    task: str
+    period: Fraction
     change: float
     text: str
 
@@ -33,7 +35,7 @@ def describe_clash(board: Board, first: int, second: int) -> str:
     )
 
 
-def suggest_period(board: Board, first: int, second: int, need: Fraction) -> Suggestion:
+def suggest_period(board: Board, first: int, second: int, need: Fraction) -> Suggestion | None:
     """The smallest change to one period that makes the gcd at least `need`. Of equals, the one shortest to type."""
     candidates = []
     for task, other in (first, second), (second, first):
@@ -42,22 +44,24 @@ def suggest_period(board: Board, first: int, second: int, need: Fraction) -> Sug
             changed = max(1, round(period * parts / kept)) * kept / parts
             candidates.append((task, changed, float(abs(changed - period) / period)))
     if not candidates:
-        return Suggestion(np.inf, "Lengthen the periods, or split the layers.")
+        return None
     least = min(change for _, _, change in candidates)
     second_in_unit = PER_SECOND[board.workload.unit]
     spellings = [
-        (isinstance(spelled(value), str), len(str(spelled(value))), change, key, spelled(value), task)
+        (isinstance(spelled(value), str), len(str(spelled(value))), change, key, spelled(value), task, period)
         for task, period, change in candidates
         if change <= least + NEAR_MISS / 4
         for key, value in (("period", period), ("rate", second_in_unit / period))
     ]
-    *_, change, key, value, task = min(spellings, key=lambda spelling: spelling[:4])
-    name = quoted(board.workload.tasks[task].name)
-    return Suggestion(change, f"The nearest that lets them share is `{key}: {value}` for {name}.")
+    *_, change, key, value, task, period = min(spellings, key=lambda spelling: spelling[:4])
+    name = board.task(task).name
+    return Suggestion(name, period, change, f"The nearest that lets them share is `{key}: {value}` for {quoted(name)}.")
 
 
-def near_miss(board: Board) -> str | None:
+def near_miss(board: Board) -> Suggestion | None:
     """Two tasks that can hardly share a device, though they could with almost the same periods."""
+    if len(board.periods) == 1:
+        return None
     arrays = board.relaxed
     quickest = np.minimum.reduceat(arrays.duration, arrays.first_option[:-1])
     longest = np.maximum.reduceat(quickest, arrays.first_layer[:-1])
@@ -68,7 +72,8 @@ def near_miss(board: Board) -> str | None:
     awkward = (need > circle) & (circle < np.minimum.outer(period, period) // SIMPLEST_RATIOS) & (uses @ uses.T > 0)
     for first, second in np.argwhere(np.triu(awkward))[:10]:
         suggestion = suggest_period(board, first, second, int(need[first, second]) * board.tick)
-        if suggestion.change <= NEAR_MISS:
-            names = " and ".join(quoted(board.workload.tasks[task].name) for task in (first, second))
-            return f"{names} can hardly share a device: {describe_clash(board, first, second)}. {suggestion.text}"
+        if suggestion and suggestion.change <= NEAR_MISS:
+            names = " and ".join(quoted(board.task(task).name) for task in (first, second))
+            clash = f"{names} can hardly share a device: {describe_clash(board, first, second)}."
+            return suggestion._replace(text=f"{clash} {suggestion.text}")
     return None

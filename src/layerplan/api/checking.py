@@ -23,16 +23,23 @@ def check(problem: Problem, result: Result | Document | FilePath) -> Verdict:
         return Verdict(verdict.objective, broken, [note])
     if verdict.objective is None:
         return verdict
-    return Verdict(verdict.objective, verdict.violations + _false_claims(result, verdict.objective))
+    return Verdict(
+        verdict.objective, verdict.violations + _false_claims(result, verdict.objective, _sense(problem, result))
+    )
 
 
-def _false_claims(result: Result, objective: float) -> list[str]:
+def _sense(problem: Problem, result: Result) -> str:
+    """From the objective's name, since another tool's result may not say."""
+    return kind_of(problem).goal.model_construct(objective=result.objective_name).sense
+
+
+def _false_claims(result: Result, objective: float, sense: str) -> list[str]:
     def differs(claim: float) -> bool:
         return not math.isclose(claim, objective, rel_tol=CLAIM_TOLERANCE, abs_tol=1e-12)
 
     claims = []
     if result.objective is not None and differs(result.objective):
         claims.append(f"{FALSE_CLAIM}the objective is {objective:.10g}, not {result.objective:.10g}")
-    if result.bound is not None and differs(result.bound) and (result.bound > objective) == (result.sense == "min"):
+    if result.bound is not None and differs(result.bound) and (result.bound > objective) == (sense == "min"):
         claims.append(f"{FALSE_CLAIM}the objective {objective:.10g} is better than the bound {result.bound:.10g}")
     return claims

@@ -37,7 +37,9 @@ def load_result(problem: Problem, source: Result | Document | FilePath) -> Resul
     if isinstance(source, dict):
         return _parse_result(problem, source)
     with naming(source), without_collection():
-        return _parse_result(problem, read_document(Path(source)))
+        path, read_table = Path(source), kind_of(problem).read_table
+        is_table = path.suffix.lower() == ".csv"
+        return _parse_result(problem, read_table(problem, path) if is_table and read_table else read_document(path))
 
 
 def _parse_result(problem: Problem, document: Document) -> Result:

@@ -55,6 +55,8 @@ class Kind:
     solver_modules: dict[str, str]
     """Each module has a `SOLVER`. `module:NAME` picks another."""
     generator_module: str | None = None
+    read_table: Callable[[Any, Path], Document] | None = None
+    """Reads a result that was exported as CSV."""
 
     @functools.cached_property
     def pipeline(self) -> Pipeline:

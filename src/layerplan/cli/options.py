@@ -1,7 +1,7 @@
 """Arguments and options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -22,10 +22,11 @@ AsJson = Annotated[bool, Option("--json", help="Print the result as JSON, and no
 SavedResult = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Save the result as JSON.")]
 SavedReport = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Draw the result.")]
 Objective = Annotated[str | None, Option(metavar="NAME", help="What to optimise, if not the default.")]
+PerJob = Annotated[bool, Option("--per-job", help="Give each job in the hyperperiod its own devices and starts.")]
 Formulation = Annotated[
     str | None, Option(metavar="NAME", help="The MIP's form for highs: compact or hyperperiod.  [default: compact]")
 ]
 
 
-def given(**options: object) -> dict[str, object]:
+def given(**options: object) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value is not None}

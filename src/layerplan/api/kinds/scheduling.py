@@ -1,5 +1,7 @@
 """Workloads. Adding a solver is one new file and one row here."""
 
+from pathlib import Path
+
 from layerplan.api.record import Kind
 from layerplan.instances.files.documents import Document
 from layerplan.instances.scheduling.checker import check_schedule
@@ -12,6 +14,12 @@ def _likeness(document: Document) -> int:
     return len(document.keys() & {"devices", "unit"})
 
 
+def _read_table(workload: Workload, path: Path) -> Document:
+    from layerplan.instances.scheduling.dispatch_reader import read_dispatch_table
+
+    return read_dispatch_table(workload, path)
+
+
 KIND = Kind(
     name="workload",
     family="scheduling",
@@ -22,10 +30,15 @@ KIND = Kind(
     likeness=_likeness,
     parse=parse_workload,
     check=check_schedule,
+    read_table=_read_table,
     generator_module="layerplan.instances.scheduling.generator",
     solver_modules={
         "auto": "layerplan.strategies.scheduling.auto",
         "highs": "layerplan.strategies.scheduling.highs",
         "grasp": "layerplan.heuristics.scheduling.grasp",
+        "pso": "layerplan.heuristics.scheduling.pso",
+        "fastest-device": "layerplan.heuristics.scheduling.baselines:FASTEST_DEVICE",
+        "whole-model": "layerplan.heuristics.scheduling.baselines:WHOLE_MODEL",
+        "cpsat": "layerplan.strategies.scheduling.cpsat",
     },
 )

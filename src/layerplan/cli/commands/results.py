@@ -41,12 +41,21 @@ def report(
 
 def export(
     problem: options.ProblemFile,
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="An .mps or .lp file.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Its extension chooses the format.")],
+    result: Annotated[Path | None, typer.Argument(metavar="[RESULT]", help="A schedule, as JSON.")] = None,
     formulation: options.Formulation = None,
     objective: options.Objective = None,
+    per_job: options.PerJob = False,
 ) -> None:
-    """Write the MIP as MPS or LP, for another solver."""
-    layerplan.export(layerplan.load(problem), output, **options.given(formulation=formulation, objective=objective))
+    """Write the MIP, or a schedule's dispatch table, for another program.
+
+    The MIP goes to .mps or .lp. With a RESULT, the table goes to .csv, a C header (.h) or a Perfetto trace (.json).
+    """
+    settings = options.given(formulation=formulation, objective=objective, per_job=per_job or None)
+    verdict = layerplan.export(layerplan.load(problem), output, result, **settings)
+    if verdict and not verdict.valid:
+        _print_verdict(verdict)
+        raise typer.Exit(1)
     print(f"wrote {output}")
 
 

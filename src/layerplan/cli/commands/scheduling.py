@@ -16,6 +16,8 @@ def schedule(
     seed: options.Seed = 0,
     iterations: options.Iterations = None,
     workers: options.Workers = None,
+    objective: Annotated[str, typer.Option(metavar="NAME", help="response, makespan or margin.")] = "response",
+    per_job: options.PerJob = False,
     formulation: options.Formulation = None,
     as_json: options.AsJson = False,
     output: options.SavedResult = None,
@@ -23,10 +25,11 @@ def schedule(
 ) -> None:
     """Choose a device and a start time for every layer.
 
-    Solvers: auto, highs, grasp. Ctrl-C returns the best schedule so far.
+    Solvers: auto, highs, grasp, pso, cpsat, fastest-device, whole-model. Ctrl-C returns the best schedule so far.
     """
     settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, formulation=formulation)
-    solve_and_tell(load_as("workload", workload), solver, settings | {"seed": seed}, as_json, output, report)
+    settings |= {"seed": seed, "objective": objective, "per_job": per_job}
+    solve_and_tell(load_as("workload", workload), solver, settings, as_json, output, report)
 
 
 COMMANDS = [schedule]

@@ -59,6 +59,7 @@ def compare(
     seed: Annotated[int, typer.Option(metavar="N", help="The first seed.")] = 0,
     seeds: Annotated[int, typer.Option(metavar="N", help="How many seeds each solver gets.")] = 1,
     objective: options.Objective = None,
+    per_job: options.PerJob = False,
     target: Annotated[float, typer.Option(metavar="PERCENT", help="How near the best answer is good enough.")] = 1.0,
     cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
 ) -> None:
@@ -73,6 +74,7 @@ def compare(
     settings: dict[str, Any] = options.given(
         time_limit=time_limit, iterations=iterations, workers=workers, objective=objective, cluster=cluster
     )
+    settings |= options.given(per_job=per_job or None)
     with counting("runs") as progress:
         study = layerplan.compare(
             files, ",".join(solvers), output, seed=seed, seeds=seeds, target=target, on_progress=progress, **settings

@@ -1,7 +1,10 @@
-"""`auto`: the search first, then HiGHS beside it where HiGHS can help. A proof ends both."""
+"""`auto`: the search first, then beside it a Lagrangian bound, and HiGHS where that can help. A proof ends them all."""
 
-from layerplan.formulations.process import MOST_ROWS, seconds_to_build, warm_up_highs
-from layerplan.formulations.scheduling.exact import ExactRun, state
+from concurrent.futures import wait
+
+from layerplan.formulations.bounds.scheduling.lagrangian import Lagrangian
+from layerplan.formulations.process import seconds_to_build, warm_up_highs
+from layerplan.formulations.scheduling.exact import POLL_SECONDS, ExactRun, start_highs
 from layerplan.formulations.scheduling.size import estimate_rows
 from layerplan.heuristics.scheduling.grasp import Search
 from layerplan.instances.budget import Budget
@@ -9,15 +12,22 @@ from layerplan.instances.fields import Data
 from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.board import Board
 from layerplan.instances.solver import Outcome, Solver
-from layerplan.strategies.scheduling.highs import POLL_SECONDS
 
-OPENING_SHARE = 0.25
+# Shares of the time limit.
+OPENING_SHARE = 0.2
+BOUND_SHARE = 0.25
+EXPLAINING_SHARE = 0.3
+"""Kept back to say why, if by then there is no schedule."""
+MOVES_PER_BOUND_STEP = 10
 PROVABLE_ROWS = 2_000
 """Past this size HiGHS neither proves nor improves what the search finds, in any time that users wait."""
+REFUTABLE_ROWS = 30_000
+"""Without a schedule, even a long shot at proving that there is none is worth a core."""
 
 
 class Options(Data):
-    pass
+    explain: bool = True
+    """When there is no schedule, look for the tasks that conflict and for fixes."""
 
 
 def open_search(board: Board, budget: Budget) -> Search:
@@ -29,31 +39,73 @@ def open_search(board: Board, budget: Budget) -> Search:
 
 
 def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
+    if budget.iterations:
+        return _counted(board, budget, budget.iterations)
+    kept_back = EXPLAINING_SHARE * budget.remaining if options.explain and not budget.first_is_enough else 0.0
     exact: ExactRun | None = None
     with open_search(board, budget) as search:
-        if not search.finished and not budget.iterations and _highs_can_help(board, search, budget):
-            exact = _run_beside(board, search, budget)
-        while not search.finished and not (exact and exact.infeasible and search.best is None):
+
+        def going() -> bool:
+            given_up = (
+                search.best is None
+                and budget.objective is None
+                and (budget.remaining < kept_back or bool(exact and exact.infeasible))
+            )
+            return not search.finished and not given_up
+
+        bounded = search.best is not None
+        if bounded:
+            _bound_beside(board, search, budget)
+        rows = estimate_rows(board.relaxed, board.periods, "compact") if going() else float("inf")
+        seconds = (budget.remaining - kept_back * (search.best is None)) * (1 if budget.workers > 1 else 0.7)
+        if rows <= (PROVABLE_ROWS if search.best else REFUTABLE_ROWS) and 1.3 * seconds_to_build(rows) < seconds:
+            exact = start_highs(board, "compact", search.best, budget, seconds, threads=1)
+            with exact.job:
+                # A schedule that comes late ends a long shot.
+                while exact.job.running and going() and (rows <= PROVABLE_ROWS or search.best is None):
+                    if budget.workers > 1:
+                        search.advance(budget.workers - 1)
+                    exact.collect(0.0 if budget.workers > 1 else POLL_SECONDS)
+        while going():
             search.advance(budget.workers)
-    return exact.outcome(search.best, "grasp") if exact else Outcome(search.best, "grasp")
+            if search.best is not None and not bounded:
+                bounded = True
+                _bound_beside(board, search, budget)
+    return exact.outcome(search.best) if exact else Outcome(search.best, "grasp")
 
 
-def _highs_can_help(board: Board, search: Search, budget: Budget) -> bool:
-    rows = estimate_rows(board.relaxed, board.periods, "compact")
-    # Without a schedule, even a long shot at proving that there is none is worth a core.
-    worthwhile = rows <= (PROVABLE_ROWS if search.best else MOST_ROWS / 100)
-    return worthwhile and 1.2 * seconds_to_build(rows) < budget.remaining
+def _bound_beside(board: Board, search: Search, budget: Budget) -> None:
+    """One worker raises the bound while the others search."""
+    if search.finished:
+        return
+    bound, until = Lagrangian(board), budget.remaining * (1 - BOUND_SHARE / (1 if budget.workers > 1 else 2))
+
+    def raise_bound() -> None:
+        while not bound.converged and not budget.spent and budget.remaining > until:
+            budget.record_bound(bound.step())
+
+    if budget.workers == 1:
+        raise_bound()
+        return
+    raising = search.crew.submit(raise_bound)
+    try:
+        while not raising.done() and not search.finished:
+            search.advance(budget.workers - 1)
+    finally:
+        bound.converged = True
+        wait([raising])
+    raising.result()
 
 
-def _run_beside(board: Board, search: Search, budget: Budget) -> ExactRun:
-    spare_workers = budget.workers - 1
-    seconds = budget.remaining if spare_workers else 0.7 * budget.remaining
-    with ExactRun(board, state(board, "compact", search.best), budget, seconds, threads=1) as exact:
-        while exact.running and not search.finished:
-            if spare_workers:
-                search.advance(spare_workers)
-            exact.collect(0.0 if spare_workers else POLL_SECONDS)
-    return exact
+def _counted(board: Board, budget: Budget, iterations: int) -> Outcome[Placement]:
+    best = Search(board, budget).run()
+    if best is not None and not budget.spent:
+        bound = Lagrangian(board)
+        for _ in range(1 + iterations // MOVES_PER_BOUND_STEP):
+            if bound.converged or budget.spent:
+                break
+            budget.record_bound(bound.step())
+    return Outcome(best, "grasp")
 
 
 SOLVER = Solver(solve, Options, proves=True, warm_up=warm_up_highs)

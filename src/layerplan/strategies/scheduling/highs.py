@@ -1,7 +1,9 @@
 """`highs`: the MIP alone, from a cold start unless asked otherwise."""
 
+from dataclasses import replace
+
 from layerplan.formulations.process import MOST_ROWS, seconds_to_build, warm_up_highs
-from layerplan.formulations.scheduling.exact import ExactRun, state
+from layerplan.formulations.scheduling.exact import start_highs
 from layerplan.formulations.scheduling.size import Form, estimate_rows
 from layerplan.instances.budget import Budget
 from layerplan.instances.fields import Data
@@ -9,7 +11,6 @@ from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.board import Board
 from layerplan.instances.solver import Outcome, Solver
 
-POLL_SECONDS = 0.02
 INSTEAD = "Try `--solver auto` or `--solver grasp`, which need no MIP"
 
 
@@ -34,12 +35,11 @@ def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
 
         with open_search(board, budget) as search:
             start = search.best
-    with ExactRun(board, state(board, options.formulation, start), budget, budget.remaining, budget.workers) as run:
-        while run.running and not budget.spent:
-            run.collect(min(POLL_SECONDS, max(0.0, budget.remaining)))
-    outcome = run.outcome(start, "grasp")
+    run = start_highs(board, options.formulation, start, budget, budget.remaining, budget.workers)
+    run.wait()
+    outcome = run.outcome(start)
     if outcome.solution is None and not outcome.infeasible:
-        return Outcome(reason=f"HiGHS found no schedule. {INSTEAD}, or a longer --time-limit.", notes=outcome.notes)
+        return replace(outcome, reason=f"HiGHS found no schedule. {INSTEAD}, or a longer --time-limit.")
     return outcome
 
 

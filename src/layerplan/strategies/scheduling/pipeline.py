@@ -1,10 +1,10 @@
-"""What happens around every scheduling solver: the array form, the quick proofs, and the answer in the user's terms."""
+"""What happens around every scheduling solver: the array form, the objective, and the answer in the user's terms."""
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from layerplan.formulations.bounds.scheduling.obstacles import contention_free_bound, lone_obstacle, obstacle
-from layerplan.formulations.bounds.scheduling.period_advice import near_miss
+from layerplan.formulations.bounds.scheduling.obstacles import lone_obstacle
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
 from layerplan.instances.fields import Data
@@ -13,30 +13,30 @@ from layerplan.instances.scheduling.schedule import ScheduleGoal, TaskSchedule
 from layerplan.instances.scheduling.workload import Workload
 from layerplan.instances.solver import Outcome, Solver
 from layerplan.instances.validation import validated_options
+from layerplan.strategies.scheduling.attempts import attempt
+from layerplan.strategies.scheduling.margin import widest_margin
 
-# Writing out and checking a schedule take about this many times as long as building the array form.
-CHECKING_COST = 2.0
+SECONDS_TO_ANSWER_PER_LAYER = 8e-6
+"""Writing out and checking a schedule, which the time limit includes."""
 
 
 def run(
     workload: Workload, goal: ScheduleGoal, solver: Solver, options: Data, budget: Budget
 ) -> Outcome[list[TaskSchedule]]:
-    board = build_board(workload)
-    budget.reserved = CHECKING_COST * budget.elapsed
-    if cause := obstacle(board):
-        reason = cause if solver.proves else f"{cause} (A search gives no proofs; `--solver auto` does.)"
-        return Outcome(infeasible=solver.proves, reason=reason)
-    advice = near_miss(board)
-    budget.record_bound(contention_free_bound(board))
-    outcome = solver.run(board, options, budget)
-    if outcome.solution is not None:
-        notes = (*outcome.notes, advice) if advice else outcome.notes
-        return replace(outcome, solution=board.schedule(outcome.solution), notes=notes)
-    if outcome.infeasible:
-        reason = "Each task fits alone, but no choice of devices and starts meets all deadlines together."
-        return replace(outcome, reason=f"{reason} {advice or 'Lengthen a deadline or a period, or split long layers.'}")
-    reason = outcome.reason or "No schedule was found. Try a longer --time-limit, a longer deadline or shorter layers."
-    return replace(outcome, reason=f"{reason} {advice}" if advice else reason)
+    if solver.refusal and (feature := solver.refusal(workload, goal)):
+        raise InputError(f"this solver cannot honour {feature}; use auto, highs or grasp")
+    began = budget.elapsed
+    board = build_board(workload, goal)
+    # A slow machine shows in the time that the board took.
+    budget.reserved += max(SECONDS_TO_ANSWER_PER_LAYER * len(board.arrays.task), 1.5 * (budget.elapsed - began))
+    if goal.objective == "margin":
+        return widest_margin(board, solver, options, budget)
+    outcome: Outcome[Any] = attempt(board, solver, options, budget)
+    if outcome.solution is None and getattr(options, "explain", False) and not budget.first_is_enough:
+        from layerplan.strategies.scheduling.why_not import explain
+
+        outcome = explain(board, outcome, budget)
+    return outcome if outcome.solution is None else replace(outcome, solution=board.schedule(outcome.solution))
 
 
 def export(workload: Workload, goal: ScheduleGoal, path: Path, options: dict[str, object]) -> None:
@@ -44,7 +44,9 @@ def export(workload: Workload, goal: ScheduleGoal, path: Path, options: dict[str
     from layerplan.strategies.scheduling.highs import ModelOptions
 
     form = validated_options(ModelOptions, options).formulation
-    board = build_board(workload)
+    if goal.objective == "margin":
+        raise InputError("the margin is found by bisection and has no single MIP; export another objective")
+    board = build_board(workload, goal)
     if cause := lone_obstacle(board):
         raise InputError(f"there is no MIP to write: {cause}")
     exact.export(board, form, path)

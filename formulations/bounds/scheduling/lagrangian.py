@@ -1,0 +1,114 @@
+"""A lower bound on the weighted response, from a price on each device at each moment of the hyperperiod.
+
+At any prices, what the tasks would pay at least, less the price of all the time that there is, is a bound. Prices rise
+where the tasks' cheapest schedules crowd a device and fall where they leave it idle, first on coarse cells and then on
+finer ones. Since starts are rounded down by less than a cell, each cell is charged at the higher of its own price and
+that of the cell before.
+"""
+
+import numpy as np
+
+from layerplan.formulations.bounds.scheduling.lagrangian_paths import (
+    GRID,
+    NONE,
+    SUMS_PER_POINT,
+    Forest,
+    Pricing,
+    price_tasks,
+)
+from layerplan.instances.scheduling.arrays import FIXED, Arrays, layer_of_edge
+from layerplan.instances.scheduling.board import Board
+from layerplan.instances.scheduling.periods import gcd_of, hyperperiod
+from layerplan.instances.vectors import Floats, Ints, ints
+
+FIRST_CELLS, MOST_CELLS = 64, 8192
+POINTS = 192
+MOST_POINTS_IN_ALL = 16_000_000
+"""Grid points that one step may visit: about 25 ms."""
+STEPS_PER_LEVEL = 70
+FIRST_RATE, LAST_RATE = 0.08, 0.008
+RATE_PER_LEVEL = 0.7
+MOMENTUM = 0.8
+
+
+class Lagrangian:
+    def __init__(self, board: Board) -> None:
+        self.board, arrays, self.arrays = board, board.relaxed, board.relaxed
+        self._cycle = hyperperiod(board.periods)
+        self._jobs = [int(self._cycle / period) for period in board.periods]
+        frames = int(self._cycle / gcd_of(board.periods))
+        self.converged = arrays.makespan or frames > MOST_CELLS or board.relaxed is not board.arrays
+        if self.converged:
+            return
+        # A task whose release is free counts with its shortest response, and pays nothing.
+        priced = arrays.phase == FIXED
+        self._unpriced = float(arrays.weight[~priced] @ arrays.shortest[~priced])
+        self._tasks, self._structure = ints(np.flatnonzero(priced)), _forest_of(arrays)
+        self._scale = float(arrays.weight.sum()) / max(self._jobs) ** 0.5
+        self._prices = np.zeros((arrays.devices, frames * -(-FIRST_CELLS // frames)))
+        self.level, self.best = 0, -np.inf
+        self._begin_level()
+
+    def _begin_level(self) -> None:
+        arrays, cells = self.arrays, self._prices.shape[1]
+        cell = float(self._cycle / self.board.tick / cells)
+        longest = int(arrays.deadline.max() / cell) + 8
+        points = max(longest, int(POINTS * 1.4**self.level))
+        if cells > MOST_CELLS or points * len(arrays.device) > MOST_POINTS_IN_ALL:
+            self.converged = True
+            return
+        price, usage = np.zeros((2, len(self._jobs), arrays.devices, cells))
+        self._pricing = Pricing(cell, price, usage, ints([cells // jobs for jobs in self._jobs]), points)
+        layers, widest = len(arrays.task), int(np.diff(arrays.first_option[arrays.first_layer]).max())
+        self._forest = Forest(
+            self._tasks,
+            *self._structure,
+            option=np.full(layers, NONE),
+            start=np.zeros(layers),
+            grid=np.zeros(len(arrays.device), GRID),
+            point=np.zeros(layers, np.int64),
+            cheapest=np.empty(widest * (points + 4)),
+            running=np.empty((arrays.devices, SUMS_PER_POINT * points)),
+            arrival=np.empty(points + 4),
+        )
+        self._steps, self._direction = 0, np.zeros_like(self._prices)
+
+    def step(self) -> float:
+        """Try one set of prices, and return their bound."""
+        bound, excess = self._evaluate(self._prices)
+        self.best = max(self.best, bound)
+        self._steps += 1
+        progress = self._steps / STEPS_PER_LEVEL
+        rate = self._scale * FIRST_RATE * (LAST_RATE / FIRST_RATE) ** progress * RATE_PER_LEVEL**self.level
+        self._direction += (1 - MOMENTUM) * (excess - self._direction)
+        self._prices = np.maximum(0.0, self._prices + rate * self._direction)
+        if progress >= 1:
+            self._prices, self.level = self._prices.repeat(2, axis=1), self.level + 1
+            self._begin_level()
+        return self.board.value(self.best)
+
+    def _evaluate(self, prices: Floats) -> tuple[float, Floats]:
+        pricing, devices = self._pricing, self.arrays.devices
+        pricing.usage[:] = 0.0
+        for rhythm, (jobs, cells) in enumerate(zip(self._jobs, pricing.cells, strict=True)):
+            pricing.price[rhythm, :, :cells] = prices.reshape(devices, jobs, cells).sum(axis=1)
+        paid = price_tasks(self.arrays, pricing, self._forest)
+        before = np.roll(prices, 1, axis=1)
+        own = (prices > before) + 0.5 * (prices == before)
+        excess = np.roll(own, -1, axis=1) - own - 1
+        for rhythm, (jobs, cells) in enumerate(zip(self._jobs, pricing.cells, strict=True)):
+            excess.reshape(devices, jobs, cells)[:] += pricing.usage[rhythm, :, None, :cells]
+        return (paid - np.maximum(prices, before).sum()) * pricing.cell * (1 - 1e-9) + self._unpriced, excess
+
+
+def _forest_of(arrays: Arrays) -> tuple[Ints, Ints]:
+    """Each task's last layer on its longest path, and each layer's successor on the longest path from it."""
+    first = arrays.first_option[:-1]
+    onwards = np.minimum.reduceat(arrays.duration + arrays.tail, first)
+    waiting, before = layer_of_edge(arrays), arrays.predecessor
+    edges = np.flatnonzero(arrays.task[waiting] == arrays.task[before])
+    edges = edges[np.argsort(onwards[waiting[edges]], kind="stable")]
+    successor = np.full(len(arrays.task), NONE)
+    successor[before[edges]] = waiting[edges]  # of several, the last and so the longest stays
+    ends = np.where(successor == NONE, np.minimum.reduceat(arrays.head + arrays.duration, first), -1)
+    return np.lexsort((ends, arrays.task))[arrays.first_layer[1:] - 1], successor

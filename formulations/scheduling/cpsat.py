@@ -1,0 +1,109 @@
+"""The workload in OR-Tools CP-SAT. This runs in a process of its own, since CP-SAT too overruns its limit."""
+
+import contextlib
+import os
+import time
+from threading import Event, Thread
+from typing import Any
+
+from ortools.sat.python import cp_model
+
+from layerplan.formulations.messages import Line, Message
+from layerplan.formulations.scheduling.conflicts import Windows, start_windows
+from layerplan.instances.scheduling.arrays import Arrays, Placement, layers_of, predecessors_of, transfer_delay
+from layerplan.instances.vectors import ints
+
+PORTFOLIO = 8
+"""With fewer threads CP-SAT leaves out most of its strategies, so it gets this many on however few cores."""
+
+
+class Model:
+    def __init__(self, arrays: Arrays, jobs: list[int]) -> None:
+        self.arrays, self.model = arrays, cp_model.CpModel()
+        windows, model = start_windows(arrays), self.model
+        self.duration: list[int] = arrays.duration.tolist()
+        self.options = windows.options
+        self.runs = {option: model.new_bool_var("") for options in self.options for option in options}
+        self.start = [model.new_int_var(*window, "") for window in zip(windows.opens, windows.closes, strict=True)]
+        self.end = [model.new_int_var(0, int(due), "") for due in arrays.due[arrays.task]]
+        for layer, options in enumerate(self.options):
+            model.add_exactly_one(self.runs[option] for option in options)
+            model.add(self.end[layer] == self.start[layer] + sum(self.duration[o] * self.runs[o] for o in options))
+            for before in predecessors_of(arrays, layer).tolist():
+                self._precedence(before, layer)
+        self._no_overlap(windows, jobs)
+        self._objective()
+
+    def _precedence(self, before: int, layer: int) -> None:
+        delays = {
+            (a, b): int(transfer_delay(self.arrays, a, b)) for a in self.options[before] for b in self.options[layer]
+        }
+        delay = self.model.new_int_var(min(delays.values()), max(delays.values()), "")
+        for option in self.options[layer]:
+            paid = sum(delays[source, option] * self.runs[source] for source in self.options[before])
+            if longest := max(delays[source, option] for source in self.options[before]):
+                self.model.add(delay >= paid - longest * (1 - self.runs[option]))
+        self.model.add(self.start[layer] >= self.end[before] + delay)
+
+    def _no_overlap(self, windows: Windows, jobs: list[int]) -> None:
+        """Every job that can reach into one hyperperiod is an interval."""
+        arrays = self.arrays
+        cycle, intervals = int(arrays.period[0]) * jobs[0], [[] for _ in range(arrays.devices)]  # type: ignore[var-annotated]
+        for layer, options in enumerate(self.options):
+            period = int(arrays.period[arrays.rhythm[arrays.task[layer]]])
+            for option in filter(self.duration.__getitem__, options):
+                size, last = self.duration[option], windows.latest[option] + self.duration[option]
+                for shift in range(-((last - 1) // period) * period, cycle - windows.head[option], period):
+                    run = self.model.new_optional_fixed_size_interval_var(
+                        self.start[layer] + shift, size, self.runs[option], ""
+                    )
+                    intervals[arrays.device[option]].append(run)
+        for own in intervals:
+            self.model.add_no_overlap(own)
+
+    def _objective(self) -> None:
+        arrays, finishes = self.arrays, []
+        for task, release in enumerate(arrays.release.tolist()):
+            finishes.append(self.model.new_int_var(release + int(arrays.shortest[task]), int(arrays.due[task]), ""))
+            self.model.add_max_equality(finishes[-1], [self.end[layer] for layer in layers_of(arrays, task)])
+        if arrays.makespan:
+            makespan = self.model.new_int_var(0, int(arrays.due.max()), "")
+            self.model.add_max_equality(makespan, finishes)
+            self.model.minimize(makespan)
+            return
+        weights = [int(weight) if weight.is_integer() else weight for weight in arrays.weight.tolist()]
+        terms = zip(weights, finishes, arrays.release.tolist(), strict=True)
+        self.model.minimize(sum(weight * (finish - release) for weight, finish, release in terms))
+
+    def placement(self, solver: Any) -> Placement:
+        chosen = [next(option for option in options if solver.value(self.runs[option])) for options in self.options]
+        return Placement(ints(chosen), ints([solver.value(start) for start in self.start]))
+
+
+def run_cpsat(line: Line, arrays: Arrays, jobs: list[int], cores: list[int], seed: int) -> bool:
+    """Sends solutions and bounds in ticks. Returns whether the model is infeasible."""
+    if cores:
+        os.sched_setaffinity(0, cores)  # the threads that CP-SAT starts inherit this
+    model, solver, done = Model(arrays, jobs), cp_model.CpSolver(), Event()
+    solver.parameters.max_time_in_seconds = min(1e9, max(1e-3, line.deadline - time.monotonic()))
+    solver.parameters.num_workers, solver.parameters.random_seed = max(PORTFOLIO, len(cores)), seed % 2**31
+    solver.best_bound_callback = lambda bound: line.send(Message("bound", bound))
+
+    class Reporter(cp_model.CpSolverSolutionCallback):  # type: ignore[misc]
+        def on_solution_callback(self) -> None:
+            line.send(Message("solution", model.placement(self)))
+
+    def stop_when_told() -> None:
+        while not done.wait(0.01):
+            if line.stop.is_set():
+                solver.stop_search()
+
+    Thread(target=stop_when_told, daemon=True).start()
+    with contextlib.ExitStack() as stack:
+        stack.callback(done.set)
+        status = solver.solve(model.model, Reporter())
+    if status == cp_model.MODEL_INVALID:
+        raise ValueError(model.model.validate())
+    if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
+        line.send(Message("bound", solver.best_objective_bound))
+    return bool(status == cp_model.INFEASIBLE)

@@ -1,0 +1,83 @@
+"""The rules of devices that run segments."""
+
+from collections import defaultdict
+from typing import Any
+
+from pyomo.core import ConstraintList, VarList, quicksum
+
+from layerplan.formulations.scheduling.core import CoreModel
+from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, PLAIN, UNLIMITED, layers_of
+
+
+class Segments:
+    def __init__(self, core: CoreModel) -> None:
+        self.core, self.model = core, core.model
+        self._loaded: list[tuple[Any, list[Any]]] = []
+        self._options: dict[tuple[int, int, int], int] = {
+            (layer, int(core.arrays.device[option]), int(core.arrays.role[option])): option
+            for layer, options in enumerate(core.windows.options)
+            for option in options
+            if core.arrays.role[option] != PLAIN
+        }
+        self.succession()
+        self.caps()
+
+    def _runs(self, layer: int, device: int, *roles: int) -> Any:
+        found = (self._options.get((layer, device, role)) for role in roles)
+        return quicksum(self.model.runs[option] for option in found if option is not None)
+
+    def succession(self) -> None:
+        """A layer continues a segment exactly when the layer above is on its device, and then start = end'."""
+        core, rows = self.core, ConstraintList()
+        self.model.segment = rows
+        for (layer, device, role), option in self._options.items():
+            if layer == core.arrays.first_layer[core.arrays.task[layer]]:
+                continue
+            runs, above = self.model.runs[option], self._runs(layer - 1, device, OPENS, CONTINUES)
+            if role == OPENS:
+                rows.add(runs + above <= 1)
+                continue
+            rows.add(runs <= above)
+            windows, wait = core.windows, self.model.start[layer] - core.end(layer - 1)
+            last_end = max(windows.latest[o] + core.duration[o] for o in windows.options[layer - 1])
+            rows.add(wait <= max(0, windows.closes[layer] - windows.opens[layer - 1]) * core.tick * (1 - runs))
+            rows.add(-wait <= max(0, last_end - windows.opens[layer]) * core.tick * (1 - runs))
+
+    def caps(self) -> None:
+        """Σ segments ≤ max_segments on each device, where one that several jobs share counts once."""
+        arrays = self.core.arrays
+        self.model.segment_cap, self.model.loaded = ConstraintList(), VarList(bounds=(0, 1))
+        for device, cap in enumerate(arrays.max_segments.tolist()):
+            counts = [x for source in range(len(arrays.latest_phase)) for x in self._count(source, device, cap)]
+            if counts:
+                self.model.segment_cap.add(quicksum(counts) <= cap)
+
+    def _count(self, source: int, device: int, cap: int) -> list[Any]:
+        arrays, uses = self.core.arrays, defaultdict(list)
+        jobs = range(arrays.first_job[source], arrays.first_job[source + 1] if cap != UNLIMITED else 0)
+        openings = [
+            (x, layers_of(arrays, job))
+            for job in jobs
+            for x in layers_of(arrays, job)
+            if (x, device, OPENS) in self._options
+        ]
+        if len(jobs) == 1:
+            return [self._runs(first, device, OPENS) for first, _ in openings]
+        for first, layers in openings:
+            broken = 1 - self._runs(first, device, OPENS)
+            for end in range(first + 1, layers.stop + 1):
+                goes_on = self._runs(end, device, CONTINUES)
+                uses[first - layers.start, end - layers.start].append(1 - broken - goes_on)
+                if (end, device, CONTINUES) not in self._options:
+                    break
+                broken = broken + 1 - goes_on
+        loaded = [self.model.loaded.add() for _ in uses]
+        for variable, terms in zip(loaded, uses.values(), strict=True):
+            self._loaded.append((variable, terms))
+            for term in terms:
+                self.model.segment_cap.add(variable >= term)
+        return loaded
+
+    def load(self) -> None:
+        for variable, terms in self._loaded:
+            variable.value = max(0, *(term() for term in terms))

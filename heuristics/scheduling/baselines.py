@@ -1,0 +1,51 @@
+"""What frameworks do: each network whole on one device. The search still schedules them as well as it can."""
+
+import numpy as np
+
+from layerplan.heuristics.scheduling.grasp import Regime, Search
+from layerplan.heuristics.scheduling.mix import AT_HOME, MAY_MOVE_HOME, Mix
+from layerplan.instances.budget import Budget
+from layerplan.instances.fields import Data
+from layerplan.instances.scheduling.arrays import Arrays, Placement, layer_of_option
+from layerplan.instances.scheduling.board import Board
+from layerplan.instances.solver import Outcome, Solver
+from layerplan.instances.vectors import Floats, Ints, ints
+
+
+class Options(Data):
+    pass
+
+
+def _whole_times(arrays: Arrays) -> Floats:
+    """[task, device]: the sum of its layers' times there, with each layer that cannot run there on its own fastest."""
+    times = np.full((len(arrays.task), arrays.devices), np.inf)
+    np.minimum.at(times, (layer_of_option(arrays), arrays.device), arrays.duration)
+    runnable, first = np.isfinite(times), arrays.first_layer[:-1]
+    totals = np.add.reduceat(np.where(runnable, times, times.min(axis=1, keepdims=True)), first)
+    # A device that has to hand most of a network to others is no home for it.
+    share = np.add.reduceat(runnable.astype(float), first) / np.diff(arrays.first_layer)[:, None]
+    return np.where(share >= np.minimum(0.5, share.max(axis=1, keepdims=True)), totals, np.inf)
+
+
+def _balanced(arrays: Arrays) -> Ints:
+    """Heaviest first, each on the device that it leaves least loaded."""
+    loads = _whole_times(arrays) / arrays.period[arrays.rhythm][:, None]
+    homes, total = np.zeros(len(loads), np.int64), np.zeros(arrays.devices)
+    for task in np.argsort(-loads.min(axis=1), kind="stable"):
+        homes[task] = np.argmin(total + loads[task])
+        total[homes[task]] += loads[task, homes[task]]
+    return homes
+
+
+def fastest_device(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
+    homes = ints(_whole_times(board.arrays).argmin(axis=1))
+    return Outcome(Search(board, budget, Regime(Mix(whole_networks=AT_HOME)), homes).run(), "fastest-device")
+
+
+def whole_model(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
+    mix = Mix(whole_networks=MAY_MOVE_HOME, from_the_top=0.5, rival_from_the_top=0.4)
+    return Outcome(Search(board, budget, Regime(mix), _balanced(board.arrays)).run(), "whole-model")
+
+
+FASTEST_DEVICE = Solver(fastest_device, Options)
+WHOLE_MODEL = Solver(whole_model, Options)

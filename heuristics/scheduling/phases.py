@@ -1,0 +1,50 @@
+"""Moving the releases that the solver is free to choose."""
+
+from layerplan.heuristics.chance import Dice, between, uniform
+from layerplan.heuristics.scheduling.draft import Draft, end_of
+from layerplan.heuristics.scheduling.readiness import inputs_arrive
+from layerplan.heuristics.scheduling.rebuilding import Move, enlist
+from layerplan.instances.compiled import inlined
+from layerplan.instances.scheduling.arrays import Arrays
+from layerplan.instances.scheduling.windows import layers_of
+
+
+@inlined
+def choose_phase(arrays: Arrays, draft: Draft, task: int, dice: Dice) -> int:
+    """A good phase makes some layer touch another, so most choices are of that kind."""
+    latest, kind = arrays.latest_phase[arrays.phase[task]], uniform(dice)
+    layer = draft.order[between(dice, arrays.first_layer[task], max(draft.placed[task], arrays.first_layer[task] + 1))]
+    other = between(dice, 0, len(arrays.task))
+    if kind < 0.05:
+        return 0 if kind < 0.04 else int(latest)
+    if kind < 0.15:
+        return between(dice, 0, latest + 1)
+    if kind < 0.45:  # arrive later by the time that this layer waits
+        shift = draft.start[layer] - inputs_arrive(arrays, draft, layer, draft.option[layer])
+    elif kind < 0.75:
+        shift = end_of(arrays, draft, other) - draft.start[layer]
+    else:
+        shift = draft.start[other] - end_of(arrays, draft, layer)
+    if kind >= 0.45:
+        circle = arrays.gcd[arrays.rhythm[task], arrays.rhythm[arrays.task[other]]]
+        shift += circle * between(dice, 0, (latest + 1) // circle)
+    phase: int = (draft.phase[task] + shift) % (latest + 1)
+    return phase
+
+
+@inlined
+def add_phase_group(arrays: Arrays, move: Move, lead: int) -> None:
+    for task in range(len(arrays.source)):
+        if arrays.phase[task] == arrays.phase[lead]:
+            enlist(move, task, arrays.first_layer[task], 0)
+
+
+@inlined
+def set_phase(arrays: Arrays, draft: Draft, move: Move, lead: int, phase: int) -> None:
+    """Once the group is off the board. Its former starts move too, as they decide the turns."""
+    for index in range(move.size[0]):
+        task = move.victim[index]["task"]
+        if arrays.phase[task] == arrays.phase[lead]:
+            for layer in layers_of(arrays, task):
+                draft.start[layer] += phase - draft.phase[task]
+            draft.phase[task] = phase

@@ -1,0 +1,68 @@
+"""Streams on one board, and the best schedule among them. Every scheduling heuristic is one of these."""
+
+import math
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+
+from layerplan.heuristics.scheduling.links import find_links
+from layerplan.heuristics.scheduling.stream import Stream, new_stream
+from layerplan.heuristics.streams import Crew
+from layerplan.instances.budget import Budget
+from layerplan.instances.scheduling.arrays import FIXED, Placement
+from layerplan.instances.scheduling.board import Board
+from layerplan.instances.vectors import Floats
+
+STREAMS = 8
+MOST_LAYERS_IN_ALL = 800_000
+"""Over all streams, which bounds their memory to about 300 MB, though never to fewer than two streams."""
+
+
+class Population:
+    def __init__(self, board: Board, budget: Budget) -> None:
+        self.board, self.budget, self.arrays, self.links = board, budget, board.arrays, find_links(board.arrays)
+        self.best: Placement | None = None
+        self.crew = Crew(budget.workers)
+        # Counted work must not depend on the workers. Timed work may as well use them all.
+        count = STREAMS if budget.iterations else max(STREAMS, budget.workers)
+        self.count = max(2, min(count, MOST_LAYERS_IN_ALL // len(self.arrays.task)))
+        self._streams: list[Stream | None] = [None] * self.count
+        self._best_cost = math.inf
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.crew.shutdown()
+
+    @property
+    def interrupted(self) -> bool:
+        return self.budget.remaining <= 0 or self.budget.cancel.is_set()
+
+    def stream(self, number: int) -> Stream:
+        stream = self._streams[number] or new_stream(self.arrays, self.links, self.budget.seed, number)
+        self._streams[number] = stream
+        return stream
+
+    def streams(self) -> Iterator[Stream]:
+        return filter(None, self._streams)
+
+    def prepare(self, stream: Stream, priorities: Floats, phases: Floats) -> None:
+        """Set up a cleared stream's construction. `priorities` is by task, and `phases` by source, in [0, 1]."""
+        arrays = self.arrays
+        stream.queue[:] = np.lexsort((priorities, self.links.depth))
+        stream.draft.phase[:] = np.where(
+            arrays.phase == FIXED, 0, (phases * arrays.latest_phase)[arrays.phase] * (1 - 1e-15)
+        )
+
+    def collect_best(self) -> None:
+        leader = min(self.streams(), key=lambda stream: stream.standing["best"][0], default=None)
+        if leader and leader.standing["best"][0] < self._best_cost:
+            self._best_cost = leader.standing["best"][0]
+            found = Placement(leader.best.option.copy(), leader.best.start.copy())
+            # A phase that the draft left too early can make a later schedule look better than it is.
+            objective = self.board.objective(found)
+            if self.best is None or objective < self.board.objective(self.best):
+                self.best = found
+                self.budget.record_objective(objective)

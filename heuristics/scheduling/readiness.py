@@ -1,0 +1,38 @@
+"""When a layer may run, given what is already placed."""
+
+from layerplan.heuristics.scheduling.draft import Draft, end_of, release_of
+from layerplan.instances.compiled import inlined
+from layerplan.instances.scheduling.arrays import NEVER, Arrays
+from layerplan.instances.scheduling.windows import predecessors_of, transfer_delay
+
+
+@inlined
+def inputs_done(arrays: Arrays, draft: Draft, layer: int) -> int:
+    """When the layer's predecessors have ended, before any transfer."""
+    time = release_of(arrays, draft, arrays.task[layer])
+    for before in predecessors_of(arrays, layer):
+        time = max(time, end_of(arrays, draft, before))
+    return time
+
+
+@inlined
+def inputs_arrive(arrays: Arrays, draft: Draft, layer: int, option: int) -> int:
+    time = release_of(arrays, draft, arrays.task[layer])
+    for before in predecessors_of(arrays, layer):
+        time = max(time, end_of(arrays, draft, before) + transfer_delay(arrays, draft.option[before], option))
+    return time
+
+
+@inlined
+def between_jobs(arrays: Arrays, draft: Draft, layer: int) -> tuple[int, int]:
+    """When this layer ends in the job before, and starts in the job after, as far as those are placed."""
+    task = arrays.task[layer]
+    first, last = arrays.first_job[arrays.source[task]], arrays.first_job[arrays.source[task] + 1] - 1
+    offset, cycle = layer - arrays.first_layer[task], arrays.period[arrays.rhythm[task]]
+    earlier, later = task - 1 if task > first else last, task + 1 if task < last else first
+    not_before, end_by = 0, NEVER
+    if arrays.first_layer[earlier] + offset < draft.placed[earlier]:
+        not_before = end_of(arrays, draft, arrays.first_layer[earlier] + offset) - cycle * (task == first)
+    if arrays.first_layer[later] + offset < draft.placed[later]:
+        end_by = draft.start[arrays.first_layer[later] + offset] + cycle * (task == last)
+    return not_before, end_by

@@ -1,0 +1,68 @@
+"""The layers of a workload's tasks as rows of numbers, with times still in the workload's unit."""
+
+from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, PLAIN
+from layerplan.instances.scheduling.workload import Layer, Task, Workload
+
+
+class LayerRows:
+    def __init__(self, workload: Workload, tasks: list[Task]) -> None:
+        self._numbers = {name: index for index, name in enumerate(workload.device_names())}
+        self._segmented = {device.name for device in workload.segmented_devices()}
+        # By layer.
+        self.options: list[int] = []
+        self.predecessors: list[int] = []
+        # By edge.
+        self.back: list[int] = []
+        """How many rows above its layer the predecessor is."""
+        self.leader: list[int] = []
+        """The task that the predecessor belongs to."""
+        # By option.
+        self.device: list[int] = []
+        self.role: list[int] = []
+        self.duration: list[float] = []
+        self.transfer: list[float] = []
+        self.transfer_row: list[int] = []
+        self.transfer_table = [0.0] * len(self._numbers)
+        last_layers: dict[str, list[tuple[int, int]]] = {}
+        for index, task in enumerate(tasks):
+            inputs = [edge for name in dict.fromkeys(task.after) for edge in last_layers.get(name, [])]
+            last_layers[task.name] = [(row, index) for row in self._add_task(task, index, sorted(inputs))]
+
+    def _add_task(self, task: Task, index: int, inputs: list[tuple[int, int]]) -> list[int]:
+        """Returns the rows that no layer of the task waits for."""
+        first = len(self.options)
+        row_of = {layer.name: row for row, layer in enumerate(task.layers, first)}
+        awaited = set()
+        for row, layer in enumerate(task.layers, first):
+            above = [row - 1] if row > first else []
+            before = above if layer.after is None else sorted({row_of[name] for name in layer.after})
+            awaited.update(before)
+            edges = [(other, index) for other in before] or inputs
+            self.predecessors.append(len(edges))
+            for other, owner in edges:
+                self.back.append(row - other)
+                self.leader.append(owner)
+            self._add_options(layer, task.layers[row - first - 1] if above else None, pays=bool(before))
+        return [row for row in row_of.values() if row not in awaited]
+
+    def _add_options(self, layer: Layer, above: Layer | None, pays: bool) -> None:
+        count = len(self.device)
+        for name, time in layer.time.items():
+            delay, row = layer.transfer.get(name, 0.0) if pays else 0.0, 0
+            if isinstance(delay, dict):
+                row = len(self.transfer_table) // len(self._numbers)
+                self.transfer_table += [delay.get(source, 0.0) for source in self._numbers]
+                delay = 0.0
+            for role in self._roles(name, above) if name in self._segmented else (PLAIN,):
+                self.device.append(self._numbers[name])
+                self.role.append(role)
+                self.duration.append(time)
+                self.transfer.append(delay)
+                self.transfer_row.append(row)
+        self.options.append(len(self.device) - count)
+
+    @staticmethod
+    def _roles(device: str, above: Layer | None) -> tuple[int, ...]:
+        if above is None or device not in above.time:
+            return (OPENS,)
+        return (OPENS, CONTINUES) if len(above.time) > 1 else (CONTINUES,)

@@ -1,0 +1,61 @@
+"""Files for other programs: a problem's MIP, or a result in the form that a board or a trace viewer takes."""
+
+from pathlib import Path
+from typing import Any
+
+from layerplan.api.checking import check
+from layerplan.api.kinds import kind_of
+from layerplan.api.loading import FilePath, load_result
+from layerplan.instances.errors import InputError
+from layerplan.instances.fields import Problem
+from layerplan.instances.files.documents import Document, naming
+from layerplan.instances.files.output import require_writable, write_text
+from layerplan.instances.memory import without_collection
+from layerplan.instances.result import Result, Verdict
+
+
+def export(
+    problem: Problem, path: FilePath, result: Result | Document | FilePath | None = None, **options: Any
+) -> Verdict | None:
+    """Write the MIP (.mps, .lp), or with a `result` its dispatch table (.csv, .h) or Perfetto trace (.json).
+
+    `options` are the goal's and the `highs` model's. A result is checked first, and written only if the verdict that
+    this returns is valid.
+    """
+    path = Path(path)
+    saved = [] if result is None or isinstance(result, Result | dict) else [Path(result)]
+    require_writable([path], [*problem.sources, *saved])
+    with without_collection():
+        if result is None:
+            _export_model(problem, path, options)
+            return None
+        return _export_result(problem, load_result(problem, result), path, options)
+
+
+def _export_model(problem: Problem, path: Path, options: dict[str, Any]) -> None:
+    from layerplan.api.solving import compile_kernels, split_goal
+
+    if path.suffix.lower() not in (".mps", ".lp"):
+        raise InputError(f"{path}: use .mps or .lp for the MIP, or name a result for a dispatch table")
+    kind = kind_of(problem)
+    goal, options = split_goal(kind, options)
+    compile_kernels(kind.name, "highs")
+    kind.pipeline.export(problem, goal, path, options)
+
+
+def _export_result(problem: Problem, result: Result, path: Path, options: dict[str, Any]) -> Verdict:
+    from layerplan.reports.scheduling.handover import FORMATS, handover_text
+    from layerplan.reports.views import view_of
+
+    if not (as_schedule := getattr(view_of(result), "as_schedule", None)):
+        raise InputError(f"a {result.kind} result has no dispatch table; leave it out to export the MIP")
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path}: use .csv or .h for a dispatch table, or .json for a Perfetto trace")
+    for key in options:
+        raise InputError(f"the option {key} shapes a MIP; leave it out when exporting a result")
+    if (verdict := check(problem, result)).valid:
+        with naming("the workload"):
+            workload, schedule = as_schedule(problem, result)
+            text = handover_text(workload, schedule, path.suffix.lower())
+        write_text(path, text)
+    return verdict

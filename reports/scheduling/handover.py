@@ -1,0 +1,82 @@
+"""The dispatch table for other programs: as CSV, as a C header, and as a trace that Perfetto opens."""
+
+import json
+from collections.abc import Callable
+
+from layerplan.instances.scheduling.checker import check_schedule
+from layerplan.instances.scheduling.dispatch import Dispatch, dispatch_table
+from layerplan.instances.scheduling.dispatch_reader import COLUMNS
+from layerplan.instances.scheduling.schedule import ScheduleResult
+from layerplan.instances.scheduling.workload import PER_SECOND, Workload
+from layerplan.reports.markup import as_csv
+from layerplan.reports.page import render
+from layerplan.reports.parts import Cell, Table
+
+
+def _tidy(time: float) -> float:
+    return float(f"{time:.15g}")
+
+
+def _csv(table: Dispatch) -> str:
+    rows: list[list[Cell]] = [
+        [
+            *(x.number, x.device, _tidy(x.start), _tidy(x.end), x.lap, x.task, x.job, _tidy(x.release)),
+            *(x.first_layer, x.last_layer, " ".join(str(other.number) for other in x.waits_for)),
+        ]
+        for x in table.rows
+    ]
+    return as_csv(Table("Dispatch", list(COLUMNS), rows))
+
+
+def _c_string(text: str) -> str:
+    """UTF-8 in octal escapes, which no compiler reads as a quote, a trigraph or the start of a longer escape."""
+    return (
+        '"' + "".join(chr(x) if 32 <= x < 127 and chr(x) not in '"\\?' else f"\\{x:03o}" for x in text.encode()) + '"'
+    )
+
+
+def _c_header(table: Dispatch) -> str:
+    workload, nanoseconds = table.workload, 1e9 / PER_SECOND[table.workload.unit]
+    devices = {name: index for index, name in enumerate(workload.device_names())}
+    tasks = {task.name: index for index, task in enumerate(workload.tasks)}
+    layers = {(task.name, layer.name): index for task in workload.tasks for index, layer in enumerate(task.layers)}
+    rows, waits = [], list[int]()
+    for x in table.rows:
+        times = (round(time * nanoseconds) for time in (x.start, x.end, x.release))
+        span = layers[x.task, x.first_layer], layers[x.task, x.last_layer]
+        rows.append([*times, devices[x.device], tasks[x.task], x.job, x.lap, *span, len(waits), len(x.waits_for)])
+        waits += [other.number for other in x.waits_for]
+    return render(
+        "dispatch.h",
+        hyperperiod=round(table.hyperperiod * nanoseconds),
+        devices=list(map(_c_string, devices)),
+        tasks=list(map(_c_string, tasks)),
+        layers=[[_c_string(layer.name) for layer in task.layers] for task in workload.tasks],
+        rows=rows,
+        waits=waits,
+    )
+
+
+def _perfetto(table: Dispatch) -> str:
+    """The Trace Event format, in microseconds, with a thread for each device."""
+    scale, threads = (
+        1e6 / PER_SECOND[table.workload.unit],
+        {x: n for n, x in enumerate(table.workload.device_names(), 1)},
+    )
+    events: list[dict[str, object]] = [{"ph": "M", "pid": 1, "name": "process_name", "args": {"name": "layerplan"}}]
+    events += [{"ph": "M", "pid": 1, "tid": n, "name": "thread_name", "args": {"name": x}} for x, n in threads.items()]
+    for row in table.rows:
+        # Whole nanoseconds, or Perfetto's own rounding could make neighbours overlap.
+        start, end = (round(time * scale * 1000) for time in (row.start, row.end))
+        details = {"job": row.job, "first layer": row.first_layer, "last layer": row.last_layer, "row": row.number}
+        place = {"pid": 1, "tid": threads[row.device], "ts": start / 1000, "dur": (end - start) / 1000}
+        events.append({"ph": "X", "name": row.task, "args": details, **place})
+    return json.dumps({"version": 1, "displayTimeUnit": "ms", "traceEvents": events})
+
+
+FORMATS: dict[str, Callable[[Dispatch], str]] = {".csv": _csv, ".h": _c_header, ".json": _perfetto}
+
+
+def handover_text(workload: Workload, result: ScheduleResult, suffix: str) -> str:
+    margin = check_schedule(workload, result).objective if result.objective_name == "margin" else None
+    return FORMATS[suffix](dispatch_table(workload, result.tasks or [], max(1.0, margin or 1.0)))

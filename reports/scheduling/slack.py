@@ -1,0 +1,44 @@
+"""How much of its deadline each task has left."""
+
+from layerplan.instances.scheduling.checker.jobs import Job, Jobs
+from layerplan.reports.parts import Figure, colour, plain, shown
+
+MOST_BARS = 40
+
+
+def worst_response(jobs: list[Job]) -> float:
+    return max(job.response for job in jobs)
+
+
+def slack_of(jobs: list[Job]) -> float:
+    slack = float(jobs[0].timing.deadline) - worst_response(jobs)
+    return 0.0 if abs(slack) < 1e-12 * jobs[-1].due else slack  # without the noise of subtracting floats
+
+
+def slack_figure(jobs: Jobs, unit: str) -> Figure:
+    tasks = list(jobs.values())
+    used = [
+        100 * worst_response(own) / float(own[0].timing.deadline) if own[0].timing.deadline else 100.0 for own in tasks
+    ]
+    order = sorted(range(len(tasks)), key=lambda index: -used[index])[:MOST_BARS]
+    rows = list(range(len(order)))
+    shared = {"type": "bar", "orientation": "h", "y": rows, "hoverinfo": "text", "showlegend": False}
+    response = {
+        "x": [used[index] for index in order],
+        "marker": {"color": [colour(index) for index in order]},
+        "hovertext": [f"response {shown(worst_response(tasks[index]))} {unit}" for index in order],
+    }
+    slacks = [slack_of(tasks[index]) for index in order]
+    labels = [f"{'slack' if slack >= 0 else 'late by'} {shown(abs(slack))} {unit}" for slack in slacks]
+    rest = {"x": [max(0.0, 100 - used[index]) for index in order], "marker": {"color": "#e3e7ec"}, "hovertext": labels}
+    rest |= {"text": labels, "textposition": "outside", "cliponaxis": False}  # type: ignore[dict-item]
+    names = [plain(tasks[index][0].task.name) + " " for index in order]
+    layout = {
+        "height": 90 + 28 * len(order),
+        "barmode": "stack",
+        "xaxis": {"title": {"text": "share of the deadline"}, "ticksuffix": "%", "range": [0, 1.17 * max(100, *used)]},
+        "yaxis": {"tickvals": rows, "ticktext": names, "autorange": "reversed", "showgrid": False, "fixedrange": True},
+        "shapes": [{"type": "line", "x0": 100, "x1": 100, "yref": "paper", "y0": 0, "y1": 1, "line": {"width": 1}}],
+    }
+    caption = f"The {MOST_BARS} tightest tasks." if len(tasks) > MOST_BARS else "Tightest first."
+    return Figure("Slack per task", [shared | response, shared | rest], layout, caption)

@@ -1,0 +1,57 @@
+/* A dispatch table written by layerplan, format version 1. Times are nanoseconds from the hyperperiod's start. */
+#ifndef LAYERPLAN_DISPATCH_H
+#define LAYERPLAN_DISPATCH_H
+
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define LAYERPLAN_TABLE static const __attribute__((unused))
+#else
+#define LAYERPLAN_TABLE static const
+#endif
+
+#define LAYERPLAN_HYPERPERIOD_NS INT64_C({{ hyperperiod }})
+#define LAYERPLAN_DEVICES {{ devices | length }}
+#define LAYERPLAN_TASKS {{ tasks | length }}
+#define LAYERPLAN_ROWS {{ rows | length }}
+
+typedef struct {
+    int64_t start_ns, end_ns, release_ns;
+    uint32_t device, task, job;
+    uint32_t lap; /* the row serves the job that was released this many hyperperiods ago */
+    uint32_t first_layer, last_layer;
+    uint32_t first_wait, wait_count; /* the rows that must have ended, in layerplan_waits */
+} layerplan_row;
+
+LAYERPLAN_TABLE char *const layerplan_device_names[] = { {{- devices | join(", ") -}} };
+LAYERPLAN_TABLE char *const layerplan_task_names[] = { {{- tasks | join(", ") -}} };
+{% for names in layers %}
+LAYERPLAN_TABLE char *const layerplan_layers_{{ loop.index0 }}[] = {
+{% for name in names %}
+    {{ name }},
+{% endfor %}
+};
+{% endfor %}
+/* By task, then by layer. */
+LAYERPLAN_TABLE char *const *const layerplan_layer_names[] = {
+{% for _ in layers %}
+    layerplan_layers_{{ loop.index0 }},
+{% endfor %}
+};
+
+/* The last entry belongs to no row: C has no empty arrays. */
+LAYERPLAN_TABLE uint32_t layerplan_waits[] = {
+{% for line in (waits + [0]) | batch(16) %}
+    {{ line | join(", ") }},
+{% endfor %}
+};
+
+/* By device, then by start. */
+LAYERPLAN_TABLE layerplan_row layerplan_rows[] = {
+{% for row in rows %}
+    { {{- row | join(", ") -}} },
+{% endfor %}
+};
+
+#endif
+

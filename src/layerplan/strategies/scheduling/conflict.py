@@ -1,0 +1,85 @@
+"""A smallest set of tasks that has no schedule even without the others."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+
+from layerplan.formulations.bounds.scheduling.obstacles import obstacle
+from layerplan.instances.budget import Budget
+from layerplan.instances.scheduling.board import Board, build_board
+from layerplan.instances.scheduling.schedule import Conflict
+from layerplan.strategies.scheduling import highs
+from layerplan.strategies.scheduling.probing import quick_search
+
+MOST_SUBSETS = 100
+PROOF_SECONDS = 10.0
+"""What one proof may take under however long a time limit."""
+Names = frozenset[str]
+
+
+class _Subsets:
+    def __init__(self, board: Board, budget: Budget) -> None:
+        self.board, self.budget = board, budget
+        self.fitting: list[Names] = []
+        load = {
+            task.name: sum(min(x.time.values()) for x in task.layers) / timing.period for task, timing in board.sources
+        }
+        self.lightest_first = sorted(load, key=load.__getitem__)
+
+    def part(self, names: Names) -> Board:
+        return build_board(self.board.workload, self.board.goal, only=names)
+
+    def has_obstacle(self, names: Names) -> bool:
+        return obstacle(self.part(names)) is not None
+
+    def defeats_search(self, names: Names) -> bool:
+        if any(names <= known for known in self.fitting):
+            return False
+        if fits := quick_search(self.part(names), self.budget, share=0.25) is not None:
+            self.fitting.append(names)
+        return not fits and not self.budget.spent
+
+    def proof(self, names: Names) -> bool | None:
+        """Whether these tasks are proven to have no schedule, or None if that stays open."""
+        if obstacle(part := self.part(names)):
+            return True
+        if self.budget.iterations:
+            return None
+        share = min(0.8, PROOF_SECONDS / max(self.budget.remaining, 1e-9))
+        outcome = highs.solve(part, highs.Options(), self.budget.part(share, first_is_enough=True))
+        return True if outcome.infeasible else False if outcome.solution else None
+
+    def shrunk(self, names: Names, still_fails: Callable[[Names], bool]) -> Names:
+        """Drop tasks, many at a time and then singly, for as long as the rest still fails."""
+        size = len(names)
+        while size > 1:
+            size = -(-size // 2)
+            members = [name for name in self.lightest_first if name in names]
+            for first in range(0, len(members), size):
+                rest = names.difference(members[first : first + size])
+                if rest and not self.budget.spent and still_fails(rest):
+                    names = rest
+        return names
+
+    def smaller_than(self, names: Names) -> Iterator[Names]:
+        """Sets that the search fails on, smallest first: all if there are few, or else one by dropping tasks."""
+        sizes = range(1, len(names))
+        if len(names) < 20 and sum(math.comb(len(self.lightest_first), size) for size in sizes) <= MOST_SUBSETS:
+            subsets = (frozenset(x) for size in sizes for x in itertools.combinations(self.lightest_first[::-1], size))
+            yield from filter(self.defeats_search, itertools.takewhile(lambda _: not self.budget.spent, subsets))
+        elif (smaller := self.shrunk(names, self.defeats_search)) != names:
+            yield smaller
+
+
+def find_conflict(board: Board, proven: bool, budget: Budget) -> Conflict:
+    """`proven` says whether the workload is known to have no schedule. A proof is never traded for a smaller set."""
+    subsets = _Subsets(board, budget)
+    names = frozenset(subsets.lightest_first)
+    if obstacle(board):
+        names = subsets.shrunk(names, subsets.has_obstacle)
+    for smaller in subsets.smaller_than(names):
+        proof = subsets.proof(smaller)
+        if proof or (proof is None and not proven):
+            names, proven = smaller, bool(proof)
+            break
+    return Conflict(tasks=[task.name for task in board.workload.tasks if task.name in names], proven=proven)

@@ -1,0 +1,154 @@
+"""Changes that would make a workload fit. Each is solved and checked before it is offered."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+from layerplan.formulations.bounds.scheduling.period_advice import near_miss
+from layerplan.instances.budget import Budget
+from layerplan.instances.errors import InputError, quoted
+from layerplan.instances.fields import exact, spelled
+from layerplan.instances.scheduling.board import Board, build_board
+from layerplan.instances.scheduling.checker import check_schedule
+from layerplan.instances.scheduling.checker.jobs import lay_out
+from layerplan.instances.scheduling.edits import apply_fix
+from layerplan.instances.scheduling.schedule import Edit, Fix, ScheduleGoal, ScheduleResult
+from layerplan.instances.scheduling.workload import PER_SECOND
+from layerplan.strategies.scheduling.probing import quick_search
+
+HEADROOM = 1.02
+"""On a suggested deadline or speed-up, so that the schedule for it is not a needle in a haystack."""
+SPEED_UPS = (1.5, 4, 16)
+SPEED_UP_PRECISION = 0.03
+MOST_SUSPECTS = 4
+MOST_EDITS_TOLD = 6
+MOST_RUNS_PER_JOB = 50_000
+
+
+def _rounded_up(value: float) -> float:
+    unit = Fraction(10) ** (math.floor(math.log10(value)) - 2) if value else Fraction(1)
+    return float(math.ceil(Fraction(value) / unit) * unit)
+
+
+class Fixer:
+    def __init__(self, board: Board, suspects: list[str]) -> None:
+        self.board, self.workload, self.timings = board, board.workload, board.workload.timings()
+        self.tasks = {task.name: task for task in self.workload.tasks}
+        self.suspects = sorted(suspects, key=lambda name: self.tasks[name].weight)[:MOST_SUSPECTS]
+        """The tasks to change first: those in the conflict that matter least."""
+        self.needed_speed_up: float | None = None
+
+    def _solved(self, fix: Fix, budget: Budget, share: float, polish: bool = False) -> Fix | None:
+        try:
+            workload = apply_fix(self.workload, fix)
+            board = build_board(workload, ScheduleGoal(per_job=self.board.goal.per_job or fix.per_job))
+        except InputError:  # the change runs into a limit
+            return None
+        if (placement := quick_search(board, budget, share, first_is_enough=not polish)) is None:
+            return None
+        return self._checked(fix.model_copy(update={"tasks": board.schedule(placement)}))
+
+    def _checked(self, fix: Fix) -> Fix | None:
+        return fix if check_schedule(apply_fix(self.workload, fix), ScheduleResult(tasks=fix.tasks)).valid else None
+
+    def _editing(self, change: Any, edits: list[Edit]) -> Fix:
+        told = [f"`{edit.key}: {edit.value}` for {quoted(edit.task)}" for edit in edits[:MOST_EDITS_TOLD]]
+        more = f", and {len(edits) - len(told)} more that `--json` lists" if len(edits) > len(told) else ""
+        return Fix(change=change, text=f"Set {', '.join(told)}{more}.", edits=edits)
+
+    def _with_followers(self, names: set[str], both_ways: bool = False) -> list[str]:
+        links = [(leader, task.name) for task in self.workload.tasks for leader in task.after]
+        links += [(second, first) for first, second in links] * both_ways
+        while more := {second for first, second in links if first in names} - names:
+            names = names | more
+        return [name for name in self.tasks if name in names]
+
+    def per_job(self, budget: Budget) -> Fix | None:
+        periods = self.board.periods
+        if self.board.goal.per_job or len(periods) == 1:
+            return None
+        if len(self.board.arrays.task) * max(periods) / min(periods) > MOST_RUNS_PER_JOB:
+            return None
+        text = "Add --per-job, which gives each job its own devices and starts."
+        return self._solved(Fix(change="per_job", text=text, per_job=True), budget, 1.0)
+
+    def speed_up(self, budget: Budget) -> Fix | None:
+        def fits(factor: float) -> bool:
+            board = build_board(self.workload, self.board.goal, stretch=1 / exact(f"{factor:.4g}"))
+            return quick_search(board, budget, 0.3) is not None
+
+        low, high = 1.0, next((factor for factor in SPEED_UPS if not budget.spent and fits(factor)), None)
+        if high is None:
+            return None
+        enough = budget.remaining * 0.3
+        while high / low > 1 + SPEED_UP_PRECISION and not budget.spent and budget.remaining >= enough:
+            middle = math.sqrt(low * high)
+            low, high = (low, middle) if fits(middle) else (middle, high)
+        for factor in _rounded_up(high * HEADROOM), _rounded_up(high * 1.2):
+            text = f"Make every layer and transfer {factor:g} times as fast, as by a higher clock or lighter networks."
+            if fix := self._solved(Fix(change="speed_up", text=text, speed_up=factor), budget, 0.7):
+                self.needed_speed_up = factor
+                return fix
+        return None
+
+    def deadline(self, budget: Budget) -> Fix | None:
+        """Let one suspect be as late as it likes, or else all tasks, and see how late they need to be."""
+        shortest = dict(zip(self.timings, self.board.arrays.shortest[self.board.arrays.first_job[:-1]], strict=True))
+        for names in [*(self._with_followers({name}) for name in self.suspects), list(self.tasks)]:
+            loose = {
+                name: float(timing.deadline + 3 * timing.period) + 3 * self.board.time(shortest[name])
+                for name, timing in self.timings.items()
+                if name in names
+            }
+            share = 0.9 if len(names) == len(self.tasks) else 0.25
+            if budget.spent or not (found := self._solved(self._new_deadlines(loose), budget, share, polish=True)):
+                continue
+            jobs = lay_out(apply_fix(self.workload, found), found.tasks)
+            worst = {name: max(job.response for job in jobs[name]) for name in names}
+            late = {name: _rounded_up(HEADROOM * x) for name, x in worst.items() if x > self.timings[name].deadline}
+            return self._checked(self._new_deadlines(late).model_copy(update={"tasks": found.tasks}))
+        return None
+
+    def _new_deadlines(self, deadlines: dict[str, float]) -> Fix:
+        edits = [Edit(task=name, key="deadline", value=spelled(exact(f"{x:.6g}"))) for name, x in deadlines.items()]
+        # A sporadic task's slot follows from its deadline, unless it is pinned.
+        drifting = [x for x in deadlines if self.tasks[x].min_gap and not (self.tasks[x].period or self.tasks[x].rate)]
+        return self._editing(
+            "deadline", edits + [self._period_edit(name, self.timings[name].period) for name in drifting]
+        )
+
+    def _period_edit(self, name: str, period: Fraction) -> Edit:
+        rate = spelled(PER_SECOND[self.workload.unit] / period)
+        if not isinstance(rate, str) and (self.tasks[name].rate or isinstance(spelled(period), str)):
+            return Edit(task=name, key="rate", value=rate)
+        return Edit(task=name, key="period", value=spelled(period))
+
+    def period(self, budget: Budget) -> Fix | None:
+        candidates = itertools.takewhile(lambda _: not budget.spent, self._period_changes())
+        solved = (self._solved(self._editing("period", edits), budget, 0.25) for edits in candidates if edits)
+        return next(filter(None, solved), None)
+
+    def _period_changes(self) -> Iterator[list[Edit]]:
+        """The smallest changes first."""
+
+        def scaled(names: list[str], factor: Fraction) -> list[Edit]:
+            periodic = [name for name in names if not self.tasks[name].min_gap]
+            return [self._period_edit(name, self.timings[name].period * factor) for name in periodic]
+
+        edits: dict[str, Edit] = {}
+        board = self.board
+        while (advice := near_miss(board)) and advice.task not in edits:
+            for name in self._with_followers({advice.task}, both_ways=True):
+                edits[name] = self._period_edit(name, advice.period)
+            yield list(edits.values())
+            board = build_board(apply_fix(self.workload, self._editing("period", list(edits.values()))))
+        everything, needed = list(self.tasks), exact(self.needed_speed_up or 2)
+        if needed < 1.25:
+            yield scaled(everything, needed)
+        for factor, name in itertools.product((2, 4), self.suspects):
+            yield scaled(self._with_followers({name}, both_ways=True), Fraction(factor))
+        yield from (
+            scaled(everything, Fraction(factor)) for factor in ("1.25", "1.5", 2, 4) if Fraction(factor) >= needed
+        )
