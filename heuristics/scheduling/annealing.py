@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from layerplan.heuristics.chance import uniform
-from layerplan.heuristics.scheduling.costs import end_of_task, final_cost, is_fined, is_late
+from layerplan.heuristics.scheduling.costs import cost_so_far, end_of_task, final_cost, is_fined, is_late
 from layerplan.heuristics.scheduling.draft import copy_steps, release_of, take_off, toggle_steps
 from layerplan.heuristics.scheduling.links import Links
 from layerplan.heuristics.scheduling.mix import Mix
@@ -37,7 +37,10 @@ def anneal(arrays: Arrays, links: Links, stream: Stream, mix: Mix, temperature: 
             standing["moves"] += 1
         for index in range(move.size[0]):
             task = move.victim[index]["task"]
-            allowance += final_cost(arrays, stream.kept, terms, task)
+            former = final_cost(arrays, stream.kept, terms, task)
+            allowance += former
+            if not constructing and not is_fined(arrays, stream.kept, terms, task):
+                move.victim[index]["expected"] = mix.pessimism * max(0.0, former - cost_so_far(arrays, draft, terms, task))
             work -= arrays.first_layer[task + 1] - move.victim[index]["cut"] + WORK_PER_VICTIM
         if put_back(arrays, links, draft, stream.paths, move, terms, grain, allowance * (1 + 1e-12)):
             for index in range(move.size[0]):

@@ -26,8 +26,8 @@ WORK_PER_ROUND = 15_000
 
 class Regime(NamedTuple):
     mix: Mix = Mix()
-    hot: float = 0.3
-    cold: float = 0.01
+    hot: float = 0.6
+    cold: float = 0.03
     """Temperatures, as shares of the mean task's cost on an empty board."""
     replacements: float = 16
     first_epoch: float = 60

@@ -24,7 +24,10 @@ from layerplan.instances.vectors import Ints
 # `cut` is the first step to take off, and `touched` the first that may change. A layer takes its turn at its former
 # start plus `lag`: lags far apart rebuild one task after another, and close ones interleave them. With a `model`, the
 # task takes the devices of that other job.
-VICTIM = np.dtype([(name, np.int64) for name in ("task", "cut", "touched", "lag", "turn", "not_before", "model")])
+# Until its first turn, `expected` of the allowance is set aside for it, so that a hopeless move ends early.
+VICTIM = np.dtype(
+    [(name, np.int64) for name in ("task", "cut", "touched", "lag", "turn", "not_before", "model")] + [("expected", float)]
+)
 
 
 class Move(NamedTuple):
@@ -51,6 +54,7 @@ def enlist(move: Move, task: int, cut: int, lag: int) -> None:
         move.size[0] += 1
         new = move.victim[move.position[task]]
         new["task"], new["cut"], new["lag"], new["not_before"], new["model"] = task, cut, lag, 0, NONE
+        new["expected"] = 0.0
     victim = move.victim[move.position[task]]
     victim["cut"] = min(victim["cut"], cut)
 
@@ -77,7 +81,7 @@ def put_back(
     the device where it ends first.
     """
     for index in range(move.size[0]):
-        allowance -= cost_so_far(arrays, draft, terms, move.victim[index]["task"])
+        allowance -= cost_so_far(arrays, draft, terms, move.victim[index]["task"]) + move.victim[index]["expected"]
         _queue(arrays, draft, move, index)
     while allowance >= 0:
         index, rival_turn = _whose_turn(arrays, draft, move)
@@ -88,7 +92,8 @@ def put_back(
         if victim["model"] != NONE:
             _imitate(arrays, draft, paths, task, victim["model"])
         last = _chain_end(arrays, links, draft, task, rival_turn + grain - victim["lag"] if grain >= 0 else -NEVER)
-        allowance += cost_so_far(arrays, draft, terms, task)
+        allowance += cost_so_far(arrays, draft, terms, task) + victim["expected"]
+        victim["expected"] = 0.0
         limit = latest_affordable_end(arrays, draft, terms, task, allowance)
         chain = Chain(task, last, victim["not_before"], limit, grain >= 0)
         if _unfinished_leader(arrays, draft, task) == NONE and _advance(arrays, links, draft, paths, chain):

@@ -35,11 +35,18 @@ class Recipe(Data):
     transfer: float = Field(default=0.3, ge=0, le=100, description="The mean transfer, against the mean layer's time.")
     deadline: float = Field(default=1.0, ge=0.01, le=10, description="Deadlines as a share of the period.")
     branching: float = Field(default=0.0, ge=0, le=1, description="The chance that a layer opens two branches.")
+    max_segments: int = Field(default=0, ge=0, description="A cap on the last device's segments, or 0 for none.")
+    segment_overhead: float = Field(default=0.0, ge=0, le=1000, description="On the last device, in ms.")
+    followers: float = Field(default=0.0, ge=0, le=1, description="The chance that a task is after the one above.")
+    free_releases: float = Field(default=0.0, ge=0, le=1, description="The chance that a task has `release: auto`.")
+    sporadic: float = Field(default=0.0, ge=0, le=1, description="The chance that a task has a `min_gap`.")
     plant: bool = Field(default=False, description="Fit the instance to a known valid schedule, and record that.")
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
         limits.require_at_most(self.tasks * self.layers, limits.LAYERS, "layers")
+        if self.plant and self.devices == 1 and (self.max_segments or self.segment_overhead):
+            raise ValueError("a planted schedule needs one device without segments; ask for two or more")
         return self
 
 
@@ -63,10 +70,31 @@ def generate(recipe: Recipe, seed: int, number: int) -> Document:
         if recipe.deadline != 1:
             task["deadline"] = round(recipe.deadline * period, 3)
         tasks.append(task | {"layers": layers})
-    document: Document = {"devices": names, "tasks": tasks}
+    engine = {key: value for key in ("max_segments", "segment_overhead") if (value := getattr(recipe, key))}
+    document: Document = {"devices": [*names[:-1], {"name": names[-1], **engine}], "tasks": tasks}
+    _link(tasks, recipe, random.Random(dice.random()))
     origin = {"planted": plant(document)} if recipe.plant else {}
     load = sum(layer["time"]["gpu"] * task["rate"] / 1000 for task in document["tasks"] for layer in task["layers"])
     return document | {"origin": {"load": round(load / capacity, 4), **origin}}
+
+
+def _link(tasks: list[dict[str, Any]], recipe: Recipe, dice: random.Random) -> None:
+    """Make followers, free releases and sporadic tasks, none of which changes the load."""
+    for index, task in enumerate(tasks):
+        follows, free, sporadic = (dice.random() for _ in range(3))
+        if index and follows < recipe.followers:
+            leader = tasks[index - 1]
+            for layer in task["layers"]:
+                for times in layer["time"], layer["transfer"]:
+                    times.update({device: round(x * task["rate"] / leader["rate"], 6) for device, x in times.items()})
+            task.pop("deadline", None)
+            task |= {key: leader[key] for key in ("rate", "deadline", "min_gap") if key in leader}
+            task |= {"after": [leader["name"]], "release": None}
+        elif sporadic < recipe.sporadic:
+            period = math.ceil(1e6 / task["rate"]) / 1000
+            task |= {"min_gap": 2 * period, "deadline": round((1 + recipe.deadline) * period, 3), "release": None}
+        elif free < recipe.free_releases:
+            task["release"] = "auto"
 
 
 def _layers(

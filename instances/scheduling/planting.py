@@ -19,31 +19,60 @@ MOST_OF_THE_ROOM = 0.9
 
 def plant(document: Document) -> Document:
     """Change the times, transfers and releases in `document` as needed, and return the schedule as a result."""
-    tasks = document["tasks"]
-    frames_per_second = math.lcm(*(task["rate"] for task in tasks))
-    frame = 1000 / frames_per_second
-    stacked = {device: [0.0] * frames_per_second for device in document["devices"]}
+    tasks, engine = document["tasks"], document["devices"][-1]
+    board = _Frames([*document["devices"][:-1], engine["name"]], engine, math.lcm(*(task["rate"] for task in tasks)))
+    pipelines: list[list[Document]] = []
+    for task in tasks:
+        pipelines.append([*(pipelines.pop() if task.get("after") else []), task])
     planned = []
-    for task in sorted(tasks, key=lambda task: -task["rate"]):
-        stride = frames_per_second // task["rate"]
-        deadline = task.get("deadline", stride * frame)
-        slots: dict[str, dict[str, Any]] = {}
-        end = 0.0
-        for number, layers in _spread(task["layers"], max(1, min(stride, int(deadline / frame)))):
-            usable = [device for device in stacked if all(device in layer["time"] for layer in layers)]
-            level = {device: max(stacked[device][number::stride]) for device in usable}
-            device = min(usable, key=lambda device: level[device] + _work(layers, device))
-            _shrink(layers, device, MOST_OF_THE_ROOM * min(frame - level[device], deadline))
-            end = number * frame + level[device]
-            for layer in layers:
-                slots[layer["name"]] = {"name": layer["name"], "device": device, "start": end}
-                end += layer["time"][device]
-            stacked[device][number::stride] = [end - number * frame] * task["rate"]
-        _clip_transfers(task["layers"], slots)
-        first = slots[task["layers"][0]["name"]]["start"]
-        task["release"] = max(_floored(min(task["release"], first)), -_floored(deadline - end), 0)
-        planned.append({"name": task["name"], "layers": list(slots.values())})
+    for pipeline in sorted(pipelines, key=lambda pipeline: -pipeline[0]["rate"]):
+        leader, period = pipeline[0], 1000 / pipeline[0]["rate"]
+        deadline = leader.get("deadline", period) - period * ("min_gap" in leader)
+        # A pipeline is laid out as one long network.
+        stacked = board.stack([layer for task in pipeline for layer in task["layers"]], leader["rate"], deadline)
+        first, end = stacked[0]["start"], stacked[-1]["end"]
+        free = not isinstance(leader["release"], float)
+        release = first if free else max(_floored(min(leader["release"], first)), -_floored(deadline - end), 0)
+        leader["release"] = leader["release"] if free else release
+        for task in pipeline:
+            slots, stacked = stacked[: len(task["layers"])], stacked[len(task["layers"]) :]
+            _clip_transfers(task["layers"], {slot["name"]: slot for slot in slots})
+            planned.append({"name": task["name"], "release": release, "layers": slots})
     return {"tasks": planned}
+
+
+class _Frames:
+    def __init__(self, devices: list[str], engine: Document, per_second: int) -> None:
+        self.engine, self.per_second, self.frame = engine, per_second, 1000 / per_second
+        self.level = {device: [0.0] * per_second for device in devices}
+        self.segments_left = engine.get("max_segments", math.inf)
+
+    def stack(self, layers: Layers, rate: int, deadline: float) -> list[Document]:
+        stride, slots = self.per_second // rate, list[Document]()
+        for number, part in _spread(layers, max(1, min(stride, int(deadline / self.frame)))):
+            level = {device: max(levels[number::stride]) for device, levels in self.level.items()}
+            room = {device: MOST_OF_THE_ROOM * min(self.frame - level[device], deadline) for device in level}
+            usable = [
+                x for x in level if all(x in layer["time"] for layer in part) and self._takes(x, part, slots, room[x])
+            ]
+            device = min(usable, key=lambda device: level[device] + _work(part, device))
+            overhead = self.engine.get("segment_overhead", 0.0) * (device == self.engine["name"])
+            self.segments_left -= device == self.engine["name"]
+            _shrink(part, device, room[device] - overhead)
+            end = number * self.frame + level[device]
+            for layer in part:
+                slots.append({"name": layer["name"], "device": device, "start": end})
+                end, overhead = end + overhead + layer["time"][device], 0.0
+                slots[-1]["end"] = end
+            self.level[device][number::stride] = [end - number * self.frame] * rate
+        return slots
+
+    def _takes(self, device: str, part: Layers, before: list[Document], room: float) -> bool:
+        """A device with segments takes only a part that can be exactly one more."""
+        if device != self.engine["name"] or len(self.engine) == 1:
+            return True
+        alone = not (before and before[-1]["device"] == device) and all(layer["name"] != "l0" for layer in part[1:])
+        return alone and self.segments_left > 0 and room > 2 * self.engine.get("segment_overhead", 0.0)
 
 
 def _floored(time: float) -> float:
@@ -72,9 +101,8 @@ def _shrink(layers: Layers, device: str, room: float) -> None:
 
 
 def _clip_transfers(layers: Layers, slots: dict[str, dict[str, Any]]) -> None:
-    ends = {x["name"]: slots[x["name"]]["start"] + x["time"][slots[x["name"]]["device"]] for x in layers}
     for above, layer in itertools.pairwise(layers):
         device, start = slots[layer["name"]]["device"], slots[layer["name"]]["start"]
         for name in layer.get("after", [above["name"]]):
             if slots[name]["device"] != device and device in layer["transfer"]:
-                layer["transfer"][device] = min(layer["transfer"][device], _floored(start - ends[name]))
+                layer["transfer"][device] = min(layer["transfer"][device], _floored(start - slots[name]["end"]))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out
 from layerplan.instances.scheduling.checker.rules import segments_on
 from layerplan.instances.scheduling.edits import apply_fix
-from layerplan.instances.scheduling.schedule import ScheduleResult
+from layerplan.instances.scheduling.schedule import Fix, ScheduleResult
 from layerplan.instances.scheduling.workload import Workload
 from layerplan.reports.parts import Cell, Figure, Table, percent, shown
 from layerplan.reports.scheduling.slack import slack_figure, slack_of, worst_response
@@ -65,11 +65,16 @@ def figures(workload: Workload, result: ScheduleResult) -> list[Figure]:
     return [timeline(workload, jobs), slack_figure(jobs, workload.unit)]
 
 
+def _only_later(workload: Workload, fix: Fix) -> bool:
+    periods = ([x.period for x in each.timings().values()] for each in (workload, apply_fix(workload, fix)))
+    return fix.change == "deadline" and next(periods) == next(periods)
+
+
 def figures_without_answer(workload: Workload, result: ScheduleResult) -> list[Figure]:
     """The nearest miss: a schedule that breaks only deadlines if one is known, or else that of the first fix."""
     if not result.fixes:
         return []
-    if late := next((fix for fix in result.fixes if fix.change == "deadline"), None):
+    if late := next((fix for fix in result.fixes if _only_later(workload, fix)), None):
         jobs = lay_out(workload, late.tasks)
         about = "This schedule keeps every rule but the deadlines. What runs late is red."
     else:

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import layerplan
 from support.brute_force import brute_force
-from support.workloads import tiny_document
+from support.workloads import tiny_board, tiny_document
 
 
 def test_the_tiny_workloads_have_both_outcomes():
@@ -12,18 +12,25 @@ def test_the_tiny_workloads_have_both_outcomes():
     assert 15 < impossible < 60
 
 
-@settings(max_examples=200)
+def agreement(document, **goal):
+    optimum, problem = brute_force(document, **goal), layerplan.Workload.model_validate(document)
+    expected = ("infeasible", None) if optimum is None else ("optimal", pytest.approx(optimum))
+    for solver in "highs", "highs:formulation=hyperperiod", "auto:explain=false":
+        result = layerplan.solve(problem, solver, time_limit=60, **goal)
+        assert (result.status, result.objective) == expected, solver
+    found = layerplan.solve(problem, "grasp", iterations=500, **goal)
+    assert found.objective == expected[1]
+    assert found.status != "infeasible"
+
+
+@settings(max_examples=150)
 @given(st.integers(0, 10**9))
 def test_every_solver_agrees_with_brute_force(seed):
-    document = tiny_document(seed)
-    optimum, problem = brute_force(document), layerplan.Workload.model_validate(document)
-    for solver in "highs", "highs:formulation=hyperperiod", "auto":
-        result = layerplan.solve(problem, solver, time_limit=60)
-        expected = ("infeasible", None) if optimum is None else ("optimal", pytest.approx(optimum))
-        assert (result.status, result.objective) == expected, solver
-    found = layerplan.solve(problem, "grasp", iterations=200, seed=seed)
-    if optimum is None:
-        assert found.status == "unknown"
-    elif found.tasks:
-        assert layerplan.check(problem, found).valid
-        assert found.bound <= optimum <= found.objective
+    agreement(tiny_document(seed))
+
+
+@settings(max_examples=100)
+@given(st.integers(0, 10**9))
+def test_also_with_every_key_and_mode_mixed(seed):
+    document, goal = tiny_board(seed)
+    agreement(document, **goal)

@@ -94,6 +94,9 @@ def brute_force(document, objective="response", per_job=False):
                     place(position + 1, busy.union(cells), release)
                     del slots[name, job, layer["name"]]
 
+    alone = (document | {"tasks": [task]} for task in tasks if len(tasks) > 1 and not task.get("after"))
+    if not per_job and any(brute_force(part) is None for part in alone):
+        return None
     for release in releases(tasks):
         place(0, frozenset(), release)
     return None if best == math.inf else best

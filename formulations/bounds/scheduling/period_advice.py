@@ -1,5 +1,6 @@
 """Periods such as 33.3 and 100 allow almost no sharing, where 100/3 and 100 do. Name the nearest that work."""
 
+import math
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ def suggest_period(board: Board, first: int, second: int, need: Fraction) -> Sug
     for task, other in (first, second), (second, first):
         period, kept = _periods(board, task, other)
         for parts in range(1, min(SIMPLEST_RATIOS * max(1, kept // period), int(kept / need), 10_000) + 1):
-            changed = max(1, round(period * parts / kept)) * kept / parts
+            changed = math.ceil(period * parts / kept * (1 - NEAR_MISS)) * kept / parts  # much shorter would add load
             candidates.append((task, changed, float(abs(changed - period) / period)))
     if not candidates:
         return None

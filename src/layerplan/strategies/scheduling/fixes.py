@@ -14,17 +14,18 @@ from layerplan.instances.scheduling.board import Board, build_board
 from layerplan.instances.scheduling.checker import check_schedule
 from layerplan.instances.scheduling.checker.jobs import lay_out
 from layerplan.instances.scheduling.edits import apply_fix
+from layerplan.instances.scheduling.periods import hyperperiod
 from layerplan.instances.scheduling.schedule import Edit, Fix, ScheduleGoal, ScheduleResult
 from layerplan.instances.scheduling.workload import PER_SECOND
 from layerplan.strategies.scheduling.probing import quick_search
 
-HEADROOM = 1.02
+HEADROOMS = (1.02, 1.1, 1.25)
 """On a suggested deadline or speed-up, so that the schedule for it is not a needle in a haystack."""
 SPEED_UPS = (1.5, 4, 16)
 SPEED_UP_PRECISION = 0.03
 MOST_SUSPECTS = 4
 MOST_EDITS_TOLD = 6
-MOST_RUNS_PER_JOB = 50_000
+MOST_RUNS_PER_JOB = 20_000
 
 
 def _rounded_up(value: float) -> float:
@@ -36,6 +37,7 @@ class Fixer:
     def __init__(self, board: Board, suspects: list[str]) -> None:
         self.board, self.workload, self.timings = board, board.workload, board.workload.timings()
         self.tasks = {task.name: task for task in self.workload.tasks}
+        self.conflict = set(suspects)
         self.suspects = sorted(suspects, key=lambda name: self.tasks[name].weight)[:MOST_SUSPECTS]
         """The tasks to change first: those in the conflict that matter least."""
         self.needed_speed_up: float | None = None
@@ -66,10 +68,9 @@ class Fixer:
         return [name for name in self.tasks if name in names]
 
     def per_job(self, budget: Budget) -> Fix | None:
-        periods = self.board.periods
-        if self.board.goal.per_job or len(periods) == 1:
-            return None
-        if len(self.board.arrays.task) * max(periods) / min(periods) > MOST_RUNS_PER_JOB:
+        cycle = hyperperiod(self.board.periods)
+        runs = sum(len(task.layers) * cycle / timing.period for task, timing in self.board.sources)
+        if self.board.goal.per_job or len(self.board.periods) == 1 or runs > MOST_RUNS_PER_JOB:
             return None
         text = "Add --per-job, which gives each job its own devices and starts."
         return self._solved(Fix(change="per_job", text=text, per_job=True), budget, 1.0)
@@ -86,7 +87,7 @@ class Fixer:
         while high / low > 1 + SPEED_UP_PRECISION and not budget.spent and budget.remaining >= enough:
             middle = math.sqrt(low * high)
             low, high = (low, middle) if fits(middle) else (middle, high)
-        for factor in _rounded_up(high * HEADROOM), _rounded_up(high * 1.2):
+        for factor in (_rounded_up(high * headroom) for headroom in HEADROOMS):
             text = f"Make every layer and transfer {factor:g} times as fast, as by a higher clock or lighter networks."
             if fix := self._solved(Fix(change="speed_up", text=text, speed_up=factor), budget, 0.7):
                 self.needed_speed_up = factor
@@ -102,13 +103,23 @@ class Fixer:
                 for name, timing in self.timings.items()
                 if name in names
             }
-            share = 0.9 if len(names) == len(self.tasks) else 0.25
+            share = 0.6 if len(names) == len(self.tasks) else 0.25
             if budget.spent or not (found := self._solved(self._new_deadlines(loose), budget, share, polish=True)):
                 continue
             jobs = lay_out(apply_fix(self.workload, found), found.tasks)
             worst = {name: max(job.response for job in jobs[name]) for name in names}
-            late = {name: _rounded_up(HEADROOM * x) for name, x in worst.items() if x > self.timings[name].deadline}
-            return self._checked(self._new_deadlines(late).model_copy(update={"tasks": found.tasks}))
+            late = {name: response for name, response in worst.items() if response > self.timings[name].deadline}
+            # Prefer deadlines that a fresh search meets at once.
+            for headroom in HEADROOMS:
+                fix = self._new_deadlines({name: _rounded_up(headroom * response) for name, response in late.items()})
+                if solved := self._solved(fix, budget, 0.4):
+                    return solved
+            return self._checked(fix.model_copy(update={"tasks": found.tasks}))
+        # A longer deadline also gives a sporadic task a longer slot, which may be what it lacks.
+        for factor, name in itertools.product((2, 4), (x for x in self.suspects if self.tasks[x].min_gap)):
+            edit = Edit(task=name, key="deadline", value=spelled(factor * self.timings[name].deadline))
+            if fix := self._solved(self._editing("deadline", [edit]), budget, 0.4):
+                return fix
         return None
 
     def _new_deadlines(self, deadlines: dict[str, float]) -> Fix:
@@ -146,6 +157,7 @@ class Fixer:
             board = build_board(apply_fix(self.workload, self._editing("period", list(edits.values()))))
         everything, needed = list(self.tasks), exact(self.needed_speed_up or 2)
         if needed < 1.25:
+            yield scaled(self._with_followers(self.conflict, both_ways=True), needed)
             yield scaled(everything, needed)
         for factor, name in itertools.product((2, 4), self.suspects):
             yield scaled(self._with_followers({name}, both_ways=True), Fraction(factor))

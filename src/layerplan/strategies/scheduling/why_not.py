@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from layerplan.formulations.bounds.scheduling.obstacles import obstacle
 from layerplan.heuristics.scheduling.grasp import Search
 from layerplan.instances.budget import Budget
-from layerplan.instances.errors import listed
+from layerplan.instances.errors import listed, quoted
 from layerplan.instances.scheduling.arrays import Placement
-from layerplan.instances.scheduling.board import Board
+from layerplan.instances.scheduling.board import Board, build_board
 from layerplan.instances.solver import Outcome
 from layerplan.strategies.scheduling.attempts import NOT_TOGETHER
 from layerplan.strategies.scheduling.conflict import find_conflict
@@ -33,6 +34,8 @@ def explain(board: Board, outcome: Outcome[Placement], budget: Budget) -> Outcom
 
     lines = [NOT_TOGETHER if conflict.proven and not outcome.infeasible else outcome.reason or ""]
     if len(conflict.tasks) < len(board.sources):
+        if not all(quoted(name) in lines[0] for name in conflict.tasks):  # of several causes, tell the conflict's own
+            lines = [obstacle(build_board(board.workload, board.goal, only=frozenset(conflict.tasks))) or lines[0]]
         verdict = "There is no schedule" if conflict.proven else "None was found"
         lines.append(f"{verdict} even for {listed(conflict.tasks)} without the other tasks.")
     elif conflict.proven and lines == [NOT_TOGETHER]:

@@ -1,0 +1,90 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import layerplan
+
+RECIPES = st.fixed_dictionaries(
+    {
+        "tasks": st.integers(1, 7),
+        "layers": st.integers(1, 12),
+        "devices": st.integers(2, 5),
+        "load": st.sampled_from([0.2, 0.6, 1.5]),
+        "periods": st.sampled_from(["harmonic", "camera", "mixed"]),
+        "transfer": st.sampled_from([0, 0.3, 3]),
+        "deadline": st.sampled_from([0.2, 1, 2.5]),
+        "branching": st.sampled_from([0, 0.5]),
+        "max_segments": st.sampled_from([0, 0, 1, 3]),
+        "segment_overhead": st.sampled_from([0, 0, 0.2]),
+        **{key: st.sampled_from([0, 0, 0.5]) for key in ("followers", "free_releases", "sporadic")},
+    }
+)
+HEURISTICS = ["grasp", "grasp:preset=published", "pso", "pso:preset=published", "fastest-device", "whole-model"]
+
+
+def one(seed=0, **recipe):
+    (problem,) = layerplan.generate("workload", seed=seed, **recipe).values()
+    return problem
+
+
+def test_the_same_seed_gives_the_same_files(cli, tmp_path):
+    def files(folder, *more):
+        assert (
+            cli(
+                "generate", "workload", "--count", 2, "--load", "0.3,0.5", "--tasks", 2, 3, "-o", folder, *more
+            ).returncode
+            == 0
+        )
+        return {path.name: path.read_bytes() for path in (tmp_path / folder).iterdir()}
+
+    first = files("a")
+    assert (len(set(first.values())), first) == (8, files("b"))
+    assert not set(first.values()) & set(files("c", "--seed", 1).values())
+    saved = layerplan.load(next((tmp_path / "a").glob("*tasks3-load0.5*002.json")))
+    again = layerplan.generate("workload", 2, saved.origin["seed"], **saved.origin["recipe"])
+    assert saved == list(again.values())[saved.origin["number"] - 1]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "message"),
+    [({"lod": 1}, 'did you mean "load"'), ({"tasks": 0}, "tasks"), ({"layers": 10**6}, "100,000")],
+)
+def test_a_bad_recipe_is_refused(recipe, message):
+    with pytest.raises(layerplan.InputError, match=message):
+        one(**recipe)
+
+
+def test_the_defaults_are_feasible_and_not_trivial():
+    for problem in layerplan.generate("workload", 20).values():
+        result = layerplan.solve(problem, "grasp", iterations=200)
+        assert result.objective > 1.1 * result.bound  # which is that of an empty board
+
+
+@settings(max_examples=300)
+@given(RECIPES, st.integers(0, 1000))
+def test_a_planted_schedule_is_valid(recipe, seed):
+    problem = one(seed, plant=True, **recipe)
+    assert layerplan.check(problem, problem.origin["planted"]).violations == []
+
+
+@settings(max_examples=60)
+@given(RECIPES, st.integers(0, 1000), st.booleans(), st.sampled_from(["response", "makespan"]))
+def test_every_heuristics_answer_is_valid_on_every_family(recipe, seed, per_job, objective):
+    problem = one(seed, plant=True, **recipe)
+    for solver in ["auto:explain=false", *HEURISTICS]:
+        result = layerplan.solve(
+            problem, solver, iterations=2 if "pso" in solver else 60, per_job=per_job, objective=objective
+        )
+        assert result.status != "infeasible"
+        assert result.tasks is None or layerplan.check(problem, result).valid
+
+
+@pytest.mark.parametrize("periods", ["harmonic", "camera", "mixed"])
+def test_no_heuristic_beats_a_proven_optimum(periods):
+    for problem in layerplan.generate("workload", 3, tasks=3, layers=3, periods=periods, load=0.45).values():
+        exact = layerplan.solve(problem, "highs", time_limit=100)
+        assert exact.status == "optimal"
+        assert layerplan.solve(problem, "grasp", iterations=3000).objective == pytest.approx(exact.objective, rel=1e-4)
+        for solver in HEURISTICS:
+            found = layerplan.solve(problem, solver, iterations=10).objective
+            assert found is None or found >= exact.bound

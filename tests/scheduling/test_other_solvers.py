@@ -1,0 +1,69 @@
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import layerplan
+from support.brute_force import brute_force
+from support.workloads import task, tiny_document, workload
+
+# Each network is 6 on the gpu and 9 on the cpu, but its first layer is quicker on the cpu.
+LAYERS = {"gpu": 4, "cpu": 3}, {"gpu": 2, "cpu": 6}
+TWINS = workload(task("a", 20, *LAYERS), task("b", 20, *LAYERS))
+
+
+# Both on the gpu: 6 + 12. One on each: 6 + 9.
+# Layer by layer, both start on the cpu and move: 5 + 8.
+@pytest.mark.parametrize(
+    ("solver", "objective"), [("fastest-device", 18), ("whole-model", 15), ("grasp", 13), ("pso", 13)]
+)
+def test_what_layer_wise_placement_buys(solver, objective):
+    assert layerplan.solve(TWINS, solver, iterations=100).objective == objective
+
+
+def test_a_baseline_lets_only_unsupported_layers_fall_back():
+    problem = workload(task("a", 40, *LAYERS, {"gpu": 1, "cpu": 9}, {"cpu": 1}))
+    (entry,) = layerplan.solve(problem, "fastest-device", iterations=10).tasks
+    assert [slot.device for slot in entry.layers] == ["gpu", "gpu", "gpu", "cpu"]
+
+
+def test_the_published_construction_takes_the_device_where_each_layer_ends_first():
+    problem = workload(task("a", 40, {"gpu": 2, "cpu": 1}, {"time": {"gpu": 1}, "transfer": {"gpu": 9}}))
+    first_answers = [
+        layerplan.solve(problem, f"grasp:preset={x}", iterations=50).trace[0][1] for x in ("published", "default")
+    ]
+    assert first_answers == [11, 3]
+
+
+def test_the_swarm_gives_one_answer_on_any_number_of_workers():
+    (problem,) = layerplan.generate("workload", tasks=6, layers=100).values()
+    one, two = (layerplan.solve(problem, "pso", iterations=4, workers=workers).tasks for workers in (1, 2))
+    assert one == two is not None
+
+
+def test_the_swarm_leaves_the_callers_state_alone(tmp_path, examples):
+    script = f"""
+import logging, numpy, layerplan
+logging.basicConfig()
+handlers = list(logging.root.handlers)
+numpy.random.seed(5)
+layerplan.solve(layerplan.load({str(examples / "robot.yaml")!r}), "pso", iterations=3)
+assert logging.root.handlers == handlers and logging.root.level == logging.WARNING
+assert numpy.random.random() == numpy.random.RandomState(5).random_sample()
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
+    assert list(tmp_path.iterdir()) == []
+
+
+@settings(max_examples=50)
+@given(st.integers(0, 10**9))
+def test_cpsat_agrees_with_brute_force(seed):
+    pytest.importorskip("ortools")
+    document = tiny_document(seed)
+    optimum, result = (
+        brute_force(document),
+        layerplan.solve(layerplan.Workload.model_validate(document), "cpsat", time_limit=60),
+    )
+    assert (result.status, result.objective) == ("infeasible" if optimum is None else "optimal", optimum)

@@ -1,0 +1,86 @@
+import pytest
+
+import layerplan
+from support.workloads import task, workload
+
+IDLE = task("idle", 20, {"cpu": 1})
+CASES = {
+    "overload": (
+        workload(IDLE, task("a", 49, {"gpu": 20}), task("b", 49, {"gpu": 30})),
+        ["a", "b"],
+        {"period", "speed_up"},
+    ),
+    "long path": (workload(task("a", 20, {"cpu": 4}, {"gpu": 7}, deadline=10), IDLE), ["a"], {"deadline", "speed_up"}),
+    "near-miss periods": (workload(task("a", 33.333, {"gpu": 5}), task("b", 100, {"gpu": 5})), ["a", "b"], {"period"}),
+    "strict periods": (
+        workload(task("a", 10, {"gpu": 4}), task("b", 20, {"gpu": 8}), IDLE),
+        ["a", "b"],
+        {"per_job", "period", "speed_up"},
+    ),
+    # Any two fit into the first 8 ms, and all three do not.
+    "three deadlines": (
+        workload(*(task(name, 20, {"gpu": 3}, deadline=8) for name in "abc"), IDLE),
+        ["a", "b", "c"],
+        {"deadline", "speed_up"},
+    ),
+    "a slow pipeline": (
+        workload(task("a", 20, {"gpu": 6}), task("b", 20, {"cpu": 6}, after=["a"], deadline=10), IDLE),
+        ["a", "b"],
+        {"deadline", "speed_up"},
+    ),
+    "a late slot": (workload(task("a", None, {"gpu": 6}, min_gap=50, deadline=10), IDLE), ["a"], {"deadline", "speed_up"}),
+    "too many engines": (
+        workload(
+            task("a", 20, {"dla": 1}),
+            task("b", 20, {"dla": 1}),
+            IDLE,
+            devices=["cpu", {"name": "dla", "max_segments": 1}],
+        ),
+        ["a", "b"],
+        set(),
+    ),
+}
+
+
+def fits_after(problem, fix):
+    changed = layerplan.apply_fix(problem, fix)
+    assert layerplan.check(changed, {"tasks": [entry.model_dump() for entry in fix.tasks]}).valid
+    return layerplan.solve(changed, "grasp", iterations=3000, per_job=fix.per_job).tasks is not None
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_smallest_conflict_and_its_fixes(case):
+    problem, conflict, changes = CASES[case]
+    result = layerplan.solve(problem, time_limit=100)
+    assert (result.status, result.conflict.tasks, result.conflict.proven) == ("infeasible", conflict, True)
+    assert {fix.change for fix in result.fixes} >= changes
+    assert all(fix.text in result.reason and fits_after(problem, fix) for fix in result.fixes)
+
+
+def test_fixes_ask_for_little_more_than_is_needed():
+    fixes = {fix.change: fix for fix in layerplan.solve(CASES["three deadlines"][0], time_limit=100).fixes}
+    (edit,) = fixes["deadline"].edits
+    assert (9 <= edit.value < 9.3, 9 / 8 <= fixes["speed_up"].speed_up < 1.2) == (True, True)
+    assert layerplan.solve(CASES["near-miss periods"][0]).fixes[0].text == 'Set `rate: 30` for "a".'
+
+
+def test_none_found_is_not_called_impossible():
+    result = layerplan.solve(CASES["three deadlines"][0], iterations=300)  # counted work runs no HiGHS
+    assert (result.status, result.conflict.tasks, result.conflict.proven) == ("unknown", ["a", "b", "c"], False)
+
+
+@pytest.mark.parametrize("recipe", [{"load": 1.5}, {"deadline": 0.3}, {"load": 0.9, "periods": "mixed", "devices": 1}])
+def test_every_fix_for_a_generated_workload_works(recipe):
+    for problem in layerplan.generate("workload", 3, layers=5, **recipe).values():
+        result = layerplan.solve(problem, iterations=300)
+        assert result.tasks is None
+        assert result.fixes
+        assert all(fits_after(problem, fix) for fix in result.fixes)
+
+
+def test_the_report_draws_the_nearest_miss(tmp_path, open_page):
+    problem = CASES["three deadlines"][0]
+    layerplan.report(problem, layerplan.solve(problem, time_limit=100), tmp_path / "report.html")
+    text = open_page(tmp_path / "report.html").inner_text("body")
+    assert "The nearest miss" in text
+    assert "late by 1 ms" in text
