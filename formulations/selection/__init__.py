@@ -1,0 +1,1 @@
+"""The MIP for choosing variants."""

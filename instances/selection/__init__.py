@@ -1,0 +1,1 @@
+"""Choosing one variant per task: the data, its array form, its generator and its checker."""

@@ -1,0 +1,100 @@
+"""A selection as solvers read it: a multiple-choice multidimensional knapsack in flat arrays.
+
+Variants are numbered task by task. A *choice* is an array that holds, for each task, the number of one of its variants.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layerplan.instances.vectors import Floats, Ints, firsts
+
+Mask = NDArray[np.bool_]
+
+LEEWAY = 1 + 5e-10
+"""Capacities are widened by this, so that rounding in a sum never refuses an exact fit."""
+
+
+class Knapsack(NamedTuple):
+    first: Ints
+    """Task t owns the variants from `first[t]` up to `first[t + 1]`."""
+    # By variant.
+    task: Ints
+    origin: Ints
+    """Its number among all of the file's variants."""
+    value: Floats
+    use: Floats
+    """[variant, resource]"""
+    # By resource.
+    room: Floats
+
+
+class Priced(NamedTuple):
+    """A knapsack with a price on each resource. Any choice is worth `bound`, less its losses and its priced slack."""
+
+    knapsack: Knapsack
+    price: Floats
+    bound: float
+    loss: Floats
+    """By variant: how far its value, less the price of its uses, falls short of its task's best."""
+    by_loss: Ints
+    """The variants, most promising first."""
+
+
+def least(knapsack: Knapsack, by_variant: Floats) -> Floats:
+    """By task."""
+    return np.minimum.reduceat(by_variant, knapsack.first[:-1])
+
+
+def most(knapsack: Knapsack, by_variant: Floats) -> Floats:
+    """By task."""
+    return np.maximum.reduceat(by_variant, knapsack.first[:-1])
+
+
+def worth(knapsack: Knapsack, choice: Ints) -> float:
+    return float(knapsack.value[choice].sum())
+
+
+def fits(knapsack: Knapsack, choice: Ints) -> bool:
+    return bool((knapsack.use[choice].sum(axis=0) <= knapsack.room).all())
+
+
+def keeping(knapsack: Knapsack, kept: Mask) -> Knapsack | None:
+    """The knapsack with only these variants, or None if that leaves a task without any."""
+    if kept.all():
+        return knapsack
+    counts = np.bincount(knapsack.task[kept], minlength=len(knapsack.first) - 1)
+    if not counts.all():
+        return None
+    _, task, origin, value, use, room = knapsack
+    return Knapsack(firsts(counts), task[kept], origin[kept], value[kept], use[kept], room)
+
+
+def tightened(knapsack: Knapsack | None) -> Knapsack | None:
+    """The same choices, less what cannot matter: unavoidable use, variants that never fit, resources that always do.
+
+    None means that nothing fits.
+    """
+    while knapsack is not None:
+        unavoidable = least(knapsack, knapsack.use)
+        use, room = knapsack.use - unavoidable[knapsack.task], knapsack.room - unavoidable.sum(axis=0)
+        largest = most(knapsack, use)
+        if (largest <= room).all():
+            scarce = largest.sum(axis=0) > room
+            return knapsack._replace(use=use if scarce.all() else use.compress(scarce, axis=1), room=room[scarce])
+        knapsack = keeping(knapsack._replace(use=use, room=room), (use <= room).all(axis=1))
+    return None
+
+
+def at_prices(knapsack: Knapsack, price: Floats) -> Priced:
+    net = knapsack.value - np.einsum("vr,r->v", knapsack.use, price)  # not `@`, whose threads cost more than it does
+    best = most(knapsack, net)
+    loss = best[knapsack.task] - net
+    return Priced(knapsack, price, float(best.sum() + price @ knapsack.room), loss, np.argsort(loss, kind="stable"))
+
+
+def even_prices(knapsack: Knapsack) -> Floats:
+    """Prices of the right size: all the room together costs as much as choosing well can gain."""
+    spread = float((most(knapsack, knapsack.value) - least(knapsack, knapsack.value)).sum()) or 1.0
+    return spread / (len(knapsack.room) * knapsack.room)

@@ -1,0 +1,57 @@
+"""Judge a choice of variants. This reads the selection as the user wrote it, and nothing that a solver uses."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+from layerplan.instances.errors import quoted, unknown
+from layerplan.instances.result import CLAIM_TOLERANCE, FALSE_CLAIM, Verdict
+from layerplan.instances.selection.choice import SelectionResult
+from layerplan.instances.selection.scoring import outclassed_by, scores_of
+from layerplan.instances.selection.selection import Selection
+
+# In binary, 0.1 + 0.2 is a little more than 0.3.
+TOLERANCE = 1e-9
+
+
+def check_selection(selection: Selection, result: SelectionResult) -> Verdict:
+    choice = result.choice or {}
+    if violations := list(_name_faults(selection, choice)):
+        return Verdict(None, violations)
+    uses, values, shares = defaultdict(list), [], []
+    for task in selection.tasks:
+        scores = scores_of(task, selection.scoring)
+        variant, score = next(x for x in zip(task.variants, scores, strict=True) if x[0].name == choice[task.name])
+        label = (
+            f"{quoted(variant.name)} of {quoted(task.name)}" if task.min_score is not None or variant.metrics else ""
+        )
+        if task.min_score is not None and score < task.min_score:
+            violations.append(f"floor: {label} scores {score:.10g}, below its min_score of {task.min_score:.10g}")
+        if rival := outclassed_by(variant, task, selection.scoring):
+            violations.append(f"outclassed: {label} is beaten by {quoted(rival.name)} on every metric and resource")
+        for resource, amount in variant.uses.items():
+            uses[resource].append(amount)
+        values.append(task.weight * score)
+        if max(scores) > 0:
+            shares.append(score / max(scores))
+        elif result.objective_name == "fair":
+            return Verdict(None, [f"objective: fair needs positive best scores, and {quoted(task.name)} has none"])
+    for resource, capacity in selection.capacity.items():
+        if (used := math.fsum(uses[resource])) > capacity * (1 + TOLERANCE):
+            violations.append(f"capacity: the choice uses {used:.12g} of {quoted(resource)}, which has {capacity:.12g}")
+    total = math.fsum(values)
+    if result.total is not None and not math.isclose(result.total, total, rel_tol=CLAIM_TOLERANCE, abs_tol=1e-12):
+        violations.append(f"{FALSE_CLAIM}the total is {total:.10g}, not {result.total:.10g}")
+    return Verdict(min(shares) if result.objective_name == "fair" else total, violations)
+
+
+def _name_faults(selection: Selection, choice: dict[str, str]) -> Iterator[str]:
+    for task in selection.tasks:
+        names = [variant.name for variant in task.variants]
+        if task.name not in choice:
+            yield f"choice: task {quoted(task.name)} is missing"
+        elif choice[task.name] not in names:
+            yield f"choice: task {quoted(task.name)}: {unknown('variant', choice[task.name], names)}"
+    tasks = dict.fromkeys(task.name for task in selection.tasks)
+    for index, name in enumerate(name for name in choice if name not in tasks):
+        yield f"choice: {unknown('task', name, [] if index else tasks)}"  # looking for a near name is slow

@@ -1,0 +1,81 @@
+"""Selections shaped like families of real networks, or like the classic knapsack benchmarks."""
+
+import random
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from layerplan.instances import limits
+from layerplan.instances.fields import Data
+from layerplan.instances.files.documents import Document
+from layerplan.instances.selection.selection import MOST_RESOURCES, MOST_VARIANTS
+
+RESOURCE_NAMES = ("gpu", "memory", "power", "cpu", "bandwidth")
+WEIGHTS = (1, 1, 2, 4)
+SIZE_RANGE = 12.0
+"""How many times larger a family's heaviest variant is than its lightest."""
+TASK_SPREAD, VARIANT_SPREAD = 0.5, 0.2
+"""Standard deviations of logarithms: among the tasks' uses of a resource, and among one variant's uses."""
+
+
+class Recipe(Data):
+    tasks: int = Field(default=10, ge=1, le=limits.TASKS, description="Tasks on the board.")
+    variants: int = Field(default=8, ge=1, description="Variants of each task.")
+    resources: int = Field(default=3, ge=0, le=MOST_RESOURCES, description="gpu, memory, power, and so on.")
+    room: float = Field(
+        default=0.3, ge=0, le=1, description="Capacities, from 0 (just the lightest variants) to 1 (the heaviest)."
+    )
+    shape: Literal["networks", "correlated", "uncorrelated"] = Field(
+        default="networks",
+        description="networks (scores level off with size), correlated (scores follow random uses) or uncorrelated.",
+    )
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        limits.require_at_most(self.tasks * self.variants, MOST_VARIANTS, "variants")
+        return self
+
+
+def generate(recipe: Recipe, seed: int, number: int) -> Document:
+    dice = random.Random(f"{seed}/{number}")
+    names = [*RESOURCE_NAMES, *(f"pool{index}" for index in range(1, recipe.resources))][: recipe.resources]
+    draw = _networks if recipe.shape == "networks" else _items
+    families = [draw(recipe, names, dice) for _ in range(recipe.tasks)]
+    capacity = {}
+    # One variant per task sets the low end for all resources, so that some choice always fits.
+    lightest = [min(family, key=lambda variant: sum(variant["uses"].values())) for family in families]
+    for name in names:
+        low = sum(variant["uses"][name] for variant in lightest)
+        high = sum(max(variant["uses"][name] for variant in family) for family in families)
+        capacity[name] = round(low + recipe.room * (high - low), 2)
+    tasks = [
+        {
+            "name": f"task{index}",
+            "weight": dice.choice(WEIGHTS) if recipe.shape == "networks" else 1,
+            "variants": [{"name": f"v{rank}"} | variant for rank, variant in enumerate(family)],
+        }
+        for index, family in enumerate(families)
+    ]
+    return {"capacity": capacity, "tasks": tasks}
+
+
+def _networks(recipe: Recipe, names: list[str], dice: random.Random) -> list[dict[str, Any]]:
+    ceiling, shortfall = dice.uniform(50, 90), dice.uniform(0.2, 0.5)
+    appetite = {name: 5 * dice.lognormvariate(0, TASK_SPREAD) for name in names}
+    sizes = [SIZE_RANGE ** (rank / max(1, recipe.variants - 1)) for rank in range(recipe.variants)]
+    return [
+        {
+            "score": round(ceiling * (1 - shortfall / size**0.7) + dice.gauss(0, 0.5), 1),
+            "uses": {name: round(appetite[name] * size * dice.lognormvariate(0, VARIANT_SPREAD), 2) for name in names},
+        }
+        for size in sizes
+    ]
+
+
+def _items(recipe: Recipe, names: list[str], dice: random.Random) -> list[dict[str, Any]]:
+    variants = []
+    for _ in range(recipe.variants):
+        uses = {name: dice.randint(0, 99) for name in names}
+        score = sum(uses.values()) + dice.randint(0, 49) if recipe.shape == "correlated" else dice.randint(1, 999)
+        variants.append({"score": score, "uses": uses})
+    return variants

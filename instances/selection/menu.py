@@ -1,0 +1,62 @@
+"""A selection together with its array form, and the way back from a choice to the user's names."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from layerplan.instances.errors import InputError, quoted
+from layerplan.instances.selection.arrays import LEEWAY, Knapsack, Mask, most
+from layerplan.instances.selection.scoring import outclassed_by, scores_of
+from layerplan.instances.selection.selection import Selection, Variant
+from layerplan.instances.vectors import Floats, Ints, firsts
+
+
+@dataclass(frozen=True)
+class Menu:
+    selection: Selection
+    knapsack: Knapsack
+    """With every variant and resource of the file."""
+    # By variant.
+    variants: list[Variant]
+    score: Floats
+    allowed: Mask
+    """Whether it meets its task's floor and is not outclassed."""
+
+    def named(self, choice: Ints) -> dict[str, str]:
+        pairs = zip(self.selection.tasks, choice.tolist(), strict=True)
+        return {task.name: self.variants[number].name for task, number in pairs}
+
+    def shares(self) -> Floats:
+        """By variant: its score as a share of its task's best."""
+        best = most(self.knapsack, self.score)
+        for task in np.flatnonzero(best <= 0)[:1]:
+            raise InputError(
+                f"tasks[{task}] {quoted(self.selection.tasks[task].name)}: its best score is {best[task]:g}, and the "
+                "fair objective takes shares of it; make it positive, or use the default objective"
+            )
+        return self.score / best[self.knapsack.task]
+
+
+def build_menu(selection: Selection) -> Menu:
+    tasks, scoring, resources = selection.tasks, selection.scoring, selection.capacity
+    variants = [variant for task in tasks for variant in task.variants]
+    counts = [len(task.variants) for task in tasks]
+    owner = np.repeat(np.arange(len(tasks)), counts)
+    score = np.array([score for task in tasks for score in scores_of(task, scoring)])
+    allowed = score >= np.array([-np.inf if task.min_score is None else task.min_score for task in tasks])[owner]
+    if scoring.method == "two-stream":
+        allowed &= np.array([not outclassed_by(x, task, scoring) for task in tasks for x in task.variants])
+    # Uses and capacities are both in the order of their names.
+    nothing = dict.fromkeys(resources, 0.0)
+    rows = ((x.uses if len(x.uses) == len(nothing) else nothing | x.uses).values() for x in variants)
+    use = np.fromiter(itertools.chain.from_iterable(rows), float, len(variants) * len(resources))
+    knapsack = Knapsack(
+        first=firsts(counts),
+        task=owner,
+        origin=np.arange(len(variants)),
+        value=score * np.array([task.weight for task in tasks])[owner],
+        use=use.reshape(len(variants), len(resources)),
+        room=np.array(list(resources.values())) * LEEWAY,
+    )
+    return Menu(selection, knapsack, variants, score, allowed)

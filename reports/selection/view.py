@@ -1,0 +1,31 @@
+"""A choice's verdict, tables and figures."""
+
+from layerplan.instances.selection.choice import SelectionResult
+from layerplan.instances.selection.selection import Selection
+from layerplan.reports.parts import Figure, Table, percent, shown
+from layerplan.reports.selection.budgets import fullest, margin_figures, use_figure
+from layerplan.reports.selection.matrices import metric_grids, score_grid
+from layerplan.reports.selection.picks import choice_table, picks_of, usage_tables, usages_of
+
+
+def promise(selection: Selection, result: SelectionResult) -> str:
+    if result.objective_name == "sum":
+        return f"The choice fits. Its total score is {shown(result.objective)}"
+    total = sum(pick.task.weight * pick.score for pick in picks_of(selection, result.choice or {}))
+    return (
+        f"The choice fits, with a total of {shown(total)}. "
+        f"Every task gets at least {percent(result.objective or 0.0)} of its best score"
+    )
+
+
+def tables(selection: Selection, result: SelectionResult) -> list[Table]:
+    picks = picks_of(selection, result.choice or {})
+    return [choice_table(picks), *usage_tables(usages_of(selection, picks))]
+
+
+def figures(selection: Selection, result: SelectionResult) -> list[Figure]:
+    picks = picks_of(selection, result.choice or {})
+    drawn = [score_grid(picks, selection.scoring), *metric_grids(picks, selection.scoring)]
+    if usages := fullest(usages_of(selection, picks)):
+        drawn += [use_figure(picks, usages), *margin_figures(selection, fair=result.objective_name == "fair")]
+    return drawn
