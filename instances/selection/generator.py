@@ -59,16 +59,21 @@ def generate(recipe: Recipe, seed: int, number: int) -> Document:
     return {"capacity": capacity, "tasks": tasks}
 
 
-def _networks(recipe: Recipe, names: list[str], dice: random.Random) -> list[dict[str, Any]]:
+def draw_scores(sizes: list[float], dice: random.Random) -> list[float]:
+    """Accuracies for a family of networks, smallest first. They level off with size."""
     ceiling, shortfall = dice.uniform(50, 90), dice.uniform(0.2, 0.5)
+    return [round(ceiling * (1 - shortfall * (sizes[0] / size) ** 0.7) + dice.gauss(0, 0.5), 1) for size in sizes]
+
+
+def _networks(recipe: Recipe, names: list[str], dice: random.Random) -> list[dict[str, Any]]:
     appetite = {name: 5 * dice.lognormvariate(0, TASK_SPREAD) for name in names}
     sizes = [SIZE_RANGE ** (rank / max(1, recipe.variants - 1)) for rank in range(recipe.variants)]
     return [
         {
-            "score": round(ceiling * (1 - shortfall / size**0.7) + dice.gauss(0, 0.5), 1),
+            "score": score,
             "uses": {name: round(appetite[name] * size * dice.lognormvariate(0, VARIANT_SPREAD), 2) for name in names},
         }
-        for size in sizes
+        for size, score in zip(sizes, draw_scores(sizes, dice), strict=True)
     ]
 
 

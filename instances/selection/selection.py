@@ -133,3 +133,10 @@ class Selection(Problem):
             if weight and given and metric not in given:
                 return f"metrics: `scoring` weighs {quoted(metric)}, which the variants lack; add it or drop its weight"
         return None
+
+
+def signs_of_variants(document: dict[str, Any]) -> int:
+    """How many signs a file shows of offering a choice, whether or not it is valid."""
+    tasks = document.get("tasks")
+    varied = isinstance(tasks, list) and any(isinstance(task, dict) and "variants" in task for task in tasks)
+    return len(document.keys() & {"capacity", "scoring"}) + varied

@@ -40,10 +40,10 @@ def picks_of(selection: Selection, choice: dict[str, str]) -> list[Pick]:
     ]
 
 
-def usages_of(selection: Selection, picks: list[Pick]) -> list[Usage]:
+def usages_of(capacities: dict[str, float], picks: list[Pick]) -> list[Usage]:
     return [
         Usage(resource, math.fsum(pick.variant.uses.get(resource, 0.0) for pick in picks), capacity)
-        for resource, capacity in selection.capacity.items()
+        for resource, capacity in capacities.items()
     ]
 
 

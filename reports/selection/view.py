@@ -20,12 +20,12 @@ def promise(selection: Selection, result: SelectionResult) -> str:
 
 def tables(selection: Selection, result: SelectionResult) -> list[Table]:
     picks = picks_of(selection, result.choice or {})
-    return [choice_table(picks), *usage_tables(usages_of(selection, picks))]
+    return [choice_table(picks), *usage_tables(usages_of(selection.capacity, picks))]
 
 
 def figures(selection: Selection, result: SelectionResult) -> list[Figure]:
     picks = picks_of(selection, result.choice or {})
     drawn = [score_grid(picks, selection.scoring), *metric_grids(picks, selection.scoring)]
-    if usages := fullest(usages_of(selection, picks)):
+    if usages := fullest(usages_of(selection.capacity, picks)):
         drawn += [use_figure(picks, usages), *margin_figures(selection, fair=result.objective_name == "fair")]
     return drawn

@@ -1,20 +1,10 @@
 """Selections. Adding a solver is one new file and one row here."""
 
 from layerplan.api.record import Kind
-from layerplan.instances.files.documents import Document
 from layerplan.instances.selection.checker import check_selection
 from layerplan.instances.selection.choice import SelectionGoal, SelectionResult
-from layerplan.instances.selection.selection import Selection
+from layerplan.instances.selection.selection import Selection, signs_of_variants
 from layerplan.instances.validation import validated
-
-
-def _likeness(document: Document) -> int:
-    if "devices" in document:
-        return 0
-    tasks = document.get("tasks")
-    varied = isinstance(tasks, list) and any(isinstance(task, dict) and "variants" in task for task in tasks)
-    return len(document.keys() & {"capacity", "scoring"}) + varied
-
 
 KIND = Kind(
     name="selection",
@@ -23,7 +13,7 @@ KIND = Kind(
     problem=Selection,
     goal=SelectionGoal,
     result=SelectionResult,
-    likeness=_likeness,
+    likeness=signs_of_variants,
     parse=lambda document, _folder: validated(Selection, document),
     check=check_selection,
     generator_module="layerplan.instances.selection.generator",

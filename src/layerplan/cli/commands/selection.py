@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import layerplan
 from layerplan.cli import options
 from layerplan.cli.answering import load_as, solve_and_tell
 
@@ -34,4 +35,31 @@ def select(
     solve_and_tell(load_as("selection", selection), solver, settings | {"seed": seed}, as_json, output, report)
 
 
-COMMANDS = [select]
+def plan(
+    workload: Annotated[Path, typer.Argument(metavar="WORKLOAD", help="A workload whose tasks may give variants.")],
+    ladder: Annotated[bool, typer.Option("--ladder", help="Add lighter levels, each with its own schedule.")] = False,
+    levels: Annotated[int | None, typer.Option(metavar="N", help="The ladder's most levels.  [default: 8]")] = None,
+    solver: options.Solver = "auto",
+    time_limit: options.TimeLimit = None,
+    seed: options.Seed = 0,
+    iterations: options.Iterations = None,
+    workers: options.Workers = None,
+    as_json: options.AsJson = False,
+    output: options.SavedResult = None,
+    report: options.SavedReport = None,
+) -> None:
+    """Choose the best variants that still have a valid schedule.
+
+    Ctrl-C returns the best plan so far.
+    """
+    from layerplan.instances.planning.plan import Plan
+
+    problem = layerplan.load(workload, "plan")
+    if not isinstance(problem, Plan):
+        problem = Plan.of(problem if isinstance(problem, layerplan.Workload) else load_as("plan", workload))
+    settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, levels=levels)
+    settings |= {"seed": seed, "ladder": ladder or levels is not None}
+    solve_and_tell(problem, solver, settings, as_json, output, report)
+
+
+COMMANDS = [select, plan]

@@ -1,0 +1,1 @@
+"""What rules out a choice of variants before any schedule is tried."""

@@ -1,0 +1,34 @@
+"""Judge a plan: its choice as a selection, and its schedule on the workload that the choice makes. Likewise each level."""
+
+import math
+
+from layerplan.instances.planning.answer import PlanResult
+from layerplan.instances.planning.plan import Plan
+from layerplan.instances.result import CLAIM_TOLERANCE, FALSE_CLAIM, Verdict
+from layerplan.instances.scheduling.checker import check_schedule
+from layerplan.instances.scheduling.schedule import ScheduleResult, TaskSchedule
+from layerplan.instances.selection.checker import check_selection
+from layerplan.instances.selection.choice import SelectionResult
+
+
+def check_plan(plan: Plan, result: PlanResult) -> Verdict:
+    selection = plan.selection()
+
+    def judge(choice: dict[str, str], tasks: list[TaskSchedule] | None) -> Verdict:
+        chosen = check_selection(selection, SelectionResult(choice=plan.completed(choice)))
+        if chosen.objective is None:
+            return chosen
+        scheduled = check_schedule(plan.workload(choice), ScheduleResult(tasks=tasks))
+        objective = None if scheduled.objective is None else chosen.objective
+        return Verdict(objective, chosen.violations + scheduled.violations)
+
+    verdict = judge(result.choice or {}, result.tasks)
+    objective, violations = verdict.objective, list(verdict.violations)
+    for index, level in enumerate(result.levels or ()):
+        found = judge(level.choice, level.tasks)
+        violations += [f"{violation} (levels[{index}])" for violation in found.violations]
+        if found.objective is None:
+            objective = None  # which tells reports that there is nothing to draw
+        elif not math.isclose(level.score, found.objective, rel_tol=CLAIM_TOLERANCE, abs_tol=1e-12):
+            violations.append(f"{FALSE_CLAIM}levels[{index}] scores {found.objective:.10g}, not {level.score:.10g}")
+    return Verdict(objective, violations)

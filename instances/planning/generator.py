@@ -1,0 +1,57 @@
+"""Generated workloads, each task with a ladder of pruned variants."""
+
+import random
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from layerplan.instances import limits
+from layerplan.instances.files.documents import Document
+from layerplan.instances.planning.plan import MOST_VARIANTS_PER_TASK
+from layerplan.instances.scheduling import generator as workloads
+from layerplan.instances.selection.generator import draw_scores
+
+SIZE_RANGE = 4.0
+"""How many times slower a task's heaviest variant is than its lightest."""
+PRUNING_SPREAD = (0.6, 1.4)
+"""The range of a layer's own response to pruning, as a power of its variant's size."""
+MEMORY_SHARE = 0.85
+"""The capacity, against what the heaviest variants use."""
+
+
+class Recipe(workloads.Recipe):
+    load: float = Field(default=1.5, gt=0, le=10, description="The heaviest variants' work, against the devices' capacity.")
+    variants: int = Field(default=5, ge=1, le=MOST_VARIANTS_PER_TASK, description="Variants of each task.")
+
+    @model_validator(mode="after")
+    def _variants_within_limits(self) -> Self:
+        limits.require_at_most(self.tasks * self.layers * self.variants, limits.LAYERS, "layers")
+        return self
+
+
+def generate(recipe: Recipe, seed: int, number: int) -> Document:
+    document, dice = workloads.generate(recipe, seed, number), random.Random(f"variants/{seed}/{number}")
+    sizes = [SIZE_RANGE ** ((rank + 1 - recipe.variants) / max(1, recipe.variants - 1)) for rank in range(recipe.variants)]
+    memory = 0
+    for task in document["tasks"]:
+        layers, megabytes = task.pop("layers"), dice.randint(50, 400)
+        powers = [dice.uniform(*PRUNING_SPREAD) for _ in layers]
+        task["variants"] = [
+            {
+                "name": f"v{rank}",
+                "score": score,
+                "uses": {"memory": round(megabytes * size)},
+                "layers": [_pruned(layer, size**power) for layer, power in zip(layers, powers, strict=True)],
+            }
+            for rank, (size, score) in enumerate(zip(sizes, draw_scores(sizes, dice), strict=True))
+        ]
+        memory += megabytes
+    share = MEMORY_SHARE if recipe.variants > 1 and not recipe.plant else 1
+    return document | {"capacity": {"memory": round(share * memory)}}
+
+
+def _pruned(layer: dict[str, Any], factor: float) -> dict[str, Any]:
+    if factor == 1:
+        return layer
+    times = {key: layer[key].items() for key in ("time", "transfer")}
+    return layer | {key: {device: float(f"{time * factor:.3g}") for device, time in times[key]} for key in times}

@@ -1,0 +1,89 @@
+"""A plan's verdict, tables and figures: those of its choice and of its schedule, and the ladder."""
+
+from layerplan.instances.planning.answer import Level, PlanResult
+from layerplan.instances.planning.plan import Plan
+from layerplan.instances.scheduling.schedule import ScheduleResult
+from layerplan.instances.scheduling.workload import Workload
+from layerplan.reports.parts import Cell, Figure, Table, colour, percent, plain, shown
+from layerplan.reports.scheduling import view as schedule_view
+from layerplan.reports.selection.budgets import LEGEND, fullest, use_figure
+from layerplan.reports.selection.matrices import metric_grids, score_grid
+from layerplan.reports.selection.picks import Pick, choice_table, picks_of, usage_tables, usages_of
+
+FOOTPRINT = ("compute", "memory", "power")
+MOST_CHANGES = 4
+
+
+def promise(plan: Plan, result: PlanResult) -> str:
+    return f"Every deadline is met. The total score is {shown(result.objective)}"
+
+
+def tables(plan: Plan, result: PlanResult) -> list[Table]:
+    picks = _picks(plan, result)
+    drawn = [choice_table(picks)] if picks else []
+    drawn += schedule_view.tables(*_schedule(plan, result)) + usage_tables(usages_of(plan.capacity, picks))
+    if result.levels:
+        drawn.append(_ladder_table(result.levels))
+    if result.undecided:
+        rows: list[list[Cell]] = [[_changes(result.choice or {}, x.choice), x.score] for x in result.undecided]
+        drawn.append(Table("Better choices left undecided", ["left undecided: the same, but with", "score"], rows))
+    return drawn
+
+
+def figures(plan: Plan, result: PlanResult) -> list[Figure]:
+    picks = _picks(plan, result)
+    timeline, *others = schedule_view.figures(*_schedule(plan, result))
+    drawn = [timeline, *([score_grid(picks, plan.scoring)] if picks else []), *metric_grids(picks, plan.scoring)]
+    if result.levels:
+        drawn.append(_ladder_figure(result.levels))
+    if usages := fullest(usages_of(plan.capacity, picks)):
+        drawn.append(use_figure(picks, usages))
+    return drawn + others
+
+
+def _schedule(plan: Plan, result: PlanResult) -> tuple[Workload, ScheduleResult]:
+    return plan.workload(result.choice or {}), ScheduleResult(tasks=result.tasks)
+
+
+def _picks(plan: Plan, result: PlanResult) -> list[Pick]:
+    picks = picks_of(plan.selection(), plan.completed(result.choice or {}))
+    return [pick for pick, task in zip(picks, plan.tasks, strict=True) if task.variants]
+
+
+def _changes(before: dict[str, str], after: dict[str, str]) -> str:
+    changes = [f"{task} → {variant}" for task, variant in after.items() if before.get(task) != variant]
+    more = f" and {len(changes) - MOST_CHANGES} more" if len(changes) > MOST_CHANGES else ""
+    return ", ".join(changes[:MOST_CHANGES]) + more
+
+
+def _ladder_table(levels: list[Level]) -> Table:
+    below = [{}, *(level.choice for level in levels)]
+    rows: list[list[Cell]] = [
+        [index, level.score, *map(percent, level.footprint), _changes(below[index], level.choice)]
+        for index, level in enumerate(levels)
+    ]
+    return Table("Ladder", ["level", "score", *FOOTPRINT, "changes"], rows)
+
+
+def _ladder_figure(levels: list[Level]) -> Figure:
+    choices = ["<br>".join(plain(f"{task}: {x}") for task, x in list(level.choice.items())[:20]) for level in levels]
+    data = [
+        {
+            "name": name,
+            "x": [100 * level.footprint[index] for level in levels],
+            "y": [level.score for level in levels],
+            "mode": "lines+markers",
+            "line": {"color": colour(index)},
+            "hovertext": choices,
+        }
+        for index, name in enumerate(FOOTPRINT)
+        if any(level.footprint[index] for level in levels)
+    ]
+    layout = {
+        "height": 340,
+        "showlegend": True,
+        "legend": LEGEND,
+        "xaxis": {"title": {"text": "share of the board"}, "ticksuffix": "%", "range": [0, 103]},
+        "yaxis": {"title": {"text": "total score"}},
+    }
+    return Figure("Score against footprint", data, layout, "Each point is a level of the ladder, with its own schedule.")

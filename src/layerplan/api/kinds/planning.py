@@ -1,0 +1,31 @@
+"""Workloads whose tasks have variants."""
+
+from layerplan.api.kinds import scheduling
+from layerplan.api.record import Kind
+from layerplan.instances.files.documents import Document
+from layerplan.instances.planning.answer import PlanGoal, PlanResult
+from layerplan.instances.planning.checker import check_plan
+from layerplan.instances.planning.loader import parse_plan
+from layerplan.instances.planning.plan import Plan
+from layerplan.instances.selection.selection import signs_of_variants
+
+
+def _likeness(document: Document) -> int:
+    """It takes the signs of both a workload and a selection."""
+    board, variants = scheduling.KIND.likeness(document), signs_of_variants(document)
+    return board + variants if board and variants else 0
+
+
+KIND = Kind(
+    name="plan",
+    family="planning",
+    command="plan",
+    problem=Plan,
+    goal=PlanGoal,
+    result=PlanResult,
+    likeness=_likeness,
+    parse=parse_plan,
+    check=check_plan,
+    generator_module="layerplan.instances.planning.generator",
+    solver_modules={"auto": "layerplan.strategies.planning.auto"},
+)

@@ -1,0 +1,1 @@
+"""Choosing variants and a schedule together."""

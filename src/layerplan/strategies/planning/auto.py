@@ -1,0 +1,126 @@
+"""`auto`: climb to the best choice that has a schedule, then add the ladder and say what was left undecided."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from layerplan.formulations.bounds.planning.loads import FULL
+from layerplan.formulations.bounds.selection.obstacles import joint_obstacle, obstacle
+from layerplan.formulations.process import warm_up_highs
+from layerplan.instances.budget import Budget
+from layerplan.instances.errors import MOST_LISTED, quoted
+from layerplan.instances.fields import Data
+from layerplan.instances.planning.answer import PlanGoal, Undecided
+from layerplan.instances.planning.plan import Plan
+from layerplan.instances.solver import Outcome, Solver
+from layerplan.instances.vectors import Ints
+from layerplan.strategies.planning.candidates import Candidates
+from layerplan.strategies.planning.climbing import Climb, Scheduled
+from layerplan.strategies.planning.ladder import as_ladder, lower_levels
+from layerplan.strategies.planning.trials import EXACT, OBSTACLES, SEARCH, Trial, Trials
+from layerplan.strategies.selection.errands import interrupted
+
+LADDER_SHARE, UNDECIDED_SHARE = 0.15, 0.02
+"""Of the time limit."""
+MOST_UNDECIDED = 10
+POLISH_EFFORT = 5
+"""Against what a first attempt at a schedule gets."""
+
+
+class Question(NamedTuple):
+    plan: Plan
+    goal: PlanGoal
+
+
+class Options(Data):
+    pass
+
+
+@contextmanager
+def _keeping_back(budget: Budget, share: float) -> Iterator[None]:
+    seconds = share * (budget.time_limit or 0.0)
+    budget.reserved += seconds
+    yield
+    budget.reserved -= seconds
+
+
+def solve(question: Question, options: Options, budget: Budget) -> Trial:
+    plan, goal = question
+    candidates = Candidates(plan, budget)
+    trials = Trials(candidates, goal.for_schedules())
+    climb = Climb(candidates, trials)
+    if cause := obstacle(candidates.menu):
+        return Outcome(infeasible=True, reason=cause)
+    if len(candidates.variants) == len(plan.tasks):
+        if (only := _schedule_the_only_choice(climb)).solution is None:
+            return only
+    else:
+        with _keeping_back(budget, UNDECIDED_SHARE + LADDER_SHARE * goal.ladder):
+            climb.run()
+    if climb.best is None:
+        return _without_an_answer(climb)
+    with _keeping_back(budget, UNDECIDED_SHARE):
+        lower = lower_levels(climb, goal.levels) if goal.ladder else []
+    best, undecided = climb.best, [] if climb.settled else _undecided(climb)
+    if len(candidates.variants) > len(plan.tasks):
+        best = _polished(climb, best)
+    details: dict[str, Any] = {"choice": candidates.named(best.choice), "undecided": undecided}
+    if goal.ladder:
+        details["levels"] = as_ladder(climb, [best, *lower])
+    return Outcome(best.tasks, best.found_by, details=details)
+
+
+def _schedule_the_only_choice(climb: Climb) -> Trial:
+    """With nothing to choose, all the time goes to the schedule."""
+    choice = climb.candidates.menu.knapsack.origin
+    climb.bound = score = climb.candidates.score(choice)
+    climb.budget.record_bound(score)
+    trial = climb.trials.polish(choice.tolist(), EXACT, climb.budget.remaining)
+    if trial.solution is not None:
+        climb.best = Scheduled(choice, score, trial.solution, trial.found_by)
+    return Outcome(trial.solution, infeasible=trial.infeasible, reason=trial.reason)
+
+
+def _polished(climb: Climb, best: Scheduled) -> Scheduled:
+    """The first schedule that was found is valid, but time left over may as well shorten its responses."""
+    if interrupted(climb.budget):
+        return best
+    tasks = climb.trials.polish(best.choice.tolist(), SEARCH, POLISH_EFFORT * climb.first_effort).solution
+    weights = [float(task.weight) for task in climb.candidates.plan.tasks]
+    return best._replace(
+        tasks=min(
+            filter(None, (best.tasks, tasks)),
+            key=lambda entries: sum(weight * (x.response or 0) for weight, x in zip(weights, entries, strict=True)),
+        )
+    )
+
+
+def _undecided(climb: Climb) -> list[Undecided]:
+    assert climb.best
+    candidates, choices = climb.candidates, list[Ints]()
+    while len(choices) < MOST_UNDECIDED and not (choices and interrupted(climb.budget)):
+        choice = candidates.best(besides=choices).choice
+        if choice is None or candidates.score(choice) <= climb.best.score + 1e-12 * abs(climb.best.score):
+            break
+        choices.append(choice)
+    found = [Undecided(choice=candidates.named(x), score=float(f"{candidates.score(x):.13g}")) for x in choices]
+    return sorted(found, key=lambda undecided: -undecided.score)
+
+
+def _without_an_answer(climb: Climb) -> Trial:
+    candidates = climb.candidates
+    if not climb.settled:
+        advice = "Try a longer --time-limit, longer deadlines or lighter variants."
+        return Outcome(reason=f"No schedule was found for any choice of variants. {advice}")
+    if (lightest := candidates.lightest_of_all().choice) is None:
+        return Outcome(infeasible=True, reason=joint_obstacle(candidates.menu))
+    cause = climb.trials.run(lightest.tolist(), OBSTACLES)
+    reason = cause.reason if cause.infeasible else "Lengthen a deadline or a period, or add a lighter variant."
+    if not cause.infeasible and (load := candidates.load(lightest)) > FULL:
+        reason = f"Some device would need at least {load:.1%} of its time. {reason}"
+    names = [f"{quoted(variant)} for {quoted(task)}" for task, variant in candidates.named(lightest).items()]
+    which = f" ({', '.join(names)})" if len(names) <= MOST_LISTED else ""
+    return Outcome(infeasible=True, reason=f"No choice has a schedule, not even the lightest{which}. {reason}")
+
+
+SOLVER = Solver(solve, Options, proves=True, warm_up=warm_up_highs)

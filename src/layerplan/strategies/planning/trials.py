@@ -1,0 +1,66 @@
+"""Trying to schedule some variants together. A task that has none among them takes no time."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from layerplan.heuristics.scheduling import grasp
+from layerplan.instances.fields import Data
+from layerplan.instances.planning.plan import PlanVariant
+from layerplan.instances.scheduling.schedule import ScheduleGoal, TaskSchedule
+from layerplan.instances.solver import Outcome, Solver
+from layerplan.strategies.planning.candidates import Candidates
+from layerplan.strategies.scheduling import auto, pipeline
+from layerplan.strategies.selection.errands import errand, interrupted
+
+Trial = Outcome[list[TaskSchedule]]
+
+# The pipeline's own quick proofs count with each of these.
+OBSTACLES = Solver(lambda *_: Outcome(), Data, proves=True)
+SEARCH = replace(grasp.SOLVER, proves=True)
+EXACT = auto.SOLVER
+
+
+class Trials:
+    def __init__(self, candidates: Candidates, goal: ScheduleGoal) -> None:
+        self._candidates, self._goal = candidates, goal
+        self._decided: dict[tuple[int, ...], Trial] = {}
+        self._given_up: dict[tuple[tuple[int, ...], int], float] = {}
+
+    def run(self, variants: Sequence[int], solver: Solver, seconds: float = math.inf) -> Trial:
+        """Stops at the first schedule or proof. Nothing is tried twice, unless with more time."""
+        key = tuple(variants)
+        if key in self._decided:
+            return self._decided[key]
+        if self._given_up.get((key, id(solver)), -1.0) >= seconds:
+            return Outcome()
+        trial = self._solve(variants, solver, seconds, any_answer=True)
+        if trial.infeasible or trial.solution is not None:
+            self._decided[key] = trial
+        self._given_up[key, id(solver)] = seconds
+        return trial
+
+    def polish(self, variants: Sequence[int], solver: Solver, seconds: float) -> Trial:
+        """Goes on after the first schedule, for shorter responses."""
+        return self._solve(variants, solver, seconds, any_answer=False)
+
+    def culprits(self, variants: list[int], still_fail: Callable[[list[int]], bool]) -> list[int]:
+        """As few of the variants as fail by themselves. Leaving out halves first finds a few among many quickly."""
+        size = len(variants)
+        while size > 1:
+            size, start = (size + 1) // 2, 0
+            while start < len(variants) and not interrupted(self._candidates.budget):
+                if (rest := variants[:start] + variants[start + size :]) and still_fail(rest):
+                    variants = rest
+                else:
+                    start += size
+        return variants
+
+    def _solve(self, variants: Sequence[int], solver: Solver, seconds: float, *, any_answer: bool) -> Trial:
+        plan, budget = self._candidates.plan, self._candidates.budget
+        by_task: list[PlanVariant | None] = [None] * len(plan.tasks)
+        for variant in variants:
+            by_task[self._candidates.menu.knapsack.task[variant]] = self._candidates.variants[variant]
+        own = errand(budget, math.inf if budget.iterations else seconds, budget.iterations, any_answer=any_answer)
+        own.sense = self._goal.sense
+        return pipeline.run(plan.workload_of(by_task), self._goal, solver, solver.options(), own)
