@@ -37,7 +37,7 @@ tasks:
         layers:
           - {name: encoder, time: {cpu: 45, gpu: 7}}
           - {name: decoder, time: {cpu: 20, gpu: 4}, transfer: {cpu: 1, gpu: 1}}
-      # Beside the medium detector the GPU would be only 91% busy, but the two rates leave no gap for this encoder.
+      # Beside the medium detector the GPU would be only 87% busy, but the two rates leave no gap for this encoder.
       - name: full
         score: 78
         uses: {memory: 380, power: 4.5}

@@ -1,4 +1,4 @@
-"""Judge a plan: its choice as a selection, and its schedule on the workload that the choice makes. Likewise each level."""
+"""Judge a plan and each of its levels: the choice as a selection, and the schedule on the workload that it makes."""
 
 import math
 

@@ -20,7 +20,9 @@ MEMORY_SHARE = 0.85
 
 
 class Recipe(workloads.Recipe):
-    load: float = Field(default=1.5, gt=0, le=10, description="The heaviest variants' work, against the devices' capacity.")
+    load: float = Field(
+        default=1.5, gt=0, le=10, description="The heaviest variants' work, against the devices' capacity."
+    )
     variants: int = Field(default=5, ge=1, le=MOST_VARIANTS_PER_TASK, description="Variants of each task.")
 
     @model_validator(mode="after")
@@ -31,7 +33,9 @@ class Recipe(workloads.Recipe):
 
 def generate(recipe: Recipe, seed: int, number: int) -> Document:
     document, dice = workloads.generate(recipe, seed, number), random.Random(f"variants/{seed}/{number}")
-    sizes = [SIZE_RANGE ** ((rank + 1 - recipe.variants) / max(1, recipe.variants - 1)) for rank in range(recipe.variants)]
+    sizes = [
+        SIZE_RANGE ** ((rank + 1 - recipe.variants) / max(1, recipe.variants - 1)) for rank in range(recipe.variants)
+    ]
     memory = 0
     for task in document["tasks"]:
         layers, megabytes = task.pop("layers"), dice.randint(50, 400)

@@ -66,7 +66,12 @@ class Plan(Hardware):
     def selection(self) -> Selection:
         """The choice of variants alone, with no regard for time."""
         tasks = [
-            {"name": task.name, "weight": float(task.weight), "min_score": task.min_score, "variants": task.alternatives}
+            {
+                "name": task.name,
+                "weight": float(task.weight),
+                "min_score": task.min_score,
+                "variants": task.alternatives,
+            }
             for task in self.tasks
         ]
         return validated(Selection, {"capacity": self.capacity, "scoring": self.scoring, "tasks": tasks})

@@ -86,4 +86,6 @@ def _ladder_figure(levels: list[Level]) -> Figure:
         "xaxis": {"title": {"text": "share of the board"}, "ticksuffix": "%", "range": [0, 103]},
         "yaxis": {"title": {"text": "total score"}},
     }
-    return Figure("Score against footprint", data, layout, "Each point is a level of the ladder, with its own schedule.")
+    return Figure(
+        "Score against footprint", data, layout, "Each point is a level of the ladder, with its own schedule."
+    )

@@ -16,7 +16,9 @@ def lower_levels(climb: Climb, count: int) -> list[Scheduled]:
     found: list[Scheduled] = []
     for number in range(count - 1):
         assert climb.best
-        least_score = found[0].score + (climb.best.score - found[0].score) * number / (count - 1) if found else -math.inf
+        least_score = (
+            found[0].score + (climb.best.score - found[0].score) * number / (count - 1) if found else -math.inf
+        )
         if found and found[-1].score >= least_score:
             continue
         for _ in range(TRIES_PER_LEVEL):

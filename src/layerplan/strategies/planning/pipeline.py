@@ -22,9 +22,7 @@ def run(plan: Plan, goal: PlanGoal, solver: Solver, options: Data, budget: Budge
 
 
 def export(plan: Plan, goal: PlanGoal, path: Path, options: dict[str, object]) -> None:
-    raise InputError(
-        "a workload with variants has no single MIP; fix them with `layerplan plan --workload FILE`, and export that"
-    )
+    raise InputError("a workload with variants has no single MIP; export one that gives `layers` for every task")
 
 
 def sample() -> Plan:

@@ -1,0 +1,58 @@
+import random
+
+import pytest
+
+import layerplan
+from layerplan.instances.planning.plan import Plan
+from support.brute_force import brute_force
+from support.selections import valid_choices
+
+
+def tiny(seed):
+    """In whole numbers. Some families are scaled copies, from which a failure generalises, and some are unrelated."""
+    dice = random.Random(seed)
+    devices = ["a", "b"][: dice.randint(1, 2)]
+
+    def layers():
+        return [
+            {
+                "name": f"l{index}",
+                "time": {device: dice.randint(1, 3) for device in dice.sample(devices, dice.randint(1, len(devices)))},
+                "transfer": {device: dice.randint(0, 1) for device in devices},
+            }
+            for index in range(dice.randint(1, 2))
+        ]
+
+    def slower(base, extra):
+        return [layer | {"time": {device: time + extra for device, time in layer["time"].items()}} for layer in base]
+
+    tasks = []
+    for number in range(3):
+        base, related, period = layers(), dice.random() < 0.5, dice.choice([6, 8, 12, 12])
+        variants = [
+            {
+                "name": f"v{rank}",
+                "score": dice.randint(0, 5) + 3 * rank,
+                "uses": {"memory": dice.randint(0, 4)},
+                "layers": slower(base, rank) if related else layers(),
+            }
+            for rank in range(dice.randint(1, 3))
+        ]
+        timing = {"period": period, "deadline": period - dice.randint(0, 2), "release": dice.randint(0, 1)}
+        tasks.append({"name": f"t{number}", "weight": dice.randint(1, 2), "variants": variants, **timing})
+    return {"devices": devices, "capacity": {"memory": 9}, "tasks": tasks}
+
+
+def has_a_schedule(document, variants):
+    tasks = [task | {"layers": x["layers"], "weight": 0} for task, x in zip(document["tasks"], variants, strict=True)]
+    return brute_force({"tasks": tasks}) is not None
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_plan_agrees_with_brute_force(seed):
+    document = tiny(seed)
+    ranked = sorted(valid_choices(document), key=lambda answer: -answer[0])
+    optimum = next((total for total, _, variants in ranked if has_a_schedule(document, variants)), None)
+    result = layerplan.solve(Plan.model_validate(document), time_limit=120)
+    assert (result.status, result.objective) == ("infeasible" if optimum is None else "optimal", optimum)
+    assert result.undecided == []
