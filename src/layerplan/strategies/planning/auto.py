@@ -20,7 +20,7 @@ from layerplan.strategies.planning.ladder import as_ladder, lower_levels
 from layerplan.strategies.planning.trials import EXACT, OBSTACLES, SEARCH, Trial, Trials
 from layerplan.strategies.selection.errands import interrupted
 
-LADDER_SHARE, UNDECIDED_SHARE = 0.15, 0.02
+LADDER_SHARE, UNDECIDED_SHARE = 0.4, 0.02
 """Of the time limit."""
 MOST_UNDECIDED = 10
 POLISH_EFFORT = 5
@@ -51,23 +51,31 @@ def solve(question: Question, options: Options, budget: Budget) -> Trial:
     climb = Climb(candidates, trials)
     if cause := obstacle(candidates.menu):
         return Outcome(infeasible=True, reason=cause)
-    if len(candidates.variants) == len(plan.tasks):
+    lower: list[Scheduled] = []
+    if nothing_to_choose := len(candidates.variants) == len(plan.tasks):
         if (only := _schedule_the_only_choice(climb)).solution is None:
             return only
     else:
-        with _keeping_back(budget, UNDECIDED_SHARE + LADDER_SHARE * goal.ladder):
-            climb.run()
+        with _keeping_back(budget, UNDECIDED_SHARE):
+            lower = _climb(climb, goal)
     if climb.best is None:
         return _without_an_answer(climb)
-    with _keeping_back(budget, UNDECIDED_SHARE):
-        lower = lower_levels(climb, goal.levels) if goal.ladder else []
-    best, undecided = climb.best, [] if climb.settled else _undecided(climb)
-    if len(candidates.variants) > len(plan.tasks):
-        best = _polished(climb, best)
+    undecided = [] if climb.settled else _undecided(climb)
+    best = climb.best if nothing_to_choose else _polished(climb, climb.best)
     details: dict[str, Any] = {"choice": candidates.named(best.choice), "undecided": undecided}
     if goal.ladder:
         details["levels"] = as_ladder(climb, [best, *lower])
     return Outcome(best.tasks, best.found_by, details=details)
+
+
+def _climb(climb: Climb, goal: PlanGoal) -> list[Scheduled]:
+    """Returns the ladder's lower levels. They are found before the end, and the climb gets the time that they leave."""
+    with _keeping_back(climb.budget, LADDER_SHARE * goal.ladder):
+        climb.run()
+    lower = lower_levels(climb, goal.levels) if goal.ladder and climb.best else []
+    if goal.ladder and not climb.finished and not climb.budget.iterations:
+        climb.run()
+    return lower
 
 
 def _schedule_the_only_choice(climb: Climb) -> Trial:

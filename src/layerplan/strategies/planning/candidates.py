@@ -31,7 +31,7 @@ class Rule(NamedTuple):
 
 class Candidate(NamedTuple):
     choice: Ints | None
-    bound: float | None
+    bound: float
     """No choice under the same rules does better. It is -inf if there is provenly none."""
 
 
@@ -73,6 +73,10 @@ class Candidates:
         """Within the capacities and floors, whatever has been learnt."""
         return self._ask(-self.heaviness, [])
 
+    def allows(self, choice: Ints) -> bool:
+        """Whether the choice is not yet proven impossible."""
+        return all(rule.use[choice].sum() <= rule.room for rule in self.proven)
+
     def load(self, choice: Ints) -> float:
         """A lower bound on the busiest device's load. Past 1, every choice that is as heavy is ruled out with it."""
         by_variant = self._loads.by_variant(choice)
@@ -104,4 +108,4 @@ class Candidates:
         )
         budget = errand(self.budget, math.inf, ROUNDS_PER_QUESTION)
         outcome = pack(keeping(knapsack, self.menu.allowed), auto.SOLVER, auto.Options(), budget)
-        return Candidate(outcome.solution, -math.inf if outcome.infeasible else budget.bound)
+        return Candidate(outcome.solution, -math.inf if outcome.infeasible or budget.bound is None else budget.bound)

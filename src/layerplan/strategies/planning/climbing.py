@@ -6,7 +6,6 @@ variants that cause it, and rules out every choice that holds them: for good wit
 Each round gives the scheduler more time than the last.
 """
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -48,7 +47,7 @@ class Climb:
         layers = sum(len(variant.layers) for variant in candidates.variants) * len(knapsack.first) / len(knapsack.task)
         self.first_effort = self._effort = LEAST_SECONDS + SECONDS_PER_LAYER * layers
         self._gain = least_gain(knapsack.value)
-        self._bounded_with = -1
+        self._bounded_with, self._failures = -1, 0
         self._unprovable_layers = PROVABLE_LAYERS + 1
 
     @property
@@ -61,68 +60,78 @@ class Climb:
         return self.settled or interrupted(self.budget)
 
     def run(self) -> None:
-        for _ in range(1) if self.budget.iterations else itertools.count():
-            self._round()
-            if self.finished:
-                return
+        """Climb until the budget ends, or for one round of counted work. It may be resumed."""
+        while True:
             self.candidates.doubts.clear()
+            self._round()
+            if self.finished or self.budget.iterations:
+                return
             self._effort *= EFFORT_GROWTH
             self._unprovable_layers = min(2 * self._unprovable_layers, PROVABLE_LAYERS + 1)
 
-    def attempt(self, choice: Ints, seconds: float, *, thorough: bool) -> Scheduled | None:
-        """Schedule a choice, or rule it out. Only a `thorough` attempt looks into why the search gave up."""
+    def attempt(self, choice: Ints, seconds: float) -> Scheduled | None:
         if self._refuted(choice):
             return None
-        variants = choice.tolist()
-        trial = self.trials.run(variants, SEARCH, seconds)
-        if trial.solution is None and thorough:
-            core = self.trials.culprits(variants, lambda rest: not self.trials.run(rest, SEARCH, seconds / 2).solution)
-            if self._provable(core) and (trial := self._prove(core)).solution and core != variants:
-                core, trial = variants, self._prove(variants) if self._provable(variants) else Outcome()
-            variants = core
-        if trial.solution is None:
-            self.candidates.rule_out(variants, proven=trial.infeasible)
-            return None
-        found = Scheduled(choice, self.candidates.score(choice), trial.solution, trial.found_by)
-        if self.best is None or found.score > self.best.score:
-            self.best = found
-            self.budget.record_objective(found.score)
-        return found
+        return self._keep(choice, self.trials.run(choice.tolist(), SEARCH, seconds))
 
     def _round(self) -> None:
-        step, finest, failures = math.inf, 0.0, 0
-        while failures < PATIENCE:
-            if self.best or not self.budget.bound_trace:
-                self._lower_the_bound(REFUTATIONS if self.best else 0)
-            if self.settled or (interrupted(self.budget) and (self.best or self.candidates.doubts)):
-                return
+        step, finest = math.inf, 0.0
+        self._lower_the_bound(0)
+        while not self.settled and self._failures < PATIENCE:
             score = self.best.score if self.best else -math.inf
             if self.best:
                 finest = finest or FINEST_STEP * (self.bound - score)
                 step = min(step, self.bound - score - self._gain / 2)
             smallest = not self.best or step <= max(finest, self._gain)
             choice = self.candidates.lightest(score + (self._gain if smallest else step))
-            if choice is None and smallest:
+            found = None if choice is None else self.attempt(choice, self._effort)
+            if smallest and choice is not None and not found:
+                found = self._look_into(choice)
+            if self.best or choice is None:
                 self._lower_the_bound(REFUTATIONS)
-                return
-            doubts = len(self.candidates.doubts)
-            if choice is not None and (found := self.attempt(choice, self._effort, thorough=smallest)):
-                step, failures = 2 * (found.score - score) if smallest else step / 2, 0
-            elif smallest:
-                failures += len(self.candidates.doubts) > doubts
-            else:
+            if interrupted(self.budget) or (smallest and choice is None):
+                break
+            if not smallest:
                 step /= 2
+            elif found:
+                step = 2 * (found.score - score)
+        self._failures = 0
+
+    def _look_into(self, choice: Ints) -> Scheduled | None:
+        """Trace a failure to the fewest variants, and try to prove it. Now and then that finds a schedule after all."""
+        variants = choice.tolist()
+        if not self.candidates.allows(choice):  # a quick proof has ruled it out
+            return None
+        core = self.trials.culprits(variants, lambda x: not self.trials.run(x, SEARCH, self._effort / 2).solution)
+        trial = self._prove(core)
+        if trial.solution and core != variants:
+            core, trial = variants, self._prove(variants)
+        if not trial.solution:
+            self.candidates.rule_out(core, proven=trial.infeasible)
+            self._failures += not trial.infeasible
+        return self._keep(choice, trial)
+
+    def _keep(self, choice: Ints, trial: Trial) -> Scheduled | None:
+        if trial.solution is None:
+            return None
+        found = Scheduled(choice, self.candidates.score(choice), trial.solution, trial.found_by)
+        if self.best is None or found.score > self.best.score:
+            self.best, self._failures = found, 0
+            self.budget.record_objective(found.score)
+        return found
 
     def _lower_the_bound(self, refutations: int) -> None:
-        while self._bounded_with < len(self.candidates.proven):
-            self._bounded_with = len(self.candidates.proven)
+        for left in range(refutations, -1, -1):
+            if self._bounded_with == len(self.candidates.proven):
+                return
             choice, bound = self.candidates.best()
-            self.bound = min(self.bound, math.inf if bound is None else bound)
+            self.bound = min(self.bound, bound)
             if math.isfinite(self.bound):
                 self.budget.record_bound(self.bound)
-            if choice is None or self.finished or not refutations:
+            if choice is None or self.finished or not left:
                 return
-            refutations -= self._refuted(choice)
+            if not self._refuted(choice):
+                self._bounded_with = len(self.candidates.proven)
 
     def _refuted(self, choice: Ints) -> bool:
         """Whether a quick proof rules the choice out. If so, the lesson is learnt."""
@@ -134,14 +143,11 @@ class Climb:
         self.candidates.rule_out(core, proven=True)
         return True
 
-    def _layers_of(self, variants: list[int]) -> int:
-        return sum(len(self.candidates.variants[variant].layers) for variant in variants)
-
-    def _provable(self, variants: list[int]) -> bool:
-        return not self.budget.iterations and self._layers_of(variants) < self._unprovable_layers
-
     def _prove(self, variants: list[int]) -> Trial:
+        layers = sum(len(self.candidates.variants[variant].layers) for variant in variants)
+        if self.budget.iterations or layers >= self._unprovable_layers:
+            return Outcome()
         trial = self.trials.run(variants, EXACT, PROOF_SECONDS + EFFORT_GROWTH * self._effort)
         if trial.solution is None and not trial.infeasible:
-            self._unprovable_layers = self._layers_of(variants) // 2
+            self._unprovable_layers = layers // 2 + 1
         return trial

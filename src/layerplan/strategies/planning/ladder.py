@@ -25,9 +25,10 @@ def lower_levels(climb: Climb, count: int) -> list[Scheduled]:
             if interrupted(climb.budget) or (choice := climb.candidates.lightest(least_score)) is None:
                 return found
             seconds = min(climb.budget.remaining / (count - number), 10 * climb.first_effort)
-            if scheduled := climb.attempt(choice, seconds, thorough=False):
+            if scheduled := climb.attempt(choice, seconds):
                 found.append(scheduled)
                 break
+            climb.candidates.rule_out(choice.tolist(), proven=False)
     return found
 
 

@@ -1,0 +1,229 @@
+"""Measure every figure in docs/selection.md and docs/plan.md, and print them as Markdown tables.
+
+python benchmarks/selection.py [--only SECTION,...] [--best ANSWERS.json] [FILE...]
+
+A FILE is one of Khan's MMKP instances. ANSWERS.json maps each file's name to {"best": value}.
+"""
+
+import argparse
+import json
+import math
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import highspy
+import numpy as np
+
+import layerplan
+from layerplan.formulations.process import warm_up_highs
+from layerplan.instances.importers import mmkp
+from layerplan.instances.selection.menu import build_menu
+from layerplan.instances.selection.selection import Selection
+
+SHAPES = ("networks", "correlated", "uncorrelated")
+FAMILIES = {
+    "networks 100×10×5": {"tasks": 100, "variants": 10, "resources": 5},
+    "correlated 30×10×10": {"tasks": 30, "variants": 10, "resources": 10, "shape": "correlated"},
+    "correlated 300×10×10": {"tasks": 300, "variants": 10, "resources": 10, "shape": "correlated"},
+    "uncorrelated 50×10×20": {"tasks": 50, "variants": 10, "resources": 20, "shape": "uncorrelated", "room": 0.15},
+}
+ENTRANTS = (
+    *("auto", "highs", "grasp", "ga", "pso", "grasp:start=random"),
+    *("grasp:preset=published", "ga:preset=published", "pso:preset=published", "grasp:preset=published:start=random"),
+)
+PLANS = {
+    "8 tasks, 2 devices": {"tasks": 8},
+    "8 tasks, 3 devices, mixed periods, branches": {"tasks": 8, "devices": 3, "periods": "mixed", "branching": 0.3},
+    "8 tasks, 2 devices, deadlines at half the period": {"tasks": 8, "deadline": 0.5},
+    "80 tasks, 2 devices": {"tasks": 80},
+}
+LARGE_TASKS, NEAR = 100, 0.005
+
+
+def generated(kind="selection", **options):
+    return list(layerplan.generate(kind, **options).values())
+
+
+def table(title, columns, rows):
+    print(f"\n{title}\n\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def timed(function, *arguments, **options):
+    began = time.perf_counter()
+    answer = function(*arguments, **options)
+    return time.perf_counter() - began, answer
+
+
+def gap(result, best):
+    return math.inf if result.objective is None else 100 * (1 - result.objective / best)
+
+
+def solve(problem, solver, seconds):
+    if solver == "highs":
+        warm_up_highs()
+    return layerplan.solve(problem, solver, time_limit=seconds)
+
+
+def command_seconds(problem, command, *options):
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "problem.json")).write_text(problem.to_json())
+        line = [sys.executable, "-m", "layerplan", command, path, *options]
+        return timed(subprocess.run, line, capture_output=True, check=True)[0]
+
+
+def speed(_):
+    def row(shape, count, tasks, variants, resources):
+        problems = generated(count=count, tasks=tasks, variants=variants, resources=resources, shape=shape)
+        runs = [timed(layerplan.solve, problem, time_limit=1.5) for problem in problems]
+        times = [1000 * seconds for seconds, _ in runs]
+        return [
+            f"{shape} {tasks}×{variants}×{resources}",
+            f"{sum(result.status == 'optimal' for _, result in runs)} of {count}",
+            f"{statistics.median(times):.1f}",
+            f"{max(times):.1f}",
+            f"{max(100 * result.gap for _, result in runs):.3f}",
+            f"{command_seconds(problems[0], 'select', '--time-limit', '1.5'):.2f}",
+        ]
+
+    layerplan.solve(generated()[0])
+    sizes = [(shape, 100, 10, 8, 3) for shape in SHAPES] + [("networks", 5, 100, 8, 3)]
+    sizes += [("networks", 3, 1000, 20, 3), ("correlated", 2, 1000, 20, 10)]
+    columns = ["tasks×variants×resources", "proven", "median ms", "slowest ms", "worst gap %", "command s"]
+    table("`auto`, with a limit of 1.5 s", columns, (row(*size) for size in sizes))
+
+
+def solvers(_):
+    gaps = {solver: [] for solver in ENTRANTS}
+    for options in FAMILIES.values():
+        runs = [{solver: solve(x, solver, 0.5) for solver in ENTRANTS} for x in generated(count=3, **options)]
+        bests = [max(result.objective or 0 for result in results.values()) for results in runs]
+        for solver in ENTRANTS:
+            gaps[solver].append(statistics.mean(gap(x[solver], best) for x, best in zip(runs, bests, strict=True)))
+    rows = [[f"`{solver}`", *(f"{x:.3f}" if x < math.inf else "no answer" for x in gaps[solver])] for solver in gaps]
+    table("Mean gap (%) to the best that any found, at 0.5 s", ["solver", *FAMILIES], rows)
+
+
+def khan(path, *, shuffled=False):
+    document, dice = mmkp.read([path]), random.Random(0)
+    for members in [document["tasks"], *(task["variants"] for task in document["tasks"])] if shuffled else []:
+        dice.shuffle(members)
+    return Selection.model_validate(document)
+
+
+def files(known):
+    def row(solver):
+        gaps = [
+            [gap(solve(khan(path, shuffled=shuffled), solver, 1), best) for path, best in known.items()]
+            for shuffled in (False, True)
+        ]
+        return [f"`{solver}`", *(f"{summary(x):.3f}" for x in gaps for summary in (statistics.mean, max))]
+
+    if known:
+        columns = ["solver", "mean", "worst", "mean, shuffled", "worst, shuffled"]
+        table("Gap (%) to the best known, at 1 s", columns, map(row, ("auto", "grasp", "ga", "pso")))
+
+
+def highspy_seconds(problem, target):
+    """HiGHS with its defaults in this process. The clock starts once it holds the model."""
+    knapsack, highs, reached = build_menu(problem).knapsack, highspy.Highs(), []
+    highs.silent()
+    count = len(knapsack.value)
+    columns = np.arange(count, dtype=np.int32)
+    highs.addVars(count, np.zeros(count), np.ones(count))
+    highs.changeColsIntegrality(count, columns, np.ones(count, np.uint8))
+    highs.changeColsCost(count, columns, knapsack.value)
+    highs.setMaximize()
+    for own in np.split(columns, knapsack.first[1:-1]):
+        highs.addRow(1, 1, len(own), own, np.ones(len(own)))
+    for use, room in zip(knapsack.use.T, problem.capacity.values(), strict=True):
+        highs.addRow(-math.inf, room, count, columns, use.copy())
+    highs.setOptionValue("time_limit", 20)
+    highs.cbMipImprovingSolution.subscribe(
+        lambda event: event.data_out.objective_function_value >= target and reached.append(time.perf_counter())
+    )
+    highs.cbMipInterrupt.subscribe(lambda event: reached and event.interrupt())
+    began = time.perf_counter()
+    highs.run()
+    return reached[0] - began if reached else math.inf
+
+
+def race(known):
+    def row(name, problem, best):
+        target = best * (1 - NEAR)
+        traces = [layerplan.solve(problem, time_limit=0.2, seed=seed).trace for seed in range(3)]
+        ours = statistics.median(min((at for at, x in trace if x >= target), default=math.inf) for trace in traces)
+        theirs = statistics.median(highspy_seconds(problem, target) for _ in traces)
+        return [name, len(problem.tasks), f"{1000 * ours:.1f}", f"{1000 * theirs:.0f}", f"{theirs / ours:.0f}"]
+
+    entries = [(path.name, khan(path), best) for path, best in known.items()]
+    for name in "networks 100×10×5", "correlated 300×10×10":
+        problem = generated(**FAMILIES[name])[0]
+        entries.append((name, problem, solve(problem, "auto", 1).objective))
+    rows = (row(*entry) for entry in entries if len(entry[1].tasks) >= LARGE_TASKS)
+    columns = ["instance", "tasks", "`auto` ms", "highspy ms", "ratio"]
+    table("Time to come within 0.5% of the best known (median of 3)", columns, rows)
+
+
+def plans(_):
+    def row(name, options):
+        problem = generated("plan", layers=30, variants=5, **options)[0]
+        seconds, result = timed(layerplan.solve, problem, ladder=True, time_limit=9)
+        near = min(at for at, score in result.trace if score >= 0.99 * result.objective)
+        assert layerplan.check(problem, result).valid
+        load = f"{result.levels[-1].footprint[0]:.0%}"
+        return [
+            name,
+            f"{result.trace[0][0]:.2f}",
+            f"{near:.2f}",
+            f"{seconds:.1f}",
+            f"{100 * result.gap:.1f}",
+            load,
+            len(result.levels),
+        ]
+
+    problem = generated("plan", tasks=8, layers=30, variants=5)[0]
+    layerplan.solve(problem, iterations=1)
+    columns = [
+        "5 variants of 30 layers",
+        "first plan s",
+        "within 1% of its last s",
+        "end s",
+        "gap %",
+        "busiest device",
+        "levels",
+    ]
+    table("`plan --ladder`, with a limit of 9 s", columns, (row(*entry) for entry in PLANS.items()))
+    print(
+        f"\n`layerplan plan --ladder` on the first, with its default limit: {command_seconds(problem, 'plan', '--ladder'):.1f} s"
+    )
+
+
+SECTIONS = {section.__name__: section for section in (speed, solvers, files, race, plans)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("files", nargs="*", type=Path, metavar="FILE")
+    parser.add_argument("--best", type=Path, metavar="ANSWERS.json", help="Without it, gaps are to 5 s of auto.")
+    parser.add_argument("--only", default=",".join(SECTIONS), help="Some of: %(default)s.")
+    arguments = parser.parse_args()
+    if strangers := set(arguments.only.split(",")) - SECTIONS.keys():
+        parser.error(f"unknown section {min(strangers)}; use {', '.join(SECTIONS)}")
+    answers = json.loads(arguments.best.read_text()) if arguments.best else {}
+    known = {
+        path: answers[path.name]["best"] if path.name in answers else solve(khan(path), "auto", 5).objective
+        for path in arguments.files
+    }
+    for name in arguments.only.split(","):
+        SECTIONS[name](known)
+
+
+if __name__ == "__main__":
+    main()
