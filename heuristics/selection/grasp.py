@@ -19,7 +19,7 @@ class Options(MendingOptions):
     """Random starts are the yardstick for what a construction or a population adds."""
 
 
-def advance(workshop: Workshop, options: Options, workers: int | None = None) -> None:
+def advance(workshop: Workshop, options: Options) -> None:
     """Run one round. The first is a single start, so that there is an answer as early as can be."""
     dice = np.random.default_rng([workshop.budget.seed, workshop.rounds])
     starts = random_choices(workshop.priced, STREAMS if workshop.rounds else 1, dice)
@@ -27,7 +27,7 @@ def advance(workshop: Workshop, options: Options, workers: int | None = None) ->
     if afresh and not options.published and workshop.best is not None:
         afresh -= FROM_THE_BEST
         starts[afresh:] = workshop.best
-    workshop.mend(starts, swaps=True, steps=options.walk_length(workshop.priced), afresh=afresh, workers=workers)
+    workshop.mend(starts, swaps=True, steps=options.walk_length(workshop.priced), afresh=afresh)
 
 
 def solve(priced: Priced, options: Options, budget: Budget) -> Outcome[Ints]:

@@ -11,7 +11,7 @@ from layerplan.heuristics.selection.basket import Basket, copy_choice, fine_afte
 from layerplan.instances.compiled import inlined, kernel
 from layerplan.instances.selection.arrays import Priced
 
-FEWEST_RIVALS, MOST_RIVALS = 24, 192
+FEWEST_RIVALS, MOST_RIVALS = 24, 128
 """How many variants a walk considers besides each task's most promising."""
 SHORTEST_BAR, LONGEST_BAR = 2, 8
 """For how many steps a variant that was just given up may not come back."""

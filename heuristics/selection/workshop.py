@@ -1,6 +1,9 @@
 """Where every heuristic has its choices mended, and where the best of them is kept."""
 
 import math
+import operator
+from collections.abc import Callable
+from functools import partial
 from typing import Literal, Self
 
 import numpy as np
@@ -40,6 +43,9 @@ class Workshop:
         self.best: Ints | None = None
         self.value = -math.inf
         self.rounds = 0
+        self.workers = budget.workers
+        self.side_jobs: list[Callable[[], None]] = []
+        """Other work that the workers share out with the next round's."""
         self._baskets = [new_basket(priced, budget.seed, 0)]
         self._crew = Crew(budget.workers)
 
@@ -54,7 +60,7 @@ class Workshop:
         """Never before the first round, so that even the shortest time limit gets an answer."""
         return self.rounds > 0 and (self.budget.spent or self.rounds >= (self.budget.iterations or math.inf))
 
-    def mend(self, choices: Ints, *, swaps: bool, steps: int, afresh: int = 0, workers: int | None = None) -> Floats:
+    def mend(self, choices: Ints, *, swaps: bool, steps: int, afresh: int = 0) -> Floats:
         """One round: mend each row in place. Returns their values, with -inf for those that overdraw or had no time.
 
         The first `afresh` rows are constructed anew.
@@ -72,7 +78,8 @@ class Workshop:
                 values[row] = mend(self.priced, basket, row < afresh, swaps, steps)
                 choices[row] = basket.choice
 
-        self._crew.share(run_stream, range(streams), workers or budget.workers)
+        jobs, self.side_jobs = [*self.side_jobs, *(partial(run_stream, number) for number in range(streams))], []
+        self._crew.share(operator.call, jobs, self.workers)
         self.rounds += 1
         self.offer(choices[values.argmax()], float(values.max()))
         return values

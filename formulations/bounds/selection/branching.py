@@ -41,13 +41,11 @@ class Branching:
         knapsack, self._margin = priced.knapsack, margin
         self.best: Ints | None = None
         self.value = to_beat
-        hopeful = priced.by_loss[: np.count_nonzero(priced.loss <= max(priced.bound - to_beat, 0.0))]
+        gap = max(priced.bound - to_beat, 1e-300)
+        hopeful = priced.by_loss[: np.count_nonzero(priced.loss <= gap)]
         tasks, counts = len(knapsack.first) - 1, np.bincount(knapsack.task[hopeful])
-        weight = np.full(len(priced.loss), np.nan)
-        weight[hopeful] = knapsack.value[hopeful] + priced.loss[hopeful]
-        sway = np.fmax.reduceat(weight, knapsack.first[:-1]) - np.fmin.reduceat(weight, knapsack.first[:-1])
-        # Settled tasks first. Then those that move most, which leaves the fine adjustments for the leaves.
-        order = np.lexsort((-sway, counts > 1))
+        # Tasks with the fewest close rivals come first, which keeps the tree narrow near its root.
+        order = np.argsort(np.bincount(knapsack.task[hopeful], np.exp(-6 * priced.loss[hopeful] / gap)), kind="stable")
         self._depth_of = np.argsort(order)
         self._variants = hopeful[np.argsort(self._depth_of[knapsack.task[hopeful]], kind="stable")]
         depth = self._depth_of[knapsack.task[self._variants]]

@@ -1,4 +1,4 @@
-"""`auto`: the prices' choice at once, then branch and bound and GRASP by turns, and HiGHS beside them if need be."""
+"""`auto`: the prices' choice at once, then branch and bound and GRASP side by side, and HiGHS too if need be."""
 
 import math
 
@@ -18,8 +18,8 @@ from layerplan.instances.vectors import Ints
 from layerplan.strategies.selection.errands import interrupted
 
 PROVABLE_TASKS = 40
-BRANCHING_WORK, LONG_SHOT_WORK = 40_000_000, 4_000_000
-"""Tests in a turn of branch and bound, up to that many tasks and beyond. The former takes about as long as GRASP's."""
+BRANCHING_WORK, LONG_SHOT_WORK = 60_000_000, 4_000_000
+"""Tests in a round of branch and bound, up to that many tasks and beyond. The former takes about as long as GRASP's."""
 SECONDS_ALONE = 0.3
 """Most selections are proven by then, and never start HiGHS's process."""
 LEAST_SECONDS_FOR_HIGHS = 1.0
@@ -30,7 +30,7 @@ class Options(Data):
     pass
 
 
-class _Turns:
+class _Team:
     """Branch and bound and GRASP, each told of what the other finds."""
 
     def __init__(self, workshop: Workshop) -> None:
@@ -57,46 +57,53 @@ class _Turns:
             self.found_by = finder
 
     def branch(self) -> None:
+        self._branch()
+        self._take_stock()
+
+    def advance(self, workers: int) -> None:
+        record, workshop = self.workshop.value, self.workshop
+        workshop.workers, workshop.side_jobs = workers, [self._branch]
+        grasp.advance(workshop, grasp.Options())
+        if workshop.value > record:
+            self.found_by = "grasp"
+        self._take_stock()
+
+    def _branch(self) -> None:
         to_beat = max(self.workshop.value, self._below_all)
         # A much smaller gap rules out so many variants that a new tree is worth the lost work.
         if self._branching is None or self.gap < self._planted_at / 2:
             self._branching, self._planted_at = Branching(self.priced, to_beat, self._margin), self.gap
         self._branching.advance(self._work, to_beat)
+
+    def _take_stock(self) -> None:
+        assert self._branching
         self.offer(self._branching.best, "branching")
         self.exhausted = self._branching.exhausted
         if self.exhausted and self.workshop.best is not None:
             self.workshop.budget.record_bound(self.workshop.value)
-
-    def advance(self, workers: int) -> None:
-        record = self.workshop.value
-        grasp.advance(self.workshop, grasp.Options(), workers)
-        if self.workshop.value > record:
-            self.found_by = "grasp"
-        if not self.workshop.budget.spent:
-            self.branch()
 
 
 def solve(priced: Priced, options: Options, budget: Budget) -> Outcome[Ints]:
     notes: tuple[str, ...] = ()
     with Workshop(priced, budget) as workshop:
         workshop.mend(favourites(priced)[None], swaps=False, steps=0)
-        turns = _Turns(workshop)
+        team = _Team(workshop)
         # A small selection gets its very best choice, even if the first is within the gap that counts as optimal.
         if not interrupted(budget) and (budget.proven or not budget.spent):
-            turns.branch()
-        while not turns.finished and (budget.iterations or budget.elapsed < SECONDS_ALONE):
-            turns.advance(budget.workers)
-        if not turns.finished:
-            notes = _run_beside(turns, budget)
-        while not turns.finished:
-            turns.advance(budget.workers)
-    return Outcome(workshop.best, turns.found_by, infeasible=turns.exhausted and workshop.best is None, notes=notes)
+            team.branch()
+        while not team.finished and (budget.iterations or budget.elapsed < SECONDS_ALONE):
+            team.advance(budget.workers)
+        if not team.finished:
+            notes = _run_beside(team, budget)
+        while not team.finished:
+            team.advance(budget.workers)
+    return Outcome(workshop.best, team.found_by, infeasible=team.exhausted and workshop.best is None, notes=notes)
 
 
-def _run_beside(turns: _Turns, budget: Budget) -> tuple[str, ...]:
+def _run_beside(team: _Team, budget: Budget) -> tuple[str, ...]:
     """HiGHS gets only the variants that could be part of a choice as good as the best."""
-    priced, best = turns.priced, turns.workshop.best
-    hopeful = priced.loss <= turns.gap
+    priced, best = team.priced, team.workshop.best
+    hopeful = priced.loss <= team.gap
     if best is not None:
         hopeful[best] = True
     kept, core = np.flatnonzero(hopeful), keeping(priced.knapsack, hopeful)
@@ -104,12 +111,12 @@ def _run_beside(turns: _Turns, budget: Budget) -> tuple[str, ...]:
         return ()
     spare_workers, start = budget.workers - 1, None if best is None else np.searchsorted(kept, best)
     with ExactRun(core, budget, budget.remaining * (1.0 if spare_workers else 0.6), start) as exact:
-        while exact.running and not turns.finished:
+        while exact.running and not team.finished:
             if spare_workers:
-                turns.advance(spare_workers)
+                team.advance(spare_workers)
             exact.collect(0.0 if spare_workers else POLL_SECONDS)
-            turns.offer(None if exact.best is None else kept[exact.best], "highs")
-    turns.exhausted |= exact.infeasible and turns.workshop.best is None
+            team.offer(None if exact.best is None else kept[exact.best], "highs")
+    team.exhausted |= exact.infeasible and team.workshop.best is None
     return exact.notes
 
 
