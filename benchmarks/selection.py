@@ -200,9 +200,8 @@ def plans(_):
         "levels",
     ]
     table("`plan --ladder`, with a limit of 9 s", columns, (row(*entry) for entry in PLANS.items()))
-    print(
-        f"\n`layerplan plan --ladder` on the first, with its default limit: {command_seconds(problem, 'plan', '--ladder'):.1f} s"
-    )
+    seconds = command_seconds(problem, "plan", "--ladder")
+    print(f"\n`layerplan plan --ladder` on the first, with its default limit: {seconds:.1f} s")
 
 
 SECTIONS = {section.__name__: section for section in (speed, solvers, files, race, plans)}

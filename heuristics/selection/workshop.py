@@ -1,7 +1,6 @@
 """Where every heuristic has its choices mended, and where the best of them is kept."""
 
 import math
-import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Literal, Self
@@ -79,7 +78,7 @@ class Workshop:
                 choices[row] = basket.choice
 
         jobs, self.side_jobs = [*self.side_jobs, *(partial(run_stream, number) for number in range(streams))], []
-        self._crew.share(operator.call, jobs, self.workers)
+        self._crew.share(lambda job: job(), jobs, self.workers)
         self.rounds += 1
         self.offer(choices[values.argmax()], float(values.max()))
         return values

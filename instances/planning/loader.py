@@ -42,4 +42,4 @@ def _read_table(document: Document, place: str, path: Path) -> list[dict[str, An
 
     board = validated(Hardware, {key: value for key, value in document.items() if key in Hardware.model_fields})
     with naming(place):
-        return read_layers(path, [getattr(device, "name", str(device)) for device in board.devices], board.unit)
+        return read_layers(path, board.device_names(), board.unit)

@@ -24,8 +24,6 @@ class PlanVariant(Variant):
 
 
 class PlanTask(Task):
-    planned_keys = Task.planned_keys - {"variants"}
-
     min_score: Score | None = None
     variants: list[PlanVariant] | None = Field(default=None, fail_fast=True)
 
@@ -49,8 +47,6 @@ class PlanTask(Task):
 
 class Plan(Hardware):
     """Periodic tasks, their variants, and the devices and capacities that they share."""
-
-    planned_keys = Hardware.planned_keys - {"capacity"}
 
     tasks: list[PlanTask] = Field(fail_fast=True)
     capacity: Amounts = Field(default_factory=dict)
@@ -92,16 +88,14 @@ class Plan(Hardware):
 
     def workload_of(self, variants: Sequence[PlanVariant | None]) -> Workload:
         """With None, a task takes no time. It stays all the same, since others may take their timing from it."""
-        idle = [Layer(name="idle", time=dict.fromkeys(self.names_of_devices(), 0.0))]
+        idle = [Layer(name="idle", time=dict.fromkeys(self.device_names(), 0.0))]
         keys = Task.model_fields.keys() - {"layers"}
         tasks: list[Document] = [
             task.model_dump(include=keys, exclude_defaults=True) | {"layers": variant.layers if variant else idle}
             for task, variant in zip(self.tasks, variants, strict=True)
         ]
-        return validated(Workload, {"unit": self.unit, "devices": self.devices, "tasks": tasks})
-
-    def names_of_devices(self) -> list[str]:
-        return [getattr(device, "name", str(device)) for device in self.devices]
+        board = {key: getattr(self, key) for key in Hardware.model_fields.keys() - {"origin"}}
+        return validated(Workload, board | {"tasks": tasks})
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -21,7 +21,7 @@ def promise(plan: Plan, result: PlanResult) -> str:
 def tables(plan: Plan, result: PlanResult) -> list[Table]:
     picks = _picks(plan, result)
     drawn = [choice_table(picks)] if picks else []
-    drawn += schedule_view.tables(*_schedule(plan, result)) + usage_tables(usages_of(plan.capacity, picks))
+    drawn += schedule_view.tables(*as_schedule(plan, result)) + usage_tables(usages_of(plan.capacity, picks))
     if result.levels:
         drawn.append(_ladder_table(result.levels))
     if result.undecided:
@@ -32,7 +32,7 @@ def tables(plan: Plan, result: PlanResult) -> list[Table]:
 
 def figures(plan: Plan, result: PlanResult) -> list[Figure]:
     picks = _picks(plan, result)
-    timeline, *others = schedule_view.figures(*_schedule(plan, result))
+    timeline, *others = schedule_view.figures(*as_schedule(plan, result))
     drawn = [timeline, *([score_grid(picks, plan.scoring)] if picks else []), *metric_grids(picks, plan.scoring)]
     if result.levels:
         drawn.append(_ladder_figure(result.levels))
@@ -41,7 +41,7 @@ def figures(plan: Plan, result: PlanResult) -> list[Figure]:
     return drawn + others
 
 
-def _schedule(plan: Plan, result: PlanResult) -> tuple[Workload, ScheduleResult]:
+def as_schedule(plan: Plan, result: PlanResult) -> tuple[Workload, ScheduleResult]:
     return plan.workload(result.choice or {}), ScheduleResult(tasks=result.tasks)
 
 

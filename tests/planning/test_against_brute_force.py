@@ -40,12 +40,17 @@ def tiny(seed):
         ]
         timing = {"period": period, "deadline": period - dice.randint(0, 2), "release": dice.randint(0, 1)}
         tasks.append({"name": f"t{number}", "weight": dice.randint(1, 2), "variants": variants, **timing})
+    if dice.random() < 0.4:
+        tasks[2] |= {"after": ["t1"], "period": tasks[1]["period"], "deadline": tasks[1]["period"] + 1}
+        del tasks[2]["release"]
+    if dice.random() < 0.3:
+        devices[0] = {"name": "a", "max_segments": 3, "segment_overhead": dice.randint(0, 1)}
     return {"devices": devices, "capacity": {"memory": 9}, "tasks": tasks}
 
 
 def has_a_schedule(document, variants):
     tasks = [task | {"layers": x["layers"], "weight": 0} for task, x in zip(document["tasks"], variants, strict=True)]
-    return brute_force({"tasks": tasks}) is not None
+    return brute_force({"devices": document["devices"], "tasks": tasks}) is not None
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -66,6 +66,39 @@ def test_a_slower_variant_with_finer_layers_is_not_ruled_out_with_a_coarse_one()
     assert layerplan.solve(plan(fast, slow), time_limit=120).choice == {"fast": "only", "slow": "fine"}
 
 
+def test_a_conflict_through_after_blames_both_tasks():
+    # The chain must end by 7. Each heavy variant fits behind or before the other's light one, but 4 + 4 does not.
+    first = task("first", 20, variant("light", 1, 1), variant("heavy", 5, 4))
+    second = task("second", 20, variant("light", 1, 1), variant("heavy", 4, 4), after="first", deadline=7)
+    result = layerplan.solve(plan(first, second), time_limit=120)
+    assert (result.status, result.choice) == ("optimal", {"first": "heavy", "second": "light"})
+
+
+def test_a_task_left_out_of_a_trial_still_lends_its_release():
+    # The follower is released with its leader, at 5. Released at 0, it would clash with the blocker.
+    blocker = task("blocker", 10, variant("light", 0, 1), variant("heavy", 3, 4), deadline=4)
+    leader = task("leader", 10, variant("light", 0, 1), variant("heavy", 1, 3), release=5)
+    follower = task("follower", 10, variant("light", 0, 1), variant("heavy", 2, 3), after="leader", deadline=4)
+    result = layerplan.solve(plan(blocker, leader, follower), time_limit=120)
+    assert (result.status, result.objective) == ("optimal", 5)
+
+
+def test_the_keys_of_real_boards_pass_through():
+    family = [variant("light", 1, 2), variant("medium", 2.5, 4), variant("heavy", 3, 4.5)]
+    sporadic = {"name": "wake", "min_gap": 40, "deadline": 30, "variants": family}
+    device = {"name": "gpu", "max_segments": 2, "segment_overhead": 1}
+    problem = Plan.model_validate({"devices": [device], "tasks": [task("a", 10, *family, release="auto"), sporadic]})
+    result = layerplan.solve(problem, ladder=True, time_limit=120)
+    # The slot's period is 10, and with overheads (4 + 1) + (4 + 1) fills it.
+    assert (result.status, result.objective, result.levels[-1].footprint[0]) == ("optimal", 5, 1)
+
+
+def test_a_schedule_per_job_carries_heavier_variants():
+    result = layerplan.solve(three_in_a_frame(), per_job=True, ladder=True, time_limit=120)
+    assert (result.status, result.objective, len(result.tasks[0].jobs)) == ("optimal", 15, 6)
+    assert result.levels[-1].footprint[0] == pytest.approx(4 / 10 + 4 / 20 + 4 / 30)
+
+
 @pytest.mark.parametrize(
     ("problem", "cause"),
     [

@@ -11,10 +11,9 @@ def no_easier(plan: Plan, heavy: PlanVariant, light: PlanVariant) -> bool:
     if len(heavy.layers) != len(light.layers) or _graph(heavy.layers) != _graph(light.layers):
         return False
     # Where layers must run back to back, a shorter one pulls the next forward, which only a chain is sure to allow.
-    back_to_back = not all(isinstance(device, str) for device in plan.devices)
-    if back_to_back and any(layer.after is not None for layer in light.layers):
+    if plan.segmented_devices() and any(layer.after is not None for layer in light.layers):
         return False
-    devices = plan.names_of_devices()
+    devices = plan.device_names()
     return all(_no_quicker(*pair, devices) for pair in zip(heavy.layers, light.layers, strict=True))
 
 

@@ -16,8 +16,8 @@ BALANCING_STEPS = 120
 
 class Loads:
     def __init__(self, plan: Plan) -> None:
-        devices, idle = plan.names_of_devices(), plan.workload_of([None] * len(plan.tasks))
-        periods = [float(idle.period_of(task)) for task in idle.tasks]
+        devices, timings = plan.device_names(), plan.workload_of([None] * len(plan.tasks)).timings()
+        periods = [float(timings[task.name].period) for task in plan.tasks]
         variants = [(x, period) for task, period in zip(plan.tasks, periods, strict=True) for x in task.alternatives]
         self._first = firsts([len(variant.layers) for variant, _ in variants])
         self._load = np.array(

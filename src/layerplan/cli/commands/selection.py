@@ -39,6 +39,7 @@ def plan(
     workload: Annotated[Path, typer.Argument(metavar="WORKLOAD", help="A workload whose tasks may give variants.")],
     ladder: Annotated[bool, typer.Option("--ladder", help="Add lighter levels, each with its own schedule.")] = False,
     levels: Annotated[int | None, typer.Option(metavar="N", help="The ladder's most levels.  [default: 8]")] = None,
+    per_job: options.PerJob = False,
     solver: options.Solver = "auto",
     time_limit: options.TimeLimit = None,
     seed: options.Seed = 0,
@@ -58,7 +59,7 @@ def plan(
     if not isinstance(problem, Plan):
         problem = Plan.of(problem if isinstance(problem, layerplan.Workload) else load_as("plan", workload))
     settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, levels=levels)
-    settings |= {"seed": seed, "ladder": ladder or levels is not None}
+    settings |= {"seed": seed, "per_job": per_job, "ladder": ladder or levels is not None}
     solve_and_tell(problem, solver, settings, as_json, output, report)
 
 

@@ -86,7 +86,7 @@ def _schedule_the_only_choice(climb: Climb) -> Trial:
     trial = climb.trials.polish(choice.tolist(), EXACT, climb.budget.remaining)
     if trial.solution is not None:
         climb.best = Scheduled(choice, score, trial.solution, trial.found_by)
-    return Outcome(trial.solution, infeasible=trial.infeasible, reason=trial.reason)
+    return Outcome(trial.solution, infeasible=trial.infeasible, reason=trial.reason, notes=trial.notes)
 
 
 def _polished(climb: Climb, best: Scheduled) -> Scheduled:

@@ -89,7 +89,7 @@ def solve(priced: Priced, options: Options, budget: Budget) -> Outcome[Ints]:
         workshop.mend(favourites(priced)[None], swaps=False, steps=0)
         team = _Team(workshop)
         # A small selection gets its very best choice, even if the first is within the gap that counts as optimal.
-        if not interrupted(budget) and (budget.proven or not budget.spent):
+        if not interrupted(budget) and not (budget.first_is_enough and workshop.best is not None):
             team.branch()
         while not team.finished and (budget.iterations or budget.elapsed < SECONDS_ALONE):
             team.advance(budget.workers)

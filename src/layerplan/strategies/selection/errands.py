@@ -1,30 +1,16 @@
 """Smaller solves that a strategy runs within its own budget."""
 
 import math
+from dataclasses import replace
 
 from layerplan.instances.budget import Budget
-from layerplan.instances.result import Sense
 
 
-class _UntilAnswered(Budget):
-    @property
-    def spent(self) -> bool:
-        return super().spent or self.objective is not None
-
-
-def errand(
-    budget: Budget, seconds: float, iterations: int | None, *, any_answer: bool = False, sense: Sense = "max"
-) -> Budget:
-    """A budget with its own trace, which ends with `budget` at the latest, or with `any_answer` at its first."""
-    seconds = min(seconds, budget.remaining)
-    return (_UntilAnswered if any_answer else Budget)(
-        time_limit=None if seconds == math.inf else max(seconds, 0.0),
-        iterations=iterations,
-        workers=budget.workers,
-        seed=budget.seed,
-        sense=sense,
-        cancel=budget.cancel,
-    )
+def errand(budget: Budget, seconds: float, iterations: int | None, *, any_answer: bool = False) -> Budget:
+    """A part of `budget` for an objective to maximise, which takes these seconds and iterations at most."""
+    part = budget.part(1.0, any_answer)
+    seconds = max(0.0, min(seconds, budget.remaining))
+    return replace(part, time_limit=None if seconds == math.inf else seconds, iterations=iterations, sense="max")
 
 
 def interrupted(budget: Budget) -> bool:
