@@ -6,11 +6,13 @@ from layerplan.heuristics.chance import between
 from layerplan.heuristics.selection.basket import Basket, fine_after, fits_after, fits_now, take, weigh
 from layerplan.heuristics.selection.greedy import construct
 from layerplan.heuristics.selection.walking import walk
-from layerplan.instances.compiled import entry_point, kernel
+from layerplan.instances.compiled import entry_point, inlined, kernel
 from layerplan.instances.selection.arrays import Knapsack, Priced
 
-REPAIR_SWEEPS = 48
-FINE_GROWTH = 1.3
+MARGINS = (0.0, 0.5, 1.5, 4.0)
+"""With many resources full, any change overdraws one of them. A repair that is stuck so aims for some slack instead."""
+REPAIR_SWEEPS = 20
+FINE_GROWTH, GENTLE_GROWTH = 1.4, 1.1
 SWAP_WORK = 2_000_000
 PARTNERS = 128
 
@@ -24,8 +26,10 @@ def mend(priced: Priced, basket: Basket, afresh: bool, swaps: bool, steps: int) 
     knapsack = priced.knapsack
     if afresh:
         construct(priced, basket)
+    for margin in MARGINS:
+        weigh(knapsack, basket)
+        _repair(knapsack, basket, margin)
     weigh(knapsack, basket)
-    _repair(knapsack, basket)
     if steps:
         walk(priced, basket, steps)
     if swaps and fits_now(knapsack, basket):
@@ -35,29 +39,42 @@ def mend(priced: Priced, basket: Basket, afresh: bool, swaps: bool, steps: int) 
 
 
 @kernel
-def _repair(knapsack: Knapsack, basket: Basket) -> None:
-    """Raise the fines on what is overdrawn, until enough tasks find a lighter variant the better deal."""
+def _repair(knapsack: Knapsack, basket: Basket, margin: float) -> None:
+    """Raise the fines on what is overdrawn, until enough tasks find a lighter variant the better deal.
+
+    Fines start at `margin` below each capacity, counted in one task's share of it.
+    """
     tasks = len(basket.choice)
+    margin /= tasks
     for r in range(len(knapsack.room)):
         basket.fine[r] = basket.base_fine[r]
+        basket.excess[r] += margin * knapsack.room[r]
     for _ in range(REPAIR_SWEEPS):
         start = between(basket.dice, 0, tasks)
         for turn in range(tasks):
-            task = (start + turn) % tasks
-            held = basket.choice[task]
-            fine = fine_after(knapsack, basket, held, held)
-            if fine == 0:
+            overdrawn = False
+            for r in range(len(knapsack.room)):
+                overdrawn |= basket.excess[r] > margin * knapsack.room[r]
+            if not overdrawn:
                 return
-            best, pick = knapsack.value[held] - fine, held
-            for variant in range(knapsack.first[task], knapsack.first[task + 1]):
-                if knapsack.value[variant] > best:
-                    after = fine_after(knapsack, basket, held, variant)
-                    if after < fine and knapsack.value[variant] - after > best:
-                        best, pick = knapsack.value[variant] - after, variant
-            take(knapsack, basket, pick)
+            take(knapsack, basket, _better_deal(knapsack, basket, (start + turn) % tasks))
         for r in range(len(knapsack.room)):
-            if basket.excess[r] > 0:
-                basket.fine[r] *= FINE_GROWTH
+            if basket.excess[r] > margin * knapsack.room[r]:
+                basket.fine[r] *= GENTLE_GROWTH if margin else FINE_GROWTH
+
+
+@inlined
+def _better_deal(knapsack: Knapsack, basket: Basket, task: int) -> int:
+    """The variant whose value less its fine is highest, among those that lower the fine."""
+    held: int = basket.choice[task]
+    fine = fine_after(knapsack, basket, held, held)
+    best, pick = knapsack.value[held] - fine, held
+    for variant in range(knapsack.first[task], knapsack.first[task + 1]):
+        if knapsack.value[variant] > best:
+            after = fine_after(knapsack, basket, held, variant)
+            if after < fine and knapsack.value[variant] - after > best:
+                best, pick = knapsack.value[variant] - after, variant
+    return pick
 
 
 @kernel

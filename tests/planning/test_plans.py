@@ -206,6 +206,7 @@ def test_tables_serve_variants_and_plain_tasks(tmp_path):
         ("1, layers: small.csv", "1, layers: gone.csv", 'variant "small", table "gone.csv": cannot be read'),
         ("100, layers: small.csv", "100, variants: []", r'tasks\[1\] "ear": the task has no variants'),
         ("rate: 10", "rate: 10\n    layers: small.csv", "give `layers` or `variants`, not both"),
+        ("devices: [cpu, gpu]", "", 'the key "devices" is missing'),
         ("rate: 10", "", r'tasks\[0\] "eye": give exactly one of `rate`'),
         ("period: 100", "period: 100, min_score: 1", "a task without variants has no score"),
     ],

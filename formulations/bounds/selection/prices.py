@@ -19,8 +19,10 @@ STEPS_PER_STAGE = 12
 SHORTEST_STEP = 1e-4
 NEGLIGIBLE = 12.0
 """A variant that is this many times the softness behind its task's best plays no part."""
-MOST_PRICED = 32
-"""A step costs the square of this. Other resources stay free, which leaves the bound valid."""
+MOST_PRICED, MOST_WORK = 100, 4e8
+"""A step costs the variants times the square of the resources. Any left out stay free, which leaves the bound valid."""
+OVERTIME_SECONDS = 0.08
+"""Every solver leans on the prices, so even the shortest time limit waits this long for them."""
 
 
 def priced(knapsack: Knapsack | None, budget: Budget) -> Priced | None:
@@ -28,8 +30,8 @@ def priced(knapsack: Knapsack | None, budget: Budget) -> Priced | None:
     if knapsack is None:
         return None
     price = np.zeros(len(knapsack.room))
-    if len(price) > MOST_PRICED:
-        scarcest = np.argsort(-knapsack.use.sum(axis=0) / knapsack.room, kind="stable")[:MOST_PRICED]
+    if len(price) > (count := min(MOST_PRICED, int(math.sqrt(MOST_WORK / len(knapsack.value))))):
+        scarcest = np.argsort(-knapsack.use.sum(axis=0) / knapsack.room, kind="stable")[:count]
         part = knapsack._replace(use=knapsack.use.take(scarcest, axis=1), room=knapsack.room[scarcest])
         price[scarcest] = _best_prices(part, budget)
     elif len(price):
@@ -57,7 +59,7 @@ def _best_prices(knapsack: Knapsack, budget: Budget) -> Floats:
         for _ in range(STEPS_PER_STAGE):
             if bound < best:
                 best, best_price = bound, price
-            if best < floor - spread or budget.remaining <= 0 or budget.cancel.is_set():
+            if best < floor - spread or budget.remaining < -OVERTIME_SECONDS or budget.cancel.is_set():
                 return best_price
             change = np.linalg.solve(curvature, -slope)  # as a share of each price
             gain = -float(slope @ change)

@@ -13,6 +13,9 @@ from layerplan.instances.selection.selection import signs_of_variants
 def _likeness(document: Document) -> int:
     """It takes the signs of both a workload and a selection."""
     board, variants = scheduling.KIND.likeness(document), signs_of_variants(document)
+    match document:
+        case {"tasks": [{"layers": _} | {"variants": [{"layers": _}, *_]}, *_]}:
+            board += 1
     return board + variants if board and variants else 0
 
 

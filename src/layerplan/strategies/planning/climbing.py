@@ -70,9 +70,11 @@ class Climb:
             self._unprovable_layers = min(2 * self._unprovable_layers, PROVABLE_LAYERS + 1)
 
     def attempt(self, choice: Ints, seconds: float) -> Scheduled | None:
-        if self._refuted(choice):
+        if self.candidates.load(choice) > FULL:
             return None
-        return self._keep(choice, self.trials.run(choice.tolist(), SEARCH, seconds))
+        if (trial := self.trials.run(choice.tolist(), SEARCH, seconds)).infeasible:
+            self._trace_obstacle(choice)
+        return self._keep(choice, trial)
 
     def _round(self) -> None:
         step, finest = math.inf, 0.0
@@ -100,7 +102,7 @@ class Climb:
     def _look_into(self, choice: Ints) -> Scheduled | None:
         """Trace a failure to the fewest variants, and try to prove it. Now and then that finds a schedule after all."""
         variants = choice.tolist()
-        if not self.candidates.allows(choice):  # a quick proof has ruled it out
+        if interrupted(self.budget) or not self.candidates.allows(choice):  # as after a quick proof
             return None
         core = self.trials.culprits(variants, lambda x: not self.trials.run(x, SEARCH, self._effort / 2).solution)
         trial = self._prove(core)
@@ -137,11 +139,13 @@ class Climb:
         """Whether a quick proof rules the choice out. If so, the lesson is learnt."""
         if self.candidates.load(choice) > FULL:
             return True
-        if not self.trials.run(choice.tolist(), OBSTACLES).infeasible:
-            return False
+        if refuted := self.trials.run(choice.tolist(), OBSTACLES).infeasible:
+            self._trace_obstacle(choice)
+        return refuted
+
+    def _trace_obstacle(self, choice: Ints) -> None:
         core = self.trials.culprits(choice.tolist(), lambda rest: self.trials.run(rest, OBSTACLES).infeasible)
         self.candidates.rule_out(core, proven=True)
-        return True
 
     def _prove(self, variants: list[int]) -> Trial:
         layers = sum(len(self.candidates.variants[variant].layers) for variant in variants)

@@ -9,6 +9,8 @@ from layerplan.strategies.planning.climbing import Climb, Scheduled
 from layerplan.strategies.selection.errands import interrupted
 
 TRIES_PER_LEVEL = 4
+CHECKING_SECONDS_PER_LAYER = 15e-6
+"""Of each schedule in the answer, which the time limit includes."""
 
 
 def lower_levels(climb: Climb, count: int) -> list[Scheduled]:
@@ -24,9 +26,11 @@ def lower_levels(climb: Climb, count: int) -> list[Scheduled]:
         for _ in range(TRIES_PER_LEVEL):
             if interrupted(climb.budget) or (choice := climb.candidates.lightest(least_score)) is None:
                 return found
-            seconds = min(climb.budget.remaining / (count - number), 10 * climb.first_effort)
+            seconds = climb.first_effort + min(climb.budget.remaining / (count - number), 10 * climb.first_effort)
             if scheduled := climb.attempt(choice, seconds):
                 found.append(scheduled)
+                layers = sum(len(climb.candidates.variants[variant].layers) for variant in choice)
+                climb.budget.reserved += CHECKING_SECONDS_PER_LAYER * layers
                 break
             climb.candidates.rule_out(choice.tolist(), proven=False)
     return found

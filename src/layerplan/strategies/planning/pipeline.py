@@ -10,14 +10,16 @@ from layerplan.instances.planning.answer import PlanGoal
 from layerplan.instances.planning.plan import Plan
 from layerplan.instances.solver import Outcome, Solver
 from layerplan.strategies.planning.auto import Question
+from layerplan.strategies.planning.ladder import CHECKING_SECONDS_PER_LAYER
 
-CHECKING_SECONDS_PER_LAYER = 15e-6
+HASHING_SECONDS_PER_LAYER = 3e-6
 
 
 def run(plan: Plan, goal: PlanGoal, solver: Solver, options: Data, budget: Budget) -> Outcome[Any]:
     sizes = [[len(variant.layers) for variant in task.alternatives] for task in plan.tasks]
-    checked = sum(map(sum, sizes)) + sum(map(max, sizes)) * goal.levels * goal.ladder
-    budget.reserved = CHECKING_SECONDS_PER_LAYER * checked
+    budget.reserved = HASHING_SECONDS_PER_LAYER * sum(map(sum, sizes)) + CHECKING_SECONDS_PER_LAYER * sum(
+        map(max, sizes)
+    )
     return solver.run(Question(plan, goal), options, budget)
 
 

@@ -17,7 +17,7 @@ from layerplan.strategies.selection.packing import pack
 
 PROBE_SHARE = 0.25
 """Of the time left, for one floor."""
-STRIDE_GROWTH = 4
+STRIDE_GROWTH = 12
 
 
 def pack_fairly(menu: Menu, solver: Solver, options: Data, budget: Budget) -> Outcome[Ints]:

@@ -19,7 +19,7 @@ from layerplan.strategies.selection.fairness import pack_fairly
 from layerplan.strategies.selection.packing import pack
 
 # Hashing the problem and checking a choice take about this many times as long as building the array form.
-CHECKING_COST = 4.0
+CHECKING_COST = 6.0
 
 
 def run(selection: Selection, goal: SelectionGoal, solver: Solver, options: Data, budget: Budget) -> Outcome[Any]:
