@@ -29,7 +29,9 @@ def _in_one_order(given: Any, validate: Callable[[Any], dict[str, float]]) -> di
 
 
 def _metrics(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[str, float]:
-    amounts = _in_one_order(given, validate)
+    spelled = validate(given)
+    if len(amounts := {name.casefold(): amount for name, amount in spelled.items()}) < len(given):  # mAP, FPS
+        require_distinct((clean_name(name).casefold() for name in given), "metrics")
     for name in amounts:
         if name not in METRICS:
             raise ValueError(unknown("metric", name, METRICS))
@@ -91,7 +93,7 @@ class SelectionTask(Data):
 class Scoring(Data):
     """How metrics become scores."""
 
-    method: Literal["weighted", "two-stream"] = "weighted"
+    method: Annotated[Literal["weighted", "two-stream"], BeforeValidator(lambda x: str(x).casefold())] = "weighted"
     weights: Metrics = Field(default_factory=dict)
     """A metric left out counts for nothing. With none given, each counts once."""
 

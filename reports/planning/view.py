@@ -15,6 +15,8 @@ MOST_CHANGES = 4
 
 
 def promise(plan: Plan, result: PlanResult) -> str:
+    if not result.choice:
+        return "Every deadline is met. With no variants to choose from, the total score is 0"
     return f"Every deadline is met. The total score is {shown(result.objective)}"
 
 

@@ -1,5 +1,6 @@
 """`layerplan import`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -34,7 +35,9 @@ def import_files(
             text = kind_of_document(document).parse(document, files[0].parent).to_json()
     if output:
         write_text(output, text + "\n")
-    print(f"wrote {output}" if output else text)
+        print(f"wrote {output}")
+    else:
+        sys.stdout.buffer.write(f"{text}\n".encode())  # JSON is UTF-8, whatever the locale
 
 
 def _print_help() -> None:
