@@ -41,6 +41,11 @@ def test_without_a_proof_the_better_choice_is_listed_as_undecided():
     assert [(x.choice, x.score) for x in result.undecided] == [(dict.fromkeys("abc", "heavy"), 15)]
 
 
+def test_a_tiny_undecided_gain_is_not_called_optimal():
+    result = layerplan.solve(three_in_a_frame(task("rich", 60, variant("only", 10**6, 0))), iterations=50)
+    assert (result.status, result.objective, len(result.undecided)) == ("feasible", 10**6 + 11, 1)
+
+
 def test_one_failure_rules_out_every_choice_with_its_cause(monkeypatch):
     bystanders = [task(f"t{n}", 60, variant("x", 0, 0.1), variant("y", 0.01, 0.2)) for n in range(8)]
     tried, solve = set(), Trials._solve

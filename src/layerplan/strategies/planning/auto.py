@@ -12,6 +12,7 @@ from layerplan.instances.errors import MOST_LISTED, quoted
 from layerplan.instances.fields import Data
 from layerplan.instances.planning.answer import PlanGoal, Undecided
 from layerplan.instances.planning.plan import Plan
+from layerplan.instances.result import OPTIMALITY_GAP
 from layerplan.instances.solver import Outcome, Solver
 from layerplan.instances.vectors import Ints
 from layerplan.strategies.planning.candidates import Candidates
@@ -61,6 +62,10 @@ def solve(question: Question, options: Options, budget: Budget) -> Trial:
     if climb.best is None:
         return _without_an_answer(climb)
     undecided = [] if climb.settled else _undecided(climb)
+    if not climb.settled:
+        # Elsewhere a tiny gap counts as optimal. A plan is that only once every better choice is ruled out.
+        least = climb.best.score + 1.01 * OPTIMALITY_GAP * abs(climb.best.score)
+        budget.bound_trace = [(at, max(bound, least)) for at, bound in budget.bound_trace]
     best = climb.best if nothing_to_choose else _polished(climb, climb.best)
     details: dict[str, Any] = {"choice": candidates.named(best.choice), "undecided": undecided}
     if goal.ladder:

@@ -61,13 +61,13 @@ class Candidates:
         others = [Rule(self._marking(choice.tolist()), len(choice) - 0.5) for choice in besides]
         return self._ask(self.menu.knapsack.value, [*self.proven, *others])
 
-    def lightest(self, least_score: float) -> Ints | None:
+    def lightest(self, least_score: float) -> Candidate:
         """Of the choices that score this much and are not in doubt, the likeliest to have a schedule."""
         knapsack, rules = self.menu.knapsack, [*self.proven, *self.doubts]
         if least_score > -math.inf:
             top = most(knapsack, knapsack.value)
             rules.append(Rule(top[knapsack.task] - knapsack.value, float(top.sum()) - least_score))
-        return self._ask(-self.heaviness, rules).choice
+        return self._ask(-self.heaviness, rules)
 
     def lightest_of_all(self) -> Candidate:
         """Within the capacities and floors, whatever has been learnt."""

@@ -85,7 +85,9 @@ class Climb:
                 finest = finest or FINEST_STEP * (self.bound - score)
                 step = min(step, self.bound - score - self._gain / 2)
             smallest = not self.best or step <= max(finest, self._gain)
-            choice = self.candidates.lightest(score + (self._gain if smallest else step))
+            choice, bound = self.candidates.lightest(score + (self._gain if smallest else step))
+            if smallest and bound == -math.inf and not self.candidates.doubts:
+                self._record_bound(score)
             found = None if choice is None else self.attempt(choice, self._effort)
             if smallest and choice is not None and not found:
                 found = self._look_into(choice)
@@ -127,13 +129,16 @@ class Climb:
             if self._bounded_with == len(self.candidates.proven):
                 return
             choice, bound = self.candidates.best()
-            self.bound = min(self.bound, bound)
-            if math.isfinite(self.bound):
-                self.budget.record_bound(self.bound)
+            self._record_bound(bound)
             if choice is None or self.finished or not left:
                 return
             if not self._refuted(choice):
                 self._bounded_with = len(self.candidates.proven)
+
+    def _record_bound(self, bound: float) -> None:
+        self.bound = min(self.bound, bound)
+        if math.isfinite(self.bound):
+            self.budget.record_bound(self.bound)
 
     def _refuted(self, choice: Ints) -> bool:
         """Whether a quick proof rules the choice out. If so, the lesson is learnt."""

@@ -24,7 +24,7 @@ def lower_levels(climb: Climb, count: int) -> list[Scheduled]:
         if found and found[-1].score >= least_score:
             continue
         for _ in range(TRIES_PER_LEVEL):
-            if interrupted(climb.budget) or (choice := climb.candidates.lightest(least_score)) is None:
+            if interrupted(climb.budget) or (choice := climb.candidates.lightest(least_score).choice) is None:
                 return found
             seconds = climb.first_effort + min(climb.budget.remaining / (count - number), 10 * climb.first_effort)
             if scheduled := climb.attempt(choice, seconds):
