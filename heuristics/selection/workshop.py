@@ -77,7 +77,8 @@ class Workshop:
                 values[row] = mend(self.priced, basket, row < afresh, swaps, steps)
                 choices[row] = basket.choice
 
-        jobs, self.side_jobs = [*self.side_jobs, *(partial(run_stream, number) for number in range(streams))], []
+        jobs, self.side_jobs = self.side_jobs, []
+        jobs += [partial(run_stream, number) for number in range(streams)]
         self._crew.share(lambda job: job(), jobs, self.workers)
         self.rounds += 1
         self.offer(choices[values.argmax()], float(values.max()))
