@@ -39,7 +39,8 @@ def _export_model(problem: Problem, path: Path, options: dict[str, Any]) -> None
         raise InputError(f"{path}: use .mps or .lp for the MIP, or name a result for a dispatch table")
     kind = kind_of(problem)
     goal, options = split_goal(kind, options)
-    compile_kernels(kind.name, "highs")
+    if "highs" in kind.solver_modules:
+        compile_kernels(kind.name, "highs")
     kind.pipeline.export(problem, goal, path, options)
 
 

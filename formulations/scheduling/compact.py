@@ -7,6 +7,7 @@ from pyomo.core import ConstraintList, Integers, Var
 from layerplan.formulations.scheduling.conflicts import Conflict
 from layerplan.formulations.scheduling.core import CoreModel
 from layerplan.formulations.scheduling.retiming import Order
+from layerplan.instances.scheduling.arrays import predecessors_of
 
 
 class Compact:
@@ -25,6 +26,24 @@ class Compact:
                 together = model.runs[first] + model.runs[second] - 1
                 rows.add(phase >= core.duration[first] * tick * together)
                 rows.add(phase <= pair.circle * tick - core.duration[second] * tick * together)
+
+        self.staircase()
+
+    def staircase(self) -> None:
+        """lap(i, j') ≤ lap(i, j) ≤ lap(i', j), for predecessors i' and j'.
+
+        So one decision about two layers settles many about the layers before and after them.
+        """
+        arrays, lap, rows = self.core.arrays, self.core.model.lap, ConstraintList()
+        self.core.model.staircase = rows
+        index_of = {(pair.first, pair.second): index for index, pair in enumerate(self.conflicts)}
+        for (first, second), index in index_of.items():
+            for before in predecessors_of(arrays, second).tolist():
+                if (other := index_of.get((first, before))) is not None:
+                    rows.add(lap[other] <= lap[index])
+            for before in predecessors_of(arrays, first).tolist():
+                if (other := index_of.get((before, second))) is not None:
+                    rows.add(lap[index] <= lap[other])
 
     def load(self, starts: list[int]) -> None:
         for index, pair in enumerate(self.conflicts):

@@ -17,6 +17,7 @@ from layerplan.instances.scheduling.arrays import (
     predecessors_of,
     transfer_delay,
 )
+from layerplan.instances.vectors import Ints
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ class Conflict(NamedTuple):
     """Each k for which they could overlap once the second is moved back by k circles."""
 
 
-def start_windows(arrays: Arrays) -> Windows:
-    head, latest, duration = arrays.head.tolist(), latest_starts(arrays).tolist(), arrays.duration.tolist()
+def start_windows(arrays: Arrays, last_starts: Ints) -> Windows:
+    head, latest, duration = arrays.head.tolist(), last_starts.tolist(), arrays.duration.tolist()
     period, release = arrays.period[arrays.rhythm].tolist(), arrays.release.tolist()
     longest_transfer = int(arrays.transfer.max() + arrays.transfer_table.max())
     # Waiting a whole period changes no overlap and gains nothing, which keeps a distant deadline out of big-M. Where
@@ -68,8 +69,8 @@ def start_windows(arrays: Arrays) -> Windows:
             ready = max([release[task] + period[task] * (arrays.phase[task] != FIXED), *arrivals])
             latest[option] = min(latest[option], horizon if tied else int(ready) + period[task])
         viable.append([option for option in options_of(arrays, layer) if head[option] <= latest[option]])
-    opens = [min(head[option] for option in options) for options in viable]
-    closes = [max(latest[option] for option in options) for options in viable]
+    opens = [min((head[option] for option in options), default=0) for options in viable]
+    closes = [max((latest[option] for option in options), default=0) for options in viable]
     return Windows(viable, head, latest, opens, closes)
 
 

@@ -22,11 +22,12 @@ from layerplan.instances.scheduling.arrays import (
     responses_of,
     transfer_delay,
 )
+from layerplan.instances.vectors import Ints
 
 
 class CoreModel:
-    def __init__(self, arrays: Arrays, tick_seconds: Fraction) -> None:
-        self.arrays, self.windows = arrays, start_windows(arrays)
+    def __init__(self, arrays: Arrays, latest: Ints, tick_seconds: Fraction) -> None:
+        self.arrays, self.windows = arrays, start_windows(arrays, latest)
         self.duration: list[int] = arrays.duration.tolist()
         self.release: list[int] = arrays.release[arrays.task].tolist()
         """By layer."""

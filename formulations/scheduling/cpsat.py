@@ -10,7 +10,7 @@ from ortools.sat.python import cp_model
 
 from layerplan.formulations.messages import Line, Message
 from layerplan.formulations.scheduling.conflicts import Windows, start_windows
-from layerplan.instances.scheduling.arrays import Arrays, Placement, layers_of, predecessors_of, transfer_delay
+from layerplan.instances.scheduling.arrays import Arrays, Placement, latest_starts, layers_of, predecessors_of, transfer_delay
 from layerplan.instances.vectors import ints
 
 PORTFOLIO = 8
@@ -20,7 +20,7 @@ PORTFOLIO = 8
 class Model:
     def __init__(self, arrays: Arrays, jobs: list[int]) -> None:
         self.arrays, self.model = arrays, cp_model.CpModel()
-        windows, model = start_windows(arrays), self.model
+        windows, model = start_windows(arrays, latest_starts(arrays)), self.model
         self.duration: list[int] = arrays.duration.tolist()
         self.options = windows.options
         self.runs = {option: model.new_bool_var("") for options in self.options for option in options}

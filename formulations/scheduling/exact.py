@@ -1,7 +1,9 @@
 """An exact solver at work on a board, and the MIP as a file."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -11,7 +13,9 @@ from layerplan.formulations.scheduling.size import Form, estimate_rows, jobs_per
 from layerplan.formulations.scheduling.statement import Statement
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
-from layerplan.instances.scheduling.arrays import Arrays, Placement, ends_of, responses_of
+from layerplan.instances.scheduling.arrays import Placement, latest_starts
+from layerplan.instances.vectors import Ints
+from layerplan.formulations.bounds.scheduling.obstacles import no_worse_than
 from layerplan.instances.scheduling.board import Board
 from layerplan.instances.scheduling.workload import PER_SECOND
 from layerplan.instances.solver import Outcome
@@ -19,24 +23,14 @@ from layerplan.instances.solver import Outcome
 POLL_SECONDS = 0.02
 
 
-def state(board: Board, form: Form, start: Placement | None = None) -> Statement:
-    relaxed = board.relaxed if start is None else _no_worse_than(board, start)
+def state(board: Board, form: Form, start: Placement | None = None, windows: tuple[Ints, Ints] | None = None) -> Statement:
+    arrays, relaxed = board.arrays, board.relaxed if start is None else no_worse_than(board, start)
+    head, latest = windows or (relaxed.head, latest_starts(relaxed))
+    if windows:
+        arrays, relaxed = arrays._replace(head=head), relaxed._replace(head=head)
     jobs = jobs_per_hyperperiod(relaxed, board.periods) if form == "hyperperiod" else None
     seconds = board.tick / PER_SECOND[board.workload.unit]
-    return Statement(board.arrays, relaxed, seconds, float(board.tick), board.constant, jobs, start)
-
-
-def _no_worse_than(board: Board, known: Placement) -> Arrays:
-    """Tighten the deadlines: a task that is slower than this would lose more than all others could gain."""
-    arrays = board.relaxed
-    if arrays.makespan:
-        return arrays._replace(due=np.minimum(arrays.due, ends_of(board.arrays, known).max()))
-    room = float(arrays.weight @ (responses_of(board.arrays, known) - arrays.shortest)) * (1 + 1e-9)
-    delay = np.divide(room, arrays.weight, out=np.full(len(arrays.weight), np.inf), where=arrays.weight > 0)
-    deadline = np.minimum(
-        arrays.deadline, arrays.shortest + np.ceil(np.minimum(delay, arrays.deadline)).astype(np.int64)
-    )
-    return arrays._replace(deadline=deadline, due=arrays.due - (arrays.deadline - deadline))
+    return Statement(arrays, relaxed, latest, seconds, float(board.tick), board.constant, jobs, start)
 
 
 class ExactRun:
@@ -60,29 +54,27 @@ class ExactRun:
             elif (bound := self._bound_of(message.value)) is not None:
                 self.budget.record_bound(bound)
 
-    def wait(self) -> None:
+    def wait(self, give_up: Callable[[], bool] = lambda: False) -> None:
         """Until the job has ended or the budget is spent."""
         with self.job:
-            while self.job.running and not self.budget.spent:
+            while self.job.running and not self.budget.spent and not give_up():
                 self.collect(min(POLL_SECONDS, max(0.0, self.budget.remaining)))
 
-    def outcome(self, searched: Placement | None = None) -> Outcome[Placement]:
-        """The better of what this solver and the search found. A schedule outweighs a claim that there is none."""
-        found = [(placement, name) for placement, name in ((searched, "grasp"), (self.best, self.name)) if placement]
+    def outcome(self, earlier: Outcome[Placement]) -> Outcome[Placement]:
+        """The better of this run's schedule and an earlier one. A schedule outweighs a claim that there is none."""
+        found = [pair for pair in ((earlier.solution, earlier.found_by), (self.best, self.name)) if pair[0]]
         notes = (f"Solver {self.name} failed: {self.job.failure}.",) if self.job.failure else ()
         if not found:
             return Outcome(infeasible=self.infeasible, notes=notes)
-        placement, name = min(found, key=lambda pair: self.board.objective(pair[0]))
-        return Outcome(placement, name, notes=notes)
+        return Outcome(*min(found, key=lambda pair: self.board.objective(cast(Placement, pair[0]))), notes=notes)
 
 
 def start_highs(
-    board: Board, form: Form, start: Placement | None, budget: Budget, seconds: float, threads: int
+    board: Board, statement: Statement, budget: Budget, seconds: float, threads: int, ceiling: float = math.inf
 ) -> ExactRun:
-    builder = "layerplan.formulations.scheduling.model:ScheduleModel"
-    return ExactRun(
-        "highs", HighsJob(builder, (state(board, form, start),), seconds, threads, budget.seed), board, budget
-    )
+    """With a `ceiling`, the statement holds only for schedules up to that objective, and so do its bounds."""
+    job = HighsJob("layerplan.formulations.scheduling.model:ScheduleModel", (statement,), seconds, threads, budget.seed)
+    return ExactRun("highs", job, board, budget, lambda bound: min(bound, ceiling))
 
 
 def export(board: Board, form: Form, path: Path) -> None:

@@ -19,7 +19,7 @@ PHASE_SLIPS = (0.0, 1e-5, np.inf)
 class ScheduleModel:
     def __init__(self, statement: Statement) -> None:
         self.arrays = statement.arrays
-        core = self.core = CoreModel(statement.relaxed, statement.tick_seconds)
+        core = self.core = CoreModel(statement.relaxed, statement.latest, statement.tick_seconds)
         self.model = core.model
         self.model.cost.expr = self.model.cost.expr * (statement.tick / core.tick) + statement.constant
         segments = Segments(core)

@@ -4,12 +4,15 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from layerplan.instances.scheduling.arrays import Arrays, Placement
+from layerplan.instances.vectors import Ints
 
 
 class Statement(NamedTuple):
     arrays: Arrays
     relaxed: Arrays
     """The model is stated on this, so that its proofs hold. Schedules are re-timed on `arrays`."""
+    latest: Ints
+    """By option: its last start."""
     tick_seconds: Fraction
     tick: float
     constant: float

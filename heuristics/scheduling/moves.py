@@ -66,15 +66,13 @@ def _interleaved(move: Move, span: int, dice: Dice, mix: Mix) -> int:
 
 @inlined
 def _one_after_another(arrays: Arrays, draft: Draft, move: Move, span: int, dice: Dice, mix: Mix) -> int:
-    """Order the tasks roughly as they end now, or by period first."""
-    by_period = chance(dice, mix.short_periods_first)
+    """Order the tasks roughly as they end now."""
     for index in range(move.size[0]):
         victim = move.victim[index]
         left = end_of_task(arrays, draft, victim["task"]) - draft.start[draft.order[victim["cut"]]]
         victim["lag"] += (
             left + int(span * mix.disorder * (2 * uniform(dice) - 1)) + (victim["model"] != NONE) * NEVER // 4
         )
-        victim["lag"] += by_period * 3 * arrays.period[arrays.rhythm[victim["task"]]]
     if chance(dice, mix.lead_first):
         move.victim[0]["lag"] = -NEVER // 2
     return NEVER

@@ -1,5 +1,6 @@
 """A user's file as text."""
 
+import math
 from pathlib import Path
 
 import charset_normalizer
@@ -15,7 +16,9 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
     limits.require_at_most(len(data), limits.FILE_BYTES, "bytes (64 MB)")
-    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # By its own ranking, the library takes a few Chinese names among many numbers for Windows-1252.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
         raise InputError("is not text in a known encoding; save it as UTF-8")
     text = str(match)

@@ -1,7 +1,7 @@
 """A workload from its file's document and the layer tables that it names."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from layerplan.instances import limits
 from layerplan.instances.errors import quoted
@@ -10,34 +10,42 @@ from layerplan.instances.files.documents import Document, naming
 from layerplan.instances.scheduling.workload import Hardware, Workload
 from layerplan.instances.validation import place_in, validated
 
+OnHardware = TypeVar("OnHardware", bound=Hardware)
+
 
 def parse_workload(document: Document, folder: Path) -> Workload:
-    """Validate `document`, whose tables are named relative to `folder`."""
-    tasks = document.get("tasks")
+    return parse_with_tables(Workload, ("tasks",), document, folder)
+
+
+def parse_with_tables(model: type[OnHardware], nesting: tuple[str, ...], document: Document, folder: Path) -> OnHardware:
+    """Validate `document`. The members of the lists that `nesting` names may have tables, relative to `folder`."""
     tables: dict[Path, list[dict[str, Any]]] = {}
-    if isinstance(tasks, list):
-        limits.require_at_most(len(tasks), limits.TASKS, "tasks")
-        tasks, count = list(tasks), 0
-        for index, task in enumerate(tasks):
-            layers = task.get("layers") if isinstance(task, dict) else None
-            if isinstance(layers, str) and not is_blank(layers):
-                path = folder / layers.replace("\\", "/")
-                if path not in tables:
-                    tables[path] = _read_table(document, index, path)
-                layers = tables[path]
-                tasks[index] = task | {"layers": layers}
-            # Counted before validation, so that a table named a thousand times is refused quickly.
-            count += len(layers) if isinstance(layers, list) else 0
-            limits.require_at_most(count, limits.LAYERS, "layers")
-        document = document | {"tasks": tasks}
-    workload = validated(Workload, document)
-    workload.read_from(*tables)
-    return workload
+    count = 0
+
+    def with_tables(owner: Any, place: tuple[int | str, ...], inner: tuple[str, ...]) -> Any:
+        nonlocal count
+        if not isinstance(owner, dict):
+            return owner
+        if place and isinstance(table := owner.get("layers"), str) and not is_blank(table):
+            if (path := folder / table.replace("\\", "/")) not in tables:
+                tables[path] = _read_table(document, f"{place_in(document, place)}, table {quoted(table)}", path)
+            owner = owner | {"layers": tables[path]}
+        # Counted before validation, so that a table named a thousand times is refused quickly.
+        count += len(owner["layers"]) if isinstance(owner.get("layers"), list) else 0
+        limits.require_at_most(count, limits.LAYERS, "layers")
+        if inner and isinstance(members := owner.get(inner[0]), list):
+            limits.require_at_most(len(members), limits.TASKS, inner[0])
+            return owner | {inner[0]: [with_tables(x, (*place, inner[0], n), inner[1:]) for n, x in enumerate(members)]}
+        return owner
+
+    problem = validated(model, with_tables(document, (), nesting))
+    problem.read_from(*tables)
+    return problem
 
 
-def _read_table(document: Document, task: int, path: Path) -> list[dict[str, Any]]:
+def _read_table(document: Document, place: str, path: Path) -> list[dict[str, Any]]:
     from layerplan.instances.scheduling.layer_table import read_layers
 
-    board = validated(Hardware, {key: value for key, value in document.items() if key != "tasks"})
-    with naming(f"{place_in(document, ('tasks', task))}, table {quoted(document['tasks'][task]['layers'])}"):
+    board = validated(Hardware, {key: value for key, value in document.items() if key in Hardware.model_fields})
+    with naming(place):
         return read_layers(path, board.device_names(), board.unit)

@@ -16,7 +16,10 @@ from layerplan.formulations.bounds.scheduling.lagrangian_paths import (
     Pricing,
     price_tasks,
 )
-from layerplan.instances.scheduling.arrays import FIXED, Arrays, layer_of_edge
+from layerplan.instances.scheduling.arrays import FIXED, Arrays, Placement, latest_starts, layer_of_edge
+from layerplan.formulations.bounds.scheduling.narrowing import narrow_windows
+from layerplan.formulations.bounds.scheduling.obstacles import no_worse_than
+from layerplan.instances.budget import Budget
 from layerplan.instances.scheduling.board import Board
 from layerplan.instances.scheduling.periods import gcd_of, hyperperiod
 from layerplan.instances.vectors import Floats, Ints, ints
@@ -32,8 +35,11 @@ MOMENTUM = 0.8
 
 
 class Lagrangian:
-    def __init__(self, board: Board) -> None:
-        self.board, arrays, self.arrays = board, board.relaxed, board.relaxed
+    def __init__(self, board: Board, known: Placement | None = None) -> None:
+        """A `known` schedule rules out the responses that could not beat it, which saves work."""
+        arrays = board.relaxed if known is None else no_worse_than(board, known)
+        self.board, self.arrays = board, arrays
+        self.level, self.best = 0, -np.inf
         self._cycle = hyperperiod(board.periods)
         self._jobs = [int(self._cycle / period) for period in board.periods]
         frames = int(self._cycle / gcd_of(board.periods))
@@ -46,17 +52,17 @@ class Lagrangian:
         self._tasks, self._structure = ints(np.flatnonzero(priced)), _forest_of(arrays)
         self._scale = float(arrays.weight.sum()) / max(self._jobs) ** 0.5
         self._prices = np.zeros((arrays.devices, frames * -(-FIRST_CELLS // frames)))
-        self.level, self.best = 0, -np.inf
-        self._begin_level()
+        self._begin_level(self._prices)
 
-    def _begin_level(self) -> None:
-        arrays, cells = self.arrays, self._prices.shape[1]
+    def _begin_level(self, prices: Floats) -> None:
+        arrays, cells = self.arrays, prices.shape[1]
         cell = float(self._cycle / self.board.tick / cells)
         longest = int(arrays.deadline.max() / cell) + 8
         points = max(longest, int(POINTS * 1.4**self.level))
         if cells > MOST_CELLS or points * len(arrays.device) > MOST_POINTS_IN_ALL:
             self.converged = True
             return
+        self._prices = prices
         price, usage = np.zeros((2, len(self._jobs), arrays.devices, cells))
         self._pricing = Pricing(cell, price, usage, ints([cells // jobs for jobs in self._jobs]), points)
         layers, widest = len(arrays.task), int(np.diff(arrays.first_option[arrays.first_layer]).max())
@@ -65,6 +71,8 @@ class Lagrangian:
             *self._structure,
             option=np.full(layers, NONE),
             start=np.zeros(layers),
+            longest=np.zeros(len(arrays.source)),
+            least=np.zeros(len(arrays.source)),
             grid=np.zeros(len(arrays.device), GRID),
             point=np.zeros(layers, np.int64),
             cheapest=np.empty(widest * (points + 4)),
@@ -83,16 +91,33 @@ class Lagrangian:
         self._direction += (1 - MOMENTUM) * (excess - self._direction)
         self._prices = np.maximum(0.0, self._prices + rate * self._direction)
         if progress >= 1:
-            self._prices, self.level = self._prices.repeat(2, axis=1), self.level + 1
-            self._begin_level()
-        return self.board.value(self.best)
+            self.level += 1
+            self._begin_level(self._prices.repeat(2, axis=1))
+        return float(self.board.value(self.best))
 
-    def _evaluate(self, prices: Floats) -> tuple[float, Floats]:
+    def raise_within(self, budget: Budget, share: float) -> None:
+        until = budget.remaining * (1 - share)
+        while not self.converged and not budget.spent and budget.remaining >= until:
+            budget.record_bound(self.step())
+
+    def windows(self, objective: float) -> tuple[Ints, Ints] | None:
+        """By option: the first and last start that a schedule with at most this objective can have."""
+        if self.best == -np.inf or objective == np.inf:
+            return None
+        arrays, cost = self.arrays, (objective - self.board.constant) / float(self.board.tick) * (1 + 1e-7)
+        head, latest = arrays.head.copy(), latest_starts(arrays)
+        pricing, forest = self._pricing, self._forest
+        bound, _ = self._evaluate(self._prices, room=2 * max(0.0, cost - self.best) / pricing.cell)
+        scratch = np.empty_like(forest.cheapest), np.empty_like(forest.arrival)
+        narrow_windows(arrays, pricing, forest, (cost - bound) / pricing.cell, *scratch, head, latest)
+        return head, latest
+
+    def _evaluate(self, prices: Floats, room: float = 0.0) -> tuple[float, Floats]:
         pricing, devices = self._pricing, self.arrays.devices
         pricing.usage[:] = 0.0
         for rhythm, (jobs, cells) in enumerate(zip(self._jobs, pricing.cells, strict=True)):
             pricing.price[rhythm, :, :cells] = prices.reshape(devices, jobs, cells).sum(axis=1)
-        paid = price_tasks(self.arrays, pricing, self._forest)
+        paid = price_tasks(self.arrays, pricing, self._forest, room)
         before = np.roll(prices, 1, axis=1)
         own = (prices > before) + 0.5 * (prices == before)
         excess = np.roll(own, -1, axis=1) - own - 1

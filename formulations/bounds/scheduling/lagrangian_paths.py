@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.instances.compiled import entry_point, inlined
+from layerplan.instances.compiled import entry_point, inlined, kernel
 from layerplan.instances.scheduling.arrays import NEVER, Arrays
 from layerplan.instances.scheduling.windows import layers_of, least_wait, options_of, predecessors_of
 from layerplan.instances.vectors import Floats, Ints
@@ -45,6 +45,10 @@ class Forest(NamedTuple):
     option: Ints
     start: Floats
     """The cheapest schedule at the prices before."""
+    # By task.
+    longest: Floats
+    """The slowest response that its grids cover."""
+    least: Floats
     # Scratch.
     grid: np.ndarray
     point: Ints
@@ -56,30 +60,49 @@ class Forest(NamedTuple):
 
 
 @entry_point
-def price_tasks(arrays: Arrays, pricing: Pricing, forest: Forest) -> float:
-    """The least total of weighted responses and prices paid. What those schedules occupy is added to `usage`."""
+def price_tasks(arrays: Arrays, pricing: Pricing, forest: Forest, room: float) -> float:
+    """The least total of weighted responses and prices paid. What those schedules occupy is added to `usage`.
+
+    The grids cover every schedule that costs up to `room` more than a task's former one.
+    """
     total = 0.0
     for task in forest.tasks:
-        release, weight = arrays.release[task] / pricing.cell, arrays.weight[task]
-        shortest, longest = arrays.shortest[task] / pricing.cell, arrays.deadline[task] / pricing.cell
+        weight, deadline = arrays.weight[task], arrays.deadline[task] / pricing.cell
+        forest.longest[task] = deadline
         if forest.option[forest.last[task]] != NONE and weight > 0:
-            # A response that alone costs more than the former schedule does now is of no use.
-            longest = min(longest, max(shortest, _visit_schedule(arrays, pricing, forest, task, False) / weight + 1))
-        step = _finest_step(arrays, pricing, forest, task, longest)
-        _sum_prices(arrays, pricing, forest, task, math.floor(release) - 1, step, int((longest + 3) / step) + 2)
-        used = 0
-        for layer in layers_of(arrays, task):
-            for option in options_of(arrays, layer):
-                used = _lay_grid(arrays, pricing, forest, layer, option, release + longest, step, used)
-                _fill(arrays, pricing, forest, layer, option, math.floor(release) - 1, step)
-        least = _trace_back(arrays, pricing, forest, task, step)
+            affordable = (_visit_schedule(arrays, pricing, forest, task, False) + room) / weight + 1
+            forest.longest[task] = min(deadline, max(arrays.shortest[task] / pricing.cell, affordable))
+        least = _trace_back(arrays, pricing, forest, task, fill_task(arrays, pricing, forest, task))
         if least < np.inf:
             _visit_schedule(arrays, pricing, forest, task, True)
+        forest.least[task] = least
         # Any slower response, which was left out, costs at least that response.
-        total += (
-            min(least, weight * longest) if longest < arrays.deadline[task] / pricing.cell or least == np.inf else least
-        )
+        total += min(least, weight * forest.longest[task]) if forest.longest[task] < deadline or least == np.inf else least
     return total
+
+
+@kernel
+def fill_task(arrays: Arrays, pricing: Pricing, forest: Forest, task: int) -> float:
+    """Lay the task's grids, fill `cheapest` on them, and return their step."""
+    longest, used = forest.longest[task], 0
+    step = _finest_step(arrays, pricing, forest, task, longest)
+    _sum_prices(arrays, pricing, forest, task, _first_cell(arrays, pricing, task), step, int((longest + 3) / step) + 2)
+    for layer in layers_of(arrays, task):
+        for option in options_of(arrays, layer):
+            first, least = used, np.inf
+            used = _lay_grid(arrays, pricing, forest, layer, option, arrays.release[task] / pricing.cell + longest, step, used)
+            cheapest = forest.cheapest[first:used]
+            fill_costs(arrays, pricing, forest, layer, option, step, cheapest)
+            for point in range(len(cheapest)):
+                least = cheapest[point] if cheapest[point] < least else least
+                cheapest[point] = least
+    return step
+
+
+@inlined
+def _first_cell(arrays: Arrays, pricing: Pricing, task: int) -> int:
+    cell: int = math.floor(arrays.release[task] / pricing.cell) - 1
+    return cell
 
 
 @inlined
@@ -152,7 +175,7 @@ def _lay_grid(
 
 
 @inlined
-def _steps_between(
+def steps_between(
     arrays: Arrays, pricing: Pricing, forest: Forest, before: int, source: int, layer: int, option: int, step: float
 ) -> int:
     """How many grid points later than `source` the option must be at least, or NEVER."""
@@ -165,47 +188,44 @@ def _steps_between(
 
 
 @inlined
-def _fill(
-    arrays: Arrays, pricing: Pricing, forest: Forest, layer: int, option: int, first_cell: int, step: float
+def fill_costs(
+    arrays: Arrays, pricing: Pricing, forest: Forest, layer: int, option: int, step: float, costs: Floats
 ) -> None:
-    grid = forest.grid[option]
-    points = grid["points"]
-    if points == 0:
+    """By grid point: the least cost of the option and all before it, if it starts exactly there."""
+    task, origin = arrays.task[layer], forest.grid[option]["origin"]
+    if len(costs) == 0:
         return
-    cheapest, arrival = forest.cheapest[grid["first"] : grid["first"] + points], forest.arrival
-    start = max(0.0, (grid["origin"] - first_cell) / step)
+    start = max(0.0, (origin - _first_cell(arrays, pricing, task)) / step)
     end = start + arrays.duration[option] / pricing.cell / step
-    before_start, before_end = (
-        forest.running[arrays.device[option], int(start) :],
-        forest.running[arrays.device[option], int(end) :],
-    )
+    running = forest.running[arrays.device[option]]
+    before_start, before_end = running[int(start) :], running[int(end) :]
     start, end = start - int(start), end - int(end)
-    for point in range(points):
+    for point in range(len(costs)):
         paid_by_end = before_end[point] * (1 - end) + before_end[point + 1] * end
-        cheapest[point] = paid_by_end - before_start[point] * (1 - start) - before_start[point + 1] * start
+        costs[point] = paid_by_end - before_start[point] * (1 - start) - before_start[point + 1] * start
     for before in predecessors_of(arrays, layer):
-        if forest.successor[before] != layer:
-            continue
-        for point in range(points):
-            arrival[point] = np.inf
-        for source in options_of(arrays, before):
-            shift = _steps_between(arrays, pricing, forest, before, source, layer, option, step)
-            if shift < points:
-                _take_least(
-                    arrival[:points],
-                    forest.cheapest[forest.grid[source]["first"] :],
-                    forest.grid[source]["points"],
-                    shift,
-                )
-        for point in range(points):
-            cheapest[point] += arrival[point]
-    task, least = arrays.task[layer], np.inf
-    rate = arrays.weight[task] * (layer == forest.last[task])
-    response = grid["origin"] + (arrays.duration[option] - arrays.release[task]) / pricing.cell
-    for point in range(points):
-        cost = cheapest[point] + rate * (response + point * step)
-        least = cost if cost < least else least
-        cheapest[point] = least
+        if forest.successor[before] == layer:
+            fill_arrivals(arrays, pricing, forest, before, layer, option, step)
+            for point in range(len(costs)):
+                costs[point] += forest.arrival[point]
+    if layer == forest.last[task]:
+        response = origin + (arrays.duration[option] - arrays.release[task]) / pricing.cell
+        for point in range(len(costs)):
+            costs[point] += arrays.weight[task] * (response + point * step)
+
+
+@inlined
+def fill_arrivals(
+    arrays: Arrays, pricing: Pricing, forest: Forest, before: int, layer: int, option: int, step: float
+) -> None:
+    """By the option's grid point: the least cost of having the predecessor's output there in time."""
+    arrival = forest.arrival[: forest.grid[option]["points"]]
+    for point in range(len(arrival)):
+        arrival[point] = np.inf
+    for source in options_of(arrays, before):
+        shift = steps_between(arrays, pricing, forest, before, source, layer, option, step)
+        if shift < len(arrival):
+            _take_least(arrival, forest.cheapest[forest.grid[source]["first"] :], forest.grid[source]["points"], shift)
 
 
 @inlined
@@ -228,7 +248,7 @@ def _trace_back(arrays: Arrays, pricing: Pricing, forest: Forest, task: int, ste
             grid = forest.grid[option]
             point = grid["points"] - 1
             if successor != NONE:
-                shift = _steps_between(
+                shift = steps_between(
                     arrays, pricing, forest, layer, option, successor, forest.option[successor], step
                 )
                 point = min(point, forest.point[successor] - shift)

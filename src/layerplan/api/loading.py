@@ -45,7 +45,10 @@ def load_result(problem: Problem, source: Result | Document | FilePath) -> Resul
 def _parse_result(problem: Problem, document: Document) -> Result:
     model = kind_of(problem).result
     if "problem_hash" in document:
-        return validated(model, document)
+        if document.get("kind") == kind_of(problem).name:
+            return validated(model, document)
+        # Such as a plan's result for its workload, of which only the solution applies.
+        document = {key: document[key] for key in (model.solution_key, "status") if key in document}
     # Another tool's other keys may mean anything, except for the figures that it claims.
     kept = {key: document[key] for key in ("objective", "bound") if isinstance(document.get(key), int | float)}
     kept |= {key: document[key] for key in model.also_checked if key in document}

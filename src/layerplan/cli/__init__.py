@@ -3,21 +3,19 @@
 import gc
 import importlib
 import io
-import pkgutil
 import sys
 from typing import Annotated
 
 import typer
 
-from layerplan.cli import commands
 from layerplan.instances.errors import InputError
 
 BAD_INPUT = 2
 
 # Plain help, since drawing it with Rich would double the time that it takes.
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-for found in pkgutil.iter_modules(commands.__path__):
-    module = importlib.import_module(f"{commands.__name__}.{found.name}")
+for name in "scheduling", "selection", "results", "workbench", "importing":
+    module = importlib.import_module(f"layerplan.cli.commands.{name}")
     for command in module.COMMANDS:
         app.command(context_settings=getattr(module, "SETTINGS", {}).get(command))(command)
 

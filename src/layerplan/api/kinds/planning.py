@@ -1,11 +1,13 @@
 """Workloads whose tasks have variants."""
 
+from functools import partial
+
 from layerplan.api.kinds import scheduling
 from layerplan.api.record import Kind
 from layerplan.instances.files.documents import Document
 from layerplan.instances.planning.answer import PlanGoal, PlanResult
 from layerplan.instances.planning.checker import check_plan
-from layerplan.instances.planning.loader import parse_plan
+from layerplan.instances.scheduling.loader import parse_with_tables
 from layerplan.instances.planning.plan import Plan
 from layerplan.instances.selection.selection import signs_of_variants
 
@@ -27,7 +29,7 @@ KIND = Kind(
     goal=PlanGoal,
     result=PlanResult,
     likeness=_likeness,
-    parse=parse_plan,
+    parse=partial(parse_with_tables, Plan, ("tasks", "variants")),
     check=check_plan,
     generator_module="layerplan.instances.planning.generator",
     solver_modules={"auto": "layerplan.strategies.planning.auto"},

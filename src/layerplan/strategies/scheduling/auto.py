@@ -1,6 +1,6 @@
 """`auto`: the search first, then beside it a Lagrangian bound, and HiGHS where that can help. A proof ends them all."""
 
-from concurrent.futures import wait
+from collections.abc import Callable
 
 from layerplan.formulations.bounds.scheduling.lagrangian import Lagrangian
 from layerplan.formulations.process import seconds_to_build, warm_up_highs
@@ -21,6 +21,8 @@ EXPLAINING_SHARE = 0.3
 MOVES_PER_BOUND_STEP = 10
 PROVABLE_ROWS = 2_000
 """Past this size HiGHS neither proves nor improves what the search finds, in any time that users wait."""
+NARROW_GAP, NARROWED_ROWS = 0.02, 15_000
+"""Within this gap, the prices narrow the windows enough for a larger model."""
 REFUTABLE_ROWS = 30_000
 """Without a schedule, even a long shot at proving that there is none is worth a core."""
 
@@ -43,68 +45,90 @@ def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
         return _counted(board, budget, budget.iterations)
     kept_back = EXPLAINING_SHARE * budget.remaining if options.explain and not budget.first_is_enough else 0.0
     exact: ExactRun | None = None
+    prices: Lagrangian | None = None
+    earlier = Outcome[Placement]()
+    tried_refuting = False
     with open_search(board, budget) as search:
 
         def going() -> bool:
-            given_up = (
-                search.best is None
-                and budget.objective is None
-                and (budget.remaining < kept_back or bool(exact and exact.infeasible))
-            )
-            return not search.finished and not given_up
+            hopeless = budget.remaining < kept_back or bool(exact and exact.infeasible)
+            return not search.finished and not (budget.objective is None and hopeless)
 
-        bounded = search.best is not None
-        if bounded:
-            _bound_beside(board, search, budget)
-        rows = estimate_rows(board.relaxed, board.periods, "compact") if going() else float("inf")
-        seconds = (budget.remaining - kept_back * (search.best is None)) * (1 if budget.workers > 1 else 0.7)
-        if rows <= (PROVABLE_ROWS if search.best else REFUTABLE_ROWS) and 1.3 * seconds_to_build(rows) < seconds:
-            exact = start_highs(board, "compact", search.best, budget, seconds, threads=1)
-            with exact.job:
-                # A schedule that comes late ends a long shot.
-                while exact.job.running and going() and (rows <= PROVABLE_ROWS or search.best is None):
-                    if budget.workers > 1:
-                        search.advance(budget.workers - 1)
-                    exact.collect(0.0 if budget.workers > 1 else POLL_SECONDS)
         while going():
-            search.advance(budget.workers)
-            if search.best is not None and not bounded:
-                bounded = True
-                _bound_beside(board, search, budget)
-    return exact.outcome(search.best) if exact else Outcome(search.best, "grasp")
+            if search.best is not None and prices is None:
+                prices = _price_beside(board, search, budget)
+                earlier = exact.outcome(earlier) if exact else earlier
+                exact = _prove_beside(board, search, prices, budget)
+            elif search.best is None and not tried_refuting:
+                tried_refuting, exact = True, _refute_beside(board, search, budget, budget.remaining - kept_back)
+            if going():
+                search.advance(budget.workers)
+    # HiGHS may have come across a schedule before the search had one, and a better one than the search's last.
+    keeps_earlier = earlier.solution and search.best and board.objective(earlier.solution) < board.objective(search.best)
+    searched = earlier if keeps_earlier else Outcome(search.best, "grasp")
+    return exact.outcome(searched) if exact else searched
 
 
-def _bound_beside(board: Board, search: Search, budget: Budget) -> None:
+def _price_beside(board: Board, search: Search, budget: Budget) -> Lagrangian:
     """One worker raises the bound while the others search."""
-    if search.finished:
-        return
-    bound, until = Lagrangian(board), budget.remaining * (1 - BOUND_SHARE / (1 if budget.workers > 1 else 2))
-
-    def raise_bound() -> None:
-        while not bound.converged and not budget.spent and budget.remaining > until:
-            budget.record_bound(bound.step())
-
+    prices = Lagrangian(board, search.best)
     if budget.workers == 1:
-        raise_bound()
-        return
-    raising = search.crew.submit(raise_bound)
+        prices.raise_within(budget, BOUND_SHARE / 2)
+        return prices
+    raising = search.crew.submit(prices.raise_within, budget, BOUND_SHARE)
     try:
         while not raising.done() and not search.finished:
             search.advance(budget.workers - 1)
     finally:
-        bound.converged = True
-        wait([raising])
-    raising.result()
+        prices.converged = True
+        raising.result()
+    return prices
+
+
+def _prove_beside(board: Board, search: Search, prices: Lagrangian, budget: Budget) -> ExactRun | None:
+    assert search.best is not None
+    objective = board.objective(search.best)
+    narrow = objective - (budget.bound or 0) < NARROW_GAP * objective
+    seconds = budget.remaining * (1 if budget.workers > 1 else 0.7)
+    if search.finished or not _is_worth_building(board, NARROWED_ROWS if narrow else PROVABLE_ROWS, seconds):
+        return None
+    exact = start_highs(board, state(board, "compact", search.best, prices.windows(objective)), budget, seconds, 1)
+    _run_beside(exact, search, budget, lambda: True)
+    return exact
+
+
+def _refute_beside(board: Board, search: Search, budget: Budget, seconds: float) -> ExactRun | None:
+    seconds *= 1 if budget.workers > 1 else 0.7
+    if not _is_worth_building(board, REFUTABLE_ROWS, seconds):
+        return None
+    exact = start_highs(board, state(board, "compact"), budget, seconds, threads=1)
+    _run_beside(exact, search, budget, lambda: search.best is None)
+    return exact
+
+
+def _is_worth_building(board: Board, most_rows: float, seconds: float) -> bool:
+    if len(board.arrays.task) > most_rows / 2 or seconds < 1.3 * seconds_to_build(0):
+        return False
+    rows = estimate_rows(board.relaxed, board.periods, "compact")
+    return rows <= most_rows and 1.3 * seconds_to_build(rows) < seconds
+
+
+def _run_beside(exact: ExactRun, search: Search, budget: Budget, wanted: Callable[[], bool]) -> None:
+    with exact.job:
+        while exact.job.running and not search.finished and wanted():
+            if budget.workers > 1:
+                search.advance(budget.workers - 1)
+            exact.collect(0.0 if budget.workers > 1 else POLL_SECONDS)
 
 
 def _counted(board: Board, budget: Budget, iterations: int) -> Outcome[Placement]:
     best = Search(board, budget).run()
     if best is not None and not budget.spent:
-        bound = Lagrangian(board)
+        prices = Lagrangian(board, best)
         for _ in range(1 + iterations // MOVES_PER_BOUND_STEP):
-            if bound.converged or budget.spent:
+            if prices.converged or budget.spent:
                 break
-            budget.record_bound(bound.step())
+            budget.record_bound(prices.step())
     return Outcome(best, "grasp")
 
 

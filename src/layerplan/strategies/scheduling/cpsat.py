@@ -43,7 +43,7 @@ def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
     job = Job(f"{MODULE}:run_cpsat", (board.arrays, jobs, cores, budget.seed), budget.remaining)
     run = ExactRun("cpsat", job, board, budget, bound_of=board.value)
     run.wait()
-    return run.outcome()
+    return run.outcome(Outcome())
 
 
 SOLVER = Solver(
