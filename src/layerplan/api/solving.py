@@ -4,7 +4,7 @@ import functools
 import os
 import pickle
 from threading import Event
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
@@ -35,6 +35,35 @@ class Limits(Data):
     workers: Annotated[int, Field(gt=0, le=1024)] | None = None
 
 
+class _Order(NamedTuple):
+    """What to solve for, and with what."""
+
+    goal: Goal
+    chosen: BuiltIn | UsersOwn
+    settings: dict[str, Any]
+    """As the result records them."""
+
+
+def _read_limits(time_limit: float | None, seed: int, iterations: int | None, workers: int | None) -> Limits:
+    return validated(Limits, {"time_limit": time_limit, "seed": seed, "iterations": iterations, "workers": workers})
+
+
+def _read_order(kind_name: str, solver: str | UserFunction, counted: bool, /, **options: Any) -> _Order:
+    kind = KINDS[kind_name]
+    goal, options = split_goal(kind, options)
+    chosen = resolve_solver(kind, solver, options)
+    if counted and not (isinstance(chosen, BuiltIn) and chosen.solver.counts_iterations):
+        raise InputError(f"solver {chosen.name} does not count iterations; give it a time limit")
+    if isinstance(chosen, BuiltIn):
+        compile_kernels(kind.name, chosen.name)
+    return _Order(goal, chosen, goal.model_dump(exclude_defaults=True) | chosen.settings)
+
+
+_PLAIN = frozenset({str, int, float, bool, type(None)})
+_remembered_limits = functools.lru_cache(typed=True)(_read_limits)
+_remembered_order = functools.lru_cache(typed=True)(_read_order)
+
+
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -57,13 +86,12 @@ def solve(
     answer so far. `options` state the goal, such as `objective`, or else go to the solver.
     """
     kind = kind_of(problem)
-    limits = validated(Limits, {"time_limit": time_limit, "seed": seed, "iterations": iterations, "workers": workers})
-    goal, options = split_goal(kind, options)
-    chosen = resolve_solver(kind, solver, options)
-    if iterations and not (isinstance(chosen, BuiltIn) and chosen.solver.counts_iterations):
-        raise InputError(f"solver {chosen.name} does not count iterations; give it a time limit")
-    if isinstance(chosen, BuiltIn):
-        compile_kernels(kind.name, chosen.name)
+    # Reading the arguments would take longer than solving a small mapping, so plain ones are read once.
+    arguments = time_limit, seed, iterations, workers, *options.values()
+    plain = type(solver) is str and ".py" not in solver and _PLAIN.issuperset(map(type, arguments))
+    limits = (_remembered_limits if plain else _read_limits)(time_limit, seed, iterations, workers)
+    order = (_remembered_order if plain else _read_order)(kind.name, solver, bool(iterations), **options)
+    goal, chosen = order.goal, order.chosen
     budget = Budget(
         time_limit=limits.time_limit or (None if iterations else DEFAULT_TIME_LIMIT),
         iterations=limits.iterations,
@@ -74,10 +102,10 @@ def solve(
         on_progress=on_progress,
     )
     if isinstance(chosen, UsersOwn):
-        return _result(kind, problem, goal, chosen, _ask_user(kind, problem, goal, chosen, budget), budget)
+        return _result(kind, problem, order, _ask_user(kind, problem, goal, chosen, budget), budget)
     with without_collection():
         outcome = kind.pipeline.run(problem, goal, chosen.solver, chosen.options, budget)
-        return _result(kind, problem, goal, chosen, outcome, budget)
+        return _result(kind, problem, order, outcome, budget)
 
 
 def split_goal(kind: Kind, options: dict[str, Any]) -> tuple[Goal, dict[str, Any]]:
@@ -133,9 +161,8 @@ def _require_valid(solver: str, violations: list[str]) -> None:
         raise InvalidAnswerError(f"{solver} returned an invalid answer: {'; '.join(violations[:3])}")
 
 
-def _result(
-    kind: Kind, problem: Problem, goal: Goal, chosen: BuiltIn | UsersOwn, outcome: Outcome[Any], budget: Budget
-) -> Result:
+def _result(kind: Kind, problem: Problem, order: _Order, outcome: Outcome[Any], budget: Budget) -> Result:
+    goal, chosen, settings = order
     limits = {"seed": budget.seed, "time_limit": budget.time_limit, "iterations": budget.iterations}
     options = {key: value for key, value in limits.items() if value is not None}
     result = kind.result.model_validate(
@@ -146,7 +173,7 @@ def _result(
             "reason": outcome.reason,
             "notes": outcome.notes,
             "solver": chosen.name,
-            "options": options | goal.model_dump(exclude_defaults=True) | chosen.settings,
+            "options": options | settings,
             kind.result.solution_key: outcome.solution,
             **outcome.details,
         }
@@ -169,4 +196,6 @@ def _result(
         "bound_trace": [] if outcome.infeasible else budget.bound_trace,
         "seconds": round(budget.elapsed, 6),
     }
-    return result.model_copy(update=findings)
+    result.__dict__.update(findings)  # nobody else holds it yet, so it needs no copy
+    result.__pydantic_fields_set__.update(findings)
+    return result

@@ -1,0 +1,1 @@
+"""Searches for placements, and their compiled kernels."""

@@ -1,0 +1,223 @@
+"""A complete search for placements, each cheaper than the last: refinement, learnt blame, and restarts."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layerplan.heuristics.chance import Dice, between, uniform
+from layerplan.heuristics.mapping import domains as doms
+from layerplan.heuristics.mapping.domains import (
+    HEADER,
+    HIGH,
+    LOW,
+    PLACED,
+    SIZE,
+    TOP,
+    UNTOUCHED,
+    WORK,
+    Domains,
+    new_domains,
+    row_of,
+)
+from layerplan.instances.compiled import entry_point, inlined
+from layerplan.instances.mapping.arrays import Arrays
+from layerplan.instances.mapping.bits import count_bits, hops_to, lowest_bit
+from layerplan.instances.vectors import Floats, Ints
+
+PAUSED, FOUND, EXHAUSTED, CRAMPED = range(4)
+BEGUN, DEPTH, FAILED, FAILURES, RESTARTS, PATIENCE, DEEPEST, RETREATS = range(8)
+NODE, ELEMENT, MARK = range(3)
+FIRST_PATIENCE = 40
+"""Failures before the first restart."""
+FAILURES_PER_RETREAT = 12
+ENOUGH_CANDIDATES = 32
+
+
+class Taste(NamedTuple):
+    """Which element to try first for a node."""
+
+    liking: NDArray[np.float32]
+    """[node, column], as a particle has it. If it is empty, room for the node's neighbours counts instead."""
+    column: Ints
+    """By element."""
+    thrift: float
+    """The weight of what an element would cost, in units of the mean traffic."""
+
+
+THRIFTY = Taste(np.empty((0, 0), np.float32), np.empty(0, int), 1.0)
+
+
+class Tree(NamedTuple):
+    domains: Domains
+    state: Ints
+    path: Ints
+    """By depth: the NODE, its ELEMENT, and the trail's MARK before they were joined."""
+    excess: Floats
+    """By depth: the cost so far, over the floor. The last entry is the ceiling that a placement must stay below."""
+    at: Ints
+    blame: Ints
+    """By node: its degree, plus the failures that it took part in."""
+    breadth: Ints
+    """By kind: how many elements fit."""
+    dice: Dice
+
+
+def new_tree(arrays: Arrays, dice: Dice) -> Tree:
+    nodes = len(arrays.ground.kind)
+    excess = np.empty(nodes + 2)
+    excess[-1] = np.inf
+    path, at, breadth = np.empty((nodes, 3), int), np.empty(nodes, int), np.empty(len(arrays.ground.fits), int)
+    return Tree(new_domains(arrays), np.zeros(8, int), path, excess, at, np.zeros(nodes, int), breadth, dice)
+
+
+@inlined
+def _begin(arrays: Arrays, tree: Tree) -> None:
+    doms.open_all(arrays, tree.domains)
+    tree.state[:] = 0
+    tree.state[BEGUN], tree.state[PATIENCE], tree.excess[0] = 1, FIRST_PATIENCE, 0.0
+    for kind in range(len(tree.breadth)):
+        tree.breadth[kind] = 0
+        for word in range(tree.domains.words):
+            tree.breadth[kind] += count_bits(arrays.ground.fits[kind, word])
+    for node in range(len(tree.at)):
+        tree.blame[node] = max(tree.blame[node], 1 + arrays.graph.first[node + 1] - arrays.graph.first[node])
+
+
+@inlined
+def _choose_node(arrays: Arrays, tree: Tree) -> int:
+    """The one with the fewest elements for its blame. Nodes beside placed ones go first, unless another is far tighter."""
+    chosen, least, its_blame = -1, 1, 0
+    for node in range(len(tree.at)):
+        size = tree.domains.store[row_of(tree.domains, node) + SIZE]
+        if size != PLACED:
+            if size == UNTOUCHED:
+                size = 16 * tree.breadth[arrays.ground.kind[node]]
+            elif size == 1:
+                return node
+            if size * its_blame < least * tree.blame[node]:
+                chosen, least, its_blame = node, size, tree.blame[node]
+    return chosen
+
+
+@inlined
+def _added_excess(arrays: Arrays, tree: Tree, node: int, element: int) -> float:
+    graph, reach = arrays.graph, arrays.reach
+    excess: float = arrays.ground.price[arrays.ground.owner[element]]
+    if reach.limit > 1:
+        for entry in range(graph.first[node], graph.first[node + 1]):
+            other = graph.other[entry]
+            if tree.domains.store[row_of(tree.domains, other) + SIZE] == PLACED:
+                hops = hops_to(reach, element + graph.side[entry] * reach.back, tree.at[other])
+                excess += graph.traffic[entry] * (hops - 1)
+                tree.domains.tally[WORK] += 2 * hops * hops
+    return excess
+
+
+@inlined
+def _room(arrays: Arrays, domains: Domains, element: int) -> int:
+    """How many open elements are within its reach."""
+    reach, room = arrays.reach, 0
+    for slot in range(reach.first_word[element], reach.first_word[element + 1]):
+        room += count_bits(reach.bits[slot] & domains.store[reach.word[slot]])
+    return room
+
+
+@inlined
+def _choose_element(arrays: Arrays, tree: Tree, taste: Taste, node: int, unit: float) -> tuple[int, float]:
+    """The most promising element and the excess that it adds, or -1 if none stays below the ceiling."""
+    domains, ground, store, row = tree.domains, arrays.ground, tree.domains.store, row_of(tree.domains, node)
+    untouched, guided = store[row + SIZE] == UNTOUCHED, len(taste.liking) > 0
+    low, span = (0, domains.words) if untouched else (store[row + LOW], store[row + HIGH] - store[row + LOW])
+    allowance = tree.excess[-1] - tree.excess[tree.state[DEPTH]]
+    # Restarts take turns: seek room, ignore it, and hug what is taken, which is what a tight fit needs.
+    roominess = 1.0 - tree.state[RESTARTS] % 3
+    chosen, its_excess, least, seen, word = -1, 0.0, np.inf, 0, between(tree.dice, low, low + span)
+    for _ in range(span):
+        word = word + 1 if word + 1 < low + span else low
+        bits = ground.fits[ground.kind[node], word] & store[word] if untouched else store[row + HEADER + word]
+        while bits:
+            element = 64 * word + lowest_bit(bits)
+            bits &= bits - 1
+            seen += 1
+            excess = _added_excess(arrays, tree, node, element)
+            if excess < allowance:
+                score = taste.thrift * excess / unit
+                if guided:
+                    score -= taste.liking[node, taste.column[element]]
+                elif score - 0.75 < least:
+                    room = _room(arrays, domains, element)
+                    score += 0.1 * uniform(tree.dice) - 0.75 * roominess * room / (room + 12)
+                if score < least:
+                    chosen, its_excess, least = element, excess, score
+        if seen >= ENOUGH_CANDIDATES and chosen >= 0 and its_excess == 0 and not guided:
+            break
+    domains.tally[WORK] += 6 * seen + span + len(tree.at)
+    return chosen, its_excess
+
+
+@inlined
+def _restart(tree: Tree) -> None:
+    """Only what was ruled out at the root stays. Patience grows without end, which keeps the search complete."""
+    state = tree.state
+    doms.undo(tree.domains, tree.path[0, MARK])
+    state[DEPTH] = state[FAILED] = state[FAILURES] = state[DEEPEST] = 0
+    state[RESTARTS] += 1
+    state[PATIENCE] += 1 + state[PATIENCE] // 16
+
+
+@inlined
+def _retreat(tree: Tree) -> None:
+    """Take back the last few nodes, and more of them the longer no new depth is reached.
+
+    A long network gets stuck at its growing end, where a restart would throw away all that is sound behind it.
+    """
+    state = tree.state
+    state[RETREATS] = 1 if state[DEPTH] > state[DEEPEST] else state[RETREATS] + 1
+    state[DEEPEST] = max(state[DEEPEST], state[DEPTH])
+    ruler = state[RETREATS] & -state[RETREATS]  # 1, 2, 1, 4, 1, 2, 1, 8...
+    state[DEPTH] = max(0, state[DEPTH] - between(tree.dice, 2, 8 + 4 * ruler))
+    doms.undo(tree.domains, tree.path[state[DEPTH], MARK])
+    state[FAILED] = 0
+
+
+@entry_point
+def explore(arrays: Arrays, tree: Tree, taste: Taste, unit: float, until: int) -> int:
+    """Go on until a placement is FOUND in `tree.at`, the tree is EXHAUSTED, or the work done reaches `until`."""
+    domains, state, path = tree.domains, tree.state, tree.path
+    if not state[BEGUN]:
+        _begin(arrays, tree)
+    while domains.tally[WORK] < until:
+        if domains.tally[TOP] + 2 * domains.stride > len(domains.trail):
+            return CRAMPED
+        depth = state[DEPTH]
+        if state[FAILED]:
+            if depth == 0:
+                return EXHAUSTED
+            state[FAILURES] += 1
+            if state[FAILURES] > state[PATIENCE] and depth > 1:
+                _restart(tree)
+                continue
+            if state[RESTARTS] % 2 == 0 and state[FAILURES] % FAILURES_PER_RETREAT == 0 and depth > 1:
+                _retreat(tree)
+                continue
+            state[DEPTH] = depth = depth - 1
+            doms.undo(domains, path[depth, MARK])
+            consistent = doms.forbid(arrays, domains, path[depth, NODE], path[depth, ELEMENT])
+        elif depth == len(tree.at):
+            state[FAILED], tree.excess[-1] = 1, tree.excess[depth] * (1 - 1e-9)
+            return FOUND
+        else:
+            node = _choose_node(arrays, tree)
+            element, excess = _choose_element(arrays, tree, taste, node, unit)
+            if element < 0:
+                state[FAILED] = 1
+                tree.blame[node] += 1
+                continue
+            path[depth, NODE], path[depth, ELEMENT], path[depth, MARK] = node, element, domains.tally[TOP]
+            state[DEPTH], tree.at[node], tree.excess[depth + 1] = depth + 1, element, tree.excess[depth] + excess
+            consistent = doms.place(arrays, domains, node, element, tree.blame)
+        # Most tasks are placed in one descent, which deep refinement would only slow down.
+        widest = 4 + 4 * state[RESTARTS] if state[RESTARTS] < 15 else 64
+        state[FAILED] = not doms.refine(arrays, domains, widest, tree.blame, consistent)
+    return PAUSED

@@ -1,0 +1,249 @@
+"""The elements still open to each node, and Ullmann's refinement of them.
+
+All that backtracking restores lies in one array, `store`: the open elements, each owner's losses, and a row per node.
+A row is a header and a bitset, of which only a window of words counts. A node that no placed node has narrowed yet has
+no bitset at all. So a step costs the same on a mesh of any size.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from layerplan.instances.compiled import inlined, kernel
+from layerplan.instances.mapping.arrays import Arrays
+from layerplan.instances.mapping.bits import bit, count_bits, lowest_bit
+from layerplan.instances.vectors import Ints
+
+SIZE, LOW, HIGH, HEADER = 0, 1, 2, 3
+UNTOUCHED, PLACED = -1, -2
+"""In place of a size."""
+TOP, WORK, QUEUED = 0, 1, 2
+LARGEST_SHARED_SET = 6
+
+
+class Domains(NamedTuple):
+    store: Ints
+    trail: Ints
+    """Pairs of a position in `store` and its former value."""
+    union: Ints
+    """Scratch: a bitset that is left empty."""
+    queue: Ints
+    waiting: Ints
+    tally: Ints
+    """The trail's TOP, the WORK done, and how many nodes are QUEUED."""
+    words: int
+    rows: int
+    """Where the first node's row starts."""
+    stride: int
+    """The most that one step can add to the trail."""
+
+
+def new_domains(arrays: Arrays) -> Domains:
+    ground = arrays.ground
+    nodes, words = len(ground.kind), ground.fits.shape[1]
+    rows, stride = words + len(ground.quota), 2 * (4 * nodes * (words + HEADER + 3) + len(ground.held) + 8)
+    store, trail = np.empty(rows + nodes * (HEADER + words), int), np.empty(3 * stride, int)
+    return Domains(
+        store, trail, np.zeros(words, int), np.empty(nodes, int), np.zeros(nodes, int), np.zeros(3, int), words, rows, stride
+    )
+
+
+@inlined
+def row_of(domains: Domains, node: int) -> int:
+    return domains.rows + node * (HEADER + domains.words)
+
+
+@inlined
+def write(domains: Domains, position: int, value: int) -> None:
+    top = domains.tally[TOP]
+    domains.trail[top], domains.trail[top + 1] = position, domains.store[position]
+    domains.store[position], domains.tally[TOP] = value, top + 2
+
+
+@inlined
+def undo(domains: Domains, mark: int) -> None:
+    for top in range(domains.tally[TOP] - 2, mark - 1, -2):
+        domains.store[domains.trail[top]] = domains.trail[top + 1]
+    domains.tally[TOP] = mark
+
+
+@inlined
+def open_all(arrays: Arrays, domains: Domains) -> None:
+    domains.tally[TOP] = 0
+    for position in range(domains.rows):
+        domains.store[position] = 0
+    for kind in range(len(arrays.ground.fits)):
+        for word in range(domains.words):
+            domains.store[word] |= arrays.ground.fits[kind, word]
+    for node in range(len(domains.queue)):
+        domains.store[row_of(domains, node) + SIZE] = UNTOUCHED
+
+
+@inlined
+def _enqueue(domains: Domains, node: int) -> None:
+    if not domains.waiting[node]:
+        domains.waiting[node], domains.queue[domains.tally[QUEUED]] = 1, node
+        domains.tally[QUEUED] += 1
+
+
+@kernel
+def _narrow(fits: Ints, kind: int, domains: Domains, node: int, low: int, high: int) -> bool:
+    """Keep only the elements in `union`, whose words lie from `low` to `high`. Returns whether any is left."""
+    store, row, size = domains.store, row_of(domains, node), 0
+    untouched = store[row + SIZE] == UNTOUCHED
+    if not untouched:
+        low, high = max(low, store[row + LOW]), min(high, store[row + HIGH])
+    for word in range(low, high):
+        if untouched:
+            store[row + HEADER + word] = kept = domains.union[word] & fits[kind, word] & store[word]
+        else:
+            kept = domains.union[word] & store[row + HEADER + word]
+            if kept != store[row + HEADER + word]:
+                write(domains, row + HEADER + word, kept)
+        size += count_bits(kept)
+    domains.tally[WORK] += 4 + max(0, high - low)
+    if size != store[row + SIZE]:
+        write(domains, row + SIZE, size)
+        write(domains, row + LOW, low)
+        write(domains, row + HIGH, high)
+        _enqueue(domains, node)
+    return bool(size > 0)
+
+
+@inlined
+def _unite(arrays: Arrays, domains: Domains, node: int, side: int) -> tuple[int, int]:
+    """Set `union` to all within reach of any element open to the node. Returns its window."""
+    reach, store, row = arrays.reach, domains.store, row_of(domains, node)
+    low, high, work = domains.words, 0, 0
+    for word in range(store[row + LOW], store[row + HIGH]):
+        bits = store[row + HEADER + word]
+        while bits:
+            source = 64 * word + lowest_bit(bits) + side * reach.back
+            bits &= bits - 1
+            for slot in range(reach.first_word[source], reach.first_word[source + 1]):
+                target = reach.word[slot]
+                domains.union[target] |= reach.bits[slot]
+                low, high, work = min(low, target), max(high, target + 1), work + 1
+    domains.tally[WORK] += work
+    return low, high
+
+
+@inlined
+def _revise(arrays: Arrays, domains: Domains, node: int) -> int:
+    """Narrow the node's neighbours to what it can reach. Returns one that has nothing left, or else -1."""
+    graph, ground, emptied = arrays.graph, arrays.ground, -1
+    for side in range(2):
+        low, high = -1, -1
+        for entry in range(graph.first[node], graph.first[node + 1]):
+            other = graph.other[entry]
+            if emptied < 0 and graph.side[entry] == side and domains.store[row_of(domains, other) + SIZE] != PLACED:
+                if low < 0:
+                    low, high = _unite(arrays, domains, node, side)
+                if not _narrow(ground.fits, ground.kind[other], domains, other, low, high):
+                    emptied = other
+        for word in range(low, high):
+            domains.union[word] = 0
+    return emptied
+
+
+@inlined
+def _strike(domains: Domains, node: int, word: int, bits: int) -> bool:
+    """Remove some elements of one word from a node that has a bitset. Returns whether any is left."""
+    store, row = domains.store, row_of(domains, node)
+    if store[row + LOW] <= word < store[row + HIGH] and store[row + HEADER + word] & bits:
+        write(domains, row + SIZE, store[row + SIZE] - count_bits(store[row + HEADER + word] & bits))
+        write(domains, row + HEADER + word, store[row + HEADER + word] & ~bits)
+        _enqueue(domains, node)
+    return bool(store[row + SIZE] > 0)
+
+
+@inlined
+def _is_subset(domains: Domains, row: int, whole: int) -> bool:
+    store = domains.store
+    for word in range(store[row + LOW], store[row + HIGH]):
+        allowed = store[whole + HEADER + word] if store[whole + LOW] <= word < store[whole + HIGH] else 0
+        if store[row + HEADER + word] & ~allowed:
+            return False
+    return True
+
+
+@inlined
+def _reserve(domains: Domains, node: int) -> bool:
+    """If k nodes must share this node's k elements, no other can have any. Returns whether there is room for all."""
+    store, whole, nodes = domains.store, row_of(domains, node), len(domains.queue)
+    size, sharing = store[whole + SIZE], 0
+    for other in range(nodes):
+        row = row_of(domains, other)
+        sharing += 0 < store[row + SIZE] <= size and _is_subset(domains, row, whole)
+    domains.tally[WORK] += nodes
+    if sharing == size:
+        for other in range(nodes):
+            row = row_of(domains, other)
+            if store[row + SIZE] > 0 and not _is_subset(domains, row, whole):
+                for word in range(store[whole + LOW], store[whole + HIGH]):
+                    _strike(domains, other, word, store[whole + HEADER + word])
+    return bool(sharing <= size)
+
+
+@inlined
+def refine(arrays: Arrays, domains: Domains, widest: int, blame: Ints, consistent: bool) -> bool:
+    """Revise the queued nodes, last first, until nothing changes. Those with over `widest` elements say too little."""
+    while domains.tally[QUEUED]:
+        domains.tally[QUEUED] -= 1
+        node = domains.queue[domains.tally[QUEUED]]
+        domains.waiting[node] = 0
+        size = domains.store[row_of(domains, node) + SIZE]
+        roomy = domains.tally[TOP] + domains.stride < len(domains.trail)
+        if consistent and (size == PLACED or (size <= widest and roomy)):
+            emptied = _revise(arrays, domains, node)
+            if emptied >= 0:
+                blame[node] += 1
+                blame[emptied] += 1
+                consistent = False
+            elif 0 < size <= min(LARGEST_SHARED_SET, widest - 4) and not _reserve(domains, node):
+                blame[node] += 1
+                consistent = False
+    return consistent
+
+
+@inlined
+def _close(domains: Domains, word: int, bits: int, blame: Ints) -> bool:
+    """Close some elements of one word to all nodes. Returns whether each still has one."""
+    write(domains, word, domains.store[word] & ~bits)
+    domains.tally[WORK] += len(blame)
+    for node in range(len(blame)):
+        if domains.store[row_of(domains, node) + SIZE] > 0 and not _strike(domains, node, word, bits):
+            blame[node] += 1
+            return False
+    return True
+
+
+@inlined
+def place(arrays: Arrays, domains: Domains, node: int, element: int, blame: Ints) -> bool:
+    ground, row, word = arrays.ground, row_of(domains, node), element >> 6
+    write(domains, row + SIZE, PLACED)
+    write(domains, row + LOW, word)
+    write(domains, row + HIGH, word + 1)
+    write(domains, row + HEADER + word, bit(element))
+    consistent, owner = _close(domains, word, bit(element), blame), ground.owner[element]
+    if owner:
+        write(domains, domains.words + owner, domains.store[domains.words + owner] + 1)
+        if domains.store[domains.words + owner] == ground.quota[owner]:
+            for position in range(ground.first_held[owner], ground.first_held[owner + 1]):
+                domains.union[ground.held[position] >> 6] |= bit(ground.held[position])
+            for word in range(domains.words):
+                if domains.union[word]:
+                    consistent = consistent and _close(domains, word, domains.union[word], blame)
+                    domains.union[word] = 0
+    _enqueue(domains, node)
+    return consistent
+
+
+@inlined
+def forbid(arrays: Arrays, domains: Domains, node: int, element: int) -> bool:
+    """Rule out one element for one node. Returns whether any is left."""
+    if domains.store[row_of(domains, node) + SIZE] == UNTOUCHED:
+        domains.union[:] = -1
+        _narrow(arrays.ground.fits, arrays.ground.kind[node], domains, node, 0, domains.words)
+        domains.union[:] = 0
+    return _strike(domains, node, element >> 6, bit(element))

@@ -1,0 +1,1 @@
+"""Networks to place on an accelerator: typed data, the array form, the generator and the checker."""

@@ -1,0 +1,109 @@
+"""Processing elements and their links. This data validates itself and knows no solver."""
+
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from layerplan.instances import limits
+from layerplan.instances.errors import unknown
+from layerplan.instances.fields import Data, Name, require_distinct
+from layerplan.instances.mapping.memo import Remembering, remembered
+from layerplan.instances.mapping.mesh import MOST_ELEMENTS, Mesh
+from layerplan.instances.mapping.values import A_LIST, Link, Names, Number, attributes, is_graph
+
+
+class Element(Data):
+    name: Name
+    supports: Names | None = None
+    """None means anything."""
+    temperature: Number | None = None
+    position: tuple[Number, Number] | None = None
+    """Its row and column in pictures."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_name(cls, given: Any) -> Any:
+        return {"name": given} if isinstance(given, str | int) else given
+
+
+class Accelerator(Remembering):
+    """Either `elements` and their links, or a `mesh`. A NetworkX graph is accepted in its place."""
+
+    elements: Annotated[tuple[Element, ...], Field(fail_fast=True), A_LIST] = ()
+    links: Annotated[tuple[Link, ...], Field(fail_fast=True), A_LIST] = ()
+    one_way_links: Annotated[tuple[Link, ...], Field(fail_fast=True), A_LIST] = ()
+    mesh: Mesh | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_graph(cls, given: Any) -> Any:
+        if not is_graph(given):
+            return given
+        elements = [
+            {"name": str(node), **_grid_position(node), **attributes(found, "supports", "temperature", "position")}
+            for node, found in given.nodes(data=True)
+        ]
+        links = [(str(source), str(target)) for source, target in given.edges()]
+        return {"elements": elements, "one_way_links" if given.is_directed() else "links": links}
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.mesh and self.elements:
+            raise ValueError("give either `mesh` or `elements`, not both")
+        limits.require_at_most(len(self.elements), MOST_ELEMENTS, "elements")
+        require_distinct((element.name for element in self.elements), "elements")
+        if not layout(self).names:
+            raise ValueError("there are no elements; list some under `elements`, or give a `mesh`")
+        return self
+
+
+def _grid_position(node: object) -> dict[str, object]:
+    is_cell = isinstance(node, tuple) and len(node) == 2 and all(isinstance(part, int) for part in node)
+    return {"position": node} if is_cell else {}
+
+
+class Layout(NamedTuple):
+    """An accelerator spelt out, with its elements numbered."""
+
+    names: list[str]
+    number: dict[str, int]
+    supports: list[tuple[str, ...] | None]
+    temperatures: list[float | None]
+    positions: list[tuple[float, float] | None]
+    successors: list[set[int]]
+    predecessors: list[set[int]]
+    """The very same list as `successors`, if every link is two-way."""
+
+
+@remembered
+def layout(accelerator: Accelerator) -> Layout:
+    positions: list[tuple[float, float] | None]
+    pairs: Iterable[tuple[int, int]] = ()
+    if mesh := accelerator.mesh:
+        cells, heat = mesh.cells(), {entry.name: entry.temperature for entry in mesh.temperatures}
+        names, positions, pairs = list(cells), list(cells.values()), mesh.pairs(list(cells.values()))
+        supports, temperatures = [mesh.supports_at(*cell) for cell in cells.values()], list(map(heat.get, names))
+    else:
+        elements = accelerator.elements
+        names, positions = [x.name for x in elements], [x.position for x in elements]
+        supports, temperatures = [x.supports for x in elements], [x.temperature for x in elements]
+    number = {name: position for position, name in enumerate(names)}
+    successors: list[set[int]] = [set() for _ in names]
+    for one, other in (*pairs, *_numbered("links", accelerator.links, number)):
+        successors[one].add(other)
+        successors[other].add(one)
+    predecessors = [set(linked) for linked in successors] if accelerator.one_way_links else successors
+    for source, target in _numbered("one_way_links", accelerator.one_way_links, number):
+        successors[source].add(target)
+        predecessors[target].add(source)
+    if predecessors == successors:
+        predecessors = successors
+    return Layout(names, number, supports, temperatures, positions, successors, predecessors)
+
+
+def _numbered(key: str, links: Iterable[tuple[str, str]], number: dict[str, int]) -> Iterator[tuple[int, int]]:
+    for index, (source, target) in enumerate(links):
+        if source not in number or target not in number:
+            raise ValueError(f"{key}[{index}]: {unknown('element', target if source in number else source, number)}")
+        yield number[source], number[target]

@@ -1,0 +1,113 @@
+"""The part of the array form that depends on the accelerator alone. It is prepared once, and serves every task."""
+
+import functools
+from itertools import chain
+
+import numpy as np
+
+from layerplan.instances.errors import InputError
+from layerplan.instances.mapping.accelerator import Accelerator, Layout, layout
+from layerplan.instances.mapping.arrays import Reach, Smalls, packed
+from layerplan.instances.mapping.filling import fill_distances, fill_reach
+from layerplan.instances.mapping.memo import remembered
+from layerplan.instances.mapping.problem import Hops
+from layerplan.instances.vectors import Ints, firsts
+
+MOST_PAIRS = 40_000_000
+"""Of elements within reach of each other: about 400 MB."""
+MOST_IN_A_TABLE = 2_048
+Kind = tuple[tuple[str, ...], bool]
+"""What a node needs, and whether it has an edge to itself."""
+
+
+class Fabric:
+    def __init__(self, chip: Layout) -> None:
+        self.chip, self.size = chip, len(chip.names)
+        self.words = -(-self.size // 64)
+        self.directed = chip.predecessors is not chip.successors
+        rows = chip.successors + chip.predecessors if self.directed else chip.successors
+        self._first = firsts(list(map(len, rows)))
+        self._linked = np.fromiter(chain.from_iterable(map(sorted, rows)), np.int64, self._first[-1])
+        self._looped = packed(np.array([element in linked for element, linked in enumerate(chip.successors)]))
+        types = {supports: number for number, supports in enumerate(dict.fromkeys(chip.supports))}
+        type_of = np.array([types[supports] for supports in chip.supports])
+        self._universal = packed(type_of == types.get(None, -1))
+        self._supporting: dict[str, Ints] = {}
+        for supports, number in types.items():
+            members = packed(type_of == number)
+            for need in supports or ():
+                self._supporting[need] = self._supporting.get(need, self._universal) | members
+        self._reaches: dict[int, Reach] = {}
+        self._cool: dict[float, Ints] = {}
+
+    def prepare(self, max_hops: Hops, max_temperature: float) -> None:
+        self.cool(max_temperature)
+        for hops in (1, 2, 3) if max_hops == "auto" else (max_hops,):
+            self.reach(hops)
+
+    def cool(self, max_temperature: float) -> Ints:
+        if max_temperature not in self._cool:
+            too_hot = np.array(self.chip.temperatures, dtype=float) > max_temperature  # None is NaN, and never is
+            self._cool[max_temperature] = packed(~too_hot)
+        return self._cool[max_temperature]
+
+    def fitting(self, kind: Kind, among: Ints) -> Ints:
+        needs, looped = kind
+        for need in needs:
+            among = among & self._supporting.get(need, self._universal)
+        return among & self._looped if looped else among
+
+    def reach(self, hops: int) -> Reach:
+        if hops not in self._reaches:
+            self._reaches[hops] = self._build_reach(hops)
+        return self._reaches[hops]
+
+    def _build_reach(self, hops: int) -> Reach:
+        def fill(entries: int, words: int) -> Reach:
+            element, steps, word = (np.empty(size, np.int32) for size in (entries, entries, words))
+            back = self.size * self.directed
+            reach = Reach(first, element, steps, first_word, word, np.empty(words, np.int64), back, hops)
+            limit = fill_reach(self._first, self._linked, reach, *self._scratch(), np.zeros(self.words, int), MOST_PAIRS)
+            if limit < 0:
+                raise InputError(
+                    f"max_hops: {hops} puts more than {MOST_PAIRS:,} pairs of elements within reach, "
+                    "which is the limit; lower it"
+                )
+            return reach._replace(limit=limit)
+
+        first, first_word = np.zeros_like(self._first), np.zeros_like(self._first)
+        fill(0, 0)
+        return fill(first[-1], first_word[-1])
+
+    @functools.cached_property
+    def distances(self) -> Smalls:
+        """[from, to] in hops, however far. Empty for a large accelerator, where kernels look in `reach` instead."""
+        if self.size > MOST_IN_A_TABLE or self.size * len(self._linked) > 10**8:
+            return np.empty((0, 0), np.int32)
+        table = np.full((self.size, self.size), self.size, np.int32)
+        fill_distances(self._first, self._linked, table, *self._scratch())
+        return table
+
+    def _scratch(self) -> tuple[Ints, Ints]:
+        return np.full(self.size, -1), np.empty(self.size, np.int64)
+
+    @functools.cached_property
+    def is_bipartite(self) -> bool:
+        """Whether every closed walk over links has an even length, whatever their directions. Loops are left out."""
+        colour: dict[int, bool] = {}
+        for root in range(self.size):
+            queue = [] if root in colour else [root]
+            colour.setdefault(root, False)
+            for element in queue:
+                for other in self.chip.successors[element] | self.chip.predecessors[element]:
+                    if other not in colour:
+                        colour[other] = not colour[element]
+                        queue.append(other)
+                    elif colour[other] == colour[element] and other != element:
+                        return False
+        return True
+
+
+@remembered
+def fabric_of(accelerator: Accelerator) -> Fabric:
+    return Fabric(layout(accelerator))

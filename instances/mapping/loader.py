@@ -1,0 +1,36 @@
+"""A mapping problem from its file's document and the model that it names."""
+
+import contextlib
+import sys
+from pathlib import Path
+
+from layerplan.instances.errors import InputError, quoted
+from layerplan.instances.fields import is_blank
+from layerplan.instances.files.documents import Document, naming
+from layerplan.instances.mapping.problem import Mapping
+from layerplan.instances.validation import validated
+
+
+def parse_mapping(document: Document, folder: Path) -> Mapping:
+    """Validate `document`, whose model is named relative to `folder`."""
+    task, models = document.get("task"), []
+    if isinstance(task, dict) and "model" in task:
+        task = dict(task)
+        if not is_blank(model := task.pop("model")):
+            if not isinstance(model, str) or task.keys() & {"nodes", "edges"}:
+                raise InputError("task: give either `model`, the name of an ONNX file, or `nodes` and `edges`")
+            from layerplan.instances.mapping.fusing import fused_graph
+            from layerplan.instances.onnx_graph import read_operators
+
+            models.append(folder / model.replace("\\", "/"))
+            with naming(f"task, model {quoted(model)}"):
+                task = {"name": models[0].stem} | task | fused_graph(read_operators(models[0]))
+        document = document | {"task": task}
+    problem = validated(Mapping, document)
+    problem.read_from(*models)
+    problem.content_hash()
+    # A process that has solved before will solve again. One that only checks never pays for numba.
+    if fabric := sys.modules.get("layerplan.instances.mapping.fabric"):
+        with contextlib.suppress(InputError):  # a limit of the solvers, for them to report
+            fabric.fabric_of(problem.accelerator).prepare(problem.max_hops, problem.max_temperature)
+    return problem

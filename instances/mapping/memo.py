@@ -1,0 +1,37 @@
+"""What is worked out once about a part of a problem, and kept with it. That is safe because no part can change."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from layerplan.instances.fields import Data
+
+Part = TypeVar("Part", bound="Remembering")
+Value = TypeVar("Value")
+
+
+class Remembering(Data):
+    # A slot, since pydantic would copy, compare and pickle anything kept in the fields' dict or a private attribute.
+    __slots__ = ("_memo",)
+
+
+def remembered(function: Callable[[Part], Value]) -> Callable[[Part], Value]:
+    read = Remembering.__dict__["_memo"].__get__
+
+    @functools.wraps(function)
+    def recall(part: Part) -> Value:
+        try:
+            memo: dict[Any, Value] = read(part)
+        except AttributeError:
+            object.__setattr__(part, "_memo", memo := {})
+        if function not in memo:
+            memo[function] = function(part)
+        return memo[function]
+
+    return recall
+
+
+@remembered
+def digest(part: Remembering) -> bytes:
+    return hashlib.sha256(part.model_dump_json(exclude_defaults=True).encode()).digest()

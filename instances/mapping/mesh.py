@@ -1,0 +1,72 @@
+"""The short way to write a rectangular accelerator."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from layerplan.instances import limits
+from layerplan.instances.errors import unknown
+from layerplan.instances.fields import Data, Name
+from layerplan.instances.mapping.values import A_LIST, Names, Number, Whole
+
+MOST_ELEMENTS = 65_536
+Wiring = Literal["four", "eight", "torus"]
+Cell = tuple[int, int]
+
+
+def cell_name(row: int, column: int) -> str:
+    return f"r{row}c{column}"
+
+
+class Heat(Data):
+    name: Name
+    temperature: Number
+
+
+class Mesh(Data):
+    """Elements named `r0c0`, `r0c1` and so on."""
+
+    rows: Annotated[Whole, Field(gt=0)]
+    columns: Annotated[Whole, Field(gt=0)]
+    links: Wiring = "four"
+    types: Annotated[tuple[Names, ...], A_LIST] = ()
+    """What each type of element supports. The types take turns, along the `pattern`. None: anything, everywhere."""
+    pattern: Literal["checkerboard", "rows", "columns"] = "checkerboard"
+    absent: Names = ()
+    """Elements that are missing, and their links with them."""
+    temperatures: Annotated[tuple[Heat, ...], A_LIST] = ()
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        limits.require_at_most(self.rows * self.columns, MOST_ELEMENTS, "elements")
+        for key, names in ("absent", self.absent), ("temperatures", [heat.name for heat in self.temperatures]):
+            valid = dict.fromkeys(cell_name(*cell) for cell in self._grid()) if names else {}
+            for name in names:
+                if name not in valid:
+                    raise ValueError(f"{key}: {unknown('element', name, valid)}")
+        return self
+
+    def _grid(self) -> Iterator[Cell]:
+        return ((row, column) for row in range(self.rows) for column in range(self.columns))
+
+    def cells(self) -> dict[str, Cell]:
+        cells = {cell_name(*cell): cell for cell in self._grid()}
+        for name in self.absent:
+            cells.pop(name, None)
+        return cells
+
+    def supports_at(self, row: int, column: int) -> tuple[str, ...] | None:
+        turn = row if self.pattern == "rows" else column if self.pattern == "columns" else row + column
+        return self.types[turn % len(self.types)] if self.types else None
+
+    def pairs(self, cells: list[Cell]) -> Iterator[tuple[int, int]]:
+        """The two-way links, as positions in `cells`."""
+        number = {cell: position for position, cell in enumerate(cells)}
+        # Only on a torus can a step off the edge come back in.
+        rows, columns = self.rows + (self.links != "torus"), self.columns + (self.links != "torus")
+        for down, right in [(0, 1), (1, 0)] + [(1, 1), (1, -1)] * (self.links == "eight"):
+            for position, (row, column) in enumerate(cells):
+                other = number.get(((row + down) % rows, (column + right) % columns), position)
+                if other != position:
+                    yield position, other

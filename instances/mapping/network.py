@@ -1,0 +1,87 @@
+"""The task to place: a graph of nodes that pass data to each other."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import ConfigDict, Field, field_serializer, model_validator
+
+from layerplan.instances import limits
+from layerplan.instances.errors import unknown
+from layerplan.instances.fields import Data, Name, is_blank, require_distinct
+from layerplan.instances.mapping.memo import Remembering
+from layerplan.instances.mapping.values import A_LIST, Amount, Names, Whole, attributes, is_graph
+
+EDGE_KEYS = ("from", "to", "traffic")
+
+
+class Node(Data):
+    name: Name
+    needs: Names = ()
+    """What its element must support: usually one thing, and several once nodes are fused."""
+    work: Amount = 1.0
+    """Its size, by which fused stages are balanced."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_name(cls, given: Any) -> Any:
+        return {"name": given} if isinstance(given, str | int) else given
+
+    @field_serializer("needs")
+    def _one_need_is_a_name(self, needs: tuple[str, ...]) -> str | list[str]:
+        return needs[0] if len(needs) == 1 else list(needs)
+
+
+class Edge(Data):
+    """In files its ends are `from` and `to`. Python, where `from` is taken, also has `source` and `target`."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    source: Name = Field(alias="from")
+    target: Name = Field(alias="to")
+    traffic: Amount = 1.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple) and len(given) in (2, 3):
+            return dict(zip(EDGE_KEYS, given, strict=False))
+        if not isinstance(given, dict):
+            return given
+        spelt = {}
+        for key, value in given.items():
+            in_files = {"source": "from", "target": "to"}.get(key, key)
+            if in_files not in EDGE_KEYS or in_files in spelt:
+                raise ValueError(unknown("key", key, EDGE_KEYS))
+            if key != "traffic" or not is_blank(value):
+                spelt[in_files] = value
+        return spelt
+
+
+class Network(Remembering):
+    """A NetworkX graph is accepted in its place, with `name` and `priority` among the graph's attributes."""
+
+    name: Name = "task"
+    priority: Whole = 0
+    nodes: Annotated[tuple[Node, ...], Field(fail_fast=True), A_LIST] = ()
+    edges: Annotated[tuple[Edge, ...], Field(fail_fast=True), A_LIST] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_graph(cls, given: Any) -> Any:
+        if not is_graph(given):
+            return given
+        nodes = [{"name": str(node), **attributes(found, "needs", "work")} for node, found in given.nodes(data=True)]
+        edges = [(str(source), str(target), traffic) for source, target, traffic in given.edges(data="traffic", default=1)]
+        return {"name": given.name or "task", **attributes(given.graph, "priority"), "nodes": nodes, "edges": edges}
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if not self.nodes:
+            raise ValueError("the task has no nodes; list some under `nodes`, or name an ONNX file as its `model`")
+        limits.require_at_most(len(self.nodes), limits.LAYERS, "nodes")
+        require_distinct((node.name for node in self.nodes), "nodes")
+        names = dict.fromkeys(node.name for node in self.nodes)
+        for index, edge in enumerate(self.edges):
+            for name in edge.source, edge.target:
+                if name not in names:
+                    raise ValueError(f"edges[{index}]: {unknown('node', name, names)}")
+        return self

@@ -1,0 +1,87 @@
+"""A task, the accelerator that it is to run on, and what runs there already."""
+
+import hashlib
+from fractions import Fraction
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, PlainValidator, SerializeAsAny, model_validator
+
+from layerplan.instances import limits
+from layerplan.instances.errors import quoted, unknown
+from layerplan.instances.fields import Exact, Name, Problem, require_distinct, spelled
+from layerplan.instances.mapping.accelerator import Accelerator, layout
+from layerplan.instances.mapping.memo import Remembering, digest, remembered
+from layerplan.instances.mapping.network import Network
+from layerplan.instances.mapping.values import A_LIST, Amount, Names, Number, Whole
+
+Hops = int | Literal["auto"]
+
+
+def _hops(given: object) -> Hops:
+    text = str(given).strip().casefold().removesuffix(".0")
+    if text == "auto":
+        return "auto"
+    if not (text.isdecimal() and 0 < len(text) < 10 and int(text)):
+        raise ValueError(f"{quoted(given)} is not a hop limit; write a whole number from 1, or auto")
+    return int(text)
+
+
+def _share(slack: Fraction) -> Fraction:
+    if slack > 1:
+        raise ValueError(f"{spelled(slack)} is more than 1; write a share, such as 0.25 for 25%")
+    return slack
+
+
+class Terms(Remembering):
+    """On what terms a task gives up elements."""
+
+    slack: Annotated[Exact, AfterValidator(_share)] = Fraction(0)
+    """The spare share of its time budget. It is taken to slow in proportion to the elements that it loses."""
+    preempt_cost: Amount = 10.0
+
+
+class Running(Terms):
+    name: Name
+    priority: Whole = 0
+    elements: Names
+    lost: Annotated[Whole, Field(ge=0)] = 0
+    """How many more elements it has, which earlier preemptions hold at present."""
+
+
+class Setting(Problem, Remembering):
+    """A mapping problem without its task."""
+
+    accelerator: Accelerator
+    max_hops: Annotated[SerializeAsAny[Hops], PlainValidator(_hops)] = 1
+    max_temperature: Number = 90.0
+    running: Annotated[tuple[Running, ...], Field(fail_fast=True), A_LIST] = ()
+
+    @model_validator(mode="after")
+    def _elements_have_one_owner(self) -> Self:
+        limits.require_at_most(len(self.running), limits.TASKS, "running tasks")
+        require_distinct((task.name for task in self.running), "running tasks")
+        number, owners = layout(self.accelerator).number, dict[str, str]()
+        for index, task in enumerate(self.running):
+            place = f"running[{index}] {quoted(task.name)}, elements"
+            for name in task.elements:
+                if name not in number:
+                    raise ValueError(f"{place}: {unknown('element', name, number)}")
+                if name in owners:
+                    clash = "is listed twice" if owners[name] == task.name else f"is owned by {quoted(owners[name])} too"
+                    raise ValueError(f"{place}: {quoted(name)} {clash}; an element has one owner, so remove one")
+                owners[name] = task.name
+        return self
+
+
+class Mapping(Setting):
+    task: Network
+
+    def content_hash(self) -> str:
+        return _content_hash(self)
+
+
+@remembered
+def _content_hash(problem: Mapping) -> str:
+    """Made of its parts' digests, since one accelerator serves many problems."""
+    parts = [digest(part) for part in (problem.accelerator, problem.task, *problem.running)]
+    return hashlib.sha256(b"".join(parts) + f"{problem.max_hops} {problem.max_temperature}".encode()).hexdigest()[:32]

@@ -1,0 +1,109 @@
+"""A mapping problem as solvers see it: its array form, and the way back to the user's names."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from layerplan.instances.mapping.arrays import Arrays, Graph, Ground
+from layerplan.instances.mapping.fabric import Fabric, Kind, fabric_of
+from layerplan.instances.mapping.filling import fill_graph, fill_owners
+from layerplan.instances.mapping.memo import remembered
+from layerplan.instances.mapping.network import Network
+from layerplan.instances.mapping.problem import Mapping, Running
+from layerplan.instances.vectors import Floats, Ints, firsts, ints
+
+_NOBODY = np.full(1, 2**40), np.zeros(1), np.zeros(2, np.int64), np.zeros(0, np.int64)
+
+
+class Shape(NamedTuple):
+    """A task with its nodes numbered."""
+
+    names: list[str]
+    ends: Ints
+    traffic: Floats
+    kinds: list[Kind]
+    kind: Ints
+    floor: float
+    """The cost if every edge takes one hop and nothing is preempted. Kernels count only the excess over this."""
+
+
+@remembered
+def shape_of(task: Network) -> Shape:
+    number = {node.name: position for position, node in enumerate(task.nodes)}
+    ends, traffic, looped = [], [], set()
+    for edge in task.edges:
+        ends += (pair := (number[edge.source], number[edge.target]))
+        traffic.append(edge.traffic)
+        if pair[0] == pair[1]:
+            looped.add(edge.source)
+    kinds: dict[Kind, int] = {}
+    kind = [kinds.setdefault((node.needs, node.name in looped), len(kinds)) for node in task.nodes]
+    return Shape(list(number), ints(ends), np.array(traffic, dtype=float), list(kinds), ints(kind), sum(traffic, 0.0))
+
+
+@dataclass(slots=True)
+class Site:
+    problem: Mapping
+    fabric: Fabric
+    shape: Shape
+    arrays: Arrays
+    hops: int
+    first: bool = False
+    """Whether the first valid placement ends the solve."""
+    known: tuple[Ints, float] | None = None
+    """A placement and its cost, if one came up while looking for obstacles. A solver that starts cold ignores it."""
+
+    def within(self, hops: int) -> "Site":
+        arrays = self.arrays._replace(reach=self.fabric.reach(hops))
+        return Site(self.problem, self.fabric, self.shape, arrays, hops, self.first)
+
+    def placement(self, at: Ints) -> dict[str, str]:
+        return dict(zip(self.shape.names, map(self.fabric.chip.names.__getitem__, at.tolist()), strict=True))
+
+
+def build_site(problem: Mapping, hops: int, first: bool = False) -> Site:
+    fabric, shape = fabric_of(problem.accelerator), shape_of(problem.task)
+    arrays = Arrays(_graph(shape, fabric.directed), fabric.reach(hops), _ground(problem, fabric, shape))
+    return Site(problem, fabric, shape, arrays, hops, first)
+
+
+def _graph(shape: Shape, directed: bool) -> Graph:
+    nodes, entries = len(shape.names), len(shape.ends)
+    graph = Graph(np.zeros(nodes + 1, int), np.empty(entries, int), np.empty(entries, int), np.empty(entries))
+    fill_graph(shape.ends, shape.traffic, directed, graph, np.zeros(2 * nodes, int))
+    return graph
+
+
+def _ground(problem: Mapping, fabric: Fabric, shape: Shape) -> Ground:
+    cool = fabric.cool(problem.max_temperature)
+    fits = np.array([fabric.fitting(kind, cool) for kind in shape.kinds])
+    owner = np.zeros(fabric.size, np.int32)
+    if not problem.running:
+        return Ground(shape.kind, fits, owner, *_NOBODY)
+    priority, held = problem.task.priority, [_held(task, fabric) for task in problem.running]
+    quota = ints([2**40] + [spare(task) if task.priority < priority else 0 for task in problem.running])
+    price = np.array([0.0] + [task.preempt_cost for task in problem.running])
+    ground = Ground(shape.kind, fits, owner, quota, price, firsts([0, *map(len, held)]), np.concatenate(held))
+    fill_owners(ground)
+    return ground
+
+
+@remembered
+def spare(task: Running) -> int:
+    """How many more elements a running task can give up."""
+    return max(0, math.floor(task.slack * (len(task.elements) + task.lost)) - task.lost)
+
+
+@remembered
+def _held_by_fabric(task: Running) -> dict[Fabric, Ints]:
+    return {}
+
+
+def _held(task: Running, fabric: Fabric) -> Ints:
+    known = _held_by_fabric(task)
+    if fabric not in known:
+        known.clear()  # or a task that outlives its accelerators would keep them all alive
+        known[fabric] = ints([fabric.chip.number[name] for name in task.elements])
+    return known[fabric]

@@ -1,0 +1,55 @@
+"""The typed values that accelerators and tasks share."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny
+
+from layerplan.instances.errors import quoted
+from layerplan.instances.fields import Name, clean_name
+
+LARGEST_AMOUNT = 1e15
+
+
+def _not_a_truth(given: object) -> object:
+    if isinstance(given, bool):
+        raise ValueError(f"{quoted(given)} is not a number; write one")
+    return given
+
+
+def _names(given: object) -> tuple[str, ...]:
+    if isinstance(given, set | frozenset):
+        given = sorted(given, key=str)
+    return tuple(map(clean_name, given if isinstance(given, list | tuple) else [given]))
+
+
+def _pair(given: object) -> tuple[str, str]:
+    if not isinstance(given, list | tuple) or len(given) != 2:
+        found = f"a list of {len(given)}" if isinstance(given, list | tuple) else quoted(given)
+        raise ValueError(f"a link is two elements' names, such as [p0, p1], not {found}")
+    return clean_name(given[0]), clean_name(given[1])
+
+
+def _a_list(given: object) -> object:
+    if isinstance(given, str | dict | int | float):
+        raise ValueError(f"expected a list such as [a, b], not {quoted(given)}")
+    return given
+
+
+def is_graph(given: Any) -> bool:
+    """Whether this is a NetworkX graph, without importing NetworkX."""
+    return hasattr(given, "is_directed") and hasattr(given, "nodes")
+
+
+def attributes(found: dict[str, Any], *keys: str) -> dict[str, Any]:
+    """Those of a graph's attributes that mean something here. Users keep their own there too."""
+    return {key: found[key] for key in keys if key in found}
+
+
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_truth)]
+Amount = Annotated[float, Field(ge=0, le=LARGEST_AMOUNT, allow_inf_nan=False), BeforeValidator(_not_a_truth)]
+Whole = Annotated[int, BeforeValidator(_not_a_truth)]
+Names = Annotated[SerializeAsAny[tuple[str, ...]], PlainValidator(_names)]
+"""A list of names, or one name alone."""
+Link = Annotated[SerializeAsAny[tuple[Name, Name]], PlainValidator(_pair)]
+A_LIST = BeforeValidator(_a_list)
+"""Lists are kept as tuples, so that nothing changes behind what is remembered about them."""

@@ -1,0 +1,33 @@
+"""Mappings. Adding a solver is one new file and one row here."""
+
+from layerplan.api.record import Kind
+from layerplan.instances.files.documents import Document
+from layerplan.instances.mapping.checker import check_mapping
+from layerplan.instances.mapping.loader import parse_mapping
+from layerplan.instances.mapping.placement import MappingGoal, MappingResult
+from layerplan.instances.mapping.problem import Mapping
+
+
+def _likeness(document: Document) -> int:
+    return len(document.keys() & {"accelerator", "task", "max_hops", "max_temperature", "running"})
+
+
+KIND = Kind(
+    name="mapping",
+    family="mapping",
+    command="map",
+    problem=Mapping,
+    goal=MappingGoal,
+    result=MappingResult,
+    likeness=_likeness,
+    parse=parse_mapping,
+    check=check_mapping,
+    generator_module="layerplan.instances.mapping.generator",
+    solver_modules={
+        "auto": "layerplan.strategies.mapping.auto",
+        "ullmann": "layerplan.heuristics.mapping.ullmann",
+        "highs": "layerplan.strategies.mapping.highs",
+        "grasp": "layerplan.heuristics.mapping.grasp",
+        "pso": "layerplan.heuristics.mapping.pso",
+    },
+)

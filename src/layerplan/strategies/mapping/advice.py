@@ -1,0 +1,47 @@
+"""When a search ends without a placement: say so, and try what would help."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+from layerplan.instances.budget import Budget
+from layerplan.instances.errors import InputError
+from layerplan.instances.mapping.accelerator import layout
+from layerplan.instances.mapping.problem import Mapping
+from layerplan.instances.mapping.site import Site
+from layerplan.strategies.mapping.hops import survey
+
+MOST_ELEMENTS_TRIED = 4_096
+"""Past this, preparing another hop limit could overrun the time limit."""
+
+
+def why_none(site: Site, proven: bool, budget: Budget) -> str:
+    within = f"within {site.hops} hop{'s' * (site.hops > 1)}"
+    if proven:
+        verdict = f"No placement keeps every edge {within} on the elements that can be had."
+    else:
+        verdict = f"No placement {within} was found. Try a longer --time-limit, or `--solver auto`, which is complete."
+    remedies = []
+    if site.fabric.size <= MOST_ELEMENTS_TRIED and not budget.cancel.is_set():
+        remedies = list(dict.fromkeys(_remedies(site, budget)))
+    if remedies:
+        return f"{verdict} There is one {', and one '.join(remedies)}."
+    return f"{verdict} More hops, more links, or fewer nodes (`layerplan fuse`) may help."
+
+
+def _remedies(site: Site, budget: Budget) -> Iterator[str]:
+    def works(**changes: object) -> bool:
+        relaxed: Mapping = problem.model_copy(update={"max_hops": site.hops} | changes)
+        try:
+            return survey(relaxed, True, budget).site.known is not None
+        except InputError:
+            return False
+
+    problem = site.problem
+    if hops := next((hops for hops in range(site.hops + 1, site.hops + 4) if works(max_hops=hops)), None):
+        yield f"with max_hops: {hops}"
+    hottest = max((heat for heat in layout(problem.accelerator).temperatures if heat is not None), default=None)
+    if hottest is not None and hottest > problem.max_temperature and works(max_temperature=hottest):
+        yield f"with max_temperature: {hottest:g}"
+    yielding = {"priority": problem.task.priority - 1, "slack": Fraction(1)}
+    if problem.running and works(running=tuple(task.model_copy(update=yielding) for task in problem.running)):
+        yield "if running tasks give up more elements, through more slack or a lower priority"

@@ -1,0 +1,68 @@
+"""Settle the hop limit, and see quickly whether anything stands in the way."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from layerplan.formulations.bounds.mapping.obstacles import MORE_HOPS, misfit, shortage
+from layerplan.heuristics.mapping.ullmann import Descent, quick_dice
+from layerplan.instances.budget import Budget
+from layerplan.instances.errors import InputError
+from layerplan.instances.mapping.problem import Mapping
+from layerplan.instances.mapping.site import Site, build_site
+from layerplan.strategies.mapping import auto
+
+GLANCE_WORK_PER_NODE = 4_000
+MOST_GLANCE_WORK = 20_000_000
+PROBING_SHARE = 0.25
+"""Of the time left, for each limit that `max_hops: auto` tries."""
+
+
+class Survey(NamedTuple):
+    site: Site
+    obstacle: str | None = None
+    """A proof that there is no placement."""
+    undecided: tuple[int, ...] = ()
+    """Smaller hop limits that `auto` gave up on without a proof."""
+
+
+def survey(problem: Mapping, first: bool, budget: Budget) -> Survey:
+    if problem.max_hops == "auto":
+        return _smallest_that_works(build_site(problem, 1, first), budget)
+    site = build_site(problem, problem.max_hops, first)
+    if _glance(site, budget):
+        return Survey(site)
+    return Survey(site, shortage(site) or ((cause := misfit(site)) and f"{cause} {MORE_HOPS}"))
+
+
+def _glance(site: Site, budget: Budget) -> bool:
+    """A few descents place most tasks, in less time than ruling out the obstacles would take."""
+    if (nodes := len(site.shape.names)) <= site.fabric.size:
+        work = min(nodes * (GLANCE_WORK_PER_NODE + 4 * nodes), MOST_GLANCE_WORK)
+        site.known = Descent(site, quick_dice(budget.seed, 0)).next_placement(work)
+    return site.known is not None
+
+
+def _smallest_that_works(site: Site, budget: Budget) -> Survey:
+    undecided: tuple[int, ...] = ()
+    while True:
+        # Odd cycles are quicker to see than to run into.
+        if not (cause := misfit(site)) and _glance(site, budget):
+            return Survey(site, None, undecided)
+        if site.hops == 1 and (lack := shortage(site)):
+            return Survey(site, lack)
+        try:
+            wider = site.within(site.hops + 1)
+        except InputError:
+            return Survey(site, None, undecided)
+        if wider.arrays.reach.limit <= site.hops:  # more hops would reach nothing new
+            return Survey(site, cause and f"{cause} More hops reach no further; add links.", undecided)
+        if not cause:
+            seconds = None if budget.time_limit is None else PROBING_SHARE * budget.remaining
+            probe = Budget(seconds, budget.iterations, budget.workers, budget.seed, cancel=budget.cancel)
+            outcome = auto.solve(replace(site, first=True), auto.Options(), probe)
+            if outcome.solution is not None and probe.objective is not None:
+                return Survey(replace(site, known=(outcome.solution, probe.objective)), None, undecided)
+            undecided += () if outcome.infeasible else (site.hops,)
+        if budget.spent:
+            return Survey(wider, None, undecided)
+        site = wider

@@ -1,0 +1,24 @@
+"""The kernels that a trial run on an easy problem would not reach."""
+
+import functools
+
+from layerplan.formulations.bounds.mapping.obstacles import shortage
+from layerplan.heuristics.mapping import ullmann
+from layerplan.heuristics.mapping.annealing import adopt, anneal, grow, new_draft
+from layerplan.heuristics.mapping.ullmann import quick_dice
+from layerplan.instances.mapping.problem import Mapping
+from layerplan.instances.mapping.site import build_site
+
+
+@functools.cache
+def load_kernels() -> None:
+    """So that no later solve has to compile or load one within its time limit."""
+    running = [{"name": "other", "elements": ["p"]}]
+    problem = Mapping.model_validate({"accelerator": {"elements": ["p", "q"]}, "running": running, "task": {"nodes": ["a"]}})
+    site = build_site(problem, 1)
+    shortage(site)
+    ullmann.warm_up(site)
+    draft = new_draft(site.arrays, site.fabric.distances, quick_dice(0, 0))
+    grow(site.arrays, draft, 1.0, 1.0)
+    adopt(site.arrays, draft, draft.best)
+    anneal(site.arrays, draft, 1, 1.0, 1.0, 1.0)
