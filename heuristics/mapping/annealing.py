@@ -8,7 +8,7 @@ import numpy as np
 from layerplan.heuristics.chance import Dice, between, chance, uniform
 from layerplan.instances.compiled import entry_point, inlined
 from layerplan.instances.mapping.arrays import Arrays, Smalls
-from layerplan.instances.mapping.bits import holds, hops_to
+from layerplan.instances.mapping.bits import edge_hops, holds
 from layerplan.instances.vectors import Floats, Ints
 
 EXCESS, STRAIN, BEST = range(3)
@@ -45,10 +45,7 @@ def _edges(arrays: Arrays, draft: Draft, node: int, element: int) -> tuple[float
     for entry in range(graph.first[node], graph.first[node + 1]):
         there = draft.at[graph.other[entry]]
         if there >= 0:
-            if not len(draft.table):
-                hops = hops_to(reach, element + graph.side[entry] * reach.back, there)
-            else:
-                hops = draft.table[there, element] if graph.side[entry] else draft.table[element, there]
+            hops = edge_hops(reach, draft.table, element, there, graph.side[entry])
             excess += graph.traffic[entry] * (hops - 1)
             strain += max(0, hops - reach.limit)
     return excess, strain

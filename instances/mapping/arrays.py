@@ -60,10 +60,10 @@ class Arrays(NamedTuple):
 
 
 def packed(members: NDArray[np.bool_]) -> Ints:
-    """A bitset from a flag per element."""
-    padded = np.zeros(-(-len(members) // 64) * 64, dtype=np.bool_)
-    padded[: len(members)] = members
-    return np.packbits(padded, bitorder="little").view(np.int64)
+    """Bitsets from a flag per element, along the last axis."""
+    padded = np.zeros((*members.shape[:-1], -(-members.shape[-1] // 64) * 64), dtype=np.bool_)
+    padded[..., : members.shape[-1]] = members
+    return np.packbits(padded, axis=-1, bitorder="little").view(np.int64)
 
 
 def unpacked(bitsets: Ints, elements: int) -> NDArray[np.bool_]:

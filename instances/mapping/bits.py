@@ -6,7 +6,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from layerplan.instances.compiled import inlined
-from layerplan.instances.mapping.arrays import Reach
+from layerplan.instances.mapping.arrays import Reach, Smalls
 from layerplan.instances.vectors import Ints
 
 
@@ -43,3 +43,11 @@ def hops_to(reach: Reach, row: int, element: int) -> int:
         if reach.element[entry] == element:
             return int(reach.hops[entry])
     return reach.limit + 1
+
+
+@inlined
+def edge_hops(reach: Reach, table: Smalls, element: int, there: int, side: int) -> int:
+    """For an edge that leaves `element` for `there`, or arrives from it if `side` is 1. The table may be empty."""
+    if not len(table):
+        return hops_to(reach, element + side * reach.back, there)
+    return int(table[element, there] if reach.back and not side else table[there, element])

@@ -17,7 +17,7 @@ from layerplan.instances.mapping.values import A_LIST, Amount, Names, Number, Wh
 Hops = int | Literal["auto"]
 
 
-def _hops(given: object) -> Hops:
+def read_hops(given: object) -> Hops:
     text = str(given).strip().casefold().removesuffix(".0")
     if text == "auto":
         return "auto"
@@ -52,7 +52,7 @@ class Setting(Problem, Remembering):
     """A mapping problem without its task."""
 
     accelerator: Accelerator
-    max_hops: Annotated[SerializeAsAny[Hops], PlainValidator(_hops)] = 1
+    max_hops: Annotated[SerializeAsAny[Hops], PlainValidator(read_hops)] = 1
     max_temperature: Number = 90.0
     running: Annotated[tuple[Running, ...], Field(fail_fast=True), A_LIST] = ()
 

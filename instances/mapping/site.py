@@ -28,6 +28,11 @@ class Shape(NamedTuple):
     floor: float
     """The cost if every edge takes one hop and nothing is preempted. Kernels count only the excess over this."""
 
+    @property
+    def unit(self) -> float:
+        """The mean traffic, by which searches scale their settings."""
+        return self.floor / len(self.traffic) if self.floor else 1.0
+
 
 @remembered
 def shape_of(task: Network) -> Shape:
@@ -58,6 +63,15 @@ class Site:
     def within(self, hops: int) -> "Site":
         arrays = self.arrays._replace(reach=self.fabric.reach(hops))
         return Site(self.problem, self.fabric, self.shape, arrays, hops, self.first)
+
+    def cost(self, at: Ints) -> float:
+        """Of a valid placement."""
+        _, reach, ground = self.arrays
+        cost = float(ground.price[ground.owner[at]].sum())
+        for (source, target), traffic in zip(at[self.shape.ends].reshape(-1, 2), self.shape.traffic, strict=True):
+            row = slice(reach.first[source], reach.first[source + 1])
+            cost += float(traffic * reach.hops[row][reach.element[row] == target].max(initial=1))
+        return cost
 
     def placement(self, at: Ints) -> dict[str, str]:
         return dict(zip(self.shape.names, map(self.fabric.chip.names.__getitem__, at.tolist()), strict=True))

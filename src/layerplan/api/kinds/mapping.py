@@ -28,6 +28,7 @@ KIND = Kind(
         "ullmann": "layerplan.heuristics.mapping.ullmann",
         "highs": "layerplan.strategies.mapping.highs",
         "grasp": "layerplan.heuristics.mapping.grasp",
+        "beam": "layerplan.heuristics.mapping.beam",
         "pso": "layerplan.heuristics.mapping.pso",
     },
 )

@@ -4,15 +4,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from layerplan.formulations.bounds.mapping.obstacles import MORE_HOPS, misfit, shortage
-from layerplan.heuristics.mapping.ullmann import Descent, quick_dice
+from layerplan.heuristics.mapping.rounds import quick_dice
+from layerplan.heuristics.mapping.ullmann import Descent
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.site import Site, build_site
 from layerplan.strategies.mapping import auto
 
-GLANCE_WORK_PER_NODE = 4_000
-MOST_GLANCE_WORK = 20_000_000
 PROBING_SHARE = 0.25
 """Of the time left, for each limit that `max_hops: auto` tries."""
 
@@ -36,9 +35,8 @@ def survey(problem: Mapping, first: bool, budget: Budget) -> Survey:
 
 def _glance(site: Site, budget: Budget) -> bool:
     """A few descents place most tasks, in less time than ruling out the obstacles would take."""
-    if (nodes := len(site.shape.names)) <= site.fabric.size:
-        work = min(nodes * (GLANCE_WORK_PER_NODE + 4 * nodes), MOST_GLANCE_WORK)
-        site.known = Descent(site, quick_dice(budget.seed, 0)).next_placement(work)
+    if len(site.shape.names) <= site.fabric.size:
+        site.known = Descent(site, quick_dice(budget.seed, 0)).glance()
     return site.known is not None
 
 

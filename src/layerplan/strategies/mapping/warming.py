@@ -3,9 +3,10 @@
 import functools
 
 from layerplan.formulations.bounds.mapping.obstacles import shortage
-from layerplan.heuristics.mapping import ullmann
+from layerplan.heuristics.mapping import beam, ullmann
 from layerplan.heuristics.mapping.annealing import adopt, anneal, grow, new_draft
-from layerplan.heuristics.mapping.ullmann import quick_dice
+from layerplan.heuristics.mapping.rounds import quick_dice
+from layerplan.instances.budget import Budget
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.site import build_site
 
@@ -17,7 +18,9 @@ def load_kernels() -> None:
     problem = Mapping.model_validate({"accelerator": {"elements": ["p", "q"]}, "running": running, "task": {"nodes": ["a"]}})
     site = build_site(problem, 1)
     shortage(site)
-    ullmann.warm_up(site)
+    ullmann.Search(site, Budget()).sift()
+    ullmann.Search(site, Budget()).advance(1)
+    beam.Sweeps(site, 0, 0).advance(1)
     draft = new_draft(site.arrays, site.fabric.distances, quick_dice(0, 0))
     grow(site.arrays, draft, 1.0, 1.0)
     adopt(site.arrays, draft, draft.best)

@@ -1,0 +1,1 @@
+"""The assignment MIP for mappings."""

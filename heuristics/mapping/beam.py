@@ -1,0 +1,75 @@
+"""`beam`: sweep through the network from one end, keeping many partial placements. Each sweep is wider than the last.
+
+Networks are long and thin, so few placed nodes matter to the rest at any time. That is what this search exploits.
+"""
+
+import itertools
+import random
+from collections.abc import Iterator
+
+import numpy as np
+
+from layerplan.heuristics.mapping.extending import EXCESS, Beam, Leaning, extend, new_beam
+from layerplan.heuristics.mapping.rounds import Rounds, SteppedStream, quick_dice
+from layerplan.heuristics.mapping.sweep import Sweep, plan_sweep
+from layerplan.instances.budget import Budget
+from layerplan.instances.fields import Data
+from layerplan.instances.mapping.site import Site
+from layerplan.instances.solver import Outcome, Solver
+from layerplan.instances.vectors import Ints
+
+FIRST_WIDTH, WIDEST = 64, 2**16
+SWEEPS_PER_WIDTH = 3
+MOST_BYTES = 64 * 2**20
+
+
+class Options(Data):
+    pass
+
+
+class Sweeps(SteppedStream):
+    name, work_per_iteration = "beam", 5_000
+
+    def __init__(self, site: Site, seed: int, number: int) -> None:
+        super().__init__(site)
+        self._random, self._dice = random.Random(f"{seed}/{number}"), quick_dice(seed, 200 + number)
+
+    def steps(self) -> Iterator[int]:
+        arrays, nodes, table = self.site.arrays, len(self.site.shape.names), self.site.fabric.distances
+        for number in itertools.count():
+            sweep = plan_sweep(arrays.graph, self._random)
+            yield 600 * nodes
+            fields = self.site.fabric.words + sweep.registers + len(arrays.ground.quota)
+            affordable = 1 << max(1, MOST_BYTES // (16 * fields + 8 * nodes)).bit_length() - 1
+            width = min(FIRST_WIDTH << min(20, number // SWEEPS_PER_WIDTH), WIDEST, affordable)
+            beam, leaning, alive = new_beam(arrays, sweep, width, table, self._dice), self._leaning(number, width), 1
+            for step in range(nodes):
+                alive, work = extend(arrays, sweep, beam, leaning, step, alive)
+                yield work + 400
+                if not alive:
+                    break
+            else:
+                self._keep(sweep, beam)
+
+    def _leaning(self, number: int, width: int) -> Leaning:
+        """Sweeps take turns at cost alone, a little snugness, and a lot."""
+        site, unit = self.site, self.site.shape.unit
+        crowd = len(site.arrays.reach.element) / (len(site.arrays.reach.first) - 1) + 1
+        snugness = unit / crowd * (0.0, 0.3, 3.0)[number % 3] * self._random.uniform(0.5, 2)
+        variants = 1 << self._random.randint(0, max(1, width.bit_length() - 7))
+        return Leaning(snugness, 0.02 * unit, variants, self.cost * (1 - 1e-9) - site.shape.floor)
+
+    def _keep(self, sweep: Sweep, beam: Beam) -> None:
+        excess = beam.figures[len(sweep.order) & 1, :, EXCESS]
+        slot, at = int(excess.argmin()), np.empty_like(sweep.order)
+        cost = self.site.shape.floor + float(excess[slot])
+        for step in reversed(range(len(at))):
+            at[sweep.order[step]], slot = beam.element[step, slot], beam.parent[step, slot]
+        self.offer(at, cost)
+
+
+def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:
+    return Rounds(site, budget).run(lambda number: Sweeps(site, budget.seed, number))
+
+
+SOLVER = Solver(solve, Options)

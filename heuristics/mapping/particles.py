@@ -1,0 +1,97 @@
+"""Particles on pyswarms: matrices of nodes by elements, whose rows are probability distributions."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layerplan.heuristics.mapping.region import Region
+from layerplan.heuristics.swarm import Pulls, Swarm
+from layerplan.instances.vectors import Floats, Ints
+
+CONSENSUS_PULL = 0.1
+
+
+class Particles(Protocol):
+    full: float
+    """The value that stands for certainty."""
+
+    @property
+    def matrices(self) -> NDArray[Any]:
+        """[particle, node, column]. They may be changed in place."""
+
+    def misfit(self, particle: int) -> tuple[float, float]:
+        """Edges out of reach plus columns over 1, and the cost, both as expected under the particle."""
+
+    def tell(self, fitness: Floats) -> None: ...
+
+    def move(self, consensus: Floats | None) -> None: ...
+
+    def reseed(self, particles: Ints) -> None: ...
+
+
+def random_rows(region: Region, count: int, dice: np.random.Generator) -> Floats:
+    rows = dice.random((count, *region.mask.shape))
+    for _ in range(2):  # a few likely elements, so that particles differ
+        rows *= rows
+    return normalised(rows, region)
+
+
+def normalised(rows: Floats, region: Region) -> Floats:
+    """In place. A row that has been clipped to nothing becomes uniform."""
+    rows += 1e-12
+    rows *= region.mask
+    rows /= rows.sum(axis=2, keepdims=True)
+    return rows
+
+
+class Relaxed:
+    full = 1.0
+    pulls = Pulls()
+
+    def __init__(self, region: Region, count: int, dice: np.random.Generator) -> None:
+        self._region, self._dice = region, dice
+        self._reachable = (region.hops > 0).astype(np.float32)
+        self._hops = np.where(region.hops, region.hops, region.arrays.reach.limit + 1).astype(np.float32)
+        self._swarm = Swarm(self._settled(random_rows(region, count, dice)).reshape(count, -1), self.pulls, dice)
+
+    def _settled(self, rows: Floats) -> Floats:
+        return rows
+
+    @property
+    def matrices(self) -> Floats:
+        return self._swarm.positions.reshape(-1, *self._region.mask.shape)
+
+    def misfit(self, particle: int) -> tuple[float, float]:
+        """Σ over edges (u, v) of 1 − (S G Sᵀ)ᵤᵥ, plus Σ over columns of what exceeds 1; and the expected cost."""
+        region, matrix = self._region, self.matrices[particle].astype(np.float32)
+        sources, targets, load = region.ends[:, 0], matrix[region.ends[:, 1]], matrix.sum(axis=0)
+        reached = np.einsum("ec,ec->", (matrix @ self._reachable)[sources], targets)
+        hops = np.einsum("ec,ec->e", (matrix @ self._hops)[sources], targets)
+        broken = len(sources) - reached + np.maximum(load - 1, 0).sum()
+        return float(broken), float(region.traffic @ hops + region.price @ load)
+
+    def tell(self, fitness: Floats) -> None:
+        self._swarm.tell(fitness)
+
+    def move(self, consensus: Floats | None) -> None:
+        self._swarm.move()
+        rows = self.matrices
+        if consensus is not None:
+            rows += CONSENSUS_PULL * consensus
+        rows[:] = self._settled(normalised(rows, self._region))
+
+    def reseed(self, particles: Ints) -> None:
+        rows = self._settled(random_rows(self._region, len(particles), self._dice))
+        self._swarm.reseed(particles, rows.reshape(len(particles), -1))
+
+
+class Discrete(Relaxed):
+    """Without the relaxation: after each move every node is on one element, drawn by the odds that the move gave."""
+
+    pulls = Pulls(top_speed=1.0)
+
+    def _settled(self, rows: Floats) -> Floats:
+        odds = rows.cumsum(axis=2)
+        drawn = (odds > self._dice.random((*rows.shape[:2], 1)) * odds[:, :, -1:]).argmax(axis=2)
+        return np.equal(drawn[:, :, None], np.arange(rows.shape[2])).astype(float)

@@ -1,0 +1,67 @@
+"""An order of the nodes that keeps the frontier small: the placed nodes that still have an unplaced neighbour."""
+
+import random
+from typing import NamedTuple
+
+from layerplan.instances.mapping.arrays import Graph
+from layerplan.instances.vectors import Ints, ints
+
+MOST_COMPARED = 48
+
+
+class Sweep(NamedTuple):
+    order: Ints
+    step: Ints
+    """By node: its position in the order."""
+    register: Ints
+    """By node: where a partial placement keeps its element while it is on the frontier."""
+    last_needed: Ints
+    """By node: the step after which it leaves the frontier."""
+    registers: int
+
+
+def plan_sweep(graph: Graph, dice: random.Random) -> Sweep:
+    first, other = graph.first.tolist(), graph.other.tolist()
+    neighbours = [list(dict.fromkeys(other[start:stop])) for start, stop in zip(first, first[1:], strict=False)]
+    order = _order(neighbours, dice)
+    step = {node: position for position, node in enumerate(order)}
+    last_needed = [max(step[x] for x in (node, *near)) for node, near in enumerate(neighbours)]
+    register, unused, registers = {}, list[int](), 0
+    for node in order:
+        register[node], registers = (unused.pop(), registers) if unused else (registers, registers + 1)
+        unused += [register[x] for x in (node, *neighbours[node]) if last_needed[x] == step[node]]
+    nodes = range(len(order))
+    return Sweep(ints(order), ints([step[x] for x in nodes]), ints([register[x] for x in nodes]), ints(last_needed), registers)
+
+
+def _depths(neighbours: list[list[int]], root: int) -> dict[int, int]:
+    depth, queue = {root: 0}, [root]
+    for node in queue:
+        for near in neighbours[node]:
+            if near not in depth:
+                depth[near] = depth[node] + 1
+                queue.append(near)
+    return depth
+
+
+def _order(neighbours: list[list[int]], dice: random.Random) -> list[int]:
+    """Each connected part from one of its far ends, taking next the node that widens the frontier least."""
+
+    def rank(node: int) -> tuple[int, int, int, float]:
+        closed = sum(near in placed and unplaced[near] == 1 for near in neighbours[node])
+        return (unplaced[node] > 0) - closed, unplaced[node] - len(neighbours[node]), depth[node], dice.random()
+
+    unplaced, placed = list(map(len, neighbours)), dict[int, None]()
+    for seed in dice.sample(range(len(neighbours)), len(neighbours)):
+        if seed in placed:
+            continue
+        candidates = [next(reversed(_depths(neighbours, seed)))]
+        depth = _depths(neighbours, candidates[0])
+        while candidates:
+            candidates.remove(node := min(candidates[:MOST_COMPARED], key=rank))
+            placed[node] = None
+            for near in neighbours[node]:
+                if near not in placed and unplaced[near] == len(neighbours[near]):
+                    candidates.append(near)
+                unplaced[near] -= 1
+    return list(placed)

@@ -1,0 +1,29 @@
+"""A model's operators as nodes: element-wise ones are fused into their producers."""
+
+from layerplan.instances.files.documents import Document
+from layerplan.instances.onnx_graph import Operator
+
+CONVOLUTIONS = frozenset(
+    {"Conv", "ConvTranspose", "ConvInteger", "QLinearConv", "DeformConv", "Gemm", "MatMul", "MatMulInteger"}
+    | {"QLinearMatMul", "Einsum", "Attention", "LSTM", "GRU", "RNN"}
+)
+
+
+def _need(operator: Operator) -> str:
+    return "conv" if operator.type in CONVOLUTIONS else "pool" if operator.type.endswith("Pool") else "other"
+
+
+def fused_graph(operators: list[Operator]) -> Document:
+    """The `nodes` and `edges` of a task. An operator stays a node if it convolves, pools, or joins several nodes."""
+    nodes: list[Document] = []
+    edges: list[Document] = []
+    producer: dict[str, str] = {}
+    for operator in operators:
+        sources = list(dict.fromkeys(producer[tensor] for tensor in operator.inputs if tensor in producer))
+        if _need(operator) == "other" and len(sources) == 1:
+            producer |= dict.fromkeys(operator.outputs, sources[0])
+            continue
+        nodes.append({"name": operator.name, "needs": _need(operator)})
+        edges += [{"from": source, "to": operator.name} for source in sources]
+        producer |= dict.fromkeys(operator.outputs, operator.name)
+    return {"nodes": nodes, "edges": edges}

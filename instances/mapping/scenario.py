@@ -1,0 +1,60 @@
+"""What a simulation of arrivals is asked, and what it finds. Times are in milliseconds."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from layerplan.instances.fields import Data, Version
+from layerplan.instances.result import Record
+
+Policy = Literal["preempt", "wait", "pause"]
+Positive = Annotated[float, Field(ge=1e-6, le=1e9, allow_inf_nan=False)]
+
+
+class Scenario(Data):
+    loads: Annotated[list[Positive], Field(min_length=1)] = [0.05, 0.1, 0.2, 0.4, 0.8]
+    """Arrivals per run time, which is the mean number of urgent tasks that would be running at once."""
+    arrivals: Annotated[int, Field(gt=0, le=10_000_000)] = 1_000
+    run_time: Positive = 10.0
+    deadline: Positive | None = None
+    """From arrival to the end of the run. None means one and a half run times."""
+    solve_time: Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)] | None = None
+    """Charged for each decision in place of its measured time, so that a run can be repeated exactly."""
+    policies: Annotated[list[Policy], Field(min_length=1)] = ["preempt", "wait", "pause"]
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    @property
+    def due(self) -> float:
+        return self.deadline or 1.5 * self.run_time
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.due < self.run_time:
+            raise ValueError(f"the deadline {self.due:g} ms is below the run time {self.run_time:g} ms; lengthen it")
+        return self
+
+
+class Trial(Record):
+    """One policy at one load."""
+
+    policy: Policy
+    load: float
+    met: float
+    """The share of urgent tasks that ended by their deadline."""
+    frame_loss: float
+    """The share of their frames that background tasks lost, on average."""
+    median_response: float | None
+    p99_response: float | None
+    """From arrival to end, among the tasks that ran."""
+    median_solve: float | None
+
+
+class Simulation(Record):
+    version: Version = 1
+    kind: Literal["arrivals"] = "arrivals"
+    problem_hash: str
+    scenario: Scenario
+    trials: list[Trial]
+
+    def to_json(self) -> str:
+        return self.model_dump_json(ensure_ascii=True)

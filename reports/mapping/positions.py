@@ -1,0 +1,37 @@
+"""Where to draw each element."""
+
+import math
+
+import networkx as nx
+import numpy as np
+
+from layerplan.instances.mapping.accelerator import Layout
+
+PIVOTS = 24
+
+
+def positions_of(chip: Layout) -> list[tuple[float, float]]:
+    """Rows and columns: the file's own, or else a drawing in which distances follow the links."""
+    given = [position for position in chip.positions if position is not None]
+    if len(given) == len(chip.names):
+        return given
+    graph = nx.from_dict_of_lists(dict(enumerate(chip.successors)))
+    points = _by_distances(graph) if nx.is_connected(graph) and len(graph) > 4 else []
+    if len({(round(3 * row), round(3 * column)) for row, column in points}) < 0.9 * len(graph):  # they would overlap
+        return [divmod(element, math.isqrt(len(graph) - 1) + 1) for element in range(len(graph))]
+    return points
+
+
+def _by_distances(graph: "nx.Graph[int]") -> list[tuple[float, float]]:
+    """Pivot MDS: the two main axes of the distances to a few elements far from each other."""
+    distances, pivot = [], 0
+    for _ in range(min(PIVOTS, len(graph))):
+        found = nx.single_source_shortest_path_length(graph, pivot)
+        distances.append([found[element] for element in range(len(graph))])
+        pivot = int(np.min(distances, axis=0).argmax())
+    squares = np.square(distances, dtype=float).T
+    centred = squares - squares.mean(axis=0) - squares.mean(axis=1, keepdims=True) + squares.mean()
+    axes, sizes, _ = np.linalg.svd(centred, full_matrices=False)
+    points = axes[:, :2] * np.sqrt(sizes[:2])
+    points *= math.sqrt(len(graph)) / max(np.sqrt(np.ptp(points, axis=0).prod()), np.ptp(points) / math.sqrt(len(graph)))
+    return [(row, column) for column, row in points.round(2).tolist()]

@@ -1,0 +1,44 @@
+"""A placement's verdict, tables and figures."""
+
+from layerplan.instances.mapping.placement import MappingResult
+from layerplan.instances.mapping.problem import Mapping
+from layerplan.instances.mapping.routes import link_load, losses
+from layerplan.reports.parts import Cell, Figure, Table, counted, percent, shown
+
+BUSIEST_LINKS = 10
+
+
+def promise(problem: Mapping, result: MappingResult) -> str:
+    hops = result.max_hops or problem.max_hops
+    within = "" if hops == "auto" else f" within {counted(hops, 'hop')}"
+    taken = sum(map(len, losses(problem, result.placement or {}).values()))
+    taking = f", taking {counted(taken, 'element')} from running tasks" if taken else ""
+    return f"Placed {counted(len(problem.task.nodes), 'node')}{within}{taking}. The cost is {shown(result.objective)}"
+
+
+def tables(problem: Mapping, result: MappingResult) -> list[Table]:
+    placement = result.placement or {}
+    lost = losses(problem, placement)
+    giver = {element: name for name, elements in lost.items() for element in elements}
+    nodes: list[list[Cell]] = [
+        [node.name, number, placement[node.name], *[giver.get(placement[node.name])] * bool(lost)]
+        for number, node in enumerate(problem.task.nodes, 1)
+    ]
+    running: list[list[Cell]] = [
+        [task.name, len(lost[task.name]), size, percent((len(lost[task.name]) + task.lost) / size), percent(float(task.slack))]
+        for task in problem.running
+        if task.name in lost and (size := len(task.elements) + task.lost)
+    ]
+    busiest = sorted(link_load(problem, placement), key=lambda link: -link[2])[:BUSIEST_LINKS]
+    found = [
+        Table("Nodes", ["node", "number", "element", *["taken from"] * bool(lost)], nodes),
+        Table("Preempted tasks", ["running task", "loses", "of", "slows by", "slack"], running),
+        Table("Busiest links", ["link", "traffic"], [[f"{one} → {other}", load] for one, other, load in busiest]),
+    ]
+    return [table for table in found if table.rows]
+
+
+def figures(problem: Mapping, result: MappingResult) -> list[Figure]:
+    from layerplan.reports.mapping.picture import picture
+
+    return [picture(problem, result.placement or {})]

@@ -1,0 +1,99 @@
+"""Copies of a problem's task arrive at random while its running tasks carry on, under each policy and load."""
+
+import random
+import time
+from collections.abc import Callable, Generator
+from typing import Any
+
+import numpy as np
+import simpy
+
+from layerplan.instances.errors import InputError
+from layerplan.instances.mapping.problem import Mapping
+from layerplan.instances.mapping.scenario import Policy, Scenario, Simulation, Trial
+from layerplan.instances.memory import without_collection
+from layerplan.instances.validation import validated_options
+from layerplan.strategies.mapping.live import LiveAccelerator
+from layerplan.strategies.mapping.policies import POLICIES
+
+Process = Generator[simpy.Event, Any, None]
+
+
+def simulate(problem: Mapping, on_trial: Callable[[int, int], None] | None = None, **options: Any) -> Simulation:
+    """`options` are the fields of `Scenario`. `on_trial` is told how many trials are done, and of how many."""
+    scenario = validated_options(Scenario, options)
+    if not isinstance(problem, Mapping):
+        raise InputError(f"expected a mapping problem, and got a {type(problem).__name__}")
+    if (alone := LiveAccelerator(problem, running=()).admit(problem.task, time_limit=1.0)).status == "infeasible":
+        raise InputError(f"the task does not fit even with nothing running. {alone.reason}")
+    trials: list[Trial] = []
+    for load in scenario.loads:
+        for policy in scenario.policies:
+            if on_trial:
+                on_trial(len(trials), len(scenario.loads) * len(scenario.policies))
+            with without_collection():  # a pause to collect would be counted as solve time
+                trials.append(_Run(problem, scenario, policy, load).trial())
+    return Simulation(problem_hash=problem.content_hash(), scenario=scenario, trials=trials)
+
+
+class _Run:
+    """One controller decides for one task at a time, in order of arrival. A task that can no longer make it is dropped."""
+
+    def __init__(self, problem: Mapping, scenario: Scenario, policy: Policy, load: float) -> None:
+        self.scenario, self.name, self.load = scenario, policy, load
+        self.policy, self.clock = POLICIES[policy](problem, scenario.seed), simpy.Environment()
+        self.controller, self.departure = simpy.Resource(self.clock), self.clock.event()
+        self.responses: list[float] = []
+        self.solves: list[float] = []
+        self.frames_lost = self.slowdown = self.since = 0.0
+
+    def trial(self) -> Trial:
+        self.clock.process(self._arrivals())
+        self.clock.run()
+        return Trial(
+            policy=self.name,
+            load=self.load,
+            met=sum(response <= self.scenario.due + 1e-9 for response in self.responses) / self.scenario.arrivals,
+            frame_loss=self.frames_lost / self.clock.now,
+            median_response=_percentile(self.responses, 50),
+            p99_response=_percentile(self.responses, 99),
+            median_solve=_percentile(self.solves, 50),
+        )
+
+    def _arrivals(self) -> Process:
+        dice = random.Random(self.scenario.seed)  # the same arrivals for every policy
+        for number in range(self.scenario.arrivals):
+            yield self.clock.timeout(dice.expovariate(self.load / self.scenario.run_time))
+            self.clock.process(self._urgent_task(f"\0{number}"))  # no user's name holds that character
+
+    def _urgent_task(self, name: str) -> Process:
+        clock, arrived, admitted = self.clock, self.clock.now, False
+        last_start = arrived + self.scenario.due - self.scenario.run_time
+        with self.controller.request() as turn:
+            yield turn
+            while not admitted and clock.now <= last_start:
+                departure, began = self.departure, time.perf_counter()
+                admitted = self.policy.admit(name)
+                measured = 1e3 * (time.perf_counter() - began)
+                self.solves.append(measured if self.scenario.solve_time is None else self.scenario.solve_time)
+                self._account()
+                yield clock.timeout(self.solves[-1])
+                if not admitted:
+                    yield departure | clock.timeout(max(0.0, last_start - clock.now))
+                    if not departure.triggered:
+                        break
+        if admitted:
+            yield clock.timeout(self.scenario.run_time)
+            self.responses.append(clock.now - arrived)
+            self.policy.release(name)
+            self._account()
+            self.departure.succeed()
+            self.departure = clock.event()
+
+    def _account(self) -> None:
+        self.frames_lost += self.slowdown * (self.clock.now - self.since)
+        self.slowdown, self.since = self.policy.slowdown(), self.clock.now
+
+
+def _percentile(values: list[float], rank: float) -> float | None:
+    return float(np.percentile(values, rank)) if values else None

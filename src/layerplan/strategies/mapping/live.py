@@ -1,0 +1,173 @@
+"""An accelerator in service: prepared once, it admits, preempts and releases tasks."""
+
+import functools
+import time
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+from layerplan.instances.budget import Budget
+from layerplan.instances.compiled import announcing_compilation
+from layerplan.instances.errors import InputError, quoted, unknown
+from layerplan.instances.mapping.accelerator import layout
+from layerplan.instances.mapping.checker import check_placement
+from layerplan.instances.mapping.fabric import fabric_of
+from layerplan.instances.mapping.memo import remembered
+from layerplan.instances.mapping.network import Network
+from layerplan.instances.mapping.problem import Mapping, Running, Setting, Terms
+from layerplan.instances.result import Status
+from layerplan.instances.validation import validated
+from layerplan.strategies.mapping import auto, pipeline
+from layerplan.strategies.mapping.warming import load_kernels
+
+NO_ROOM = "No placement was found on the elements that are free or can be spared."
+
+
+@dataclass(frozen=True)
+class Admission:
+    """True if the task was admitted."""
+
+    status: Status
+    seconds: float
+    placement: dict[str, str] | None = None
+    cost: float | None = None
+    lost: dict[str, list[str]] = field(default_factory=dict)
+    """The elements taken from each running task."""
+    reason: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.placement is not None
+
+
+class LiveAccelerator:
+    """Use it from one thread at a time.
+
+    Each element has a stack of claims, and the last one runs on it. So elements go back to whoever is next in line,
+    in whatever order tasks end.
+    """
+
+    def __init__(self, accelerator: Any, **setting: Any) -> None:
+        """Takes an accelerator with `max_hops`, `max_temperature` and `running`, or a whole `Mapping` less its task."""
+        if isinstance(accelerator, Setting):
+            setting = {key: getattr(accelerator, key) for key in Setting.model_fields} | setting
+        self._setting = validated(Setting, {"accelerator": accelerator} | setting)
+        self._whole: dict[str, Running] = {}
+        self._present: dict[str, Running] = {}
+        self._claims: dict[str, list[str]] = {}
+        self._options = auto.Options()
+        with announcing_compilation():
+            load_kernels()
+            fabric = fabric_of(self._setting.accelerator)
+            fabric.prepare(self._setting.max_hops, self._setting.max_temperature)
+        _ = fabric.distances, fabric.is_bipartite  # or the first hard admission would pay for them
+        for task in self._setting.running:
+            self.occupy(task)
+
+    @property
+    def running(self) -> tuple[Running, ...]:
+        """Each task with the elements that it has now, and the number that it has lost."""
+        return tuple(self._present.values())
+
+    def owner(self, element: str) -> str | None:
+        return claims[-1] if (claims := self._claims.get(element)) else None
+
+    def problem_for(self, task: Network) -> Mapping:
+        """What admitting this task would have to solve now: to save, to draw, or to give another solver."""
+        return Mapping.model_construct(**self._setting.__dict__ | {"running": self.running, "task": task})
+
+    def admit(
+        self,
+        task: Any,
+        *,
+        name: str | None = None,
+        slack: float | str = 0,
+        preempt_cost: float = 10,
+        preempt: bool = True,
+        first: bool = True,
+        time_limit: float | None = 0.1,
+        iterations: int | None = None,
+        seed: int = 0,
+    ) -> Admission:
+        """Place a `Network`, a dict or a NetworkX graph, and hold its elements until `release`.
+
+        `slack` and `preempt_cost` are its own terms for later arrivals. A refusal changes nothing. With `first=False`
+        the whole time limit goes into lowering the cost. `iterations` replaces the time limit by counted work.
+        """
+        began = time.perf_counter()
+        task = task if isinstance(task, Network) else validated(Network, task)
+        name, terms = name or task.name, _terms(slack, preempt_cost)
+        self._require_new(name)
+        if not (iterations or time_limit or 0) > 0:
+            raise InputError("give a `time_limit` or a number of `iterations` above zero")
+        problem = self.problem_for(task)
+        if not preempt:
+            problem = problem.model_copy(update={"running": tuple(map(_unyielding, problem.running))})
+        budget = Budget(None if iterations else time_limit, iterations, seed=seed, began=began)
+        site, outcome = pipeline.place(problem, first, auto.SOLVER, self._options, budget)
+        if outcome.solution is None:
+            return Admission("infeasible" if outcome.infeasible else "unknown", budget.elapsed, reason=outcome.reason or NO_ROOM)
+        placement = site.placement(outcome.solution)
+        verdict = check_placement(problem, placement)
+        if not verdict.valid:
+            raise RuntimeError(f"the search returned an invalid placement: {verdict.violations[0]}")
+        elements = tuple(placement.values())
+        lost = self._claim(Running.model_construct(name=name, priority=task.priority, elements=elements, **terms))
+        return Admission("optimal" if budget.proven else "feasible", budget.elapsed, placement, verdict.objective, lost)
+
+    def occupy(self, task: Running) -> None:
+        """Start a task on free elements of its own choosing."""
+        self._require_new(task.name)
+        number = layout(self._setting.accelerator).number
+        for element in task.elements:
+            if element not in number:
+                raise InputError(f"task {quoted(task.name)}: {unknown('element', element, number)}")
+            if owner := self.owner(element):
+                raise InputError(f"task {quoted(task.name)}: {quoted(element)} is owned by {quoted(owner)}; release that")
+        if len(set(task.elements)) < len(task.elements):
+            raise InputError(f"task {quoted(task.name)}: an element is listed twice; remove one")
+        self._claim(task)
+
+    def release(self, name: str) -> dict[str, list[str]]:
+        """End a task. Returns the elements that each other task gets back."""
+        if name not in self._whole:
+            raise InputError(unknown("task", name, self._whole))
+        returned: dict[str, list[str]] = {}
+        for element in self._whole.pop(name).elements:
+            claims = self._claims[element]
+            if claims[-1] == name and len(claims) > 1:
+                returned.setdefault(claims[-2], []).append(element)
+            claims.remove(name)
+        del self._present[name]
+        self._refresh(returned)
+        return returned
+
+    def _require_new(self, name: str) -> None:
+        if name in self._whole:
+            raise InputError(f"a task named {quoted(name)} is running; release it, or give this one another `name`")
+
+    def _claim(self, task: Running) -> dict[str, list[str]]:
+        lost: dict[str, list[str]] = {}
+        for element in task.elements:
+            if claims := self._claims.setdefault(element, []):
+                lost.setdefault(claims[-1], []).append(element)
+            claims.append(task.name)
+        self._whole[task.name] = self._present[task.name] = task
+        self._refresh(lost)
+        return lost
+
+    def _refresh(self, names: dict[str, list[str]]) -> None:
+        for name in names:
+            whole = self._whole[name]
+            kept = tuple(element for element in whole.elements if self._claims[element][-1] == name)
+            lost = whole.lost + len(whole.elements) - len(kept)
+            self._present[name] = whole.model_copy(update={"elements": kept, "lost": lost})
+
+
+@functools.lru_cache(typed=True)
+def _terms(slack: float | str, preempt_cost: float) -> dict[str, Any]:
+    return dict(validated(Terms, {"slack": slack, "preempt_cost": preempt_cost}))
+
+
+@remembered
+def _unyielding(task: Running) -> Running:
+    return task.model_copy(update={"slack": Fraction(0)})
