@@ -17,6 +17,8 @@ from layerplan.strategies.mapping.live import LiveAccelerator
 from layerplan.strategies.mapping.policies import POLICIES
 
 Process = Generator[simpy.Event, Any, None]
+ATTEMPTS_IN_A_ROW = 4
+"""A search that gave up is tried again with another seed, before the task waits for a departure."""
 
 
 def simulate(problem: Mapping, on_trial: Callable[[int, int], None] | None = None, **options: Any) -> Simulation:
@@ -67,18 +69,19 @@ class _Run:
             self.clock.process(self._urgent_task(f"\0{number}"))  # no user's name holds that character
 
     def _urgent_task(self, name: str) -> Process:
-        clock, arrived, admitted = self.clock, self.clock.now, False
+        clock, arrived, admitted, attempts = self.clock, self.clock.now, False, 0
         last_start = arrived + self.scenario.due - self.scenario.run_time
         with self.controller.request() as turn:
             yield turn
             while not admitted and clock.now <= last_start:
                 departure, began = self.departure, time.perf_counter()
-                admitted = self.policy.admit(name)
+                admission = self.policy.admit(name)
                 measured = 1e3 * (time.perf_counter() - began)
                 self.solves.append(measured if self.scenario.solve_time is None else self.scenario.solve_time)
                 self._account()
                 yield clock.timeout(self.solves[-1])
-                if not admitted:
+                admitted, attempts = bool(admission), attempts + 1
+                if not admitted and (admission.status == "infeasible" or attempts % ATTEMPTS_IN_A_ROW == 0):
                     yield departure | clock.timeout(max(0.0, last_start - clock.now))
                     if not departure.triggered:
                         break

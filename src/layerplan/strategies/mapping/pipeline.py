@@ -39,7 +39,7 @@ def place(problem: Mapping, first: bool, solver: Solver, options: Data, budget: 
     if cause:
         reason = cause if solver.proves else f"{cause} (A heuristic gives no proofs; `--solver auto` does.)"
         return site, Outcome(infeasible=solver.proves, reason=reason)
-    settled = site.known is not None and (first or site.known[1] == site.shape.floor)
+    settled = first or (site.known is not None and site.known[1] == site.shape.floor)
     budget.record_bound(site.shape.floor if settled or undecided else lower_bound(site))
     outcome = solver.run(site, options, budget)
     if undecided and outcome.solution is not None:

@@ -1,27 +1,28 @@
 """Three ways to make room for an urgent task, and what each costs the background."""
 
-from layerplan.instances.mapping.problem import Mapping
-from layerplan.strategies.mapping.live import LiveAccelerator
+from fractions import Fraction
 
-ITERATIONS = 60
-"""The search gives up after this much counted work, which is a few milliseconds, and the task waits."""
+from layerplan.instances.mapping.problem import Mapping
+from layerplan.strategies.mapping.live import Admission, LiveAccelerator
+
+ITERATIONS = 10
+"""One attempt gives up after this much counted work, which is about a millisecond."""
 
 
 class Preempt:
     """Take single elements, as far as each task's slack allows."""
 
+    preempts = True
+
     def __init__(self, problem: Mapping, seed: int) -> None:
         self.problem, self.live, self.seed = problem, LiveAccelerator(problem), seed
 
-    def admit(self, name: str) -> bool:
-        return self._place(name, preempt=True)
+    def admit(self, name: str) -> Admission:
+        self.seed += 1
+        return self.live.admit(self.problem.task, name=name, preempt=self.preempts, iterations=ITERATIONS, seed=self.seed)
 
     def release(self, name: str) -> None:
         self.live.release(name)
-
-    def _place(self, name: str, preempt: bool) -> bool:
-        self.seed += 1
-        return bool(self.live.admit(self.problem.task, name=name, preempt=preempt, iterations=ITERATIONS, seed=self.seed))
 
     def slowdown(self) -> float:
         """The share of its frames that the mean background task is losing now. A paused one loses all."""
@@ -33,27 +34,24 @@ class Preempt:
 class Wait(Preempt):
     """Use only free elements."""
 
-    def admit(self, name: str) -> bool:
-        return self._place(name, preempt=False)
+    preempts = False
 
 
 class Pause(Preempt):
-    """Pause whole tasks of lower priority, the least first, until there is room. One resumes when its elements are free."""
+    """Take any element of a lower priority, and pause its whole task until all its elements are free again."""
 
-    def admit(self, name: str) -> bool:
-        active, priority = {task.name for task in self.live.running}, self.problem.task.priority
-        victims = [task for task in self.problem.running if task.name in active and task.priority < priority]
-        victims.sort(key=lambda task: task.priority, reverse=True)
-        while not (admitted := self._place(name, preempt=False)) and victims:
-            self.live.release(victims.pop().name)
-        self._resume()
-        return admitted
+    def __init__(self, problem: Mapping, seed: int) -> None:
+        yielding = tuple(task.model_copy(update={"slack": Fraction(1)}) for task in problem.running)
+        super().__init__(problem.model_copy(update={"running": yielding}), seed)
+
+    def admit(self, name: str) -> Admission:
+        admission = super().admit(name)
+        for victim in admission.lost:
+            self.live.release(victim)
+        return admission
 
     def release(self, name: str) -> None:
         super().release(name)
-        self._resume()
-
-    def _resume(self) -> None:
         active = {task.name for task in self.live.running}
         for task in self.problem.running:
             if task.name not in active and not any(map(self.live.owner, task.elements)):

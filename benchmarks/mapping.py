@@ -1,0 +1,222 @@
+"""Every figure in docs/mapping.md and docs/arrivals.md.
+
+Usage: python benchmarks/mapping.py [--only PART,...] [FILE...]
+
+A FILE is a `*.pattern.lad` with its `*.target.lad` beside it, an `answers.json` with such pairs' known verdicts, a
+`networks.json` of operator graphs, or a mapping file, which joins the comparison of costs.
+"""
+
+import argparse
+import itertools
+import json
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from statistics import geometric_mean, median, quantiles
+
+import layerplan
+from layerplan.instances.importers import lad
+from layerplan.instances.mapping.architectures import ARCHITECTURES
+from layerplan.instances.mapping.loader import parse_mapping
+from layerplan.reports.mapping.arrivals import table
+from layerplan.strategies.mapping.arrivals import simulate
+from layerplan.strategies.mapping.live import LiveAccelerator
+
+NEEDS = ["conv", "pool", "other"]
+TYPES = {"overlapping": (0.5, ["conv"], NEEDS), "disjoint": (0.7, ["conv"], ["pool", "other"])}
+"""The share of the first type of element, and what each type supports."""
+SWARMS = ["pso", "pso:quantized=true", "pso:discrete=true", "pso:swarm=false"]
+PUBLISHED_SWARMS = [f"{name}{',' if ':' in name else ':'}preset=published" for name in SWARMS]
+
+
+def show(title, columns, rows):
+    print(f"\n## {title}\n")
+    for row in [columns, ["---"] * len(columns), *rows]:
+        print("| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row) + " |", flush=True)
+
+
+def timed(function, *arguments, **options):
+    began = time.perf_counter()
+    return function(*arguments, **options), time.perf_counter() - began
+
+
+def generated(**recipe):
+    return list(layerplan.generate("mapping", **recipe).values())
+
+
+def networks_in(files):
+    """The fused graphs of any networks.json, or else the generator's."""
+    found = {
+        name: {
+            "nodes": [{"name": str(node), "needs": NEEDS[kind]} for node, kind in enumerate(graph["types"])],
+            "edges": [{"from": str(one), "to": str(other)} for one, other in graph["edges"]],
+        }
+        for path in files
+        if path.name == "networks.json"
+        for name, graph in json.loads(path.read_text()).items()
+        if name.endswith(":fused")
+    }
+    return found or {name: build() for name, build in ARCHITECTURES.items()}
+
+
+def linked_mesh(side, absent, steps, types):
+    """Elements of two types at random, with a link between any two within `steps` rows and columns together."""
+    dice, (share, first, second) = random.Random(f"{side}/{absent}/{steps}/{types}"), TYPES[types]
+    cells = sorted(dice.sample(list(itertools.product(range(side), repeat=2)), round(side**2 * (1 - absent))))
+    name = {cell: f"p{number}" for number, cell in enumerate(cells)}
+    offsets = [(i, j) for i in range(steps + 1) for j in range(-steps, steps + 1) if (i, j) > (0, 0) and i + abs(j) <= steps]
+    return {
+        "elements": [{"name": name[cell], "supports": first if dice.random() < share else second} for cell in cells],
+        "links": [[name[r, c], name[r + i, c + j]] for r, c in cells for i, j in offsets if (r + i, c + j) in name],
+    }
+
+
+def rustworkx_seconds(accelerator, task):
+    """The faster of its two node orders, on graphs built beforehand. None if neither succeeds in 20,000 states."""
+    import rustworkx
+
+    target, pattern = rustworkx.PyGraph(), rustworkx.PyGraph()
+    element = {x["name"]: target.add_node(frozenset(x["supports"])) for x in accelerator["elements"]}
+    node = {x["name"]: pattern.add_node(x["needs"]) for x in task["nodes"]}
+    target.add_edges_from_no_data([(element[one], element[other]) for one, other in accelerator["links"]])
+    pattern.add_edges_from_no_data([(node[x["from"]], node[x["to"]]) for x in task["edges"]])
+
+    def first(id_order):
+        settings = {"subgraph": True, "induced": False, "id_order": id_order, "call_limit": 20_000}
+        return next(rustworkx.vf2_mapping(target, pattern, node_matcher=frozenset.__contains__, **settings), None)
+
+    runs = [timed(first, id_order) for id_order in (True, False)]
+    return min((seconds for found, seconds in runs if found is not None), default=None)
+
+
+def meshes(files):
+    """Each time is that of the first solve of a freshly loaded problem, checker included."""
+    layerplan.solve(generated()[0], first=True)
+    rows = []
+    for types in TYPES:
+        statuses, ours, pairs = Counter(), [], []
+        for side, absent, steps in itertools.product((12, 16, 24, 32), (0, 0.25), (2, 3)):
+            accelerator = linked_mesh(side, absent, steps, types)
+            for name, task in networks_in(files).items():
+                problem = parse_mapping({"accelerator": accelerator, "task": task}, Path())
+                theirs = rustworkx_seconds(accelerator, task)
+                result, seconds = timed(layerplan.solve, problem)
+                statuses[result.status] += 1
+                ours += [seconds] if result.placement else []
+                pairs += [(seconds, theirs)] if theirs else []
+                if result.status == "unknown":
+                    print(f"undecided: {name}, {side}×{side}, {absent:.0%} absent, {steps} steps, {types} types")
+        counts = [statuses[status] for status in ("optimal", "infeasible", "unknown")]
+        both = [1e3 * median(times) for times in zip(*pairs, strict=True)]
+        rows.append([types, *counts, 1e3 * median(ours), len(pairs), *both, median(a / b for a, b in pairs)])
+    columns = ["types", "placed", "proven none", "undecided", "median ms", "rustworkx placed", "ours there", "its ms", "ratio"]
+    show("Networks on meshes", columns, rows)
+
+
+def pairs(files):
+    answers = {k: v for path in files if path.name == "answers.json" for k, v in json.loads(path.read_text()).items()}
+    rows = []
+    for pattern in (path for path in files if path.name.endswith(".pattern.lad")):
+        name = pattern.name.removesuffix(".pattern.lad")
+        result = layerplan.solve(parse_mapping(lad.read([pattern, pattern.with_name(f"{name}.target.lad")]), Path()))
+        rows.append([name, answers.get(name, "–"), result.status, result.seconds])
+    if rows:
+        show("Public pairs", ["pair", "known", "status", "seconds"], rows)
+
+
+def large(files):
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        problem = generated(network="mobilenet_v2", rows=128, folder=folder)[0]
+        for solver in ("auto", "ullmann", "beam", "grasp", *SWARMS[:3]):
+            command = [sys.executable, __file__, "--peak-of", solver, *map(str, Path(folder).iterdir())]
+            rows.append([solver, *subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()])
+    show("MobileNetV2 on 128×128, 2 s, a process each", ["solver", "status", "cost", "peak MB"], rows)
+    rows = []
+    for side in (16, 128):
+        problem = generated(network="mobilenet_v2", rows=side)[0]
+        live = LiveAccelerator(problem)
+        times = []
+        for seed in range(500):
+            admission, seconds = timed(live.admit, problem.task, seed=seed)
+            assert admission
+            live.release(problem.task.name)
+            times.append(1e3 * seconds)
+        rows.append([f"{side}×{side}", len(problem.running), median(times), quantiles(times, n=100)[-1]])
+    show("Admitting MobileNetV2", ["mesh", "running tasks", "median ms", "99th percentile"], rows)
+
+
+def peak_of(solver, path):
+    result = layerplan.solve(layerplan.load(path), solver, time_limit=2)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    if (status := Path("/proc/self/status")).exists():  # there, ru_maxrss includes the parent's peak
+        peak = int(status.read_text().partition("VmHWM:")[2].split()[0])
+    print(result.status, f"{result.objective:.1f}", peak // 1024)
+
+
+def arrivals(files):
+    problem = generated(network="mobilenet_v2", rows=24, busy=0.7)[0]
+    found = table(simulate(problem, arrivals=1_000, loads=[0.1, 0.25, 0.5, 1]))
+    show("Arrivals", found.columns, found.rows)
+
+
+def costs(files):
+    problems = generated(network=["mobilenet_v2", "unet", "vit"], busy=[0.25, 0.6], rows=[20]) + generated(nodes=[24, 60])
+    problems += [layerplan.load(x) for x in files if x.suffix != ".lad" and x.name not in ("answers.json", "networks.json")]
+    solvers = ["auto", "beam", "grasp", "grasp:preset=published", "ullmann", "highs", *SWARMS, *PUBLISHED_SWARMS]
+    results = {solver: [layerplan.solve(problem, solver, time_limit=0.5) for problem in problems] for solver in solvers}
+    best = [min(run.objective for run in runs if run.placement) for runs in zip(*results.values(), strict=True)]
+    rows = []
+    for solver, runs in results.items():
+        ratios = [run.objective / least for run, least in zip(runs, best, strict=True) if run.placement]
+        firsts = [1e3 * run.trace[0][0] for run in runs if run.placement]
+        figures = [f"{geometric_mean(ratios) - 1:.1%}", median(firsts)] if ratios else ["–", "–"]
+        rows.append([solver, f"{len(ratios)} of {len(runs)}", *figures])
+    show("Cost at equal time, 0.5 s", ["solver", "placed", "over the best", "first answer (ms)"], rows)
+
+
+def swarms(files):
+    """At equal iterations, which parts what a form gains per step from what a step costs."""
+    problems, rows = generated(network="unet", count=2) + generated(count=2), []
+    best = [layerplan.solve(problem, time_limit=0.5).objective for problem in problems]
+    for solver in SWARMS + PUBLISHED_SWARMS:
+        runs = [layerplan.solve(problem, solver, iterations=20) for problem in problems]
+        ratios = [run.objective / least for run, least in zip(runs, best, strict=True) if run.placement]
+        pace = median(1e3 * run.seconds / 20 for run in runs)
+        rows.append([solver, f"{len(ratios)} of {len(runs)}", f"{geometric_mean(ratios) - 1:.1%}", pace])
+    show("Swarms at 20 iterations", ["solver", "placed", "over auto", "ms an iteration"], rows)
+
+
+def commands(files):
+    rows = []
+    for side, nodes in (16, 60), (50, 600):
+        with tempfile.TemporaryDirectory() as folder:
+            generated(rows=side, nodes=nodes, folder=folder)
+            path, saved, page = next(Path(folder).iterdir()), Path(folder, "result.json"), Path(folder, "page.html")
+            jobs = ["map", path, "--first", "-o", saved], ["check", path, saved], ["report", path, saved, "-o", page]
+            command = [sys.executable, "-m", "layerplan"]
+            times = [timed(subprocess.run, [*command, *job], capture_output=True, check=True)[1] for job in jobs]
+            problem, loading = timed(layerplan.load, path)
+            solving = median(timed(layerplan.solve, problem, first=True, seed=seed)[1] for seed in range(9))
+            rows.append([f"{nodes} nodes, {side}×{side}", *times, 1e3 * loading, 1e3 * solving])
+    show("Commands (s) and calls (ms)", ["size", "map --first", "check", "report", "load", "solve(first=True)"], rows)
+
+
+PARTS = {part.__name__: part for part in (meshes, pairs, large, arrivals, costs, swarms, commands)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("files", nargs="*", type=Path, metavar="FILE")
+    parser.add_argument("--only", default=",".join(PARTS), help="Default: %(default)s")
+    parser.add_argument("--peak-of", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.peak_of:
+        peak_of(arguments.peak_of, arguments.files[0])
+    else:
+        for name in arguments.only.split(","):
+            PARTS[name](arguments.files)
