@@ -77,7 +77,10 @@ def linked_mesh(side, absent, steps, types):
 
 
 def rustworkx_seconds(accelerator, task):
-    """The faster of its two node orders, on graphs built beforehand. None if neither succeeds in 20,000 states."""
+    """A first call and a repeated one, in the faster of its two node orders, on graphs built beforehand.
+
+    None if neither order succeeds within 20,000 states.
+    """
     import rustworkx
 
     target, pattern = rustworkx.PyGraph(), rustworkx.PyGraph()
@@ -90,32 +93,37 @@ def rustworkx_seconds(accelerator, task):
         settings = {"subgraph": True, "induced": False, "id_order": id_order, "call_limit": 20_000}
         return next(rustworkx.vf2_mapping(target, pattern, node_matcher=frozenset.__contains__, **settings), None)
 
-    runs = [timed(first, id_order) for id_order in (True, False)]
-    return min((seconds for found, seconds in runs if found is not None), default=None)
+    runs = {id_order: timed(first, id_order) for id_order in (True, False)}
+    times = [(seconds, repeated(first, order)) for order, (found, seconds) in runs.items() if found is not None]
+    return tuple(map(min, zip(*times, strict=True))) or None
+
+
+def repeated(function, *arguments):
+    return median(timed(function, *arguments)[1] for _ in range(5))
 
 
 def meshes(files):
-    """Each time is that of the first solve of a freshly loaded problem, checker included."""
+    """Both get the same treatment: a first call on fresh data, and then the median of five more."""
     layerplan.solve(generated()[0], first=True)
     rows = []
     for types in TYPES:
-        statuses, ours, pairs = Counter(), [], []
+        statuses, shared = Counter(), []
         for side, absent, steps in itertools.product((12, 16, 24, 32), (0, 0.25), (2, 3)):
             accelerator = linked_mesh(side, absent, steps, types)
             for name, task in networks_in(files).items():
-                problem = parse_mapping({"accelerator": accelerator, "task": task}, Path())
                 theirs = rustworkx_seconds(accelerator, task)
+                problem = parse_mapping({"accelerator": accelerator, "task": task}, Path())
                 result, seconds = timed(layerplan.solve, problem)
                 statuses[result.status] += 1
-                ours += [seconds] if result.placement else []
-                pairs += [(seconds, theirs)] if theirs else []
+                shared += [(seconds, repeated(layerplan.solve, problem), *theirs)] if theirs else []
                 if result.status == "unknown":
                     print(f"undecided: {name}, {side}×{side}, {absent:.0%} absent, {steps} steps, {types} types")
         counts = [statuses[status] for status in ("optimal", "infeasible", "unknown")]
-        both = [1e3 * median(times) for times in zip(*pairs, strict=True)]
-        rows.append([types, *counts, 1e3 * median(ours), len(pairs), *both, median(a / b for a, b in pairs)])
-    columns = ["types", "placed", "proven none", "undecided", "median ms", "rustworkx placed", "ours there", "its ms", "ratio"]
-    show("Networks on meshes", columns, rows)
+        times = [1e3 * median(case[column] for case in shared) for column in (1, 3)]
+        ratios = [median(case[column] / case[column + 2] for case in shared) for column in (1, 0)]
+        rows.append([types, *counts, len(shared), *times, *ratios])
+    columns = ["types", "placed", "proven none", "undecided", "rustworkx placed", "our ms", "its ms", "ratio"]
+    show("Networks on meshes", [*columns, "ratio of first calls"], rows)
 
 
 def pairs(files):

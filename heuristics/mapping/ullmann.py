@@ -52,7 +52,9 @@ class Descent:
 
     def glance(self, taste: Taste = THRIFTY) -> tuple[Ints, float] | None:
         """A few descents from a fresh root, whatever they cost. The blame from earlier ones is kept."""
-        self.tree.state[BEGUN], self.tree.excess[-1], nodes = 0, math.inf, len(self.tree.at)
+        if self.work:
+            self.tree.state[BEGUN], self.tree.excess[-1] = 0, math.inf
+        nodes = len(self.tree.at)
         return self.next_placement(min(nodes * (GLANCE_WORK_PER_NODE + 4 * nodes), MOST_GLANCE_WORK), taste)
 
     def beat(self, cost: float) -> None:
@@ -102,8 +104,6 @@ def solve(site: Site, options: Presets, budget: Budget) -> Outcome[Ints]:
     rounds = Rounds(site, budget)
     if site.known:
         rounds.keep(*site.known, Search.name)
-    if rounds.finished:
-        return rounds.outcome
     return rounds.run(lambda _: Search(site, budget, sifting=options.preset != "published"), count=1)
 
 

@@ -1,11 +1,13 @@
 """Judge a placement by the three rules. This reads the problem as the user wrote it, and nothing that a solver uses."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
-from layerplan.instances.errors import quoted, unknown
+from layerplan.instances.errors import listed, quoted, unknown
 from layerplan.instances.mapping.accelerator import Layout, layout
 from layerplan.instances.mapping.memo import remembered
+from layerplan.instances.mapping.network import Outline, outline
 from layerplan.instances.mapping.placement import MappingResult
 from layerplan.instances.mapping.problem import Mapping, Running
 from layerplan.instances.result import Verdict
@@ -19,15 +21,18 @@ def check_mapping(problem: Mapping, result: MappingResult) -> Verdict:
 
 
 def check_placement(problem: Mapping, placement: dict[str, str]) -> Verdict:
-    chip = layout(problem.accelerator)
+    chip, task = layout(problem.accelerator), outline(problem.task)
+    violations: list[str] = []
     try:
-        at = {node.name: chip.number[placement[node.name]] for node in problem.task.nodes}
+        at = [chip.number[placement[name]] for name in task.names]
     except KeyError:
-        at = {}
+        at = []
     if not at or len(at) != len(placement):
         return Verdict(None, list(_name_faults(problem, chip, placement)))
-    violations = list(_element_faults(problem, chip, at))
-    cost = _traffic_cost(problem, chip, at, violations) + _preemption_cost(problem, placement, violations)
+    _check_elements(problem, chip, task, at, violations)
+    cost = _traffic_cost(problem, chip, task, at, violations)
+    if problem.running:
+        cost += _preemption_cost(problem, placement, violations)
     return Verdict(cost if cost < math.inf else None, violations)
 
 
@@ -42,37 +47,43 @@ def _name_faults(problem: Mapping, chip: Layout, placement: dict[str, str]) -> I
             yield f"assignment: {unknown('node', node, nodes)}"
 
 
-def _element_faults(problem: Mapping, chip: Layout, at: dict[str, int]) -> Iterator[str]:
+def _check_elements(problem: Mapping, chip: Layout, task: Outline, at: list[int], violations: list[str]) -> None:
     """Rule 1: each node has an element of its own, which supports its needs and is not too hot."""
-    holders: dict[int, str] = {}
+
+    def place(element: int) -> str:
+        if not holders:
+            for name, there in zip(task.names, at, strict=True):
+                holders.setdefault(there, []).append(name)
+        return f"{quoted(chip.names[element])} holds {listed(holders[element])}"
+
+    holders: dict[int, list[str]] = {}
+    if len(set(at)) < len(at):
+        violations += [f"sharing: {place(element)}" for element, count in Counter(at).items() if count > 1]
     supports, temperatures, hottest = chip.supports, chip.temperatures, problem.max_temperature
-    for node, (name, element) in zip(problem.task.nodes, at.items(), strict=True):
-        if element in holders:
-            yield f"sharing: nodes {quoted(holders[element])} and {quoted(name)} are both on {quoted(chip.names[element])}"
-        holders[element] = name
+    for needs, element in zip(task.needs, at, strict=True):
         if (supported := supports[element]) is not None:
-            for need in node.needs:
+            for need in needs:
                 if need not in supported:
-                    yield f"support: node {quoted(name)} needs {quoted(need)}, which {quoted(chip.names[element])} lacks"
+                    violations.append(f"support: {place(element)}, but does not support {quoted(need)}")
         if (heat := temperatures[element]) is not None and heat > hottest:
-            yield f"heat: node {quoted(name)} is on {quoted(chip.names[element])}, at {heat:g} degrees, over {hottest:g}"
+            violations.append(f"heat: {place(element)}, but is at {heat:g} degrees, over {hottest:g}")
 
 
-def _traffic_cost(problem: Mapping, chip: Layout, at: dict[str, int], violations: list[str]) -> float:
+def _traffic_cost(problem: Mapping, chip: Layout, task: Outline, at: list[int], violations: list[str]) -> float:
     """Rule 2: the ends of each edge are at most `max_hops` links apart."""
     cost, successors = 0.0, chip.successors
-    for edge in problem.task.edges:
-        source, target = at[edge.source], at[edge.target]
-        if target in successors[source]:
-            cost += edge.traffic
+    for sender, receiver, traffic in zip(task.sources, task.targets, task.traffic, strict=True):
+        if at[receiver] in successors[at[sender]]:
+            cost += traffic
             continue
+        source, target = at[sender], at[receiver]
         hops = None if source == target else _hops(chip, source, target)
-        cost += math.inf if hops is None else edge.traffic * hops
+        cost += math.inf if hops is None else traffic * hops
         if hops is None or (problem.max_hops != "auto" and hops > problem.max_hops):
             fault = f"takes {hops} hops, and the limit is {problem.max_hops}" if hops else "has no path"
             violations.append(
-                f"hops: the edge from {quoted(edge.source)} on {quoted(chip.names[source])} "
-                f"to {quoted(edge.target)} on {quoted(chip.names[target])} {fault}"
+                f"hops: the edge from {quoted(task.names[sender])} on {quoted(chip.names[source])} "
+                f"to {quoted(task.names[receiver])} on {quoted(chip.names[target])} {fault}"
             )
     return cost
 
@@ -97,7 +108,7 @@ def _elements_of(task: Running) -> frozenset[str]:
 
 def _preemption_cost(problem: Mapping, placement: dict[str, str], violations: list[str]) -> float:
     """Rule 3: elements are taken only from a lower priority, and no more than its slack allows."""
-    cost, used = 0.0, set(placement.values()) if problem.running else set()
+    cost, used = 0.0, set(placement.values())
     for other in problem.running:
         if taken := len(used & _elements_of(other)):
             cost += taken * other.preempt_cost

@@ -16,6 +16,7 @@ from layerplan.instances.vectors import Ints, firsts
 MOST_PAIRS = 40_000_000
 """Of elements within reach of each other: about 400 MB."""
 MOST_IN_A_TABLE = 2_048
+MOST_REMEMBERED = 64
 Kind = tuple[tuple[str, ...], bool]
 """What a node needs, and whether it has an edge to itself."""
 
@@ -23,6 +24,7 @@ Kind = tuple[tuple[str, ...], bool]
 class Fabric:
     def __init__(self, chip: Layout) -> None:
         self.chip, self.size = chip, len(chip.names)
+        self.names, self.unowned = np.array(chip.names, dtype=object), np.zeros(self.size, np.int32)
         self.words = -(-self.size // 64)
         self.directed = chip.predecessors is not chip.successors
         rows = chip.successors + chip.predecessors if self.directed else chip.successors
@@ -39,6 +41,7 @@ class Fabric:
                 self._supporting[need] = self._supporting.get(need, self._universal) | members
         self._reaches: dict[int, Reach] = {}
         self._cool: dict[float, Ints] = {}
+        self._fits: dict[tuple[tuple[Kind, ...], float], Ints] = {}
 
     def prepare(self, max_hops: Hops, max_temperature: float) -> None:
         self.cool(max_temperature)
@@ -56,6 +59,15 @@ class Fabric:
         for need in needs:
             among = among & self._supporting.get(need, self._universal)
         return among & self._looped if looped else among
+
+    def fits(self, kinds: tuple[Kind, ...], max_temperature: float) -> Ints:
+        """[kind, word]: the cool elements that suit each kind."""
+        if (found := self._fits.get((kinds, max_temperature))) is None:
+            if len(self._fits) >= MOST_REMEMBERED:
+                self._fits.clear()
+            cool = self.cool(max_temperature)
+            found = self._fits[kinds, max_temperature] = np.array([self.fitting(kind, cool) for kind in kinds])
+        return found
 
     def reach(self, hops: int) -> Reach:
         if hops not in self._reaches:

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from layerplan.instances.fields import Data
 
@@ -22,12 +22,14 @@ def remembered(function: Callable[[Part], Value]) -> Callable[[Part], Value]:
     @functools.wraps(function)
     def recall(part: Part) -> Value:
         try:
-            memo: dict[Any, Value] = read(part)
+            known: Value = read(part)[function]
+            return known
         except AttributeError:
-            object.__setattr__(part, "_memo", memo := {})
-        if function not in memo:
-            memo[function] = function(part)
-        return memo[function]
+            object.__setattr__(part, "_memo", {})
+        except KeyError:
+            pass
+        known = read(part)[function] = function(part)
+        return known
 
     return recall
 

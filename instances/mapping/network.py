@@ -1,13 +1,13 @@
 """The task to place: a graph of nodes that pass data to each other."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import ConfigDict, Field, field_serializer, model_validator
 
 from layerplan.instances import limits
 from layerplan.instances.errors import unknown
 from layerplan.instances.fields import Data, Name, is_blank, require_distinct
-from layerplan.instances.mapping.memo import Remembering
+from layerplan.instances.mapping.memo import Remembering, remembered
 from layerplan.instances.mapping.values import A_LIST, Amount, Names, Whole, attributes, is_graph
 
 EDGE_KEYS = ("from", "to", "traffic")
@@ -79,9 +79,26 @@ class Network(Remembering):
             raise ValueError("the task has no nodes; list some under `nodes`, or name an ONNX file as its `model`")
         limits.require_at_most(len(self.nodes), limits.LAYERS, "nodes")
         require_distinct((node.name for node in self.nodes), "nodes")
-        names = dict.fromkeys(node.name for node in self.nodes)
-        for index, edge in enumerate(self.edges):
-            for name in edge.source, edge.target:
-                if name not in names:
-                    raise ValueError(f"edges[{index}]: {unknown('node', name, names)}")
+        outline(self)
         return self
+
+
+class Outline(NamedTuple):
+    """A task in columns, with its nodes numbered."""
+
+    names: list[str]
+    needs: list[tuple[str, ...]]
+    sources: list[int]
+    targets: list[int]
+    traffic: list[float]
+
+
+@remembered
+def outline(task: Network) -> Outline:
+    number = {node.name: position for position, node in enumerate(task.nodes)}
+    for index, edge in enumerate(task.edges):
+        for name in edge.source, edge.target:
+            if name not in number:
+                raise ValueError(f"edges[{index}]: {unknown('node', name, number)}")
+    sources, targets = [number[edge.source] for edge in task.edges], [number[edge.target] for edge in task.edges]
+    return Outline(list(number), [x.needs for x in task.nodes], sources, targets, [x.traffic for x in task.edges])

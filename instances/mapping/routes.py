@@ -31,7 +31,7 @@ def link_load(problem: Mapping, placement: dict[str, str]) -> list[tuple[str, st
 
 
 def losses(problem: Mapping, placement: dict[str, str]) -> dict[str, list[str]]:
-    used = set(placement.values()) if problem.running else set()
+    used = set(placement.values())
     return {
         task.name: [element for element in task.elements if element in used]
         for task in problem.running

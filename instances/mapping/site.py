@@ -10,7 +10,7 @@ from layerplan.instances.mapping.arrays import Arrays, Graph, Ground
 from layerplan.instances.mapping.fabric import Fabric, Kind, fabric_of
 from layerplan.instances.mapping.filling import fill_graph, fill_owners
 from layerplan.instances.mapping.memo import remembered
-from layerplan.instances.mapping.network import Network
+from layerplan.instances.mapping.network import Network, outline
 from layerplan.instances.mapping.problem import Mapping, Running
 from layerplan.instances.vectors import Floats, Ints, firsts, ints
 
@@ -23,10 +23,12 @@ class Shape(NamedTuple):
     names: list[str]
     ends: Ints
     traffic: Floats
-    kinds: list[Kind]
+    kinds: tuple[Kind, ...]
     kind: Ints
     floor: float
     """The cost if every edge takes one hop and nothing is preempted. Kernels count only the excess over this."""
+    graphs: dict[bool, Graph]
+    """By whether directions matter. Filled as needed."""
 
     @property
     def unit(self) -> float:
@@ -36,16 +38,12 @@ class Shape(NamedTuple):
 
 @remembered
 def shape_of(task: Network) -> Shape:
-    number = {node.name: position for position, node in enumerate(task.nodes)}
-    ends, traffic, looped = [], [], set()
-    for edge in task.edges:
-        ends += (pair := (number[edge.source], number[edge.target]))
-        traffic.append(edge.traffic)
-        if pair[0] == pair[1]:
-            looped.add(edge.source)
+    names, needs, sources, targets, traffic = outline(task)
+    looped = {source for source, target in zip(sources, targets, strict=True) if source == target}
     kinds: dict[Kind, int] = {}
-    kind = [kinds.setdefault((node.needs, node.name in looped), len(kinds)) for node in task.nodes]
-    return Shape(list(number), ints(ends), np.array(traffic, dtype=float), list(kinds), ints(kind), sum(traffic, 0.0))
+    kind = [kinds.setdefault((need, node in looped), len(kinds)) for node, need in enumerate(needs)]
+    ends = ints([sources, targets]).T.ravel()
+    return Shape(names, ends, np.array(traffic, dtype=float), tuple(kinds), ints(kind), sum(traffic, 0.0), {})
 
 
 @dataclass(slots=True)
@@ -59,6 +57,11 @@ class Site:
     """Whether the first valid placement ends the solve."""
     known: tuple[Ints, float] | None = None
     """A placement and its cost, if one came up while looking for obstacles. A solver that starts cold ignores it."""
+
+    @property
+    def settled(self) -> bool:
+        """Whether what is known leaves nothing to search for."""
+        return self.known is not None and (self.first or self.known[1] == self.shape.floor)
 
     def within(self, hops: int) -> "Site":
         arrays = self.arrays._replace(reach=self.fabric.reach(hops))
@@ -74,12 +77,13 @@ class Site:
         return cost
 
     def placement(self, at: Ints) -> dict[str, str]:
-        return dict(zip(self.shape.names, map(self.fabric.chip.names.__getitem__, at.tolist()), strict=True))
+        return dict(zip(self.shape.names, self.fabric.names[at].tolist(), strict=True))
 
 
 def build_site(problem: Mapping, hops: int, first: bool = False) -> Site:
     fabric, shape = fabric_of(problem.accelerator), shape_of(problem.task)
-    arrays = Arrays(_graph(shape, fabric.directed), fabric.reach(hops), _ground(problem, fabric, shape))
+    graph = shape.graphs.get(fabric.directed) or shape.graphs.setdefault(fabric.directed, _graph(shape, fabric.directed))
+    arrays = Arrays(graph, fabric.reach(hops), _ground(problem, fabric, shape))
     return Site(problem, fabric, shape, arrays, hops, first)
 
 
@@ -91,11 +95,10 @@ def _graph(shape: Shape, directed: bool) -> Graph:
 
 
 def _ground(problem: Mapping, fabric: Fabric, shape: Shape) -> Ground:
-    cool = fabric.cool(problem.max_temperature)
-    fits = np.array([fabric.fitting(kind, cool) for kind in shape.kinds])
-    owner = np.zeros(fabric.size, np.int32)
+    fits = fabric.fits(shape.kinds, problem.max_temperature)
     if not problem.running:
-        return Ground(shape.kind, fits, owner, *_NOBODY)
+        return Ground(shape.kind, fits, fabric.unowned, *_NOBODY)
+    fits, owner = fits.copy(), fabric.unowned.copy()
     priority, held = problem.task.priority, [_held(task, fabric) for task in problem.running]
     quota = ints([2**40] + [spare(task) if task.priority < priority else 0 for task in problem.running])
     price = np.array([0.0] + [task.preempt_cost for task in problem.running])

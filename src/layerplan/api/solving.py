@@ -3,7 +3,7 @@
 import functools
 import os
 import pickle
-from threading import Event
+from threading import Event, local
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
@@ -17,7 +17,7 @@ from layerplan.instances.budget import Budget, Progress
 from layerplan.instances.errors import InputError
 from layerplan.instances.fields import Data, Problem
 from layerplan.instances.memory import without_collection
-from layerplan.instances.result import Result, Status
+from layerplan.instances.result import Result
 from layerplan.instances.solver import Goal, Outcome
 from layerplan.instances.validation import validated
 
@@ -64,6 +64,17 @@ _remembered_limits = functools.lru_cache(typed=True)(_read_limits)
 _remembered_order = functools.lru_cache(typed=True)(_read_order)
 
 
+_this_thread = local()
+
+
+def _unset_event() -> Event:
+    """Making one takes a tenth of a small solve, so each thread keeps one for as long as nobody sets it."""
+    event: Event | None = getattr(_this_thread, "event", None)
+    if event is None or event.is_set():
+        event = _this_thread.event = Event()
+    return event
+
+
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -98,7 +109,7 @@ def solve(
         workers=limits.workers or available_cores(),
         seed=limits.seed,
         sense=goal.sense,
-        cancel=cancel or Event(),
+        cancel=cancel or _unset_event(),
         on_progress=on_progress,
     )
     if isinstance(chosen, UsersOwn):
@@ -163,39 +174,43 @@ def _require_valid(solver: str, violations: list[str]) -> None:
 
 def _result(kind: Kind, problem: Problem, order: _Order, outcome: Outcome[Any], budget: Budget) -> Result:
     goal, chosen, settings = order
-    limits = {"seed": budget.seed, "time_limit": budget.time_limit, "iterations": budget.iterations}
-    options = {key: value for key, value in limits.items() if value is not None}
+    options: dict[str, Any] = {"seed": budget.seed}
+    if budget.time_limit is not None:
+        options["time_limit"] = budget.time_limit
+    if budget.iterations is not None:
+        options["iterations"] = budget.iterations
     result = kind.result.model_validate(
         {
             "problem_hash": problem.content_hash(),
             "objective_name": goal.objective,
-            "sense": goal.sense,
+            "sense": budget.sense,
+            "status": "infeasible" if outcome.infeasible and outcome.solution is None else "unknown",
+            "objective": None,
+            "bound": None,
             "reason": outcome.reason,
             "notes": outcome.notes,
             "solver": chosen.name,
+            "found_by": None,
             "options": options | settings,
+            "seconds": None,
+            "trace": (),
+            "bound_trace": (),
             kind.result.solution_key: outcome.solution,
             **outcome.details,
         }
     )
-    status: Status = "infeasible" if outcome.infeasible else "unknown"
-    objective = None
+    findings = result.__dict__  # nobody else holds the result yet, so it is completed in place
     if outcome.solution is not None:
+        findings["status"] = "feasible"
         verdict = kind.check(problem, result)
         _require_valid(chosen.name, verdict.violations)
         assert verdict.objective is not None
         objective = float(f"{verdict.objective:.13g}")  # without the noise of a floating-point sum
         budget.conclude(objective)
-        status = "optimal" if budget.proven else "feasible"
-    findings = {
-        "status": status,
-        "objective": objective,
-        "bound": None if outcome.infeasible else budget.bound,
-        "found_by": None if objective is None else outcome.found_by,
-        "trace": [] if objective is None else budget.trace,
-        "bound_trace": [] if outcome.infeasible else budget.bound_trace,
-        "seconds": round(budget.elapsed, 6),
-    }
-    result.__dict__.update(findings)  # nobody else holds it yet, so it needs no copy
-    result.__pydantic_fields_set__.update(findings)
+        findings.update(objective=objective, found_by=outcome.found_by, trace=budget.trace)
+        if budget.proven:
+            findings["status"] = "optimal"
+    if not outcome.infeasible:
+        findings.update(bound=budget.bound, bound_trace=budget.bound_trace)
+    findings["seconds"] = round(budget.elapsed, 6)
     return result

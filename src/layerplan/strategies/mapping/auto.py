@@ -23,8 +23,6 @@ def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:
     rounds = Rounds(site, budget)
     if site.known:
         rounds.keep(*site.known, ullmann.Search.name)
-    if rounds.finished:
-        return rounds.outcome
     exact, helpers = ullmann.Search(site, budget), list[Stream]()
     with Crew(budget.workers) as crew:
         while not rounds.finished:

@@ -1,7 +1,7 @@
 """`highs`: the MIP alone, from a cold start unless asked otherwise."""
 
 from layerplan.formulations.mapping.exact import estimate_rows, run_highs
-from layerplan.formulations.process import MOST_ROWS, seconds_to_build
+from layerplan.formulations.process import MOST_ROWS, seconds_to_build, warm_up_highs
 from layerplan.instances.budget import Budget
 from layerplan.instances.fields import Data
 from layerplan.instances.mapping.site import Site
@@ -29,4 +29,4 @@ def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:
     return Outcome(start[0], "ullmann", notes=(refusal,)) if start else Outcome(reason=refusal)
 
 
-SOLVER = Solver(solve, Options, proves=True, counts_iterations=False)
+SOLVER = Solver(solve, Options, proves=True, counts_iterations=False, warm_up=warm_up_highs)

@@ -1,25 +1,30 @@
 """What happens around every mapping solver: the array form, the quick proofs, and the answer in the user's terms."""
 
+import functools
 from dataclasses import replace
 from pathlib import Path
 
 from layerplan.formulations.bounds.mapping.floor import lower_bound
 from layerplan.formulations.bounds.mapping.obstacles import shortage
+from layerplan.heuristics.mapping import ullmann
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
 from layerplan.instances.fields import Data
-from layerplan.instances.mapping.placement import MappingGoal
+from layerplan.instances.mapping.placement import LinkLoad, MappingGoal
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.routes import link_load, losses
 from layerplan.instances.mapping.site import Site
 from layerplan.instances.solver import Outcome, Solver
 from layerplan.instances.validation import validated_options
 from layerplan.instances.vectors import Ints
+from layerplan.strategies.mapping import auto
 from layerplan.strategies.mapping.advice import why_none
 from layerplan.strategies.mapping.hops import survey
 from layerplan.strategies.mapping.warming import load_kernels
 
 CHECKING_SECONDS_PER_EDGE = 6e-6
+SEARCH_FIRST = auto.SOLVER, ullmann.SOLVER
+"""The solvers whose own first step is the glance that the survey took."""
 
 
 def run(problem: Mapping, goal: MappingGoal, solver: Solver, options: Data, budget: Budget) -> Outcome[dict[str, str]]:
@@ -28,7 +33,8 @@ def run(problem: Mapping, goal: MappingGoal, solver: Solver, options: Data, budg
         reason = outcome.reason or why_none(site, outcome.infeasible, budget)
         return Outcome(infeasible=outcome.infeasible, reason=reason, notes=outcome.notes)
     placement = site.placement(outcome.solution)
-    details = {"max_hops": site.hops, "lost": losses(problem, placement), "link_load": link_load(problem, placement)}
+    load = LinkLoad(functools.partial(link_load, problem, placement))
+    details = {"max_hops": site.hops, "lost": losses(problem, placement) if problem.running else {}, "link_load": load}
     return Outcome(placement, outcome.found_by, notes=outcome.notes, details=details)
 
 
@@ -39,8 +45,12 @@ def place(problem: Mapping, first: bool, solver: Solver, options: Data, budget: 
     if cause:
         reason = cause if solver.proves else f"{cause} (A heuristic gives no proofs; `--solver auto` does.)"
         return site, Outcome(infeasible=solver.proves, reason=reason)
-    settled = first or (site.known is not None and site.known[1] == site.shape.floor)
-    budget.record_bound(site.shape.floor if settled or undecided else lower_bound(site))
+    if site.known and site.settled and solver in SEARCH_FIRST and not undecided:
+        # Most tasks end here, and setting up the solver would take longer than all the rest.
+        budget.record_bound(site.shape.floor)
+        budget.record_objective(site.known[1])
+        return site, Outcome(site.known[0], ullmann.Search.name)
+    budget.record_bound(site.shape.floor if first or undecided else lower_bound(site))
     outcome = solver.run(site, options, budget)
     if undecided and outcome.solution is not None:
         del budget.bound_trace[1:]  # a proof at this limit says nothing of the smaller ones
