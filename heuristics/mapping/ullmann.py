@@ -1,6 +1,8 @@
 """`ullmann`: the complete search. Exhausting it proves that its last placement is best, or that there is none."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,6 +31,14 @@ WORK_PER_ITERATION = 25_000
 """In operations on words."""
 GLANCE_WORK_PER_NODE, MOST_GLANCE_WORK = 4_000, 20_000_000
 MOST_SIFTS = 12
+_compiled: list[Callable[..., int]] = []
+
+
+def _explore_directly() -> Callable[..., int]:
+    """Numba takes longer to look at thirty arrays' types than to place a small task, and a site's never vary."""
+    if not _compiled and (signatures := getattr(explore, "signatures", None)):
+        _compiled.append(getattr(explore, "get_overload")(signatures[0]))  # noqa: B009 (typed as a plain function)
+    return _compiled[0] if _compiled else explore
 
 
 class Descent:
@@ -44,7 +54,8 @@ class Descent:
     def next_placement(self, work: int, taste: Taste = THRIFTY) -> tuple[Ints, float] | None:
         """A placement cheaper than any before, and its cost, if this much work finds one."""
         until = self.work + work
-        while (status := explore(self.arrays, self.tree, taste, self.unit, until)) == CRAMPED:
+        kernel = _explore_directly() if self.arrays is self.site.arrays and taste is THRIFTY else explore
+        while (status := kernel(self.arrays, self.tree, taste, self.unit, until)) == CRAMPED:
             domains = self.tree.domains
             self.tree = self.tree._replace(domains=domains._replace(trail=np.resize(domains.trail, 2 * len(domains.trail))))
         self.work, self.exhausted = self.tree.domains.tally.item(WORK), status == EXHAUSTED
@@ -53,9 +64,12 @@ class Descent:
     def glance(self, taste: Taste = THRIFTY) -> tuple[Ints, float] | None:
         """A few descents from a fresh root, whatever they cost. The blame from earlier ones is kept."""
         if self.work:
-            self.tree.state[BEGUN], self.tree.excess[-1] = 0, math.inf
+            self.afresh()
         nodes = len(self.tree.at)
         return self.next_placement(min(nodes * (GLANCE_WORK_PER_NODE + 4 * nodes), MOST_GLANCE_WORK), taste)
+
+    def afresh(self) -> None:
+        self.tree.state[BEGUN], self.tree.excess[-1] = 0, math.inf
 
     def beat(self, cost: float) -> None:
         self.tree.excess[-1] = min(self.tree.excess[-1], cost * (1 - 1e-9) - self.site.shape.floor)
@@ -82,8 +96,13 @@ class Search(Stream):
             self.offer(*found)
         self.exhausted = self.descent.exhausted
 
-    def sift(self) -> None:
-        self._sifting = False
+    def sift(self) -> Site:
+        """Go on in a site that has a sifted row of `fits` for each node, which is returned."""
+        if self.descent.site is self.site:
+            self._sifting, self.descent = False, Descent(self._sifted(), self.descent.tree.dice)
+        return self.descent.site
+
+    def _sifted(self) -> Site:
         graph, reach, ground = self.site.arrays
         nodes, fits = len(ground.kind), ground.fits[ground.kind]
         arrays = Arrays(graph, reach, ground._replace(kind=np.arange(nodes), fits=fits))
@@ -97,7 +116,7 @@ class Search(Stream):
                     struck += sift(arrays, entries, start, min(nodes, start + step), union)
             if struck * 100 <= sizes.sum():
                 break
-        self.descent = Descent(self.site, self.descent.tree.dice, arrays)
+        return replace(self.site, arrays=arrays)
 
 
 def solve(site: Site, options: Presets, budget: Budget) -> Outcome[Ints]:

@@ -1,7 +1,11 @@
-"""`auto`: the complete search finds a placement or proves that there is none. The beam and GRASP join it if needed."""
+"""`auto`: the complete search finds a placement or proves that there is none, with help when that is hard.
+
+The beam then lowers the cost, with GRASP beside it for tasks that are not long and thin.
+"""
 
 from layerplan.heuristics.mapping import beam, grasp, ullmann
 from layerplan.heuristics.mapping.rounds import Rounds, Stream
+from layerplan.heuristics.mapping.shaving import Shaver
 from layerplan.heuristics.streams import Crew
 from layerplan.instances.budget import Budget
 from layerplan.instances.fields import Data
@@ -13,6 +17,7 @@ OPENING_ITERATIONS = 60
 """The complete search settles most cases alone, before the others have their table of distances."""
 PROVABLE_NODES = 20
 """Past this size it seldom proves a cost, and gets little time once there is a placement."""
+LEADERS_SHARE = 0.8
 
 
 class Options(Data):
@@ -20,28 +25,43 @@ class Options(Data):
 
 
 def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:
-    rounds = Rounds(site, budget)
+    rounds, exact = Rounds(site, budget), ullmann.Search(site, budget)
     if site.known:
-        rounds.keep(*site.known, ullmann.Search.name)
-    exact, helpers = ullmann.Search(site, budget), list[Stream]()
+        rounds.keep(*site.known, exact.name)
+    # Counted work must not depend on the workers.
+    numbers = range(2 if budget.iterations else budget.workers)
     with Crew(budget.workers) as crew:
-        while not rounds.finished:
-            if rounds.iterations < OPENING_ITERATIONS:
-                rounds.advance(crew, {exact: 1.0})
-                continue
-            if not helpers:
-                pairs = range(1 if budget.iterations else max(1, budget.workers // 2))
-                helpers = [sort(site, budget.seed, number) for number in pairs for sort in (beam.Sweeps, grasp.Starts)]
-            rounds.advance(crew, _shares(exact, helpers, rounds))
-    for helper in helpers:
-        helper.close()
+        while not rounds.finished and rounds.iterations < OPENING_ITERATIONS:
+            rounds.advance(crew, {exact: 1.0})
+        if not rounds.finished and rounds.outcome.solution is None:
+            _find_one(rounds, crew, exact, numbers[: max(1, len(numbers) - 2)])
+        if not rounds.finished:
+            _lower_cost(rounds, crew, exact, numbers)
     return rounds.outcome
 
 
-def _shares(exact: Stream, helpers: list[Stream], rounds: Rounds) -> dict[Stream, float]:
-    if rounds.outcome.solution is None:
-        return {exact: 1.0} | {helper: 0.9 if helper.name == "beam" else 0.1 for helper in helpers}
-    return dict.fromkeys(helpers, 1.0) | {exact: 1.0 if len(exact.site.shape.names) <= PROVABLE_NODES else 0.05}
+def _find_one(rounds: Rounds, crew: Crew, exact: ullmann.Search, numbers: range) -> None:
+    site, seed = exact.sift(), rounds.budget.seed
+    shaver = Shaver(site, seed)
+    shares: dict[Stream, float] = {beam.Sweeps(site, seed, number): 1.5 for number in numbers}
+    shares |= {shaver: 1.0, exact: 0.7, grasp.Starts(site, seed, 0): 0.1}
+    while not rounds.finished and rounds.outcome.solution is None:
+        rounds.advance(crew, shares)
+        site.arrays.ground.fits[:] = shaver.fits
+    for stream in shares:
+        stream.close()
+
+
+def _lower_cost(rounds: Rounds, crew: Crew, exact: Stream, numbers: range) -> None:
+    site, seed = rounds.site, rounds.budget.seed
+    streams = [sort(site, seed, number) for sort in (beam.Sweeps, grasp.Starts) for number in numbers]
+    proving = {exact: 1.5 if len(site.shape.names) <= PROVABLE_NODES else 0.05}
+    while not rounds.finished:
+        leader = min(streams, key=lambda stream: stream.cost).name
+        shares = {stream: LEADERS_SHARE if stream.name == leader else 1 - LEADERS_SHARE for stream in streams}
+        rounds.advance(crew, dict(sorted((shares | proving).items(), key=lambda item: -item[1])))
+    for stream in streams:
+        stream.close()
 
 
 SOLVER = Solver(solve, Options, proves=True)
