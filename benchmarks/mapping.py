@@ -37,7 +37,10 @@ PUBLISHED_SWARMS = [f"{name}{',' if ':' in name else ':'}preset=published" for n
 def show(title, columns, rows):
     print(f"\n## {title}\n")
     for row in [columns, ["---"] * len(columns), *rows]:
-        print("| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row) + " |", flush=True)
+        print(
+            "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row) + " |",
+            flush=True,
+        )
 
 
 def timed(function, *arguments, **options):
@@ -69,7 +72,9 @@ def linked_mesh(side, absent, steps, types):
     dice, (share, first, second) = random.Random(f"{side}/{absent}/{steps}/{types}"), TYPES[types]
     cells = sorted(dice.sample(list(itertools.product(range(side), repeat=2)), round(side**2 * (1 - absent))))
     name = {cell: f"p{number}" for number, cell in enumerate(cells)}
-    offsets = [(i, j) for i in range(steps + 1) for j in range(-steps, steps + 1) if (i, j) > (0, 0) and i + abs(j) <= steps]
+    offsets = [
+        (i, j) for i in range(steps + 1) for j in range(-steps, steps + 1) if (i, j) > (0, 0) and i + abs(j) <= steps
+    ]
     return {
         "elements": [{"name": name[cell], "supports": first if dice.random() < share else second} for cell in cells],
         "links": [[name[r, c], name[r + i, c + j]] for r, c in cells for i, j in offsets if (r + i, c + j) in name],
@@ -174,8 +179,12 @@ def arrivals(files):
 
 
 def costs(files):
-    problems = generated(network=["mobilenet_v2", "unet", "vit"], busy=[0.25, 0.6], rows=[20]) + generated(nodes=[24, 60])
-    problems += [layerplan.load(x) for x in files if x.suffix != ".lad" and x.name not in ("answers.json", "networks.json")]
+    problems = generated(network=["mobilenet_v2", "unet", "vit"], busy=[0.25, 0.6], rows=[20]) + generated(
+        nodes=[24, 60]
+    )
+    problems += [
+        layerplan.load(x) for x in files if x.suffix != ".lad" and x.name not in ("answers.json", "networks.json")
+    ]
     solvers = ["auto", "beam", "grasp", "grasp:preset=published", "ullmann", "highs", *SWARMS, *PUBLISHED_SWARMS]
     results = {solver: [layerplan.solve(problem, solver, time_limit=0.5) for problem in problems] for solver in solvers}
     best = [min(run.objective for run in runs if run.placement) for runs in zip(*results.values(), strict=True)]

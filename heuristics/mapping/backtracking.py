@@ -86,7 +86,7 @@ def _begin(arrays: Arrays, tree: Tree) -> None:
 
 @inlined
 def _choose_node(arrays: Arrays, tree: Tree) -> int:
-    """The one with the fewest elements for its blame. Nodes beside placed ones go first, unless another is far tighter."""
+    """The one with the fewest elements for its blame. Those beside placed nodes go first, as a rule."""
     chosen, least, its_blame = -1, 1, 0
     for node in range(len(tree.at)):
         size = tree.domains.store[row_of(tree.domains, node) + SIZE]

@@ -44,7 +44,15 @@ def new_domains(arrays: Arrays) -> Domains:
     rows, stride = words + len(ground.quota), 2 * (4 * nodes * (words + HEADER + 3) + len(ground.held) + 8)
     store, trail = np.empty(rows + nodes * (HEADER + words), int), np.empty(3 * stride, int)
     return Domains(
-        store, trail, np.zeros(words, int), np.empty(nodes, int), np.zeros(nodes, int), np.zeros(3, int), words, rows, stride
+        store,
+        trail,
+        np.zeros(words, int),
+        np.empty(nodes, int),
+        np.zeros(nodes, int),
+        np.zeros(3, int),
+        words,
+        rows,
+        stride,
     )
 
 

@@ -72,7 +72,9 @@ def _frontier_without_closed(arrays: Arrays, sweep: Sweep, beam: Beam, step: int
 
 
 @inlined
-def _offer_children(arrays: Arrays, sweep: Sweep, beam: Beam, leaning: Leaning, step: int, slot: int, anywhere: int) -> int:
+def _offer_children(
+    arrays: Arrays, sweep: Sweep, beam: Beam, leaning: Leaning, step: int, slot: int, anywhere: int
+) -> int:
     graph, reach, ground, rows = arrays.graph, arrays.reach, arrays.ground, beam.rows
     node, now, width, elements = sweep.order[step], step & 1, rows.shape[1], len(ground.owner)
     registers = USED + len(beam.usable)
@@ -100,7 +102,9 @@ def _offer_children(arrays: Arrays, sweep: Sweep, beam: Beam, leaning: Leaning, 
             continue
         room = 0
         for word in range(reach.first_word[element], reach.first_word[element + 1]):
-            room += count_bits(reach.bits[word] & beam.usable[reach.word[word]] & ~rows[now, slot, USED + reach.word[word]])
+            room += count_bits(
+                reach.bits[word] & beam.usable[reach.word[word]] & ~rows[now, slot, USED + reach.word[word]]
+            )
         if room < to_come:
             continue
         key = frontier ^ _mixed(node << 20 | element) if sweep.last_needed[node] > step else frontier

@@ -54,7 +54,9 @@ class Starts(SteppedStream):
         unit, steps = self._unit, max(8, moves // MOVES_PER_STEP)
         fine, cooling = (unit, (COLD * unit / hot) ** (1 / steps)) if hot else (4 * self._dearest, 1.0)
         for step in range(steps):
-            anneal(self.site.arrays, self._draft, moves // steps, hot * cooling**step, hot * cooling ** (step + 1), fine)
+            anneal(
+                self.site.arrays, self._draft, moves // steps, hot * cooling**step, hot * cooling ** (step + 1), fine
+            )
             yield self._collect(moves // steps + 200)
             if hot:
                 # The fine follows the draft, to keep it at the edge of what is valid. A high one early would freeze it.

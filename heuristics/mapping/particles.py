@@ -94,4 +94,5 @@ class Discrete(Relaxed):
     def _settled(self, rows: Floats) -> Floats:
         odds = rows.cumsum(axis=2)
         drawn = (odds > self._dice.random((*rows.shape[:2], 1)) * odds[:, :, -1:]).argmax(axis=2)
-        return np.equal(drawn[:, :, None], np.arange(rows.shape[2])).astype(float)
+        rows[:] = drawn[:, :, None] == np.arange(rows.shape[2])
+        return rows

@@ -107,7 +107,9 @@ class Rounds:
     def advance(self, crew: Crew, shares: dict[Stream, float]) -> None:
         """One round, in which each stream does its share of the round's iterations."""
         # Rounds start short, since most tasks are settled in the first.
-        iterations = min(ITERATIONS_PER_ROUND, 10 + self.iterations, (self.budget.iterations or 2**62) - self.iterations)
+        iterations = min(
+            ITERATIONS_PER_ROUND, 10 + self.iterations, (self.budget.iterations or 2**62) - self.iterations
+        )
         self.iterations += iterations
 
         def work(stream: Stream) -> None:

@@ -3,7 +3,6 @@
 What is left guides the other searches, and a node with nothing left proves that there is no placement.
 """
 
-
 from collections.abc import Iterator
 
 import numpy as np
@@ -46,7 +45,9 @@ class Shaver(SteppedStream):
         graph, part = self.site.arrays.graph, [node]
         for member in part:
             if len(part) < size:
-                part += sorted(set(graph.other[graph.first[member] : graph.first[member + 1]].tolist()).difference(part))
+                part += sorted(
+                    set(graph.other[graph.first[member] : graph.first[member + 1]].tolist()).difference(part)
+                )
         return part
 
     def _shave(self, part: list[int], work: int) -> Iterator[int]:
@@ -76,4 +77,6 @@ def _induced(graph: Graph, part: list[int]) -> Graph:
     rows = [np.arange(graph.first[node], graph.first[node + 1]) for node in part]
     rows = [row[number[graph.other[row]] >= 0] for row in rows]
     entries = np.concatenate(rows)
-    return Graph(firsts(list(map(len, rows))), number[graph.other[entries]], graph.side[entries], graph.traffic[entries])
+    return Graph(
+        firsts(list(map(len, rows))), number[graph.other[entries]], graph.side[entries], graph.traffic[entries]
+    )

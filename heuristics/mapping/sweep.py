@@ -1,6 +1,7 @@
 """An order of the nodes that keeps the frontier small: the placed nodes that still have an unplaced neighbour."""
 
 import random
+from itertools import pairwise
 from typing import NamedTuple
 
 from layerplan.instances.mapping.arrays import Graph
@@ -22,7 +23,7 @@ class Sweep(NamedTuple):
 
 def plan_sweep(graph: Graph, dice: random.Random) -> Sweep:
     first, other = graph.first.tolist(), graph.other.tolist()
-    neighbours = [list(dict.fromkeys(other[start:stop])) for start, stop in zip(first, first[1:], strict=False)]
+    neighbours = [list(dict.fromkeys(other[start:stop])) for start, stop in pairwise(first)]
     order = _order(neighbours, dice)
     step = {node: position for position, node in enumerate(order)}
     last_needed = [max(step[x] for x in (node, *near)) for node, near in enumerate(neighbours)]
@@ -31,7 +32,9 @@ def plan_sweep(graph: Graph, dice: random.Random) -> Sweep:
         register[node], registers = (unused.pop(), registers) if unused else (registers, registers + 1)
         unused += [register[x] for x in (node, *neighbours[node]) if last_needed[x] == step[node]]
     nodes = range(len(order))
-    return Sweep(ints(order), ints([step[x] for x in nodes]), ints([register[x] for x in nodes]), ints(last_needed), registers)
+    return Sweep(
+        ints(order), ints([step[x] for x in nodes]), ints([register[x] for x in nodes]), ints(last_needed), registers
+    )
 
 
 def _depths(neighbours: list[list[int]], root: int) -> dict[int, int]:

@@ -57,7 +57,9 @@ class Descent:
         kernel = _explore_directly() if self.arrays is self.site.arrays and taste is THRIFTY else explore
         while (status := kernel(self.arrays, self.tree, taste, self.unit, until)) == CRAMPED:
             domains = self.tree.domains
-            self.tree = self.tree._replace(domains=domains._replace(trail=np.resize(domains.trail, 2 * len(domains.trail))))
+            self.tree = self.tree._replace(
+                domains=domains._replace(trail=np.resize(domains.trail, 2 * len(domains.trail)))
+            )
         self.work, self.exhausted = self.tree.domains.tally.item(WORK), status == EXHAUSTED
         return (self.tree.at.copy(), self.site.shape.floor + self.tree.excess.item(-2)) if status == FOUND else None
 

@@ -39,7 +39,9 @@ def check_placement(problem: Mapping, placement: dict[str, str]) -> Verdict:
 def _name_faults(problem: Mapping, chip: Layout, placement: dict[str, str]) -> Iterator[str]:
     nodes = dict.fromkeys(node.name for node in problem.task.nodes)
     yield from (f"assignment: node {quoted(name)} has no element" for name in nodes if name not in placement)
-    strangers = [(node, element) for node, element in placement.items() if node not in nodes or element not in chip.number]
+    strangers = [
+        (node, element) for node, element in placement.items() if node not in nodes or element not in chip.number
+    ]
     for node, element in strangers[:MOST_UNKNOWN_NAMES]:
         if node in nodes:
             yield f"assignment: node {quoted(node)} is on an {unknown('element', element, chip.number)}"

@@ -79,7 +79,9 @@ class Fabric:
             element, steps, word = (np.empty(size, np.int32) for size in (entries, entries, words))
             back = self.size * self.directed
             reach = Reach(first, element, steps, first_word, word, np.empty(words, np.int64), back, hops)
-            limit = fill_reach(self._first, self._linked, reach, *self._scratch(), np.zeros(self.words, int), MOST_PAIRS)
+            limit = fill_reach(
+                self._first, self._linked, reach, *self._scratch(), np.zeros(self.words, int), MOST_PAIRS
+            )
             if limit < 0:
                 raise InputError(
                     f"max_hops: {hops} puts more than {MOST_PAIRS:,} pairs of elements within reach, "

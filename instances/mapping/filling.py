@@ -96,7 +96,7 @@ def fill_owners(ground: Ground) -> None:
 
 @entry_point
 def capacity(ground: Ground, counts: Ints) -> int:
-    """How many elements the task could have at once. `counts` has a zero for each owner, and gets its usable elements."""
+    """How many elements the task could have at once. `counts`, zeros by owner, gets the usable elements."""
     for element in range(len(ground.owner)):
         usable = 0
         for kind in range(len(ground.fits)):

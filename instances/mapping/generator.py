@@ -30,7 +30,9 @@ class Recipe(Data):
     rows: int = Field(default=16, ge=1, description="Of the mesh.")
     columns: int = Field(default=0, ge=0, description="Of the mesh; 0 for as many as rows.")
     links: Wiring = Field(default="four", description="four, eight or torus.")
-    hops: Annotated[SerializeAsAny[Hops], PlainValidator(read_hops)] = Field(default=3, description="max_hops, or auto.")
+    hops: Annotated[SerializeAsAny[Hops], PlainValidator(read_hops)] = Field(
+        default=3, description="max_hops, or auto."
+    )
     general: float = Field(default=0.5, ge=0, le=1, description="The share of elements that do more than convolve.")
     absent: float = Field(default=0.0, ge=0, le=0.9, description="The share of elements that are missing.")
     busy: float = Field(default=0.25, ge=0, le=1, description="The share of elements that running tasks hold.")
@@ -47,7 +49,9 @@ def generate(recipe: Recipe, seed: int, number: int) -> Document:
     """Everything is spelt out, so that any tool can read it."""
     dice = random.Random(f"{seed}/{number}")
     rows, columns = recipe.rows, recipe.columns or recipe.rows
-    absent = [cell_name(*divmod(x, columns)) for x in dice.sample(range(rows * columns), int(recipe.absent * rows * columns))]
+    absent = [
+        cell_name(*divmod(x, columns)) for x in dice.sample(range(rows * columns), int(recipe.absent * rows * columns))
+    ]
     chip = layout(Accelerator(mesh=Mesh(rows=rows, columns=columns, links=recipe.links, absent=tuple(absent))))
     everywhere = range(len(chip.names))
     supports = [GENERAL if dice.random() < recipe.general else CONVOLVING for _ in everywhere]
@@ -61,12 +65,22 @@ def generate(recipe: Recipe, seed: int, number: int) -> Document:
         graph = ARCHITECTURES[recipe.network]()
     names = chip.names
     elements = [
-        {"name": names[x], "supports": supports[x], "position": chip.positions[x], "temperature": 95 if x in hot else None}
+        {
+            "name": names[x],
+            "supports": supports[x],
+            "position": chip.positions[x],
+            "temperature": 95 if x in hot else None,
+        }
         for x in everywhere
     ]
     links = [(names[x], names[y]) for x in everywhere for y in sorted(chip.successors[x]) if x < y]
     running = [
-        {"name": f"background{index}", "priority": 1, "slack": recipe.slack, "elements": [names[x] for x in sorted(held)]}
+        {
+            "name": f"background{index}",
+            "priority": 1,
+            "slack": recipe.slack,
+            "elements": [names[x] for x in sorted(held)],
+        }
         for index, held in enumerate(holdings, 1)
     ]
     return {
@@ -88,7 +102,7 @@ def _outwards(chip: Layout, start: int, hops: int = MOST_ELEMENTS) -> Iterator[i
 
 def _holdings(chip: Layout, total: int, dice: random.Random) -> list[list[int]]:
     """Compact patches of about sixteen elements, or larger ones on a large mesh."""
-    free, holdings = dict.fromkeys(range(len(chip.names))), []
+    free, holdings = dict.fromkeys(range(len(chip.names))), list[list[int]]()
     size = max(16, -(-total // MOST_RUNNING))
     while total > 0 and len(holdings) < limits.TASKS:
         patch = (x for x in _outwards(chip, dice.choice(list(free))) if x in free)

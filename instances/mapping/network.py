@@ -70,7 +70,9 @@ class Network(Remembering):
         if not is_graph(given):
             return given
         nodes = [{"name": str(node), **attributes(found, "needs", "work")} for node, found in given.nodes(data=True)]
-        edges = [(str(source), str(target), traffic) for source, target, traffic in given.edges(data="traffic", default=1)]
+        edges = [
+            (str(source), str(target), traffic) for source, target, traffic in given.edges(data="traffic", default=1)
+        ]
         return {"name": given.name or "task", **attributes(given.graph, "priority"), "nodes": nodes, "edges": edges}
 
     @model_validator(mode="after")

@@ -67,7 +67,9 @@ class Setting(Problem, Remembering):
                 if name not in number:
                     raise ValueError(f"{place}: {unknown('element', name, number)}")
                 if name in owners:
-                    clash = "is listed twice" if owners[name] == task.name else f"is owned by {quoted(owners[name])} too"
+                    clash = (
+                        "is listed twice" if owners[name] == task.name else f"is owned by {quoted(owners[name])} too"
+                    )
                     raise ValueError(f"{place}: {quoted(name)} {clash}; an element has one owner, so remove one")
                 owners[name] = task.name
         return self

@@ -12,7 +12,7 @@ Positive = Annotated[float, Field(ge=1e-6, le=1e9, allow_inf_nan=False)]
 
 
 class Scenario(Data):
-    loads: Annotated[list[Positive], Field(min_length=1)] = [0.05, 0.1, 0.2, 0.4, 0.8]
+    loads: list[Positive] = Field(default=[0.05, 0.1, 0.2, 0.4, 0.8], min_length=1)
     """Arrivals per run time, which is the mean number of urgent tasks that would be running at once."""
     arrivals: Annotated[int, Field(gt=0, le=10_000_000)] = 1_000
     run_time: Positive = 10.0
@@ -20,7 +20,7 @@ class Scenario(Data):
     """From arrival to the end of the run. None means one and a half run times."""
     solve_time: Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)] | None = None
     """Charged for each decision in place of its measured time, so that a run can be repeated exactly."""
-    policies: Annotated[list[Policy], Field(min_length=1)] = ["preempt", "wait", "pause"]
+    policies: list[Policy] = Field(default=["preempt", "wait", "pause"], min_length=1)
     seed: Annotated[int, Field(ge=0)] = 0
 
     @property

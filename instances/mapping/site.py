@@ -82,7 +82,9 @@ class Site:
 
 def build_site(problem: Mapping, hops: int, first: bool = False) -> Site:
     fabric, shape = fabric_of(problem.accelerator), shape_of(problem.task)
-    graph = shape.graphs.get(fabric.directed) or shape.graphs.setdefault(fabric.directed, _graph(shape, fabric.directed))
+    graph = shape.graphs.get(fabric.directed) or shape.graphs.setdefault(
+        fabric.directed, _graph(shape, fabric.directed)
+    )
     arrays = Arrays(graph, fabric.reach(hops), _ground(problem, fabric, shape))
     return Site(problem, fabric, shape, arrays, hops, first)
 

@@ -11,7 +11,9 @@ LEGEND = {"preempt": "preempt within slack", "wait": "wait for free elements", "
 
 def summary(problem: Mapping, simulation: Simulation) -> str:
     scenario = simulation.scenario
-    solving = "Measured solve time is" if scenario.solve_time is None else f"{shown(scenario.solve_time)} ms a decision is"
+    solving = (
+        "Measured solve time is" if scenario.solve_time is None else f"{shown(scenario.solve_time)} ms a decision is"
+    )
     return (
         f"{counted(scenario.arrivals, 'arrival')} of {problem.task.name} at each load, over "
         f"{counted(len(problem.running), 'running task')}. Each runs {shown(scenario.run_time)} ms and is due "
@@ -35,7 +37,9 @@ def page(problem: Mapping, simulation: Simulation) -> str:
     figures = [
         _against_load(simulation, "Urgent deadlines met", "%", lambda trial: 100 * trial.met),
         _against_load(simulation, "Background frames lost", "%", lambda trial: 100 * trial.frame_loss),
-        _against_load(simulation, "Response of the tasks that ran, 99th percentile", " ms", lambda trial: trial.p99_response),
+        _against_load(
+            simulation, "Response of the tasks that ran, 99th percentile", " ms", lambda trial: trial.p99_response
+        ),
     ]
     title = f"Arrivals on {problem.sources[-1].name}" if problem.sources else "Arrivals"
     values = {"summary": summary(problem, simulation), "table": table(simulation), "figures": figures}

@@ -27,7 +27,9 @@ class _Canvas:
         self.shown = set(range(len(self.points)))
         if len(self.shown) > WHOLE_UP_TO:
             (top, bottom), (left, right) = self.extent(self.node_on, MARGIN)
-            self.shown = {x for x, (row, column) in enumerate(self.points) if top <= row <= bottom and left <= column <= right}
+            self.shown = {
+                x for x, (row, column) in enumerate(self.points) if top <= row <= bottom and left <= column <= right
+            }
         (top, bottom), (left, right) = self.rows, self.columns = self.extent(self.shown, 0.7)
         pitch = min(64.0, HEIGHT / (bottom - top), WIDTH / (right - left))
         self.height = pitch * (bottom - top)
@@ -56,7 +58,10 @@ class _Canvas:
 
     def _describe(self, element: int) -> str:
         supports, heat = self.chip.supports[element], self.chip.temperatures[element]
-        lines = [self.chip.names[element], "supports " + ("anything" if supports is None else ", ".join(supports) or "nothing")]
+        lines = [
+            self.chip.names[element],
+            "supports " + ("anything" if supports is None else ", ".join(supports) or "nothing"),
+        ]
         lines += [] if heat is None else [f"{shown(heat)} degrees"]
         if element in self.owner:
             lines.append(f"{'taken from' if element in self.node_on else 'held by'} {self.owner[element]}")
@@ -106,7 +111,9 @@ def _routes(canvas: _Canvas, placement: dict[str, str]) -> list[Trace]:
     for source, target, load in loads:
         grades[round((LINE_WIDTHS - 1) * load / heaviest)].append((number[source], number[target]))
     thinnest = min(1.8, canvas.size / 8)
-    return [canvas.lines(pairs, "routes", color=INK, width=thinnest * (1 + grade)) for grade, pairs in enumerate(grades)]
+    return [
+        canvas.lines(pairs, "routes", color=INK, width=thinnest * (1 + grade)) for grade, pairs in enumerate(grades)
+    ]
 
 
 def _nodes(canvas: _Canvas) -> Trace:

@@ -33,5 +33,7 @@ def _by_distances(graph: "nx.Graph[int]") -> list[tuple[float, float]]:
     centred = squares - squares.mean(axis=0) - squares.mean(axis=1, keepdims=True) + squares.mean()
     axes, sizes, _ = np.linalg.svd(centred, full_matrices=False)
     points = axes[:, :2] * np.sqrt(sizes[:2])
-    points *= math.sqrt(len(graph)) / max(np.sqrt(np.ptp(points, axis=0).prod()), np.ptp(points) / math.sqrt(len(graph)))
+    points *= math.sqrt(len(graph)) / max(
+        np.sqrt(np.ptp(points, axis=0).prod()), np.ptp(points) / math.sqrt(len(graph))
+    )
     return [(row, column) for column, row in points.round(2).tolist()]

@@ -25,7 +25,13 @@ def tables(problem: Mapping, result: MappingResult) -> list[Table]:
         for number, node in enumerate(problem.task.nodes, 1)
     ]
     running: list[list[Cell]] = [
-        [task.name, len(lost[task.name]), size, percent((len(lost[task.name]) + task.lost) / size), percent(float(task.slack))]
+        [
+            task.name,
+            len(lost[task.name]),
+            size,
+            percent((len(lost[task.name]) + task.lost) / size),
+            percent(float(task.slack)),
+        ]
         for task in problem.running
         if task.name in lost and (size := len(task.elements) + task.lost)
     ]

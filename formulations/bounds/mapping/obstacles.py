@@ -76,8 +76,8 @@ def misfit(site: Site) -> str | None:
         most = within[side * reach.back :][: site.fabric.size].max()
         if degrees.max() > most:
             return (
-                f"Node {quoted(names[degrees.argmax()])} {verb} {degrees.max()} others (its degree), but no element has "
-                f"more than {most} within {site.hops} hop{'s' * (site.hops > 1)}."
+                f"Node {quoted(names[degrees.argmax()])} {verb} {degrees.max()} others (its degree), "
+                f"but no element has more than {most} within {site.hops} hop{'s' * (site.hops > 1)}."
             )
     if reach.limit == 1 and site.fabric.is_bipartite and (cycle := next(odd_cycles(neighbours_of(site)), None)):
         return (

@@ -34,7 +34,9 @@ def map(
     if quantized and solver == "auto":
         raise InputError("--quantized is a setting of the swarm; add --solver pso")
     settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, quantized=quantized or None)
-    solve_and_tell(load_as("mapping", mapping), solver, settings | {"seed": seed, "first": first}, as_json, output, report)
+    solve_and_tell(
+        load_as("mapping", mapping), solver, settings | {"seed": seed, "first": first}, as_json, output, report
+    )
 
 
 def fuse(
@@ -82,10 +84,14 @@ def simulate(
     problem = load_as("mapping", mapping)
     require_writable([output, report], problem.sources)
     settings = options.given(arrivals=arrivals, run_time=run_time, deadline=deadline, solve_time=solve_time, seed=seed)
-    settings |= {key: text.replace(",", " ").split() for key, text in (("loads", loads), ("policies", policies)) if text}
+    settings |= {
+        key: text.replace(",", " ").split() for key, text in (("loads", loads), ("policies", policies)) if text
+    }
     # Drawn only between trials: a spinner's thread would be counted as solve time.
     with Live(console=Console(stderr=True, quiet=not sys.stderr.isatty()), auto_refresh=False, transient=True) as line:
-        simulation = simulate(problem, lambda done, total: line.update(f"trial {done + 1} of {total}", refresh=True), **settings)
+        simulation = simulate(
+            problem, lambda done, total: line.update(f"trial {done + 1} of {total}", refresh=True), **settings
+        )
     if as_json:
         print(simulation.to_json())
     else:

@@ -39,7 +39,7 @@ def simulate(problem: Mapping, on_trial: Callable[[int, int], None] | None = Non
 
 
 class _Run:
-    """One controller decides for one task at a time, in order of arrival. A task that can no longer make it is dropped."""
+    """One controller decides for one task at a time, in order of arrival. A task that must be late is dropped."""
 
     def __init__(self, problem: Mapping, scenario: Scenario, policy: Policy, load: float) -> None:
         self.scenario, self.name, self.load = scenario, policy, load

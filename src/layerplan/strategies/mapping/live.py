@@ -73,7 +73,7 @@ class LiveAccelerator:
 
     def problem_for(self, task: Network) -> Mapping:
         """What admitting this task would have to solve now: to save, to draw, or to give another solver."""
-        return Mapping.model_construct(**self._setting.__dict__ | {"running": self.running, "task": task})
+        return Mapping.model_construct(None, **self._setting.__dict__ | {"running": self.running, "task": task})
 
     def admit(
         self,
@@ -105,7 +105,9 @@ class LiveAccelerator:
         budget = Budget(None if iterations else time_limit, iterations, seed=seed, began=began)
         site, outcome = pipeline.place(problem, first, auto.SOLVER, self._options, budget)
         if outcome.solution is None:
-            return Admission("infeasible" if outcome.infeasible else "unknown", budget.elapsed, reason=outcome.reason or NO_ROOM)
+            return Admission(
+                "infeasible" if outcome.infeasible else "unknown", budget.elapsed, reason=outcome.reason or NO_ROOM
+            )
         placement = site.placement(outcome.solution)
         verdict = check_placement(problem, placement)
         if not verdict.valid:
@@ -122,7 +124,9 @@ class LiveAccelerator:
             if element not in number:
                 raise InputError(f"task {quoted(task.name)}: {unknown('element', element, number)}")
             if owner := self.owner(element):
-                raise InputError(f"task {quoted(task.name)}: {quoted(element)} is owned by {quoted(owner)}; release that")
+                raise InputError(
+                    f"task {quoted(task.name)}: {quoted(element)} is owned by {quoted(owner)}; release that"
+                )
         if len(set(task.elements)) < len(task.elements):
             raise InputError(f"task {quoted(task.name)}: an element is listed twice; remove one")
         self._claim(task)

@@ -19,7 +19,9 @@ class Preempt:
 
     def admit(self, name: str) -> Admission:
         self.seed += 1
-        return self.live.admit(self.problem.task, name=name, preempt=self.preempts, iterations=ITERATIONS, seed=self.seed)
+        return self.live.admit(
+            self.problem.task, name=name, preempt=self.preempts, iterations=ITERATIONS, seed=self.seed
+        )
 
     def release(self, name: str) -> None:
         self.live.release(name)

@@ -15,7 +15,9 @@ from layerplan.instances.mapping.site import build_site
 def load_kernels() -> None:
     """So that no later solve has to compile or load one within its time limit."""
     running = [{"name": "other", "elements": ["p"]}]
-    problem = Mapping.model_validate({"accelerator": {"elements": ["p", "q"]}, "running": running, "task": {"nodes": ["a"]}})
+    problem = Mapping.model_validate(
+        {"accelerator": {"elements": ["p", "q"]}, "running": running, "task": {"nodes": ["a"]}}
+    )
     site = build_site(problem, 1)
     shortage(site)
     ullmann.Search(site, Budget()).sift()

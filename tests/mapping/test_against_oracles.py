@@ -1,0 +1,90 @@
+import random
+
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import layerplan
+from layerplan.formulations.bounds.mapping.floor import lower_bound
+from layerplan.heuristics.mapping.particles import Relaxed
+from layerplan.heuristics.mapping.quantized import Quantized
+from layerplan.heuristics.mapping.region import build_region
+from layerplan.heuristics.mapping.shaving import Shaver
+from layerplan.heuristics.mapping.ullmann import Search
+from layerplan.instances.budget import Budget
+from layerplan.instances.mapping.arrays import unpacked
+from layerplan.instances.mapping.problem import Mapping
+from layerplan.instances.mapping.site import build_site
+from support.mappings import least_cost, random_mapping
+
+SEEDS = st.integers(0, 10**6)
+
+
+@pytest.mark.parametrize(("solver", "cases"), [("ullmann", 400), ("auto", 100), ("highs", 100)])
+def test_exact_solvers_agree_with_brute_force(solver, cases):
+    preempting = 0
+    for problem in map(random_mapping, range(cases)):
+        result, cost = layerplan.solve(problem, solver), least_cost(problem)
+        assert (result.status, result.objective) == ("infeasible" if cost is None else "optimal", cost)
+        preempting += bool(result.lost)
+    assert preempting > cases / 20
+
+
+@pytest.mark.parametrize("solver", ["beam", "grasp", "pso:particles=8"])
+@settings(max_examples=60)
+@given(SEEDS)
+def test_heuristics_find_the_best_or_say_unknown(solver, seed):
+    problem = random_mapping(seed)
+    result, cost = layerplan.solve(problem, solver, iterations=30), least_cost(problem)
+    assert result.objective == cost
+    assert result.status == "unknown" if cost is None else result.bound <= cost
+
+
+@pytest.mark.parametrize(("solver", "cases", "nodes"), [("ullmann", 300, 8), ("highs", 40, 6)])
+def test_verdicts_agree_with_networkx(solver, cases, nodes):
+    verdicts = set()
+    for seed in range(cases):
+        directed = seed % 3 == 0
+        pattern = nx.gnp_random_graph(nodes, 0.25 if directed else 0.4, seed, directed)
+        target = nx.gnp_random_graph(nodes + 4, random.Random(seed).uniform(0.2, 0.5), seed + 1, directed)
+        matcher = (nx.isomorphism.DiGraphMatcher if directed else nx.isomorphism.GraphMatcher)(target, pattern)
+        status = layerplan.solve(Mapping(accelerator=target, task=pattern), solver).status
+        assert status == ("optimal" if matcher.subgraph_is_monomorphic() else "infeasible")
+        verdicts.add(status)
+    assert len(verdicts) == 2
+
+
+@settings(max_examples=25)
+@given(SEEDS, st.sampled_from([1, 2]))
+def test_sifting_and_shaving_keep_a_planted_placement(seed, hops):
+    [problem] = layerplan.generate("mapping", seed=seed, rows=9, nodes=30, hops=hops, busy=0.1, general=0.4).values()
+    site = Search(build_site(problem, hops), Budget()).sift()
+    shaver = Shaver(site, seed)
+    shaver.advance(400)
+    elements = [site.fabric.chip.number[problem.origin["placement"][name]] for name in site.shape.names]
+    assert unpacked(shaver.fits, site.fabric.size)[range(30), elements].all()
+    assert layerplan.solve(problem, first=True).placement
+
+
+@settings(max_examples=40)
+@given(SEEDS)
+def test_the_bound_never_passes_the_optimum_on_a_mesh(seed):
+    task, dice = nx.gnm_random_graph(6, 9, seed), random.Random(seed)
+    nx.set_edge_attributes(task, {edge: dice.choice([1, 2, 5]) for edge in task.edges}, "traffic")
+    problem = Mapping(accelerator=nx.grid_2d_graph(3, 3), task=task, max_hops=4)
+    search = Search(site := build_site(problem, 4), Budget())
+    search.advance(10**6)
+    assert search.exhausted
+    assert site.shape.floor <= lower_bound(site) <= search.cost
+
+
+@pytest.mark.parametrize("form", [Relaxed, Quantized])
+def test_the_misfit_of_a_certain_particle_counts_what_is_broken(form):
+    problem = Mapping(accelerator=nx.path_graph(5), task=nx.path_graph(3), max_hops=2)
+    particles = form(build_region(build_site(problem, 2), np.arange(5)), 2, np.random.default_rng(0))
+    particles.matrices[:] = 0
+    particles.matrices[0, range(3), [0, 2, 3]] = particles.matrices[1, range(3), [0, 4, 0]] = particles.full
+    # The first takes 2 + 1 hops. The second has two edges out of reach, at 3 hops each, and a shared element.
+    assert [particles.misfit(0), particles.misfit(1)] == [(0, 3), (3, 6)]
