@@ -22,7 +22,7 @@ from layerplan.heuristics.mapping.domains import (
 )
 from layerplan.instances.compiled import entry_point, inlined
 from layerplan.instances.mapping.arrays import Arrays
-from layerplan.instances.mapping.bits import count_bits, hops_to, lowest_bit
+from layerplan.instances.mapping.bits import count_bits, lowest_bit
 from layerplan.instances.vectors import Floats, Ints
 
 PAUSED, FOUND, EXHAUSTED, CRAMPED = range(4)
@@ -32,6 +32,7 @@ FIRST_PATIENCE = 40
 """Failures before the first restart."""
 FAILURES_PER_RETREAT = 12
 ENOUGH_CANDIDATES = 32
+MOST_NODES_COMPARED = 1_000
 
 
 class Taste(NamedTuple):
@@ -60,6 +61,8 @@ class Tree(NamedTuple):
     """By node: its degree, plus the failures that it took part in."""
     breadth: Ints
     """By kind: how many elements fit."""
+    detour: Floats
+    """Scratch, by element."""
     dice: Dice
 
 
@@ -68,7 +71,8 @@ def new_tree(arrays: Arrays, dice: Dice) -> Tree:
     excess = np.empty(nodes + 2)
     excess[-1] = np.inf
     path, at, breadth = np.empty((nodes, 3), int), np.empty(nodes, int), np.empty(len(arrays.ground.fits), int)
-    return Tree(new_domains(arrays), np.zeros(8, int), path, excess, at, np.zeros(nodes, int), breadth, dice)
+    blame, detour = np.zeros(nodes, int), np.empty(len(arrays.ground.owner))
+    return Tree(new_domains(arrays), np.zeros(8, int), path, excess, at, blame, breadth, detour, dice)
 
 
 @inlined
@@ -87,9 +91,13 @@ def _begin(arrays: Arrays, tree: Tree) -> None:
 @inlined
 def _choose_node(arrays: Arrays, tree: Tree) -> int:
     """The one with the fewest elements for its blame. Those beside placed nodes go first, as a rule."""
-    chosen, least, its_blame = -1, 1, 0
-    for node in range(len(tree.at)):
-        size = tree.domains.store[row_of(tree.domains, node) + SIZE]
+    domains, chosen, least, its_blame = tree.domains, -1, 1, 0
+    everyone = not doms.frontier_size(domains) or (tree.state[RESTARTS] > 0 and len(tree.at) <= MOST_NODES_COMPARED)
+    count = len(tree.at) if everyone else doms.frontier_size(domains)
+    domains.tally[WORK] += count
+    for position in range(count):
+        node = position if everyone else doms.frontier_node(domains, position)
+        size = domains.store[row_of(domains, node) + SIZE]
         if size != PLACED:
             if size == UNTOUCHED:
                 size = 16 * tree.breadth[arrays.ground.kind[node]]
@@ -101,17 +109,18 @@ def _choose_node(arrays: Arrays, tree: Tree) -> int:
 
 
 @inlined
-def _added_excess(arrays: Arrays, tree: Tree, node: int, element: int) -> float:
-    graph, reach = arrays.graph, arrays.reach
-    excess: float = arrays.ground.price[arrays.ground.owner[element]]
-    if reach.limit > 1:
-        for entry in range(graph.first[node], graph.first[node + 1]):
-            other = graph.other[entry]
-            if tree.domains.store[row_of(tree.domains, other) + SIZE] == PLACED:
-                hops = hops_to(reach, element + graph.side[entry] * reach.back, tree.at[other])
-                excess += graph.traffic[entry] * (hops - 1)
-                tree.domains.tally[WORK] += 2 * hops * hops
-    return excess
+def _price_detours(arrays: Arrays, tree: Tree, node: int) -> bool:
+    """Fill `detour` for the elements within reach of all the node's placed neighbours. Returns whether it has any."""
+    graph, reach, priced = arrays.graph, arrays.reach, False
+    for entry in range(graph.first[node], graph.first[node + 1]):
+        if tree.domains.store[row_of(tree.domains, graph.other[entry]) + SIZE] == PLACED:
+            row = tree.at[graph.other[entry]] + (1 - graph.side[entry]) * reach.back
+            for near in range(reach.first[row], reach.first[row + 1]):
+                so_far = tree.detour[reach.element[near]] if priced else 0.0
+                tree.detour[reach.element[near]] = so_far + graph.traffic[entry] * (reach.hops[near] - 1)
+            tree.domains.tally[WORK] += reach.first[row + 1] - reach.first[row]
+            priced = True
+    return priced
 
 
 @inlined
@@ -130,6 +139,7 @@ def _choose_element(arrays: Arrays, tree: Tree, taste: Taste, node: int, unit: f
     untouched, guided = store[row + SIZE] == UNTOUCHED, len(taste.liking) > 0
     low, span = (0, domains.words) if untouched else (store[row + LOW], store[row + HIGH] - store[row + LOW])
     allowance = tree.excess[-1] - tree.excess[tree.state[DEPTH]]
+    priced = arrays.reach.limit > 1 and _price_detours(arrays, tree, node)
     # Restarts take turns: seek room, ignore it, and hug what is taken, which is what a tight fit needs.
     roominess = 1.0 - tree.state[RESTARTS] % 3
     chosen, its_excess, least, seen, word = -1, 0.0, np.inf, 0, between(tree.dice, low, low + span)
@@ -140,7 +150,7 @@ def _choose_element(arrays: Arrays, tree: Tree, taste: Taste, node: int, unit: f
             element = 64 * word + lowest_bit(bits)
             bits &= bits - 1
             seen += 1
-            excess = _added_excess(arrays, tree, node, element)
+            excess = ground.price[ground.owner[element]] + (tree.detour[element] if priced else 0.0)
             if excess < allowance:
                 score = taste.thrift * excess / unit
                 if guided:
@@ -152,7 +162,7 @@ def _choose_element(arrays: Arrays, tree: Tree, taste: Taste, node: int, unit: f
                     chosen, its_excess, least = element, excess, score
         if seen >= ENOUGH_CANDIDATES and chosen >= 0 and its_excess == 0 and not guided:
             break
-    domains.tally[WORK] += 6 * seen + span + len(tree.at)
+    domains.tally[WORK] += 6 * seen + span + 60
     return chosen, its_excess
 
 

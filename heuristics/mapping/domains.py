@@ -1,8 +1,9 @@
 """The elements still open to each node, and Ullmann's refinement of them.
 
-All that backtracking restores lies in one array, `store`: the open elements, each owner's losses, and a row per node.
-A row is a header and a bitset, of which only a window of words counts. A node that no placed node has narrowed yet has
-no bitset at all. So a step costs the same on a mesh of any size.
+All that backtracking restores lies in one array, `store`: the open elements, each owner's losses, the frontier, and a
+row per node. A row is a header and a bitset, of which only a window of words counts. A node that no placed node has
+narrowed yet has no bitset at all. The frontier lists the unplaced nodes that have one. So a step costs the same on a
+mesh of any size.
 """
 
 from typing import NamedTuple
@@ -32,6 +33,8 @@ class Domains(NamedTuple):
     tally: Ints
     """The trail's TOP, the WORK done, and how many nodes are QUEUED."""
     words: int
+    frontier: int
+    """Where its length is, which its nodes follow."""
     rows: int
     """Where the first node's row starts."""
     stride: int
@@ -41,24 +44,26 @@ class Domains(NamedTuple):
 def new_domains(arrays: Arrays) -> Domains:
     ground = arrays.ground
     nodes, words = len(ground.kind), ground.fits.shape[1]
-    rows, stride = words + len(ground.quota), 2 * (4 * nodes * (words + HEADER + 3) + len(ground.held) + 8)
+    frontier = words + len(ground.quota)
+    rows, stride = frontier + 1 + nodes, 2 * (4 * nodes * (words + HEADER + 4) + len(ground.held) + 8)
     store, trail = np.empty(rows + nodes * (HEADER + words), int), np.empty(3 * stride, int)
-    return Domains(
-        store,
-        trail,
-        np.zeros(words, int),
-        np.empty(nodes, int),
-        np.zeros(nodes, int),
-        np.zeros(3, int),
-        words,
-        rows,
-        stride,
-    )
+    union, queue, waiting, tally = np.zeros(words, int), np.empty(nodes, int), np.zeros(nodes, int), np.zeros(3, int)
+    return Domains(store, trail, union, queue, waiting, tally, words, frontier, rows, stride)
 
 
 @inlined
 def row_of(domains: Domains, node: int) -> int:
     return domains.rows + node * (HEADER + domains.words)
+
+
+@inlined
+def frontier_size(domains: Domains) -> int:
+    return int(domains.store[domains.frontier])
+
+
+@inlined
+def frontier_node(domains: Domains, position: int) -> int:
+    return int(domains.store[domains.frontier + 1 + position])
 
 
 @inlined
@@ -78,7 +83,7 @@ def undo(domains: Domains, mark: int) -> None:
 @inlined
 def open_all(arrays: Arrays, domains: Domains) -> None:
     domains.tally[TOP] = 0
-    for position in range(domains.rows):
+    for position in range(domains.frontier + 1):
         domains.store[position] = 0
     for kind in range(len(arrays.ground.fits)):
         for word in range(domains.words):
@@ -99,7 +104,10 @@ def _narrow(fits: Ints, kind: int, domains: Domains, node: int, low: int, high: 
     """Keep only the elements in `union`, whose words lie from `low` to `high`. Returns whether any is left."""
     store, row, size = domains.store, row_of(domains, node), 0
     untouched = store[row + SIZE] == UNTOUCHED
-    if not untouched:
+    if untouched:
+        write(domains, domains.frontier + 1 + frontier_size(domains), node)
+        write(domains, domains.frontier, frontier_size(domains) + 1)
+    else:
         low, high = max(low, store[row + LOW]), min(high, store[row + HIGH])
     for word in range(low, high):
         if untouched:
@@ -178,14 +186,15 @@ def _is_subset(domains: Domains, row: int, whole: int) -> bool:
 @inlined
 def _reserve(domains: Domains, node: int) -> bool:
     """If k nodes must share this node's k elements, no other can have any. Returns whether there is room for all."""
-    store, whole, nodes = domains.store, row_of(domains, node), len(domains.queue)
+    store, whole, nodes = domains.store, row_of(domains, node), frontier_size(domains)
     size, sharing = store[whole + SIZE], 0
-    for other in range(nodes):
-        row = row_of(domains, other)
+    for position in range(nodes):
+        row = row_of(domains, frontier_node(domains, position))
         sharing += 0 < store[row + SIZE] <= size and _is_subset(domains, row, whole)
     domains.tally[WORK] += nodes
     if sharing == size:
-        for other in range(nodes):
+        for position in range(nodes):
+            other = frontier_node(domains, position)
             row = row_of(domains, other)
             if store[row + SIZE] > 0 and not _is_subset(domains, row, whole):
                 for word in range(store[whole + LOW], store[whole + HIGH]):
@@ -218,9 +227,10 @@ def refine(arrays: Arrays, domains: Domains, widest: int, blame: Ints, consisten
 def _close(domains: Domains, word: int, bits: int, blame: Ints) -> bool:
     """Close some elements of one word to all nodes. Returns whether each still has one."""
     write(domains, word, domains.store[word] & ~bits)
-    domains.tally[WORK] += len(blame)
-    for node in range(len(blame)):
-        if domains.store[row_of(domains, node) + SIZE] > 0 and not _strike(domains, node, word, bits):
+    domains.tally[WORK] += frontier_size(domains)
+    for position in range(frontier_size(domains)):
+        node = frontier_node(domains, position)
+        if not _strike(domains, node, word, bits):
             blame[node] += 1
             return False
     return True
@@ -229,6 +239,12 @@ def _close(domains: Domains, word: int, bits: int, blame: Ints) -> bool:
 @inlined
 def place(arrays: Arrays, domains: Domains, node: int, element: int, blame: Ints) -> bool:
     ground, row, word = arrays.ground, row_of(domains, node), element >> 6
+    last = frontier_size(domains) - 1
+    for position in range(last + 1):
+        if frontier_node(domains, position) == node:
+            write(domains, domains.frontier + 1 + position, frontier_node(domains, last))
+            write(domains, domains.frontier, last)
+            break
     write(domains, row + SIZE, PLACED)
     write(domains, row + LOW, word)
     write(domains, row + HIGH, word + 1)

@@ -86,6 +86,7 @@ class Flight:
 
     def fly(self, crew: Crew) -> None:
         rounds, particles, least, stalled = self._rounds, self._particles, math.inf, 0
+        moving = 0.0
         while stalled < (STAGNATION if self._consensus is None else PATIENCE_WITH_A_REGION):
             crew.share(self._evaluate, range(REFINERS), rounds.budget.workers)
             rounds.iterations += 1
@@ -93,12 +94,16 @@ class Flight:
             particles.tell(self._fitness)
             stalled = 0 if self._fitness.min() < least and self._consensus is not None else stalled + 1
             least = min(least, self._fitness.min())
+            if rounds.budget.remaining < moving:  # a move cannot be interrupted, and there would be no time to use it
+                rounds.budget.reserved += moving
             if rounds.finished:
                 return
+            began = rounds.budget.elapsed
             if not self._options.swarm:
                 particles.reseed(np.arange(len(self._found)))
                 continue
             particles.move(self._consensus)
+            moving = rounds.budget.elapsed - began
             if stalled and stalled % STAGNATION == 0:
                 particles.reseed(np.argsort(self._fitness)[-math.ceil(RESEEDED_SHARE * len(self._found)) :])
 

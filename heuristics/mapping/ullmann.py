@@ -67,8 +67,7 @@ class Descent:
         """A few descents from a fresh root, whatever they cost. The blame from earlier ones is kept."""
         if self.work:
             self.afresh()
-        nodes = len(self.tree.at)
-        return self.next_placement(min(nodes * (GLANCE_WORK_PER_NODE + 4 * nodes), MOST_GLANCE_WORK), taste)
+        return self.next_placement(min(len(self.tree.at) * GLANCE_WORK_PER_NODE, MOST_GLANCE_WORK), taste)
 
     def afresh(self) -> None:
         self.tree.state[BEGUN], self.tree.excess[-1] = 0, math.inf

@@ -67,14 +67,17 @@ class Site:
         arrays = self.arrays._replace(reach=self.fabric.reach(hops))
         return Site(self.problem, self.fabric, self.shape, arrays, hops, self.first)
 
-    def cost(self, at: Ints) -> float:
-        """Of a valid placement."""
-        _, reach, ground = self.arrays
-        cost = float(ground.price[ground.owner[at]].sum())
-        for (source, target), traffic in zip(at[self.shape.ends].reshape(-1, 2), self.shape.traffic, strict=True):
+    def hops_of(self, at: Ints) -> Ints:
+        """By edge, in a valid placement."""
+        reach, hops = self.arrays.reach, []
+        for source, target in at[self.shape.ends].reshape(-1, 2).tolist():
             row = slice(reach.first[source], reach.first[source + 1])
-            cost += float(traffic * reach.hops[row][reach.element[row] == target].max(initial=1))
-        return cost
+            hops.append(reach.hops[row][reach.element[row] == target].max(initial=1))
+        return ints(hops)
+
+    def cost(self, at: Ints) -> float:
+        ground = self.arrays.ground
+        return float(self.shape.traffic @ self.hops_of(at) + ground.price[ground.owner[at]].sum())
 
     def placement(self, at: Ints) -> dict[str, str]:
         return dict(zip(self.shape.names, self.fabric.names[at].tolist(), strict=True))

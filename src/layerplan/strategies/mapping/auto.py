@@ -18,6 +18,8 @@ OPENING_ITERATIONS = 60
 PROVABLE_NODES = 20
 """Past this size it seldom proves a cost, and gets little time once there is a placement."""
 LEADERS_SHARE = 0.8
+USUAL_HOPS = 4
+"""Good placements seldom have a longer edge, whatever the limit allows."""
 
 
 class Options(Data):
@@ -54,7 +56,11 @@ def _find_one(rounds: Rounds, crew: Crew, exact: ullmann.Search, numbers: range)
 
 def _lower_cost(rounds: Rounds, crew: Crew, exact: Stream, numbers: range) -> None:
     site, seed = rounds.site, rounds.budget.seed
-    streams = [sort(site, seed, number) for sort in (beam.Sweeps, grasp.Starts) for number in numbers]
+    close = site
+    if site.hops > USUAL_HOPS and rounds.outcome.solution is not None:
+        close = site.within(int(site.hops_of(rounds.outcome.solution).max(initial=USUAL_HOPS)))
+    streams: list[Stream] = [beam.Sweeps(close, seed, number) for number in numbers]
+    streams += [grasp.Starts(site, seed, number) for number in numbers]
     proving = {exact: 1.5 if len(site.shape.names) <= PROVABLE_NODES else 0.05}
     while not rounds.finished:
         leader = min(streams, key=lambda stream: stream.cost).name

@@ -35,8 +35,11 @@ def survey(problem: Mapping, first: bool, budget: Budget) -> Survey:
 
 def _glance(site: Site, budget: Budget) -> bool:
     """A few descents place most tasks, in less time than ruling out the obstacles would take."""
-    if len(site.shape.names) <= site.fabric.size:
-        site.known = Descent(site, quick_dice(budget.seed, 0)).glance()
+    if len(site.shape.names) > site.fabric.size:
+        return False
+    if site.arrays.reach.limit > auto.USUAL_HOPS:  # a loose limit only gives each step more elements to look at
+        site.known = Descent(site.within(auto.USUAL_HOPS), quick_dice(budget.seed, 0)).glance()
+    site.known = site.known or Descent(site, quick_dice(budget.seed, 0)).glance()
     return site.known is not None
 
 
