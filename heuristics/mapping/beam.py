@@ -20,6 +20,7 @@ from layerplan.instances.vectors import Ints
 
 FIRST_WIDTH, WIDEST = 64, 2**16
 SWEEPS_PER_WIDTH = 3
+WIDEST_FRONTIER, MOST_NODES_MEASURED = 12, 5_000
 MOST_BYTES = 64 * 2**20
 
 
@@ -66,6 +67,12 @@ class Sweeps(SteppedStream):
         for step in reversed(range(len(at))):
             at[sweep.order[step]], slot = beam.element[step, slot], beam.parent[step, slot]
         self.offer(at, cost)
+
+
+def suits(site: Site) -> bool:
+    """Whether the task is long and thin."""
+    nodes = len(site.shape.names)
+    return nodes > MOST_NODES_MEASURED or plan_sweep(site.arrays.graph, random.Random(0)).registers <= WIDEST_FRONTIER
 
 
 def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:

@@ -14,10 +14,12 @@ from layerplan.instances.solver import Outcome, Solver
 from layerplan.instances.vectors import Ints
 
 FIRST_MOVES_PER_NODE, MOST_MOVES_PER_NODE = 100, 100_000
-GROWTH = 1.5
+GROWTH = 1.8
 MOVES_PER_STEP = 5_000
 HOT, COLD = 0.6, 0.12
 """Temperatures, in units of the mean traffic."""
+MELTING = (7, 2), (4, 30)
+"""The first and last temperature, and the first and last fine, likewise."""
 
 
 class Starts(SteppedStream):
@@ -36,11 +38,13 @@ class Starts(SteppedStream):
         descent = None if self._published else Descent(self.site, self._draft.dice)
         for start in itertools.count():
             grown = self._grow(descent)
-            yield self._collect(30 * self._nodes + self.site.fabric.size // 4)
+            yield self._collect(100 * self._nodes + self.site.fabric.size // 4)
+            moves = int(min(FIRST_MOVES_PER_NODE * GROWTH ** min(start, 40), MOST_MOVES_PER_NODE) * self._nodes)
             if grown and self._published:
                 yield from self._improve(FIRST_MOVES_PER_NODE * self._nodes, 0.0)
             elif grown:
-                moves = int(min(FIRST_MOVES_PER_NODE * GROWTH ** min(start, 40), MOST_MOVES_PER_NODE) * self._nodes)
+                if self._draft.figures[STRAIN]:
+                    yield from self._melt(8 * moves)
                 yield from self._improve(moves, HOT * self._unit * self._random.uniform(0.5, 1.5))
 
     def _grow(self, descent: Descent | None) -> bool:
@@ -49,6 +53,14 @@ class Starts(SteppedStream):
             adopt(self.site.arrays, self._draft, found[0])
             return True
         return grow(self.site.arrays, self._draft, 2 * self._unit * self._random.random(), self._dearest)
+
+    def _melt(self, moves: int) -> Iterator[int]:
+        """A draft with edges too long is folded wrongly. Only heat enough to lose its shape will undo that."""
+        steps = max(8, moves // MOVES_PER_STEP)
+        for step in range(steps):
+            temperature, fine = (self._unit * first * (last / first) ** (step / steps) for first, last in MELTING)
+            anneal(self.site.arrays, self._draft, moves // steps, temperature, temperature, fine)
+            yield self._collect(moves // steps + 200)
 
     def _improve(self, moves: int, hot: float) -> Iterator[int]:
         unit, steps = self._unit, max(8, moves // MOVES_PER_STEP)

@@ -15,7 +15,7 @@ from layerplan.instances.vectors import Ints, firsts
 
 MOST_PAIRS = 40_000_000
 """Of elements within reach of each other: about 400 MB."""
-MOST_IN_A_TABLE = 2_048
+MOST_IN_A_TABLE = 4_096
 MOST_REMEMBERED = 64
 Kind = tuple[tuple[str, ...], bool]
 """What a node needs, and whether it has an edge to itself."""

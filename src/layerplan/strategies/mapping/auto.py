@@ -45,8 +45,13 @@ def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:
 def _find_one(rounds: Rounds, crew: Crew, exact: ullmann.Search, numbers: range) -> None:
     site, seed = exact.sift(), rounds.budget.seed
     shaver = Shaver(site, seed)
-    shares: dict[Stream, float] = {beam.Sweeps(site, seed, number): 1.5 for number in numbers}
-    shares |= {shaver: 1.0, exact: 0.7, grasp.Starts(site, seed, 0): 0.1}
+    shares: dict[Stream, float]
+    if beam.suits(site):
+        shares = {beam.Sweeps(site, seed, number): 1.5 for number in numbers}
+        shares |= {shaver: 1.0, exact: 0.7, grasp.Starts(site, seed, 0): 0.1}
+    else:
+        shares = {grasp.Starts(site, seed, number): 2.0 for number in numbers}
+        shares |= {exact: 1.5, shaver: 0.2}
     while not rounds.finished and rounds.outcome.solution is None:
         rounds.advance(crew, shares)
         site.arrays.ground.fits[:] = shaver.fits
