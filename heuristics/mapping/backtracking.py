@@ -32,6 +32,7 @@ FIRST_PATIENCE = 40
 """Failures before the first restart."""
 FAILURES_PER_RETREAT = 12
 ENOUGH_CANDIDATES = 32
+DENSE_DEGREE = 5
 MOST_NODES_COMPARED = 1_000
 
 
@@ -73,6 +74,12 @@ def new_tree(arrays: Arrays, dice: Dice) -> Tree:
     path, at, breadth = np.empty((nodes, 3), int), np.empty(nodes, int), np.empty(len(arrays.ground.fits), int)
     blame, detour = np.zeros(nodes, int), np.empty(len(arrays.ground.owner))
     return Tree(new_domains(arrays), np.zeros(8, int), path, excess, at, blame, breadth, detour, dice)
+
+
+@inlined
+def _is_dense(arrays: Arrays) -> bool:
+    """Such a task is no network: it fails near the root, where speed and well-linked elements are what counts."""
+    return bool(arrays.graph.first[-1] > DENSE_DEGREE * len(arrays.ground.kind))
 
 
 @inlined
@@ -141,7 +148,7 @@ def _choose_element(arrays: Arrays, tree: Tree, taste: Taste, node: int, unit: f
     allowance = tree.excess[-1] - tree.excess[tree.state[DEPTH]]
     priced = arrays.reach.limit > 1 and _price_detours(arrays, tree, node)
     # Restarts take turns: seek room, ignore it, and hug what is taken, which is what a tight fit needs.
-    roominess = 1.0 - tree.state[RESTARTS] % 3
+    roominess, noise = (1.0, 0.02) if _is_dense(arrays) else (1.0 - tree.state[RESTARTS] % 3, 0.1)
     chosen, its_excess, least, seen, word = -1, 0.0, np.inf, 0, between(tree.dice, low, low + span)
     for _ in range(span):
         word = word + 1 if word + 1 < low + span else low
@@ -157,7 +164,7 @@ def _choose_element(arrays: Arrays, tree: Tree, taste: Taste, node: int, unit: f
                     score -= taste.liking[node, taste.column[element]]
                 elif score - 0.75 < least:
                     room = _room(arrays, domains, element)
-                    score += 0.1 * uniform(tree.dice) - 0.75 * roominess * room / (room + 12)
+                    score += noise * uniform(tree.dice) - 0.75 * roominess * room / (room + 12)
                 if score < least:
                     chosen, its_excess, least = element, excess, score
         if seen >= ENOUGH_CANDIDATES and chosen >= 0 and its_excess == 0 and not guided:
@@ -208,7 +215,8 @@ def explore(arrays: Arrays, tree: Tree, taste: Taste, unit: float, until: int) -
             if state[FAILURES] > state[PATIENCE] and depth > 1:
                 _restart(tree)
                 continue
-            if state[RESTARTS] % 2 == 0 and state[FAILURES] % FAILURES_PER_RETREAT == 0 and depth > 1:
+            wandering = state[RESTARTS] % 2 == 0 and not _is_dense(arrays)
+            if wandering and state[FAILURES] % FAILURES_PER_RETREAT == 0 and depth > 1:
                 _retreat(tree)
                 continue
             state[DEPTH] = depth = depth - 1
@@ -228,6 +236,6 @@ def explore(arrays: Arrays, tree: Tree, taste: Taste, unit: float, until: int) -
             state[DEPTH], tree.at[node], tree.excess[depth + 1] = depth + 1, element, tree.excess[depth] + excess
             consistent = doms.place(arrays, domains, node, element, tree.blame)
         # Most tasks are placed in one descent, which deep refinement would only slow down.
-        widest = 4 + 4 * state[RESTARTS] if state[RESTARTS] < 15 else 64
+        widest = min(4 + 4 * state[RESTARTS], 8 if _is_dense(arrays) else 64)
         state[FAILED] = not doms.refine(arrays, domains, widest, tree.blame, consistent)
     return PAUSED

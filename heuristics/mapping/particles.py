@@ -20,9 +20,6 @@ class Particles(Protocol):
     def matrices(self) -> NDArray[Any]:
         """[particle, node, column]. They may be changed in place."""
 
-    def misfit(self, particle: int) -> tuple[float, float]:
-        """Edges out of reach plus columns over 1, and the cost, both as expected under the particle."""
-
     def tell(self, fitness: Floats) -> None: ...
 
     def move(self, consensus: Floats | None) -> None: ...
@@ -51,8 +48,6 @@ class Relaxed:
 
     def __init__(self, region: Region, count: int, dice: np.random.Generator) -> None:
         self._region, self._dice = region, dice
-        self._reachable = (region.hops > 0).astype(np.float32)
-        self._hops = np.where(region.hops, region.hops, region.arrays.reach.limit + 1).astype(np.float32)
         self._swarm = Swarm(self._settled(random_rows(region, count, dice)).reshape(count, -1), self.pulls, dice)
 
     def _settled(self, rows: Floats) -> Floats:
@@ -61,15 +56,6 @@ class Relaxed:
     @property
     def matrices(self) -> Floats:
         return self._swarm.positions.reshape(-1, *self._region.mask.shape)
-
-    def misfit(self, particle: int) -> tuple[float, float]:
-        """Σ over edges (u, v) of 1 − (S G Sᵀ)ᵤᵥ, plus Σ over columns of what exceeds 1; and the expected cost."""
-        region, matrix = self._region, self.matrices[particle].astype(np.float32)
-        sources, targets, load = region.ends[:, 0], matrix[region.ends[:, 1]], matrix.sum(axis=0)
-        reached = np.einsum("ec,ec->", (matrix @ self._reachable)[sources], targets)
-        hops = np.einsum("ec,ec->e", (matrix @ self._hops)[sources], targets)
-        broken = len(sources) - reached + np.maximum(load - 1, 0).sum()
-        return float(broken), float(region.traffic @ hops + region.price @ load)
 
     def tell(self, fitness: Floats) -> None:
         self._swarm.tell(fitness)

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from layerplan.heuristics.mapping.annealing import BEST, adopt, anneal, new_draft
 from layerplan.heuristics.mapping.backtracking import Taste
+from layerplan.heuristics.mapping.misfit import misfit
 from layerplan.heuristics.mapping.options import Presets
 from layerplan.heuristics.mapping.particles import Discrete, Particles, Relaxed
 from layerplan.heuristics.mapping.quantized import Quantized
@@ -122,7 +123,7 @@ class Flight:
                 matrix[np.arange(len(matrix)), self._region.column[found[0]]] += share.astype(matrix.dtype)
                 self._fitness[particle] = found[1]
             else:
-                broken, cost = particles.misfit(particle)
+                broken, cost = misfit(self._region, matrix, particles.full)
                 self._fitness[particle] = self._fine * (broken + (not self._published)) + cost
 
     def _collect(self) -> None:
@@ -138,7 +139,7 @@ class Flight:
 
 def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:
     rounds, dice, notes = Rounds(site, budget), np.random.default_rng(budget.seed), dict[str, str]()
-    _load_quantized_kernels()
+    _load_kernels()
     with Crew(budget.workers) as crew:
         while not rounds.finished:
             elements = nearby_elements(site, dice)
@@ -153,12 +154,14 @@ def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:
 
 
 @functools.cache
-def _load_quantized_kernels() -> None:
+def _load_kernels() -> None:
     """The trial run that loads kernels has the default options, and so would miss these."""
     site = build_site(Mapping.model_validate({"accelerator": {"elements": ["p"]}, "task": {"nodes": ["a"]}}), 1)
-    particles = Quantized(build_region(site, ints([0])), 1, np.random.default_rng(0))
+    region = build_region(site, ints([0]))
+    particles = Quantized(region, 1, np.random.default_rng(0))
     particles.move(None)
-    particles.misfit(0)
+    misfit(region, particles.matrices[0], particles.full)
+    misfit(region, np.ones((1, 1)), 1.0)
 
 
 SOLVER = Solver(solve, Options)

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 from layerplan.heuristics.chance import Dice, between, new_dice
 from layerplan.heuristics.mapping.region import Region
 from layerplan.instances.compiled import entry_point, inlined
-from layerplan.instances.mapping.arrays import packed
-from layerplan.instances.mapping.bits import lowest_bit
 from layerplan.instances.vectors import Floats, Ints
 
 Bytes = NDArray[np.uint8]
@@ -69,45 +67,20 @@ def scatter(flock: Flock, particle: int) -> None:
         _renormalise(flock, particle, node)
 
 
-@entry_point
-def overlaps(matrix: Bytes, ends: Ints, rings: Ints, sums: Ints) -> None:
-    """sums[edge, k] = (S Gₖ Sᵀ)ᵤᵥ, where the bitmask Gₖ joins elements k + 1 hops apart."""
-    for edge in range(len(ends)):
-        for column in range(matrix.shape[1]):
-            if matrix[ends[edge, 0], column]:
-                for ring in range(len(rings)):
-                    reached = 0
-                    for word in range(rings.shape[2]):
-                        bits = rings[ring, column, word]
-                        while bits:
-                            reached += matrix[ends[edge, 1], 64 * word + lowest_bit(bits)]
-                            bits &= bits - 1
-                    sums[edge, ring] += reached * matrix[ends[edge, 0], column]
-
-
 class Quantized:
     full = float(FULL)
 
     def __init__(self, region: Region, count: int, dice: np.random.Generator) -> None:
-        self._region, self._dice, shape = region, dice, (count, *region.mask.shape)
+        self._dice, shape = dice, (count, *region.mask.shape)
         position, own_best, swarm_best = (np.zeros(size, np.uint8) for size in (shape, shape, shape[1:]))
         bits = new_dice(int(dice.integers(2**32)), 0)
         self._flock = Flock(position, np.zeros(shape, np.int8), own_best, swarm_best, region.mask, bits)
-        self._rings = np.array([packed(region.hops == hops + 1) for hops in range(max(1, region.hops.max()))])
         self._own_fitness, self._swarm_fitness = np.full(count, np.inf), np.inf
         self.reseed(np.arange(count))
 
     @property
     def matrices(self) -> Bytes:
         return self._flock.position
-
-    def misfit(self, particle: int) -> tuple[float, float]:
-        region, matrix = self._region, self._flock.position[particle]
-        overlaps(matrix, region.ends, self._rings, sums := np.zeros((len(region.ends), len(self._rings)), int))
-        load, missed = matrix.sum(axis=0, dtype=int), FULL**2 - sums.sum(axis=1)
-        hops = sums @ np.arange(1, len(self._rings) + 1) + missed * (region.arrays.reach.limit + 1)
-        broken = missed.sum() / FULL**2 + np.maximum(load - FULL, 0).sum() / FULL
-        return float(broken), float(region.traffic @ hops / FULL**2 + region.price @ load / FULL)
 
     def tell(self, fitness: Floats) -> None:
         flock, better = self._flock, fitness < self._own_fitness

@@ -20,8 +20,8 @@ class Region(NamedTuple):
     """By element: its column in a particle, or -1."""
     mask: NDArray[np.bool_]
     """[node, column]: whether it fits."""
-    hops: NDArray[np.uint8]
-    """[column, column]: 0 if out of reach."""
+    rings: Ints
+    """[k, column, word]: a bitmask of the columns k + 1 hops away."""
     price: Floats
     ends: Ints
     """[edge, 2], less the edges from a node to itself."""
@@ -63,7 +63,7 @@ def build_region(site: Site, elements: Ints) -> Region:
         Arrays(graph, reach, ground._replace(fits=ground.fits & packed(column >= 0))),
         column,
         np.ascontiguousarray(unpacked(ground.fits, size)[:, elements][ground.kind]),
-        np.ascontiguousarray(hops[:, :-1]),
+        np.array([packed(hops[:, :-1] == count + 1) for count in range(max(1, hops[:, :-1].max()))]),
         ground.price[ground.owner[elements]],
         ends[proper],
         site.shape.traffic[proper],

@@ -30,7 +30,7 @@ def parse_mapping(document: Document, folder: Path) -> Mapping:
     problem.read_from(*models)
     problem.content_hash()
     # A process that has solved before will solve again. One that only checks never pays for numba.
-    if fabric := sys.modules.get("layerplan.instances.mapping.fabric"):
+    if site := sys.modules.get("layerplan.instances.mapping.site"):
         with contextlib.suppress(InputError):  # a limit of the solvers, for them to report
-            fabric.fabric_of(problem.accelerator).prepare(problem.max_hops, problem.max_temperature)
+            site.prepare(problem)
     return problem

@@ -92,6 +92,12 @@ def build_site(problem: Mapping, hops: int, first: bool = False) -> Site:
     return Site(problem, fabric, shape, arrays, hops, first)
 
 
+def prepare(problem: Mapping) -> None:
+    """Build the parts of the array form that are remembered, so that a solve has only to search."""
+    fabric_of(problem.accelerator).prepare(problem.max_hops, problem.max_temperature)
+    build_site(problem, 1 if problem.max_hops == "auto" else problem.max_hops)
+
+
 def _graph(shape: Shape, directed: bool) -> Graph:
     nodes, entries = len(shape.names), len(shape.ends)
     graph = Graph(np.zeros(nodes + 1, int), np.empty(entries, int), np.empty(entries, int), np.empty(entries))

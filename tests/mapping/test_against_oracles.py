@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import layerplan
 from layerplan.formulations.bounds.mapping.floor import lower_bound
+from layerplan.heuristics.mapping.misfit import misfit
 from layerplan.heuristics.mapping.particles import Relaxed
 from layerplan.heuristics.mapping.quantized import Quantized
 from layerplan.heuristics.mapping.region import build_region
@@ -83,8 +84,8 @@ def test_the_bound_never_passes_the_optimum_on_a_mesh(seed):
 @pytest.mark.parametrize("form", [Relaxed, Quantized])
 def test_the_misfit_of_a_certain_particle_counts_what_is_broken(form):
     problem = Mapping(accelerator=nx.path_graph(5), task=nx.path_graph(3), max_hops=2)
-    particles = form(build_region(build_site(problem, 2), np.arange(5)), 2, np.random.default_rng(0))
+    particles = form(region := build_region(build_site(problem, 2), np.arange(5)), 2, np.random.default_rng(0))
     particles.matrices[:] = 0
     particles.matrices[0, range(3), [0, 2, 3]] = particles.matrices[1, range(3), [0, 4, 0]] = particles.full
     # The first takes 2 + 1 hops. The second has two edges out of reach, at 3 hops each, and a shared element.
-    assert [particles.misfit(0), particles.misfit(1)] == [(0, 3), (3, 6)]
+    assert [misfit(region, matrix, particles.full) for matrix in particles.matrices] == [(0, 3), (3, 6)]

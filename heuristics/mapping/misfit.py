@@ -1,0 +1,39 @@
+"""How far a particle is from being a placement."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layerplan.heuristics.mapping.region import Region
+from layerplan.instances.compiled import entry_point
+from layerplan.instances.mapping.bits import lowest_bit
+from layerplan.instances.vectors import Floats, Ints
+
+
+@entry_point
+def _overlaps(matrix: NDArray[Any], ends: Ints, rings: Ints, sums: Floats) -> None:
+    """sums[edge, k] = (S Gₖ Sᵀ)ᵤᵥ, where the bitmask Gₖ joins elements k + 1 hops apart."""
+    for edge in range(len(ends)):
+        for column in range(matrix.shape[1]):
+            if matrix[ends[edge, 0], column]:
+                for ring in range(len(rings)):
+                    reached = 0
+                    for word in range(rings.shape[2]):
+                        bits = rings[ring, column, word]
+                        while bits:
+                            reached += matrix[ends[edge, 1], 64 * word + lowest_bit(bits)]
+                            bits &= bits - 1
+                    sums[edge, ring] += reached * matrix[ends[edge, 0], column]
+
+
+def misfit(region: Region, matrix: NDArray[Any], full: float) -> tuple[float, float]:
+    """Σ over edges (u, v) of 1 − (S G Sᵀ)ᵤᵥ, plus Σ over columns of what exceeds 1; and the expected cost.
+
+    S is `matrix / full`. An edge out of reach costs one hop more than the limit.
+    """
+    _overlaps(matrix, region.ends, region.rings, sums := np.zeros((len(region.ends), len(region.rings))))
+    odds, load = sums / full**2, matrix.sum(axis=0) / full
+    missed = 1 - odds.sum(axis=1)
+    hops = (odds * np.arange(1, len(region.rings) + 1)).sum(axis=1) + missed * (region.arrays.reach.limit + 1)
+    return float(missed.sum() + np.maximum(load - 1, 0).sum()), float(region.traffic @ hops + region.price @ load)
