@@ -174,7 +174,7 @@ def peak_of(solver, path):
 
 def arrivals(files):
     problem = generated(network="mobilenet_v2", rows=24, busy=0.7)[0]
-    found = table(simulate(problem, arrivals=1_000, loads=[0.1, 0.25, 0.5, 1]))
+    found = table(simulate(problem, arrivals=2_000, loads=[0.1, 0.2, 0.5, 1]))
     show("Arrivals", found.columns, found.rows)
 
 

@@ -1,9 +1,9 @@
 """Processing elements and their links. This data validates itself and knows no solver."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from layerplan.instances import limits
 from layerplan.instances.errors import unknown
@@ -13,12 +13,18 @@ from layerplan.instances.mapping.mesh import MOST_ELEMENTS, Mesh
 from layerplan.instances.mapping.values import A_LIST, Link, Names, Number, attributes, is_graph
 
 
+def _two_numbers(given: Any) -> Any:
+    if isinstance(given, str | dict) or not isinstance(given, Sized) or len(given) != 2:
+        raise ValueError("expected a row and a column, such as [0, 3]")
+    return given
+
+
 class Element(Data):
     name: Name
     supports: Names | None = None
     """None means anything."""
     temperature: Number | None = None
-    position: tuple[Number, Number] | None = None
+    position: Annotated[tuple[Number, Number], BeforeValidator(_two_numbers)] | None = None
     """Its row and column in pictures."""
 
     @model_validator(mode="before")

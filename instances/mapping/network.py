@@ -42,7 +42,9 @@ class Edge(Data):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        if isinstance(given, list | tuple) and len(given) in (2, 3):
+        if isinstance(given, list | tuple):
+            if len(given) not in (2, 3):
+                raise ValueError(f"expected an edge such as {{from: a, to: b}} or [a, b], not a list of {len(given)}")
             return dict(zip(EDGE_KEYS, given, strict=False))
         if not isinstance(given, dict):
             return given

@@ -14,7 +14,7 @@ Positive = Annotated[float, Field(ge=1e-6, le=1e9, allow_inf_nan=False)]
 class Scenario(Data):
     loads: list[Positive] = Field(default=[0.05, 0.1, 0.2, 0.4, 0.8], min_length=1)
     """Arrivals per run time, which is the mean number of urgent tasks that would be running at once."""
-    arrivals: Annotated[int, Field(gt=0, le=10_000_000)] = 1_000
+    arrivals: Annotated[int, Field(gt=0, le=100_000)] = 1_000
     run_time: Positive = 10.0
     deadline: Positive | None = None
     """From arrival to the end of the run. None means one and a half run times."""

@@ -33,7 +33,8 @@ class _Canvas:
         (top, bottom), (left, right) = self.rows, self.columns = self.extent(self.shown, 0.7)
         pitch = min(64.0, HEIGHT / (bottom - top), WIDTH / (right - left))
         self.height = pitch * (bottom - top)
-        self.size = max(3.0, 0.72 * pitch * min(1.0, ((bottom - top) * (right - left) / len(self.shown)) ** 0.5))
+        fill = 0.55 if None in self.chip.positions else 0.72  # our own drawing is less even than a grid
+        self.size = max(3.0, fill * pitch * min(1.0, ((bottom - top) * (right - left) / len(self.shown)) ** 0.5))
 
     def extent(self, elements: Iterable[int], margin: float) -> list[tuple[float, float]]:
         axes = zip(*(self.points[element] for element in elements), strict=True)

@@ -46,7 +46,9 @@ def _explain_shortage(site: Site, group: list[int], wanted: int, available: int)
     )
     if not (total := _count(suitable)):
         node = site.shape.names[site.shape.kind.tolist().index(group[0])]
-        return f"Node {quoted(node)} needs {needs}, which no element offers. Add such an element, or change the node."
+        offered = listed(sorted({need for supports in set(fabric.chip.supports) for need in supports or ()}))
+        lack = f"Node {quoted(node)} needs {needs}, which no element offers"
+        return f"{lack}{f' (they support {offered})' if offered else ''}. Add such an element, or change the node."
     hot = total - _count(suitable & fabric.cool(problem.max_temperature))
     held = total - hot - available
     causes, remedies = [f"{total} suit"], ["Add elements"]

@@ -10,19 +10,21 @@ from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.site import Site
 from layerplan.strategies.mapping.hops import survey
 
+OVERTIME_SECONDS = 0.05
 MOST_ELEMENTS_TRIED = 4_096
 """Past this, preparing another hop limit could overrun the time limit."""
 
 
-def why_none(site: Site, proven: bool, budget: Budget) -> str:
+def why_none(site: Site, proven: bool, complete: bool, budget: Budget) -> str:
     within = f"within {site.hops} hop{'s' * (site.hops > 1)}"
     if proven:
         verdict = f"No placement keeps every edge {within} on the elements that can be had."
     else:
-        verdict = f"No placement {within} was found. Try a longer --time-limit, or `--solver auto`, which is complete."
+        instead = "" if complete else ", or `--solver auto`"
+        verdict = f"No placement {within} was found, and none is ruled out. Try a longer --time-limit{instead}."
     remedies = []
     if site.fabric.size <= MOST_ELEMENTS_TRIED and not budget.cancel.is_set():
-        remedies = list(dict.fromkeys(_remedies(site, budget)))
+        remedies = list(_remedies(site, budget))
     if remedies:
         return f"{verdict} There is one {', and one '.join(remedies)}."
     return f"{verdict} More hops, more links, or fewer nodes (`layerplan fuse`) may help."
@@ -30,6 +32,8 @@ def why_none(site: Site, proven: bool, budget: Budget) -> str:
 
 def _remedies(site: Site, budget: Budget) -> Iterator[str]:
     def works(**changes: object) -> bool:
+        if budget.remaining < -OVERTIME_SECONDS:
+            return False
         relaxed: Mapping = problem.model_copy(update={"max_hops": site.hops} | changes)
         try:
             return survey(relaxed, True, budget).site.known is not None

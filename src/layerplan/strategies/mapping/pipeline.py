@@ -30,7 +30,7 @@ SEARCH_FIRST = auto.SOLVER, ullmann.SOLVER
 def run(problem: Mapping, goal: MappingGoal, solver: Solver, options: Data, budget: Budget) -> Outcome[dict[str, str]]:
     site, outcome = place(problem, goal.first, solver, options, budget)
     if outcome.solution is None:
-        reason = outcome.reason or why_none(site, outcome.infeasible, budget)
+        reason = outcome.reason or why_none(site, outcome.infeasible, solver is auto.SOLVER, budget)
         return Outcome(infeasible=outcome.infeasible, reason=reason, notes=outcome.notes)
     placement = site.placement(outcome.solution)
     load = LinkLoad(functools.partial(link_load, problem, placement))
