@@ -47,8 +47,8 @@ def _find_one(rounds: Rounds, crew: Crew, exact: ullmann.Search, numbers: range)
     shaver = Shaver(site, seed)
     shares: dict[Stream, float]
     if beam.suits(site):
-        shares = {beam.Sweeps(site, seed, number): 1.5 for number in numbers}
-        shares |= {shaver: 1.0, exact: 0.7, grasp.Starts(site, seed, 0): 0.1}
+        shares = {beam.Sweeps(site, seed, number): 1.2 for number in range(len(numbers) + 1)}
+        shares |= {shaver: 1.0, exact: 0.5, grasp.Starts(site, seed, 0): 0.1}
     else:
         shares = {grasp.Starts(site, seed, number): 2.0 for number in numbers}
         shares |= {exact: 1.5, shaver: 0.2}
