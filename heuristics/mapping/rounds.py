@@ -14,6 +14,8 @@ from layerplan.instances.solver import Outcome
 from layerplan.instances.vectors import Ints
 
 STREAMS = 4
+MOST_STREAMS = 6
+"""Each may hold a wide beam, so this bounds the memory on a machine with many cores."""
 ITERATIONS_PER_ROUND = 100
 
 
@@ -95,7 +97,7 @@ class Rounds:
     def run(self, new_stream: Callable[[int], Stream], count: int | None = None) -> Outcome[Ints]:
         """Run streams of one sort to the end, with equal shares."""
         # Counted work must not depend on the workers. Timed work does best with one long stream on each.
-        count = count or (STREAMS if self.budget.iterations else self.budget.workers)
+        count = count or (STREAMS if self.budget.iterations else min(self.budget.workers, MOST_STREAMS))
         shares = {new_stream(number): 1.0 for number in range(count)}
         with Crew(self.budget.workers) as crew:
             while not self.finished:

@@ -4,7 +4,7 @@ The beam then lowers the cost, with GRASP beside it for tasks that are not long 
 """
 
 from layerplan.heuristics.mapping import beam, grasp, ullmann
-from layerplan.heuristics.mapping.rounds import Rounds, Stream
+from layerplan.heuristics.mapping.rounds import MOST_STREAMS, Rounds, Stream
 from layerplan.heuristics.mapping.shaving import Shaver
 from layerplan.heuristics.streams import Crew
 from layerplan.instances.budget import Budget
@@ -31,7 +31,7 @@ def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:
     if site.known:
         rounds.keep(*site.known, exact.name)
     # Counted work must not depend on the workers.
-    numbers = range(2 if budget.iterations else budget.workers)
+    numbers = range(2 if budget.iterations else min(budget.workers, MOST_STREAMS))
     with Crew(budget.workers) as crew:
         while not rounds.finished and rounds.iterations < OPENING_ITERATIONS:
             rounds.advance(crew, {exact: 1.0})
