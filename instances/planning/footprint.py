@@ -1,0 +1,25 @@
+"""How much of the board a level takes, as the governor counts it."""
+
+import math
+
+from layerplan.instances.planning.plan import Plan, PlanVariant
+from layerplan.instances.scheduling.checker.jobs import lay_out
+from layerplan.instances.scheduling.schedule import TaskSchedule
+
+Footprint = tuple[float, float, float]
+
+
+def footprint(plan: Plan, variants: list[PlanVariant], schedule: list[TaskSchedule]) -> Footprint:
+    """The busiest device's load, then the shares of memory and of power."""
+    load = dict.fromkeys(plan.device_names(), 0.0)
+    for jobs in lay_out(plan.workload_of(variants), schedule).values():
+        for job in jobs:
+            repeats = float(job.repeats)
+            for run in job.runs:
+                load[run.device] += run.time / repeats
+
+    def share(resource: str) -> float:
+        used = math.fsum(variant.uses.get(resource, 0.0) for variant in variants)
+        return round(used / plan.capacity[resource], 9) if used else 0.0
+
+    return round(max(load.values()), 9), share("memory"), share("power")

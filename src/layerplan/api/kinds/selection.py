@@ -1,0 +1,27 @@
+"""Selections. Adding a solver is one new file and one row here."""
+
+from layerplan.api.record import Kind
+from layerplan.instances.selection.checker import check_selection
+from layerplan.instances.selection.choice import SelectionGoal, SelectionResult
+from layerplan.instances.selection.selection import Selection, signs_of_variants
+from layerplan.instances.validation import validated
+
+KIND = Kind(
+    name="selection",
+    family="selection",
+    command="select",
+    problem=Selection,
+    goal=SelectionGoal,
+    result=SelectionResult,
+    likeness=signs_of_variants,
+    parse=lambda document, _folder: validated(Selection, document),
+    check=check_selection,
+    generator_module="layerplan.instances.selection.generator",
+    solver_modules={
+        "auto": "layerplan.strategies.selection.auto",
+        "highs": "layerplan.strategies.selection.highs",
+        "ga": "layerplan.heuristics.selection.ga",
+        "grasp": "layerplan.heuristics.selection.grasp",
+        "pso": "layerplan.heuristics.selection.pso",
+    },
+)
