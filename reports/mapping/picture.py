@@ -10,7 +10,7 @@ from layerplan.reports.mapping.positions import positions_of
 from layerplan.reports.parts import Figure, colour, plain, shown
 
 Trace = dict[str, Any]
-INK, FREE, HOT = "#1c2430", "#dfe4ea", "#c1121f"
+INK, ROUTE, FREE, HOT = "#1c2430", "#4a5568", "#dfe4ea", "#c1121f"
 WIDTH, HEIGHT = 940, 720
 WHOLE_UP_TO = 2_500
 """A larger accelerator is drawn only around the task."""
@@ -107,13 +107,15 @@ def _ground(canvas: _Canvas) -> list[Trace]:
 
 def _routes(canvas: _Canvas, placement: dict[str, str]) -> list[Trace]:
     loads, number = link_load(canvas.problem, placement), canvas.chip.number
-    heaviest = max((load for *_, load in loads), default=0.0) or 1.0
+    lightest, heaviest = (extreme((load for *_, load in loads), default=0.0) for extreme in (min, max))
     grades: list[list[tuple[int, int]]] = [[] for _ in range(LINE_WIDTHS)]
     for source, target, load in loads:
-        grades[round((LINE_WIDTHS - 1) * load / heaviest)].append((number[source], number[target]))
-    thinnest = min(1.8, canvas.size / 8)
+        grades[round((LINE_WIDTHS - 1) * (load - lightest) / (heaviest - lightest or 1))].append(
+            (number[source], number[target])
+        )
+    thinnest = min(2.0, canvas.size / 8, 400 / (1 + len(loads)) + 0.1)
     return [
-        canvas.lines(pairs, "routes", color=INK, width=thinnest * (1 + grade)) for grade, pairs in enumerate(grades)
+        canvas.lines(pairs, "routes", color=ROUTE, width=thinnest * (1 + grade)) for grade, pairs in enumerate(grades)
     ]
 
 
