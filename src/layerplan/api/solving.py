@@ -3,8 +3,8 @@
 import functools
 import os
 import pickle
-from threading import Event
-from typing import Annotated, Any
+from threading import Event, local
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
@@ -17,7 +17,7 @@ from layerplan.instances.budget import Budget, Progress
 from layerplan.instances.errors import InputError
 from layerplan.instances.fields import Data, Problem
 from layerplan.instances.memory import without_collection
-from layerplan.instances.result import Result, Status
+from layerplan.instances.result import Result
 from layerplan.instances.solver import Goal, Outcome
 from layerplan.instances.validation import validated
 
@@ -33,6 +33,46 @@ class Limits(Data):
     seed: Annotated[int, Field(ge=0)] = 0
     iterations: Annotated[int, Field(gt=0)] | None = None
     workers: Annotated[int, Field(gt=0, le=1024)] | None = None
+
+
+class _Order(NamedTuple):
+    """What to solve for, and with what."""
+
+    goal: Goal
+    chosen: BuiltIn | UsersOwn
+    settings: dict[str, Any]
+    """As the result records them."""
+
+
+def _read_limits(time_limit: float | None, seed: int, iterations: int | None, workers: int | None) -> Limits:
+    return validated(Limits, {"time_limit": time_limit, "seed": seed, "iterations": iterations, "workers": workers})
+
+
+def _read_order(kind_name: str, solver: str | UserFunction, counted: bool, /, **options: Any) -> _Order:
+    kind = KINDS[kind_name]
+    goal, options = split_goal(kind, options)
+    chosen = resolve_solver(kind, solver, options)
+    if counted and not (isinstance(chosen, BuiltIn) and chosen.solver.counts_iterations):
+        raise InputError(f"solver {chosen.name} does not count iterations; give it a time limit")
+    if isinstance(chosen, BuiltIn):
+        compile_kernels(kind.name, chosen.name)
+    return _Order(goal, chosen, goal.model_dump(exclude_defaults=True) | chosen.settings)
+
+
+_PLAIN = frozenset({str, int, float, bool, type(None)})
+_remembered_limits = functools.lru_cache(typed=True)(_read_limits)
+_remembered_order = functools.lru_cache(typed=True)(_read_order)
+
+
+_this_thread = local()
+
+
+def _unset_event() -> Event:
+    """Making one takes a tenth of a small solve, so each thread keeps one for as long as nobody sets it."""
+    event: Event | None = getattr(_this_thread, "event", None)
+    if event is None or event.is_set():
+        event = _this_thread.event = Event()
+    return event
 
 
 def available_cores() -> int:
@@ -57,27 +97,26 @@ def solve(
     answer so far. `options` state the goal, such as `objective`, or else go to the solver.
     """
     kind = kind_of(problem)
-    limits = validated(Limits, {"time_limit": time_limit, "seed": seed, "iterations": iterations, "workers": workers})
-    goal, options = split_goal(kind, options)
-    chosen = resolve_solver(kind, solver, options)
-    if iterations and not (isinstance(chosen, BuiltIn) and chosen.solver.counts_iterations):
-        raise InputError(f"solver {chosen.name} does not count iterations; give it a time limit")
-    if isinstance(chosen, BuiltIn):
-        compile_kernels(kind.name, chosen.name)
+    # Reading the arguments would take longer than solving a small mapping, so plain ones are read once.
+    arguments = time_limit, seed, iterations, workers, *options.values()
+    plain = type(solver) is str and ".py" not in solver and _PLAIN.issuperset(map(type, arguments))
+    limits = (_remembered_limits if plain else _read_limits)(time_limit, seed, iterations, workers)
+    order = (_remembered_order if plain else _read_order)(kind.name, solver, bool(iterations), **options)
+    goal, chosen = order.goal, order.chosen
     budget = Budget(
         time_limit=limits.time_limit or (None if iterations else DEFAULT_TIME_LIMIT),
         iterations=limits.iterations,
         workers=limits.workers or available_cores(),
         seed=limits.seed,
         sense=goal.sense,
-        cancel=cancel or Event(),
+        cancel=cancel or _unset_event(),
         on_progress=on_progress,
     )
     if isinstance(chosen, UsersOwn):
-        return _result(kind, problem, goal, chosen, _ask_user(kind, problem, goal, chosen, budget), budget)
+        return _result(kind, problem, order, _ask_user(kind, problem, goal, chosen, budget), budget)
     with without_collection():
         outcome = kind.pipeline.run(problem, goal, chosen.solver, chosen.options, budget)
-        return _result(kind, problem, goal, chosen, outcome, budget)
+        return _result(kind, problem, order, outcome, budget)
 
 
 def split_goal(kind: Kind, options: dict[str, Any]) -> tuple[Goal, dict[str, Any]]:
@@ -133,40 +172,45 @@ def _require_valid(solver: str, violations: list[str]) -> None:
         raise InvalidAnswerError(f"{solver} returned an invalid answer: {'; '.join(violations[:3])}")
 
 
-def _result(
-    kind: Kind, problem: Problem, goal: Goal, chosen: BuiltIn | UsersOwn, outcome: Outcome[Any], budget: Budget
-) -> Result:
-    limits = {"seed": budget.seed, "time_limit": budget.time_limit, "iterations": budget.iterations}
-    options = {key: value for key, value in limits.items() if value is not None}
+def _result(kind: Kind, problem: Problem, order: _Order, outcome: Outcome[Any], budget: Budget) -> Result:
+    goal, chosen, settings = order
+    options: dict[str, Any] = {"seed": budget.seed}
+    if budget.time_limit is not None:
+        options["time_limit"] = budget.time_limit
+    if budget.iterations is not None:
+        options["iterations"] = budget.iterations
     result = kind.result.model_validate(
         {
             "problem_hash": problem.content_hash(),
             "objective_name": goal.objective,
-            "sense": goal.sense,
+            "sense": budget.sense,
+            "status": "infeasible" if outcome.infeasible and outcome.solution is None else "unknown",
+            "objective": None,
+            "bound": None,
             "reason": outcome.reason,
             "notes": outcome.notes,
             "solver": chosen.name,
-            "options": options | goal.model_dump(exclude_defaults=True) | chosen.settings,
+            "found_by": None,
+            "options": options | settings,
+            "seconds": None,
+            "trace": (),
+            "bound_trace": (),
             kind.result.solution_key: outcome.solution,
             **outcome.details,
         }
     )
-    status: Status = "infeasible" if outcome.infeasible else "unknown"
-    objective = None
+    findings = result.__dict__  # nobody else holds the result yet, so it is completed in place
     if outcome.solution is not None:
+        findings["status"] = "feasible"
         verdict = kind.check(problem, result)
         _require_valid(chosen.name, verdict.violations)
         assert verdict.objective is not None
         objective = float(f"{verdict.objective:.13g}")  # without the noise of a floating-point sum
         budget.conclude(objective)
-        status = "optimal" if budget.proven else "feasible"
-    findings = {
-        "status": status,
-        "objective": objective,
-        "bound": None if outcome.infeasible else budget.bound,
-        "found_by": None if objective is None else outcome.found_by,
-        "trace": [] if objective is None else budget.trace,
-        "bound_trace": [] if outcome.infeasible else budget.bound_trace,
-        "seconds": round(budget.elapsed, 6),
-    }
-    return result.model_copy(update=findings)
+        findings.update(objective=objective, found_by=outcome.found_by, trace=budget.trace)
+        if budget.proven:
+            findings["status"] = "optimal"
+    if not outcome.infeasible:
+        findings.update(bound=budget.bound, bound_trace=budget.bound_trace)
+    findings["seconds"] = round(budget.elapsed, 6)
+    return result

@@ -1,0 +1,128 @@
+"""Judge a placement by the three rules. This reads the problem as the user wrote it, and nothing that a solver uses."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from layerplan.instances.errors import listed, quoted, unknown
+from layerplan.instances.mapping.accelerator import Layout, layout
+from layerplan.instances.mapping.memo import remembered
+from layerplan.instances.mapping.network import Outline, outline
+from layerplan.instances.mapping.placement import MappingResult
+from layerplan.instances.mapping.problem import Mapping, Running
+from layerplan.instances.result import Verdict
+
+MOST_UNKNOWN_NAMES = 10
+"""Each is answered with the nearest valid names, which is slow among thousands."""
+
+
+def check_mapping(problem: Mapping, result: MappingResult) -> Verdict:
+    return check_placement(problem, result.placement or {})
+
+
+def check_placement(problem: Mapping, placement: dict[str, str]) -> Verdict:
+    chip, task = layout(problem.accelerator), outline(problem.task)
+    violations: list[str] = []
+    try:
+        at = [chip.number[placement[name]] for name in task.names]
+    except KeyError:
+        at = []
+    if not at or len(at) != len(placement):
+        return Verdict(None, list(_name_faults(problem, chip, placement)))
+    _check_elements(problem, chip, task, at, violations)
+    cost = _traffic_cost(problem, chip, task, at, violations)
+    if problem.running:
+        cost += _preemption_cost(problem, placement, violations)
+    return Verdict(cost if cost < math.inf else None, violations)
+
+
+def _name_faults(problem: Mapping, chip: Layout, placement: dict[str, str]) -> Iterator[str]:
+    nodes = dict.fromkeys(node.name for node in problem.task.nodes)
+    yield from (f"assignment: node {quoted(name)} has no element" for name in nodes if name not in placement)
+    strangers = [
+        (node, element) for node, element in placement.items() if node not in nodes or element not in chip.number
+    ]
+    for node, element in strangers[:MOST_UNKNOWN_NAMES]:
+        if node in nodes:
+            yield f"assignment: node {quoted(node)} is on an {unknown('element', element, chip.number)}"
+        else:
+            yield f"assignment: {unknown('node', node, nodes)}"
+
+
+def _check_elements(problem: Mapping, chip: Layout, task: Outline, at: list[int], violations: list[str]) -> None:
+    """Rule 1: each node has an element of its own, which supports its needs and is not too hot."""
+
+    def place(element: int) -> str:
+        if not holders:
+            for name, there in zip(task.names, at, strict=True):
+                holders.setdefault(there, []).append(name)
+        return f"{quoted(chip.names[element])} holds {listed(holders[element])}"
+
+    holders: dict[int, list[str]] = {}
+    if len(set(at)) < len(at):
+        violations += [f"sharing: {place(element)}" for element, count in Counter(at).items() if count > 1]
+    supports, temperatures, hottest = chip.supports, chip.temperatures, problem.max_temperature
+    for needs, element in zip(task.needs, at, strict=True):
+        if (supported := supports[element]) is not None:
+            for need in needs:
+                if need not in supported:
+                    violations.append(f"support: {place(element)}, but does not support {quoted(need)}")
+        if (heat := temperatures[element]) is not None and heat > hottest:
+            violations.append(f"heat: {place(element)}, but is at {heat:g} degrees, over {hottest:g}")
+
+
+def _traffic_cost(problem: Mapping, chip: Layout, task: Outline, at: list[int], violations: list[str]) -> float:
+    """Rule 2: the ends of each edge are at most `max_hops` links apart."""
+    cost, successors = 0.0, chip.successors
+    for sender, receiver, traffic in zip(task.sources, task.targets, task.traffic, strict=True):
+        if at[receiver] in successors[at[sender]]:
+            cost += traffic
+            continue
+        source, target = at[sender], at[receiver]
+        hops = None if source == target else _hops(chip, source, target)
+        cost += math.inf if hops is None else traffic * hops
+        if hops is None or (problem.max_hops != "auto" and hops > problem.max_hops):
+            fault = f"takes {hops} hops, and the limit is {problem.max_hops}" if hops else "has no path"
+            violations.append(
+                f"hops: the edge from {quoted(task.names[sender])} on {quoted(chip.names[source])} "
+                f"to {quoted(task.names[receiver])} on {quoted(chip.names[target])} {fault}"
+            )
+    return cost
+
+
+def _hops(chip: Layout, source: int, target: int) -> int | None:
+    """The length of the shortest path between two elements that no link joins."""
+    frontier, last_steps = chip.successors[source], chip.predecessors[target]
+    hops, seen = 2, set[int]()
+    while frontier.isdisjoint(last_steps):
+        seen |= frontier
+        frontier = set[int]().union(*map(chip.successors.__getitem__, frontier)) - seen
+        hops += 1
+        if not frontier:
+            return None
+    return hops
+
+
+@remembered
+def _elements_of(task: Running) -> frozenset[str]:
+    return frozenset(task.elements)
+
+
+def _preemption_cost(problem: Mapping, placement: dict[str, str], violations: list[str]) -> float:
+    """Rule 3: elements are taken only from a lower priority, and no more than its slack allows."""
+    cost, used = 0.0, set(placement.values())
+    for other in problem.running:
+        if taken := len(used & _elements_of(other)):
+            cost += taken * other.preempt_cost
+            size, lost = len(other.elements) + other.lost, taken + other.lost
+            if other.priority >= problem.task.priority:
+                violations.append(
+                    f"priority: {quoted(other.name)} loses elements, but its priority {other.priority} "
+                    f"is not below {problem.task.priority}"
+                )
+            elif lost > other.slack * size:
+                violations.append(
+                    f"slack: {quoted(other.name)} loses {lost} of its {size} elements, "
+                    f"and can spare {math.floor(other.slack * size)}"
+                )
+    return cost
