@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo test lint setup browser
+.PHONY: demo test bench lint setup browser
 
 demo: setup
 	$(BIN)/layerplan schedule examples/robot.yaml -o out/robot.json --report out/robot.html
@@ -11,6 +11,9 @@ demo: setup
 
 test: setup browser
 	$(BIN)/pytest
+
+bench: setup
+	$(BIN)/python benchmarks/run.py $(FILES) $(if $(PEER),--peer $(PEER))
 
 lint: setup
 	$(BIN)/ruff check

@@ -14,12 +14,20 @@ from layerplan.reports.parts import colour
 from layerplan.reports.study.analysis import grouped
 
 PEER_SECONDS, SEEDS = 30, 3
-FAMILIES = [(3, 6, 2, "harmonic"), (5, 12, 3, "camera"), (6, 28, 2, "harmonic"), (8, 38, 3, "mixed"), (12, 60, 3, "camera")]
+FAMILIES = [
+    (3, 6, 2, "harmonic"),
+    (5, 12, 3, "camera"),
+    (6, 28, 2, "harmonic"),
+    (8, 38, 3, "mixed"),
+    (12, 60, 3, "camera"),
+]
 
 
 def add_options(parser):
     parser.add_argument("--peer", type=Path, help="A script run as `SCRIPT WORKLOAD SECONDS`, in place of our cpsat.")
-    parser.add_argument("--known", type=Path, help='JSON with the "best" objective of each file, and if it is "proven".')
+    parser.add_argument(
+        "--known", type=Path, help='JSON with the "best" objective of each file, and if it is "proven".'
+    )
 
 
 def peer_objectives(problems, script):
@@ -41,7 +49,10 @@ def against_cpsat(options):
     problems = dict(sorted(problems.items(), key=lambda item: layers_in(item[1])))
     known = json.loads(options.known.read_text()) if options.known else {}
     peer = peer_objectives(problems, options.peer)
-    quick, long = (grouped(study(f"auto-{x}s", problems, "auto", time_limit=x, seeds=SEEDS).runs, lambda run: run.instance) for x in (1, 10))
+    quick, long = (
+        grouped(study(f"auto-{x}s", problems, "auto", time_limit=x, seeds=SEEDS).runs, lambda run: run.instance)
+        for x in (1, 10)
+    )
     rows, ratios = [], {}
     for name, problem in problems.items():
         best = known[name]["best"] if name in known else min(run.objective for run in long[name])
@@ -54,7 +65,8 @@ def against_cpsat(options):
     cells = [[*row[:2], *("none" if x is None else f"{round(100 * x, 2) + 0.0:.2f}" for x in row[2:])] for row in rows]
     show("Percent over the best known", columns, cells)
     open_gaps = [row[6] for row in rows if not known.get(row[0], {}).get("proven")]
-    print(f"Mean at 1 s: {statistics.fmean(row[3] for row in rows):.2%}; at 10 s: {statistics.fmean(row[5] for row in rows):.2%}.")
+    quick_mean, long_mean = (statistics.fmean(row[column] for row in rows) for column in (3, 5))
+    print(f"Mean at 1 s: {quick_mean:.2%}; at 10 s: {long_mean:.2%}.")
     print(f"Median proven gap where no optimum is known: {statistics.median(open_gaps):.1%}.")
     draw({f"{name} ({layers_in(problems[name]):,})": pair for name, pair in ratios.items()})
 
@@ -66,7 +78,14 @@ def draw(ratios):
         worse = theirs is not None and 100 * ((1 + theirs) / (1 + ours) - 1)
         label = "CP-SAT found no schedule" if theirs is None else "equal" if abs(worse) < 0.005 else f"{worse:+.1f}%"
         axes.barh(row, worse, color=colour(1))
-        axes.annotate(label, (max(worse, 0), row), (4, 0), textcoords="offset points", va="center", color=colour(5) if theirs is None else "black")
+        axes.annotate(
+            label,
+            (max(worse, 0), row),
+            (4, 0),
+            textcoords="offset points",
+            va="center",
+            color=colour(5) if theirs is None else "black",
+        )
     axes.set_yticks(range(len(ratios)), ratios)
     axes.set(ylim=(len(ratios) - 0.4, -0.6), ylabel="workload (layers)", xlabel="extra weighted response (%)")
     axes.set_title("How much worse CP-SAT is after 30 s than layerplan after 1 s")

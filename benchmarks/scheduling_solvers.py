@@ -57,12 +57,17 @@ def why_not(options):
         results = []
         for problem in generated(40, **recipe).values():
             if cause == "near-miss periods":
-                typed = [dict(task) | {"rate": None, "period": round(1000 / float(task.rate), 1)} for task in problem.tasks]
+                typed = [
+                    dict(task) | {"rate": None, "period": round(1000 / float(task.rate), 1)} for task in problem.tasks
+                ]
                 problem = layerplan.Workload(devices=problem.devices, tasks=typed)
             if len(results) < 10 and (result := layerplan.solve(problem, time_limit=2)).tasks is None:
                 results.append((problem, result))
         fixes = [(problem, fix) for problem, result in results for fix in result.fixes or []]
-        again = [layerplan.solve(layerplan.apply_fix(x, fix), "grasp", per_job=fix.per_job, **first_only()) for x, fix in fixes]
+        again = [
+            layerplan.solve(layerplan.apply_fix(x, fix), "grasp", per_job=fix.per_job, **first_only())
+            for x, fix in fixes
+        ]
         counts = [sum(x.status == "infeasible" for _, x in results), sum(bool(x.fixes) for _, x in results)]
         seconds = [x.seconds for _, x in results]
         solved = f"{sum(x.tasks is not None for x in again)}/{len(again)}"

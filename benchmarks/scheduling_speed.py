@@ -38,8 +38,26 @@ def scaling(options):
         solving = json.loads(saved.read_text())["seconds"]
         others = command("check", workload, saved), command("report", workload, saved, "-o", OUT / "report.html")
         others += (command("export", workload, saved, "-o", OUT / "table.csv"),)
-        rows.append([f"{tasks * layers:,}", f"{1000 * first:.1f}", f"{solving:.2f}", f"{wall - solving:.2f}", round(memory), *(f"{x:.2f}" for x, _ in others)])
-    columns = ["layers", "first schedule (ms)", "solve, limit 2 (s)", "outside it (s)", "peak (MB)", "check (s)", "report (s)", "export (s)"]
+        rows.append(
+            [
+                f"{tasks * layers:,}",
+                f"{1000 * first:.1f}",
+                f"{solving:.2f}",
+                f"{wall - solving:.2f}",
+                round(memory),
+                *(f"{x:.2f}" for x, _ in others),
+            ]
+        )
+    columns = [
+        "layers",
+        "first schedule (ms)",
+        "solve, limit 2 (s)",
+        "outside it (s)",
+        "peak (MB)",
+        "check (s)",
+        "report (s)",
+        "export (s)",
+    ]
     show("Against size", columns, rows)
     print(f"--help: {statistics.median(command('--help')[0] for _ in range(5)):.2f} s\n")
 
@@ -48,19 +66,33 @@ def cores(options):
     rows = []
     for tasks, layers, iterations in (4, 12, 20_000), (12, 60, 2_000):
         problem = one(tasks=tasks, layers=layers, devices=3)
-        pairs = [[layerplan.solve(problem, "grasp", iterations=iterations, workers=x) for x in (1, 2)] for _ in range(3)]
+        pairs = [
+            [layerplan.solve(problem, "grasp", iterations=iterations, workers=x) for x in (1, 2)] for _ in range(3)
+        ]
         same = all(alone.tasks == both.tasks for alone, both in pairs)
-        rows.append([tasks * layers, f"{statistics.median(a.seconds / b.seconds for a, b in pairs):.2f}", "yes" if same else "no"])
+        rows.append(
+            [
+                tasks * layers,
+                f"{statistics.median(a.seconds / b.seconds for a, b in pairs):.2f}",
+                "yes" if same else "no",
+            ]
+        )
     show("Two cores against one, on counted work", ["layers", "speed-up", "same answer"], rows)
 
 
 def runner(options):
     problems = generated(100, layers=[4, 8], load=[0.3, 0.4, 0.5, 0.6, 0.7])
     solvers, ticks = "grasp,grasp:preset=published,fastest-device,whole-model,pso:particles=2", []
-    found = study("runner", problems, solvers, iterations=1, seeds=2, on_progress=lambda *_: ticks.append(time.perf_counter()))
+    found = study(
+        "runner", problems, solvers, iterations=1, seeds=2, on_progress=lambda *_: ticks.append(time.perf_counter())
+    )
     reported = time.perf_counter() - ticks[-1]
     added = (ticks[-1] - ticks[0] - sum(run.seconds for run in found.runs)) / len(found.runs)
-    show("The runner", ["runs", "added per run (ms)", "report (s)"], [[len(found.runs), f"{1000 * added:.1f}", f"{reported:.1f}"]])
+    show(
+        "The runner",
+        ["runs", "added per run (ms)", "report (s)"],
+        [[len(found.runs), f"{1000 * added:.1f}", f"{reported:.1f}"]],
+    )
 
 
 if __name__ == "__main__":

@@ -48,5 +48,7 @@ class Solver:
     """Names a feature of the problem or the goal that it cannot honour."""
     extra: tuple[str, str] | None = None
     """The optional extra that it needs, and a module which shows that this is installed."""
+    load_kernels: Callable[[Any], None] | None = None
+    """Given the options, compiles what a trial run would not reach."""
     warm_up: Callable[[], None] | None = None
     """Gets ready what a solve would otherwise start within its time limit, such as a process. `compare` calls it."""

@@ -11,7 +11,6 @@ from layerplan.instances.scheduling.arrays import (
     PLAIN,
     Arrays,
     jobs_can_overtake,
-    latest_starts,
     layers_of,
     options_of,
     predecessors_of,

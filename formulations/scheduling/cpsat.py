@@ -10,7 +10,14 @@ from ortools.sat.python import cp_model
 
 from layerplan.formulations.messages import Line, Message
 from layerplan.formulations.scheduling.conflicts import Windows, start_windows
-from layerplan.instances.scheduling.arrays import Arrays, Placement, latest_starts, layers_of, predecessors_of, transfer_delay
+from layerplan.instances.scheduling.arrays import (
+    Arrays,
+    Placement,
+    latest_starts,
+    layers_of,
+    predecessors_of,
+    transfer_delay,
+)
 from layerplan.instances.vectors import ints
 
 PORTFOLIO = 8

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
-import numpy as np
-
+from layerplan.formulations.bounds.scheduling.obstacles import no_worse_than
 from layerplan.formulations.jobs import Job
 from layerplan.formulations.process import MOST_ROWS, HighsJob
 from layerplan.formulations.scheduling.size import Form, estimate_rows, jobs_per_hyperperiod
@@ -14,16 +13,17 @@ from layerplan.formulations.scheduling.statement import Statement
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
 from layerplan.instances.scheduling.arrays import Placement, latest_starts
-from layerplan.instances.vectors import Ints
-from layerplan.formulations.bounds.scheduling.obstacles import no_worse_than
 from layerplan.instances.scheduling.board import Board
 from layerplan.instances.scheduling.workload import PER_SECOND
 from layerplan.instances.solver import Outcome
+from layerplan.instances.vectors import Ints
 
 POLL_SECONDS = 0.02
 
 
-def state(board: Board, form: Form, start: Placement | None = None, windows: tuple[Ints, Ints] | None = None) -> Statement:
+def state(
+    board: Board, form: Form, start: Placement | None = None, windows: tuple[Ints, Ints] | None = None
+) -> Statement:
     arrays, relaxed = board.arrays, board.relaxed if start is None else no_worse_than(board, start)
     head, latest = windows or (relaxed.head, latest_starts(relaxed))
     if windows:

@@ -40,7 +40,9 @@ def anneal(arrays: Arrays, links: Links, stream: Stream, mix: Mix, temperature: 
             former = final_cost(arrays, stream.kept, terms, task)
             allowance += former
             if not constructing and not is_fined(arrays, stream.kept, terms, task):
-                move.victim[index]["expected"] = mix.pessimism * max(0.0, former - cost_so_far(arrays, draft, terms, task))
+                move.victim[index]["expected"] = mix.pessimism * max(
+                    0.0, former - cost_so_far(arrays, draft, terms, task)
+                )
             work -= arrays.first_layer[task + 1] - move.victim[index]["cut"] + WORK_PER_VICTIM
         if put_back(arrays, links, draft, stream.paths, move, terms, grain, allowance * (1 + 1e-12)):
             for index in range(move.size[0]):

@@ -38,4 +38,12 @@ class Mix(NamedTuple):
     fine_step: float = 0.1
 
 
-PUBLISHED = Mix(layer_by_layer=True, one_more_rival=0.65, keep_devices=0.3, force_device=0.5, new_toll=0.0, pessimism=0.0, coarse_grain=0.0)
+PUBLISHED = Mix(
+    layer_by_layer=True,
+    one_more_rival=0.65,
+    keep_devices=0.3,
+    force_device=0.5,
+    new_toll=0.0,
+    pessimism=0.0,
+    coarse_grain=0.0,
+)

@@ -26,7 +26,8 @@ from layerplan.instances.vectors import Ints
 # task takes the devices of that other job.
 # Until its first turn, `expected` of the allowance is set aside for it, so that a hopeless move ends early.
 VICTIM = np.dtype(
-    [(name, np.int64) for name in ("task", "cut", "touched", "lag", "turn", "not_before", "model")] + [("expected", float)]
+    [(name, np.int64) for name in ("task", "cut", "touched", "lag", "turn", "not_before", "model")]
+    + [("expected", float)]
 )
 
 

@@ -17,7 +17,9 @@ def parse_workload(document: Document, folder: Path) -> Workload:
     return parse_with_tables(Workload, ("tasks",), document, folder)
 
 
-def parse_with_tables(model: type[OnHardware], nesting: tuple[str, ...], document: Document, folder: Path) -> OnHardware:
+def parse_with_tables(
+    model: type[OnHardware], nesting: tuple[str, ...], document: Document, folder: Path
+) -> OnHardware:
     """Validate `document`. The members of the lists that `nesting` names may have tables, relative to `folder`."""
     tables: dict[Path, list[dict[str, Any]]] = {}
     count = 0

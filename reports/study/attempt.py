@@ -83,7 +83,7 @@ def _attempt_here(line: Line, order: Order) -> Attempt:
     problem = pickle.loads(order.problem)
     kind, solver = kind_of(problem), _solver(order.entrant)
     if isinstance(chosen := resolve_solver(kind, solver, {}), BuiltIn):
-        compile_kernels(kind.name, chosen.name)
+        compile_kernels(kind.name, chosen.name, chosen.options)
         if chosen.solver.warm_up and not order.settings["iterations"]:
             chosen.solver.warm_up()
     line.send(Message("next", "answer"))

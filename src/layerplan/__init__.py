@@ -11,6 +11,20 @@ if TYPE_CHECKING:
     from layerplan.api.solving import InvalidAnswerError as InvalidAnswerError
     from layerplan.api.solving import solve as solve
     from layerplan.instances.errors import InputError as InputError
+    from layerplan.instances.mapping.accelerator import Accelerator as Accelerator
+    from layerplan.instances.mapping.accelerator import Element as Element
+    from layerplan.instances.mapping.mesh import Mesh as Mesh
+    from layerplan.instances.mapping.network import Edge as Edge
+    from layerplan.instances.mapping.network import Network as Network
+    from layerplan.instances.mapping.network import Node as Node
+    from layerplan.instances.mapping.placement import MappingResult as MappingResult
+    from layerplan.instances.mapping.problem import Mapping as Mapping
+    from layerplan.instances.mapping.problem import Running as Running
+    from layerplan.instances.mapping.stages import fuse as fuse
+    from layerplan.instances.planning.answer import PlanResult as PlanResult
+    from layerplan.instances.planning.plan import Plan as Plan
+    from layerplan.instances.planning.plan import PlanTask as PlanTask
+    from layerplan.instances.planning.plan import PlanVariant as PlanVariant
     from layerplan.instances.result import Result as Result
     from layerplan.instances.result import Verdict as Verdict
     from layerplan.instances.scheduling.edits import apply_fix as apply_fix
@@ -19,9 +33,17 @@ if TYPE_CHECKING:
     from layerplan.instances.scheduling.workload import Layer as Layer
     from layerplan.instances.scheduling.workload import Task as Task
     from layerplan.instances.scheduling.workload import Workload as Workload
+    from layerplan.instances.selection.choice import SelectionResult as SelectionResult
+    from layerplan.instances.selection.selection import Scoring as Scoring
+    from layerplan.instances.selection.selection import Selection as Selection
+    from layerplan.instances.selection.selection import SelectionTask as SelectionTask
+    from layerplan.instances.selection.selection import Variant as Variant
     from layerplan.reports.exporting import export as export
     from layerplan.reports.page import report as report
     from layerplan.reports.study.runner import compare as compare
+    from layerplan.strategies.mapping.arrivals import simulate as simulate
+    from layerplan.strategies.mapping.live import Admission as Admission
+    from layerplan.strategies.mapping.live import LiveAccelerator as LiveAccelerator
 
 # Each name loads on first use, so that nobody pays for a library that their job does not need.
 _NAMES = {
@@ -30,13 +52,25 @@ _NAMES = {
     "api.loading": ["load", "load_result"],
     "api.solving": ["InvalidAnswerError", "solve"],
     "instances.errors": ["InputError"],
+    "instances.mapping.accelerator": ["Accelerator", "Element"],
+    "instances.mapping.mesh": ["Mesh"],
+    "instances.mapping.network": ["Edge", "Network", "Node"],
+    "instances.mapping.placement": ["MappingResult"],
+    "instances.mapping.problem": ["Mapping", "Running"],
+    "instances.mapping.stages": ["fuse"],
+    "instances.planning.answer": ["PlanResult"],
+    "instances.planning.plan": ["Plan", "PlanTask", "PlanVariant"],
     "instances.result": ["Result", "Verdict"],
     "instances.scheduling.edits": ["apply_fix"],
     "instances.scheduling.schedule": ["ScheduleResult"],
     "instances.scheduling.workload": ["Device", "Layer", "Task", "Workload"],
-    "reports.study.runner": ["compare"],
+    "instances.selection.choice": ["SelectionResult"],
+    "instances.selection.selection": ["Scoring", "Selection", "SelectionTask", "Variant"],
     "reports.exporting": ["export"],
     "reports.page": ["report"],
+    "reports.study.runner": ["compare"],
+    "strategies.mapping.arrivals": ["simulate"],
+    "strategies.mapping.live": ["Admission", "LiveAccelerator"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = sorted(_MODULE_OF)

@@ -165,5 +165,7 @@ def test_any_value_in_any_place_loads_or_is_refused_cleanly(tmp_path_factory, da
 @pytest.mark.parametrize("name", ["箔瞅疗蕾箔瞅", "Вуте", "욈뜁맏", "é", "✅"])
 @pytest.mark.parametrize("tasks", [1, 5, 200])
 def test_utf_8_is_never_taken_for_windows_1252(load, name, tasks):
-    problem = workload(*(task(f"{name}" if index == tasks // 2 else f"t{index}", 5, {"cpu": 0.01}) for index in range(tasks)))
+    problem = workload(
+        *(task(f"{name}" if index == tasks // 2 else f"t{index}", 5, {"cpu": 0.01}) for index in range(tasks))
+    )
     assert load(problem.to_json(), "workload.json") == problem

@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 
 import layerplan
 from layerplan.formulations.bounds.scheduling.lagrangian import Lagrangian
+from layerplan.formulations.bounds.scheduling.obstacles import obstacle
+from layerplan.heuristics.scheduling.grasp import Search
+from layerplan.instances.budget import Budget
 from layerplan.instances.scheduling.board import build_board
 from layerplan.instances.scheduling.schedule import Fix, ScheduleGoal
 from support.workloads import tiny_board, tiny_document
@@ -102,6 +105,31 @@ def test_no_bound_exceeds_an_optimum(seed):
         problem = layerplan.Workload.model_validate(document)
         if (optimum := layerplan.solve(problem, "highs", time_limit=60, **goal).objective) is not None:
             assert highest_bound(problem, 200, **goal) <= optimum + 1e-9
+
+
+@settings(max_examples=60)
+@given(SEEDS)
+def test_narrowed_windows_keep_every_schedule_under_the_ceiling(seed):
+    (generated,) = layerplan.generate("workload", 1, seed, tasks=3, layers=5, branching=0.3, transfer=0.8).values()
+    for problem in generated, layerplan.Workload.model_validate(tiny_board(seed)[0]):
+        board = build_board(problem)
+        if not obstacle(board) and (known := Search(board, Budget(iterations=100, seed=seed)).run()):
+            prices = Lagrangian(board)
+            for _ in range(0 if prices.converged else 150):
+                prices.step()
+            if windows := prices.windows(board.objective(known)):
+                head, latest = windows
+                assert (head[known.option] <= known.start).all()
+                assert (known.start <= latest[known.option]).all()
+
+
+@pytest.mark.parametrize("formulation", ["compact", "hyperperiod"])
+def test_narrowing_does_not_change_the_optimum(formulation):
+    for problem in layerplan.generate("workload", 4, 11, tasks=3, layers=4, load=0.4, branching=0.3).values():
+        plain, narrowed = (
+            layerplan.solve(problem, "highs", formulation=formulation, narrow=x, time_limit=200) for x in (False, True)
+        )
+        assert (narrowed.status, narrowed.objective) == ("optimal", pytest.approx(plain.objective, rel=1e-4))
 
 
 def test_the_bound_holds_for_a_side_branch_with_much_slack():

@@ -28,7 +28,11 @@ CASES = {
         ["a", "b"],
         {"deadline", "speed_up"},
     ),
-    "a late slot": (workload(task("a", None, {"gpu": 6}, min_gap=50, deadline=10), IDLE), ["a"], {"deadline", "speed_up"}),
+    "a late slot": (
+        workload(task("a", None, {"gpu": 6}, min_gap=50, deadline=10), IDLE),
+        ["a"],
+        {"deadline", "speed_up"},
+    ),
     "too many engines": (
         workload(
             task("a", 20, {"dla": 1}),

@@ -16,10 +16,10 @@ from layerplan.formulations.bounds.scheduling.lagrangian_paths import (
     Pricing,
     price_tasks,
 )
-from layerplan.instances.scheduling.arrays import FIXED, Arrays, Placement, latest_starts, layer_of_edge
 from layerplan.formulations.bounds.scheduling.narrowing import narrow_windows
 from layerplan.formulations.bounds.scheduling.obstacles import no_worse_than
 from layerplan.instances.budget import Budget
+from layerplan.instances.scheduling.arrays import FIXED, Arrays, Placement, latest_starts, layer_of_edge
 from layerplan.instances.scheduling.board import Board
 from layerplan.instances.scheduling.periods import gcd_of, hyperperiod
 from layerplan.instances.vectors import Floats, Ints, ints

@@ -77,7 +77,9 @@ def price_tasks(arrays: Arrays, pricing: Pricing, forest: Forest, room: float) -
             _visit_schedule(arrays, pricing, forest, task, True)
         forest.least[task] = least
         # Any slower response, which was left out, costs at least that response.
-        total += min(least, weight * forest.longest[task]) if forest.longest[task] < deadline or least == np.inf else least
+        total += (
+            min(least, weight * forest.longest[task]) if forest.longest[task] < deadline or least == np.inf else least
+        )
     return total
 
 
@@ -90,7 +92,9 @@ def fill_task(arrays: Arrays, pricing: Pricing, forest: Forest, task: int) -> fl
     for layer in layers_of(arrays, task):
         for option in options_of(arrays, layer):
             first, least = used, np.inf
-            used = _lay_grid(arrays, pricing, forest, layer, option, arrays.release[task] / pricing.cell + longest, step, used)
+            used = _lay_grid(
+                arrays, pricing, forest, layer, option, arrays.release[task] / pricing.cell + longest, step, used
+            )
             cheapest = forest.cheapest[first:used]
             fill_costs(arrays, pricing, forest, layer, option, step, cheapest)
             for point in range(len(cheapest)):
@@ -248,9 +252,7 @@ def _trace_back(arrays: Arrays, pricing: Pricing, forest: Forest, task: int, ste
             grid = forest.grid[option]
             point = grid["points"] - 1
             if successor != NONE:
-                shift = steps_between(
-                    arrays, pricing, forest, layer, option, successor, forest.option[successor], step
-                )
+                shift = steps_between(arrays, pricing, forest, layer, option, successor, forest.option[successor], step)
                 point = min(point, forest.point[successor] - shift)
             if point >= 0 and forest.cheapest[grid["first"] + point] < least:
                 least = forest.cheapest[grid["first"] + point]

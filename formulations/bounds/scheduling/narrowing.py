@@ -25,7 +25,14 @@ from layerplan.instances.vectors import Floats, Ints
 
 @entry_point
 def narrow_windows(
-    arrays: Arrays, pricing: Pricing, forest: Forest, room: float, excess: Floats, rest: Floats, head: Ints, latest: Ints
+    arrays: Arrays,
+    pricing: Pricing,
+    forest: Forest,
+    room: float,
+    excess: Floats,
+    rest: Floats,
+    head: Ints,
+    latest: Ints,
 ) -> None:
     """Narrow `head` and `latest`, by option, on the grids of the last pricing. `excess` and `rest` are scratch."""
     for task in forest.tasks:
@@ -47,8 +54,12 @@ def narrow_windows(
                 if last == NONE:
                     latest[option] = NONE
                 else:
-                    head[option] = max(head[option], math.floor((grid["origin"] + first * step) * pricing.cell * (1 - 1e-9)))
-                    latest[option] = min(latest[option], math.ceil((grid["origin"] + (last + 1) * step) * pricing.cell * (1 + 1e-9)))
+                    head[option] = max(
+                        head[option], math.floor((grid["origin"] + first * step) * pricing.cell * (1 - 1e-9))
+                    )
+                    latest[option] = min(
+                        latest[option], math.ceil((grid["origin"] + (last + 1) * step) * pricing.cell * (1 + 1e-9))
+                    )
 
 
 @inlined

@@ -7,7 +7,15 @@ import numpy as np
 
 from layerplan.formulations.bounds.scheduling.period_advice import describe_clash, suggest_period
 from layerplan.instances.errors import listed, quoted
-from layerplan.instances.scheduling.arrays import NEVER, UNLIMITED, Arrays, Placement, ends_of, latest_starts, responses_of
+from layerplan.instances.scheduling.arrays import (
+    NEVER,
+    UNLIMITED,
+    Arrays,
+    Placement,
+    ends_of,
+    latest_starts,
+    responses_of,
+)
 from layerplan.instances.scheduling.board import Board
 from layerplan.instances.vectors import Ints
 

@@ -55,7 +55,7 @@ def _read_order(kind_name: str, solver: str | UserFunction, counted: bool, /, **
     if counted and not (isinstance(chosen, BuiltIn) and chosen.solver.counts_iterations):
         raise InputError(f"solver {chosen.name} does not count iterations; give it a time limit")
     if isinstance(chosen, BuiltIn):
-        compile_kernels(kind.name, chosen.name)
+        compile_kernels(kind.name, chosen.name, chosen.options)
     return _Order(goal, chosen, goal.model_dump(exclude_defaults=True) | chosen.settings)
 
 
@@ -127,7 +127,7 @@ def split_goal(kind: Kind, options: dict[str, Any]) -> tuple[Goal, dict[str, Any
 
 
 @functools.cache
-def compile_kernels(kind_name: str, solver_name: str) -> None:
+def compile_kernels(kind_name: str, solver_name: str, options: Data | None = None) -> None:
     """Load or compile a solver's kernels by a trial run, so that this does not count against a time limit."""
     from layerplan.instances.compiled import announcing_compilation
 
@@ -139,6 +139,8 @@ def compile_kernels(kind_name: str, solver_name: str) -> None:
     budget.sense = goal.sense
     with announcing_compilation():
         kind.pipeline.run(kind.pipeline.sample(), goal, chosen.solver, chosen.options, budget)
+        if options is not None and chosen.solver.load_kernels:
+            chosen.solver.load_kernels(options)
 
 
 def _ask_user(kind: Kind, problem: Problem, goal: Goal, chosen: UsersOwn, budget: Budget) -> Outcome[Any]:

@@ -7,8 +7,8 @@ from layerplan.api.record import Kind
 from layerplan.instances.files.documents import Document
 from layerplan.instances.planning.answer import PlanGoal, PlanResult
 from layerplan.instances.planning.checker import check_plan
-from layerplan.instances.scheduling.loader import parse_with_tables
 from layerplan.instances.planning.plan import Plan
+from layerplan.instances.scheduling.loader import parse_with_tables
 from layerplan.instances.selection.selection import signs_of_variants
 
 

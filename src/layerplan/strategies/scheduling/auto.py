@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from layerplan.formulations.bounds.scheduling.lagrangian import Lagrangian
 from layerplan.formulations.process import seconds_to_build, warm_up_highs
-from layerplan.formulations.scheduling.exact import POLL_SECONDS, ExactRun, start_highs
+from layerplan.formulations.scheduling.exact import POLL_SECONDS, ExactRun, start_highs, state
 from layerplan.formulations.scheduling.size import estimate_rows
 from layerplan.heuristics.scheduling.grasp import Search
 from layerplan.instances.budget import Budget
@@ -12,6 +12,7 @@ from layerplan.instances.fields import Data
 from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.board import Board
 from layerplan.instances.solver import Outcome, Solver
+from layerplan.strategies.scheduling import highs
 
 # Shares of the time limit.
 OPENING_SHARE = 0.2
@@ -64,7 +65,9 @@ def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
             if going():
                 search.advance(budget.workers)
     # HiGHS may have come across a schedule before the search had one, and a better one than the search's last.
-    keeps_earlier = earlier.solution and search.best and board.objective(earlier.solution) < board.objective(search.best)
+    keeps_earlier = (
+        earlier.solution and search.best and board.objective(earlier.solution) < board.objective(search.best)
+    )
     searched = earlier if keeps_earlier else Outcome(search.best, "grasp")
     return exact.outcome(searched) if exact else searched
 
@@ -132,4 +135,6 @@ def _counted(board: Board, budget: Budget, iterations: int) -> Outcome[Placement
     return Outcome(best, "grasp")
 
 
-SOLVER = Solver(solve, Options, proves=True, warm_up=warm_up_highs)
+SOLVER = Solver(
+    solve, Options, proves=True, load_kernels=lambda _: highs.load_kernels(highs.Options()), warm_up=warm_up_highs
+)

@@ -118,8 +118,8 @@ class Fixer:
         # A longer deadline also gives a sporadic task a longer slot, which may be what it lacks.
         for factor, name in itertools.product((2, 4), (x for x in self.suspects if self.tasks[x].min_gap)):
             edit = Edit(task=name, key="deadline", value=spelled(factor * self.timings[name].deadline))
-            if fix := self._solved(self._editing("deadline", [edit]), budget, 0.4):
-                return fix
+            if solved := self._solved(self._editing("deadline", [edit]), budget, 0.4):
+                return solved
         return None
 
     def _new_deadlines(self, deadlines: dict[str, float]) -> Fix:

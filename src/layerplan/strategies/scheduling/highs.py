@@ -15,8 +15,9 @@ from layerplan.formulations.scheduling.size import Form, estimate_rows
 from layerplan.instances.budget import Budget
 from layerplan.instances.fields import Data
 from layerplan.instances.scheduling.arrays import Placement
-from layerplan.instances.scheduling.board import Board
+from layerplan.instances.scheduling.board import Board, build_board
 from layerplan.instances.solver import Outcome, Solver
+from layerplan.strategies.scheduling.pipeline import sample
 
 INSTEAD = "Try `--solver auto` or `--solver grasp`, which need no MIP"
 CEILINGS = (1.007, 1.025, 1.08, math.inf)
@@ -88,7 +89,8 @@ def _run_under(
     return run
 
 
-def load_kernels(board: Board, options: Options) -> None:
+def load_kernels(options: Options) -> None:
+    board = build_board(sample())
     if options.narrow:
         prices = Lagrangian(board)
         prices.windows(2 * prices.step())
@@ -98,4 +100,4 @@ def load_kernels(board: Board, options: Options) -> None:
         Search(board, Budget(iterations=1)).run()
 
 
-SOLVER = Solver(solve, Options, proves=True, counts_iterations=False, warm_up=warm_up_highs)
+SOLVER = Solver(solve, Options, proves=True, counts_iterations=False, load_kernels=load_kernels, warm_up=warm_up_highs)

@@ -1,0 +1,43 @@
+"""The whole protocol, which produces every figure in the docs: `make bench FILES="..." PEER=script.py`.
+
+Each file goes to the benchmark that reads its kind. An answers.json beside the files gives their best known answers.
+"""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+
+def run(script, *arguments):
+    print(f"\n## {script}\n", flush=True)
+    subprocess.run([sys.executable, HERE / f"{script}.py", *arguments], check=True)
+
+
+def known(flag, files):
+    answers = files[0].with_name("answers.json") if files else None
+    return [*([flag] if flag else []), answers] if answers and answers.exists() else []
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", type=Path)
+    parser.add_argument("--peer", help="A script to use in place of our own cpsat solver.")
+    options = parser.parse_args()
+    files = [path for path in options.files if path.name != "answers.json" and not path.name.endswith(".target.lad")]
+    knapsacks = [path for path in files if not path.suffix]
+    graphs = [path for path in files if path.suffix == ".lad" or path.name == "networks.json"]
+    workloads = [path for path in files if path.suffix in (".json", ".yaml", ".yml") and path not in graphs]
+    run(
+        "scheduling_peer", *workloads, *known("--known", workloads), *(["--peer", options.peer] if options.peer else [])
+    )
+    run("scheduling_solvers", *workloads)
+    run("scheduling_speed")
+    run("selection", *knapsacks, *known("--best", knapsacks))
+    run("mapping", *graphs, *known(None, graphs))
+
+
+if __name__ == "__main__":
+    main()
