@@ -33,7 +33,7 @@ def anneal(arrays: Arrays, links: Links, stream: Stream, mix: Mix, temperature: 
         else:
             grain = choose_move(arrays, links, draft, stream.paths, move, terms, stream.dice, mix)
             allowance = -temperature * math.log(1 - uniform(stream.dice))
-            made += 1
+            made, work = made + 1, work - tasks // 16
             standing["moves"] += 1
         for index in range(move.size[0]):
             task = move.victim[index]["task"]
@@ -44,12 +44,14 @@ def anneal(arrays: Arrays, links: Links, stream: Stream, mix: Mix, temperature: 
                     0.0, former - cost_so_far(arrays, draft, terms, task)
                 )
             work -= arrays.first_layer[task + 1] - move.victim[index]["cut"] + WORK_PER_VICTIM
+            if links.capped:  # its source's segments are counted again
+                first_job, end = arrays.first_job[arrays.source[task]], arrays.first_job[arrays.source[task] + 1]
+                work -= (arrays.first_layer[end] - arrays.first_layer[first_job]) // 4
         if put_back(arrays, links, draft, stream.paths, move, terms, grain, allowance * (1 + 1e-12)):
             for index in range(move.size[0]):
                 copy_steps(arrays, draft, stream.kept, move.victim[index]["task"], move.victim[index]["touched"])
             if standing["built"] == tasks:
                 _take_stock(arrays, stream)
-                work -= tasks // 16
         else:
             _undo(arrays, links, stream)
         if not constructing and standing["moves"] % max(MOVES_PER_FINE_REVIEW, tasks) == 0:

@@ -22,6 +22,7 @@ from layerplan.instances.vectors import Ints
 
 WORK_PER_ROUND = 15_000
 """What a stream does between two looks at the clock: about two milliseconds."""
+MOVES_PER_TASK_TO_ANNEAL = 60
 
 
 class Regime(NamedTuple):
@@ -69,7 +70,9 @@ class Search(Population):
         while self._replacements < int(progress * regime.replacements):
             self._replacements += 1
             self._replace_weakest()
-        temperature = self._typical_cost * regime.hot ** (1 - progress) * regime.cold**progress
+        temperature = (
+            self._typical_cost * self._patience(progress) * regime.hot ** (1 - progress) * regime.cold**progress
+        )
         # One greedy construction comes before all else, so that there is an answer as early as can be.
         numbers = range(1 if self._opening else self.count)
         self.crew.share(lambda number: self._run_stream(number, temperature), numbers, workers)
@@ -91,16 +94,20 @@ class Search(Population):
 
     def _begin_construction(self, stream: Stream, number: int) -> None:
         arrays, dice = self.arrays, np.random.default_rng([self.budget.seed, number, self.epochs])
-        disorder, period = 0.0 if self._opening else 1.0, arrays.period[arrays.rhythm]
-        noise = dice.random(len(arrays.latest_phase))[arrays.source] * disorder
+        noise = dice.random(len(arrays.latest_phase))[arrays.source] * (not self._opening)
         if self.regime.mix.layer_by_layer:
-            priorities = arrays.release + noise * period
-        else:  # short periods first, as their layers are the hardest to fit in later
-            priorities = np.minimum(period, arrays.deadline) * (1 + noise)
+            priorities = arrays.release + noise * arrays.period[arrays.rhythm]
+        else:
+            priorities = self.greedy_priorities(1.0 if self._opening else dice.random(), noise)
         clear(arrays, stream)
         self.prepare(stream, priorities, dice.random(len(arrays.latest_phase)) * (not arrays.makespan))
         if self._homes is not None:
             stream.draft.home[:] = self._homes
+
+    def _patience(self, progress: float) -> float:
+        """An epoch with few moves for each task cannot afford to go uphill."""
+        expected_moves = (min(self._moves) - self._epoch_began[1]) / max(progress, 1e-3)
+        return min(1.0, expected_moves / (MOVES_PER_TASK_TO_ANNEAL * len(self.arrays.source)))
 
     def _spent_share(self) -> float:
         if self.budget.iterations or self.budget.time_limit is None:

@@ -14,6 +14,9 @@ from layerplan.instances.compiled import inlined, kernel
 from layerplan.instances.scheduling.arrays import FIXED, NEVER, Arrays
 from layerplan.instances.scheduling.windows import options_of, predecessors_of
 
+MOST_JOBS_MOVED = 500
+"""Of one task in one move, whose time grows with the square of its victims."""
+
 
 @kernel
 def choose_move(
@@ -22,7 +25,8 @@ def choose_move(
     """Take a lead task and some rivals off the board from one moment on. Returns the grain for putting them back."""
     lead = choose_lead(arrays, draft, terms, dice, mix)
     first, last = arrays.first_layer[lead], arrays.first_layer[lead + 1]
-    new_phase = arrays.phase[lead] != FIXED and chance(dice, mix.new_phase)
+    jobs = arrays.first_job[arrays.source[lead] + 1] - arrays.first_job[arrays.source[lead]]
+    new_phase = arrays.phase[lead] != FIXED and jobs <= MOST_JOBS_MOVED and chance(dice, mix.new_phase)
     phase = choose_phase(arrays, draft, lead, dice) if new_phase else 0
     from_the_top = new_phase or chance(dice, mix.from_the_top)
     cut = first if from_the_top else between(dice, first, min(draft.placed[lead] + 1, last))
@@ -34,7 +38,7 @@ def choose_move(
     enlist(move, lead, cut, 0)
     if new_phase:
         add_phase_group(arrays, move, lead)
-    if len(arrays.source) > len(arrays.latest_phase) and chance(dice, mix.all_jobs * (1 + 3 * links.capped)):
+    if 1 < jobs <= MOST_JOBS_MOVED and chance(dice, mix.all_jobs * (1 + 3 * links.capped)):
         add_fellow_jobs(arrays, move, lead)
     wanted = chance(dice, mix.first_rival)
     while wanted and add_rival(arrays, draft, move, since + shift, since + shift + span, dice, mix):

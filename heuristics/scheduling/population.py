@@ -48,6 +48,23 @@ class Population:
     def streams(self) -> Iterator[Stream]:
         return filter(None, self._streams)
 
+    def greedy_priorities(self, caution: float = 1.0, noise: Floats | float = 0.0) -> Floats:
+        """By task, least first: short and heavy ones, by Smith's rule.
+
+        With full `caution` that only orders tasks of one urgency, since a short period is the hardest to fit in later.
+        """
+        arrays = self.arrays
+        first_job = arrays.first_job[arrays.source]
+        urgency = np.minimum(arrays.period[arrays.rhythm], arrays.deadline).clip(1).astype(float)
+        smith = np.log((arrays.shortest + 1) / (arrays.weight + 1e-9 * arrays.weight.max() + 1e-300))
+        smith = (smith - smith.min()) / (np.ptp(smith) or 1.0)
+        # Later jobs come later, which also spares shifting long lanes.
+        priorities: Floats = urgency * np.exp((2.3 - 2 * caution) * (smith + 0.3 * noise)) + (
+            arrays.release - arrays.release[first_job]
+        )
+
+        return priorities
+
     def prepare(self, stream: Stream, priorities: Floats, phases: Floats) -> None:
         """Set up a cleared stream's construction. `priorities` is by task, and `phases` by source, in [0, 1]."""
         arrays = self.arrays

@@ -47,9 +47,9 @@ class Decoder(Population):
         )
 
     def greedy_keys(self) -> Floats:
-        """Short periods first, and no tolls."""
-        urgency = np.minimum(self.arrays.period[self.arrays.rhythm], self.arrays.deadline)
-        return np.concatenate([urgency / max(1, urgency.max()), np.zeros(self.dimensions - self.tasks)])
+        """The greedy order, and no tolls."""
+        ranks = self.greedy_priorities().argsort(kind="stable").argsort()
+        return np.concatenate([ranks / self.tasks, np.zeros(self.dimensions - self.tasks)])
 
     def costs(self, positions: Floats) -> Floats:
         costs = np.full(len(positions), np.inf)

@@ -28,8 +28,8 @@ def choose_lead(arrays: Arrays, draft: Draft, terms: Terms, dice: Dice, mix: Mix
 @inlined
 def add_rival(arrays: Arrays, draft: Draft, move: Move, since: int, until: int, dice: Dice, mix: Mix) -> bool:
     """Look for a task with a job that is under way between `since` and `until`, and cut it where they meet."""
-    for _ in range(LOOKS_FOR_A_RIVAL * len(arrays.source) // len(arrays.latest_phase)):
-        task = between(dice, 0, len(arrays.source))
+    for _ in range(LOOKS_FOR_A_RIVAL):
+        task = _job_near(arrays, draft, between(dice, 0, len(arrays.latest_phase)), since, until, dice)
         if is_enlisted(move, task):
             continue
         circle = arrays.gcd[arrays.rhythm[move.victim[0]["task"]], arrays.rhythm[task]]
@@ -45,6 +45,20 @@ def add_rival(arrays: Arrays, draft: Draft, move: Move, since: int, until: int, 
         enlist(move, task, cut, -lap * circle)
         return True
     return False
+
+
+@inlined
+def _job_near(arrays: Arrays, draft: Draft, source: int, since: int, until: int, dice: Dice) -> int:
+    first: int = arrays.first_job[source]
+    jobs: int = arrays.first_job[source + 1] - first
+    if jobs == 1:
+        return first
+    period = arrays.period[arrays.rhythm[first]] // jobs
+    moment = between(dice, since - max(0, arrays.deadline[first] - period), until + 1) - release_of(
+        arrays, draft, first
+    )
+    job: int = first + moment // period % jobs
+    return job
 
 
 @inlined

@@ -24,8 +24,6 @@ def naming(place: object) -> Iterator[None]:
 
 def read_document(path: Path) -> Document:
     text = read_text(path)
-    if text.lstrip().startswith("```"):
-        raise InputError("starts with a Markdown code fence; remove the ``` lines")
     if path.suffix.lower() == ".json":
         document = _parse_json(text)
     else:

@@ -24,4 +24,9 @@ def read_text(path: Path) -> str:
     text = str(match)
     if not text.strip():
         raise InputError("is empty")
+    if (position := text.find("\0")) >= 0:
+        line = text.count("\n", 0, position) + 1
+        raise InputError(f"line {line}: holds a NUL character; remove it, or save the file as UTF-8 text")
+    if text.lstrip().startswith("```"):
+        raise InputError("starts with a Markdown code fence; remove the ``` lines")
     return text

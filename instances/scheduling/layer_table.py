@@ -18,7 +18,7 @@ Column = tuple[str, ...]
 """Where a column's cells go in a layer: ("time", "gpu"), ("transfer", "gpu", "cpu"), ("name",) or ("after",)."""
 
 NO_PREDECESSOR = ("[]", "-", "none")
-TOTAL_LABELS = ("total", "totals", "sum", "grand total", "")
+TOTAL_LABELS = ("total", "totals", "sum", "grand total")
 HEADING_UNIT = re.compile(r"(.+)_(s|ms|us|μs|ns)")
 
 
@@ -95,7 +95,9 @@ def _require_remarks(heading: str, cells: list[str], names: set[str], known: dic
 
 def _layer(row: Row, header: list[str], columns: dict[int, Column], mark: str, names: set[str]) -> dict[str, Any]:
     line, cells = row
-    layer: dict[str, Any] = {"name": "", "time": {}, "transfer": {}}
+    layer: dict[str, Any] = {"time": {}, "transfer": {}}
+    if not any(cells[index] for index, column in columns.items() if column == ("name",)):
+        raise InputError(f"line {line}: names no layer; give it a name, or delete it if it is a row of units or totals")
     for index, column in columns.items():
         if not (cell := cells[index]):
             continue

@@ -63,6 +63,9 @@ MISTAKES = {
     "mixes decimal points": EUROPEAN.replace("0,6", "0.6"),
     "line 2: more cells than the header": "layer,cpu\na,4,1\nb,2\nc,3\n",
     'no header with a column "layer"': CLEAN.replace("layer", "op"),
+    "line 2: names no layer": CLEAN.replace("after\n", "after\n,ms,ms,ms,\n"),
+    "line 3: holds a NUL": CLEAN.replace("3,", "3\0,", 1),
+    "code fence": f"```\n{CLEAN}```\n",
     "no layers": "layer,cpu\n",
 }
 

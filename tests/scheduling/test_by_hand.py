@@ -92,6 +92,11 @@ INFEASIBLE = {
         workload(*(task(name, 10, {"cpu": 7, "gpu": 8}) for name in "abc")),
         ['"cpu", "gpu" are overloaded', "105%"],
     ),
+    # The gpu has room for 2.5 of them and the cpu for 1, and there are 4: 4 / 3.5 is 114%.
+    "no split of the layers": (
+        workload(*(task(name, 10, {"cpu": 10, "gpu": 4}) for name in "abcd")),
+        ["The board is overloaded", "at least 11"],
+    ),
     "long path": (workload(task("a", 10, {"cpu": 4}, {"gpu": 7})), ['"a" needs at least 11 ms', "10 ms"]),
     "long layer": (workload(task("a", 10, {"cpu": 11}, deadline=30)), ['layer "l0" of "a"', "own next job"]),
     "near-miss periods": (

@@ -73,7 +73,9 @@ def test_none_found_is_not_called_impossible():
     assert (result.status, result.conflict.tasks, result.conflict.proven) == ("unknown", ["a", "b", "c"], False)
 
 
-@pytest.mark.parametrize("recipe", [{"load": 1.5}, {"deadline": 0.3}, {"load": 0.9, "periods": "mixed", "devices": 1}])
+@pytest.mark.parametrize(
+    "recipe", [{"load": 1.5}, {"deadline": 0.3}, {"load": 0.9, "periods": "mixed", "devices": 1, "deadline": 0.4}]
+)
 def test_every_fix_for_a_generated_workload_works(recipe):
     for problem in layerplan.generate("workload", 3, layers=5, **recipe).values():
         result = layerplan.solve(problem, iterations=300)

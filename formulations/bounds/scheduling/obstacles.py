@@ -14,10 +14,13 @@ from layerplan.instances.scheduling.arrays import (
     Placement,
     ends_of,
     latest_starts,
+    layer_of_option,
     responses_of,
 )
 from layerplan.instances.scheduling.board import Board
 from layerplan.instances.vectors import Ints
+
+SPLITTING_STEPS = 30
 
 
 def contention_free_bound(board: Board) -> float:
@@ -52,7 +55,7 @@ def obstacle(board: Board) -> str | None:
     bits = np.array([1 << device for device in range(arrays.devices)], dtype=object if arrays.devices > 62 else int)
     confined_to = np.bitwise_or.reduceat(bits[arrays.device] * viable, first)
     causes = _overloads(board, confined_to, quickest), _clashes(board, confined_to, quickest), _full(board, confined_to)
-    return next((cause for found in causes for cause in found), None)
+    return next((cause for found in causes for cause in found), None) or _no_split(board, viable)
 
 
 def lone_obstacle(board: Board) -> str | None:
@@ -116,6 +119,35 @@ def _overloads(board: Board, confined_to: Ints, quickest: Ints) -> Iterator[str]
                 f"{'its' if len(devices) == 1 else 'their'} time. "
                 "Lengthen a period, use a lighter network, or let layers run on another device."
             )
+
+
+def _no_split(board: Board, viable: np.ndarray) -> str | None:
+    """At any prices per device that sum to 1, the layers' cheapest loads sum to no more than the busiest device's.
+
+    Prices rise on the devices that are in demand, until that sum passes 1 or the demand so far would fit on average.
+    """
+    arrays, layer = board.relaxed, layer_of_option(board.relaxed)
+    load, first = arrays.duration / arrays.period[arrays.rhythm[arrays.task[layer]]], arrays.first_option[:-1]
+    barred = np.where(viable, 0.0, np.inf)
+    prices, demand, least = np.full(arrays.devices, 1 / arrays.devices), np.zeros(arrays.devices), 0.0
+    for step in range(1, SPLITTING_STEPS + 1):
+        costs = load * prices[arrays.device] + barred
+        cheapest = np.minimum.reduceat(costs, first)
+        least = max(least, float(cheapest.sum()))
+        chosen = np.minimum.reduceat(np.where(costs == cheapest[layer], np.arange(len(costs)), len(costs)), first)
+        loads = np.bincount(arrays.device[chosen], load[chosen], arrays.devices)
+        demand += loads
+        if demand.max() <= step or demand.max() / step < 1.01 * least:
+            break
+        prices *= np.exp((loads / loads.max() - 1) / step**0.75)
+        prices /= prices.sum()
+    if least <= 1 + 1e-9:
+        return None
+    return (
+        f"The board is overloaded: however the layers of {listed(_names(board, np.flatnonzero(cheapest)))} are shared "
+        f"out, some device needs at least {100 * least:.{4 if least > 1.001 else 12}g}% of its time. "
+        "Lengthen a period, or use a lighter network."
+    )
 
 
 def _clashes(board: Board, confined_to: Ints, quickest: Ints) -> Iterator[str]:

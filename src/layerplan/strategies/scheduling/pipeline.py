@@ -16,7 +16,7 @@ from layerplan.instances.validation import validated_options
 from layerplan.strategies.scheduling.attempts import attempt
 from layerplan.strategies.scheduling.margin import widest_margin
 
-SECONDS_TO_ANSWER_PER_LAYER = 8e-6
+SECONDS_PER_LAYER, SECONDS_PER_JOB, SECONDS_PER_PAIR_OF_PERIODS = 7e-6, 20e-6, 0.8e-6
 """Writing out and checking a schedule, which the time limit includes."""
 
 
@@ -28,7 +28,10 @@ def run(
     began = budget.elapsed
     board = build_board(workload, goal)
     # A slow machine shows in the time that the board took.
-    budget.reserved += max(SECONDS_TO_ANSWER_PER_LAYER * len(board.arrays.task), 1.5 * (budget.elapsed - began))
+    budget.reserved += max(SECONDS_PER_LAYER * len(board.arrays.task), 1.5 * (budget.elapsed - began))
+    budget.reserved += (
+        SECONDS_PER_JOB * len(board.arrays.source) + SECONDS_PER_PAIR_OF_PERIODS * len(board.periods) ** 2
+    )
     if goal.objective == "margin":
         return widest_margin(board, solver, options, budget)
     outcome: Outcome[Any] = attempt(board, solver, options, budget)
