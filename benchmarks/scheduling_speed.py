@@ -1,7 +1,6 @@
 """Time and memory outside the search, and how the search uses cores."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -12,15 +11,19 @@ from protocol import OUT, first_only, generated, run_sections, show, study
 import layerplan
 
 SIZES = [(5, 40), (20, 100), (100, 200), (500, 200)]
+# Linux's own count for the process, since getrusage would include this script's peak from before the exec.
+MEASURED = """
+import atexit, sys, layerplan.cli
+atexit.register(lambda: print(open("/proc/self/status").read(), file=sys.stderr))
+layerplan.cli.main()
+"""
 
 
 def command(*arguments):
     """Wall seconds and peak megabytes of one whole process."""
     began = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "layerplan", *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    done = subprocess.run([sys.executable, "-c", MEASURED, *map(str, arguments)], capture_output=True, check=True)
+    return time.perf_counter() - began, int(done.stderr.split(b"VmHWM:")[1].split()[0]) / 1024
 
 
 def one(**recipe):

@@ -1,5 +1,6 @@
 """The process that runs jobs: it takes requests on standard input, and answers on standard output."""
 
+import contextlib
 import gc
 import os
 import pickle
@@ -25,7 +26,9 @@ def _listen(pipe: BinaryIO, requests: Requests) -> None:
             else:
                 stop.set()
     finally:
-        os.killpg(0, signal.SIGKILL)  # our own session: this process, and any that a job started
+        with contextlib.suppress(OSError):
+            os.killpg(os.getpid(), signal.SIGKILL)  # this process, and any that a job started
+        os._exit(0)
 
 
 def _serve(requests: Requests, answers: BinaryIO) -> NoReturn:

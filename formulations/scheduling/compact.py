@@ -47,7 +47,8 @@ class Compact:
 
     def load(self, starts: list[int]) -> None:
         for index, pair in enumerate(self.conflicts):
-            self.core.model.lap[index].value = (starts[pair.second] - starts[pair.first]) // pair.circle
+            lap = (starts[pair.second] - starts[pair.first]) // pair.circle
+            self.core.model.lap[index].set_value(lap, skip_validation=True)
 
     def orders(self, options: list[int]) -> Iterator[Order]:
         for index, pair in enumerate(self.conflicts):

@@ -5,7 +5,7 @@ weakest stream is replaced by a copy of the strongest, so that the effort gather
 """
 
 import math
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,17 @@ from layerplan.instances.vectors import Ints
 WORK_PER_ROUND = 15_000
 """What a stream does between two looks at the clock: about two milliseconds."""
 MOVES_PER_TASK_TO_ANNEAL = 60
+DETAILED: dict[str, Any] = {
+    "from_the_top": 0.35,
+    "one_more_rival": 0.7,
+    "interleave": 0.65,
+    "keep_devices": 0.15,
+    "force_device": 0.4,
+    "new_toll": 0.55,
+    "highest_toll": 1.3,
+    "hold_back": 0.15,
+    "pessimism": 0.15,
+}
 
 
 class Regime(NamedTuple):
@@ -34,11 +45,13 @@ class Regime(NamedTuple):
     first_epoch: float = 60
     """In moves per layer."""
     epoch_growth: float = 3
+    detail: float = 3
+    """Over the number of tasks, this is the share of rounds that make small, interleaving moves."""
 
 
 PRESETS = {
     "default": Regime(),
-    "published": Regime(PUBLISHED, 0.0, 0.0, replacements=0, first_epoch=20, epoch_growth=1),
+    "published": Regime(PUBLISHED, 0.0, 0.0, replacements=0, first_epoch=20, epoch_growth=1, detail=0),
 }
 
 
@@ -51,6 +64,7 @@ class Search(Population):
         super().__init__(board, budget)
         self.regime, self.epochs, self._homes = regime, 0, homes
         self._moves, self._epoch_of = [0] * self.count, [-1] * self.count
+        self._detail_due = [number / self.count for number in range(self.count)]
         weights = 1.0 if self.arrays.makespan or not self.arrays.weight.any() else self.arrays.weight
         self._typical_cost = float(np.mean(weights * self.arrays.shortest))
         self._epoch_moves = regime.first_epoch * len(self.arrays.task)
@@ -88,9 +102,11 @@ class Search(Population):
             self._epoch_of[number] = self.epochs
             self._begin_construction(stream, number)
         moves = 0 if self._opening else int(moves)
-        self._moves[number] += anneal(
-            self.arrays, self.links, stream, self.regime.mix, temperature, moves, WORK_PER_ROUND
-        )
+        # The fewer the tasks, the sooner their order is settled, and the more depends on how they interleave.
+        self._detail_due[number] += min(0.7, self.regime.detail / len(self.arrays.latest_phase))
+        in_detail, self._detail_due[number] = divmod(self._detail_due[number], 1)
+        mix = self.regime.mix._replace(**DETAILED) if in_detail else self.regime.mix
+        self._moves[number] += anneal(self.arrays, self.links, stream, mix, temperature, moves, WORK_PER_ROUND)
 
     def _begin_construction(self, stream: Stream, number: int) -> None:
         arrays, dice = self.arrays, np.random.default_rng([self.budget.seed, number, self.epochs])

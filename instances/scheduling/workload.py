@@ -28,7 +28,7 @@ from layerplan.instances.fields import (
     require_distinct,
     spelled,
 )
-from layerplan.instances.scheduling.timing import Timing, stated_period, work_out_timings
+from layerplan.instances.scheduling.timing import Timing, work_out_timings
 
 Unit = Literal["s", "ms", "us"]
 PER_SECOND: dict[str, int] = {"s": 1, "ms": 1_000, "us": 1_000_000}
@@ -189,12 +189,6 @@ class Workload(Hardware):
     def timings(self) -> dict[str, Timing]:
         """Each task's period, deadline and release, with all defaults worked out. Leaders come before followers."""
         return work_out_timings(self.tasks, PER_SECOND[self.unit])
-
-    def period_of(self, task: Task) -> Fraction:
-        return stated_period(task, PER_SECOND[self.unit]) or self.timings()[task.name].period
-
-    def deadline_of(self, task: Task) -> Fraction:
-        return (task.min_gap or self.period_of(task)) if task.deadline is None else task.deadline
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

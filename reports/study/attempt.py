@@ -2,11 +2,12 @@
 
 import functools
 import math
-import os
 import pickle
 import platform
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -80,8 +81,12 @@ def attempt(order: Order) -> Attempt:
 
 
 def _attempt_here(line: Line, order: Order) -> Attempt:
-    problem = pickle.loads(order.problem)
-    kind, solver = kind_of(problem), _solver(order.entrant)
+    with _solver(order.entrant) as solver:
+        return _run(line, order, pickle.loads(order.problem), solver)
+
+
+def _run(line: Line, order: Order, problem: Any, solver: Any) -> Attempt:
+    kind = kind_of(problem)
     if isinstance(chosen := resolve_solver(kind, solver, {}), BuiltIn):
         compile_kernels(kind.name, chosen.name, chosen.options)
         if chosen.solver.warm_up and not order.settings["iterations"]:
@@ -101,23 +106,16 @@ def _attempt_here(line: Line, order: Order) -> Attempt:
     return Attempt(summary, result.to_json(), page)
 
 
-@functools.cache
-def _solver(entrant: Entrant) -> Any:
-    if entrant.code is None:
-        return entrant.label
-    if entrant.file is None:
-        return pickle.loads(entrant.code)
-    if entrant.file.is_file() and entrant.file.read_bytes() == entrant.code:
-        return entrant.label
-    copy = Path(_scratch_folder().name, os.urandom(4).hex(), entrant.file.name)
-    copy.parent.mkdir()
-    copy.write_bytes(entrant.code)
-    return f"{copy}{entrant.label.rpartition('.py')[2]}"
-
-
-@functools.cache
-def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="layerplan-")
+@contextmanager
+def _solver(entrant: Entrant) -> Iterator[Any]:
+    if entrant.code is not None and entrant.file is None:
+        yield pickle.loads(entrant.code)
+    elif not entrant.file or (entrant.file.is_file() and entrant.file.read_bytes() == entrant.code):
+        yield entrant.label
+    else:
+        with tempfile.TemporaryDirectory(prefix="layerplan-") as folder:
+            (copy := Path(folder, entrant.file.name)).write_bytes(entrant.code or b"")
+            yield f"{copy}{entrant.label.rpartition('.py')[2]}"
 
 
 @functools.cache
