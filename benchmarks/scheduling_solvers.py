@@ -41,7 +41,9 @@ def baselines(options):
 
 def formulations(options):
     """Seconds for HiGHS to prove the optimum from a cold start."""
-    problems = {name: x for name, x in options.given.items() if layers_in(x) < 30} or generated(3, tasks=4, layers=4)
+    problems = {name: x for name, x in options.given.items() if layers_in(x) < 30}
+    for periods in "harmonic", "camera", "mixed":
+        (problems[f"generated, {periods}"],) = generated(tasks=4, layers=3, periods=periods, load=0.45).values()
     found = study("formulations", problems, "highs,highs:formulation=hyperperiod", time_limit=60)
     rows = [
         [name, layers_in(problems[name]), *(f"{x.seconds:.1f}" if x.status == "optimal" else "over 60" for x in runs)]

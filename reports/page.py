@@ -69,7 +69,7 @@ def _progress(result: Result) -> list[Figure]:
         if points
     ]
     axes = {
-        "xaxis": {"title": {"text": "seconds"}, "type": "log", "dtick": "D2"},
+        "xaxis": {"title": {"text": "seconds"}, "type": "log", "dtick": "D2", "minorloglabels": "complete"},
         "yaxis": {"title": {"text": "objective"}},
     }
     return [Figure("Objective and bound against time", lines, {"height": 300, **axes})]

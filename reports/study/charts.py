@@ -26,7 +26,7 @@ SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
 Measure = Callable[[list[Run]], float | None]
 SHARE = {"tickformat": ".0%", "range": [-0.03, 1.03]}
 GAP = {"tickformat": ".2~%", "rangemode": "tozero"}
-LOG = {"type": "log", "dtick": "D2", "exponentformat": "none"}
+LOG = {"type": "log", "dtick": "D2", "minorloglabels": "complete", "exponentformat": "none"}
 
 
 def _layout(x: str, x_axis: dict[str, Any], y: str, y_axis: dict[str, Any]) -> dict[str, Any]:
@@ -173,5 +173,6 @@ def against(study: Study, option: str) -> list[Figure]:
             marker = {"symbol": SYMBOLS[index % len(SYMBOLS)], "size": 8}
             style = {"mode": "lines+markers", "marker": marker, "error_y": errors}
             lines.append(_line(study, solver, values, measures, "linear") | style)
-        figures.append(Figure(f"{title} against {option}", lines, _layout(option, x_axis, label, y_axis)))
+        if any(value is not None for line in lines for value in line["y"]):
+            figures.append(Figure(f"{title} against {option}", lines, _layout(option, x_axis, label, y_axis)))
     return figures

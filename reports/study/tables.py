@@ -62,7 +62,8 @@ def summary(study: Study) -> Table:
         runs = study.by_solver[solver]
         proven = mean_of(run.status in ("optimal", "infeasible") for run in runs)
         best = mean_of(run.quality >= 1 - TIE for run in runs)
-        shares = [_percent(share, 0) for share in (success(runs), proven, best)]
+        # Rounded down, so that 100 means all.
+        shares = [int(100 * (share or 0) + 1e-9) for share in (success(runs), proven, best)]
         gaps = [_percent(gap) for gap in (mean_gap(runs), _seed_spread(runs), mean_proven_gap(runs))]
         times = [_seconds(median_time_to_target(runs)), f"{max(run.seconds for run in runs):.2f}"]
         rows.append([solver, len(runs), *shares, *gaps, *times])

@@ -68,6 +68,12 @@ def test_fixes_ask_for_little_more_than_is_needed():
     assert layerplan.solve(CASES["near-miss periods"][0]).fixes[0].text == 'Set `rate: 30` for "a".'
 
 
+def test_several_rounded_periods_are_put_right_together():
+    problem = workload(*(task(f"t{period}", period, {"gpu": 5}) for period in (33.3, 66.7, 100, 200)))
+    (fix,) = (fix for fix in layerplan.solve(problem).fixes if fix.change == "period")
+    assert [(edit.task, edit.key, edit.value) for edit in fix.edits] == [("t33.3", "rate", 30), ("t66.7", "rate", 15)]
+
+
 def test_none_found_is_not_called_impossible():
     result = layerplan.solve(CASES["three deadlines"][0], iterations=300)  # counted work runs no HiGHS
     assert (result.status, result.conflict.tasks, result.conflict.proven) == ("unknown", ["a", "b", "c"], False)

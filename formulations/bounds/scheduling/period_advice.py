@@ -59,6 +59,15 @@ def suggest_period(board: Board, first: int, second: int, need: Fraction) -> Sug
     return Suggestion(name, period, change, f"The nearest that lets them share is `{key}: {value}` for {quoted(name)}.")
 
 
+def in_step_with(anchor: Fraction, period: Fraction) -> Fraction:
+    """The period in the simplest ratio to `anchor` that is a near miss of this one, or else this one."""
+    ratio = max(anchor, period) / min(anchor, period)
+    for parts in range(1, SIMPLEST_RATIOS + 1):
+        if abs((simple := Fraction(round(ratio * parts), parts)) / ratio - 1) <= NEAR_MISS:
+            return anchor * simple if period > anchor else anchor / simple
+    return period
+
+
 def near_miss(board: Board) -> Suggestion | None:
     """Two tasks that can hardly share a device, though they could with almost the same periods."""
     if len(board.periods) == 1:

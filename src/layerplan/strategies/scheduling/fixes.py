@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
-from layerplan.formulations.bounds.scheduling.period_advice import near_miss
+from layerplan.formulations.bounds.scheduling.period_advice import in_step_with, near_miss
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError, quoted
 from layerplan.instances.fields import exact, spelled
@@ -148,13 +148,12 @@ class Fixer:
             periodic = [name for name in names if not self.tasks[name].min_gap]
             return [self._period_edit(name, self.timings[name].period * factor) for name in periodic]
 
-        edits: dict[str, Edit] = {}
-        board = self.board
-        while (advice := near_miss(board)) and advice.task not in edits:
-            for name in self._with_followers({advice.task}, both_ways=True):
-                edits[name] = self._period_edit(name, advice.period)
-            yield list(edits.values())
-            board = build_board(apply_fix(self.workload, self._editing("period", list(edits.values()))))
+        stated = {name: timing.period for name, timing in self.timings.items() if not self.tasks[name].min_gap}
+        # The period that is shortest to type is the likeliest to be meant as it stands.
+        anchors = sorted(set(stated.values()), key=lambda period: (len(str(spelled(period))), -period))
+        for anchor in anchors[:MOST_SUSPECTS] if near_miss(self.board) else []:
+            snapped = {name: in_step_with(anchor, period) for name, period in stated.items()}
+            yield [self._period_edit(name, period) for name, period in snapped.items() if period != stated[name]]
         everything, needed = list(self.tasks), exact(self.needed_speed_up or 2)
         if needed < 1.25:
             yield scaled(self._with_followers(self.conflict, both_ways=True), needed)
