@@ -5,6 +5,9 @@ import statistics
 from protocol import first_only, generated, layers_in, run_sections, show, study
 
 import layerplan
+from layerplan.heuristics.scheduling.grasp import PRESETS, Search
+from layerplan.instances.budget import Budget
+from layerplan.instances.scheduling.board import build_board
 from layerplan.reports.study import tables
 from layerplan.reports.study.analysis import grouped
 
@@ -27,6 +30,28 @@ def size(options):
         exact = [run for run in runs if run.solver == "highs"]
         rows.append([TASKS * layers, f"{sum(run.status == 'optimal' for run in exact)}/{len(exact)}", *gaps])
     show("Mean gap to the best answer (%) at 2 s", ["layers", "highs proves", *found.solvers], rows)
+
+
+def ablation(options):
+    """What each of the search's departures from the published method gains, on 12 tasks of 60 layers."""
+    default = PRESETS["default"]
+    regimes = {
+        "the default": default,
+        "without the dynamic programme": default._replace(mix=default.mix._replace(layer_by_layer=True)),
+        "without tolls or small moves": default._replace(mix=default.mix._replace(new_toll=0.0), detail=0),
+        "without annealing": default._replace(hot=0.0, cold=0.0),
+        "without replacing weak streams": default._replace(replacements=0),
+        "preset=published": PRESETS["published"],
+    }
+    problems = generated(6, tasks=12, layers=60, devices=3, periods="camera", load=0.6, transfer=1).values()
+    boards = [build_board(problem) for problem in problems]
+    Search(boards[0], Budget(iterations=1)).run()
+    means = {
+        name: statistics.geometric_mean(x.objective(Search(x, Budget(1.0, workers=2), regime).run()) for x in boards)
+        for name, regime in regimes.items()
+    }
+    rows = [[name, f"{100 * (mean / means['the default'] - 1):+.1f}%"] for name, mean in means.items()]
+    show("Weighted response at 1 s", ["grasp", "against the default"], rows)
 
 
 def baselines(options):
@@ -79,4 +104,4 @@ def why_not(options):
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, {section.__name__: section for section in (size, baselines, formulations, why_not)})
+    run_sections(__doc__, {section.__name__: section for section in (size, ablation, baselines, formulations, why_not)})

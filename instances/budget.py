@@ -53,9 +53,14 @@ class Budget:
         return objective is not None and bound is not None and self._lead(bound, objective) <= self._gap(objective)
 
     @property
+    def interrupted(self) -> bool:
+        """Out of time, or cancelled."""
+        return self.remaining <= 0 or self.cancel.is_set()
+
+    @property
     def spent(self) -> bool:
         """Whether to stop now: out of time, cancelled, or with nothing better left to find."""
-        return self.remaining <= 0 or self.cancel.is_set() or self.proven or (self.first_is_enough and bool(self.trace))
+        return self.interrupted or self.proven or (self.first_is_enough and bool(self.trace))
 
     def part(self, share: float, first_is_enough: bool = False) -> "Budget":
         """A share of the time left, for a question of its own whose objective is minimised."""

@@ -112,7 +112,7 @@ class Flight:
         particles, budget = self._particles, self._rounds.budget
         for particle in range(refiner, len(self._found), REFINERS):
             self._found[particle], self._fitness[particle] = None, math.inf
-            if budget.remaining <= 0 or budget.cancel.is_set():
+            if budget.interrupted:
                 continue
             matrix = particles.matrices[particle]
             found = self._found[particle] = self._refiners[refiner].refine(matrix / particles.full)

@@ -95,7 +95,7 @@ class Search(Population):
 
     def _run_stream(self, number: int, temperature: float) -> None:
         moves = min(WORK_PER_ROUND, (self.budget.iterations or math.inf) - self._moves[number])
-        if self.interrupted or not moves:
+        if self.budget.interrupted or not moves:
             return
         stream = self.stream(number)
         if self._epoch_of[number] < self.epochs:

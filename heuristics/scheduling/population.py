@@ -36,10 +36,6 @@ class Population:
     def __exit__(self, *_: object) -> None:
         self.crew.shutdown()
 
-    @property
-    def interrupted(self) -> bool:
-        return self.budget.remaining <= 0 or self.budget.cancel.is_set()
-
     def stream(self, number: int) -> Stream:
         stream = self._streams[number] or new_stream(self.arrays, self.links, self.budget.seed, number)
         self._streams[number] = stream

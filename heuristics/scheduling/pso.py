@@ -64,7 +64,7 @@ class Decoder(Population):
         return costs
 
     def _decode(self, number: int, keys: Floats) -> float:
-        if self.interrupted:
+        if self.budget.interrupted:
             return np.inf
         arrays, stream = self.arrays, self.stream(number)
         preferences = keys[self.tasks + self.sources :]
@@ -76,7 +76,7 @@ class Decoder(Population):
         else:
             stream.draft.toll[:] = HIGHEST_TOLL * preferences.reshape(self.tasks, -1) ** 3
         while stream.standing["built"][0] < self.tasks:
-            if self.interrupted:
+            if self.budget.interrupted:
                 return np.inf
             anneal(arrays, self.links, stream, self.mix, 0.0, 0, WORK_PER_CALL)
         late, objective, cost = stream.standing[["late", "objective", "cost"]].item()

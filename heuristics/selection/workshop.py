@@ -71,7 +71,7 @@ class Workshop:
         def run_stream(number: int) -> None:
             basket = self._baskets[number]
             for row in range(number, len(choices), STREAMS):
-                if row and (budget.remaining <= 0 or budget.cancel.is_set()):
+                if row and (budget.interrupted):
                     return
                 basket.choice[:] = choices[row]
                 values[row] = mend(self.priced, basket, row < afresh, swaps, steps)

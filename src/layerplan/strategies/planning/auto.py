@@ -19,7 +19,6 @@ from layerplan.strategies.planning.candidates import Candidates
 from layerplan.strategies.planning.climbing import Climb, Scheduled
 from layerplan.strategies.planning.ladder import as_ladder, lower_levels
 from layerplan.strategies.planning.trials import EXACT, OBSTACLES, SEARCH, Trial, Trials
-from layerplan.strategies.selection.errands import interrupted
 
 LADDER_SHARE, UNDECIDED_SHARE = 0.4, 0.02
 """Of the time limit."""
@@ -96,7 +95,7 @@ def _schedule_the_only_choice(climb: Climb) -> Trial:
 
 def _polished(climb: Climb, best: Scheduled) -> Scheduled:
     """The first schedule that was found is valid, but time left over may as well shorten its responses."""
-    if interrupted(climb.budget):
+    if climb.budget.interrupted:
         return best
     tasks = climb.trials.polish(best.choice.tolist(), SEARCH, POLISH_EFFORT * climb.first_effort).solution
     weights = [float(task.weight) for task in climb.candidates.plan.tasks]
@@ -111,7 +110,7 @@ def _polished(climb: Climb, best: Scheduled) -> Scheduled:
 def _undecided(climb: Climb) -> list[Undecided]:
     assert climb.best
     candidates, choices = climb.candidates, list[Ints]()
-    while len(choices) < MOST_UNDECIDED and not (choices and interrupted(climb.budget)):
+    while len(choices) < MOST_UNDECIDED and not (choices and climb.budget.interrupted):
         choice = candidates.best(besides=choices).choice
         if choice is None or candidates.score(choice) <= climb.best.score + 1e-12 * abs(climb.best.score):
             break

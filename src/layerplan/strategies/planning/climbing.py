@@ -16,7 +16,6 @@ from layerplan.instances.solver import Outcome
 from layerplan.instances.vectors import Ints
 from layerplan.strategies.planning.candidates import Candidates
 from layerplan.strategies.planning.trials import EXACT, OBSTACLES, SEARCH, Trial, Trials
-from layerplan.strategies.selection.errands import interrupted
 
 LEAST_SECONDS, SECONDS_PER_LAYER = 0.02, 2e-4
 """What the scheduler gets for a choice in the first round."""
@@ -57,7 +56,7 @@ class Climb:
 
     @property
     def finished(self) -> bool:
-        return self.settled or interrupted(self.budget)
+        return self.settled or self.budget.interrupted
 
     def run(self) -> None:
         """Climb until the budget ends, or for one round of counted work. It may be resumed."""
@@ -93,7 +92,7 @@ class Climb:
                 found = self._look_into(choice)
             if self.best or choice is None:
                 self._lower_the_bound(REFUTATIONS)
-            if interrupted(self.budget) or (smallest and choice is None):
+            if self.budget.interrupted or (smallest and choice is None):
                 break
             if not smallest:
                 step /= 2
@@ -104,7 +103,7 @@ class Climb:
     def _look_into(self, choice: Ints) -> Scheduled | None:
         """Trace a failure to the fewest variants, and try to prove it. Now and then that finds a schedule after all."""
         variants = choice.tolist()
-        if interrupted(self.budget) or not self.candidates.allows(choice):  # as after a quick proof
+        if self.budget.interrupted or not self.candidates.allows(choice):  # as after a quick proof
             return None
         core = self.trials.culprits(variants, lambda x: not self.trials.run(x, SEARCH, self._effort / 2).solution)
         trial = self._prove(core)

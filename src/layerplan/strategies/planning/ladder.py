@@ -6,7 +6,6 @@ import operator
 from layerplan.instances.planning.answer import Level
 from layerplan.instances.planning.footprint import footprint
 from layerplan.strategies.planning.climbing import Climb, Scheduled
-from layerplan.strategies.selection.errands import interrupted
 
 TRIES_PER_LEVEL = 4
 CHECKING_SECONDS_PER_LAYER = 15e-6
@@ -24,7 +23,7 @@ def lower_levels(climb: Climb, count: int) -> list[Scheduled]:
         if found and found[-1].score >= least_score:
             continue
         for _ in range(TRIES_PER_LEVEL):
-            if interrupted(climb.budget) or (choice := climb.candidates.lightest(least_score).choice) is None:
+            if climb.budget.interrupted or (choice := climb.candidates.lightest(least_score).choice) is None:
                 return found
             seconds = climb.first_effort + min(climb.budget.remaining / (count - number), 10 * climb.first_effort)
             if scheduled := climb.attempt(choice, seconds):

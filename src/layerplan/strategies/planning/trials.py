@@ -11,7 +11,8 @@ from layerplan.instances.scheduling.schedule import ScheduleGoal, TaskSchedule
 from layerplan.instances.solver import Outcome, Solver
 from layerplan.strategies.planning.candidates import Candidates
 from layerplan.strategies.scheduling import auto, pipeline
-from layerplan.strategies.selection.errands import errand, interrupted
+from layerplan.strategies.selection.errands import errand
+from layerplan.strategies.shrinking import culprits
 
 Trial = Outcome[list[TaskSchedule]]
 
@@ -45,16 +46,8 @@ class Trials:
         return self._solve(variants, solver, seconds, any_answer=False)
 
     def culprits(self, variants: list[int], still_fail: Callable[[list[int]], bool]) -> list[int]:
-        """As few of the variants as fail by themselves. Leaving out halves first finds a few among many quickly."""
-        size = len(variants)
-        while size > 1:
-            size, start = (size + 1) // 2, 0
-            while start < len(variants) and not interrupted(self._candidates.budget):
-                if (rest := variants[:start] + variants[start + size :]) and still_fail(rest):
-                    variants = rest
-                else:
-                    start += size
-        return variants
+        """As few of the variants as fail by themselves."""
+        return culprits(variants, still_fail, self._candidates.budget)
 
     def _solve(self, variants: Sequence[int], solver: Solver, seconds: float, *, any_answer: bool) -> Trial:
         plan, budget = self._candidates.plan, self._candidates.budget

@@ -10,6 +10,7 @@ from layerplan.instances.scheduling.board import Board, build_board
 from layerplan.instances.scheduling.schedule import Conflict
 from layerplan.strategies.scheduling import highs
 from layerplan.strategies.scheduling.probing import quick_search
+from layerplan.strategies.shrinking import culprits
 
 MOST_SUBSETS = 100
 PROOF_SECONDS = 10.0
@@ -50,16 +51,8 @@ class _Subsets:
         return True if outcome.infeasible else False if outcome.solution else None
 
     def shrunk(self, names: Names, still_fails: Callable[[Names], bool]) -> Names:
-        """Drop tasks, many at a time and then singly, for as long as the rest still fails."""
-        size = len(names)
-        while size > 1:
-            size = -(-size // 2)
-            members = [name for name in self.lightest_first if name in names]
-            for first in range(0, len(members), size):
-                rest = names.difference(members[first : first + size])
-                if rest and not self.budget.spent and still_fails(rest):
-                    names = rest
-        return names
+        members = [name for name in self.lightest_first if name in names]
+        return frozenset(culprits(members, lambda rest: still_fails(frozenset(rest)), self.budget))
 
     def smaller_than(self, names: Names) -> Iterator[Names]:
         """Sets that the search fails on, smallest first: all if there are few, or else one by dropping tasks."""

@@ -67,7 +67,7 @@ class Bisection:
 def widest_margin(board: Board, solver: Solver, options: Data, budget: Budget) -> Outcome[list[TaskSchedule]]:
     bisection = Bisection(board, solver, options, budget)
     upcoming: tuple[Fraction, float] | None = Fraction(1), 0.4
-    while upcoming and budget.remaining > 0 and not budget.cancel.is_set():
+    while upcoming and not budget.interrupted:
         bisection.probe(*upcoming)
         if bisection.impossible < LARGEST_MARGIN or bisection.fits == LARGEST_MARGIN:
             budget.record_bound(float(bisection.impossible))

@@ -15,7 +15,6 @@ from layerplan.instances.fields import Data
 from layerplan.instances.selection.arrays import Priced, keeping, least, worth
 from layerplan.instances.solver import Outcome, Solver
 from layerplan.instances.vectors import Ints
-from layerplan.strategies.selection.errands import interrupted
 
 PROVABLE_TASKS = 40
 BRANCHING_WORK, LONG_SHOT_WORK = 60_000_000, 4_000_000
@@ -89,7 +88,7 @@ def solve(priced: Priced, options: Options, budget: Budget) -> Outcome[Ints]:
         workshop.mend(favourites(priced)[None], swaps=False, steps=0)
         team = _Team(workshop)
         # A small selection gets its very best choice, even if the first is within the gap that counts as optimal.
-        if not interrupted(budget) and not (budget.first_is_enough and workshop.best is not None):
+        if not budget.interrupted and not (budget.first_is_enough and workshop.best is not None):
             team.branch()
         while not team.finished and (budget.iterations or budget.elapsed < SECONDS_ALONE):
             team.advance(budget.workers)

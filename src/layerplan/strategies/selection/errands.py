@@ -11,8 +11,3 @@ def errand(budget: Budget, seconds: float, iterations: int | None, *, any_answer
     part = budget.part(1.0, any_answer)
     seconds = max(0.0, min(seconds, budget.remaining))
     return replace(part, time_limit=None if seconds == math.inf else seconds, iterations=iterations, sense="max")
-
-
-def interrupted(budget: Budget) -> bool:
-    """Out of time or cancelled. Unlike `spent`, this holds even when the objective is proven best."""
-    return budget.remaining <= 0 or budget.cancel.is_set()

@@ -12,7 +12,7 @@ from layerplan.instances.selection.arrays import Knapsack, keeping, most, tighte
 from layerplan.instances.selection.menu import Menu
 from layerplan.instances.solver import Outcome, Solver
 from layerplan.instances.vectors import Ints
-from layerplan.strategies.selection.errands import errand, interrupted
+from layerplan.strategies.selection.errands import errand
 from layerplan.strategies.selection.packing import pack
 
 PROBE_SHARE = 0.25
@@ -45,7 +45,7 @@ def pack_fairly(menu: Menu, solver: Solver, options: Data, budget: Budget) -> Ou
     )
     budget.record_bound(floors[high])
     # The highest floor that the prices allow is nearly always met, or missed by little. So step down from it.
-    while low < high and not interrupted(budget):
+    while low < high and not budget.interrupted:
         level = max(high + 1 - stride, (low + high + 1) // 2)
         if (found := probe(level, PROBE_SHARE * budget.remaining)).solution is not None:
             best, low = found, reached(found)
