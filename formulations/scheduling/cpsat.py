@@ -1,6 +1,5 @@
 """The workload in OR-Tools CP-SAT. This runs in a process of its own, since CP-SAT too overruns its limit."""
 
-import contextlib
 import os
 import time
 from threading import Event, Thread
@@ -106,9 +105,10 @@ def run_cpsat(line: Line, arrays: Arrays, jobs: list[int], cores: list[int], see
                 solver.stop_search()
 
     Thread(target=stop_when_told, daemon=True).start()
-    with contextlib.ExitStack() as stack:
-        stack.callback(done.set)
+    try:
         status = solver.solve(model.model, Reporter())
+    finally:
+        done.set()
     if status == cp_model.MODEL_INVALID:
         raise ValueError(model.model.validate())
     if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from layerplan.instances.errors import quoted
-from layerplan.instances.scheduling.arrays import LONGEST_HORIZON, Arrays, Placement, cost_of, phases_of
+from layerplan.instances.scheduling.arrays import Arrays, Placement, cost_of, phases_of
 from layerplan.instances.scheduling.clock import as_written, choose_clock
 from layerplan.instances.scheduling.flattening import flatten
 from layerplan.instances.scheduling.schedule import ScheduleGoal, TaskSchedule
@@ -87,16 +87,13 @@ def build_board(
     *,
     stretch: Fraction = Fraction(1),
     only: frozenset[str] | None = None,
-    longest_horizon: int = LONGEST_HORIZON,
 ) -> Board:
     """With `only`, the other tasks are left out, and nothing else changes: whatever fits the whole fits the part."""
     goal = goal or ScheduleGoal()
     flat = flatten(workload, goal.per_job, only)
     top, bottom = stretch.as_integer_ratio()
     times = [(a * top, b * bottom) for a, b in map(as_written, flat.distinct_times)]
-    clock = choose_clock(
-        times + flat.moments(), flat.periods, flat.horizon(), PER_SECOND[workload.unit], longest_horizon
-    )
+    clock = choose_clock(times + flat.moments(), flat.periods, flat.horizon(), PER_SECOND[workload.unit])
     makespan = goal.objective == "makespan"
     arrays = flat.in_ticks(clock, times, makespan, safe=True)
     relaxed = arrays if clock.exact else flat.in_ticks(clock, times, makespan, safe=False)

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from layerplan.instances.scheduling.arrays import LONGEST_HORIZON
 from layerplan.instances.scheduling.periods import gcd_of
 from layerplan.instances.vectors import Ints, ints
 
@@ -44,16 +45,16 @@ class Clock:
         return gcd, self.horizon // shortest_circle + 2
 
 
-def choose_clock(times: list[Ratio], periods: list[Fraction], horizon: Fraction, second: int, most_ticks: int) -> Clock:
+def choose_clock(times: list[Ratio], periods: list[Fraction], horizon: Fraction, second: int) -> Clock:
     """The longest tick that divides all `times` and `periods`, or else the shortest that reaches the `horizon`."""
     ratios = times + [period.as_integer_ratio() for period in periods]
     tick = Fraction(math.gcd(*(top for top, _ in ratios)), math.lcm(*{bottom for _, bottom in ratios}))
-    exact = horizon / tick < most_ticks
+    exact = horizon / tick < LONGEST_HORIZON
     if not exact:
         # Keep the periods whole if possible, and with them every time that has few decimals.
         tick = gcd_of([*periods, Fraction(second)])
-        if horizon / tick >= most_ticks:
+        if horizon / tick >= LONGEST_HORIZON:
             tick = Fraction(second)
-        while 10 * horizon / tick < most_ticks:
+        while 10 * horizon / tick < LONGEST_HORIZON:
             tick /= 10
     return Clock(tick, exact, math.ceil(horizon / tick))

@@ -1,6 +1,7 @@
 """A schedule's verdict, tables and figures."""
 
 from dataclasses import replace
+from fractions import Fraction
 
 from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out
 from layerplan.instances.scheduling.checker.rules import segments_on
@@ -66,8 +67,10 @@ def figures(workload: Workload, result: ScheduleResult) -> list[Figure]:
 
 
 def _only_later(workload: Workload, fix: Fix) -> bool:
-    periods = ([x.period for x in each.timings().values()] for each in (workload, apply_fix(workload, fix)))
-    return fix.change == "deadline" and next(periods) == next(periods)
+    def periods(of: Workload) -> list[Fraction]:
+        return [timing.period for timing in of.timings().values()]
+
+    return fix.change == "deadline" and periods(workload) == periods(apply_fix(workload, fix))
 
 
 def figures_without_answer(workload: Workload, result: ScheduleResult) -> list[Figure]:
