@@ -2,10 +2,11 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+SYNC := $(UV) sync --quiet --frozen --inexact --python $(PYTHON)
 
-.PHONY: demo test bench lint setup browser
+.PHONY: demo test bench lint core setup browser
 
-demo: setup
+demo: core
 	$(BIN)/layerplan schedule examples/robot.yaml -o out/robot.json --report out/robot.html
 	@echo; echo "Open out/robot.html to see the timeline."
 
@@ -21,9 +22,13 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-setup: $(UV)
-	$(UV) sync --quiet --frozen --inexact --all-extras --python $(PYTHON)
-	@$(BIN)/python -m compileall -q src instances formulations heuristics reports
+# The main job needs no extra, and PyTorch is a download of several GB.
+core: $(UV)
+	$(SYNC) --no-dev
+	@$(BIN)/python -m compileall -q src instances formulations heuristics reports runtime compression
+
+setup: core
+	$(SYNC) --all-extras
 
 $(UV):
 	$(PYTHON) -m venv .tools

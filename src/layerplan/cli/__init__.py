@@ -11,10 +11,21 @@ import typer
 from layerplan.instances.errors import InputError
 
 BAD_INPUT = 2
+GROUPS = (
+    "scheduling",
+    "selection",
+    "mapping",
+    "results",
+    "workbench",
+    "importing",
+    "running",
+    "governing",
+    "compressing",
+)
 
 # Plain help, since drawing it with Rich would double the time that it takes.
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-for name in "scheduling", "selection", "mapping", "results", "workbench", "importing":
+for name in GROUPS:
     module = importlib.import_module(f"layerplan.cli.commands.{name}")
     for command in module.COMMANDS:
         app.command(context_settings=getattr(module, "SETTINGS", {}).get(command))(command)

@@ -1,0 +1,1 @@
+"""Making the variants: detectors and pruning. The only user of torch."""

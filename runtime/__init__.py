@@ -1,0 +1,1 @@
+"""From model files to a running schedule: profiling, importers, executors and the governor."""
