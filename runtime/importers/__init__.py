@@ -1,0 +1,1 @@
+"""A board's own profiler output as layers."""
