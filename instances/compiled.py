@@ -1,22 +1,18 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled."""
 
-import functools
-import hashlib
-import os
-import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import config, event
+from numba.core import event
+
+from layerplan.instances.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-OUR_IMPORTS = re.compile(r"^from (layerplan[\w.]*) import (\w*)", re.MULTILINE)
 
 # Kernels allocate nothing, so they can do without reference counts, which cost more than the search itself.
 _OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -39,31 +35,9 @@ def accessor(function: Function) -> Function:
 
 def entry_point(function: Function) -> Function:
     """Compile a kernel that Python calls, and keep it on disk."""
-    users_folder, config.CACHE_DIR = config.CACHE_DIR, _cache_folder(function.__module__)
-    try:
-        return cast(Function, numba.njit(function, cache=True, **_OPTIONS))
-    except RuntimeError:  # numba found no folder that it can write to
-        return cast(Function, numba.njit(function, **_OPTIONS))
-    finally:
-        config.CACHE_DIR = users_folder
-
-
-def _sources(module: str, found: dict[str, bytes]) -> dict[str, bytes]:
-    """The source of a module, and of all of ours that it has imported, directly or not."""
-    if module in sys.modules and module not in found and (path := sys.modules[module].__file__):
-        found[module] = Path(path).read_bytes()
-        for package, name in OUR_IMPORTS.findall(found[module].decode()):
-            _sources(package, found)
-            _sources(f"{package}.{name}", found)
-    return found
-
-
-@functools.cache
-def _cache_folder(module: str) -> str:
-    """A folder per state of the sources, since numba itself misses a change to a callee in another file."""
-    digest = hashlib.sha256(b"".join(_sources(module, {}).values()))
-    caches = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (Path raises without a home)
-    return str(Path(caches, "layerplan", digest.hexdigest()[:16]))
+    compiled = numba.njit(function, **_OPTIONS)
+    compiled._cache = KernelCache(function)  # what `cache=True` does with numba's own
+    return cast(Function, compiled)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
