@@ -2,55 +2,76 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Option
+
+from layerplan.cli.options import given
+from layerplan.instances.errors import InputError
+
+if TYPE_CHECKING:
+    from layerplan.runtime.importers.table import LayerTable
 
 
-def import_files(
-    form: Annotated[str | None, typer.Argument(metavar="FORMAT")] = None,
-    files: Annotated[list[Path] | None, typer.Argument(metavar="FILES...")] = None,
-    output: Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE")] = None,
-    wants_help: Annotated[bool, typer.Option("--help")] = False,
+def import_(
+    form: Annotated[str, Argument(metavar="FORMAT")],
+    files: Annotated[list[str] | None, Argument(metavar="FILES")] = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="Where to save it.  [default: standard output]")
+    ] = None,
+    margin: Annotated[float | None, Option(metavar="X", help="What to multiply means by.  [default: 1.3]")] = None,
+    unit: Annotated[str | None, Option(metavar="s|ms|us", help="The table's unit.  [default: ms]")] = None,
+    fallback: Annotated[
+        str | None, Option(metavar="DEVICE", help="What ran the rows that an accelerator left.")
+    ] = None,
+    rate: Annotated[str | None, Option(metavar="HZ", help="Write a workload of one task at this rate.")] = None,
+    period: Annotated[str | None, Option(metavar="TIME", help="Or with this period.")] = None,
+    deadline: Annotated[str | None, Option(metavar="TIME", help="That task's deadline.")] = None,
+    name: Annotated[str | None, Option(metavar="TEXT", help="That task's name.")] = None,
 ) -> None:
-    """Turn other tools' files into ours."""
-    if wants_help or form is None:
-        _print_help()
-        raise typer.Exit(0 if wants_help else 2)
+    """Turn a profiler's output into a layer table, or a public benchmark into a problem.
 
-    from layerplan.api.kinds import kind_of_document
-    from layerplan.instances.errors import InputError
-    from layerplan.instances.files.documents import naming
+    \b
+    trtexec      DEVICE=FILE...  The JSON of --exportProfile, or a log with --dumpProfile
+    trtexec      DIR             A folder from `layerplan split`, after its time.sh has run
+    onnxruntime  DEVICE=FILE...  The trace of a session with enable_profiling
+    tflite       DEVICE=FILE...  The output of benchmark_model --enable_op_profiling=true
+    openvino     DEVICE=FILE...  The CSV of benchmark_app -report_type detailed_counters
+    mmkp         FILE            One of Khan's knapsack instances, as a selection
+    lad          PATTERN TARGET  Two graphs in LAD format, as a mapping
+    """
     from layerplan.instances.files.output import require_writable, write_text
-    from layerplan.instances.importers import importer
-    from layerplan.instances.memory import without_collection
+    from layerplan.runtime.importers.formats import BENCHMARKS, import_files
 
-    reader = importer(form)
-    if not files:
-        raise InputError(f"there is nothing to import; name the files, as in `layerplan import {form} FILE`")
-    require_writable([output], files)
-    with without_collection():
-        document = reader.read(files)
-        with naming(", ".join(map(str, files))):
-            text = kind_of_document(document).parse(document, files[0].parent).to_json()
+    task = given(rate=rate, period=period, deadline=deadline, name=name)
+    options = given(margin=margin, unit=unit, fallback=fallback) | (task if form in BENCHMARKS else {})
+    imported = import_files(form, files or [], **options)
+    require_writable([output], imported.sources)
+    text = f"{imported.to_json()}\n" if form in BENCHMARKS else _as_file(imported, task, output)
     if output:
-        write_text(output, text + "\n")
+        write_text(output, text)
         print(f"wrote {output}")
     else:
-        sys.stdout.buffer.write(f"{text}\n".encode())  # JSON is UTF-8, whatever the locale
+        sys.stdout.buffer.write(text.encode())  # our files are UTF-8, whatever the locale
+        sys.stdout.flush()
+    if form not in BENCHMARKS:
+        from layerplan.reports.importing import print_import
+
+        print_import(imported, sys.stdout if output and output.is_file() else sys.stderr)
 
 
-def _print_help() -> None:
-    """Written by hand, since listing the formats imports them, which no other command should wait for."""
-    from layerplan.instances.importers import formats, importer
+def _as_file(table: "LayerTable", task: dict[str, str], output: Path | None) -> str:
+    from layerplan.runtime.importers.table import workload_text
 
-    print("Usage: layerplan import FORMAT FILES... [-o FILE]\n")
-    print("  Turn other tools' files into ours: JSON in FILE, or else on standard output.\n\nFormats:")
-    width = max(map(len, formats()))
-    for name in formats():
-        print(f"  {name:{width}}  {(importer(name).__doc__ or ' ').splitlines()[0]}")
+    suffix = output.suffix.lower() if output else ""
+    if not task and suffix not in (".yaml", ".yml", ".json"):
+        return table.to_csv()
+    if suffix == ".csv":
+        raise InputError(f"{output}: a layer table has no --{next(iter(task))}; for a workload, write X.yaml or X.json")
+    if ("rate" in task) == ("period" in task):
+        raise InputError("a workload needs one of --rate and --period; for the layer table alone, write X.csv")
+    return workload_text(table.workload(**task), suffix)
 
 
-import_files.__name__ = "import"  # which names the command, and is a keyword
-COMMANDS = [import_files]
-SETTINGS: dict[object, dict[str, object]] = {import_files: {"help_option_names": []}}
+import_.__name__ = "import"  # which names the command, and is a keyword
+COMMANDS = [import_]

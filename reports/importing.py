@@ -1,0 +1,22 @@
+"""What an import made, for a person at a terminal."""
+
+import contextlib
+from typing import TextIO
+
+from layerplan.reports.parts import Table, counted
+from layerplan.reports.terminal import print_table
+from layerplan.runtime.importers.table import LayerTable
+
+
+def print_import(table: LayerTable, stream: TextIO) -> None:
+    totals = [f"{what} ({table.unit})" for what in ("sum of rows", "file's own total", f"with margin {table.margin:g}")]
+    summary = Table(
+        "Totals",
+        ["device", "rows", *totals],
+        [[x.device, x.rows, x.measured, x.stated, x.planned] for x in table.totals],
+    )
+    with contextlib.redirect_stdout(stream):
+        print(f"{counted(len(table.layers), 'layer')} for the devices [{', '.join(table.devices)}]")
+        print_table(summary)
+        for note in table.notes:
+            print(f"\nnote: {note}")

@@ -1,0 +1,102 @@
+"""A folder of blocks, timed by its script with a mock of trtexec, and imported."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+import layerplan
+from layerplan.runtime.importers.block_folder import BlockFile, BlockFolder, timing_script
+from layerplan.runtime.importers.formats import import_files
+from support.profiles import trtexec_json
+
+# It finds its answer beside the model, as MODEL.gpu or MODEL.dla0, and has one DLA core.
+MOCK = """#!/bin/sh
+device=gpu
+for word; do
+    case $word in
+        --onnx=*) model=${word#*=} ;;
+        --exportProfile=*) profile=${word#*=} ;;
+        --useDLACore=*) device=dla${word#*=} ;;
+    esac
+    printf '<%s>' "$word"
+done
+[ $device != dla1 ] || { echo "[E] Cannot create DLA engine, 1 not available"; exit 1; }
+cp "$model.$device" "$profile"
+"""
+ODD = "it's $(touch hit) `touch hit`"
+
+
+def on_dla(time):
+    reformat = "Reformatting CopyNode for {} Tensor 0 to x"
+    return [(reformat.format("Input"), time / 100), ("{ForeignNode[x...y]}", time), (reformat.format("Output"), 0.5)]
+
+
+BLOCKS = {
+    "stem": ([], {"gpu": [("a", 1), ("a copy", 1)], "dla0": on_dla(10)}),
+    ODD: (["stem"], {"gpu": [("b", 3)], "dla0": on_dla(20)}),
+    "side": (["stem"], {"gpu": [("c", 4)], "dla0": [*on_dla(30), ("c", 1)]}),
+    "join": ([ODD, "side"], {"gpu": [("d", 5)], "dla0": [("d", 5)]}),
+    "head": (["join"], {"gpu": [("e", 6)]}),
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (folder := tmp_path / "my blocks").mkdir()
+    blocks = [BlockFile(name=name, file=f"{name}.onnx", after=after) for name, (after, _) in BLOCKS.items()]
+    index = BlockFolder(model="net.onnx", blocks=blocks)
+    (folder / "blocks.json").write_text(index.model_dump_json())
+    (folder / "time.sh").write_text(timing_script(index))
+    for name, (_, answers) in BLOCKS.items():
+        for device, rows in answers.items():
+            (folder / f"{name}.onnx.{device}").write_text(trtexec_json(rows))
+    (tmp_path / "trtexec").write_text(MOCK)
+    (tmp_path / "trtexec").chmod(0o755)
+    return folder
+
+
+def run_script(folder, *arguments):
+    environment = {"PATH": f"{folder.parent}:{os.environ['PATH']}"}
+    command = ["sh", f"{folder.name}/time.sh", *arguments]
+    return subprocess.run(command, cwd=folder.parent, env=environment, capture_output=True, text=True)
+
+
+def test_each_block_becomes_a_layer(folder):
+    done = run_script(folder, "--fp16", "--shapes=a b")
+    assert (done.returncode, done.stdout.count("no dla1"), done.stdout.count("failed")) == (1, 1, 1)
+    assert (
+        "<--useDLACore=0><--allowGPUFallback><--fp16><--shapes=a b>" in (folder / "profiles/dla0/stem.log").read_text()
+    )
+    assert not list(folder.parent.rglob("hit"))
+
+    table = import_files("trtexec", folder, margin=1)
+    odd = table.layers[1].name
+    assert [(layer.time, layer.transfer, layer.after) for layer in table.layers] == [
+        ({"gpu": 2, "dla0": 10.1}, {}, None),
+        ({"gpu": 3, "dla0": 20}, {"gpu": 0.5, "dla0": 0.2}, None),
+        ({"gpu": 4}, {"gpu": 0.5}, ["stem"]),  # a part of it fell back
+        ({"gpu": 5}, {"gpu": 0.5}, [odd, "side"]),  # all of it did
+        ({"gpu": 6}, {}, None),  # trtexec failed
+    ]
+    assert sorted(note.split('"')[1] for note in table.notes) == ["head", "join", "side"]
+    assert [device.name for device in table.workload(rate=1).segmented_devices()] == ["dla0"]
+
+    (folder / "table.csv").write_text(table.to_csv())
+    task = {"name": "t", "rate": 1, "layers": "table.csv"}
+    (folder / "workload.json").write_text(json.dumps({"devices": table.devices, "tasks": [task]}))
+    assert layerplan.load(folder / "workload.json").tasks[0].layers == table.layers
+
+
+def test_profiles_must_be_there_and_be_of_these_blocks(folder):
+    with pytest.raises(layerplan.InputError, match=r"run `sh time\.sh`"):
+        import_files("trtexec", folder)
+    assert run_script(folder, "npu").returncode == 2
+    assert run_script(folder, "gpu").returncode == 0
+    assert import_files("trtexec", folder).devices == ["gpu"]
+    index = json.loads((folder / "blocks.json").read_text())
+    index["blocks"][0]["outputs"] = ["another"]
+    (folder / "blocks.json").write_text(json.dumps(index))
+    with pytest.raises(layerplan.InputError, match="before the model was split anew"):
+        import_files("trtexec", folder)
