@@ -39,8 +39,13 @@ if TYPE_CHECKING:
     from layerplan.instances.selection.selection import SelectionTask as SelectionTask
     from layerplan.instances.selection.selection import Variant as Variant
     from layerplan.reports.exporting import export as export
+    from layerplan.reports.governor.governing import govern as govern
     from layerplan.reports.page import report as report
     from layerplan.reports.study.runner import compare as compare
+    from layerplan.runtime.governor.decision import Decision as Decision
+    from layerplan.runtime.governor.governor import Governor as Governor
+    from layerplan.runtime.governor.replay.playing import Replay as Replay
+    from layerplan.runtime.governor.sensors import Sensors as Sensors
     from layerplan.strategies.mapping.arrivals import simulate as simulate
     from layerplan.strategies.mapping.live import Admission as Admission
     from layerplan.strategies.mapping.live import LiveAccelerator as LiveAccelerator
@@ -67,8 +72,13 @@ _NAMES = {
     "instances.selection.choice": ["SelectionResult"],
     "instances.selection.selection": ["Scoring", "Selection", "SelectionTask", "Variant"],
     "reports.exporting": ["export"],
+    "reports.governor.governing": ["govern"],
     "reports.page": ["report"],
     "reports.study.runner": ["compare"],
+    "runtime.governor.decision": ["Decision"],
+    "runtime.governor.governor": ["Governor"],
+    "runtime.governor.replay.playing": ["Replay"],
+    "runtime.governor.sensors": ["Sensors"],
     "strategies.mapping.arrivals": ["simulate"],
     "strategies.mapping.live": ["Admission", "LiveAccelerator"],
 }

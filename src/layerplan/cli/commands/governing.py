@@ -1,5 +1,73 @@
-"""Commands."""
+"""`layerplan govern`."""
 
-from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
 
-COMMANDS: list[Callable[..., None]] = []
+from typer import Option
+
+from layerplan.cli import options
+from layerplan.instances.errors import InputError, quoted
+
+
+def govern(
+    levels: Annotated[
+        Path, Option(metavar="FILE", help="The result of plan --ladder, or footprints and scores of your own.")
+    ],
+    trace: Annotated[Path, Option(metavar="FILE", help="A CSV of the shares that others use, or a tegrastats log.")],
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=COLUMN/FULL", help="Use another column, as in compute=cpu_pct/100. May be repeated."),
+    ] = None,
+    power_budget: Annotated[float | None, Option(metavar="WATTS", help="The full scale of a tegrastats log.")] = None,
+    interval: Annotated[
+        float | None, Option(metavar="SECONDS", help="Between samples, in place of the trace's own times.")
+    ] = None,
+    overload_cost: Annotated[
+        float | None, Option(metavar="SCORE", help="Of a second of overload.  [default: 10 spans of the scores]")
+    ] = None,
+    switch_cost: Annotated[
+        float | None, Option(metavar="SCORE", help="Of one switch.  [default: 3.3 spans of the scores]")
+    ] = None,
+    as_json: options.AsJson = False,
+    output: options.SavedResult = None,
+    report: options.SavedReport = None,
+) -> None:
+    """Replay a resource trace through the governor, beside three simpler rules.
+
+    The CSV has the column seconds, and any of compute, memory, power and slowdown.
+    """
+    from layerplan.reports.governor import governing, view
+    from layerplan.reports.terminal import print_table
+
+    replay = governing.govern(
+        levels,
+        trace,
+        columns=_mapped(column or []),
+        power_budget=power_budget,
+        interval=interval,
+        overload_cost=overload_cost,
+        switch_cost=switch_cost,
+        output=output,
+        report=report,
+    )
+    if as_json:
+        print(replay.to_json())
+        return
+    print(view.summary(replay))
+    print_table(view.policies(replay))
+    for note in replay.trace.notes:
+        print(f"\nnote: {note}")
+
+
+def _mapped(settings: list[str]) -> dict[str, str]:
+    formulas: dict[str, str] = {}
+    for setting in settings:
+        name, _, formula = (part.strip() for part in setting.partition("="))
+        if not formula:
+            raise InputError(f"--column: {quoted(setting)} names no column; write it as compute=cpu_pct/100")
+        if formulas.setdefault(name.casefold(), formula) != formula:
+            raise InputError(f"--column: {quoted(name)} is given twice; keep one")
+    return formulas
+
+
+COMMANDS = [govern]

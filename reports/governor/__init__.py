@@ -1,0 +1,1 @@
+"""A replay of the governor as tables and as a page."""

@@ -1,0 +1,46 @@
+"""`layerplan.govern`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from layerplan.api.loading import FilePath
+from layerplan.instances.files.documents import Document
+from layerplan.instances.files.output import require_writable, write_text
+from layerplan.instances.result import Result
+from layerplan.reports.governor.view import page
+from layerplan.runtime.governor.replay.levels import ladder_in, read_ladder
+from layerplan.runtime.governor.replay.playing import Replay, replay
+from layerplan.runtime.governor.replay.trace import read_trace
+
+
+def govern(
+    levels: FilePath | Result | Document,
+    trace: FilePath,
+    *,
+    columns: Mapping[str, str] | None = None,
+    power_budget: float | None = None,
+    interval: float | None = None,
+    overload_cost: float | None = None,
+    switch_cost: float | None = None,
+    output: FilePath | None = None,
+    report: FilePath | None = None,
+) -> Replay:
+    """Replay a CSV trace or a tegrastats log through the governor and three simpler rules.
+
+    `levels` is the result of a plan with a ladder, a file of that or of written levels, or such a file's content.
+    `columns` maps the trace's own columns, as in `{"compute": "cpu_pct/100"}`. `power_budget` is in watts.
+    """
+    saved, drawn = (None if path is None else Path(path) for path in (output, report))
+    if isinstance(levels, Result | dict):
+        require_writable([saved, drawn], [Path(trace)])
+        document = levels.model_dump(mode="json") if isinstance(levels, Result) else levels
+        ladder = ladder_in(document, overload_cost, switch_cost)
+    else:
+        require_writable([saved, drawn], [Path(trace), Path(levels)])
+        ladder = read_ladder(Path(levels), overload_cost, switch_cost)
+    played = replay(ladder, read_trace(Path(trace), columns or {}, power_budget, interval))
+    if saved:
+        write_text(saved, played.to_json() + "\n")
+    if drawn:
+        write_text(drawn, page(played, f"The governor on {Path(trace).name}"))
+    return played

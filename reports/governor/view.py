@@ -1,0 +1,55 @@
+"""A replay in words and tables."""
+
+from layerplan.reports.governor.plot import timeline
+from layerplan.reports.parts import Cell, Table, counted, shown
+from layerplan.runtime.governor.replay.playing import Replay
+
+MOST_SWITCHES = 2000
+
+
+def summary(replay: Replay) -> str:
+    ours = replay.courses["governor"].outcome
+    return (
+        f"In {shown(round(replay.seconds, 1))} s ({counted(len(replay.trace.seconds), 'sample')}) the governor "
+        f"switched {counted(ours.switches, 'time')} and was overdrawn for {shown(round(ours.overload_seconds, 1))} s."
+    )
+
+
+def policies(replay: Replay) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            name,
+            f"{x.regret:.4f}",
+            x.outcome.switches,
+            f"{x.outcome.overload_seconds:.1f}",
+            f"{x.outcome.mean_score:.3f}",
+        ]
+        for name, x in replay.courses.items()
+    ]
+    return Table("Policies", ["policy", "regret", "switches", "overload (s)", "mean score"], rows)
+
+
+def switches(replay: Replay) -> Table:
+    start = float(replay.trace.seconds[0])
+    rows: list[list[Cell]] = [
+        [f"{(x.seconds or 0.0) - start:.1f}", f"{x.previous_level} -> {x.level}", f"{x.swing_index:.1f}", x.reason]
+        for x in replay.switches[:MOST_SWITCHES]
+    ]
+    cut = f", the first {MOST_SWITCHES:,}" if len(replay.switches) > MOST_SWITCHES else ""
+    return Table(f"The governor's switches{cut}", ["seconds", "level", "swing index", "reason"], rows)
+
+
+def page(replay: Replay, title: str) -> str:
+    from layerplan.reports.page import render
+
+    return render(
+        "governor.html",
+        title=title,
+        plotly_url=None,
+        summary=summary(replay),
+        notes=replay.trace.notes,
+        ladder=replay.ladder,
+        figures=[timeline(replay)],
+        policies=policies(replay),
+        switches=switches(replay),
+    )

@@ -1,0 +1,120 @@
+"""One resource's load, followed through its sensor's lag and noise.
+
+A Kalman filter with two states: the mean `load` at the present level, and what the sensor has `seen` of it so far.
+"""
+
+import math
+
+from layerplan.runtime.governor.learning.lag import Lag
+from layerplan.runtime.governor.tuning import Tuning
+
+LEAST_NOISE = 0.002**2
+FIRST_SAMPLES = 6.0
+"""The weight of the first guesses at noise and ripple."""
+
+
+class Tracker:
+    def __init__(self, tuning: Tuning) -> None:
+        self.tuning = tuning
+        self.lag = Lag()
+        self.started = False
+        self.load = self.seen = 0.0
+        self.variance = 0.0
+        """Of `load`."""
+        self.ripple = tuning.first_ripple
+        """The standard deviation of the true load about its mean."""
+        self.creep = 0.0
+        """How far recent readings have been above those expected."""
+        self.pressure = 0.0
+        """The same in standard deviations."""
+        self.scatter = tuning.first_noise**2 + tuning.first_ripple**2
+        """The variance of a reading about the mean."""
+        self._lasting = tuning.first_ripple**2  # the part of the scatter that carries over to the next sample
+        self._seen_variance = self._covariance = 0.0
+        self._reading = self._surprise = self._last_surprise = self._speed = self._intervals = 0.0
+        self._samples, self._unsettled = FIRST_SAMPLES, 0.0
+
+    def compare(self, reading: float, seconds: float, usual_seconds: float) -> float:
+        """Move `seconds` on. Returns how far the reading is above the one expected, in standard deviations."""
+        if not self.started:
+            self.started, self.load, self.seen = True, reading, reading
+            self.variance = self._seen_variance = self._covariance = 100 * self.scatter
+        tuning, lag = self.tuning, self.lag
+        self._intervals = seconds / usual_seconds
+        kept = math.pow(1 - lag.speed, self._intervals)
+        speed, gap = 1 - kept, self.load - self.seen
+        drift = min(0.3, seconds / tuning.memory_seconds)
+        self.variance += self._noise() * drift * drift
+        self.seen += speed * gap
+        self._seen_variance = (
+            kept * (kept * self._seen_variance + 2 * speed * self._covariance)
+            + speed * speed * self.variance
+            + self._unsettled * gap * gap * (lag.variance + tuning.lag_doubt * tuning.lag_doubt)
+        )
+        self._covariance = kept * self._covariance + speed * self.variance
+        self._unsettled *= 0.8
+        self._reading, self._surprise, self._speed = reading, reading - self.seen, speed
+        return self._surprise / math.sqrt(self._seen_variance + self.scatter)
+
+    def absorb(self, jumped: bool) -> None:
+        """Take in the reading just compared. After a jump, the past says little about the load."""
+        tuning, surprise = self.tuning, self._surprise
+        self._learn_noise(jumped)
+        if jumped:
+            self._doubt(4 * surprise * surprise / max(0.01, self._speed * self._speed))
+            self.creep, self._unsettled = 0.0, 1.0
+        else:
+            weight = tuning.creep_weight
+            self.creep += weight * (surprise * self.scatter / (self.scatter + self._seen_variance) - self.creep)
+            self.pressure = self.creep / math.sqrt(self.scatter * weight / (2 - weight) + 0.6 * max(0.0, self._lasting))
+            if abs(self.pressure) > tuning.creep_deviations:
+                self._doubt(2 * self.creep * self.creep)
+                self.creep = 0.0
+        total = self._seen_variance + (self.scatter if jumped else self._noise())
+        seen_gain, load_gain = self._seen_variance / total, self._covariance / total
+        self.seen += seen_gain * surprise
+        self.load += load_gain * surprise
+        self.variance = max(1e-12, self.variance - load_gain * self._covariance)
+        self._covariance *= 1 - seen_gain
+        self._seen_variance *= 1 - seen_gain
+        if self.lag.listening:
+            self.lag.hear(self._intervals, self._reading, self.scatter)
+
+    def shift(self, step: float, step_variance: float, calm: bool) -> None:
+        """We have switched, which should change the load by `step`."""
+        if self.lag.listening:
+            self.lag.conclude(self.scatter)
+        self.load += step
+        self.variance += step_variance
+        self._unsettled = 1.0
+        if calm and step * step > 4 * self.scatter:
+            self.lag.listen(self.seen, self.load - self.seen, self.variance)
+
+    def settled_reading(self) -> float:
+        """The last reading, had the sensor caught up."""
+        return self._reading + self.load - self.seen
+
+    def _noise(self) -> float:
+        return self.scatter + self.tuning.ripple_samples * max(0.0, self._lasting)
+
+    def _doubt(self, variance: float) -> None:
+        self.variance += variance
+        self._covariance += self._speed * variance
+        self._seen_variance += self._speed * self._speed * variance
+
+    def _learn_noise(self, jumped: bool) -> None:
+        """Sensor noise is new in each sample; what carries over from one to the next is the load's own ripple."""
+        tuning = self.tuning
+        self._samples = min(tuning.noise_samples, self._samples + 1)
+        if jumped:  # one jump must not pass for noise, but a run of them is noise
+            self.scatter += 3 * self.scatter / self._samples
+            self._last_surprise = 0.0
+            return
+        trust = self.scatter / (self.scatter + self._seen_variance)
+        surprise, weight = self._surprise * math.sqrt(trust), trust / self._samples
+        self.scatter = max(LEAST_NOISE, self.scatter + weight * (surprise * surprise - self.scatter))
+        self._lasting += weight * (surprise * self._last_surprise - self._lasting)
+        self._last_surprise = surprise
+        lasting = min(self.scatter, max(0.0, self._lasting))
+        fresh = self.scatter - lasting
+        self.ripple = math.sqrt(lasting + fresh * fresh / (fresh + tuning.believable_noise * tuning.believable_noise))

@@ -1,0 +1,39 @@
+"""How long our threads stood ready to run while their core ran something else."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from layerplan.runtime.governor.machine.files import text
+
+CORE_FIELD = 36
+"""`processor`, the 39th field of a thread's stat file, counted from the first after the thread's name."""
+
+
+class Waiting:
+    def __init__(self, processes: list[Path]) -> None:
+        self._processes = processes
+        self._waited: dict[Path, int] = {}
+        self.seconds_by_core()
+
+    def seconds_by_core(self) -> dict[int, float]:
+        """Since the last call. A thread's wait is booked to the core that it last ran on."""
+        before, self._waited = self._waited, {}
+        by_core: dict[int, float] = defaultdict(float)
+        for thread in self._threads():
+            if len(counts := text(thread / "schedstat").split()) < 2:
+                continue
+            self._waited[thread] = nanoseconds = int(counts[1])
+            if (waited := nanoseconds - before.get(thread, 0)) > 0:
+                fields = text(thread / "stat").rpartition(")")[2].split()
+                if len(fields) > CORE_FIELD:
+                    by_core[int(fields[CORE_FIELD])] += waited / 1e9
+        return by_core
+
+    def _threads(self) -> list[Path]:
+        threads: list[Path] = []
+        for process in self._processes:
+            try:
+                threads += (process / "task").iterdir()
+            except OSError:  # it has ended, or there is no /proc
+                continue
+        return threads

@@ -1,0 +1,1 @@
+"""A recorded trace, played through the governor and through three simpler rules."""

@@ -1,0 +1,1 @@
+"""The five stages: jumps, reversals, swing, suppression and release."""
