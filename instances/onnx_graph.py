@@ -22,11 +22,11 @@ class Operator(NamedTuple):
 
 def read_operators(path: Path) -> list[Operator]:
     """In an order in which they can run. Operators that only compute constants are left out."""
-    graph = _load(path).graph
+    graph = load_model(path).graph
     live = {tensor.name for tensor in graph.input} - {tensor.name for tensor in graph.initializer}
     operators, names = [], set[str]()
     for position, node in enumerate(graph.node):
-        inputs = [tensor for tensor in dict.fromkeys(_reads(node)) if tensor in live]
+        inputs = [tensor for tensor in dict.fromkeys(tensors_read(node)) if tensor in live]
         if inputs and node.op_type not in READS_ONLY_SHAPES:
             name = CONTROL_CHARACTER.sub(" ", node.name).strip() or f"{node.op_type}_{position}"
             while name in names:
@@ -39,15 +39,16 @@ def read_operators(path: Path) -> list[Operator]:
     return operators
 
 
-def _reads(node: Any) -> Iterator[str]:
+def tensors_read(node: Any) -> Iterator[str]:
     """The branches of If and the bodies of Loop read tensors from outside without listing them."""
     yield from node.input
     for attribute in node.attribute:
         for inner in attribute.g.node:
-            yield from _reads(inner)
+            yield from tensors_read(inner)
+        yield from (tensor.name for tensor in attribute.g.output)
 
 
-def _load(path: Path) -> Any:
+def load_model(path: Path) -> Any:
     require_extra("onnx", "onnx", "reading an ONNX model")
     import onnx
 

@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 from layerplan.instances import limits
 from layerplan.instances.errors import InputError, quoted, unknown
 from layerplan.instances.files.documents import Document
+from layerplan.instances.scheduling.provenance import Profile
 from layerplan.instances.scheduling.workload import Hardware, Layer, Task, Workload
 from layerplan.instances.selection.selection import Amounts, Score, Scoring, Selection, Variant
 from layerplan.instances.validation import validated
@@ -20,6 +21,7 @@ MOST_VARIANTS_PER_TASK = 100
 
 
 class PlanVariant(Variant):
+    profile: Profile | None = None
     layers: list[Layer] = Field(default_factory=list, fail_fast=True)
 
 
@@ -91,7 +93,9 @@ class Plan(Hardware):
         idle = [Layer(name="idle", time=dict.fromkeys(self.device_names(), 0.0))]
         keys = Task.model_fields.keys() - {"layers"}
         tasks: list[Document] = [
-            task.model_dump(include=keys, exclude_defaults=True) | {"layers": variant.layers if variant else idle}
+            task.model_dump(include=keys, exclude_defaults=True)
+            | {"layers": variant.layers if variant else idle}
+            | ({"model": variant.model, "profile": variant.profile} if variant and variant.profile else {})
             for task, variant in zip(self.tasks, variants, strict=True)
         ]
         board = {key: getattr(self, key) for key in Hardware.model_fields.keys() - {"origin"}}

@@ -28,6 +28,7 @@ from layerplan.instances.fields import (
     require_distinct,
     spelled,
 )
+from layerplan.instances.scheduling.provenance import Machine, Profile
 from layerplan.instances.scheduling.timing import Timing, work_out_timings
 
 Unit = Literal["s", "ms", "us"]
@@ -80,6 +81,8 @@ class Layer(Data):
     """The delay before a start on a device after a predecessor ran elsewhere: a number, or a table by source."""
     after: Names | None = None
     """Earlier layers that must end first. None means the layer above."""
+    cut: list[str] | None = None
+    """The tensors of the task's `model` at which the layer ends."""
 
     @model_validator(mode="before")
     @classmethod
@@ -119,6 +122,9 @@ class Task(Data):
     after: Names = Field(default_factory=list)
     """Tasks of the same period, whose job must end before this task's starts."""
     weight: Exact = Fraction(1)
+    model: str | None = None
+    """The ONNX file, relative to the workload, that `run` and `split` cut into the layers."""
+    profile: Profile | None = None
     layers: list[Layer] = Field(default_factory=list, fail_fast=True)
 
     @model_validator(mode="after")
@@ -173,6 +179,7 @@ class Hardware(Problem):
 
     unit: Annotated[Unit, BeforeValidator(_unit)] = "ms"
     devices: list[Annotated[SerializeAsAny[str | Device], PlainValidator(_device)]] = Field(fail_fast=True)
+    machine: Machine | None = None
 
     def device_names(self) -> list[str]:
         return [device if isinstance(device, str) else device.name for device in self.devices]

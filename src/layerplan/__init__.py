@@ -41,11 +41,20 @@ if TYPE_CHECKING:
     from layerplan.reports.exporting import export as export
     from layerplan.reports.governor.governing import govern as govern
     from layerplan.reports.page import report as report
+    from layerplan.reports.runtime.page import report_run as report_run
     from layerplan.reports.study.runner import compare as compare
+    from layerplan.runtime.execution.executor import Executor as Executor
+    from layerplan.runtime.execution.jobs import Job as Job
+    from layerplan.runtime.execution.jobs import JobDroppedError as JobDroppedError
+    from layerplan.runtime.execution.measurements import Measurements as Measurements
+    from layerplan.runtime.execution.trial import run as run
     from layerplan.runtime.governor.decision import Decision as Decision
     from layerplan.runtime.governor.governor import Governor as Governor
     from layerplan.runtime.governor.replay.playing import Replay as Replay
     from layerplan.runtime.governor.sensors import Sensors as Sensors
+    from layerplan.runtime.profiling.profiler import profile as profile
+    from layerplan.runtime.splitting import split as split
+    from layerplan.runtime.splitting import split_model as split_model
     from layerplan.strategies.mapping.arrivals import simulate as simulate
     from layerplan.strategies.mapping.live import Admission as Admission
     from layerplan.strategies.mapping.live import LiveAccelerator as LiveAccelerator
@@ -74,11 +83,18 @@ _NAMES = {
     "reports.exporting": ["export"],
     "reports.governor.governing": ["govern"],
     "reports.page": ["report"],
+    "reports.runtime.page": ["report_run"],
     "reports.study.runner": ["compare"],
+    "runtime.execution.executor": ["Executor"],
+    "runtime.execution.jobs": ["Job", "JobDroppedError"],
+    "runtime.execution.measurements": ["Measurements"],
+    "runtime.execution.trial": ["run"],
     "runtime.governor.decision": ["Decision"],
     "runtime.governor.governor": ["Governor"],
     "runtime.governor.replay.playing": ["Replay"],
     "runtime.governor.sensors": ["Sensors"],
+    "runtime.profiling.profiler": ["profile"],
+    "runtime.splitting": ["split", "split_model"],
     "strategies.mapping.arrivals": ["simulate"],
     "strategies.mapping.live": ["Admission", "LiveAccelerator"],
 }

@@ -1,5 +1,174 @@
-"""Commands."""
+"""`layerplan profile`, `split` and `run`."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
 
-COMMANDS: list[Callable[..., None]] = []
+import typer
+from typer import Argument, Option
+
+import layerplan
+from layerplan.cli import options
+from layerplan.instances.errors import InputError, quoted
+
+Blocks = Annotated[int | None, Option(metavar="N", help="Blocks to cut each model into.  [default: 8, or as needed]")]
+Shapes = Annotated[
+    list[str] | None,
+    Option(metavar="INPUT=1x3x224x224", help="A free input's shape, or a named dimension's size. Repeat for more."),
+]
+Devices = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=KIND", help="Such as big=cpu:4-7, gpu=cuda:0, gpu=tensorrt:0 or dla=dla:0. Repeat for more."),
+]
+Level = Annotated[int | None, Option(metavar="N", help="Take this level of a ladder; 0 is the lightest.")]
+
+
+def profile(
+    models: Annotated[list[str], Argument(metavar="[NAME=]MODEL.onnx[@RATE]...", show_default=False)],
+    device: Devices = None,
+    blocks: Blocks = None,
+    shape: Shapes = None,
+    weight: Annotated[list[str] | None, Option(metavar="TASK=N", help="A task's weight. Repeat for more.")] = None,
+    deadline: Annotated[list[str] | None, Option(metavar="TASK=MS", help="A task's deadline. Repeat for more.")] = None,
+    runs: Annotated[int | None, Option(metavar="N", help="Runs to time.  [default: 100, or 30 s]")] = None,
+    quantile: Annotated[float | None, Option(metavar="Q", help="Of each block's times.  [default: 0.95]")] = None,
+    margin: Annotated[float | None, Option(metavar="FACTOR", help="On that quantile.  [default: 1.2]")] = None,
+    output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="YAML or JSON, by its name.")] = None,
+) -> None:
+    """Measure layer times on this machine, and write a workload.
+
+    RATE is in Hz. A selection file in place of a model gives a task with variants. With no --device, the machine's
+    own are detected. With no -o, the workload goes to standard output.
+    """
+    from layerplan.instances.files.problems import problem_text
+    from layerplan.reports.runtime.tables import profile_table
+    from layerplan.reports.terminal import print_table
+
+    with _filling("profiling") as progress:
+        problem = layerplan.profile(
+            models,
+            output,
+            devices=_pairs("--device", device, "a=cpu:0", lone_is_named=True),
+            shapes=_pairs("--shape", shape, "input=1x3x224x224"),
+            weights=_pairs("--weight", weight, "detector=20"),
+            deadlines=_pairs("--deadline", deadline, "detector=25"),
+            on_progress=progress,
+            **options.given(blocks=blocks, runs=runs, quantile=quantile, margin=margin),
+        )
+    if output:
+        print(f"wrote {output}; next, `layerplan {'plan' if isinstance(problem, layerplan.Plan) else 'schedule'}` it")
+        print_table(profile_table(problem))
+    else:
+        sys.stdout.buffer.write(problem_text(problem).encode())
+    for note in (problem.origin or {}).get("notes", ()):
+        print(f"note: {note}", file=sys.stderr)
+
+
+def split(
+    source: Annotated[Path, Argument(metavar="MODEL.onnx | WORKLOAD", show_default=False)],
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write to.")],
+    result: Annotated[Path | None, Argument(metavar="[RESULT]", show_default=False)] = None,
+    blocks: Blocks = None,
+    shape: Shapes = None,
+    level: Level = None,
+) -> None:
+    """Write one ONNX file per block of a model, or per segment of a schedule.
+
+    A model's blocks come with a script that times them with trtexec, for `layerplan import`.
+    """
+    from layerplan.reports.parts import counted
+
+    if result:
+        if blocks is not None or shape:
+            raise InputError("a schedule's blocks and shapes are those of its workload; leave out --blocks and --shape")
+        segments = layerplan.split(layerplan.load(source), result, output, level=level)
+        print(f"wrote {counted(len(segments), 'segment')} to {output}, which segments.json lists")
+    elif source.suffix.lower() in (".json", ".yaml", ".yml") or level is not None:
+        raise InputError(f"{source}: give the schedule too, as in `layerplan split WORKLOAD RESULT -o DIR`")
+    else:
+        index = layerplan.split_model(
+            source, output, blocks=blocks, shapes=_pairs("--shape", shape, "input=1x3x224x224")
+        )
+        print(f"wrote {counted(len(index.blocks), 'block')} to {output}")
+        print("next, run its time.sh on the board, and `layerplan import trtexec` the folder")
+
+
+def run(
+    workload: Annotated[Path, Argument(metavar="WORKLOAD", help="As `layerplan profile` wrote it.")],
+    result: Annotated[
+        Path | None, Argument(metavar="[RESULT]", help="Its schedule or plan.", show_default=False)
+    ] = None,
+    duration: Annotated[float, Option(metavar="SECONDS", help="How long to release jobs for.")] = 10.0,
+    policy: Annotated[str, Option(metavar="NAME", help="plan, priority, or the baseline: threads.")] = "plan",
+    pack: Annotated[bool, Option("--pack", help="Under priority, run jobs together where that is faster.")] = False,
+    govern: Annotated[
+        bool, Option("--govern", help="Move along the ladder as the machine's headroom changes.")
+    ] = False,
+    power_budget: Annotated[float | None, Option(metavar="WATTS", help="For --govern, with a power sensor.")] = None,
+    level: Level = None,
+    device: Devices = None,
+    seed: Annotated[int, Option(metavar="N", help="Of the sporadic tasks' arrivals.")] = 0,
+    as_json: options.AsJson = False,
+    output: options.SavedResult = None,
+    report: options.SavedReport = None,
+) -> None:
+    """Execute a schedule on ONNX Runtime, and report the measured responses.
+
+    Ctrl-C stops it and keeps the measurements. Misses exit with 0, and a block that raises with 1.
+    """
+    from layerplan.instances.files.output import require_writable, write_text
+    from layerplan.runtime.execution.trial import require_duration, run_for
+
+    require_duration(duration)
+    problem = layerplan.load(workload)
+    setup = options.given(policy=policy, pack=pack, govern=govern, power_budget=power_budget, level=level)
+    executor = layerplan.Executor(problem, result, devices=_pairs("--device", device, "a=cpu:0"), **setup)
+    require_writable([output, report], [*problem.sources, *executor.files, *filter(None, [result])])
+    for warning in (warnings := list(executor.notes)):
+        print(f"warning: {warning}", file=sys.stderr)
+    with _filling("running") as progress:
+        measured = run_for(executor, duration, seed, progress)
+    try:
+        if output:
+            write_text(output, measured.to_json() + "\n")
+        if report:
+            layerplan.report_run(measured, report, f"Run of {workload.name}")
+    finally:  # a full disk must not cost the measurements
+        if as_json:
+            print(measured.to_json())
+        else:
+            from layerplan.reports.runtime.terminal import print_run
+
+            print_run(measured, measured.notes[len(warnings) :])
+    raise typer.Exit(int(bool(measured.errors)))
+
+
+@contextmanager
+def _filling(what: str) -> Iterator[Callable[[float], None]]:
+    """A bar that is drawn only when it moves, since a thread that redraws it would disturb what is being timed."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(
+        console=Console(stderr=True), auto_refresh=False, transient=True, disable=not sys.stderr.isatty()
+    ) as bars:
+        bar = bars.add_task(what, total=1)
+        yield lambda share: bars.update(bar, completed=share, refresh=True)
+
+
+def _pairs(option: str, given: list[str] | None, example: str, lone_is_named: bool = False) -> dict[str, str]:
+    """With `lone_is_named`, `cpu:0` stands for `cpu0=cpu:0`."""
+    pairs = {}
+    for text in given or ():
+        name, equals, value = (part.strip() for part in text.rpartition("="))
+        if not equals and not lone_is_named:
+            raise InputError(f"{option}: {quoted(text)} has no name; write it as in {option} {example}")
+        if (name := name if equals else value.replace(":", "")) in pairs:
+            raise InputError(f"{option}: {quoted(name)} is given twice; keep one")
+        pairs[name] = value
+    return pairs
+
+
+COMMANDS = [profile, split, run]

@@ -1,0 +1,127 @@
+"""The executor beside free-running threads and a plain ONNX Runtime call, on the onnx package's light models."""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import onnx
+from protocol import OUT, run_sections, show
+
+import layerplan
+from layerplan.instances.files.output import write_text
+from layerplan.reports.runtime.tables import switch_table, task_table
+from layerplan.runtime.devices import parse_devices, usable_cores
+from layerplan.runtime.models.file import ModelFile
+from layerplan.runtime.onnx_runtime import ort
+
+LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
+PERIODS = {"squeezenet": 1, "shufflenet": 2, "inception_v1": 8, "resnet50": 8}
+FILES = {name: LIGHT / f"light_{name}.onnx" for name in PERIODS}
+BOARD = {name: f"cpu:{core}" for name, core in zip("ab", usable_cores(), strict=False)}
+FILL, WEIGHT, ROUNDS = 0.7, 20, 3
+
+
+def profiled(names):
+    workload = layerplan.profile([f"{name}={FILES[name]}" for name in names], devices=BOARD, blocks=16)
+    document = json.loads(workload.to_json())
+    return document, {task.name: sum(layer.time["a"] for layer in task.layers) for task in workload.tasks}
+
+
+class Plain:
+    """The uncut file in a session of its own, on one pinned core."""
+
+    def __init__(self, name):
+        options, file = ort.SessionOptions(), ModelFile(FILES[name])
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        self.session, self.inputs = ort.InferenceSession(FILES[name], options), file.sample(file.shapes({}))
+
+    def median(self, seconds, period=0.0):
+        """In ms. With no period, the calls are back to back, which is the fastest that they get."""
+
+        def calls():
+            times, began = [], time.perf_counter()
+            while (start := time.perf_counter()) < began + seconds:
+                self.session.run(None, self.inputs)
+                times.append(time.perf_counter() - start)
+                time.sleep(max(0.0, period - times[-1]))
+            return 1000 * statistics.median(times)
+
+        return parse_devices(BOARD)[0].call(calls)
+
+
+def mix(options):
+    document, times = profiled(PERIODS)
+    base = round(sum(times[name] / ratio for name, ratio in PERIODS.items()) / (2 * FILL), 2)
+    for task in document["tasks"]:
+        task["period"] = round(base * PERIODS[task["name"]], 2)
+    document["tasks"][0]["weight"] = WEIGHT
+    workload = layerplan.Workload(**document)
+    result, alone = layerplan.solve(workload, time_limit=3), Plain("squeezenet").median(1)
+    runs = {policy: [] for policy in ("plan", "priority", "threads")}
+    for _ in range(ROUNDS):
+        for policy, own in runs.items():
+            own.append(layerplan.run(workload, result, options.seconds, policy=policy).tasks)
+    rows = [
+        [f"{policy}: {same[0].name}", f"{statistics.median(task.median for task in same):.2f}"]
+        + [" / ".join(f"{task.p99:.2f}" for task in same), same[0].deadline]
+        + [f"{sum(task.misses for task in same)} of {sum(task.jobs for task in same)}"]
+        for policy, own in runs.items()
+        for same in zip(*own, strict=True)
+    ]
+    show("Four models on two cores", ["task", "median (ms)", "p99 of each run (ms)", "deadline (ms)", "misses"], rows)
+    excess = {policy: statistics.median(tasks[0].p99 for tasks in own) - alone for policy, own in runs.items()}
+    rows = [[policy, f"{value:.2f}", f"{value / excess['threads']:.2f}"] for policy, value in excess.items()]
+    show(f"SqueezeNet's p99 beyond its {alone:.2f} ms alone", ["policy", "ms", "of threads'"], rows)
+
+
+def alone(_):
+    rows = []
+    for name in FILES:
+        began = time.perf_counter()
+        document, times = profiled([name])
+        seconds, period = time.perf_counter() - began, round(1.2 * times[name], 2)
+        document["tasks"][0]["period"] = period
+        workload, plain = layerplan.Workload(**document), Plain(name)
+        result = layerplan.solve(workload, time_limit=0.5)
+        trials = [
+            (plain.median(0.5), plain.median(0.5, period / 1000), layerplan.run(workload, result, 0.5).tasks[0].median)
+            for _ in range(ROUNDS)
+        ]
+        hot, paced, ours = map(statistics.median, zip(*trials, strict=True))
+        rows.append([name, f"{seconds:.1f}", *(f"{x:.2f}" for x in (hot, paced, ours, ours / hot))])
+    columns = ["model", "profile (s)", "plain call (ms)", "at the same rate (ms)", "response (ms)", "of a plain call"]
+    show("One model alone", columns, rows)
+
+
+def govern(_):
+    """A busy loop in another process takes the device's core from 20 s to 40 s."""
+    variants = [
+        {"name": name, "score": score, "model": str(FILES[name])}
+        for name, score in {"shufflenet": 0.66, "inception_v1": 0.70, "resnet50": 0.76}.items()
+    ]
+    write_text(OUT / "ladder.json", json.dumps({"tasks": [{"name": "classify", "variants": variants}]}))
+    plan = layerplan.profile(f"{OUT / 'ladder.json'}@20", devices={"a": BOARD["a"]}, runs=20)
+    spin = f"import os; os.sched_setaffinity(0, [{usable_cores()[0]}])\nwhile True: pass"
+    with layerplan.Executor(plan, layerplan.solve(plan, ladder=True, time_limit=1), govern=True) as executor:
+        time.sleep(20)
+        with subprocess.Popen([sys.executable, "-c", spin]) as rival:
+            try:
+                time.sleep(20)
+            finally:
+                rival.kill()
+        time.sleep(25)
+    measured = executor.measurements()
+    layerplan.report_run(measured, OUT / "governed.html")
+    for table in switch_table(measured), task_table(measured):
+        show(table.title, table.columns, table.rows)
+
+
+if __name__ == "__main__":
+    run_sections(
+        __doc__,
+        {"mix": mix, "alone": alone, "govern": govern},
+        lambda parser: parser.add_argument("--seconds", type=float, default=10, help="Of each run of the mix."),
+    )

@@ -1,0 +1,1 @@
+"""Profiles and runs, for a person."""

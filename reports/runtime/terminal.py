@@ -1,0 +1,21 @@
+"""A run for a person at a terminal."""
+
+from rich.console import Console
+from rich.text import Text
+
+from layerplan.reports.runtime import tables
+from layerplan.reports.terminal import print_table
+from layerplan.runtime.execution.measurements import Measurements
+
+STYLES = {"on time": "bold green", "late": "bold yellow", "failed": "bold red"}
+
+
+def print_run(run: Measurements, notes: list[str]) -> None:
+    console, (word, sentence) = Console(soft_wrap=True), tables.verdict(run)
+    console.print(Text.assemble((word, STYLES[word]), ": ", sentence))
+    print_table(tables.task_table(run))
+    if run.switches:
+        print_table(tables.switch_table(run))
+    for label, style, texts in ("error", "bold red", tables.failures(run)), ("note", "bold yellow", notes):
+        for text in texts:
+            console.print(Text.assemble("\n", (label, style), ": ", text))

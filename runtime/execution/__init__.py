@@ -1,0 +1,1 @@
+"""Running a schedule on ONNX Runtime, and measuring what happens."""

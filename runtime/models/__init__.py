@@ -1,0 +1,1 @@
+"""ONNX models, and how they come apart into blocks."""

@@ -1,0 +1,1 @@
+"""Measuring layer times on this machine."""

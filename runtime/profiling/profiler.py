@@ -1,0 +1,136 @@
+"""`profile`: from ONNX files to a workload."""
+
+import functools
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
+from pathlib import Path
+
+from layerplan.api.loading import FilePath
+from layerplan.instances.errors import quoted
+from layerplan.instances.fields import exact, spelled
+from layerplan.instances.files.documents import Document, naming
+from layerplan.instances.files.output import require_writable
+from layerplan.instances.files.problems import write_problem
+from layerplan.instances.planning.plan import Plan
+from layerplan.instances.scheduling.periods import gcd_of
+from layerplan.instances.scheduling.workload import Workload
+from layerplan.instances.validation import validated
+from layerplan.runtime.devices import Device, detect_devices, parse_devices
+from layerplan.runtime.engines import require_working
+from layerplan.runtime.machine import describe_machine
+from layerplan.runtime.models.file import ModelFile
+from layerplan.runtime.models.network import Network
+from layerplan.runtime.profiling.cutting import cut
+from layerplan.runtime.profiling.measuring import Method, measure
+from layerplan.runtime.profiling.requests import Request, Shapes, read_request
+
+
+def profile(
+    models: FilePath | Iterable[FilePath],
+    output: FilePath | None = None,
+    *,
+    devices: Mapping[str, str] | None = None,
+    shapes: Mapping[str, str | int | Sequence[int]] | None = None,
+    weights: Mapping[str, float | str] | None = None,
+    deadlines: Mapping[str, float | str] | None = None,
+    blocks: int | None = None,
+    runs: int | None = None,
+    quantile: float | None = None,
+    margin: float | None = None,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> Workload | Plan:
+    """Cut models into blocks, time them on this machine, and return the workload, which is also saved as `output`.
+
+    Each of `models` is `[NAME=]FILE[@RATE]`: an ONNX file, or a selection, whose tasks then have variants and make
+    the result a `Plan`. `devices` maps names to `cpu:0-3`, `cuda:0` and the like; `shapes` maps free inputs or
+    dimensions to sizes; `weights` and `deadlines` (ms) go by task. A time is the `quantile` (0.95) of `runs` (100),
+    times `margin` (1.2). Remarks are in `origin["notes"]`.
+    """
+    method = validated(Method, {"blocks": blocks, "runs": runs, "quantile": quantile, "margin": margin})
+    request = read_request([models] if isinstance(models, str | os.PathLike) else models)
+    request.set_by_task("weight", weights or {})
+    request.set_by_task("deadline", deadlines or {})
+    board = require_working(parse_devices(devices) if devices else detect_devices())
+    used = _networks(request, Shapes(shapes or {}))
+    networks, path = list(dict.fromkeys(used)), None if output is None else Path(output)
+    require_writable([path], [*request.selections, *(file for network in networks for file in network.file.files)])
+    _assembled(request, board, method, [_placeholder(board)] * len(used), path, [])  # mistakes show before the wait
+
+    blocked, notes = [], list[str]()
+    for network in networks:
+        blocked.append(cut(network, board[0], method.blocks, _window(request)))
+        if len(blocked[-1].blocks) < (method.blocks or 0):
+            notes.append(f"{quoted(network.file.path.name)} comes apart into only {len(blocked[-1].blocks)} blocks.")
+        on_progress(0.15 * len(blocked) / len(networks))
+    found = measure(blocked, board, method, notes, lambda share: on_progress(0.15 + 0.85 * share))
+    problem = _assembled(request, board, method, [found[networks.index(network)] for network in used], path, notes)
+    if path:
+        write_problem(path, problem)
+        problem.read_from(path)
+    return problem
+
+
+def _networks(request: Request, shapes: Shapes) -> list[Network]:
+    """For each holder of a model. Those with the same file and shapes share one."""
+    read, files = functools.cache(ModelFile), []
+    for task, holder in request.holders():
+        with naming(holder["model"]):
+            files.append((file := read(holder["model"]), tuple(shapes.of(task["name"], file).items())))
+    shapes.require_all_known()
+    networks = {}
+    for file, free in dict.fromkeys(files):
+        with naming(file.path):
+            networks[file, free] = Network(file, dict(free))
+    return [networks[key] for key in files]
+
+
+def _window(request: Request) -> float | None:
+    periods = [1 / exact(task["rate"]) for task in request.tasks if "rate" in task]
+    return float(gcd_of(periods)) if len(periods) > 1 else None
+
+
+def _placeholder(board: list[Device]) -> Document:
+    return {"layers": [{"name": "block", "time": {board[0].name: 1.0}}]}
+
+
+def _assembled(
+    request: Request, board: list[Device], method: Method, found: list[Document], output: Path | None, notes: list[str]
+) -> Workload | Plan:
+    measured = {
+        id(holder): own | {"model": _seen_from(output, holder["model"])}
+        for (_, holder), own in zip(request.holders(), found, strict=True)
+    }
+    tasks = [
+        task
+        | ({"variants": [x | measured[id(x)] for x in task["variants"]]} if "variants" in task else measured[id(task)])
+        for task in request.tasks
+    ]
+    if unrated := [task for task in tasks if "rate" not in task]:
+        period = _easy_period(tasks, unrated)
+        notes.append(f"Tasks without a rate got a period of {float(period):g} ms. Give yours as MODEL.onnx@RATE.")
+        for task in unrated:
+            task["period"] = spelled(period)
+    machine = describe_machine(board, method.quantile, method.margin)
+    document = {"devices": list(machine.devices), "machine": machine, **request.shared, "tasks": tasks}
+    document["origin"] = {"notes": notes} if notes else None
+    return validated(Plan, document) if request.selections else validated(Workload, document)
+
+
+def _easy_period(tasks: list[Document], unrated: list[Document]) -> Fraction:
+    """Twice the time that the unrated tasks take in turn, rounded up to a multiple of the others' longest period."""
+    work = sum(
+        max(sum(min(layer["time"].values()) for layer in x["layers"]) for x in task.get("variants", [task]))
+        for task in unrated
+    )
+    step = max((1000 / exact(task["rate"]) for task in tasks if "rate" in task), default=Fraction(10))
+    return step * math.ceil(2 * work / step)
+
+
+def _seen_from(output: Path | None, model: Path) -> str:
+    """Relative if the two are in one tree, which can then be moved whole. A link to the model is not followed."""
+    model = model.parent.resolve() / model.name
+    if output is None or len(Path(os.path.commonpath([model, output.parent.resolve()])).parts) == 1:
+        return model.as_posix()
+    return Path(os.path.relpath(model, output.parent.resolve())).as_posix()

@@ -1,0 +1,46 @@
+"""What a block loses when the one before it ran on another device: waking its worker, and fetching its inputs."""
+
+from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layerplan.runtime.devices import Device, pin
+from layerplan.runtime.engines import Engine
+from layerplan.runtime.models.file import Tensors
+from layerplan.runtime.profiling.timing import Chain
+
+PASSES = 9
+LEAST_PASSES = 3
+SECONDS = 1.0
+
+
+def time_transfers(source: tuple[Device, Chain], target: tuple[Device, Chain], quantile: float) -> NDArray[np.float64]:
+    """Seconds by block. Blocks alternate between the two devices, and are compared with a run on the target alone."""
+    count, began = len(target[1].engines), perf_counter()
+    wakes, excesses = list[float](), list[NDArray[np.float64]]()
+    with (
+        ThreadPoolExecutor(1, initializer=pin, initargs=(source[0].cores,)) as there,
+        ThreadPoolExecutor(1, initializer=pin, initargs=(target[0].cores,)) as here,
+    ):
+        while len(excesses) < LEAST_PASSES or (len(excesses) < PASSES and perf_counter() - began < SECONDS):
+            excess = -np.nan_to_num(here.submit(target[1].run).result())
+            for parity in 0, 1:
+                tensors = dict(target[1].model.network.values)
+                for block in range(count):
+                    pool, chain = (here, target[1]) if block % 2 == parity else (there, source[1])
+                    asked = perf_counter()
+                    start, end = pool.submit(_run, chain.engines[block], tensors).result()
+                    if pool is here:
+                        wakes.append(start - asked)
+                        excess[block] += end - start
+            excesses.append(excess)
+    return np.asarray(np.quantile(wakes, quantile) + np.maximum(0, np.median(excesses, axis=0)))
+
+
+def _run(engine: Engine | None, tensors: Tensors) -> tuple[float, float]:
+    start = perf_counter()
+    if engine:
+        engine.run(tensors)
+    return start, perf_counter()

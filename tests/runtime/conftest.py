@@ -1,0 +1,25 @@
+import copy
+
+import pytest
+
+from support import models
+
+SHAPES = {"batch": 2, "length": 6}
+
+
+@pytest.fixture(scope="session")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    builders = models.branching, models.transformer, models.external, models.picky
+    return {build.__name__: build(folder / f"{build.__name__}.onnx", seed) for seed, build in enumerate(builders)}
+
+
+@pytest.fixture(scope="session")
+def _profiled(files):
+    return models.profiled(files.values(), shapes=SHAPES)
+
+
+@pytest.fixture
+def document(_profiled):
+    """Of a workload with all four models."""
+    return copy.deepcopy(_profiled)
