@@ -7,6 +7,7 @@ import numpy as np
 from layerplan.formulations.process import MOST_ROWS, HighsJob
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
+from layerplan.instances.mapping.arrays import sizes_of
 from layerplan.instances.mapping.site import Site
 from layerplan.instances.solver import Outcome
 from layerplan.instances.vectors import Ints
@@ -19,9 +20,9 @@ TERMS_PER_ROW = 12
 def estimate_rows(site: Site) -> float:
     """Long rows count as several."""
     graph, reach, ground = site.arrays
-    choices = np.bitwise_count(ground.fits).sum(axis=1)[ground.kind]
+    choices = sizes_of(ground.fits)[ground.kind]
     rows = float(choices @ np.diff(graph.first)) * (1 + (reach.limit - 1) / 2) + float(choices.sum()) / 2
-    return rows * (1 + len(reach.element) / (len(reach.first) - 1) / TERMS_PER_ROW)
+    return rows * (1 + site.crowd / TERMS_PER_ROW)
 
 
 def run_highs(site: Site, start: tuple[Ints, float] | None, budget: Budget) -> Outcome[Ints]:

@@ -12,6 +12,11 @@ from layerplan.instances.mapping.bits import edge_hops, holds
 from layerplan.instances.vectors import Floats, Ints
 
 EXCESS, STRAIN, BEST = range(3)
+ROOT, QUEUED, WORK = range(3)
+WORK_PER_NODE, WORK_PER_GROWTH = 300_000, 5_000_000
+"""When growth has seen enough elements for one node, and when it pauses."""
+MOST_NODES_WATCHED = 1_000
+"""A larger draft is too dear to copy after every move that improves it."""
 FAR_MOVES = 0.02
 """The share of moves that go anywhere at all, and not next to a neighbour."""
 
@@ -26,7 +31,8 @@ class Draft(NamedTuple):
     figures: Floats
     """The EXCESS over the floor; the STRAIN, which is the hops over the limit; the excess of the BEST valid draft."""
     order: Ints
-    """Scratch."""
+    growth: Ints
+    """The ROOT that growth spreads from, how many nodes it has QUEUED in `order`, and its WORK since it paused."""
     table: Smalls
     dice: Dice
 
@@ -35,7 +41,7 @@ def new_draft(arrays: Arrays, table: Smalls, dice: Dice) -> Draft:
     ground = arrays.ground
     at, best, order = (np.full(len(ground.kind), -1) for _ in range(3))
     holder, taken = np.full(len(ground.owner), -1, np.int32), np.zeros(len(ground.quota), int)
-    return Draft(at, holder, taken, best, np.full(3, np.inf), order, table, dice)
+    return Draft(at, holder, taken, best, np.full(3, np.inf), order, np.zeros(3, int), table, dice)
 
 
 @inlined
@@ -96,46 +102,65 @@ def adopt(arrays: Arrays, draft: Draft, at: Ints) -> None:
 @inlined
 def _cheapest(arrays: Arrays, draft: Draft, node: int, row: int, noise: float, fine: float) -> int:
     """The best element for a node, give or take `noise`: in a row of the reach, or anywhere if `row` is -1."""
-    ground, reach, chosen, least = arrays.ground, arrays.reach, -1, np.inf
-    start, stop = (0, len(draft.holder)) if row < 0 else (reach.first[row], reach.first[row + 1])
+    ground, reach, elements, chosen, least = arrays.ground, arrays.reach, len(draft.holder), -1, np.inf
+    start = between(draft.dice, 0, elements) if row < 0 else reach.first[row]
+    stop = start + elements if row < 0 else reach.first[row + 1]
+    degree, until = arrays.graph.first[node + 1] - arrays.graph.first[node], draft.growth[WORK] + WORK_PER_NODE
     for entry in range(start, stop):
-        element = entry if row < 0 else reach.element[entry]
+        element = entry % elements if row < 0 else reach.element[entry]
         owner = ground.owner[element]
         spared = draft.taken[owner] < ground.quota[owner]
+        draft.growth[WORK] += 2
         if draft.holder[element] < 0 and spared and holds(ground.fits, ground.kind[node], element):
             excess, strain = _edges(arrays, draft, node, element)
             score = excess + ground.price[owner] + fine * strain + noise * uniform(draft.dice)
             if score < least:
                 chosen, least = element, score
+            draft.growth[WORK] += degree * (1 if len(draft.table) else reach.first[element + 1] - reach.first[element])
+            if draft.growth[WORK] > until:
+                break
     return chosen
 
 
 @entry_point
-def grow(arrays: Arrays, draft: Draft, noise: float, fine: float) -> bool:
-    """Place the nodes breadth first from a random one, each beside those placed. Returns whether all found room."""
-    graph, nodes = arrays.graph, len(draft.at)
-    _clear(draft)
-    root, queued = between(draft.dice, 0, nodes), 0
-    for position in range(nodes):
-        if position == queued:
-            while draft.at[root] != -1:
-                root = (root + 1) % nodes
-            draft.order[queued], queued = root, queued + 1
+def grow(arrays: Arrays, draft: Draft, position: int, noise: float, fine: float) -> int:
+    """Place the nodes breadth first from a random one, each beside those placed, going on from the `position`-th.
+
+    Returns how many are placed when it pauses or ends, or -1 if one found no room.
+    """
+    graph, nodes, growth = arrays.graph, len(draft.at), draft.growth
+    if position == 0:
+        _clear(draft)
+        growth[ROOT], growth[QUEUED] = between(draft.dice, 0, nodes), 0
+    growth[WORK] = 0
+    while position < nodes and growth[WORK] < WORK_PER_GROWTH:
+        if position == growth[QUEUED]:
+            while draft.at[growth[ROOT]] != -1:
+                growth[ROOT] = (growth[ROOT] + 1) % nodes
+            _queue(draft, growth[ROOT])
         node, row, element = draft.order[position], -1, -1
         for entry in range(graph.first[node], graph.first[node + 1]):
             other = graph.other[entry]
             if draft.at[other] >= 0:
                 row = draft.at[other] + (1 - graph.side[entry]) * arrays.reach.back
             elif draft.at[other] == -1:
-                draft.at[other], draft.order[queued], queued = -2, other, queued + 1
+                _queue(draft, other)
         for attempt in range(2):
             if element < 0:
                 element = _cheapest(arrays, draft, node, -1 if attempt else row, noise, fine)
         if element < 0:
-            return False
+            return -1
         _settle(arrays, draft, node, element)
-    _keep_if_best(arrays, draft)
-    return True
+        position += 1
+    if position == nodes:
+        _keep_if_best(arrays, draft)
+    return position
+
+
+@inlined
+def _queue(draft: Draft, node: int) -> None:
+    draft.at[node], draft.order[draft.growth[QUEUED]] = -2, node
+    draft.growth[QUEUED] += 1
 
 
 @inlined
@@ -188,8 +213,10 @@ def anneal(arrays: Arrays, draft: Draft, moves: int, hot: float, cold: float, fi
                 draft.taken[getter] -= 1
             draft.figures[EXCESS] += excess
             draft.figures[STRAIN] += strain
-            _keep_if_best(arrays, draft)
+            if len(at) <= MOST_NODES_WATCHED:
+                _keep_if_best(arrays, draft)
         else:
             at[node] = here
             if other >= 0:
                 at[other] = there
+    _keep_if_best(arrays, draft)

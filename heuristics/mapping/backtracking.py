@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from layerplan.heuristics.chance import Dice, between, uniform
 from layerplan.heuristics.mapping import domains as doms
 from layerplan.heuristics.mapping.domains import (
-    HEADER,
     HIGH,
     LOW,
     PLACED,
@@ -17,6 +16,7 @@ from layerplan.heuristics.mapping.domains import (
     UNTOUCHED,
     WORK,
     Domains,
+    bitset_of,
     new_domains,
     row_of,
 )
@@ -143,7 +143,7 @@ def _room(arrays: Arrays, domains: Domains, element: int) -> int:
 def _choose_element(arrays: Arrays, tree: Tree, taste: Taste, node: int, unit: float) -> tuple[int, float]:
     """The most promising element and the excess that it adds, or -1 if none stays below the ceiling."""
     domains, ground, store, row = tree.domains, arrays.ground, tree.domains.store, row_of(tree.domains, node)
-    untouched, guided = store[row + SIZE] == UNTOUCHED, len(taste.liking) > 0
+    bitset, untouched, guided = bitset_of(domains, node), store[row + SIZE] == UNTOUCHED, len(taste.liking) > 0
     low, span = (0, domains.words) if untouched else (store[row + LOW], store[row + HIGH] - store[row + LOW])
     allowance = tree.excess[-1] - tree.excess[tree.state[DEPTH]]
     priced = arrays.reach.limit > 1 and _price_detours(arrays, tree, node)
@@ -152,7 +152,7 @@ def _choose_element(arrays: Arrays, tree: Tree, taste: Taste, node: int, unit: f
     chosen, its_excess, least, seen, word = -1, 0.0, np.inf, 0, between(tree.dice, low, low + span)
     for _ in range(span):
         word = word + 1 if word + 1 < low + span else low
-        bits = ground.fits[ground.kind[node], word] & store[word] if untouched else store[row + HEADER + word]
+        bits = ground.fits[ground.kind[node], word] & store[word] if untouched else store[bitset + word]
         while bits:
             element = 64 * word + lowest_bit(bits)
             bits &= bits - 1

@@ -22,6 +22,8 @@ FIRST_WIDTH, WIDEST = 64, 2**16
 SWEEPS_PER_WIDTH = 3
 WIDEST_FRONTIER, MOST_NODES_MEASURED = 12, 5_000
 MOST_BYTES = 64 * 2**20
+MOST_WORK_PER_STEP = 40_000_000
+"""A step cannot be interrupted, and is slow where a loose hop limit gives each node hundreds of elements."""
 
 
 class Options(Data):
@@ -36,12 +38,14 @@ class Sweeps(SteppedStream):
         self._random, self._dice = random.Random(f"{seed}/{number}"), quick_dice(seed, 200 + number)
 
     def steps(self) -> Iterator[int]:
-        arrays, nodes, table = self.site.arrays, len(self.site.shape.names), self.site.fabric.distances
+        arrays, nodes, table = self.site.arrays, len(self.site.shape.names), self.site.distances
+        work_per_slot = self.site.crowd * (self.site.lookup_work + 5)
         for number in itertools.count():
-            sweep = plan_sweep(arrays.graph, self._random)
+            sweep = plan_sweep(self.site, self._random)
             yield 600 * nodes
             fields = self.site.fabric.words + sweep.registers + len(arrays.ground.quota)
-            affordable = 1 << max(1, MOST_BYTES // (16 * fields + 8 * nodes)).bit_length() - 1
+            most = min(MOST_BYTES // (16 * fields + 8 * nodes), MOST_WORK_PER_STEP // work_per_slot)
+            affordable = 1 << max(1, int(most)).bit_length() - 1
             width = min(FIRST_WIDTH << min(20, number // SWEEPS_PER_WIDTH), WIDEST, affordable)
             beam, leaning, alive = new_beam(arrays, sweep, width, table, self._dice), self._leaning(number, width), 1
             for step in range(nodes):
@@ -55,8 +59,7 @@ class Sweeps(SteppedStream):
     def _leaning(self, number: int, width: int) -> Leaning:
         """Sweeps take turns at cost alone, a little snugness, and a lot."""
         site, unit = self.site, self.site.shape.unit
-        crowd = len(site.arrays.reach.element) / (len(site.arrays.reach.first) - 1) + 1
-        snugness = unit / crowd * (0.0, 0.3, 3.0)[number % 3] * self._random.uniform(0.5, 2)
+        snugness = unit / site.crowd * (0.0, 0.3, 3.0)[number % 3] * self._random.uniform(0.5, 2)
         variants = 1 << self._random.randint(0, max(1, width.bit_length() - 7))
         return Leaning(snugness, 0.02 * unit, variants, self.cost * (1 - 1e-9) - site.shape.floor)
 
@@ -72,7 +75,7 @@ class Sweeps(SteppedStream):
 def suits(site: Site) -> bool:
     """Whether the task is long and thin."""
     nodes = len(site.shape.names)
-    return nodes > MOST_NODES_MEASURED or plan_sweep(site.arrays.graph, random.Random(0)).registers <= WIDEST_FRONTIER
+    return nodes > MOST_NODES_MEASURED or plan_sweep(site, random.Random(0)).registers <= WIDEST_FRONTIER
 
 
 def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:

@@ -1,9 +1,9 @@
 """The elements still open to each node, and Ullmann's refinement of them.
 
-All that backtracking restores lies in one array, `store`: the open elements, each owner's losses, the frontier, and a
-row per node. A row is a header and a bitset, of which only a window of words counts. A node that no placed node has
-narrowed yet has no bitset at all. The frontier lists the unplaced nodes that have one. So a step costs the same on a
-mesh of any size.
+All that backtracking restores lies in one array, `store`: the open elements, each owner's losses, the frontier, a row
+of figures per node, and a stack of the nodes' bitsets, of which only a window of words is kept. A node that no placed
+node has narrowed yet has no bitset at all. The frontier lists the unplaced nodes that have one. So a step costs the
+same time and memory on a mesh of any size.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from layerplan.instances.mapping.arrays import Arrays
 from layerplan.instances.mapping.bits import bit, count_bits, lowest_bit
 from layerplan.instances.vectors import Ints
 
-SIZE, LOW, HIGH, HEADER = 0, 1, 2, 3
+SIZE, LOW, HIGH, BITSET, ROW_LENGTH = range(5)
 UNTOUCHED, PLACED = -1, -2
 """In place of a size."""
 TOP, WORK, QUEUED = 0, 1, 2
@@ -37,6 +37,8 @@ class Domains(NamedTuple):
     """Where its length is, which its nodes follow."""
     rows: int
     """Where the first node's row starts."""
+    stack: int
+    """Where the number of words on the stack is, which those words follow."""
     stride: int
     """The most that one step can add to the trail."""
 
@@ -45,15 +47,22 @@ def new_domains(arrays: Arrays) -> Domains:
     ground = arrays.ground
     nodes, words = len(ground.kind), ground.fits.shape[1]
     frontier = words + len(ground.quota)
-    rows, stride = frontier + 1 + nodes, 2 * (4 * nodes * (words + HEADER + 4) + len(ground.held) + 8)
-    store, trail = np.empty(rows + nodes * (HEADER + words), int), np.empty(3 * stride, int)
+    rows, stride = frontier + 1 + nodes, 2 * (4 * nodes * (words + 8) + len(ground.held) + 8)
+    stack = rows + nodes * ROW_LENGTH
+    store, trail = np.empty(stack + 1 + nodes * words, int), np.empty(3 * stride, int)
     union, queue, waiting, tally = np.zeros(words, int), np.empty(nodes, int), np.zeros(nodes, int), np.zeros(3, int)
-    return Domains(store, trail, union, queue, waiting, tally, words, frontier, rows, stride)
+    return Domains(store, trail, union, queue, waiting, tally, words, frontier, rows, stack, stride)
 
 
 @inlined
 def row_of(domains: Domains, node: int) -> int:
-    return domains.rows + node * (HEADER + domains.words)
+    return domains.rows + node * ROW_LENGTH
+
+
+@inlined
+def bitset_of(domains: Domains, node: int) -> int:
+    """Where its first word would be, if its window began there."""
+    return int(domains.store[row_of(domains, node) + BITSET])
 
 
 @inlined
@@ -74,6 +83,14 @@ def write(domains: Domains, position: int, value: int) -> None:
 
 
 @inlined
+def _push_bitset(domains: Domains, node: int, low: int, high: int) -> None:
+    """Make room for an untouched node's window, which from then on only shrinks."""
+    height = domains.store[domains.stack]
+    domains.store[row_of(domains, node) + BITSET] = domains.stack + 1 + height - low
+    write(domains, domains.stack, height + max(0, high - low))
+
+
+@inlined
 def undo(domains: Domains, mark: int) -> None:
     for top in range(domains.tally[TOP] - 2, mark - 1, -2):
         domains.store[domains.trail[top]] = domains.trail[top + 1]
@@ -82,7 +99,7 @@ def undo(domains: Domains, mark: int) -> None:
 
 @inlined
 def open_all(arrays: Arrays, domains: Domains) -> None:
-    domains.tally[TOP] = 0
+    domains.tally[TOP] = domains.store[domains.stack] = 0
     for position in range(domains.frontier + 1):
         domains.store[position] = 0
     for kind in range(len(arrays.ground.fits)):
@@ -107,15 +124,17 @@ def _narrow(fits: Ints, kind: int, domains: Domains, node: int, low: int, high: 
     if untouched:
         write(domains, domains.frontier + 1 + frontier_size(domains), node)
         write(domains, domains.frontier, frontier_size(domains) + 1)
+        _push_bitset(domains, node, low, high)
     else:
         low, high = max(low, store[row + LOW]), min(high, store[row + HIGH])
+    bitset = bitset_of(domains, node)
     for word in range(low, high):
         if untouched:
-            store[row + HEADER + word] = kept = domains.union[word] & fits[kind, word] & store[word]
+            store[bitset + word] = kept = domains.union[word] & fits[kind, word] & store[word]
         else:
-            kept = domains.union[word] & store[row + HEADER + word]
-            if kept != store[row + HEADER + word]:
-                write(domains, row + HEADER + word, kept)
+            kept = domains.union[word] & store[bitset + word]
+            if kept != store[bitset + word]:
+                write(domains, bitset + word, kept)
         size += count_bits(kept)
     domains.tally[WORK] += 4 + max(0, high - low)
     if size != store[row + SIZE]:
@@ -132,7 +151,7 @@ def _unite(arrays: Arrays, domains: Domains, node: int, side: int) -> tuple[int,
     reach, store, row = arrays.reach, domains.store, row_of(domains, node)
     low, high, work = domains.words, 0, 0
     for word in range(store[row + LOW], store[row + HIGH]):
-        bits = store[row + HEADER + word]
+        bits = store[bitset_of(domains, node) + word]
         while bits:
             source = 64 * word + lowest_bit(bits) + side * reach.back
             bits &= bits - 1
@@ -165,20 +184,20 @@ def _revise(arrays: Arrays, domains: Domains, node: int) -> int:
 @inlined
 def _strike(domains: Domains, node: int, word: int, bits: int) -> bool:
     """Remove some elements of one word from a node that has a bitset. Returns whether any is left."""
-    store, row = domains.store, row_of(domains, node)
-    if store[row + LOW] <= word < store[row + HIGH] and store[row + HEADER + word] & bits:
-        write(domains, row + SIZE, store[row + SIZE] - count_bits(store[row + HEADER + word] & bits))
-        write(domains, row + HEADER + word, store[row + HEADER + word] & ~bits)
+    store, row, bitset = domains.store, row_of(domains, node), bitset_of(domains, node)
+    if store[row + LOW] <= word < store[row + HIGH] and store[bitset + word] & bits:
+        write(domains, row + SIZE, store[row + SIZE] - count_bits(store[bitset + word] & bits))
+        write(domains, bitset + word, store[bitset + word] & ~bits)
         _enqueue(domains, node)
     return bool(store[row + SIZE] > 0)
 
 
 @inlined
-def _is_subset(domains: Domains, row: int, whole: int) -> bool:
-    store = domains.store
+def _is_subset(domains: Domains, node: int, other: int) -> bool:
+    store, row, whole = domains.store, row_of(domains, node), row_of(domains, other)
     for word in range(store[row + LOW], store[row + HIGH]):
-        allowed = store[whole + HEADER + word] if store[whole + LOW] <= word < store[whole + HIGH] else 0
-        if store[row + HEADER + word] & ~allowed:
+        allowed = store[bitset_of(domains, other) + word] if store[whole + LOW] <= word < store[whole + HIGH] else 0
+        if store[bitset_of(domains, node) + word] & ~allowed:
             return False
     return True
 
@@ -189,16 +208,15 @@ def _reserve(domains: Domains, node: int) -> bool:
     store, whole, nodes = domains.store, row_of(domains, node), frontier_size(domains)
     size, sharing = store[whole + SIZE], 0
     for position in range(nodes):
-        row = row_of(domains, frontier_node(domains, position))
-        sharing += 0 < store[row + SIZE] <= size and _is_subset(domains, row, whole)
+        other = frontier_node(domains, position)
+        sharing += 0 < store[row_of(domains, other) + SIZE] <= size and _is_subset(domains, other, node)
     domains.tally[WORK] += nodes
     if sharing == size:
         for position in range(nodes):
             other = frontier_node(domains, position)
-            row = row_of(domains, other)
-            if store[row + SIZE] > 0 and not _is_subset(domains, row, whole):
+            if store[row_of(domains, other) + SIZE] > 0 and not _is_subset(domains, other, node):
                 for word in range(store[whole + LOW], store[whole + HIGH]):
-                    _strike(domains, other, word, store[whole + HEADER + word])
+                    _strike(domains, other, word, store[bitset_of(domains, node) + word])
     return bool(sharing <= size)
 
 
@@ -245,10 +263,12 @@ def place(arrays: Arrays, domains: Domains, node: int, element: int, blame: Ints
             write(domains, domains.frontier + 1 + position, frontier_node(domains, last))
             write(domains, domains.frontier, last)
             break
+    if domains.store[row + SIZE] == UNTOUCHED:
+        _push_bitset(domains, node, word, word + 1)
     write(domains, row + SIZE, PLACED)
     write(domains, row + LOW, word)
     write(domains, row + HIGH, word + 1)
-    write(domains, row + HEADER + word, bit(element))
+    write(domains, bitset_of(domains, node) + word, bit(element))
     consistent, owner = _close(domains, word, bit(element), blame), ground.owner[element]
     if owner:
         write(domains, domains.words + owner, domains.store[domains.words + owner] + 1)

@@ -2,9 +2,9 @@
 
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
-from layerplan.heuristics.mapping.annealing import BEST, STRAIN, adopt, anneal, grow, new_draft
+from layerplan.heuristics.mapping.annealing import BEST, STRAIN, WORK, adopt, anneal, grow, new_draft
 from layerplan.heuristics.mapping.options import Presets
 from layerplan.heuristics.mapping.rounds import Rounds, SteppedStream, quick_dice
 from layerplan.heuristics.mapping.ullmann import Descent
@@ -22,6 +22,11 @@ MELTING = (7, 2), (4, 30)
 """The first and last temperature, and the first and last fine, likewise."""
 
 
+def affordable_moves(site: Site) -> int:
+    """As many as take about 20 ms."""
+    return 1 + int(10_000_000 / site.lookup_work)
+
+
 class Starts(SteppedStream):
     """Each start is improved for longer than the last."""
 
@@ -30,14 +35,15 @@ class Starts(SteppedStream):
     def __init__(self, site: Site, seed: int, number: int, published: bool = False) -> None:
         super().__init__(site)
         self._published, self._random = published, random.Random(f"{seed}/{number}")
-        self._draft = new_draft(site.arrays, site.fabric.distances, quick_dice(seed, 100 + number))
+        self._draft = new_draft(site.arrays, site.distances, quick_dice(seed, 100 + number))
+        self._moves_per_step = min(MOVES_PER_STEP, affordable_moves(site))
         self._nodes, self._unit = len(site.shape.names), site.shape.unit
         self._dearest = float(max(self._unit, site.arrays.ground.price.max(), site.shape.traffic.max(initial=0.0)))
 
     def steps(self) -> Iterator[int]:
         descent = None if self._published else Descent(self.site, self._draft.dice)
         for start in itertools.count():
-            grown = self._grow(descent)
+            grown = yield from self._grow(descent)
             yield self._collect(100 * self._nodes + self.site.fabric.size // 4)
             moves = int(min(FIRST_MOVES_PER_NODE * GROWTH ** min(start, 40), MOST_MOVES_PER_NODE) * self._nodes)
             if grown and self._published:
@@ -47,23 +53,26 @@ class Starts(SteppedStream):
                     yield from self._melt(8 * moves)
                 yield from self._improve(moves, HOT * self._unit * self._random.uniform(0.5, 1.5))
 
-    def _grow(self, descent: Descent | None) -> bool:
+    def _grow(self, descent: Descent | None) -> Generator[int, None, bool]:
         """With a `descent`, growth looks ahead and backtracks. Plain growth may leave edges too long."""
         if descent and (found := descent.glance()):
             adopt(self.site.arrays, self._draft, found[0])
             return True
-        return grow(self.site.arrays, self._draft, 2 * self._unit * self._random.random(), self._dearest)
+        placed, noise = 0, 2 * self._unit * self._random.random()
+        while 0 <= (placed := grow(self.site.arrays, self._draft, placed, noise, self._dearest)) < self._nodes:
+            yield self._draft.growth.item(WORK) // 30
+        return placed > 0
 
     def _melt(self, moves: int) -> Iterator[int]:
         """A draft with edges too long is folded wrongly. Only heat enough to lose its shape will undo that."""
-        steps = max(8, moves // MOVES_PER_STEP)
+        steps = max(8, moves // self._moves_per_step)
         for step in range(steps):
             temperature, fine = (self._unit * first * (last / first) ** (step / steps) for first, last in MELTING)
             anneal(self.site.arrays, self._draft, moves // steps, temperature, temperature, fine)
             yield self._collect(moves // steps + 200)
 
     def _improve(self, moves: int, hot: float) -> Iterator[int]:
-        unit, steps = self._unit, max(8, moves // MOVES_PER_STEP)
+        unit, steps = self._unit, max(8, moves // self._moves_per_step)
         fine, cooling = (unit, (COLD * unit / hot) ** (1 / steps)) if hot else (4 * self._dearest, 1.0)
         for step in range(steps):
             anneal(

@@ -6,9 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layerplan.heuristics.mapping.region import Region
+from layerplan.instances.budget import Budget
 from layerplan.instances.compiled import entry_point
 from layerplan.instances.mapping.bits import lowest_bit
+from layerplan.instances.mapping.pacing import NO_LIMIT, paced
 from layerplan.instances.vectors import Floats, Ints
+
+PAIRS_PER_CALL = 20_000_000
 
 
 @entry_point
@@ -27,12 +31,14 @@ def _overlaps(matrix: NDArray[Any], ends: Ints, rings: Ints, sums: Floats) -> No
                     sums[edge, ring] += reached * matrix[ends[edge, 0], column]
 
 
-def misfit(region: Region, matrix: NDArray[Any], full: float) -> tuple[float, float]:
+def misfit(region: Region, matrix: NDArray[Any], full: float, budget: Budget = NO_LIMIT) -> tuple[float, float]:
     """Σ over edges (u, v) of 1 − (S G Sᵀ)ᵤᵥ, plus Σ over columns of what exceeds 1; and the expected cost.
 
     S is `matrix / full`. An edge out of reach costs one hop more than the limit.
     """
-    _overlaps(matrix, region.ends, region.rings, sums := np.zeros((len(region.ends), len(region.rings))))
+    sums, step = np.zeros((len(region.ends), len(region.rings))), 1 + PAIRS_PER_CALL // matrix.shape[1] ** 2
+    for edge in paced(range(0, len(sums), step), budget, batch=1):
+        _overlaps(matrix, region.ends[edge : edge + step], region.rings, sums[edge : edge + step])
     odds, load = sums / full**2, matrix.sum(axis=0) / full
     missed = 1 - odds.sum(axis=1)
     hops = (odds * np.arange(1, len(region.rings) + 1)).sum(axis=1) + missed * (region.arrays.reach.limit + 1)

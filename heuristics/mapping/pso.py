@@ -2,6 +2,7 @@
 
 import functools
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Self
 
@@ -10,6 +11,7 @@ from pydantic import Field, model_validator
 
 from layerplan.heuristics.mapping.annealing import BEST, adopt, anneal, new_draft
 from layerplan.heuristics.mapping.backtracking import Taste
+from layerplan.heuristics.mapping.grasp import affordable_moves
 from layerplan.heuristics.mapping.misfit import misfit
 from layerplan.heuristics.mapping.options import Presets
 from layerplan.heuristics.mapping.particles import Discrete, Particles, Relaxed
@@ -19,6 +21,7 @@ from layerplan.heuristics.mapping.rounds import Rounds, quick_dice
 from layerplan.heuristics.mapping.ullmann import Descent
 from layerplan.heuristics.streams import Crew
 from layerplan.instances.budget import Budget
+from layerplan.instances.mapping.pacing import OutOfTimeError
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.site import Site, build_site
 from layerplan.instances.solver import Outcome, Solver
@@ -55,7 +58,7 @@ class Refiner:
     def __init__(self, site: Site, region: Region, seed: int, published: bool) -> None:
         self._site, self._region, self._published = site, region, published
         self._descent = Descent(site, quick_dice(seed, 300), region.arrays)
-        self._draft = new_draft(region.arrays, site.fabric.distances, self._descent.tree.dice)
+        self._draft = new_draft(region.arrays, site.distances, self._descent.tree.dice)
 
     def refine(self, liking: Floats) -> tuple[Ints, float] | None:
         taste = Taste(liking.astype(np.float32), self._region.column, 0.0 if self._published else THRIFT)
@@ -64,7 +67,7 @@ class Refiner:
         arrays, draft, shape = self._region.arrays, self._draft, self._site.shape
         draft.figures[BEST] = math.inf
         adopt(arrays, draft, found[0])
-        moves = POLISHING_MOVES_PER_NODE * len(shape.names)
+        moves = min(POLISHING_MOVES_PER_NODE * len(shape.names), affordable_moves(self._site))
         anneal(arrays, draft, moves, 0.3 * shape.unit, 0.1 * shape.unit, 4 * shape.unit + arrays.ground.price.max())
         return draft.best.copy(), shape.floor + draft.figures.item(BEST)
 
@@ -123,8 +126,9 @@ class Flight:
                 matrix[np.arange(len(matrix)), self._region.column[found[0]]] += share.astype(matrix.dtype)
                 self._fitness[particle] = found[1]
             else:
-                broken, cost = misfit(self._region, matrix, particles.full)
-                self._fitness[particle] = self._fine * (broken + (not self._published)) + cost
+                with suppress(OutOfTimeError):
+                    broken, cost = misfit(self._region, matrix, particles.full, budget)
+                    self._fitness[particle] = self._fine * (broken + (not self._published)) + cost
 
     def _collect(self) -> None:
         """The consensus is the share of this iteration's better placements that put each node on each element."""
@@ -140,7 +144,7 @@ class Flight:
 def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:
     rounds, dice, notes = Rounds(site, budget), np.random.default_rng(budget.seed), dict[str, str]()
     _load_kernels()
-    with Crew(budget.workers) as crew:
+    with Crew(budget.workers) as crew, suppress(OutOfTimeError):
         while not rounds.finished:
             elements = nearby_elements(site, dice)
             count = min(options.particles, MOST_ENTRIES // (len(elements) * len(site.shape.names)))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import ClassVar
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from layerplan.heuristics.chance import Dice
 from layerplan.heuristics.streams import Crew
 from layerplan.instances.budget import Budget
+from layerplan.instances.mapping.pacing import OutOfTimeError
 from layerplan.instances.mapping.site import Site
 from layerplan.instances.solver import Outcome
 from layerplan.instances.vectors import Ints
@@ -71,7 +73,7 @@ class SteppedStream(Stream):
 
     def advance(self, iterations: int) -> None:
         self._credit += iterations * self.work_per_iteration
-        while self._credit > 0 and not self.satisfied:
+        while self._credit > 0 and not self.satisfied and not self.site.budget.interrupted:
             self._credit -= next(self._steps)
 
     def close(self) -> None:
@@ -116,12 +118,13 @@ class Rounds:
 
         def work(stream: Stream) -> None:
             if self.budget.remaining > 0:
-                stream.advance(math.ceil(shares[stream] * iterations))
+                with suppress(OutOfTimeError):  # what the others found in this round still counts
+                    stream.advance(math.ceil(shares[stream] * iterations))
 
         if self.outcome.solution is not None:
             for stream in shares:
                 stream.hear(self.outcome.solution, self.cost)
-        crew.share(work, shares, self.budget.workers)
+        crew.share(work, sorted(shares, key=shares.__getitem__, reverse=True), self.budget.workers)
         leader = min(shares, key=lambda stream: stream.cost)
         if leader.best is not None and leader.cost < self.cost:
             self.keep(leader.best, leader.cost, leader.name)

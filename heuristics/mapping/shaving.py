@@ -1,6 +1,6 @@
 """Rule out elements for a node by trying to place only the nodes around it. If that part fails, so would the whole.
 
-What is left guides the other searches, and a node with nothing left proves that there is no placement.
+What is left guides the other searches, and nodes with too little left prove that there is no placement.
 """
 
 from collections.abc import Iterator
@@ -8,13 +8,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from layerplan.heuristics.mapping.rounds import SteppedStream, quick_dice
+from layerplan.heuristics.mapping.sifting import sift
 from layerplan.heuristics.mapping.ullmann import Descent
-from layerplan.instances.mapping.arrays import Arrays, Graph, unpacked
+from layerplan.instances.mapping.arrays import Arrays, Graph, sizes_of, unpacked
 from layerplan.instances.mapping.site import Site
 from layerplan.instances.vectors import firsts
 
 FIRST_PART, GROWTH = 12, 1.4
 WORK_PER_NODE = 8_000
+MOST_KINDS = 16
 PYTHONS_WORK = 3_000
 """What a call costs, in the search's units."""
 
@@ -32,14 +34,23 @@ class Shaver(SteppedStream):
         junctions = np.flatnonzero(degrees >= min(3, degrees.max())).tolist()
         size, work = float(FIRST_PART), WORK_PER_NODE
         while True:
-            before = np.bitwise_count(self.fits[junctions]).sum()
+            before = sizes_of(self.fits[junctions]).sum()
             for node in junctions:
                 yield from self._shave(self._around(node, int(size)), work)
                 self.exhausted = not self.fits[node].any()
                 yield 30 * PYTHONS_WORK
+            yield from sift(self.site.arrays._replace(ground=self.site.arrays.ground._replace(fits=self.fits)))
+            self.exhausted = self._is_overcrowded()
+            yield 30 * PYTHONS_WORK + self.fits.size
             junctions.reverse()  # so that what was learnt travels back along the network
-            if np.bitwise_count(self.fits[junctions]).sum() > 0.85 * before:
+            if sizes_of(self.fits[junctions]).sum() > 0.85 * before:
                 size, work = min(size * GROWTH, len(degrees)), min(int(work * GROWTH), 200_000)
+
+    def _is_overcrowded(self) -> bool:
+        """Whether some k nodes have fewer than k elements between them. The tightest of each kind are tried."""
+        order, kind = np.argsort(sizes_of(self.fits), kind="stable"), self.site.shape.kind
+        groups = order, *(order[kind[order] == one] for one in range(min(len(self.site.shape.kinds), MOST_KINDS)))
+        return any((sizes_of(np.bitwise_or.accumulate(self.fits[x])) <= np.arange(len(x))).any() for x in groups)
 
     def _around(self, node: int, size: int) -> list[int]:
         graph, part = self.site.arrays.graph, [node]

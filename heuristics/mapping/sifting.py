@@ -1,9 +1,35 @@
-"""A stronger refinement, done once at the root: a node's neighbours need different elements within its reach."""
+"""A stronger refinement, for the root alone: a node's neighbours need different elements within its reach."""
+
+from collections.abc import Iterator
+
+import numpy as np
 
 from layerplan.instances.compiled import entry_point, inlined
-from layerplan.instances.mapping.arrays import Arrays
+from layerplan.instances.mapping.arrays import Arrays, sizes_of
 from layerplan.instances.mapping.bits import bit, count_bits, lowest_bit
 from layerplan.instances.vectors import Ints
+
+WORK_PER_CALL = 3_000_000
+MOST_PASSES = 12
+
+
+def sifting_work(arrays: Arrays) -> int:
+    """Of one pass, at most."""
+    return int(arrays.graph.first[-1]) * len(arrays.reach.word) + 1
+
+
+def sift(arrays: Arrays) -> Iterator[int]:
+    """Strike from `fits`, which has a row per node, until a pass gains little. Pauses often, to yield its work."""
+    graph, fits = arrays.graph, arrays.ground.fits
+    node_of, union = np.repeat(np.arange(len(fits)), np.diff(graph.first)), np.empty(fits.shape[1], int)
+    for _ in range(MOST_PASSES):
+        sizes, position = sizes_of(fits), 0
+        entries = np.lexsort((sizes[graph.other[: len(node_of)]], node_of))
+        while position < fits.size:
+            position, work = _sift(arrays, entries, position, union)
+            yield work
+        if sizes_of(fits).sum() >= 0.99 * sizes.sum():
+            break
 
 
 @inlined
@@ -27,19 +53,22 @@ def _has_room(arrays: Arrays, entries: Ints, node: int, element: int, union: Int
 
 
 @entry_point
-def sift(arrays: Arrays, entries: Ints, start: int, stop: int, union: Ints) -> int:
-    """Sift these nodes' rows of `fits`, which has one per node. Returns how many elements were struck.
+def _sift(arrays: Arrays, entries: Ints, start: int, union: Ints) -> tuple[int, int]:
+    """Sift some words of `fits`, from the `start`-th on. Returns where to go on, and the work done.
 
     `entries` orders each node's entries in the graph, tightest neighbour first.
     """
-    fits, struck = arrays.ground.fits, 0
-    for node in range(start, stop):
-        for word in range(fits.shape[1]):
-            bits = fits[node, word]
-            while bits:
-                element = 64 * word + lowest_bit(bits)
-                bits &= bits - 1
-                if not _has_room(arrays, entries, node, element, union):
-                    fits[node, word] &= ~bit(element)
-                    struck += 1
-    return struck
+    graph, reach, fits, work = arrays.graph, arrays.reach, arrays.ground.fits, 0
+    for position in range(start, fits.size):
+        if work > WORK_PER_CALL:
+            return position, work
+        node, word = divmod(position, fits.shape[1])
+        bits = fits[node, word]
+        while bits:
+            element = 64 * word + lowest_bit(bits)
+            bits &= bits - 1
+            slots = reach.first_word[element + 1] - reach.first_word[element]
+            work += 5 + slots * (graph.first[node + 1] - graph.first[node])
+            if not _has_room(arrays, entries, node, element, union):
+                fits[node, word] &= ~bit(element)
+    return fits.size, work

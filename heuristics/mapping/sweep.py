@@ -1,10 +1,12 @@
 """An order of the nodes that keeps the frontier small: the placed nodes that still have an unplaced neighbour."""
 
 import random
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from layerplan.instances.mapping.arrays import Graph
+from layerplan.instances.mapping.pacing import paced
+from layerplan.instances.mapping.site import Site
 from layerplan.instances.vectors import Ints, ints
 
 MOST_COMPARED = 48
@@ -21,14 +23,14 @@ class Sweep(NamedTuple):
     registers: int
 
 
-def plan_sweep(graph: Graph, dice: random.Random) -> Sweep:
-    first, other = graph.first.tolist(), graph.other.tolist()
-    neighbours = [list(dict.fromkeys(other[start:stop])) for start, stop in pairwise(first)]
-    order = _order(neighbours, dice)
+def plan_sweep(site: Site, dice: random.Random) -> Sweep:
+    first, other, budget = site.arrays.graph.first.tolist(), site.arrays.graph.other.tolist(), site.budget
+    neighbours = [list(dict.fromkeys(other[start:stop])) for start, stop in paced(pairwise(first), budget)]
+    order = list(paced(_order(neighbours, dice), budget))
     step = {node: position for position, node in enumerate(order)}
-    last_needed = [max(step[x] for x in (node, *near)) for node, near in enumerate(neighbours)]
+    last_needed = [max(step[x] for x in (node, *near)) for node, near in paced(enumerate(neighbours), budget)]
     register, unused, registers = {}, list[int](), 0
-    for node in order:
+    for node in paced(order, budget):
         register[node], registers = (unused.pop(), registers) if unused else (registers, registers + 1)
         unused += [register[x] for x in (node, *neighbours[node]) if last_needed[x] == step[node]]
     nodes = range(len(order))
@@ -47,14 +49,14 @@ def _depths(neighbours: list[list[int]], root: int) -> dict[int, int]:
     return depth
 
 
-def _order(neighbours: list[list[int]], dice: random.Random) -> list[int]:
+def _order(neighbours: list[list[int]], dice: random.Random) -> Iterator[int]:
     """Each connected part from one of its far ends, taking next the node that widens the frontier least."""
 
     def rank(node: int) -> tuple[int, int, int, float]:
         closed = sum(near in placed and unplaced[near] == 1 for near in neighbours[node])
         return (unplaced[node] > 0) - closed, unplaced[node] - len(neighbours[node]), depth[node], dice.random()
 
-    unplaced, placed = list(map(len, neighbours)), dict[int, None]()
+    unplaced, placed = list(map(len, neighbours)), set[int]()
     for seed in dice.sample(range(len(neighbours)), len(neighbours)):
         if seed in placed:
             continue
@@ -62,9 +64,9 @@ def _order(neighbours: list[list[int]], dice: random.Random) -> list[int]:
         depth = _depths(neighbours, candidates[0])
         while candidates:
             candidates.remove(node := min(candidates[:MOST_COMPARED], key=rank))
-            placed[node] = None
+            placed.add(node)
+            yield node
             for near in neighbours[node]:
                 if near not in placed and unplaced[near] == len(neighbours[near]):
                     candidates.append(near)
                 unplaced[near] -= 1
-    return list(placed)

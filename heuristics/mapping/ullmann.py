@@ -20,7 +20,7 @@ from layerplan.heuristics.mapping.backtracking import (
 from layerplan.heuristics.mapping.domains import WORK
 from layerplan.heuristics.mapping.options import Presets
 from layerplan.heuristics.mapping.rounds import Rounds, Stream, quick_dice
-from layerplan.heuristics.mapping.sifting import sift
+from layerplan.heuristics.mapping.sifting import sift, sifting_work
 from layerplan.instances.budget import Budget
 from layerplan.instances.mapping.arrays import Arrays
 from layerplan.instances.mapping.site import Site
@@ -30,7 +30,10 @@ from layerplan.instances.vectors import Ints
 WORK_PER_ITERATION = 25_000
 """In operations on words."""
 GLANCE_WORK_PER_NODE, MOST_GLANCE_WORK = 4_000, 20_000_000
-MOST_SIFTS = 12
+WORK_PER_SLICE = 1_000_000
+"""Between two looks at the clock."""
+MOST_WORDS_SIFTED = 500_000
+"""Of a bitset for each node. Past this, one pass takes seconds."""
 _compiled: list[Callable[..., int]] = []
 
 
@@ -52,16 +55,20 @@ class Descent:
         self.work = 0
 
     def next_placement(self, work: int, taste: Taste = THRIFTY) -> tuple[Ints, float] | None:
-        """A placement cheaper than any before, and its cost, if this much work finds one."""
+        """A placement cheaper than any before, and its cost, if this much work finds one in the time that is left."""
         until = self.work + work
         kernel = _explore_directly() if self.arrays is self.site.arrays and taste is THRIFTY else explore
-        while (status := kernel(self.arrays, self.tree, taste, self.unit, until)) == CRAMPED:
+        while True:
+            status = kernel(self.arrays, self.tree, taste, self.unit, min(until, self.work + WORK_PER_SLICE))
             domains = self.tree.domains
-            self.tree = self.tree._replace(
-                domains=domains._replace(trail=np.resize(domains.trail, 2 * len(domains.trail)))
-            )
-        self.work, self.exhausted = self.tree.domains.tally.item(WORK), status == EXHAUSTED
-        return (self.tree.at.copy(), self.site.shape.floor + self.tree.excess.item(-2)) if status == FOUND else None
+            self.work, self.exhausted = domains.tally.item(WORK), status == EXHAUSTED
+            if status == FOUND:
+                return self.tree.at.copy(), self.site.shape.floor + self.tree.excess.item(-2)
+            if status == CRAMPED:
+                longer = np.resize(domains.trail, 2 * len(domains.trail))
+                self.tree = self.tree._replace(domains=domains._replace(trail=longer))
+            elif self.exhausted or self.work >= until or self.site.budget.interrupted:
+                return None
 
     def glance(self, taste: Taste = THRIFTY) -> tuple[Ints, float] | None:
         """A few descents from a fresh root, whatever they cost. The blame from earlier ones is kept."""
@@ -82,7 +89,6 @@ class Search(Stream):
     def __init__(self, site: Site, budget: Budget, sifting: bool = True) -> None:
         super().__init__(site)
         self.budget, self.descent, self._sifting = budget, Descent(site, quick_dice(budget.seed, 1)), sifting
-        self._sifting_work = int(site.arrays.graph.first[-1]) * len(site.arrays.reach.word) + 1
 
     def hear(self, at: Ints, cost: float) -> None:
         self._sifting = False
@@ -90,7 +96,7 @@ class Search(Stream):
 
     def advance(self, iterations: int) -> None:
         # Sifting waits until the search has cost a fair part of what it would.
-        if self._sifting and 8 * self.descent.work >= self._sifting_work:
+        if self._sifting and 8 * self.descent.work >= sifting_work(self.site.arrays):
             self.sift()
         until = self.descent.work + iterations * WORK_PER_ITERATION
         while not self.satisfied and (found := self.descent.next_placement(until - self.descent.work)):
@@ -98,24 +104,16 @@ class Search(Stream):
         self.exhausted = self.descent.exhausted
 
     def sift(self) -> Site:
-        """Go on in a site that has a sifted row of `fits` for each node, which is returned."""
-        if self.descent.site is self.site:
+        """Go on in a site that has a sifted row of `fits` for each node, and return it, unless that is too large."""
+        if self.descent.site is self.site and len(self.site.shape.names) * self.site.fabric.words <= MOST_WORDS_SIFTED:
             self._sifting, self.descent = False, Descent(self._sifted(), self.descent.tree.dice)
         return self.descent.site
 
     def _sifted(self) -> Site:
         graph, reach, ground = self.site.arrays
-        nodes, fits = len(ground.kind), ground.fits[ground.kind]
-        arrays = Arrays(graph, reach, ground._replace(kind=np.arange(nodes), fits=fits))
-        node_of, union = np.repeat(np.arange(nodes), np.diff(graph.first)), np.empty(fits.shape[1], int)
-        step = max(1, nodes * 5_000_000 // self._sifting_work)
-        for _ in range(MOST_SIFTS):
-            sizes = np.bitwise_count(fits).sum(axis=1)
-            entries, struck = np.lexsort((sizes[graph.other[: len(node_of)]], node_of)), 0
-            for start in range(0, nodes, step):
-                if not self.budget.spent:
-                    struck += sift(arrays, entries, start, min(nodes, start + step), union)
-            if struck * 100 <= sizes.sum():
+        each_its_own = ground._replace(kind=np.arange(len(ground.kind)), fits=ground.fits[ground.kind])
+        for _ in sift(arrays := Arrays(graph, reach, each_its_own)):
+            if self.budget.spent:
                 break
         return replace(self.site, arrays=arrays)
 

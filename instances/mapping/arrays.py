@@ -68,3 +68,9 @@ def packed(members: NDArray[np.bool_]) -> Ints:
 
 def unpacked(bitsets: Ints, elements: int) -> NDArray[np.bool_]:
     return np.unpackbits(bitsets.view(np.uint8), axis=-1, count=elements, bitorder="little").view(np.bool_)
+
+
+def sizes_of(bitsets: Ints) -> Ints:
+    """How many elements each holds. NumPy would count the bits of a signed word's absolute value."""
+    sizes: Ints = np.bitwise_count(bitsets.view(np.uint64)).sum(axis=-1, dtype=np.int64)
+    return sizes

@@ -1,15 +1,18 @@
 """The part of the array form that depends on the accelerator alone. It is prepared once, and serves every task."""
 
 import functools
-from itertools import chain
+from collections.abc import Iterator
+from itertools import chain, pairwise
 
 import numpy as np
 
+from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
 from layerplan.instances.mapping.accelerator import Accelerator, Layout, layout
 from layerplan.instances.mapping.arrays import Reach, Smalls, packed
 from layerplan.instances.mapping.filling import fill_distances, fill_reach
 from layerplan.instances.mapping.memo import remembered
+from layerplan.instances.mapping.pacing import NO_LIMIT, paced
 from layerplan.instances.mapping.problem import Hops
 from layerplan.instances.vectors import Ints, firsts
 
@@ -17,6 +20,8 @@ MOST_PAIRS = 40_000_000
 """Of elements within reach of each other: about 400 MB."""
 MOST_IN_A_TABLE = 4_096
 MOST_REMEMBERED = 64
+LINKS_PER_SLICE = 10_000_000
+"""About 20 ms."""
 Kind = tuple[tuple[str, ...], bool]
 """What a node needs, and whether it has an edge to itself."""
 
@@ -40,6 +45,7 @@ class Fabric:
             for need in supports or ():
                 self._supporting[need] = self._supporting.get(need, self._universal) | members
         self._reaches: dict[int, Reach] = {}
+        self._distances: Smalls | None = None
         self._cool: dict[float, Ints] = {}
         self._fits: dict[tuple[tuple[Kind, ...], float], Ints] = {}
 
@@ -69,38 +75,45 @@ class Fabric:
             found = self._fits[kinds, max_temperature] = np.array([self.fitting(kind, cool) for kind in kinds])
         return found
 
-    def reach(self, hops: int) -> Reach:
+    def reach(self, hops: int, budget: Budget = NO_LIMIT) -> Reach:
         if hops not in self._reaches:
-            self._reaches[hops] = self._build_reach(hops)
+            self._reaches[hops] = self._build_reach(hops, budget)
         return self._reaches[hops]
 
-    def _build_reach(self, hops: int) -> Reach:
+    def _build_reach(self, hops: int, budget: Budget) -> Reach:
         def fill(entries: int, words: int) -> Reach:
             element, steps, word = (np.empty(size, np.int32) for size in (entries, entries, words))
-            back = self.size * self.directed
+            back, limit = self.size * self.directed, 1
             reach = Reach(first, element, steps, first_word, word, np.empty(words, np.int64), back, hops)
-            limit = fill_reach(
-                self._first, self._linked, reach, *self._scratch(), np.zeros(self.words, int), MOST_PAIRS
-            )
-            if limit < 0:
-                raise InputError(
-                    f"max_hops: {hops} puts more than {MOST_PAIRS:,} pairs of elements within reach, "
-                    "which is the limit; lower it"
-                )
+            for start, stop in self._slices(len(first) - 1, budget):
+                limit = max(limit, fill_reach(self._first, self._linked, reach, start, stop, *scratch))
+                if first[stop] > MOST_PAIRS:
+                    raise InputError(
+                        f"max_hops: {hops} puts more than {MOST_PAIRS:,} pairs of elements within reach, "
+                        "which is the limit; lower it"
+                    )
             return reach._replace(limit=limit)
 
         first, first_word = np.zeros_like(self._first), np.zeros_like(self._first)
+        scratch = *self._scratch(), np.zeros(self.words, int)
         fill(0, 0)
         return fill(first[-1], first_word[-1])
 
-    @functools.cached_property
-    def distances(self) -> Smalls:
+    def distances(self, budget: Budget = NO_LIMIT) -> Smalls:
         """[from, to] in hops, however far. Empty for a large accelerator, where kernels look in `reach` instead."""
-        if self.size > MOST_IN_A_TABLE or self.size * len(self._linked) > 10**8:
-            return np.empty((0, 0), np.int32)
-        table = np.full((self.size, self.size), self.size, np.int32)
-        fill_distances(self._first, self._linked, table, *self._scratch())
-        return table
+        if self._distances is None:
+            size = self.size if self.size <= MOST_IN_A_TABLE and self.size * len(self._linked) <= 10**8 else 0
+            table, scratch = np.empty((size, size), np.int32), self._scratch()
+            for start, stop in self._slices(size, budget):
+                table[start:stop] = size
+                fill_distances(self._first, self._linked, table, start, stop, *scratch)
+            self._distances = table
+        return self._distances
+
+    def _slices(self, rows: int, budget: Budget) -> Iterator[tuple[int, int]]:
+        """A row takes one search over the links at most."""
+        step = max(1, LINKS_PER_SLICE // (len(self._linked) + self.size))
+        return paced(pairwise([*range(0, rows, step), rows]), budget, batch=1)
 
     def _scratch(self) -> tuple[Ints, Ints]:
         return np.full(self.size, -1), np.empty(self.size, np.int64)

@@ -2,7 +2,7 @@
 
 from layerplan.instances.compiled import entry_point, kernel
 from layerplan.instances.mapping.arrays import Graph, Ground, Reach, Smalls
-from layerplan.instances.mapping.bits import bit, count_bits
+from layerplan.instances.mapping.bits import bit, count_bits, hops_to
 from layerplan.instances.vectors import Floats, Ints
 
 
@@ -23,10 +23,12 @@ def _spread(first: Ints, linked: Ints, row: int, limit: int, hops: Ints, queue: 
 
 
 @entry_point
-def fill_reach(first: Ints, linked: Ints, reach: Reach, hops: Ints, queue: Ints, words: Ints, most: int) -> int:
-    """Count the rows, and write them too if `reach` has room. Returns the most hops found, or -1 past `most` pairs."""
-    writing, entry, slot, farthest = len(reach.element) > 0, 0, 0, 1
-    for row in range(len(reach.first) - 1):
+def fill_reach(
+    first: Ints, linked: Ints, reach: Reach, start: int, stop: int, hops: Ints, queue: Ints, words: Ints
+) -> int:
+    """Count the next rows, and write them too if `reach` has room. Returns the most hops found."""
+    writing, entry, slot, farthest = len(reach.element) > 0, reach.first[start], reach.first_word[start], 1
+    for row in range(start, stop):
         found = _spread(first, linked, row, reach.limit, hops, queue)
         hops[queue[0]] = -1
         for position in range(1, found):
@@ -43,16 +45,22 @@ def fill_reach(first: Ints, linked: Ints, reach: Reach, hops: Ints, queue: Ints,
             farthest, hops[element] = max(farthest, hops[element]), -1
             entry += 1
         reach.first[row + 1], reach.first_word[row + 1] = entry, slot
-        if entry > most:
-            return -1
     return farthest
 
 
 @entry_point
-def fill_distances(first: Ints, linked: Ints, table: Smalls, hops: Ints, queue: Ints) -> None:
-    for source in range(len(hops)):
+def fill_distances(first: Ints, linked: Ints, table: Smalls, start: int, stop: int, hops: Ints, queue: Ints) -> None:
+    for source in range(start, stop):
         for position in range(_spread(first, linked, source, len(hops), hops, queue)):
             table[source, queue[position]], hops[queue[position]] = hops[queue[position]], -1
+
+
+@entry_point
+def fill_hops(reach: Reach, ends: Ints, hops: Ints) -> None:
+    """`ends` holds the two elements of each edge in turn."""
+    for edge in range(len(hops)):
+        source, target = ends[2 * edge], ends[2 * edge + 1]
+        hops[edge] = 1 if source == target else hops_to(reach, source, target)
 
 
 @entry_point

@@ -1,16 +1,18 @@
 """A mapping problem as solvers see it: its array form, and the way back to the user's names."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.instances.mapping.arrays import Arrays, Graph, Ground
+from layerplan.instances.budget import Budget
+from layerplan.instances.mapping.arrays import Arrays, Graph, Ground, Smalls
 from layerplan.instances.mapping.fabric import Fabric, Kind, fabric_of
-from layerplan.instances.mapping.filling import fill_graph, fill_owners
+from layerplan.instances.mapping.filling import fill_graph, fill_hops, fill_owners
 from layerplan.instances.mapping.memo import remembered
 from layerplan.instances.mapping.network import Network, outline
+from layerplan.instances.mapping.pacing import NO_LIMIT
 from layerplan.instances.mapping.problem import Mapping, Running
 from layerplan.instances.vectors import Floats, Ints, firsts, ints
 
@@ -53,6 +55,8 @@ class Site:
     shape: Shape
     arrays: Arrays
     hops: int
+    budget: Budget
+    """That of the whole solve. What is prepared on demand raises `OutOfTimeError` once it runs out."""
     first: bool = False
     """Whether the first valid placement ends the solve."""
     known: tuple[Ints, float] | None = None
@@ -63,17 +67,28 @@ class Site:
         """Whether what is known leaves nothing to search for."""
         return self.known is not None and (self.first or self.known[1] == self.shape.floor)
 
+    @property
+    def distances(self) -> Smalls:
+        return self.fabric.distances(self.budget)
+
+    @property
+    def crowd(self) -> float:
+        """How many elements are within reach of the average one, itself included."""
+        return len(self.arrays.reach.element) / (len(self.arrays.reach.first) - 1) + 1
+
+    @property
+    def lookup_work(self) -> float:
+        """The steps that it takes to look up the hops of an average node's edges."""
+        return (len(self.shape.ends) / len(self.shape.names) + 1) * (1 if len(self.distances) else self.crowd / 2)
+
     def within(self, hops: int) -> "Site":
-        arrays = self.arrays._replace(reach=self.fabric.reach(hops))
-        return Site(self.problem, self.fabric, self.shape, arrays, hops, self.first)
+        arrays = self.arrays._replace(reach=self.fabric.reach(hops, self.budget))
+        return replace(self, arrays=arrays, hops=hops, known=None)
 
     def hops_of(self, at: Ints) -> Ints:
         """By edge, in a valid placement."""
-        reach, hops = self.arrays.reach, []
-        for source, target in at[self.shape.ends].reshape(-1, 2).tolist():
-            row = slice(reach.first[source], reach.first[source + 1])
-            hops.append(reach.hops[row][reach.element[row] == target].max(initial=1))
-        return ints(hops)
+        fill_hops(self.arrays.reach, at[self.shape.ends], hops := np.empty(len(self.shape.traffic), int))
+        return hops
 
     def cost(self, at: Ints) -> float:
         ground = self.arrays.ground
@@ -83,13 +98,13 @@ class Site:
         return dict(zip(self.shape.names, self.fabric.names[at].tolist(), strict=True))
 
 
-def build_site(problem: Mapping, hops: int, first: bool = False) -> Site:
+def build_site(problem: Mapping, hops: int, budget: Budget = NO_LIMIT, first: bool = False) -> Site:
     fabric, shape = fabric_of(problem.accelerator), shape_of(problem.task)
     graph = shape.graphs.get(fabric.directed) or shape.graphs.setdefault(
         fabric.directed, _graph(shape, fabric.directed)
     )
-    arrays = Arrays(graph, fabric.reach(hops), _ground(problem, fabric, shape))
-    return Site(problem, fabric, shape, arrays, hops, first)
+    arrays = Arrays(graph, fabric.reach(hops, budget), _ground(problem, fabric, shape))
+    return Site(problem, fabric, shape, arrays, hops, budget, first)
 
 
 def prepare(problem: Mapping) -> None:

@@ -18,7 +18,7 @@ from layerplan.instances.budget import Budget
 from layerplan.instances.mapping.arrays import unpacked
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.site import build_site
-from support.mappings import least_cost, random_mapping
+from support.mappings import least_cost, mapping, random_mapping
 
 SEEDS = st.integers(0, 10**6)
 
@@ -65,8 +65,19 @@ def test_sifting_and_shaving_keep_a_planted_placement(seed, hops):
     shaver = Shaver(site, seed)
     shaver.advance(400)
     elements = [site.fabric.chip.number[problem.origin["placement"][name]] for name in site.shape.names]
+    assert not shaver.exhausted
     assert unpacked(shaver.fits, site.fabric.size)[range(30), elements].all()
     assert layerplan.solve(problem, first=True).placement
+
+
+@pytest.mark.parametrize(("links", "crowded"), [("pq rs", True), ("pq rs tu", False)])
+def test_shaving_counts_the_elements_left_to_a_kind(links, crowded):
+    """Each edge fits by itself. But a, c and e all need p, r or t, and t is of no use without a link."""
+    elements = [{"name": name, "supports": ["x" if name in "prt" else "y"]} for name in "pqrstu"]
+    nodes = [{"name": name, "needs": "x" if name in "ace" else "y"} for name in "abcdef"]
+    shaver = Shaver(Search(build_site(mapping(links, "ab cd ef", elements, nodes), 1), Budget()).sift(), 0)
+    shaver.advance(100)
+    assert shaver.exhausted == crowded
 
 
 @settings(max_examples=40)

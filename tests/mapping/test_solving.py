@@ -1,3 +1,4 @@
+import itertools
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import highspy
 import pytest
 
 import layerplan
+from layerplan.instances.budget import Budget
 from support.mappings import mapping
 
 
@@ -45,6 +47,35 @@ def test_real_networks_have_their_published_sizes(network, nodes, edges):
     # MobileNetV2: 52 convolutions, 10 additions, a pool and a classifier. UNet: 23 convolutions, 4 pools, 4 joins.
     task = generated(network=network).task
     assert (len(task.nodes), len(task.edges)) == (nodes, edges)
+
+
+def chain(nodes, **setting):
+    edges = [(node, node + skip) for skip in (1, 2) for node in range(0, nodes - skip, 5 * skip - 4)]
+    return layerplan.Mapping(task={"nodes": list(range(nodes)), "edges": edges}, **setting)
+
+
+@pytest.mark.parametrize("solver", ["auto", "ullmann", "beam", "grasp", "pso", "highs"])
+def test_a_cancelled_solve_stops_preparing_and_leaves_nothing_half_made(solver):
+    problem, cancel = chain(30, accelerator={"mesh": {"rows": 64, "columns": 64}}, max_hops=3), Event()
+    cancel.set()
+    assert "ran out while preparing" in layerplan.solve(problem, solver, cancel=cancel).reason
+    assert layerplan.solve(problem, first=True, time_limit=600).placement
+
+
+@pytest.mark.parametrize("solver", ["auto", "ullmann", "beam", "grasp"])
+def test_the_clock_may_run_out_at_any_look(solver, monkeypatch):
+    """Whatever is under way then, the solve gives a result, and soon stops looking."""
+    for allowed in (1, 3, 5, 8, 12, 18, 30, 60):
+        looks = itertools.count()
+        monkeypatch.setattr(Budget, "interrupted", property(lambda _, looks=looks, most=allowed: next(looks) >= most))
+        problem = chain(1200, accelerator={"mesh": {"rows": 44, "columns": 44}}, max_hops=6)
+        assert layerplan.solve(problem, solver, time_limit=600).status in ("feasible", "optimal", "unknown")
+        assert next(looks) < allowed + 20
+
+
+def test_a_shortage_counts_every_element_of_a_full_word():
+    mesh = {"rows": 8, "columns": 8, "temperatures": [{"name": "r0c0", "temperature": 99}]}
+    assert "(64 suit; 1 of those is over 90" in layerplan.solve(chain(64, accelerator={"mesh": mesh})).reason
 
 
 def test_a_planted_placement_is_valid():

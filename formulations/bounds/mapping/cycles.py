@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from layerplan.instances.budget import Budget
+from layerplan.instances.mapping.pacing import paced
 from layerplan.instances.mapping.site import Site
 
 Neighbours = list[dict[int, float]]
@@ -12,27 +14,28 @@ MOST_STEPS = 100_000
 
 def neighbours_of(site: Site) -> Neighbours:
     neighbours: Neighbours = [{} for _ in site.shape.names]
-    for (one, other), traffic in zip(site.shape.ends.reshape(-1, 2).tolist(), site.shape.traffic.tolist(), strict=True):
+    ends = site.shape.ends.tolist()
+    for one, other, traffic in paced(zip(ends[::2], ends[1::2], site.shape.traffic.tolist(), strict=True), site.budget):
         if one != other:
             neighbours[one][other] = neighbours[other][one] = neighbours[one].get(other, 0.0) + traffic
     return neighbours
 
 
-def odd_cycles(neighbours: Neighbours) -> Iterator[list[int]]:
+def odd_cycles(neighbours: Neighbours, budget: Budget) -> Iterator[list[int]]:
     """Short closed walks of odd length, first node repeated last. The caller may remove edges between two of them."""
     depth: dict[int, int] = {}
     suspects = []
     for root in range(len(neighbours)):
         queue = [] if root in depth else [root]
         depth.setdefault(root, 0)
-        for node in queue:
+        for node in paced(queue, budget):
             for other in neighbours[node]:
                 if other not in depth:
                     depth[other] = depth[node] + 1
                     queue.append(other)
                 elif depth[other] == depth[node] and other < node:
                     suspects.append(node)
-    for suspect in suspects:
+    for suspect in paced(suspects, budget):
         if cycle := _odd_cycle_near(neighbours, suspect, max(50, MOST_STEPS // len(suspects))):
             yield cycle
 
@@ -53,10 +56,10 @@ def _odd_cycle_near(neighbours: Neighbours, root: int, steps: int) -> list[int] 
     return None
 
 
-def odd_cycle_excess(neighbours: Neighbours) -> float:
+def odd_cycle_excess(neighbours: Neighbours, budget: Budget) -> float:
     """Each cycle adds its lightest traffic, which is then used up in `neighbours`, so that no hop counts twice."""
     excess = 0.0
-    for cycle in odd_cycles(neighbours):
+    for cycle in odd_cycles(neighbours, budget):
         lightest = min(neighbours[one][other] for one, other in pairwise(cycle))
         excess += lightest
         for one, other in pairwise(cycle):

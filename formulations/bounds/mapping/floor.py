@@ -4,19 +4,27 @@ import numpy as np
 
 from layerplan.formulations.bounds.mapping.cycles import Neighbours, neighbours_of, odd_cycle_excess
 from layerplan.instances.mapping.filling import capacity
+from layerplan.instances.mapping.pacing import OutOfTimeError
 from layerplan.instances.mapping.site import Site
 
 
 def lower_bound(site: Site) -> float:
     """One hop an edge, the second hops that the task's shape forces, and the preemptions that its size forces."""
-    excess = 0.0
-    if site.arrays.reach.limit > 1:
+    return site.shape.floor + _forced_hops(site) + _forced_preemption(site)
+
+
+def _forced_hops(site: Site) -> float:
+    if site.arrays.reach.limit == 1:
+        return 0.0
+    try:
         neighbours = neighbours_of(site)
-        bipartite = site.fabric.is_bipartite
-        cycles_alone = odd_cycle_excess([dict(row) for row in neighbours]) if bipartite else 0.0
+        if not site.fabric.is_bipartite:
+            return _crowding_excess(site, neighbours)
+        cycles_alone = odd_cycle_excess([dict(row) for row in neighbours], site.budget)
         crowding = _crowding_excess(site, neighbours)
-        excess = max(cycles_alone, crowding + (odd_cycle_excess(neighbours) if bipartite and crowding else 0.0))
-    return site.shape.floor + excess + _forced_preemption(site)
+        return max(cycles_alone, crowding and crowding + odd_cycle_excess(neighbours, site.budget))
+    except OutOfTimeError:
+        return 0.0
 
 
 def _crowding_excess(site: Site, neighbours: Neighbours) -> float:

@@ -6,10 +6,10 @@ import numpy as np
 
 from layerplan.formulations.bounds.mapping.cycles import neighbours_of, odd_cycles
 from layerplan.instances.errors import listed, quoted
-from layerplan.instances.mapping.arrays import packed
+from layerplan.instances.mapping.arrays import packed, sizes_of
 from layerplan.instances.mapping.filling import capacity
+from layerplan.instances.mapping.pacing import OutOfTimeError
 from layerplan.instances.mapping.site import Site
-from layerplan.instances.vectors import Ints
 
 MOST_KINDS_COMBINED = 6
 MORE_HOPS = "Raise max_hops, or set it to auto."
@@ -33,10 +33,6 @@ def _available(site: Site, kinds: list[int]) -> int:
     return capacity(ground._replace(fits=ground.fits[kinds]), np.zeros(len(ground.quota), int))
 
 
-def _count(bitset: Ints) -> int:
-    return int(np.bitwise_count(bitset).sum())
-
-
 def _explain_shortage(site: Site, group: list[int], wanted: int, available: int) -> str:
     fabric, problem, kinds = site.fabric, site.problem, [site.shape.kinds[kind] for kind in group]
     everything = packed(np.ones(fabric.size, np.bool_))
@@ -44,12 +40,12 @@ def _explain_shortage(site: Site, group: list[int], wanted: int, available: int)
     needs = " or ".join(
         " and ".join([*map(quoted, needs), *["a link to itself"] * looped]) or "any element" for needs, looped in kinds
     )
-    if not (total := _count(suitable)):
+    if not (total := int(sizes_of(suitable))):
         node = site.shape.names[site.shape.kind.tolist().index(group[0])]
         offered = listed(sorted({need for supports in set(fabric.chip.supports) for need in supports or ()}))
         lack = f"Node {quoted(node)} needs {needs}, which no element offers"
         return f"{lack}{f' (they support {offered})' if offered else ''}. Add such an element, or change the node."
-    hot = total - _count(suitable & fabric.cool(problem.max_temperature))
+    hot = total - int(sizes_of(suitable & fabric.cool(problem.max_temperature)))
     held = total - hot - available
     causes, remedies = [f"{total} suit"], ["Add elements"]
     if hot:
@@ -81,9 +77,16 @@ def misfit(site: Site) -> str | None:
                 f"Node {quoted(names[degrees.argmax()])} {verb} {degrees.max()} others (its degree), "
                 f"but no element has more than {most} within {site.hops} hop{'s' * (site.hops > 1)}."
             )
-    if reach.limit == 1 and site.fabric.is_bipartite and (cycle := next(odd_cycles(neighbours_of(site)), None)):
+    if reach.limit == 1 and site.fabric.is_bipartite and (cycle := _odd_cycle(site)):
         return (
             f"Nodes {listed(names[node] for node in cycle[:-1])} form an odd cycle of {len(cycle) - 1} edges, "
             "but every cycle of the accelerator's links is even."
         )
     return None
+
+
+def _odd_cycle(site: Site) -> list[int] | None:
+    try:
+        return next(odd_cycles(neighbours_of(site), site.budget), None)
+    except OutOfTimeError:
+        return None

@@ -1,18 +1,17 @@
 """When a search ends without a placement: say so, and try what would help."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
 from layerplan.instances.mapping.accelerator import layout
-from layerplan.instances.mapping.problem import Mapping
-from layerplan.instances.mapping.site import Site
-from layerplan.strategies.mapping.hops import survey
+from layerplan.instances.mapping.pacing import OutOfTimeError
+from layerplan.instances.mapping.site import Site, build_site
+from layerplan.strategies.mapping.hops import glance
 
 OVERTIME_SECONDS = 0.05
-MOST_ELEMENTS_TRIED = 4_096
-"""Past this, preparing another hop limit could overrun the time limit."""
 
 
 def why_none(site: Site, proven: bool, complete: bool, budget: Budget) -> str:
@@ -22,26 +21,22 @@ def why_none(site: Site, proven: bool, complete: bool, budget: Budget) -> str:
     else:
         instead = "" if complete else ", or `--solver auto`"
         verdict = f"No placement {within} was found, and none is ruled out. Try a longer --time-limit{instead}."
-    remedies = []
-    if site.fabric.size <= MOST_ELEMENTS_TRIED and not budget.cancel.is_set():
-        remedies = list(_remedies(site, budget))
-    if remedies:
+    if remedies := list(_remedies(site, replace(budget, reserved=-OVERTIME_SECONDS))):
         return f"{verdict} There is one {', and one '.join(remedies)}."
     return f"{verdict} More hops, more links, or fewer nodes (`layerplan fuse`) may help."
 
 
 def _remedies(site: Site, budget: Budget) -> Iterator[str]:
-    def works(**changes: object) -> bool:
-        if budget.remaining < -OVERTIME_SECONDS:
+    def works(hops: int = site.hops, **changes: object) -> bool:
+        if budget.interrupted:
             return False
-        relaxed: Mapping = problem.model_copy(update={"max_hops": site.hops} | changes)
         try:
-            return survey(relaxed, True, budget).site.known is not None
-        except InputError:
+            return glance(build_site(problem.model_copy(update=changes), hops, budget))
+        except (InputError, OutOfTimeError):
             return False
 
     problem = site.problem
-    if hops := next((hops for hops in range(site.hops + 1, site.hops + 4) if works(max_hops=hops)), None):
+    if hops := next((hops for hops in range(site.hops + 1, site.hops + 4) if works(hops)), None):
         yield f"with max_hops: {hops}"
     hottest = max((heat for heat in layout(problem.accelerator).temperatures if heat is not None), default=None)
     if hottest is not None and hottest > problem.max_temperature and works(max_temperature=hottest):

@@ -3,12 +3,15 @@
 The beam then lowers the cost, with GRASP beside it for tasks that are not long and thin.
 """
 
+from contextlib import suppress
+
 from layerplan.heuristics.mapping import beam, grasp, ullmann
 from layerplan.heuristics.mapping.rounds import MOST_STREAMS, Rounds, Stream
 from layerplan.heuristics.mapping.shaving import Shaver
 from layerplan.heuristics.streams import Crew
 from layerplan.instances.budget import Budget
 from layerplan.instances.fields import Data
+from layerplan.instances.mapping.pacing import OutOfTimeError
 from layerplan.instances.mapping.site import Site
 from layerplan.instances.solver import Outcome, Solver
 from layerplan.instances.vectors import Ints
@@ -32,7 +35,7 @@ def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:
         rounds.keep(*site.known, exact.name)
     # Counted work must not depend on the workers.
     numbers = range(2 if budget.iterations else min(budget.workers, MOST_STREAMS))
-    with Crew(budget.workers) as crew:
+    with Crew(budget.workers) as crew, suppress(OutOfTimeError):
         while not rounds.finished and rounds.iterations < OPENING_ITERATIONS:
             rounds.advance(crew, {exact: 1.0})
         if not rounds.finished and rounds.outcome.solution is None:
@@ -44,17 +47,19 @@ def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:
 
 def _find_one(rounds: Rounds, crew: Crew, exact: ullmann.Search, numbers: range) -> None:
     site, seed = exact.sift(), rounds.budget.seed
-    shaver = Shaver(site, seed)
-    shares: dict[Stream, float]
-    if beam.suits(site):
-        shares = {beam.Sweeps(site, seed, number): 1.2 for number in range(len(numbers) + 1)}
-        shares |= {shaver: 1.0, exact: 0.5, grasp.Starts(site, seed, 0): 0.1}
+    is_thin, shares = beam.suits(site), dict[Stream, float]()
+    if is_thin:
+        shares |= {beam.Sweeps(site, seed, number): 1.2 for number in range(len(numbers) + 1)}
+        shares |= {exact: 0.5, grasp.Starts(site, seed, 0): 0.1}
     else:
-        shares = {grasp.Starts(site, seed, number): 2.0 for number in numbers}
-        shares |= {exact: 1.5, shaver: 0.2}
+        shares |= {grasp.Starts(site, seed, number): 2.0 for number in numbers}
+        shares |= {exact: 1.5}
+    if shaver := site is not exact.site and Shaver(site, seed):
+        shares[shaver] = 1.0 if is_thin else 0.2
     while not rounds.finished and rounds.outcome.solution is None:
         rounds.advance(crew, shares)
-        site.arrays.ground.fits[:] = shaver.fits
+        if shaver:
+            site.arrays.ground.fits[:] = shaver.fits
     for stream in shares:
         stream.close()
 
@@ -70,7 +75,7 @@ def _lower_cost(rounds: Rounds, crew: Crew, exact: Stream, numbers: range) -> No
     while not rounds.finished:
         leader = min(streams, key=lambda stream: stream.cost).name
         shares = {stream: LEADERS_SHARE if stream.name == leader else 1 - LEADERS_SHARE for stream in streams}
-        rounds.advance(crew, dict(sorted((shares | proving).items(), key=lambda item: -item[1])))
+        rounds.advance(crew, shares | proving)
     for stream in streams:
         stream.close()
 

@@ -1,5 +1,6 @@
 """Settle the hop limit, and see quickly whether anything stands in the way."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from layerplan.heuristics.mapping.rounds import quick_dice
 from layerplan.heuristics.mapping.ullmann import Descent
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
+from layerplan.instances.mapping.pacing import OutOfTimeError
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.site import Site, build_site
 from layerplan.strategies.mapping import auto
@@ -26,20 +28,21 @@ class Survey(NamedTuple):
 
 def survey(problem: Mapping, first: bool, budget: Budget) -> Survey:
     if problem.max_hops == "auto":
-        return _smallest_that_works(build_site(problem, 1, first), budget)
-    site = build_site(problem, problem.max_hops, first)
-    if _glance(site, budget):
+        return _smallest_that_works(build_site(problem, 1, budget, first), budget)
+    site = build_site(problem, problem.max_hops, budget, first)
+    if glance(site):
         return Survey(site)
     return Survey(site, shortage(site) or ((cause := misfit(site)) and f"{cause} {MORE_HOPS}"))
 
 
-def _glance(site: Site, budget: Budget) -> bool:
+def glance(site: Site) -> bool:
     """A few descents place most tasks, in less time than ruling out the obstacles would take."""
     if len(site.shape.names) > site.fabric.size:
         return False
     if site.arrays.reach.limit > auto.USUAL_HOPS:  # a loose limit only gives each step more elements to look at
-        site.known = Descent(site.within(auto.USUAL_HOPS), quick_dice(budget.seed, 0)).glance()
-    site.known = site.known or Descent(site, quick_dice(budget.seed, 0)).glance()
+        with suppress(OutOfTimeError):
+            site.known = Descent(site.within(auto.USUAL_HOPS), quick_dice(site.budget.seed, 0)).glance()
+    site.known = site.known or Descent(site, quick_dice(site.budget.seed, 0)).glance()
     return site.known is not None
 
 
@@ -47,19 +50,18 @@ def _smallest_that_works(site: Site, budget: Budget) -> Survey:
     undecided: tuple[int, ...] = ()
     while True:
         # Odd cycles are quicker to see than to run into.
-        if not (cause := misfit(site)) and _glance(site, budget):
+        if not (cause := misfit(site)) and glance(site):
             return Survey(site, None, undecided)
         if site.hops == 1 and (lack := shortage(site)):
             return Survey(site, lack)
         try:
             wider = site.within(site.hops + 1)
-        except InputError:
+        except (InputError, OutOfTimeError):
             return Survey(site, None, undecided)
         if wider.arrays.reach.limit <= site.hops:  # more hops would reach nothing new
             return Survey(site, cause and f"{cause} More hops reach no further; add links.", undecided)
         if not cause:
-            seconds = None if budget.time_limit is None else PROBING_SHARE * budget.remaining
-            probe = Budget(seconds, budget.iterations, budget.workers, budget.seed, cancel=budget.cancel)
+            probe = budget.part(PROBING_SHARE)
             outcome = auto.solve(replace(site, first=True), auto.Options(), probe)
             if outcome.solution is not None and probe.objective is not None:
                 return Survey(replace(site, known=(outcome.solution, probe.objective)), None, undecided)

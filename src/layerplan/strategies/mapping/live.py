@@ -59,7 +59,7 @@ class LiveAccelerator:
             load_kernels()
             fabric = fabric_of(self._setting.accelerator)
             fabric.prepare(self._setting.max_hops, self._setting.max_temperature)
-        _ = fabric.distances, fabric.is_bipartite  # or the first hard admission would pay for them
+        _ = fabric.distances(), fabric.is_bipartite  # or the first hard admission would pay for them
         for task in self._setting.running:
             self.occupy(task)
 

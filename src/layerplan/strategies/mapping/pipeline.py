@@ -10,6 +10,7 @@ from layerplan.heuristics.mapping import ullmann
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
 from layerplan.instances.fields import Data
+from layerplan.instances.mapping.pacing import OutOfTimeError
 from layerplan.instances.mapping.placement import LinkLoad, MappingGoal
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.routes import link_load, losses
@@ -23,12 +24,17 @@ from layerplan.strategies.mapping.hops import survey
 from layerplan.strategies.mapping.warming import load_kernels
 
 CHECKING_SECONDS_PER_EDGE = 6e-6
+UNPREPARED = "The time ran out while preparing the accelerator. Try a longer --time-limit, or a lower max_hops."
 SEARCH_FIRST = auto.SOLVER, ullmann.SOLVER
 """The solvers whose own first step is the glance that the survey took."""
 
 
 def run(problem: Mapping, goal: MappingGoal, solver: Solver, options: Data, budget: Budget) -> Outcome[dict[str, str]]:
-    site, outcome = place(problem, goal.first, solver, options, budget)
+    problem.content_hash()  # the result needs it, and for a problem built in Python it is not yet known
+    try:
+        site, outcome = place(problem, goal.first, solver, options, budget)
+    except OutOfTimeError:
+        return Outcome(reason=UNPREPARED)
     if outcome.solution is None:
         reason = outcome.reason or why_none(site, outcome.infeasible, solver is auto.SOLVER, budget)
         return Outcome(infeasible=outcome.infeasible, reason=reason, notes=outcome.notes)
@@ -63,8 +69,8 @@ def place(problem: Mapping, first: bool, solver: Solver, options: Data, budget: 
 
 def _reaches_no_further(site: Site) -> bool:
     try:
-        return site.fabric.reach(site.hops + 1).limit <= site.hops
-    except InputError:
+        return site.within(site.hops + 1).arrays.reach.limit <= site.hops
+    except (InputError, OutOfTimeError):
         return False
 
 

@@ -1,0 +1,23 @@
+"""Work that grows with the problem, and so must look at the clock as it goes."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from layerplan.instances.budget import Budget
+
+Item = TypeVar("Item")
+
+NO_LIMIT = Budget()
+"""For preparing ahead of a solve. Nothing is recorded in it."""
+
+
+class OutOfTimeError(Exception):
+    """The budget ran out, or was cancelled, halfway through something that is of no use unfinished."""
+
+
+def paced(items: Iterable[Item], budget: Budget, batch: int = 500) -> Iterator[Item]:
+    """The items, for as long as there is time. The first batch always runs, so small problems are never cut short."""
+    for count, item in enumerate(items):
+        if count and not count % batch and budget.interrupted:
+            raise OutOfTimeError
+        yield item
