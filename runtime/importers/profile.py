@@ -87,7 +87,8 @@ def pooled(repeats: dict[int, Profile]) -> Profile:
 
 
 def log_lines(text: str) -> list[str]:
-    return re.split(r"\r*\n|\r", COLOUR_CODE.sub("", text))
+    """As the tool wrote them, before a terminal coloured them or a web page put in no-break spaces."""
+    return re.split(r"\r*\n|\r", COLOUR_CODE.sub("", text).replace("\u00a0", " "))
 
 
 def parse_json(shape: type[Parsed], text: str, expected: str) -> Parsed:

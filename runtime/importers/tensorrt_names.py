@@ -21,7 +21,7 @@ DLA_RUN = re.compile(r"--useDLACore=\d|DLACore: \d|\[DlaLayer\]")
 
 def interpret(timed: list[tuple[str, float]], total: float | None, device: str, log: str) -> Profile:
     """A subgraph for a DLA and one that Myelin compiled for the GPU look alike, so a device's name or a log tells."""
-    rows = [_row(label, mean) for label, mean in timed]
+    rows = [_row(" ".join(label.split()), mean) for label, mean in timed]
     if not ("dla" in device.casefold() or DLA_RUN.search(log) or any(x.label.endswith(" to nvm") for x in rows)):
         unsure = any(row.subgraph for row in rows) and not re.search("gpu|cuda", device.casefold())
         note = f'{quoted(device)} is taken for a GPU. If it is a DLA, put "dla" in its name to find the GPU fallback.'

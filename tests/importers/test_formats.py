@@ -22,6 +22,7 @@ def test_every_layout_of_trtexec_gives_the_same_times(imported, times, version, 
     # Version 7 prints the average of the second row as 0.00.
     expected = {"conv 1 + relu 2.5": {"gpu": 2.0}, "_Total": {"gpu": 0.004}, "3": {"gpu": 1.0}}
     assert times(imported("trtexec", gpu=trtexec_log(ROWS, version, prefix))) == expected
+    assert times(imported("trtexec", gpu=trtexec_log(ROWS, version, prefix).replace(" ", "\u00a0"))) == expected
     assert times(imported("trtexec", gpu=trtexec_json(ROWS))) == expected
 
 

@@ -18,6 +18,7 @@ GROUPS = (
     "results",
     "workbench",
     "importing",
+    "schemas",
     "running",
     "governing",
     "compressing",

@@ -1,0 +1,19 @@
+"""JSON Schemas of the files that users type, made from the types that read them."""
+
+from typing import Any
+
+from layerplan.api.kinds import KINDS
+from layerplan.instances.errors import InputError, unknown
+from layerplan.instances.fields import Data
+from layerplan.reports.schemas.generator import AsTyped
+from layerplan.runtime.governor.replay.levels import WrittenLadder
+
+FILES: dict[str, type[Data]] = {name: kind.problem for name, kind in KINDS.items()} | {"levels": WrittenLadder}
+
+
+def schema(kind: str) -> dict[str, Any]:
+    """The JSON Schema of a `workload`, `plan`, `selection`, `mapping` or `levels` file, for editors."""
+    if kind not in FILES:
+        raise InputError(unknown("kind", kind, FILES))
+    made = FILES[kind].model_json_schema(schema_generator=AsTyped)
+    return {"$schema": AsTyped.schema_dialect, **made, "title": f"layerplan {kind}"}

@@ -1,0 +1,94 @@
+"""What an editor says of each key: its field's docstring, or else a line from here."""
+
+import ast
+import inspect
+import itertools
+import textwrap
+
+from pydantic import BaseModel
+
+from layerplan.instances.fields import Data
+
+# By class and field, for fields whose names say enough in the code.
+BRIEFLY = {
+    "Hardware.unit": "The unit of every time in the file.",
+    "Hardware.devices": "Each runs one layer at a time. Give a name, or keys for a device with segments.",
+    "Workload.tasks": "The networks that share the devices.",
+    "Task.period": "The time between two jobs. A fraction such as 100/3 is exact. Give this or `rate`.",
+    "Task.weight": "The task's share in the objective.",
+    "Task.layers": "A list, or the name of a CSV table.",
+    "Plan.tasks": "The networks that share the devices, each with `layers` or `variants`.",
+    "PlanTask.variants": "In place of `layers`: the models to choose from.",
+    "PlanVariant.layers": "A list, or the name of a CSV table.",
+    "Selection.tasks": "Each gets one of its variants.",
+    "SelectionTask.weight": "Multiplies the task's score in the total.",
+    "SelectionTask.variants": "The models to choose from.",
+    "Variant.score": "More is better. Give this or `metrics`.",
+    "Variant.uses": "How much it takes of each resource in `capacity`.",
+    "Scoring.method": "Whether a score is a weighted sum of the scaled metrics, or of their softmaxes.",
+    "Setting.accelerator": "The processing elements and their links.",
+    "Setting.max_hops": "The longest path that an edge may take. `auto` takes the smallest limit that works.",
+    "Setting.max_temperature": "Hotter elements are not used.",
+    "Setting.running": "The tasks that hold elements already.",
+    "Mapping.task": "The network to place.",
+    "Accelerator.elements": "Names, or keys for each element. Give these or a `mesh`.",
+    "Accelerator.links": "Pairs of elements that can send to each other.",
+    "Accelerator.one_way_links": "Pairs of elements, of which the first can send to the second.",
+    "Accelerator.mesh": "A rectangular accelerator, in place of `elements` and `links`.",
+    "Mesh.rows": "How many rows of elements there are.",
+    "Mesh.columns": "How many columns of elements there are.",
+    "Mesh.links": "Which neighbours are linked.",
+    "Mesh.pattern": "How the `types` take turns.",
+    "Mesh.temperatures": "The temperatures of single elements.",
+    "Terms.preempt_cost": "The cost of each element taken from it.",
+    "Running.elements": "The elements that it holds.",
+    "Network.nodes": "Names, or keys for each node. Each node gets an element of its own.",
+    "Network.edges": "Each is {from: a, to: b}, or [a, b] with an optional traffic.",
+    "Edge.source": "The node that sends.",
+    "Edge.target": "The node that receives.",
+    "Edge.traffic": "Its cost per hop.",
+    "WrittenLadder.levels": "What the governor switches between, lightest first.",
+    "WrittenLadder.footprints": "In place of `levels`: each level's shares of compute, memory and power.",
+    "WrittenLadder.scores": "With `footprints`: each level's score.",
+    "WrittenLadder.overload_cost": "What a step in overload costs, in the scores' unit.",
+    "WrittenLadder.switch_cost": "What a change of level costs, in the scores' unit.",
+    "WrittenLevel.score": "More is better.",
+    "WrittenLevel.footprint": "Its shares of the board's compute, memory and power.",
+    "Hardware.machine": "Where `profile` measured the times.",
+    "Machine.processor": "The processor's name.",
+    "Machine.cores": "How many cores it has.",
+    "Machine.memory_gb": "Its memory.",
+    "Machine.accelerators": "Its accelerators' names.",
+    "Machine.libraries": "The version of each library that took part.",
+    "Machine.quantile": "Which of the measured times counts.",
+    # These mean the same wherever they stand.
+    "version": "The version of the file's format.",
+    "profile": "The model as `profile` timed it.",
+    "name": "Unique among its kind.",
+    "capacity": "The amount of each resource, in any unit.",
+    "scoring": "How metrics become scores.",
+    "min_score": "Variants that score less are ruled out.",
+    "priority": "Higher is more urgent.",
+    "temperature": "In degrees.",
+}
+
+
+def descriptions_of(model: type[BaseModel]) -> dict[str, str]:
+    """By field. A subclass's word counts over its parents'."""
+    described = {name: field.description or BRIEFLY.get(name) for name, field in model.model_fields.items()}
+    for ancestor in (x for x in reversed(model.__mro__) if issubclass(x, Data)):
+        docstrings = _docstrings(ancestor)
+        for name in described:
+            described[name] = docstrings.get(name) or BRIEFLY.get(f"{ancestor.__name__}.{name}") or described[name]
+    return {name: text.replace("None means", "Left out, it is") for name, text in described.items() if text}
+
+
+def _docstrings(model: type) -> dict[str, str]:
+    """pydantic can read these too, but only as each class is defined, which every command would wait for."""
+    (definition,) = ast.parse(textwrap.dedent(inspect.getsource(model))).body
+    found = {}
+    for pair in itertools.pairwise(ast.iter_child_nodes(definition)):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                found[name] = " ".join(text.split())
+    return found

@@ -1,0 +1,114 @@
+"""The shorthands that loaders and validators accept, which the types alone do not show."""
+
+from collections.abc import Callable
+from typing import Any, get_args
+
+from pydantic import BaseModel
+
+from layerplan.instances.fields import NUMBER, Exact, Name, PositiveExact, Version
+from layerplan.instances.mapping import values
+from layerplan.instances.mapping.accelerator import Element
+from layerplan.instances.mapping.network import Edge, Network, Node
+from layerplan.instances.scheduling import workload
+from layerplan.instances.selection.selection import METRICS, Metrics
+from layerplan.runtime.governor.ladder import RESOURCES
+from layerplan.runtime.governor.replay.levels import WrittenLevel
+
+Schema = dict[str, Any]
+
+
+def either(*choices: Schema) -> Schema:
+    flat = [x for choice in choices for x in (choice["anyOf"] if choice.keys() == {"anyOf"} else [choice])]
+    return {"anyOf": [choice for index, choice in enumerate(flat) if choice not in flat[:index]]}
+
+
+def text(pattern: str) -> Schema:
+    return {"type": "string", "pattern": rf"^\s*({pattern})\s*$"}
+
+
+def numeric(number: Schema) -> Schema:
+    """A number may stand in quotes."""
+    return either(number, text(NUMBER.pattern))
+
+
+def _in_any_case(words: list[str]) -> str:
+    return "|".join("".join(f"[{x}{x.upper()}]" if x.isalpha() else x for x in word) for word in words)
+
+
+def any_case(words: list[str]) -> Schema:
+    """The first choice is there for editors to offer."""
+    return either({"enum": words}, text(_in_any_case(words)))
+
+
+def _by_name(value: Schema) -> Schema:
+    return {"type": "object", "additionalProperties": either(value, NULL)}
+
+
+NULL = {"type": "null"}
+NAME = {"type": ["string", "number"], "minLength": 1}
+NAMES = either({"type": "array", "items": NAME}, NAME)
+TIME = numeric({"type": "number", "minimum": 0})
+FRACTION = text(rf"{NUMBER.pattern}(\s*/\s*{NUMBER.pattern})?")
+EXACT = either({"type": "number", "minimum": 0}, FRACTION)
+AUTO = any_case(["auto"])
+
+_BY_TYPE: list[tuple[Any, Schema]] = [
+    (Name, NAME),
+    (Exact, EXACT),
+    (PositiveExact, either({"type": "number", "exclusiveMinimum": 0}, FRACTION)),
+    (Version, {"enum": [1, "1"]}),
+    (workload.Names, NAMES),
+    (values.Names, NAMES),
+    (values.Link, {"type": "array", "items": NAME, "minItems": 2, "maxItems": 2}),
+]
+BY_VALIDATOR = {note.func: made for hint, made in _BY_TYPE for note in get_args(hint) if hasattr(note, "func")}
+
+
+def of_key(model: type[BaseModel], name: str, typed: Schema, reference: Callable[[type[BaseModel]], Schema]) -> Schema:
+    """What the field `name` may hold, given the schema of its type."""
+    match name:
+        case "layers":
+            return either(typed, {"type": "string", "description": "A CSV table, relative to this file."})
+        case "time" if issubclass(model, workload.Layer):
+            return _by_name(TIME)
+        case "transfer":
+            return _by_name(either(TIME, _by_name(TIME)))
+        case "release":
+            return either(EXACT, AUTO)
+        case "max_hops":
+            return either(numeric({"type": "integer", "minimum": 1}), AUTO)
+        case "unit":
+            return either(typed, text("[µμ][sS]"))
+        case "devices" if issubclass(model, workload.Hardware):
+            return {"type": "array", "items": either(NAME, reference(workload.Device))}
+    if get_args(Metrics)[-1] in model.model_fields[name].metadata:
+        amount = typed["additionalProperties"]
+        return {
+            "type": "object",
+            "properties": dict.fromkeys(METRICS, amount),
+            "patternProperties": {f"^({_in_any_case(list(METRICS))})$": amount},
+            "additionalProperties": False,
+        }
+    return typed
+
+
+def of_model(model: type[BaseModel], typed: Schema) -> Schema:
+    """What may stand for a `model`, given the schema of its keys."""
+    keys = typed["properties"]
+    if model is Network:
+        keys["model"] = either({"type": "string"}, NULL) | {"description": "An ONNX file, in place of nodes and edges."}
+    if model is WrittenLevel:
+        shares = {name: TIME | {"description": f"Its share of the board's {name}."} for name in RESOURCES}
+        by_name = {"type": "object", "properties": shares, "additionalProperties": False}
+        keys["footprint"] = either(keys["footprint"], by_name) | {"description": keys["footprint"]["description"]}
+        keys |= shares | {key: {"description": "As `plan --ladder` writes it."} for key in ("choice", "tasks")}
+        del typed["required"]
+    if model in (Element, Node):
+        return either(typed, NAME)
+    if model is Edge:
+        keys |= {"source": keys["from"], "target": keys["to"]}
+        del typed["required"]
+        typed["allOf"] = [{"oneOf": [{"required": [x]} for x in end]} for end in (("from", "source"), ("to", "target"))]
+        short = {"type": "array", "prefixItems": [NAME, NAME, keys["traffic"]], "minItems": 2, "maxItems": 3}
+        return either(typed, short)
+    return typed

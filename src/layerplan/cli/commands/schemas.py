@@ -1,0 +1,29 @@
+"""`layerplan schema`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def schema(
+    kind: Annotated[str, Argument(metavar="KIND", help="workload, plan, selection, mapping or levels.")],
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="Where to save it.  [default: standard output]")
+    ] = None,
+) -> None:
+    """Write a file's JSON Schema, with which editors complete and check it."""
+    from layerplan.instances.files.output import require_writable, write_text
+    from layerplan.reports import schemas
+
+    text = json.dumps(schemas.schema(kind), indent=2)
+    if output:
+        require_writable([output], [])
+        write_text(output, f"{text}\n")
+        print(f"wrote {output}")
+    else:
+        print(text)
+
+
+COMMANDS = [schema]
