@@ -1,8 +1,13 @@
 """The manual's examples, run as they are written."""
 
 import csv
+import importlib.util
+import json
+import os
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,6 +28,31 @@ def run_commands(cli, script):
         assert done.returncode == 0, (line, done.stdout, done.stderr)
 
 
+def follow(page, folder, smaller=None):
+    """Go through a page as a reader does, in `folder`, and return what its commands printed.
+
+    A block whose first line is `# NAME.EXT` is saved under that name. Other `sh` and `python` blocks are run, and the
+    rest, such as `console`, are for the eye. `smaller` maps pieces of the page to quicker ones.
+    """
+    text = (ROOT / page).read_text(encoding="utf-8")
+    for piece, quicker in (smaller or {}).items():
+        assert piece in text, f"{page} no longer says {piece}"
+        text = text.replace(piece, quicker)
+    (programs := folder / ".bin").mkdir()
+    for name, command in {"layerplan": [sys.executable, "-m", "layerplan"], "python": [sys.executable]}.items():
+        (programs / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+        (programs / name).chmod(0o755)
+    environment, printed = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"}, ""
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        if named := re.match(r"# ([\w-]+\.\w+)\n", block):
+            (folder / named[1]).write_text(block, encoding="utf-8")
+        elif shell := {"sh": ["sh", "-ec"], "python": [sys.executable, "-c"]}.get(language):
+            done = subprocess.run([*shell, block], cwd=folder, env=environment, capture_output=True, text=True)
+            assert done.returncode == 0, (block, done.stdout, done.stderr)
+            printed += done.stdout
+    return printed
+
+
 @pytest.fixture(autouse=True)
 def beside_the_examples(tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
@@ -34,6 +64,39 @@ def test_a_users_solver_joins_a_comparison(cli, tmp_path):
     run_commands(cli, blocks("docs/workbench.md", "sh", after="## Your own solver")[0])
     with (tmp_path / "out/mine/runs.csv").open() as file:
         assert [row["status"] for row in csv.DictReader(file) if row["solver"] == "mine.py:solve"] == ["feasible"] * 3
+
+
+def test_the_researchers_tutorial(tmp_path):
+    smaller = {"--count 3": "--count 1", "20,100": "20", "5,20": "5", "0.2,0.5": "0.2", "-limit 1 ": "-limit 0.1 "}
+    printed = follow("docs/tutorial-solvers.md", tmp_path, smaller)
+    assert "mine.py:solve & 1 & 100 &" in printed
+    for study in ("select-study", "schedule-study", "map-study"):
+        with (tmp_path / study / "runs.csv").open() as file:
+            assert not {row["status"] for row in csv.DictReader(file)} & {"invalid", "error"}
+
+
+def test_a_built_in_solver_is_one_file_and_one_row(tmp_path, monkeypatch):
+    import layerplan
+    from layerplan.api.kinds.selection import KIND
+
+    source = blocks("docs/architecture.md", "python")[0]
+    ((name, module),) = json.loads(f"{{{blocks('docs/architecture.md', 'text')[1].rstrip().rstrip(',')}}}").items()
+    assert source.startswith(f"# {module.removeprefix('layerplan.').replace('.', '/')}.py")
+    (tmp_path / "solver.py").write_text(source)
+    spec = importlib.util.spec_from_file_location(module, tmp_path / "solver.py")
+    monkeypatch.setitem(sys.modules, module, importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(sys.modules[module])
+    monkeypatch.setitem(KIND.solver_modules, name, module)
+
+    problem = layerplan.load("examples/variants.yaml")
+    result = layerplan.solve(problem, solver=f"{name}:changes=2", iterations=2000)
+    assert (result.found_by, result.objective) == (name, layerplan.solve(problem).objective)
+
+
+def test_the_import_page_prints_what_it_shows(cli):
+    for script in blocks("docs/import.md", "sh"):
+        run_commands(cli, script)
+    assert cli(*blocks("docs/import.md", "sh")[0].split()[1:]).stdout.startswith(blocks("docs/import.md", "text")[0])
 
 
 def test_the_dispatch_table_goes_out_and_comes_back(cli, tmp_path):

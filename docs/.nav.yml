@@ -1,0 +1,30 @@
+# A pattern may match nothing, and the last one takes every page that has no other place.
+nav:
+  - Start: index.md
+  - Tutorials:
+      - "tutorial*.md"
+  - Scheduling:
+      - workload-format.md
+      - model.md
+      - no-schedule.md
+      - dispatch.md
+      - benchmarks.md
+  - On the board:
+      - "{profil,run}*.md"
+      - import.md
+      - "govern*.md"
+  - Variants:
+      - selection.md
+      - plan.md
+      - "{compress,prun,train,detect}*.md"
+  - Accelerators:
+      - mapping.md
+      - arrivals.md
+  - Reference:
+      - commands.md
+      - api.md
+      - editors.md
+      - workbench.md
+      - architecture.md
+  - More:
+      - "*.md"
