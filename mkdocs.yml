@@ -1,4 +1,5 @@
-# The manual as a site, which `zensical build` writes. It opens from the disk and loads nothing from other hosts.
+# The manual as a site, which `zensical build` writes. It loads nothing from other hosts, and opens from the disk.
+# Only its search needs a server, such as `zensical serve`.
 site_name: layerplan
 site_dir: out/manual
 use_directory_urls: false
@@ -10,7 +11,7 @@ theme:
 
 markdown_extensions:
   - tables
-  - toc: {permalink: true}
+  - toc: {permalink: true, toc_depth: 2}
   - pymdownx.highlight
   - pymdownx.superfences
 
@@ -22,6 +23,14 @@ plugins:
         python:
           paths: [src]
           options:
+            extensions: [scripts/public_names.py]
+            members_order: alphabetical
+            inherited_members: true
+            filters: ["!^_", "!^model_"]
+            show_bases: false
+            show_labels: false
+            separate_signature: true
+            show_signature_annotations: true
             show_root_toc_entry: false
             show_source: false
             show_if_no_docstring: true

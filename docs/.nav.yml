@@ -1,4 +1,4 @@
-# A pattern may match nothing, and the last one takes every page that has no other place.
+append_unmatched: true  # a page that has no place here comes last
 nav:
   - Start: index.md
   - Tutorials:
@@ -10,13 +10,13 @@ nav:
       - dispatch.md
       - benchmarks.md
   - On the board:
-      - "{profil,run}*.md"
+      - {glob: "{profil,run}*.md", ignore_no_matches: true}
       - import.md
-      - "govern*.md"
+      - {glob: "govern*.md", ignore_no_matches: true}
   - Variants:
       - selection.md
       - plan.md
-      - "{compress,prun,train,detect}*.md"
+      - {glob: "{compress,prun,train,detect}*.md", ignore_no_matches: true}
   - Accelerators:
       - mapping.md
       - arrivals.md
@@ -26,5 +26,3 @@ nav:
       - editors.md
       - workbench.md
       - architecture.md
-  - More:
-      - "*.md"

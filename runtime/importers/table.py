@@ -2,12 +2,9 @@
 
 import csv
 import io
-import json
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-
-import yaml
 
 from layerplan.instances.scheduling.workload import Layer, Unit, Workload
 from layerplan.instances.validation import validated
@@ -78,18 +75,3 @@ class LayerTable:
         workload = validated(Workload, document)
         workload.read_from(*self.sources)
         return workload
-
-
-def workload_text(workload: Workload, suffix: str) -> str:
-    """JSON for a file named so, and else YAML."""
-    text = workload.to_json()
-    if suffix == ".json":
-        return f"{text}\n"
-    return yaml.dump(
-        json.loads(text),
-        Dumper=yaml.CSafeDumper,
-        default_flow_style=None,
-        sort_keys=False,
-        allow_unicode=True,
-        width=120,
-    )

@@ -61,7 +61,7 @@ def import_(
 
 
 def _as_file(table: "LayerTable", task: dict[str, str], output: Path | None) -> str:
-    from layerplan.runtime.importers.table import workload_text
+    from layerplan.instances.files.problems import problem_text
 
     suffix = output.suffix.lower() if output else ""
     if not task and suffix not in (".yaml", ".yml", ".json"):
@@ -70,7 +70,7 @@ def _as_file(table: "LayerTable", task: dict[str, str], output: Path | None) -> 
         raise InputError(f"{output}: a layer table has no --{next(iter(task))}; for a workload, write X.yaml or X.json")
     if ("rate" in task) == ("period" in task):
         raise InputError("a workload needs one of --rate and --period; for the layer table alone, write X.csv")
-    return workload_text(table.workload(**task), suffix)
+    return problem_text(table.workload(**task), suffix)
 
 
 import_.__name__ = "import"  # which names the command, and is a keyword
