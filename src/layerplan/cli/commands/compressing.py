@@ -1,5 +1,220 @@
-"""Commands."""
+"""`layerplan train`, `prune` and `detect`."""
 
-from collections.abc import Callable
+import atexit
+import gc
+import json
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
 
-COMMANDS: list[Callable[..., None]] = []
+import typer
+from typer import Argument, Option
+
+from layerplan.cli import options
+
+INTERRUPTED = 130
+STARTING_SECONDS = 0.2
+"""Python's own start, before a command can look at the clock."""
+
+Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="A run that is already there resumes.")]
+Minutes = Annotated[float | None, Option(metavar="M", help="Wall time for the whole command.")]
+Restart = Annotated[bool, Option("--restart", help="Replace the run in DIR, and do not resume it.")]
+Device = Annotated[
+    str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1 or mps.  [default: a GPU if there is one]")
+]
+Seed = Annotated[int, Option(metavar="N", help="For the first weights, and the order and augmentation of images.")]
+
+
+def train(
+    dataset: Annotated[Path, Argument(metavar="DATASET", help="A folder in Pascal VOC, COCO or YOLO layout.")],
+    output: Folder,
+    model: Annotated[str, Option(metavar="NAME", help="mobileone-ssd or csp-pan.")] = "mobileone-ssd",
+    backbone: Annotated[str | None, Option(metavar="NAME", help="One of timm's, in place of the model's own.")] = None,
+    pretrained: Annotated[
+        bool | None, Option(help="Download its weights.  [default: if the name has a tag, as resnet18.a1_in1k]")
+    ] = None,
+    size: Annotated[int, Option(metavar="PIXELS", help="The input's longer side.")] = 300,
+    minutes: Minutes = None,
+    epochs: Annotated[float | None, Option(metavar="N", help="The most epochs.  [default: 700]")] = None,
+    classes: Annotated[str | None, Option(metavar="A,B", help="All the classes.  [default: the dataset's]")] = None,
+    first_stride: Annotated[
+        int | None, Option(metavar="N", help="SSD's finest map.  [default: 16, or 8 for small objects]")
+    ] = None,
+    width: Annotated[float | None, Option(metavar="X", help="Scales csp-pan's channels.  [default: 0.25]")] = None,
+    depth: Annotated[float | None, Option(metavar="X", help="Scales csp-pan's blocks.  [default: 0.33]")] = None,
+    two_stream: Annotated[bool, Option("--two-stream", help="Add csp-pan's image-level term to the loss.")] = False,
+    optimizer: Annotated[str | None, Option(metavar="NAME", help="[default: sgd, or adamw with --minutes]")] = None,
+    batch: Annotated[int | None, Option(metavar="N", help="[default: 32, or 16 for adamw]")] = None,
+    rate: Annotated[float | None, Option(metavar="X", help="[default: 0.01, or 0.002 for adamw]")] = None,
+    momentum: Annotated[float | None, Option(metavar="X", help="[default: 0.9]")] = None,
+    weight_decay: Annotated[float | None, Option(metavar="X", help="[default: 0.0001, or 0.05 for adamw]")] = None,
+    augment: Annotated[bool, Option(help="Zoom, shift, flip and tint the images.")] = True,
+    flip: Annotated[str, Option(metavar="NAME", help="horizontal, both or none.")] = "horizontal",
+    seed: Seed = 0,
+    device: Device = None,
+    workers: options.Workers = None,
+    restart: Restart = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Train a detector on your images.
+
+    Writes checkpoint.safetensors, model.onnx and training.json.
+    """
+    from layerplan import compression
+    from layerplan.reports.parts import Cell, Table, counted
+
+    clock = compression.Clock(spent=STARTING_SECONDS)
+    settings = options.given(model=model, backbone=backbone, pretrained=pretrained, size=size, minutes=minutes)
+    settings |= options.given(epochs=epochs, first_stride=first_stride, width=width, depth=depth, two_stream=two_stream)
+    settings |= options.given(optimizer=optimizer, batch=batch, rate=rate, momentum=momentum, weight_decay=weight_decay)
+    settings |= options.given(augment=augment, flip=flip, seed=seed, classes=classes and classes.split(","))
+    settings |= {"device": device, "workers": workers, "restart": restart}
+    with _resumable() as progress:
+        trained = compression.train(dataset, output, clock=clock, on_progress=progress, **settings)
+    if as_json:
+        print(trained.model_dump_json())
+        return
+    resumed = f", resumed at step {trained.resumed_at_step}" if trained.resumed_at_step else ""
+    work = f"{trained.epochs:g} epochs ({counted(trained.steps, 'step')}{resumed})"
+    print(f"mAP50 {trained.test.map:.3f} on the test split, after {work}.")
+    rows: list[list[Cell]] = [
+        [split, trained.images[split], *(f"{share:.3f}" for share in (each.map, each.precision, each.recall))]
+        for split, each in (("validation", trained.validation), ("test", trained.test))
+    ]
+    _tell(Table("", ["split", "images", "mAP50", "precision", "recall"], rows), trained.notes)
+    print(f"\nwrote {output / trained.model}")
+
+
+def prune(
+    base: Annotated[Path, Argument(metavar="BASE", help="The folder that `train` wrote.")],
+    data: Annotated[Path, Option(metavar="DATASET", help="The dataset to tune and measure on.")],
+    output: Folder,
+    minutes: Minutes = None,
+    method: Annotated[
+        str, Option(metavar="NAME", help="speed-first, or iterative for channels alone.")
+    ] = "speed-first",
+    max_drop: Annotated[float, Option(metavar="MAP", help="The floor is the reference's mAP50 less this.")] = 0.02,
+    min_map: Annotated[float | None, Option(metavar="MAP", min=0, max=1, help="The floor itself, from 0 to 1.")] = None,
+    max_latency: Annotated[float | None, Option(metavar="MS", help="On one thread of this machine.")] = None,
+    min_speedup: Annotated[float | None, Option(metavar="X", help="Against the reference.")] = None,
+    max_parameters: Annotated[float | None, Option(metavar="N", help="As in 2e6.")] = None,
+    max_flops: Annotated[float | None, Option(metavar="N", help="A multiply-add counts as two.")] = None,
+    protect: Annotated[
+        list[str] | None, Option(metavar="LAYER", help="Keep it whole. The report lists the names.")
+    ] = None,
+    multiple: Annotated[
+        int | None, Option(metavar="N", help="Round widths to it.  [default: 8, or 16 with AVX-512]")
+    ] = None,
+    epochs: Annotated[float | None, Option(metavar="N", help="The most for each fine-tuning.")] = None,
+    recovery_epochs: Annotated[float | None, Option(metavar="N", help="For scoring a block.  [default: 1]")] = None,
+    step: Annotated[
+        float | None, Option(metavar="X", help="A rung's share of the latency above.  [default: 0.7]")
+    ] = None,
+    lighter: Annotated[int | None, Option(metavar="N", help="Rungs to add below the floor.  [default: 2]")] = None,
+    ratio: Annotated[float | None, Option(metavar="X", help="Iterative: channels cut a step.  [default: 0.25]")] = None,
+    threshold: Annotated[float | None, Option(metavar="X", help="Iterative: cut below this importance.")] = None,
+    steps: Annotated[int | None, Option(metavar="N", help="Iterative: how many.  [default: 5]")] = None,
+    name: Annotated[str, Option("--name", metavar="NAME", help="The task's name in ladder.json.")] = "detector",
+    seed: Seed = 0,
+    device: Device = None,
+    workers: options.Workers = None,
+    restart: Restart = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Make a ladder of faster variants of a trained detector.
+
+    Writes ladder.json, an ONNX file for each variant, and report.html.
+    """
+    from layerplan import compression
+    from layerplan.instances.files.output import require_writable
+
+    clock, report = compression.Clock(spent=STARTING_SECONDS), output / "report.html"
+    settings = options.given(minutes=minutes, method=method, max_drop=max_drop, min_accuracy=min_map, seed=seed)
+    settings |= options.given(max_latency=max_latency, min_speedup=min_speedup, max_parameters=max_parameters)
+    settings |= options.given(max_flops=max_flops, multiple=multiple, epochs=epochs, recovery_epochs=recovery_epochs)
+    settings |= options.given(step=step, lighter=lighter, ratio=ratio, threshold=threshold, steps=steps)
+    settings |= {"protect": protect or (), "name": name, "device": device, "workers": workers, "restart": restart}
+    require_writable([report], [])
+    with _resumable() as progress:
+        ladder = compression.prune_detector(base, data, output, clock=clock, on_progress=progress, **settings)
+    from layerplan.reports.compression import page, view
+
+    page.report_ladder(ladder, report)
+    if as_json:
+        print(ladder.model_dump_json())
+    else:
+        print(view.verdict(ladder))
+        _tell(view.table(ladder), ladder.notes)
+        print(f"\nwrote {output / 'ladder.json'} and {report}")
+    raise typer.Exit(int(bool(ladder.chosen.missed)))
+
+
+def detect(
+    model: Annotated[Path, Argument(metavar="MODEL.onnx", help="A detector that `train` or `prune` wrote.")],
+    images: Annotated[list[Path], Argument(metavar="IMAGES...", help="Image files, or folders of them.")],
+    output: Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="Draw the boxes on copies.")] = None,
+    min_score: Annotated[float, Option(metavar="X", help="Leave out boxes that score less.")] = 0.25,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find objects in images."""
+    from layerplan import compression
+
+    detector = compression.OnnxDetector(model)
+    from layerplan.cli.waiting import counting
+    from layerplan.compression.detectors.detecting import image_files
+    from layerplan.instances.files.output import require_writable
+    from layerplan.reports.compression.drawing import places_in, save_drawing
+    from layerplan.reports.parts import Cell, Table, counted
+
+    files, found = image_files(images), []
+    places = places_in(output, files) if output else []
+    require_writable(places, [model, *files])
+    with counting("images") as progress:
+        for done, file in enumerate(files):
+            found.append(detector.detect(file, min_score))
+            if places:
+                save_drawing(found[-1], detector.card.classes, places[done])
+            progress(done + 1, len(files))
+    if as_json:
+        print(json.dumps([asdict(each) for each in found]))
+        return
+    print(f"{counted(sum(len(each.boxes) for each in found), 'object')} in {counted(len(files), 'image')}.")
+    rows: list[list[Cell]] = [
+        [each.image, ", ".join(f"{count} {label}" for label, count in Counter(box.label for box in each.boxes).items())]
+        for each in found
+    ]
+    _tell(Table("", ["image", "found"], rows), [])
+    print(f"\ndrew them in {output}" if output else "\nAdd -o DIR to draw the boxes, or --json to list them.")
+
+
+def _tell(table: Any, notes: list[str]) -> None:
+    from layerplan.reports.terminal import print_table
+
+    print_table(table)
+    if notes:
+        print("".join(f"\nnote: {note}" for note in notes))
+
+
+@contextmanager
+def _resumable() -> Iterator[Callable[[str, float | None], None]]:
+    """Progress on a terminal, and on Ctrl-C how to go on."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    atexit.register(gc.unfreeze)  # or Triton, which PyTorch loads, prints a page of leaks on the way out
+    columns = TimeElapsedColumn(), BarColumn(), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
+    settings: dict[str, Any] = {"transient": True, "refresh_per_second": 2, "disable": not sys.stderr.isatty()}
+    try:
+        with Progress(*columns, console=Console(stderr=True), **settings) as display:
+            bar = display.add_task("loading PyTorch", total=None)
+            yield lambda doing, share: display.update(bar, description=doing, completed=share, total=share and 1)
+    except KeyboardInterrupt:
+        print("stopped; the same command resumes from the last checkpoint", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+
+
+COMMANDS = [train, prune, detect]

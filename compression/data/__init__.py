@@ -1,0 +1,1 @@
+"""Labelled images: the three layouts, the splits, and pixels as a detector takes them."""

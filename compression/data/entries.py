@@ -1,0 +1,103 @@
+"""What a layout's files say, before any image is opened."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from layerplan.instances.errors import InputError
+from layerplan.instances.fields import clean_name, not_a_number
+from layerplan.instances.files.documents import naming
+from layerplan.instances.files.text import read_text
+
+Split = Literal["train", "validation", "test"]
+SPLIT_WORDS: dict[str, Split] = {
+    **dict.fromkeys(("train", "trainval", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
+CLASS_FILES = ("classes.txt", "labels.txt", "obj.names", "classes.names")
+
+
+class Mark(NamedTuple):
+    label: str
+    corners: tuple[float, float, float, float]
+    ignored: bool = False
+    """A crowd or a difficult object, which counts neither for a detector nor against it."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    image: Path
+    source: Path
+    """The file that holds its marks."""
+    marks: list[Mark]
+    split: Split | None
+    stated_size: tuple[float, float] | None = None
+    relative: bool = False
+    """The corners are shares of the image, not pixels."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    entries: list[Entry]
+    classes: list[str] | None
+    notes: list[str] = field(default_factory=list)
+
+
+def split_named_in(path: Path, root: Path) -> Split | None:
+    """As in images/val/a.jpg or instances_train2017.json. The nearest name counts."""
+    parts = path.relative_to(root).parts if path.is_relative_to(root) else ()
+    words = (word for part in reversed(parts) for word in re.findall("[a-z]+", part.lower()))
+    return next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
+
+
+def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
+    """Follows linked folders, and leaves out hidden files such as those that macOS adds to an archive."""
+    found, waiting, seen = [], [folder], set()
+    while waiting:
+        if (here := waiting.pop()).resolve() in seen:
+            continue
+        seen.add(here.resolve())
+        for path in here.glob("[!.]*"):
+            if path.suffix.lower() in suffixes:
+                found.append(path)
+            elif path.is_dir():
+                waiting.append(path)
+    return sorted(found)
+
+
+def lines_of(path: Path) -> list[tuple[int, str]]:
+    """The lines that hold something, with their numbers. There may be none."""
+    with naming(path):
+        try:
+            text = read_text(path)
+        except InputError as error:
+            if str(error) == "is empty":
+                return []
+            raise
+    return [(count, line.strip()) for count, line in enumerate(text.splitlines(), 1) if line.strip()]
+
+
+def classes_beside(*folders: Path) -> list[str] | None:
+    path = next((folder / name for folder in folders for name in CLASS_FILES if (folder / name).is_file()), None)
+    return [label(line) for _, line in lines_of(path)] if path else None
+
+
+def label(value: object) -> str:
+    try:
+        return clean_name(value)
+    except ValueError as error:
+        raise InputError(f"class: {error}") from None
+
+
+def number(value: object) -> float:
+    try:
+        if math.isfinite(result := float(str(value))):
+            return result
+    except ValueError:
+        pass
+    raise InputError(not_a_number(value))

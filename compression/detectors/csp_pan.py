@@ -1,0 +1,77 @@
+"""csp-pan: fitted anchors, a CIoU box loss, and class scores that estimate their box's IoU."""
+
+import torch
+from torch import Tensor
+from torchvision.ops import box_iou, complete_box_iou_loss
+
+from layerplan.compression.data.batches import Batch, Truth
+from layerplan.compression.detectors.backbones import probe
+from layerplan.compression.detectors.csp_body import LEVELS, Body
+from layerplan.compression.detectors.design import Design
+from layerplan.compression.detectors.detector import Detector, Predictors
+from layerplan.compression.detectors.losses import quality_focal, refinement, two_stream
+
+ANCHORS_PER_OBJECT = 8
+BOX_WEIGHT = 2.0
+TWO_STREAM_WEIGHT = 0.1
+
+
+class CspPan(Detector):
+    mosaic = 0.5
+    weighted_nms = True
+
+    def __init__(self, design: Design, pretrained: bool = False, with_streams: bool = False) -> None:
+        body = Body(design, pretrained)
+        maps, each, classes = probe(body, design.frame), len(design.anchors) // LEVELS, len(design.classes)
+        anchors = [design.anchors[level * each : (level + 1) * each] for level in range(LEVELS)]
+        super().__init__(design, body, maps, anchors)
+        self.predictors = Predictors(maps, anchors, [0.0] * 4 + [-4.0] * classes, kernel=1)
+        # The stream over classes, the stream over boxes, and the refinement branch with its background.
+        self.streams = Predictors(maps, anchors, [0.0] * (3 * classes + 1), kernel=1) if with_streams else None
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        raw = self.predictors(self.body(images))
+        return self.decode(raw[:, :4]), raw[:, 4:].sigmoid()
+
+    def deployed(self) -> Detector:
+        detector = super().deployed()
+        detector.streams = None  # type: ignore[assignment]
+        return detector
+
+    def loss(self, batch: Batch) -> Tensor:
+        maps, anchors = self.body(batch.images), self.anchor_boxes()
+        raw = self.predictors(maps)
+        boxes, quality = self.decode(raw[:, :4]).mT, torch.zeros_like(raw[:, 4:])
+        places, targets = [], []
+        for index, truth in enumerate(batch.truths):
+            matched, owner = assigned(truth.boxes, anchors)
+            overlap = box_iou(truth.boxes, boxes[index, matched].detach())[owner, torch.arange(len(owner))]
+            quality[index, truth.labels[owner], matched] = overlap
+            places.append(index * len(anchors) + matched)
+            targets.append(truth.boxes[owner])
+        wanted = torch.cat(targets)
+        placing = complete_box_iou_loss(boxes.flatten(0, 1)[torch.cat(places)], wanted, reduction="sum")
+        loss: Tensor = (BOX_WEIGHT * placing + quality_focal(raw[:, 4:], quality).sum()) / max(len(wanted), len(raw))
+        if self.streams is not None:
+            loss = loss + TWO_STREAM_WEIGHT * _image_level(self.streams(maps), boxes.detach(), batch.truths)
+        return loss
+
+
+def assigned(objects: Tensor, anchors: Tensor) -> tuple[Tensor, Tensor]:
+    """The anchors that learn an object, and which one. Each object asks for those that overlap it most."""
+    if not len(objects):
+        return (torch.zeros(0, dtype=torch.long, device=anchors.device),) * 2
+    overlap = box_iou(objects, anchors)
+    best = overlap.topk(min(ANCHORS_PER_OBJECT, len(anchors)), dim=1)
+    claim, owner = torch.zeros_like(overlap).scatter_(1, best.indices, best.values).max(0)
+    matched = claim.nonzero()[:, 0]
+    return matched, owner[matched]
+
+
+def _image_level(logits: Tensor, boxes: Tensor, truths: list[Truth]) -> Tensor:
+    classes = logits.shape[1] // 3
+    by_class, by_box, refined = logits.split([classes, classes, classes + 1], 1)  # type: ignore[no-untyped-call]
+    present = torch.stack([truth.labels.bincount(minlength=classes) > 0 for truth in truths]).float()
+    loss, scores = two_stream(by_class, by_box, present)
+    each = [refinement(*image) for image in zip(refined, scores.detach(), boxes, present, strict=True)]
+    return loss + torch.stack(each).mean()

@@ -1,0 +1,96 @@
+"""What both detectors are: a body that gives maps, and for each anchor on them a box and class scores.
+
+Anchors run along the last axis of every tensor, which spares the exported file any transposing.
+"""
+
+import copy
+from collections.abc import Sequence
+
+import torch
+from timm.utils.model import reparameterize_model
+from torch import Tensor, nn
+
+from layerplan.compression.data.batches import Batch
+from layerplan.compression.detectors.design import Design
+
+# SSD's: offsets are tenths of an anchor, and fifths of the logarithm of its size.
+CENTRE_STEP, SIZE_STEP = 0.1, 0.2
+LARGEST_GROWTH = 4.0
+Anchors = Sequence[Sequence[tuple[float, float]]]
+"""Each map's widths and heights."""
+
+
+class Predictors(nn.ModuleList):
+    """A convolution for each map, which gives `len(bias)` numbers for each anchor."""
+
+    def __init__(self, maps: Sequence[torch.Size], anchors: Anchors, bias: Sequence[float], kernel: int) -> None:
+        super().__init__()
+        self.numbers = len(bias)
+        for shape, sizes in zip(maps, anchors, strict=True):
+            layer = nn.Conv2d(shape[0], len(bias) * len(sizes), kernel, padding=kernel // 2)
+            nn.init.normal_(layer.weight, std=0.01 / kernel)
+            layer.bias = nn.Parameter(torch.tensor(bias).repeat_interleave(len(sizes)))
+            self.append(layer)
+
+    def forward(self, maps: Sequence[Tensor]) -> Tensor:
+        outputs = [layer(each) for layer, each in zip(self, maps, strict=True)]
+        return torch.cat([each.reshape(len(each), self.numbers, -1) for each in outputs], 2).float()
+
+
+class Detector(nn.Module):
+    centres: Tensor
+    sizes: Tensor
+    mosaic = 0.0
+    weighted_nms = False
+
+    def __init__(self, design: Design, body: nn.Module, maps: Sequence[torch.Size], anchors: Anchors) -> None:
+        super().__init__()
+        self.design, self.body = design, body
+        rows = [
+            ((x + 0.5) * design.frame.width / columns, (y + 0.5) * design.frame.height / lines, *size)
+            for (_, lines, columns), sizes in zip(maps, anchors, strict=True)
+            for size in sizes
+            for y in range(lines)
+            for x in range(columns)
+        ]
+        self.register_buffer("centres", torch.tensor(rows).T[:2].contiguous(), persistent=False)
+        self.register_buffer("sizes", torch.tensor(rows).T[2:].contiguous(), persistent=False)
+
+    def anchor_boxes(self) -> Tensor:
+        return torch.cat([self.centres - self.sizes / 2, self.centres + self.sizes / 2]).T
+
+    def decode(self, offsets: Tensor) -> Tensor:
+        """Corners in the frame's pixels."""
+        centres = offsets[:, :2] * (CENTRE_STEP * self.sizes) + self.centres
+        halves = (offsets[:, 2:] * SIZE_STEP).clamp(max=LARGEST_GROWTH).exp() * (self.sizes / 2)
+        return torch.cat([centres - halves, centres + halves], 1)
+
+    def loss(self, batch: Batch) -> Tensor:
+        raise NotImplementedError
+
+    def deployed(self) -> "Detector":
+        """A copy with its branches re-parameterised into single convolutions."""
+        return reparameterize_model(copy.deepcopy(self).eval(), inplace=True)  # type: ignore[return-value]
+
+
+def restore_norms(detector: Detector, images: Tensor) -> None:
+    """Put a batch norm after each re-parameterised convolution, set so that it changes nothing.
+
+    A deep plain network hardly trains without them, and exporting folds them away again.
+    """
+
+    def add_norm(layer: nn.Module, _: object, output: Tensor) -> None:
+        norm = norms[layer] = nn.BatchNorm2d(output.shape[1]).to(output.device).eval()
+        variance, mean = torch.var_mean(output, (0, 2, 3))
+        norm.running_mean, norm.running_var = mean, variance
+        norm.weight.data, norm.bias.data = (variance + norm.eps).sqrt(), mean.clone()
+
+    norms: dict[nn.Module, nn.Module] = {}
+    fused = {block: layer for block in detector.modules() if (layer := getattr(block, "reparam_conv", None))}
+    hooks = [layer.register_forward_hook(add_norm) for layer in fused.values()]
+    with torch.no_grad():
+        detector.eval()(images)
+    for hook in hooks:
+        hook.remove()
+    for block, layer in fused.items():
+        block.reparam_conv = nn.Sequential(layer, norms[layer])

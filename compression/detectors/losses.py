@@ -1,0 +1,48 @@
+"""The detectors' loss terms."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torchvision.ops import box_iou
+
+NEGATIVES_PER_POSITIVE = 3
+SAME_OBJECT = 0.5
+
+
+def quality_focal(logits: Tensor, quality: Tensor, beta: float = 2.0) -> Tensor:
+    """−|y − σ|^β ((1 − y) log(1 − σ) + y log σ), for each element."""  # noqa: RUF002
+    entropy = functional.binary_cross_entropy_with_logits(logits, quality, reduction="none")
+    return (quality - logits.sigmoid()).abs().pow(beta) * entropy
+
+
+def mined_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """Summed over the positive anchors and each image's hardest negatives. Label 0 is the background.
+
+    An image with no objects gives as many negatives as one with a single positive, so that it teaches something.
+    """
+    each = functional.cross_entropy(logits, labels, reduction="none")
+    positive = labels > 0
+    wanted = NEGATIVES_PER_POSITIVE * positive.sum(1, keepdim=True).clamp(min=1)
+    hardest = each.masked_fill(positive, 0).topk(min(int(wanted.max()), each.shape[1]), dim=1).values
+    return each[positive].sum() + hardest[torch.arange(hardest.shape[1], device=each.device) < wanted].sum()
+
+
+def two_stream(by_class: Tensor, by_box: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+    """The cross-entropy of the image-level scores, and each box's score. Logits are images × classes × boxes."""
+    scores = by_class.softmax(1) * by_box.softmax(2)
+    whole = scores.sum(2).clamp(1e-6, 1 - 1e-6)
+    return -(present * whole.log() + (1 - present) * (1 - whole).log()).mean(), scores
+
+
+def refinement(logits: Tensor, scores: Tensor, boxes: Tensor, present: Tensor) -> Tensor:
+    """For one image. Each present class's top box labels the boxes that overlap it, and the rest are background.
+
+    A box counts by the score of the top box nearest to it, so that unsure labels teach little.
+    """
+    classes = present.nonzero()[:, 0]
+    if not len(classes):
+        return logits.sum() * 0
+    sureness, tops = scores[classes].max(1)
+    overlap, nearest = box_iou(boxes[tops], boxes).max(0)
+    labels = torch.where(overlap >= SAME_OBJECT, classes[nearest] + 1, 0)
+    return (sureness[nearest] * functional.cross_entropy(logits.T, labels, reduction="none")).mean()

@@ -1,0 +1,74 @@
+"""Precision, recall and mAP at an IoU of 0.5, from pycocotools."""
+
+import contextlib
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from layerplan.compression.data.images import Boxes
+from layerplan.compression.data.samples import Sample
+from layerplan.compression.detectors.suppression import MOST_BOXES, Found
+from layerplan.instances.fields import Data
+
+LEAST_SCORE = 0.01
+"""Boxes down to this score count towards mAP."""
+WORKING_SCORE = 0.25
+"""Precision and recall are of the boxes that `detect` shows by default."""
+
+
+class Quality(Data):
+    """Each is a mean over the classes that the images hold."""
+
+    precision: float
+    recall: float
+    map: float
+
+
+def quality_of(found: Sequence[Found], samples: Sequence[Sample]) -> Quality:
+    truths = [
+        _record(image, box, label, iscrowd=int(ignored))
+        for image, sample in enumerate(samples)
+        for box, label, ignored in zip(sample.boxes, sample.labels, sample.ignored, strict=True)
+    ]
+    guesses = [
+        _record(image, box, label, score=float(score))
+        for image, each in enumerate(found)
+        for box, score, label in zip(*each, strict=True)
+    ]
+    classes = sorted({truth["category_id"] for truth in truths if not truth["iscrowd"]})
+    with contextlib.redirect_stdout(io.StringIO()):
+        judge = COCOeval(*(_indexed(records, len(samples), classes) for records in (truths, guesses)), "bbox")
+        judge.params.iouThrs, judge.params.maxDets = np.array([0.5]), [MOST_BOXES]
+        judge.params.areaRng, judge.params.areaRngLbl = [[0, np.inf]], ["all"]
+        judge.evaluate()
+        judge.accumulate()
+    hits, shown, objects = np.zeros((3, len(classes)))
+    for matches in filter(None, judge.evalImgs):
+        at = classes.index(matches["category_id"])
+        counted = (np.array(matches["dtScores"]) >= WORKING_SCORE) & ~matches["dtIgnore"][0].astype(bool)
+        hits[at] += (counted & (matches["dtMatches"][0] > 0)).sum()
+        shown[at] += counted.sum()
+        objects[at] += (matches["gtIgnore"] == 0).sum()
+    means = (hits / shown.clip(1)).mean(), (hits / objects).mean(), judge.eval["precision"].mean()
+    return Quality(**{name: round(float(mean), 4) for name, mean in zip(Quality.model_fields, means, strict=True)})
+
+
+def _record(image: int, box: Boxes, label: int, **more: float) -> dict[str, Any]:
+    x1, y1, x2, y2 = box.tolist()
+    shape = {"bbox": [x1, y1, x2 - x1, y2 - y1], "area": (x2 - x1) * (y2 - y1)}
+    return {"image_id": image, "category_id": int(label), **shape, **more}
+
+
+def _indexed(records: list[dict[str, Any]], images: int, classes: list[int]) -> Any:
+    index = COCO()
+    index.dataset = {
+        "images": [{"id": image} for image in range(images)],
+        "categories": [{"id": label} for label in classes],
+        "annotations": [record | {"id": number} for number, record in enumerate(records, 1)],  # 0 means unmatched
+    }
+    index.createIndex()
+    return index

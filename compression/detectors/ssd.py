@@ -1,0 +1,82 @@
+"""mobileone-ssd: SSD on MobileOne-S0, or on any other of timm's backbones."""
+
+import itertools
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torchvision.models.detection._utils import BoxCoder, SSDMatcher
+from torchvision.ops import Conv2dNormActivation, box_iou
+
+from layerplan.compression.data.batches import Batch
+from layerplan.compression.detectors.backbones import TimmBackbone, probe
+from layerplan.compression.detectors.design import Design
+from layerplan.compression.detectors.detector import CENTRE_STEP, SIZE_STEP, Anchors, Detector, Predictors
+from layerplan.compression.detectors.losses import mined_cross_entropy
+
+BACKBONE = "mobileone_s0"
+EXTRA_WIDTHS = (512, 256, 256, 128)
+PUBLISHED_SCALES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95, 1.0)
+"""The last six maps have 0.2 to 0.95 of the image."""
+ASPECTS = (1, 2, 1 / 2, 3, 1 / 3)
+MATCH = 0.5
+
+
+class Body(nn.Module):
+    def __init__(self, design: Design, pretrained: bool) -> None:
+        super().__init__()
+        self.backbone = TimmBackbone(design.backbone or BACKBONE, pretrained, design.frame, design.first_stride)
+        widths = probe(self.backbone, design.frame)[-1][0], *EXTRA_WIDTHS
+        self.extras = nn.ModuleList(
+            nn.Sequential(
+                Conv2dNormActivation(before, before, 3, stride=2, groups=before), Conv2dNormActivation(before, after, 1)
+            )
+            for before, after in itertools.pairwise(widths)
+        )
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        maps: list[Tensor] = self.backbone(images)
+        for extra in self.extras:
+            maps.append(extra(maps[-1]))
+        return maps
+
+
+def default_boxes(design: Design, maps: int) -> Anchors:
+    """The published sizes, brought down where the objects are smaller than those."""
+    scales = (PUBLISHED_SCALES[0],) * maps + PUBLISHED_SCALES
+    sides = [min(scale * design.frame.width, design.smallest * 2**at) for at, scale in enumerate(scales[-maps - 1 :])]
+    return [
+        [(side * aspect**0.5, side / aspect**0.5) for aspect in ASPECTS] + [(math.sqrt(side * larger),) * 2]
+        for side, larger in itertools.pairwise(sides)
+    ]
+
+
+class Ssd(Detector):
+    def __init__(self, design: Design, pretrained: bool = False) -> None:
+        body = Body(design, pretrained)
+        maps = probe(body, design.frame)
+        anchors = default_boxes(design, len(maps))
+        super().__init__(design, body, maps, anchors)
+        # Four offsets, the background, and the classes. At first every anchor is probably background.
+        self.predictors = Predictors(maps, anchors, [0.0] * 4 + [4.0] + [0.0] * len(design.classes), kernel=3)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        raw = self.predictors(self.body(images))
+        return self.decode(raw[:, :4]), raw[:, 4:].softmax(1)[:, 1:]
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Smooth L1 on the matched anchors' offsets, plus cross-entropy with hard negatives, per matched anchor."""
+        raw, anchors = self.predictors(self.body(batch.images)), self.anchor_boxes()
+        labels = torch.zeros_like(raw[:, 0], dtype=torch.long)
+        wanted = torch.zeros(*labels.shape, 4, device=raw.device)
+        coder = BoxCoder((1 / CENTRE_STEP,) * 2 + (1 / SIZE_STEP,) * 2)
+        for index, truth in enumerate(batch.truths):
+            if len(truth.boxes):
+                owner = SSDMatcher(MATCH)(box_iou(truth.boxes, anchors))
+                matched = (owner >= 0).nonzero()[:, 0]
+                labels[index, matched] = truth.labels[owner[matched]] + 1
+                wanted[index, matched] = coder.encode_single(truth.boxes[owner[matched]], anchors[matched])
+        positive = labels > 0
+        placing = functional.smooth_l1_loss(raw[:, :4].mT[positive], wanted[positive], reduction="sum")
+        return (placing + mined_cross_entropy(raw[:, 4:], labels)) / positive.sum().clamp(min=len(labels))

@@ -1,0 +1,84 @@
+"""Channel importance from entropy and independence."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+import torch_pruning
+from torch import Tensor, nn
+
+MOST_DISTANCES = 2**22
+"""Held at once. A wide layer has hundreds of millions."""
+
+
+def _information(kernels: Tensor) -> Tensor:
+    """For filters × kernels × weights: each kernel's summed distance to the others of its filter."""
+    count = kernels.shape[1]
+    if kernels.shape[2] == 1:
+        # Sorted numbers need no pairs: each is above those before it and below the rest. Entropy ignores the order.
+        values = kernels[:, :, 0].sort(1).values
+        rank = torch.arange(1, count + 1, device=values.device)
+        return values * (2 * rank - count) + values.sum(1, keepdim=True) - 2 * values.cumsum(1)
+    return torch.cat([torch.cdist(part, part).sum(2) for part in kernels.split(max(1, MOST_DISTANCES // count**2))])  # type: ignore[no-untyped-call]
+
+
+def entropy(filters: Tensor) -> Tensor:
+    """Of each filter's kernel informations, taken as probabilities. Equal kernels, or a single one, give zero."""
+    kernels = filters.reshape(*filters.shape[:2], -1)
+    information = _information(kernels - kernels[:, :1]).clamp(min=0)  # shifted, so that equal kernels cancel exactly
+    shares = information / information.sum(1, keepdim=True).clamp(min=1e-30)
+    return -torch.xlogy(shares, shares).sum(1)
+
+
+def independence(filters: Tensor) -> Tensor:
+    """Each filter's summed distance to the layer's other filters."""
+    return torch.cdist(filters.flatten(1), filters.flatten(1)).sum(1)
+
+
+@dataclass
+class EntropyImportance(torch_pruning.importance.Importance):  # type: ignore[misc]
+    """`weight` × entropy + (1 − `weight`) × independence, each scaled within its layer.
+
+    Channels that several layers share, as in a residual sum, get the mean over those layers.
+    """
+
+    weight: float = 0.25
+    scaling: Literal["mean", "range"] = "mean"
+    """Divide by the layer's mean, or spread from 0 to 1."""
+    high_entropy_stays: bool = True
+
+    def of_filters(self, filters: Tensor) -> Tensor:
+        apart = self._scaled(independence(filters))
+        if filters.shape[1] == 1 or not self.weight:  # a depthwise filter has one kernel, and so no entropy
+            return apart
+        varied = self._scaled(entropy(filters))
+        if not self.high_entropy_stays:
+            varied = (2 if self.scaling == "mean" else 1) - varied
+        return self.weight * varied + (1 - self.weight) * apart
+
+    def _scaled(self, values: Tensor) -> Tensor:
+        if values.max() == values.min():
+            return torch.ones_like(values) * (1 if self.scaling == "mean" else 0.5)
+        if self.scaling == "mean":
+            return values / values.mean()
+        return (values - values.min()) / (values.max() - values.min())
+
+    @torch.no_grad()
+    def __call__(self, group: Any) -> Tensor | None:
+        total, layers = torch.zeros(2, len(group[0].idxs))
+        for item in group:
+            layer = item.dep.target.module
+            if isinstance(layer, nn.modules.conv._ConvNd | nn.Linear) and group._DG.is_out_channel_pruning_fn(
+                item.dep.handler
+            ):
+                scores, roots = self.of_filters(_filters_of(layer)).cpu()[item.idxs], torch.tensor(item.root_idxs)
+                total.index_add_(0, roots, scores)
+                layers.index_add_(0, roots, torch.ones_like(scores))
+        return total / layers.clamp(min=1) if layers.any() else None
+
+
+def _filters_of(layer: nn.modules.conv._ConvNd | nn.Linear) -> Tensor:
+    weight = layer.weight.float()
+    if isinstance(layer, nn.Linear) or not layer.transposed:
+        return weight
+    return weight.unflatten(0, (layer.groups, -1)).transpose(1, 2).flatten(0, 1)  # type: ignore[no-any-return, no-untyped-call]

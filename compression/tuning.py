@@ -1,0 +1,49 @@
+"""One stretch of training: how long it lasts, and its learning rate along the way."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+Batch = TypeVar("Batch", covariant=True)
+WARM_UP = 0.05
+
+
+class Loader(Iterable[Batch], Protocol):
+    def __len__(self) -> int: ...
+
+
+@dataclass
+class Tuning:
+    """It ends after `epochs` or after `seconds`, whichever comes first. Either may be infinite."""
+
+    epochs: float
+    seconds: float = math.inf
+    rate: float = 1.0
+    """The peak learning rate, as a share of the one that the model was first trained with."""
+    done: float = 0.0
+    """The share that is over. A resumed run starts above zero, and `seconds` is then for the rest."""
+    now: Callable[[], float] = time.monotonic
+    after_step: Callable[[], None] = lambda: None
+
+    def over(self, loader: Loader[Batch]) -> Iterator[tuple[Batch, float]]:
+        """Go round the loader until the end. Each batch comes with the factor for the learning rate."""
+        first, start, steps = self.done, self.now(), 0
+        while self.done < 1 and self.seconds > 0 and len(loader):
+            for batch in loader:
+                began = self.now()
+                yield batch, self.rate * warm_cosine(self.done)
+                steps, ended = steps + 1, self.now()
+                by_count = first + steps / (self.epochs * len(loader))
+                by_time = first + (1 - first) * (ended - start) / self.seconds
+                room_for_another = (ended - start) + (ended - began) < self.seconds
+                self.done = min(1.0, max(by_count, by_time)) if room_for_another else 1.0
+                self.after_step()
+                if self.done == 1:
+                    return
+        self.done = 1.0
+
+
+def warm_cosine(done: float) -> float:
+    return min(1.0, 0.1 + done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2

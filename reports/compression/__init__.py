@@ -1,0 +1,1 @@
+"""Ladders and detections, for a person. Nothing here loads PyTorch."""
