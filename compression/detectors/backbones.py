@@ -1,12 +1,15 @@
 """Any of timm's models as a source of feature maps."""
 
 import logging
+from typing import Any
 
 import timm
 import torch
+from timm.models.byobnet import MobileOneBlock
 from torch import Tensor, nn
 
 from layerplan.compression.data.images import Frame
+from layerplan.compression.detectors.design import Design
 from layerplan.instances.errors import InputError, nearest, quoted
 
 
@@ -16,20 +19,33 @@ class TimmBackbone(nn.Module):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, name: str, pretrained: bool, frame: Frame, first_stride: int) -> None:
+    def __init__(self, name: str, pretrained: bool, design: Design) -> None:
         super().__init__()
-        name = name.removeprefix("timm/")
+        name, frame = name.removeprefix("timm/"), design.frame
         config = _config(name)
         self.net = _created(name, pretrained, (frame.height, frame.width) if config.fixed_input_size else None)
+        for block in self.net.modules():
+            if isinstance(block, MobileOneBlock) and design.branches:
+                _start_afresh(block, design.branches)
         self.register_buffer("mean", torch.tensor(config.mean).view(1, -1, 1, 1))
         self.register_buffer("scale", 1 / torch.tensor(config.std).view(1, -1, 1, 1))
         self.channels_last = str(getattr(self.net, "output_fmt", "")).endswith("NHWC")
         last_of = {stride: index for index, stride in enumerate(self.net.feature_info.reduction())}  # type: ignore
-        self.taken = [index for stride, index in last_of.items() if stride >= first_stride] or [-1]
+        self.taken = [index for stride, index in last_of.items() if stride >= design.first_stride] or [-1]
 
     def forward(self, images: Tensor) -> list[Tensor]:
         maps = self.net((images - self.mean) * self.scale)
         return [maps[index].permute(0, 3, 1, 2) if self.channels_last else maps[index] for index in self.taken]
+
+
+def _start_afresh(block: Any, branches: int) -> None:
+    """Start an untrained MobileOne block near the identity. As timm starts them, 42 in a row hardly learn."""
+    block.conv_kxk = block.conv_kxk[:branches]
+    block.num_conv_branches = len(block.conv_kxk)
+    if block.identity is not None:
+        nn.init.constant_(block.identity.bias, 2.0)  # clear of the ReLU's corner
+        for branch in filter(None, [*block.conv_kxk, block.conv_scale]):
+            nn.init.constant_(branch.bn.weight, 0.05)
 
 
 def _config(name: str) -> timm.models.PretrainedCfg:

@@ -73,7 +73,7 @@ class Body(nn.Module):
     def __init__(self, design: Design, pretrained: bool) -> None:
         super().__init__()
         name, width = design.backbone, _wide(NECK_WIDTH, design)
-        self.backbone = TimmBackbone(name, pretrained, design.frame, 8) if name else CspDarknet(design)
+        self.backbone = TimmBackbone(name, pretrained, design) if name else CspDarknet(design)
         if len(maps := probe(self.backbone, design.frame)) < LEVELS:
             raise InputError(f"csp-pan needs maps at three strides, which {quoted(name)} lacks; choose another")
         self.fpn = FeaturePyramidNetwork([shape[0] for shape in maps[:LEVELS]], width, norm_layer=nn.BatchNorm2d)

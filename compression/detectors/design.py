@@ -26,6 +26,8 @@ class Design(Data):
     anchors: list[tuple[float, float]]
     width: float
     depth: float
+    branches: int | None
+    """The most in an untrained MobileOne block. None for a pretrained backbone, which stays as it is."""
 
 
 def fitted(settings: Training, dataset: Dataset) -> Design:
@@ -49,6 +51,7 @@ def fitted(settings: Training, dataset: Dataset) -> Design:
         anchors=fit_anchors(shapes, ANCHORS).tolist() if settings.model == "csp-pan" else [],
         width=settings.width,
         depth=settings.depth,
+        branches=None if settings.downloads else settings.branches,
     )
 
 

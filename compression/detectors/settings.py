@@ -29,7 +29,7 @@ class Recipe(Data):
     flip: Literal["horizontal", "both", "none"] = "horizontal"
 
 
-QUICK = {"optimizer": "adamw", "batch": 16, "rate": 0.002, "weight_decay": 0.05}
+QUICK = {"optimizer": "adamw", "batch": 16, "rate": 0.002, "weight_decay": 0.05, "branches": 1}
 """Learns far more than the published recipe in a few minutes."""
 
 
@@ -43,10 +43,15 @@ class Training(Recipe):
     first_stride: int | None = None
     width: float = Field(default=0.25, gt=0, le=2)
     depth: float = Field(default=0.33, gt=0, le=2)
+    branches: int = Field(default=4, ge=1, le=4)
     two_stream: bool = False
     epochs: Positive = 700
     minutes: Positive | None = None
     seed: int = Field(default=0, ge=0, lt=2**32)
+
+    @property
+    def downloads(self) -> bool:
+        return "." in (self.backbone or "") if self.pretrained is None else self.pretrained
 
     @model_validator(mode="after")
     def _fits_the_model(self) -> Self:

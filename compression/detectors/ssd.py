@@ -26,7 +26,7 @@ MATCH = 0.5
 class Body(nn.Module):
     def __init__(self, design: Design, pretrained: bool) -> None:
         super().__init__()
-        self.backbone = TimmBackbone(design.backbone or BACKBONE, pretrained, design.frame, design.first_stride)
+        self.backbone = TimmBackbone(design.backbone or BACKBONE, pretrained, design)
         widths = probe(self.backbone, design.frame)[-1][0], *EXTRA_WIDTHS
         self.extras = nn.ModuleList(
             nn.Sequential(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from layerplan.compression.data.images import Boxes
 
 OVERLAP = 0.5
-MOST_CANDIDATES = 3000
+MOST_CANDIDATES = 1000
 MOST_BOXES = 300
 
 
@@ -29,17 +29,26 @@ def suppressed(corners: Boxes, scores: NDArray[np.float32], min_score: float, we
     order = np.argsort(-scores[labels, anchors], kind="stable")[:MOST_CANDIDATES]
     labels, anchors = labels[order], anchors[order]
     sureness, corners = scores[labels, anchors], corners[:, anchors]
-    areas = (corners[2] - corners[0]) * (corners[3] - corners[1])
-    waiting, kept, boxes = areas > 0, list[int](), []
-    while len(kept) < MOST_BOXES and waiting.any():
-        best = int(waiting.argmax())
-        box = corners[:, best, None]
-        sides = np.maximum(np.minimum(corners[2:], box[2:]) - np.maximum(corners[:2], box[:2]), 0)
-        shared = sides[0] * sides[1]
-        overlap = shared / (areas + areas[best] - shared)
-        same = waiting & (overlap > OVERLAP) & (labels == labels[best])
-        weights = sureness[same] * overlap[same]
-        boxes.append(corners[:, same] @ weights / weights.sum() if weighted and weights.any() else box[:, 0])
-        kept.append(best)
-        waiting[same] = waiting[best] = False
-    return Found(np.array(boxes, np.float32).reshape(-1, 4), sureness[kept], labels[kept])
+    kept, boxes = list[int](), []
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        overlap = _overlaps(corners[:, members])
+        same, waiting = overlap > OVERLAP, overlap.diagonal() > 0
+        for best, member in enumerate(members):
+            if waiting[best]:
+                weights = (same[best] & waiting) * overlap[best] * (sureness[members] + 1e-12) if weighted else None
+                boxes.append(corners[:, member] if weights is None else corners[:, members] @ weights / weights.sum())
+                kept.append(member)
+                waiting &= ~same[best]
+    order = np.argsort(kept)[:MOST_BOXES]
+    chosen = np.array(kept, np.intp)[order]
+    return Found(np.array(boxes, np.float32).reshape(-1, 4)[order], sureness[chosen], labels[chosen])
+
+
+def _overlaps(corners: Boxes) -> NDArray[np.float32]:
+    """The IoU of every pair."""
+    x1, y1, x2, y2 = np.ascontiguousarray(corners)
+    shared = (np.minimum.outer(x2, x2) - np.maximum.outer(x1, x1)).clip(0)
+    shared *= (np.minimum.outer(y2, y2) - np.maximum.outer(y1, y1)).clip(0)
+    areas = shared.diagonal()
+    return shared / (np.add.outer(areas, areas + np.float32(1e-12)) - shared)  # type: ignore[no-any-return]

@@ -92,8 +92,7 @@ def train(
 
     on_progress("building the network", None)
     torch.manual_seed(settings.seed + state.steps)
-    pretrained = "." in (settings.backbone or "") if settings.pretrained is None else settings.pretrained
-    detector = fitting.build(state.design, pretrained and not tensors, settings.two_stream).to(where)
+    detector = fitting.build(state.design, settings.downloads and not tensors, settings.two_stream).to(where)
     run = Run(folder, detector, settings, state, clock, on_progress)
     run.restore(tensors)
     if state.done < 1:

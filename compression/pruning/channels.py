@@ -139,7 +139,7 @@ def _slabs(layer: str, scores: Tensor, parts: int, multiple: int | None) -> Iter
         return
     step = math.lcm(parts, multiple or vector_width())
     widths = list(range(step, len(scores), step))
-    if multiple is None and LEAST_WIDTH < min(step, len(scores)) and LEAST_WIDTH % parts == 0:
+    if multiple is None and min(step, len(scores)) > LEAST_WIDTH and LEAST_WIDTH % parts == 0:
         widths.insert(0, LEAST_WIDTH)
     places, start = len(scores) // parts, 0
     ranked, order = scores.view(parts, places).mean(0).sort(stable=True)

@@ -46,6 +46,9 @@ def train(
     ] = None,
     width: Annotated[float | None, Option(metavar="X", help="Scales csp-pan's channels.  [default: 0.25]")] = None,
     depth: Annotated[float | None, Option(metavar="X", help="Scales csp-pan's blocks.  [default: 0.33]")] = None,
+    branches: Annotated[
+        int | None, Option(metavar="N", help="In an untrained MobileOne.  [default: 4, or 1 for adamw]")
+    ] = None,
     two_stream: Annotated[bool, Option("--two-stream", help="Add csp-pan's image-level term to the loss.")] = False,
     optimizer: Annotated[str | None, Option(metavar="NAME", help="[default: sgd, or adamw with --minutes]")] = None,
     batch: Annotated[int | None, Option(metavar="N", help="[default: 32, or 16 for adamw]")] = None,
@@ -72,7 +75,7 @@ def train(
     settings |= options.given(epochs=epochs, first_stride=first_stride, width=width, depth=depth, two_stream=two_stream)
     settings |= options.given(optimizer=optimizer, batch=batch, rate=rate, momentum=momentum, weight_decay=weight_decay)
     settings |= options.given(augment=augment, flip=flip, seed=seed, classes=classes and classes.split(","))
-    settings |= {"device": device, "workers": workers, "restart": restart}
+    settings |= options.given(branches=branches, device=device, workers=workers, restart=restart)
     with _resumable() as progress:
         trained = compression.train(dataset, output, clock=clock, on_progress=progress, **settings)
     if as_json:
