@@ -38,7 +38,7 @@ def suppressed(corners: Boxes, scores: NDArray[np.float32], min_score: float, we
             if waiting[best]:
                 weights = (same[best] & waiting) * overlap[best] * (sureness[members] + 1e-12) if weighted else None
                 boxes.append(corners[:, member] if weights is None else corners[:, members] @ weights / weights.sum())
-                kept.append(member)
+                kept.append(int(member))
                 waiting &= ~same[best]
     order = np.argsort(kept)[:MOST_BOXES]
     chosen = np.array(kept, np.intp)[order]
