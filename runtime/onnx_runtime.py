@@ -16,7 +16,13 @@ __all__ = ["CPU", "Provider", "open_session", "ort", "refusing"]
 
 CPU = "CPUExecutionProvider"
 FATAL_ONLY = 4
+SLOWER_ON_THE_CPU = ["SkipLayerNormFusion"]
+"""Fixing a transformer's input shape brings this fusion on, which made MiniLM take 1.15 to 1.4 times as long."""
 Provider = tuple[str, dict[str, str]]
+
+# With one arena for all sessions, each block works in memory that the last one left in the cache.
+_HOST = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
+ort.create_and_register_allocator(_HOST, ort.OrtArenaCfg({}))
 
 
 def open_session(
@@ -35,10 +41,14 @@ def open_session(
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(folder.resolve()))
     if provider[0] != CPU and not cpu_may_help:
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-    if not optimise:
+    if optimise:
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")  # it never shrinks
+    else:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     with refusing("load it"):
-        session = ort.InferenceSession(model, options, providers=[provider], enable_fallback=False)
+        slower = SLOWER_ON_THE_CPU if provider[0] == CPU else []
+        session = ort.InferenceSession(model, options, [provider], enable_fallback=False, disabled_optimizers=slower)
     if provider[0] not in session.get_providers():
         raise InputError(f"{provider[0]} did not start; check that its driver and libraries are installed")
     session._model_bytes = None  # a second copy of the weights, kept only for falling back

@@ -117,7 +117,7 @@ def test_a_provider_that_does_not_start_is_no_silent_cpu_run(files, monkeypatch)
     """As with a CUDA build whose libraries are missing: it lists the provider, and then leaves it out."""
     real = onnx_runtime.ort.InferenceSession
     monkeypatch.setattr(devices.ort, "get_available_providers", lambda: ["CUDAExecutionProvider"])
-    monkeypatch.setattr(devices.ort, "InferenceSession", lambda model, options, **_: real(model, options))
+    monkeypatch.setattr(devices.ort, "InferenceSession", lambda model, options, *_, **__: real(model, options))
     with pytest.raises(layerplan.InputError, match='device "gpu": CUDAExecutionProvider did not start'):
         layerplan.profile(files["branching"], devices={"gpu": "cuda:0"})
 
