@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 SYNC := $(UV) sync --quiet --frozen --inexact --python $(PYTHON)
 
-.PHONY: demo test bench lint core setup browser
+.PHONY: demo test bench lint docs core setup browser
 
 demo: core
 	$(BIN)/layerplan schedule examples/robot.yaml -o out/robot.json --report out/robot.html
@@ -21,6 +21,10 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/zensical build --clean
+	@echo "Open out/manual/index.html."
 
 # The main job needs no extra, and PyTorch is a download of several GB.
 core: $(UV)

@@ -65,9 +65,13 @@ def mix(options):
         for policy, own in runs.items():
             own.append(layerplan.run(workload, result, options.seconds, policy=policy).tasks)
     rows = [
-        [f"{policy}: {same[0].name}", f"{statistics.median(task.median for task in same):.2f}",
-        " / ".join(f"{task.p99:.2f}" for task in same), same[0].deadline,
-        f"{sum(task.misses for task in same)} of {sum(task.jobs for task in same)}"]
+        [
+            f"{policy}: {same[0].name}",
+            f"{statistics.median(task.median for task in same):.2f}",
+            " / ".join(f"{task.p99:.2f}" for task in same),
+            same[0].deadline,
+            f"{sum(task.misses for task in same)} of {sum(task.jobs for task in same)}",
+        ]
         for policy, own in runs.items()
         for same in zip(*own, strict=True)
     ]

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from support.models import two_cores
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -75,6 +77,23 @@ def test_the_researchers_tutorial(tmp_path):
             assert not {row["status"] for row in csv.DictReader(file)} & {"invalid", "error"}
 
 
+def test_the_tutorial_from_model_files_to_a_run(tmp_path):
+    board = two_cores()
+    smaller = {
+        "@50": "@2",
+        "@25": "@1",
+        "@5 ": "@0.5 --runs 3 ",
+        "--duration 10": "--duration 1",
+        "sleep(2)": "sleep(0.5)",
+    }
+    smaller |= {"robot.json --report plan": "robot.json --time-limit 1 --report plan"}
+    printed = follow(
+        "docs/tutorial-run.md", tmp_path, smaller | {"=cpu:1": f"={board['b']}", "a=cpu:0": f"a={board['a']}"}
+    )
+    assert "squeezenet 0 {'softmaxout_1': (1, 1000, 1, 1)}" in printed
+    assert len(list((tmp_path / "board").glob("*.onnx"))) >= 3
+
+
 def test_a_built_in_solver_is_one_file_and_one_row(tmp_path, monkeypatch):
     import layerplan
     from layerplan.api.kinds.selection import KIND
@@ -109,7 +128,7 @@ def test_the_readmes_workload_has_a_schedule(cli, tmp_path):
     assert cli("schedule", "robot.yaml", "--time-limit", 60).stdout == blocks("README.md", "text")[0]
 
 
-@pytest.mark.parametrize("page", ["commands", "selection", "plan", "mapping"])
+@pytest.mark.parametrize("page", ["commands", "selection", "plan", "mapping", "import"])
 def test_the_python_examples_run(page):
     import layerplan
 

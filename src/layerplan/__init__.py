@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from layerplan.reports.governor.governing import govern as govern
     from layerplan.reports.page import report as report
     from layerplan.reports.runtime.page import report_run as report_run
+    from layerplan.reports.schemas import schema as schema
     from layerplan.reports.study.runner import compare as compare
     from layerplan.runtime.execution.executor import Executor as Executor
     from layerplan.runtime.execution.jobs import Job as Job
@@ -52,6 +53,8 @@ if TYPE_CHECKING:
     from layerplan.runtime.governor.governor import Governor as Governor
     from layerplan.runtime.governor.replay.playing import Replay as Replay
     from layerplan.runtime.governor.sensors import Sensors as Sensors
+    from layerplan.runtime.importers.formats import import_files as import_files
+    from layerplan.runtime.importers.table import LayerTable as LayerTable
     from layerplan.runtime.profiling.profiler import profile as profile
     from layerplan.runtime.splitting import split as split
     from layerplan.runtime.splitting import split_model as split_model
@@ -84,6 +87,7 @@ _NAMES = {
     "reports.governor.governing": ["govern"],
     "reports.page": ["report"],
     "reports.runtime.page": ["report_run"],
+    "reports.schemas": ["schema"],
     "reports.study.runner": ["compare"],
     "runtime.execution.executor": ["Executor"],
     "runtime.execution.jobs": ["Job", "JobDroppedError"],
@@ -93,6 +97,8 @@ _NAMES = {
     "runtime.governor.governor": ["Governor"],
     "runtime.governor.replay.playing": ["Replay"],
     "runtime.governor.sensors": ["Sensors"],
+    "runtime.importers.formats": ["import_files"],
+    "runtime.importers.table": ["LayerTable"],
     "runtime.profiling.profiler": ["profile"],
     "runtime.splitting": ["split", "split_model"],
     "strategies.mapping.arrivals": ["simulate"],
