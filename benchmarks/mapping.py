@@ -6,18 +6,15 @@ A FILE is a `*.pattern.lad` with its `*.target.lad` beside it, an `answers.json`
 `networks.json` of operator graphs, or a mapping file, which joins the comparison of costs.
 """
 
-import argparse
 import itertools
 import json
 import random
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 from statistics import geometric_mean, median, quantiles
+
+from protocol import command, run_sections, show, timed
 
 import layerplan
 from layerplan.instances.importers import lad
@@ -32,20 +29,6 @@ TYPES = {"overlapping": (0.5, ["conv"], NEEDS), "disjoint": (0.7, ["conv"], ["po
 """The share of the first type of element, and what each type supports."""
 SWARMS = ["pso", "pso:quantized=true", "pso:discrete=true", "pso:swarm=false"]
 PUBLISHED_SWARMS = [f"{name}{',' if ':' in name else ':'}preset=published" for name in SWARMS]
-
-
-def show(title, columns, rows):
-    print(f"\n## {title}\n")
-    for row in [columns, ["---"] * len(columns), *rows]:
-        print(
-            "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row) + " |",
-            flush=True,
-        )
-
-
-def timed(function, *arguments, **options):
-    began = time.perf_counter()
-    return function(*arguments, **options), time.perf_counter() - began
 
 
 def generated(**recipe):
@@ -107,7 +90,7 @@ def repeated(function, *arguments):
     return median(timed(function, *arguments)[1] for _ in range(5))
 
 
-def meshes(files):
+def meshes(options):
     """Both get the same treatment: a first call on fresh data, and then the median of five more."""
     layerplan.solve(generated()[0], first=True)
     rows = []
@@ -115,7 +98,7 @@ def meshes(files):
         statuses, shared = Counter(), []
         for side, absent, steps in itertools.product((12, 16, 24, 32), (0, 0.25), (2, 3)):
             accelerator = linked_mesh(side, absent, steps, types)
-            for name, task in networks_in(files).items():
+            for name, task in networks_in(options.files).items():
                 theirs = rustworkx_seconds(accelerator, task)
                 problem = parse_mapping({"accelerator": accelerator, "task": task}, Path())
                 result, seconds = timed(layerplan.solve, problem)
@@ -131,10 +114,10 @@ def meshes(files):
     show("Networks on meshes", [*columns, "ratio of first calls"], rows)
 
 
-def pairs(files):
-    answers = {k: v for path in files if path.name == "answers.json" for k, v in json.loads(path.read_text()).items()}
+def pairs(options):
+    answers = {k: v for path in options.files if path.name == "answers.json" for k, v in json.loads(path.read_text()).items()}
     rows = []
-    for pattern in (path for path in files if path.name.endswith(".pattern.lad")):
+    for pattern in (path for path in options.files if path.name.endswith(".pattern.lad")):
         name = pattern.name.removesuffix(".pattern.lad")
         result = layerplan.solve(parse_mapping(lad.read([pattern, pattern.with_name(f"{name}.target.lad")]), Path()))
         rows.append([name, answers.get(name, "–"), result.status, result.seconds])
@@ -142,13 +125,15 @@ def pairs(files):
         show("Public pairs", ["pair", "known", "status", "seconds"], rows)
 
 
-def large(files):
+def large(options):
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         problem = generated(network="mobilenet_v2", rows=128, folder=folder)[0]
+        path, saved = next(Path(folder).iterdir()), Path(folder, "result.json")
         for solver in ("auto", "ullmann", "beam", "grasp", *SWARMS[:3]):
-            command = [sys.executable, __file__, "--peak-of", solver, *map(str, Path(folder).iterdir())]
-            rows.append([solver, *subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()])
+            peak = command("map", path, "--solver", solver, "--time-limit", 2, "-o", saved).megabytes
+            result = layerplan.load_result(problem, saved)
+            rows.append([solver, result.status, f"{result.objective:.1f}", round(peak)])
     show("MobileNetV2 on 128×128, 2 s, a process each", ["solver", "status", "cost", "peak MB"], rows)
     rows = []
     for side in (16, 128):
@@ -164,26 +149,18 @@ def large(files):
     show("Admitting MobileNetV2", ["mesh", "running tasks", "median ms", "99th percentile"], rows)
 
 
-def peak_of(solver, path):
-    result = layerplan.solve(layerplan.load(path), solver, time_limit=2)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    if (status := Path("/proc/self/status")).exists():  # there, ru_maxrss includes the parent's peak
-        peak = int(status.read_text().partition("VmHWM:")[2].split()[0])
-    print(result.status, f"{result.objective:.1f}", peak // 1024)
-
-
-def arrivals(files):
+def arrivals(options):
     problem = generated(network="mobilenet_v2", rows=24, busy=0.7)[0]
     found = table(simulate(problem, arrivals=2_000, loads=[0.1, 0.2, 0.5, 1]))
     show("Arrivals", found.columns, found.rows)
 
 
-def costs(files):
+def costs(options):
     problems = generated(network=["mobilenet_v2", "unet", "vit"], busy=[0.25, 0.6], rows=[20]) + generated(
         nodes=[24, 60]
     )
     problems += [
-        layerplan.load(x) for x in files if x.suffix != ".lad" and x.name not in ("answers.json", "networks.json")
+        layerplan.load(x) for x in options.files if x.suffix != ".lad" and x.name not in ("answers.json", "networks.json")
     ]
     solvers = ["auto", "beam", "grasp", "grasp:preset=published", "ullmann", "highs", *SWARMS, *PUBLISHED_SWARMS]
     results = {solver: [layerplan.solve(problem, solver, time_limit=0.5) for problem in problems] for solver in solvers}
@@ -197,7 +174,7 @@ def costs(files):
     show("Cost at equal time, 0.5 s", ["solver", "placed", "over the best", "first answer (ms)"], rows)
 
 
-def swarms(files):
+def swarms(options):
     """At equal iterations, which parts what a form gains per step from what a step costs."""
     problems, rows = generated(network="unet", count=2) + generated(count=2), []
     best = [layerplan.solve(problem, time_limit=0.5).objective for problem in problems]
@@ -209,31 +186,5 @@ def swarms(files):
     show("Swarms at 20 iterations", ["solver", "placed", "over auto", "ms an iteration"], rows)
 
 
-def commands(files):
-    rows = []
-    for side, nodes in (16, 60), (50, 600):
-        with tempfile.TemporaryDirectory() as folder:
-            generated(rows=side, nodes=nodes, folder=folder)
-            path, saved, page = next(Path(folder).iterdir()), Path(folder, "result.json"), Path(folder, "page.html")
-            jobs = ["map", path, "--first", "-o", saved], ["check", path, saved], ["report", path, saved, "-o", page]
-            command = [sys.executable, "-m", "layerplan"]
-            times = [timed(subprocess.run, [*command, *job], capture_output=True, check=True)[1] for job in jobs]
-            problem, loading = timed(layerplan.load, path)
-            solving = median(timed(layerplan.solve, problem, first=True, seed=seed)[1] for seed in range(9))
-            rows.append([f"{nodes} nodes, {side}×{side}", *times, 1e3 * loading, 1e3 * solving])
-    show("Commands (s) and calls (ms)", ["size", "map --first", "check", "report", "load", "solve(first=True)"], rows)
-
-
-PARTS = {part.__name__: part for part in (meshes, pairs, large, arrivals, costs, swarms, commands)}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("files", nargs="*", type=Path, metavar="FILE")
-    parser.add_argument("--only", default=",".join(PARTS), help="Default: %(default)s")
-    parser.add_argument("--peak-of", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.peak_of:
-        peak_of(arguments.peak_of, arguments.files[0])
-    else:
-        for name in arguments.only.split(","):
-            PARTS[name](arguments.files)
+    run_sections(__doc__, {part.__name__: part for part in (meshes, pairs, large, arrivals, costs, swarms)})

@@ -5,19 +5,18 @@ python benchmarks/selection.py [--only SECTION,...] [--best ANSWERS.json] [FILE.
 A FILE is one of Khan's MMKP instances. ANSWERS.json maps each file's name to {"best": value}.
 """
 
-import argparse
+import functools
 import json
 import math
 import random
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import highspy
 import numpy as np
+from protocol import command, run_sections, show, timed
 
 import layerplan
 from layerplan.formulations.process import warm_up_highs
@@ -49,18 +48,6 @@ def generated(kind="selection", **options):
     return list(layerplan.generate(kind, **options).values())
 
 
-def table(title, columns, rows):
-    print(f"\n{title}\n\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}", flush=True)
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
-
-
-def timed(function, *arguments, **options):
-    began = time.perf_counter()
-    answer = function(*arguments, **options)
-    return time.perf_counter() - began, answer
-
-
 def gap(result, best):
     return math.inf if result.objective is None else 100 * (1 - result.objective / best)
 
@@ -71,24 +58,23 @@ def solve(problem, solver, seconds):
     return layerplan.solve(problem, solver, time_limit=seconds)
 
 
-def command_seconds(problem, command, *options):
+def command_seconds(problem, name, *options):
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "problem.json")).write_text(problem.to_json())
-        line = [sys.executable, "-m", "layerplan", command, path, *options]
-        return timed(subprocess.run, line, capture_output=True, check=True)[0]
+        return command(name, path, *options).seconds
 
 
 def speed(_):
     def row(shape, count, tasks, variants, resources):
         problems = generated(count=count, tasks=tasks, variants=variants, resources=resources, shape=shape)
         runs = [timed(layerplan.solve, problem, time_limit=1.5) for problem in problems]
-        times = [1000 * seconds for seconds, _ in runs]
+        times = [1000 * seconds for _, seconds in runs]
         return [
             f"{shape} {tasks}×{variants}×{resources}",
-            f"{sum(result.status == 'optimal' for _, result in runs)} of {count}",
+            f"{sum(result.status == 'optimal' for result, _ in runs)} of {count}",
             f"{statistics.median(times):.1f}",
             f"{max(times):.1f}",
-            f"{max(100 * result.gap for _, result in runs):.3f}",
+            f"{max(100 * result.gap for result, _ in runs):.3f}",
             f"{command_seconds(problems[0], 'select', '--time-limit', '1.5'):.2f}",
         ]
 
@@ -96,7 +82,7 @@ def speed(_):
     sizes = [(shape, 100, 10, 8, 3) for shape in SHAPES] + [("networks", 5, 100, 8, 3)]
     sizes += [("networks", 3, 1000, 20, 3), ("correlated", 2, 1000, 20, 10)]
     columns = ["tasks×variants×resources", "proven", "median ms", "slowest ms", "worst gap %", "command s"]
-    table("`auto`, with a limit of 1.5 s", columns, (row(*size) for size in sizes))
+    show("auto, with a limit of 1.5 s", columns, (row(*size) for size in sizes))
 
 
 def solvers(_):
@@ -106,8 +92,8 @@ def solvers(_):
         bests = [max(result.objective or 0 for result in results.values()) for results in runs]
         for solver in ENTRANTS:
             gaps[solver].append(statistics.mean(gap(x[solver], best) for x, best in zip(runs, bests, strict=True)))
-    rows = [[f"`{solver}`", *(f"{x:.3f}" if x < math.inf else "no answer" for x in gaps[solver])] for solver in gaps]
-    table("Mean gap (%) to the best that any found, at 0.5 s", ["solver", *FAMILIES], rows)
+    rows = [[solver, *(f"{x:.3f}" if x < math.inf else "no answer" for x in gaps[solver])] for solver in gaps]
+    show("Mean gap (%) to the best that any found, at 0.5 s", ["solver", *FAMILIES], rows)
 
 
 def khan(path, *, shuffled=False):
@@ -117,17 +103,25 @@ def khan(path, *, shuffled=False):
     return Selection.model_validate(document)
 
 
-def files(known):
+@functools.cache
+def best_known(path, answers):
+    known = json.loads(answers.read_text()) if answers else {}
+    return known[path.name]["best"] if path.name in known else solve(khan(path), "auto", 5).objective
+
+
+def files(options):
+    known = {path: best_known(path, options.best) for path in options.files}
+
     def row(solver):
         gaps = [
             [gap(solve(khan(path, shuffled=shuffled), solver, 1), best) for path, best in known.items()]
             for shuffled in (False, True)
         ]
-        return [f"`{solver}`", *(f"{summary(x):.3f}" for x in gaps for summary in (statistics.mean, max))]
+        return [solver, *(f"{summary(x):.3f}" for x in gaps for summary in (statistics.mean, max))]
 
     if known:
         columns = ["solver", "mean", "worst", "mean, shuffled", "worst, shuffled"]
-        table("Gap (%) to the best known, at 1 s", columns, map(row, ("auto", "grasp", "ga", "pso")))
+        show("Gap (%) to the best known, at 1 s", columns, map(row, ("auto", "grasp", "ga", "pso")))
 
 
 def highspy_seconds(problem, target):
@@ -154,7 +148,7 @@ def highspy_seconds(problem, target):
     return reached[0] - began if reached else math.inf
 
 
-def race(known):
+def race(options):
     def row(name, problem, best):
         target = best * (1 - NEAR)
         traces = [layerplan.solve(problem, time_limit=0.2, seed=seed).trace for seed in range(3)]
@@ -162,19 +156,19 @@ def race(known):
         theirs = statistics.median(highspy_seconds(problem, target) for _ in traces)
         return [name, len(problem.tasks), f"{1000 * ours:.1f}", f"{1000 * theirs:.0f}", f"{theirs / ours:.0f}"]
 
-    entries = [(path.name, khan(path), best) for path, best in known.items()]
+    entries = [(path.name, khan(path), best_known(path, options.best)) for path in options.files]
     for name in "networks 100×10×5", "correlated 300×10×10":
         problem = generated(**FAMILIES[name])[0]
         entries.append((name, problem, solve(problem, "auto", 1).objective))
     rows = (row(*entry) for entry in entries if len(entry[1].tasks) >= LARGE_TASKS)
-    columns = ["instance", "tasks", "`auto` ms", "highspy ms", "ratio"]
-    table("Time to come within 0.5% of the best known (median of 3)", columns, rows)
+    columns = ["instance", "tasks", "auto ms", "highspy ms", "ratio"]
+    show("Time to come within 0.5% of the best known (median of 3)", columns, rows)
 
 
 def plans(_):
     def row(name, options):
         problem = generated("plan", layers=30, variants=5, **options)[0]
-        seconds, result = timed(layerplan.solve, problem, ladder=True, time_limit=9)
+        result, seconds = timed(layerplan.solve, problem, ladder=True, time_limit=9)
         near = min(at for at, score in result.trace if score >= 0.99 * result.objective)
         assert layerplan.check(problem, result).valid
         load = f"{result.levels[-1].footprint[0]:.0%}"
@@ -199,30 +193,14 @@ def plans(_):
         "busiest device",
         "levels",
     ]
-    table("`plan --ladder`, with a limit of 9 s", columns, (row(*entry) for entry in PLANS.items()))
+    show("plan --ladder, with a limit of 9 s", columns, (row(*entry) for entry in PLANS.items()))
     seconds = command_seconds(problem, "plan", "--ladder")
     print(f"\n`layerplan plan --ladder` on the first, with its default limit: {seconds:.1f} s")
 
 
-SECTIONS = {section.__name__: section for section in (speed, solvers, files, race, plans)}
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("files", nargs="*", type=Path, metavar="FILE")
+def add_options(parser):
     parser.add_argument("--best", type=Path, metavar="ANSWERS.json", help="Without it, gaps are to 5 s of auto.")
-    parser.add_argument("--only", default=",".join(SECTIONS), help="Some of: %(default)s.")
-    arguments = parser.parse_args()
-    if strangers := set(arguments.only.split(",")) - SECTIONS.keys():
-        parser.error(f"unknown section {min(strangers)}; use {', '.join(SECTIONS)}")
-    answers = json.loads(arguments.best.read_text()) if arguments.best else {}
-    known = {
-        path: answers[path.name]["best"] if path.name in answers else solve(khan(path), "auto", 5).objective
-        for path in arguments.files
-    }
-    for name in arguments.only.split(","):
-        SECTIONS[name](known)
 
 
 if __name__ == "__main__":
-    main()
+    run_sections(__doc__, {section.__name__: section for section in (speed, solvers, files, race, plans)}, add_options)
