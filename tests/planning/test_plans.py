@@ -236,3 +236,13 @@ def test_a_plain_workload_has_nothing_to_choose(cli, examples):
     result = json.loads(cli("plan", examples / "robot.yaml", "--iterations", 100, "--json").stdout)
     assert (result["status"], result["choice"]) == ("optimal", {})
     assert layerplan.check(layerplan.load(examples / "robot.yaml"), {"tasks": result["tasks"]}).valid
+
+
+@pytest.mark.parametrize("solver", ["grasp:preset=published", "pso", "highs"])
+def test_a_named_scheduler_takes_every_trial(solver):
+    # Both heavy would take 12 of every 10, so the best is 5 + 1.
+    tasks = [task(name, 10, variant("light", 1, 2), variant("heavy", 5, 6)) for name in "ab"]
+    result = layerplan.solve(plan(*tasks), solver, time_limit=120)
+    assert (result.status, result.objective, result.found_by) == ("optimal", 6, solver.partition(":")[0])
+    hopeless = layerplan.solve(plan(task("a", 1, variant("light", 1, 2), variant("heavy", 5, 6))), solver)
+    assert hopeless.status == ("infeasible" if solver == "highs" else "unknown")

@@ -32,5 +32,5 @@ KIND = Kind(
     parse=partial(parse_with_tables, Plan, ("tasks", "variants")),
     check=check_plan,
     generator_module="layerplan.instances.planning.generator",
-    solver_modules={"auto": "layerplan.strategies.planning.auto"},
+    solver_modules={name: f"layerplan.strategies.planning.{name}" for name in ("auto", "highs", "grasp", "pso")},
 )

@@ -51,7 +51,7 @@ def plan(
 ) -> None:
     """Choose the best variants that still have a valid schedule.
 
-    Ctrl-C returns the best plan so far.
+    Solvers: auto, highs, grasp, pso. Ctrl-C returns the best plan so far.
     """
     from layerplan.instances.planning.plan import Plan
 

@@ -18,7 +18,7 @@ from layerplan.instances.vectors import Ints
 from layerplan.strategies.planning.candidates import Candidates
 from layerplan.strategies.planning.climbing import Climb, Scheduled
 from layerplan.strategies.planning.ladder import as_ladder, lower_levels
-from layerplan.strategies.planning.trials import EXACT, OBSTACLES, SEARCH, Trial, Trials
+from layerplan.strategies.planning.trials import EXACT, OBSTACLES, SEARCH, Scheduler, Trial, Trials
 
 LADDER_SHARE, UNDECIDED_SHARE = 0.4, 0.02
 """Of the time limit."""
@@ -44,10 +44,10 @@ def _keeping_back(budget: Budget, share: float) -> Iterator[None]:
     budget.reserved -= seconds
 
 
-def solve(question: Question, options: Options, budget: Budget) -> Trial:
+def solve(question: Question, options: Options, budget: Budget, scheduler: Scheduler | None = None) -> Trial:
     plan, goal = question
     candidates = Candidates(plan, budget)
-    trials = Trials(candidates, goal.for_schedules())
+    trials = Trials(candidates, goal.for_schedules(), scheduler)
     climb = Climb(candidates, trials)
     if cause := obstacle(candidates.menu):
         return Outcome(infeasible=True, reason=cause)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from layerplan.heuristics.scheduling import grasp
 from layerplan.instances.fields import Data
@@ -22,9 +23,18 @@ SEARCH = replace(grasp.SOLVER, proves=True)
 EXACT = auto.SOLVER
 
 
+class Scheduler(NamedTuple):
+    """One that the user names, which then stands in for both the search and the exact solver."""
+
+    solver: Solver
+    options: Data
+    least_seconds: float = 0.0
+    """That a trial needs to get anywhere."""
+
+
 class Trials:
-    def __init__(self, candidates: Candidates, goal: ScheduleGoal) -> None:
-        self._candidates, self._goal = candidates, goal
+    def __init__(self, candidates: Candidates, goal: ScheduleGoal, scheduler: Scheduler | None = None) -> None:
+        self._candidates, self._goal, self._scheduler = candidates, goal, scheduler
         self._decided: dict[tuple[int, ...], Trial] = {}
         self._given_up: dict[tuple[tuple[int, ...], int], float] = {}
 
@@ -54,6 +64,10 @@ class Trials:
         by_task: list[PlanVariant | None] = [None] * len(plan.tasks)
         for variant in variants:
             by_task[self._candidates.menu.knapsack.task[variant]] = self._candidates.variants[variant]
+        options = solver.options()
+        if self._scheduler and solver is not OBSTACLES:
+            solver, options = replace(self._scheduler.solver, proves=True), self._scheduler.options
+            seconds = max(seconds, self._scheduler.least_seconds)
         own = errand(budget, math.inf if budget.iterations else seconds, budget.iterations, any_answer=any_answer)
         own.sense = self._goal.sense
-        return pipeline.run(plan.workload_of(by_task), self._goal, solver, solver.options(), own)
+        return pipeline.run(plan.workload_of(by_task), self._goal, solver, options, own)
