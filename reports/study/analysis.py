@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from layerplan.instances.result import CLAIM_TOLERANCE, Sense
-from layerplan.reports.study.attempt import Summary
+from layerplan.reports.study.attempt import Summary, this_release
 from layerplan.reports.study.design import Trial
 
 Key = TypeVar("Key")
 FAULTS = ("invalid", "error", "timeout")
 TIE = 1e-6
+FIRST_RELEASE = "0.1.0"
 
 
 @dataclass(frozen=True)
@@ -79,14 +80,19 @@ def median_time_to_target(runs: list[Run]) -> float | None:
 
 
 class Study:
-    def __init__(self, trials: list[Trial], finished: dict[str, Summary], sense: Sense, target: float) -> None:
+    def __init__(
+        self, trials: list[Trial], finished: dict[str, Summary], sense: Sense, target: float, release: str
+    ) -> None:
         self.sense, self.target = sense, target
+        self.release = release or FIRST_RELEASE
+        self.is_current = release == this_release()
+        """Whether the layerplan that is installed made its runs."""
         self.kind, self.settings = trials[0].instance.kind, trials[0].settings
         self.solvers = list(dict.fromkeys(trial.entrant.label for trial in trials))
         self.recipes: dict[str, dict[str, Any]] = {trial.instance.name: trial.instance.recipe for trial in trials}
         by_instance: dict[str, list[tuple[Trial, str]]] = defaultdict(list)
         for trial in trials:
-            by_instance[trial.instance.name].append((trial, trial.key))
+            by_instance[trial.instance.name].append((trial, trial.key(release)))
         self.runs = [run for keyed in by_instance.values() for run in self._judged(keyed, finished)]
         self.machines = sorted({finished[run.key].machine for run in self.runs} - {""})
         self.by_solver = grouped(self.runs, lambda run: run.solver)

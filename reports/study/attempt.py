@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,6 +55,11 @@ class Attempt(NamedTuple):
     summary: Summary
     result: str | None = None
     page: str | None = None
+
+
+@functools.cache
+def this_release() -> str:
+    return metadata.version("layerplan")
 
 
 def patience(time_limit: float | None) -> float:

@@ -1,21 +1,24 @@
 """A study's runs on a Dask cluster."""
 
 import itertools
+import sys
 import threading
 from collections.abc import Iterator
 from typing import Any
 
 from layerplan.instances.errors import InputError
 from layerplan.instances.extras import require_extra
-from layerplan.reports.study.attempt import Attempt, Order, Summary, attempt
+from layerplan.reports.study.attempt import Attempt, Order, Summary, attempt, this_release
 
 CONNECT_SECONDS = 10
 MOST_IN_FLIGHT = 256
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def _attempt_alone(order: Order) -> Attempt:
+def _attempt_alone(order: Order, release: str) -> Attempt:
     """However many threads a worker has, each run gets its cores to itself."""
+    if release != this_release():
+        raise RuntimeError(f"a worker has layerplan {this_release()}, and this machine {release}")
     with _ONE_AT_A_TIME:
         return attempt(order)
 
@@ -30,12 +33,14 @@ def attempt_on_cluster(orders: dict[str, Order], address: str) -> Iterator[tuple
     except (OSError, ValueError) as error:
         raise InputError(f"--cluster {address}: no Dask scheduler answers there ({error})") from None
     with client:
+        if not client.nthreads():  # Dask holds the runs until a worker joins, as it may on a cluster that scales
+            print(f"layerplan: {address} has no worker yet; waiting for one...", file=sys.stderr)
         waiting, keys = iter(orders), {}
         arrivals: Any = distributed.as_completed(loop=client.loop)
 
         def submit(count: int) -> None:
             for key in itertools.islice(waiting, count):
-                future = client.submit(_attempt_alone, orders[key], pure=False)
+                future = client.submit(_attempt_alone, orders[key], this_release(), pure=False)
                 keys[future.key] = key
                 arrivals.add(future)
 

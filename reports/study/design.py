@@ -1,7 +1,10 @@
 """What a study is to run: its instances, its solvers, and the key that identifies each run."""
 
+import contextlib
+import functools
 import hashlib
 import json
+import modulefinder
 import pickle
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -54,12 +57,16 @@ class Trial:
     settings: dict[str, Any]
     """The limits and the goal: arguments of `solve` that are the same for every run."""
 
-    @property
-    def key(self) -> str:
+    @functools.cached_property
+    def _digest(self) -> str:
         # Counted work gives the same answer on any number of workers.
         settings = self.settings | ({"workers": None} if self.settings["iterations"] else {})
         parts = [self.instance.kind.name, self.instance.content_hash, self.entrant.identity, self.seed, settings]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+
+    def key(self, release: str) -> str:
+        """Its name in the journal, when made by that release of layerplan. The first release left itself out."""
+        return f"{self._digest}-{release}" if release else self._digest
 
 
 def gather_instances(problems: Problems) -> list[Instance]:
@@ -97,10 +104,20 @@ def gather_entrants(kind: Kind, solvers: Solvers, counted: bool) -> list[Entrant
         if not isinstance(chosen, BuiltIn):
             file = files_behind(solver)[0] if isinstance(solver, str) else None
             code = file.read_bytes() if file else cloudpickle.dumps(solver)
-            name = f"{hashlib.sha256(code).hexdigest()}:{name.rpartition(':')[2]}"
+            digest = hashlib.sha256(code + (_modules_beside(file) if file else b""))
+            name = f"{digest.hexdigest()}:{name.rpartition(':')[2]}"
         entrant = Entrant(label, json.dumps([name, chosen.settings], sort_keys=True), code, file)
         if entrants.setdefault(label, entrant) is not entrant:
             raise InputError(f"the solver {quoted(label)} is named twice; keep one, or rename a function")
     if not entrants:
         raise InputError("there are no solvers; name some, as in highs,grasp")
     return list(entrants.values())
+
+
+def _modules_beside(file: Path) -> bytes:
+    """The source of those that a user's file imports from its own folder, directly or not."""
+    finder = modulefinder.ModuleFinder([str(file.resolve().parent)])
+    with contextlib.suppress(SyntaxError):  # in a module that it imports only later, when a run will report it
+        finder.run_script(str(file))
+    paths = (getattr(module, "__file__", None) for name, module in sorted(finder.modules.items()) if name != "__main__")
+    return b"".join(Path(path).read_bytes() for path in paths if path)

@@ -1,30 +1,41 @@
 """A study's folder. A run is finished once its line is in the journal, which happens after its files are written."""
 
+import codecs
 import json
 from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from layerplan.instances.errors import InputError
 from layerplan.instances.files.output import write_text
 from layerplan.reports.study.attempt import Attempt, Summary
 
 JOURNAL_FILE, RUNS_FOLDER = "journal.jsonl", "runs"
+OPENING = b'{"version": 1, "key": '
 
 
 class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, folder / JOURNAL_FILE
         self.finished: dict[str, Summary] = {}
-        text = self.path.read_bytes() if self.path.exists() else b""
+        try:
+            text = self.path.read_bytes() if self.path.exists() else b""
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot be read: {error.strerror}") from None
         self._torn = bool(text) and not text.endswith(b"\n")
-        for line in text.splitlines():
+        summary = TypeAdapter(Summary)
+        for number, line in enumerate(text.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
             try:
-                entry = json.loads(line)
-            except ValueError:  # cut short by a kill, so that run is simply not finished
-                continue
-            if not isinstance(entry, dict) or entry.pop("version", None) != 1:
-                raise InputError(f"{self.path}: is not a journal that this layerplan reads; choose another folder")
-            key = entry.pop("key")
-            self.finished[key] = Summary(**entry)
+                if entry := _entry(line):
+                    self.finished[entry["key"]] = summary.validate_python(entry)
+            except ValueError:
+                fix = "remove that line, or choose another folder"
+                raise InputError(f"{self.path}: line {number} is not a run that this layerplan reads; {fix}") from None
+
+    def releases(self) -> list[str]:
+        """Those of layerplan that made its runs, the last one first."""
+        return list(dict.fromkeys(key.partition("-")[2] for key in reversed(self.finished)))
 
     def add(self, key: str, attempt: Attempt) -> None:
         for suffix, text in ("json", attempt.result), ("html", attempt.page):
@@ -38,3 +49,16 @@ class Journal:
         except OSError as error:
             raise InputError(f"{self.path}: cannot be written: {error.strerror}") from None
         self.finished[key], self._torn = attempt.summary, False
+
+
+def _entry(line: bytes) -> dict[str, Any] | None:
+    """None for a line that a kill or a power cut left unfinished, as its run then is too."""
+    try:
+        entry = json.loads(line)
+    except (ValueError, RecursionError):
+        if OPENING.startswith(line.strip(b"\0 \t")[: len(OPENING)]):
+            return None
+        raise ValueError from None
+    if not isinstance(entry, dict) or entry.get("version") != 1 or not isinstance(entry.get("key"), str):
+        raise ValueError
+    return entry

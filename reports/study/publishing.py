@@ -47,7 +47,7 @@ def publish(study: Study, folder: Path) -> None:
         sweeps=sweeps,
         by_instance=replace(by_instance, rows=by_instance.rows[: tables.MOST_INSTANCE_ROWS]),
         runs=rows,
-        versions=_versions(),
+        versions=_versions() if study.is_current else f"layerplan {study.release}",
         plotly_url=None,
     )
     write_text(folder / "index.html", page)

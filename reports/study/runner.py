@@ -13,11 +13,13 @@ from layerplan.instances.errors import InputError, unknown
 from layerplan.instances.files.output import require_writable
 from layerplan.instances.validation import validated
 from layerplan.reports.study.analysis import Study
-from layerplan.reports.study.attempt import Order, attempt
+from layerplan.reports.study.attempt import Order, attempt, this_release
 from layerplan.reports.study.cluster import attempt_on_cluster
 from layerplan.reports.study.design import Problems, Solvers, Trial, gather_entrants, gather_instances
 from layerplan.reports.study.journal import JOURNAL_FILE, Journal
 from layerplan.reports.study.publishing import PUBLISHED_FILES, publish
+
+MOST_RUNS = 1_000_000
 
 
 class _Protocol(Limits):
@@ -61,6 +63,8 @@ def compare(
         "iterations": protocol.iterations,
         "workers": protocol.workers,
     } | aim.model_dump(exclude_defaults=True)
+    if protocol.seeds * len(instances) * len(entrants) > MOST_RUNS:
+        raise InputError(f"that makes more than {MOST_RUNS:,} runs, which is the limit; take fewer seeds or instances")
     # Solvers take turns, so that a machine whose speed drifts favours none.
     trials = [
         Trial(instance, entrant, number, settings)
@@ -69,7 +73,10 @@ def compare(
         for entrant in entrants
     ]
     journal = Journal(folder)
-    by_key = {trial.key: trial for trial in trials}
+    # One report never mixes releases. An earlier one's study is shown if it is whole, and is otherwise run afresh.
+    whole = (x for x in journal.releases() if all(trial.key(x) in journal.finished for trial in trials))
+    release = next(whole, this_release())
+    by_key = {trial.key(release): trial for trial in trials}
     orders = {key: _order(trial) for key, trial in by_key.items() if key not in journal.finished}
     finished = (
         attempt_on_cluster(orders, cluster) if cluster and orders else ((k, attempt(x)) for k, x in orders.items())
@@ -82,7 +89,7 @@ def compare(
             tell(count, len(by_key))
     finally:
         kill_idle(attempt.__module__)
-    study = Study(trials, journal.finished, aim.sense, protocol.target / 100)
+    study = Study(trials, journal.finished, aim.sense, protocol.target / 100, release)
     publish(study, folder)
     return study
 

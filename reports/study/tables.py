@@ -46,6 +46,8 @@ def verdict(study: Study) -> str:
         sentence = f"{first} does best: it {record(first)}. Next is {others[0]}, which {record(others[0])}."
     faults = Counter(f"{run.solver} ({run.status})" for run in study.runs if run.status in FAULTS)
     failed = ", ".join(f"{count} of {what}" for what, count in faults.items())
+    if not study.is_current:
+        sentence += f" These runs are from layerplan {study.release}; a new folder gives those of the one installed."
     return f"{sentence} Failed runs: {failed}." if faults else sentence
 
 
