@@ -24,7 +24,7 @@ import yaml
 from protocol import Cost, command, megabytes, show, timed
 
 import layerplan
-from layerplan import check, compare, export, fuse, generate, load, report, simulate
+from layerplan import load
 
 SCALES = (1, 10)
 TIME_LIMIT = 0.5
@@ -54,7 +54,7 @@ def save(path, problem_or_result):
 
 
 def one(kind, seed, **recipe):
-    return save("problem.json", *generate(kind, seed=seed, **recipe).values())
+    return save("problem.json", *layerplan.generate(kind, seed=seed, **recipe).values())
 
 
 def solved(kind, seed, goal, **recipe):
@@ -67,7 +67,7 @@ def solved(kind, seed, goal, **recipe):
 def workloads(tasks, layers):
     def write(n, seed):
         problem, result = solved("workload", seed, BRIEFLY, tasks=tasks * n, layers=layers, devices=3, load=0.4)
-        export(problem, "table.csv", result)
+        layerplan.export(problem, "table.csv", result)
 
     return Inputs(lambda n: f"{tasks * layers * n:,} layers", write)
 
@@ -87,7 +87,7 @@ def typed_workloads(n, seed):
 def small_workloads(n, seed):
     # Pairs of layers make the MIP's rows, so it is they that grow tenfold.
     one("workload", seed, tasks=4, layers=round(12 * n**0.5))
-    generate("workload", 10 * n, seed, "family", layers=4)
+    layerplan.generate("workload", 10 * n, seed, "family", layers=4)
 
 
 WORKLOAD, LARGEST = workloads(10, 100), workloads(50, 200)
@@ -98,7 +98,8 @@ SELECTION = Inputs(
     lambda n: f"{2000 * n:,} variants", lambda n, seed: solved("selection", seed, BRIEFLY, tasks=100 * n, variants=20)
 )
 PLAN = Inputs(
-    lambda n: f"{1200 * n:,} layers", lambda n, seed: solved("plan", seed, BRIEFLY | {"ladder": True}, tasks=8, layers=30 * n)
+    lambda n: f"{1200 * n:,} layers",
+    lambda n, seed: solved("plan", seed, BRIEFLY | {"ladder": True}, tasks=8, layers=30 * n),
 )
 MAPPING = Inputs(
     lambda n: f"{60 * n} nodes",
@@ -119,22 +120,26 @@ def solving(name, inputs, file="problem.json", limit=TIME_LIMIT, **goal):
 
 
 def checking(name, inputs, result="result.json"):
-    return Row(f"check {name}", inputs, f"check problem.json {result}", lambda n: check(load("problem.json"), result))
+    return Row(
+        f"check {name}", inputs, f"check problem.json {result}", lambda n: layerplan.check(load("problem.json"), result)
+    )
 
 
 def drawing(name, inputs):
     line = "report problem.json result.json -o page.html"
-    return Row(f"report {name}", inputs, line, lambda n: report(load("problem.json"), "result.json", "page.html"))
+    return Row(
+        f"report {name}", inputs, line, lambda n: layerplan.report(load("problem.json"), "result.json", "page.html")
+    )
 
 
 def exporting(name, inputs, output, result=None):
     line = f"export problem.json {result or ''} -o {output}"
-    return Row(f"export {name}", inputs, line, lambda n: export(load("problem.json"), output, result))
+    return Row(f"export {name}", inputs, line, lambda n: layerplan.export(load("problem.json"), output, result))
 
 
 def generating(kind):
     line, inputs = f"generate {kind} --count {{n}}0 -o made", Inputs(lambda n: f"{10 * n} files", lambda *_: None)
-    return Row(f"generate {kind}", inputs, line, lambda n: generate(kind, 10 * n, folder="made"))
+    return Row(f"generate {kind}", inputs, line, lambda n: layerplan.generate(kind, 10 * n, folder="made"))
 
 
 ROWS = [
@@ -167,19 +172,19 @@ ROWS = [
         "compare",
         FAMILY,
         "compare family --solvers grasp,whole-model --iterations 1 -o shell",
-        lambda n: compare("family", "grasp,whole-model", tempfile.mkdtemp(dir="."), iterations=1),
+        lambda n: layerplan.compare("family", "grasp,whole-model", tempfile.mkdtemp(dir="."), iterations=1),
     ),
     Row(
         "fuse",
         MAPPING,
         "fuse problem.json --stages {n}0 -o fused.json",
-        lambda n: save("fused.json", fuse(load("problem.json"), 10 * n)),
+        lambda n: save("fused.json", layerplan.fuse(load("problem.json"), 10 * n)),
     ),
     Row(
         "simulate",
         ARRIVALS,
         "simulate problem.json --loads 0.2,0.4 --arrivals {n}00",
-        lambda n: simulate(load("problem.json"), loads=[0.2, 0.4], arrivals=100 * n),
+        lambda n: layerplan.simulate(load("problem.json"), loads=[0.2, 0.4], arrivals=100 * n),
     ),
 ]
 

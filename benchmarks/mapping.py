@@ -115,7 +115,9 @@ def meshes(options):
 
 
 def pairs(options):
-    answers = {k: v for path in options.files if path.name == "answers.json" for k, v in json.loads(path.read_text()).items()}
+    answers = {
+        k: v for path in options.files if path.name == "answers.json" for k, v in json.loads(path.read_text()).items()
+    }
     rows = []
     for pattern in (path for path in options.files if path.name.endswith(".pattern.lad")):
         name = pattern.name.removesuffix(".pattern.lad")
@@ -160,7 +162,9 @@ def costs(options):
         nodes=[24, 60]
     )
     problems += [
-        layerplan.load(x) for x in options.files if x.suffix != ".lad" and x.name not in ("answers.json", "networks.json")
+        layerplan.load(x)
+        for x in options.files
+        if x.suffix != ".lad" and x.name not in ("answers.json", "networks.json")
     ]
     solvers = ["auto", "beam", "grasp", "grasp:preset=published", "ullmann", "highs", *SWARMS, *PUBLISHED_SWARMS]
     results = {solver: [layerplan.solve(problem, solver, time_limit=0.5) for problem in problems] for solver in solvers}

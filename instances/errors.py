@@ -1,11 +1,13 @@
 """The one exception for a user's mistake, and the phrases that its messages share."""
 
+import bisect
 import difflib
 import json
 from collections.abc import Iterable
 
 LONGEST_QUOTE = 80
 MOST_LISTED = 12
+MOST_COMPARED = 1_000
 
 
 class InputError(ValueError):
@@ -23,14 +25,17 @@ def quoted(value: object) -> str:
 
 
 def listed(names: Iterable[str]) -> str:
-    shown = [quoted(name) for name in names]
-    more = f" and {len(shown) - MOST_LISTED} more" if len(shown) > MOST_LISTED else ""
-    return ", ".join(shown[:MOST_LISTED]) + more
+    names = names if isinstance(names, list) else list(names)
+    more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
+    return ", ".join(map(quoted, names[:MOST_LISTED])) + more
 
 
 def nearest(name: str, valid: Iterable[str]) -> list[str]:
-    by_folded = {candidate.casefold(): candidate for candidate in valid}
-    return [by_folded[match] for match in difflib.get_close_matches(name.casefold(), by_folded)]
+    """Comparing is slow, so it takes only the start of a long name, and of many names those that sort beside it."""
+    folded, by_folded = name[:LONGEST_QUOTE].casefold(), {x[:LONGEST_QUOTE].casefold(): x for x in valid}
+    candidates = sorted(by_folded)
+    first = max(0, min(bisect.bisect(candidates, folded) - MOST_COMPARED // 2, len(candidates) - MOST_COMPARED))
+    return [by_folded[match] for match in difflib.get_close_matches(folded, candidates[first : first + MOST_COMPARED])]
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:

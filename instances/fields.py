@@ -24,6 +24,8 @@ from layerplan.instances.errors import quoted, unknown
 # YAML reaches us as strings, so its spellings of "no value" do too.
 BLANKS = frozenset({"", "~", "null", "Null", "NULL"})
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+"""A spreadsheet runs a cell that starts with one of these."""
 NUMBER = re.compile(r"[+-]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][+-]?\d{1,2})?")
 
 
@@ -110,9 +112,14 @@ class Data(BaseModel):
         if not isinstance(given, dict):
             return given
         fields = cls.__pydantic_fields__
-        for key in given:
+        has_blanks = False
+        for key, value in given.items():
             if key not in fields:
                 raise ValueError(unknown("key", key, fields))
+            if value is None or (type(value) is str and value in BLANKS):
+                has_blanks = True
+        if not has_blanks:
+            return given
         return {key: value for key, value in given.items() if key == "name" or not is_blank(value)}
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 OUR_IMPORTS = re.compile(r"^from (layerplan[\w.]*) import (\w*)", re.MULTILINE)
 PLUMBING = re.compile(r"layerplan\.instances\.(errors|extras|fields|files|kernel_cache|memory|validation)\b")
@@ -58,5 +59,20 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
 
     _impl_class = _Entries
 
-    def _guard_against_spurious_io_errors(self) -> contextlib.suppress:
-        return contextlib.suppress(OSError)
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Without first loading all that numba needs to compile, which is a third of a command's start-up."""
+        rtsys.initialize(context)
+        with contextlib.suppress(OSError):
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            self._save_overload(signature, compiled)
+        except OSError as error:
+            _warn_once(error.strerror)
+
+
+@functools.cache
+def _warn_once(cause: str | None) -> None:
+    fix = "set XDG_CACHE_HOME to a writable folder, or every run will compile again"
+    print(f"layerplan: cannot keep the compiled code ({cause}); {fix}", file=sys.stderr)

@@ -35,9 +35,11 @@ def place_in(document: Any, path: tuple[int | str, ...]) -> str:
             steps.append(step if step.isidentifier() else quoted(step))
             document = document.get(step) if isinstance(document, dict) else None
             continue
-        document = document[step] if isinstance(document, list) else None
+        document = document[step] if isinstance(document, list) and 0 <= step < len(document) else None
         name = document.get("name") if isinstance(document, dict) else None
-        if name and len(steps) > 1:
+        if not steps:
+            steps.append(f"[{step}]")
+        elif name and len(steps) > 1:
             steps[-1] = f"{steps[-1].removesuffix('s')} {quoted(name)}"
         else:
             steps[-1] += f"[{step}] {quoted(name)}" if name else f"[{step}]"
@@ -49,13 +51,17 @@ def _cause(error: ErrorDetails) -> str:
     match error["type"]:
         case "value_error":
             return str(error["ctx"]["error"])
+        case "missing" if isinstance(error["loc"][-1], int):
+            return f"the list is too short; add item {error['loc'][-1] + 1}"
         case "missing":
             return f"the key {quoted(error['loc'][-1])} is missing or empty; add it"
         case "float_parsing" | "float_type" | "finite_number":
             return not_a_number(error["input"])
-        case "list_type":
+        case "list_type" | "tuple_type":
             return f"expected a list such as [a, b], not {value}"
         case "dict_type" | "model_type":
             return f"expected `key: value` pairs, not {value}"
+        case "too_long" | "too_short":
+            return str(error["msg"].replace("Tuple", "List").replace(" after validation", "")).lower()
         case _:
             return f"{error['msg'].replace('Input should', 'it should')}, not {value}"

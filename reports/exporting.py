@@ -1,5 +1,6 @@
 """Files for other programs: a problem's MIP, or a result in the form that a board or a trace viewer takes."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,19 +34,20 @@ def export(
 
 
 def _export_model(problem: Problem, path: Path, options: dict[str, Any]) -> None:
-    from layerplan.api.solving import compile_kernels, split_goal
+    from layerplan.api.solving import split_goal
+    from layerplan.instances.compiled import announcing_compilation
 
     if path.suffix.lower() not in (".mps", ".lp"):
         raise InputError(f"{path}: use .mps or .lp for the MIP, or name a result for a dispatch table")
     kind = kind_of(problem)
     goal, options = split_goal(kind, options)
-    if "highs" in kind.solver_modules:
-        compile_kernels(kind.name, "highs")
-    kind.pipeline.export(problem, goal, path, options)
+    with announcing_compilation():
+        kind.pipeline.export(problem, goal, path, options)
 
 
 def _export_result(problem: Problem, result: Result, path: Path, options: dict[str, Any]) -> Verdict:
-    from layerplan.reports.scheduling.handover import FORMATS, handover_text
+    from layerplan.instances.scheduling.dispatch import dispatch_table
+    from layerplan.reports.scheduling.handover import FORMATS, early_starts
     from layerplan.reports.views import view_of
 
     if not (as_schedule := getattr(view_of(result), "as_schedule", None)):
@@ -54,9 +56,11 @@ def _export_result(problem: Problem, result: Result, path: Path, options: dict[s
         raise InputError(f"{path}: use .csv or .h for a dispatch table, or .json for a Perfetto trace")
     for key in options:
         raise InputError(f"the option {key} shapes a MIP; leave it out when exporting a result")
-    if (verdict := check(problem, result)).valid:
-        with naming("the workload"):
-            workload, schedule = as_schedule(problem, result)
-            text = handover_text(workload, schedule, path.suffix.lower())
-        write_text(path, text)
-    return verdict
+    if not (verdict := check(problem, result)).valid:
+        return verdict
+    workload, schedule = as_schedule(problem, result)
+    margin = verdict.objective if result.objective_name == "margin" else None
+    with naming("the workload"):
+        table = dispatch_table(workload, schedule.tasks, max(1.0, margin or 1.0))
+    write_text(path, FORMATS[path.suffix.lower()](table))
+    return replace(verdict, notes=verdict.notes + early_starts(table))

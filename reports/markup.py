@@ -4,9 +4,9 @@ import csv
 import io
 import re
 
+from layerplan.instances.fields import FORMULA_STARTS
 from layerplan.reports.parts import Cell, Table, shown
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 LATEX_ESCAPES = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}

@@ -12,6 +12,7 @@ from layerplan.api.loading import FilePath, load_result
 from layerplan.instances.fields import Problem
 from layerplan.instances.files.documents import Document
 from layerplan.instances.files.output import require_writable, write_text
+from layerplan.instances.memory import without_collection
 from layerplan.instances.result import Result, Verdict
 from layerplan.reports.parts import Figure, colour, shown
 from layerplan.reports.views import verdict_line, view_of
@@ -22,9 +23,15 @@ def report(problem: Problem, result: Result | Document | FilePath, path: FilePat
     saved = [] if isinstance(result, Result | dict) else [Path(result)]
     require_writable([Path(path)], [*problem.sources, *saved])
     result = load_result(problem, result)
-    verdict = Verdict(None) if result.solution is None else check(problem, result)
+    if result.solution is not None:
+        verdict = check(problem, result)
+    elif result.problem_hash in (None, problem.content_hash()):
+        verdict = Verdict(None)
+    else:
+        verdict = Verdict(None, [f"the result says {result.status} of a different problem; solve this one afresh"])
     title = problem.sources[-1].name if problem.sources else result.kind
-    write_text(Path(path), result_page(problem, result, verdict, title))
+    with without_collection():
+        write_text(Path(path), result_page(problem, result, verdict, title))
     return verdict
 
 
@@ -37,7 +44,7 @@ def result_page(problem: Problem, result: Result, verdict: Verdict, title: str, 
     result = result.model_copy(update={"objective": verdict.objective})
     view, drawable = view_of(result), verdict.objective is not None
     figures = view.figures(problem, result) + _progress(result) if drawable else []
-    if result.solution is None and hasattr(view, "figures_without_answer"):
+    if result.solution is None and verdict.valid and hasattr(view, "figures_without_answer"):
         figures = view.figures_without_answer(problem, result)
     return render(
         "result.html",

@@ -4,6 +4,7 @@ The document is assembled from the parser's events because PyYAML's own composer
 without limit and overflows the C stack on deep nesting.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,14 +23,19 @@ class _Collection:
     anchor: str | None
     line: int
     values_before: int
+    is_list: bool = True
+    keys: tuple[str, ...] = ()
+    """Those that lead to it."""
+    room: float = math.inf
+    """How many items it may hold."""
     items: list[Any] = field(default_factory=list)
 
 
-def parse_yaml(text: str) -> object:
+def parse_yaml(text: str, most: limits.ListLimits | None = None) -> object:
     # Web pages and word processors put no-break spaces where YAML needs plain ones.
     text = text.replace("\u00a0", " ")
     try:
-        return _assemble(text)
+        return _assemble(text, most or {})
     except yaml.MarkedYAMLError as error:
         mark: Any = error.problem_mark
         line, column = mark.line, mark.column
@@ -41,26 +47,36 @@ def parse_yaml(text: str) -> object:
         raise InputError(f"holds a control character near position {error.position}; remove it") from None
 
 
-def _assemble(text: str) -> object:
-    documents = _Collection(None, 0, 0)
-    unfinished = [documents]
+def _assemble(text: str, most: limits.ListLimits) -> object:
+    """Lists are counted on the way, since parsing a whole file that is far past a limit would take half a minute."""
+    documents = inner = _Collection(None, 0, 0)
+    unfinished, items = [documents], documents.items
     anchors: dict[str, tuple[object, int]] = {}
+    counts = dict.fromkeys(most, 0)
     values = aliased = 0
     event: Any
-    for event in yaml.parse(text, Loader=yaml.CBaseLoader):
+    for event in iter(yaml.CBaseLoader(text).get_event, None):
         kind = type(event)
         if kind is yaml.ScalarEvent:
             value, anchor, size = event.value, event.anchor, 1
             values += 1
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             limits.require_at_most(len(unfinished), limits.NESTING, "levels of nesting")
-            unfinished.append(_Collection(event.anchor, event.start_mark.line + 1, values))
-            values += 1
+            keys, is_list = inner.keys, kind is yaml.SequenceStartEvent
+            if not inner.is_list:
+                keys += (items[-1] if len(items) % 2 and type(items[-1]) is str else "",)
+            inner = _Collection(event.anchor, event.start_mark.line + 1, values, is_list, keys)
+            if is_list and keys in most and not unfinished[-1].is_list:
+                inner.room = most[keys] - counts[keys]
+            unfinished.append(inner)
+            items, values = inner.items, values + 1
             continue
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-            ended = unfinished.pop()
-            value = _mapping(ended) if kind is yaml.MappingEndEvent else ended.items
+            ended, inner = unfinished.pop(), unfinished[-1]
+            value, items = items if ended.is_list else _mapping(ended), inner.items
             anchor, size = ended.anchor, values - ended.values_before
+            if ended.room != math.inf:
+                counts[ended.keys] += len(value)
         elif kind is yaml.AliasEvent:
             if event.anchor not in anchors:
                 raise InputError(f"line {event.start_mark.line + 1}: no &{event.anchor} ends above this alias")
@@ -71,7 +87,9 @@ def _assemble(text: str) -> object:
             continue
         if anchor:
             anchors[anchor] = value, size
-        unfinished[-1].items.append(value)
+        items.append(value)
+        if len(items) > inner.room:
+            limits.require_at_most(counts[inner.keys] + len(items), most[inner.keys], limits.list_name(inner.keys))
     found = [document for document in documents.items if document != ""]
     if len(found) != 1:
         raise InputError(f"holds {len(found)} YAML documents; it should hold one")

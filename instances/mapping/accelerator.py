@@ -9,7 +9,7 @@ from layerplan.instances import limits
 from layerplan.instances.errors import unknown
 from layerplan.instances.fields import Data, Name, require_distinct
 from layerplan.instances.mapping.memo import Remembering, remembered
-from layerplan.instances.mapping.mesh import MOST_ELEMENTS, Mesh
+from layerplan.instances.mapping.mesh import Mesh
 from layerplan.instances.mapping.values import A_LIST, Link, Names, Number, attributes, is_graph
 
 
@@ -57,7 +57,7 @@ class Accelerator(Remembering):
     def _is_whole(self) -> Self:
         if self.mesh and self.elements:
             raise ValueError("give either `mesh` or `elements`, not both")
-        limits.require_at_most(len(self.elements), MOST_ELEMENTS, "elements")
+        limits.require_at_most(len(self.elements), limits.ELEMENTS, "elements")
         require_distinct((element.name for element in self.elements), "elements")
         if not layout(self).names:
             raise ValueError("there are no elements; list some under `elements`, or give a `mesh`")

@@ -9,15 +9,23 @@ from layerplan.instances.mapping.accelerator import Layout, layout
 from layerplan.instances.mapping.memo import remembered
 from layerplan.instances.mapping.network import Outline, outline
 from layerplan.instances.mapping.placement import MappingResult
-from layerplan.instances.mapping.problem import Mapping, Running
-from layerplan.instances.result import Verdict
+from layerplan.instances.mapping.problem import Hops, Mapping, Running
+from layerplan.instances.result import FALSE_CLAIM, Verdict
 
 MOST_UNKNOWN_NAMES = 10
 """Each is answered with the nearest valid names, which is slow among thousands."""
+FAR_BEYOND = 16
+"""How many hops past the limit an edge is still measured. Searching a whole large mesh for each would take minutes."""
 
 
 def check_mapping(problem: Mapping, result: MappingResult) -> Verdict:
-    return check_placement(problem, result.placement or {})
+    verdict = check_placement(problem, result.placement or {})
+    if problem.max_hops != "auto" or result.max_hops is None or not verdict.valid:
+        return verdict
+    chip, task, placement = layout(problem.accelerator), outline(problem.task), result.placement or {}
+    at, false_claims = [chip.number[placement[name]] for name in task.names], list[str]()
+    _traffic_cost(result.max_hops, chip, task, at, false_claims)
+    return Verdict(verdict.objective, [FALSE_CLAIM + claim for claim in false_claims])
 
 
 def check_placement(problem: Mapping, placement: dict[str, str]) -> Verdict:
@@ -30,7 +38,7 @@ def check_placement(problem: Mapping, placement: dict[str, str]) -> Verdict:
     if not at or len(at) != len(placement):
         return Verdict(None, list(_name_faults(problem, chip, placement)))
     _check_elements(problem, chip, task, at, violations)
-    cost = _traffic_cost(problem, chip, task, at, violations)
+    cost = _traffic_cost(problem.max_hops, chip, task, at, violations)
     if problem.running:
         cost += _preemption_cost(problem, placement, violations)
     return Verdict(cost if cost < math.inf else None, violations)
@@ -71,18 +79,20 @@ def _check_elements(problem: Mapping, chip: Layout, task: Outline, at: list[int]
             violations.append(f"heat: {place(element)}, but is at {heat:g} degrees, over {hottest:g}")
 
 
-def _traffic_cost(problem: Mapping, chip: Layout, task: Outline, at: list[int], violations: list[str]) -> float:
+def _traffic_cost(limit: Hops, chip: Layout, task: Outline, at: list[int], violations: list[str]) -> float:
     """Rule 2: the ends of each edge are at most `max_hops` links apart."""
     cost, successors = 0.0, chip.successors
+    farthest = len(successors) if limit == "auto" else limit + FAR_BEYOND
     for sender, receiver, traffic in zip(task.sources, task.targets, task.traffic, strict=True):
         if at[receiver] in successors[at[sender]]:
             cost += traffic
             continue
         source, target = at[sender], at[receiver]
-        hops = None if source == target else _hops(chip, source, target)
-        cost += math.inf if hops is None else traffic * hops
-        if hops is None or (problem.max_hops != "auto" and hops > problem.max_hops):
-            fault = f"takes {hops} hops, and the limit is {problem.max_hops}" if hops else "has no path"
+        hops = None if source == target else _hops(chip, source, target, farthest)
+        cost += math.inf if hops is None or hops > farthest else traffic * hops
+        if hops is None or (limit != "auto" and hops > limit):
+            length = f"more than {farthest}" if hops and hops > farthest else hops
+            fault = f"takes {length} hops, and the limit is {limit}" if hops else "has no path"
             violations.append(
                 f"hops: the edge from {quoted(task.names[sender])} on {quoted(chip.names[source])} "
                 f"to {quoted(task.names[receiver])} on {quoted(chip.names[target])} {fault}"
@@ -90,11 +100,11 @@ def _traffic_cost(problem: Mapping, chip: Layout, task: Outline, at: list[int], 
     return cost
 
 
-def _hops(chip: Layout, source: int, target: int) -> int | None:
-    """The length of the shortest path between two elements that no link joins."""
+def _hops(chip: Layout, source: int, target: int, farthest: int) -> int | None:
+    """The length of the shortest path between two elements that no link joins, or one more than `farthest`."""
     frontier, last_steps = chip.successors[source], chip.predecessors[target]
     hops, seen = 2, set[int]()
-    while frontier.isdisjoint(last_steps):
+    while hops <= farthest and frontier.isdisjoint(last_steps):
         seen |= frontier
         frontier = set[int]().union(*map(chip.successors.__getitem__, frontier)) - seen
         hops += 1

@@ -13,13 +13,15 @@ from layerplan.instances.fields import Data
 from layerplan.instances.files.documents import Document
 from layerplan.instances.mapping.accelerator import Accelerator, Layout, layout
 from layerplan.instances.mapping.architectures import ARCHITECTURES
-from layerplan.instances.mapping.mesh import MOST_ELEMENTS, Mesh, Wiring, cell_name
+from layerplan.instances.mapping.mesh import Mesh, Wiring, cell_name
 from layerplan.instances.mapping.problem import Hops, read_hops
 
 GENERAL, CONVOLVING = ["conv", "pool", "other"], ["conv"]
 EXTRA_EDGES = 0.3
 """In a planted task, per node, beyond those of a tree."""
 MOST_RUNNING = 64
+MOST_PLANTED_PAIRS = 10_000_000
+"""Of a node and an element within its reach."""
 
 
 class Recipe(Data):
@@ -41,7 +43,11 @@ class Recipe(Data):
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
-        limits.require_at_most(self.rows * (self.columns or self.rows), MOST_ELEMENTS, "elements")
+        limits.require_at_most(self.rows * (self.columns or self.rows), limits.ELEMENTS, "elements")
+        if self.network == "planted" and self.hops != "auto":
+            within_reach = min(self.rows * (self.columns or self.rows), (2 * self.hops + 1) ** 2)
+            if self.nodes * within_reach > MOST_PLANTED_PAIRS:
+                raise ValueError(f"{self.nodes:,} nodes within {self.hops} hops are too many to plant; lower either")
         return self
 
 
@@ -92,7 +98,7 @@ def generate(recipe: Recipe, seed: int, number: int) -> Document:
     }
 
 
-def _outwards(chip: Layout, start: int, hops: int = MOST_ELEMENTS) -> Iterator[int]:
+def _outwards(chip: Layout, start: int, hops: int = limits.ELEMENTS) -> Iterator[int]:
     ring, seen = [start], {start}
     while ring and hops >= 0:
         yield from ring
@@ -117,7 +123,7 @@ def _plant(
     chip: Layout, supports: list[list[str]], free: set[int], recipe: Recipe, dice: random.Random
 ) -> tuple[Document, Document]:
     hops = 2 if recipe.hops == "auto" else recipe.hops
-    for start in dice.sample(sorted(free), min(len(free), 50)):
+    for start in dice.sample(sorted(free), min(len(free), 50) * (recipe.nodes <= len(free))):
         chosen, pairs = _wander(chip, start, free, recipe.nodes, hops, dice)
         if len(chosen) == recipe.nodes:
             break

@@ -10,7 +10,6 @@ from layerplan.instances.errors import unknown
 from layerplan.instances.fields import Data, Name
 from layerplan.instances.mapping.values import A_LIST, Names, Number, Whole
 
-MOST_ELEMENTS = 65_536
 Wiring = Literal["four", "eight", "torus"]
 Cell = tuple[int, int]
 
@@ -39,7 +38,7 @@ class Mesh(Data):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        limits.require_at_most(self.rows * self.columns, MOST_ELEMENTS, "elements")
+        limits.require_at_most(self.rows * self.columns, limits.ELEMENTS, "elements")
         for key, names in ("absent", self.absent), ("temperatures", [heat.name for heat in self.temperatures]):
             valid = dict.fromkeys(cell_name(*cell) for cell in self._grid()) if names else {}
             for name in names:

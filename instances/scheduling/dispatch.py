@@ -11,8 +11,10 @@ from layerplan.instances.scheduling.checker.jobs import Job, Run, cycle_of, lay_
 from layerplan.instances.scheduling.schedule import TaskSchedule
 from layerplan.instances.scheduling.workload import Workload
 
+COLUMNS = ("row", "device", "start", "end", "lap", "task", "job", "release", "first_layer", "last_layer", "waits_for")
 
-@dataclass
+
+@dataclass(slots=True)
 class Row:
     """Layers of one job that are consecutive in the file and run back to back on one device."""
 
@@ -39,13 +41,21 @@ class Dispatch:
     """By device, and then by start."""
 
 
-def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: float = 1.0) -> Dispatch:
-    """`schedule` must be valid. With `stretch`, each row is as long as a margin's schedule reserves for it."""
-    timings, jobs, tolerance = workload.timings(), lay_out(workload, schedule, stretch), tolerance_of(workload)
+def jobs_per_cycle(workload: Workload) -> dict[str, int]:
+    """By task. Refuses a hyperperiod that is too long to unroll."""
+    timings = workload.timings()
     cycle = cycle_of(timings)
     counts = {name: int(cycle / timing.period) for name, timing in timings.items()}
     runs = sum(counts[task.name] * len(task.layers) for task in workload.tasks)
     limits.require_at_most(runs, limits.UNROLLED_RUNS, "layer runs in its hyperperiod")
+    return counts
+
+
+def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: float = 1.0) -> Dispatch:
+    """`schedule` must be valid. With `stretch`, each row is as long as a margin's schedule reserves for it."""
+    timings, jobs, tolerance = workload.timings(), lay_out(workload, schedule, stretch), tolerance_of(workload)
+    cycle = cycle_of(timings)
+    counts, length = jobs_per_cycle(workload), float(cycle)
     engines = {device.name for device in workload.segmented_devices()}
     rows: list[Row] = []
     last_rows: dict[tuple[str, int], list[Row]] = {}
@@ -55,8 +65,8 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
             job = jobs[name][number % len(pieces)]
             shift, own = float((number - number % len(pieces)) * timing.period), list[Row]()
             for (first, last), inputs in pieces[number % len(pieces)]:
-                lap = math.floor((first.start + shift + tolerance) / cycle)
-                start = max(0.0, first.start + shift - float(lap * cycle))
+                lap = math.floor((first.start + shift + tolerance) / length)
+                start = max(0.0, first.start + shift - (float(lap * cycle) if lap else 0.0))
                 times = start, start + last.end - first.start, lap
                 waits = [own[piece] for piece in inputs] or [x for y in job.task.after for x in last_rows[y, number]]
                 own.append(Row(first.device, *times, name, number, job.release + shift, first.layer, last.layer, waits))
@@ -67,7 +77,7 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
     rows.sort(key=lambda row: (position[row.device], row.start, row.end))
     for number, row in enumerate(rows):
         row.number = number
-    return Dispatch(workload, float(cycle), rows)
+    return Dispatch(workload, length, rows)
 
 
 def _pieces(job: Job, engines: set[str], tolerance: float) -> list[tuple[tuple[Run, Run], list[int]]]:

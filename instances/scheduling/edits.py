@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from layerplan.instances.errors import InputError, unknown
 from layerplan.instances.scheduling.schedule import Fix
 from layerplan.instances.scheduling.workload import Workload
 from layerplan.instances.validation import validated
@@ -15,6 +16,8 @@ def apply_fix(workload: Workload, fix: Fix) -> Workload:
     document = dict(workload) | {"tasks": [dict(task) for task in workload.tasks]}
     tasks = {task["name"]: task for task in document["tasks"]}
     for edit in fix.edits:
+        if edit.task not in tasks:
+            raise InputError(f"the fix is for another workload: {unknown('task', edit.task, tasks)}")
         tasks[edit.task].pop(EXCLUDES.get(edit.key, ""), None)
         tasks[edit.task][edit.key] = edit.value
     if fix.speed_up != 1:

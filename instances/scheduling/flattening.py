@@ -9,7 +9,7 @@ from layerplan.instances import limits
 from layerplan.instances.errors import InputError
 from layerplan.instances.scheduling.arrays import FIXED, OPENS, UNLIMITED, Arrays
 from layerplan.instances.scheduling.clock import Clock, Ratio
-from layerplan.instances.scheduling.layer_rows import LayerRows
+from layerplan.instances.scheduling.layer_rows import LayerRows, require_few_waits
 from layerplan.instances.scheduling.periods import hyperperiod
 from layerplan.instances.scheduling.timing import Timing
 from layerplan.instances.scheduling.windows import fill_windows
@@ -139,6 +139,8 @@ def flatten(workload: Workload, per_job: bool, only: frozenset[str] | None) -> F
         rhythm = [rhythms.setdefault(timing.period, len(rhythms)) for _, timing in sources]
         periods, jobs = list(rhythms), [1] * len(sources)
     rows = LayerRows(workload, [task for task, _ in sources])
+    waits = np.add.reduceat(rows.predecessors, firsts([len(task.layers) for task, _ in sources])[:-1])
+    require_few_waits(int(waits @ jobs))
     overheads = {device.name: device.segment_overhead or 0.0 for device in workload.segmented_devices()}
     times = (
         rows.duration + rows.transfer + rows.transfer_table + [overheads.get(x, 0.0) for x in workload.device_names()]

@@ -1,7 +1,15 @@
 """The layers of a workload's tasks as rows of numbers, with times still in the workload's unit."""
 
+from layerplan.instances import limits
+from layerplan.instances.errors import InputError
 from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, PLAIN
 from layerplan.instances.scheduling.workload import Layer, Task, Workload
+
+
+def require_few_waits(count: int) -> None:
+    if count > limits.WAITS:
+        limit = f"more than {limits.WAITS:,} pairs of layers wait for each other, which is the limit"
+        raise InputError(f"{limit}; join wide branches in one layer that takes no time")
 
 
 class LayerRows:
@@ -33,6 +41,8 @@ class LayerRows:
         first = len(self.options)
         row_of = {layer.name: row for row, layer in enumerate(task.layers, first)}
         awaited = set()
+        roots = sum(layer.after == [] for layer in task.layers) if inputs else 0
+        require_few_waits(len(self.back) + roots * len(inputs))
         for row, layer in enumerate(task.layers, first):
             above = [row - 1] if row > first else []
             before = above if layer.after is None else sorted({row_of[name] for name in layer.after})

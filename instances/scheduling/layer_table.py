@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,13 @@ from typing import Any
 from layerplan.instances import limits
 from layerplan.instances.errors import InputError, nearest, quoted, unknown
 from layerplan.instances.fields import not_a_number
-from layerplan.instances.files.tables import decimal_mark, number, read_rows
+from layerplan.instances.files.tables import MOST_TITLE_ROWS, decimal_mark, number, read_table
 
 Row = tuple[int, list[str]]
 Column = tuple[str, ...]
 """Where a column's cells go in a layer: ("time", "gpu"), ("transfer", "gpu", "cpu"), ("name",) or ("after",)."""
 
+MOST_COLUMNS, MOST_CELLS = 100_000, 20_000_000
 NO_PREDECESSOR = ("[]", "-", "none")
 TOTAL_LABELS = ("total", "totals", "sum", "grand total")
 HEADING_UNIT = re.compile(r"(.+)_(s|ms|us|μs|ns)")
@@ -25,10 +27,12 @@ HEADING_UNIT = re.compile(r"(.+)_(s|ms|us|μs|ns)")
 def read_layers(path: Path, devices: list[str], unit: str) -> list[dict[str, Any]]:
     """The table as the documents that inline layers would be."""
     known = _known_columns(devices)
-    remaining = read_rows(path)
+    separator, remaining = read_table(path)
     header = _find_header(remaining)
     rows = list(itertools.islice(remaining, limits.LAYERS + 1))
     limits.require_at_most(len(rows), limits.LAYERS, "layers")
+    limits.require_at_most(len(header), MOST_COLUMNS, "columns")
+    limits.require_at_most(len(rows) * len(header), MOST_CELLS, "cells")
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise InputError(f"line {line}: more cells than the header has; quote any cell that holds the separator")
@@ -36,7 +40,8 @@ def read_layers(path: Path, devices: list[str], unit: str) -> list[dict[str, Any
 
     columns = {index: column for index, text in enumerate(header) if (column := _column(text, known, devices, unit))}
     if len(set(columns.values())) < len(columns):
-        index = next(i for i in columns if list(columns.values()).count(columns[i]) > 1)
+        counts = Counter(columns.values())
+        index = next(index for index, column in columns.items() if counts[column] > 1)
         raise InputError(f"two columns mean {quoted(header[index])}; keep one")
     name_at = next(index for index, column in columns.items() if column == ("name",))
     names = {unicodedata.normalize("NFC", cells[name_at]) for _, cells in rows}
@@ -45,7 +50,10 @@ def read_layers(path: Path, devices: list[str], unit: str) -> list[dict[str, Any
             _require_remarks(text, [cells[index] for _, cells in rows], names, known)
 
     numeric = [index for index, column in columns.items() if len(column) > 1]
-    mark = decimal_mark((line, cells[index]) for line, cells in rows for index in numeric)
+    figures = [(line, cells[index]) for line, cells in rows for index in numeric]
+    # Where commas mark decimals, a spreadsheet saves 850 and 1234 as 850;1.234.
+    doubted = separator != "," and (unit == "us" or any(len(cell) == 3 and cell.isdecimal() for _, cell in figures))
+    mark = decimal_mark(figures, doubt_points=doubted)
     layers = [_layer(row, header, columns, mark, names) for row in rows]
     _refuse_totals(layers, rows)
     return layers
@@ -65,8 +73,8 @@ def _known_columns(devices: list[str]) -> dict[str, Column]:
 
 
 def _find_header(rows: Iterator[Row]) -> list[str]:
-    for _, cells in rows:
-        if sum(map(bool, cells)) > 1 and "layer" in map(_folded, cells):
+    for _, cells in itertools.islice(rows, MOST_TITLE_ROWS):
+        if sum(map(bool, cells)) > 1 and any(_folded(cell) == "layer" for cell in cells[:MOST_COLUMNS]):
             return cells
     raise InputError('has no header with a column "layer"; start the table with a row such as `layer,cpu,gpu`')
 

@@ -65,7 +65,7 @@ class Fix(Record):
     change: Literal["deadline", "period", "speed_up", "per_job"]
     text: str
     edits: list[Edit] = Field(default_factory=list)
-    speed_up: float = 1.0
+    speed_up: float = Field(default=1.0, gt=0)
     """Every time, transfer and overhead is divided by this."""
     per_job: bool = False
     tasks: list[TaskSchedule] = Field(default_factory=list)

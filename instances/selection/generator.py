@@ -8,10 +8,11 @@ from pydantic import Field, model_validator
 from layerplan.instances import limits
 from layerplan.instances.fields import Data
 from layerplan.instances.files.documents import Document
-from layerplan.instances.selection.selection import MOST_RESOURCES, MOST_VARIANTS
 
 RESOURCE_NAMES = ("gpu", "memory", "power", "cpu", "bandwidth")
 WEIGHTS = (1, 1, 2, 4)
+MOST_USES = 5_000_000
+"""About as many as fit in a file."""
 SIZE_RANGE = 12.0
 """How many times larger a family's heaviest variant is than its lightest."""
 TASK_SPREAD, VARIANT_SPREAD = 0.5, 0.2
@@ -21,7 +22,7 @@ TASK_SPREAD, VARIANT_SPREAD = 0.5, 0.2
 class Recipe(Data):
     tasks: int = Field(default=10, ge=1, le=limits.TASKS, description="Tasks on the board.")
     variants: int = Field(default=8, ge=1, description="Variants of each task.")
-    resources: int = Field(default=3, ge=0, le=MOST_RESOURCES, description="gpu, memory, power, and so on.")
+    resources: int = Field(default=3, ge=0, le=limits.RESOURCES, description="gpu, memory, power, and so on.")
     room: float = Field(
         default=0.3, ge=0, le=1, description="Capacities, from 0 (just the lightest variants) to 1 (the heaviest)."
     )
@@ -32,7 +33,10 @@ class Recipe(Data):
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
-        limits.require_at_most(self.tasks * self.variants, MOST_VARIANTS, "variants")
+        limits.require_at_most(self.tasks * self.variants, limits.VARIANTS, "variants")
+        limits.require_at_most(
+            self.tasks * self.variants * self.resources, MOST_USES, "uses (tasks × variants × resources)"
+        )
         return self
 
 

@@ -7,9 +7,11 @@ import numpy as np
 
 from layerplan.instances.errors import InputError, quoted
 from layerplan.instances.selection.arrays import LEEWAY, Knapsack, Mask, most
-from layerplan.instances.selection.scoring import outclassed_by, scores_of
+from layerplan.instances.selection.scoring import scores_of
 from layerplan.instances.selection.selection import Selection, Variant
 from layerplan.instances.vectors import Floats, Ints, firsts
+
+ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,6 @@ def build_menu(selection: Selection) -> Menu:
     owner = np.repeat(np.arange(len(tasks)), counts)
     score = np.array([score for task in tasks for score in scores_of(task, scoring)])
     allowed = score >= np.array([-np.inf if task.min_score is None else task.min_score for task in tasks])[owner]
-    if scoring.method == "two-stream":
-        allowed &= np.array([not outclassed_by(x, task, scoring) for task in tasks for x in task.variants])
     # Uses and capacities are both in the order of their names.
     nothing = dict.fromkeys(resources, 0.0)
     rows = ((x.uses if len(x.uses) == len(nothing) else nothing | x.uses).values() for x in variants)
@@ -59,4 +59,24 @@ def build_menu(selection: Selection) -> Menu:
         use=use.reshape(len(variants), len(resources)),
         room=np.array(list(resources.values())) * LEEWAY,
     )
+    for number, task in enumerate(tasks if scoring.method == "two-stream" else ()):
+        if task.variants[0].metrics:
+            own = slice(knapsack.first[number], knapsack.first[number + 1])
+            metrics = np.array([list(variant.metrics.values()) for variant in task.variants])
+            allowed[own] &= _unbeaten(np.hstack([metrics, -knapsack.use[own]]))
     return Menu(selection, knapsack, variants, score, allowed)
+
+
+def _unbeaten(merits: Floats) -> Mask:
+    """By row: whether no other is as good in every column and better in one."""
+    distinct, position = np.unique(merits, axis=0, return_inverse=True)
+    unbeaten = np.ones(len(distinct), bool)
+    # In sorted order only a later row can beat one, and if any does, so does one that is itself unbeaten.
+    for end in range(len(distinct), 0, -ROWS_AT_ONCE):
+        start = max(0, end - ROWS_AT_ONCE)
+        rivals = distinct[start:][unbeaten[start:]].T.copy()
+        as_good = np.ones((end - start, rivals.shape[1]), bool)
+        for theirs, own in zip(rivals, distinct[start:end].T, strict=True):
+            as_good &= theirs >= own[:, None]
+        unbeaten[start:end] = as_good.sum(axis=1) == 1  # itself
+    return unbeaten[position]

@@ -11,8 +11,6 @@ from layerplan.instances.fields import Data, Name, Problem, clean_name, not_a_nu
 
 METRICS = ("precision", "recall", "map", "fps")
 LARGEST = 1e15
-MOST_VARIANTS = 100_000
-MOST_RESOURCES = 100
 
 
 def _not_a_truth_value(value: object) -> object:
@@ -116,8 +114,8 @@ class Selection(Problem):
         if not self.tasks:
             raise ValueError("tasks: the list is empty; add at least one")
         limits.require_at_most(len(self.tasks), limits.TASKS, "tasks")
-        limits.require_at_most(sum(len(task.variants) for task in self.tasks), MOST_VARIANTS, "variants")
-        limits.require_at_most(len(self.capacity), MOST_RESOURCES, "resources")
+        limits.require_at_most(sum(len(task.variants) for task in self.tasks), limits.VARIANTS, "variants")
+        limits.require_at_most(len(self.capacity), limits.RESOURCES, "resources")
         require_distinct((task.name for task in self.tasks), "tasks")
         for index, task in enumerate(self.tasks):
             if fault := self._fault_in(task):

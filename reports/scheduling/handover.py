@@ -3,13 +3,10 @@
 import json
 from collections.abc import Callable
 
-from layerplan.instances.scheduling.checker import check_schedule
-from layerplan.instances.scheduling.dispatch import Dispatch, dispatch_table
-from layerplan.instances.scheduling.dispatch_reader import COLUMNS
-from layerplan.instances.scheduling.schedule import ScheduleResult
-from layerplan.instances.scheduling.workload import PER_SECOND, Workload
+from layerplan.instances.scheduling.checker.jobs import cycle_of, tolerance_of
+from layerplan.instances.scheduling.dispatch import COLUMNS, Dispatch
+from layerplan.instances.scheduling.workload import PER_SECOND
 from layerplan.reports.markup import as_csv
-from layerplan.reports.page import render
 from layerplan.reports.parts import Cell, Table
 
 
@@ -36,6 +33,8 @@ def _c_string(text: str) -> str:
 
 
 def _c_header(table: Dispatch) -> str:
+    from layerplan.reports.page import render
+
     workload, nanoseconds = table.workload, 1e9 / PER_SECOND[table.workload.unit]
     devices = {name: index for index, name in enumerate(workload.device_names())}
     tasks = {task.name: index for index, task in enumerate(workload.tasks)}
@@ -49,6 +48,7 @@ def _c_header(table: Dispatch) -> str:
     return render(
         "dispatch.h",
         hyperperiod=round(table.hyperperiod * nanoseconds),
+        exactly=(cycle_of(workload.timings()) * 10**9 / PER_SECOND[workload.unit]).limit_denominator(10**4),
         devices=list(map(_c_string, devices)),
         tasks=list(map(_c_string, tasks)),
         layers=[[_c_string(layer.name) for layer in task.layers] for task in workload.tasks],
@@ -77,6 +77,15 @@ def _perfetto(table: Dispatch) -> str:
 FORMATS: dict[str, Callable[[Dispatch], str]] = {".csv": _csv, ".h": _c_header, ".json": _perfetto}
 
 
-def handover_text(workload: Workload, result: ScheduleResult, suffix: str) -> str:
-    margin = check_schedule(workload, result).objective if result.objective_name == "margin" else None
-    return FORMATS[suffix](dispatch_table(workload, result.tasks or [], max(1.0, margin or 1.0)))
+def early_starts(table: Dispatch) -> list[str]:
+    """A note, if a row starts before one that it waits for has ended. Only the inside of a segment allows that."""
+    tolerance = tolerance_of(table.workload)
+    for row in table.rows:
+        for other in row.waits_for:
+            if row.start + (row.lap - other.lap) * table.hyperperiod < other.end - tolerance:
+                return [
+                    f"Row {row.number} starts before row {other.number}, which it waits for, has ended: data passes "
+                    "in the middle of a segment. If your engines take all inputs at launch and give all outputs at "
+                    "the end, give the layers of that fork or join as one."
+                ]
+    return []

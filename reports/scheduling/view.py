@@ -1,8 +1,11 @@
 """A schedule's verdict, tables and figures."""
 
+from collections import Counter
 from dataclasses import replace
 from fractions import Fraction
 
+from layerplan.instances.errors import InputError
+from layerplan.instances.scheduling.checker import check_schedule
 from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out
 from layerplan.instances.scheduling.checker.rules import segments_on
 from layerplan.instances.scheduling.edits import apply_fix
@@ -46,24 +49,34 @@ def _tasks(jobs: Jobs, unit: str) -> Table:
 
 def _devices(workload: Workload, jobs: Jobs) -> Table:
     load = dict.fromkeys(workload.device_names(), 0.0)
-    layers: dict[str, set[tuple[str, str]]] = {device: set() for device in load}
-    for job in (job for own in jobs.values() for job in own):
-        repeats = float(job.repeats)
-        for run in job.runs:
+    layers = Counter[str]()
+    for own in jobs.values():
+        runs, repeats = [run for job in own for run in job.runs], float(own[0].repeats)
+        for run in runs:
             load[run.device] += run.time / repeats
-            layers[run.device].add((run.task, run.layer))
+        # Jobs that put a layer on the same device count it once.
+        distinct = runs if len(own) == 1 else {(run.layer, run.device): run for run in runs}.values()
+        layers.update([run.device for run in distinct])
     segments = {
         device.name: f"{len({(x[0].task, x[0].layer, x[-1].layer) for x in segments_on(device.name, jobs)})}"
         + ("" if device.max_segments is None else f" of {device.max_segments}")
         for device in workload.segmented_devices()
     }
-    rows: list[list[Cell]] = [[x, percent(load[x]), len(layers[x]), *[segments.get(x)] * bool(segments)] for x in load]
+    rows: list[list[Cell]] = [[x, percent(load[x]), layers[x], *[segments.get(x)] * bool(segments)] for x in load]
     return Table("Devices", ["device", "load", "layers", *["segments"] * bool(segments)], rows)
 
 
 def figures(workload: Workload, result: ScheduleResult) -> list[Figure]:
     jobs = lay_out(workload, result.tasks or [])
     return [timeline(workload, jobs), slack_figure(jobs, workload.unit)]
+
+
+def _holds(workload: Workload, fix: Fix) -> bool:
+    """A saved result may have been edited."""
+    try:
+        return check_schedule(apply_fix(workload, fix), ScheduleResult(tasks=fix.tasks)).valid
+    except InputError:
+        return False
 
 
 def _only_later(workload: Workload, fix: Fix) -> bool:
@@ -75,16 +88,16 @@ def _only_later(workload: Workload, fix: Fix) -> bool:
 
 def figures_without_answer(workload: Workload, result: ScheduleResult) -> list[Figure]:
     """The nearest miss: a schedule that breaks only deadlines if one is known, or else that of the first fix."""
-    if not result.fixes:
+    if not (fixes := [fix for fix in result.fixes or () if _holds(workload, fix)]):
         return []
-    if late := next((fix for fix in result.fixes if _only_later(workload, fix)), None):
+    if late := next((fix for fix in fixes if _only_later(workload, fix)), None):
         jobs = lay_out(workload, late.tasks)
         about = "This schedule keeps every rule but the deadlines. What runs late is red."
     else:
-        workload = apply_fix(workload, result.fixes[0])
+        workload = apply_fix(workload, fixes[0])
         jobs, about = (
-            lay_out(workload, result.fixes[0].tasks),
-            f"The schedule after this change: {result.fixes[0].text}",
+            lay_out(workload, fixes[0].tasks),
+            f"The schedule after this change: {fixes[0].text}",
         )
     drawn = timeline(workload, jobs)
     return [

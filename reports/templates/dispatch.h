@@ -11,6 +11,9 @@
 #endif
 
 #define LAYERPLAN_HYPERPERIOD_NS INT64_C({{ hyperperiod }})
+/* That is rounded. Cycle n starts at exactly n * NUMERATOR / DENOMINATOR nanoseconds. */
+#define LAYERPLAN_HYPERPERIOD_NUMERATOR INT64_C({{ exactly.numerator }})
+#define LAYERPLAN_HYPERPERIOD_DENOMINATOR INT64_C({{ exactly.denominator }})
 #define LAYERPLAN_DEVICES {{ devices | length }}
 #define LAYERPLAN_TASKS {{ tasks | length }}
 #define LAYERPLAN_ROWS {{ rows | length }}

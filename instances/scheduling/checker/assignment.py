@@ -1,5 +1,6 @@
 """Rule 1: a schedule names every task, job and layer once, each layer on a device that can run it."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -10,21 +11,26 @@ from layerplan.instances.scheduling.schedule import Slot, TaskSchedule
 from layerplan.instances.scheduling.timing import Timing
 from layerplan.instances.scheduling.workload import Task, Workload
 
+MOST_HINTS = 10
+"""Looking for a near name is slow, and a few suggestions show the pattern."""
+
 
 def assignment_faults(workload: Workload, schedule: list[TaskSchedule]) -> Iterator[str]:
     tasks, timings = {task.name: task for task in workload.tasks}, workload.timings()
     releases, cycle = {entry.name: entry.release for entry in schedule}, cycle_of(timings)
-    yield from _name_faults("task", "", list(tasks), [entry.name for entry in schedule])
+    hints = itertools.count()
+    yield from _name_faults("task", "", list(tasks), [entry.name for entry in schedule], hints)
     for entry in schedule:
         if entry.name not in tasks:
             continue
         timing = timings[entry.name]
         yield from _choice_faults(entry, timing, releases, tolerance_of(workload))
         if entry.jobs and len(entry.jobs) != cycle / timing.period:
-            count = f"{cycle / timing.period} jobs in the hyperperiod, not {len(entry.jobs)}"
+            jobs = f"{int(cycle / timing.period):,}" if cycle / timing.period < 10**12 else "over 10^12"
+            count = f"{jobs} jobs in the hyperperiod, not {len(entry.jobs)}"
             yield f"assignment: {quoted(entry.name)} has {count}"
         for slots in [job.layers for job in entry.jobs] if entry.jobs else [entry.layers or []]:
-            yield from _layer_faults(tasks[entry.name], slots)
+            yield from _layer_faults(tasks[entry.name], slots, hints)
 
 
 def _choice_faults(
@@ -40,15 +46,16 @@ def _choice_faults(
         yield f"release: {name} is released at {release:.10g}, not at {entry.release:.10g}"
 
 
-def _layer_faults(task: Task, slots: list[Slot]) -> Iterator[str]:
-    layers = {layer.name: layer for layer in task.layers}
-    yield from _name_faults("layer", f" of {quoted(task.name)}", list(layers), [slot.name for slot in slots])
-    for slot in slots:
-        if slot.name in layers and slot.device not in layers[slot.name].time:
+def _layer_faults(task: Task, slots: list[Slot], hints: Iterator[int]) -> Iterator[str]:
+    expected, given = [layer.name for layer in task.layers], [slot.name for slot in slots]
+    yield from _name_faults("layer", f" of {quoted(task.name)}", expected, given, hints)
+    layers = task.layers if given == expected else map(dict(zip(expected, task.layers, strict=True)).get, given)
+    for slot, layer in zip(slots, layers, strict=True):
+        if layer is not None and slot.device not in layer.time:
             yield f"assignment: layer {quoted(slot.name)} of {quoted(task.name)} cannot run on {quoted(slot.device)}"
 
 
-def _name_faults(what: str, owner: str, expected: list[str], given: list[str]) -> Iterator[str]:
+def _name_faults(what: str, owner: str, expected: list[str], given: list[str], hints: Iterator[int]) -> Iterator[str]:
     if given == expected:
         return
     counts = Counter(given)
@@ -57,6 +64,5 @@ def _name_faults(what: str, owner: str, expected: list[str], given: list[str]) -
             fault = f"appears {counts[name]} times" if counts[name] else "is missing"
             yield f"assignment: {what} {quoted(name)}{owner} {fault}"
     known = set(expected)
-    for index, name in enumerate(name for name in counts if name not in known):
-        # Looking for a near name is slow, and one suggestion shows the pattern.
-        yield f"assignment: {unknown(f'{what}{owner}', name, [] if index else expected)}"
+    for name in (name for name in counts if name not in known):
+        yield f"assignment: {unknown(f'{what}{owner}', name, expected if next(hints) < MOST_HINTS else [])}"

@@ -1,7 +1,7 @@
 """A schedule laid beside its workload: each job, and when each of its layers runs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from layerplan.instances.scheduling.workload import PER_SECOND, Task, Workload
 
 # Starts are printed as decimals while periods are fractions, so times are compared to a nanosecond.
 TOLERANCE_SECONDS = 1e-9
+_new = tuple.__new__  # three times as quick as calling a NamedTuple
 
 
 class Run(NamedTuple):
@@ -57,13 +58,15 @@ class Job:
     def inputs(self) -> Iterator[tuple[Run, float, Run]]:
         """Each predecessor, the transfer from it, and the run that waits for it."""
         by_name = {run.layer: run for run in self.runs}
-        above: list[str] = []
+        above: Iterable[Run] = ()
         for layer, run in zip(self.task.layers, self.runs, strict=True):
-            for name in above if layer.after is None else layer.after:
-                source = by_name[name]
-                delay = 0.0 if source.device == run.device else layer.transfer.get(run.device, 0.0)
+            for source in above if layer.after is None else map(by_name.__getitem__, layer.after):
+                if source.device == run.device:
+                    yield source, 0.0, run
+                    continue
+                delay = layer.transfer.get(run.device, 0.0)
                 yield source, self.stretch * (delay.get(source.device, 0.0) if isinstance(delay, dict) else delay), run
-            above = [layer.name]
+            above = (run,)
 
 
 Jobs = dict[str, list[Job]]
@@ -89,19 +92,21 @@ def lay_out(workload: Workload, schedule: list[TaskSchedule], stretch: float = 1
         slots = [job.layers for job in entry.jobs] if entry.jobs else [entry.layers or []]
         jobs[task.name] = []
         for number, own in enumerate(slots):
-            runs = list(_runs(task, own, overheads, stretch, number if entry.jobs else None))
+            runs = _runs(task, own, overheads, stretch, number if entry.jobs else None)
             arrival, end = release + float(number * timing.period), max([run.start + run.time for run in runs])
             jobs[task.name].append(Job(task, timing, arrival, len(slots) * timing.period, runs, end, stretch))
     return jobs
 
 
-def _runs(task: Task, slots: list[Slot], overheads: dict[str, float], stretch: float, job: int | None) -> Iterator[Run]:
-    by_name, above = {slot.name: slot for slot in slots}, None
+def _runs(task: Task, slots: list[Slot], overheads: dict[str, float], stretch: float, job: int | None) -> list[Run]:
+    by_name, task_name, above, runs = {slot.name: slot for slot in slots}, task.name, None, []
     for layer in task.layers:
-        slot = by_name[layer.name]
-        time = layer.time[slot.device] + (overheads.get(slot.device, 0.0) if slot.device != above else 0.0)
-        yield Run(slot.start, stretch * time, slot.device, task.name, layer.name, job)
-        above = slot.device
+        slot = by_name[name := layer.name]
+        time = layer.time[device := slot.device]
+        if device != above:
+            time, above = time + overheads.get(device, 0.0), device
+        runs.append(_new(Run, (slot.start, stretch * time, device, task_name, name, job)))
+    return runs
 
 
 def between_jobs(jobs: Jobs) -> Iterator[tuple[str, Run, float, Run]]:
@@ -112,8 +117,8 @@ def between_jobs(jobs: Jobs) -> Iterator[tuple[str, Run, float, Run]]:
             # A strictly periodic schedule lists one job, which stands for all.
             for number in range(max(len(own), len(leader))):
                 first, second = number % len(leader), number % len(own)
-                for run in leader[first].runs:
-                    yield "after", run, float((second - first) * period), min(own[second].runs)
+                shift, opener = float((second - first) * period), min(own[second].runs)
+                yield from (("after", run, shift, opener) for run in leader[first].runs)
         for number, job in enumerate(own if len(own) > 1 else []):
             shift = 0.0 if number else -float(job.repeats)
             for earlier, run in zip(own[number - 1].runs, job.runs, strict=True):

@@ -9,6 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
+from operator import itemgetter
 
 from layerplan.instances.errors import quoted
 from layerplan.instances.scheduling.checker.jobs import Jobs, Run
@@ -51,7 +52,8 @@ def _faults(jobs: Jobs, tolerance: float) -> Iterator[str]:
 def _collisions(runs: list[Run], others: list[Run], circle: float, tolerance: float) -> Iterator[tuple[Run, Run]]:
     """Sweep twice round the circle for overlaps between `runs` and `others`, or among `runs` if there are no others."""
     sides = [runs, others] if others else [runs]
-    starts = sorted((run.start % circle, side, run) for side, members in enumerate(sides) for run in members)
+    starts = [(run.start % circle, side, run) for side, members in enumerate(sides) for run in members]
+    starts.sort(key=itemgetter(0))
     busy_until = [-math.inf] * len(sides)
     holder = [members[0] for members in sides]
     for lap in (0.0, circle):

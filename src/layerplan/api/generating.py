@@ -1,6 +1,8 @@
 """Seeded families of instances."""
 
 import itertools
+import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +13,7 @@ from layerplan.api.loading import FilePath
 from layerplan.api.record import Generator
 from layerplan.instances import limits
 from layerplan.instances.errors import InputError, unknown
-from layerplan.instances.fields import Data
+from layerplan.instances.fields import Data, Problem
 from layerplan.instances.files.output import write_text
 from layerplan.instances.memory import without_collection
 from layerplan.instances.validation import validated, validated_options
@@ -38,14 +40,21 @@ def generate(
 
     An option with a list of values makes a sweep. The n-th instance of each combination draws the same random numbers.
     """
+    return {name: problem for name, problem, _ in each_instance(kind, count, seed, folder, **options)}
+
+
+def each_instance(
+    kind: str, count: int = 1, seed: int = 0, folder: FilePath | None = None, **options: Any
+) -> Iterator[tuple[str, Problem, int]]:
+    """As `generate`, but one at a time: its name, the problem, and how many there are in all."""
     generator, family = generator_of(kind), validated(_Family, {"count": count, "seed": seed})
-    sweeps = [list(values) if isinstance(values, list | tuple | range) else [values] for values in options.values()]
-    recipes = [
+    sweeps = [values if isinstance(values, list | tuple | range) else [values] for values in options.values()]
+    if family.count * math.prod(map(len, sweeps)) > MOST_INSTANCES:
+        raise InputError(f"that makes more than {MOST_INSTANCES:,} instances, which is the limit; ask for fewer")
+    recipes = dict.fromkeys(
         validated_options(generator.Recipe, dict(zip(options, values, strict=True)))
         for values in itertools.product(*sweeps)
-    ]
-    limits.require_at_most(family.count * len(recipes), MOST_INSTANCES, "instances")
-    problems = {}
+    )
     for recipe, number in itertools.product(recipes, range(1, family.count + 1)):
         settings = recipe.model_dump(mode="json")
         # Every option given is in the name, so that another family in the same folder replaces nothing.
@@ -54,7 +63,13 @@ def generate(
         with without_collection():
             document = generator.generate(recipe, family.seed, number)
             origin = {"generator": kind, "seed": family.seed, "number": number, "recipe": settings}
-            problems[name] = KINDS[kind].parse(document | {"origin": origin | document.get("origin", {})}, Path())
+            problem = KINDS[kind].parse(document | {"origin": origin | document.get("origin", {})}, Path())
         if folder is not None:
-            write_text(Path(folder, f"{name}.json"), problems[name].to_json() + "\n")
-    return problems
+            _save(problem, Path(folder, f"{name}.json"))
+        yield name, problem, family.count * len(recipes)
+
+
+def _save(problem: Problem, path: Path) -> None:
+    if len(text := problem.to_json() + "\n") > limits.FILE_BYTES:
+        raise InputError(f"{path}: would be over 64 MB, the limit for a file that is read; ask for a smaller instance")
+    write_text(path, text)

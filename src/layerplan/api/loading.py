@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from layerplan.api.kinds import kind_of, kind_of_document
+from layerplan.instances import limits
 from layerplan.instances.errors import InputError, quoted
-from layerplan.instances.fields import Problem
+from layerplan.instances.fields import NUMBER, Problem
 from layerplan.instances.files.documents import Document, naming, read_document
 from layerplan.instances.memory import without_collection
 from layerplan.instances.result import Result
@@ -22,7 +23,7 @@ def load(path: FilePath, expected: str = "workload") -> Any:
     """
     path = Path(path)
     with naming(path), without_collection():
-        document = read_document(path)
+        document = read_document(path, limits.PROBLEM_LISTS)
         if "problem_hash" in document:
             raise InputError("is a result; give the problem's file here")
         problem = kind_of_document(document, expected).parse(document, path.parent)
@@ -38,8 +39,16 @@ def load_result(problem: Problem, source: Result | Document | FilePath) -> Resul
         return _parse_result(problem, source)
     with naming(source), without_collection():
         path, read_table = Path(source), kind_of(problem).read_table
-        is_table = path.suffix.lower() == ".csv"
-        return _parse_result(problem, read_table(problem, path) if is_table and read_table else read_document(path))
+        if path.suffix.lower() not in (".csv", ".tsv"):
+            return _parse_result(problem, read_document(path))
+        if not read_table:
+            raise InputError(f"a table holds too little of a {kind_of(problem).name}'s answer; give the JSON result")
+        return _parse_result(problem, read_table(problem, path))
+
+
+def _is_figure(value: object) -> bool:
+    """In YAML, a number is text too."""
+    return isinstance(value, int | float) or (isinstance(value, str) and bool(NUMBER.fullmatch(value)))
 
 
 def _parse_result(problem: Problem, document: Document) -> Result:
@@ -50,7 +59,7 @@ def _parse_result(problem: Problem, document: Document) -> Result:
         # Such as a plan's result for its workload, of which only the solution applies.
         document = {key: document[key] for key in (model.solution_key, "status") if key in document}
     # Another tool's other keys may mean anything, except for the figures that it claims.
-    kept = {key: document[key] for key in ("objective", "bound") if isinstance(document.get(key), int | float)}
+    kept = {key: document[key] for key in ("objective", "bound") if _is_figure(document.get(key))}
     kept |= {key: document[key] for key in model.also_checked if key in document}
     status = document.get("status")
     if document.get(model.solution_key) is not None:

@@ -1,6 +1,7 @@
 """What every solving command does: load, solve, save, and tell."""
 
 import sys
+import traceback
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,10 @@ def solve_and_tell(
     except layerplan.InvalidAnswerError as error:
         print(f"error: {error}", file=sys.stderr)
         raise typer.Exit(1) from None
+    except Exception as error:
+        if isinstance(error, layerplan.InputError) or not files_behind(solver):
+            raise
+        raise layerplan.InputError(_users_fault(error, files_behind(solver)[0])) from None
     try:
         if output:
             write_text(output, result.to_json() + "\n")
@@ -47,3 +52,11 @@ def solve_and_tell(
 
             print_result(problem, result)
     raise typer.Exit(int(result.solution is None))
+
+
+def _users_fault(error: Exception, file: Path) -> str:
+    """What a user's own solver raised, at the last line of its file that ran."""
+    lines = [x.lineno for x in traceback.extract_tb(error.__traceback__) if Path(x.filename) == file.resolve()]
+    if not lines and isinstance(error, TypeError):
+        return f"{file}: {error}; define it as `solve(problem, *, time_limit, seed)`, with any options after those"
+    return f"{file}{f', line {lines[-1]}' if lines else ''}: raised {type(error).__name__}: {error}"

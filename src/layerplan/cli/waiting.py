@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import Event
+from typing import TYPE_CHECKING
 
-from layerplan.instances.budget import Progress
 from layerplan.reports.parts import shown
+
+if TYPE_CHECKING:
+    from layerplan.instances.budget import Progress
 
 
 @contextmanager
-def showing_progress() -> Iterator[Progress | None]:
+def showing_progress() -> Iterator["Progress | None"]:
     if not sys.stderr.isatty():
         yield None
         return
@@ -27,20 +30,35 @@ def showing_progress() -> Iterator[Progress | None]:
 
 
 @contextmanager
+def working(what: str) -> Iterator[None]:
+    """A spinner, for work whose length is not known."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+
+    with Console(stderr=True).status(what):
+        yield
+
+
+@contextmanager
 def counting(what: str) -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn
     from rich.progress import Progress as Display
 
     columns = *Display.get_default_columns(), MofNCompleteColumn()
-    with Display(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as display:
+    with Display(*columns, console=Console(stderr=True), transient=True) as display:
         bar = display.add_task(what, total=None)
         yield lambda done, total: display.update(bar, completed=done, total=total)
 
 
 @dataclass
 class Watch:
-    progress: Progress | None
+    progress: "Progress | None"
     cancel: Event = field(default_factory=Event)
     solving: bool = False
 
@@ -57,7 +75,7 @@ class Watch:
 
 
 @contextmanager
-def cancelled_by_ctrl_c(progress: Progress | None) -> Iterator[Watch]:
+def cancelled_by_ctrl_c(progress: "Progress | None") -> Iterator[Watch]:
     watch = Watch(progress)
     former = signal.signal(signal.SIGINT, watch.on_ctrl_c)
     try:

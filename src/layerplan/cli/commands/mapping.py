@@ -92,15 +92,17 @@ def simulate(
         simulation = simulate(
             problem, lambda done, total: line.update(f"trial {done + 1} of {total}", refresh=True), **settings
         )
-    if as_json:
-        print(simulation.to_json())
-    else:
-        print(view.summary(problem, simulation))
-        print_table(view.table(simulation))
-    if output:
-        write_text(output, simulation.to_json() + "\n")
-    if report:
-        write_text(report, view.page(problem, simulation))
+    try:
+        if output:
+            write_text(output, simulation.to_json() + "\n")
+        if report:
+            write_text(report, view.page(problem, simulation))
+    finally:  # a full disk must not cost the figures, nor a closed pipe the files
+        if as_json:
+            print(simulation.to_json())
+        else:
+            print(view.summary(problem, simulation))
+            print_table(view.table(simulation))
 
 
 COMMANDS = [map, fuse, simulate]

@@ -51,12 +51,17 @@ def export(
 
     The MIP goes to .mps or .lp. With a RESULT, the table goes to .csv, a C header (.h) or a Perfetto trace (.json).
     """
+    from layerplan.cli.waiting import working
+
     settings = options.given(formulation=formulation, objective=objective, per_job=per_job or None)
-    verdict = layerplan.export(layerplan.load(problem), output, result, **settings)
+    with working("exporting"):
+        verdict = layerplan.export(layerplan.load(problem), output, result, **settings)
     if verdict and not verdict.valid:
         _print_verdict(verdict)
         raise typer.Exit(1)
     print(f"wrote {output}")
+    for note in verdict.notes if verdict else ():
+        print(f"note: {note}")
 
 
 def _print_verdict(verdict: "layerplan.Verdict") -> None:

@@ -7,6 +7,7 @@ import typer
 
 from layerplan.cli import options
 from layerplan.cli.answering import load_as, solve_and_tell
+from layerplan.instances.errors import InputError
 
 
 def schedule(
@@ -27,6 +28,10 @@ def schedule(
 
     Solvers: auto, highs, grasp, pso, cpsat, fastest-device, whole-model. Ctrl-C returns the best schedule so far.
     """
+    if solver == "auto" and formulation == "compact":
+        formulation = None  # the one that auto uses
+    if solver == "auto" and formulation:
+        raise InputError("--formulation is a setting of the MIP; add --solver highs")
     settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, formulation=formulation)
     settings |= {"seed": seed, "objective": objective, "per_job": per_job}
     solve_and_tell(load_as("workload", workload), solver, settings, as_json, output, report)

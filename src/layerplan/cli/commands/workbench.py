@@ -1,6 +1,7 @@
 """`layerplan generate` and `compare`."""
 
 import argparse
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,8 +13,10 @@ from layerplan.cli import options
 
 def generate(context: typer.Context, kind: Annotated[str | None, typer.Argument(metavar="KIND")] = None) -> None:
     """Make seeded instances, to compare solvers on."""
-    from layerplan.api.generating import generator_of
+    from layerplan.api.generating import each_instance, generator_of
     from layerplan.api.kinds import KINDS
+    from layerplan.cli.waiting import counting
+    from layerplan.reports.parts import counted
 
     if kind is None or kind.startswith("-"):
         kinds = ", ".join(name for name, record in KINDS.items() if record.generator_module)
@@ -23,8 +26,10 @@ def generate(context: typer.Context, kind: Annotated[str | None, typer.Argument(
     for key, values in settings.items():
         if isinstance(values, list):
             settings[key] = [value for listed in values for value in listed.split(",")]
-    problems = layerplan.generate(kind, **settings)
-    print(f"wrote {len(problems)} instance{'s' * (len(problems) > 1)} to {settings['folder']}")
+    with counting("instances") as progress:
+        for done, (_, _, total) in enumerate(each_instance(kind, **settings), 1):
+            progress(done, total)
+    print(f"wrote {counted(total, 'instance')} to {settings['folder']}")
 
 
 def _parser(kind: str, fields: dict[str, Any]) -> argparse.ArgumentParser:
@@ -75,10 +80,13 @@ def compare(
         time_limit=time_limit, iterations=iterations, workers=workers, objective=objective, cluster=cluster
     )
     settings |= options.given(per_job=per_job or None)
-    with counting("runs") as progress:
-        study = layerplan.compare(
-            files, ",".join(solvers), output, seed=seed, seeds=seeds, target=target, on_progress=progress, **settings
-        )
+    settings |= {"seed": seed, "seeds": seeds, "target": target}
+    try:
+        with counting("runs") as progress:
+            study = layerplan.compare(files, ",".join(solvers), output, on_progress=progress, **settings)
+    except KeyboardInterrupt:
+        print("Stopped. Finished runs are kept, and the same command resumes the study.", file=sys.stderr)
+        raise
     print(tables.verdict(study))
     print_table(tables.summary(study))
     print(f"\nwrote {output / 'index.html'} and {output / 'runs.csv'}")
