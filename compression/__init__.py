@@ -4,6 +4,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING
 
+import layerplan.runtime  # noqa: F401 (it turns off ONNX Runtime's telemetry, before PyTorch can import that)
 from layerplan.instances.extras import require_extra
 
 if TYPE_CHECKING:
@@ -23,8 +24,7 @@ if TYPE_CHECKING:
     from layerplan.compression.pruning.store import load_variant as load_variant
     from layerplan.compression.tuning import Tuning as Tuning
 
-# Both libraries report to their makers unless told not to before they load.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# The hub's client describes the machine in each request, unless this is set before it is first imported.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 # Each name loads on first use, and those for detecting do without PyTorch.

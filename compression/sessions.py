@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
+
+from layerplan.runtime.onnx_runtime import open_session
 
 Floats = NDArray[np.float32]
 LEAST_ROUNDS = 5
@@ -17,10 +18,8 @@ QUANTILE = 0.1
 
 class Session:
     def __init__(self, model: Path | bytes) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4  # its errors reach us as exceptions
-        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        given = (model, Path()) if isinstance(model, bytes) else (model.read_bytes(), model.parent)
+        self._session = open_session(*given, threads=1)
         self._names = [given.name for given in self._session.get_inputs()]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 

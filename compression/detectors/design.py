@@ -26,7 +26,7 @@ class Design(Data):
     anchors: list[tuple[float, float]]
     width: float
     depth: float
-    branches: int | None
+    branches: int | None = None
     """The most in an untrained MobileOne block. None for a pretrained backbone, which stays as it is."""
 
 

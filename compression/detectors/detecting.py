@@ -63,7 +63,7 @@ class OnnxDetector:
             raise InputError(f"{name!s}: is not a file; give an ONNX file that `train` or `prune` wrote")
         try:
             self._session = Session(model if isinstance(model, bytes) else Path(model))
-        except Exception:  # ONNX Runtime's errors have no base class of their own
+        except (InputError, OSError):
             raise InputError(f"{name!s}: is damaged, or is not an ONNX model") from None
         try:
             self.card = Card.model_validate_json(self._session.metadata.get(METADATA_KEY, ""))

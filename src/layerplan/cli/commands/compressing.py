@@ -175,7 +175,9 @@ def detect(
 
     files, found = image_files(images), []
     places = places_in(output, files) if output else []
-    require_writable(places, [model, *files])
+    originals = {file.resolve(): file for file in files}
+    for place in places:
+        require_writable([place], [originals.get(place.resolve(), model)])
     with counting("images") as progress:
         for done, file in enumerate(files):
             found.append(detector.detect(file, min_score))
