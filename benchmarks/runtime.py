@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import onnx
 from protocol import OUT, run_sections, show
 
@@ -100,6 +101,22 @@ def alone(_):
     show("One model alone", columns, rows)
 
 
+def pack(_):
+    """Four cameras share a model of three 2048x2048 layers, whose time goes to reading its weights."""
+    weights = [onnx.numpy_helper.from_array(np.full((2048, 2048), 1 / 2048, "float32"), f"w{n}") for n in range(3)]
+    nodes = [onnx.helper.make_node("MatMul", [f"x{n}", f"w{n}"], [f"x{n + 1}"]) for n in range(3)]
+    ends = [[onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["n", 2048])] for name in ("x0", "x3")]
+    graph, opsets = onnx.helper.make_graph(nodes, "dense", *ends, weights), [onnx.helper.make_opsetid("", 17)]
+    OUT.mkdir(parents=True, exist_ok=True)
+    onnx.save(onnx.helper.make_model(graph, ir_version=9, opset_imports=opsets), OUT / "dense.onnx")
+    workload = layerplan.profile([f"{OUT / 'dense.onnx'}@30"] * 4, devices={"a": BOARD["a"]}, shapes={"n": 1})
+    runs = {flag: layerplan.run(workload, duration=2, policy="priority", pack=flag) for flag in (False, True)}
+    rows = [[str(flag), *(f"{task.median:.2f}" for task in run.tasks)] for flag, run in runs.items()]
+    show(
+        "Median responses of four tasks with one model (ms)", ["--pack", *(task.name for task in workload.tasks)], rows
+    )
+
+
 def govern(_):
     """A busy loop in another process takes the device's core from 20 s to 40 s."""
     variants = [
@@ -126,6 +143,6 @@ def govern(_):
 if __name__ == "__main__":
     run_sections(
         __doc__,
-        {"mix": mix, "alone": alone, "govern": govern},
+        {"mix": mix, "alone": alone, "pack": pack, "govern": govern},
         lambda parser: parser.add_argument("--seconds", type=float, default=10, help="Of each run of the mix."),
     )

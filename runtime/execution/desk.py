@@ -146,7 +146,8 @@ class Desk:
         if self._ends(job):
             self.tally.count(job.duty.name, "failed")
             self.tally.raised(job.duty.name, where, error)
-            job.outputs.set_exception(error)
+            # Not `error` itself: its traceback leads back to the job, and that cycle would hold the callback's arrays.
+            job.outputs.set_exception(JobDroppedError(f"{where}: {error!r}"))
 
     def _ends(self, job: LiveJob) -> bool:
         """True for the first caller only."""

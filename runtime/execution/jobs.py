@@ -14,7 +14,7 @@ from layerplan.runtime.models.network import Network
 
 
 class JobDroppedError(RuntimeError):
-    """The job did not run: too many were waiting, a job that it follows did not end, or the run stopped."""
+    """The job has no outputs: it raised, too many were waiting, one that it follows had none, or the run stopped."""
 
 
 class Job(NamedTuple):

@@ -71,17 +71,18 @@ class Shift:
         """Wait for the jobs in flight. Returns the workers that are still busy."""
         until = self.desk.now() + seconds
         for thread in self._threads:
-            thread.join(max(0.0, until - self.desk.now()))
+            if thread is not threading.current_thread():  # as when an input callback stops the run
+                thread.join(max(0.0, until - self.desk.now()))
         return [thread.name for thread in self._threads if thread.is_alive()]
 
     def abort(self) -> None:
         """Give up on the jobs in flight, and count those that a stuck worker never came to."""
+        self.close()
         with self.changed:
             if self.aborted:
                 return
             self.aborted = True
             lost = {x: x.releases_before(self.closes) - self.first[x] - self._released[x] for x in self.families}
-        self.close()
         self.desk.drop_unfinished()
         for family in (family for family in self.families if not family.is_sporadic):
             for duty in family.duties:
@@ -98,7 +99,6 @@ class Shift:
             worker.work()
         except BaseException as error:  # others would wait for this worker for ever
             self.desk.tally.raised(None, worker.name, error)
-            self.close()
             self.abort()
 
 

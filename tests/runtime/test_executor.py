@@ -1,9 +1,12 @@
+import gc
 import json
+import queue
 import signal
 import subprocess
 import sys
 import threading
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -152,6 +155,35 @@ def test_a_callback_that_never_returns_does_not_hang_the_run(document, monkeypat
     else:
         assert stuck.undelivered >= 40 - stuck.dropped - MOST_WAITING - 1
     assert ("did not come to an end" if side == "inputs" else "outputs callback of picky") in " ".join(measured.notes)
+
+
+@pytest.mark.parametrize("side", ["inputs", "outputs"])
+def test_what_a_raising_callback_held_is_freed_at_once(document, side):
+    def broken(*_):
+        frame = np.zeros(10)
+        frames.append(weakref.ref(frame))
+        raise OSError("no camera")
+
+    workload, frames = two_tasks(document), []
+    gc.disable()
+    try:
+        layerplan.run(workload, hopping(workload), 0.12, **{side: {"picky": broken}})
+        assert [frame() for frame in frames] == [None] * 3
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("side", ["inputs", "outputs"])
+def test_a_callback_may_stop_the_run(document, monkeypatch, policy, side):
+    def last_frame(*_):
+        stopped.put(executor.stop())
+
+    monkeypatch.setattr(executor_module, "GRACE_SECONDS", 0.1)
+    workload, stopped = two_tasks(document, period=100, deadline=100), queue.SimpleQueue()
+    executor = layerplan.Executor(workload, hopping(workload), policy=policy, **{side: {"picky": last_frame}})
+    executor.start()
+    assert stopped.get(timeout=30).errors == []
 
 
 @pytest.mark.parametrize("policy", POLICIES)
