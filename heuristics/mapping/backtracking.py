@@ -17,16 +17,19 @@ from layerplan.heuristics.mapping.domains import (
     WORK,
     Domains,
     bitset_of,
-    new_domains,
+    domains_in,
     row_of,
+    split,
 )
-from layerplan.instances.compiled import entry_point, inlined
+from layerplan.instances.compiled import accessor, entry_point, inlined
 from layerplan.instances.mapping.arrays import Arrays
 from layerplan.instances.mapping.bits import count_bits, lowest_bit
 from layerplan.instances.vectors import Floats, Ints
 
 PAUSED, FOUND, EXHAUSTED, CRAMPED = range(4)
-BEGUN, DEPTH, FAILED, FAILURES, RESTARTS, PATIENCE, DEEPEST, RETREATS = range(8)
+NEW, AFRESH, ONWARDS = range(3)
+"""Where a search starts: in new memory, at the root with the blame that it has learnt, or where it paused."""
+DEPTH, FAILED, FAILURES, RESTARTS, PATIENCE, DEEPEST, RETREATS = range(7)
 NODE, ELEMENT, MARK = range(3)
 FIRST_PATIENCE = 40
 """Failures before the first restart."""
@@ -67,13 +70,30 @@ class Tree(NamedTuple):
     dice: Dice
 
 
-def new_tree(arrays: Arrays, dice: Dice) -> Tree:
+def new_memory(arrays: Arrays) -> Ints:
+    """For a tree, with a trail of three strides or more. One array is far quicker to make and pass than twelve."""
+    ground = arrays.ground
+    return np.empty(
+        26 * len(ground.kind) * (ground.fits.shape[1] + 9) + 8 * len(ground.owner) + len(ground.quota) + 128, int
+    )
+
+
+def placement_in(arrays: Arrays, memory: Ints) -> Ints:
+    return memory[: len(arrays.ground.kind)].copy()
+
+
+@accessor
+def _tree_in(arrays: Arrays, memory: Ints, dice: Dice) -> Tree:
     nodes = len(arrays.ground.kind)
-    excess = np.empty(nodes + 2)
-    excess[-1] = np.inf
-    path, at, breadth = np.empty((nodes, 3), int), np.empty(nodes, int), np.empty(len(arrays.ground.fits), int)
-    blame, detour = np.zeros(nodes, int), np.empty(len(arrays.ground.owner))
-    return Tree(new_domains(arrays), np.zeros(8, int), path, excess, at, blame, breadth, detour, dice)
+    at, memory = split(memory, nodes)
+    state, memory = split(memory, 7)
+    path, memory = split(memory, 3 * nodes)
+    excess, memory = split(memory, nodes + 2)
+    blame, memory = split(memory, nodes)
+    breadth, memory = split(memory, len(arrays.ground.fits))
+    detour, memory = split(memory, len(arrays.ground.owner))
+    domains, steps = domains_in(arrays, memory), path.reshape(nodes, 3)
+    return Tree(domains, state, steps, excess.view(np.float64), at, blame, breadth, detour.view(np.float64), dice)
 
 
 @inlined
@@ -86,7 +106,7 @@ def _is_dense(arrays: Arrays) -> bool:
 def _begin(arrays: Arrays, tree: Tree) -> None:
     doms.open_all(arrays, tree.domains)
     tree.state[:] = 0
-    tree.state[BEGUN], tree.state[PATIENCE], tree.excess[0] = 1, FIRST_PATIENCE, 0.0
+    tree.state[PATIENCE], tree.excess[0] = FIRST_PATIENCE, 0.0
     for kind in range(len(tree.breadth)):
         tree.breadth[kind] = 0
         for word in range(tree.domains.words):
@@ -199,11 +219,25 @@ def _retreat(tree: Tree) -> None:
 
 
 @entry_point
-def explore(arrays: Arrays, tree: Tree, taste: Taste, unit: float, until: int) -> int:
-    """Go on until a placement is FOUND in `tree.at`, the tree is EXHAUSTED, or the work done reaches `until`."""
-    domains, state, path = tree.domains, tree.state, tree.path
-    if not state[BEGUN]:
+def explore(
+    arrays: Arrays, memory: Ints, dice: Dice, taste: Taste, unit: float, start: int, ceiling: float, until: int
+) -> tuple[int, int, float]:
+    """Search until a placement with an excess under `ceiling` is FOUND, the tree is EXHAUSTED, or the work is `until`.
+
+    Returns which it was, the work done in this memory so far, and the excess of what was found.
+    """
+    tree = _tree_in(arrays, memory, dice)
+    if start == NEW:
+        tree.blame[:] = tree.domains.union[:] = tree.domains.waiting[:] = tree.domains.tally[:] = 0
+    if start != ONWARDS:
         _begin(arrays, tree)
+    tree.excess[-1] = ceiling
+    return _search(arrays, tree, taste, unit, until), tree.domains.tally[WORK], tree.excess[-2]
+
+
+@inlined
+def _search(arrays: Arrays, tree: Tree, taste: Taste, unit: float, until: int) -> int:
+    domains, state, path = tree.domains, tree.state, tree.path
     while domains.tally[WORK] < until:
         if domains.tally[TOP] + 2 * domains.stride > len(domains.trail):
             return CRAMPED
@@ -223,7 +257,7 @@ def explore(arrays: Arrays, tree: Tree, taste: Taste, unit: float, until: int) -
             doms.undo(domains, path[depth, MARK])
             consistent = doms.forbid(arrays, domains, path[depth, NODE], path[depth, ELEMENT])
         elif depth == len(tree.at):
-            state[FAILED], tree.excess[-1] = 1, tree.excess[depth] * (1 - 1e-9)
+            state[FAILED] = 1
             return FOUND
         else:
             node = _choose_node(arrays, tree)

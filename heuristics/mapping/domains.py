@@ -8,9 +8,7 @@ same time and memory on a mesh of any size.
 
 from typing import NamedTuple
 
-import numpy as np
-
-from layerplan.instances.compiled import inlined, kernel
+from layerplan.instances.compiled import accessor, inlined, kernel
 from layerplan.instances.mapping.arrays import Arrays
 from layerplan.instances.mapping.bits import bit, count_bits, lowest_bit
 from layerplan.instances.vectors import Ints
@@ -43,14 +41,24 @@ class Domains(NamedTuple):
     """The most that one step can add to the trail."""
 
 
-def new_domains(arrays: Arrays) -> Domains:
+@accessor
+def split(memory: Ints, length: int) -> tuple[Ints, Ints]:
+    return memory[:length], memory[length:]
+
+
+@accessor
+def domains_in(arrays: Arrays, memory: Ints) -> Domains:
+    """The trail gets all the memory that the rest leaves."""
     ground = arrays.ground
     nodes, words = len(ground.kind), ground.fits.shape[1]
     frontier = words + len(ground.quota)
     rows, stride = frontier + 1 + nodes, 2 * (4 * nodes * (words + 8) + len(ground.held) + 8)
     stack = rows + nodes * ROW_LENGTH
-    store, trail = np.empty(stack + 1 + nodes * words, int), np.empty(3 * stride, int)
-    union, queue, waiting, tally = np.zeros(words, int), np.empty(nodes, int), np.zeros(nodes, int), np.zeros(3, int)
+    tally, memory = split(memory, 3)
+    union, memory = split(memory, words)
+    queue, memory = split(memory, nodes)
+    waiting, memory = split(memory, nodes)
+    store, trail = split(memory, stack + 1 + nodes * words)
     return Domains(store, trail, union, queue, waiting, tally, words, frontier, rows, stack, stride)
 
 

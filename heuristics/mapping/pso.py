@@ -58,7 +58,7 @@ class Refiner:
     def __init__(self, site: Site, region: Region, seed: int, published: bool) -> None:
         self._site, self._region, self._published = site, region, published
         self._descent = Descent(site, quick_dice(seed, 300), region.arrays)
-        self._draft = new_draft(region.arrays, site.distances, self._descent.tree.dice)
+        self._draft = new_draft(region.arrays, site.distances, self._descent.dice)
 
     def refine(self, liking: Floats) -> tuple[Ints, float] | None:
         taste = Taste(liking.astype(np.float32), self._region.column, 0.0 if self._published else THRIFT)

@@ -8,16 +8,18 @@ import numpy as np
 
 from layerplan.heuristics.chance import Dice
 from layerplan.heuristics.mapping.backtracking import (
-    BEGUN,
+    AFRESH,
     CRAMPED,
     EXHAUSTED,
     FOUND,
+    NEW,
+    ONWARDS,
     THRIFTY,
     Taste,
     explore,
-    new_tree,
+    new_memory,
+    placement_in,
 )
-from layerplan.heuristics.mapping.domains import WORK
 from layerplan.heuristics.mapping.options import Presets
 from layerplan.heuristics.mapping.rounds import Rounds, Stream, quick_dice
 from layerplan.heuristics.mapping.sifting import sift, sifting_work
@@ -34,11 +36,11 @@ WORK_PER_SLICE = 1_000_000
 """Between two looks at the clock."""
 MOST_WORDS_SIFTED = 500_000
 """Of a bitset for each node. Past this, one pass takes seconds."""
-_compiled: list[Callable[..., int]] = []
+_compiled: list[Callable[..., tuple[int, int, float]]] = []
 
 
-def _explore_directly() -> Callable[..., int]:
-    """Numba takes longer to look at thirty arrays' types than to place a small task, and a site's never vary."""
+def _explore_directly() -> Callable[..., tuple[int, int, float]]:
+    """Numba takes longer to look at twenty arrays' types than to place a small task, and a site's never vary."""
     if not _compiled and (signatures := getattr(explore, "signatures", None)):
         _compiled.append(getattr(explore, "get_overload")(signatures[0]))  # noqa: B009 (typed as a plain function)
     return _compiled[0] if _compiled else explore
@@ -48,39 +50,39 @@ class Descent:
     """The search tree of one site, explored in slices."""
 
     def __init__(self, site: Site, dice: Dice, arrays: Arrays | None = None) -> None:
-        self.site, self.arrays = site, arrays or site.arrays
-        self.tree = new_tree(self.arrays, dice)
-        self.unit = site.shape.unit
-        self.exhausted = False
-        self.work = 0
+        self.site, self.dice, self.arrays = site, dice, arrays or site.arrays
+        self.exhausted, self.work = False, 0
+        self._memory, self._start, self._ceiling = new_memory(self.arrays), NEW, math.inf
 
     def next_placement(self, work: int, taste: Taste = THRIFTY) -> tuple[Ints, float] | None:
         """A placement cheaper than any before, and its cost, if this much work finds one in the time that is left."""
-        until = self.work + work
-        kernel = _explore_directly() if self.arrays is self.site.arrays and taste is THRIFTY else explore
+        site, arrays, until = self.site, self.arrays, self.work + work
+        kernel = _explore_directly() if arrays is site.arrays and taste is THRIFTY else explore
         while True:
-            status = kernel(self.arrays, self.tree, taste, self.unit, min(until, self.work + WORK_PER_SLICE))
-            domains = self.tree.domains
-            self.work, self.exhausted = domains.tally.item(WORK), status == EXHAUSTED
+            pause = min(until, self.work + WORK_PER_SLICE)
+            status, self.work, excess = kernel(
+                arrays, self._memory, self.dice, taste, site.shape.unit, self._start, self._ceiling, pause
+            )
+            self._start, self.exhausted = ONWARDS, status == EXHAUSTED
             if status == FOUND:
-                return self.tree.at.copy(), self.site.shape.floor + self.tree.excess.item(-2)
+                self._ceiling = excess * (1 - 1e-9)
+                return placement_in(arrays, self._memory), site.shape.floor + excess
             if status == CRAMPED:
-                longer = np.resize(domains.trail, 2 * len(domains.trail))
-                self.tree = self.tree._replace(domains=domains._replace(trail=longer))
-            elif self.exhausted or self.work >= until or self.site.budget.interrupted:
+                self._memory = np.resize(self._memory, 2 * len(self._memory))
+            elif self.exhausted or self.work >= until or site.budget.interrupted:
                 return None
 
     def glance(self, taste: Taste = THRIFTY) -> tuple[Ints, float] | None:
         """A few descents from a fresh root, whatever they cost. The blame from earlier ones is kept."""
         if self.work:
             self.afresh()
-        return self.next_placement(min(len(self.tree.at) * GLANCE_WORK_PER_NODE, MOST_GLANCE_WORK), taste)
+        return self.next_placement(min(len(self.arrays.ground.kind) * GLANCE_WORK_PER_NODE, MOST_GLANCE_WORK), taste)
 
     def afresh(self) -> None:
-        self.tree.state[BEGUN], self.tree.excess[-1] = 0, math.inf
+        self._start, self._ceiling = min(self._start, AFRESH), math.inf
 
     def beat(self, cost: float) -> None:
-        self.tree.excess[-1] = min(self.tree.excess[-1], cost * (1 - 1e-9) - self.site.shape.floor)
+        self._ceiling = min(self._ceiling, cost * (1 - 1e-9) - self.site.shape.floor)
 
 
 class Search(Stream):
@@ -106,7 +108,7 @@ class Search(Stream):
     def sift(self) -> Site:
         """Go on in a site that has a sifted row of `fits` for each node, and return it, unless that is too large."""
         if self.descent.site is self.site and len(self.site.shape.names) * self.site.fabric.words <= MOST_WORDS_SIFTED:
-            self._sifting, self.descent = False, Descent(self._sifted(), self.descent.tree.dice)
+            self._sifting, self.descent = False, Descent(self._sifted(), self.descent.dice)
         return self.descent.site
 
     def _sifted(self) -> Site:
