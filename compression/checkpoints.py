@@ -35,6 +35,12 @@ def sweep(folder: Path) -> None:
         scratch.unlink(missing_ok=True)
 
 
+def require_absent(*paths: Path) -> None:
+    """For a folder that holds no run of ours: files with our names are someone else's."""
+    for path in filter(Path.exists, paths):
+        raise InputError(f"{path}: is already there; choose another folder, or replace it with --restart")
+
+
 def require_same(folder: Path, former: Mapping[str, object], asked: Mapping[str, object]) -> None:
     """Refuse to resume a run as if it were another."""
     if changed := [key.replace("_", " ") for key in asked if former.get(key) != asked[key]]:

@@ -38,7 +38,9 @@ class Tuning:
                 by_count = first + steps / (self.epochs * len(loader))
                 by_time = first + (1 - first) * (ended - start) / self.seconds
                 room_for_another = (ended - start) + (ended - began) < self.seconds
-                self.done = min(1.0, max(by_count, by_time)) if room_for_another else 1.0
+                self.done = max(by_count, by_time)
+                if self.done > 1 - 1e-9 or not room_for_another:
+                    self.done = 1.0
                 self.after_step()
                 if self.done == 1:
                     return

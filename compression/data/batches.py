@@ -40,19 +40,25 @@ class Scene(NamedTuple):
 class Batches:
     pictures: Pictures
     size: int
-    chance: np.random.Generator
+    seed: int
     device: torch.device
     augment: bool = True
     mosaic: float = 0.0
     """The share of images that are put together from four."""
     flip: str = "horizontal"
+    step: int = 0
+    """A batch depends only on this and the seed, so a resumed run sees what an unbroken one would."""
 
     def __len__(self) -> int:
         return math.ceil(len(self.pictures) / self.size)
 
     def __iter__(self) -> Iterator[Batch]:
         size = max(2, min(self.size, len(self.pictures)))  # batch norm needs two
-        for indices in np.resize(self.chance.permutation(len(self.pictures)), (len(self), size)):
+        epoch, first = divmod(self.step, len(self))
+        order = np.random.default_rng([self.seed, epoch, 1]).permutation(len(self.pictures))
+        for indices in np.resize(order, (len(self), size))[first:]:
+            self.chance = np.random.default_rng([self.seed, self.step, 2])
+            self.step += 1
             scenes = [self._varied(index) if self.augment else self._scene(index) for index in indices]
             stacked = torch.from_numpy(np.stack([scene.pixels for scene in scenes])).to(self.device)
             images = stacked.permute(0, 3, 1, 2) / 255

@@ -81,13 +81,13 @@ def _listing(root: Path, images: list[tuple[Path, Split | None]], names: list[st
         file = _labels_of(image)
         marks = [_mark(file, *row, names) for row in entries.lines_of(file)] if file.is_file() else []
         found.append(Entry(image, file, marks, split, relative=True))
-    _require_images({entry.source for entry in found})
+    _require_images({entry.source for entry in found if entry.source.parent != entry.image.parent})
     unlabelled = sum(not entry.source.is_file() for entry in found)
     return Listing(found, names, [f"Images with no label file count as empty: {unlabelled}."] if unlabelled else [])
 
 
 def _require_images(used: set[Path]) -> None:
-    for folder in sorted({file.parent for file in used if "labels" in file.parts}):
+    for folder in sorted({file.parent for file in used}):
         labels = next(parent for parent in (folder, *folder.parents) if parent.name == "labels")
         pictures = (labels.with_name("images") / folder.relative_to(labels)).glob("*")
         stems = {picture.stem for picture in pictures}

@@ -56,9 +56,9 @@ def optimiser_for(detector: Detector, recipe: Recipe) -> torch.optim.Optimizer:
     return torch.optim.AdamW(groups, recipe.rate, (recipe.momentum, 0.99), fused=True)
 
 
-def batches_for(detector: Detector, pictures: Pictures, recipe: Recipe, chance: np.random.Generator) -> Batches:
+def batches_for(detector: Detector, pictures: Pictures, recipe: Recipe, seed: int, step: int = 0) -> Batches:
     device = detector.centres.device
-    return Batches(pictures, recipe.batch, chance, device, recipe.augment, detector.mosaic, recipe.flip)
+    return Batches(pictures, recipe.batch, seed, device, recipe.augment, detector.mosaic, recipe.flip, step)
 
 
 def fit(detector: Detector, optimiser: torch.optim.Optimizer, batches: Batches, rate: float, tuning: Tuning) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -59,8 +58,8 @@ def prune_detector(
         settings = settings.model_copy(update={"epochs": epochs})
 
     def tune(model: nn.Module, tuning: Tuning) -> None:
-        detector, chance = cast(Detector, model), np.random.default_rng(torch.initial_seed())
-        batches = fitting.batches_for(detector, training, recipe, chance)
+        detector = cast(Detector, model)
+        batches = fitting.batches_for(detector, training, recipe, torch.initial_seed())
         fitting.fit(detector, fitting.optimiser_for(detector, recipe), batches, recipe.rate, tuning)
 
     reference = trained.deployed().to(where)

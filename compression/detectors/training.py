@@ -4,7 +4,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -86,6 +85,8 @@ def train(
     tensors: dict[str, Tensor] = {}
     if (folder / CHECKPOINT).exists() and not restart:
         tensors, state = _resumed(folder, state)
+    elif not restart:
+        checkpoints.require_absent(folder / MODEL, folder / SUMMARY)
     splits = {"train": data.train, "validation": data.validation, "test": data.test}
     pictures = {name: Pictures(each, state.design.frame, clock, on_progress) for name, each in splits.items()}
     clock.carry_over(state.seconds)
@@ -135,7 +136,7 @@ def _closing_seconds(detector: Detector, validation: Pictures, tests: int, clock
     for at, sample in enumerate(few.samples):
         rehearsal.find(few[at], sample.size, 0.0)
     each = (clock.now() - exported) / len(few)
-    return 1.0 + 1.5 * (exported - start) + 1.2 * each * (len(validation) + tests)
+    return 1.0 + 0.005 * clock.seconds + 1.5 * (exported - start) + 1.2 * each * (len(validation) + tests)
 
 
 class Run:
@@ -159,8 +160,7 @@ class Run:
         checkpoints.sweep(self.folder)
         for stale in (MODEL, SUMMARY):
             (self.folder / stale).unlink(missing_ok=True)
-        chance = np.random.default_rng([self.settings.seed, self.steps])
-        batches = fitting.batches_for(self.detector, pictures, self.settings, chance)
+        batches = fitting.batches_for(self.detector, pictures, self.settings, self.settings.seed, self.steps)
         seconds = max(self.clock.left - closing, 1e-3)  # one step at least
         tuning = Tuning(self.settings.epochs, seconds, done=self.state.done, now=self.clock.now, after_step=after_step)
         fitting.fit(self.detector, self.optimiser, batches, self.settings.rate, tuning)

@@ -117,10 +117,16 @@ def _ranked(
         group = graph.get_pruning_group(layer, prune, list(range(width)))
         narrowed = {item.dep.target.module for item in group if graph.is_out_channel_pruning_fn(item.dep.handler)}
         taken |= narrowed
-        if fixed.isdisjoint(narrowed) and (scores := importance(group)) is not None:
+        if fixed.isdisjoint(narrowed) and not _rearranged(group) and (scores := importance(group)) is not None:
             slabs += _slabs(names[layer], scores.cpu(), _parts(group), multiple)
             total += width
     return sorted(slabs, key=lambda slab: slab.importance), total
+
+
+def _rearranged(group: Any) -> bool:
+    """Whether its channels are split, shuffled or dealt to attention heads, where the graph loses track of them."""
+    names = [node.grad_fn.name() for item in group if (node := item.dep.target).grad_fn is not None]
+    return any(name.startswith(("Split", "Unbind", "Transpose")) for name in names)
 
 
 def _parts(group: Any) -> int:

@@ -40,7 +40,8 @@ class Bar:
         misses = self.excesses(step.latency_ms, step.parameters, step.flops)
         if step.accuracy < self.floor:
             words = f"accuracy {step.accuracy:.4g} is under the floor of {self.floor:.4g}"
-            return {words: (self.floor - step.accuracy) / (abs(self.floor) or 1)} | misses
+            allowed = max(self.reference.accuracy - self.floor, abs(self.floor) / 100) or 1  # the limit is on the drop
+            return {words: (self.floor - step.accuracy) / allowed} | misses
         return misses
 
     def best(self, steps: Sequence[Step]) -> Step:

@@ -87,6 +87,7 @@ class Step(Data):
     flops: int
     widths: dict[str, int]
     tunings: int = 1
+    """2 once it has had a long one."""
 
     @property
     def name(self) -> str:

@@ -4,7 +4,6 @@ Each part reads what to do next from the steps so far, which is how a search res
 """
 
 import functools
-import math
 
 from layerplan.compression.pruning.blocks import removable_blocks
 from layerplan.compression.pruning.records import Removal, Stage, Step
@@ -16,6 +15,8 @@ from layerplan.compression.pruning.workshop import FASTER, Draft, Workshop, para
 SLICE, LAYERS_END, CHANNELS_END = 0.06, 0.55, 0.75
 LAYERS_RATE, CHANNELS_RATE = 0.5, 0.4
 WORTH_CACHING = 0.85
+REACH = 2.5
+"""A long tuning may bring back a model that is under the floor by this many times the allowed drop."""
 LONGER = 3
 """A second tuning may take this many times the epochs."""
 
@@ -29,7 +30,7 @@ class SpeedFirst:
         self.shop.once("layers", self._layers)
         self.shop.once("channels", self._channels)
         self.shop.once("lighter", self._lighter)
-        self.shop.once("second tunings", self._second_tunings)
+        self.shop.once("long tunings", self._long_tunings)
 
     def _accurate(self, step: Step) -> bool:
         return step.accuracy >= self.shop.bar.floor
@@ -40,14 +41,14 @@ class SpeedFirst:
         lighter = self.settings.lighter * (3 * shop.overhead + self.slice / 2) if self.settings.minutes else 0
         return shop.clock.spent < end * shop.clock.seconds and shop.left > lighter
 
-    def _finished(self, draft: Draft | None, stage: Stage, seconds: float) -> Step | None:
+    def _finished(self, draft: Draft | None, stage: Stage, seconds: float, tunings: int = 1) -> Step | None:
         """Only a model that is faster than its parent is worth tuning."""
         if draft is None or draft.latency_ms > FASTER * draft.parent.latency_ms:
             return None
         rate = LAYERS_RATE if isinstance(draft.edits[-1], Removal) else CHANNELS_RATE
         doing = f"tuning a model {self.shop.steps[0].latency_ms / draft.latency_ms:.1f} times as fast"
         self.shop.tune(draft.model, doing, self.settings.epochs, seconds, rate)
-        return self.shop.keep(draft, stage)
+        return self.shop.keep(draft, stage, tunings)
 
     def _layers(self) -> None:
         while self._in_time(LAYERS_END):
@@ -91,12 +92,13 @@ class SpeedFirst:
         return draft
 
     def _channels(self) -> None:
-        """The shallowest cached model first. Once any model meets the limits, one step back is the most we take."""
+        """The shallowest cached model first. Once a model meets the limits, going back must compete for the time."""
         shop = self.shop
         cached = [step for step in shop.steps if step.stage == "layers" and self._accurate(step)]
         for back, origin in enumerate([*reversed(cached), shop.steps[0]]):
             passed = [step for step in shop.steps if not shop.bar.misses(step)]
-            if passed and (back > 1 or any(step.stage == "channels" for step in passed)) and not self._line(origin):
+            settled = back > 1 or self._within_reach() or any(step.stage == "channels" for step in passed)
+            if passed and back and settled and not self._line(origin):
                 return
             shop.once(f"channels of {origin.name}", functools.partial(self._descend, origin, back > 0))
 
@@ -136,22 +138,42 @@ class SpeedFirst:
             if not narrower and not self._finished(self._shallower(fastest, cache=False), "lighter", seconds):
                 return
 
-    def _second_tunings(self) -> None:
-        """The time left goes to the most accurate model that only the floor keeps from being the best."""
+    def _near_misses(self) -> list[Step]:
+        """Models that only the floor keeps from being the best, fastest first."""
+        shop, best = self.shop, self.shop.bar.best(self.shop.steps)
+        near = [
+            step
+            for step in {str(step.edits): step for step in shop.steps[1:]}.values()
+            if step.tunings == 1 and not self._accurate(step) and len(shop.bar.misses(step)) == 1
+            if shop.bar.misses(best) or step.latency_ms < FASTER * best.latency_ms
+        ]
+        return sorted(near, key=lambda step: step.latency_ms)
+
+    def _within_reach(self) -> list[Step]:
+        return [step for step in self._near_misses() if sum(self.shop.bar.misses(step).values()) <= REACH]
+
+    def _long_tunings(self) -> None:
+        """A short tuning understates a model, so the time left goes to a few long ones, where they may gain most."""
         shop = self.shop
-        while shop.left > min(self.slice / 2, shop.overhead * 2):
-            best, latest = shop.bar.best(shop.steps), {str(step.edits): step for step in shop.steps[1:]}
-            rivals = [
-                step
-                for step in latest.values()
-                if not self._accurate(step) and len(shop.bar.misses(step)) == 1
-                if shop.bar.misses(best) or step.latency_ms < FASTER * best.latency_ms
-            ]
-            step = max(rivals, key=lambda step: step.accuracy, default=latest.get(str(best.edits)))
-            if step is None or step.parent is None or step.tunings > (2 if self.settings.minutes else 1):
+        while shop.left > min(self.slice / 2, 2 * shop.overhead):
+            seconds = shop.left / 2 if shop.left > 5 * self.slice else shop.left
+            best, last = shop.bar.best(shop.steps), shop.steps[-1]
+            near, winning = self._within_reach()[:1], last.tunings > 1 and last is best and not shop.bar.misses(best)
+            if not near and winning and self.settings.minutes and self._one_rung_more(best, seconds):
+                continue
+            untried = [step for step in [best] if step.number and step.tunings == 1 and not self._tuned_again(step)]
+            if not (choices := near or sorted(self._near_misses(), key=lambda step: -step.accuracy)[:1] or untried):
                 return
-            draft = shop.draft(step)
-            draft.parent = shop.steps[step.parent]
-            seconds = shop.left / 2 if math.inf > shop.left > 6 * self.slice and step.tunings == 1 else shop.left
+            draft = shop.draft(step := choices[0])
+            draft.parent = shop.steps[step.parent or 0]
             shop.tune(draft.model, f"tuning {step.name} again", LONGER * self.settings.epochs, seconds, LAYERS_RATE)
-            shop.keep(draft, step.stage, step.tunings + 1)
+            shop.keep(draft, step.stage, tunings=2)
+            if not self.settings.minutes:
+                return
+
+    def _tuned_again(self, step: Step) -> bool:
+        return any(other.tunings > 1 and other.edits == step.edits for other in self.shop.steps)
+
+    def _one_rung_more(self, best: Step, seconds: float) -> Step | None:
+        goal = self.settings.step**0.5 * best.latency_ms
+        return self._finished(self._narrower(best, goal), "channels", seconds, tunings=2)

@@ -36,8 +36,9 @@ class Store:
         for folder in (self.folder, self.folder / "search"):
             checkpoints.sweep(folder)
         if not (self.folder / JOURNAL).exists():
-            if (self.folder / LADDER).exists() and not restart:
-                raise InputError(f"{self.folder}: already holds a {LADDER}; choose another folder, or give --restart")
+            if not restart:
+                handed_out = (self.folder / name for name in (LADDER, "reference.onnx", "report.html"))
+                checkpoints.require_absent(*handed_out, *self.folder.glob("pruned-[0-9]*.onnx"))
             return Journal(asked=asked)
         if restart:
             self._clear()
