@@ -7,7 +7,6 @@ A PATTERN such as `check*` or `*mapping` picks rows by name. To time another com
 
 import argparse
 import contextlib
-import csv
 import fnmatch
 import json
 import multiprocessing
@@ -20,21 +19,15 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-import yaml
+import command_inputs as on
+from command_inputs import Inputs, save
 from protocol import Cost, command, megabytes, show, timed
 
 import layerplan
 from layerplan import load
 
 SCALES = (1, 10)
-TIME_LIMIT = 0.5
-BRIEFLY = {"iterations": 1}
-
-
-class Inputs(NamedTuple):
-    size: Callable[[int], str]
-    write: Callable[[int, int], object]
-    """Takes the scale and the seed, and fills the working folder."""
+TIME_LIMIT = 0.3
 
 
 class Row(NamedTuple):
@@ -45,67 +38,7 @@ class Row(NamedTuple):
     call: Callable[[int], object]
     """The same job from Python, given the scale."""
     limit: float = 0.0
-    """A solver's time limit. What it spends of that is not counted, and it must save `solved.json`."""
-
-
-def save(path, problem_or_result):
-    Path(path).write_text(problem_or_result.to_json())
-    return problem_or_result
-
-
-def one(kind, seed, **recipe):
-    return save("problem.json", *layerplan.generate(kind, seed=seed, **recipe).values())
-
-
-def solved(kind, seed, goal, **recipe):
-    problem = one(kind, seed, **recipe)
-    result = save("result.json", layerplan.solve(problem, **goal))
-    assert result.solution, result.reason
-    return problem, result
-
-
-def workloads(tasks, layers):
-    def write(n, seed):
-        problem, result = solved("workload", seed, BRIEFLY, tasks=tasks * n, layers=layers, devices=3, load=0.4)
-        layerplan.export(problem, "table.csv", result)
-
-    return Inputs(lambda n: f"{tasks * layers * n:,} layers", write)
-
-
-def typed_workloads(n, seed):
-    """One workload as a single YAML file, and again with a table for each task."""
-    document = json.loads(one("workload", seed, tasks=10 * n, layers=100, devices=2, load=0.4).to_json())
-    Path("inline.yaml").write_text(yaml.dump(document, Dumper=yaml.CSafeDumper, default_flow_style=None))
-    for task in document["tasks"]:
-        layers, task["layers"] = task["layers"], f"{task['name']}.csv"
-        with Path(task["layers"]).open("w") as file:
-            rows = ([x["name"], *x["time"].values(), *x["transfer"].values()] for x in layers)
-            csv.writer(file).writerows([["layer", "cpu", "gpu", "transfer_cpu", "transfer_gpu"], *rows])
-    Path("tables.yaml").write_text(yaml.dump(document))
-
-
-def small_workloads(n, seed):
-    # Pairs of layers make the MIP's rows, so it is they that grow tenfold.
-    one("workload", seed, tasks=4, layers=round(12 * n**0.5))
-    layerplan.generate("workload", 10 * n, seed, "family", layers=4)
-
-
-WORKLOAD, LARGEST = workloads(10, 100), workloads(50, 200)
-TYPED = Inputs(WORKLOAD.size, typed_workloads)
-PAIRS = Inputs(lambda n: f"{4 * round(12 * n**0.5)} layers", small_workloads)
-FAMILY = Inputs(lambda n: f"{20 * n} runs", small_workloads)
-SELECTION = Inputs(
-    lambda n: f"{2000 * n:,} variants", lambda n, seed: solved("selection", seed, BRIEFLY, tasks=100 * n, variants=20)
-)
-PLAN = Inputs(
-    lambda n: f"{1200 * n:,} layers",
-    lambda n, seed: solved("plan", seed, BRIEFLY | {"ladder": True}, tasks=8, layers=30 * n),
-)
-MAPPING = Inputs(
-    lambda n: f"{60 * n} nodes",
-    lambda n, seed: solved("mapping", seed, {"first": True, "time_limit": 60}, nodes=60 * n, rows=round(16 * n**0.5)),
-)
-ARRIVALS = Inputs(lambda n: f"{200 * n:,} arrivals", lambda n, seed: one("mapping", seed, network="unet", busy=0.6))
+    """A solver's time limit, or a run's duration. That much is not counted. It must save `solved.json`."""
 
 
 def solving(name, inputs, file="problem.json", limit=TIME_LIMIT, **goal):
@@ -142,50 +75,90 @@ def generating(kind):
     return Row(f"generate {kind}", inputs, line, lambda n: layerplan.generate(kind, 10 * n, folder="made"))
 
 
+def detecting(n):
+    from layerplan.compression.detectors.detecting import detect
+
+    return detect("detector.onnx", ["images"])
+
+
 ROWS = [
-    solving("schedule", WORKLOAD),
-    solving("schedule, largest", LARGEST, limit=2),
-    solving("schedule, YAML", TYPED, "inline.yaml"),
-    solving("schedule, tables", TYPED, "tables.yaml"),
-    solving("select", SELECTION),
-    solving("plan", PLAN, ladder=True),
-    solving("map", MAPPING, limit=2),
-    checking("workload", WORKLOAD),
-    checking("largest", LARGEST),
-    checking("dispatch table", WORKLOAD, "table.csv"),
-    checking("selection", SELECTION),
-    checking("plan", PLAN),
-    checking("mapping", MAPPING),
-    drawing("workload", WORKLOAD),
-    drawing("largest", LARGEST),
-    drawing("selection", SELECTION),
-    drawing("plan", PLAN),
-    drawing("mapping", MAPPING),
-    exporting("dispatch table", WORKLOAD, "out.csv", "result.json"),
-    exporting("largest", LARGEST, "out.csv", "result.json"),
-    exporting("C header", WORKLOAD, "out.h", "result.json"),
-    exporting("Perfetto", WORKLOAD, "out.json", "result.json"),
-    exporting("workload MIP", PAIRS, "out.mps"),
-    exporting("selection MIP", SELECTION, "out.mps"),
+    solving("schedule", on.WORKLOAD),
+    solving("schedule, largest", on.LARGEST, limit=2),
+    solving("schedule, YAML", on.TYPED, "inline.yaml"),
+    solving("schedule, tables", on.TYPED, "tables.yaml"),
+    solving("select", on.SELECTION),
+    solving("plan", on.PLAN, ladder=True),
+    solving("map", on.MAPPING, limit=2),
+    checking("workload", on.WORKLOAD),
+    checking("largest", on.LARGEST),
+    checking("dispatch table", on.WORKLOAD, "table.csv"),
+    checking("selection", on.SELECTION),
+    checking("plan", on.PLAN),
+    checking("mapping", on.MAPPING),
+    drawing("workload", on.WORKLOAD),
+    drawing("largest", on.LARGEST),
+    drawing("selection", on.SELECTION),
+    drawing("plan", on.PLAN),
+    drawing("mapping", on.MAPPING),
+    exporting("dispatch table", on.WORKLOAD, "out.csv", "result.json"),
+    exporting("largest", on.LARGEST, "out.csv", "result.json"),
+    exporting("C header", on.WORKLOAD, "out.h", "result.json"),
+    exporting("Perfetto", on.WORKLOAD, "out.json", "result.json"),
+    exporting("workload MIP", on.PAIRS, "out.mps"),
+    exporting("selection MIP", on.SELECTION, "out.mps"),
     *map(generating, ("workload", "selection", "plan", "mapping")),
     Row(
         "compare",
-        FAMILY,
+        on.FAMILY,
         "compare family --solvers grasp,whole-model --iterations 1 -o shell",
         lambda n: layerplan.compare("family", "grasp,whole-model", tempfile.mkdtemp(dir="."), iterations=1),
     ),
     Row(
         "fuse",
-        MAPPING,
+        on.MAPPING,
         "fuse problem.json --stages {n}0 -o fused.json",
         lambda n: save("fused.json", layerplan.fuse(load("problem.json"), 10 * n)),
     ),
     Row(
         "simulate",
-        ARRIVALS,
+        on.ARRIVALS,
         "simulate problem.json --loads 0.2,0.4 --arrivals {n}00",
         lambda n: layerplan.simulate(load("problem.json"), loads=[0.2, 0.4], arrivals=100 * n),
     ),
+    Row(
+        "import",
+        on.PROFILES,
+        "import trtexec gpu=gpu.json dla=dla.json -o layers.csv",
+        lambda n: layerplan.import_files("trtexec", {"gpu": "gpu.json", "dla": "dla.json"}).to_csv(),
+    ),
+    Row(
+        "profile",
+        on.MODEL,
+        "profile net.onnx@5 --device cpu=cpu:0 --runs 20 -o out.json",
+        lambda n: layerplan.profile("net.onnx@5", "out.json", devices={"cpu": "cpu:0"}, runs=20),
+    ),
+    Row("split model", on.MODEL, "split net.onnx -o blocks", lambda n: layerplan.split_model("net.onnx", "blocks")),
+    Row(
+        "split schedule",
+        on.MODEL,
+        "split problem.json result.json -o segments",
+        lambda n: layerplan.split(load("problem.json"), "result.json", "segments"),
+    ),
+    Row(
+        "run",
+        on.MODEL,
+        f"run problem.json result.json --duration {TIME_LIMIT} -o solved.json",
+        lambda n: save("solved.json", layerplan.run(load("problem.json"), "result.json", TIME_LIMIT)),
+        TIME_LIMIT,
+    ),
+    Row(
+        "govern",
+        on.TRACE,
+        "govern --levels levels.json --trace trace.csv --report page.html",
+        lambda n: layerplan.govern("levels.json", "trace.csv", report="page.html"),
+    ),
+    Row("detect", on.IMAGES, "detect detector.onnx images --json", detecting),
+    Row("schema", on.NOTHING, "schema plan", lambda n: layerplan.schema("plan")),
 ]
 
 
