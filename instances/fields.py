@@ -24,6 +24,8 @@ from layerplan.instances.errors import quoted, unknown
 # YAML reaches us as strings, so its spellings of "no value" do too.
 BLANKS = frozenset({"", "~", "null", "Null", "NULL"})
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+LARGEST = 1e15
+"""Of a score or an amount."""
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 """A spreadsheet runs a cell that starts with one of these."""
 NUMBER = re.compile(r"[+-]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][+-]?\d{1,2})?")
@@ -87,6 +89,12 @@ def _version(value: object) -> int:
     return 1
 
 
+def _not_a_truth(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(not_a_number(value))
+    return value
+
+
 def require_distinct(names: Iterable[str], what: str) -> None:
     seen = set()
     for name in names:
@@ -98,6 +106,10 @@ def require_distinct(names: Iterable[str], what: str) -> None:
 Name = Annotated[str, BeforeValidator(clean_name)]
 Exact = Annotated[Fraction, PlainValidator(not_negative), PlainSerializer(spelled)]
 PositiveExact = Annotated[Fraction, PlainValidator(_positive), PlainSerializer(spelled)]
+Whole = Annotated[int, BeforeValidator(_not_a_truth)]
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_truth)]
+Score = Annotated[float, Field(ge=-LARGEST, le=LARGEST, allow_inf_nan=False), BeforeValidator(_not_a_truth)]
+Amount = Annotated[float, Field(ge=0, le=LARGEST, allow_inf_nan=False), BeforeValidator(_not_a_truth)]
 Version = Annotated[Literal[1], BeforeValidator(_version)]
 
 

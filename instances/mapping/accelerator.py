@@ -7,10 +7,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from layerplan.instances import limits
 from layerplan.instances.errors import unknown
-from layerplan.instances.fields import Data, Name, require_distinct
+from layerplan.instances.fields import Data, Name, Number, require_distinct
 from layerplan.instances.mapping.memo import Remembering, remembered
 from layerplan.instances.mapping.mesh import Mesh
-from layerplan.instances.mapping.values import A_LIST, Link, Names, Number, attributes, is_graph
+from layerplan.instances.mapping.values import A_LIST, Link, Names, attributes, is_graph
 
 
 def _two_numbers(given: Any) -> Any:

@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 
 from layerplan.instances import limits
 from layerplan.instances.errors import unknown
-from layerplan.instances.fields import Data, Name
-from layerplan.instances.mapping.values import A_LIST, Names, Number, Whole
+from layerplan.instances.fields import Data, Name, Number, Whole
+from layerplan.instances.mapping.values import A_LIST, Names
 
 Wiring = Literal["four", "eight", "torus"]
 Cell = tuple[int, int]

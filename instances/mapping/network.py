@@ -6,9 +6,9 @@ from pydantic import ConfigDict, Field, field_serializer, model_validator
 
 from layerplan.instances import limits
 from layerplan.instances.errors import unknown
-from layerplan.instances.fields import Data, Name, is_blank, require_distinct
+from layerplan.instances.fields import Amount, Data, Name, Whole, is_blank, require_distinct
 from layerplan.instances.mapping.memo import Remembering, remembered
-from layerplan.instances.mapping.values import A_LIST, Amount, Names, Whole, attributes, is_graph
+from layerplan.instances.mapping.values import A_LIST, Names, attributes, is_graph
 
 EDGE_KEYS = ("from", "to", "traffic")
 

@@ -8,11 +8,11 @@ from pydantic import AfterValidator, Field, PlainValidator, SerializeAsAny, mode
 
 from layerplan.instances import limits
 from layerplan.instances.errors import quoted, unknown
-from layerplan.instances.fields import Exact, Name, Problem, require_distinct, spelled
+from layerplan.instances.fields import Amount, Exact, Name, Number, Problem, Whole, require_distinct, spelled
 from layerplan.instances.mapping.accelerator import Accelerator, layout
 from layerplan.instances.mapping.memo import Remembering, digest, remembered
 from layerplan.instances.mapping.network import Network
-from layerplan.instances.mapping.values import A_LIST, Amount, Names, Number, Whole
+from layerplan.instances.mapping.values import A_LIST, Names
 
 Hops = int | Literal["auto"]
 

@@ -2,18 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny
+from pydantic import BeforeValidator, PlainValidator, SerializeAsAny
 
 from layerplan.instances.errors import quoted
 from layerplan.instances.fields import Name, clean_name
-
-LARGEST_AMOUNT = 1e15
-
-
-def _not_a_truth(given: object) -> object:
-    if isinstance(given, bool):
-        raise ValueError(f"{quoted(given)} is not a number; write one")
-    return given
 
 
 def _names(given: object) -> tuple[str, ...]:
@@ -45,9 +37,6 @@ def attributes(found: dict[str, Any], *keys: str) -> dict[str, Any]:
     return {key: found[key] for key in keys if key in found}
 
 
-Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_truth)]
-Amount = Annotated[float, Field(ge=0, le=LARGEST_AMOUNT, allow_inf_nan=False), BeforeValidator(_not_a_truth)]
-Whole = Annotated[int, BeforeValidator(_not_a_truth)]
 Names = Annotated[SerializeAsAny[tuple[str, ...]], PlainValidator(_names)]
 """A list of names, or one name alone."""
 Link = Annotated[SerializeAsAny[tuple[Name, Name]], PlainValidator(_pair)]

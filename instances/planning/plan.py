@@ -11,10 +11,11 @@ from pydantic import Field, model_validator
 
 from layerplan.instances import limits
 from layerplan.instances.errors import InputError, quoted, unknown
+from layerplan.instances.fields import Score
 from layerplan.instances.files.documents import Document
 from layerplan.instances.scheduling.provenance import Profile
 from layerplan.instances.scheduling.workload import Hardware, Layer, Task, Workload
-from layerplan.instances.selection.selection import Amounts, Score, Scoring, Selection, Variant
+from layerplan.instances.selection.selection import Amounts, Scoring, Selection, Variant
 from layerplan.instances.validation import validated
 
 MOST_VARIANTS_PER_TASK = 100

@@ -1,7 +1,10 @@
 """The networks that share a board. This data validates itself and knows no solver."""
 
+import functools
 import math
+from collections.abc import Set
 from fractions import Fraction
+from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -47,11 +50,27 @@ def _time(value: Any) -> float:
     return time + 0.0  # without the sign of -0.0
 
 
+@functools.lru_cache(maxsize=256)
+def _in_order(keys: tuple[object, ...]) -> list[str] | None:
+    """None unless each is a name as it stands."""
+    names = [key for key in keys if type(key) is str and key.isascii() and key.isidentifier()]
+    return sorted(names) if len(names) == len(keys) else None
+
+
 def _by_device(given: object, nested: bool = False) -> dict[str, Any]:
     """Times by device, in one order whatever the file's, and without the devices left blank."""
+    times: dict[str, Any] = {}
+    # Nearly all are plain positive numbers for the same few devices, which would be half of loading a large workload.
+    if type(given) is dict and (order := _in_order(tuple(given))):
+        for device in order:
+            if type(time := given[device]) is not float or not 0 < time < math.inf:
+                break
+            times[device] = time
+        else:
+            return times
+        times.clear()
     if not isinstance(given, dict):
         raise ValueError(f"expected a time per device, such as {{cpu: 4.1}}, not {quoted(given)}")
-    times = {}
     for key, value in given.items():
         if type(value) is not float and is_blank(value):
             continue
@@ -87,7 +106,7 @@ class Layer(Data):
     @model_validator(mode="before")
     @classmethod
     def _time_is_given(cls, given: Any) -> Any:
-        return {"time": {}} | given if isinstance(given, dict) else given
+        return given | {"time": {}} if isinstance(given, dict) and "time" not in given else given
 
     @model_validator(mode="after")
     def _has_a_device(self) -> Self:
@@ -97,7 +116,11 @@ class Layer(Data):
 
 
 def _release(given: object) -> Fraction | str:
-    return "auto" if isinstance(given, str) and given.casefold() == "auto" else not_negative(given)
+    if isinstance(given, str) and given.strip()[:1].isalpha():
+        if given.strip().casefold() != "auto":
+            raise ValueError(f"{quoted(given)} is not a number; write a time, or auto")
+        return "auto"
+    return not_negative(given)
 
 
 def _spelled_release(release: Fraction | str) -> int | float | str:
@@ -139,8 +162,9 @@ class Task(Data):
             raise ValueError("the task has no layers; list at least one under `layers`, or name a CSV table there")
         if self.weight > HEAVIEST_WEIGHT:
             raise ValueError(f"the weight is over {HEAVIEST_WEIGHT:.0e}, which is the limit; scale all weights down")
-        require_distinct((layer.name for layer in self.layers), "layers")
         position = {layer.name: index for index, layer in enumerate(self.layers)}
+        if len(position) < len(self.layers):
+            require_distinct((layer.name for layer in self.layers), "layers")
         for index, layer in enumerate(self.layers):
             for name in layer.after or ():
                 if name not in position:
@@ -174,6 +198,15 @@ def _unit(given: object) -> object:
     return given.strip().casefold().replace("μ", "u") if isinstance(given, str) else given
 
 
+def _are_plain(layers: list[Layer], devices: Set[str], longest: float) -> bool:
+    """A quick test, which spares most tasks the search for the place of a fault."""
+    tables: list[dict[str, Any]] = [layer.time for layer in layers] + [layer.transfer for layer in layers]
+    try:
+        return devices >= set().union(*tables) and max(chain.from_iterable(map(dict.values, tables))) <= longest
+    except TypeError:  # a transfer by source
+        return False
+
+
 class Hardware(Problem):
     """A workload without its tasks, which is what reading a layer table needs."""
 
@@ -202,6 +235,7 @@ class Workload(Hardware):
         if not self.devices or not self.tasks:
             raise ValueError(f"{'tasks' if self.devices else 'devices'}: the list is empty; add at least one")
         limits.require_at_most(len(self.tasks), limits.TASKS, "tasks")
+        limits.require_at_most(len(self.devices), limits.DEVICES, "devices")
         limits.require_at_most(sum(len(task.layers) for task in self.tasks), limits.LAYERS, "layers")
         require_distinct(self.device_names(), "devices")
         require_distinct((task.name for task in self.tasks), "tasks")
@@ -219,6 +253,8 @@ class Workload(Hardware):
                 return f"{key}: {spelled(time)} {too_long}"
         if timing.period / PER_SECOND[self.unit] < limits.SHORTEST_PERIOD_SECONDS:
             return f"period: {float(timing.period):g} {self.unit} is under 0.1 us, the limit; check the unit"
+        if _are_plain(task.layers, devices.keys(), longest):
+            return None
         for layer in task.layers:
             tables: list[tuple[str, dict[str, Any]]] = [("time", layer.time), ("transfer", layer.transfer)]
             for key, table in tables:  # grows by the tables by source

@@ -7,16 +7,9 @@ from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
 from layerplan.instances import limits
 from layerplan.instances.errors import quoted, unknown
-from layerplan.instances.fields import Data, Name, Problem, clean_name, not_a_number, require_distinct
+from layerplan.instances.fields import Amount, Data, Name, Problem, Score, clean_name, require_distinct
 
 METRICS = ("precision", "recall", "map", "fps")
-LARGEST = 1e15
-
-
-def _not_a_truth_value(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError(not_a_number(value))
-    return value
 
 
 def _in_one_order(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[str, float]:
@@ -36,8 +29,6 @@ def _metrics(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[st
     return {name: amounts[name] for name in METRICS if name in amounts}
 
 
-Score = Annotated[float, Field(ge=-LARGEST, le=LARGEST, allow_inf_nan=False), BeforeValidator(_not_a_truth_value)]
-Amount = Annotated[float, Field(ge=0, le=LARGEST, allow_inf_nan=False), BeforeValidator(_not_a_truth_value)]
 Amounts = Annotated[dict[Name, Amount], WrapValidator(_in_one_order)]
 Metrics = Annotated[dict[Name, Amount], WrapValidator(_metrics)]
 

@@ -16,7 +16,7 @@ import cloudpickle
 
 from layerplan.api.kinds import kind_of
 from layerplan.api.loading import FilePath, load
-from layerplan.api.naming import BuiltIn, UserFunction, files_behind, resolve_solver, split_solvers
+from layerplan.api.naming import BuiltIn, UserFunction, files_behind, require_counting, resolve_solver, split_solvers
 from layerplan.api.record import Kind
 from layerplan.instances.errors import InputError, quoted
 from layerplan.instances.fields import Problem
@@ -98,8 +98,8 @@ def gather_entrants(kind: Kind, solvers: Solvers, counted: bool) -> list[Entrant
     entrants: dict[str, Entrant] = {}
     for solver in split_solvers(solvers) if isinstance(solvers, str) else solvers:
         chosen = resolve_solver(kind, solver, {})
-        if counted and not (isinstance(chosen, BuiltIn) and chosen.solver.counts_iterations):
-            raise InputError(f"solver {chosen.name} does not count iterations; give the study a time limit")
+        if counted:
+            require_counting(chosen)
         label, code, file, name = solver if isinstance(solver, str) else chosen.name, None, None, chosen.name
         if not isinstance(chosen, BuiltIn):
             file = files_behind(solver)[0] if isinstance(solver, str) else None

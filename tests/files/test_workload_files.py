@@ -112,6 +112,8 @@ def test_a_mistake_is_named_with_its_place(load, old, new, phrases):
     [
         ('{"tasks": [], "tasks": []}', 'duplicate key "tasks"'),
         ('{"tasks": [1,]}', "no comma after the last"),
+        ('{"é": 1,\n "é": "\\ud800"}', "line 2, column"),
+        ("devices: [cpu]", "looks like YAML"),
         ("// mine\n{}", "no comments"),
         ("[" * 100_000, "nested too deeply"),
         (json.dumps(document(task("a", 5, {"cpu": True}))), "true is not a number"),

@@ -10,6 +10,15 @@ from layerplan.instances.memory import without_collection
 from layerplan.instances.result import CLAIM_TOLERANCE, FALSE_CLAIM, Result, Verdict
 
 
+class InvalidAnswerError(RuntimeError):
+    """A solver returned something that the checker rejects."""
+
+
+def require_valid(solver: str, violations: list[str]) -> None:
+    if violations:
+        raise InvalidAnswerError(f"{solver} returned an invalid answer: {'; '.join(violations[:3])}")
+
+
 def check(problem: Problem, result: Result | Document | FilePath) -> Verdict:
     """Judge a result's solution by the problem's rules, and the figures that it states by the solution."""
     result = load_result(problem, result)

@@ -56,6 +56,11 @@ def resolve_solver(kind: Kind, solver: str | UserFunction, options: dict[str, An
         return BuiltIn(name, found, validated_options(found.options, _merged(written, options)))
 
 
+def require_counting(chosen: BuiltIn | UsersOwn) -> None:
+    if not (isinstance(chosen, BuiltIn) and chosen.solver.counts_iterations):
+        raise InputError(f"solver {chosen.name} does not count iterations; give it a time limit")
+
+
 def split_solvers(text: str) -> list[str]:
     """Split at commas, except those between one solver's options: `a:x=1,y=2,b` names two solvers."""
     solvers: list[str] = []

@@ -2,19 +2,18 @@
 
 import functools
 import os
-import pickle
 from threading import Event, local
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from layerplan.api.checking import check
+from layerplan.api.checking import InvalidAnswerError as InvalidAnswerError
+from layerplan.api.checking import require_valid
 from layerplan.api.kinds import KINDS, kind_of
-from layerplan.api.loading import load_result
-from layerplan.api.naming import BuiltIn, UserFunction, UsersOwn, resolve_solver
+from layerplan.api.naming import BuiltIn, UserFunction, UsersOwn, require_counting, resolve_solver
 from layerplan.api.record import Kind
+from layerplan.api.users_solver import ask_user
 from layerplan.instances.budget import Budget, Progress
-from layerplan.instances.errors import InputError
 from layerplan.instances.fields import Data, Problem
 from layerplan.instances.memory import without_collection
 from layerplan.instances.result import Result
@@ -22,10 +21,6 @@ from layerplan.instances.solver import Goal, Outcome
 from layerplan.instances.validation import validated
 
 DEFAULT_TIME_LIMIT = 5.0
-
-
-class InvalidAnswerError(RuntimeError):
-    """A solver returned something that the checker rejects."""
 
 
 class Limits(Data):
@@ -52,8 +47,8 @@ def _read_order(kind_name: str, solver: str | UserFunction, counted: bool, /, **
     kind = KINDS[kind_name]
     goal, options = split_goal(kind, options)
     chosen = resolve_solver(kind, solver, options)
-    if counted and not (isinstance(chosen, BuiltIn) and chosen.solver.counts_iterations):
-        raise InputError(f"solver {chosen.name} does not count iterations; give it a time limit")
+    if counted:
+        require_counting(chosen)
     if isinstance(chosen, BuiltIn):
         compile_kernels(kind.name, chosen.name, chosen.options)
     return _Order(goal, chosen, goal.model_dump(exclude_defaults=True) | chosen.settings)
@@ -113,7 +108,7 @@ def solve(
         on_progress=on_progress,
     )
     if isinstance(chosen, UsersOwn):
-        return _result(kind, problem, order, _ask_user(kind, problem, goal, chosen, budget), budget)
+        return _result(kind, problem, order, ask_user(kind, problem, goal, chosen, budget), budget)
     with without_collection():
         outcome = kind.pipeline.run(problem, goal, chosen.solver, chosen.options, budget)
         return _result(kind, problem, order, outcome, budget)
@@ -141,37 +136,6 @@ def compile_kernels(kind_name: str, solver_name: str, options: Data | None = Non
         kind.pipeline.run(kind.pipeline.sample(), goal, chosen.solver, chosen.options, budget)
         if options is not None and chosen.solver.load_kernels:
             chosen.solver.load_kernels(options)
-
-
-def _ask_user(kind: Kind, problem: Problem, goal: Goal, chosen: UsersOwn, budget: Budget) -> Outcome[Any]:
-    copy = pickle.loads(pickle.dumps(problem))  # what the function changes must not reach the checker
-    settings = goal.model_dump(exclude_defaults=True) | chosen.settings
-    answer = chosen.function(copy, time_limit=budget.time_limit, seed=budget.seed, **settings)
-    if answer is None:
-        answer = {"status": "unknown"}
-    elif not isinstance(answer, Result) and not (isinstance(answer, dict) and answer.keys() & kind.result.model_fields):
-        answer = {kind.result.solution_key: answer}
-    try:
-        result = load_result(problem, answer)
-    except InputError as error:
-        raise InvalidAnswerError(f"{chosen.name} returned no usable answer: {error}") from None
-    if result.solution is None:
-        reason = result.reason or f"{chosen.name} found no answer."
-        return Outcome(infeasible=result.status == "infeasible", reason=reason)
-    details = {key: getattr(result, key) for key in kind.result.also_checked if key not in Result.model_fields}
-    if result.problem_hash not in (None, problem.content_hash()):
-        return Outcome(result.solution, chosen.name, details=details)  # its bound is about another problem
-    verdict = check(problem, result.model_copy(update={"objective_name": goal.objective, "sense": goal.sense}))
-    _require_valid(chosen.name, verdict.violations)
-    bound = verdict.objective if result.status == "optimal" and result.bound is None else result.bound
-    if bound is not None:
-        budget.record_bound(bound)
-    return Outcome(result.solution, chosen.name, details=details)
-
-
-def _require_valid(solver: str, violations: list[str]) -> None:
-    if violations:
-        raise InvalidAnswerError(f"{solver} returned an invalid answer: {'; '.join(violations[:3])}")
 
 
 def _result(kind: Kind, problem: Problem, order: _Order, outcome: Outcome[Any], budget: Budget) -> Result:
@@ -205,7 +169,7 @@ def _result(kind: Kind, problem: Problem, order: _Order, outcome: Outcome[Any], 
     if outcome.solution is not None:
         findings["status"] = "feasible"
         verdict = kind.check(problem, result)
-        _require_valid(chosen.name, verdict.violations)
+        require_valid(chosen.name, verdict.violations)
         assert verdict.objective is not None
         objective = float(f"{verdict.objective:.13g}")  # without the noise of a floating-point sum
         budget.conclude(objective)

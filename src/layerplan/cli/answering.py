@@ -39,6 +39,9 @@ def solve_and_tell(
         if isinstance(error, layerplan.InputError) or not files_behind(solver):
             raise
         raise layerplan.InputError(_users_fault(error, files_behind(solver)[0])) from None
+    # A cycle, which `main` freezes, since freeing a large problem object by object would only delay the exit.
+    kept: list[object] = [problem, result]
+    kept.append(kept)
     try:
         if output:
             write_text(output, result.to_json() + "\n")

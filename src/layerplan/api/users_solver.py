@@ -1,0 +1,40 @@
+"""A user's own function as a solver. Its answer and its claims are checked, as another tool's result is."""
+
+import pickle
+from typing import Any
+
+from layerplan.api.checking import InvalidAnswerError, check, require_valid
+from layerplan.api.loading import load_result
+from layerplan.api.naming import UsersOwn
+from layerplan.api.record import Kind
+from layerplan.instances.budget import Budget
+from layerplan.instances.errors import InputError
+from layerplan.instances.fields import Problem
+from layerplan.instances.result import Result
+from layerplan.instances.solver import Goal, Outcome
+
+
+def ask_user(kind: Kind, problem: Problem, goal: Goal, chosen: UsersOwn, budget: Budget) -> Outcome[Any]:
+    copy = pickle.loads(pickle.dumps(problem))  # what the function changes must not reach the checker
+    settings = goal.model_dump(exclude_defaults=True) | chosen.settings
+    answer = chosen.function(copy, time_limit=budget.time_limit, seed=budget.seed, **settings)
+    if answer is None:
+        answer = {"status": "unknown"}
+    elif not isinstance(answer, Result) and not (isinstance(answer, dict) and answer.keys() & kind.result.model_fields):
+        answer = {kind.result.solution_key: answer}
+    try:
+        result = load_result(problem, answer)
+    except InputError as error:
+        raise InvalidAnswerError(f"{chosen.name} returned no usable answer: {error}") from None
+    if result.solution is None:
+        reason = result.reason or f"{chosen.name} found no answer."
+        return Outcome(infeasible=result.status == "infeasible", reason=reason)
+    details = {key: getattr(result, key) for key in kind.result.also_checked if key not in Result.model_fields}
+    if result.problem_hash not in (None, problem.content_hash()):
+        return Outcome(result.solution, chosen.name, details=details)  # its bound is about another problem
+    verdict = check(problem, result.model_copy(update={"objective_name": goal.objective, "sense": goal.sense}))
+    require_valid(chosen.name, verdict.violations)
+    bound = verdict.objective if result.status == "optimal" and result.bound is None else result.bound
+    if bound is not None:
+        budget.record_bound(bound)
+    return Outcome(result.solution, chosen.name, details=details)
