@@ -11,7 +11,7 @@ class Cause(Enum):
     """Why the governor moved or stayed. Each value is the pattern of the reason."""
 
     START = "there is no reading yet"
-    OVERDRAWN = "{tightest} is overdrawn, or too close to it, and staying costs more than a switch"
+    OVERDRAWN = "{tightest} is short, and staying costs more than a switch"
     LASTING = "{tightest} has stayed overdrawn"
     PAYS = "level {level} should fit for long enough to pay for the switch"
     PATIENCE = "level {level} has been affordable for a long time"
@@ -21,6 +21,7 @@ class Cause(Enum):
     TOP = "this is the top level"
     EPISODE = "the load has not settled yet"
     HELD = "recent switches have swung back and forth, so recovery waits for calm"
+    WAITING = "level {above} failed soon after it was last taken, so it waits longer this time"
     NO_ROOM = "{tightest} has no room for level {above}"
     UNPAID = "a heavier level may fit now, but not surely or long enough to pay for the switch"
 

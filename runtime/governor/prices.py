@@ -4,119 +4,140 @@ import math
 from statistics import NormalDist
 
 from layerplan.runtime.governor.ladder import Ladder
-from layerplan.runtime.governor.learning.footprints import Footprints
 from layerplan.runtime.governor.learning.spells import Spells
-from layerplan.runtime.governor.learning.tracker import Tracker
 from layerplan.runtime.governor.tuning import Tuning
+from layerplan.runtime.governor.watch import Resource
 
-Watched = list[tuple[Tracker, Footprints]]
+MOST_RISK = 0.6
+"""The chance of being too heavy above which a level is not tried."""
+FIRST_TRY_RISK, LATER_TRY_RISK = 0.5, 0.2
+"""The same for a level that is taken only because it has long seemed to fit."""
+MOST_OVERLOAD = 0.4
+"""The share of the time that a level may be overdrawn, however cheap overload is said to be."""
+MOSTLY_BRIEF = 0.65
 
 
-def chance_below(deviations: float) -> float:
-    """That a normal variable is negative, when its mean is so many standard deviations."""
+def chance_negative(deviations: float) -> float:
+    """Of a normal variable whose mean is so many standard deviations."""
     return 0.5 * math.erfc(deviations * 0.7071067811865476)
 
 
 class Prices:
-    """Scores and costs are kept in units of the scores' span, so that their scale does not matter."""
+    """Scores and costs are kept in units of the scores' span, so that their scale does not matter.
 
-    def __init__(self, ladder: Ladder, tuning: Tuning) -> None:
-        self.tuning = tuning
-        self.scores = [(score - min(ladder.scores)) / ladder.span for score in ladder.scores]
-        self.overload, self.switch = ladder.overload_cost / ladder.span, ladder.switch_cost / ladder.span
-        self.spells = [Spells(tuning) for _ in self.scores]
-        self._gaps = [
-            max(0.0, self.scores[level] - self.scores[max(0, level - 1)]) for level in range(len(self.scores))
-        ]
+    `reaction` is always the seconds of overload that pass before we can step down.
+    """
+
+    def __init__(self, ladder: Ladder, tuning: Tuning, patience: float) -> None:
+        self.tuning, self.patience = tuning, patience
+        worst, span = min(ladder.scores), ladder.span
+        self.scores = [(score - worst) / span for score in ladder.scores]
+        self.overload, self.switch = max(1e-9, ladder.overload_cost / span), ladder.switch_cost / span
+        self.spells = [Spells(tuning, patience) for _ in self.scores]
+        self._gaps = [max(0.0, score - self.scores[max(0, level - 1)]) for level, score in enumerate(self.scores)]
         # The standard deviations of ripple at which a level's overloads cost just what it gains over the one below.
         self._break_even = [
-            -NormalDist().inv_cdf(min(0.4, max(1e-3, gap / max(self.overload, 1e-9)))) for gap in self._gaps
+            -NormalDist().inv_cdf(min(MOST_OVERLOAD, max(1e-3, gap / self.overload))) for gap in self._gaps
         ]
 
-    def record(self, watched: Watched, level: int, seconds: float, interval: float) -> None:
+    def record(self, resources: list[Resource], level: int, seconds: float, interval: float) -> None:
         """Note which levels would fit now. One that is too close to call stays as it was."""
-        kept = math.exp(-seconds / self.tuning.history_seconds)
-        brief = 1.5 * interval + self.switch / max(self.overload, 1e-9)
-        rooms = [
-            (1 - tracker.load + own.shares[level], math.sqrt(tracker.variance) + 0.5 * tracker.ripple, own.shares)
-            for tracker, own in watched
-        ]
+        tuning, brief = self.tuning, 1.5 * interval + self.switch / self.overload
+        rooms = []
+        for resource in resources:
+            tracker, shares = resource.tracker, resource.footprints.shares
+            room = 1 - tracker.load + shares[level]
+            to_stay = room - tuning.fail_ripples * tracker.ripple + tuning.fail_doubts * math.sqrt(tracker.variance)
+            rooms.append((to_stay, room - tuning.refit_ripples * tracker.ripple, shares))
         for other, spells in enumerate(self.spells):
             fits = True
-            for room, doubt, shares in rooms:
-                if shares[other] > (room + doubt if spells.fits else room):
+            for to_stay, to_return, shares in rooms:
+                if shares[other] > (to_stay if spells.fits else to_return):
                     fits = False
                     break
-            spells.record(fits, seconds, kept, brief)
+            spells.record(fits, seconds, brief)
 
-    def loss(self, watched: Watched, level: int, lighten: float) -> float:
+    def switched(self, old: int, new: int) -> None:
+        if new < old:
+            self.spells[old].fail()
+        for level in range(min(old, new) + 1, max(old, new) + 1):
+            self.spells[level].use(taken=new > old)
+
+    def loss(self, resources: list[Resource], level: int, lighten: float) -> float:
         """What a second at this level is expected to lose against the one below. It is negative while all is well."""
-        least = 9.0
-        for tracker, _ in watched:
-            room = 1 - lighten - tracker.load - self.tuning.recent_weight * tracker.creep
-            least = min(least, room / math.sqrt(tracker.variance + tracker.ripple * tracker.ripple))
-        return self.overload * chance_below(least) - min(self._gaps[level], 0.4 * self.overload)
+        tuning, least = self.tuning, 9.0
+        for resource in resources:
+            tracker = resource.tracker
+            room = 1 - lighten - tracker.load - tuning.recent_weight * tracker.creep
+            least = min(least, room / math.sqrt(tuning.stay_doubt * tracker.variance + tracker.ripple * tracker.ripple))
+        return self.overload * chance_negative(least) - min(self._gaps[level], MOST_OVERLOAD * self.overload)
 
     def bearable(self, level: int, interval: float) -> float:
         """The loss to run up before stepping down: more where overloads have mostly been brief."""
         debt = self.tuning.relief_debt * self.switch
-        if self.spells[level].brief_share() > 0.65:
+        if self.spells[level].brief_share() > MOSTLY_BRIEF:
             debt += self.switch + self.overload * interval
         return debt
 
-    def best_climb(
-        self, watched: Watched, level: int, highest: int, recover: float, interval: float
-    ) -> tuple[int, float]:
-        """The level that is expected to gain most, and that gain after the switch is paid for."""
-        failure = self.switch + self.overload * interval
-        horizon, here = self.tuning.horizon * max(1.0, failure), self._worth(level, interval)
+    def highest_due(self, level: int, highest: int) -> int:
+        """The highest level up to `highest` that fits, short of any that is still serving a wait."""
+        due = level
+        for other in range(level + 1, highest + 1):
+            spells = self.spells[other]
+            if spells.fits:
+                if spells.age < spells.wait:
+                    break
+                due = other
+        return due
+
+    def best_climb(self, resources: list[Resource], level: int, highest: int, recover: float, reaction: float) -> int:
+        """The level that is expected to gain most once the switch is paid for, or else `level`."""
+        tuning, failure = self.tuning, self.switch + self.overload * reaction
+        horizon, here = tuning.horizon * max(1.0, failure), self._worth(level, reaction)
         best, most = level, 0.0
         for other in range(level + 1, highest + 1):
-            if self.spells[other].fits or other == level + 1:
-                wrong = self._chance_wrong(watched, level, other, recover)
-                if wrong > 0.7:
-                    continue
-                gain = (self._worth(other, interval) - here) * horizon
-                gain -= self.switch + wrong * (
-                    self.tuning.mistake_price * failure + max(0.0, min(gain, self._gaps[other] * horizon))
-                )
-                if gain > most:
+            if self.spells[other].fits and (gain := (self._worth(other, reaction) - here) * horizon) > self.switch:
+                wrong = self._chance_wrong(resources, level, other, recover, 1.0)
+                gain -= self.switch + wrong * (tuning.mistake_price * failure + min(gain, self._gaps[other] * horizon))
+                if gain > most and wrong < MOST_RISK:
                     best, most = other, gain
-        return best, most
-
-    def best_landing(self, watched: Watched, level: int, interval: float) -> int:
-        """The lighter level that is expected to cost least. Level 0 is as good as safe: there is nowhere lower."""
-        failure = self.switch + self.overload * interval
-        horizon = self.tuning.landing_horizon * max(1.0, failure)
-        best, most = 0, self._worth(0, interval) * horizon
-        for other in range(1, level):
-            wrong = self._chance_wrong(watched, level, other, 0.0)
-            value = self._worth(other, interval) * horizon
-            value -= wrong * (self.tuning.mistake_price * failure + self._gaps[other] * horizon)
-            if wrong < 0.5 and value >= most:
-                best, most = other, value
         return best
 
-    def long_affordable(self, watched: Watched, level: int, patience: float) -> int:
-        """The best level that has fitted for `patience` seconds and clearly fits now, or else `level`."""
+    def long_affordable(self, resources: list[Resource], level: int, highest: int) -> int:
+        """The best level that has fitted for as long as our patience, or else `level`."""
         best = level
-        for other in range(level + 1, len(self.scores)):
+        for other in range(level + 1, highest + 1):
             spells = self.spells[other]
-            lasting = spells.fits and spells.age >= patience and self.scores[other] >= self.scores[best]
-            if lasting and self._chance_wrong(watched, level, other, 0.0) < 0.25:
+            lasting = spells.fits and spells.age >= self.patience and self.scores[other] >= self.scores[best]
+            risk = LATER_TRY_RISK if spells.tried else FIRST_TRY_RISK
+            if lasting and self._chance_wrong(resources, level, other, 0.0, 1.0) < risk:
                 best = other
         return best
 
-    def _worth(self, level: int, interval: float) -> float:
-        """A level's score, less what its failures cost per second: a sample of overload, and the way down and back."""
+    def best_landing(self, resources: list[Resource], level: int, reaction: float) -> int:
+        """The lighter level that is expected to cost least. Level 0 is as good as safe: there is nowhere lower."""
+        tuning, failure = self.tuning, self.switch + self.overload * reaction
+        horizon = tuning.landing_horizon * max(1.0, failure)
+        best, most = 0, self._worth(0, reaction) * horizon
+        for other in range(1, level):
+            wrong = self._chance_wrong(resources, level, other, 0.0, tuning.landing_doubt)
+            value = self._worth(other, reaction) * horizon
+            value -= wrong * (tuning.landing_price * failure + self._gaps[other] * horizon)
+            if wrong < MOST_RISK and value >= most:
+                best, most = other, value
+        return best
+
+    def _worth(self, level: int, reaction: float) -> float:
+        """A level's score, less what its failures cost per second: some overload, and the way down and back."""
         spells = self.spells[level]
-        failure = self.overload * interval + 2 * self.switch * (1 - spells.brief_share())
+        failure = self.overload * reaction + 2 * self.switch * (1 - spells.brief_share())
         return self.scores[level] - self.tuning.failure_price * failure * spells.hazard()
 
-    def _chance_wrong(self, watched: Watched, level: int, other: int, boundary: float) -> float:
+    def _chance_wrong(self, resources: list[Resource], level: int, other: int, boundary: float, doubt: float) -> float:
         """That `other` would prove too heavy to keep, given our doubts about the load and the footprints."""
         clearance, least = self._break_even[other] + self.tuning.ripple_margin, 9.0
-        for tracker, own in watched:
-            room = 1 - boundary - tracker.load - own.shares[other] + own.shares[level] - clearance * tracker.ripple
-            least = min(least, room / math.sqrt(tracker.variance + own.variance(level, other)))
-        return chance_below(least)
+        for resource in resources:
+            tracker = resource.tracker
+            room = resource.headroom(level, other) - boundary - clearance * tracker.ripple
+            least = min(least, room / math.sqrt(doubt * tracker.variance + resource.footprints.variance(level, other)))
+        return chance_negative(least)

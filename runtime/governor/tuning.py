@@ -6,53 +6,88 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True)
 class Tuning:
     # Following the load. Loads are shares of a resource.
-    memory_seconds: float = 20.0
+    memory_seconds: float = 10.0
     """How far back a steady load is averaged."""
     noise_samples: float = 200.0
     first_noise: float = 0.02
     first_ripple: float = 0.015
-    believable_noise: float = 0.03
+    believable_noise: float = 0.062
     """Scatter between samples that is well above this is put down to the load, and not to the sensor."""
-    ripple_samples: float = 4.0
+    ripple_samples: float = 3.2
     """How many samples of a rippling load count as one independent sample."""
-    creep_weight: float = 0.25
+    creep_weight: float = 0.16
     creep_deviations: float = 3.2
-    lag_doubt: float = 0.12
+    lag_doubt: float = 0.062
+    speed_caution: float = 1.05
+    """Sensors are taken to be this much quicker than measured, since the opposite error overshoots each jump."""
+    settled_share: float = 0.15
+    """Of a switch's step: a sensor with more than this still to show is not at rest."""
+    hidden_overdraw: float = 0.99
+    """A sensor that stops at full hides the overdraw. It is guessed as this share of the rise that did show."""
+    jump_doubt: float = 1.8
+    """The variance of the load after a jump, over the square of the jump."""
 
     # Learning footprints: the standard error of those declared, all together and each alone.
-    scale_error: float = 0.12
-    level_error: float = 0.03
+    scale_error: float = 0.14
+    level_error: float = 0.072
+    scale_drift: float = 0.13
+    """The share of the first doubt about the scale that each jump brings back: the board may have been throttled."""
+    disturbed_doubt: float = 0.44
+    """How much of a surprise is put down to others when they were seen to move during a switch."""
 
     # Learning how long room lasts. The prior is so many failures in so many seconds.
-    history_seconds: float = 600.0
-    prior_failures: float = 0.3
-    prior_seconds: float = 60.0
-    regime_change: float = 0.05
+    history_seconds: float = 250.0
+    prior_failures: float = 0.17
+    prior_seconds: float = 45.0
+    recent_seconds: float = 18.0
+    recent_prior: float = 2.7
+    """The weight of the long history against the recent one, in failures."""
+    fail_ripples: float = 1.3
+    fail_doubts: float = 0.59
+    refit_ripples: float = 2.0
+    """A level ceases to fit, and fits again, when its headroom is so many standard deviations of ripple."""
+    regime_change: float = 0.02
     """The chance, whenever a level fits again, that its past failures say nothing about the future."""
 
     # Prices.
-    horizon: float = 20.0
+    horizon: float = 9.0
     """How far ahead a climb is valued, in units of the time that the whole ladder takes to pay for a failure."""
-    landing_horizon: float = 5.0
-    failure_price: float = 1.0
-    mistake_price: float = 1.3
-    ripple_margin: float = 0.3
+    landing_horizon: float = 16.0
+    landing_price: float = 0.8
+    landing_doubt: float = 0.58
+    stay_doubt: float = 0.4
+    """The weight of our doubt about the load when choosing where to land, and whether to leave."""
+    reaction_seconds: float = 0.12
+    """The overload that a failure brings, beyond one sample and the sensor's delay."""
+    reaction_lags: float = 0.4
+    """The share of a sensor's time constant that passes before it shows an overload."""
+    failure_price: float = 1.4
+    mistake_price: float = 2.6
+    ripple_margin: float = 0.25
     """Standard deviations of ripple that a new level must clear beyond those at which it breaks even."""
-    relief_debt: float = 0.8
+    relief_debt: float = 1.2
     """The expected loss, in switches, that is run up before stepping down."""
-    recent_weight: float = 0.3
+    recent_weight: float = 0.81
 
     # The five stages.
     grade_deviations: float = 1.4
     episode_samples: int = 3
+    shortest_episode: float = 0.53
+    longest_episode: float = 5.0
+    """In seconds of quiet, where samples come very often or very seldom."""
+    hold_samples: float = 3.5
+    """Between any switch and a climb."""
     settle_samples: int = 3
     window_samples: int = 5
-    swing_seconds: float = 100.0
-    swing_grade: float = 3.0
-    recover_step: float = 0.015
-    lighten_step: float = 0.002
+    swing_seconds: float = 30.0
+    swing_grade: float = 4.5
+    recover_step: float = 0.011
+    lighten_step: float = 0.0016
     release_samples: int = 6
 
     # Promises, which hold whatever the prices.
     relief_seconds: float = 3.0
+    relief_samples: int = 6
     patience_seconds: float = 120.0
+    longest_wait: float = 4.0
+    """For a level that keeps failing soon after we take it, in units of the patience."""

@@ -44,8 +44,11 @@ class Footprints:
         for level, sign in (new, 1), (old, -1):
             shares[level] += sign * gain * variances[level] * surprise
             variances[level] *= 1 - gain * variances[level]
-        self._scale_variance += (self._scale_error * self._scale_error - self._scale_variance) * 0.03
         self._outside, self._lighter_seconds = load - shares[new], 0.0
+
+    def doubt(self, share: float) -> None:
+        """Bring back a share of the first doubt about the scale."""
+        self._scale_variance += (self._scale_error * self._scale_error - self._scale_variance) * share
 
     def age(self, level: int, load: float, seconds: float, patience: float) -> None:
         """Forget heavy footprints once the board has long been lighter than it was then: it may have cooled."""

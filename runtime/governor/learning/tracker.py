@@ -4,6 +4,7 @@ A Kalman filter with two states: the mean `load` at the present level, and what 
 """
 
 import math
+from collections import deque
 
 from layerplan.runtime.governor.learning.lag import Lag
 from layerplan.runtime.governor.tuning import Tuning
@@ -21,6 +22,8 @@ class Tracker:
         self.load = self.seen = 0.0
         self.variance = 0.0
         """Of `load`."""
+        self.full = False
+        """Whether the last reading was exactly full, where many sensors stop."""
         self.ripple = tuning.first_ripple
         """The standard deviation of the true load about its mean."""
         self.creep = 0.0
@@ -32,6 +35,9 @@ class Tracker:
         self._lasting = tuning.first_ripple**2  # the part of the scatter that carries over to the next sample
         self._seen_variance = self._covariance = 0.0
         self._reading = self._surprise = self._last_surprise = self._speed = self._intervals = 0.0
+        self._count = 0
+        self._coming: deque[tuple[int, float, float]] = deque()  # our steps that a late sensor has yet to show
+        self._ahead = self._ahead_variance = 0.0
         self._samples, self._unsettled = FIRST_SAMPLES, 0.0
 
     def compare(self, reading: float, seconds: float, usual_seconds: float) -> float:
@@ -40,35 +46,50 @@ class Tracker:
             self.started, self.load, self.seen = True, reading, reading
             self.variance = self._seen_variance = self._covariance = 100 * self.scatter
         tuning, lag = self.tuning, self.lag
+        self._count += 1
+        while self._coming and self._coming[0][0] < self._count:
+            _, step, variance = self._coming.popleft()
+            self._ahead, self._ahead_variance, self._unsettled = (
+                self._ahead - step,
+                self._ahead_variance - variance,
+                1.0,
+            )
         self._intervals = seconds / usual_seconds
-        kept = math.pow(1 - lag.speed, self._intervals)
-        speed, gap = 1 - kept, self.load - self.seen
+        kept = math.pow(1 - lag.speed, self._intervals * tuning.speed_caution)
+        speed, gap = 1 - kept, self.load - self._ahead - self.seen
         drift = min(0.3, seconds / tuning.memory_seconds)
         self.variance += self._noise() * drift * drift
         self.seen += speed * gap
+        shown_variance = max(0.0, self.variance - self._ahead_variance)
         self._seen_variance = (
             kept * (kept * self._seen_variance + 2 * speed * self._covariance)
-            + speed * speed * self.variance
+            + speed * speed * shown_variance
             + self._unsettled * gap * gap * (lag.variance + tuning.lag_doubt * tuning.lag_doubt)
         )
-        self._covariance = kept * self._covariance + speed * self.variance
+        self._covariance = kept * self._covariance + speed * shown_variance
         self._unsettled *= 0.8
+        self.full = reading == 1
+        if self.full:
+            reading = max(self.seen, 1 + tuning.hidden_overdraw * (1 - self.seen) + math.sqrt(self.scatter) / 2)
         self._reading, self._surprise, self._speed = reading, reading - self.seen, speed
         return self._surprise / math.sqrt(self._seen_variance + self.scatter)
 
-    def absorb(self, jumped: bool) -> None:
-        """Take in the reading just compared. After a jump, the past says little about the load."""
+    def absorb(self, jumped: bool, disturbed: bool) -> None:
+        """Take in the reading just compared. After a jump, the past says little about the load.
+
+        `disturbed` says that some resource has jumped, if not this one.
+        """
         tuning, surprise = self.tuning, self._surprise
         self._learn_noise(jumped)
         if jumped:
-            self._doubt(4 * surprise * surprise / max(0.01, self._speed * self._speed))
+            self._doubt(tuning.jump_doubt * surprise * surprise / max(0.01, self._speed * self._speed))
             self.creep, self._unsettled = 0.0, 1.0
         else:
             weight = tuning.creep_weight
             self.creep += weight * (surprise * self.scatter / (self.scatter + self._seen_variance) - self.creep)
             self.pressure = self.creep / math.sqrt(self.scatter * weight / (2 - weight) + 0.6 * max(0.0, self._lasting))
             if abs(self.pressure) > tuning.creep_deviations:
-                self._doubt(2 * self.creep * self.creep)
+                self._doubt(2 * self.creep * self.creep / max(0.05, self._speed))
                 self.creep = 0.0
         total = self._seen_variance + (self.scatter if jumped else self._noise())
         seen_gain, load_gain = self._seen_variance / total, self._covariance / total
@@ -77,18 +98,35 @@ class Tracker:
         self.variance = max(1e-12, self.variance - load_gain * self._covariance)
         self._covariance *= 1 - seen_gain
         self._seen_variance *= 1 - seen_gain
-        if self.lag.listening:
+        if self.lag.listening and (self.full or (disturbed and self.lag.known)):
+            self.lag.conclude(self.scatter)
+        elif self.lag.listening:
+            assumed = self.lag.speed
             self.lag.hear(self._intervals, self._reading, self.scatter)
+            if self.lag.speed < assumed / 2:  # what passed for a small step was the start of a slow one
+                self.load = self.lag.destination
 
-    def shift(self, step: float, step_variance: float, calm: bool) -> None:
+    def settled(self, step: float) -> bool:
+        """Whether the load is known well enough to measure a step of ours against it."""
+        at_rest = abs(self.load - self.seen) < self.tuning.settled_share * abs(step)
+        return at_rest and self.variance < self._noise() and not self._coming and not self.full
+
+    def shift(self, step: float, step_variance: float, settled: bool) -> None:
         """We have switched, which should change the load by `step`."""
         if self.lag.listening:
             self.lag.conclude(self.scatter)
         self.load += step
         self.variance += step_variance
-        self._unsettled = 1.0
-        if calm and step * step > 4 * self.scatter:
+        self._coming.append((self._count + self.lag.delay, step, step_variance))
+        self._ahead += step
+        self._ahead_variance += step_variance
+        # Only a climb shows the sensor's lag fairly: we step down because others are moving.
+        if settled and step > 2 * math.sqrt(self.scatter):
             self.lag.listen(self.seen, self.load - self.seen, self.variance)
+
+    def awaits_relief(self) -> bool:
+        """Whether the sensor has clearly yet to show all of a fall in the load."""
+        return self.seen - self.load > math.sqrt(self.scatter)
 
     def settled_reading(self) -> float:
         """The last reading, had the sensor caught up."""

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field, FiniteFloat, model_validator
 
 from layerplan.instances.errors import InputError, quoted, unknown
-from layerplan.instances.fields import Data, Name, Version
+from layerplan.instances.fields import Data, Name, Version, is_blank
 from layerplan.instances.files.documents import Document, naming, read_document
 from layerplan.instances.validation import validated
 from layerplan.runtime.governor.ladder import RESOURCES, Ladder
@@ -54,7 +54,7 @@ def read_ladder(path: Path, overload_cost: float | None, switch_cost: float | No
 def ladder_in(document: Document, overload_cost: float | None, switch_cost: float | None) -> Ladder:
     """Costs that are given here take the place of the document's."""
     if "status" in document or "tasks" in document:
-        if not document.get("levels"):
+        if is_blank(document.get("levels")):
             raise InputError("has no levels; make them with `layerplan plan PLAN --ladder -o FILE.json`")
         document = {key: document[key] for key in ("version", "levels") if key in document}
     written = validated(WrittenLadder, document)

@@ -8,13 +8,14 @@ JUMP_GRADE = 3
 class JumpMonitor:
     def __init__(self, tuning: Tuning) -> None:
         self._unit, self._samples = tuning.grade_deviations, tuning.episode_samples
+        self._shortest, self._longest = tuning.shortest_episode, tuning.longest_episode
         self.grade = 0
         self.episode = True
         """From a jump, or from the start, until things have been quiet for a few samples."""
         self.jumped = [False, False, False]
         self._quiet = self._direction = 0
 
-    def update(self, slopes: list[float]) -> None:
+    def update(self, slopes: list[float], interval: float) -> None:
         """A slope is the rise of a headroom beyond what our own switches explain, in standard deviations."""
         unit = self._unit
         steepest, falling = 0.0, 0
@@ -34,4 +35,6 @@ class JumpMonitor:
                 self._quiet, self._direction = 0, direction
             else:
                 self._quiet += 1
-                self.episode = self._quiet < self._samples
+                self.episode = self._quiet < min(
+                    max(self._samples, self._shortest / interval), self._longest / interval
+                )

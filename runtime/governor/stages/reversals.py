@@ -32,16 +32,24 @@ class ReversalDetector:
         self._before = self._previous_change = 0.0
         self._disturbed = False
 
-    def update(self, load: float, scatter: float, jumped: bool) -> bool:
-        """Take a reading, whose variance is `scatter`. Returns whether `last` is new."""
+    def update(self, load: float, scatter: float, jumped: bool, disturbed: bool) -> bool:
+        """Take a reading, whose variance is `scatter`. Returns whether `last` is new.
+
+        `jumped` is of this resource, and `disturbed` of any.
+        """
         if jumped:
             self._window.clear()
-            self._disturbed = True
+            self.footprints.doubt(self.tuning.scale_drift)
+        self._disturbed = self._disturbed or disturbed
         self._window.append(load)
         if self._waiting == 1:
             return self._compare(scatter)
         self._waiting = max(0, self._waiting - 1)
         return False
+
+    def blind(self) -> None:
+        """A reading that may hide an overdraw shows nothing of what a switch did."""
+        self._window.clear()
 
     def switched(self, old: int, new: int, scatter: float, calm: bool) -> bool:
         """Returns whether `last` is new, as it is when this switch cuts short the window of the one before."""
@@ -63,7 +71,7 @@ class ReversalDetector:
         leeway = max(abs(expected), 3 * math.sqrt(footprints.variance(old, new)))
         own = min(max(change, expected - leeway), expected + leeway)
         if self._disturbed:
-            noise += (change - expected) ** 2
+            noise += self.tuning.disturbed_doubt * (change - expected) * (change - expected)
         footprints.learn(old, new, own, noise + (change - own) ** 2, after)
         self.last = Reversal(own, change - own, self._coefficient(own, noise=scatter))
         self._waiting = 0
