@@ -19,10 +19,11 @@ LONGEST_SECONDS = 86_400
 SHORTEST_PERIOD_SECONDS = 1e-7
 
 ListLimits = dict[tuple[str, ...], int]
-"""By the keys that lead to some lists, how many items they may hold together."""
+"""By the keys that lead to some lists or mappings, how many items they may hold together."""
 
 PROBLEM_LISTS: ListLimits = {
     ("devices",): DEVICES,
+    ("capacity",): RESOURCES,
     ("tasks",): TASKS,
     ("tasks", "layers"): LAYERS,
     ("tasks", "variants"): VARIANTS,
@@ -40,4 +41,4 @@ def require_at_most(count: int, limit: int, what: str) -> None:
 
 
 def list_name(keys: tuple[str, ...]) -> str:
-    return "running tasks" if keys == ("running",) else keys[-1]
+    return {"running": "running tasks", "capacity": "resources"}.get(keys[-1], keys[-1])

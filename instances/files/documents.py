@@ -1,7 +1,7 @@
 """YAML and JSON files as plain dicts, lists and scalars."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -45,9 +45,9 @@ def _parse(text: str, suffix: str, most: ListLimits) -> object:
     return parse_yaml(text, most)
 
 
-def _lists_at(document: Document, keys: tuple[str, ...]) -> list[list[Any]]:
+def _lists_at(document: Document, keys: tuple[str, ...]) -> list[Sized]:
     found: list[Any] = [document]
     for key in keys:
         owners = (owner for item in found for owner in (item if isinstance(item, list) else [item]))
         found = [owner[key] for owner in owners if isinstance(owner, dict) and key in owner]
-    return [item for item in found if isinstance(item, list)]
+    return [item for item in found if isinstance(item, list | dict)]

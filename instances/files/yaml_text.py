@@ -27,7 +27,7 @@ class _Collection:
     keys: tuple[str, ...] = ()
     """Those that lead to it."""
     room: float = math.inf
-    """How many items it may hold."""
+    """How many items it may hold. In a mapping, a key and its value are two."""
     items: list[Any] = field(default_factory=list)
 
 
@@ -66,8 +66,8 @@ def _assemble(text: str, most: limits.ListLimits) -> object:
             if not inner.is_list:
                 keys += (items[-1] if len(items) % 2 and type(items[-1]) is str else "",)
             inner = _Collection(event.anchor, event.start_mark.line + 1, values, is_list, keys)
-            if is_list and keys in most and not unfinished[-1].is_list:
-                inner.room = most[keys] - counts[keys]
+            if keys in most and not unfinished[-1].is_list:
+                inner.room = (most[keys] - counts[keys]) * (1 if is_list else 2)
             unfinished.append(inner)
             items, values = inner.items, values + 1
             continue

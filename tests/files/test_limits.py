@@ -12,6 +12,7 @@ PAST_A_LIMIT = {
     "1,000 tasks": "tasks: [" + "a, " * 1001 + "}",
     "1,000 devices": "devices: [" + "a, " * 1001 + "}",
     "100,000 layers": "tasks: [" + ("{layers: [" + "a," * 50_001 + "]},") * 2 + "}",
+    "100 resources": "capacity: {" + "a: 1, " * 101 + "]",
     "100,000 variants": json.dumps({"tasks": [{"variants": [0] * 50_001}] * 2}),
     "65,536 elements": json.dumps({"accelerator": {"elements": [[]] * 65_537}}),
     "1,000 running tasks": json.dumps({"running": [0] * 1001}),
@@ -30,6 +31,14 @@ def test_a_list_at_its_limit_is_read_and_those_in_the_origin_do_not_count(tmp_pa
     tasks = "".join(f"- {{name: t{n}, period: 9, layers: [{{name: x, time: {{cpu: 0}}}}]}}\n" for n in range(1000))
     (tmp_path / "problem.yaml").write_text(f"origin: {{tasks: [a, b]}}\ndevices: [cpu]\ntasks:\n{tasks}")
     assert len(layerplan.load(tmp_path / "problem.yaml").tasks) == 1000
+
+
+def test_a_mapping_at_its_limit_is_read(tmp_path):
+    capacity = ", ".join(f"r{n}: 1" for n in range(100))
+    (tmp_path / "x.yaml").write_text(
+        f"capacity: {{{capacity}}}\ntasks: [{{name: a, variants: [{{name: v, score: 1}}]}}]"
+    )
+    assert len(layerplan.load(tmp_path / "x.yaml").capacity) == 100
 
 
 def test_two_wide_tasks_in_a_row_are_refused_before_their_waits_are_listed():
