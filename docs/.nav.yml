@@ -22,6 +22,7 @@ nav:
       - arrivals.md
   - Reference:
       - commands.md
+      - speed.md
       - api.md
       - editors.md
       - workbench.md

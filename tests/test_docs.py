@@ -139,5 +139,7 @@ def test_the_python_examples_run(page):
 
 def test_every_link_between_pages_leads_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text(encoding="utf-8")):
+        for target in re.findall(
+            r"\]\(([\w./-]+)(?:#[\w-]+)?\)", re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8"))
+        ):
             assert (page.parent / target).exists(), (page.name, target)

@@ -20,7 +20,9 @@ from layerplan.runtime.levels import Level
 class Planned(Policy):
     def __init__(self, level: Level, families: list[Family], devices: dict[str, Device], engines: Engines) -> None:
         assert level.schedule
-        dispatch = dispatch_table(level.workload, level.schedule)
+        # Without segments, every row ends at a fork or a join, so none starts before one that it waits for.
+        unsegmented = level.workload.model_copy(update={"devices": level.workload.device_names()})
+        dispatch = dispatch_table(unsegmented, level.schedule)
         self.cycle = dispatch.hyperperiod / PER_SECOND[level.workload.unit]
         self.table = slots_of(dispatch, families, devices, engines)
         slots = [slot for own in self.table.values() for slot in own]

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from layerplan.cli.ending import ending_cleanly
 from layerplan.instances.errors import InputError
 
 BAD_INPUT = 2
@@ -54,10 +55,11 @@ def main() -> None:
     gc.set_threshold(200_000)  # importing numba alone would otherwise collect hundreds of times
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app(prog_name="layerplan")
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
-    finally:
-        gc.freeze()  # spares a last collection on the way out
+    with ending_cleanly():
+        try:
+            app(prog_name="layerplan")
+        except InputError as error:
+            print(f"error: {error}", file=sys.stderr)
+            sys.exit(BAD_INPUT)
+        finally:
+            gc.freeze()  # spares a last collection on the way out

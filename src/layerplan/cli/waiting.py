@@ -56,6 +56,20 @@ def counting(what: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: display.update(bar, completed=done, total=total)
 
 
+@contextmanager
+def filling(what: str) -> Iterator[Callable[[float], None]]:
+    """A bar that is drawn only when it moves, since a thread that redraws it would disturb what is being timed."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Display
+
+    with Display(console=Console(stderr=True), auto_refresh=False, transient=True) as display:
+        bar = display.add_task(what, total=1)
+        yield lambda share: display.update(bar, completed=share, refresh=True)
+
+
 @dataclass
 class Watch:
     progress: "Progress | None"

@@ -1,8 +1,6 @@
 """`layerplan profile`, `split` and `run`."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -42,11 +40,12 @@ def profile(
     RATE is in Hz. A selection file in place of a model gives a task with variants. With no --device, the machine's
     own are detected. With no -o, the workload goes to standard output.
     """
+    from layerplan.cli.waiting import filling
     from layerplan.instances.files.problems import problem_text
     from layerplan.reports.runtime.tables import profile_table
     from layerplan.reports.terminal import print_table
 
-    with _filling("profiling") as progress:
+    with filling("profiling") as progress:
         problem = layerplan.profile(
             models,
             output,
@@ -118,6 +117,7 @@ def run(
 
     Ctrl-C stops it and keeps the measurements. Misses exit with 0, and a block that raises with 1.
     """
+    from layerplan.cli.waiting import filling
     from layerplan.instances.files.output import require_writable, write_text
     from layerplan.runtime.execution.trial import require_duration, run_for
 
@@ -128,7 +128,7 @@ def run(
     require_writable([output, report], [*problem.sources, *executor.files, *filter(None, [result])])
     for warning in (warnings := list(executor.notes)):
         print(f"warning: {warning}", file=sys.stderr)
-    with _filling("running") as progress:
+    with filling("running") as progress:
         measured = run_for(executor, duration, seed, progress)
     try:
         if output:
@@ -143,19 +143,6 @@ def run(
 
             print_run(measured, measured.notes[len(warnings) :])
     raise typer.Exit(int(bool(measured.errors)))
-
-
-@contextmanager
-def _filling(what: str) -> Iterator[Callable[[float], None]]:
-    """A bar that is drawn only when it moves, since a thread that redraws it would disturb what is being timed."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(
-        console=Console(stderr=True), auto_refresh=False, transient=True, disable=not sys.stderr.isatty()
-    ) as bars:
-        bar = bars.add_task(what, total=1)
-        yield lambda share: bars.update(bar, completed=share, refresh=True)
 
 
 def _pairs(option: str, given: list[str] | None, example: str, lone_is_named: bool = False) -> dict[str, str]:
