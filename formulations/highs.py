@@ -15,6 +15,7 @@ import scipy.sparse  # noqa: F401 (both would otherwise load on first use, withi
 from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
 
 from layerplan.formulations.messages import Line, Message
+from layerplan.formulations.process import Settings
 from layerplan.instances.memory import without_collection
 from layerplan.instances.result import OPTIMALITY_GAP
 
@@ -29,19 +30,19 @@ class Formulation(Protocol):
         """The exact solution that the variables' values stand for, if there is one."""
 
 
-def run_highs(line: Line, builder: str, arguments: tuple[Any, ...], threads: int, seed: int) -> bool:
+def run_highs(line: Line, builder: str, arguments: tuple[Any, ...], settings: Settings) -> bool:
     """Build a model, and solve it until proven, stopped or out of time. Returns whether it is infeasible."""
     with without_collection():
-        return _solve(pkgutil.resolve_name(builder)(*arguments), line, threads, seed)
+        return _solve(pkgutil.resolve_name(builder)(*arguments), line, settings)
 
 
-def _solve(formulation: Formulation, line: Line, threads: int, seed: int) -> bool:
+def _solve(formulation: Formulation, line: Line, settings: Settings) -> bool:
     form = LinearStandardFormCompiler().write(
         formulation.model, format=StandardFormFormat.MIXED_STANDARD_FORM, set_sense=None
     )
     highs, scale = _load(form)
-    highs.setOptionValue("random_seed", seed % 2**31)
-    highs.setOptionValue("threads", threads)
+    for option, value in settings.items():
+        highs.setOptionValue(option, value)
     highspy.Highs.resetGlobalScheduler(True)  # or a change of threads silently gives no solution
     start = [variable.value for variable in form.columns]
     sign = int(form.objectives[0].sense)
@@ -81,7 +82,8 @@ def _solve(formulation: Formulation, line: Line, threads: int, seed: int) -> boo
     info = highs.getInfo()
     if info.primal_solution_status == highspy.kSolutionStatusFeasible:
         report_solution(highs.getSolution().col_value)
-    if highs.getModelStatus() in (Status.kOptimal, Status.kTimeLimit, Status.kInterrupt):
+    ended = highs.getModelStatus() in (Status.kOptimal, Status.kTimeLimit, Status.kInterrupt)
+    if ended and any(column.is_integer() for column in form.columns):  # for a plain LP, this bound stays at 0
         report_bound(info.mip_dual_bound)
     return False
 
@@ -105,5 +107,6 @@ def _load(form: Any) -> tuple[highspy.Highs, float]:
     highs.setOptionValue("output_flag", False)
     highs.setOptionValue("mip_rel_gap", OPTIMALITY_GAP / 10)
     highs.setOptionValue("mip_abs_gap", 0.0)
-    highs.passModel(lp)
+    if highs.passModel(lp) == highspy.HighsStatus.kError:
+        raise ValueError("it refused the model, whose numbers are too far apart")
     return highs, scale

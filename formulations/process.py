@@ -10,6 +10,9 @@ SECONDS_PER_ROW = 20e-6
 """To build a row in Pyomo and hand it to HiGHS."""
 MOST_ROWS = 3_000_000
 """About 4 GB in Pyomo."""
+POLL_SECONDS = 0.02
+Settings = dict[str, float]
+"""HiGHS's options, by its own names."""
 
 
 def warm_up_highs() -> None:
@@ -24,8 +27,11 @@ def seconds_to_build(rows: float) -> float:
 class HighsJob(Job):
     """`builder`, as `module:name`, makes a `Formulation` from the arguments. `news` brings solutions and bounds."""
 
-    def __init__(self, builder: str, arguments: tuple[Any, ...], seconds: float, threads: int, seed: int) -> None:
-        super().__init__(f"{DRIVER}:run_highs", (builder, arguments, threads, seed), seconds)
+    def __init__(
+        self, builder: str, arguments: tuple[Any, ...], seconds: float, threads: int, seed: int, **settings: float
+    ) -> None:
+        settings |= {"threads": threads, "random_seed": seed % 2**31}
+        super().__init__(f"{DRIVER}:run_highs", (builder, arguments, settings), seconds)
 
     @property
     def infeasible(self) -> bool:

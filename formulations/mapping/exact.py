@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from layerplan.formulations.process import MOST_ROWS, HighsJob
+from layerplan.formulations.process import MOST_ROWS, POLL_SECONDS, HighsJob
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
 from layerplan.instances.mapping.arrays import sizes_of
@@ -12,7 +12,6 @@ from layerplan.instances.mapping.site import Site
 from layerplan.instances.solver import Outcome
 from layerplan.instances.vectors import Ints
 
-POLL_SECONDS = 0.02
 TERMS_PER_ROW = 12
 """A row of this many terms takes as long to build as the usual one, by which time and memory are estimated."""
 

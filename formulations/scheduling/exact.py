@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
 from layerplan.formulations.bounds.scheduling.obstacles import no_worse_than
 from layerplan.formulations.jobs import Job
-from layerplan.formulations.process import MOST_ROWS, HighsJob
+from layerplan.formulations.process import MOST_ROWS, POLL_SECONDS, HighsJob, Settings
 from layerplan.formulations.scheduling.size import Form, estimate_rows, jobs_per_hyperperiod
 from layerplan.formulations.scheduling.statement import Statement
 from layerplan.instances.budget import Budget
@@ -18,7 +19,16 @@ from layerplan.instances.scheduling.workload import PER_SECOND
 from layerplan.instances.solver import Outcome
 from layerplan.instances.vectors import Ints
 
-POLL_SECONDS = 0.02
+JUST_BRANCH: Settings = {
+    "mip_pscost_minreliable": 0,
+    "mip_allow_cut_separation_at_nodes": False,
+    "mip_allow_restart": False,
+    "mip_heuristic_effort": 0.0,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+}
+"""Strong branching, cuts and sub-MIPs all lean on the LP, which says little about an order. Plain nodes get further."""
 
 
 def state(
@@ -62,18 +72,23 @@ class ExactRun:
 
     def outcome(self, earlier: Outcome[Placement]) -> Outcome[Placement]:
         """The better of this run's schedule and an earlier one. A schedule outweighs a claim that there is none."""
-        found = [pair for pair in ((earlier.solution, earlier.found_by), (self.best, self.name)) if pair[0]]
+        best = best_of(self.board, earlier, Outcome(self.best, self.name))
         notes = (f"Solver {self.name} failed: {self.job.failure}.",) if self.job.failure else ()
-        if not found:
-            return Outcome(infeasible=self.infeasible, notes=notes)
-        return Outcome(*min(found, key=lambda pair: self.board.objective(cast(Placement, pair[0]))), notes=notes)
+        return replace(best, infeasible=self.infeasible and not best.solution, notes=notes)
+
+
+def best_of(board: Board, *outcomes: Outcome[Placement]) -> Outcome[Placement]:
+    """The one with the best schedule, and of equals the first."""
+    found = (outcome for outcome in outcomes if outcome.solution)
+    return min(found, key=lambda outcome: board.objective(cast(Placement, outcome.solution)), default=Outcome())
 
 
 def start_highs(
     board: Board, statement: Statement, budget: Budget, seconds: float, threads: int, ceiling: float = math.inf
 ) -> ExactRun:
     """With a `ceiling`, the statement holds only for schedules up to that objective, and so do its bounds."""
-    job = HighsJob("layerplan.formulations.scheduling.model:ScheduleModel", (statement,), seconds, threads, budget.seed)
+    builder = "layerplan.formulations.scheduling.model:ScheduleModel"
+    job = HighsJob(builder, (statement,), seconds, threads, budget.seed, **JUST_BRANCH)
     return ExactRun("highs", job, board, budget, lambda bound: min(bound, ceiling))
 
 

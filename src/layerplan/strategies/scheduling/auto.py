@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from layerplan.formulations.bounds.scheduling.lagrangian import Lagrangian
-from layerplan.formulations.process import seconds_to_build, warm_up_highs
-from layerplan.formulations.scheduling.exact import POLL_SECONDS, ExactRun, start_highs, state
+from layerplan.formulations.process import POLL_SECONDS, seconds_to_build, warm_up_highs
+from layerplan.formulations.scheduling.exact import ExactRun, best_of, start_highs, state
 from layerplan.formulations.scheduling.size import estimate_rows
 from layerplan.heuristics.scheduling.grasp import Search
 from layerplan.instances.budget import Budget
@@ -65,10 +65,7 @@ def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
             if going():
                 search.advance(budget.workers)
     # HiGHS may have come across a schedule before the search had one, and a better one than the search's last.
-    keeps_earlier = (
-        earlier.solution and search.best and board.objective(earlier.solution) < board.objective(search.best)
-    )
-    searched = earlier if keeps_earlier else Outcome(search.best, "grasp")
+    searched = best_of(board, Outcome(search.best, "grasp"), earlier)
     return exact.outcome(searched) if exact else searched
 
 
@@ -92,7 +89,7 @@ def _prove_beside(board: Board, search: Search, prices: Lagrangian, budget: Budg
     assert search.best is not None
     objective = board.objective(search.best)
     narrow = objective - (budget.bound or 0) < NARROW_GAP * objective
-    seconds = budget.remaining * (1 if budget.workers > 1 else 0.7)
+    seconds = _exact_share(budget) * budget.remaining
     if search.finished or not _is_worth_building(board, NARROWED_ROWS if narrow else PROVABLE_ROWS, seconds):
         return None
     exact = start_highs(board, state(board, "compact", search.best, prices.windows(objective)), budget, seconds, 1)
@@ -101,12 +98,17 @@ def _prove_beside(board: Board, search: Search, prices: Lagrangian, budget: Budg
 
 
 def _refute_beside(board: Board, search: Search, budget: Budget, seconds: float) -> ExactRun | None:
-    seconds *= 1 if budget.workers > 1 else 0.7
+    seconds *= _exact_share(budget)
     if not _is_worth_building(board, REFUTABLE_ROWS, seconds):
         return None
     exact = start_highs(board, state(board, "compact"), budget, seconds, threads=1)
     _run_beside(exact, search, budget, lambda: search.best is None)
     return exact
+
+
+def _exact_share(budget: Budget) -> float:
+    """On a single worker the search pauses for HiGHS, and so gets the last of the time."""
+    return 1.0 if budget.workers > 1 else 0.7
 
 
 def _is_worth_building(board: Board, most_rows: float, seconds: float) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from layerplan.formulations.bounds.selection.branching import Branching
 from layerplan.formulations.bounds.selection.grain import least_gain
-from layerplan.formulations.process import warm_up_highs
+from layerplan.formulations.process import POLL_SECONDS, warm_up_highs
 from layerplan.formulations.selection.exact import ExactRun, seconds_to_start
 from layerplan.heuristics.selection import grasp
 from layerplan.heuristics.selection.workshop import Workshop, favourites
@@ -22,7 +22,6 @@ BRANCHING_WORK, LONG_SHOT_WORK = 60_000_000, 4_000_000
 SECONDS_ALONE = 0.3
 """Most selections are proven by then, and never start HiGHS's process."""
 LEAST_SECONDS_FOR_HIGHS = 1.0
-POLL_SECONDS = 0.02
 
 
 class Options(Data):

@@ -1,6 +1,6 @@
 """`highs`: the MIP alone, from a cold start unless asked otherwise."""
 
-from layerplan.formulations.process import warm_up_highs
+from layerplan.formulations.process import POLL_SECONDS, warm_up_highs
 from layerplan.formulations.selection.exact import ExactRun, seconds_to_start
 from layerplan.heuristics.selection import grasp
 from layerplan.instances.budget import Budget
@@ -10,7 +10,6 @@ from layerplan.instances.solver import Outcome, Solver
 from layerplan.instances.vectors import Ints
 from layerplan.strategies.selection.errands import errand
 
-POLL_SECONDS = 0.02
 INSTEAD = "Try `--solver auto`, which needs no MIP, or a longer --time-limit."
 
 
