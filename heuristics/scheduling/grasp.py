@@ -11,18 +11,22 @@ import numpy as np
 
 from layerplan.heuristics.scheduling.annealing import anneal
 from layerplan.heuristics.scheduling.mix import PUBLISHED, Mix
-from layerplan.heuristics.scheduling.population import Population
+from layerplan.heuristics.scheduling.population import CAUTIOUS, Population
 from layerplan.heuristics.scheduling.stream import Stream, clear, take_over
 from layerplan.instances.budget import Budget
 from layerplan.instances.fields import Data
 from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.board import Board
 from layerplan.instances.solver import Outcome, Solver
-from layerplan.instances.vectors import Ints
+from layerplan.instances.vectors import Floats, Ints
 
 WORK_PER_ROUND = 15_000
 """What a stream does between two looks at the clock: about two milliseconds."""
 MOVES_PER_TASK_TO_ANNEAL = 60
+TASKS_FULLY_SHUFFLED = 10
+"""Among more, noise moves a task by as many places in the queue, and not by as large a share of it."""
+BOLDEST_FOR_MAKESPAN = 2.3
+COURTESY, HIGHEST_FIRST_TOLL = 0.3, 20.0
 DETAILED: dict[str, Any] = {
     "from_the_top": 0.35,
     "one_more_rival": 0.7,
@@ -45,6 +49,8 @@ class Regime(NamedTuple):
     first_epoch: float = 60
     """In moves per layer."""
     epoch_growth: float = 3
+    boldest: float = 18.0
+    """The streams' constructions range from cautious to this."""
     detail: float = 3
     """Over the number of tasks, this is the share of rounds that make small, interleaving moves."""
 
@@ -110,15 +116,28 @@ class Search(Population):
 
     def _begin_construction(self, stream: Stream, number: int) -> None:
         arrays, dice = self.arrays, np.random.default_rng([self.budget.seed, number, self.epochs])
-        noise = dice.random(len(arrays.latest_phase))[arrays.source] * (not self._opening)
+        sources = len(arrays.latest_phase)
+        noise = dice.random(sources)[arrays.source] * (not self._opening)
         if self.regime.mix.layer_by_layer:
             priorities = arrays.release + noise * arrays.period[arrays.rhythm]
         else:
-            priorities = self.greedy_priorities(1.0 if self._opening else dice.random(), noise)
+            # Urgency first is what fits a tight board, and Smith's rule is what pays on one with many tasks.
+            boldest = BOLDEST_FOR_MAKESPAN if arrays.makespan else self.regime.boldest
+            boldness = CAUTIOUS * (boldest / CAUTIOUS) ** ((number + dice.random()) / self.count * (not self._opening))
+            priorities = self.greedy_priorities(boldness, noise * min(1.0, TASKS_FULLY_SHUFFLED / sources))
         clear(arrays, stream)
-        self.prepare(stream, priorities, dice.random(len(arrays.latest_phase)) * (not arrays.makespan))
+        self.prepare(stream, priorities, dice.random(sources) * (not arrays.makespan))
+        if number % 2 and self.regime.mix.new_toll and not arrays.makespan:
+            stream.draft.toll[stream.queue, :-1] = self._tolls(stream.queue, COURTESY * dice.random())[:, None]
         if self._homes is not None:
             stream.draft.home[:] = self._homes
+
+    def _tolls(self, queue: Ints, courtesy: float) -> Floats:
+        """Time on a device delays those later in the queue, so each task pays by their weight against its own."""
+        weight = self.arrays.weight[queue]
+        behind = courtesy * (weight.sum() - weight.cumsum()).clip(0) / self.arrays.devices
+        tolls: Floats = behind / np.maximum(weight, behind / HIGHEST_FIRST_TOLL + 1e-300)
+        return tolls
 
     def _patience(self, progress: float) -> float:
         """An epoch with few moves for each task cannot afford to go uphill."""

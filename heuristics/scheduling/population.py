@@ -15,6 +15,7 @@ from layerplan.instances.scheduling.board import Board
 from layerplan.instances.vectors import Floats
 
 STREAMS = 8
+CAUTIOUS = 0.3
 MOST_LAYERS_IN_ALL = 800_000
 """Over all streams, which bounds their memory to about 300 MB, though never to fewer than two streams."""
 
@@ -44,10 +45,10 @@ class Population:
     def streams(self) -> Iterator[Stream]:
         return filter(None, self._streams)
 
-    def greedy_priorities(self, caution: float = 1.0, noise: Floats | float = 0.0) -> Floats:
+    def greedy_priorities(self, boldness: float = CAUTIOUS, noise: Floats | float = 0.0) -> Floats:
         """By task, least first: short and heavy ones, by Smith's rule.
 
-        With full `caution` that only orders tasks of one urgency, since a short period is the hardest to fit in later.
+        With little `boldness` that only orders tasks of one urgency, as a short period is the hardest to fit in later.
         """
         arrays = self.arrays
         first_job = arrays.first_job[arrays.source]
@@ -55,10 +56,9 @@ class Population:
         smith = np.log((arrays.shortest + 1) / (arrays.weight + 1e-9 * arrays.weight.max() + 1e-300))
         smith = (smith - smith.min()) / (np.ptp(smith) or 1.0)
         # Later jobs come later, which also spares shifting long lanes.
-        priorities: Floats = urgency * np.exp((2.3 - 2 * caution) * (smith + 0.3 * noise)) + (
+        priorities: Floats = urgency * np.exp(boldness * (smith + 0.3 * noise)) + (
             arrays.release - arrays.release[first_job]
         )
-
         return priorities
 
     def prepare(self, stream: Stream, priorities: Floats, phases: Floats) -> None:

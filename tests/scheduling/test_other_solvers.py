@@ -67,3 +67,9 @@ def test_cpsat_agrees_with_brute_force(seed):
         layerplan.solve(layerplan.Workload.model_validate(document), "cpsat", time_limit=60),
     )
     assert (result.status, result.objective) == ("infeasible" if optimum is None else "optimal", optimum)
+
+
+def test_among_a_hundred_tasks_the_first_constructions_beat_a_long_swarm():
+    [problem] = layerplan.generate("workload", tasks=100, layers=5).values()
+    ours, swarm = (layerplan.solve(problem, name, iterations=count) for name, count in (("grasp", 1), ("pso", 20)))
+    assert ours.objective < swarm.objective
