@@ -74,6 +74,15 @@ def test_several_rounded_periods_are_put_right_together():
     assert [(edit.task, edit.key, edit.value) for edit in fix.edits] == [("t33.3", "rate", 30), ("t66.7", "rate", 15)]
 
 
+@pytest.mark.parametrize(("time", "fits"), [(4, True), (4.5, False)])
+def test_one_long_layer_can_crowd_out_many_short_ones(time, fits):
+    # "a" needs 6 ms of every 10, and the gap that it leaves for "b" comes back in each of its jobs. The load is 69%.
+    problem = workload(task("a", 10, *[{"gpu": 1}] * 6), task("b", 50, {"gpu": time}))
+    result = layerplan.solve(problem, iterations=300)
+    assert (result.tasks is not None, result.status == "infeasible") == (fits, not fits)
+    assert fits or "leaves 55% of the device for a load of 60%" in result.reason
+
+
 def test_none_found_is_not_called_impossible():
     result = layerplan.solve(CASES["three deadlines"][0], iterations=300)  # counted work runs no HiGHS
     assert (result.status, result.conflict.tasks, result.conflict.proven) == ("unknown", ["a", "b", "c"], False)

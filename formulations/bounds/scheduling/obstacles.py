@@ -21,6 +21,7 @@ from layerplan.instances.scheduling.board import Board
 from layerplan.instances.vectors import Ints
 
 SPLITTING_STEPS = 30
+MOST_RHYTHMS_COMPARED = 50
 
 
 def contention_free_bound(board: Board) -> float:
@@ -54,7 +55,10 @@ def obstacle(board: Board) -> str | None:
     # Each layer's viable devices, as one integer with a bit per device.
     bits = np.array([1 << device for device in range(arrays.devices)], dtype=object if arrays.devices > 62 else int)
     confined_to = np.bitwise_or.reduceat(bits[arrays.device] * viable, first)
-    causes = _overloads(board, confined_to, quickest), _clashes(board, confined_to, quickest), _full(board, confined_to)
+    causes = (
+        *(find(board, confined_to, quickest) for find in (_overloads, _clashes, _shadows)),
+        _full(board, confined_to),
+    )
     return next((cause for found in causes for cause in found), None) or _no_split(board, viable)
 
 
@@ -155,11 +159,10 @@ def _clashes(board: Board, confined_to: Ints, quickest: Ints) -> Iterator[str]:
     arrays = board.relaxed
     for device, name in enumerate(board.workload.device_names() if len(board.periods) > 1 else []):
         forced = np.flatnonzero((confined_to == 1 << device) & (quickest > 0))
-        forced = forced[np.argsort(-quickest[forced], kind="stable")]
-        rhythms, longest = np.unique(arrays.rhythm[arrays.task[forced]], return_index=True)
-        times = quickest[forced[longest]]
+        longest = _longest_by_rhythm(arrays, forced, quickest)
+        rhythms, times = arrays.rhythm[arrays.task[longest]], quickest[longest]
         failing = np.triu(times[:, None] + times[None, :] > arrays.gcd[np.ix_(rhythms, rhythms)], k=1)
-        for pair in forced[longest[np.argwhere(failing)[:1]]]:
+        for pair in longest[np.argwhere(failing)[:1]]:
             (first, second), need = sorted(pair.tolist()), int(quickest[pair].sum())
             tasks = arrays.task[first], arrays.task[second]
             suggestion = suggest_period(board, *tasks, need * board.tick)
@@ -168,6 +171,35 @@ def _clashes(board: Board, confined_to: Ints, quickest: Ints) -> Iterator[str]:
                 f"{board.show(need)} together, but {describe_clash(board, *tasks)}. "
                 f"{suggestion.text if suggestion else 'Lengthen the periods, or split the layers.'}"
             )
+
+
+def _shadows(board: Board, confined_to: Ints, quickest: Ints) -> Iterator[str]:
+    """A layer of time c keeps c of every g clear of all tasks whose period's gcd with its own divides g."""
+    arrays, rhythms = board.arrays, len(board.periods)
+    if not 1 < rhythms <= MOST_RHYTHMS_COMPARED or board.relaxed is not arrays:  # rounded gcds do not divide each other
+        return
+    rhythm = arrays.rhythm[arrays.task]
+    for device, name in enumerate(board.workload.device_names()):
+        forced = np.flatnonzero((confined_to == 1 << device) & (quickest > 0))
+        loads = np.bincount(rhythm[forced], quickest[forced], rhythms) / arrays.period
+        for layer in _longest_by_rhythm(arrays, forced, quickest).tolist():
+            circles = arrays.gcd[rhythm[layer]]
+            shaded = (circles[:, None] % circles == 0) & (np.arange(rhythms) != rhythm[layer])
+            left, need = 1 - quickest[layer] / circles, shaded @ loads
+            if need[worst := np.argmax(need - left)] > max(0.0, left[worst]) + 1e-9:
+                tasks = _names(board, forced[shaded[worst, rhythm[forced]]])
+                yield (
+                    f"{board.label(layer)} takes {board.show(quickest[layer])} on {quoted(name)}, and their periods "
+                    f"make {listed(tasks)} leave it that much of every {board.show(circles[worst])}. "
+                    f"That leaves {100 * left[worst]:.6g}% of the device for a load of {100 * need[worst]:.6g}%. "
+                    "Split the layer, or use periods that share a larger divisor."
+                )
+
+
+def _longest_by_rhythm(arrays: Arrays, layers: Ints, times: Ints) -> Ints:
+    layers = layers[np.argsort(-times[layers], kind="stable")]
+    longest: Ints = layers[np.unique(arrays.rhythm[arrays.task[layers]], return_index=True)[1]]
+    return longest
 
 
 def _full(board: Board, confined_to: Ints) -> Iterator[str]:

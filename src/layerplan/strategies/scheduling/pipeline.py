@@ -18,6 +18,8 @@ from layerplan.strategies.scheduling.margin import widest_margin
 
 SECONDS_PER_LAYER, SECONDS_PER_JOB, SECONDS_PER_PAIR_OF_PERIODS = 7e-6, 20e-6, 0.8e-6
 """Writing out and checking a schedule, which the time limit includes."""
+LEEWAY_SECONDS = 0.15
+"""Of the 10% and 0.2 s by which a solve may overrun."""
 
 
 def run(
@@ -32,6 +34,8 @@ def run(
     budget.reserved += (
         SECONDS_PER_JOB * len(board.arrays.source) + SECONDS_PER_PAIR_OF_PERIODS * len(board.periods) ** 2
     )
+    if budget.reserved > budget.remaining:  # the search would be left with the smaller half, or with nothing
+        budget.reserved -= min(LEEWAY_SECONDS, budget.reserved / 2)
     if goal.objective == "margin":
         return widest_margin(board, solver, options, budget)
     outcome: Outcome[Any] = attempt(board, solver, options, budget)
