@@ -1,11 +1,14 @@
 """The scheduling solvers against each other."""
 
+import math
 import statistics
 
 from protocol import first_only, generated, layers_in, run_sections, show, study
 
 import layerplan
+from layerplan.formulations.scheduling.size import jobs_per_hyperperiod
 from layerplan.heuristics.scheduling.grasp import PRESETS, Search
+from layerplan.heuristics.scheduling.population import CAUTIOUS
 from layerplan.instances.budget import Budget
 from layerplan.instances.scheduling.board import build_board
 from layerplan.reports.study import tables
@@ -33,25 +36,28 @@ def size(options):
 
 
 def ablation(options):
-    """What each of the search's departures from the published method gains, on 12 tasks of 60 layers."""
+    """What each of the search's departures from the published method gains, on counted work."""
     default = PRESETS["default"]
     regimes = {
-        "the default": default,
         "without the dynamic programme": default._replace(mix=default.mix._replace(layer_by_layer=True)),
+        "without bold constructions": default._replace(boldest=CAUTIOUS),
         "without tolls or small moves": default._replace(mix=default.mix._replace(new_toll=0.0), detail=0),
         "without annealing": default._replace(hot=0.0, cold=0.0),
         "without replacing weak streams": default._replace(replacements=0),
         "preset=published": PRESETS["published"],
     }
-    problems = generated(6, tasks=12, layers=60, devices=3, periods="camera", load=0.6, transfer=1).values()
-    boards = [build_board(problem) for problem in problems]
-    Search(boards[0], Budget(iterations=1)).run()
-    means = {
-        name: statistics.geometric_mean(x.objective(Search(x, Budget(1.0, workers=2), regime).run()) for x in boards)
-        for name, regime in regimes.items()
-    }
-    rows = [[name, f"{100 * (mean / means['the default'] - 1):+.1f}%"] for name, mean in means.items()]
-    show("Weighted response at 1 s", ["grasp", "against the default"], rows)
+    columns = {}
+    for tasks, layers, count in (12, 60, 16), (100, 10, 4):
+        problems = generated(count, tasks=tasks, layers=layers, devices=3, periods="camera", load=0.6, transfer=1)
+        boards = [build_board(problem) for problem in problems.values()]
+        usual, *others = (
+            [x.objective(Search(x, Budget(iterations=1_200), regime).run()) for x in boards]
+            for regime in (default, *regimes.values())
+        )
+        changes = [[100 * (one / base - 1) for one, base in zip(costs, usual, strict=True)] for costs in others]
+        cells = [f"{statistics.fmean(x):+.1f}% ± {statistics.stdev(x) / count**0.5:.1f}" for x in changes]
+        columns[f"{tasks} tasks of {layers} layers"] = cells
+    show("Weighted response against the default", ["grasp", *columns], zip(regimes, *columns.values(), strict=True))
 
 
 def baselines(options):
@@ -65,16 +71,23 @@ def baselines(options):
 
 
 def formulations(options):
-    """Seconds for HiGHS to prove the optimum from a cold start."""
+    """Seconds for HiGHS to prove the optimum from a cold start, as the median of three seeds."""
     problems = {name: x for name, x in options.given.items() if layers_in(x) < 30}
     for periods in "harmonic", "camera", "mixed":
         (problems[f"generated, {periods}"],) = generated(tasks=4, layers=3, periods=periods, load=0.45).values()
-    found = study("formulations", problems, "highs,highs:formulation=hyperperiod", time_limit=60)
-    rows = [
-        [name, layers_in(problems[name]), *(f"{x.seconds:.1f}" if x.status == "optimal" else "over 60" for x in runs)]
-        for name, runs in grouped(found.runs, lambda run: run.instance).items()
-    ]
-    show("Seconds to a proof", ["workload", "layers", "compact", "hyperperiod"], rows)
+    found = study("formulations", problems, "highs,highs:formulation=hyperperiod", time_limit=60, seeds=3)
+    rows = []
+    for name, runs in grouped(found.runs, lambda run: run.instance).items():
+        board = build_board(problems[name])
+        compact, literal = (
+            statistics.median(x.seconds if x.status == "optimal" else math.inf for x in runs if x.solver == solver)
+            for solver in found.solvers
+        )
+        jobs = max(jobs_per_hyperperiod(board.arrays, board.periods))
+        rows.append(
+            [name, layers_in(problems[name]), jobs, *(f"{x:.2f}" for x in (compact, literal, literal / compact))]
+        )
+    show("Seconds to a proof", ["workload", "layers", "most jobs", "compact", "hyperperiod", "ratio"], rows)
 
 
 def why_not(options):

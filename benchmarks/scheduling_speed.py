@@ -2,28 +2,13 @@
 
 import json
 import statistics
-import subprocess
-import sys
 import time
 
-from protocol import OUT, first_only, generated, run_sections, show, study
+from protocol import OUT, command, first_only, generated, run_sections, show, study
 
 import layerplan
 
 SIZES = [(5, 40), (20, 100), (100, 200), (500, 200)]
-# Linux's own count for the process, since getrusage would include this script's peak from before the exec.
-MEASURED = """
-import atexit, sys, layerplan.cli
-atexit.register(lambda: print(open("/proc/self/status").read(), file=sys.stderr))
-layerplan.cli.main()
-"""
-
-
-def command(*arguments):
-    """Wall seconds and peak megabytes of one whole process."""
-    began = time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", MEASURED, *map(str, arguments)], capture_output=True, check=True)
-    return time.perf_counter() - began, int(done.stderr.split(b"VmHWM:")[1].split()[0]) / 1024
 
 
 def one(**recipe):

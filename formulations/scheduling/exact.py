@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from layerplan.formulations.bounds.scheduling.obstacles import no_worse_than
+from layerplan.formulations.bounds.scheduling.floor import no_worse_than
 from layerplan.formulations.jobs import Job
 from layerplan.formulations.process import MOST_ROWS, POLL_SECONDS, HighsJob, Settings
 from layerplan.formulations.scheduling.size import Form, estimate_rows, jobs_per_hyperperiod

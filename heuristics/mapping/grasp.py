@@ -5,9 +5,9 @@ import random
 from collections.abc import Generator, Iterator
 
 from layerplan.heuristics.mapping.annealing import BEST, STRAIN, WORK, adopt, anneal, grow, new_draft
+from layerplan.heuristics.mapping.descent import Descent
 from layerplan.heuristics.mapping.options import Presets
 from layerplan.heuristics.mapping.rounds import Rounds, SteppedStream, quick_dice
-from layerplan.heuristics.mapping.ullmann import Descent
 from layerplan.instances.budget import Budget
 from layerplan.instances.mapping.site import Site
 from layerplan.instances.solver import Outcome, Solver

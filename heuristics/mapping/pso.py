@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from layerplan.heuristics.mapping.annealing import BEST, adopt, anneal, new_draft
 from layerplan.heuristics.mapping.backtracking import Taste
+from layerplan.heuristics.mapping.descent import Descent
 from layerplan.heuristics.mapping.grasp import affordable_moves
 from layerplan.heuristics.mapping.misfit import misfit
 from layerplan.heuristics.mapping.options import Presets
@@ -18,7 +19,6 @@ from layerplan.heuristics.mapping.particles import Discrete, Particles, Relaxed
 from layerplan.heuristics.mapping.quantized import Quantized
 from layerplan.heuristics.mapping.region import Region, build_region, nearby_elements
 from layerplan.heuristics.mapping.rounds import Rounds, quick_dice
-from layerplan.heuristics.mapping.ullmann import Descent
 from layerplan.heuristics.streams import Crew
 from layerplan.instances.budget import Budget
 from layerplan.instances.mapping.pacing import OutOfTimeError

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from layerplan.heuristics.mapping.descent import Descent
 from layerplan.heuristics.mapping.rounds import SteppedStream, quick_dice
 from layerplan.heuristics.mapping.sifting import sift
-from layerplan.heuristics.mapping.ullmann import Descent
 from layerplan.instances.mapping.arrays import Arrays, Graph, sizes_of, unpacked
 from layerplan.instances.mapping.site import Site
 from layerplan.instances.vectors import firsts

@@ -8,6 +8,7 @@ that of the cell before.
 
 import numpy as np
 
+from layerplan.formulations.bounds.scheduling.floor import no_worse_than
 from layerplan.formulations.bounds.scheduling.lagrangian_paths import (
     GRID,
     NONE,
@@ -17,7 +18,6 @@ from layerplan.formulations.bounds.scheduling.lagrangian_paths import (
     price_tasks,
 )
 from layerplan.formulations.bounds.scheduling.narrowing import narrow_windows
-from layerplan.formulations.bounds.scheduling.obstacles import no_worse_than
 from layerplan.instances.budget import Budget
 from layerplan.instances.scheduling.arrays import FIXED, Arrays, Placement, latest_starts, layer_of_edge
 from layerplan.instances.scheduling.board import Board

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from layerplan.formulations.bounds.mapping.obstacles import MORE_HOPS, misfit, shortage
+from layerplan.heuristics.mapping.descent import Descent
 from layerplan.heuristics.mapping.rounds import quick_dice
-from layerplan.heuristics.mapping.ullmann import Descent
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
 from layerplan.instances.mapping.pacing import OutOfTimeError

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from layerplan.formulations.bounds.scheduling.obstacles import contention_free_bound, obstacle
+from layerplan.formulations.bounds.scheduling.floor import contention_free_bound
+from layerplan.formulations.bounds.scheduling.obstacles import obstacle
 from layerplan.formulations.bounds.scheduling.period_advice import near_miss
 from layerplan.instances.budget import Budget
 from layerplan.instances.fields import Data

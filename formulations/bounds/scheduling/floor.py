@@ -1,0 +1,32 @@
+"""What follows from each task's shortest response: a bound, and the room that a known schedule leaves."""
+
+import numpy as np
+
+from layerplan.instances.scheduling.arrays import (
+    Arrays,
+    Placement,
+    ends_of,
+    responses_of,
+)
+from layerplan.instances.scheduling.board import Board
+
+
+def contention_free_bound(board: Board) -> float:
+    """No schedule beats every task having the board to itself."""
+    arrays = board.relaxed
+    if arrays.makespan:
+        return board.value(float((arrays.release + arrays.shortest).max()))
+    return board.value(float((arrays.weight * arrays.shortest).sum()))
+
+
+def no_worse_than(board: Board, known: Placement) -> Arrays:
+    """Tighten the deadlines: a task that is slower than this would lose more than all others could gain."""
+    arrays = board.relaxed
+    if arrays.makespan:
+        return arrays._replace(due=np.minimum(arrays.due, ends_of(board.arrays, known).max()))
+    room = float(arrays.weight @ (responses_of(board.arrays, known) - arrays.shortest)) * (1 + 1e-9)
+    delay = np.divide(room, arrays.weight, out=np.full(len(arrays.weight), np.inf), where=arrays.weight > 0)
+    deadline = np.minimum(
+        arrays.deadline, arrays.shortest + np.ceil(np.minimum(delay, arrays.deadline)).astype(np.int64)
+    )
+    return arrays._replace(deadline=deadline, due=arrays.due - (arrays.deadline - deadline))

@@ -1,0 +1,75 @@
+"""The backtracking kernel as searches use it: one placement at a time, in slices of work."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from layerplan.heuristics.chance import Dice
+from layerplan.heuristics.mapping.backtracking import (
+    AFRESH,
+    CRAMPED,
+    EXHAUSTED,
+    FOUND,
+    NEW,
+    ONWARDS,
+    THRIFTY,
+    Taste,
+    explore,
+    new_memory,
+    placement_in,
+)
+from layerplan.instances.mapping.arrays import Arrays
+from layerplan.instances.mapping.site import Site
+from layerplan.instances.vectors import Ints
+
+GLANCE_WORK_PER_NODE, MOST_GLANCE_WORK = 4_000, 20_000_000
+WORK_PER_SLICE = 1_000_000
+"""Between two looks at the clock."""
+_compiled: list[Callable[..., tuple[int, int, float]]] = []
+
+
+def _explore_directly() -> Callable[..., tuple[int, int, float]]:
+    """Numba takes longer to look at twenty arrays' types than to place a small task, and a site's never vary."""
+    if not _compiled and (signatures := getattr(explore, "signatures", None)):
+        _compiled.append(getattr(explore, "get_overload")(signatures[0]))  # noqa: B009 (typed as a plain function)
+    return _compiled[0] if _compiled else explore
+
+
+class Descent:
+    """The search tree of one site, explored in slices."""
+
+    def __init__(self, site: Site, dice: Dice, arrays: Arrays | None = None) -> None:
+        self.site, self.dice, self.arrays = site, dice, arrays or site.arrays
+        self.exhausted, self.work = False, 0
+        self._memory, self._start, self._ceiling = new_memory(self.arrays), NEW, math.inf
+
+    def next_placement(self, work: int, taste: Taste = THRIFTY) -> tuple[Ints, float] | None:
+        """A placement cheaper than any before, and its cost, if this much work finds one in the time that is left."""
+        site, arrays, until = self.site, self.arrays, self.work + work
+        kernel = _explore_directly() if arrays is site.arrays and taste is THRIFTY else explore
+        while True:
+            pause = min(until, self.work + WORK_PER_SLICE)
+            status, self.work, excess = kernel(
+                arrays, self._memory, self.dice, taste, site.shape.unit, self._start, self._ceiling, pause
+            )
+            self._start, self.exhausted = ONWARDS, status == EXHAUSTED
+            if status == FOUND:
+                self._ceiling = excess * (1 - 1e-9)
+                return placement_in(arrays, self._memory), site.shape.floor + excess
+            if status == CRAMPED:
+                self._memory = np.resize(self._memory, 2 * len(self._memory))
+            elif self.exhausted or self.work >= until or site.budget.interrupted:
+                return None
+
+    def glance(self, taste: Taste = THRIFTY) -> tuple[Ints, float] | None:
+        """A few descents from a fresh root, whatever they cost. The blame from earlier ones is kept."""
+        if self.work:
+            self.afresh()
+        return self.next_placement(min(len(self.arrays.ground.kind) * GLANCE_WORK_PER_NODE, MOST_GLANCE_WORK), taste)
+
+    def afresh(self) -> None:
+        self._start, self._ceiling = min(self._start, AFRESH), math.inf
+
+    def beat(self, cost: float) -> None:
+        self._ceiling = min(self._ceiling, cost * (1 - 1e-9) - self.site.shape.floor)
