@@ -128,11 +128,11 @@ def speed(options):
         for case in cases_on(BOARDS[name], 3):
             governor = governor_for(case.ladder)
             for sample in _samples(case, governor, len(case.seconds)):
-                start = time.perf_counter()
+                start = time.thread_time()
                 governor.observe(*sample)
-                taken.append(1e6 * (time.perf_counter() - start))
+                taken.append(1e6 * (time.thread_time() - start))
         rows.append([name, *(f"{x:.1f}" for x in (np.mean(taken), *np.percentile(taken, (50, 99, 99.9))))])
-    show("Microseconds for observe", ["board", "mean", "median", "99%", "99.9%"], rows)
+    show("Microseconds of CPU for observe", ["board", "mean", "median", "99%", "99.9%"], rows)
 
 
 def memory(options):

@@ -13,7 +13,7 @@ MOST_BUCKETS = 4000
 PANELS = {
     "headroom": 2.2,
     "governor": 1.3,
-    "swing index": 0.8,
+    "swing": 0.8,
     "thresholds": 1,
     "back-off": 1,
     "window": 1,
@@ -33,7 +33,7 @@ def timeline(replay: Replay) -> Figure:
         for index, resource in enumerate(RESOURCES)
         if resource in replay.trace.recorded or any(footprint[index] for footprint in replay.ladder.footprints)
     ]
-    data.append(_line(times, replay.swing_index, "swing index", axes["swing index"], colour(6)))
+    data.append(_line(times, replay.swing_index, "swing index", axes["swing"], colour(6)))
     for name, course in replay.courses.items():
         data.append(_line(times, course.levels.astype(float), name, axes[name], INK if course is ours else "#5b6675"))
         data.append(_overloads(times, course, axes[name]) | {"showlegend": course is ours})
@@ -53,7 +53,7 @@ def _layout(replay: Replay) -> dict[str, Any]:
         axis: dict[str, Any] = {"title": {"text": name}, "domain": [max(0.0, top - height * unit), top]}
         if name == "headroom":
             axis |= {"tickformat": ".0%", "rangemode": "tozero", "zeroline": True, "zerolinecolor": ALARM}
-        elif name == "swing index":
+        elif name == "swing":
             axis |= {"range": [-0.2, max(3.0, 1.1 * float(replay.swing_index.max()))]}
         else:
             axis |= {"range": [-0.4 - highest / 20, highest * 1.05 + 0.4], "dtick": 1 + highest // 5}

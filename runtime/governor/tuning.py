@@ -1,4 +1,4 @@
-"""The governor's constants. `benchmarks/governor_tuning.py` chose those that a measurement can choose."""
+"""The governor's constants, most of them chosen by a search over closed-loop runs. docs/governor.md has the method."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,9 @@ class Tuning:
     """How many samples of a rippling load count as one independent sample."""
     creep_weight: float = 0.16
     creep_deviations: float = 3.2
+    """A change too small to be a jump is noticed once a running mean of the surprises is this far out."""
     lag_doubt: float = 0.062
+    """The least error allowed for in a sensor's speed."""
     speed_caution: float = 1.05
     """Sensors are taken to be this much quicker than measured, since the opposite error overshoots each jump."""
     settled_share: float = 0.15
@@ -50,7 +52,7 @@ class Tuning:
     """The chance, whenever a level fits again, that its past failures say nothing about the future."""
 
     # Prices.
-    horizon: float = 9.0
+    horizon: float = 7.0
     """How far ahead a climb is valued, in units of the time that the whole ladder takes to pay for a failure."""
     landing_horizon: float = 16.0
     landing_price: float = 0.8
@@ -61,16 +63,19 @@ class Tuning:
     """The overload that a failure brings, beyond one sample and the sensor's delay."""
     reaction_lags: float = 0.4
     """The share of a sensor's time constant that passes before it shows an overload."""
-    failure_price: float = 1.4
+    failure_price: float = 1.7
     mistake_price: float = 2.6
+    """Factors on the plain cost of a level that fails later, and of one that proves too heavy at once."""
     ripple_margin: float = 0.25
     """Standard deviations of ripple that a new level must clear beyond those at which it breaks even."""
-    relief_debt: float = 1.2
+    relief_debt: float = 1.3
     """The expected loss, in switches, that is run up before stepping down."""
     recent_weight: float = 0.81
+    """Of the latest readings' departure from the mean, when deciding whether to leave."""
 
     # The five stages.
     grade_deviations: float = 1.4
+    """The slope that earns one jump grade, in standard deviations."""
     episode_samples: int = 3
     shortest_episode: float = 0.53
     longest_episode: float = 5.0
@@ -81,6 +86,7 @@ class Tuning:
     window_samples: int = 5
     swing_seconds: float = 30.0
     swing_grade: float = 4.5
+    """The swing index that earns one grade of instability. The next three are for each such grade."""
     recover_step: float = 0.011
     lighten_step: float = 0.0016
     release_samples: int = 6
