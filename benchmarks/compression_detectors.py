@@ -64,7 +64,7 @@ def main():
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--only", choices=sections, action="append")
     parser.add_argument("--epochs", type=int, default=40)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     options = parser.parse_args()
     for name in options.only or sections:
         sections[name](options)

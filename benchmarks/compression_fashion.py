@@ -1,4 +1,4 @@
-"""Pruning a ResNet-20 on Fashion-MNIST: against Torch-Pruning's magnitude pruner, and the importance criteria.
+"""Pruning ResNets on Fashion-MNIST: against Torch-Pruning's magnitude pruner, and the importance criteria.
 
 Training runs on one thread and is counted in CPU time. Each finished run is kept in out/bench/fashion, so the benchmark
 can be stopped and started. Remove that folder for fresh figures.
@@ -29,17 +29,21 @@ from layerplan.compression.sessions import Session, latencies
 
 HERE = OUT / "fashion"
 EXAMPLE = torch.rand(1, 1, 28, 28, generator=torch.Generator().manual_seed(0))
-RATE, BATCH, BASE_EPOCHS, VALIDATION = 0.1, 128, 8, 5000
+RATE, BATCH, VALIDATION = 0.1, 128, 5000
+BASE_EPOCHS = {20: 8, 56: 5}
 DROP = 0.01
+PEERS = {20: ["local-8-0.5", "local-4-0.55", "local-4-0.65"], 56: ["local-8-0.5", "global-4-0.5", "local-4-0.55"]}
+"""Scope, rounding and ratio. They bracket the floor. With widths in eights, no ratio gives a faster model than 0.5."""
 
 
 class Base(pydantic.BaseModel):
     done: float
 
 
-def resnet20():
+def resnet(depth):
+    """He's networks for small images: three stages, 16, 32 and 64 wide."""
     layers, before = [nn.Conv2d(1, 16, 3, padding=1, bias=False), nn.BatchNorm2d(16), nn.ReLU()], 16
-    for width in (16, 16, 16, 32, 32, 32, 64, 64, 64):
+    for width in sorted([16, 32, 64] * (depth // 6)):
         shortcut = nn.Sequential(nn.Conv2d(before, width, 1, 2, bias=False), nn.BatchNorm2d(width))
         layers.append(BasicBlock(before, width, 2, shortcut) if width != before else BasicBlock(width, width))
         before = width
@@ -92,105 +96,123 @@ class Fashion:
         return round(float((guesses == labels).float().mean()), 4)
 
 
-def kept(name, work):
-    if not (path := HERE / f"{name}.json").exists():
-        path.write_text(json.dumps(work()))
-    return json.loads(path.read_text())
+class Runs:
+    """Everything on one network."""
 
+    def __init__(self, data, depth, minutes):
+        self.data, self.depth, self.minutes, self.folder = data, depth, minutes, HERE / f"resnet{depth}"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.base = self._trained()
 
-def base_model(data):
-    torch.manual_seed(0)
-    model, path, tuning = resnet20(), HERE / "base.safetensors", compression.Tuning(BASE_EPOCHS)
+    def _trained(self):
+        torch.manual_seed(0)
+        model, path = resnet(self.depth), self.folder / "base.safetensors"
+        tuning = compression.Tuning(BASE_EPOCHS[self.depth])
 
-    def save():
-        if round(tuning.done * BASE_EPOCHS * len(data)) % 50 == 0 or tuning.done == 1:
-            checkpoints.save(path, model.state_dict(), Base(done=tuning.done))
+        def save():
+            if round(tuning.done * tuning.epochs * len(self.data)) % 20 == 0 or tuning.done == 1:
+                checkpoints.save(path, model.state_dict(), Base(done=tuning.done))
 
-    if path.exists():
-        weights, record = checkpoints.load(path, Base)
-        model.load_state_dict(weights)
-        torch.manual_seed(round(1000 * record.done))
-        tuning.done = record.done
-    tuning.after_step = save
-    data.train(model, tuning)
-    return model.eval()
+        if path.exists():
+            weights, record = checkpoints.load(path, Base)
+            model.load_state_dict(weights)
+            torch.manual_seed(round(1000 * record.done))
+            tuning.done = record.done
+        tuning.after_step = save
+        self.data.train(model, tuning)
+        return model.eval()
 
+    def kept(self, name, work, *arguments):
+        if not (path := self.folder / f"{name}.json").exists():
+            path.write_text(json.dumps(work(*arguments)))
+        return json.loads(path.read_text())
 
-def scored(data, model, name):
-    (HERE / f"{name}.onnx").write_bytes(to_onnx(model, EXAMPLE))
-    return {split: data.accuracy(model, split) for split in data.splits} | {"flops": flops_of(model, EXAMPLE)}
+    def scored(self, name):
+        return self.kept(name, self._scores, name)
 
-
-def ours(data, base, minutes, seed):
-    """The minutes cover the whole search, with its scoring, exporting and timing."""
-    folder, clock = HERE / f"ours-{seed}", compression.Clock(time.process_time)
-    settings = {"minutes": minutes, "max_drop": DROP, "lighter": 0, "epochs": 100, "seed": seed}
-    ladder = compression.prune(base, EXAMPLE, data.train, data.accuracy, folder, clock=clock, restart=True, **settings)
-    return scored(data, compression.load_variant(base, EXAMPLE, folder, ladder.chosen.step.name), f"ours-{seed}")
-
-
-def peer(data, base, minutes, name):
-    """The minutes are all for tuning this one model. Unlike ours, it may narrow the first convolution too."""
-    scope, multiple, ratio = name.split("-")
-    model = copy.deepcopy(base)
-    torch_pruning.pruner.MagnitudePruner(
-        model,
-        EXAMPLE,
-        torch_pruning.importance.GroupMagnitudeImportance(),
-        global_pruning=scope == "global",
-        pruning_ratio=float(ratio),
-        round_to=int(multiple),
-        ignored_layers=[model[-1]],
-    ).step()
-    torch.manual_seed(0)
-    data.tune(model, compression.Tuning(100, 60 * minutes, rate=0.5, now=time.process_time))
-    return scored(data, model, name)
-
-
-def against_the_peer(data, base, options):
-    runs = {"base": kept("base", lambda: scored(data, base, "base"))}
-    for seed in range(options.seeds):
-        runs[f"ours-{seed}"] = kept(f"ours-{seed}", lambda seed=seed: ours(data, base, options.minutes, seed))
-    for name in options.peers:
-        runs[name] = kept(name, lambda name=name: peer(data, base, options.minutes, name))
-    times = latencies([Session(HERE / f"{name}.onnx") for name in runs], [EXAMPLE.numpy()], 5)
-    rows = []
-    for (name, run), ms in zip(runs.items(), times, strict=True):
-        lost = [f"{100 * (runs['base'][split] - run[split]):.2f}" for split in data.splits]
-        rows.append(
-            [name, f"{run['test']:.2%}", *lost, f"{run['flops'] / 1e6:.1f}", f"{1000 * ms:.0f}", f"{times[0] / ms:.2f}"]
+    def _scores(self, name):
+        kind, _, rest = name.partition("-")
+        model = (
+            self.base if kind == "base" else self._ours(int(rest)) if kind == "ours" else self._peer(*name.split("-"))
         )
-    columns = ["model", "test accuracy", "points lost, validation", "points lost, test", "MFLOPs", "µs", "speed-up"]
-    show("Against Torch-Pruning", columns, rows)
+        (self.folder / f"{name}.onnx").write_bytes(to_onnx(model, EXAMPLE))
+        return {split: self.data.accuracy(model, split) for split in self.data.splits} | {
+            "flops": flops_of(model, EXAMPLE)
+        }
+
+    def _ours(self, seed):
+        """The minutes cover the whole search, with its scoring, exporting and timing."""
+        folder, clock = self.folder / f"ours-{seed}", compression.Clock(time.process_time)
+        settings = {
+            "minutes": self.minutes,
+            "max_drop": DROP,
+            "lighter": 0,
+            "epochs": 100,
+            "seed": seed,
+            "clock": clock,
+        }
+        ladder = compression.prune(
+            self.base, self.data.images[:1], self.data.train, self.data.accuracy, folder, restart=True, **settings
+        )
+        return compression.load_variant(self.base, EXAMPLE, folder, ladder.chosen.step.name)
+
+    def _peer(self, scope, multiple, ratio):
+        """The minutes are all for tuning this one model. Unlike ours, it may narrow the first convolution too."""
+        model = copy.deepcopy(self.base)
+        torch_pruning.pruner.MagnitudePruner(
+            model,
+            EXAMPLE,
+            torch_pruning.importance.GroupMagnitudeImportance(),
+            global_pruning=scope == "global",
+            pruning_ratio=float(ratio),
+            round_to=int(multiple),
+            ignored_layers=[model[-1]],
+        ).step()
+        torch.manual_seed(0)
+        self.data.tune(model, compression.Tuning(100, 60 * self.minutes, rate=0.5, now=time.process_time))
+        return model
+
+
+def against_the_peer(data, options):
+    for depth in BASE_EPOCHS:
+        runs = Runs(data, depth, options.minutes)
+        scores = {
+            name: runs.scored(name)
+            for name in ["base", *(f"ours-{seed}" for seed in range(options.seeds)), *(options.peers or PEERS[depth])]
+        }
+        times = latencies([Session(runs.folder / f"{name}.onnx") for name in scores], [EXAMPLE.numpy()], 5)
+        rows = []
+        for (name, run), ms in zip(scores.items(), times, strict=True):
+            lost = [f"{100 * (scores['base'][split] - run[split]):.2f}" for split in data.splits]
+            speed = f"{run['flops'] / 1e6:.1f}", f"{1000 * ms:.0f}", f"{times[0] / ms:.2f}"
+            rows.append([name, f"{run['test']:.2%}", *lost, *speed])
+        columns = ["model", "test accuracy", "points lost, validation", "points lost, test", "MFLOPs", "µs", "speed-up"]
+        show(f"ResNet-{depth} against Torch-Pruning", columns, rows)
 
 
 CRITERIA = {
     "random": torch_pruning.importance.RandomImportance(),
     "magnitude": torch_pruning.importance.GroupMagnitudeImportance(),
     "FPGM": torch_pruning.importance.FPGMImportance(),
-    "independence alone": compression.EntropyImportance(0),
+    "independence alone": compression.EntropyImportance(0, "mean"),
+    "independence alone, range": compression.EntropyImportance(0, "range"),
     **{
         f"{'high' if high else 'low'} entropy stays, weight {weight}, {scaling}": compression.EntropyImportance(
             weight, scaling, high
         )
-        for weight, scaling in [
-            (0.25, "mean"),
-            (0.5, "mean"),
-            (0.9, "mean"),
-            (1, "mean"),
-            (0.25, "range"),
-            (0.5, "range"),
-        ]
+        for weight, scaling in [(0.25, "mean"), (0.25, "range"), (0.5, "range"), (0.75, "range"), (1, "range")]
         for high in (True, False)
     },
 }
 
 
-def criteria(data, base, options):
+def criteria(data, options):
     """One global ranking, cut until half of the FLOPs are gone, and then a fixed number of steps."""
 
+    runs = Runs(data, 20, options.minutes)
+    base = runs.base
+
     def trial(importance, seed):
-        torch.manual_seed(seed)
         low, high, whole = 0.0, 0.9, flops_of(base, EXAMPLE)
         for _ in range(7):
             torch.manual_seed(seed)
@@ -207,8 +229,8 @@ def criteria(data, base, options):
 
     rows = []
     for name, importance in CRITERIA.items():
-        runs = [kept(f"{name} {seed}", lambda x=importance, seed=seed: trial(x, seed)) for seed in range(options.seeds)]
-        flops, still, tuned = zip(*runs, strict=True)
+        trials = [runs.kept(f"{name} {seed}", trial, importance, seed) for seed in range(options.seeds)]
+        flops, still, tuned = zip(*trials, strict=True)
         means = (f"{100 * statistics.mean(each):.1f}" for each in (flops, still, tuned))
         rows.append([name, *means, f"{100 * min(tuned):.1f} to {100 * max(tuned):.1f}"])
     show("Importance criteria", ["criterion", "FLOPs left %", "untuned %", "after 60 steps %", "over the seeds"], rows)
@@ -219,16 +241,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=Path("/usr/share/datasets/fashion-mnist"))
     parser.add_argument("--only", choices=sections, action="append")
-    parser.add_argument("--minutes", type=float, default=3)
+    parser.add_argument("--minutes", type=float, default=2)
     parser.add_argument("--seeds", type=int, default=2)
-    parser.add_argument("--peers", nargs="*", default=["local-8-0.5"], metavar="SCOPE-MULTIPLE-RATIO")
+    parser.add_argument("--peers", nargs="*", metavar="SCOPE-MULTIPLE-RATIO")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    HERE.mkdir(parents=True, exist_ok=True)
     data = Fashion(options.folder)
-    base = base_model(data)
     for name in options.only or sections:
-        sections[name](data, base, options)
+        sections[name](data, options)
 
 
 if __name__ == "__main__":

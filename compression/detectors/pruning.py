@@ -14,8 +14,8 @@ from layerplan.compression.data.pictures import Pictures
 from layerplan.compression.detectors import fitting
 from layerplan.compression.detectors.detecting import OnnxDetector
 from layerplan.compression.detectors.detector import Detector, restore_norms
+from layerplan.compression.detectors.run import CHECKPOINT, load_trained
 from layerplan.compression.detectors.settings import Recipe
-from layerplan.compression.detectors.training import CHECKPOINT, load_trained
 from layerplan.compression.pruning.records import Ladder, Settings
 from layerplan.compression.pruning.searching import search
 from layerplan.compression.pruning.workshop import Subject

@@ -39,13 +39,14 @@ def independence(filters: Tensor) -> Tensor:
 class EntropyImportance(torch_pruning.importance.Importance):  # type: ignore[misc]
     """`weight` × entropy + (1 − `weight`) × independence, each scaled within its layer.
 
-    Channels that several layers share, as in a residual sum, get the mean over those layers.
+    Channels that several layers share, as in a residual sum, get the mean over those layers. The
+    defaults are the mixture that tuned best in benchmarks/compression_fashion.py.
     """
 
     weight: float = 0.25
     scaling: Literal["mean", "range"] = "mean"
     """Divide by the layer's mean, or spread from 0 to 1."""
-    high_entropy_stays: bool = True
+    high_entropy_stays: bool = False
 
     def of_filters(self, filters: Tensor) -> Tensor:
         apart = self._scaled(independence(filters))

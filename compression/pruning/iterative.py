@@ -1,6 +1,6 @@
 """Iterative global pruning: cut by one ratio or threshold over the whole network, fine-tune, and score again."""
 
-from layerplan.compression.pruning.speed_first import CHANNELS_RATE
+from layerplan.compression.pruning.shrinking import CHANNELS_RATE
 from layerplan.compression.pruning.workshop import FASTER, Workshop
 
 RATIO = 0.25

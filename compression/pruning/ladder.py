@@ -52,8 +52,8 @@ def publish(shop: Workshop, judge: Judge | None, task: str) -> Ladder:
         with replacing(ladder.model_of(rung)) as scratch:
             shutil.copyfile(store.onnx(rung.step.name), scratch)
     write_text(store.folder / LADDER, as_selection(ladder, task).to_json() + "\n")
-    for rung in ladder.left_out:
-        ladder.model_of(rung).unlink(missing_ok=True)
+    for rung in ladder.left_out:  # an earlier run, with other timings, may have handed it out
+        (store.folder / ladder.model_of(rung).name).unlink(missing_ok=True)
     return ladder
 
 

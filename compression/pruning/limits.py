@@ -36,12 +36,20 @@ class Bar:
         ]
         return {words: cost / limit - 1 for words, cost, limit in costs if limit and cost > limit}
 
+    def accurate(self, step: Step) -> bool:
+        return step.accuracy >= self.floor
+
+    def shortfall(self, step: Step) -> float:
+        """How far it is under the floor, as a share of the drop that is allowed."""
+        allowed = max(self.reference.accuracy - self.floor, abs(self.floor) / 100) or 1
+        return (self.floor - step.accuracy) / allowed
+
     def misses(self, step: Step) -> dict[str, float]:
         misses = self.excesses(step.latency_ms, step.parameters, step.flops)
-        if step.accuracy < self.floor:
-            words = f"accuracy {step.accuracy:.4g} is under the floor of {self.floor:.4g}"
-            allowed = max(self.reference.accuracy - self.floor, abs(self.floor) / 100) or 1  # the limit is on the drop
-            return {words: (self.floor - step.accuracy) / allowed} | misses
+        if not self.accurate(step):
+            return {
+                f"accuracy {step.accuracy:.4g} is under the floor of {self.floor:.4g}": self.shortfall(step)
+            } | misses
         return misses
 
     def best(self, steps: Sequence[Step]) -> Step:

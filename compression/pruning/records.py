@@ -87,7 +87,7 @@ class Step(Data):
     flops: int
     widths: dict[str, int]
     tunings: int = 1
-    """2 once it has had a long one."""
+    """One, and one more for each long tuning."""
 
     @property
     def name(self) -> str:
@@ -141,4 +141,4 @@ class Ladder(Data):
     notes: list[str] = Field(default_factory=list)
 
     def model_of(self, rung: Rung) -> Path:
-        return self.folder / f"{rung.step.name}.onnx"
+        return (self.folder if rung in self.variants else self.folder / "search") / f"{rung.step.name}.onnx"

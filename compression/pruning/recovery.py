@@ -2,6 +2,7 @@
 
 import copy
 import math
+import statistics
 
 from layerplan.compression.pruning.blocks import removable_blocks, remove
 from layerplan.compression.pruning.tracing import still_works
@@ -22,7 +23,8 @@ def remove_best_block(shop: Workshop, draft: Draft, until: float, trial_seconds:
     subject, losses = shop.subject, shop.journal.losses
     waiting = removable_blocks(draft.model, subject.example, subject.protect)
     in_time = shop.clock.spent < until and shop.left > 0
-    waiting.sort(key=lambda removal: losses.get(removal.block, -math.inf if in_time else math.inf))
+    unknown = -math.inf if in_time or not losses else statistics.median(losses.values())
+    waiting.sort(key=lambda removal: losses.get(removal.block, unknown))
     best: tuple[float, Draft] | None = None
     rescored = 0
     for removal in waiting:

@@ -3,7 +3,7 @@
 import copy
 import functools
 import hashlib
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,15 @@ from layerplan.compression.clock import Clock, Progress, silent
 from layerplan.compression.exporting import Example, as_inputs, to_onnx
 from layerplan.compression.pruning.channels import Importance, require_names
 from layerplan.compression.pruning.iterative import prune_iteratively
-from layerplan.compression.pruning.ladder import Judge, Scores, publish, timing_seconds
+from layerplan.compression.pruning.ladder import Judge, publish, timing_seconds
 from layerplan.compression.pruning.records import Ladder, Settings
-from layerplan.compression.pruning.speed_first import SpeedFirst
+from layerplan.compression.pruning.speed_first import prune_speed_first
 from layerplan.compression.pruning.store import JOURNAL, LADDER, Store
 from layerplan.compression.pruning.workshop import Evaluate, Subject, Train, Workshop
 from layerplan.compression.sessions import BURST, LEAST_ROUNDS, Session
 from layerplan.instances.files.output import require_writable
-from layerplan.instances.validation import validated_options
+from layerplan.instances.selection.selection import Variant
+from layerplan.instances.validation import validated, validated_options
 
 LEAVING_SECONDS = 1.2
 """For a report, and for Python to unload PyTorch."""
@@ -51,7 +52,7 @@ def prune(
     evaluate: Evaluate,
     folder: Path | str,
     *,
-    test: Callable[[nn.Module], Scores] | None = None,
+    test: Evaluate | None = None,
     importance: Importance | None = None,
     protect: Collection[str] = (),
     name: str = "model",
@@ -69,7 +70,8 @@ def prune(
     clock, settings = clock or Clock(), validated_options(Settings, options)
     export = functools.partial(to_onnx, example=example)
     subject = Subject(copy.deepcopy(model).eval(), example, train, evaluate, export, importance, protect)
-    judge: Judge | None = (lambda path: test(OnnxModule(path, len(as_inputs(example)[0])))) if test else None
+    batch = len(as_inputs(example)[0])
+    judge: Judge | None = (lambda path: float(test(OnnxModule(path, batch)))) if test else None
     digest = hashlib.sha256()
     for tensor in model.state_dict().values():
         digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy())
@@ -92,6 +94,7 @@ def search(
     """The search itself never sees `judge`, only how long it takes."""
     clock.allow(settings.minutes)
     require_writable([folder / LADDER, folder / JOURNAL], [])
+    validated(Variant, {"name": task, "score": 0})  # a bad name is refused now, and not after the search
     require_names(subject.model, subject.protect)
     store = Store(folder)
     journal = store.open(settings.model_dump() | identity | {"protect": sorted(subject.protect)}, restart)
@@ -109,7 +112,7 @@ def search(
         return LEAVING_SECONDS + max(timing, timing_seconds(shop)) + (steps - 1) * (judging + 0.02)
 
     shop.closing = closing
-    shop.once("search", SpeedFirst(shop).run if settings.method == "speed-first" else lambda: prune_iteratively(shop))
+    shop.once("search", prune_speed_first if settings.method == "speed-first" else prune_iteratively)
     ladder = publish(shop, judge, task)
     notes = [] if len(shop.steps) > 1 else [_why_none(shop)]
     return ladder.model_copy(update={"resumed_at_step": resumed_at, "notes": notes})

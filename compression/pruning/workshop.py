@@ -24,6 +24,7 @@ from layerplan.instances.errors import InputError, quoted
 Train = Callable[[nn.Module, Tuning], object]
 Evaluate = Callable[[nn.Module], float]
 TIMING_SECONDS = 0.05
+SLICE = 0.06
 FASTER = 0.95
 """A model must take less than this share of its parent's time. Nearer than that, it may be noise."""
 
@@ -94,13 +95,18 @@ class Workshop:
         """Seconds for surgery and tuning, if one more step is to be kept and handed out."""
         return self.clock.left - self.closing(len(self.steps) + 1) - 1.5 * self.overhead
 
+    @property
+    def slice(self) -> float:
+        """Seconds for an ordinary tuning."""
+        return SLICE * self.clock.seconds
+
     def tell(self, doing: str) -> None:
         self.on_progress(doing, self.clock.spent / self.clock.seconds if self.settings.minutes else None)
 
-    def once(self, part: str, work: Callable[[], object]) -> None:
+    def once(self, part: str, work: Callable[["Workshop"], object]) -> None:
         """Do a part of the search, unless an earlier run finished it."""
         if part not in self.journal.finished:
-            work()
+            work(self)
             self.journal.finished.append(part)
             self.save()
 

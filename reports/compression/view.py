@@ -18,7 +18,7 @@ def verdict(ladder: Ladder) -> str:
     if chosen not in ladder.variants:
         rivals = [each for each in ladder.variants if each.speedup >= chosen.speedup and each.quality >= chosen.quality]
         why = f"{rivals[-1].step.name} measured faster and no worse" if rivals else "it timed no faster than its parent"
-        text += f" It is in the search folder and not in the ladder, as {why}."
+        text += f" It stays in search/{ladder.model_of(chosen).name}, out of the ladder, as {why}."
     return text
 
 

@@ -52,9 +52,11 @@ def test_importance_is_a_weighted_sum_of_scaled_parts():
     # The kernels 3, 4, 0 have informations 4, 5, 7, and doubling them changes no share. Entropies are 0, h, h.
     assert entropy(FILTERS).tolist() == pytest.approx([0, *[entropy_of(4 / 16, 5 / 16, 7 / 16)] * 2])
     # Over their means: entropy 0, 1.5, 1.5, and independence 1.125, 0.75, 1.125.
-    assert EntropyImportance(0.5, "mean").of_filters(FILTERS).tolist() == pytest.approx([0.5625, 1.125, 1.3125])
+    assert EntropyImportance(0.5, "mean", True).of_filters(FILTERS).tolist() == pytest.approx([0.5625, 1.125, 1.3125])
     # From 0 to 1: entropy 0, 1, 1, and independence 1, 0, 1.
-    assert EntropyImportance(0.25, "range").of_filters(FILTERS).tolist() == pytest.approx([0.75, 0.25, 1])
+    assert EntropyImportance(0.25, "range", True).of_filters(FILTERS).tolist() == pytest.approx([0.75, 0.25, 1])
+    # By default low entropy is good, so it is mirrored about its mean: 2, 0.5, 0.5, with a weight of a quarter.
+    assert EntropyImportance().of_filters(FILTERS).tolist() == pytest.approx([1.34375, 0.6875, 0.96875])
     low = EntropyImportance(0.25, "range", high_entropy_stays=False)
     assert low.of_filters(FILTERS).tolist() == pytest.approx([1, 0, 0.75], abs=1e-6)
 
@@ -66,7 +68,7 @@ def test_a_depthwise_filter_has_only_its_independence():
 def test_it_is_an_importance_for_torch_prunings_own_pruner():
     model = nn.Sequential(nn.Linear(3, 3, bias=False), nn.Linear(3, 2))
     model[0].weight.data = FILTERS.clone()
-    importance = EntropyImportance(0.25, "range")
+    importance = EntropyImportance(0.25, "range", True)
     torch_pruning.pruner.BasePruner(
         model, torch.ones(1, 3), importance, pruning_ratio=0.3, ignored_layers=[model[1]]
     ).step()

@@ -19,7 +19,7 @@ from layerplan import InputError, compression
 from layerplan.compression.data.images import Frame
 from layerplan.compression.data.pictures import Pictures
 from layerplan.compression.detectors import fitting
-from layerplan.compression.detectors.training import load_trained
+from layerplan.compression.detectors.run import load_trained
 from layerplan.compression.sessions import Session
 
 
@@ -176,3 +176,23 @@ def test_a_missing_extra_gives_its_install_command():
     code = "import sys; sys.modules['timm'] = None; from layerplan.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", code, "train", "a", "-o", "b"], capture_output=True, text=True)
     assert (done.returncode, 'pip install ".[prune]"' in done.stderr) == (2, True)
+
+
+def test_files_that_no_run_of_ours_wrote_are_left_alone(base, shapes, tmp_path):
+    for name in ("model.onnx", "ladder.json"):
+        (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match=r"model\.onnx: is already there"):
+        compression.train(shapes, tmp_path, size=32)
+    with pytest.raises(InputError, match=r"ladder\.json: is already there"):
+        compression.prune_detector(base, shapes, tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine", "mine"]
+
+
+@pytest.mark.parametrize("page", ["detectors", "compression"])
+def test_the_manuals_python_runs(page, examples, shapes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/shapes").symlink_to(shapes)
+    names = {}
+    exec((examples.parent / f"docs/{page}.md").read_text().split("```python\n")[1].split("```")[0], names)
+    assert len(names["found"]) == 20 if page == "detectors" else names["fastest"](names["example"]).shape == (1, 2)

@@ -68,6 +68,7 @@ def train(
     Writes checkpoint.safetensors, model.onnx and training.json.
     """
     from layerplan import compression
+    from layerplan.instances.errors import listed
     from layerplan.reports.parts import Cell, Table, counted
 
     clock = compression.Clock(spent=STARTING_SECONDS)
@@ -83,7 +84,7 @@ def train(
         return
     resumed = f", resumed at step {trained.resumed_at_step}" if trained.resumed_at_step else ""
     work = f"{trained.epochs:g} epochs ({counted(trained.steps, 'step')}{resumed})"
-    print(f"mAP50 {trained.test.map:.3f} on the test split, after {work}.")
+    print(f"mAP50 {trained.test.map:.3f} on the test split, after {work}.\nClasses: {listed(trained.classes)}.")
     rows: list[list[Cell]] = [
         [split, trained.images[split], *(f"{share:.3f}" for share in (each.map, each.precision, each.recall))]
         for split, each in (("validation", trained.validation), ("test", trained.test))
@@ -100,7 +101,9 @@ def prune(
     method: Annotated[
         str, Option(metavar="NAME", help="speed-first, or iterative for channels alone.")
     ] = "speed-first",
-    max_drop: Annotated[float, Option(metavar="MAP", help="The floor is the reference's mAP50 less this.")] = 0.02,
+    max_drop: Annotated[
+        float, Option(metavar="MAP", min=0, max=1, help="The floor is the reference's mAP50 less this.")
+    ] = 0.02,
     min_map: Annotated[float | None, Option(metavar="MAP", min=0, max=1, help="The floor itself, from 0 to 1.")] = None,
     max_latency: Annotated[float | None, Option(metavar="MS", help="On one thread of this machine.")] = None,
     min_speedup: Annotated[float | None, Option(metavar="X", help="Against the reference.")] = None,
