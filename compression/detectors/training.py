@@ -122,4 +122,4 @@ def _closing_seconds(detector: Detector, validation: Pictures, tests: int, clock
     for at, sample in enumerate(few.samples):
         rehearsal.find(few[at], sample.size, 0.0)
     each = (clock.now() - exported) / len(few)
-    return 1.0 + 0.005 * clock.seconds + 1.5 * (exported - start) + 1.2 * each * (len(validation) + tests)
+    return 1.5 + 0.003 * clock.seconds + 1.5 * (exported - start) + 1.2 * each * (len(validation) + tests)

@@ -24,7 +24,7 @@ from layerplan.instances.files.output import require_writable
 from layerplan.instances.selection.selection import Variant
 from layerplan.instances.validation import validated, validated_options
 
-LEAVING_SECONDS = 1.2
+LEAVING_SECONDS = 1.8
 """For a report, and for Python to unload PyTorch."""
 
 
