@@ -1,6 +1,7 @@
 """`prune` for the built-in detectors."""
 
 import hashlib
+import math
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, cast
@@ -53,7 +54,7 @@ def prune_detector(
     splits = data.train, data.validation[:MOST_STEERING], data.test
     training, validation, test = (Pictures(each, state.design.frame, clock, on_progress) for each in splits)
     if "epochs" not in settings.model_fields_set:
-        former = state.steps * min(1, recipe.batch / len(state.trained_on))
+        former = state.steps / math.ceil(len(state.trained_on) / recipe.batch)
         epochs = state.settings["epochs"] if settings.minutes else max(1, EPOCHS_SHARE * former)
         settings = settings.model_copy(update={"epochs": epochs})
 

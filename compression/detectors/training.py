@@ -1,5 +1,6 @@
 """`train`: from a dataset to a checkpoint and an ONNX file."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -94,7 +95,7 @@ def train(
         classes=data.classes,
         images={name: len(each) for name, each in splits.items()},
         steps=run.steps,
-        epochs=round(run.steps * min(1, settings.batch / len(data.train)), 1),
+        epochs=round(run.steps / math.ceil(len(data.train) / settings.batch), 1),
         resumed_at_step=state.steps,
         validation=finished.quality(pictures["validation"]),
         test=finished.quality(pictures["test"]),
@@ -114,7 +115,7 @@ def _resumed(folder: Path, asked: State) -> tuple[dict[str, Tensor], State]:
 
 def _closing_seconds(detector: Detector, validation: Pictures, tests: int, clock: Clock) -> float:
     """What saving, exporting and measuring will take, from a rehearsal on a few images."""
-    if clock.seconds == float("inf"):
+    if clock.seconds == math.inf:
         return 0.0
     start, few = clock.now(), Pictures(validation.samples[:4], validation.frame)
     rehearsal = OnnxDetector(fitting.exported(detector.deployed()))
