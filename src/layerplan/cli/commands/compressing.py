@@ -219,7 +219,9 @@ def _resumable() -> Iterator[Callable[[str, float | None], None]]:
     try:
         with Progress(*columns, console=Console(stderr=True), **settings) as display:
             bar = display.add_task("loading PyTorch", total=None)
-            yield lambda doing, share: display.update(bar, description=doing, completed=share, total=None if share is None else 1)
+            yield lambda doing, share: display.update(
+                bar, description=doing, completed=share, total=None if share is None else 1
+            )
     except KeyboardInterrupt:
         print("stopped; the same command resumes from the last checkpoint", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
