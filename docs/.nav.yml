@@ -1,29 +1,9 @@
 append_unmatched: true  # a page that has no place here comes last
 nav:
   - Start: index.md
-  - Tutorials:
-      - "tutorial*.md"
-  - Scheduling:
-      - workload-format.md
-      - model.md
-      - no-schedule.md
-      - dispatch.md
-      - benchmarks.md
-  - On the board:
-      - {glob: "{profil,run}*.md", ignore_no_matches: true}
-      - import.md
-      - {glob: "govern*.md", ignore_no_matches: true}
-  - Variants:
-      - selection.md
-      - plan.md
-      - {glob: "{compress,prun,train,detect}*.md", ignore_no_matches: true}
-  - Accelerators:
-      - mapping.md
-      - arrivals.md
-  - Reference:
-      - commands.md
-      - speed.md
-      - api.md
-      - editors.md
-      - workbench.md
-      - architecture.md
+  - Tutorials: [tutorial-run.md, tutorial-ladder.md, tutorial-solvers.md]
+  - Scheduling: [workload-format.md, model.md, no-schedule.md, dispatch.md, benchmarks.md]
+  - On the board: [profile.md, import.md, run.md, governor.md]
+  - Variants: [detectors.md, compression.md, selection.md, plan.md]
+  - Accelerators: [mapping.md, arrivals.md]
+  - Reference: [commands.md, speed.md, api.md, editors.md, workbench.md, architecture.md]

@@ -94,6 +94,22 @@ def test_the_tutorial_from_model_files_to_a_run(tmp_path):
     assert len(list((tmp_path / "board").glob("*.onnx"))) >= 3
 
 
+def test_the_tutorial_from_images_to_a_governed_run(tmp_path):
+    smaller = {
+        "shapes.py out/shapes": "shapes.py out/shapes --images 40",
+        "--size 128 --minutes 1 ": "--size 64 --epochs 2 ",
+        "--minutes 1.5": "--method iterative --steps 2 --ratio 0.5 --epochs 0.5 --max-drop 1",
+        "@60": "@2",
+        "cpu:0": f"{two_cores()['a']} --runs 3",
+        "--ladder -o": "--ladder --time-limit 1 -o",
+        "--duration 30": "--duration 1 -o out/run.json",
+    }
+    follow("docs/tutorial-ladder.md", tmp_path, smaller)
+    measured = json.loads((tmp_path / "out/run.json").read_text())
+    assert [(task["name"], task["jobs"] + task["skipped"]) for task in measured["tasks"]] == [("front", 2), ("rear", 2)]
+    assert list((tmp_path / "out/drawn").iterdir())
+
+
 def test_a_built_in_solver_is_one_file_and_one_row(tmp_path, monkeypatch):
     import layerplan
     from layerplan.api.kinds.selection import KIND
