@@ -1,6 +1,7 @@
 """The whole protocol, which produces every figure in the docs: `make bench FILES="..." PEER=script.py`.
 
 Each file goes to the benchmark that reads its kind. An answers.json beside the files gives their best known answers.
+A folder is taken for a detection dataset. Pruning on Fashion-MNIST runs if Debian's dataset-fashion-mnist is installed.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
+FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 
 def run(script, *arguments):
@@ -27,7 +29,7 @@ def main():
     parser.add_argument("--peer", help="A script to use in place of our own cpsat solver.")
     options = parser.parse_args()
     files = [path for path in options.files if path.name != "answers.json" and not path.name.endswith(".target.lad")]
-    knapsacks = [path for path in files if not path.suffix]
+    knapsacks = [path for path in files if not path.suffix and not path.is_dir()]
     graphs = [path for path in files if path.suffix == ".lad" or path.name == "networks.json"]
     workloads = [path for path in files if path.suffix in (".json", ".yaml", ".yml") and path not in graphs]
     run(
@@ -37,6 +39,12 @@ def main():
     run("scheduling_speed")
     run("selection", *knapsacks, *known("--best", knapsacks))
     run("mapping", *graphs, *known(None, graphs))
+    for script in "commands", "runtime", "governor":
+        run(script)
+    for dataset in (path for path in files if path.is_dir()):
+        run("compression_detectors", dataset)
+    if FASHION.is_dir():
+        run("compression_fashion")
 
 
 if __name__ == "__main__":

@@ -111,9 +111,9 @@ def pack(_):
     onnx.save(onnx.helper.make_model(graph, ir_version=9, opset_imports=opsets), OUT / "dense.onnx")
     workload = layerplan.profile([f"{OUT / 'dense.onnx'}@30"] * 4, devices={"a": BOARD["a"]}, shapes={"n": 1})
     runs = {flag: layerplan.run(workload, duration=2, policy="priority", pack=flag) for flag in (False, True)}
-    rows = [[str(flag), *(f"{task.median:.2f}" for task in run.tasks)] for flag, run in runs.items()]
+    rows = [[str(flag), *(f"{task.median:.2f}, {task.p99:.2f}" for task in run.tasks)] for flag, run in runs.items()]
     show(
-        "Median responses of four tasks with one model (ms)", ["--pack", *(task.name for task in workload.tasks)], rows
+        "Median and p99 responses of four tasks with one model (ms)", ["--pack", *(task.name for task in workload.tasks)], rows
     )
 
 

@@ -1,4 +1,4 @@
-"""Time and memory outside the search, and how the search uses cores."""
+"""How soon the first schedule comes, how the search uses cores, and what the runner adds."""
 
 import json
 import statistics
@@ -15,38 +15,13 @@ def one(**recipe):
     return next(iter(generated(**recipe).values()))
 
 
-def scaling(options):
-    OUT.mkdir(parents=True, exist_ok=True)
-    workload, saved, rows = OUT / "workload.json", OUT / "result.json", []
+def first(options):
+    rows = []
     for tasks, layers in SIZES:
         problem = one(tasks=tasks, layers=layers, devices=3)
-        workload.write_text(problem.to_json())
-        first = statistics.median(layerplan.solve(problem, **first_only()).seconds for _ in range(5))
-        wall, memory = command("schedule", workload, "--time-limit", 2, "-o", saved)
-        solving = json.loads(saved.read_text())["seconds"]
-        others = command("check", workload, saved), command("report", workload, saved, "-o", OUT / "report.html")
-        others += (command("export", workload, saved, "-o", OUT / "table.csv"),)
-        rows.append(
-            [
-                f"{tasks * layers:,}",
-                f"{1000 * first:.1f}",
-                f"{solving:.2f}",
-                f"{wall - solving:.2f}",
-                round(memory),
-                *(f"{x:.2f}" for x, _ in others),
-            ]
-        )
-    columns = [
-        "layers",
-        "first schedule (ms)",
-        "solve, limit 2 (s)",
-        "outside it (s)",
-        "peak (MB)",
-        "check (s)",
-        "report (s)",
-        "export (s)",
-    ]
-    show("Against size", columns, rows)
+        seconds = statistics.median(layerplan.solve(problem, **first_only()).seconds for _ in range(5))
+        rows.append([f"{tasks * layers:,}", f"{1000 * seconds:.1f}"])
+    show("The first schedule", ["layers", "ms"], rows)
     print(f"--help: {statistics.median(command('--help')[0] for _ in range(5)):.2f} s\n")
 
 
@@ -84,4 +59,4 @@ def runner(options):
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, {section.__name__: section for section in (scaling, cores, runner)})
+    run_sections(__doc__, {section.__name__: section for section in (first, cores, runner)})

@@ -59,7 +59,8 @@ def _timeline(run: Measurements) -> Figure:
         data[-1] |= {"y": [rows[lane(bar)] for bar in own], "width": 0.35, "marker": marker, "name": plain(task.name)}
         starts = sorted({bar.job: bar.start for bar in reversed(own)}.values())
         spans += [statistics.median(b - a for a, b in itertools.pairwise(starts))] if starts[1:] else []
-    first, last = run.recent[0].start, max(bar.end for bar in run.recent)
+    first = run.recent[0].start
+    last = max(max(bar.end, (bar.planned_start or 0.0) + bar.planned_time) for bar in run.recent)
     span = min(last - first, 2.1 * max(spans, default=last))
     layout = {
         "height": 130 + 60 * len(rows),

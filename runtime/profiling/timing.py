@@ -17,6 +17,9 @@ from layerplan.runtime.models.blocks import BlockedModel
 
 Samples = NDArray[np.float64]
 """Seconds, by run and block. NaN where the device cannot run the block."""
+PAUSE_SECONDS = 0.015
+ROUNDS_PER_PAUSE = 5
+"""A core that has idled between frames is slow to start: it has lost its caches, and perhaps its clock speed."""
 ALIKE = 1.15
 """Devices of one kind whose medians are within this factor are taken to be the same."""
 
@@ -68,7 +71,8 @@ def time_under_load(
         # Out of step with the other devices, so that none finds its weights in a shared cache.
         order = [(index + turn * len(own) // len(chains)) % len(own) for index in range(len(own))]
         while not stop.is_set():
-            times = {index: own[index].run() for index in order if not stop.is_set()}
+            pause = PAUSE_SECONDS * (len(rounds[device]) % ROUNDS_PER_PAUSE == 1 and len(rounds[device]) < runs)
+            times = {index: own[index].run() for index in order if not stop.wait(pause)}
             if len(rounds[device]) < runs and len(times) == len(own):
                 rounds[device].append([times[index] for index in range(len(own))])
 
