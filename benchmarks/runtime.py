@@ -111,10 +111,11 @@ def pack(_):
     onnx.save(onnx.helper.make_model(graph, ir_version=9, opset_imports=opsets), OUT / "dense.onnx")
     workload = layerplan.profile([f"{OUT / 'dense.onnx'}@30"] * 4, devices={"a": BOARD["a"]}, shapes={"n": 1})
     runs = {flag: layerplan.run(workload, duration=2, policy="priority", pack=flag) for flag in (False, True)}
-    rows = [[str(flag), *(f"{task.median:.2f}, {task.p99:.2f}" for task in run.tasks)] for flag, run in runs.items()]
-    show(
-        "Median and p99 responses of four tasks with one model (ms)", ["--pack", *(task.name for task in workload.tasks)], rows
-    )
+    rows = []
+    for flag, run in runs.items():
+        busy = sum(bar.end - bar.start for bar in run.recent) / sum(task.jobs for task in run.tasks)
+        rows.append([str(flag), f"{busy:.2f}", f"{statistics.fmean(task.median for task in run.tasks):.2f}"])
+    show("Four tasks with one model", ["--pack", "device time a job (ms)", "median response (ms)"], rows)
 
 
 def govern(_):

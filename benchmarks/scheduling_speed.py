@@ -1,10 +1,9 @@
 """How soon the first schedule comes, how the search uses cores, and what the runner adds."""
 
-import json
 import statistics
 import time
 
-from protocol import OUT, command, first_only, generated, run_sections, show, study
+from protocol import command, first_only, generated, run_sections, show, study
 
 import layerplan
 
