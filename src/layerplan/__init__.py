@@ -4,6 +4,7 @@ import importlib
 
 TYPE_CHECKING = False  # importing `typing` would cost more than all the rest of this module
 if TYPE_CHECKING:
+    from layerplan.reports.compression.page import report_ladder as report_ladder
     from layerplan.api.checking import check as check
     from layerplan.api.generating import generate as generate
     from layerplan.api.loading import load as load
@@ -83,6 +84,7 @@ _NAMES = {
     "instances.scheduling.workload": ["Device", "Layer", "Task", "Workload"],
     "instances.selection.choice": ["SelectionResult"],
     "instances.selection.selection": ["Scoring", "Selection", "SelectionTask", "Variant"],
+    "reports.compression.page": ["report_ladder"],
     "reports.exporting": ["export"],
     "reports.governor.governing": ["govern"],
     "reports.page": ["report"],
