@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from onnx import TensorProto, helper
-
 from layerplan.instances.errors import quoted
 from layerplan.instances.files.documents import naming
 from layerplan.runtime.devices import Device
@@ -52,6 +50,8 @@ def on_host(value: Any) -> Any:
 
 def require_working(devices: list[Device]) -> list[Device]:
     """A provider that is installed may still lack its driver, and ONNX Runtime would then take the CPU."""
+    from onnx import TensorProto, helper
+
     ends = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 4, 4, 4]) for name in "xy"]
     graph = helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "probe", ends[:1], ends[1:])
     probe = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 14)]).SerializeToString()

@@ -9,7 +9,8 @@ from typing import Any
 from layerplan.instances.errors import InputError
 from layerplan.instances.extras import require_extra
 
-require_extra("runtime", "onnxruntime", "running a model")
+for _module in "onnxruntime", "onnx", "psutil":
+    require_extra("runtime", _module, "working with a model")
 import onnxruntime as ort  # noqa: E402
 
 __all__ = ["CPU", "Provider", "open_session", "ort", "refusing"]

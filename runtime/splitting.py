@@ -5,8 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from onnx import external_data_helper
-
 from layerplan.api.loading import FilePath
 from layerplan.instances.errors import InputError
 from layerplan.instances.fields import Problem
@@ -99,6 +97,8 @@ def split(problem: Problem, result: AnyResult, folder: FilePath, *, level: int |
 
 def _write(folder: Path, models: dict[str, tuple[Network, Part]], texts: dict[str, str], inputs: list[Path]) -> None:
     """The index is the last text. It goes first and comes back last, so a folder that has one is whole."""
+    from onnx import external_data_helper
+
     require_writable([folder / name for name in (*models, *texts)], inputs)
     (folder / list(texts)[-1]).unlink(missing_ok=True)
     for name, (network, part) in models.items():

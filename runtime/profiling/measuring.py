@@ -23,7 +23,7 @@ USUAL_RUNS = 100
 LEAST_RUNS = 20
 USUAL_SECONDS = 30.0
 """With no number of runs asked for, timing ends after this long, once it has the least."""
-DISTURBED = 1.5
+DISTURBED = 1.75
 
 
 class Method(Data):

@@ -4,7 +4,6 @@ import importlib
 
 TYPE_CHECKING = False  # importing `typing` would cost more than all the rest of this module
 if TYPE_CHECKING:
-    from layerplan.reports.compression.page import report_ladder as report_ladder
     from layerplan.api.checking import check as check
     from layerplan.api.generating import generate as generate
     from layerplan.api.loading import load as load
@@ -39,6 +38,7 @@ if TYPE_CHECKING:
     from layerplan.instances.selection.selection import Selection as Selection
     from layerplan.instances.selection.selection import SelectionTask as SelectionTask
     from layerplan.instances.selection.selection import Variant as Variant
+    from layerplan.reports.compression.page import report_ladder as report_ladder
     from layerplan.reports.exporting import export as export
     from layerplan.reports.governor.governing import govern as govern
     from layerplan.reports.page import report as report
@@ -107,7 +107,9 @@ _NAMES = {
     "strategies.mapping.live": ["Admission", "LiveAccelerator"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
-__all__ = sorted(_MODULE_OF)
+# `import *` must work without the runtime extra.
+_NEED_AN_EXTRA = "reports.runtime.", "reports.compression.", "runtime.execution.", "runtime.profiling.", "runtime.split"
+__all__ = sorted(name for name, module in _MODULE_OF.items() if not module.startswith(_NEED_AN_EXTRA))
 
 
 def __getattr__(name: str) -> object:
@@ -120,4 +122,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted(_MODULE_OF)
