@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 import weakref
+from functools import partial
 
 import numpy as np
 import pytest
@@ -319,12 +320,14 @@ def test_ctrl_c_keeps_the_measurements(document, tmp_path):
     workload = two_tasks(document)
     (tmp_path / "w.json").write_text(workload.to_json())
     (tmp_path / "r.json").write_text(json.dumps(hopping(workload)))
-    command = [sys.executable, "-m", "layerplan", "run", "w.json", "r.json", "--duration", "600", "-o", "m.json"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    command = [sys.executable, "-m", "layerplan", "run", "w.json", "r.json", "--duration", "60", "-o", "m.json"]
+    listens = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job inherits it ignored
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, preexec_fn=listens, **pipes) as process:
         process.stderr.readline()
         time.sleep(2)
         process.send_signal(signal.SIGINT)
-        assert "until it was interrupted" in process.communicate(timeout=60)[0]
+        assert "until it was interrupted" in process.communicate()[0]
     measured = json.loads((tmp_path / "m.json").read_text())
     assert (process.returncode, measured["interrupted"]) == (0, True)
     assert measured["tasks"][0]["jobs"] > 0
