@@ -65,7 +65,7 @@ def test_the_governor_follows_the_readings(ladder, monkeypatch, tmp_path, open_p
                 time.sleep(0.01)
     measured = executor.measurements()
     assert [switch.level for switch in measured.switches] == [1, 0, 1]
-    assert "overdrawn" in measured.switches[1].reason
+    assert measured.switches[1].reason.startswith("compute ")
     layerplan.report_run(measured, tmp_path / "run.html")
     assert "Changes of level" in open_page(tmp_path / "run.html").content()
 
