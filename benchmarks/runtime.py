@@ -12,9 +12,10 @@ import onnx
 from protocol import OUT, run_sections, show
 
 import layerplan
+from layerplan.instances.cores import usable_cores
 from layerplan.instances.files.output import write_text
 from layerplan.reports.runtime.tables import switch_table, task_table
-from layerplan.runtime.devices import parse_devices, usable_cores
+from layerplan.runtime.devices import parse_devices
 from layerplan.runtime.models.file import ModelFile
 from layerplan.runtime.onnx_runtime import ort
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from layerplan.instances.cores import usable_cores
 from layerplan.instances.errors import InputError, listed, quoted, unknown
 from layerplan.instances.fields import clean_name
 from layerplan.instances.files.documents import naming
@@ -61,10 +62,6 @@ def pin(cores: Iterable[int]) -> None:
     """The calling thread alone. macOS has no such call."""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, cores)
-
-
-def usable_cores() -> list[int]:
-    return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
 
 
 def parse_devices(spellings: Mapping[str, str]) -> list[Device]:

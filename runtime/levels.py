@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from layerplan.api.checking import check
-from layerplan.api.loading import FilePath, load_result
+from layerplan.api.loading import FilePath, load_result, read_result
 from layerplan.instances.errors import InputError
 from layerplan.instances.fields import Problem
-from layerplan.instances.files.documents import Document, naming, read_document
+from layerplan.instances.files.documents import Document, naming
 from layerplan.instances.planning.answer import PlanResult
 from layerplan.instances.planning.plan import Plan
 from layerplan.instances.result import Result
@@ -38,7 +38,7 @@ def checked(problem: Problem, source: AnyResult | None) -> ScheduleResult | Plan
         place, document = "the result", source
     else:
         with naming(place := str(source)):
-            document = {} if Path(source).suffix.lower() == ".csv" else read_document(Path(source))
+            document = read_result(problem, Path(source))
     made_for = document.problem_hash if isinstance(document, Result) else document.get("problem_hash")
     if made_for not in (None, problem.content_hash()):
         command = "plan" if isinstance(problem, Plan) else "schedule"
@@ -46,7 +46,8 @@ def checked(problem: Problem, source: AnyResult | None) -> ScheduleResult | Plan
             f"{place}: was made for another workload, or for this one before it was changed; "
             f"make a new one with `layerplan {command}`"
         )
-    result = load_result(problem, source)
+    with naming(place):
+        result = load_result(problem, document)
     if result.solution is None:
         raise InputError(f"{place}: holds no schedule, since its status is {result.status}; find one first")
     if not (verdict := check(problem, result)).valid:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from layerplan.api.loading import FilePath
+from layerplan.instances.cores import usable_cores
 from layerplan.instances.errors import InputError
 from layerplan.instances.fields import Problem
 from layerplan.instances.files.documents import naming
@@ -13,7 +14,7 @@ from layerplan.instances.files.output import replacing, require_writable, write_
 from layerplan.instances.result import Record
 from layerplan.instances.scheduling.dispatch import dispatch_table
 from layerplan.instances.validation import validated
-from layerplan.runtime.devices import parse_devices, usable_cores
+from layerplan.runtime.devices import parse_devices
 from layerplan.runtime.importers.block_folder import INDEX, BlockFile, BlockFolder, timing_script
 from layerplan.runtime.levels import AnyResult, checked, folder_of, level_of
 from layerplan.runtime.models.blocks import ModelShelf, block_name

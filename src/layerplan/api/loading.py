@@ -38,12 +38,16 @@ def load_result(problem: Problem, source: Result | Document | FilePath) -> Resul
     if isinstance(source, dict):
         return _parse_result(problem, source)
     with naming(source), without_collection():
-        path, read_table = Path(source), kind_of(problem).read_table
-        if path.suffix.lower() not in (".csv", ".tsv"):
-            return _parse_result(problem, read_document(path))
-        if not read_table:
-            raise InputError(f"a table holds too little of a {kind_of(problem).name}'s answer; give the JSON result")
-        return _parse_result(problem, read_table(problem, path))
+        return _parse_result(problem, read_result(problem, Path(source)))
+
+
+def read_result(problem: Problem, path: Path) -> Document:
+    """A result's file or a dispatch table, not yet validated."""
+    if path.suffix.lower() not in (".csv", ".tsv"):
+        return read_document(path)
+    if not (read_table := kind_of(problem).read_table):
+        raise InputError(f"a table holds too little of a {kind_of(problem).name}'s answer; give the JSON result")
+    return read_table(problem, path)
 
 
 def _is_figure(value: object) -> bool:

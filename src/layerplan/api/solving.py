@@ -1,7 +1,6 @@
 """One `solve` for every kind of problem. No answer leaves it without passing the problem's checker."""
 
 import functools
-import os
 from threading import Event, local
 from typing import Annotated, Any, NamedTuple
 
@@ -14,6 +13,7 @@ from layerplan.api.naming import BuiltIn, UserFunction, UsersOwn, require_counti
 from layerplan.api.record import Kind
 from layerplan.api.users_solver import ask_user
 from layerplan.instances.budget import Budget, Progress
+from layerplan.instances.cores import usable_cores
 from layerplan.instances.fields import Data, Problem
 from layerplan.instances.memory import without_collection
 from layerplan.instances.result import Result
@@ -71,7 +71,7 @@ def _unset_event() -> Event:
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(usable_cores())
 
 
 def solve(
