@@ -2,6 +2,7 @@
 
 from layerplan.reports.governor.plot import timeline
 from layerplan.reports.parts import Cell, Table, counted, shown
+from layerplan.runtime.governor.ladder import RESOURCES
 from layerplan.runtime.governor.replay.playing import Replay
 
 MOST_SWITCHES = 2000
@@ -13,6 +14,16 @@ def summary(replay: Replay) -> str:
         f"In {shown(round(replay.seconds, 1))} s ({counted(len(replay.trace.seconds), 'sample')}) the governor "
         f"switched {counted(ours.switches, 'time')} and was overdrawn for {shown(round(ours.overload_seconds, 1))} s."
     )
+
+
+def notes(replay: Replay) -> list[str]:
+    """The remarks on the trace, and the resources that the levels use but the trace does not record."""
+    unrecorded = [
+        f"The trace does not record {resource}, so the replay takes it that others used none."
+        for index, resource in enumerate(RESOURCES)
+        if resource not in replay.trace.recorded and any(footprint[index] for footprint in replay.ladder.footprints)
+    ]
+    return replay.trace.notes + unrecorded
 
 
 def policies(replay: Replay) -> Table:
@@ -47,7 +58,7 @@ def page(replay: Replay, title: str) -> str:
         title=title,
         plotly_url=None,
         summary=summary(replay),
-        notes=replay.trace.notes,
+        notes=notes(replay),
         ladder=replay.ladder,
         figures=[timeline(replay)],
         policies=policies(replay),

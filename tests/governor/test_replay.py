@@ -83,6 +83,11 @@ def test_samples_that_share_a_time_are_spread_and_other_columns_are_named(saved)
         ("seconds,compute,Compute\n0,0,0\n1,0,0\n", {}, "two columns are named"),
         ("seconds,compute\n0,0.5\n", {}, "fewer than two samples"),
         ("0,0.5\n1,0.5\n", {}, "has no header"),
+        ("22:01:04,0.5\n22:01:05,0.5\n", {}, "has no header"),
+        ("seconds,memory,gpu\n0,0.5,9\n1,0.5,9\n", {}, "has no column compute.*--column compute=0"),
+        ("time,compute\n22:01:04,0\n22:01:03,0\n", {}, "line 3: time runs backwards"),
+        ("time,compute\n22:01:04,0\nsoon,0\n", {}, 'line 3, column "time": "soon" is not a time'),
+        ("time,compute\n2026-02-28 22:01:04,0\n2026-02-30 22:01:04,0\n", {}, 'line 3: "2026-02-30" is not a date'),
     ],
 )
 def test_faults_in_a_trace_are_named(saved, text, columns, message):
@@ -101,6 +106,53 @@ def test_a_tegrastats_log_gives_the_busier_of_cpu_and_gpu(saved):
     assert read_trace(log, {"compute": "cpu_pct/100"}).others.tolist() == [[0.3, 0.25, 0]] * 2
     with pytest.raises(InputError, match="in watts"):
         read_trace(log, {}, power_budget=15_000)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "apart"),
+    [
+        ("22:01:04", "22:01:06", 2),
+        ("23:59:59.25", "0:00:01.5", 2.25),
+        ("11:59:59 AM", "12:00:01 PM", 2),
+        ("11:59:59 PM", "12:00:01 AM", 2),
+        ("2026-12-31T23:59:59Z", "2027-01-02T00:00:01Z", 86_402),
+        ("2026-10-25T02:59:59+02:00", "2026-10-25T02:00:01+01:00", 2),
+        ("2026/03/04 10:00:00.100", "2026/03/04 10:00:00.600", 0.5),
+        ("03-04-2026 23:59:59", "03-05-2026 00:00:01", 2),
+        ("03.04.2026 23:59:59", "04.04.2026 00:00:01", 2),
+    ],
+)
+def test_clock_times_in_a_table_and_in_a_log(saved, first, second, apart):
+    tables = [saved(f"{name},compute\n{first},0.1\n{second},0.2\n", f"{name}.csv") for name in ("When", "minute")]
+    log = saved(f"[{first}] {TX2.format(5)}[{second}] {TX2.format(5)}", "tx2.log")
+    for path in (*tables, log):
+        assert np.diff(read_trace(path, {}).seconds) == pytest.approx([apart])
+
+
+def test_what_nvidia_smi_records_replays(saved):
+    text = "timestamp, utilization.gpu [%]\n2026/03/04 10:00:00.123, 45 %\n2026/03/04 10:00:01.123, 7 %\n"
+    assert read_trace(saved(text), {"compute": "utilization.gpu [%]"}).others[:, 0].tolist() == [0.45, 0.07]
+
+
+@pytest.mark.parametrize(
+    ("fields", "message", "formula", "compute"),
+    [
+        ("GR3D_FREQ @[900,900] VDD_GPU 9000mW/1mW/1mW", "no load of the GPU.*vdd_gpu_mw", "vdd_gpu_mw/10000", 0.9),
+        ("cpu@50C", "no load of the GPU.*compute=cpu_pct/100", "cpu_pct/100", 0.05),
+        ("GR3D_FREQ 14%@[407] NVDLA0_FREQ @1600", r"a DLA at work.*max\(", "max(cpu_pct,gpu_pct)/100", 0.14),
+        ("GR3D_FREQ 1%@[407] NVDLA0 off NVDLA1 1600", "a DLA at work", "0", 0),
+    ],
+)
+def test_a_device_that_a_log_does_not_measure_is_not_idle(saved, fields, message, formula, compute):
+    log = saved(f"RAM 1/8MB (lfb 1x4MB) CPU [5%@972] {fields}\n" * 2, "board.log")
+    with pytest.raises(InputError, match=message):
+        read_trace(log, {})
+    assert read_trace(log, {"compute": formula}).others[:, 0].tolist() == [compute] * 2
+
+
+def test_a_line_without_the_gpus_load_is_a_missing_reading(saved):
+    log = saved(TX2.format(80) + TX2.replace("{}%", "@[900] NVDLA0 off"), "tx2.log")
+    np.testing.assert_array_equal(read_trace(log, {}).others[:, 0], [0.8, math.nan])
 
 
 def test_a_newer_log_has_times_and_rails_to_add(saved):

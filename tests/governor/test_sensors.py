@@ -30,8 +30,22 @@ class Machine:
     def thread(self, name, core, waited):
         self.write(f"proc/{name}", schedstat=f"5 {int(waited * 1e9)} 7", stat=f"1 (a) b) R {'0 ' * 35}{core} 0 0")
 
+    def zone(self, number, degrees, *trips):
+        """Each trip is a type, a temperature, and the types of the cooling devices that are bound to it."""
+        folder, bound = f"sys/class/thermal/thermal_zone{number}", 0
+        self.write(folder, type="cpu-thermal", temp=degrees * 1000)
+        for trip, (kind, limit, *devices) in enumerate(trips):
+            self.write(folder, **{f"trip_point_{trip}_type": kind, f"trip_point_{trip}_temp": round(limit * 1000)})
+            for device in devices:
+                cooling = f"cooling_device{number}{bound}"
+                self.write(f"sys/class/thermal/{cooling}", type=device)
+                (self.root / folder / f"cdev{bound}").symlink_to(f"../{cooling}")
+                self.write(folder, **{f"cdev{bound}_trip_point": trip})
+                bound += 1
+
     def sensors(self, *arguments, **options):
         self._sensors = Sensors(*arguments, root=self.root, clock=lambda: self.now, **options)
+        return self._sensors
 
     def read(self, idle=(1, 1, 1, 1), seconds=1.0):
         self.now += seconds
@@ -41,6 +55,8 @@ class Machine:
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.delenv("CUDA_DEVICE_ORDER", raising=False)
     return Machine(tmp_path, monkeypatch)
 
 
@@ -121,20 +137,122 @@ def test_rapl_counts_packages_and_wraps_around(machine, budget, free):
 
 
 def test_without_a_power_sensor_the_zone_nearest_to_throttling_counts(machine):
-    def zone(number, temp, **trips):
-        files = {}
-        for index, (kind, limit) in enumerate(trips.items()):
-            files |= {f"trip_point_{index}_type": kind, f"trip_point_{index}_temp": limit}
-        machine.write(f"sys/class/thermal/thermal_zone{number}", temp=temp, **files)
-
-    zone(0, 70_000, critical=100_000)
+    machine.zone(0, 70, ("critical", 100))
     machine.sensors()
     assert machine.read().power == pytest.approx(15 / 60)
-    zone(1, 65_000, active=40_000, passive=75_000)
-    zone(2, -256_000, passive=90_000)  # a unit that is switched off
-    zone(3, 50_000, passive=-274_000)
+    machine.zone(1, 65, ("active", 40, "pwm-fan"), ("passive", 75, "cpufreq-cpu0"))
+    machine.zone(2, -256, ("passive", 90, "cpufreq-cpu0"))  # a unit that is switched off
+    machine.zone(3, 50, ("passive", -274, "cpufreq-cpu0"))
     machine.sensors()
     assert machine.read().power == pytest.approx(10 / 50)
+
+
+@pytest.mark.parametrize(
+    "throttle", ["cpufreq-cpu0", "devfreq-17000000.gpu", "thermal-cpufreq-1", "thermal-devfreq-0", "cpu-balanced"]
+)
+@pytest.mark.parametrize("kind", ["passive", "active"])
+def test_only_trips_that_lower_a_clock_count(machine, throttle, kind):
+    trips = (kind, 99, "cpu-throttle-alert", throttle), ("critical", 104.5), ("passive", 70, "hot-surface-alert")
+    machine.zone(0, 72, *trips, ("passive", 60))
+    machine.zone(1, 72, ("active", 74, "pwm-fan"), ("critical", 104.5))
+    machine.sensors()
+    assert machine.read().power == pytest.approx(27 / 74)
+
+
+@pytest.mark.parametrize(
+    ("folder", "files", "limit"),
+    [
+        ("proc/device-tree", {"model": "Raspberry Pi 5 Model B Rev 1.0\0"}, 80),
+        ("sys/firmware/devicetree/base", {"compatible": "raspberrypi,4-compute-module\0brcm,bcm2711\0"}, 80),
+        ("proc", {"cpuinfo": "Revision\t: d04170\nModel\t\t: Raspberry Pi 500 Rev 1.0"}, 80),
+        ("proc/device-tree", {"model": "Another board"}, 85),
+    ],
+)
+def test_firmware_throttles_long_before_a_critical_trip(machine, folder, files, limit):
+    machine.write(folder, **files)
+    machine.zone(0, 86, ("critical", 110), ("active", 50, "pwm-fan"))
+    machine.sensors()
+    assert machine.read().power == pytest.approx((limit - 86) / (limit - 25))
+
+
+@pytest.mark.parametrize(
+    "folder", ["gpu.0", "platform/gpu.0", "platform/17000000.ga10b", "platform/bus@0/17000000.gpu"]
+)
+def test_a_jetsons_gpu_is_a_device(machine, folder):
+    def load(thousandths):
+        machine.write(f"sys/devices/{folder}", load=thousandths)
+
+    load(900)
+    sensors = machine.sensors()
+    sensors.sample_gpus()
+    load(500)
+    assert machine.read().compute == pytest.approx(0.3)
+    assert machine.read(idle=(0.2,) * 4).compute == pytest.approx(0.2)
+    load(997)
+    assert machine.read().compute == 0
+    load("")
+    assert machine.read().compute is None
+    assert machine.read(idle=(0,) * 4).compute == 0
+    machine.sensors(gpus=[])
+    assert machine.read().compute == 1
+
+
+class NvmlError(Exception):
+    pass
+
+
+def fake_nvml(monkeypatch, *gpus, **environment):
+    """Each GPU is a name and a load in percent, which is None where NVML does not support it."""
+
+    def rates(number):
+        if gpus[number][1] is None:
+            raise NvmlError("Not Supported")
+        return SimpleNamespace(gpu=gpus[number][1])
+
+    module = SimpleNamespace(
+        NVMLError=NvmlError,
+        nvmlInit=lambda: None,
+        nvmlDeviceGetCount=lambda: len(gpus),
+        nvmlDeviceGetHandleByIndex=lambda number: number,
+        nvmlDeviceGetName=lambda number: gpus[number][0],
+        nvmlDeviceGetUUID=lambda number: f"GPU-{number}abc",
+        nvmlDeviceGetUtilizationRates=rates,
+    )
+    monkeypatch.setitem(sys.modules, "pynvml", module)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.mark.parametrize(
+    ("second", "environment", "index", "free"),
+    [
+        ("T4", {}, 1, 0.3),
+        ("T4", {"CUDA_VISIBLE_DEVICES": "1,0"}, 1, 0.9),
+        ("L4", {"CUDA_VISIBLE_DEVICES": "GPU-1a"}, 0, 0.3),
+        ("L4", {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}, 0, 0.9),
+    ],
+)
+def test_nvml_is_asked_about_the_gpu_that_cuda_means(machine, monkeypatch, second, environment, index, free):
+    fake_nvml(monkeypatch, ("T4", 10), (second, 70), **environment)
+    machine.sensors(gpus=[index])
+    assert machine.read().compute == pytest.approx(free)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "message"),
+    [([("Orin", None)], "Not Supported"), ([("T4", 0), ("L4", 0)], "CUDA_DEVICE_ORDER"), ([], "no whole GPU")],
+)
+def test_a_gpu_that_cannot_be_read_is_refused(machine, monkeypatch, gpus, message):
+    fake_nvml(monkeypatch, *gpus)
+    with pytest.raises(InputError, match=message):
+        machine.sensors(gpus=[0])
+
+
+def test_a_gpu_without_its_library_is_refused(machine, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pynvml", None)
+    machine.write("dev", nvidiactl="")
+    with pytest.raises(InputError, match=r"pip install nvidia-ml-py.*gpus=\[\]"):
+        machine.sensors()
 
 
 @pytest.mark.parametrize(("budget", "message"), [(10, "no power sensor"), (0, "more than zero watts")])

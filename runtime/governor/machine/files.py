@@ -5,7 +5,8 @@ from pathlib import Path
 
 def text(path: Path) -> str:
     try:
-        return path.read_text(errors="replace").strip()
+        # A read gives None where the driver says "try again", as for the zones of an Orin's sleeping units.
+        return (path.read_bytes() or b"").decode(errors="replace").strip()
     except OSError:
         return ""
 

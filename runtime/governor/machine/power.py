@@ -5,11 +5,8 @@ from pathlib import Path
 
 from layerplan.instances.errors import InputError
 from layerplan.runtime.governor.machine.files import integer, text
+from layerplan.runtime.governor.machine.thermal import ThermalZones
 from layerplan.runtime.governor.rails import whole_board
-
-ROOM_MILLIDEGREES = 25_000
-BELOW_SHUTDOWN = 15_000
-"""How far below a critical trip point to stay, where no zone says at which temperature it throttles."""
 
 Reader = Callable[[float], float | None]
 """Takes the seconds since it was last called."""
@@ -88,25 +85,5 @@ class Packages:
 
 
 def _thermal_reader(root: Path) -> Reader | None:
-    zones = _trip_points(root, "passive", 0) or _trip_points(root, "critical", BELOW_SHUTDOWN)
-
-    def read(_: float) -> float | None:
-        shares = [
-            min(1.0, (limit - now) / (limit - ROOM_MILLIDEGREES))
-            for zone, limit in zones.items()
-            if (now := integer(zone / "temp")) is not None
-        ]
-        return min(shares, default=None)
-
-    return read if zones else None
-
-
-def _trip_points(root: Path, kind: str, margin: int) -> dict[Path, int]:
-    """Each zone's lowest trip point of a kind. Unused ones are set below room temperature."""
-    limits: dict[Path, int] = {}
-    for file in root.glob("sys/class/thermal/thermal_zone*/trip_point_*_type"):
-        if text(file) == kind:
-            limit = (integer(file.with_name(file.name.replace("_type", "_temp"))) or 0) - margin
-            if limit > ROOM_MILLIDEGREES + 10_000:
-                limits[file.parent] = min(limit, limits.get(file.parent, limit))
-    return limits
+    zones = ThermalZones(root)
+    return (lambda _: zones.free_share()) if zones.limits else None

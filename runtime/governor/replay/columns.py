@@ -26,6 +26,13 @@ class Columns:
     notes: list[str] = field(default_factory=list)
     optional: bool = False
     """Whether unused columns go without saying."""
+    clocks: list[str] = field(default_factory=list)
+    """The columns of clock times, which are read as seconds."""
+    no_compute: str = (
+        "has no column compute, so the load of the devices is unknown; "
+        "name it as in --column compute=gpu_pct/100, or give --column compute=0 if nothing else used them"
+    )
+    """What to say if neither the file nor `--column` gives the load of the devices."""
     _used: set[str] = field(default_factory=set)
 
     def has(self, name: str) -> bool:
@@ -43,10 +50,15 @@ class Columns:
 
 
 def evaluate(formula: str, table: Columns) -> Series:
-    """A column or a sum of them, then perhaps `/` or `*` and a number, another column, or `first`: its first value."""
+    """The values of a formula: a number, a column, a sum `a+b` or the largest `max(a,b)`.
+
+    Then may come `/` or `*` and a number, another column, or `first`: its first value.
+    """
+    if NUMBER.fullmatch(formula) and not table.has(formula):
+        return np.full(len(table.lines), float(formula))
     if table.has(formula) or not (scaled := re.fullmatch(r"(.+)([/*])([^/*]+)", formula)):
-        return _sum(formula, table, as_share=True)
-    values, scale = _sum(scaled[1], table, as_share=False), scaled[3].strip()
+        return _combined(formula, table, as_share=True)
+    values, scale = _combined(scaled[1], table, as_share=False), scaled[3].strip()
     factor: Series
     if NUMBER.fullmatch(scale):
         factor = np.full(len(values), float(scale))
@@ -61,7 +73,10 @@ def evaluate(formula: str, table: Columns) -> Series:
     return values / factor
 
 
-def _sum(terms: str, table: Columns, as_share: bool) -> Series:
+def _combined(terms: str, table: Columns, as_share: bool) -> Series:
+    if not table.has(terms) and (listed := re.fullmatch(r"max\((.+)\)", terms.strip())):
+        largest: Series = np.max([table.values(name, as_share) for name in listed[1].split(",")], axis=0)
+        return largest
     names = [terms] if table.has(terms) else terms.strip().removeprefix("(").removesuffix(")").split("+")
     total: Series = np.sum([table.values(name, as_share) for name in names], axis=0)
     return total

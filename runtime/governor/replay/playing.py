@@ -48,7 +48,7 @@ class Replay:
         policies = {name: {"regret": x.regret, **dataclasses.asdict(x.outcome)} for name, x in self.courses.items()}
         switches = [dataclasses.asdict(switch) | {"cause": switch.cause.name.lower()} for switch in self.switches]
         document = {"version": 1, "kind": "replay", "samples": len(self.trace.seconds), "seconds": self.seconds}
-        parts = {"policies": policies, "switches": switches, "notes": self.trace.notes}
+        parts = {"policies": policies, "switches": switches, "recorded": self.trace.recorded, "notes": self.trace.notes}
         return json.dumps(document | dataclasses.asdict(self.ladder) | parts)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from layerplan.instances.errors import InputError, quoted
 from layerplan.instances.fields import not_a_number
 from layerplan.instances.files.tables import decimal_mark, number, read_rows
+from layerplan.runtime.governor.replay.clock_times import CLOCK_TIME, clock_seconds
 from layerplan.runtime.governor.replay.columns import Columns, Series, folded
 
 MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "none", "null", "-"})
@@ -22,7 +23,7 @@ Rows = list[tuple[int, list[str]]]
 def read_sheet(path: Path, expected: Iterable[str]) -> Columns:
     """`expected` holds the names and formulas that help to tell the header from a title or comments above it."""
     rows = list(read_rows(path))
-    start = _header(rows, {folded(word) for text in expected for word in (text, *re.split(r"[/*+()]", text))})
+    start = _header(rows, {folded(word) for text in expected for word in (text, *re.split(r"[/*+(),]", text))})
     line, header = rows[start]
     header = [header[0].removeprefix("#").strip(), *header[1:]]
     names = [folded(name) for name in header if name]
@@ -35,8 +36,14 @@ def read_sheet(path: Path, expected: Iterable[str]) -> Columns:
         if len(cells) > width and any(cells[len(header) :]):
             raise InputError(f"line {line}: has more cells than the header; if a comma marks decimals, use a point")
     mark = decimal_mark((line, cell.removesuffix("%").strip()) for line, cells in body for cell in cells)
-    readers = {name: partial(_column, body, index, name, mark) for index, name in enumerate(header) if name}
-    return Columns([line for line, _ in body], dict(readers))
+    table = Columns([line for line, _ in body], {})
+    for index, name in enumerate(header):
+        if name and any(CLOCK_TIME.fullmatch(_cell(cells, index)) for _, cells in body[:HEADER_WITHIN]):
+            table.readers[name] = partial(_clock_column, body, index, name)
+            table.clocks.append(name)
+        elif name:
+            table.readers[name] = partial(_column, body, index, name, mark)
+    return table
 
 
 def _header(rows: Rows, expected: set[str]) -> int:
@@ -52,16 +59,32 @@ def _header(rows: Rows, expected: set[str]) -> int:
 
 
 def _is_number(cell: str) -> bool:
+    if CLOCK_TIME.fullmatch(cell):
+        return True
     return any(number(cell.removesuffix("%").strip(), mark) is not None for mark in ".,")
 
 
 def _column(body: Rows, index: int, name: str, mark: str, as_share: bool) -> Series:
     values = np.full(len(body), np.nan)
     for row, (line, cells) in enumerate(body):
-        cell = cells[index] if index < len(cells) else ""
+        cell = _cell(cells, index)
         value = number(cell.removesuffix("%").strip(), mark)
         if value is not None and math.isfinite(value):
             values[row] = value / 100 if as_share and cell.endswith("%") else value
         elif cell.casefold() not in MISSING:
             raise InputError(f"line {line}, column {quoted(name)}: {not_a_number(cell)}")
     return values
+
+
+def _clock_column(body: Rows, index: int, name: str, _as_share: bool) -> Series:
+    stamps = []
+    for line, cells in body:
+        cell = _cell(cells, index)
+        stamps.append(CLOCK_TIME.fullmatch(cell))
+        if not stamps[-1] and cell.casefold() not in MISSING:
+            raise InputError(f"line {line}, column {quoted(name)}: {quoted(cell)} is not a time such as 22:01:04")
+    return clock_seconds(stamps, [line for line, _ in body])
+
+
+def _cell(cells: list[str], index: int) -> str:
+    return cells[index] if index < len(cells) else ""

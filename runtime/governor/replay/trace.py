@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from layerplan.instances.errors import InputError, listed, nearest, quoted, unknown
 from layerplan.instances.files.documents import naming
 from layerplan.runtime.governor.ladder import LARGEST_SHARE, RESOURCES
-from layerplan.runtime.governor.replay.columns import Columns, evaluate
+from layerplan.runtime.governor.replay.columns import Columns, evaluate, folded
 from layerplan.runtime.governor.replay.sheets import read_sheet
 from layerplan.runtime.governor.replay.tegrastats import read_tegrastats
 
@@ -70,6 +70,8 @@ def _trace(table: Columns, mapped: Mapping[str, str], interval: float | None) ->
                 f"unknown column {quoted(name)}; did you mean {quoted(meant[0])}? "
                 f"Rename or remove it, or add --column {meant[0]}=NAME/FULL"
             )
+    if "compute" not in loads and "slowdown" not in loads:
+        raise InputError(table.no_compute)
     notes = table.notes + ([f"These columns are not used: {listed(unused)}."] if unused else [])
     others = np.stack([loads.get(name, np.zeros(len(seconds))) for name in RESOURCES], axis=1)
     slowdown = loads.get("slowdown", np.ones(len(seconds)))
@@ -105,12 +107,15 @@ def _times(table: Columns, formula: str | None, interval: float | None) -> Serie
     known = [name for name in TIME_COLUMNS if table.has(name)]
     if interval is not None:
         return np.arange(len(table.lines), dtype=float) * np.float64(interval)
-    if formula is None and not known:
+    if formula is None and not known and not table.clocks:
         raise InputError(
             f"has no column seconds, only {listed(table.unused())}; "
             "name the time as in --column seconds=time_ms/1000, or give --interval"
         )
-    times = evaluate(formula or f"{known[0]}*{TIME_COLUMNS[known[0]]}", table)
+    if formula is None:
+        in_units = [name for name in known if folded(name) not in map(folded, table.clocks)]
+        formula = f"{in_units[0]}*{TIME_COLUMNS[in_units[0]]}" if in_units else table.clocks[0]
+    times = evaluate(formula, table)
     for row in np.flatnonzero(np.isnan(times))[:1]:
         raise InputError(f"line {table.lines[row]}: has no time; add it, or remove the line")
     for row in np.flatnonzero(np.diff(times) < 0)[:1]:

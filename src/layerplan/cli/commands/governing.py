@@ -34,7 +34,7 @@ def govern(
 ) -> None:
     """Replay a resource trace through the governor, beside three simpler rules.
 
-    The CSV has the column seconds, and any of compute, memory, power and slowdown.
+    The CSV has seconds or clock times, compute or slowdown, and perhaps memory and power.
     """
     from layerplan.reports.governor import governing, view
     from layerplan.reports.terminal import print_table
@@ -55,7 +55,7 @@ def govern(
         return
     print(view.summary(replay))
     print_table(view.policies(replay))
-    for note in replay.trace.notes:
+    for note in view.notes(replay):
         print(f"\nnote: {note}")
 
 
