@@ -1,13 +1,14 @@
 """Where compiled kernels are kept.
 
 numba's own cache misses a change to a callee in another file, ignores a folder that it can only read, falls back on
-writing into the install, and fails the solve when the disk is full.
+writing into the install, fails the solve when the disk is full, and runs the machine code in a damaged file.
 """
 
 import contextlib
 import functools
 import hashlib
 import os
+import pickle
 import re
 import sys
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from numba.core.runtime import rtsys
 OUR_IMPORTS = re.compile(r"^from (layerplan[\w.]*) import (\w*)", re.MULTILINE)
 PLUMBING = re.compile(r"layerplan\.instances\.(errors|extras|fields|files|kernel_cache|memory|validation)\b")
 """No kernel can use these, so a change to them costs no compilation."""
+CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def _sources(module: str, found: dict[str, bytes]) -> dict[str, bytes]:
@@ -54,15 +56,55 @@ class _Entries(caching.CompileResultCacheImpl):  # type: ignore[misc]
     _locator_classes = (_Locator,)
 
 
+class _ChecksummedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """One file for each compiled signature of a function, which starts with a checksum of its name and content.
+
+    A file that was damaged, or that holds another kernel, counts as missing. The name follows from the signature, so
+    there is no index that could be damaged, or that two processes could overwrite for each other.
+    """
+
+    def load(self, key: Any) -> Any:
+        """The kernel that was saved under `key`, or None."""
+        path = self._path_of(key)
+        stored = path.read_bytes()
+        content = stored[CHECKSUM_BYTES:]
+        if stored[:CHECKSUM_BYTES] != _checksum(path, content):
+            return None
+        saved_key, kernel = pickle.loads(content)
+        return kernel if saved_key == key else None  # two types may print alike
+
+    def save(self, key: Any, kernel: Any) -> None:
+        """Write the kernel's file, in place of any that is there."""
+        path = self._path_of(key)
+        content = self._dump((key, kernel))
+        with self._open_for_write(path) as file:
+            file.write(_checksum(path, content) + content)
+
+    def _path_of(self, key: Any) -> Path:
+        digest = hashlib.sha256(repr((self._version, self._source_stamp, key)).encode())
+        return Path(self._data_path(self._index_name)).with_suffix(f".{digest.hexdigest()[:16]}.kernel")
+
+
+def _checksum(path: Path, content: bytes) -> bytes:
+    """The SHA-256 of a file's content, its name and its folder's name, which stands for the sources."""
+    return hashlib.sha256(os.fsencode(f"{path.parent.name}/{path.name}") + content).digest()
+
+
 class KernelCache(caching.FunctionCache):  # type: ignore[misc]
-    """What cannot be read or saved is compiled again."""
+    """A function's compiled code on disk. What cannot be read or saved is compiled again."""
 
     _impl_class = _Entries
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _ChecksummedFiles(self._cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Without first loading all that numba needs to compile, which is a third of a command's start-up."""
         rtsys.initialize(context)
-        with contextlib.suppress(OSError):
+        # A sound file can still name an argument's class that has since moved.
+        with contextlib.suppress(OSError, ImportError, AttributeError):
             return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

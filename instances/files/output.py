@@ -48,6 +48,8 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch = target.with_name(f".{os.urandom(6).hex()}.part")
         try:
             yield scratch
+            with scratch.open("rb") as file:
+                os.fsync(file.fileno())  # or a power cut could leave an empty file under the new name
             if target.exists():  # a private file stays private
                 scratch.chmod(target.stat().st_mode)
             scratch.replace(target)

@@ -52,11 +52,11 @@ class Journal:
 
 
 def _entry(line: bytes) -> dict[str, Any] | None:
-    """None for a line that a kill or a power cut left unfinished, as its run then is too."""
+    """None for a line that a kill or a power cut left unfinished or partly zeroed, as its run then is too."""
     try:
         entry = json.loads(line)
     except (ValueError, RecursionError):
-        if OPENING.startswith(line.strip(b"\0 \t")[: len(OPENING)]):
+        if b"\0" in line or OPENING.startswith(line.strip(b" \t")[: len(OPENING)]):
             return None
         raise ValueError from None
     if not isinstance(entry, dict) or entry.get("version") != 1 or not isinstance(entry.get("key"), str):

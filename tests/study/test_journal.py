@@ -8,7 +8,7 @@ from layerplan.reports.study.journal import Journal
 RUN = b'{"version": 1, "key": "abc-1.0", "status": "feasible", "seconds": 1.5}\n'
 
 
-@pytest.mark.parametrize("tail", [b"", b'{"ver', RUN[:40], b"\0\0\0", b"\r\n"])
+@pytest.mark.parametrize("tail", [b"", b'{"ver', RUN[:40], b"\0\0\0", bytes(9) + RUN[9:], b"\r\n"])
 def test_an_unfinished_line_is_passed_over(tmp_path, tail):
     (tmp_path / "journal.jsonl").write_bytes(RUN + tail)
     journal = Journal(tmp_path)
