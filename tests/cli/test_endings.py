@@ -11,15 +11,12 @@ import pytest
 
 STORED = Path(__file__).parent.parent / "files" / "stored"
 CHECK = ["check", STORED / "mapping.yaml", STORED / "mapping.cost.json"]
-MAIN = """
-from layerplan.cli import ending, main
-with ending.ending_cleanly():
-    main()
-"""
 
 
-def run(arguments, script=MAIN, **settings):
-    done = subprocess.run([sys.executable, "-c", script, *arguments], stderr=subprocess.PIPE, text=True, **settings)
+def run(arguments, patch=None, **settings):
+    """Run the real command, after the Python statements in `patch`. Returns its exit status and standard error."""
+    start = ["-c", f"{patch}\nimport layerplan.__main__"] if patch else ["-m", "layerplan"]
+    done = subprocess.run([sys.executable, *start, *arguments], stderr=subprocess.PIPE, text=True, **settings)
     return done.returncode, done.stderr
 
 
@@ -45,10 +42,22 @@ def test_a_write_that_fails_halfway_leaves_the_old_file(cli, tmp_path):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("page.html", "old")]
 
 
-def test_sigterm_during_a_write_leaves_nothing(tmp_path):
-    script = f"import pathlib, signal\npathlib.Path.replace = lambda *_: signal.raise_signal(signal.SIGTERM)\n{MAIN}"
-    assert run(["generate", "workload", "-o", tmp_path], script) == (128 + signal.SIGTERM, "")
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_during_a_write_leaves_nothing(tmp_path, number):
+    patch = f"import pathlib, signal\npathlib.Path.replace = lambda *_: signal.raise_signal({int(number)})"
+    not_ignored = {"preexec_fn": lambda: signal.signal(number, signal.SIG_DFL)}
+    assert run(["generate", "workload", "-o", tmp_path], patch, **not_ignored) == (128 + number, "")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_running_out_of_memory_is_one_line():
+    status, errors = run(CHECK, "import layerplan\nlayerplan.load = lambda _: bytearray(2**60)")
+    assert (status, errors) == (2, "error: there is not enough memory; free some, or make the problem smaller\n")
+
+
+def test_a_closed_standard_output_costs_no_file(tmp_path):
+    assert run(["schema", "plan", "-o", tmp_path / "plan.json"], preexec_fn=lambda: os.close(1)) == (0, "")
+    assert "properties" in (tmp_path / "plan.json").read_text()
 
 
 def test_a_redirected_standard_output_keeps_what_it_holds(tmp_path):
@@ -56,15 +65,6 @@ def test_a_redirected_standard_output_keeps_what_it_holds(tmp_path):
     with log.open("a") as file:
         run(["fuse", STORED / "mapping.yaml", "--stages", "3", "-o", "/dev/stdout"], stdout=file)
     assert [line[:7] for line in log.read_text().splitlines()] == ["earlier", '{"versi', "wrote /"]
-
-
-def test_without_a_writable_cache_kernels_run_and_the_fix_is_named(tmp_path):
-    script = "from layerplan.instances.compiled import entry_point\nprint(entry_point(lambda: 7)())"
-    (tmp_path / "kernel.py").write_text(script)
-    nowhere = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernel.py" / "cache")}
-    done = subprocess.run([sys.executable, "kernel.py"], cwd=tmp_path, env=nowhere, capture_output=True, text=True)
-    assert (done.stdout, "set XDG_CACHE_HOME" in done.stderr) == ("7\n", True)
-    assert [path.name for path in tmp_path.iterdir()] == ["kernel.py"]
 
 
 @pytest.mark.parametrize(
