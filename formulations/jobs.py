@@ -10,31 +10,88 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextvars import ContextVar
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any, Self
 
-from layerplan.formulations.messages import Message, Request
+import layerplan
+from layerplan.formulations.messages import Message, Request, failure_message
 
 GRACE_SECONDS = 0.04
 """How long a process may take to stop by itself."""
 
 
+_failures: ContextVar[list[str]] = ContextVar("failures")
+
+
+@contextlib.contextmanager
+def collecting_failures() -> Iterator[list[str]]:
+    """Yield a list that receives the `failure` of each job that this thread starts within the block.
+
+    A strategy treats a failed job as one that found nothing, so that it keeps the answer that it has. Whoever called
+    the strategy learns of the failure here.
+    """
+    failures: list[str] = []
+    token = _failures.set(failures)
+    try:
+        yield failures
+    finally:
+        _failures.reset(token)
+
+
+def _module_path(runs_users_code: bool) -> list[str]:
+    """The process's `sys.path`: ours without the current folder and the script's, whose files could hide a library.
+
+    A user's own code may need those two folders, and gets them last.
+    """
+    script = getattr(sys.modules["__main__"], "__file__", None) or ""
+    users_folders = [folder for folder in (Path(), Path(script).parent) if folder.exists()]
+    install_folder = Path(layerplan.__file__).parent.parent
+
+    def is_users(entry: Path) -> bool:
+        return any(map(entry.samefile, users_folders)) and not entry.samefile(install_folder)
+
+    entries = [Path(entry) for entry in sys.path if os.path.exists(entry or os.curdir)]  # noqa: PTH110 (never raises)
+    return [str(entry) for entry in sorted(entries, key=is_users) if runs_users_code or not is_users(entry)]
+
+
+def _ending(status: int) -> str:
+    """How a process with this exit status ended."""
+    if status >= 0:
+        return f"its process ended with status {status}"
+    if status == -signal.SIGKILL:
+        return "its process was killed, as happens when memory runs out"
+    return f"its process ended on signal {-status} ({signal.strsignal(-status)})"
+
+
 class _Process:
-    def __init__(self) -> None:
-        # Not multiprocessing, which would run the user's script again. Its own session keeps Ctrl-C for the parent.
-        self.popen = subprocess.Popen(
-            [sys.executable, "-P", "-m", "layerplan.formulations.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            start_new_session=True,
-        )
+    """A worker process, with a queue for each direction."""
+
+    def __init__(self, runs_users_code: bool) -> None:
+        # Answers have a pipe of their own, since anything that Python imports as it starts may print.
+        reader, writer = os.pipe()
+        try:
+            # Not multiprocessing, which would run the user's script again. Its own session keeps Ctrl-C for the parent.
+            self.popen = subprocess.Popen(
+                [sys.executable, "-P", "-m", "layerplan.formulations.worker", str(writer)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[writer],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(_module_path(runs_users_code))},
+                start_new_session=True,
+            )
+        except OSError:
+            os.close(reader)
+            raise
+        finally:
+            os.close(writer)
         self.outbox: SimpleQueue[Request | str | None] = SimpleQueue()
         self.inbox: SimpleQueue[Message] = SimpleQueue()
         # Pipes block, and a job must never wait on one past its deadline.
         Thread(target=self._write, daemon=True).start()
-        Thread(target=self._read, daemon=True).start()
+        Thread(target=self._read, args=(reader,), daemon=True).start()
 
     def _write(self) -> None:
         assert self.popen.stdin
@@ -43,12 +100,16 @@ class _Process:
                 pickle.dump(item, pipe)
                 pipe.flush()
 
-    def _read(self) -> None:
-        assert self.popen.stdout
-        with contextlib.suppress(EOFError, pickle.UnpicklingError), self.popen.stdout as pipe:
-            while True:
-                self.inbox.put(pickle.load(pipe))
-        self.inbox.put(Message("failed", f"its process ended with status {self.popen.wait()}"))
+    def _read(self, reader: int) -> None:
+        try:
+            with os.fdopen(reader, "rb") as pipe:
+                while True:
+                    self.inbox.put(pickle.load(pipe))
+        except (EOFError, pickle.UnpicklingError):  # it ended, perhaps halfway through a message
+            self.inbox.put(Message("failed", _ending(self.popen.wait())))
+        except Exception as error:
+            self.inbox.put(failure_message(error))
+            self.popen.wait()
 
     def kill(self) -> None:
         if self.popen.returncode is None:
@@ -85,30 +146,48 @@ def _import(_: object, module: str) -> None:
     __import__(module)
 
 
-def _take_process(pool: str) -> _Process:
+def _take_process(pool: str, runs_users_code: bool) -> _Process:
     with contextlib.suppress(IndexError):
         while (process := _idle[pool].pop()).popen.poll() is not None:
             process.kill()
         return process
-    return _Process()
+    return _Process(runs_users_code)
 
 
 class Job:
-    """One function at work in the background. Leaving the `with` block stops it."""
+    """One function at work in the background. Leaving the `with` block stops it.
 
-    def __init__(self, function: str, arguments: tuple[Any, ...], seconds: float, pool: str | None = None) -> None:
+    If the function raises, or its process dies or cannot start, the job ends and `failure` says what happened.
+    """
+
+    def __init__(
+        self,
+        function: str,
+        arguments: tuple[Any, ...],
+        seconds: float,
+        pool: str | None = None,
+        runs_users_code: bool = False,
+    ) -> None:
         self.result: Any = None
         self.failure: str | None = None
         self.ended = False
         self.deadline = time.monotonic() + seconds
         self._pool = pool or function.partition(":")[0]
-        self._process = _take_process(self._pool)
-        self._process.outbox.put(Request(function, arguments, self.deadline))
+        self._failures = _failures.get([])
+        self._process: _Process | None = None
+        try:
+            self._process = _take_process(self._pool, runs_users_code)
+        except OSError as error:
+            self._fail(f"its process could not start: {error.strerror}")
+        else:
+            self._process.outbox.put(Request(function, arguments, self.deadline))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._process is None:
+            return
         if not self.ended:
             self._process.outbox.put("stop")
             patience = time.monotonic() + GRACE_SECONDS
@@ -126,11 +205,16 @@ class Job:
     def news(self, wait: float) -> Iterator[Message]:
         """The messages that have arrived, waiting up to `wait` seconds for the first."""
         with contextlib.suppress(Empty):
-            while not self.ended:
+            while self._process and not self.ended:
                 message, wait = self._process.inbox.get(timeout=wait), 0.0
                 if message.kind == "done":
                     self.ended, self.result = True, message.value
                 elif message.kind == "failed":
-                    self.ended, self.failure = True, message.value
+                    self._fail(message.value)
                 else:
                     yield message
+
+    def _fail(self, cause: str) -> None:
+        self.ended = True
+        self.failure = cause
+        self._failures.append(cause)

@@ -19,6 +19,11 @@ class Message(NamedTuple):
     value: Any = None
 
 
+def failure_message(error: BaseException) -> Message:
+    """The message that ends a job because of `error`."""
+    return Message("failed", f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
 class Line(NamedTuple):
     """A running job's end of the connection."""
 

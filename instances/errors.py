@@ -1,4 +1,4 @@
-"""The one exception for a user's mistake, and the phrases that its messages share."""
+"""The exceptions for a user's mistake and for a crashed solver, and the phrases that messages share."""
 
 import bisect
 import difflib
@@ -7,11 +7,17 @@ from collections.abc import Iterable
 
 LONGEST_QUOTE = 80
 MOST_LISTED = 12
+MOST_CHOICES = 60
+"""Up to this many valid names are all listed. No set of our own keys, options or solvers is as large."""
 MOST_COMPARED = 1_000
 
 
 class InputError(ValueError):
     """Bad input or usage. The message names the place, the value and the fix."""
+
+
+class SolverCrashError(RuntimeError):
+    """A solver's process crashed, was killed or could not start, and the solve has neither an answer nor a proof."""
 
 
 def quoted(value: object) -> str:
@@ -25,9 +31,16 @@ def quoted(value: object) -> str:
 
 
 def listed(names: Iterable[str]) -> str:
+    """The first few names, quoted, and how many more there are."""
     names = names if isinstance(names, list) else list(names)
     more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
     return ", ".join(map(quoted, names[:MOST_LISTED])) + more
+
+
+def choices(names: Iterable[str]) -> str:
+    """The names from which the user has to pick one: all of them, unless there are too many to read."""
+    names = list(names)
+    return ", ".join(map(quoted, names)) if len(names) <= MOST_CHOICES else listed(names)
 
 
 def nearest(name: str, valid: Iterable[str]) -> list[str]:
@@ -43,4 +56,4 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     valid = list(valid)
     if close := nearest(str(name), valid):
         return f"unknown {what} {quoted(name)}; did you mean {' or '.join(map(quoted, close))}?"
-    return f"unknown {what} {quoted(name)}; " + (f"use one of {listed(valid)}" if valid else "remove it")
+    return f"unknown {what} {quoted(name)}; " + (f"use one of {choices(valid)}" if valid else "remove it")

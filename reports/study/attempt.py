@@ -18,6 +18,7 @@ from layerplan.api.naming import BuiltIn, resolve_solver
 from layerplan.api.solving import InvalidAnswerError, available_cores, compile_kernels, solve
 from layerplan.formulations.jobs import Job
 from layerplan.formulations.messages import Line, Message
+from layerplan.instances.errors import SolverCrashError
 from layerplan.instances.result import Verdict
 from layerplan.reports.page import result_page
 from layerplan.reports.study.design import Entrant
@@ -69,7 +70,7 @@ def patience(time_limit: float | None) -> float:
 
 def attempt(order: Order) -> Attempt:
     began, waiting_for = time.monotonic(), "start"
-    with Job(f"{__name__}:_attempt_here", (order,), WARM_UP_SECONDS) as job:
+    with Job(f"{__name__}:_attempt_here", (order,), WARM_UP_SECONDS, runs_users_code=True) as job:
         while job.running:
             for message in job.news(min(0.2, max(0.0, job.deadline - time.monotonic()))):
                 waiting_for = message.value
@@ -103,7 +104,8 @@ def _run(line: Line, order: Order, problem: Any, solver: Any) -> Attempt:
         result = solve(problem, solver, seed=order.seed, **order.settings)
     except Exception as error:
         invalid = isinstance(error, InvalidAnswerError)
-        reason = str(error) if invalid else f"It raised {type(error).__name__}: {error}"
+        explains_itself = invalid or isinstance(error, SolverCrashError)
+        reason = str(error) if explains_itself else f"It raised {type(error).__name__}: {error}"
         return Attempt(Summary("invalid" if invalid else "error", round(time.perf_counter() - began, 6), reason=reason))
     line.send(Message("next", "draw its answer"))
     trace = result.trace[:-1][:: len(result.trace) // MOST_TRACE_POINTS + 1] + result.trace[-1:]

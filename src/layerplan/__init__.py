@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from layerplan.api.solving import InvalidAnswerError as InvalidAnswerError
     from layerplan.api.solving import solve as solve
     from layerplan.instances.errors import InputError as InputError
+    from layerplan.instances.errors import SolverCrashError as SolverCrashError
     from layerplan.instances.mapping.accelerator import Accelerator as Accelerator
     from layerplan.instances.mapping.accelerator import Element as Element
     from layerplan.instances.mapping.mesh import Mesh as Mesh
@@ -69,7 +70,7 @@ _NAMES = {
     "api.generating": ["generate"],
     "api.loading": ["load", "load_result"],
     "api.solving": ["InvalidAnswerError", "solve"],
-    "instances.errors": ["InputError"],
+    "instances.errors": ["InputError", "SolverCrashError"],
     "instances.mapping.accelerator": ["Accelerator", "Element"],
     "instances.mapping.mesh": ["Mesh"],
     "instances.mapping.network": ["Edge", "Network", "Node"],

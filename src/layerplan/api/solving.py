@@ -1,6 +1,7 @@
 """One `solve` for every kind of problem. No answer leaves it without passing the problem's checker."""
 
 import functools
+from dataclasses import replace
 from threading import Event, local
 from typing import Annotated, Any, NamedTuple
 
@@ -12,8 +13,10 @@ from layerplan.api.kinds import KINDS, kind_of
 from layerplan.api.naming import BuiltIn, UserFunction, UsersOwn, require_counting, resolve_solver
 from layerplan.api.record import Kind
 from layerplan.api.users_solver import ask_user
+from layerplan.formulations.jobs import collecting_failures
 from layerplan.instances.budget import Budget, Progress
 from layerplan.instances.cores import usable_cores
+from layerplan.instances.errors import SolverCrashError
 from layerplan.instances.fields import Data, Problem
 from layerplan.instances.memory import without_collection
 from layerplan.instances.result import Result
@@ -90,6 +93,9 @@ def solve(
 
     `time_limit` is in seconds: 5 by default, and none if `iterations` is given. Setting `cancel` returns the best
     answer so far. `options` state the goal, such as `objective`, or else go to the solver.
+
+    If the process that runs HiGHS or CP-SAT crashes, an answer or a proof that was found anyway is returned with a
+    note. Without either, this raises `SolverCrashError`.
     """
     kind = kind_of(problem)
     # Reading the arguments would take longer than solving a small mapping, so plain ones are read once.
@@ -109,9 +115,21 @@ def solve(
     )
     if isinstance(chosen, UsersOwn):
         return _result(kind, problem, order, ask_user(kind, problem, goal, chosen, budget), budget)
-    with without_collection():
+    with without_collection(), collecting_failures() as failures:
         outcome = kind.pipeline.run(problem, goal, chosen.solver, chosen.options, budget)
+        if failures:
+            outcome = _after_crash(outcome, chosen.name, failures[0])
         return _result(kind, problem, order, outcome, budget)
+
+
+def _after_crash(outcome: Outcome[Any], solver: str, cause: str) -> Outcome[Any]:
+    """The outcome with a note about the crash. Raises if it is empty, since the crash may be why."""
+    crashed = "The exact solver that auto uses" if solver == "auto" else f"Solver {solver}"
+    crash = f"{crashed} crashed: {cause.removesuffix('.')}."
+    if outcome.solution is None and not outcome.infeasible:
+        fix = "Try again, or use `--solver grasp`, which needs no second process."
+        raise SolverCrashError(f"{crash} An answer may still exist. {fix}")
+    return replace(outcome, notes=(*outcome.notes, f"{crash} What was found without it still holds."))
 
 
 def split_goal(kind: Kind, options: dict[str, Any]) -> tuple[Goal, dict[str, Any]]:

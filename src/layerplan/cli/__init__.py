@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from layerplan.cli.ending import ending_cleanly
-from layerplan.instances.errors import InputError
+from layerplan.cli.ending import CANNOT_WORK, ending_cleanly
+from layerplan.instances.errors import InputError, SolverCrashError
 
 BAD_INPUT = 2
 GROUPS = (
@@ -47,7 +47,7 @@ def _layerplan(
 ) -> None:
     """Fit several neural networks onto one edge board, and prove that they meet their deadlines.
 
-    Exit status: 0 an answer; 1 none, or a failed check; 2 bad input or usage.
+    Exit status: 0 an answer; 1 none, or a failed check; 2 bad input or usage, or a crashed solver.
     """
 
 
@@ -61,5 +61,8 @@ def main() -> None:
         except InputError as error:
             print(f"error: {error}", file=sys.stderr)
             sys.exit(BAD_INPUT)
+        except SolverCrashError as error:
+            print(f"error: {error}", file=sys.stderr)
+            sys.exit(CANNOT_WORK)
         finally:
             gc.freeze()  # spares a last collection on the way out

@@ -36,7 +36,7 @@ def solve_and_tell(
         print(f"error: {error}", file=sys.stderr)
         raise typer.Exit(1) from None
     except Exception as error:
-        if isinstance(error, layerplan.InputError) or not files_behind(solver):
+        if isinstance(error, layerplan.InputError | layerplan.SolverCrashError) or not files_behind(solver):
             raise
         raise layerplan.InputError(_users_fault(error, files_behind(solver)[0])) from None
     # A cycle, which `main` freezes, since freeing a large problem object by object would only delay the exit.
