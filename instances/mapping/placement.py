@@ -1,45 +1,11 @@
 """A placement as results hold it."""
 
-import functools
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal
+from typing import Literal
 
-from pydantic import ConfigDict, PlainSerializer, WrapValidator
+from pydantic import ConfigDict
 
 from layerplan.instances.result import Result
 from layerplan.instances.solver import Goal
-
-Load = tuple[str, str, float]
-
-
-class LinkLoad(Sequence[Load]):
-    """A list that is worked out when it is first read, since routing takes as long as placing."""
-
-    def __init__(self, work_out: Callable[[], list[Load]]) -> None:
-        self._work_out = work_out
-
-    @functools.cached_property
-    def _loads(self) -> list[Load]:
-        return self._work_out()
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._loads[index]
-
-    def __len__(self) -> int:
-        return len(self._loads)
-
-    def __eq__(self, other: object) -> bool:
-        return self._loads == other
-
-    def __repr__(self) -> str:
-        return repr(self._loads)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (self._loads,)
-
-
-def _unless_pending(given: object, validate: Callable[[object], object]) -> object:
-    return given if type(given) is LinkLoad else validate(given)
 
 
 class MappingGoal(Goal):
@@ -61,5 +27,5 @@ class MappingResult(Result):
     """The hop limit that was in force: for `auto`, the one that it chose."""
     lost: dict[str, list[str]] | None = None
     """The elements taken from each running task."""
-    link_load: Annotated[list[Load], WrapValidator(_unless_pending), PlainSerializer(list)] | None = None
+    link_load: list[tuple[str, str, float]] | None = None
     """From, to and traffic of each link in use, with every edge on one shortest path."""

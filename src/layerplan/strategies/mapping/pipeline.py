@@ -1,6 +1,5 @@
 """What happens around every mapping solver: the array form, the quick proofs, and the answer in the user's terms."""
 
-import functools
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
 from layerplan.instances.fields import Data
 from layerplan.instances.mapping.pacing import OutOfTimeError
-from layerplan.instances.mapping.placement import LinkLoad, MappingGoal
+from layerplan.instances.mapping.placement import MappingGoal
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.routes import link_load, losses
 from layerplan.instances.mapping.site import Site
@@ -23,7 +22,8 @@ from layerplan.strategies.mapping.advice import why_none
 from layerplan.strategies.mapping.hops import survey
 from layerplan.strategies.mapping.warming import load_kernels
 
-CHECKING_SECONDS_PER_EDGE = 6e-6
+CHECKING_SECONDS_PER_EDGE = 10e-6
+"""To check a placement and route its traffic, which the time limit includes."""
 UNPREPARED = "The time ran out while preparing the accelerator. Try a longer --time-limit, or a lower max_hops."
 SEARCH_FIRST = auto.SOLVER, ullmann.SOLVER
 """The solvers whose own first step is the glance that the survey took."""
@@ -39,7 +39,7 @@ def run(problem: Mapping, goal: MappingGoal, solver: Solver, options: Data, budg
         reason = outcome.reason or why_none(site, outcome.infeasible, solver is auto.SOLVER, budget)
         return Outcome(infeasible=outcome.infeasible, reason=reason, notes=outcome.notes)
     placement = site.placement(outcome.solution)
-    load = LinkLoad(functools.partial(link_load, problem, placement))
+    load = link_load(problem, placement)
     details = {"max_hops": site.hops, "lost": losses(problem, placement) if problem.running else {}, "link_load": load}
     return Outcome(placement, outcome.found_by, notes=outcome.notes, details=details)
 
