@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 
 from layerplan.instances.fields import Problem
+from layerplan.instances.files.extensions import PROBLEM, require_extension
 from layerplan.instances.files.output import write_text
 
 
@@ -20,4 +21,6 @@ def problem_text(problem: Problem, suffix: str = ".yaml") -> str:
 
 
 def write_problem(path: Path, problem: Problem) -> None:
+    """Save a problem as JSON if the name ends in .json, and otherwise as YAML."""
+    require_extension(path, PROBLEM)
     write_text(path, problem_text(problem, path.suffix))

@@ -10,6 +10,7 @@ from layerplan.api.loading import FilePath
 from layerplan.api.solving import DEFAULT_TIME_LIMIT, Limits, split_goal
 from layerplan.formulations.jobs import kill_idle
 from layerplan.instances.errors import InputError, unknown
+from layerplan.instances.files.extensions import FOLDER, require_extension
 from layerplan.instances.files.output import require_writable
 from layerplan.instances.validation import validated
 from layerplan.reports.study.analysis import Study
@@ -56,6 +57,7 @@ def compare(
         raise InputError(unknown("option", key, kind.goal.model_fields))
     entrants = gather_entrants(kind, solvers, counted=bool(iterations))
     inputs = [path for instance in instances for path in instance.sources] + [x.file for x in entrants if x.file]
+    require_extension(folder, FOLDER)
     require_writable([folder / name for name in (JOURNAL_FILE, *PUBLISHED_FILES)], inputs)
 
     settings = {

@@ -61,12 +61,20 @@ def test_no_answer_and_bad_input_have_their_exit_status(cli, write, tasks, statu
     assert all(phrase in (done.stderr if status == 2 else done.stdout) for phrase in phrases)
 
 
-@pytest.mark.parametrize("outputs", [["-o", "robot.yaml"], ["--report", "lanes.csv"], ["-o", "x", "--report", "./x"]])
-def test_no_output_goes_over_an_input_or_another_output(cli, examples, tmp_path, outputs):
-    for name in "robot.yaml", "lanes.csv":
-        shutil.copy(examples / name, tmp_path)
-    assert cli("schedule", "robot.yaml", *outputs).returncode == 2
-    assert all(path.read_bytes() == (examples / path.name).read_bytes() for path in tmp_path.iterdir())
+@pytest.mark.parametrize(
+    ("outputs", "phrase"),
+    [
+        (["-o", "robot.json"], "is an input"),
+        (["--report", "lanes.html"], "is an input"),
+        (["-o", "x", "--report", "./x"], "is named for two outputs"),
+    ],
+)
+def test_no_output_goes_over_an_input_or_another_output(cli, examples, tmp_path, outputs, phrase):
+    for name, link in ("robot.yaml", "robot.json"), ("lanes.csv", "lanes.html"):
+        (tmp_path / link).symlink_to(shutil.copy(examples / name, tmp_path))
+    done = cli("schedule", "robot.yaml", *outputs)
+    assert (done.returncode, phrase in done.stderr) == (2, True)
+    assert all(path.read_bytes() == (examples / path.resolve().name).read_bytes() for path in tmp_path.iterdir())
 
 
 def test_ctrl_c_returns_the_best_answer_so_far(examples):

@@ -14,6 +14,7 @@ from layerplan.api.record import Generator
 from layerplan.instances import limits
 from layerplan.instances.errors import InputError, unknown
 from layerplan.instances.fields import Data, Problem
+from layerplan.instances.files.extensions import FOLDER, require_extension
 from layerplan.instances.files.output import write_text
 from layerplan.instances.memory import without_collection
 from layerplan.instances.validation import validated, validated_options
@@ -48,6 +49,7 @@ def each_instance(
 ) -> Iterator[tuple[str, Problem, int]]:
     """As `generate`, but one at a time: its name, the problem, and how many there are in all."""
     generator, family = generator_of(kind), validated(_Family, {"count": count, "seed": seed})
+    require_extension(None if folder is None else Path(folder), FOLDER)
     sweeps = [values if isinstance(values, list | tuple | range) else [values] for values in options.values()]
     if family.count * math.prod(map(len, sweeps)) > MOST_INSTANCES:
         raise InputError(f"that makes more than {MOST_INSTANCES:,} instances, which is the limit; ask for fewer")

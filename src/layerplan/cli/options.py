@@ -1,9 +1,23 @@
 """Arguments and options that several commands take."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from layerplan.instances.files.extensions import HTML, JSON, Content, require_extension
+
+
+def holding(content: Content) -> Callable[[Path | None], Path | None]:
+    """The callback of an output option: it refuses a name that promises other content, before any work is done."""
+
+    def checked(path: Path | None) -> Path | None:
+        require_extension(path, content)
+        return path
+
+    return checked
+
 
 ProblemFile = Annotated[Path, Argument(metavar="PROBLEM", help="The problem's YAML or JSON file.")]
 ResultFile = Annotated[Path, Argument(metavar="RESULT", help="A result as JSON, ours or another tool's.")]
@@ -19,8 +33,12 @@ Seed = Annotated[int, Option(metavar="N", help="The same seed and --iterations g
 Iterations = Annotated[int | None, Option(metavar="N", help="Do counted work, and lift the default time limit.")]
 Workers = Annotated[int | None, Option(metavar="N", help="Cores to use.  [default: all available]")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else.")]
-SavedResult = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Save the result as JSON.")]
-SavedReport = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Draw the result.")]
+SavedResult = Annotated[
+    Path | None, Option("-o", "--output", metavar="FILE.json", callback=holding(JSON), help="Save the result as JSON.")
+]
+SavedReport = Annotated[
+    Path | None, Option("--report", metavar="FILE.html", callback=holding(HTML), help="Draw the result.")
+]
 Objective = Annotated[str | None, Option(metavar="NAME", help="What to optimise, if not the default.")]
 PerJob = Annotated[bool, Option("--per-job", help="Give each job in the hyperperiod its own devices and starts.")]
 Formulation = Annotated[

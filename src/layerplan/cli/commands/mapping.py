@@ -10,6 +10,7 @@ from typer import Option
 from layerplan.cli import options
 from layerplan.cli.answering import load_as, solve_and_tell
 from layerplan.instances.errors import InputError
+from layerplan.instances.files.extensions import PROBLEM
 
 MappingFile = Annotated[Path, typer.Argument(metavar="MAPPING", help="The mapping's YAML or JSON file.")]
 
@@ -42,16 +43,21 @@ def map(
 def fuse(
     mapping: MappingFile,
     stages: Annotated[int, Option(metavar="N", help="The most nodes that the task may have.")],
-    output: Annotated[Path, Option("-o", "--output", metavar="FILE.json", help="The mapping file to write.")],
+    output: Annotated[
+        Path,
+        Option("-o", "--output", metavar="FILE", callback=options.holding(PROBLEM), help="YAML or JSON, by its name."),
+    ],
 ) -> None:
     """Fuse neighbouring nodes into fewer, balanced stages."""
     from layerplan.instances.files.output import require_writable, write_text
+    from layerplan.instances.files.problems import problem_text
     from layerplan.instances.mapping.stages import fuse
 
     problem = load_as("mapping", mapping)
     require_writable([output], problem.sources)
     fused = fuse(problem, stages)
-    write_text(output, fused.to_json() + "\n")
+    is_yaml = output.suffix.lower() in (".yaml", ".yml")
+    write_text(output, problem_text(fused, ".yaml" if is_yaml else ".json"))
     print(f"wrote {output}: {len(problem.task.nodes)} nodes became {len(fused.task.nodes)}")
 
 

@@ -8,6 +8,7 @@ import typer
 
 import layerplan
 from layerplan.cli import options
+from layerplan.instances.files.extensions import HTML
 
 MOST_VIOLATIONS = 50
 
@@ -29,7 +30,10 @@ def check(
 def report(
     problem: options.ProblemFile,
     result: options.ResultFile,
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE.html", help="The page to write.")],
+    output: Annotated[
+        Path,
+        typer.Option("-o", "--output", metavar="FILE.html", callback=options.holding(HTML), help="The page to write."),
+    ],
 ) -> None:
     """Draw a saved result as one offline HTML file."""
     verdict = layerplan.report(layerplan.load(problem), result, output)

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from layerplan.instances.files.extensions import JSON, require_extension
+
 
 def schema(
     kind: Annotated[str, Argument(metavar="KIND", help="workload, plan, selection, mapping or levels.")],
@@ -19,6 +21,7 @@ def schema(
 
     text = json.dumps(schemas.schema(kind), indent=2)
     if output:
+        require_extension(output, JSON)
         require_writable([output], [])
         write_text(output, f"{text}\n")
         print(f"wrote {output}")
