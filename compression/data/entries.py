@@ -1,32 +1,28 @@
 """What a layout's files say, before any image is opened."""
 
 import math
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from layerplan.compression.data.split_names import StatedSplit
 from layerplan.instances.errors import InputError
 from layerplan.instances.fields import clean_name, not_a_number
 from layerplan.instances.files.documents import naming
 from layerplan.instances.files.text import read_text
 
-Split = Literal["train", "validation", "test"]
-SPLIT_WORDS: dict[str, Split] = {
-    **dict.fromkeys(("train", "trainval", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
-CLASS_FILES = ("classes.txt", "labels.txt", "obj.names", "classes.names")
+CLASS_FILES = ("classes.txt", "labels.txt", "obj.names", "classes.names", "_darknet.labels")
 
 
 class Mark(NamedTuple):
     label: str
     corners: tuple[float, float, float, float]
-    ignored: bool = False
-    """A crowd or a difficult object, which counts neither for a detector nor against it."""
+    difficult: bool = False
+    """One object that a detector need not find, as in Pascal VOC."""
+    crowd: bool = False
+    """A region of many objects, as in COCO."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Entry:
     source: Path
     """The file that holds its marks."""
     marks: list[Mark]
-    split: Split | None
+    split: StatedSplit | None
     stated_size: tuple[float, float] | None = None
     relative: bool = False
     """The corners are shares of the image, not pixels."""
@@ -46,13 +42,8 @@ class Listing:
     entries: list[Entry]
     classes: list[str] | None
     notes: list[str] = field(default_factory=list)
-
-
-def split_named_in(path: Path, root: Path) -> Split | None:
-    """As in images/val/a.jpg or instances_train2017.json. The nearest name counts."""
-    parts = path.relative_to(root).parts if path.is_relative_to(root) else ()
-    words = (word for part in reversed(parts) for word in re.findall("[a-z]+", part.lower()))
-    return next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
+    parents: frozenset[str] = frozenset()
+    """The classes that others are grouped under."""
 
 
 def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
@@ -84,7 +75,17 @@ def lines_of(path: Path) -> list[tuple[int, str]]:
 
 def classes_beside(*folders: Path) -> list[str] | None:
     path = next((folder / name for folder in folders for name in CLASS_FILES if (folder / name).is_file()), None)
-    return [label(line) for _, line in lines_of(path)] if path else None
+    return classes_in(path) if path else None
+
+
+def classes_in(path: Path) -> list[str]:
+    """The names in a file that has one class on each line."""
+    return [label(line) for _, line in lines_of(path)]
+
+
+def is_set(flag: object) -> bool:
+    """Whether a flag such as `difficult` is on. Tools write 1, 1.0, true or True."""
+    return str(flag).strip().lower() in ("1", "1.0", "true")
 
 
 def label(value: object) -> str:

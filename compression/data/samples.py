@@ -23,6 +23,9 @@ class Sample:
     """In the upright image's pixels."""
     labels: NDArray[np.int64]
     ignored: NDArray[np.bool_]
+    """Difficult objects and crowds. They are not trained on, and a detector need not find them."""
+    crowd: NDArray[np.bool_] | np.bool_ = np.False_
+    """Which of the ignored boxes are crowds, since the two kinds are scored differently."""
 
 
 def checked(entry: Entry, classes: dict[str, int]) -> Sample:
@@ -40,9 +43,10 @@ def checked(entry: Entry, classes: dict[str, int]) -> Sample:
     boxes = np.clip(_in_upright_pixels(entry, size, turn), 0, size * 2).astype(np.float32)
     kept = (boxes[:, 2:] > boxes[:, :2]).all(1)
     labels = np.array([classes[mark.label] for mark in entry.marks], np.int64)
-    ignored = np.array([mark.ignored for mark in entry.marks], bool)
+    ignored = np.array([mark.difficult or mark.crowd for mark in entry.marks], bool)
+    crowd = np.array([mark.crowd for mark in entry.marks], bool)
     digest = hashlib.sha256(entry.image.read_bytes()).hexdigest()[:16]
-    return Sample(entry.image, digest, size, boxes[kept], labels[kept], ignored[kept])
+    return Sample(entry.image, digest, size, boxes[kept], labels[kept], ignored[kept], crowd[kept])
 
 
 def _in_upright_pixels(entry: Entry, size: Size, turn: int) -> Boxes:

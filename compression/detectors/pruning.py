@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from layerplan.compression.clock import Clock, Progress, silent
-from layerplan.compression.data.dataset import read_dataset
+from layerplan.compression.data.dataset import read_dataset, read_for_resuming
 from layerplan.compression.data.pictures import Pictures
 from layerplan.compression.detectors import fitting
 from layerplan.compression.detectors.detecting import OnnxDetector
@@ -19,6 +19,7 @@ from layerplan.compression.detectors.run import CHECKPOINT, load_trained
 from layerplan.compression.detectors.settings import Recipe
 from layerplan.compression.pruning.records import Ladder, Settings
 from layerplan.compression.pruning.searching import search
+from layerplan.compression.pruning.store import JOURNAL, Store
 from layerplan.compression.pruning.workshop import Subject
 from layerplan.compression.tuning import Tuning
 from layerplan.instances.validation import validated, validated_options
@@ -50,7 +51,12 @@ def prune_detector(
     trained, state = load_trained(Path(base))
     recipe = validated(Recipe, {key: state.settings.get(key) for key in Recipe.model_fields})
     on_progress("checking the dataset", None)
-    data = read_dataset(dataset, state.design.classes, state.trained_on)
+    classes = state.design.classes
+    if (Path(folder) / JOURNAL).exists() and not restart:
+        fingerprint = Store(Path(folder)).read().asked.get("dataset", "")
+        data = read_for_resuming(dataset, classes, classes, fingerprint, state.trained_on)
+    else:
+        data = read_dataset(dataset, classes, state.trained_on)
     splits = data.train, data.validation[:MOST_STEERING], data.test
     training, validation, test = (Pictures(each, state.design.frame, clock, on_progress) for each in splits)
     if "epochs" not in settings.model_fields_set:

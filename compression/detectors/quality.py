@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from layerplan.compression.data.images import Boxes
 from layerplan.compression.data.samples import Sample
-from layerplan.compression.detectors.suppression import MOST_BOXES, Found
+from layerplan.compression.detectors.suppression import MOST_BOXES, Found, overlaps
 from layerplan.instances.fields import Data
 
+MATCHING_IOU = 0.5
 LEAST_SCORE = 0.01
 """Boxes down to this score count towards mAP."""
 WORKING_SCORE = 0.25
@@ -29,20 +31,19 @@ class Quality(Data):
 
 
 def quality_of(found: Sequence[Found], samples: Sequence[Sample]) -> Quality:
-    truths = [
-        _record(image, box, label, iscrowd=int(ignored))
-        for image, sample in enumerate(samples)
-        for box, label, ignored in zip(sample.boxes, sample.labels, sample.ignored, strict=True)
-    ]
-    guesses = [
-        _record(image, box, label, score=float(score))
-        for image, each in enumerate(found)
-        for box, score, label in zip(*each, strict=True)
-    ]
+    """Score the boxes found in each sample. Crowds go by COCO's rule, and difficult objects by Pascal VOC's."""
+    truths = []
+    guesses = []
+    for image, (each, sample) in enumerate(zip(found, samples, strict=True)):
+        difficult = sample.ignored & ~sample.crowd
+        for at in np.flatnonzero(~difficult):
+            truths.append(_record(image, sample.boxes[at], sample.labels[at], iscrowd=int(sample.ignored[at])))
+        for at in np.flatnonzero(~_on_difficult_objects(each, sample, difficult)):
+            guesses.append(_record(image, each.boxes[at], each.labels[at], score=float(each.scores[at])))
     classes = sorted({truth["category_id"] for truth in truths if not truth["iscrowd"]})
     with contextlib.redirect_stdout(io.StringIO()):
         judge = COCOeval(*(_indexed(records, len(samples), classes) for records in (truths, guesses)), "bbox")
-        judge.params.iouThrs, judge.params.maxDets = np.array([0.5]), [MOST_BOXES]
+        judge.params.iouThrs, judge.params.maxDets = np.array([MATCHING_IOU]), [MOST_BOXES]
         judge.params.areaRng, judge.params.areaRngLbl = [[0, np.inf]], ["all"]
         judge.evaluate()
         judge.accumulate()
@@ -55,6 +56,20 @@ def quality_of(found: Sequence[Found], samples: Sequence[Sample]) -> Quality:
         objects[at] += (matches["gtIgnore"] == 0).sum()
     means = (hits / shown.clip(1)).mean(), (hits / objects).mean(), judge.eval["precision"].mean()
     return Quality(**{name: round(float(mean), 4) for name, mean in zip(Quality.model_fields, means, strict=True)})
+
+
+def _on_difficult_objects(found: Found, sample: Sample, difficult: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which boxes VOC leaves unscored: those whose best match in their class is a difficult object.
+
+    A box that merely lies inside one is a false alarm, whereas COCO excuses every box inside a crowd.
+    """
+    count = len(found.boxes)
+    if not difficult.any():
+        return np.zeros(count, bool)
+    ious = overlaps(np.concatenate([found.boxes, sample.boxes]).T)[:count, count:]
+    ious *= (found.labels[:, None] == sample.labels) & ~sample.crowd
+    excused: NDArray[np.bool_] = difficult[ious.argmax(1)] & (ious.max(1) >= MATCHING_IOU)
+    return excused
 
 
 def _record(image: int, box: Boxes, label: int, **more: float) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def suppressed(corners: Boxes, scores: NDArray[np.float32], min_score: float, we
     kept, boxes = list[int](), []
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
-        overlap = _overlaps(corners[:, members])
+        overlap = overlaps(corners[:, members])
         same, waiting = overlap > OVERLAP, overlap.diagonal() > 0
         for best, member in enumerate(members):
             if waiting[best]:
@@ -45,8 +45,8 @@ def suppressed(corners: Boxes, scores: NDArray[np.float32], min_score: float, we
     return Found(np.array(boxes, np.float32).reshape(-1, 4)[order], sureness[chosen], labels[chosen])
 
 
-def _overlaps(corners: Boxes) -> NDArray[np.float32]:
-    """The IoU of every pair."""
+def overlaps(corners: Boxes) -> NDArray[np.float32]:
+    """The IoU of every pair of boxes. `corners` is 4 × boxes."""
     x1, y1, x2, y2 = np.ascontiguousarray(corners)
     shared = (np.minimum.outer(x2, x2) - np.maximum.outer(x1, x1)).clip(0)
     shared *= (np.minimum.outer(y2, y2) - np.maximum.outer(y1, y1)).clip(0)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from layerplan.compression import checkpoints
 from layerplan.compression.clock import Clock, Progress, silent
-from layerplan.compression.data.dataset import read_dataset
+from layerplan.compression.data.dataset import read_dataset, read_for_resuming
 from layerplan.compression.data.pictures import Pictures
 from layerplan.compression.detectors import fitting
 from layerplan.compression.detectors.design import fitted
@@ -59,16 +59,21 @@ def train(
     require_writable([folder / name for name in (CHECKPOINT, MODEL, SUMMARY)], [Path(dataset)])
     where = fitting.choose_device(device, workers)
     on_progress("checking the dataset", None)
-    data = read_dataset(dataset, settings.classes)
+    tensors: dict[str, Tensor] = {}
+    former = None
+    if (folder / CHECKPOINT).exists() and not restart:
+        tensors, former = checkpoints.load(folder / CHECKPOINT, State)
+        data = read_for_resuming(dataset, settings.classes, former.design.classes, former.dataset)
+    else:
+        data = read_dataset(dataset, settings.classes)
     state = State(
         settings=settings.model_dump(),
         design=fitted(settings, data),
         dataset=data.fingerprint(),
         trained_on=[sample.digest for sample in data.train],
     )
-    tensors: dict[str, Tensor] = {}
-    if (folder / CHECKPOINT).exists() and not restart:
-        tensors, state = _resumed(folder, state)
+    if former:
+        state = _resumed(folder, former, state)
     elif not restart:
         checkpoints.require_absent(folder / MODEL, folder / SUMMARY)
     splits = {"train": data.train, "validation": data.validation, "test": data.test}
@@ -92,7 +97,7 @@ def train(
     finished = OnnxDetector(folder / MODEL)
     trained = Trained(
         model=MODEL,
-        classes=data.classes,
+        classes=state.design.classes,
         images={name: len(each) for name, each in splits.items()},
         steps=run.steps,
         epochs=round(run.steps / math.ceil(len(data.train) / settings.batch), 1),
@@ -105,12 +110,11 @@ def train(
     return trained
 
 
-def _resumed(folder: Path, asked: State) -> tuple[dict[str, Tensor], State]:
+def _resumed(folder: Path, former: State, asked: State) -> State:
     """An unfinished run may be given another time."""
-    tensors, former = checkpoints.load(folder / CHECKPOINT, State)
     free = {"minutes": None} if former.done < 1 else {}
     checkpoints.require_same(folder, *(each.settings | free | {"dataset": each.dataset} for each in (former, asked)))
-    return tensors, former.model_copy(update={"settings": asked.settings})
+    return former.model_copy(update={"settings": asked.settings})
 
 
 def _closing_seconds(detector: Detector, validation: Pictures, tests: int, clock: Clock) -> float:

@@ -149,7 +149,8 @@ def test_detect_gives_boxes_in_the_images_own_pixels(base, shapes, cli, tmp_path
         for each, sample in zip(found, samples, strict=True)
     ]
     assert np.mean(hits) > 0.7
-    assert Image.open(tmp_path / "drawn" / names[0]).size == (480, 360)
+    with Image.open(tmp_path / "drawn" / names[0]) as drawn:
+        assert drawn.size == (480, 360)
 
 
 def test_detect_refuses_what_it_cannot_do(base, shapes, cli, tmp_path):

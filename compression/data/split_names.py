@@ -1,0 +1,47 @@
+"""Recognising the names that people and labelling tools give to the train, validation and test splits."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+Split = Literal["train", "validation", "test"]
+StatedSplit = Split | Literal["trainval"]
+"""`trainval` is for training, except for those of its images that the validation or test split has too."""
+
+WORDS: dict[str, StatedSplit] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("trainval", "trainvalid", "trainvalidation"), "trainval"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "validating", "minival"), "validation"),
+    **dict.fromkeys(("test", "testing", "holdout", "heldout"), "test"),
+}
+"""These name a split even inside a longer name, such as street_val_v2."""
+WHOLE_NAMES: dict[str, StatedSplit] = {
+    **WORDS,
+    **dict.fromkeys(("trn", "trains"), "train"),
+    **dict.fromkeys(("dev", "devel", "development", "eval", "evaluation", "vali", "validations"), "validation"),
+    **dict.fromkeys(("tst", "tests"), "test"),
+}
+"""The others here are too common for that: dev_boards is not a validation split."""
+FILLER = "(?:annotations?|coco|data|images?|imgs?|instances|labels?|list|obj|set|split|subset)*"
+WHOLE_NAME = re.compile(f"{FILLER}({'|'.join(WHOLE_NAMES)}){FILLER}")
+
+
+def split_called(name: str) -> StatedSplit | None:
+    """The split that a name stands for as a whole, as with Validation, test-set or instances_val2017."""
+    match = WHOLE_NAME.fullmatch(re.sub(r"[\W\d_]", "", name.lower()))
+    return WHOLE_NAMES[match[1]] if match else None
+
+
+def split_in(*names: str) -> StatedSplit | None:
+    """The split that the first of these names stands for, or else the first that is a word in one of them."""
+    for name in names:
+        if split := split_called(name):
+            return split
+    words = (word.lower() for name in names for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name))
+    return next((WORDS[word] for word in words if word in WORDS), None)
+
+
+def split_named_in(path: Path, root: Path) -> StatedSplit | None:
+    """The split that a path below `root` names, as images/val does. The last such name in the path counts."""
+    parts = path.relative_to(root).parts if path.is_relative_to(root) else ()
+    return split_in(*reversed(parts))
