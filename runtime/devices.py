@@ -16,9 +16,16 @@ from layerplan.runtime.onnx_runtime import CPU, Provider, ort
 
 Value = TypeVar("Value")
 PROVIDERS = {name.removesuffix("ExecutionProvider").lower(): name for name in ort.get_all_providers()}
-PROVIDERS["dla"] = PROVIDERS["tensorrt"]
 del PROVIDERS["azure"]  # calls a web service
-NVIDIA = "cuda", "tensorrt", "dla"
+NVIDIA = "cuda", "tensorrt"
+NUMBERED = frozenset({*NVIDIA, "nvtensorrtrtx", "rocm", "migraphx", "dml", "cann"})
+"""The providers that take a `device_id`. The others would run every number on the same hardware."""
+ON_THE_HOST = frozenset({"xnnpack", "dnnl", "acl", "armnn", "openvino"})
+"""The providers that compute on the CPU, with their default options."""
+NO_DLA = (
+    "ONNX Runtime moves a DLA's work to the GPU or to another DLA core without saying so, so its times would be false; "
+    "cut the model with `layerplan split`, time it with the time.sh that this writes, and `layerplan import trtexec`"
+)
 CPU_FACTS = Path("/sys/devices/system/cpu")
 
 
@@ -42,15 +49,12 @@ class Device:
 
     @property
     def provider(self) -> Provider:
-        if self.kind == "dla":
-            flags = {"trt_dla_enable": "True", "trt_dla_core": str(self.index), "trt_fp16_enable": "True"}
-            return PROVIDERS[self.kind], flags
         return PROVIDERS[self.kind], {"device_id": str(self.index)} if self.index else {}
 
     @property
     def memory(self) -> tuple[str, int] | None:
         """Where its tensors stay between blocks, if not with the host."""
-        return ("cuda", 0 if self.kind == "dla" else self.index) if self.kind in NVIDIA else None
+        return ("cuda", self.index) if self.kind in NVIDIA else None
 
     def call(self, work: Callable[[], Value]) -> Value:
         """Do `work` on this device's cores, which any thread that it starts inherits."""
@@ -77,6 +81,13 @@ def parse_devices(spellings: Mapping[str, str]) -> list[Device]:
                 shared = f"core {part}" if device.is_cpu else "one accelerator"
                 raise InputError(f"the devices {listed([owners[part], device.name])} share {shared}; give each its own")
     spare = [core for core in usable if core not in owners]
+    hosted = [each for each in devices if not each.is_cpu]
+    for device in hosted if len(hosted) > len(spare) else ():
+        if device.kind in ON_THE_HOST:
+            raise InputError(
+                f"device {quoted(device.name)}: {device.kind} computes on the CPU, and no core is left for it alone; "
+                "give the cpu devices fewer cores"
+            )
     return [each if each.is_cpu else replace(each, cores=(spare.pop() if spare else usable[-1],)) for each in devices]
 
 
@@ -104,6 +115,10 @@ def _parse(name: str, spelling: str, usable: list[int]) -> Device:
     except ValueError as error:
         raise InputError(str(error)) from None
     kind, _, place = (part.strip() for part in spelling.lower().partition(":"))
+    if kind == "dla":
+        raise InputError(NO_DLA)
+    if kind == "tensorrt" and os.environ.get("ORT_TENSORRT_DLA_ENABLE", "0") not in ("", "0"):
+        raise InputError(f"ORT_TENSORRT_DLA_ENABLE is set; unset it. {NO_DLA}")
     if kind not in PROVIDERS:
         raise InputError(unknown("provider", kind, ["cpu", *NVIDIA, *sorted(PROVIDERS.keys() - {"cpu", *NVIDIA})]))
     if PROVIDERS[kind] == CPU:
@@ -114,6 +129,8 @@ def _parse(name: str, spelling: str, usable: list[int]) -> Device:
         raise InputError(f"this ONNX Runtime has no {PROVIDERS[kind]}; install {build} in place of onnxruntime")
     if not re.fullmatch(r"[0-9]{0,3}", place):
         raise InputError(f"{quoted(place)} is not an accelerator's number; write {kind}:0")
+    if int(place or 0) and kind not in NUMBERED:
+        raise InputError(f"{PROVIDERS[kind]} cannot be told which accelerator to use; write {kind} with no number")
     return Device(name, kind, (), int(place or 0))
 
 
