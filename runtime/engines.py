@@ -48,16 +48,22 @@ def on_host(value: Any) -> Any:
     return value.numpy() if type(value) is ort.OrtValue else value
 
 
-def require_working(devices: list[Device]) -> list[Device]:
-    """A provider that is installed may still lack its driver, and ONNX Runtime would then take the CPU."""
+def probe_model() -> bytes:
+    """Return a model that takes next to no time: two operators, which make `y` of `x` and `z` of `y`."""
     from onnx import TensorProto, helper
 
-    ends = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 4, 4, 4]) for name in "xy"]
-    graph = helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "probe", ends[:1], ends[1:])
-    probe = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 14)]).SerializeToString()
+    ends = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 4, 4, 4]) for name in "xz"]
+    nodes = [helper.make_node("Relu", ["x"], ["y"]), helper.make_node("Relu", ["y"], ["z"])]
+    graph = helper.make_graph(nodes, "probe", ends[:1], ends[1:])
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 14)])
+    return bytes(model.SerializeToString())
+
+
+def require_working(devices: list[Device]) -> list[Device]:
+    """A provider that is installed may still lack its driver, and ONNX Runtime would then take the CPU."""
     for device in devices:
         with naming(f"device {quoted(device.name)}"):
-            open_session(probe, Path(), device.provider, cpu_may_help=True)
+            open_session(probe_model(), Path(), device.provider, cpu_may_help=True)
     return devices
 
 
@@ -82,7 +88,7 @@ class Engines:
         self._options.terminate = True
 
     def _open(self, network: Network, part: Part, device: Device, cpu_may_help: bool) -> Engine:
-        model, folder = network.extract(part).SerializeToString(), network.file.path.parent
+        model, folder = network.extract(part).SerializeToString(), network.file.weights_folder
         session = open_session(model, folder, device.provider, device.threads, cpu_may_help=cpu_may_help)
         if device.memory:
             engine: Engine = ResidentEngine(session, part, self._options, device.memory, set(network.file.outputs))

@@ -33,8 +33,12 @@ def open_session(
     threads: int = 1,
     optimise: bool = True,
     cpu_may_help: bool = False,
+    optimised_copy: Path | None = None,
 ) -> Any:
-    """`folder` holds the external weights. The session's threads keep to the cores of the one that calls this."""
+    """`folder` holds the external weights. The session's threads keep to the cores of the one that calls this.
+
+    `optimised_copy` is a file that gets the graph of kernels which the session runs.
+    """
     options = ort.SessionOptions()
     options.log_severity_level = FATAL_ONLY  # errors are raised, and need not be printed too
     options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
@@ -47,6 +51,9 @@ def open_session(
         options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")  # it never shrinks
     else:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if optimised_copy:
+        options.optimized_model_filepath = str(optimised_copy)
+        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
     with refusing("load it"):
         slower = SLOWER_ON_THE_CPU if provider[0] == CPU else []
         session = ort.InferenceSession(model, options, [provider], enable_fallback=False, disabled_optimizers=slower)

@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from layerplan.api.loading import FilePath
 from layerplan.instances.cores import usable_cores
-from layerplan.instances.errors import InputError
+from layerplan.instances.errors import InputError, listed
 from layerplan.instances.fields import Problem
 from layerplan.instances.files.documents import naming
 from layerplan.instances.files.output import replacing, require_writable, write_text
@@ -20,6 +20,8 @@ from layerplan.runtime.levels import AnyResult, checked, folder_of, level_of
 from layerplan.runtime.models.blocks import ModelShelf, block_name
 from layerplan.runtime.models.file import ModelFile
 from layerplan.runtime.models.network import Network, Part
+from layerplan.runtime.models.samples import folder_for, read_samples
+from layerplan.runtime.models.weights import embed_weights
 from layerplan.runtime.profiling.cutting import cut
 from layerplan.runtime.profiling.measuring import Method
 from layerplan.runtime.profiling.requests import Shapes
@@ -48,15 +50,29 @@ def split_model(
     *,
     blocks: int | None = None,
     shapes: Mapping[str, str | int | Sequence[int]] | None = None,
+    inputs: FilePath | None = None,
+    on_note: Callable[[str], None] = lambda note: None,
 ) -> BlockFolder:
-    """Write a model's blocks, their index `blocks.json`, and `time.sh`, which times them with trtexec."""
+    """Write a model's blocks, their index `blocks.json`, and `time.sh`, which times them with trtexec.
+
+    `inputs` is a folder of real inputs, on the slowest of which the blocks are made even. `on_note` is called with each
+    remark, such as why one block has most of the time.
+    """
     model, folder, given = Path(model), Path(folder), Shapes(shapes or {})
     blocks = validated(Method, {"blocks": blocks}).blocks
     with naming(model):
         free = given.of(model.stem, file := ModelFile(model))
         given.require_all_known()
-        network = Network(file, free)
-    parts = cut(network, parse_devices({"cpu": f"cpu:{usable_cores()[0]}"})[0], blocks).blocks
+        samples = folder_for({model.stem: inputs}, model.stem) if inputs else None
+        network = Network(file, free, read_samples(samples, file) if samples else None)
+    blocked, notes = cut(network, parse_devices({"cpu": f"cpu:{usable_cores()[0]}"})[0], blocks)
+    if causes := network.flow.data_dependent:
+        notes.append(
+            f"The model's time depends on the values of its input (at {listed(causes)}). trtexec makes its inputs up, "
+            "so time the blocks from there on with its --loadInputs and --shapes, on your busiest real ones."
+            + ("" if samples else " The blocks were made even on made-up inputs; give --inputs DIR for real ones.")
+        )
+    parts = blocked.blocks
     files = [
         BlockFile(
             name=block_name(index),
@@ -72,6 +88,8 @@ def split_model(
     models = {each.file: (network, part) for each, part in zip(files, parts, strict=True)}
     _write(folder, models, {SCRIPT: timing_script(index), INDEX: index.model_dump_json(indent=1)}, file.files)
     (folder / SCRIPT).chmod(0o755)
+    for note in notes:
+        on_note(note)
     return index
 
 
@@ -98,13 +116,11 @@ def split(problem: Problem, result: AnyResult, folder: FilePath, *, level: int |
 
 def _write(folder: Path, models: dict[str, tuple[Network, Part]], texts: dict[str, str], inputs: list[Path]) -> None:
     """The index is the last text. It goes first and comes back last, so a folder that has one is whole."""
-    from onnx import external_data_helper
-
     require_writable([folder / name for name in (*models, *texts)], inputs)
     (folder / list(texts)[-1]).unlink(missing_ok=True)
     for name, (network, part) in models.items():
         model = network.extract(part)
-        external_data_helper.load_external_data_for_model(model, str(network.file.path.parent))
+        embed_weights(model, network.file.weights_folder)
         if sum(len(tensor.raw_data) for tensor in model.graph.initializer) > MOST_FILE_BYTES:
             raise InputError(f"{folder / name}: would be over 2 GB, the limit of an ONNX file; cut into more blocks")
         with replacing(folder / name) as scratch:

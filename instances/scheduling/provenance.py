@@ -32,6 +32,10 @@ class Profile(Data):
     """Of the file, followed by its external weights."""
     shapes: dict[str, list[Count]] = Field(default_factory=dict)
     """Of the inputs whose shape the model leaves free."""
+    inputs: str | None = None
+    """The folder of real inputs that it was timed on, relative to the workload. None means made-up inputs."""
+    samples: Count | None = None
+    """How many inputs that folder held. Each layer's time is that on the slowest of them."""
     stream_gain: dict[Name, Factor] = Field(default_factory=dict)
     """By device, how many times faster two jobs are side by side than in turn. Given only where that pays."""
     batch_gain: dict[Name, dict[Count, Factor]] = Field(default_factory=dict)

@@ -5,7 +5,7 @@ from layerplan.instances.scheduling.workload import Workload
 from layerplan.reports.parts import Cell, Table, counted, shown
 from layerplan.runtime.execution.measurements import Measurements
 
-MISHAPS = "overruns", "dropped", "failed", "skipped", "undelivered"
+MISHAPS = "over_plan", "overruns", "dropped", "failed", "skipped", "undelivered"
 
 
 def profile_table(problem: Workload | Plan) -> Table:
@@ -39,7 +39,8 @@ def task_table(run: Measurements) -> Table:
         [x.name, x.jobs, x.misses, *(_rounded(getattr(x, key)) for key in times), *(getattr(x, key) for key in mishaps)]
         for x in run.tasks
     ]
-    return Table("Responses", ["task", "jobs", "misses", *(f"{key} ({run.unit})" for key in times), *mishaps], rows)
+    columns = [*(f"{key} ({run.unit})" for key in times), *(key.replace("_", " ") for key in mishaps)]
+    return Table("Responses", ["task", "jobs", "misses", *columns], rows)
 
 
 def block_table(run: Measurements) -> Table:

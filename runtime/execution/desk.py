@@ -20,7 +20,6 @@ from layerplan.runtime.execution.jobs import (
     JobDroppedError,
     LiveJob,
     OutputCallback,
-    checked_inputs,
     promise,
 )
 from layerplan.runtime.execution.tally import Tally
@@ -86,11 +85,12 @@ class Desk:
         network, callback = job.duty.model.network, self._inputs.get(job.duty.name)
         try:
             if job.given is not None:
-                job.tensors = checked_inputs(network, job.given)
+                given = job.given
             elif callback:
-                job.tensors = checked_inputs(network, callback(job.for_callbacks()))
+                given = callback(job.for_callbacks())
             else:
-                job.tensors = {name: network.values[name] for name in network.shapes}
+                given = job.duty.samples[job.number % len(job.duty.samples)]
+            job.tensors = network.checked_inputs(given)
         except BaseException as error:  # even SystemExit, which would silently end the thread
             self._fail(job, "inputs", error)
         return not job.outputs.done()

@@ -11,8 +11,10 @@ from layerplan.instances.scheduling.checker.jobs import lay_out
 from layerplan.instances.scheduling.workload import PER_SECOND, Task, Workload
 from layerplan.runtime.devices import Device
 from layerplan.runtime.engines import Engine, Engines
+from layerplan.runtime.execution.sources import Sources
 from layerplan.runtime.levels import Level
 from layerplan.runtime.models.blocks import BlockedModel, ModelShelf
+from layerplan.runtime.models.file import Tensors
 
 MOST_WAITING = 16
 """Of a sporadic task's jobs, or of a task's outputs on their way to its callback."""
@@ -30,6 +32,8 @@ class Duty:
     deadline: float
     release: float
     planned_response: float | None
+    samples: list[Tensors]
+    """What its jobs run on in turn, unless the user's program gives them inputs."""
 
     @property
     def name(self) -> str:
@@ -86,7 +90,7 @@ class Family:
         return math.ceil((duty.release - self.release + duty.deadline) / duty.period) + 1
 
 
-def families_of(level: Level, devices: Mapping[str, Device], shelf: ModelShelf) -> list[Family]:
+def families_of(level: Level, devices: Mapping[str, Device], shelf: ModelShelf, sources: Sources) -> list[Family]:
     workload, duties = level.workload, dict[str, Duty]()
     jobs = lay_out(workload, level.schedule) if level.schedule else {}
     routes = {name: [run.device for run in own[0].runs] for name, own in jobs.items()} or _spread(workload)
@@ -95,16 +99,18 @@ def families_of(level: Level, devices: Mapping[str, Device], shelf: ModelShelf) 
         for layer in tasks[name].layers:
             if not all(layer.time.values()):  # the table gives it no place in a device's order
                 raise InputError(f"task {quoted(name)}, layer {quoted(layer.name)}: a block's time cannot be 0")
+        model, samples = sources.load(tasks[name], level.choice.get(name), shelf)
         duties[name] = Duty(
             tasks[name],
             level.choice.get(name),
-            shelf.model_of(tasks[name]),
+            model,
             [devices[device] for device in routes[name]],
             second,
             float(timing.period / second),
             float(timing.deadline / second),
             (jobs[name][0].release if jobs else float(timing.release)) / second,
             max(job.response for job in jobs[name]) / second if jobs else None,
+            samples,
         )
     ties = nx.from_dict_of_lists({name: duty.task.after for name, duty in duties.items()})
     groups = [[duty for name, duty in duties.items() if name in group] for group in nx.connected_components(ties)]

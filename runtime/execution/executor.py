@@ -10,15 +10,16 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, Self
 
+from layerplan.api.loading import FilePath
 from layerplan.instances.errors import InputError, quoted, unknown
 from layerplan.instances.fields import Problem
-from layerplan.instances.files.documents import naming
 from layerplan.runtime.execution.desk import Desk
 from layerplan.runtime.execution.duties import Duty, Family
-from layerplan.runtime.execution.jobs import InputCallback, OutputCallback, checked_inputs
+from layerplan.runtime.execution.jobs import InputCallback, OutputCallback
 from layerplan.runtime.execution.loading import Setup, load_levels
 from layerplan.runtime.execution.measurements import Measurements, Switch, summarise
 from layerplan.runtime.execution.shift import Shift
+from layerplan.runtime.execution.sources import Sources
 from layerplan.runtime.levels import AnyResult
 from layerplan.runtime.models.file import Tensors
 
@@ -34,11 +35,13 @@ MOST_SWITCHES = 10_000
 class Executor:
     """Loads and warms every block, and then runs the tasks from `start()` to `stop()`, or within a `with` block.
 
-    `inputs[task](job)` returns a job's inputs: an array, or a dict of them. A task without that callback gets made-up
-    ones. `outputs[task](job, outputs)` receives a dict of arrays, on a thread of its own. `policy` is `plan`,
-    `priority` or `threads`; only `plan` needs a result. With a ladder, `level` runs one of its levels, `ladder=True`
-    loads all of them for `switch_to`, and `govern=True` leaves the switching to a `Governor`. `devices` replaces the
-    workload's record of what each device is.
+    `inputs[task](job)` returns a job's inputs: an array, or a dict of them. A folder of samples may stand in place of
+    that function, or of all `inputs`. `outputs[task](job, outputs)` receives a dict of arrays, on a thread of its own.
+    A task whose outputs reach your program must have inputs; any other only loads its devices, and needs none.
+
+    `policy` is `plan`, `priority` or `threads`; only `plan` needs a result. With a ladder, `level` runs one of its
+    levels, `ladder=True` loads all of them for `switch_to`, and `govern=True` leaves the switching to a `Governor`.
+    `devices` replaces the workload's record of what each device is.
     """
 
     def __init__(
@@ -46,19 +49,14 @@ class Executor:
         problem: Problem,
         result: AnyResult | None = None,
         *,
-        inputs: Mapping[str, InputCallback] | None = None,
+        inputs: Mapping[str, InputCallback | FilePath] | FilePath | None = None,
         outputs: Mapping[str, OutputCallback] | None = None,
         **setup: Any,
     ) -> None:
-        self._loaded = load_levels(problem, result, Setup.of(setup))
+        self._sources = Sources(inputs, outputs or {})
+        self._loaded = load_levels(problem, result, Setup.of(setup), self._sources)
         self.notes, self.level = self._loaded.notes, self._loaded.first_level
-        for what, callbacks in ("inputs", inputs or {}), ("outputs", outputs or {}):
-            for name, callback in callbacks.items():
-                with naming(what):
-                    self._find(name)
-                    if not callable(callback):
-                        raise InputError(f"{quoted(name)} needs a function, which is called for each job")
-        self._desk, self._lock = Desk(inputs or {}, outputs or {}), threading.RLock()
+        self._desk, self._lock = Desk(self._sources.callbacks, outputs or {}), threading.RLock()
         self._shift: Shift | None = None
         self._switches: list[Switch] = []
         self._stopped, self._end = threading.Event(), math.inf
@@ -100,7 +98,14 @@ class Executor:
         family, duty = self._find(task)
         if not family.is_sporadic:
             raise InputError(f"task {quoted(task)} is periodic; give it a `min_gap` to start its jobs yourself")
-        given = None if inputs is None else checked_inputs(duty.model.network, inputs)
+        if inputs is None:
+            self._sources.require_inputs(task, "`submit` returns its outputs")
+        return self._arrive(task, None if inputs is None else duty.model.network.checked_inputs(inputs))
+
+    def _arrive(self, task: str, given: Tensors | None = None) -> Future[Tensors]:
+        """Start a sporadic job. `run` calls this itself, since it reads no outputs and so may make inputs up."""
+        family, _ = self._find(task)
+        self._sources.require_for_arrival([duty.name for duty in family.duties], task if given else None)
         with self._desk.arrived:
             if not self._shift or self._stopped.is_set():
                 raise InputError("the executor is not running; submit between start() and stop()")

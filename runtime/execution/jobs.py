@@ -1,16 +1,12 @@
 """A job, as the executor and as the user's callbacks see it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from layerplan.instances.errors import InputError, listed, unknown
 from layerplan.runtime.execution.duties import Duty
-from layerplan.runtime.models.file import Shape, Tensors, spelled_shape
-from layerplan.runtime.models.network import Network
+from layerplan.runtime.models.file import Shape, Tensors
 
 
 class JobDroppedError(RuntimeError):
@@ -65,25 +61,3 @@ class LiveJob:
     def for_callbacks(self) -> Job:
         duty, after = self.duty, {leader.duty.name: leader.outputs.result() for leader in self.leaders}
         return Job(duty.name, self.number, self.release, duty.variant, dict(duty.model.network.shapes), after)
-
-
-def checked_inputs(network: Network, given: Any) -> Tensors:
-    """Copies, since a camera reuses its buffer. A lone input needs no name."""
-    names = list(network.shapes)
-    if not isinstance(given, Mapping):
-        if len(names) > 1:
-            raise InputError(f"the model has several inputs; give a dict with {listed(names)}")
-        given = {names[0]: given}
-    for name in given.keys() - set(names):
-        raise InputError(unknown("input", name, names))
-    tensors = {}
-    for each in network.file.inputs:
-        if given.get(each.name) is None:
-            raise InputError(f"{each} is missing")
-        value, shape = np.asarray(given[each.name]), network.shapes[each.name]
-        if value.shape != shape:
-            raise InputError(f"{each} was profiled as {spelled_shape(shape)}, but is {spelled_shape(value.shape)}")
-        if not np.can_cast(value.dtype, each.dtype, "same_kind"):
-            raise InputError(f"{each} takes {each.dtype}, but is {value.dtype}")
-        tensors[each.name] = value.astype(each.dtype, order="C")
-    return tensors

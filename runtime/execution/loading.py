@@ -18,6 +18,7 @@ from layerplan.runtime.execution.measurements import PolicyName
 from layerplan.runtime.execution.planned import Planned
 from layerplan.runtime.execution.priority import Priority
 from layerplan.runtime.execution.shift import Policy
+from layerplan.runtime.execution.sources import Sources
 from layerplan.runtime.execution.threads import Threads
 from layerplan.runtime.levels import AnyResult, checked, folder_of, level_of
 from layerplan.runtime.machine import describe_machine, differences
@@ -63,7 +64,7 @@ class Loaded(NamedTuple):
     notes: list[str]
 
 
-def load_levels(problem: Problem, source: AnyResult | None, setup: Setup) -> Loaded:
+def load_levels(problem: Problem, source: AnyResult | None, setup: Setup, sources: Sources) -> Loaded:
     result = checked(problem, source)
     if result is None and setup.policy == "plan":
         raise InputError("the plan policy needs a schedule; give its result, or use --policy priority")
@@ -74,9 +75,10 @@ def load_levels(problem: Problem, source: AnyResult | None, setup: Setup) -> Loa
         levels = {number: level_of(problem, result, number) for number in range(len(ladder))}
     workload, notes = levels[first].workload, list[str]()
     devices = _devices(workload, setup.devices, notes)
+    sources.require_fitting(problem, workload)
     shelf, engines, loaded = ModelShelf(folder_of(problem)), Engines(), {}
     for number, level in levels.items():
-        families = families_of(level, devices, shelf)
+        families = families_of(level, devices, shelf, sources)
         policy: Policy
         if setup.policy == "plan":
             policy = Planned(level, families, devices, engines)
@@ -87,6 +89,7 @@ def load_levels(problem: Problem, source: AnyResult | None, setup: Setup) -> Loa
             if setup.pack and not policy.packs and number == first:
                 notes.append("Nothing is packed, since the profile shows no gain from it for these tasks.")
         loaded[number] = LoadedLevel(families, policy)
+    notes += sources.notes
     cycle = max(family.period for family in loaded[first].families)
     governing = Governing(ladder, list(devices.values()), setup.power_budget, cycle) if setup.govern else None
     names = [task.name for task in workload.tasks]

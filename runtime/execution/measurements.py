@@ -24,6 +24,8 @@ class TaskMeasurements(Record):
     """Like the two above, of the responses of the jobs that finished."""
     planned: float | None
     deadline: float
+    over_plan: int = 0
+    """Jobs that finished, but later than the `planned` response."""
     dropped: int
     failed: int
     overruns: int
@@ -107,7 +109,7 @@ def summarise(tally: Tally, duties: list[Duty], **facts: object) -> Measurements
 
     def task(duty: Duty) -> dict[str, object]:
         spread, name = tally.responses[duty.name], duty.name
-        counts = {key: tally.mishaps[name, key] for key in ("dropped", "failed", "skipped", "undelivered")}
+        counts = {key: tally.mishaps[name, key] for key in ("over_plan", "dropped", "failed", "skipped", "undelivered")}
         lost = counts["dropped"] + counts["failed"]
         return counts | {
             "name": name,

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from layerplan.runtime.execution.duties import Duty, Step
 
-Mishap = Literal["late", "dropped", "failed", "undelivered", "skipped"]
+Mishap = Literal["late", "over_plan", "dropped", "failed", "undelivered", "skipped"]
 RECENT_RUNS = 3_000
 MOST_STRETCHES = 400
 BINS_PER_E = 1_000
@@ -69,6 +69,7 @@ class Tally:
         with self.lock:
             self.responses[duty.name].add(end - release)
             self.mishaps[duty.name, "late"] += end - release > duty.deadline
+            self.mishaps[duty.name, "over_plan"] += end - release > (duty.planned_response or math.inf)
             while release >= MOST_STRETCHES * self.stretch:
                 self.stretch *= 2
                 ascending = sorted(self.worst_by_stretch.items(), key=lambda item: item[1])

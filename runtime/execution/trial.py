@@ -21,7 +21,8 @@ def run(
 ) -> Measurements:
     """Execute a schedule for `duration` seconds, or until Ctrl-C. `options` are those of `Executor`.
 
-    A sporadic task arrives at random, one to two times its `min_gap` after the last.
+    A sporadic task arrives at random, one to two times its `min_gap` after the last. A task that `inputs` leaves out
+    runs on the samples that it was profiled on, or else on made-up inputs, unless its time depends on them.
     """
     require_duration(duration)
     return run_for(Executor(problem, result, **options), duration, seed)
@@ -42,7 +43,7 @@ def run_for(
         executor.start(duration)
         while (now := executor.seconds) < duration:
             for task in (task for task, at in arrivals.items() if at <= now):
-                executor.submit(task)
+                executor._arrive(task)
                 arrivals[task] = executor.seconds + gaps[task] * chance.uniform(1, 2)
             if now >= shown + PROGRESS_SECONDS:
                 on_progress((shown := now) / duration)

@@ -7,8 +7,9 @@ from pathlib import Path
 from layerplan.instances.errors import InputError, quoted
 from layerplan.instances.files.documents import naming
 from layerplan.instances.scheduling.workload import Layer, Task
-from layerplan.runtime.models.file import ModelFile
+from layerplan.runtime.models.file import ModelFile, Tensors
 from layerplan.runtime.models.network import Network, Part
+from layerplan.runtime.models.samples import holds_samples, read_samples
 
 
 def block_name(index: int) -> str:
@@ -20,6 +21,8 @@ class BlockedModel:
 
     def __init__(self, network: Network, blocks: list[Part]) -> None:
         self.network, self.blocks = network, blocks
+        self.slowest_inputs: dict[int, Tensors] = {}
+        """By block, the inputs on which it is slowest, for a block that is faster on the network's own `values`."""
         network.trace(blocks)
 
     def span(self, first: int, last: int) -> Part:
@@ -42,7 +45,15 @@ class ModelShelf:
     def files(self) -> list[Path]:
         return [path for model in self._models.values() for path in model.network.file.files]
 
-    def model_of(self, task: Task) -> BlockedModel:
+    def profiled_inputs(self, task: Task) -> Path | None:
+        """Return the folder of samples that the task was profiled on, if it is still there."""
+        if not task.profile or task.profile.inputs is None:
+            return None
+        folder = self._folder / task.profile.inputs.replace("\\", "/")
+        return folder if holds_samples(folder) else None
+
+    def model_of(self, task: Task, samples: Path | None = None) -> BlockedModel:
+        """Return the task's model in the blocks of its layers. `samples` takes the place of the profiled inputs."""
         with naming(f"task {quoted(task.name)}"):
             if task.model is None or task.profile is None:
                 raise InputError("names no profiled model; make the workload with `layerplan profile`")
@@ -52,7 +63,10 @@ class ModelShelf:
                 with naming(path):
                     if self._read(path).sha256 != task.profile.sha256:
                         raise InputError("has changed since it was profiled, so its times are void; profile it again")
-                    network = Network(self._read(path), task.profile.shapes)
+                    # A model may fail on made-up inputs, so it is warmed on a real one where that is at hand.
+                    folder = samples or self.profiled_inputs(task)
+                    first = read_samples(folder, self._read(path), most=1) if folder else None
+                    network = Network(self._read(path), task.profile.shapes, first)
                 self._models[key] = BlockedModel(network, _blocks(network, task.layers))
             return self._models[key]
 
@@ -75,8 +89,10 @@ def _blocks(network: Network, layers: Sequence[Layer]) -> list[Part]:
             for name in owner.keys() & blocks[-1].inputs:
                 if owner[name] not in behind[layer.name]:
                     raise InputError(f"reads from layer {quoted(owner[name])}; add that to its `after`")
-                if name in flow.irregular:
-                    raise InputError(f"reads {quoted(name)}, whose shape varies; do not cut the model there")
+                if name in flow.uncuttable:
+                    raise InputError(
+                        f"reads {quoted(name)}, which is no tensor of one rank; do not cut the model there"
+                    )
             owner |= {name: layer.name for step in steps for name in flow.nodes[step].output}
     for name in (network.file.outputs.keys() & flow.live) - owner.keys() - network.shapes.keys():
         raise InputError(f"no layer computes the output {quoted(name)}; put back the last layer, or profile again")

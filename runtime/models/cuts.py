@@ -1,11 +1,12 @@
 """Where to cut a model: at few live tensors, outside fused operators, into blocks of similar time."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
 from layerplan.runtime.models.network import Network
+from layerplan.runtime.models.quantised import DEQUANTISE, QUANTISE
 
 # Runtimes fuse these into the operator before them.
 FOLLOWERS = frozenset(
@@ -15,16 +16,20 @@ FOLLOWERS = frozenset(
 )
 # And these into the one after.
 LEADERS = frozenset({"DequantizeLinear", "Pad"})
+OPENS_INTEGER_KERNEL = frozenset({DEQUANTISE, "DynamicQuantizeLinear", "MatMulInteger"})
 BREAKS_FUSION = 100.0
 """A cut's fault. That of a sound cut is the number of tensors that cross it, above the least that cross any."""
+VARYING_SHAPE = 2.0
+"""Added to the fault of a cut through shapes that depend on the data, which accelerators take badly or not at all."""
 PLACES_PER_BLOCK = 4
 FAULT_PRICE = 0.1
 """Against the square of a block's time over the mean: a cut with one more tensor must even out two blocks by 22%."""
 
 
-def places_to_cut(network: Network, blocks: int) -> dict[int, float]:
+def places_to_cut(network: Network, blocks: int, among: Container[int] | None = None) -> dict[int, float]:
     """The best places for making `blocks`, with their faults. Place p lies before the step in position p."""
-    faults, places = _faults(network), list[int]()
+    faults = {place: fault for place, fault in _faults(network).items() if among is None or place in among}
+    places: list[int] = []
     for fault, group in itertools.groupby(sorted(faults, key=faults.__getitem__), faults.__getitem__):
         room = (blocks - 1 if fault >= BREAKS_FUSION else PLACES_PER_BLOCK * blocks) - len(places)
         alike = list(group)
@@ -56,17 +61,22 @@ def _faults(network: Network) -> dict[int, float]:
     for position, step in enumerate(flow.steps):
         for name in flow.reads[step]:
             readers.setdefault(name, []).append(position)
-    crossing, broken, barred = np.zeros((3, len(flow.steps) + 1))
+    crossing, broken, barred, varying = np.zeros((4, len(flow.steps) + 1))
     for position, step in enumerate(flow.steps):
         node = flow.nodes[step]
         for name in node.output:
             if not name or not (own := readers.get(name)):
                 continue
+            kinds = {flow.nodes[flow.steps[x]].op_type for x in own}
             crossing[position + 1 : own[-1] + 1] += 1
-            barred[position + 1 : own[-1] + 1] += name in flow.irregular
-            if node.op_type in LEADERS or all(flow.nodes[flow.steps[x]].op_type in FOLLOWERS for x in own):
+            varying[position + 1 : own[-1] + 1] += name in flow.irregular
+            # A cut inside an integer kernel would make it run as floats, with other results.
+            is_in_kernel = node.op_type in OPENS_INTEGER_KERNEL or kinds == {QUANTISE}
+            barred[position + 1 : own[-1] + 1] += is_in_kernel or name in flow.uncuttable
+            if node.op_type in LEADERS or kinds <= FOLLOWERS:
                 # A tensor that waits while others are computed, as a shortcut does, is fused with nothing.
                 broken[position + 1 : own[-1] + 1 if node.op_type in LEADERS else position + 2] = 1
     places = [place for place in range(1, len(flow.steps)) if not barred[place]]
     least = min((crossing[place] for place in places if not broken[place]), default=0)
-    return {place: float(max(0, crossing[place] - least) + BREAKS_FUSION * broken[place]) for place in places}
+    faults = np.maximum(0, crossing - least) + BREAKS_FUSION * broken + VARYING_SHAPE * (varying > 0)
+    return {place: float(faults[place]) for place in places}

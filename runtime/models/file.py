@@ -2,14 +2,17 @@
 
 import functools
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from layerplan.instances.errors import InputError, quoted
+from layerplan.instances.errors import InputError, listed, quoted, unknown
 from layerplan.instances.onnx_graph import load_model
+from layerplan.runtime.models.functions import inlined
+from layerplan.runtime.models.quantised import dequantise_at_each_reader
+from layerplan.runtime.models.weights import locate_weights
 
 Shape = tuple[int, ...]
 Tensors = dict[str, Any]
@@ -42,20 +45,19 @@ def spelled_shape(dims: Sequence[int | str]) -> str:
 
 class ModelFile:
     def __init__(self, path: Path) -> None:
-        self.path, self.proto = path, load_model(path)
+        self.path = path
+        self.proto = inlined(load_model(path))
         graph = self.proto.graph
         if not graph.node or not graph.output:
             raise InputError("is not an ONNX model, or is cut short; export it again")
+        dequantise_at_each_reader(graph)
         self.weights = {tensor.name: tensor for tensor in graph.initializer}
         self.sparse_weights = {tensor.values.name: tensor for tensor in graph.sparse_initializer}
         stored = self.weights.keys() | self.sparse_weights.keys()
         self.inputs = [_input(tensor) for tensor in graph.input if tensor.name not in stored]
         self.outputs = {tensor.name: tensor for tensor in graph.output}
-        places = {x.value for tensor in _tensors(graph) for x in tensor.external_data if x.key == "location"}
-        self.files = [path, *(path.parent / place for place in sorted(places))]
-        for place in places:
-            if Path(place).is_absolute() or ".." in Path(place).parts or not (path.parent / place).is_file():
-                raise InputError(f"its weights file {quoted(place)} is not in its folder; put it there")
+        self.weights_folder, weights_files = locate_weights(self.proto, path)
+        self.files = [path, *weights_files]
 
     @functools.cached_property
     def sha256(self) -> str:
@@ -78,6 +80,20 @@ class ModelFile:
             if np.prod(shapes[each.name], dtype=float) > MOST_INPUT_VALUES:
                 raise InputError(f"{each} would hold more than {MOST_INPUT_VALUES:,} values, which is the limit")
         return shapes
+
+    def by_name(self, given: Any) -> Tensors:
+        """Return an array for each input, from a mapping by name or from a lone input's array."""
+        names = [each.name for each in self.inputs]
+        if not isinstance(given, Mapping):
+            if len(names) > 1:
+                raise InputError(f"the model has several inputs; give a dict or a .npz file with {listed(names)}")
+            given = {names[0]: given}
+        for name in given.keys() - set(names):
+            raise InputError(unknown("input", name, names))
+        for each in self.inputs:
+            if given.get(each.name) is None:
+                raise InputError(f"{each} is missing")
+        return {name: np.asarray(given[name]) for name in names}
 
     def sample(self, shapes: Mapping[str, Shape], seed: int = 0) -> Tensors:
         """Made-up inputs. Integers are 1 (with another seed, 0 or 1), which suits tokens, masks and lengths alike."""
@@ -108,13 +124,3 @@ def _input(tensor: Any) -> Input:
         raise InputError(f"input {quoted(tensor.name)} is not a tensor of numbers that NumPy has; export it with one")
     dims = tuple(dim.dim_value if dim.dim_value > 0 else dim.dim_param or "?" for dim in kind.shape.dim)
     return Input(tensor.name, dtype, dims if kind.HasField("shape") else None)
-
-
-def _tensors(graph: Any) -> Iterator[Any]:
-    yield from graph.initializer
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("t"):
-                yield attribute.t
-            if attribute.HasField("g"):
-                yield from _tensors(attribute.g)

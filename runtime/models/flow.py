@@ -4,23 +4,9 @@ import graphlib
 from collections.abc import Container, Iterable
 
 from layerplan.instances.errors import InputError, quoted
-from layerplan.instances.onnx_graph import READS_ONLY_SHAPES, tensors_read
+from layerplan.instances.onnx_graph import tensors_read
+from layerplan.runtime.models.dependence import READS_ONLY_SIZES, Dependence, Varies
 from layerplan.runtime.models.file import ModelFile
-
-RANDOM = frozenset({"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli"})
-# Their outputs are not tensors, or have a shape that follows from their inputs' values.
-IRREGULAR = frozenset(
-    {"NonZero", "NonMaxSuppression", "Unique", "Compress", "If", "Loop", "BeamSearch", "GreedySearch", "Sampling"}
-    | {"SequenceConstruct", "SequenceEmpty", "SequenceInsert", "SplitToSequence", "ZipMap", "Optional"}
-)
-# From this position on, an operator's inputs set its output's shape.
-SHAPED_FROM = dict.fromkeys(("ConstantOfShape", "Range", "AffineGrid"), 0) | dict.fromkeys(
-    (
-        *("Reshape", "Expand", "Tile", "Slice", "Split", "Pad", "TopK", "Resize", "Upsample", "Squeeze", "Unsqueeze"),
-        *("OneHot", "CenterCropPad", "Col2Im", "DFT", "STFT", "ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"),
-    ),
-    1,
-)
 
 
 class Flow:
@@ -33,15 +19,22 @@ class Flow:
         self.live = {each.name for each in file.inputs}
         """The tensors whose values depend on the input."""
         self.irregular: set[str] = set()
-        """The live tensors whose shapes do too, and at which the model is therefore never cut."""
+        """The live tensors whose shapes do too."""
+        self.uncuttable: set[str] = set()
+        """What no block can declare as its input: sequences and the like, and tensors whose very rank varies."""
         self.frozen: set[str] = set()
         """The shapes of live tensors. Made constants, they cross no cut."""
         self.steps: list[int] = []
         """The nodes that compute live tensors, in an order in which they can run."""
         for name in file.outputs.keys() - self.maker.keys() - self.live - file.weights.keys():
             raise InputError(f"nothing computes its output {quoted(name)}; export it again")
+        dependence = Dependence(dict.fromkeys(self.live, Varies.VALUES))
         for index in self._in_order(self.ancestors(file.outputs)):
-            self._classify(index)
+            self._classify(index, dependence)
+        self.data_dependent = list(dict.fromkeys(dependence.causes))
+        """The types of the operators at which the input's values decide the time. Most models have none."""
+        needed = self.ancestors(file.outputs, self.frozen)  # a tensor of which only the shape is read is not
+        self.steps = [step for step in self.steps if step in needed] or self.steps
         if not self.steps:
             raise InputError("has no operator that reads the model's input; export it again")
 
@@ -66,15 +59,15 @@ class Flow:
         except graphlib.CycleError:
             raise InputError("its operators form a cycle; export it again") from None
 
-    def _classify(self, index: int) -> None:
+    def _classify(self, index: int, dependence: Dependence) -> None:
         node, outputs = self.nodes[index], set(filter(None, self.nodes[index].output))
+        dependence.add(node)
         reads_live = not self.live.isdisjoint(self.reads[index])
-        reads_irregular = not self.irregular.isdisjoint(self.reads[index])
-        if reads_live and not reads_irregular and node.op_type in READS_ONLY_SHAPES:
+        if reads_live and node.op_type in READS_ONLY_SIZES and not dependence.of(outputs):
             self.frozen |= outputs
-        elif reads_live or node.op_type in RANDOM or node.op_type.startswith("Sequence"):
+        elif reads_live or dependence.of(outputs) or node.op_type.startswith("Sequence"):
             self.steps.append(index)
             self.live |= outputs
-            shaping = node.input[SHAPED_FROM.get(node.op_type, len(node.input)) :]
-            if reads_irregular or node.op_type in IRREGULAR or not self.live.isdisjoint(shaping):
-                self.irregular |= outputs
+            self.irregular |= {name for name in outputs if Varies.SHAPE in dependence.of([name])}
+            self.uncuttable |= {name for name in outputs if Varies.RANK in dependence.of([name])}
+            self.uncuttable |= outputs & dependence.containers

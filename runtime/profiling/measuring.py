@@ -15,6 +15,7 @@ from layerplan.runtime.devices import Device
 from layerplan.runtime.engines import Engines
 from layerplan.runtime.models.blocks import BlockedModel, block_name
 from layerplan.runtime.profiling.cutting import MOST_BLOCKS
+from layerplan.runtime.profiling.overhead import executor_overhead
 from layerplan.runtime.profiling.packing import batch_gains, stream_gain
 from layerplan.runtime.profiling.timing import Chains, Samples, alike, load_chain, time_under_load
 from layerplan.runtime.profiling.transfers import time_transfers
@@ -50,6 +51,7 @@ def measure(
     samples = time_under_load(chains, *runs, USUAL_SECONDS, lambda share: on_progress(0.1 + 0.65 * share))
     notes += _disturbances(samples, method)
     groups, found = alike(samples), list[Document]()
+    overheads = [executor_overhead(group[0], runs[0], method.quantile) for group in groups]
     for index, model in enumerate(models):
         layers: list[Document] = [
             {"name": block_name(n), "time": {}, "transfer": {}, "cut": list(block.outputs)}
@@ -57,10 +59,13 @@ def measure(
         ]
         profile = {"sha256": model.network.file.sha256, "shapes": model.network.free_shapes}
         gains: dict[str, Document] = {"stream_gain": {}, "batch_gain": {}}
-        for group in groups:
+        for group, overhead in zip(groups, overheads, strict=True):
             names, chain = [device.name for device in group], chains[group[0]][index]
             pooled = np.concatenate([samples[device][index] for device in group])
-            for layer, time in zip(layers, np.quantile(pooled, method.quantile, axis=0), strict=True):
+            times = np.quantile(pooled, method.quantile, axis=0)
+            times[0] += overhead.per_job
+            times[1:] += overhead.per_block
+            for layer, time in zip(layers, times, strict=True):
                 layer["time"] |= {} if math.isnan(time) else dict.fromkeys(names, method.stated(time))
             for key, gain in zip(gains, (stream_gain(chain, group[0]), batch_gains(chain, group[0])), strict=True):
                 gains[key] |= dict.fromkeys(names, gain) if gain else {}

@@ -32,6 +32,8 @@ def stream_gain(chain: Chain, device: Device) -> float | None:
 def batch_gains(chain: Chain, device: Device) -> dict[int, float]:
     """Only for a model whose inputs all have a free first axis, and whose batches give the same outputs."""
     inputs = chain.model.network.file.inputs
+    if chain.model.network.flow.data_dependent:  # a batch is timed on made-up inputs
+        return {}
     if None in chain.engines or not all(each.dims and isinstance(each.dims[0], str) for each in inputs):
         return {}
     gains = {size: _batch_gain(chain, device, size) for size in BATCH_SIZES}

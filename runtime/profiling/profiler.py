@@ -8,7 +8,6 @@ from fractions import Fraction
 from pathlib import Path
 
 from layerplan.api.loading import FilePath
-from layerplan.instances.errors import quoted
 from layerplan.instances.fields import exact, spelled
 from layerplan.instances.files.documents import Document, naming
 from layerplan.instances.files.output import require_writable
@@ -22,6 +21,7 @@ from layerplan.runtime.engines import require_working
 from layerplan.runtime.machine import describe_machine
 from layerplan.runtime.models.file import ModelFile
 from layerplan.runtime.models.network import Network
+from layerplan.runtime.models.samples import SampleFolders, folder_for, needs_samples, read_samples, require_known
 from layerplan.runtime.profiling.cutting import cut
 from layerplan.runtime.profiling.measuring import Method, measure
 from layerplan.runtime.profiling.requests import Request, Shapes, read_request
@@ -33,6 +33,7 @@ def profile(
     *,
     devices: Mapping[str, str] | None = None,
     shapes: Mapping[str, str | int | Sequence[int]] | None = None,
+    inputs: SampleFolders | None = None,
     weights: Mapping[str, float | str] | None = None,
     deadlines: Mapping[str, float | str] | None = None,
     blocks: int | None = None,
@@ -47,24 +48,30 @@ def profile(
     the result a `Plan`. `devices` maps names to `cpu:0-3`, `cuda:0` and the like; `shapes` maps free inputs or
     dimensions to sizes; `weights` and `deadlines` (ms) go by task. A time is the `quantile` (0.95) of `runs` (100),
     times `margin` (1.2). Remarks are in `origin["notes"]`.
+
+    `inputs` is a folder of real inputs, or such folders by task. Each block is then timed on its slowest sample.
+    Without them, a model whose time depends on its input's values, such as a detector with suppression, is refused.
     """
     method = validated(Method, {"blocks": blocks, "runs": runs, "quantile": quantile, "margin": margin})
     request = read_request([models] if isinstance(models, str | os.PathLike) else models)
     request.set_by_task("weight", weights or {})
     request.set_by_task("deadline", deadlines or {})
     board = require_working(parse_devices(devices) if devices else detect_devices())
-    used = _networks(request, Shapes(shapes or {}))
+    used = _networks(request, Shapes(shapes or {}), inputs)
     networks, path = list(dict.fromkeys(used)), None if output is None else Path(output)
-    require_writable([path], [*request.selections, *(file for network in networks for file in network.file.files)])
+    require_writable([path], [*request.selections, *(file for x in networks for file in (*x.file.files, *x.samples))])
     _assembled(request, board, method, [_placeholder(board)] * len(used), path, [])  # mistakes show before the wait
 
     blocked, notes = [], list[str]()
     for network in networks:
-        blocked.append(cut(network, board[0], method.blocks, _window(request)))
-        if len(blocked[-1].blocks) < (method.blocks or 0):
-            notes.append(f"{quoted(network.file.path.name)} comes apart into only {len(blocked[-1].blocks)} blocks.")
+        model, remarks = cut(network, board[0], method.blocks, _window(request))
+        blocked.append(model)
+        notes += remarks
         on_progress(0.15 * len(blocked) / len(networks))
     found = measure(blocked, board, method, notes, lambda share: on_progress(0.15 + 0.85 * share))
+    for network, own in zip(networks, found, strict=True):
+        if network.samples_folder:
+            own["profile"] |= {"inputs": _seen_from(path, network.samples_folder), "samples": len(network.samples)}
     problem = _assembled(request, board, method, [found[networks.index(network)] for network in used], path, notes)
     if path:
         write_problem(path, problem)
@@ -72,18 +79,24 @@ def profile(
     return problem
 
 
-def _networks(request: Request, shapes: Shapes) -> list[Network]:
-    """For each holder of a model. Those with the same file and shapes share one."""
-    read, files = functools.cache(ModelFile), []
-    for task, holder in request.holders():
+def _networks(request: Request, shapes: Shapes, inputs: SampleFolders | None) -> list[Network]:
+    """For each holder of a model. Those with the same file, shapes and samples share one."""
+    names = [(task["name"], None if holder is task else holder["name"]) for task, holder in request.holders()]
+    require_known(inputs, names)
+    read, keys = functools.cache(ModelFile), []
+    for (task, holder), name in zip(request.holders(), names, strict=True):
         with naming(holder["model"]):
-            files.append((file := read(holder["model"]), tuple(shapes.of(task["name"], file).items())))
+            file = read(holder["model"])
+        keys.append((file, tuple(shapes.of(task["name"], file).items()), folder_for(inputs, *name)))
     shapes.require_all_known()
     networks = {}
-    for file, free in dict.fromkeys(files):
+    for file, free, folder in dict.fromkeys(keys):
         with naming(file.path):
-            networks[file, free] = Network(file, dict(free))
-    return [networks[key] for key in files]
+            network = Network(file, dict(free), read_samples(folder, file) if folder else None)
+            if network.flow.data_dependent and not network.samples:
+                raise needs_samples(network.flow.data_dependent)
+        networks[file, free, folder] = network
+    return [networks[key] for key in keys]
 
 
 def _window(request: Request) -> float | None:
@@ -130,7 +143,7 @@ def _easy_period(tasks: list[Document], unrated: list[Document]) -> Fraction:
 
 def _seen_from(output: Path | None, model: Path) -> str:
     """Relative if the two are in one tree, which can then be moved whole. A link to the model is not followed."""
-    model = model.parent.resolve() / model.name
+    model = model.resolve() if model.is_dir() else model.parent.resolve() / model.name
     if output is None or len(Path(os.path.commonpath([model, output.parent.resolve()])).parts) == 1:
         return model.as_posix()
     return Path(os.path.relpath(model, output.parent.resolve())).as_posix()

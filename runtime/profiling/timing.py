@@ -14,6 +14,7 @@ from layerplan.instances.errors import InputError
 from layerplan.runtime.devices import Device, pin
 from layerplan.runtime.engines import Engine, Engines
 from layerplan.runtime.models.blocks import BlockedModel
+from layerplan.runtime.models.file import Tensors
 
 Samples = NDArray[np.float64]
 """Seconds, by run and block. NaN where the device cannot run the block."""
@@ -31,13 +32,31 @@ class Chain(NamedTuple):
     engines: list[Engine | None]
 
     def run(self) -> list[float]:
-        tensors, times = dict(self.model.network.values), []
-        for engine in self.engines:
-            start = perf_counter()
-            if engine:
+        """Run one job, and return each block's seconds on its slowest inputs.
+
+        The first block's include copying the job's inputs, as the executor does.
+        """
+        network, times = self.model.network, []
+        start = perf_counter()
+        inputs = network.checked_inputs(network.inputs)
+        copying = perf_counter() - start
+        tensors = network.values | inputs
+        for index, engine in enumerate(self.engines):
+            slowest = self.model.slowest_inputs.get(index)
+            times.append(seconds_of(engine, dict(slowest) if slowest else tensors))
+            if engine and slowest:
                 engine.run(tensors)
-            times.append(perf_counter() - start if engine else math.nan)
+        times[0] += copying
         return times
+
+
+def seconds_of(engine: Engine | None, tensors: Tensors) -> float:
+    """Run an engine, and return how long it took. NaN for none."""
+    if not engine:
+        return math.nan
+    start = perf_counter()
+    engine.run(tensors)
+    return perf_counter() - start
 
 
 Chains = dict[Device, list[Chain]]

@@ -15,8 +15,14 @@ def files(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def _profiled(files):
-    return models.profiled(files.values(), shapes=SHAPES)
+def picky_inputs(tmp_path_factory):
+    folder = models.samples(tmp_path_factory.mktemp("inputs"), models.random_inputs({"x": (4, 8)}, 0))
+    return {"picky": folder}
+
+
+@pytest.fixture(scope="session")
+def _profiled(files, picky_inputs):
+    return models.profiled(files.values(), shapes=SHAPES, inputs=picky_inputs)
 
 
 @pytest.fixture

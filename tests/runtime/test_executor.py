@@ -29,6 +29,13 @@ def two_tasks(document, **changes):
     return layerplan.Workload(**document)
 
 
+def fed(**callbacks):
+    """These callbacks of `picky`, and inputs for it unless they give some."""
+    return {"inputs": {"picky": lambda job: random_inputs(job.shapes, 0)}} | {
+        k: {"picky": v} for k, v in callbacks.items()
+    }
+
+
 def schedule(**tasks):
     """Each task's layers as (device, start)."""
     return {
@@ -98,6 +105,7 @@ def test_an_overrun_delays_what_follows_in_the_planned_order(document, monkeypat
             ends = [40 * job, *(bar.end for bar in bars)]
             assert all(bar.start >= end for bar, end in zip(bars, ends, strict=False))
     assert measured.blocks[0].overruns == 3
+    assert [task.over_plan for task in measured.tasks] == [3, 3]
 
 
 def test_each_job_follows_its_own_row_of_a_per_job_schedule(document):
@@ -131,7 +139,8 @@ def test_callbacks_that_raise_are_reported_and_the_run_goes_on(document, policy)
 
     document["tasks"][3]["after"] = "branching"
     workload = two_tasks(document)
-    callbacks = {"inputs": {"branching": camera}, "outputs": {"picky": lambda *_: 1 / 0}}
+    callbacks = fed(outputs=lambda *_: 1 / 0)
+    callbacks["inputs"]["branching"] = camera
     measured = layerplan.run(workload, hopping(workload), 0.24, policy=policy, **callbacks)
     assert [(x.jobs, x.misses, x.failed, x.dropped) for x in measured.tasks] == [(6, 3, 3, 0), (6, 3, 0, 3)]
     assert {(x.task, x.where, x.count, x.message) for x in measured.errors} == {
@@ -145,9 +154,7 @@ def test_callbacks_that_raise_are_reported_and_the_run_goes_on(document, policy)
 def test_a_callback_that_never_returns_does_not_hang_the_run(document, monkeypatch, policy, side):
     monkeypatch.setattr(executor_module, "GRACE_SECONDS", 0.1)
     workload, never = two_tasks(document, period=10, deadline=100), threading.Event()
-    measured = layerplan.run(
-        workload, hopping(workload), 0.4, policy=policy, **{side: {"picky": lambda *_: never.wait()}}
-    )
+    measured = layerplan.run(workload, hopping(workload), 0.4, policy=policy, **fed(**{side: lambda *_: never.wait()}))
     never.set()
     stuck = measured.tasks[1]
     assert [task.jobs for task in measured.tasks] == [40, 40]
@@ -168,7 +175,7 @@ def test_what_a_raising_callback_held_is_freed_at_once(document, side):
     workload, frames = two_tasks(document), []
     gc.disable()
     try:
-        layerplan.run(workload, hopping(workload), 0.12, **{side: {"picky": broken}})
+        layerplan.run(workload, hopping(workload), 0.12, **fed(**{side: broken}))
         assert [frame() for frame in frames] == [None] * 3
     finally:
         gc.enable()
@@ -182,7 +189,7 @@ def test_a_callback_may_stop_the_run(document, monkeypatch, policy, side):
 
     monkeypatch.setattr(executor_module, "GRACE_SECONDS", 0.1)
     workload, stopped = two_tasks(document, period=100, deadline=100), queue.SimpleQueue()
-    executor = layerplan.Executor(workload, hopping(workload), policy=policy, **{side: {"picky": last_frame}})
+    executor = layerplan.Executor(workload, hopping(workload), policy=policy, **fed(**{side: last_frame}))
     executor.start()
     assert stopped.get(timeout=30).errors == []
 
@@ -200,17 +207,18 @@ def test_submit_starts_a_sporadic_job(document, files, policy):
             assert_same(future.result(30), uncut(files["picky"], random_inputs({"x": (4, 8)}, seed)))
         for task, inputs, message in [
             ("branching", None, "is periodic"),
+            ("picky", None, "has no inputs, but `submit` returns its outputs"),
             ("picky", np.zeros((3, 8)), "was profiled as 4x8, but is 3x8"),
             ("picky", {"y": frame}, 'unknown input "y"'),
             ("picky", frame.astype(complex), "takes float32"),
         ]:
             with pytest.raises(layerplan.InputError, match=message):
                 executor.submit(task, inputs)
-        flood = [executor.submit("picky") for _ in range(500)]
+        flood = [executor.submit("picky", frame) for _ in range(500)]
     assert all(future.done() for future in flood)
     assert any(isinstance(future.exception(), layerplan.JobDroppedError) for future in flood)
     with pytest.raises(layerplan.InputError, match="not running"):
-        executor.submit("picky")
+        executor.submit("picky", frame)
 
 
 def test_the_more_urgent_task_goes_first_between_blocks(document, monkeypatch):
@@ -222,7 +230,7 @@ def test_the_more_urgent_task_goes_first_between_blocks(document, monkeypatch):
 
     def run(self, tensors):
         if "image" in self.inputs:
-            executor.submit("picky")
+            executor.submit("picky", np.zeros((4, 8)))
             time.sleep(0.2)
         real(self, tensors)
 
@@ -244,6 +252,27 @@ def test_packing_runs_two_tasks_side_by_side(document, monkeypatch, pack, togeth
     time.sleep(0.1)
     first, second = executor.stop().recent
     assert (second.start < first.end) == together
+
+
+@pytest.mark.parametrize("start", [layerplan.Executor, layerplan.run])
+def test_no_output_of_made_up_inputs_reaches_a_callback(document, start):
+    workload = two_tasks(document)
+    with pytest.raises(layerplan.InputError, match='"branching" has no inputs, but it has an outputs callback'):
+        start(workload, hopping(workload), outputs={"branching": print})
+    document["tasks"][1]["after"] = "branching"
+    workload = layerplan.Workload(**document)
+    with pytest.raises(layerplan.InputError, match=r'"branching" has no inputs, but .* in `job\.after`'):
+        start(workload, hopping(workload), **fed())
+
+
+def test_a_sporadic_task_with_an_outputs_callback_needs_inputs_when_it_arrives(document):
+    document["tasks"][3] |= {"min_gap": 40}
+    workload, box = two_tasks(document), queue.SimpleQueue()
+    outputs = {"picky": lambda job, values: box.put(values)}
+    with layerplan.Executor(workload, hopping(workload), outputs=outputs) as executor:
+        assert executor.submit("picky", np.ones((4, 8))).result(30).keys() == box.get(timeout=30).keys()
+    with pytest.raises(layerplan.InputError, match='"picky" has no inputs, but it has an outputs callback'):
+        layerplan.run(workload, hopping(workload), 30, outputs=outputs)
 
 
 def test_a_changed_model_is_refused(tmp_path):

@@ -4,7 +4,6 @@ import json
 import queue
 
 import numpy as np
-import onnx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,7 +16,7 @@ from layerplan.runtime.models.cuts import places_to_cut
 from layerplan.runtime.models.file import ModelFile
 from layerplan.runtime.models.network import Network
 from support import models
-from support.models import assert_same, hopping, random_inputs, uncut
+from support.models import assert_same, chained, hopping, random_inputs, uncut
 
 POLICIES = "plan", "priority", "threads"
 FREE = {"tokens": (2, 6), "mask": (2, 6)}
@@ -32,14 +31,6 @@ def collect(workload, result, jobs=3, **options):
         found = [box.get(timeout=30) for box in boxes.values() for _ in range(jobs)]
     assert executor.measurements().errors == []
     return found, executor.measurements()
-
-
-def chained(folder, names, tensors):
-    for name in names:
-        onnx.checker.check_model(folder / name)
-        wanted = [tensor.name for tensor in onnx.load(folder / name).graph.input]
-        tensors = tensors | uncut(folder / name, {key: tensors[key] for key in wanted})
-    return tensors
 
 
 @pytest.mark.parametrize("policy", POLICIES)

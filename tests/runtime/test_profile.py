@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,14 @@ import pytest
 import layerplan
 from layerplan.runtime import devices, onnx_runtime
 from layerplan.runtime.engines import Engines
+from layerplan.runtime.execution.desk import Desk
+from layerplan.runtime.execution.shift import Shift
 from layerplan.runtime.models.blocks import BlockedModel
 from layerplan.runtime.models.cuts import BREAKS_FUSION, best_cuts, places_to_cut
 from layerplan.runtime.models.file import ModelFile
 from layerplan.runtime.models.network import Network
 from layerplan.runtime.profiling import measuring, packing
+from layerplan.runtime.profiling.overhead import Overhead, executor_overhead
 from layerplan.runtime.profiling.timing import alike, load_chain
 from support import models
 from support.models import FLOAT, Builder, two_cores
@@ -46,28 +50,39 @@ def test_resnet_is_cut_between_its_fused_operators():
     assert max(places.values()) < BREAKS_FUSION
 
 
-def test_no_shape_crosses_a_cut_and_no_cut_has_a_varying_shape(document):
+def test_no_fixed_shape_crosses_a_cut(document):
     cuts = {
         task["name"]: {x.split(":")[0] for y in task["layers"][:-1] for x in y["cut"]} for task in document["tasks"]
     }
     assert not cuts["transformer"] & {"Shape", "Concat"}
-    assert cuts["picky"] <= {"Tanh", "ReduceSum", "Greater"}  # all before its If
 
 
-def test_a_time_is_the_quantile_times_the_margin(files, monkeypatch):
+def test_a_time_is_the_quantile_and_the_executors_overhead_times_the_margin(files, monkeypatch):
     def samples(chains, *_):  # 1 to 101 ms on one device, and three times that on the other
         ramp = np.arange(1, 102)[:, None] / 1e3 * [1, 2]
         return {device: [ramp * factor] for device, factor in zip(chains, (1, 3), strict=True)}
 
     monkeypatch.setattr(measuring, "time_under_load", samples)
+    monkeypatch.setattr(measuring, "executor_overhead", lambda *_: Overhead(per_job=0.004, per_block=0.001))
     workload = layerplan.profile(f"{files['branching']}@30", devices=two_cores(), blocks=2, quantile=0.9, margin=1.5)
     first, second = workload.tasks[0].layers
-    assert first.time == pytest.approx({"a": 91 * 1.5, "b": 273 * 1.5}, abs=0.002)
-    assert second.time == pytest.approx({"a": 182 * 1.5, "b": 546 * 1.5}, abs=0.002)
+    assert first.time == pytest.approx({"a": 95 * 1.5, "b": 277 * 1.5}, abs=0.002)
+    assert second.time == pytest.approx({"a": 183 * 1.5, "b": 547 * 1.5}, abs=0.002)
     assert not first.transfer
     assert min(second.transfer["a"], second.transfer["b"]) > 0
     assert (workload.machine.quantile, workload.machine.margin, workload.tasks[0].rate) == (0.9, 1.5, 30)
     assert "1.8 times the usual" in workload.origin["notes"][0]  # 91 / 51
+
+
+def test_the_overhead_covers_a_late_wake_up_and_the_step_between_blocks(monkeypatch):
+    def slowly(real, seconds):
+        return lambda *given: (time.sleep(seconds), real(*given))[1]
+
+    monkeypatch.setattr(Shift, "release", slowly(Shift.release, 0.003))
+    monkeypatch.setattr(Desk, "run", slowly(Desk.run, 0.001))
+    overhead = executor_overhead(devices.detect_devices()[0], 10, 0.5)
+    assert overhead.per_job >= 0.004
+    assert overhead.per_block >= 0.001
 
 
 def test_only_devices_of_one_kind_and_speed_share_their_times():
@@ -120,6 +135,30 @@ def test_a_provider_that_does_not_start_is_no_silent_cpu_run(files, monkeypatch)
     monkeypatch.setattr(devices.ort, "InferenceSession", lambda model, options, *_, **__: real(model, options))
     with pytest.raises(layerplan.InputError, match='device "gpu": CUDAExecutionProvider did not start'):
         layerplan.profile(files["branching"], devices={"gpu": "cuda:0"})
+
+
+@pytest.mark.parametrize(
+    ("board", "message"),
+    [
+        ({"d": "dla:0"}, "moves a DLA's work to the GPU .* `layerplan import trtexec`"),
+        ({"d": "DLA:1"}, "moves a DLA's work"),
+        ({"g": "tensorrt:0"}, "ORT_TENSORRT_DLA_ENABLE is set"),
+        ({"n": "qnn:1"}, "cannot be told which accelerator"),
+        ({"a": "cpu", "x": "xnnpack"}, "xnnpack computes on the CPU, and no core is left"),
+    ],
+)
+def test_no_time_is_booked_on_hardware_that_may_not_do_the_work(files, monkeypatch, board, message):
+    monkeypatch.setattr(devices.ort, "get_available_providers", devices.ort.get_all_providers)
+    monkeypatch.setenv("ORT_TENSORRT_DLA_ENABLE", "1")
+    with pytest.raises(layerplan.InputError, match=message):
+        layerplan.profile(files["branching"], devices=board)
+
+
+def test_a_workload_that_was_profiled_on_a_dla_opens_but_does_not_run(document):
+    document["machine"]["devices"]["b"] = "dla:0"
+    workload = layerplan.Workload(**document)
+    with pytest.raises(layerplan.InputError, match="moves a DLA's work"):
+        layerplan.run(workload, policy="priority")
 
 
 @pytest.mark.parametrize(
@@ -193,7 +232,7 @@ def test_the_workload_reads_back_and_moves_with_its_models(tmp_path, suffix):
     assert layerplan.run(loaded, duration=0.05, policy="priority").tasks[0].jobs == 2
 
 
-def test_a_selection_gives_a_task_with_variants(tmp_path, files):
+def test_a_selection_gives_a_task_with_variants(tmp_path, files, picky_inputs):
     (tmp_path / "out").mkdir()
     variants = [
         {"name": f"v{n}", "metrics": {"map": n / 4}, "uses": {"memory": n}, "model": f"v{n}.onnx"} for n in (1, 3)
@@ -202,7 +241,8 @@ def test_a_selection_gives_a_task_with_variants(tmp_path, files):
         models.branching(tmp_path / f"out/v{n}.onnx", stages=n)
     ladder = {"capacity": {"memory": 3}, "tasks": [{"name": "det", "weight": 2, "variants": variants}]}
     (tmp_path / "out/ladder.json").write_text(json.dumps(ladder))
-    layerplan.profile([f"{tmp_path}/out/ladder.json@2", f"{files['picky']}@2"], tmp_path / "w.yaml", runs=2)
+    asked = [f"{tmp_path}/out/ladder.json@2", f"{files['picky']}@2"]
+    layerplan.profile(asked, tmp_path / "w.yaml", inputs=picky_inputs, runs=2)
     plan = layerplan.load(tmp_path / "w.yaml")
     assert [(x.name, x.model, x.uses) for x in plan.tasks[0].variants] == [
         ("v1", "out/v1.onnx", {"memory": 1}),

@@ -16,6 +16,7 @@ FLOAT, INT = TensorProto.FLOAT, TensorProto.INT64
 
 class Builder:
     def __init__(self, inputs, seed=0):
+        self.functions = []
         self.inputs = [helper.make_tensor_value_info(name, *kind) for name, kind in inputs.items()]
         self.nodes, self.weights, self.random = [], [], np.random.default_rng(seed)
 
@@ -30,13 +31,19 @@ class Builder:
         self.nodes.append(helper.make_node(kind, inputs, [f"{kind}:{len(self.nodes)}"], **attributes))
         return self.nodes[-1].output[0]
 
+    def function(self, name, inputs, *nodes, opset=17, **options):
+        """A local function that returns its last node's output. Call it with `op(name, ..., domain="local")`."""
+        opsets = [helper.make_opsetid("", opset), helper.make_opsetid("local", 1)]
+        self.functions.append(helper.make_function("local", name, inputs, nodes[-1].output, nodes, opsets, **options))
+
     def conv(self, x, channels, width, size=3):
         return self.op("Relu", self.op("Conv", x, self.weight(width, channels, size, size), pads=[size // 2] * 4))
 
     def save(self, path, *outputs, **options):
         ends = [helper.make_empty_tensor_value_info(name) for name in outputs]
         graph = helper.make_graph(self.nodes, path.stem, self.inputs, ends, self.weights)
-        model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)])
+        opsets = [helper.make_opsetid("", 17), *([helper.make_opsetid("local", 1)] if self.functions else [])]
+        model = helper.make_model(graph, ir_version=9, opset_imports=opsets, functions=self.functions)
         model.graph.CopyFrom(onnx.shape_inference.infer_shapes(model).graph)
         del model.graph.value_info[:]
         onnx.save(model, path, **options)
@@ -92,6 +99,26 @@ def picky(path, seed=0):
     x = net.op("If", net.op("Greater", net.op("ReduceSum", x, keepdims=0), zero), **arms)
     found = net.op("Cast", net.op("Transpose", net.op("NonZero", net.op("Greater", x, zero))), to=FLOAT)
     return net.save(path, net.op("MatMul", net.op("MatMul", found, net.weight(2, 4)), net.weight(4, 2)))
+
+
+def samples(folder, *inputs):
+    """A folder with a file for each of `inputs`: an array, or a dict of them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, given in enumerate(inputs):
+        if isinstance(given, dict):
+            np.savez(folder / f"{number}.npz", **given)
+        else:
+            np.save(folder / f"{number}.npy", given)
+    return folder
+
+
+def chained(folder, names, tensors):
+    """`tensors`, and all that these files compute from them in turn."""
+    for name in names:
+        onnx.checker.check_model(folder / name)
+        wanted = [tensor.name for tensor in onnx.load(folder / name).graph.input]
+        tensors = tensors | uncut(folder / name, {key: tensors[key] for key in wanted})
+    return tensors
 
 
 def uncut(path, inputs):

@@ -18,7 +18,11 @@ Shapes = Annotated[
 ]
 Devices = Annotated[
     list[str] | None,
-    Option(metavar="NAME=KIND", help="Such as big=cpu:4-7, gpu=cuda:0, gpu=tensorrt:0 or dla=dla:0. Repeat for more."),
+    Option(metavar="NAME=KIND", help="Such as big=cpu:4-7, gpu=cuda:0 or gpu=tensorrt:0. Repeat for more."),
+]
+Inputs = Annotated[
+    list[str] | None,
+    Option(metavar="[TASK=]DIR", help="A folder of real inputs, as .npy or .npz files. Repeat for more tasks."),
 ]
 Level = Annotated[int | None, Option(metavar="N", help="Take this level of a ladder; 0 is the lightest.")]
 
@@ -28,6 +32,7 @@ def profile(
     device: Devices = None,
     blocks: Blocks = None,
     shape: Shapes = None,
+    inputs: Inputs = None,
     weight: Annotated[list[str] | None, Option(metavar="TASK=N", help="A task's weight. Repeat for more.")] = None,
     deadline: Annotated[list[str] | None, Option(metavar="TASK=MS", help="A task's deadline. Repeat for more.")] = None,
     runs: Annotated[int | None, Option(metavar="N", help="Runs to time.  [default: 100, or 30 s]")] = None,
@@ -38,7 +43,8 @@ def profile(
     """Measure layer times on this machine, and write a workload.
 
     RATE is in Hz. A selection file in place of a model gives a task with variants. With no --device, the machine's
-    own are detected. With no -o, the workload goes to standard output.
+    own are detected. With no -o, the workload goes to standard output. A model whose time depends on its data, such
+    as a detector with suppression, needs --inputs.
     """
     from layerplan.cli.waiting import filling
     from layerplan.instances.files.problems import problem_text
@@ -51,6 +57,7 @@ def profile(
             output,
             devices=_pairs("--device", device, "a=cpu:0", lone_is_named=True),
             shapes=_pairs("--shape", shape, "input=1x3x224x224"),
+            inputs=_folders(inputs),
             weights=_pairs("--weight", weight, "detector=20"),
             deadlines=_pairs("--deadline", deadline, "detector=25"),
             on_progress=progress,
@@ -71,6 +78,7 @@ def split(
     result: Annotated[Path | None, Argument(metavar="[RESULT]", show_default=False)] = None,
     blocks: Blocks = None,
     shape: Shapes = None,
+    inputs: Annotated[Path | None, Option(metavar="DIR", help="Real inputs, to make the blocks even on.")] = None,
     level: Level = None,
 ) -> None:
     """Write one ONNX file per block of a model, or per segment of a schedule.
@@ -80,18 +88,19 @@ def split(
     from layerplan.reports.parts import counted
 
     if result:
-        if blocks is not None or shape:
-            raise InputError("a schedule's blocks and shapes are those of its workload; leave out --blocks and --shape")
+        if blocks is not None or shape or inputs:
+            raise InputError("a schedule's blocks are those of its workload; leave out --blocks, --shape and --inputs")
         segments = layerplan.split(layerplan.load(source), result, output, level=level)
         print(f"wrote {counted(len(segments), 'segment')} to {output}, which segments.json lists")
     elif source.suffix.lower() in (".json", ".yaml", ".yml") or level is not None:
         raise InputError(f"{source}: give the schedule too, as in `layerplan split WORKLOAD RESULT -o DIR`")
     else:
-        index = layerplan.split_model(
-            source, output, blocks=blocks, shapes=_pairs("--shape", shape, "input=1x3x224x224")
-        )
+        shapes, notes = _pairs("--shape", shape, "input=1x3x224x224"), list[str]()
+        index = layerplan.split_model(source, output, blocks=blocks, shapes=shapes, inputs=inputs, on_note=notes.append)
         print(f"wrote {counted(len(index.blocks), 'block')} to {output}")
         print("next, run its time.sh on the board, and `layerplan import trtexec` the folder")
+        for note in notes:
+            print(f"note: {note}", file=sys.stderr)
 
 
 def run(
@@ -108,6 +117,7 @@ def run(
     power_budget: Annotated[float | None, Option(metavar="WATTS", help="For --govern, with a power sensor.")] = None,
     level: Level = None,
     device: Devices = None,
+    inputs: Inputs = None,
     seed: Annotated[int, Option(metavar="N", help="Of the sporadic tasks' arrivals.")] = 0,
     as_json: options.AsJson = False,
     output: options.SavedResult = None,
@@ -115,6 +125,7 @@ def run(
 ) -> None:
     """Execute a schedule on ONNX Runtime, and report the measured responses.
 
+    With no --inputs, tasks run on what they were profiled on.
     Ctrl-C stops it and keeps the measurements. Misses exit with 0, and a block that raises with 1.
     """
     from layerplan.cli.waiting import filling
@@ -124,7 +135,8 @@ def run(
     require_duration(duration)
     problem = layerplan.load(workload)
     setup = options.given(policy=policy, pack=pack, govern=govern, power_budget=power_budget, level=level)
-    executor = layerplan.Executor(problem, result, devices=_pairs("--device", device, "a=cpu:0"), **setup)
+    devices = _pairs("--device", device, "a=cpu:0")
+    executor = layerplan.Executor(problem, result, inputs=_folders(inputs), devices=devices, **setup)
     require_writable([output, report], [*problem.sources, *executor.files, *filter(None, [result])])
     for warning in (warnings := list(executor.notes)):
         print(f"warning: {warning}", file=sys.stderr)
@@ -143,6 +155,13 @@ def run(
 
             print_run(measured, measured.notes[len(warnings) :])
     raise typer.Exit(int(bool(measured.errors)))
+
+
+def _folders(given: list[str] | None) -> str | dict[str, str] | None:
+    """The `--inputs` options: one folder for all tasks, or folders by task."""
+    if given and len(given) == 1 and ("=" not in given[0] or Path(given[0]).is_dir()):
+        return given[0]
+    return _pairs("--inputs", given, "detector=frames") or None
 
 
 def _pairs(option: str, given: list[str] | None, example: str, lone_is_named: bool = False) -> dict[str, str]:
