@@ -15,8 +15,17 @@ def print_import(table: LayerTable, stream: TextIO) -> None:
         ["device", "rows", *totals],
         [[x.device, x.rows, x.measured, x.stated, x.planned] for x in table.totals],
     )
+    devices = ", ".join(map(_as_yaml, table.declared_devices()))
     with contextlib.redirect_stdout(stream):
-        print(f"{counted(len(table.layers), 'layer')} for the devices [{', '.join(table.devices)}]")
+        print(f"{counted(len(table.layers), 'layer')} for the devices [{devices}]")
+        if table.max_segments:
+            print("Copy this list into the workload's `devices`, as it holds the limit on each DLA's segments.")
         print_table(summary)
         for note in table.notes:
             print(f"\nnote: {note}")
+
+
+def _as_yaml(device: str | dict[str, str | int]) -> str:
+    if isinstance(device, str):
+        return device
+    return "{" + ", ".join(f"{key}: {value}" for key, value in device.items()) + "}"

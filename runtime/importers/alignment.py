@@ -1,18 +1,24 @@
 """Several devices' rows of one network, grouped into blocks that are the same work on each.
 
 Rows that mention the same layer belong together. A row that the other file does not mention joins every row there that
-may hide it, so that doubt makes a block larger and never moves time across a boundary.
+may hide it, so that doubt makes a block larger and never moves its time across a boundary. What is left joins a row
+beside it, if it is light work, which optimisers add and fuse freely, or if it takes little time.
 """
 
 import itertools
 from bisect import bisect_left
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
 
-from layerplan.instances.errors import InputError, quoted
+from layerplan.runtime.importers.operators import Operator
 from layerplan.runtime.importers.profile import Row
+from layerplan.runtime.importers.same_network import Matched, require_same_network, surplus_products
 
-MOST_SHOWN = 8
+MOST_BLOCKS_APART = 3
+"""How far a renamed convolution may stand from its twin, where their sizes do not pair them.
+
+Raising it lets in longer branches, and also more pairs of networks that have many names in common.
+"""
 
 _Partners = list[list[int]]
 """For each row of one file, the rows of the other that it belongs with."""
@@ -21,36 +27,86 @@ _Partners = list[list[int]]
 def align(files: dict[str, list[Row]]) -> dict[str, list[int]]:
     """Number the block of each row. Blocks follow the first file, whose order is a valid one for every device."""
     (lead, leading), *others = files.items()
-    reach = list(range(len(leading)))
-    """The last row of the first file that each of its rows must share a block with."""
-    anchors = {lead: list(reach)}
-    for device, rows in others:
-        ours, theirs = _match(leading, rows)
-        _require_matched({lead: (leading, ours), device: (rows, theirs)})
-        for partners in theirs:
-            reach[min(partners)] = max(reach[min(partners)], max(partners))
-        anchors[device] = [partners[0] for partners in theirs]
-    blocks, block, end = [], -1, -1
+    partners = {device: _match(lead, leading, device, rows) for device, rows in others}
+    blocks = _blocks(len(leading), itertools.chain(*partners.values()))
+    return {lead: blocks} | {device: [blocks[tied[0]] for tied in theirs] for device, theirs in partners.items()}
+
+
+def _blocks(num_rows: int, ties: Iterable[list[int]]) -> list[int]:
+    """Number the blocks of the first file's rows, so that each list of tied rows lies within one block."""
+    reach = list(range(num_rows))
+    for tied in ties:
+        reach[min(tied)] = max(reach[min(tied)], max(tied))
+    blocks = []
+    block = end = -1
     for index, last in enumerate(reach):
-        block, end = block + (index > end), max(end, last)
+        block += index > end
+        end = max(end, last)
         blocks.append(block)
-    return {device: [blocks[index] for index in indices] for device, indices in anchors.items()}
+    return blocks
 
 
-def _match(one: list[Row], other: list[Row]) -> tuple[_Partners, _Partners]:
+def _match(lead: str, one: list[Row], device: str, other: list[Row]) -> _Partners:
+    """Give each row of `other` its partners in `one`, so that every row of both has some."""
     ours: _Partners = [[] for _ in one]
     theirs: _Partners = [[] for _ in other]
 
-    def join(pairs: list[tuple[int, int]]) -> None:
-        for mine, yours in pairs:
+    def join(forward: Iterable[tuple[int, int]], backward: Iterable[tuple[int, int]] = ()) -> None:
+        for mine, yours in [*forward, *((mine, yours) for yours, mine in backward)]:
             ours[mine].append(yours)
             theirs[yours].append(mine)
 
-    join(list(_by_name(one, other)))
+    join(_by_name(one, other))
     # With no name in common they may be two networks, unless one file has no names to offer.
     if any(ours) or not any(row.names for row in one) or not any(row.names for row in other):
-        join([*_by_place(one, ours, other, theirs), *((b, a) for a, b in _by_place(other, theirs, one, ours))])
-    return ours, theirs
+        join(_by_place(one, ours, other, theirs), _by_place(other, theirs, one, ours))
+    our_placed = [bool(partners) for partners in ours]
+    their_placed = [bool(partners) for partners in theirs]
+    our_named = _named_in(one, other)
+    their_named = _named_in(other, one)
+
+    def files() -> tuple[Matched, Matched]:
+        blocks = _blocks(len(one), filter(None, theirs))
+        first = Matched(lead, one, our_named, our_placed, blocks)
+        second = Matched(device, other, their_named, their_placed, [blocks[tied[0]] for tied in theirs if tied])
+        return first, second
+
+    if any(ours):
+        join(_by_neighbour(one, ours, other), _by_neighbour(other, theirs, one))
+        # Where two builds take branches in different orders, a renamed product may have been put in the wrong block.
+        join(_by_size(*files()))
+        join(_by_nearness(*files()))
+    require_same_network(*files())
+    return theirs
+
+
+def _named_in(one: list[Row], other: list[Row]) -> list[bool]:
+    names = {name for row in other for name in row.names}
+    return [bool(row.names) and row.names[0] in names for row in one]
+
+
+def _by_size(one: Matched, other: Matched) -> Iterator[tuple[int, int]]:
+    """Pair each product whose block has no twin of its size with the first such product in the other file."""
+    waiting: dict[int | None, deque[int]] = defaultdict(deque)
+    for yours in surplus_products(other, one, by_size=True):
+        waiting[other.rows[yours].output_size].append(yours)
+    for mine in surplus_products(one, other, by_size=True):
+        row = one.rows[mine]
+        twins = waiting[row.output_size]
+        if row.output_size and twins and (row.renamed or other.rows[twins[0]].renamed):
+            yield mine, twins.popleft()
+
+
+def _by_nearness(one: Matched, other: Matched) -> Iterator[tuple[int, int]]:
+    """Pair each product that a block has too many of with such a product of the other file in a block nearby."""
+    waiting = deque(surplus_products(other, one))
+    for mine in surplus_products(one, other):
+        while waiting and other.blocks[waiting[0]] < one.blocks[mine] - MOST_BLOCKS_APART:
+            waiting.popleft()
+        if waiting and other.blocks[waiting[0]] <= one.blocks[mine] + MOST_BLOCKS_APART:
+            yours = waiting.popleft()
+            if one.rows[mine].renamed or other.rows[yours].renamed:
+                yield mine, yours
 
 
 def _by_name(one: list[Row], other: list[Row]) -> Iterator[tuple[int, int]]:
@@ -79,11 +135,17 @@ def _by_place(one: list[Row], ours: _Partners, other: list[Row], theirs: _Partne
     stretch_at = {end: stretch for stretch in _stretches(theirs) for end in (stretch[0], stretch[-1])}
     latest = list(itertools.accumulate((max(x, default=-1) for x in ours), max))
     earliest = list(itertools.accumulate((min(x, default=len(other)) for x in reversed(ours)), min))[::-1]
-    for stretch in _stretches(ours):
+    has_subgraphs = any(row.holds_anything for row in other)
+    for whole in _stretches(ours):
+        # Light work does not tie two rows together, unless it may be inside a subgraph.
+        stretch = [index for index in whole if has_subgraphs or not one[index].operator.is_light]
+        if not stretch:
+            continue
         before, after = latest[stretch[0]], earliest[stretch[0]]
         sides = [index for index in (before, after) if 0 <= index < len(other)]
         between = sorted({*stretch_at.get(before + 1, ()), *stretch_at.get(after - 1, ())})
-        homes = [index for index in between if _hides(other[index])]
+        between = [index for index in between if not other[index].operator.is_light]
+        homes = [index for index in between if other[index].renamed]
         if before in sides and (other[before].hides_later or (before == after and other[before].subgraph)):
             homes.append(before)
         if after in sides and other[after].hides_earlier:
@@ -112,18 +174,22 @@ def _star(mine: list[int], yours: list[int]) -> list[tuple[int, int]]:
     return [(index, yours[0]) for index in mine] + [(mine[0], index) for index in yours[1:]]
 
 
-def _require_matched(files: dict[str, tuple[list[Row], _Partners]]) -> None:
-    lines = []
-    for device, (rows, partners) in files.items():
-        if alone := [row for row, matches in zip(rows, partners, strict=True) if not matches]:
-            lines.append(f"only on {device}:")
-            lines += [f"  {quoted(row.label)}  {row.mean:.4g} ms" for row in alone[:MOST_SHOWN]]
-            lines += [f"  and {len(alone) - MOST_SHOWN} more"] if len(alone) > MOST_SHOWN else []
-    if lines:
-        raise InputError(
-            "\n".join(
-                [f"the profiles of {' and '.join(files)} cannot be aligned, as these rows match nothing:", *lines]
-            )
-            + "\nCheck that both are of one model. If they are, time its blocks apart: "
-            "`layerplan split MODEL.onnx --blocks N -o DIR`."
-        )
+def _by_neighbour(one: list[Row], ours: _Partners, other: list[Row]) -> Iterator[tuple[int, int]]:
+    """Put each row that is still unmatched with the matched row above or below it in its own file."""
+    for stretch in _stretches(ours):
+        above = stretch[0] - 1
+        below = stretch[-1] + 1
+        if above < 0 or below == len(one):
+            yield from ((index, ours[below if above < 0 else above][0]) for index in stretch)
+            continue
+        # A product is fused with the light work after it, but other fusions may be named for their last layer.
+        follower = other[ours[below][0]]
+        prepares = any(one[index].operator is Operator.PREPARATION for index in stretch)
+        fused_below = follower.hides_earlier and follower.operator is not Operator.PRODUCT and not prepares
+        for index in stretch:
+            row = one[index]
+            if one[above].offloaded != one[below].offloaded:
+                goes_below = row.offloaded == one[below].offloaded
+            else:
+                goes_below = fused_below or row.operator is Operator.PREPARATION
+            yield index, ours[below if goes_below else above][0]

@@ -38,8 +38,8 @@ time_block() {
     [ -z "$absent" ] || return 0
     name=$1 file=$2
     shift 2
-    # A DLA needs the fallback even to convert a block's inputs. The import sees which blocks fell back.
-    case $device in dla*) set -- "--useDLACore=${device#dla}" --allowGPUFallback "$@" ;; esac
+    # A DLA needs the fallback even to convert a block's inputs. The verbose log lists what fell back.
+    case $device in dla*) set -- --verbose "--useDLACore=${device#dla}" --allowGPUFallback "$@" ;; esac
     printf '%s on %s: ' "$name" "$device"
     if "$trtexec" "--onnx=$here/$file" "--exportProfile=$out/$name.json" --separateProfileRun "$@" \\
         >"$out/$name.log" 2>&1 && [ -s "$out/$name.json" ]; then

@@ -32,8 +32,8 @@ def import_files(form: str, files: FilePath | Sequence[FilePath] | Mapping[str, 
     """Read another tool's files, as `layerplan import` does.
 
     For `trtexec`, `onnxruntime`, `tflite` and `openvino`, `files` maps each device to its profile, or is a folder of
-    timed blocks. The result is a `LayerTable`, and the options are `margin`, `unit` and `fallback`. For `mmkp` and
-    `lad`, `files` are paths, and the result is a problem.
+    timed blocks. The result is a `LayerTable`, and the options are `margin`, `unit`, `fallback` and `assume_dla`.
+    For `mmkp` and `lad`, `files` are paths, and the result is a problem.
     """
     if form not in PROFILERS and form not in BENCHMARKS:
         raise InputError(unknown("format", form, [*PROFILERS, *BENCHMARKS]))

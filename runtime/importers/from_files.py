@@ -10,6 +10,8 @@ from layerplan.instances.files.documents import naming
 from layerplan.instances.scheduling.workload import Layer
 from layerplan.runtime.importers.alignment import align
 from layerplan.runtime.importers.blocks import Block, layers_of, name_for
+from layerplan.runtime.importers.hardware import require_hardware
+from layerplan.runtime.importers.loadables import on_caps, segment_caps
 from layerplan.runtime.importers.options import ImportOptions
 from layerplan.runtime.importers.profile import Profile
 from layerplan.runtime.importers.steps import Step, steps_of
@@ -28,14 +30,15 @@ class Profiler(Protocol):
     HOST: str
     """What its accelerators fall back to."""
 
-    def read(self, path: Path, device: str) -> Profile: ...
+    def read(self, path: Path, device: str, options: ImportOptions) -> Profile: ...
 
 
 def table_from_files(form: str, profiler: Profiler, files: dict[str, Path], options: ImportOptions) -> LayerTable:
     profiles, steps = {}, {}
     for device, path in files.items():
         with naming(path):
-            profiles[device] = profiler.read(path, device)
+            profiles[device] = profiler.read(path, device, options)
+            require_hardware(device, profiles[device].hardware)
     host = options.fallback or _host(profiles, profiler.HOST)
     for device, path in files.items():
         with naming(path):
@@ -44,6 +47,8 @@ def table_from_files(form: str, profiler: Profiler, files: dict[str, Path], opti
     layers = layers_of(blocks, options.per_ms)
     used = {device for layer in layers for device in layer.time}
     notes = [f"{files[device].name}: {note}" for device, profile in profiles.items() for note in profile.notes]
+    notes += [*_on_fallback(steps), *on_torn(blocks), *_on_size(blocks, layers), *on_transfers(layers)]
+    caps = segment_caps({device: [profile] for device, profile in profiles.items()})
     return LayerTable(
         name=next(iter(files.values())).stem,
         layers=layers,
@@ -52,8 +57,9 @@ def table_from_files(form: str, profiler: Profiler, files: dict[str, Path], opti
         margin=options.margin,
         format=form,
         totals=[totals_of(device, path, [profiles[device]], steps[device], options) for device, path in files.items()],
-        notes=[*notes, *_on_fallback(steps), *on_torn(blocks), *_on_size(blocks, layers), *on_transfers(layers)],
+        notes=[*notes, *on_caps(caps)],
         sources=tuple(files.values()),
+        max_segments=caps,
     )
 
 

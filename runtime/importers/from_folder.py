@@ -4,13 +4,15 @@ from pathlib import Path
 
 from layerplan.instances.errors import InputError, listed, quoted
 from layerplan.instances.files.documents import naming, read_document
-from layerplan.instances.files.text import read_text
 from layerplan.instances.validation import validated
 from layerplan.runtime.importers import trtexec
 from layerplan.runtime.importers.block_folder import INDEX, PROFILES, BlockFolder
 from layerplan.runtime.importers.blocks import Block, layers_of
 from layerplan.runtime.importers.from_files import on_torn, totals_of
+from layerplan.runtime.importers.hardware import require_hardware
+from layerplan.runtime.importers.loadables import on_caps, segment_caps
 from layerplan.runtime.importers.options import ImportOptions, device_name
+from layerplan.runtime.importers.profile import Profile
 from layerplan.runtime.importers.steps import steps_of
 from layerplan.runtime.importers.table import LayerTable
 
@@ -21,20 +23,23 @@ def table_from_folder(folder: Path, options: ImportOptions) -> LayerTable:
     blocks = [Block(block.name, after=sorted({number[name] for name in block.after})) for block in index.blocks]
     host = options.fallback or trtexec.HOST
     sources, totals, notes = [folder / INDEX], [], []
+    profiles_of: dict[str, list[Profile]] = {}
     for timed in sorted((x for x in (folder / PROFILES).glob("*") if x.is_dir()), key=lambda x: (x.name != host, x)):
-        device, profiles = timed.name, []
+        device = timed.name
         paths = {block.name: timed / f"{block.name}.json" for block in blocks}
         if not (found := [block for block in blocks if paths[block.name].is_file()]):
             continue
         if (timed / INDEX).exists() and _read_index(timed / INDEX) != index:
             raise InputError(f"{timed}: was timed before the model was split anew; run time.sh again, or delete it")
+        profiles = profiles_of[device] = []
         for block in found:
             path = paths[block.name]
-            log = _build_log(path.with_suffix(".log"))
             with naming(path):
-                profiles.append(trtexec.read(path, device_name(device), log))
+                profiles.append(trtexec.read(path, device_name(device), options, from_script=True))
+                require_hardware(device, profiles[-1].hardware)
                 block.steps[device] = steps_of(profiles[-1], device, host, options.margin)
             sources.append(path)
+            notes += [f"{device}/{path.name}: {note}" for note in profiles[-1].notes]
         totals.append(totals_of(device, timed, profiles, [x for block in found for x in block.steps[device]], options))
         if missing := [block.name for block in blocks if device not in block.steps]:
             notes.append(
@@ -49,6 +54,7 @@ def table_from_folder(folder: Path, options: ImportOptions) -> LayerTable:
         )
     layers = layers_of(blocks, options.per_ms)
     devices = list(dict.fromkeys([*(x.device for x in totals), *(device for layer in layers for device in layer.time)]))
+    caps = segment_caps(profiles_of)
     return LayerTable(
         name=Path(index.model).stem,
         layers=layers,
@@ -57,9 +63,9 @@ def table_from_folder(folder: Path, options: ImportOptions) -> LayerTable:
         margin=options.margin,
         format="trtexec",
         totals=totals,
-        notes=[*notes, *on_torn(blocks)],
+        notes=[*notes, *on_torn(blocks), *on_caps(caps)],
         sources=tuple(sources),
-        segmented=tuple(device for device in devices if "dla" in device.casefold()),
+        max_segments=caps,
     )
 
 
@@ -68,8 +74,3 @@ def _read_index(path: Path) -> BlockFolder:
         raise InputError(f"{path.parent}: has no {INDEX}; give a folder that `layerplan split MODEL.onnx` wrote")
     with naming(path):
         return validated(BlockFolder, read_document(path))
-
-
-def _build_log(path: Path) -> str:
-    with naming(path):
-        return read_text(path) if path.is_file() and path.stat().st_size else ""

@@ -26,6 +26,8 @@ class ImportOptions(Data):
     unit: Unit = "ms"
     fallback: Annotated[str, AfterValidator(device_name)] | None = None
     """The device that ran what an accelerator could not."""
+    assume_dla: bool = False
+    """Take a subgraph in a DLA's profile for the DLA's own work, where no log says whether it fell back."""
 
     @property
     def per_ms(self) -> float:

@@ -10,6 +10,8 @@ from typing import Annotated, TypeVar
 from pydantic import Field, TypeAdapter, ValidationError
 
 from layerplan.instances.errors import InputError, quoted
+from layerplan.runtime.importers.hardware import Hardware
+from layerplan.runtime.importers.operators import Operator
 
 Parsed = TypeVar("Parsed")
 Duration = Annotated[float, Field(ge=0, le=1e15)]
@@ -35,6 +37,24 @@ class Row:
     hides_earlier: bool = False
     """It may hold layers that it does not name, before those that it does."""
     hides_later: bool = False
+    operator: Operator = Operator.OTHER
+    output_shape: tuple[int, ...] = ()
+    """That of its first output, where the file gives it."""
+
+    @property
+    def output_size(self) -> int | None:
+        """The number of elements in its first output, if that is known."""
+        return math.prod(self.output_shape) if self.output_shape else None
+
+    @property
+    def renamed(self) -> bool:
+        """Whether another build may give its main layer a name that this row does not mention."""
+        return self.hides_earlier or self.hides_later or not self.names
+
+    @property
+    def holds_anything(self) -> bool:
+        """Whether it may hold any number of layers of any kind, as a subgraph or a fused attention does."""
+        return self.subgraph or (self.hides_earlier and not self.names and self.operator is Operator.OTHER)
 
 
 @dataclass(frozen=True)
@@ -45,6 +65,10 @@ class Profile:
     on_accelerator: bool = False
     """The file was made for an accelerator, whether or not any row ran there."""
     notes: list[str] = field(default_factory=list)
+    hardware: Hardware | None = None
+    """What ran its offloaded rows, or all of them if none was offloaded. None if the file does not show it."""
+    max_loadables: int | None = None
+    """How many subgraphs the device holds at once, if it is a DLA."""
 
     @property
     def total(self) -> float:
@@ -73,9 +97,9 @@ def pooled(repeats: dict[int, Profile]) -> Profile:
     if not others:
         return first
     for line, other in others:
-        if [row.label for row in other.rows] != [row.label for row in first.rows]:
+        if [(row.label, row.offloaded) for row in other.rows] != [(row.label, row.offloaded) for row in first.rows]:
             raise InputError(
-                f"the profiles from line {first_line} and from line {line} have different rows; "
+                f"the profiles from line {first_line} and from line {line} have different rows or devices; "
                 "save each in a file of its own"
             )
     rows = []

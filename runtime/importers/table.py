@@ -2,7 +2,7 @@
 
 import csv
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
@@ -41,8 +41,17 @@ class LayerTable:
     notes: list[str]
     """What a user should know before planning with these times."""
     sources: tuple[Path, ...]
-    segmented: tuple[str, ...] = ()
-    """The devices whose times hold only if consecutive layers there are built as one engine."""
+    max_segments: dict[str, int] = field(default_factory=dict)
+    """How many segments each DLA can hold. Its times hold only if consecutive layers there are built as one engine."""
+
+    def declared_devices(self) -> list[str | dict[str, str | int]]:
+        """The `devices` of a workload that uses these layers, with the limits of each DLA."""
+        return [
+            {"name": name, "max_segments": self.max_segments[name], "segment_overhead": 0}
+            if name in self.max_segments
+            else name
+            for name in self.devices
+        ]
 
     def to_csv(self) -> str:
         """The table that a task's `layers` can name. Its headings carry the unit, so that a mismatch is an error."""
@@ -69,7 +78,7 @@ class LayerTable:
         document = {
             "origin": {"format": self.format, "margin": self.margin, "files": files},
             "unit": self.unit,
-            "devices": [{"name": x, "segment_overhead": 0} if x in self.segmented else x for x in self.devices],
+            "devices": self.declared_devices(),
             "tasks": [{"name": self.name, **task, "layers": self.layers}],
         }
         workload = validated(Workload, document)

@@ -1,13 +1,17 @@
 """TensorRT's trtexec: the JSON of --exportProfile, or a log with the table of --dumpProfile."""
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from layerplan.instances.errors import InputError, quoted
+from layerplan.instances.files.documents import naming
 from layerplan.instances.files.text import read_text
+from layerplan.runtime.importers.options import ImportOptions
 from layerplan.runtime.importers.profile import Duration, Profile, adding_up, log_lines, parse_json, pooled
+from layerplan.runtime.importers.tensorrt_log import read_build_log
 from layerplan.runtime.importers.tensorrt_names import interpret
 
 HOST = "gpu"
@@ -24,23 +28,40 @@ class _Item:
     percentage: Duration | None = None
 
 
-def read(path: Path, device: str, build_log: str = "") -> Profile:
+_Interpreter = Callable[[list[tuple[str, float]], float | None], Profile]
+"""Makes a profile from a file's (label, mean) pairs and its total."""
+
+
+def read(path: Path, device: str, options: ImportOptions, *, from_script: bool = False) -> Profile:
+    """Read a profile. The log of a JSON profile is the file beside it that ends in .log.
+
+    `from_script` says that time.sh wrote the log, so that it holds trtexec's warnings.
+    """
+
+    def interpreter(log: str) -> _Interpreter:
+        build = read_build_log(log, has_stderr=from_script)
+        return lambda timed, total: interpret(timed, total, device, build, options.assume_dla)
+
     text = read_text(path)
     if re.match(r"\s*(\{|\[\s*[{\]])", text):
-        return _read_json(text, device, build_log)
+        return _read_json(text, interpreter(_log_beside(path)))
     lines = log_lines(text)
-    tables: dict[int, Profile] = {}
-    since = 0
-    for index, line in enumerate(lines):
-        if TITLE.search(line):
-            tables[index + 1] = _read_table(lines, index, device, "\n".join(lines[since:index]))
-            since = index
-    if not tables:
+    titles = [index for index, line in enumerate(lines) if TITLE.search(line)]
+    if not titles:
         raise InputError(f'has no line "=== Profile"; give {EXPECTED}')
+    tables: dict[int, Profile] = {}
+    for since, title in itertools.pairwise([0, *titles]):
+        tables[title + 1] = _read_table(lines, title, interpreter("\n".join(lines[since:title])))
     return pooled(tables)
 
 
-def _read_json(text: str, device: str, log: str) -> Profile:
+def _log_beside(path: Path) -> str:
+    log = path.with_suffix(".log")
+    with naming(log):
+        return read_text(log) if log != path and log.is_file() and log.stat().st_size else ""
+
+
+def _read_json(text: str, profile_of: _Interpreter) -> Profile:
     timed, shares = [], []
     for index, item in enumerate(parse_json(list[_Item], text, EXPECTED)):
         if item.name is None and index == 0:  # the count of runs
@@ -52,10 +73,10 @@ def _read_json(text: str, device: str, log: str) -> Profile:
     if not timed:
         raise InputError("times no layer; run trtexec again with --separateProfileRun and without --useCudaGraph")
     share, time = max(shares)
-    return adding_up(interpret(timed, 100 * time / share if share else None, device, log), rounding=0, line=1)
+    return adding_up(profile_of(timed, 100 * time / share if share else None), rounding=0, line=1)
 
 
-def _read_table(lines: list[str], title: int, device: str, log: str) -> Profile:
+def _read_table(lines: list[str], title: int, profile_of: _Interpreter) -> Profile:
     """Up to 8.5 the name comes first, and since 8.6 last. Since 8.4 a median follows the average."""
     match = TITLE.search(lines[title])
     assert match
@@ -76,7 +97,7 @@ def _read_table(lines: list[str], title: int, device: str, log: str) -> Profile:
             )
         mean, rounding = _mean(words[0], words[1], runs)
         if name == "Total" and float(words[-1]) == 100 and timed:
-            return adding_up(interpret(timed, mean, device, log), rounding, title + 1)
+            return adding_up(profile_of(timed, mean), rounding, title + 1)
         timed.append((name, mean))
     raise InputError(f"line {title + 1}: this profile ends before its Total; give the whole log")
 

@@ -7,10 +7,11 @@ from layerplan.runtime.importers.formats import import_files
 def imported(tmp_path):
     """Import texts, given by device, with no margin unless one is asked for."""
 
-    def run(form, margin=1, fallback=None, **texts):
+    def run(form, margin=1, fallback=None, assume_dla=False, **texts):
         for device, text in texts.items():
             (tmp_path / f"{device}.txt").write_text(text, encoding="utf-8")
-        return import_files(form, {x: tmp_path / f"{x}.txt" for x in texts}, margin=margin, fallback=fallback)
+        files = {device: tmp_path / f"{device}.txt" for device in texts}
+        return import_files(form, files, margin=margin, fallback=fallback, assume_dla=assume_dla)
 
     return run
 

@@ -67,7 +67,8 @@ def test_each_block_becomes_a_layer(folder):
     done = run_script(folder, "--fp16", "--shapes=a b")
     assert (done.returncode, done.stdout.count("no dla1"), done.stdout.count("failed")) == (1, 1, 1)
     assert (
-        "<--useDLACore=0><--allowGPUFallback><--fp16><--shapes=a b>" in (folder / "profiles/dla0/stem.log").read_text()
+        "<--verbose><--useDLACore=0><--allowGPUFallback><--fp16><--shapes=a b>"
+        in (folder / "profiles/dla0/stem.log").read_text()
     )
     assert not list(folder.parent.rglob("hit"))
 
@@ -81,7 +82,7 @@ def test_each_block_becomes_a_layer(folder):
         ({"gpu": 6}, {}, None),  # trtexec failed
     ]
     assert sorted(note.split('"')[1] for note in table.notes) == ["head", "join", "side"]
-    assert [device.name for device in table.workload(rate=1).segmented_devices()] == ["dla0"]
+    assert [(x.name, x.max_segments) for x in table.workload(rate=1).segmented_devices()] == [("dla0", 16)]
 
     (folder / "table.csv").write_text(table.to_csv())
     task = {"name": "t", "rate": 1, "layers": "table.csv"}
@@ -99,4 +100,15 @@ def test_profiles_must_be_there_and_be_of_these_blocks(folder):
     index["blocks"][0]["outputs"] = ["another"]
     (folder / "blocks.json").write_text(json.dumps(index))
     with pytest.raises(layerplan.InputError, match="before the model was split anew"):
+        import_files("trtexec", folder)
+
+
+def test_a_blocks_log_shows_its_fallback_and_cannot_be_left_out(folder):
+    run_script(folder, "gpu", "dla0")
+    log = folder / "profiles/dla0/stem.log"
+    warning = "[W] [TRT] Layer '{}' (ELEMENTWISE): Unsupported on DLA. Switching this layer's device type to GPU."
+    log.write_text("\n".join([log.read_text(), warning.format("x"), warning.format("y")]))
+    assert list(import_files("trtexec", folder).layers[0].time) == ["gpu"]
+    log.unlink()
+    with pytest.raises(layerplan.InputError, match=r"stem\.json: no log shows"):
         import_files("trtexec", folder)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import layerplan
 from layerplan.runtime.importers.formats import import_files
-from support.profiles import trtexec_json
+from support.profiles import dla_build, trtexec_json, trtexec_log
 
 ROWS = [("a + b", 1), ("c", 2)]
 
@@ -93,7 +93,8 @@ def test_every_sample_agrees_with_its_own_total(shared, tmp_path):
     paths = sorted((shared / "data/profiles").glob("*/*"))
     assert paths
     for path in paths:
-        table = import_files(path.parent.name.partition("-")[0], {"dla" if "dla" in path.name else "x": path})
+        files = {"dla" if "dla" in path.name else "x": path}
+        table = import_files(path.parent.name.partition("-")[0], files, assume_dla="orin" in path.name)  # no build log
         (totals,) = table.totals
         assert totals.measured == pytest.approx(totals.stated, rel=0.02), path
         written = sum(sum(x.time.values()) + sum(x.transfer.values()) for x in read_back(tmp_path, table))
@@ -110,3 +111,16 @@ def test_the_xavier_pair_schedules(shared):
     assert layerplan.solve(table.workload(rate=30), solver="grasp", iterations=5).objective == pytest.approx(
         1.93492, rel=1e-5
     )
+
+
+def test_the_devices_that_an_import_prints_hold_a_dla_to_its_loadables(cli, tmp_path):
+    (tmp_path / "gpu.json").write_text(trtexec_json(ROWS))
+    (tmp_path / "dla.log").write_text(dla_build("[W] [TRT] hot") + trtexec_log([("{ForeignNode[a...c]}", 5)]))
+    done = cli("import", "trtexec", "gpu=gpu.json", "dla0=dla.log", "-o", "net.csv")
+    devices = done.stdout.splitlines()[1].partition("devices ")[2]
+    assert devices == "[gpu, {name: dla0, max_segments: 16, segment_overhead: 0}]"
+
+    tasks = "".join(f"- {{name: {name}, period: 1000, layers: net.csv}}\n" for name in "abc")
+    (tmp_path / "three.yaml").write_text(f"devices: {devices}\ntasks:\n{tasks}")
+    (device,) = layerplan.load(tmp_path / "three.yaml").segmented_devices()
+    assert (device.name, device.max_segments) == ("dla0", 16)

@@ -26,6 +26,12 @@ def trtexec_log(rows, version="8.6", prefix="[01/02/2025-03:04:05] [I] "):
     return "".join(f"{prefix}{line}\n" for line in [*lines, ""])
 
 
+def dla_build(*messages, flags="--useDLACore=0 --allowGPUFallback"):
+    """The log of a build, as it stands before a profile. Each message starts with its severity, as in "[W] ..."."""
+    lines = [f"&&&& RUNNING TensorRT.trtexec [TensorRT v100300] # trtexec --onnx=m.onnx {flags}", *messages]
+    return "".join(f"{line}\n" for line in lines)
+
+
 def tflite_log(rows, prefix="", start=False, csv=False):
     """Rows are (type, name, mean of one call, calls)."""
 
@@ -45,15 +51,24 @@ def tflite_log(rows, prefix="", start=False, csv=False):
     return "".join(f"{prefix}{line}\n" for line in lines)
 
 
-def onnxruntime_trace(rows, scales=(10, 1, 1), slack=0):
-    """Rows are (name, operator, provider, ms). Each run takes its scale times that."""
+def onnxruntime_trace(rows, scales=(10, 1, 1), slack=0, kernels=None, size=None):
+    """Rows are (name, operator, provider, ms). Each run takes its scale times that.
+
+    `kernels` maps a node to the ms of its kernel events, and `size` is that of every output.
+    """
     events, now = [], 0
     for scale in scales:
         began = now
         for index, (name, operator, provider, time) in enumerate(rows):
             args = {"op_name": operator, "provider": f"{provider}ExecutionProvider", "node_index": str(index)}
+            if size:
+                args["output_type_shape"] = [{"float": [1, size]}]
             event = {"cat": "Node", "tid": 1, "ts": now, "dur": round(1000 * time * scale), "args": args}
             events += [event | {"name": f"{name}_fence_before", "dur": 0}, event | {"name": f"{name}_kernel_time"}]
+            if name in (kernels or {}):
+                kernel = {"cat": "Kernel", "name": "MemcpyDeviceToHost" if "Memcpy" in operator else "sgemm", "ts": now}
+                parent = {"parent_name": f"{name}_kernel_time"}
+                events.append(kernel | {"dur": round(1000 * kernels[name] * scale), "args": parent})
             now += event["dur"]
         now += 1000 * slack
         events.append({"cat": "Session", "tid": 1, "ts": began, "dur": now - began, "name": "model_run", "args": {}})
@@ -61,12 +76,12 @@ def onnxruntime_trace(rows, scales=(10, 1, 1), slack=0):
 
 
 def openvino_csv(rows, scales=(1,), python=True):
-    """Rows are (name, type, ms), with None for a layer that did not run."""
+    """Rows are (name, type, ms), with None for a layer that did not run, and may end with a kernel."""
     lines, end = [], "" if python else ";"
     for scale in scales:
         lines.append(f"layerName;execStatus;layerType;execType;realTime (ms);cpuTime (ms){end}")
-        for name, kind, time in rows:
+        for name, kind, time, *kernel in rows:
             status = "Status." * python + ("NOT_RUN" if time is None else "EXECUTED")
-            lines.append(f"{name};{status};{kind};jit;{scale * (time or 0):.3f};0.001{end}")
-        lines += [f"Total;;;;{scale * sum(time or 0 for _, _, time in rows):.3f};0.001{end}", ""]
+            lines.append(f"{name};{status};{kind};{''.join(kernel) or 'jit'};{scale * (time or 0):.3f};0.001{end}")
+        lines += [f"Total;;;;{scale * sum(row[2] or 0 for row in rows):.3f};0.001{end}", ""]
     return "\n".join(lines)

@@ -24,6 +24,9 @@ def import_(
     fallback: Annotated[
         str | None, Option(metavar="DEVICE", help="What ran the rows that an accelerator left.")
     ] = None,
+    assume_dla: Annotated[
+        bool, Option("--assume-dla", help="Take subgraphs for the DLA's work where no log shows it.")
+    ] = False,
     rate: Annotated[str | None, Option(metavar="HZ", help="Write a workload of one task at this rate.")] = None,
     period: Annotated[str | None, Option(metavar="TIME", help="Or with this period.")] = None,
     deadline: Annotated[str | None, Option(metavar="TIME", help="That task's deadline.")] = None,
@@ -44,7 +47,8 @@ def import_(
     from layerplan.runtime.importers.formats import BENCHMARKS, import_files
 
     task = given(rate=rate, period=period, deadline=deadline, name=name)
-    options = given(margin=margin, unit=unit, fallback=fallback) | (task if form in BENCHMARKS else {})
+    options = given(margin=margin, unit=unit, fallback=fallback, assume_dla=assume_dla or None)
+    options |= task if form in BENCHMARKS else {}
     imported = import_files(form, files or [], **options)
     require_writable([output], imported.sources)
     text = f"{imported.to_json()}\n" if form in BENCHMARKS else _as_file(imported, task, output)

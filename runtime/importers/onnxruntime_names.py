@@ -1,0 +1,34 @@
+"""What ONNX Runtime's names for its nodes say: which of the model's nodes each came from, and what it may hold."""
+
+import re
+
+from layerplan.runtime.importers.operators import Operator, operator_of
+from layerplan.runtime.importers.profile import Row
+
+CONVERSIONS = ("MemcpyFromHost", "MemcpyToHost", "ReorderInput", "ReorderOutput")
+COMPILED = re.compile(r"^TRTKernel_|ExecutionProvider_|^(QNN|NNAPI|CoreML|MGXKernel|OpenVINO-EP)[_-]|^EPContext$")
+# The optimiser names a node in a blocked layout for its last output, and other fusions for one of their nodes or none.
+BLOCKED = re.compile(r"(_output_\d+)?(?P<scaling>_bn|_mul)?_nchwc(_token_\d+)?$")
+FUSION = re.compile(r"Fus(ed|ion)|^(QLinear|QGemm|Nhwc|Skip|Embed|Bias|Quick|Fast|Gelu)|Attention")
+# What the optimiser and the quantiser add to the name of a node that they rewrite.
+ADDED = re.compile(r"^fused |(_token_\d+|/\w+Fusion/?|_new_reshape|_quant|/duplicated){1,8}$")
+MADE_UP = re.compile(r"gemm_(input|output)_reshape|Fused\w+")
+
+
+def row_of(label: str, op_type: str, mean: float) -> Row:
+    """The row of one node, from its name, its operator's type and its mean time in ms."""
+    if op_type in CONVERSIONS:
+        return Row(label, mean, converts=True)
+    if COMPILED.search(label) or COMPILED.search(op_type):
+        return Row(label, mean, subgraph=True, hides_earlier=True, hides_later=True)
+    operator = operator_of(op_type)
+    if blocked := BLOCKED.search(label):
+        # A lone scaling becomes a depthwise convolution, which the model does not have.
+        operator = Operator.LIGHT if blocked["scaling"] else operator
+        return Row(label, mean, (label[: blocked.start()],), operator=operator, hides_earlier=True)
+    name = ADDED.sub("", label)
+    made_up = name in ("", op_type) or bool(MADE_UP.fullmatch(name))
+    fused = bool(FUSION.search(op_type) or "Fusion" in label)
+    # A product that keeps its name takes in only light work, which finds its place without being hidden.
+    hides = fused and (made_up or operator is not Operator.PRODUCT)
+    return Row(label, mean, () if made_up else (name,), operator=operator, hides_earlier=hides, hides_later=hides)

@@ -1,0 +1,47 @@
+"""Operators by what an optimiser may do to them, which tells two builds of one network from two networks."""
+
+import enum
+import re
+
+
+class Operator(enum.Enum):
+    """The kind of work that a row does."""
+
+    PRODUCT = enum.auto()
+    """One convolution or matrix product. Optimisers rename these, but keep a row for each."""
+    LIGHT = enum.auto()
+    """Elementwise work, a normalisation or a change of shape. Optimisers add these, or fuse them with the row above."""
+    PREPARATION = enum.auto()
+    """Light work that is fused with the row below, such as dequantising its weights."""
+    OTHER = enum.auto()
+    """Anything else, and whatever the profile does not say."""
+
+    @property
+    def is_light(self) -> bool:
+        """Whether one build of a network may have such a row where another has none."""
+        return self in (Operator.LIGHT, Operator.PREPARATION)
+
+
+# Each is matched against an operator's type in lower case, without separators and digits.
+PRODUCTS = re.compile(r"conv(?!ert)|gemm|matmul|fullyconnected")
+PREPARATIONS = re.compile(r"dequantize(linear)?|pad(v)?|dynamicquantizelinear")
+LIGHT_WORK = re.compile(
+    r"(qlinear|skip|bias|fast|quick|simplified)*("
+    r"add|sum|sub(tract)?|mul(tiply)?|div(ide)?|pow(er)?|r?sqrt|neg|exp|erf|reciprocal|min(imum)?|max(imum)?|eltwise"
+    r"|(leaky|p)?relu|clip|clamp|(hard|h)?(sigmoid|swish)|logistic|tanh|[gs]?elu|mish|softplus|activation|pwn"
+    r"|(batch|layer|instance|group|rms)norm(alization)?|mvn|(reduce)?mean|reducem(in|ax)|scale(shift)?"
+    r"|(fake)?quantize(linear)?|cast|convert|identity|dropout|constant(ofshape)?|shape(of)?|range|equal|where"
+    r"|reshape|flatten|(un)?squeeze|expand(dims)?|broadcast|tile|transpose|permute|shuffle(channels)?"
+    r"|concat(enation)?|(variadic)?split|(strided)?slice|crop|gather"
+    r")"
+)
+
+
+def operator_of(name: str) -> Operator:
+    """Classify an operator's type as any of the runtimes spells it, such as `QLinearConv` or `DEPTHWISE_CONV_2D`."""
+    letters = re.sub(r"[^a-z]", "", name.casefold())
+    if PRODUCTS.search(letters):
+        return Operator.PRODUCT
+    if PREPARATIONS.fullmatch(letters):
+        return Operator.PREPARATION
+    return Operator.LIGHT if LIGHT_WORK.fullmatch(letters) else Operator.OTHER
