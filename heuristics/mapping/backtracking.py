@@ -37,6 +37,8 @@ FAILURES_PER_RETREAT = 12
 ENOUGH_CANDIDATES = 32
 DENSE_DEGREE = 5
 MOST_NODES_COMPARED = 1_000
+MOST_FIRST_WORDS = 2**20
+"""Of the stack and of the trail. A large task needs far less than its worst case, so its memory grows on demand."""
 
 
 class Taste(NamedTuple):
@@ -71,11 +73,19 @@ class Tree(NamedTuple):
 
 
 def new_memory(arrays: Arrays) -> Ints:
-    """For a tree, with a trail of three strides or more. One array is far quicker to make and pass than twelve."""
+    """For a tree, whose trail is the second half. One array is far quicker to make and pass than twelve."""
     ground = arrays.ground
-    return np.empty(
-        26 * len(ground.kind) * (ground.fits.shape[1] + 9) + 8 * len(ground.owner) + len(ground.quota) + 128, int
-    )
+    nodes = len(ground.kind)
+    fixed = 13 * nodes + len(ground.fits) + 3 * len(ground.owner) + len(ground.quota) + 32
+    growing = min(24 * nodes * (ground.fits.shape[1] + 9), MOST_FIRST_WORDS)
+    return np.empty(2 * (fixed + growing), int)
+
+
+def doubled(memory: Ints) -> Ints:
+    """The same tree, with twice the room in each half."""
+    larger = np.empty((2, len(memory)), int)
+    larger[:, : len(memory) // 2] = memory.reshape(2, -1)
+    return larger.ravel()
 
 
 def placement_in(arrays: Arrays, memory: Ints) -> Ints:
@@ -85,6 +95,7 @@ def placement_in(arrays: Arrays, memory: Ints) -> Ints:
 @accessor
 def _tree_in(arrays: Arrays, memory: Ints, dice: Dice) -> Tree:
     nodes = len(arrays.ground.kind)
+    memory, trail = split(memory, len(memory) // 2)
     at, memory = split(memory, nodes)
     state, memory = split(memory, 7)
     path, memory = split(memory, 3 * nodes)
@@ -92,7 +103,7 @@ def _tree_in(arrays: Arrays, memory: Ints, dice: Dice) -> Tree:
     blame, memory = split(memory, nodes)
     breadth, memory = split(memory, len(arrays.ground.fits))
     detour, memory = split(memory, len(arrays.ground.owner))
-    domains, steps = domains_in(arrays, memory), path.reshape(nodes, 3)
+    domains, steps = domains_in(arrays, memory, trail), path.reshape(nodes, 3)
     return Tree(domains, state, steps, excess.view(np.float64), at, blame, breadth, detour.view(np.float64), dice)
 
 
@@ -239,7 +250,7 @@ def explore(
 def _search(arrays: Arrays, tree: Tree, taste: Taste, unit: float, until: int) -> int:
     domains, state, path = tree.domains, tree.state, tree.path
     while domains.tally[WORK] < until:
-        if domains.tally[TOP] + 2 * domains.stride > len(domains.trail):
+        if not doms.has_room(domains, 2):
             return CRAMPED
         depth = state[DEPTH]
         if state[FAILED]:

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
-
 from layerplan.heuristics.chance import Dice
 from layerplan.heuristics.mapping.backtracking import (
     AFRESH,
@@ -15,6 +13,7 @@ from layerplan.heuristics.mapping.backtracking import (
     ONWARDS,
     THRIFTY,
     Taste,
+    doubled,
     explore,
     new_memory,
     placement_in,
@@ -26,6 +25,8 @@ from layerplan.instances.vectors import Ints
 GLANCE_WORK_PER_NODE, MOST_GLANCE_WORK = 4_000, 20_000_000
 WORK_PER_SLICE = 1_000_000
 """Between two looks at the clock."""
+MOST_WORDS_DOUBLED = 2**25
+"""A tree that outgrows this much memory, 256 MB, starts again from its root."""
 _compiled: list[Callable[..., tuple[int, int, float]]] = []
 
 
@@ -57,8 +58,10 @@ class Descent:
             if status == FOUND:
                 self._ceiling = excess * (1 - 1e-9)
                 return placement_in(arrays, self._memory), site.shape.floor + excess
-            if status == CRAMPED:
-                self._memory = np.resize(self._memory, 2 * len(self._memory))
+            if status == CRAMPED and len(self._memory) < MOST_WORDS_DOUBLED:
+                self._memory = doubled(self._memory)
+            elif status == CRAMPED:
+                self._start = AFRESH
             elif self.exhausted or self.work >= until or site.budget.interrupted:
                 return None
 

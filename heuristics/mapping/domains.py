@@ -38,7 +38,9 @@ class Domains(NamedTuple):
     stack: int
     """Where the number of words on the stack is, which those words follow."""
     stride: int
-    """The most that one step can add to the trail."""
+    """The most that one revision can add to the trail. So can a placement, apart from closing an owner's elements."""
+    stack_stride: int
+    """The most words that either can add to the stack."""
 
 
 @accessor
@@ -46,20 +48,39 @@ def split(memory: Ints, length: int) -> tuple[Ints, Ints]:
     return memory[:length], memory[length:]
 
 
+@inlined
+def _highest_degree(arrays: Arrays) -> int:
+    first, highest = arrays.graph.first, 0
+    for node in range(len(first) - 1):
+        highest = max(highest, first[node + 1] - first[node])
+    return highest
+
+
 @accessor
-def domains_in(arrays: Arrays, memory: Ints) -> Domains:
-    """The trail gets all the memory that the rest leaves."""
+def domains_in(arrays: Arrays, memory: Ints, trail: Ints) -> Domains:
+    """The domains, laid out in `memory`. The stack gets all of it that the rest leaves."""
     ground = arrays.ground
     nodes, words = len(ground.kind), ground.fits.shape[1]
     frontier = words + len(ground.quota)
-    rows, stride = frontier + 1 + nodes, 2 * (4 * nodes * (words + 8) + len(ground.held) + 8)
+    rows = frontier + 1 + nodes
+    # A revision writes each neighbour's bitset and six figures, and then strikes a shared set from every other node.
+    narrowed = _highest_degree(arrays) + 1
+    stride = 2 * (narrowed * (words + 6) + 2 * LARGEST_SHARED_SET * nodes + 12)
     stack = rows + nodes * ROW_LENGTH
     tally, memory = split(memory, 3)
     union, memory = split(memory, words)
     queue, memory = split(memory, nodes)
-    waiting, memory = split(memory, nodes)
-    store, trail = split(memory, stack + 1 + nodes * words)
-    return Domains(store, trail, union, queue, waiting, tally, words, frontier, rows, stack, stride)
+    waiting, store = split(memory, nodes)
+    return Domains(store, trail, union, queue, waiting, tally, words, frontier, rows, stack, stride, narrowed * words)
+
+
+@inlined
+def has_room(domains: Domains, steps: int) -> bool:
+    """Whether the trail and the stack can take this many more placements or revisions."""
+    height = domains.store[domains.stack]
+    closing = 4 * height  # closing an owner's elements may rewrite each word on the stack, and its node's size
+    trail_fits = domains.tally[TOP] + steps * domains.stride + closing < len(domains.trail)
+    return bool(trail_fits and domains.stack + 1 + height + steps * domains.stack_stride < len(domains.store))
 
 
 @inlined
@@ -236,8 +257,7 @@ def refine(arrays: Arrays, domains: Domains, widest: int, blame: Ints, consisten
         node = domains.queue[domains.tally[QUEUED]]
         domains.waiting[node] = 0
         size = domains.store[row_of(domains, node) + SIZE]
-        roomy = domains.tally[TOP] + domains.stride < len(domains.trail)
-        if consistent and (size == PLACED or (size <= widest and roomy)):
+        if consistent and (size == PLACED or (size <= widest and has_room(domains, 1))):
             emptied = _revise(arrays, domains, node)
             if emptied >= 0:
                 blame[node] += 1

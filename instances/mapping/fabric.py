@@ -18,6 +18,8 @@ from layerplan.instances.vectors import Ints, firsts
 
 MOST_PAIRS = 40_000_000
 """Of elements within reach of each other: about 400 MB."""
+MOST_BITS = 100_000_000
+"""In a table with a bitset of the elements for each operation, each kind of node or each neighbour of one node."""
 MOST_IN_A_TABLE = 4_096
 MOST_REMEMBERED = 64
 LINKS_PER_SLICE = 10_000_000
@@ -39,6 +41,7 @@ class Fabric:
         types = {supports: number for number, supports in enumerate(dict.fromkeys(chip.supports))}
         type_of = np.array([types[supports] for supports in chip.supports])
         self._universal = packed(type_of == types.get(None, -1))
+        self.require_few(len({need for supports in types for need in supports or ()}), "operations under `supports`")
         self._supporting: dict[str, Ints] = {}
         for supports, number in types.items():
             members = packed(type_of == number)
@@ -48,6 +51,14 @@ class Fabric:
         self._distances: Smalls | None = None
         self._cool: dict[float, Ints] = {}
         self._fits: dict[tuple[tuple[Kind, ...], float], Ints] = {}
+
+    def require_few(self, count: int, what: str) -> None:
+        """Refuse a problem with too many of something that takes a bitset of all the elements each."""
+        if count * self.size > MOST_BITS:
+            raise InputError(
+                f"{count:,} {what} are too many for {self.size:,} elements: the limit for their product is "
+                f"{MOST_BITS:,}; use fewer, or give only a part of the accelerator"
+            )
 
     def prepare(self, max_hops: Hops, max_temperature: float) -> None:
         self.cool(max_temperature)
@@ -69,6 +80,7 @@ class Fabric:
     def fits(self, kinds: tuple[Kind, ...], max_temperature: float) -> Ints:
         """[kind, word]: the cool elements that suit each kind."""
         if (found := self._fits.get((kinds, max_temperature))) is None:
+            self.require_few(len(kinds), "different `needs`")
             if len(self._fits) >= MOST_REMEMBERED:
                 self._fits.clear()
             cool = self.cool(max_temperature)

@@ -8,7 +8,7 @@ import numpy as np
 
 from layerplan.instances.budget import Budget
 from layerplan.instances.mapping.arrays import Arrays, Graph, Ground, Smalls
-from layerplan.instances.mapping.fabric import Fabric, Kind, fabric_of
+from layerplan.instances.mapping.fabric import MOST_BITS, Fabric, Kind, fabric_of
 from layerplan.instances.mapping.filling import fill_graph, fill_hops, fill_owners
 from layerplan.instances.mapping.memo import remembered
 from layerplan.instances.mapping.network import Network, outline
@@ -103,6 +103,8 @@ def build_site(problem: Mapping, hops: int, budget: Budget = NO_LIMIT, first: bo
     graph = shape.graphs.get(fabric.directed) or shape.graphs.setdefault(
         fabric.directed, _graph(shape, fabric.directed)
     )
+    if len(graph.other) * fabric.size > MOST_BITS:  # or no node can have too many
+        fabric.require_few(int(np.diff(graph.first).max()), "neighbours of one node")
     arrays = Arrays(graph, fabric.reach(hops, budget), _ground(problem, fabric, shape))
     return Site(problem, fabric, shape, arrays, hops, budget, first)
 
