@@ -50,13 +50,18 @@ def read_layers(path: Path, devices: list[str], unit: str) -> list[dict[str, Any
             _require_remarks(text, [cells[index] for _, cells in rows], names, known)
 
     numeric = [index for index, column in columns.items() if len(column) > 1]
-    figures = [(line, cells[index]) for line, cells in rows for index in numeric]
     # Where commas mark decimals, a spreadsheet saves 850 and 1234 as 850;1.234.
-    doubted = separator != "," and (unit == "us" or any(len(cell) == 3 and cell.isdecimal() for _, cell in figures))
-    mark = decimal_mark(figures, doubt_points=doubted)
+    has_hundreds = (len(cell) == 3 and cell.isdecimal() for _, cell in _cells_in(rows, numeric))
+    doubted = separator != "," and (unit == "us" or any(has_hundreds))
+    mark = decimal_mark(_cells_in(rows, numeric), doubt_points=doubted)
     layers = [_layer(row, header, columns, mark, names) for row in rows]
     _refuse_totals(layers, rows)
     return layers
+
+
+def _cells_in(rows: list[Row], columns: list[int]) -> Iterator[tuple[int, str]]:
+    """Each cell of some columns, with its line. As a list, the largest table's would take over a gigabyte."""
+    return ((line, cells[index]) for line, cells in rows for index in columns)
 
 
 def _folded(heading: str) -> str:

@@ -11,6 +11,8 @@ from layerplan.instances.scheduling.workload import Hardware, Workload
 from layerplan.instances.validation import place_in, validated
 
 OnHardware = TypeVar("OnHardware", bound=Hardware)
+MOST_TABLE_FIGURES = 20_000_000
+"""Times and transfers, over all tables. A table counts once for each task that names it, since each gets a copy."""
 
 
 def parse_workload(document: Document, folder: Path) -> Workload:
@@ -23,15 +25,18 @@ def parse_with_tables(
     """Validate `document`. The members of the lists that `nesting` names may have tables, relative to `folder`."""
     tables: dict[Path, list[dict[str, Any]]] = {}
     count = 0
+    figures = 0
 
     def with_tables(owner: Any, place: tuple[int | str, ...], inner: tuple[str, ...]) -> Any:
-        nonlocal count
+        nonlocal count, figures
         if not isinstance(owner, dict):
             return owner
         if place and isinstance(table := owner.get("layers"), str) and not is_blank(table):
             if (path := folder / table.replace("\\", "/")) not in tables:
                 tables[path] = _read_table(document, f"{place_in(document, place)}, table {quoted(table)}", path)
             owner = owner | {"layers": tables[path]}
+            figures += sum(map(_figures_in, tables[path]))
+            limits.require_at_most(figures, MOST_TABLE_FIGURES, "times and transfers in its tasks' tables together")
         # Counted before validation, so that a table named a thousand times is refused quickly.
         count += len(owner["layers"]) if isinstance(owner.get("layers"), list) else 0
         limits.require_at_most(count, limits.LAYERS, "layers")
@@ -43,6 +48,11 @@ def parse_with_tables(
     problem = validated(model, with_tables(document, (), nesting))
     problem.read_from(*tables)
     return problem
+
+
+def _figures_in(layer: dict[str, Any]) -> int:
+    """How many times and transfers a row of a table gives."""
+    return len(layer["time"]) + sum(len(delay) if type(delay) is dict else 1 for delay in layer["transfer"].values())
 
 
 def _read_table(document: Document, place: str, path: Path) -> list[dict[str, Any]]:

@@ -77,3 +77,14 @@ def test_an_edge_far_past_the_hop_limit_is_not_measured():
 
 def test_a_near_name_is_found_among_very_many():
     assert nearest("r200c17x", [f"r{x}c{y}" for x in range(256) for y in range(256)])[0] == "r200c17"
+
+
+def test_a_wide_table_named_by_many_tasks_is_refused_before_it_is_copied(tmp_path):
+    devices = [f"d{n}" for n in range(1000)]
+    (tmp_path / "t.csv").write_text(
+        f"layer,{','.join(devices)}\n" + "".join(f"l{n}{',1' * 1000}\n" for n in range(100))
+    )
+    tasks = [{"name": n, "period": 1000, "layers": "t.csv"} for n in range(1000)]
+    (tmp_path / "w.json").write_text(json.dumps({"devices": devices, "tasks": tasks}))
+    with pytest.raises(layerplan.InputError, match="more than 20,000,000 times and transfers"):
+        layerplan.load(tmp_path / "w.json")
