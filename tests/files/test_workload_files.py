@@ -154,14 +154,18 @@ def test_any_value_in_any_place_loads_or_is_refused_cleanly(tmp_path_factory, da
         if not (holder[key] and isinstance(holder[key], dict | list) and data.draw(st.integers(0, 4))):
             break
         holder = holder[key]
-    holder[key] = junk
     path = tmp_path_factory.mktemp("junk") / "workload.json"
     path.write_text(json.dumps(whole))
+    assert layerplan.load(path).tasks  # so that any refusal is about the junk
+    holder[key] = junk
+    path.write_text(json.dumps(whole))
     try:
-        outcome = layerplan.solve(layerplan.load(path), iterations=5).status
+        problem = layerplan.load(path)
     except layerplan.InputError as error:
-        outcome = str(error)
-    assert outcome in ("optimal", "feasible", "infeasible", "unknown") or outcome.startswith(str(path))
+        assert str(error).startswith(str(path))  # noqa: PT017 (loading is right too)
+    else:
+        result = layerplan.solve(problem, iterations=5)
+        assert result.reason if result.tasks is None else layerplan.check(problem, result).valid
 
 
 @pytest.mark.parametrize("name", ["箔瞅疗蕾箔瞅", "Вуте", "욈뜁맏", "é", "✅"])

@@ -50,7 +50,10 @@ def test_misuse_is_named():
 @settings(max_examples=50)
 @given(st.lists(st.tuples(st.booleans(), st.integers(1, 6), st.integers(0, 3)), max_size=25))
 def test_no_task_ever_loses_more_than_its_slack(events):
-    live, sizes = LiveAccelerator({"mesh": {"rows": 3, "columns": 4}}, max_hops=2), {}
+    live, sizes = LiveAccelerator({"mesh": {"rows": 3, "columns": 4}}, max_hops=2), {"whole mesh": 12}
+    assert live.admit(chain(12, 0), name="whole mesh", slack="1/3", iterations=500)
+    assert live.admit(chain(1, 1), name="single").lost.keys() == {"whole mesh"}
+    sizes["single"] = 1
     for number, (ends, nodes, priority) in enumerate(events):
         if ends and sizes:
             live.release(name := list(sizes)[nodes % len(sizes)])
