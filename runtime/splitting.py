@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -66,12 +67,6 @@ def split_model(
         samples = folder_for({model.stem: inputs}, model.stem) if inputs else None
         network = Network(file, free, read_samples(samples, file) if samples else None)
     blocked, notes = cut(network, parse_devices({"cpu": f"cpu:{usable_cores()[0]}"})[0], blocks)
-    if causes := network.flow.data_dependent:
-        notes.append(
-            f"The model's time depends on the values of its input (at {listed(causes)}). trtexec makes its inputs up, "
-            "so time the blocks from there on with its --loadInputs and --shapes, on your busiest real ones."
-            + ("" if samples else " The blocks were made even on made-up inputs; give --inputs DIR for real ones.")
-        )
     parts = blocked.blocks
     files = [
         BlockFile(
@@ -86,11 +81,25 @@ def split_model(
     ]
     index = BlockFolder(model=model.name, blocks=files)
     models = {each.file: (network, part) for each, part in zip(files, parts, strict=True)}
-    _write(folder, models, {SCRIPT: timing_script(index), INDEX: index.model_dump_json(indent=1)}, file.files)
+    script = timing_script(index)
+    if causes := network.flow.data_dependent:
+        notes.append(refusal := _no_timing(causes, bool(samples)))
+        script = f"#!/bin/sh\necho {shlex.quote(refusal)} >&2\nexit 2"
+    _write(folder, models, {SCRIPT: script, INDEX: index.model_dump_json(indent=1)}, file.files)
     (folder / SCRIPT).chmod(0o755)
     for note in notes:
         on_note(note)
     return index
+
+
+def _no_timing(causes: list[str], has_samples: bool) -> str:
+    """Say why the script times nothing."""
+    return (
+        f"The model's time depends on the values of its input (at {listed(causes)}), and trtexec makes its inputs up, "
+        f"so {SCRIPT} times nothing. Use `layerplan profile --inputs DIR` on the board, or export the model without "
+        "that part."
+        + ("" if has_samples else " The blocks are even on made-up inputs; give --inputs DIR for real ones.")
+    )
 
 
 def split(problem: Problem, result: AnyResult, folder: FilePath, *, level: int | None = None) -> list[Segment]:

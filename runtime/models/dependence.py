@@ -34,12 +34,11 @@ SHAPING_INPUTS: dict[str, slice] = {
     **dict.fromkeys(("HannWindow", "HammingWindow", "BlackmanWindow"), EVERY_INPUT),
     **dict.fromkeys(("Reshape", "Expand", "Tile", "Slice", "DynamicSlice", "Split", "TopK"), slice(1, None)),
     **dict.fromkeys(("Squeeze", "Unsqueeze", "ExpandDims", "Compress", "RemovePadding", "Upsample"), slice(1, None)),
-    **dict.fromkeys(("AffineGrid", "CenterCropPad", "Col2Im", "DFT"), slice(1, None)),
+    **dict.fromkeys(("Resize", "AffineGrid", "CenterCropPad", "Col2Im", "DFT"), slice(1, None)),
     **dict.fromkeys(("SplitToSequence", "SequenceAt", "SequenceErase"), slice(1, None)),
     **dict.fromkeys((f"Reduce{kind}" for kind in REDUCTIONS), slice(1, None)),
     **dict.fromkeys(("Pad", "STFT", "OneHot"), slice(1, None, 2)),
     **dict.fromkeys(("MaxUnpool", "SequenceInsert", "ConvTransposeWithDynamicPads"), slice(2, 3)),
-    "Resize": slice(-2, None),
     "CropAndResize": slice(3, None),
     "MelWeightMatrix": slice(2),
 }

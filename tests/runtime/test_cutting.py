@@ -1,6 +1,7 @@
 """Cutting models that are quantised, have local functions or varying shapes, or keep their weights behind links."""
 
 import os
+import subprocess
 from collections import Counter
 
 import numpy as np
@@ -131,6 +132,8 @@ def test_a_model_is_cut_evenly_where_its_shapes_vary_too(tmp_path, monkeypatch):
     products = [sum(x.op_type == "MatMul" for x in onnx.load(tmp_path / block.file).graph.node) for block in blocks]
     assert sorted(products) == [2, 2, 3, 3]
     assert 'depends on the values of its input (at "Compress")' in notes[0]
+    timed = subprocess.run(["sh", tmp_path / "time.sh"], capture_output=True, text=True)
+    assert (timed.returncode, timed.stderr.strip()) == (2, notes[0])
 
 
 def test_places_are_added_where_the_time_is(tmp_path, monkeypatch):

@@ -88,6 +88,7 @@ CASES = {
         lambda net: net.op("Pad", "x", net.constant([1, 1, 1, 1]), net.op("ReduceMin", "x", keepdims=0)),
         [],
     ),
+    "constant scales": (lambda net: net.op("Resize", "x", "", net.constant(np.float32([1, 2]))), []),
     "a sequence": (lambda net: net.op("SequenceAt", net.op("SplitToSequence", "x"), net.constant(0)), []),
     "no lengths": (lambda net: recurrent(net, ""), []),
 }

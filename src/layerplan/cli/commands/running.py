@@ -98,7 +98,8 @@ def split(
         shapes, notes = _pairs("--shape", shape, "input=1x3x224x224"), list[str]()
         index = layerplan.split_model(source, output, blocks=blocks, shapes=shapes, inputs=inputs, on_note=notes.append)
         print(f"wrote {counted(len(index.blocks), 'block')} to {output}")
-        print("next, run its time.sh on the board, and `layerplan import trtexec` the folder")
+        if not any("time.sh" in note for note in notes):
+            print("next, run its time.sh on the board, and `layerplan import trtexec` the folder")
         for note in notes:
             print(f"note: {note}", file=sys.stderr)
 
