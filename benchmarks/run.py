@@ -41,7 +41,9 @@ def main():
     run("mapping", *graphs, *known(None, graphs))
     for script in "commands", "runtime", "governor":
         run(script)
-    for dataset in (path for path in files if path.is_dir()):
+    datasets = [path for path in files if path.is_dir()]
+    run("planned_responses", *datasets[:1])
+    for dataset in datasets:
         run("compression_detectors", dataset)
     if FASHION.is_dir():
         run("compression_fashion")
