@@ -16,7 +16,6 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any, Self
 
-import layerplan
 from layerplan.formulations.messages import Message, Request, failure_message
 
 GRACE_SECONDS = 0.04
@@ -48,7 +47,7 @@ def _module_path(runs_users_code: bool) -> list[str]:
     """
     script = getattr(sys.modules["__main__"], "__file__", None) or ""
     users_folders = [folder for folder in (Path(), Path(script).parent) if folder.exists()]
-    install_folder = Path(layerplan.__file__).parent.parent
+    install_folder = Path(sys.modules["layerplan"].__path__[0]).parent
 
     def is_users(entry: Path) -> bool:
         return any(map(entry.samefile, users_folders)) and not entry.samefile(install_folder)
