@@ -8,7 +8,7 @@ import pytest
 
 import layerplan
 from layerplan.api.kinds import KINDS
-from support.declared_types import type_faults
+from support.declared_types import faults, type_faults
 
 STORED = Path(__file__).parent / "stored"
 GOALS = [
@@ -23,10 +23,6 @@ GOALS = [
 
 def load(name):
     return layerplan.load(STORED / f"{name}.yaml")
-
-
-def faults(value):
-    return type_faults(value, type(value))
 
 
 def test_the_comparison_notices_look_alikes():

@@ -10,6 +10,11 @@ from pydantic import BaseModel
 PLAIN = (str, int, float, bool, type(None))
 
 
+def faults(value):
+    """The places where an instance of one of our classes holds something of another type than it declares."""
+    return type_faults(value, type(value))
+
+
 def type_faults(value, declared, place="value"):
     """Each place where the value is not exactly of its type. A NumPy scalar is no float, and no look-alike a list."""
     origin, arguments = typing.get_origin(declared), typing.get_args(declared)
