@@ -11,7 +11,7 @@ COMPILED = re.compile(r"^TRTKernel_|ExecutionProvider_|^(QNN|NNAPI|CoreML|MGXKer
 BLOCKED = re.compile(r"(_output_\d+)?(?P<scaling>_bn|_mul)?_nchwc(_token_\d+)?$")
 FUSION = re.compile(r"Fus(ed|ion)|^(QLinear|QGemm|Nhwc|Skip|Embed|Bias|Quick|Fast|Gelu)|Attention")
 # What the optimiser and the quantiser add to the name of a node that they rewrite.
-ADDED = re.compile(r"^fused |(_token_\d+|/\w+Fusion/?|_new_reshape|_quant|/duplicated){1,8}$")
+ADDED = re.compile(r"^fused |(_token_\d+|/\w+Fusion/?|_new_reshape|((?<=Gemm)_MatMul)?_quant|/duplicated){1,8}$")
 MADE_UP = re.compile(r"gemm_(input|output)_reshape|Fused\w+")
 
 

@@ -24,7 +24,7 @@ KERNELS: dict[Hardware, re.Pattern[str]] = {
 }
 # HETERO puts the number of a subgraph first. The converter cuts a biased convolution in two, and not every device
 # keeps the suffix. ONNX Runtime's quantiser adds the last.
-ADDED = re.compile(r"^subgraph\d+: |/WithoutBiases$|_quant$")
+ADDED = re.compile(r"^subgraph\d+: |/WithoutBiases$|((?<=Gemm)_MatMul)?_quant$")
 # The compiler numbers the nodes that it makes, so two builds need not agree. Exporters number Conv and Gemm likewise.
 MADE_UP = re.compile(r"(?!(Conv|ConvTranspose|Gemm|MatMul)_)[A-Z][A-Za-z]+_\d+")
 # The CPU plugin compiles elementwise work and attention, with the products of two activations, into a "subgraph".

@@ -75,21 +75,46 @@ def _differs(one: Matched, other: Matched) -> bool:
     """Whether `one` does too much work that `other` has no place for."""
     if not any(one.placed):
         return True
-    surplus = set(surplus_products(one, other))
-    num_products = sum(row.operator is Operator.PRODUCT for row in one.rows)
-    if len(surplus) > max(FEW_PRODUCTS, MOST_UNEXPLAINED_ROWS * num_products):
+    products = {*surplus_products(one, other), *_without_namesake(one, other), *_without_equal_size(one, other)}
+    if len(products) > max(FEW_PRODUCTS, MOST_UNEXPLAINED_ROWS * len(_products(one))):
         return True
-    pairs = zip(other.rows, other.blocks, strict=True)
-    with_renamed = {block for row, block in pairs if row.operator is Operator.PRODUCT and row.renamed}
-    unexplained = []
-    for index, row in enumerate(one.rows):
-        has_twin = row.operator is Operator.PRODUCT and (row.renamed or one.blocks[index] in with_renamed)
-        if index in surplus or not (one.placed[index] or has_twin or row.operator.is_light):
-            unexplained.append(row)
+    unplaced = {index for index, row in enumerate(one.rows) if row.operator is Operator.OTHER and not one.placed[index]}
+    unexplained = [one.rows[index] for index in products | unplaced]
     num_rows = sum(not row.operator.is_light for row in one.rows)
     if len(unexplained) > max(FEW_ROWS, MOST_UNEXPLAINED_ROWS * num_rows):
         return True
     return sum(row.mean for row in unexplained) > MOST_UNEXPLAINED * sum(row.mean for row in one.rows)
+
+
+def _products(file: Matched) -> dict[int, Row]:
+    return {index: row for index, row in enumerate(file.rows) if row.operator is Operator.PRODUCT}
+
+
+def _opaque_blocks(file: Matched) -> set[int]:
+    return {block for row, block in zip(file.rows, file.blocks, strict=True) if row.holds_anything}
+
+
+def _without_namesake(one: Matched, other: Matched) -> Iterator[int]:
+    """The products that `other` does not name, beyond the number of renamed products that it has in their block."""
+    renamed = Counter(other.blocks[index] for index, row in _products(other).items() if row.renamed)
+    opaque = _opaque_blocks(other)
+    for index, row in _products(one).items():
+        block = one.blocks[index]
+        if not (row.renamed or one.by_name[index] or block in opaque):
+            renamed[block] -= 1
+            if renamed[block] < 0:
+                yield index
+
+
+def _without_equal_size(one: Matched, other: Matched) -> Iterator[int]:
+    """The products whose output is like that of no product in `other`, where both files give all their shapes."""
+    shapes = {row.output_shape: row for row in _products(other).values()}
+    if () in shapes or _opaque_blocks(other):
+        return
+    sizes = {row.output_size for row in shapes.values()}
+    for index, row in _products(one).items():
+        if row.output_shape and row.output_size not in sizes and not any(_same_size(row, x) for x in shapes.values()):
+            yield index
 
 
 def surplus_products(one: Matched, other: Matched, by_size: bool = False) -> Iterator[int]:
@@ -99,12 +124,12 @@ def surplus_products(one: Matched, other: Matched, by_size: bool = False) -> Ite
     """
 
     def groups(file: Matched) -> dict[int, tuple[int, int | None]]:
-        products = ((index, row) for index, row in enumerate(file.rows) if row.operator is Operator.PRODUCT)
+        products = _products(file).items()
         return {index: (file.blocks[index], row.output_size if by_size else None) for index, row in products}
 
     ours = groups(one)
     surplus = Counter(ours.values()) - Counter(groups(other).values())
-    opaque = {block for row, block in zip(other.rows, other.blocks, strict=True) if row.holds_anything}
+    opaque = _opaque_blocks(other)
     for index, group in ours.items():
         if surplus[group] and one.blocks[index] not in opaque and (one.rows[index].renamed or not one.by_name[index]):
             surplus[group] -= 1

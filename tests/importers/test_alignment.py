@@ -190,9 +190,20 @@ def convolutions(names, suffix="", slow=1, **options):
         (convolutions("abc", "_nchwc"), convolutions("abxc")),
         (convolutions("abcdefgh", slow=1000), convolutions("astuvwxy", slow=1000)),
         (convolutions("abc", size=64), convolutions("abc", size=128)),
+        (convolutions("abc"), on_cpu(("r_nchwc", "Conv", 1), ("x", "Conv", 1), ("y", "Conv", 1), ("fc", "Gemm", 1))),
+        (convolutions("abc", "_nchwc", size=64), convolutions("xyz", "_nchwc", size=128)),
         (on_cpu(("a", "Relu", 1)), on_cpu(("b", "Relu", 1))),
     ],
-    ids=["other layers", "deeper", "one more", "one slow layer in common", "wider", "only light work"],
+    ids=[
+        "other layers",
+        "deeper",
+        "one more",
+        "one slow layer in common",
+        "wider",
+        "one renamed",
+        "other sizes",
+        "only light work",
+    ],
 )
 def test_two_networks_are_refused(imported, one, other):
     with pytest.raises(InputError, match="cannot be aligned"):
