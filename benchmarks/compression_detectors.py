@@ -1,4 +1,4 @@
-"""The detectors on a dataset such as BCCD: the whole way from images to a ladder, and each one with its own backbone.
+"""The detectors on a dataset such as BCCD: from images to a ladder, with their own backbones, and importance criteria.
 
 Runs are kept in out/bench/detectors and resume. Remove that folder for fresh figures.
 """
@@ -11,9 +11,19 @@ import sys
 import time
 from pathlib import Path
 
+import torch
+from compression_criteria import CRITERIA, compare
 from protocol import OUT, show
 
 from layerplan import compression
+from layerplan.compression.data.pictures import Pictures
+from layerplan.compression.detectors import fitting
+from layerplan.compression.detectors.detector import restore_norms
+from layerplan.compression.detectors.run import load_trained
+from layerplan.compression.detectors.settings import MODELS, Recipe
+from layerplan.compression.pruning.records import DEFAULT_CRITERION
+from layerplan.compression.pruning.shrinking import CHANNELS_RATE
+from layerplan.compression.safeguards import statistics_renewed
 from layerplan.reports.compression import view
 
 HERE = OUT / "detectors"
@@ -37,34 +47,69 @@ def ladder(options):
     printed, seconds = timed("train", options.dataset, *backbone, "--minutes", 4, "-o", HERE / "base")
     trained = json.loads(printed)
     print(f"train: {seconds:.0f} s, {trained['epochs']} epochs, mAP50 {trained['test']['map']} on the test split\n")
-    printed, seconds = timed("prune", HERE / "base", "--data", options.dataset, "--minutes", 12, "-o", HERE / "ladder")
+    search = ["--minutes", 12, "--importance", options.importance]
+    printed, seconds = timed("prune", HERE / "base", "--data", options.dataset, *search, "-o", HERE / "ladder")
     made = compression.Ladder.model_validate_json(printed)
     print(f"prune: {seconds:.0f} s. {view.verdict(made)}\n")
     table = view.table(made)
     show(table.title, table.columns, table.rows)
 
 
+def trained_from_random_weights(name, seed, options):
+    """Train one of `OWN` on one thread, unless that is done. Returns its folder and its summary."""
+    folder = HERE / f"{name} {seed}"
+    recipe = {"size": 160, "optimizer": "adamw", "epochs": options.epochs, "seed": seed}
+    return folder, compression.train(options.dataset, folder, workers=1, **recipe, **OWN[name])
+
+
 def own_backbones(options):
     """From random weights, for equal epochs on one thread."""
     rows = []
-    for name, settings in OWN.items():
-        maps = []
-        for seed in range(options.seeds):
-            recipe = {"size": 160, "optimizer": "adamw", "epochs": options.epochs, "seed": seed}
-            maps.append(
-                compression.train(options.dataset, HERE / f"{name} {seed}", workers=1, **recipe, **settings).test.map
-            )
+    for name in OWN:
+        maps = [trained_from_random_weights(name, seed, options)[1].test.map for seed in range(options.seeds)]
         rows.append([name, f"{statistics.mean(maps):.3f}", ", ".join(f"{each:.3f}" for each in maps)])
     show(f"After {options.epochs} epochs", ["detector", "test mAP50", "each seed"], rows)
 
 
+def criteria(options):
+    """Compare importance criteria on both detectors, by validation mAP50."""
+    for name in MODELS:
+        folder, _ = trained_from_random_weights(name, 0, options)
+        compare_on_detector(folder, options)
+
+
+def compare_on_detector(folder, options):
+    """Compare importance criteria on the detector in `folder`, prepared and tuned as `prune` does it."""
+    trained, state = load_trained(folder)
+    recipe = Recipe(**{key: state.settings[key] for key in Recipe.model_fields})
+    data = compression.read_dataset(options.dataset)
+    training = Pictures(data.train, state.design.frame)
+    validation = Pictures(data.validation, state.design.frame)
+    images = fitting.inputs_of(training, 0, fitting.SCORING_BATCH, "cpu")
+    base = trained.deployed()
+    restore_norms(base, images)
+
+    def tune(model, steps, rate):
+        batches = fitting.batches_for(model, training, recipe, torch.initial_seed())
+        tuning = compression.Tuning(steps / len(batches), rate=rate)
+        with statistics_renewed(model):
+            fitting.fit(model, fitting.optimiser_for(model, recipe), batches, recipe.rate, tuning)
+
+    def score(model):
+        return fitting.quality_in_torch(model, validation).map
+
+    example = images[:1].contiguous()
+    compare(state.design.model, CRITERIA, base, example, tune, score, CHANNELS_RATE, options.seeds, folder)
+
+
 def main():
-    sections = {"ladder": ladder, "own": own_backbones}
+    sections = {"ladder": ladder, "own": own_backbones, "criteria": criteria}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--only", choices=sections, action="append")
     parser.add_argument("--epochs", type=int, default=40)
     parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--importance", default=DEFAULT_CRITERION, help="for the ladder")
     options = parser.parse_args()
     for name in options.only or sections:
         sections[name](options)

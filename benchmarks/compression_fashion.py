@@ -6,9 +6,9 @@ can be stopped and started. Remove that folder for fresh figures.
 
 import argparse
 import copy
+import functools
 import gzip
 import json
-import statistics
 import time
 from pathlib import Path
 
@@ -16,6 +16,7 @@ import numpy as np
 import pydantic
 import torch
 import torch_pruning
+from compression_criteria import CRITERIA, compare
 from protocol import OUT, show
 from torch import nn
 from torchvision.models.resnet import BasicBlock
@@ -23,6 +24,7 @@ from torchvision.models.resnet import BasicBlock
 from layerplan import compression
 from layerplan.compression import checkpoints
 from layerplan.compression.exporting import to_onnx
+from layerplan.compression.pruning.records import DEFAULT_CRITERION
 from layerplan.compression.pruning.tracing import flops_of
 from layerplan.compression.safeguards import statistics_renewed, strides_made_safe
 from layerplan.compression.sessions import Session, latencies
@@ -99,8 +101,12 @@ class Fashion:
 class Runs:
     """Everything on one network."""
 
-    def __init__(self, data, depth, minutes):
-        self.data, self.depth, self.minutes, self.folder = data, depth, minutes, HERE / f"resnet{depth}"
+    def __init__(self, data, depth, options):
+        self.data = data
+        self.depth = depth
+        self.minutes = options.minutes
+        self.importance = options.importance
+        self.folder = HERE / f"resnet{depth}"
         self.folder.mkdir(parents=True, exist_ok=True)
         self.base = self._trained()
 
@@ -149,6 +155,7 @@ class Runs:
             "lighter": 0,
             "epochs": 100,
             "seed": seed,
+            "importance": self.importance,
             "clock": clock,
         }
         ladder = compression.prune(
@@ -175,7 +182,7 @@ class Runs:
 
 def against_the_peer(data, options):
     for depth in BASE_EPOCHS:
-        runs = Runs(data, depth, options.minutes)
+        runs = Runs(data, depth, options)
         scores = {
             name: runs.scored(name)
             for name in ["base", *(f"ours-{seed}" for seed in range(options.seeds)), *(options.peers or PEERS[depth])]
@@ -190,10 +197,7 @@ def against_the_peer(data, options):
         show(f"ResNet-{depth} against Torch-Pruning", columns, rows)
 
 
-CRITERIA = {
-    "random": torch_pruning.importance.RandomImportance(),
-    "magnitude": torch_pruning.importance.GroupMagnitudeImportance(),
-    "FPGM": torch_pruning.importance.FPGMImportance(),
+MIXTURES = {
     "independence alone": compression.EntropyImportance(0, "mean"),
     "independence alone, range": compression.EntropyImportance(0, "range"),
     **{
@@ -206,44 +210,29 @@ CRITERIA = {
 }
 
 
-def criteria(data, options):
-    """One global ranking, cut until half of the FLOPs are gone, and then a fixed number of steps."""
+def compare_on_resnet(criteria, data, options):
+    """Compare importance criteria on ResNet-20, by validation accuracy."""
 
-    runs = Runs(data, 20, options.minutes)
-    base = runs.base
+    def tune(model, steps, rate):
+        data.tune(model, compression.Tuning(steps / len(data), rate=rate))
 
-    def trial(importance, seed):
-        low, high, whole = 0.0, 0.9, flops_of(base, EXAMPLE)
-        for _ in range(7):
-            torch.manual_seed(seed)
-            ratio = (low + high) / 2
-            model, _ = compression.prune_channels(base, EXAMPLE, ratio=ratio, importance=importance, multiple=2)
-            if flops_of(model, EXAMPLE) > whole / 2:
-                low = ratio
-            else:
-                high, cut = ratio, model
-        still, tuned = copy.deepcopy(cut), cut
-        data.tune(still, compression.Tuning(10 / len(data), rate=0))
-        data.tune(tuned, compression.Tuning(60 / len(data), rate=0.2))
-        return [flops_of(cut, EXAMPLE) / whole, data.accuracy(still), data.accuracy(tuned)]
-
-    rows = []
-    for name, importance in CRITERIA.items():
-        trials = [runs.kept(f"{name} {seed}", trial, importance, seed) for seed in range(options.seeds)]
-        flops, still, tuned = zip(*trials, strict=True)
-        means = (f"{100 * statistics.mean(each):.1f}" for each in (flops, still, tuned))
-        rows.append([name, *means, f"{100 * min(tuned):.1f} to {100 * max(tuned):.1f}"])
-    show("Importance criteria", ["criterion", "FLOPs left %", "untuned %", "after 60 steps %", "over the seeds"], rows)
+    runs = Runs(data, 20, options)
+    compare("ResNet-20", criteria, runs.base, EXAMPLE, tune, data.accuracy, 0.2, options.seeds, runs.folder)
 
 
 def main():
-    sections = {"peer": against_the_peer, "criteria": criteria}
+    sections = {
+        "peer": against_the_peer,
+        "criteria": functools.partial(compare_on_resnet, CRITERIA),
+        "mixtures": functools.partial(compare_on_resnet, MIXTURES),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=Path("/usr/share/datasets/fashion-mnist"))
     parser.add_argument("--only", choices=sections, action="append")
     parser.add_argument("--minutes", type=float, default=2)
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--peers", nargs="*", metavar="SCOPE-MULTIPLE-RATIO")
+    parser.add_argument("--importance", default=DEFAULT_CRITERION, help="for our search against the peer")
     options = parser.parse_args()
     torch.set_num_threads(1)
     data = Fashion(options.folder)

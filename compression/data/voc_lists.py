@@ -18,7 +18,7 @@ def listed_splits(root: Path, files: list[Path]) -> dict[Path, StatedSplit]:
     for file in files:
         for folder in file.relative_to(root).parents:
             below.setdefault(root / folder, []).append(file)
-    splits = {}
+    splits: dict[Path, StatedSplit] = {}
     for folder, members in below.items():
         if lists := _lists_of(folder, members):
             by_ending = _by_ending(folder, members)

@@ -36,9 +36,9 @@ def quality_of(found: Sequence[Found], samples: Sequence[Sample]) -> Quality:
     guesses = []
     for image, (each, sample) in enumerate(zip(found, samples, strict=True)):
         difficult = sample.ignored & ~sample.crowd
-        for at in np.flatnonzero(~difficult):
+        for at in np.flatnonzero(~difficult).tolist():
             truths.append(_record(image, sample.boxes[at], sample.labels[at], iscrowd=int(sample.ignored[at])))
-        for at in np.flatnonzero(~_on_difficult_objects(each, sample, difficult)):
+        for at in np.flatnonzero(~_on_difficult_objects(each, sample, difficult)).tolist():
             guesses.append(_record(image, each.boxes[at], each.labels[at], score=float(each.scores[at])))
     classes = sorted({truth["category_id"] for truth in truths if not truth["iscrowd"]})
     with contextlib.redirect_stdout(io.StringIO()):

@@ -3,15 +3,15 @@
 import copy
 import math
 from collections.abc import Callable, Collection, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 import torch_pruning
 from torch import Tensor, nn
 
 from layerplan.compression.exporting import Example
-from layerplan.compression.pruning.importance import EntropyImportance
-from layerplan.compression.pruning.records import Cut
+from layerplan.compression.pruning.importance import CRITERIA
+from layerplan.compression.pruning.records import DEFAULT_CRITERION, Criterion, Cut
 from layerplan.compression.pruning.tracing import WEIGHTED, differentiable, outputs_of, still_works, traced
 from layerplan.instances.errors import InputError, unknown
 
@@ -40,14 +40,14 @@ def prune_channels(
     *,
     ratio: float | None = None,
     threshold: float | None = None,
-    importance: Importance | None = None,
+    importance: Importance | Criterion | None = None,
     multiple: int | None = None,
     protect: Collection[str] = (),
 ) -> tuple[nn.Module, Cut]:
     """A copy without the least important `ratio` of all prunable channels, or without those below `threshold`."""
     if (ratio is None) == (threshold is None) or not 0 <= (ratio or 0) <= 1:
         raise InputError("give either a ratio from 0 to 1 or a threshold")
-    slabs, total = _ranked(model, example, importance or EntropyImportance(), multiple, protect)
+    slabs, total = _ranked(model, example, _criterion(importance or DEFAULT_CRITERION), multiple, protect)
     with torch.no_grad():
         shapes = [output.shape for output in outputs_of(model, example)]
     sound: set[str] = set()
@@ -76,6 +76,14 @@ def require_names(model: nn.Module, protect: Collection[str]) -> None:
     for name in protect:
         if name not in names:
             raise InputError(f"protect: {unknown('layer', name, names)}")
+
+
+def _criterion(importance: Importance | str) -> Importance:
+    if callable(importance):
+        return importance
+    if importance not in CRITERIA:
+        raise InputError(unknown("importance", importance, CRITERIA))
+    return cast(Importance, CRITERIA[importance]())
 
 
 def _tried(model: nn.Module, example: Example, cut: Cut, shapes: list[torch.Size]) -> nn.Module | None:

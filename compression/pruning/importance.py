@@ -1,4 +1,4 @@
-"""Channel importance from entropy and independence."""
+"""The criteria that rank channels: the magnitude of their weights, or their entropy and independence."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -33,6 +33,21 @@ def entropy(filters: Tensor) -> Tensor:
 def independence(filters: Tensor) -> Tensor:
     """Each filter's summed distance to the layer's other filters."""
     return torch.cdist(filters.flatten(1), filters.flatten(1)).sum(1)
+
+
+class MagnitudeImportance(torch_pruning.importance.GroupMagnitudeImportance):  # type: ignore[misc]
+    """The squared weights that make, normalise and read a channel, divided by their mean over the layer."""
+
+    @torch.no_grad()
+    def __call__(self, group: Any) -> Tensor:
+        try:
+            scores: Tensor = super().__call__(group)
+        except (IndexError, RuntimeError):
+            # Torch-Pruning cannot follow channels through a pixel shuffle, a depth multiplier, a grouped transposed
+            # convolution or a layer norm of several axes. The layer's own filters then decide.
+            squares = _filters_of(group[0].dep.target.module).flatten(1).square().sum(1)
+            scores = squares / squares.mean()
+        return scores.nan_to_num(0)  # all weights are zero
 
 
 @dataclass
@@ -76,6 +91,9 @@ class EntropyImportance(torch_pruning.importance.Importance):  # type: ignore[mi
                 total.index_add_(0, roots, scores)
                 layers.index_add_(0, roots, torch.ones_like(scores))
         return total / layers.clamp(min=1) if layers.any() else None
+
+
+CRITERIA = {"magnitude": MagnitudeImportance, "entropy": EntropyImportance}
 
 
 def _filters_of(layer: nn.modules.conv._ConvNd | nn.Linear) -> Tensor:

@@ -10,6 +10,8 @@ from layerplan.instances.fields import Data, Version
 Positive = Annotated[float, Field(gt=0, le=1e15, allow_inf_nan=False)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Stage = Literal["reference", "layers", "channels", "lighter"]
+Criterion = Literal["magnitude", "entropy"]
+DEFAULT_CRITERION: Criterion = "magnitude"
 
 
 class Limits(Data):
@@ -33,6 +35,8 @@ class Settings(Limits):
     recovery_epochs: Positive = 1
     multiple: int | None = Field(default=None, ge=1, le=1024)
     """Widths are rounded to it. By default, the width of this CPU's vectors."""
+    importance: Criterion | None = None
+    """What ranks the channels. By default, magnitude, or for a resumed search the criterion that it began with."""
     step: Share = 0.7
     """Speed first: each rung aims at this share of the latency of the one above."""
     lighter: int = Field(default=2, ge=0, le=20)

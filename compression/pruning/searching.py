@@ -15,7 +15,7 @@ from layerplan.compression.exporting import Example, as_inputs, to_onnx
 from layerplan.compression.pruning.channels import Importance, require_names
 from layerplan.compression.pruning.iterative import prune_iteratively
 from layerplan.compression.pruning.ladder import Judge, publish, timing_seconds
-from layerplan.compression.pruning.records import Ladder, Settings
+from layerplan.compression.pruning.records import DEFAULT_CRITERION, Criterion, Ladder, Settings
 from layerplan.compression.pruning.speed_first import prune_speed_first
 from layerplan.compression.pruning.store import JOURNAL, LADDER, Store
 from layerplan.compression.pruning.workshop import Evaluate, Subject, Train, Workshop
@@ -53,7 +53,7 @@ def prune(
     folder: Path | str,
     *,
     test: Evaluate | None = None,
-    importance: Importance | None = None,
+    importance: Importance | Criterion | None = None,
     protect: Collection[str] = (),
     name: str = "model",
     restart: bool = False,
@@ -67,9 +67,11 @@ def prune(
     `test(model)` scores each ONNX file, dressed as a module, on data that neither has seen. `options` are the fields of
     `Settings`.
     """
-    clock, settings = clock or Clock(), validated_options(Settings, options)
+    clock = clock or Clock()
+    own_importance = importance if callable(importance) else None
+    settings = validated_options(Settings, options | {"importance": None if own_importance else importance})
     export = functools.partial(to_onnx, example=example)
-    subject = Subject(copy.deepcopy(model).eval(), example, train, evaluate, export, importance, protect)
+    subject = Subject(copy.deepcopy(model).eval(), example, train, evaluate, export, own_importance, protect)
     batch = len(as_inputs(example)[0])
     judge: Judge | None = (lambda path: float(test(OnnxModule(path, batch)))) if test else None
     digest = hashlib.sha256()
@@ -97,6 +99,9 @@ def search(
     validated(Variant, {"name": task, "score": 0})  # a bad name is refused now, and not after the search
     require_names(subject.model, subject.protect)
     store = Store(folder)
+    if settings.importance is None:
+        begun_with = None if restart else store.criterion()
+        settings = settings.model_copy(update={"importance": begun_with or DEFAULT_CRITERION})
     journal = store.open(settings.model_dump() | identity | {"protect": sorted(subject.protect)}, restart)
     resumed_at = len(journal.steps)
     clock.carry_over(journal.seconds)

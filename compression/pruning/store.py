@@ -12,7 +12,7 @@ from layerplan.compression import checkpoints
 from layerplan.compression.exporting import Example
 from layerplan.compression.pruning.blocks import remove
 from layerplan.compression.pruning.channels import apply_cut
-from layerplan.compression.pruning.records import Journal, Removal, Step
+from layerplan.compression.pruning.records import Criterion, Journal, Removal, Step
 from layerplan.instances.errors import InputError, unknown
 from layerplan.instances.files.output import replacing, write_text
 
@@ -49,6 +49,10 @@ class Store:
         journal.asked = asked
         return journal
 
+    def criterion(self) -> Criterion | None:
+        """The importance criterion of the search in this folder, if there is one."""
+        return self.read().asked["importance"] if (self.folder / JOURNAL).exists() else None
+
     def _clear(self) -> None:
         (self.folder / LADDER).unlink(missing_ok=True)
         for path in list((self.folder / "search").iterdir()):
@@ -60,9 +64,11 @@ class Store:
 
     def read(self) -> Journal:
         try:
-            return Journal.model_validate_json((self.folder / JOURNAL).read_bytes())
+            journal = Journal.model_validate_json((self.folder / JOURNAL).read_bytes())
         except (OSError, ValidationError):
             raise InputError(f"{self.folder / JOURNAL}: is missing or damaged; prune again with --restart") from None
+        journal.asked.setdefault("importance", "entropy")  # release 0.2.0 had no other, and did not record it
+        return journal
 
     def write(self, journal: Journal) -> None:
         write_text(self.folder / JOURNAL, journal.model_dump_json())

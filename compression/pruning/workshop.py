@@ -128,7 +128,7 @@ class Workshop:
             subject.example,
             ratio=ratio,
             threshold=threshold,
-            importance=subject.importance,
+            importance=subject.importance or self.settings.importance,
             multiple=self.settings.multiple,
             protect=subject.protect,
         )

@@ -152,6 +152,27 @@ def test_another_search_is_not_resumed_as_this_one(tmp_path):
     assert sorted(path.stem for path in tmp_path.glob("*.onnx")) == ["mine", "pruned-1", "reference"]
 
 
+def test_a_journal_that_names_no_criterion_resumes_by_entropy(tmp_path):
+    def stop_at_the_second(model, tuning):
+        if next(calls):
+            raise KeyboardInterrupt
+
+    calls = itertools.count()
+    options = {"method": "iterative", "steps": 3}
+    search(tmp_path / "magnitude", **options)
+    search(tmp_path / "entropy", importance="entropy", **options)
+    with pytest.raises(KeyboardInterrupt):
+        search(tmp_path / "stored", stop_at_the_second, importance="entropy", **options)
+    path = tmp_path / "stored/search/journal.json"
+    journal = json.loads(path.read_text())
+    del journal["asked"]["importance"]
+    path.write_text(json.dumps(journal))
+    with pytest.raises(InputError, match="differs in its importance"):
+        search(tmp_path / "stored", importance="magnitude", **options)
+    assert search(tmp_path / "stored", **options).resumed_at_step == 2
+    assert steps_in(tmp_path / "stored") == steps_in(tmp_path / "entropy") != steps_in(tmp_path / "magnitude")
+
+
 @pytest.mark.parametrize("method", ["speed-first", "iterative"])
 @pytest.mark.parametrize("minutes", [0.3, 5])
 def test_it_keeps_to_its_minutes(method, minutes, tmp_path):

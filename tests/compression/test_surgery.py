@@ -52,11 +52,11 @@ def network(kind):
 
 
 @pytest.mark.parametrize("kind", BODIES)
-@pytest.mark.parametrize("ratio", [0.4, 1])
-def test_it_prunes_runs_and_exports(kind, ratio):
+@pytest.mark.parametrize(("ratio", "importance"), [(0.4, "magnitude"), (0.4, "entropy"), (1, None)])
+def test_it_prunes_runs_and_exports(kind, ratio, importance):
     model = network(kind)
     whole = widths_of(model)
-    pruned, _ = prune_channels(model, EXAMPLE, ratio=ratio, multiple=8)
+    pruned, _ = prune_channels(model, EXAMPLE, ratio=ratio, importance=importance, multiple=8)
     widths = list(widths_of(pruned).values())
     assert widths_of(model) == whole
     assert flops_of(pruned, EXAMPLE) < 0.9 * flops_of(model, EXAMPLE)
@@ -84,8 +84,35 @@ def test_the_cut_model_is_the_whole_one_with_those_channels_silenced(kind):
 def test_a_threshold_takes_the_channels_that_repeat_each_other():
     model = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 6, bias=False), nn.Linear(6, 2))
     model[1].weight.data = torch.tensor([[9.0, 0, 1, 2], *[[1.0, 2, 3, 4]] * 4, [0, 9, 1, 2]])
-    _, cut = prune_channels(model, torch.ones(1, 4), threshold=1, multiple=2)
+    _, cut = prune_channels(model, torch.ones(1, 4), threshold=1, importance="entropy", multiple=2)
     assert cut.channels == {"1": [1, 2, 3, 4]}
+
+
+def test_by_default_the_channels_with_the_smallest_weights_go():
+    model = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4, bias=False), nn.Linear(4, 2))
+    model[1].weight.data = torch.tensor([[5.0, 6, 7, 8], [5, 6, 7, 8], [0, 1, 0, 0], [0, 0, -1, 0]])
+    for importance, gone in [(None, [2, 3]), ("entropy", [0, 1])]:
+        _, cut = prune_channels(model, torch.ones(1, 4), ratio=0.5, importance=importance, multiple=2)
+        assert sorted(cut.channels["1"]) == gone
+    with pytest.raises(InputError, match='unknown importance "entropie"'):
+        prune_channels(model, torch.ones(1, 4), ratio=0.5, importance="entropie")
+
+
+@pytest.mark.parametrize(
+    ("middle", "width"),
+    [
+        (lambda: nn.PixelShuffle(2), 8),
+        (lambda: nn.Conv2d(32, 64, 3, groups=32), 64),
+        (lambda: nn.ConvTranspose2d(32, 64, 2, 2, groups=2), 64),
+        (lambda: nn.LayerNorm([32, 8, 8]), 32),
+    ],
+)
+def test_magnitude_copes_with_layers_that_torch_pruning_cannot_score(middle, width):
+    torch.manual_seed(0)
+    model = nn.Sequential(Unit(3, 16), Unit(16, 32, 1), middle(), Unit(width, 32, 1), nn.Conv2d(32, 2, 1)).eval()
+    pruned, _ = prune_channels(model, EXAMPLE, ratio=1, multiple=8)
+    assert pruned[3][0].out_channels == 8
+    assert pruned(EXAMPLE).shape == model(EXAMPLE).shape
 
 
 def test_protected_and_frozen_layers_stay_so():

@@ -115,6 +115,9 @@ def prune(
     multiple: Annotated[
         int | None, Option(metavar="N", help="Round widths to it.  [default: 8, or 16 with AVX-512]")
     ] = None,
+    importance: Annotated[
+        str | None, Option(metavar="NAME", help="What ranks channels: magnitude or entropy.  [default: magnitude]")
+    ] = None,
     epochs: Annotated[float | None, Option(metavar="N", help="The most for each fine-tuning.")] = None,
     recovery_epochs: Annotated[float | None, Option(metavar="N", help="For scoring a block.  [default: 1]")] = None,
     step: Annotated[
@@ -143,6 +146,7 @@ def prune(
     settings |= options.given(max_latency=max_latency, min_speedup=min_speedup, max_parameters=max_parameters)
     settings |= options.given(max_flops=max_flops, multiple=multiple, epochs=epochs, recovery_epochs=recovery_epochs)
     settings |= options.given(step=step, lighter=lighter, ratio=ratio, threshold=threshold, steps=steps)
+    settings |= options.given(importance=importance)
     settings |= {"protect": protect or (), "name": name, "device": device, "workers": workers, "restart": restart}
     require_writable([report], [])
     with _resumable() as progress:
