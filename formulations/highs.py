@@ -14,8 +14,9 @@ import numpy as np
 import scipy.sparse  # noqa: F401 (both would otherwise load on first use, within a time limit)
 from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
 
+from layerplan.formulations.conditioning import Matrix, conditioned
 from layerplan.formulations.messages import Line, Message
-from layerplan.formulations.process import Settings
+from layerplan.formulations.process import Finding, Settings
 from layerplan.instances.memory import without_collection
 from layerplan.instances.result import OPTIMALITY_GAP
 
@@ -30,23 +31,26 @@ class Formulation(Protocol):
         """The exact solution that the variables' values stand for, if there is one."""
 
 
-def run_highs(line: Line, builder: str, arguments: tuple[Any, ...], settings: Settings) -> bool:
-    """Build a model, and solve it until proven, stopped or out of time. Returns whether it is infeasible."""
+def run_highs(line: Line, builder: str, arguments: tuple[Any, ...], settings: Settings) -> Finding:
+    """Build a model, and solve it until proven, stopped or out of time."""
     with without_collection():
         return _solve(pkgutil.resolve_name(builder)(*arguments), line, settings)
 
 
-def _solve(formulation: Formulation, line: Line, settings: Settings) -> bool:
+def _solve(formulation: Formulation, line: Line, settings: Settings) -> Finding:
     form = LinearStandardFormCompiler().write(
         formulation.model, format=StandardFormFormat.MIXED_STANDARD_FORM, set_sense=None
     )
-    highs, scale = _load(form)
+    matrix = conditioned(form)
+    highs = _load(matrix, int(form.objectives[0].sense))
     for option, value in settings.items():
         highs.setOptionValue(option, value)
     highspy.Highs.resetGlobalScheduler(True)  # or a change of threads silently gives no solution
     start = [variable.value for variable in form.columns]
     sign = int(form.objectives[0].sense)
     best_bound = -math.inf
+    supports_proofs = matrix.supports_proofs()
+    bound_error = matrix.bound_error()
 
     def report_solution(values: Any) -> None:
         for variable, value in zip(form.columns, values, strict=True):
@@ -56,9 +60,9 @@ def _solve(formulation: Formulation, line: Line, settings: Settings) -> bool:
 
     def report_bound(bound: float) -> None:
         nonlocal best_bound
-        if best_bound < sign * bound < math.inf:
+        if supports_proofs and best_bound < sign * bound < math.inf:
             best_bound = sign * bound
-            line.send(Message("bound", bound * scale))
+            line.send(Message("bound", (bound - sign * bound_error) * matrix.cost_scale))
 
     def on_interrupt(event: Any) -> None:
         report_bound(event.data_out.mip_dual_bound)
@@ -78,35 +82,35 @@ def _solve(formulation: Formulation, line: Line, settings: Settings) -> bool:
             break
         highs.clearSolver()
     else:
-        return True
+        return "infeasible" if supports_proofs else "ill-conditioned"
     info = highs.getInfo()
     if info.primal_solution_status == highspy.kSolutionStatusFeasible:
         report_solution(highs.getSolution().col_value)
     ended = highs.getModelStatus() in (Status.kOptimal, Status.kTimeLimit, Status.kInterrupt)
-    if ended and any(column.is_integer() for column in form.columns):  # for a plain LP, this bound stays at 0
+    if ended and matrix.is_integer.any():  # for a plain LP, this bound stays at 0
         report_bound(info.mip_dual_bound)
-    return False
+    return None if supports_proofs else "ill-conditioned"
 
 
-def _load(form: Any) -> tuple[highspy.Highs, float]:
-    """HiGHS holding the model, and the factor by which its costs were divided to lie around 1."""
-    cost = form.c.toarray()[0]
-    sizes = np.abs(cost[cost != 0])
-    scale = math.sqrt(sizes.min() * sizes.max()) if sizes.size else 1.0
-    side, rhs = np.array([int(row.bound_type) for row in form.rows]), np.array(form.rhs, dtype=float)
-    lp = highspy.HighsLp()
-    lp.num_row_, lp.num_col_ = form.A.shape
-    lp.sense_ = highspy.ObjSense(int(form.objectives[0].sense))
-    lp.col_cost_, lp.offset_ = cost / scale, form.c_offset[0] / scale
-    lp.col_lower_ = [-math.inf if column.lb is None else column.lb for column in form.columns]
-    lp.col_upper_ = [math.inf if column.ub is None else column.ub for column in form.columns]
-    lp.integrality_ = [highspy.HighsVarType(int(column.is_integer())) for column in form.columns]
-    lp.row_lower_, lp.row_upper_ = np.where(side > 0, -math.inf, rhs), np.where(side < 0, math.inf, rhs)
-    lp.a_matrix_.start_, lp.a_matrix_.index_, lp.a_matrix_.value_ = form.A.indptr, form.A.indices, form.A.data
+def _load(matrix: Matrix, sense: int) -> highspy.Highs:
+    """HiGHS holding the matrix."""
+    lp, entries = highspy.HighsLp(), matrix.coefficients
+    lp.num_row_, lp.num_col_ = entries.shape
+    lp.sense_ = highspy.ObjSense(sense)
+    lp.col_cost_ = matrix.cost
+    lp.offset_ = matrix.offset
+    lp.col_lower_ = matrix.lower
+    lp.col_upper_ = matrix.upper
+    lp.integrality_ = [highspy.HighsVarType(int(flag)) for flag in matrix.is_integer]
+    lp.row_lower_ = matrix.row_lower
+    lp.row_upper_ = matrix.row_upper
+    lp.a_matrix_.start_ = entries.indptr
+    lp.a_matrix_.index_ = entries.indices
+    lp.a_matrix_.value_ = entries.data
     highs = highspy.Highs()  # type: ignore[no-untyped-call]
     highs.setOptionValue("output_flag", False)
     highs.setOptionValue("mip_rel_gap", OPTIMALITY_GAP / 10)
     highs.setOptionValue("mip_abs_gap", 0.0)
     if highs.passModel(lp) == highspy.HighsStatus.kError:
         raise ValueError("it refused the model, whose numbers are too far apart")
-    return highs, scale
+    return highs

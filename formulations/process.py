@@ -1,6 +1,6 @@
 """HiGHS as a job, since both it and model building overrun their limits."""
 
-from typing import Any
+from typing import Any, Literal
 
 from layerplan.formulations.jobs import Job, is_warm, warm_up
 
@@ -13,6 +13,9 @@ MOST_ROWS = 3_000_000
 POLL_SECONDS = 0.02
 Settings = dict[str, float]
 """HiGHS's options, by its own names."""
+Finding = Literal["infeasible", "ill-conditioned"] | None
+"""What an exact solver's job returns. An ill-conditioned model's numbers are too far apart for it to prove anything."""
+ILL_CONDITIONED = "The problem's numbers are too far apart for HiGHS's floating point, so its proofs were not used."
 
 
 def warm_up_highs() -> None:
@@ -35,4 +38,9 @@ class HighsJob(Job):
 
     @property
     def infeasible(self) -> bool:
-        return bool(self.result)
+        return bool(self.result == "infeasible")
+
+
+def notes_on(job: Job) -> tuple[str, ...]:
+    """What the user should know about how an exact solver's job ended."""
+    return (ILL_CONDITIONED,) if job.result == "ill-conditioned" else ()

@@ -1,6 +1,5 @@
 """Files for other programs: a problem's MIP, or a result in the form that a board or a trace viewer takes."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +46,7 @@ def _export_model(problem: Problem, path: Path, options: dict[str, Any]) -> None
 
 def _export_result(problem: Problem, result: Result, path: Path, options: dict[str, Any]) -> Verdict:
     from layerplan.instances.scheduling.dispatch import dispatch_table
-    from layerplan.reports.scheduling.handover import FORMATS, early_starts
+    from layerplan.reports.scheduling.handover import FORMATS
     from layerplan.reports.views import view_of
 
     if not (as_schedule := getattr(view_of(result), "as_schedule", None)):
@@ -63,4 +62,4 @@ def _export_result(problem: Problem, result: Result, path: Path, options: dict[s
     with naming("the workload"):
         table = dispatch_table(workload, schedule.tasks, max(1.0, margin or 1.0))
     write_text(path, FORMATS[path.suffix.lower()](table))
-    return replace(verdict, notes=verdict.notes + early_starts(table))
+    return verdict

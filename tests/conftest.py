@@ -13,6 +13,15 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).resolve().parent.parent
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cases", type=int, help="Cases in each seeded study, in place of its quick default.")
+
+
+@pytest.fixture(scope="session")
+def cases(request):
+    return request.config.getoption("--cases")
+
+
 @pytest.fixture(scope="session")
 def examples():
     return ROOT / "examples"

@@ -11,48 +11,68 @@ from layerplan.instances.scheduling.arrays import predecessors_of
 
 
 class Compact:
-    """With g the gcd of the periods, and both layers on one device:  c1 ≤ s2 − s1 − g × lap ≤ g − c2."""
+    """With g the gcd of the periods, and both layers on one device:  c1 ≤ s2 − s1 − g × lap ≤ g − c2.
+
+    The variable counts laps from the first at which the two could overlap, so that it stays small.
+    """
 
     def __init__(self, core: CoreModel, conflicts: list[Conflict]) -> None:
         self.core, self.conflicts = core, conflicts
         model, tick = core.model, core.tick
-        bounds = [(pair.least // pair.circle, pair.most // pair.circle) for pair in conflicts]
+        bounds = [(_lap_of(pair, pair.least), _lap_of(pair, pair.most)) for pair in conflicts]
         model.lap = Var(range(len(conflicts)), within=Integers, bounds=lambda _, index: bounds[index])
         rows = model.no_overlap = ConstraintList()
         for index, pair in enumerate(conflicts):
+            circle = self._shortest_circle(pair) * tick
             # Some lap always puts the phase in [0, g), so a layer's own time is all the big-M that is needed.
-            phase = core.offset(pair.first, pair.second, 0) - pair.circle * tick * model.lap[index]
+            phase = core.offset(pair.first, pair.second, pair.laps.start * pair.circle) - circle * model.lap[index]
             for first, second in pair.shared:
                 together = model.runs[first] + model.runs[second] - 1
                 rows.add(phase >= core.duration[first] * tick * together)
-                rows.add(phase <= pair.circle * tick - core.duration[second] * tick * together)
+                rows.add(phase <= circle - core.duration[second] * tick * together)
 
         self.staircase()
+
+    def _shortest_circle(self, pair: Conflict) -> int:
+        """g, or less for two layers that can meet only once: then any circle that spans their windows will do."""
+        if len(pair.laps) > 1:
+            return pair.circle
+        meeting, duration = pair.laps.start * pair.circle, self.core.duration
+        spans = (max(duration[a] + meeting - pair.least, duration[b] + pair.most - meeting) for a, b in pair.shared)
+        return min(pair.circle, max(spans))
 
     def staircase(self) -> None:
         """lap(i, j') ≤ lap(i, j) ≤ lap(i', j), for predecessors i' and j'.
 
         So one decision about two layers settles many about the layers before and after them.
         """
-        arrays, lap, rows = self.core.arrays, self.core.model.lap, ConstraintList()
+        arrays, rows = self.core.arrays, ConstraintList()
         self.core.model.staircase = rows
-        index_of = {(pair.first, pair.second): index for index, pair in enumerate(self.conflicts)}
-        for (first, second), index in index_of.items():
+        laps = {
+            (pair.first, pair.second): self.core.model.lap[index] + pair.laps.start
+            for index, pair in enumerate(self.conflicts)
+        }
+        for (first, second), lap in laps.items():
             for before in predecessors_of(arrays, second).tolist():
-                if (other := index_of.get((first, before))) is not None:
-                    rows.add(lap[other] <= lap[index])
+                if (first, before) in laps:
+                    rows.add(laps[first, before] <= lap)
             for before in predecessors_of(arrays, first).tolist():
-                if (other := index_of.get((before, second))) is not None:
-                    rows.add(lap[index] <= lap[other])
+                if (before, second) in laps:
+                    rows.add(lap <= laps[before, second])
 
     def load(self, starts: list[int]) -> None:
         for index, pair in enumerate(self.conflicts):
-            lap = (starts[pair.second] - starts[pair.first]) // pair.circle
+            lap = _lap_of(pair, starts[pair.second] - starts[pair.first])
             self.core.model.lap[index].set_value(lap, skip_validation=True)
 
     def orders(self, options: list[int]) -> Iterator[Order]:
         for index, pair in enumerate(self.conflicts):
             if (options[pair.first], options[pair.second]) in pair.shared:
-                lap = int(self.core.model.lap[index].value)
+                lap = int(self.core.model.lap[index].value) + pair.laps.start
                 yield Order(pair.first, pair.second, lap)
                 yield Order(pair.second, pair.first, -lap - 1)
+
+
+def _lap_of(pair: Conflict, offset: int) -> int:
+    """The variable's value when the second layer starts `offset` ticks after the first."""
+    return offset // pair.circle - pair.laps.start

@@ -2,35 +2,11 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from layerplan.formulations.scheduling.size import tasks_that_meet
-from layerplan.instances.scheduling.arrays import (
-    FIXED,
-    PLAIN,
-    Arrays,
-    jobs_can_overtake,
-    layers_of,
-    options_of,
-    predecessors_of,
-    transfer_delay,
-)
-from layerplan.instances.vectors import Ints
-
-
-@dataclass(frozen=True)
-class Windows:
-    """When each layer can start, in ticks. Plain lists, which Python reads quicker than arrays."""
-
-    options: list[list[int]]
-    """By layer: its viable options."""
-    head: list[int]
-    latest: list[int]
-    """Both by option."""
-    opens: list[int]
-    closes: list[int]
-    """Both by layer, over all its viable options."""
+from layerplan.formulations.scheduling.start_windows import Windows
+from layerplan.instances.scheduling.arrays import Arrays, layers_of, predecessors_of
 
 
 class Conflict(NamedTuple):
@@ -47,30 +23,6 @@ class Conflict(NamedTuple):
     """Their options on each device where they would overlap whatever their starts."""
     laps: range
     """Each k for which they could overlap once the second is moved back by k circles."""
-
-
-def start_windows(arrays: Arrays, last_starts: Ints) -> Windows:
-    head, latest, duration = arrays.head.tolist(), last_starts.tolist(), arrays.duration.tolist()
-    period, release = arrays.period[arrays.rhythm].tolist(), arrays.release.tolist()
-    longest_transfer = int(arrays.transfer.max() + arrays.transfer_table.max())
-    # Waiting a whole period changes no overlap and gains nothing, which keeps a distant deadline out of big-M. Where
-    # segments or other jobs tie a layer to later ones, that holds only for a wait by all of them at once.
-    tied = (arrays.role != PLAIN).any() or jobs_can_overtake(arrays).any()
-    horizon = max(release) + max(period) + len(arrays.task) * (2 * max(period) + longest_transfer)
-    viable: list[list[int]] = []
-    for layer, task in enumerate(arrays.task.tolist()):
-        for option in options_of(arrays, layer):
-            arrivals = [
-                latest[source] + duration[source] + int(transfer_delay(arrays, source, option))
-                for before in predecessors_of(arrays, layer)
-                for source in viable[before]
-            ]
-            ready = max([release[task] + period[task] * (arrays.phase[task] != FIXED), *arrivals])
-            latest[option] = min(latest[option], horizon if tied else int(ready) + period[task])
-        viable.append([option for option in options_of(arrays, layer) if head[option] <= latest[option]])
-    opens = [min((head[option] for option in options), default=0) for options in viable]
-    closes = [max((latest[option] for option in options), default=0) for options in viable]
-    return Windows(viable, head, latest, opens, closes)
 
 
 def find_conflicts(arrays: Arrays, windows: Windows) -> Iterator[Conflict]:

@@ -1,7 +1,7 @@
 """Rules 1 to 4 and the objective, which both formulations share.
 
 `runs[o]` is 1 if option o is chosen. `start[l]` is counted from the release of the layer's task, in a unit that keeps
-all numbers below about a thousand: HiGHS works in floating point, with absolute tolerances.
+all numbers near 1: HiGHS works in floating point, with absolute tolerances.
 """
 
 import math
@@ -10,13 +10,15 @@ from typing import Any
 
 from pyomo.core import Binary, ConcreteModel, ConstraintList, Objective, Var, quicksum
 
-from layerplan.formulations.scheduling.conflicts import Conflict, start_windows
+from layerplan.formulations.scheduling.conflicts import Conflict
 from layerplan.formulations.scheduling.retiming import job_orders
+from layerplan.formulations.scheduling.start_windows import start_windows
 from layerplan.instances.scheduling.arrays import (
     FIXED,
     Arrays,
     Placement,
     cost_of,
+    layers_of,
     phases_of,
     predecessors_of,
     responses_of,
@@ -24,19 +26,24 @@ from layerplan.instances.scheduling.arrays import (
 )
 from layerplan.instances.vectors import Ints
 
+# Powers of ten, in the model's unit.
+USUAL_MAGNITUDE = 2
+"""That of the longest window."""
+SMALLEST_MAGNITUDE = -3
+"""The unit shrinks until the shortest layer is this long, a thousand times HiGHS's tolerance..."""
+LARGEST_MAGNITUDE = 4
+"""...but only until the longest window is this long."""
+
 
 class CoreModel:
+    """The variables, rules 1 to 4 and the objective, as a Pyomo model."""
+
     def __init__(self, arrays: Arrays, latest: Ints, tick_seconds: Fraction) -> None:
         self.arrays, self.windows = arrays, start_windows(arrays, latest)
         self.duration: list[int] = arrays.duration.tolist()
         self.release: list[int] = arrays.release[arrays.task].tolist()
         """By layer."""
-        ends = [
-            max(self.windows.latest[option] + self.duration[option] for option in options) - release
-            for options, release in zip(self.windows.options, self.release, strict=True)
-        ]
-        # A power of ten of seconds, so that the model is the same whatever the file's unit.
-        self.unit_seconds = Fraction(10) ** (math.floor(math.log10(max(*ends, 1) * tick_seconds)) - 2)
+        self.unit_seconds = self._choose_unit(tick_seconds)
         self.tick = float(tick_seconds / self.unit_seconds)
         """One tick in the model's unit."""
 
@@ -45,7 +52,7 @@ class CoreModel:
         model.start = Var(range(len(arrays.task)), bounds=lambda _, layer: self._start_bounds(layer))
         model.response = Var(range(len(arrays.due)), bounds=lambda _, task: self._response_bounds(task))
         free = sorted(set(arrays.phase.tolist()) - {FIXED})
-        model.phase = Var(free, bounds=lambda _, source: (0, int(arrays.latest_phase[source]) * self.tick))
+        model.phase = Var(free, bounds=lambda _, source: (0, self.windows.latest_phase[source] * self.tick))
         self.assignment()
         self.release_times()
         self.precedence()
@@ -53,14 +60,28 @@ class CoreModel:
         self.deadlines()
         self.objective()
 
+    def _choose_unit(self, tick_seconds: Fraction) -> Fraction:
+        """A power of ten of seconds, so that the model is the same whatever the file's unit."""
+        viable = [option for options in self.windows.options for option in options]
+        longest = max(self.last_end(layer) - release for layer, release in enumerate(self.release))
+        shortest = min(filter(None, map(self.duration.__getitem__, viable)), default=max(longest, 1))
+        top, bottom = (math.floor(math.log10(max(ticks, 1) * tick_seconds)) for ticks in (longest, shortest))
+        usual, finest = top - USUAL_MAGNITUDE, top - LARGEST_MAGNITUDE
+        return Fraction(10) ** max(finest, min(usual, bottom - SMALLEST_MAGNITUDE))
+
+    def last_end(self, layer: int) -> int:
+        """The latest that the layer can end, in ticks."""
+        return max(self.windows.latest[option] + self.duration[option] for option in self.windows.options[layer])
+
     def _start_bounds(self, layer: int) -> tuple[float, float]:
         release = self.release[layer]
         return (self.windows.opens[layer] - release) * self.tick, (self.windows.closes[layer] - release) * self.tick
 
     def _response_bounds(self, task: int) -> tuple[float, float | None]:
-        # Under a fixed release the windows already hold the deadline, and a distant one stays out of the model.
-        deadline = None if self.arrays.phase[task] == FIXED else int(self.arrays.deadline[task]) * self.tick
-        return int(self.arrays.shortest[task]) * self.tick, deadline
+        # A deadline that the windows already hold stays out of the model, since it may be distant.
+        layers, deadline = layers_of(self.arrays, task), int(self.arrays.deadline[task])
+        is_held = max(map(self.last_end, layers)) - self.release[layers.start] <= deadline
+        return int(self.arrays.shortest[task]) * self.tick, None if is_held else deadline * self.tick
 
     def phase(self, task: int) -> Any:
         return 0 if self.arrays.phase[task] == FIXED else self.model.phase[int(self.arrays.phase[task])]
@@ -89,14 +110,17 @@ class CoreModel:
     def precedence(self) -> None:
         """start ≥ end' + Σ transfer(o', o) runs[o'] − M (1 − runs[o]), for each predecessor and each option o."""
         rows = self.model.precedence = ConstraintList()
-        for layer, options in enumerate(self.windows.options):
+        for layer in range(len(self.release)):
             for before in predecessors_of(self.arrays, layer).tolist():
-                wait, sources = self.wait(before, layer), self.windows.options[before]
-                rows.add(wait >= 0)
-                for option in options:
-                    delays = {source: int(transfer_delay(self.arrays, source, option)) for source in sources}
-                    if longest := max(delays.values()) * self.tick:
-                        rows.add(wait >= self.chosen(before, delays) - longest * (1 - self.model.runs[option]))
+                self.cover_transfer(rows, self.wait(before, layer), before, layer)
+
+    def cover_transfer(self, rows: ConstraintList, wait: Any, before: int, layer: int) -> None:
+        """Add the rows that make `wait` at least the transfer between the two layers' chosen options."""
+        rows.add(wait >= 0)
+        for option in self.windows.options[layer]:
+            delays = {x: int(transfer_delay(self.arrays, x, option)) for x in self.windows.options[before]}
+            if longest := max(delays.values()) * self.tick:
+                rows.add(wait >= self.chosen(before, delays) - longest * (1 - self.model.runs[option]))
 
     def job_order(self) -> None:
         """start ≥ end' of the same layer in the job before, where a deadline beyond the period leaves that open."""

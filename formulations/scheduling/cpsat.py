@@ -8,7 +8,8 @@ from typing import Any
 from ortools.sat.python import cp_model
 
 from layerplan.formulations.messages import Line, Message
-from layerplan.formulations.scheduling.conflicts import Windows, start_windows
+from layerplan.formulations.process import Finding
+from layerplan.formulations.scheduling.start_windows import Windows, start_windows
 from layerplan.instances.scheduling.arrays import (
     Arrays,
     Placement,
@@ -86,8 +87,8 @@ class Model:
         return Placement(ints(chosen), ints([solver.value(start) for start in self.start]))
 
 
-def run_cpsat(line: Line, arrays: Arrays, jobs: list[int], cores: list[int], seed: int) -> bool:
-    """Sends solutions and bounds in ticks. Returns whether the model is infeasible."""
+def run_cpsat(line: Line, arrays: Arrays, jobs: list[int], cores: list[int], seed: int) -> Finding:
+    """Solve the model, sending solutions and bounds in ticks as they come."""
     if cores:
         os.sched_setaffinity(0, cores)  # the threads that CP-SAT starts inherit this
     model, solver, done = Model(arrays, jobs), cp_model.CpSolver(), Event()
@@ -113,4 +114,4 @@ def run_cpsat(line: Line, arrays: Arrays, jobs: list[int], cores: list[int], see
         raise ValueError(model.model.validate())
     if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
         line.send(Message("bound", solver.best_objective_bound))
-    return bool(status == cp_model.INFEASIBLE)
+    return "infeasible" if status == cp_model.INFEASIBLE else None

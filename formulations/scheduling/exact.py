@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from layerplan.formulations.bounds.scheduling.floor import no_worse_than
+from layerplan.formulations.bounds.scheduling.floor import no_worse_than, rounded_up
 from layerplan.formulations.jobs import Job
-from layerplan.formulations.process import MOST_ROWS, POLL_SECONDS, HighsJob, Settings
+from layerplan.formulations.process import MOST_ROWS, POLL_SECONDS, HighsJob, Settings, notes_on
 from layerplan.formulations.scheduling.size import Form, estimate_rows, jobs_per_hyperperiod
 from layerplan.formulations.scheduling.statement import Statement
 from layerplan.instances.budget import Budget
@@ -54,7 +54,7 @@ class ExactRun:
 
     @property
     def infeasible(self) -> bool:
-        return bool(self.job.result)
+        return bool(self.job.result == "infeasible")
 
     def collect(self, wait: float) -> None:
         for message in self.job.news(wait):
@@ -73,8 +73,7 @@ class ExactRun:
     def outcome(self, earlier: Outcome[Placement]) -> Outcome[Placement]:
         """The better of this run's schedule and an earlier one. A schedule outweighs a claim that there is none."""
         best = best_of(self.board, earlier, Outcome(self.best, self.name))
-        notes = (f"Solver {self.name} failed: {self.job.failure}.",) if self.job.failure else ()
-        return replace(best, infeasible=self.infeasible and not best.solution, notes=notes)
+        return replace(best, infeasible=self.infeasible and not best.solution, notes=notes_on(self.job))
 
 
 def best_of(board: Board, *outcomes: Outcome[Placement]) -> Outcome[Placement]:
@@ -89,7 +88,7 @@ def start_highs(
     """With a `ceiling`, the statement holds only for schedules up to that objective, and so do its bounds."""
     builder = "layerplan.formulations.scheduling.model:ScheduleModel"
     job = HighsJob(builder, (statement,), seconds, threads, budget.seed, **JUST_BRANCH)
-    return ExactRun("highs", job, board, budget, lambda bound: min(bound, ceiling))
+    return ExactRun("highs", job, board, budget, lambda bound: rounded_up(board, min(bound, ceiling)))
 
 
 def export(board: Board, form: Form, path: Path) -> None:

@@ -7,6 +7,7 @@ from layerplan.formulations.scheduling.conflicts import find_conflicts
 from layerplan.formulations.scheduling.core import CoreModel
 from layerplan.formulations.scheduling.hyperperiod import Hyperperiod
 from layerplan.formulations.scheduling.retiming import retime
+from layerplan.formulations.scheduling.segment_io import SegmentIO
 from layerplan.formulations.scheduling.segments import Segments
 from layerplan.formulations.scheduling.statement import Statement
 from layerplan.instances.scheduling.arrays import Placement
@@ -23,6 +24,7 @@ class ScheduleModel:
         self.model = core.model
         self.model.cost.expr = self.model.cost.expr * (statement.tick / core.tick) + statement.constant
         segments = Segments(core)
+        segment_io = SegmentIO(core)
         conflicts = list(find_conflicts(statement.relaxed, core.windows))
         core.exclusions(conflicts)
         conflicts = [pair for pair in conflicts if pair.shared]
@@ -31,6 +33,7 @@ class ScheduleModel:
         if statement.start is not None:
             core.load(statement.start)
             segments.load()
+            segment_io.load(statement.start)
             self.rule_five.load(statement.start.start.tolist())
 
     def decode(self) -> Placement | None:

@@ -35,14 +35,29 @@ def job_orders(arrays: Arrays) -> Iterator[Order]:
             yield Order(earlier, later, -(following == first))
 
 
+def segment_ends(arrays: Arrays, options: list[int]) -> tuple[list[int], list[int]]:
+    """By layer: the first and the last layer of its segment. On a device without segments, both are the layer."""
+    opens = arrays.role[options] != CONTINUES
+    firsts = np.flatnonzero(opens)
+    lasts = np.append(firsts[1:], len(options)) - 1
+    segment = opens.cumsum() - 1
+    return firsts[segment].tolist(), lasts[segment].tolist()
+
+
 def _arcs(arrays: Arrays, options: list[int], orders: Iterable[Order]) -> Iterator[tuple[int, int, int]]:
     """(a, b, lag) for each b ≥ a + lag. The times are the layers' starts, and after them the sources' phases."""
     rhythm, duration = arrays.rhythm[arrays.task], arrays.duration[options]
-    for a, b, laps in (*orders, *job_orders(arrays)):
+    first, last = segment_ends(arrays, options)
+    for a, b, laps in (*orders, *(Order(last[a], first[b], laps) for a, b, laps in job_orders(arrays))):
         yield a, b, duration[a] + laps * arrays.gcd[rhythm[a], rhythm[b]]
     for layer, (option, task) in enumerate(zip(options, arrays.task, strict=True)):
         for before in predecessors_of(arrays, layer):
-            yield before, layer, duration[before] + transfer_delay(arrays, options[before], option)
+            if first[before] != first[layer]:
+                yield (
+                    last[before],
+                    first[layer],
+                    duration[last[before]] + transfer_delay(arrays, options[before], option),
+                )
         if arrays.role[option] == CONTINUES:
             yield layer - 1, layer, duration[layer - 1]
             yield layer, layer - 1, -duration[layer - 1]

@@ -10,6 +10,8 @@ from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, PLAIN, UNLIM
 
 
 class Segments:
+    """Which layers form segments, and how many segments a device holds."""
+
     def __init__(self, core: CoreModel) -> None:
         self.core, self.model = core, core.model
         self._loaded: list[tuple[Any, list[Any]]] = []
@@ -39,9 +41,8 @@ class Segments:
                 continue
             rows.add(runs <= above)
             windows, wait = core.windows, self.model.start[layer] - core.end(layer - 1)
-            last_end = max(windows.latest[o] + core.duration[o] for o in windows.options[layer - 1])
             rows.add(wait <= max(0, windows.closes[layer] - windows.opens[layer - 1]) * core.tick * (1 - runs))
-            rows.add(-wait <= max(0, last_end - windows.opens[layer]) * core.tick * (1 - runs))
+            rows.add(-wait <= max(0, core.last_end(layer - 1) - windows.opens[layer]) * core.tick * (1 - runs))
 
     def caps(self) -> None:
         """Σ segments ≤ max_segments on each device, where one that several jobs share counts once."""

@@ -4,6 +4,7 @@ from layerplan.heuristics.chance import Dice, between, uniform
 from layerplan.heuristics.scheduling.draft import Draft, end_of
 from layerplan.heuristics.scheduling.readiness import inputs_arrive
 from layerplan.heuristics.scheduling.rebuilding import Move, enlist
+from layerplan.heuristics.scheduling.segments import segment_start
 from layerplan.instances.compiled import inlined
 from layerplan.instances.scheduling.arrays import Arrays
 from layerplan.instances.scheduling.windows import layers_of
@@ -20,7 +21,8 @@ def choose_phase(arrays: Arrays, draft: Draft, task: int, dice: Dice) -> int:
     if kind < 0.15:
         return between(dice, 0, latest + 1)
     if kind < 0.45:  # arrive later by the time that this layer waits
-        shift = draft.start[layer] - inputs_arrive(arrays, draft, layer, draft.option[layer])
+        opener = segment_start(arrays, draft, layer)
+        shift = draft.start[opener] - inputs_arrive(arrays, draft, opener, draft.option[opener])
     elif kind < 0.75:
         shift = end_of(arrays, draft, other) - draft.start[layer]
     else:

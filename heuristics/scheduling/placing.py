@@ -7,7 +7,7 @@ import numpy as np
 from layerplan.heuristics.scheduling.draft import Draft, end_of, put_on, take_off
 from layerplan.heuristics.scheduling.gaps import Gaps, earliest_start, forget_gaps, new_gaps
 from layerplan.heuristics.scheduling.links import Links
-from layerplan.heuristics.scheduling.readiness import between_jobs, inputs_arrive, inputs_done
+from layerplan.heuristics.scheduling.readiness import between_jobs, inputs_arrive, inputs_done, output_leaves
 from layerplan.heuristics.scheduling.segments import Tally, new_tally, room_for, segment_start
 from layerplan.instances.compiled import inlined, kernel
 from layerplan.instances.scheduling.arrays import CONTINUES, NEVER, OPENS, PLAIN, Arrays
@@ -16,10 +16,8 @@ from layerplan.instances.vectors import Ints
 
 FREE = NONE = -1
 # `paid` is the tolls along the way. With none, the best way ends first and the programme is exact. A segment moves as
-# one block, so a label also knows when its segment opens, and how late that could be.
-LABEL = np.dtype(
-    [("end", np.int64), ("paid", float), ("source", np.int64), ("opens", np.int64), ("opens_by", np.int64)]
-)
+# one block, so a label also knows when its segment opens, and by when the next job needs it to have ended.
+LABEL = np.dtype([("end", np.int64), ("paid", float), ("source", np.int64), ("opens", np.int64), ("end_by", np.int64)])
 
 
 class Paths(NamedTuple):
@@ -111,19 +109,21 @@ def _extend(arrays: Arrays, links: Links, draft: Draft, paths: Paths, chain: Cha
                     least = arrival + paid
         if ready >= NEVER or (links.capped and not _has_room(arrays, paths, task, source, option)):
             continue
-        ready, latest = max(ready, not_before), min(chain.limit - arrays.tail[option], end_by) - duration
-        block = duration
+        block, block_end_by = duration, end_by
         if arrays.role[option] == CONTINUES:
-            so_far = labels[source]["end"] - labels[source]["opens"]
-            ready, latest, block = ready - so_far, min(latest - so_far, labels[source]["opens_by"]), so_far + duration
+            ready = labels[source]["opens"]
+            block += labels[source]["end"] - ready
+            block_end_by = min(end_by, labels[source]["end_by"])
         elif arrays.role[option] == OPENS:
             paid += draft.toll[task, arrays.devices] * arrays.shortest[task]
+        ready = max(ready, not_before)
+        latest = min(chain.limit - arrays.tail[option], block_end_by) - block
         start = earliest_start(arrays, draft, paths.gaps, arrays.rhythm[task], device, block, ready, latest)
         if start == NEVER:
             continue
         paid += draft.toll[task, device] * duration
         label["end"], label["paid"], label["source"] = start + block, paid, source
-        label["opens"], label["opens_by"] = start, latest
+        label["opens"], label["end_by"] = start, block_end_by
         value = start + block + chain.far_sighted * arrays.tail[option] + paid
         if value < best_value:
             best, best_value = option, value
@@ -174,22 +174,20 @@ def continue_segment(arrays: Arrays, links: Links, draft: Draft, gaps: Gaps, cha
     first = segment_start(arrays, draft, layer - 1)
     opens = draft.start[first]
     draft.option[layer], draft.start[layer] = option, end_of(arrays, draft, layer - 1)
-    least, most = 0, chain.limit - arrays.tail[option] - end_of(arrays, draft, layer)
+    block, device = end_of(arrays, draft, layer) - opens, arrays.device[option]
+    # The whole segment waits for the new layer's inputs, and stays between the jobs before and after it.
+    ready, end_by = opens, chain.limit - arrays.tail[option]
     for before in predecessors_of(arrays, layer):
         if before < first:
-            arrival = end_of(arrays, draft, before) + transfer_delay(arrays, draft.option[before], option)
-            least = max(least, arrival - draft.start[layer])
-    for member in range(first, layer + 1):
-        if links.ordered[task]:
-            not_before, end_by = between_jobs(arrays, draft, member)
-            least, most = (
-                max(least, not_before - draft.start[member]),
-                min(most, end_by - end_of(arrays, draft, member)),
-            )
+            arrival = output_leaves(arrays, draft, before) + transfer_delay(arrays, draft.option[before], option)
+            ready = max(ready, arrival)
+    for member in range(first, layer + 1 if links.ordered[task] else first):
+        earlier_job_ends, later_job_starts = between_jobs(arrays, draft, member)
+        ready = max(ready, earlier_job_ends)
+        end_by = min(end_by, later_job_starts)
     take_off(arrays, draft, task, first)
     forget_gaps(gaps, opens)
-    block, device = end_of(arrays, draft, layer) - opens, arrays.device[option]
-    start = earliest_start(arrays, draft, gaps, arrays.rhythm[task], device, block, opens + least, opens + most)
+    start = earliest_start(arrays, draft, gaps, arrays.rhythm[task], device, block, ready, end_by - block)
     if start != NEVER:
         for member in range(first, layer + 1):
             draft.start[member] += start - opens

@@ -1,8 +1,9 @@
 """When a layer may run, given what is already placed."""
 
 from layerplan.heuristics.scheduling.draft import Draft, end_of, release_of
+from layerplan.heuristics.scheduling.segments import segment_end, segment_start
 from layerplan.instances.compiled import inlined
-from layerplan.instances.scheduling.arrays import NEVER, Arrays
+from layerplan.instances.scheduling.arrays import NEVER, PLAIN, Arrays
 from layerplan.instances.scheduling.windows import predecessors_of, transfer_delay
 
 
@@ -16,23 +17,32 @@ def inputs_done(arrays: Arrays, draft: Draft, layer: int) -> int:
 
 
 @inlined
+def output_leaves(arrays: Arrays, draft: Draft, layer: int) -> int:
+    """When a placed layer's output can be read from outside its segment: at the end of the whole segment."""
+    if arrays.role[draft.option[layer]] != PLAIN:
+        layer = segment_end(arrays, draft, layer) - 1
+    return end_of(arrays, draft, layer)
+
+
+@inlined
 def inputs_arrive(arrays: Arrays, draft: Draft, layer: int, option: int) -> int:
+    """When the layer could start with this option, if it joined no segment that is already placed."""
     time = release_of(arrays, draft, arrays.task[layer])
     for before in predecessors_of(arrays, layer):
-        time = max(time, end_of(arrays, draft, before) + transfer_delay(arrays, draft.option[before], option))
+        time = max(time, output_leaves(arrays, draft, before) + transfer_delay(arrays, draft.option[before], option))
     return time
 
 
 @inlined
 def between_jobs(arrays: Arrays, draft: Draft, layer: int) -> tuple[int, int]:
-    """When this layer ends in the job before, and starts in the job after, as far as those are placed."""
+    """When this layer or its segment ends in the job before, and starts in the job after, if those are placed."""
     task = arrays.task[layer]
     first, last = arrays.first_job[arrays.source[task]], arrays.first_job[arrays.source[task] + 1] - 1
     offset, cycle = layer - arrays.first_layer[task], arrays.period[arrays.rhythm[task]]
     earlier, later = task - 1 if task > first else last, task + 1 if task < last else first
     not_before, end_by = 0, NEVER
     if arrays.first_layer[earlier] + offset < draft.placed[earlier]:
-        not_before = end_of(arrays, draft, arrays.first_layer[earlier] + offset) - cycle * (task == first)
+        not_before = output_leaves(arrays, draft, arrays.first_layer[earlier] + offset) - cycle * (task == first)
     if arrays.first_layer[later] + offset < draft.placed[later]:
-        end_by = draft.start[arrays.first_layer[later] + offset] + cycle * (task == last)
+        end_by = draft.start[segment_start(arrays, draft, arrays.first_layer[later] + offset)] + cycle * (task == last)
     return not_before, end_by

@@ -29,7 +29,8 @@ def segment_start(arrays: Arrays, draft: Draft, layer: int) -> int:
 
 
 @inlined
-def _segment_end(arrays: Arrays, draft: Draft, layer: int) -> int:
+def segment_end(arrays: Arrays, draft: Draft, layer: int) -> int:
+    """The layer after the last one placed so far in a placed layer's segment."""
     end = layer + 1
     while end < draft.placed[arrays.task[layer]] and arrays.role[draft.option[end]] == CONTINUES:
         end += 1
@@ -40,13 +41,13 @@ def _segment_end(arrays: Arrays, draft: Draft, layer: int) -> int:
 def _is_shared(arrays: Arrays, draft: Draft, layer: int) -> bool:
     """Whether another job is counted for the segment that `layer` opens, or for what it may yet grow into."""
     task = arrays.task[layer]
-    source, end = arrays.source[task], _segment_end(arrays, draft, layer)
+    source, end = arrays.source[task], segment_end(arrays, draft, layer)
     growing = end == draft.placed[task] < arrays.first_layer[task + 1]
     for job in range(arrays.first_job[source], arrays.first_job[source + 1]):
         shift = arrays.first_layer[job] - arrays.first_layer[task]
         twin = layer + shift
         if job != task and twin < draft.placed[job] and arrays.role[draft.option[twin]] == OPENS:
-            other_end = _segment_end(arrays, draft, twin) - shift
+            other_end = segment_end(arrays, draft, twin) - shift
             covers = (other_end == end and job < task) or (growing and other_end > end)
             if covers and arrays.device[draft.option[twin]] == arrays.device[draft.option[layer]]:
                 return True

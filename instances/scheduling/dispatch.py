@@ -2,8 +2,7 @@
 
 import itertools
 import math
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass, field
 
 from layerplan.instances import limits
@@ -12,9 +11,11 @@ from layerplan.instances.scheduling.schedule import TaskSchedule
 from layerplan.instances.scheduling.workload import Workload
 
 COLUMNS = ("row", "device", "start", "end", "lap", "task", "job", "release", "first_layer", "last_layer", "waits_for")
+PLACED_ON = "placed_on"
+"""A further column in a table with rows that take no time. It names their device, and their `device` is empty."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Row:
     """Layers of one job that are consecutive in the file and run back to back on one device."""
 
@@ -29,16 +30,20 @@ class Row:
     release: float
     first_layer: str
     last_layer: str
+    takes_time: bool
+    """A row that takes no time has no place in its device's order, and no row waits for it."""
     waits_for: list["Row"] = field(default_factory=list, repr=False)
     number: int = 0
 
 
 @dataclass(frozen=True)
 class Dispatch:
+    """The rows of one hyperperiod."""
+
     workload: Workload
     hyperperiod: float
     rows: list[Row]
-    """By device, and then by start."""
+    """By device, and then by start. Those that take no time come last, by start."""
 
 
 def jobs_per_cycle(workload: Workload) -> dict[str, int]:
@@ -56,48 +61,70 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
     timings, jobs, tolerance = workload.timings(), lay_out(workload, schedule, stretch), tolerance_of(workload)
     cycle = cycle_of(timings)
     counts, length = jobs_per_cycle(workload), float(cycle)
-    engines = {device.name for device in workload.segmented_devices()}
     rows: list[Row] = []
     last_rows: dict[tuple[str, int], list[Row]] = {}
+    waits = 0
     for name, timing in timings.items():
-        pieces = [_pieces(job, engines, tolerance) for job in jobs[name]]
+        pieces = [_pieces(job, tolerance) for job in jobs[name]]
         for number in range(counts[name]):
             job = jobs[name][number % len(pieces)]
             shift, own = float((number - number % len(pieces)) * timing.period), list[Row]()
             for (first, last), inputs in pieces[number % len(pieces)]:
                 lap = math.floor((first.start + shift + tolerance) / length)
                 start = max(0.0, first.start + shift - (float(lap * cycle) if lap else 0.0))
-                times = start, start + last.end - first.start, lap
-                waits = [own[piece] for piece in inputs] or [x for y in job.task.after for x in last_rows[y, number]]
-                own.append(Row(first.device, *times, name, number, job.release + shift, first.layer, last.layer, waits))
+                sources = [own[piece] for piece in inputs] or [x for y in job.task.after for x in last_rows[y, number]]
+                row = Row(
+                    device=first.device,
+                    start=start,
+                    end=start + last.end - first.start,
+                    lap=lap,
+                    task=name,
+                    job=number,
+                    release=job.release + shift,
+                    first_layer=first.layer,
+                    last_layer=last.layer,
+                    takes_time=last.end > first.start,
+                    waits_for=_taking_time(sources),
+                )
+                own.append(row)
+                waits += len(row.waits_for)
+                limits.require_at_most(waits, limits.WAITS, "pairs of rows that wait for each other")
             awaited = {piece for _, inputs in pieces[number % len(pieces)] for piece in inputs}
             last_rows[name, number] = [row for piece, row in enumerate(own) if piece not in awaited]
             rows += own
     position = {device: index for index, device in enumerate(workload.device_names())}
-    rows.sort(key=lambda row: (position[row.device], row.start, row.end))
+    rows.sort(key=lambda row: (position[row.device] if row.takes_time else len(position), row.start, row.end))
     for number, row in enumerate(rows):
         row.number = number
     return Dispatch(workload, length, rows)
 
 
-def _pieces(job: Job, engines: set[str], tolerance: float) -> list[tuple[tuple[Run, Run], list[int]]]:
+def _taking_time(rows: list[Row]) -> list[Row]:
+    """The rows, with each that takes no time replaced by those that it waits for."""
+    replaced = (other for row in rows for other in ([row] if row.takes_time else row.waits_for))
+    return list(dict.fromkeys(replaced))
+
+
+def _pieces(job: Job, tolerance: float) -> list[tuple[tuple[Run, Run], list[int]]]:
     """The job's rows as their first and last runs, each with the rows that it waits for."""
-    sources, consumers = defaultdict(list), defaultdict(int)  # type: ignore[var-annotated]
-    for source, _, run in job.inputs():
-        sources[run.layer].append(source.layer)
-        consumers[source.layer] += 1
+    runs, consumers = job.runs, Counter[int]()
+    sources: list[list[int]] = [[] for _ in runs]
+    for source, _, layer in job.inputs():
+        sources[layer].append(source)
+        consumers[source] += 1
 
-    def joins(above: Run, run: Run) -> bool:
-        # A row ends at a fork or a join, so that no row waits for the middle of another, except within one engine.
-        in_line = sources[run.layer] == [above.layer] and consumers[above.layer] == 1
-        return above.device == run.device and (
-            run.device in engines or (in_line and abs(run.start - above.end) <= tolerance)
-        )
+    def joins_row_above(layer: int) -> bool:
+        if job.launches[layer] is job.launches[layer - 1]:
+            return True
+        # Outside a segment, a row ends at a fork or a join, so that no row waits for the middle of another.
+        above, run = runs[layer - 1], runs[layer]
+        in_line = sources[layer] == [layer - 1] and consumers[layer - 1] == 1
+        return in_line and above.device == run.device and abs(run.start - above.end) <= tolerance
 
-    numbers = list(itertools.accumulate((not joins(*pair) for pair in itertools.pairwise(job.runs)), initial=0))
-    piece_of = {run.layer: number for run, number in zip(job.runs, numbers, strict=True)}
-    groups: Iterator[list[Run]] = (list(group) for _, group in itertools.groupby(job.runs, lambda x: piece_of[x.layer]))
-    return [
-        ((runs[0], runs[-1]), sorted({piece_of[name] for run in runs for name in sources[run.layer]} - {number}))
-        for number, runs in enumerate(groups)
-    ]
+    piece_of = list(itertools.accumulate((not joins_row_above(layer) for layer in range(1, len(runs))), initial=0))
+    pieces = []
+    for piece, group in itertools.groupby(range(len(runs)), piece_of.__getitem__):
+        layers = list(group)
+        inputs = {piece_of[source] for layer in layers for source in sources[layer]} - {piece}
+        pieces.append(((runs[layers[0]], runs[layers[-1]]), sorted(inputs)))
+    return pieces

@@ -12,7 +12,7 @@ from layerplan.instances.fields import FORMULA_STARTS, not_a_number
 from layerplan.instances.files.documents import Document, naming
 from layerplan.instances.files.tables import MOST_TITLE_ROWS, Rows, decimal_mark, number, read_rows
 from layerplan.instances.scheduling.checker.jobs import cycle_of, tolerance_of
-from layerplan.instances.scheduling.dispatch import COLUMNS, jobs_per_cycle
+from layerplan.instances.scheduling.dispatch import COLUMNS, PLACED_ON, jobs_per_cycle
 from layerplan.instances.scheduling.workload import Task, Workload
 
 NUMBERS = ("start", "end", "lap", "job", "release")
@@ -31,7 +31,8 @@ def read_dispatch_table(workload: Workload, path: Path) -> Document:
     jobs: dict[str, dict[int, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
     releases, is_stretched, runs = {}, False, 0
     for line, row in _rows(path):
-        task, device = tasks[_known(line, "task", row["task"], tasks)], _known(line, "device", row["device"], devices)
+        task = tasks[_known(line, "task", row["task"], tasks)]
+        device = _known(line, "device", row["device"] or row.get(PLACED_ON, ""), devices)
         first, last = (positions[task.name][_known(line, "layer", row[x], positions[task.name])] for x in COLUMNS[8:10])
         if last < first:
             raise InputError(f"line {line}: the last layer comes before the first in the workload; swap them")
@@ -42,6 +43,8 @@ def read_dispatch_table(workload: Workload, path: Path) -> Document:
         stretch = length / work if work > tolerance and abs(length - work) > tolerance else 1.0
         if stretch < 1:
             raise InputError(f"line {line}: the row ends before its layers do, which take {work:.10g}")
+        if not row["device"] and max(work, length) > tolerance:
+            raise InputError(f"line {line}: the row takes time, so it needs a device; export the table again")
         is_stretched |= stretch > 1
         start, slots = row["start"] + row["lap"] * cycle, jobs[task.name][int(row["job"])]
         for layer, time in zip(task.layers[first : last + 1], times, strict=True):
@@ -88,7 +91,7 @@ def _header(rows: Rows) -> list[str]:
 def _rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
     lines = read_rows(path)
     header = _header(lines)
-    places = {column: header.index(column) for column in NEEDED}
+    places = {column: header.index(column) for column in (*NEEDED, PLACED_ON) if column in header}
     rows: list[tuple[int, dict[str, Any]]] = [
         (line, {column: cells[place] if place < len(cells) else "" for column, place in places.items()})
         for line, cells in itertools.islice(lines, limits.UNROLLED_RUNS + 1)

@@ -36,7 +36,7 @@ def plant(document: Document) -> Document:
         leader["release"] = leader["release"] if free else release
         for task in pipeline:
             slots, stacked = stacked[: len(task["layers"])], stacked[len(task["layers"]) :]
-            _clip_transfers(task["layers"], {slot["name"]: slot for slot in slots})
+            _clip_transfers(task["layers"], slots, engine)
             planned.append({"name": task["name"], "release": release, "layers": slots})
     return {"tasks": planned}
 
@@ -100,9 +100,17 @@ def _shrink(layers: Layers, device: str, room: float) -> None:
             layer["time"] = {name: _floored(time * room / work) for name, time in layer["time"].items()}
 
 
-def _clip_transfers(layers: Layers, slots: dict[str, dict[str, Any]]) -> None:
+def _clip_transfers(layers: Layers, slots: list[Document], engine: Document) -> None:
+    """Shorten each transfer to the time between its two layers, or between their segments."""
+    devices, starts, ends = {slot["name"]: slot["device"] for slot in slots}, {}, {}
+    for device, group in itertools.groupby(slots, lambda slot: slot["device"]):
+        members = list(group)
+        is_segment = device == engine["name"] and len(engine) > 1
+        for slot in members:
+            starts[slot["name"]] = (members[0] if is_segment else slot)["start"]
+            ends[slot["name"]] = (members[-1] if is_segment else slot)["end"]
     for above, layer in itertools.pairwise(layers):
-        device, start = slots[layer["name"]]["device"], slots[layer["name"]]["start"]
+        device, start = devices[layer["name"]], starts[layer["name"]]
         for name in layer.get("after", [above["name"]]):
-            if slots[name]["device"] != device and device in layer["transfer"]:
-                layer["transfer"][device] = min(layer["transfer"][device], _floored(start - slots[name]["end"]))
+            if devices[name] != device and device in layer["transfer"]:
+                layer["transfer"][device] = min(layer["transfer"][device], _floored(start - ends[name]))

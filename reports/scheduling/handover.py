@@ -3,8 +3,8 @@
 import json
 from collections.abc import Callable
 
-from layerplan.instances.scheduling.checker.jobs import cycle_of, tolerance_of
-from layerplan.instances.scheduling.dispatch import COLUMNS, Dispatch
+from layerplan.instances.scheduling.checker.jobs import cycle_of
+from layerplan.instances.scheduling.dispatch import COLUMNS, PLACED_ON, Dispatch, Row
 from layerplan.instances.scheduling.workload import PER_SECOND
 from layerplan.reports.markup import as_csv
 from layerplan.reports.parts import Cell, Table
@@ -15,14 +15,16 @@ def _tidy(time: float) -> float:
 
 
 def _csv(table: Dispatch) -> str:
-    rows: list[list[Cell]] = [
-        [
-            *(x.number, x.device, _tidy(x.start), _tidy(x.end), x.lap, x.task, x.job, _tidy(x.release)),
-            *(x.first_layer, x.last_layer, " ".join(str(other.number) for other in x.waits_for)),
-        ]
-        for x in table.rows
-    ]
-    return as_csv(Table("Dispatch", list(COLUMNS), rows))
+    columns = list(COLUMNS) if all(row.takes_time for row in table.rows) else [*COLUMNS, PLACED_ON]
+    return as_csv(Table("Dispatch", columns, [_cells(row)[: len(columns)] for row in table.rows]))
+
+
+def _cells(row: Row) -> list[Cell]:
+    device, placed_on = (row.device, "") if row.takes_time else ("", row.device)
+    waits = " ".join(str(other.number) for other in row.waits_for)
+    when: list[Cell] = [_tidy(row.start), _tidy(row.end), row.lap]
+    what: list[Cell] = [row.task, row.job, _tidy(row.release), row.first_layer, row.last_layer]
+    return [row.number, device, *when, *what, waits, placed_on]
 
 
 def _c_string(text: str) -> str:
@@ -40,7 +42,7 @@ def _c_header(table: Dispatch) -> str:
     tasks = {task.name: index for index, task in enumerate(workload.tasks)}
     layers = {(task.name, layer.name): index for task in workload.tasks for index, layer in enumerate(task.layers)}
     rows, waits = [], list[int]()
-    for x in table.rows:
+    for x in (row for row in table.rows if row.takes_time):
         times = (round(time * nanoseconds) for time in (x.start, x.end, x.release))
         span = layers[x.task, x.first_layer], layers[x.task, x.last_layer]
         rows.append([*times, devices[x.device], tasks[x.task], x.job, x.lap, *span, len(waits), len(x.waits_for)])
@@ -65,7 +67,7 @@ def _perfetto(table: Dispatch) -> str:
     )
     events: list[dict[str, object]] = [{"ph": "M", "pid": 1, "name": "process_name", "args": {"name": "layerplan"}}]
     events += [{"ph": "M", "pid": 1, "tid": n, "name": "thread_name", "args": {"name": x}} for x, n in threads.items()]
-    for row in table.rows:
+    for row in (row for row in table.rows if row.takes_time):
         # Whole nanoseconds, or Perfetto's own rounding could make neighbours overlap.
         start, end = (round(time * scale * 1000) for time in (row.start, row.end))
         details = {"job": row.job, "first layer": row.first_layer, "last layer": row.last_layer, "row": row.number}
@@ -75,17 +77,3 @@ def _perfetto(table: Dispatch) -> str:
 
 
 FORMATS: dict[str, Callable[[Dispatch], str]] = {".csv": _csv, ".h": _c_header, ".json": _perfetto}
-
-
-def early_starts(table: Dispatch) -> list[str]:
-    """A note, if a row starts before one that it waits for has ended. Only the inside of a segment allows that."""
-    tolerance = tolerance_of(table.workload)
-    for row in table.rows:
-        for other in row.waits_for:
-            if row.start + (row.lap - other.lap) * table.hyperperiod < other.end - tolerance:
-                return [
-                    f"Row {row.number} starts before row {other.number}, which it waits for, has ended: data passes "
-                    "in the middle of a segment. If your engines take all inputs at launch and give all outputs at "
-                    "the end, give the layers of that fork or join as one."
-                ]
-    return []

@@ -49,10 +49,12 @@ LAYERPLAN_TABLE uint32_t layerplan_waits[] = {
 {% endfor %}
 };
 
-/* By device, then by start. */
+/* By device, then by start. Layers that take no time have nothing to launch, and may have no row. */
 LAYERPLAN_TABLE layerplan_row layerplan_rows[] = {
 {% for row in rows %}
     { {{- row | join(", ") -}} },
+{% else %}
+    {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0} /* not a row: C has no empty arrays */
 {% endfor %}
 };
 

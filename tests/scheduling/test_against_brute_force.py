@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import layerplan
 from support.brute_force import brute_force
-from support.workloads import tiny_board, tiny_document
+from support.workloads import tiny_board, tiny_branching_board, tiny_document
 
 
 def test_the_tiny_workloads_have_both_outcomes():
@@ -33,4 +33,11 @@ def test_every_solver_agrees_with_brute_force(seed):
 @given(st.integers(0, 10**9))
 def test_also_with_every_key_and_mode_mixed(seed):
     document, goal = tiny_board(seed)
+    agreement(document, **goal)
+
+
+@settings(max_examples=80)
+@given(st.integers(0, 10**9))
+def test_also_where_networks_fork_and_join_inside_segments(seed):
+    document, goal = tiny_branching_board(seed)
     agreement(document, **goal)

@@ -31,11 +31,29 @@ CASES = {
         {},
         28,
     ),
-    # The segment's second layer needs the gpu's output at 5, so the segment starts at 4.
+    # The segment's second layer needs the gpu's output at 5, so the whole segment waits for it: 5 + 1 + 1.
     "a segment waits for its last input": (
         workload(
             task("a", 20, {"gpu": 5}, {"time": {"dla": 1}, "after": []}, {"time": {"dla": 1}, "after": ["l0", "l1"]}),
             devices=dla(max_segments=1),
+        ),
+        {},
+        7,
+    ),
+    # The gpu reads the segment's first layer, whose output leaves with the second's: 1 + 3, a transfer of 2, then 1.
+    "a segment's outputs leave at its end": (
+        workload(
+            task("a", 20, {"dla": 1}, {"dla": 3}, {"time": {"gpu": 1}, "after": ["l0"], "transfer": {"gpu": 2}}),
+            devices=dla(segment_overhead=0),
+        ),
+        {},
+        7,
+    ),
+    # On the dla, the long branch would hold back the side branch: 1 + 3 + 4. On the gpu it does not: 1 + 5.
+    "a fork moves a layer off the segment": (
+        workload(
+            task("a", 20, {"dla": 1}, {"dla": 3, "gpu": 5}, {"time": {"cpu": 4}, "after": ["l0"]}),
+            devices=[*dla(segment_overhead=0), "cpu"],
         ),
         {},
         6,
@@ -156,7 +174,21 @@ def gpu_jobs(*starts):
 
 BROKEN = {
     "holds 2 segments": ("max_segments", {"layers": slots(("dla", 0), ("gpu", 1), ("dla", 2))}),
-    "must start at 6": ("segment_overhead", {"layers": slots(("dla", 0), ("dla", 7))}),
+    'in its segment on "dla" ends at 6': ("segment_overhead", {"layers": slots(("dla", 0), ("dla", 5))}),
+    "needs all its inputs when it starts": (
+        "a segment waits for its last input",
+        {"layers": slots(("gpu", 0), ("dla", 4), ("dla", 5))},
+    ),
+    'arrives at 6, since outputs leave the segment from "l0" to "l1" of "a" only when it ends': (
+        "a segment's outputs leave at its end",
+        {"layers": slots(("dla", 0), ("dla", 1), ("gpu", 3))},
+    ),
+    # b would fit into the gap, but the segment holds the dla throughout.
+    'the segment from "l0" to "l1" of "a" and layer "l0" of "b" run at the same time': (
+        "back to back",
+        {"layers": slots(("dla", 0), ("dla", 4))},
+        {"layers": slots(("dla", 2))},
+    ),
     "arrives at 6": ("segment_overhead", {"layers": slots(("dla", 0), ("gpu", 1))}),
     "after: ": ("after", {"layers": slots(("cpu", 6))}, {"layers": slots(("gpu", 4))}),
     "needs a `release`": (

@@ -63,6 +63,30 @@ def brute_force(document, objective="response", per_job=False):
                 return False
         return True
 
+    def launches(task, job, layers):
+        """By name, for the job's first layers: the first layer, device, start and end of its segment, or its own."""
+        found = {}
+        placed = [(layer["name"], *slots[task["name"], job, layer["name"]]) for layer in task["layers"][:layers]]
+        for device, group in itertools.groupby(placed, lambda slot: slot[1]):
+            members = list(group)
+            for member in members:
+                first, last = (members[0], members[-1]) if device in engines else (member, member)
+                found[member[0]] = first[0], device, first[2], last[3]
+        return found
+
+    def in_order(task, job, layers):
+        """Whether the job's first layers start after their inputs arrive, and keep their order with other jobs."""
+        own = launches(task, job, layers)
+        for index, layer in enumerate(task["layers"][:layers]):
+            opener, device, start, _ = own[layer["name"]]
+            for other in layer.get("after", [task["layers"][index - 1]["name"]] if index else []):
+                if own[other][0] != opener and start < own[other][3] + transfer(layer, own[other][1], device):
+                    return False
+        if not job:
+            return True
+        before, first = (launches(task, number, len(task["layers"])) for number in (job - 1, 0))
+        return all(before[x][3] <= start and end <= first[x][2] + cycle for x, (_, _, start, end) in own.items())
+
     def place(position, busy, release):
         nonlocal best
         if cost(release) >= best - 1e-9:
@@ -76,23 +100,18 @@ def brute_force(document, objective="response", per_job=False):
         arrival = release[name] + job * period
         due = arrival + task.get("deadline", task.get("min_gap", period)) - period * ("min_gap" in task)
         not_before = [arrival, *(end for leader in task.get("after", []) for end in ends(leader, job))]
-        if job:
-            not_before.append(slots[name, job - 1, layer["name"]][2])
-            due = min(due, slots[name, 0, layer["name"]][1] + cycle)
         for device, time in layer["time"].items():
-            inputs = [slots[name, job, other] for other in layer.get("after", above)]
-            ready = max(not_before + [end + transfer(layer, source, device) for source, _, end in inputs])
             continues = device in engines and above and slots[name, job, above[0]][0] == device
             time += 0 if continues else engines.get(device, {}).get("segment_overhead", 0)
-            for start in range(ready, due - time + 1):
+            for start in range(max(not_before), due - time + 1):
                 if continues and start != slots[name, job, above[0]][2]:
                     continue
                 repeats = range(start, start + cycle, period * count[name])
                 cells = [(device, (first + tick) % cycle) for first in repeats for tick in range(time)]
-                if len(set(cells)) == len(cells) and busy.isdisjoint(cells):
-                    slots[name, job, layer["name"]] = device, start, start + time
+                slots[name, job, layer["name"]] = device, start, start + time
+                if len(set(cells)) == len(cells) and busy.isdisjoint(cells) and in_order(task, job, index + 1):
                     place(position + 1, busy.union(cells), release)
-                    del slots[name, job, layer["name"]]
+                del slots[name, job, layer["name"]]
 
     alone = (document | {"tasks": [task]} for task in tasks if len(tasks) > 1 and not task.get("after"))
     if not per_job and any(brute_force(part) is None for part in alone):

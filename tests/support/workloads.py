@@ -69,3 +69,20 @@ def tiny_board(seed):
             each |= {"min_gap": each["period"] + 1, "deadline": each["deadline"] + each["period"]}
             del each["release"]
     return made, goal
+
+
+def tiny_branching_board(seed):
+    """A tiny workload whose networks fork and join inside segments, and a goal for it."""
+    rng = random.Random(seed)
+    per_job = rng.random() < 0.4
+
+    def layer(index):
+        usable = rng.choice([["a", "b"], ["a"], ["b"], ["b"]])
+        made = {"time": {device: rng.choice([0, 1, 1, 2]) for device in usable}}
+        made["transfer"] = rng.choice([{}, {"a": 1, "b": 1}])
+        return made | {"after": [f"l{before}" for before in range(index) if rng.random() < 0.5]}
+
+    first = task("t0", 4, *map(layer, range(3 if per_job else rng.randint(3, 5))), deadline=rng.randint(4, 7))
+    second = task("t1", 8, layer(0), release=rng.randint(0, 3), weight=rng.choice([1, 3]), deadline=rng.randint(2, 5))
+    devices = [rng.choice(["a", "a", {"name": "a", "segment_overhead": 0}]), {"name": "b", "segment_overhead": 0}]
+    return document(first if per_job else first | {"period": 8}, second, devices=devices), {"per_job": per_job}

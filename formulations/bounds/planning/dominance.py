@@ -10,9 +10,6 @@ def no_easier(plan: Plan, heavy: PlanVariant, light: PlanVariant) -> bool:
         return True
     if len(heavy.layers) != len(light.layers) or _graph(heavy.layers) != _graph(light.layers):
         return False
-    # Where layers must run back to back, a shorter one pulls the next forward, which only a chain is sure to allow.
-    if plan.segmented_devices() and any(layer.after is not None for layer in light.layers):
-        return False
     devices = plan.device_names()
     return all(_no_quicker(*pair, devices) for pair in zip(heavy.layers, light.layers, strict=True))
 

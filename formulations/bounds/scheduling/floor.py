@@ -1,5 +1,7 @@
 """What follows from each task's shortest response: a bound, and the room that a known schedule leaves."""
 
+import math
+
 import numpy as np
 
 from layerplan.instances.scheduling.arrays import (
@@ -9,6 +11,7 @@ from layerplan.instances.scheduling.arrays import (
     responses_of,
 )
 from layerplan.instances.scheduling.board import Board
+from layerplan.instances.scheduling.periods import gcd_of
 
 
 def contention_free_bound(board: Board) -> float:
@@ -17,6 +20,18 @@ def contention_free_bound(board: Board) -> float:
     if arrays.makespan:
         return board.value(float((arrays.release + arrays.shortest).max()))
     return board.value(float((arrays.weight * arrays.shortest).sum()))
+
+
+def rounded_up(board: Board, bound: float) -> float:
+    """The least objective that a best schedule can have at or above `bound`. Its starts are whole ticks."""
+    arrays = board.arrays
+    jobs = np.diff(arrays.first_job).tolist()
+    weights = (task.weight / count for (task, _), count in zip(board.sources, jobs, strict=True))
+    step = 1.0 if arrays.makespan else float(gcd_of(weights))
+    if board.relaxed is not arrays or not step:
+        return bound
+    steps = (bound * (1 - 1e-12) - board.constant) / float(board.tick) / step
+    return max(bound, board.value(math.ceil(steps) * step)) if math.isfinite(steps) else bound
 
 
 def no_worse_than(board: Board, known: Placement) -> Arrays:

@@ -1,7 +1,8 @@
 """A schedule laid beside its workload: each job, and when each of its layers runs."""
 
+import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -13,10 +14,13 @@ from layerplan.instances.scheduling.workload import PER_SECOND, Task, Workload
 
 # Starts are printed as decimals while periods are fractions, so times are compared to a nanosecond.
 TOLERANCE_SECONDS = 1e-9
+FLOAT_DIGITS = 15
 _new = tuple.__new__  # three times as quick as calling a NamedTuple
 
 
 class Run(NamedTuple):
+    """The time for which one layer, or one whole segment, holds a device."""
+
     start: float
     time: float
     """With the device's overhead, if the layer opens a segment."""
@@ -25,6 +29,8 @@ class Run(NamedTuple):
     layer: str
     job: int | None
     """None in a strictly periodic schedule."""
+    last: "Run | None" = None
+    """For a segment of several layers, the run of the last one. `layer` then names the first."""
 
     @property
     def end(self) -> float:
@@ -32,41 +38,59 @@ class Run(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"layer {quoted(self.layer)} of {quoted(self.task)}" + ("" if self.job is None else f" (job {self.job})")
+        first = quoted(self.layer)
+        what = f"the segment from {first} to {quoted(self.last.layer)}" if self.last else f"layer {first}"
+        return f"{what} of {quoted(self.task)}" + ("" if self.job is None else f" (job {self.job})")
 
 
 @dataclass(frozen=True)
 class Job:
+    """One arrival of a task, with the runs that the schedule gives it."""
+
     task: Task
     timing: Timing
     release: float
     repeats: Fraction
     """After how long this very job recurs: the period, or in a per-job schedule the hyperperiod."""
     runs: list[Run]
-    """In file order."""
+    """By layer, in file order."""
+    launches: list[Run]
+    """By layer: what its device starts in order to run it. That is its whole segment, or else its own run."""
     end: float
     stretch: float
 
     @property
     def response(self) -> float:
-        return float(self.timing.wait) + self.end - self.release
+        """From the arrival to the last end, without the digits that subtracting a late release makes up."""
+        known_decimals = FLOAT_DIGITS - math.ceil(math.log10(abs(self.end) or 1.0))
+        return float(self.timing.wait) + round(self.end - self.release, known_decimals)
 
     @property
     def due(self) -> float:
         return self.release + float(self.timing.deadline - self.timing.wait)
 
-    def inputs(self) -> Iterator[tuple[Run, float, Run]]:
-        """Each predecessor, the transfer from it, and the run that waits for it."""
-        by_name = {run.layer: run for run in self.runs}
-        above: Iterable[Run] = ()
-        for layer, run in zip(self.task.layers, self.runs, strict=True):
-            for source in above if layer.after is None else map(by_name.__getitem__, layer.after):
-                if source.device == run.device:
-                    yield source, 0.0, run
-                    continue
-                delay = layer.transfer.get(run.device, 0.0)
-                yield source, self.stretch * (delay.get(source.device, 0.0) if isinstance(delay, dict) else delay), run
-            above = (run,)
+    def inputs(self) -> Iterator[tuple[int, float, int]]:
+        """Each predecessor, the transfer from it, and the layer that waits for it. Layers are given by position."""
+        runs = self.runs
+        position = {run.layer: index for index, run in enumerate(runs)}
+        above: Iterable[int] = ()
+        for index, layer in enumerate(self.task.layers):
+            device = runs[index].device
+            for source in above if layer.after is None else map(position.__getitem__, layer.after):
+                origin = runs[source].device
+                delay = 0.0 if origin == device else layer.transfer.get(device, 0.0)
+                yield source, self.stretch * (delay.get(origin, 0.0) if isinstance(delay, dict) else delay), index
+            above = (index,)
+
+    def within_segments(self) -> Iterator[tuple[Run, Run]]:
+        """Each pair of neighbouring layers in one segment."""
+        for index in range(1, len(self.runs) if self.launches is not self.runs else 0):
+            if self.launches[index] is self.launches[index - 1]:
+                yield self.runs[index - 1], self.runs[index]
+
+    def distinct_launches(self) -> list[Run]:
+        """The launches in file order, each segment once."""
+        return self.runs if self.launches is self.runs else list(dict.fromkeys(self.launches))
 
 
 Jobs = dict[str, list[Job]]
@@ -93,8 +117,10 @@ def lay_out(workload: Workload, schedule: list[TaskSchedule], stretch: float = 1
         jobs[task.name] = []
         for number, own in enumerate(slots):
             runs = _runs(task, own, overheads, stretch, number if entry.jobs else None)
-            arrival, end = release + float(number * timing.period), max([run.start + run.time for run in runs])
-            jobs[task.name].append(Job(task, timing, arrival, len(slots) * timing.period, runs, end, stretch))
+            launches = _launches(runs, overheads.keys()) if overheads else runs
+            arrival = release + float(number * timing.period)
+            end = max([run.start + run.time for run in runs])
+            jobs[task.name].append(Job(task, timing, arrival, len(slots) * timing.period, runs, launches, end, stretch))
     return jobs
 
 
@@ -105,8 +131,20 @@ def _runs(task: Task, slots: list[Slot], overheads: dict[str, float], stretch: f
         time = layer.time[device := slot.device]
         if device != above:
             time, above = time + overheads.get(device, 0.0), device
-        runs.append(_new(Run, (slot.start, stretch * time, device, task_name, name, job)))
+        runs.append(_new(Run, (slot.start, stretch * time, device, task_name, name, job, None)))
     return runs
+
+
+def _launches(runs: list[Run], segmented: Container[str]) -> list[Run]:
+    """By layer. A segment holds its device from its first start to its last end, whatever gaps lie between."""
+    launches = []
+    for device, group in itertools.groupby(runs, lambda run: run.device):
+        members = list(group)
+        if device in segmented and len(members) > 1:
+            first, last = members[0], members[-1]
+            members = [first._replace(time=max(0.0, last.end - first.start), last=last)] * len(members)
+        launches += members
+    return launches
 
 
 def between_jobs(jobs: Jobs) -> Iterator[tuple[str, Run, float, Run]]:
@@ -117,9 +155,10 @@ def between_jobs(jobs: Jobs) -> Iterator[tuple[str, Run, float, Run]]:
             # A strictly periodic schedule lists one job, which stands for all.
             for number in range(max(len(own), len(leader))):
                 first, second = number % len(leader), number % len(own)
-                shift, opener = float((second - first) * period), min(own[second].runs)
+                shift = float((second - first) * period)
+                opener = min(own[second].runs, key=lambda run: run.start)
                 yield from (("after", run, shift, opener) for run in leader[first].runs)
         for number, job in enumerate(own if len(own) > 1 else []):
             shift = 0.0 if number else -float(job.repeats)
-            for earlier, run in zip(own[number - 1].runs, job.runs, strict=True):
+            for earlier, run in dict.fromkeys(zip(own[number - 1].launches, job.launches, strict=True)):
                 yield "job order", earlier, shift, run

@@ -19,18 +19,28 @@ def margin_of(workload: Workload, jobs: Jobs) -> float:
 def _rooms(jobs: Jobs) -> Iterator[tuple[float, float]]:
     """For each constraint that a stretch can break: the time that there is, and the time needed now."""
     for job in itertools.chain(*jobs.values()):
-        due = job.due
+        due, launches = job.due, job.launches
         yield from ((due - run.start, run.time) for run in job.runs)
-        yield from ((run.start - source.start, source.time + delay) for source, delay, run in job.inputs())
-    yield from ((run.start - earlier.start - shift, earlier.time) for _, earlier, shift, run in between_jobs(jobs))
+        yield from (_room(above, run.start - above.start) for above, run in job.within_segments())
+        for source, delay, layer in job.inputs():
+            if launches[source] is not launches[layer]:
+                yield _room(launches[source], launches[layer].start - launches[source].start, delay)
+    yield from (_room(earlier, run.start - earlier.start - shift) for _, earlier, shift, run in between_jobs(jobs))
     for circle, runs, others in circles(jobs):
         if others:
             yield from _until_next(runs, others, circle)
             yield from _until_next(others, runs, circle)
         else:
-            placed = sorted((run.start % circle, run.time) for run in runs)
-            following = [start for start, _ in placed[1:]] + [placed[0][0] + circle]
-            yield from ((then - start, time) for (start, time), then in zip(placed, following, strict=True))
+            placed = sorted(runs, key=lambda run: (run.start % circle, run.time))
+            starts = [run.start % circle for run in placed]
+            following = [*starts[1:], starts[0] + circle]
+            yield from (_room(run, then - start) for run, start, then in zip(placed, starts, following, strict=True))
+
+
+def _room(run: Run, available: float, delay: float = 0.0) -> tuple[float, float]:
+    """The room and the need of a run that has `available` from its start. A segment's end moves with its last layer."""
+    last = run.last or run
+    return available - (last.start - run.start), last.time + delay
 
 
 def _until_next(runs: list[Run], rivals: list[Run], circle: float) -> Iterator[tuple[float, float]]:
@@ -38,4 +48,4 @@ def _until_next(runs: list[Run], rivals: list[Run], circle: float) -> Iterator[t
     starts.append(starts[0] + circle)
     for run in runs:
         start = run.start % circle
-        yield starts[bisect.bisect_left(starts, start)] - start, run.time
+        yield _room(run, starts[bisect.bisect_left(starts, start)] - start)

@@ -24,7 +24,7 @@ def circles(jobs: Jobs) -> Iterator[tuple[float, list[Run], list[Run]]]:
     lanes: dict[str, dict[int, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for own in jobs.values():
         period = int(own[0].repeats * common)
-        for run in (run for job in own for run in job.runs if run.time > 0):
+        for run in (run for job in own for run in job.distinct_launches() if run.time > 0):
             lanes[run.device][period].append(run)
     for by_period in lanes.values():
         for index, (period, runs) in enumerate(by_period.items()):

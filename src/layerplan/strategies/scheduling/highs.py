@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from layerplan.formulations.bounds.scheduling.lagrangian import Lagrangian
 from layerplan.formulations.process import MOST_ROWS, seconds_to_build, warm_up_highs
-from layerplan.formulations.scheduling.conflicts import start_windows
 from layerplan.formulations.scheduling.exact import ExactRun, start_highs, state
 from layerplan.formulations.scheduling.size import Form, estimate_rows
+from layerplan.formulations.scheduling.start_windows import start_windows
 from layerplan.instances.budget import Budget
 from layerplan.instances.fields import Data
 from layerplan.instances.scheduling.arrays import Placement
@@ -44,7 +44,7 @@ def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
         return Outcome(reason=f"{size}, and the limit is {MOST_ROWS:,}. {INSTEAD}.")
     if (seconds := seconds_to_build(rows)) > budget.remaining:
         return Outcome(reason=f"{size} and take {seconds:.1f} s to set up. {INSTEAD}, or a longer --time-limit.")
-    outcome: Outcome[Placement] = Outcome()
+    outcome = Outcome(board.warm_start, "highs")
     if options.warm_start:
         from layerplan.strategies.scheduling.auto import open_search
 
@@ -65,7 +65,9 @@ def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
         if ceiling == known:
             break
     if outcome.solution is None and not outcome.infeasible:
-        return replace(outcome, reason=f"HiGHS found no schedule. {INSTEAD}, or a longer --time-limit.")
+        return replace(
+            outcome, reason=f"HiGHS found no schedule, but one may exist. {INSTEAD}, or a longer --time-limit."
+        )
     return outcome
 
 

@@ -1,0 +1,126 @@
+"""When each layer can start in some best schedule. Narrow windows keep distant deadlines out of the MIP's numbers."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from layerplan.instances.scheduling.arrays import (
+    FIXED,
+    PLAIN,
+    Arrays,
+    jobs_can_overtake,
+    layer_of_edge,
+    options_of,
+    predecessors_of,
+    transfer_delay,
+)
+from layerplan.instances.vectors import Ints
+
+LEAST_PHASE_CUT = 100
+"""A free release's range is cut only by this factor or more, since the search's schedule may then lie outside it."""
+
+
+@dataclass(frozen=True)
+class Windows:
+    """When each layer can start, in ticks. Plain lists, which Python reads quicker than arrays."""
+
+    options: list[list[int]]
+    """By layer: its viable options."""
+    head: list[int]
+    latest: list[int]
+    """Both by option."""
+    opens: list[int]
+    closes: list[int]
+    """Both by layer, over all its viable options."""
+    latest_phase: list[int]
+    """By source."""
+
+
+def start_windows(arrays: Arrays, last_starts: Ints) -> Windows:
+    """The windows from `arrays.head` to `last_starts`, less the starts that come after a needless wait."""
+    head, latest, duration = arrays.head.tolist(), last_starts.tolist(), arrays.duration.tolist()
+    period, release = arrays.period[arrays.rhythm].tolist(), arrays.release.tolist()
+    longest_transfer = int(arrays.transfer.max() + arrays.transfer_table.max())
+    segmented = bool((arrays.role != PLAIN).any())
+    occupancy = _occupancy(arrays, segmented)
+    longest_wait = [_longest_wait(arrays, occupancy, rhythm, layers=1) for rhythm in range(len(arrays.period))]
+    latest_phase = _latest_phases(arrays, occupancy)
+    # Where a layer also waits for the job before, a wait is needless only if all layers wait at once.
+    overtaking = jobs_can_overtake(arrays).any()
+    horizon = max(release) + max(period) + len(arrays.task) * (2 * max(period) + longest_transfer)
+    viable: list[list[int]] = []
+    for layer, task in enumerate(arrays.task.tolist()):
+        if layer == arrays.first_layer[task]:
+            earliest_ready = release[task] + (0 if arrays.phase[task] == FIXED else latest_phase[arrays.phase[task]])
+        for option in options_of(arrays, layer):
+            arrivals = [
+                latest[source] + duration[source] + int(transfer_delay(arrays, source, option))
+                for before in predecessors_of(arrays, layer)
+                for source in viable[before]
+            ]
+            ready = max([earliest_ready, *arrivals])
+            latest[option] = min(latest[option], horizon if overtaking else ready + longest_wait[arrays.rhythm[task]])
+        viable.append([option for option in options_of(arrays, layer) if head[option] <= latest[option]])
+        if segmented:  # through its segment, a later layer may wait for any layer above
+            earliest_ready = max([earliest_ready, *(latest[x] + duration[x] + longest_transfer for x in viable[-1])])
+    opens = [min((head[option] for option in options), default=0) for options in viable]
+    closes = [max((latest[option] for option in options), default=0) for options in viable]
+    return Windows(viable, head, latest, opens, closes, latest_phase)
+
+
+class Occupancy(NamedTuple):
+    """By period: the most that its tasks can occupy of one device."""
+
+    layers: list[int]
+    work: list[int]
+    longest: list[int]
+    """The longest layer, or segment."""
+
+
+def _occupancy(arrays: Arrays, segmented: bool) -> Occupancy:
+    times = np.maximum.reduceat(arrays.duration, arrays.first_option[:-1]).tolist()
+    layers, work, longest = ([0] * len(arrays.period) for _ in range(3))
+    for task, rhythm in enumerate(arrays.rhythm.tolist()):
+        own = times[arrays.first_layer[task] : arrays.first_layer[task + 1]]
+        layers[rhythm] += len(own)
+        work[rhythm] += sum(own)
+        longest[rhythm] = max(longest[rhythm], sum(own) if segmented else max(own))
+    return Occupancy(layers, work, longest)
+
+
+def _longest_wait(arrays: Arrays, occupancy: Occupancy, rhythm: int, layers: int) -> int:
+    """A wait after which this many layers or segments of one period could as well have started earlier together.
+
+    Starting a whole period earlier changes no overlap. A task that runs once an hour beside quick ones needs much less:
+    starting one `cycle` of the quick tasks earlier changes no overlap with them, and each layer of the slow tasks
+    blocks only a few of those earlier starts.
+    """
+    gcds = arrays.gcd[rhythm].tolist()
+    longest: int = gcds[rhythm]
+    cycle, slow_layers, slow_work = 1, sum(occupancy.layers), sum(occupancy.work)
+    for other in np.argsort(gcds).tolist():  # from here on, the tasks count as slow
+        wait = layers * (slow_layers * occupancy.longest[rhythm] + slow_work + (slow_layers + 1) * cycle)
+        if wait <= gcds[other]:
+            longest = min(longest, wait)
+        cycle = math.lcm(cycle, gcds[other])
+        slow_layers -= occupancy.layers[other]
+        slow_work -= occupancy.work[other]
+        if cycle >= longest:
+            break
+    return longest
+
+
+def _latest_phases(arrays: Arrays, occupancy: Occupancy) -> list[int]:
+    """By source: how late a free release need be. All layers that share the release move with it."""
+    latest: list[int] = arrays.latest_phase.tolist()
+    phase = arrays.phase[arrays.task]
+    if (phase[arrays.predecessor] != phase[layer_of_edge(arrays)]).any():  # a leader has another release
+        return latest
+    for source in set(phase.tolist()) - {FIXED}:
+        rhythm = int(arrays.rhythm[arrays.first_job[source]])
+        wait = _longest_wait(arrays, occupancy, rhythm, layers=int((phase == source).sum()))
+        if wait * LEAST_PHASE_CUT <= latest[source]:
+            latest[source] = wait
+    return latest
