@@ -6,10 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Event
 
-from layerplan.instances.result import OPTIMALITY_GAP, Sense
+from layerplan.instances.result import OPTIMALITY_GAP, ROUNDING, Sense
 
 Progress = Callable[[float | None, float | None], None]
 """Told the best objective and the best bound whenever either improves."""
+
+
+def _is_same(first: float, second: float) -> bool:
+    """Whether two ways to compute an objective agree, up to the rounding of a late release less an early one."""
+    return math.isclose(first, second, rel_tol=1e-6, abs_tol=1e-12)
 
 
 @dataclass
@@ -81,6 +86,11 @@ class Budget:
 
     def conclude(self, objective: float) -> None:
         """End the traces on the checker's objective, which no bound may pass."""
+        if self.trace and self.bound_trace and _is_same(self.trace[-1][1], objective):
+            # The checker's sums are rounded differently from the solver's, which must not open a gap.
+            at, bound = self.bound_trace[-1]
+            if abs(self._lead(bound, self.trace[-1][1])) <= ROUNDING * abs(bound):
+                self.bound_trace[-1] = at, objective
         self.trace[-1:] = [(self.trace[-1][0] if self.trace else round(self.elapsed, 6), objective)]
         # Within the gap, a bound past the objective is a solver's tolerance. Beyond it, the bound is simply wrong.
         self.bound_trace = [
@@ -95,7 +105,7 @@ class Budget:
 
     @staticmethod
     def _gap(objective: float) -> float:
-        return OPTIMALITY_GAP * abs(objective) + 1e-12
+        return OPTIMALITY_GAP * abs(objective)
 
     def _append(self, trace: list[tuple[float, float]], value: float) -> None:
         trace.append((round(self.elapsed, 6), value))

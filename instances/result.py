@@ -10,6 +10,9 @@ from layerplan.instances.fields import Version
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 Sense = Literal["min", "max"]
 OPTIMALITY_GAP = 1e-4
+"""An answer is `optimal` once it is proven to be within this share of the best."""
+ROUNDING = 1e-9
+"""A gap under this share is only the rounding of floating-point sums."""
 CLAIM_TOLERANCE = 1e-3
 """How far a stated figure may be from the real one, since other tools round what they print."""
 FALSE_CLAIM = "claim: "

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from layerplan.instances.fields import Problem
 from layerplan.instances.result import Result
+from layerplan.instances.scheduling.schedule import ScheduleResult
 from layerplan.reports.parts import Table, shown
 from layerplan.reports.views import verdict_line, view_of
 
@@ -16,7 +17,11 @@ STATUS_STYLES = {"optimal": "bold green", "feasible": "bold green", "infeasible"
 
 def print_result(problem: Problem, result: Result) -> None:
     console = Console(soft_wrap=True)
-    console.print(Text.assemble((result.status, STATUS_STYLES[result.status]), ": ", verdict_line(problem, result)))
+    verdict = verdict_line(problem, result)
+    if isinstance(result, ScheduleResult) and any(fix.per_job for fix in result.fixes or ()):
+        opening, _, verdict = verdict.partition("\n")  # that it fits per job matters more than the status
+        console.print(Text(opening, style="bold"))
+    console.print(Text.assemble((result.status, STATUS_STYLES[result.status]), ": ", verdict))
     if result.solution is not None:
         for table in view_of(result).tables(problem, result):
             print_table(table)

@@ -4,12 +4,16 @@ import importlib
 from typing import Any, Protocol, cast
 
 from layerplan.api.kinds import KINDS
-from layerplan.instances.result import Result
+from layerplan.instances.result import OPTIMALITY_GAP, ROUNDING, Result
 from layerplan.reports.parts import Figure, Table, percent, shown
 
 
 class View(Protocol):
-    """A kind's `view` module. It may also have `figures_without_answer`, and `as_schedule` for a dispatch table."""
+    """A kind's `view` module.
+
+    It may also have `figures_without_answer`, `as_schedule` for a dispatch table, and `premise` for what the promise
+    rests on.
+    """
 
     def promise(self, problem: Any, result: Any) -> str:
         """What a valid answer guarantees, and its objective."""
@@ -27,9 +31,14 @@ def verdict_line(problem: Any, result: Result) -> str:
     """The whole answer in one line, less the status."""
     if result.solution is None:
         return result.reason or "There is no answer."
-    line = view_of(result).promise(problem, result)
+    view = view_of(result)
+    line = f"{view.promise(problem, result)}{_quality(result)}."
+    premise = view.premise(problem) if hasattr(view, "premise") else None
+    return f"{line} {premise}" if premise else line
+
+
+def _quality(result: Result) -> str:
+    """How near the best the answer is proven to be."""
     if result.status == "optimal":
-        return f"{line}, proven best."
-    if result.gap is None:
-        return f"{line}."
-    return f"{line}; no answer beats {shown(result.bound)} (gap {percent(result.gap)})."
+        return ", proven best" if (result.gap or 0.0) <= ROUNDING else f", proven best to within {OPTIMALITY_GAP:.2%}"
+    return "" if result.gap is None else f"; no answer beats {shown(result.bound)} (gap {percent(result.gap)})"

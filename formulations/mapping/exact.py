@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from layerplan.formulations.process import MOST_ROWS, POLL_SECONDS, HighsJob
+from layerplan.formulations.process import MOST_ROWS, POLL_SECONDS, HighsJob, notes_on
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import InputError
 from layerplan.instances.mapping.arrays import sizes_of
@@ -35,7 +35,7 @@ def run_highs(site: Site, start: tuple[Ints, float] | None, budget: Budget) -> O
                     budget.record_bound(message.value)
                 elif budget.record_objective(site.cost(message.value)):
                     best = Outcome(message.value, "highs")
-    notes = (f"HiGHS failed: {job.failure}.",) if job.failure else ()
+    notes = notes_on(job)
     return Outcome(best.solution, best.found_by, infeasible=job.infeasible and best.solution is None, notes=notes)
 
 

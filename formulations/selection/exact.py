@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from layerplan.formulations.process import HighsJob, seconds_to_build
+from layerplan.formulations.bounds.selection.grain import grain_of, rounded_down
+from layerplan.formulations.process import HighsJob, notes_on, seconds_to_build
 from layerplan.instances.budget import Budget
 from layerplan.instances.selection.arrays import Knapsack, fits, worth
 from layerplan.instances.vectors import Floats, Ints
@@ -25,10 +26,12 @@ class ExactRun(HighsJob):
         self, knapsack: Knapsack, budget: Budget, seconds: float, start: Ints | None, refused: Sequence[Ints] = ()
     ) -> None:
         # HiGHS's tolerances are absolute. Powers of two bring bytes and nanojoules into its range, and round nothing.
-        scale = np.ldexp(1.0, np.where((knapsack.room < 1) | (knapsack.room > 1e6), 10 - np.frexp(knapsack.room)[1], 0))
+        in_range = ((knapsack.use >= 1e-3) | (knapsack.use == 0)).all(axis=0) & (knapsack.room <= 1e6)
+        scale = np.ldexp(1.0, np.where(in_range, 0, 16 - np.frexp(knapsack.room)[1]))
         arguments = knapsack._replace(use=knapsack.use * scale, room=knapsack.room * scale), start, refused
         super().__init__("layerplan.formulations.selection.model:ChoiceModel", arguments, seconds, 1, budget.seed)
         self.knapsack, self.budget = knapsack, budget
+        self._grain = grain_of(knapsack.value)
         self.best: Ints | None = None
         self.overdrawn: Ints | None = None
         """Its latest answer, if that fits only within HiGHS's tolerance."""
@@ -36,7 +39,7 @@ class ExactRun(HighsJob):
     def collect(self, wait: float) -> None:
         for message in self.news(wait):
             if message.kind == "bound":
-                self.budget.record_bound(message.value)
+                self.budget.record_bound(rounded_down(message.value, self._grain))
                 continue
             self.overdrawn = None if fits(self.knapsack, message.value) else message.value
             if self.overdrawn is None and self.budget.record_objective(worth(self.knapsack, message.value)):
@@ -44,7 +47,7 @@ class ExactRun(HighsJob):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (f"HiGHS failed: {self.failure}.",) if self.failure else ()
+        return notes_on(self)
 
 
 def export(knapsack: Knapsack, allowed: np.ndarray, shares: Floats | None, path: Path) -> None:

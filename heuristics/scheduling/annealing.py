@@ -6,7 +6,7 @@ import numpy as np
 
 from layerplan.heuristics.chance import uniform
 from layerplan.heuristics.scheduling.costs import cost_so_far, end_of_task, final_cost, is_fined, is_late
-from layerplan.heuristics.scheduling.draft import copy_steps, release_of, take_off, toggle_steps
+from layerplan.heuristics.scheduling.draft import copy_steps, put_on, release_of, take_off, toggle_steps
 from layerplan.heuristics.scheduling.links import Links
 from layerplan.heuristics.scheduling.mix import Mix
 from layerplan.heuristics.scheduling.moves import choose_move, pin_to_home
@@ -28,6 +28,9 @@ def anneal(arrays: Arrays, links: Links, stream: Stream, mix: Mix, temperature: 
     tasks, made = len(arrays.source), 0
     while work > 0 and (made < moves or standing["built"] < tasks):
         constructing, allowance = standing["built"] < tasks, np.inf
+        if constructing and standing["warm"]:
+            work -= _take_next_as_given(arrays, links, stream)
+            continue
         if constructing:
             grain = _construct_next(arrays, links, stream, mix)
         else:
@@ -74,6 +77,23 @@ def _construct_next(arrays: Arrays, links: Links, stream: Stream, mix: Mix) -> i
         spare = arrays.deadline[task] - arrays.shortest[task]
         move.victim[0]["not_before"] = release_of(arrays, stream.draft, task) + int(spare * uniform(stream.dice) ** 4)
     return -1 if mix.layer_by_layer else NEVER
+
+
+@inlined
+def _take_next_as_given(arrays: Arrays, links: Links, stream: Stream) -> int:
+    """Place the next task of a warm start, and return the work that this took."""
+    standing = stream.standing[0]
+    task = stream.queue[standing["built"]]
+    first, last = arrays.first_layer[task], arrays.first_layer[task + 1]
+    put_on(arrays, stream.draft, task, last)
+    copy_steps(arrays, stream.draft, stream.kept, task, first)
+    standing["built"] += 1
+    if standing["built"] == len(arrays.source):
+        for source in range(len(arrays.latest_phase) * links.capped):
+            recount(arrays, stream.draft, stream.paths.tally, source)
+        _take_stock(arrays, stream)
+    work: int = last - first + WORK_PER_VICTIM
+    return work
 
 
 @inlined

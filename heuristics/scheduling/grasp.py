@@ -12,7 +12,7 @@ import numpy as np
 from layerplan.heuristics.scheduling.annealing import anneal
 from layerplan.heuristics.scheduling.mix import PUBLISHED, Mix
 from layerplan.heuristics.scheduling.population import CAUTIOUS, Population
-from layerplan.heuristics.scheduling.stream import Stream, clear, take_over
+from layerplan.heuristics.scheduling.stream import Stream, clear, start_from, take_over
 from layerplan.instances.budget import Budget
 from layerplan.instances.fields import Data
 from layerplan.instances.scheduling.arrays import Placement
@@ -26,6 +26,8 @@ MOVES_PER_TASK_TO_ANNEAL = 60
 TASKS_FULLY_SHUFFLED = 10
 """Among more, noise moves a task by as many places in the queue, and not by as large a share of it."""
 BOLDEST_FOR_MAKESPAN = 2.3
+WARM_STREAMS = 4
+"""After a warm start, this many begin each epoch from the best schedule so far. The others construct afresh."""
 COURTESY, HIGHEST_FIRST_TOLL = 0.3, 20.0
 DETAILED: dict[str, Any] = {
     "from_the_top": 0.35,
@@ -131,6 +133,8 @@ class Search(Population):
             stream.draft.toll[stream.queue, :-1] = self._tolls(stream.queue, COURTESY * dice.random())[:, None]
         if self._homes is not None:
             stream.draft.home[:] = self._homes
+        elif self.board.warm_start is not None and number < WARM_STREAMS and self.best is not None:
+            start_from(arrays, stream, self.best)
 
     def _tolls(self, queue: Ints, courtesy: float) -> Floats:
         """Time on a device delays those later in the queue, so each task pays by their weight against its own."""

@@ -23,7 +23,7 @@ MOST_LAYERS_IN_ALL = 800_000
 class Population:
     def __init__(self, board: Board, budget: Budget) -> None:
         self.board, self.budget, self.arrays, self.links = board, budget, board.arrays, find_links(board.arrays)
-        self.best: Placement | None = None
+        self.best: Placement | None = board.warm_start
         self.crew = Crew(budget.workers)
         # Counted work must not depend on the workers. Timed work may as well use them all.
         count = STREAMS if budget.iterations else max(STREAMS, budget.workers)
@@ -53,7 +53,7 @@ class Population:
         arrays = self.arrays
         first_job = arrays.first_job[arrays.source]
         urgency = np.minimum(arrays.period[arrays.rhythm], arrays.deadline).clip(1).astype(float)
-        smith = np.log((arrays.shortest + 1) / (arrays.weight + 1e-9 * arrays.weight.max() + 1e-300))
+        smith = np.log((arrays.shortest + 1) / (arrays.weight + (1e-9 * arrays.weight.max() or 1.0)))
         smith = (smith - smith.min()) / (np.ptp(smith) or 1.0)
         # Later jobs come later, which also spares shifting long lanes.
         priorities: Floats = urgency * np.exp(boldness * (smith + 0.3 * noise)) + (

@@ -10,13 +10,14 @@ from layerplan.heuristics.scheduling.draft import Draft, empty_draft
 from layerplan.heuristics.scheduling.links import Links
 from layerplan.heuristics.scheduling.placing import FREE, Paths, new_paths
 from layerplan.heuristics.scheduling.rebuilding import Move, new_move
-from layerplan.instances.scheduling.arrays import Arrays, Placement
+from layerplan.instances.scheduling.arrays import Arrays, Placement, phases_of
 from layerplan.instances.vectors import Ints
 
 # `built` counts the tasks of the queue that the construction has dealt with, and `moves` those made since. `late`,
-# `objective` and `cost` (which includes the fines) describe the draft.
+# `objective` and `cost` (which includes the fines) describe the draft. `warm` is 1 if the construction only has to
+# take the options and starts that the draft holds.
 STANDING = np.dtype(
-    [(name, np.int64) for name in ("built", "moves", "late")]
+    [(name, np.int64) for name in ("built", "moves", "late", "warm")]
     + [(name, float) for name in ("objective", "cost", "best")]
 )
 FIRST_FINE = 4
@@ -53,7 +54,15 @@ def clear(arrays: Arrays, stream: Stream) -> None:
     for counts in stream.paths.tally:
         counts[:] = 0
     stream.terms.fine[:] = FIRST_FINE * stream.terms.least_fine
-    stream.standing[["built", "moves"]] = 0, 0
+    stream.standing[["built", "moves", "warm"]] = 0, 0, 0
+
+
+def start_from(arrays: Arrays, stream: Stream, placement: Placement) -> None:
+    """Have a cleared stream construct exactly this valid schedule."""
+    stream.draft.option[:] = placement.option
+    stream.draft.start[:] = placement.start
+    stream.draft.phase[:] = phases_of(arrays, placement)
+    stream.standing["warm"] = 1
 
 
 def take_over(stream: Stream, other: Stream) -> None:

@@ -1,12 +1,12 @@
 """A choice of variants with its schedule, as results hold them."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from layerplan.instances.fields import Name
 from layerplan.instances.result import Record, Result, Sense
-from layerplan.instances.scheduling.schedule import ScheduleGoal, TaskSchedule
+from layerplan.instances.scheduling.schedule import Conflict, Fix, Omitted, ScheduleGoal, TaskSchedule
 
 
 class PlanGoal(ScheduleGoal):
@@ -51,3 +51,6 @@ class PlanResult(Result):
     tasks: list[TaskSchedule] | None = None
     undecided: list[Undecided] = Field(default_factory=list)
     levels: list[Level] | None = None
+    conflict: Annotated[Conflict | None, Omitted] = None
+    fixes: Annotated[list[Fix] | None, Omitted] = None
+    """Without an answer: changes that give the lightest variants a schedule."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from layerplan.instances.errors import quoted
 from layerplan.instances.scheduling.arrays import Arrays, Placement, cost_of, phases_of
-from layerplan.instances.scheduling.clock import as_written, choose_clock
+from layerplan.instances.scheduling.clock import Clock, as_written, choose_clock
 from layerplan.instances.scheduling.flattening import flatten
 from layerplan.instances.scheduling.schedule import ScheduleGoal, TaskSchedule
 from layerplan.instances.scheduling.timing import Timing
@@ -22,13 +22,19 @@ class Board:
     sources: list[tuple[Task, Timing]]
     periods: list[Fraction]
     """By rhythm, exactly, in the workload's unit."""
-    tick: Fraction
+    clock: Clock
     arrays: Arrays
     """Whatever fits here fits the workload: times are rounded up, if at all. Schedules are built on this."""
     relaxed: Arrays
     """Whatever fits the workload fits here: times are rounded down, if at all. Proofs are made on this."""
     constant: float
     """The part of the objective that no schedule changes: sporadic tasks' waits for their slots."""
+    warm_start: Placement | None = None
+    """A valid schedule that is already known, from which a solver may start."""
+
+    @property
+    def tick(self) -> Fraction:
+        return self.clock.tick
 
     def time(self, ticks: int) -> float:
         return int(ticks) * self.tick.numerator / self.tick.denominator
@@ -87,17 +93,23 @@ def build_board(
     *,
     stretch: Fraction = Fraction(1),
     only: frozenset[str] | None = None,
+    clock: Clock | None = None,
 ) -> Board:
-    """With `only`, the other tasks are left out, and nothing else changes: whatever fits the whole fits the part."""
+    """Compile a workload, with all its times multiplied by `stretch`.
+
+    With `only`, the other tasks are left out, and nothing else changes: whatever fits the whole fits the part. With
+    `clock`, times are counted in that one's ticks.
+    """
     goal = goal or ScheduleGoal()
     flat = flatten(workload, goal.per_job, only)
     top, bottom = stretch.as_integer_ratio()
     times = [(a * top, b * bottom) for a, b in map(as_written, flat.distinct_times)]
-    clock = choose_clock(times + flat.moments(), flat.periods, flat.horizon(), PER_SECOND[workload.unit])
+    periods = list({*flat.periods, *(timing.period for _, timing in flat.sources)})
+    clock = clock or choose_clock(times + flat.moments(), periods, flat.horizon(), PER_SECOND[workload.unit])
     makespan = goal.objective == "makespan"
     arrays = flat.in_ticks(clock, times, makespan, safe=True)
     relaxed = arrays if clock.exact else flat.in_ticks(clock, times, makespan, safe=False)
     constant = (
         0.0 if makespan else float(sum(task.weight * timing.wait for task, timing in flat.sources if timing.wait))
     )
-    return Board(workload, goal, stretch, flat.sources, flat.periods, clock.tick, arrays, relaxed, constant)
+    return Board(workload, goal, stretch, flat.sources, flat.periods, clock, arrays, relaxed, constant)

@@ -1,18 +1,23 @@
 """A workload with some of its numbers changed."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from layerplan.instances.errors import InputError, unknown
 from layerplan.instances.scheduling.schedule import Fix
 from layerplan.instances.scheduling.workload import Workload
 from layerplan.instances.validation import validated
 
+if TYPE_CHECKING:
+    from layerplan.instances.planning.plan import Plan
+
 EXCLUDES = {"period": "rate", "rate": "period"}
+Fixable = TypeVar("Fixable", Workload, "Plan")
+Scale = Callable[[float], float]
 
 
-def apply_fix(workload: Workload, fix: Fix) -> Workload:
-    """The workload as `fix` would have it. A fix with `per_job` also needs that option when solving."""
+def apply_fix(workload: Fixable, fix: Fix) -> Fixable:
+    """The workload or plan as `fix` would have it. A fix with `per_job` also needs that option when solving."""
     document = dict(workload) | {"tasks": [dict(task) for task in workload.tasks]}
     tasks = {task["name"]: task for task in document["tasks"]}
     for edit in fix.edits:
@@ -31,12 +36,16 @@ def apply_fix(workload: Workload, fix: Fix) -> Workload:
             else dict(device) | _scaled({"segment_overhead": device.segment_overhead}, faster)
             for device in workload.devices
         ]
-        for task in tasks.values():
-            task["layers"] = [
-                dict(x) | _scaled({"time": x.time, "transfer": x.transfer}, faster) for x in task["layers"]
-            ]
-    return validated(Workload, document)
+        document["tasks"] = [_with_scaled_layers(task, faster) for task in tasks.values()]
+    return validated(type(workload), document)
 
 
-def _scaled(times: dict[str, Any], scale: Callable[[float], float]) -> dict[str, Any]:
+def _with_scaled_layers(owner: dict[str, Any], scale: Scale) -> dict[str, Any]:
+    """A task or a variant with all its times and transfers scaled, and those of its variants."""
+    layers = [dict(x) | _scaled({"time": x.time, "transfer": x.transfer}, scale) for x in owner["layers"]]
+    variants = [_with_scaled_layers(dict(variant), scale) for variant in owner.get("variants") or ()]
+    return owner | {"layers": layers} | ({"variants": variants} if variants else {})
+
+
+def _scaled(times: dict[str, Any], scale: Scale) -> dict[str, Any]:
     return {key: _scaled(x, scale) if isinstance(x, dict) else x and scale(x) for key, x in times.items()}

@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from layerplan.instances import limits
 from layerplan.instances.errors import InputError, nearest, quoted, unknown
@@ -22,10 +22,21 @@ MOST_COLUMNS, MOST_CELLS = 100_000, 20_000_000
 NO_PREDECESSOR = ("[]", "-", "none")
 TOTAL_LABELS = ("total", "totals", "sum", "grand total")
 HEADING_UNIT = re.compile(r"(.+)_(s|ms|us|μs|ns)")
+IMPORTED = re.compile(r"(?P<format>\w+) with margin (?P<margin>\d+(\.\d+)?)")
+"""The remark that `import` puts in each row."""
 
 
-def read_layers(path: Path, devices: list[str], unit: str) -> list[dict[str, Any]]:
-    """The table as the documents that inline layers would be."""
+class Table(NamedTuple):
+    """What a layer table says."""
+
+    layers: list[dict[str, Any]]
+    """As the documents that inline layers would be."""
+    imported: dict[str, str | float] | None
+    """The profiler's `format` and the `margin` on its times, if `import` wrote the table."""
+
+
+def read_layers(path: Path, devices: list[str], unit: str) -> Table:
+    """Read the layer table at `path`, for a workload with these devices and this unit."""
     known = _known_columns(devices)
     separator, remaining = read_table(path)
     header = _find_header(remaining)
@@ -56,7 +67,8 @@ def read_layers(path: Path, devices: list[str], unit: str) -> list[dict[str, Any
     mark = decimal_mark(_cells_in(rows, numeric), doubt_points=doubted)
     layers = [_layer(row, header, columns, mark, names) for row in rows]
     _refuse_totals(layers, rows)
-    return layers
+    remark = next(filter(None, map(IMPORTED.fullmatch, rows[0][1] if rows else [])), None)
+    return Table(layers, remark and {"format": remark["format"], "margin": float(remark["margin"])})
 
 
 def _cells_in(rows: list[Row], columns: list[int]) -> Iterator[tuple[int, str]]:

@@ -1,7 +1,7 @@
 """A workload from its file's document and the layer tables that it names."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from layerplan.instances import limits
 from layerplan.instances.errors import quoted
@@ -9,6 +9,9 @@ from layerplan.instances.fields import is_blank
 from layerplan.instances.files.documents import Document, naming
 from layerplan.instances.scheduling.workload import Hardware, Workload
 from layerplan.instances.validation import place_in, validated
+
+if TYPE_CHECKING:
+    from layerplan.instances.scheduling.layer_table import Table
 
 OnHardware = TypeVar("OnHardware", bound=Hardware)
 MOST_TABLE_FIGURES = 20_000_000
@@ -23,7 +26,7 @@ def parse_with_tables(
     model: type[OnHardware], nesting: tuple[str, ...], document: Document, folder: Path
 ) -> OnHardware:
     """Validate `document`. The members of the lists that `nesting` names may have tables, relative to `folder`."""
-    tables: dict[Path, list[dict[str, Any]]] = {}
+    tables: dict[Path, Table] = {}
     count = 0
     figures = 0
 
@@ -34,8 +37,8 @@ def parse_with_tables(
         if place and isinstance(table := owner.get("layers"), str) and not is_blank(table):
             if (path := folder / table.replace("\\", "/")) not in tables:
                 tables[path] = _read_table(document, f"{place_in(document, place)}, table {quoted(table)}", path)
-            owner = owner | {"layers": tables[path]}
-            figures += sum(map(_figures_in, tables[path]))
+            owner = owner | {"layers": tables[path].layers}
+            figures += sum(map(_figures_in, tables[path].layers))
             limits.require_at_most(figures, MOST_TABLE_FIGURES, "times and transfers in its tasks' tables together")
         # Counted before validation, so that a table named a thousand times is refused quickly.
         count += len(owner["layers"]) if isinstance(owner.get("layers"), list) else 0
@@ -45,7 +48,11 @@ def parse_with_tables(
             return owner | {inner[0]: [with_tables(x, (*place, inner[0], n), inner[1:]) for n, x in enumerate(members)]}
         return owner
 
-    problem = validated(model, with_tables(document, (), nesting))
+    expanded = with_tables(document, (), nesting)
+    imported = [table.imported for table in tables.values() if table.imported]
+    if imported and isinstance(origin := expanded.get("origin") or {}, dict):
+        expanded = expanded | {"origin": origin | {"imported_tables": imported}}
+    problem = validated(model, expanded)
     problem.read_from(*tables)
     return problem
 
@@ -55,7 +62,7 @@ def _figures_in(layer: dict[str, Any]) -> int:
     return len(layer["time"]) + sum(len(delay) if type(delay) is dict else 1 for delay in layer["transfer"].values())
 
 
-def _read_table(document: Document, place: str, path: Path) -> list[dict[str, Any]]:
+def _read_table(document: Document, place: str, path: Path) -> "Table":
     from layerplan.instances.scheduling.layer_table import read_layers
 
     board = validated(Hardware, {key: value for key, value in document.items() if key in Hardware.model_fields})

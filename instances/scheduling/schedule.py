@@ -76,7 +76,7 @@ class Conflict(Record):
 
     tasks: list[Name]
     proven: bool
-    """Otherwise, none was found."""
+    """Otherwise no schedule was found, and `tasks` holds them all, as none is known to be the cause."""
 
 
 class ScheduleResult(Result):

@@ -12,8 +12,12 @@ from layerplan.instances.vectors import Floats, Ints, firsts
 
 Mask = NDArray[np.bool_]
 
-LEEWAY = 1 + 5e-10
-"""Capacities are widened by this, so that rounding in a sum never refuses an exact fit."""
+EPSILON = float(np.finfo(float).eps)
+
+
+def leeway(tasks: int) -> float:
+    """The factor by which capacities are widened, so that rounding in a sum of uses never refuses an exact fit."""
+    return 1 + (tasks + 4) * EPSILON
 
 
 class Knapsack(NamedTuple):
@@ -88,10 +92,24 @@ def tightened(knapsack: Knapsack | None) -> Knapsack | None:
 
 
 def at_prices(knapsack: Knapsack, price: Floats) -> Priced:
-    net = knapsack.value - np.einsum("vr,r->v", knapsack.use, price)  # not `@`, whose threads cost more than it does
+    """The knapsack with the bound and the losses that these prices give."""
+    cost = np.einsum("vr,r->v", knapsack.use, price)  # not `@`, whose threads cost more than it does
+    net = knapsack.value - cost
     best = most(knapsack, net)
     loss = best[knapsack.task] - net
-    return Priced(knapsack, price, float(best.sum() + price @ knapsack.room), loss, np.argsort(loss, kind="stable"))
+    bound = best.sum() + price @ knapsack.room + rounding_error(knapsack, best, price)
+    return Priced(knapsack, price, float(bound), loss, np.argsort(loss, kind="stable"))
+
+
+def rounding_error(knapsack: Knapsack, best: Floats, price: Floats) -> Floats:
+    """The most by which rounding can lower a bound, or raise the losses of a choice that nearly reaches it.
+
+    `best` holds each task's highest value less the price of its uses, which are within the room. With several sets of
+    prices, `best` has a column and `price` a row for each.
+    """
+    tasks, resources = len(best), len(knapsack.room)
+    error: Floats = (tasks + resources + 4) * EPSILON * (np.abs(best).sum(axis=0) + 4 * price @ knapsack.room)
+    return error
 
 
 def even_prices(knapsack: Knapsack) -> Floats:

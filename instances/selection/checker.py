@@ -1,6 +1,7 @@
 """Judge a choice of variants. This reads the selection as the user wrote it, and nothing that a solver uses."""
 
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -9,9 +10,6 @@ from layerplan.instances.result import CLAIM_TOLERANCE, FALSE_CLAIM, Verdict
 from layerplan.instances.selection.choice import SelectionResult
 from layerplan.instances.selection.scoring import outclassed_by, scores_of
 from layerplan.instances.selection.selection import Selection
-
-# In binary, 0.1 + 0.2 is a little more than 0.3.
-TOLERANCE = 1e-9
 
 
 def check_selection(selection: Selection, result: SelectionResult) -> Verdict:
@@ -36,9 +34,11 @@ def check_selection(selection: Selection, result: SelectionResult) -> Verdict:
             shares.append(score / max(scores))
         elif result.objective_name == "fair":
             return Verdict(None, [f"objective: fair needs positive best scores, and {quoted(task.name)} has none"])
+    # In binary, 0.1 + 0.2 is a little more than 0.3. Each use may be rounded like that.
+    tolerance = 2 * (len(selection.tasks) + 4) * sys.float_info.epsilon
     for resource, capacity in selection.capacity.items():
-        if (used := math.fsum(uses[resource])) > capacity * (1 + TOLERANCE):
-            violations.append(f"capacity: the choice uses {used:.12g} of {quoted(resource)}, which has {capacity:.12g}")
+        if (used := math.fsum(uses[resource])) > capacity * (1 + tolerance):
+            violations.append(f"capacity: the choice uses {used:.15g} of {quoted(resource)}, which has {capacity:.15g}")
     total = math.fsum(values)
     if result.total is not None and not math.isclose(result.total, total, rel_tol=CLAIM_TOLERANCE, abs_tol=1e-12):
         violations.append(f"{FALSE_CLAIM}the total is {total:.10g}, not {result.total:.10g}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from layerplan.instances.errors import InputError, quoted
-from layerplan.instances.selection.arrays import LEEWAY, Knapsack, Mask, most
+from layerplan.instances.selection.arrays import Knapsack, Mask, leeway, most
 from layerplan.instances.selection.scoring import scores_of
 from layerplan.instances.selection.selection import Selection, Variant
 from layerplan.instances.vectors import Floats, Ints, firsts
@@ -57,7 +57,7 @@ def build_menu(selection: Selection) -> Menu:
         origin=np.arange(len(variants)),
         value=score * np.array([task.weight for task in tasks])[owner],
         use=use.reshape(len(variants), len(resources)),
-        room=np.array(list(resources.values())) * LEEWAY,
+        room=np.array(list(resources.values())) * leeway(len(tasks)),
     )
     for number, task in enumerate(tasks if scoring.method == "two-stream" else ()):
         if task.variants[0].metrics:

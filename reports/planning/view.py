@@ -6,6 +6,8 @@ from layerplan.instances.scheduling.schedule import ScheduleResult
 from layerplan.instances.scheduling.workload import Workload
 from layerplan.reports.parts import Cell, Figure, Table, colour, percent, plain, shown
 from layerplan.reports.scheduling import view as schedule_view
+from layerplan.reports.scheduling.premise import deadlines_met
+from layerplan.reports.scheduling.premise import premise as premise
 from layerplan.reports.selection.budgets import LEGEND, fullest, use_figure
 from layerplan.reports.selection.matrices import metric_grids, score_grid
 from layerplan.reports.selection.picks import Pick, choice_table, picks_of, usage_tables, usages_of
@@ -16,8 +18,8 @@ MOST_CHANGES = 4
 
 def promise(plan: Plan, result: PlanResult) -> str:
     if not result.choice:
-        return "Every deadline is met. With no variants to choose from, the total score is 0"
-    return f"Every deadline is met. The total score is {shown(result.objective)}"
+        return f"{deadlines_met(plan)}. With no variants to choose from, the total score is 0"
+    return f"{deadlines_met(plan)}. The total score is {shown(result.objective)}"
 
 
 def tables(plan: Plan, result: PlanResult) -> list[Table]:

@@ -12,15 +12,17 @@ from layerplan.instances.scheduling.edits import apply_fix
 from layerplan.instances.scheduling.schedule import Fix, ScheduleResult
 from layerplan.instances.scheduling.workload import Workload
 from layerplan.reports.parts import Cell, Figure, Table, percent, shown
+from layerplan.reports.scheduling.premise import deadlines_met
+from layerplan.reports.scheduling.premise import premise as premise
 from layerplan.reports.scheduling.slack import slack_figure, slack_of, worst_response
 from layerplan.reports.scheduling.timeline import timeline
 
 
 def promise(workload: Workload, result: ScheduleResult) -> str:
     if result.objective_name == "margin":
-        return f"Every deadline is met, even if all times grow by a factor of {shown(result.objective)}"
+        return f"{deadlines_met(workload)}, even if all times grow by a factor of {shown(result.objective)}"
     what = "weighted response" if result.objective_name == "response" else "makespan"
-    return f"Every deadline is met. The {what} is {shown(result.objective)} {workload.unit}"
+    return f"{deadlines_met(workload)}. The {what} is {shown(result.objective)} {workload.unit}"
 
 
 def as_schedule(workload: Workload, result: ScheduleResult) -> tuple[Workload, ScheduleResult]:

@@ -65,13 +65,13 @@ def test_fixes_ask_for_little_more_than_is_needed():
     fixes = {fix.change: fix for fix in layerplan.solve(CASES["three deadlines"][0], time_limit=100).fixes}
     (edit,) = fixes["deadline"].edits
     assert (9 <= edit.value < 9.3, 9 / 8 <= fixes["speed_up"].speed_up < 1.2) == (True, True)
-    assert layerplan.solve(CASES["near-miss periods"][0]).fixes[0].text == 'Set `rate: 30` for "a".'
+    assert layerplan.solve(CASES["near-miss periods"][0]).fixes[0].text == 'Set `period: 100/3` (30 Hz) for "a".'
 
 
 def test_several_rounded_periods_are_put_right_together():
     problem = workload(*(task(f"t{period}", period, {"gpu": 5}) for period in (33.3, 66.7, 100, 200)))
     (fix,) = (fix for fix in layerplan.solve(problem).fixes if fix.change == "period")
-    assert [(edit.task, edit.key, edit.value) for edit in fix.edits] == [("t33.3", "rate", 30), ("t66.7", "rate", 15)]
+    assert [(edit.task, edit.value) for edit in fix.edits] == [("t33.3", "100/3"), ("t66.7", "200/3")]
 
 
 @pytest.mark.parametrize(("time", "fits"), [(4, True), (4.5, False)])
@@ -85,7 +85,7 @@ def test_one_long_layer_can_crowd_out_many_short_ones(time, fits):
 
 def test_none_found_is_not_called_impossible():
     result = layerplan.solve(CASES["three deadlines"][0], iterations=300)  # counted work runs no HiGHS
-    assert (result.status, result.conflict.tasks, result.conflict.proven) == ("unknown", ["a", "b", "c"], False)
+    assert (result.status, result.conflict.tasks, result.conflict.proven) == ("unknown", [*"abc", "idle"], False)
 
 
 @pytest.mark.parametrize(
@@ -105,3 +105,49 @@ def test_the_report_draws_the_nearest_miss(tmp_path, open_page):
     text = open_page(tmp_path / "report.html").inner_text("body")
     assert "The nearest miss" in text
     assert "late by 1 ms" in text
+
+
+def fix_of(result, change):
+    (fix,) = (fix for fix in result.fixes if fix.change == change)
+    return fix
+
+
+def test_a_workload_that_fits_per_job_says_so_first_and_gets_a_round_rate(cli, tmp_path):
+    problem = workload(
+        *(task(name, None, {"gpu": 4}, {"gpu": 3}, rate=29) for name in ("left", "right")),
+        task("map", None, {"gpu": 6}, rate=5),
+        task("plan", None, {"gpu": 2}, rate=25),
+    )
+    result = layerplan.solve(problem, time_limit=100)
+    assert result.reason.startswith("No strictly periodic schedule exists, but a per-job one does")
+    assert fix_of(result, "period").text == 'Set `rate: 25` for "left" and "right".'
+    (tmp_path / "robot.json").write_text(problem.to_json())
+    first, second, *_ = cli("schedule", "robot.json", "--time-limit", 100).stdout.splitlines()
+    assert (first.startswith("No strictly periodic"), second.startswith("infeasible: ")) == (True, True)
+
+
+def test_a_board_overloaded_a_hundred_times_gets_a_rate_fix_that_names_every_edit():
+    problem = workload(*(task(f"cam{n}", None, {"gpu": 240}, rate=30) for n in range(14)), task("idle", 7, {"cpu": 1}))
+    fix = fix_of(layerplan.solve(problem, time_limit=100), "period")
+    assert [(edit.task, edit.key) for edit in fix.edits] == [(f"cam{n}", "rate") for n in range(14)]
+    assert all(f'"cam{n}"' in fix.text for n in range(14))
+    assert all(0.1 < edit.value == float(f"{edit.value:.2g}") for edit in fix.edits)
+    assert fits_after(problem, fix)
+
+
+def test_a_margin_under_one_gets_fixes():
+    problem = CASES["overload"][0]
+    result = layerplan.solve(problem, objective="margin", time_limit=100)
+    assert (result.status, "The widest margin found is 0.9" in result.reason) == ("infeasible", True)
+    assert fits_after(problem, fix_of(result, "period"))
+
+
+def test_a_plan_gets_fixes_for_its_lightest_variants():
+    variants = [{"name": f"v{x}", "score": x, "layers": [{"name": "l0", "time": {"gpu": x}}]} for x in (6, 9)]
+    tasks = [{"name": name, "rate": 100, "variants": variants} for name in "ab"]
+    problem = layerplan.Plan.model_validate({"devices": ["gpu"], "tasks": tasks})
+    result = layerplan.solve(problem, time_limit=100)
+    assert (result.status, {fix.change for fix in result.fixes}) == ("infeasible", {"period", "speed_up"})
+    for fix in result.fixes:
+        assert fix.text in result.reason
+        assert layerplan.solve(layerplan.apply_fix(problem, fix), iterations=50).choice

@@ -123,7 +123,8 @@ class Lagrangian:
         excess = np.roll(own, -1, axis=1) - own - 1
         for rhythm, (jobs, cells) in enumerate(zip(self._jobs, pricing.cells, strict=True)):
             excess.reshape(devices, jobs, cells)[:] += pricing.usage[rhythm, :, None, :cells]
-        return (paid - np.maximum(prices, before).sum()) * pricing.cell * (1 - 1e-9) + self._unpriced, excess
+        all_time = np.maximum(prices, before).sum() * (1 + 1e-12)  # with the rounding of both sums
+        return (paid - all_time) * pricing.cell * (1 - 1e-9) + self._unpriced, excess
 
 
 def _forest_of(arrays: Arrays) -> tuple[Ints, Ints]:

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from layerplan.formulations.bounds.scheduling.forced_segments import late_through_segments
 from layerplan.formulations.bounds.scheduling.period_advice import describe_clash, suggest_period
 from layerplan.instances.errors import listed, quoted
 from layerplan.instances.scheduling.arrays import (
@@ -53,7 +54,9 @@ def lone_obstacle(board: Board) -> str | None:
         )
     viable = np.logical_or.reduceat(arrays.head <= latest_starts(arrays), first)
     hopeless = (arrays.shortest > arrays.deadline) | ~np.logical_and.reduceat(viable, arrays.first_layer[:-1])
-    return next((_too_slow(board, task) for task in np.flatnonzero(hopeless).tolist()), None)
+    for task in np.flatnonzero(hopeless)[:1].tolist():
+        return _too_slow(board, task)
+    return late_through_segments(board)
 
 
 def _too_slow(board: Board, task: int) -> str:

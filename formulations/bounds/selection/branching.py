@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.instances.compiled import entry_point
-from layerplan.instances.selection.arrays import Priced, even_prices, least, most
+from layerplan.formulations.bounds.selection.grain import grain_of, least_gain
+from layerplan.instances.compiled import entry_point, inlined
+from layerplan.instances.selection.arrays import Priced, even_prices, least, most, rounding_error
 from layerplan.instances.vectors import Floats, Ints, firsts
 
 PRICE_SETS = 32
+_least_gain = inlined(least_gain)
 
 
 class Tree(NamedTuple):
@@ -36,9 +38,10 @@ class Tree(NamedTuple):
 class Branching:
     """A search that can pause, and takes on better answers from elsewhere."""
 
-    def __init__(self, priced: Priced, to_beat: float, margin: float) -> None:
-        """Looks for choices worth at least `margin` more than `to_beat`."""
-        knapsack, self._margin = priced.knapsack, margin
+    def __init__(self, priced: Priced, to_beat: float) -> None:
+        """Looks for choices that are worth more than `to_beat`."""
+        knapsack = priced.knapsack
+        self._grain = grain_of(knapsack.value)
         self.best: Ints | None = None
         self.value = to_beat
         gap = max(priced.bound - to_beat, 1e-300)
@@ -54,7 +57,8 @@ class Branching:
         net = value[:, None] - np.einsum("vr,sr->vs", part.use, prices)
         top, unavoidable = most(part, net), least(part, part.use)
         cost = np.hstack((top[depth] - net, part.use - unavoidable[depth]))
-        limit = np.concatenate((top.sum(axis=0) + prices @ part.room, part.room - unavoidable.sum(axis=0)))
+        bounds = top.sum(axis=0) + prices @ part.room + rounding_error(part, top, prices)
+        limit = np.concatenate((bounds, part.room - unavoidable.sum(axis=0)))
         path = part.first.copy(), np.zeros((tasks + 1, len(limit))), np.zeros(tasks + 1)
         self._tree = Tree(part.first, value, cost, limit, *path, limit.copy(), np.zeros(tasks, np.int64))
         self._depth = 0
@@ -68,7 +72,7 @@ class Branching:
         """Make about `work` tests."""
         to_beat = max(to_beat, self.value)
         nodes = work // len(self._tree.limit) + 1
-        self._depth, self.value = _descend(self._tree, self._depth, to_beat, self._margin, nodes)
+        self._depth, self.value = _descend(self._tree, self._depth, to_beat, self._grain, nodes)
         if self.value > to_beat:
             self.best = self._variants[self._tree.best[self._depth_of]]
 
@@ -85,7 +89,7 @@ def _price_sets(priced: Priced) -> Floats:
 
 
 @entry_point
-def _descend(tree: Tree, depth: int, best: float, margin: float, nodes: int) -> tuple[int, float]:
+def _descend(tree: Tree, depth: int, best: float, grain: float, nodes: int) -> tuple[int, float]:
     """Returns the depth to resume at, which is -1 at the end, and the best value."""
     first, value, cost, limit, cursor, spent, gathered, allowance, _ = tree
     tasks, allowed_for = len(first) - 1, math.nan
@@ -93,7 +97,7 @@ def _descend(tree: Tree, depth: int, best: float, margin: float, nodes: int) -> 
         if allowed_for != best:
             allowed_for = best
             for test in range(PRICE_SETS):
-                allowance[test] = limit[test] - best - margin
+                allowance[test] = limit[test] - best - _least_gain(grain, best)
         variant = cursor[depth]
         if variant == first[depth + 1] or spent[depth, 0] + cost[variant, 0] > allowance[0]:
             depth -= 1

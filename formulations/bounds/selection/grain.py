@@ -4,15 +4,21 @@ import math
 
 import numpy as np
 
+from layerplan.instances.selection.arrays import EPSILON
 from layerplan.instances.vectors import Floats
 
 GRAINS = np.array([1.0, 0.1, 0.01, 0.001])
+MOST_GRAINS = 1e9
+"""In one value. A thousand larger ones could not be summed to within a hundredth of a grain."""
+TIE = 1e-10
+"""Totals that differ by less than this share count as equal. Telling all true ties apart would take for ever."""
 
 
 def grain_of(values: Floats) -> float:
     """A number that divides all the values, or 0."""
     counts = values / GRAINS[:, None]
-    whole = (np.abs(counts - counts.round()) + 1e-16 * np.abs(counts)).max(axis=1) < 1e-7
+    sizes = np.abs(counts)
+    whole = ((np.abs(counts - counts.round()) <= 4 * EPSILON * sizes) & (sizes <= MOST_GRAINS)).all(axis=1)
     return float(GRAINS[whole.argmax()]) if whole.any() else 0.0
 
 
@@ -20,6 +26,6 @@ def rounded_down(bound: float, grain: float) -> float:
     return round(math.floor(bound / grain + 0.01) * grain, 3) if grain else bound
 
 
-def least_gain(values: Floats) -> float:
-    """A choice is better than another by at least this, or else by no more than rounding."""
-    return 0.99 * grain_of(values) or 1e-10 * float(np.abs(values).max())
+def least_gain(grain: float, total: float) -> float:
+    """By how much a choice must beat one that is worth `total` in order to be better."""
+    return 0.99 * grain or TIE * abs(total)

@@ -17,7 +17,7 @@ def obstacle(menu: Menu) -> str | None:
     for resource in np.flatnonzero(lightest.sum(axis=0) > knapsack.room)[:1]:
         name, capacity = list(menu.selection.capacity.items())[resource]
         need, unfloored = lightest[:, resource], least(menu.knapsack, menu.knapsack.use[:, resource])
-        shortage = f"need at least {need.sum():.12g} of {quoted(name)}, which has {capacity:.12g}"
+        shortage = f"need at least {need.sum():.15g} of {quoted(name)}, which has {capacity:.15g}"
         if unfloored.sum() <= knapsack.room[resource]:
             floored = [menu.selection.tasks[task].name for task in np.flatnonzero(need > unfloored)]
             return (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from layerplan.formulations.bounds.planning.loads import FULL
@@ -19,8 +20,9 @@ from layerplan.strategies.planning.candidates import Candidates
 from layerplan.strategies.planning.climbing import Climb, Scheduled
 from layerplan.strategies.planning.ladder import as_ladder, lower_levels
 from layerplan.strategies.planning.trials import EXACT, OBSTACLES, SEARCH, Scheduler, Trial, Trials
+from layerplan.strategies.scheduling.attempts import NOT_TOGETHER, none_found
 
-LADDER_SHARE, UNDECIDED_SHARE = 0.4, 0.02
+LADDER_SHARE, UNDECIDED_SHARE, EXPLAINING_SHARE = 0.4, 0.02, 0.25
 """Of the time limit."""
 MOST_UNDECIDED = 10
 POLISH_EFFORT = 5
@@ -57,9 +59,10 @@ def solve(question: Question, options: Options, budget: Budget, scheduler: Sched
             return only
     else:
         with _keeping_back(budget, UNDECIDED_SHARE):
-            lower = _climb(climb, goal)
-    if climb.best is None:
-        return _without_an_answer(climb)
+            lower = _climb(climb, goal, explains=scheduler is None)
+    if climb.best is None and (refusal := _without_an_answer(climb, explains=scheduler is None)):
+        return refusal
+    assert climb.best
     undecided = [] if climb.settled else _undecided(climb)
     if not climb.settled:
         # Elsewhere a tiny gap counts as optimal. A plan is that only once every better choice is ruled out.
@@ -72,13 +75,13 @@ def solve(question: Question, options: Options, budget: Budget, scheduler: Sched
     return Outcome(best.tasks, best.found_by, details=details)
 
 
-def _climb(climb: Climb, goal: PlanGoal) -> list[Scheduled]:
+def _climb(climb: Climb, goal: PlanGoal, explains: bool) -> list[Scheduled]:
     """Returns the ladder's lower levels. They are found before the end, and the climb gets the time that they leave."""
     with _keeping_back(climb.budget, LADDER_SHARE * goal.ladder):
-        climb.run()
+        climb.run(kept_for_fixes=EXPLAINING_SHARE * (climb.budget.time_limit or 0.0) * (explains and not goal.ladder))
     lower = lower_levels(climb, goal.levels) if goal.ladder and climb.best else []
     if goal.ladder and not climb.finished and not climb.budget.iterations:
-        climb.run()
+        climb.run(kept_for_fixes=EXPLAINING_SHARE * (climb.budget.time_limit or 0.0) * explains)
     return lower
 
 
@@ -90,7 +93,7 @@ def _schedule_the_only_choice(climb: Climb) -> Trial:
     trial = climb.trials.polish(choice.tolist(), EXACT, climb.budget.remaining)
     if trial.solution is not None:
         climb.best = Scheduled(choice, score, trial.solution, trial.found_by)
-    return Outcome(trial.solution, infeasible=trial.infeasible, reason=trial.reason, notes=trial.notes)
+    return trial
 
 
 def _polished(climb: Climb, best: Scheduled) -> Scheduled:
@@ -119,20 +122,31 @@ def _undecided(climb: Climb) -> list[Undecided]:
     return sorted(found, key=lambda undecided: -undecided.score)
 
 
-def _without_an_answer(climb: Climb) -> Trial:
+def _without_an_answer(climb: Climb, explains: bool) -> Trial | None:
+    """Why no choice was scheduled, with fixes for the lightest. None if looking for those finds it a schedule."""
     candidates = climb.candidates
-    if not climb.settled:
-        advice = "Try a longer --time-limit, longer deadlines or lighter variants."
-        return Outcome(reason=f"No schedule was found for any choice of variants. {advice}")
     if (lightest := candidates.lightest_of_all().choice) is None:
-        return Outcome(infeasible=True, reason=joint_obstacle(candidates.menu))
-    cause = climb.trials.run(lightest.tolist(), OBSTACLES)
-    reason = cause.reason if cause.infeasible else "Lengthen a deadline or a period, or add a lighter variant."
-    if not cause.infeasible and (load := candidates.load(lightest)) > FULL:
-        reason = f"Some device would need at least {load:.1%} of its time. {reason}"
+        if climb.settled:
+            return Outcome(infeasible=True, reason=joint_obstacle(candidates.menu))
+        return Outcome(
+            reason="No choice within the capacities was found, but one may exist. Try a longer --time-limit."
+        )
+    trial = climb.trials.run(lightest.tolist(), OBSTACLES)
+    if not trial.infeasible and (load := candidates.load(lightest)) > FULL:
+        trial = Outcome(infeasible=True, reason=f"Some device would need at least {load:.1%} of its time.")
+    elif not trial.infeasible:
+        trial = Outcome(infeasible=climb.settled, reason=NOT_TOGETHER if climb.settled else none_found(climb.budget))
+    if explains:
+        trial = climb.trials.explain(lightest.tolist(), trial)
+        if climb.keep(lightest, trial):
+            return None
     names = [f"{quoted(variant)} for {quoted(task)}" for task, variant in candidates.named(lightest).items()]
     which = f" ({', '.join(names)})" if len(names) <= MOST_LISTED else ""
-    return Outcome(infeasible=True, reason=f"No choice has a schedule, not even the lightest{which}. {reason}")
+    if climb.settled:
+        opening = f"No choice has a schedule, not even the lightest{which}."
+    else:
+        opening = f"No schedule was found for any choice of variants, but one may exist. As for the lightest{which}:"
+    return replace(trial, infeasible=climb.settled, reason=f"{opening} {trial.reason}")
 
 
 SOLVER = Solver(solve, Options, proves=True, warm_up=warm_up_highs)

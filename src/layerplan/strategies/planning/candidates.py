@@ -10,7 +10,7 @@ from layerplan.formulations.bounds.planning.dominance import no_easier
 from layerplan.formulations.bounds.planning.loads import FULL, Loads
 from layerplan.instances.budget import Budget
 from layerplan.instances.planning.plan import Plan
-from layerplan.instances.selection.arrays import keeping, most, worth
+from layerplan.instances.selection.arrays import EPSILON, keeping, most, worth
 from layerplan.instances.selection.menu import build_menu
 from layerplan.instances.vectors import Floats, Ints
 from layerplan.strategies.selection import auto
@@ -48,6 +48,9 @@ class Candidates:
         shares = knapsack.use / np.where(knapsack.room > 0, knapsack.room, np.inf)
         self.heaviness: Floats = load + USES_AGAINST_LOAD * shares.sum(axis=1) / max(1, shares.shape[1])
         self.proven.append(Rule(load, FULL))
+        self._top = most(knapsack, knapsack.value)
+        self.score_resolution = 4 * (len(self._top) + 4) * EPSILON * float(np.abs(self._top).sum())
+        """`lightest` cannot tell scores apart that are closer than this."""
 
     def score(self, choice: Ints) -> float:
         return worth(self.menu.knapsack, choice)
@@ -65,8 +68,8 @@ class Candidates:
         """Of the choices that score this much and are not in doubt, the likeliest to have a schedule."""
         knapsack, rules = self.menu.knapsack, [*self.proven, *self.doubts]
         if least_score > -math.inf:
-            top = most(knapsack, knapsack.value)
-            rules.append(Rule(top[knapsack.task] - knapsack.value, float(top.sum()) - least_score))
+            room = float(self._top.sum()) - least_score + self.score_resolution / 4
+            rules.append(Rule(self._top[knapsack.task] - knapsack.value, room))
         return self._ask(-self.heaviness, rules)
 
     def lightest_of_all(self) -> Candidate:

@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 from layerplan.formulations.bounds.planning.loads import FULL
-from layerplan.formulations.bounds.selection.grain import least_gain
+from layerplan.formulations.bounds.selection.grain import grain_of, least_gain
 from layerplan.instances.scheduling.schedule import TaskSchedule
 from layerplan.instances.solver import Outcome
 from layerplan.instances.vectors import Ints
@@ -45,35 +45,50 @@ class Climb:
         knapsack = candidates.menu.knapsack
         layers = sum(len(variant.layers) for variant in candidates.variants) * len(knapsack.first) / len(knapsack.task)
         self.first_effort = self._effort = LEAST_SECONDS + SECONDS_PER_LAYER * layers
-        self._gain = least_gain(knapsack.value)
+        self._grain = grain_of(knapsack.value)
+        self._kept_back = 0.0
         self._bounded_with, self._failures = -1, 0
         self._unprovable_layers = PROVABLE_LAYERS + 1
 
     @property
+    def _gain(self) -> float:
+        """By how much a choice must beat the best so far to count as better."""
+        return max(least_gain(self._grain, self.best.score if self.best else 0.0), self.candidates.score_resolution)
+
+    @property
     def settled(self) -> bool:
         """Whether every better choice is proven impossible."""
-        return self.bound <= (self.best.score + self._gain / 2 if self.best else -math.inf)
+        return self.bound <= (self.best.score + self._gain if self.best else -math.inf)
 
     @property
     def finished(self) -> bool:
         return self.settled or self.budget.interrupted
 
-    def run(self) -> None:
-        """Climb until the budget ends, or for one round of counted work. It may be resumed."""
+    def run(self, kept_for_fixes: float = 0.0) -> None:
+        """Climb until the budget ends, or for one round of counted work. It may be resumed.
+
+        While no choice has a schedule, it leaves the last `kept_for_fixes` seconds.
+        """
+        self._keep_back(0.0 if self.best else kept_for_fixes)
         while True:
             self.candidates.doubts.clear()
             self._round()
             if self.finished or self.budget.iterations:
-                return
+                break
             self._effort *= EFFORT_GROWTH
             self._unprovable_layers = min(2 * self._unprovable_layers, PROVABLE_LAYERS + 1)
+        self._keep_back(0.0)
+
+    def _keep_back(self, seconds: float) -> None:
+        self.budget.reserved += seconds - self._kept_back
+        self._kept_back = seconds
 
     def attempt(self, choice: Ints, seconds: float) -> Scheduled | None:
         if self.candidates.load(choice) > FULL:
             return None
         if (trial := self.trials.run(choice.tolist(), SEARCH, seconds)).infeasible:
             self._trace_obstacle(choice)
-        return self._keep(choice, trial)
+        return self.keep(choice, trial)
 
     def _round(self) -> None:
         step, finest = math.inf, 0.0
@@ -86,7 +101,7 @@ class Climb:
             smallest = not self.best or step <= max(finest, self._gain)
             choice, bound = self.candidates.lightest(score + (self._gain if smallest else step))
             if smallest and bound == -math.inf and not self.candidates.doubts:
-                self._record_bound(score)
+                self._record_bound(score if self._gain < self._grain else score + self._gain)
             found = None if choice is None else self.attempt(choice, self._effort)
             if smallest and choice is not None and not found:
                 found = self._look_into(choice)
@@ -112,15 +127,17 @@ class Climb:
         if not trial.solution:
             self.candidates.rule_out(core, proven=trial.infeasible)
             self._failures += not trial.infeasible
-        return self._keep(choice, trial)
+        return self.keep(choice, trial)
 
-    def _keep(self, choice: Ints, trial: Trial) -> Scheduled | None:
+    def keep(self, choice: Ints, trial: Trial) -> Scheduled | None:
+        """The choice with the trial's schedule, if it has one. It becomes the best if it scores highest."""
         if trial.solution is None:
             return None
         found = Scheduled(choice, self.candidates.score(choice), trial.solution, trial.found_by)
         if self.best is None or found.score > self.best.score:
             self.best, self._failures = found, 0
             self.budget.record_objective(found.score)
+            self._keep_back(0.0)
         return found
 
     def _lower_the_bound(self, refutations: int) -> None:

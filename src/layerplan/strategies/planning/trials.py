@@ -8,10 +8,13 @@ from typing import NamedTuple
 from layerplan.heuristics.scheduling import grasp
 from layerplan.instances.fields import Data
 from layerplan.instances.planning.plan import PlanVariant
+from layerplan.instances.scheduling.board import build_board
 from layerplan.instances.scheduling.schedule import ScheduleGoal, TaskSchedule
+from layerplan.instances.scheduling.workload import Workload
 from layerplan.instances.solver import Outcome, Solver
 from layerplan.strategies.planning.candidates import Candidates
 from layerplan.strategies.scheduling import auto, pipeline
+from layerplan.strategies.scheduling.why_not import explain
 from layerplan.strategies.selection.errands import errand
 from layerplan.strategies.shrinking import culprits
 
@@ -59,15 +62,23 @@ class Trials:
         """As few of the variants as fail by themselves."""
         return culprits(variants, still_fail, self._candidates.budget)
 
-    def _solve(self, variants: Sequence[int], solver: Solver, seconds: float, *, any_answer: bool) -> Trial:
-        plan, budget = self._candidates.plan, self._candidates.budget
+    def explain(self, variants: Sequence[int], failure: Trial) -> Trial:
+        """The failure of these variants, with their conflict and the fixes that give them a schedule."""
+        board = build_board(self._workload_of(variants), self._goal)
+        return explain(board, failure, self._candidates.budget.part(1.0))
+
+    def _workload_of(self, variants: Sequence[int]) -> Workload:
+        plan = self._candidates.plan
         by_task: list[PlanVariant | None] = [None] * len(plan.tasks)
         for variant in variants:
             by_task[self._candidates.menu.knapsack.task[variant]] = self._candidates.variants[variant]
-        options = solver.options()
+        return plan.workload_of(by_task)
+
+    def _solve(self, variants: Sequence[int], solver: Solver, seconds: float, *, any_answer: bool) -> Trial:
+        budget, options = self._candidates.budget, solver.options()
         if self._scheduler and solver is not OBSTACLES:
             solver, options = replace(self._scheduler.solver, proves=True), self._scheduler.options
             seconds = max(seconds, self._scheduler.least_seconds)
         own = errand(budget, math.inf if budget.iterations else seconds, budget.iterations, any_answer=any_answer)
         own.sense = self._goal.sense
-        return pipeline.run(plan.workload_of(by_task), self._goal, solver, options, own)
+        return pipeline.run(self._workload_of(variants), self._goal, solver, options, own)

@@ -64,15 +64,25 @@ class _Subsets:
             yield smaller
 
 
-def find_conflict(board: Board, proven: bool, budget: Budget) -> Conflict:
-    """`proven` says whether the workload is known to have no schedule. A proof is never traded for a smaller set."""
+def find_conflict(board: Board, proven: bool, budget: Budget) -> tuple[Conflict, list[str]]:
+    """The conflict, and the tasks that fixes should change first.
+
+    `proven` says whether the workload is known to have no schedule. The conflict leaves out a task only if the rest
+    are proven to have none, since a short search fails on many sets that do fit. Such a set still guides the fixes.
+    """
     subsets = _Subsets(board, budget)
     names = frozenset(subsets.lightest_first)
     if obstacle(board):
         names = subsets.shrunk(names, subsets.has_obstacle)
+    suspects = None
     for smaller in subsets.smaller_than(names):
         proof = subsets.proof(smaller)
-        if proof or (proof is None and not proven):
-            names, proven = smaller, bool(proof)
+        if proof:
+            names, proven, suspects = smaller, True, None
             break
-    return Conflict(tasks=[task.name for task in board.workload.tasks if task.name in names], proven=proven)
+        if proof is None and not proven:
+            suspects = smaller
+            break
+    in_file_order = [task.name for task in board.workload.tasks]
+    conflict = Conflict(tasks=[name for name in in_file_order if name in names], proven=proven)
+    return conflict, [name for name in in_file_order if name in (suspects or names)]

@@ -2,29 +2,26 @@
 
 import itertools
 import math
-from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
-from layerplan.formulations.bounds.scheduling.period_advice import in_step_with, near_miss
 from layerplan.instances.budget import Budget
-from layerplan.instances.errors import InputError, quoted
+from layerplan.instances.errors import InputError
 from layerplan.instances.fields import exact, spelled
 from layerplan.instances.scheduling.board import Board, build_board
 from layerplan.instances.scheduling.checker import check_schedule
 from layerplan.instances.scheduling.checker.jobs import lay_out
 from layerplan.instances.scheduling.edits import apply_fix
 from layerplan.instances.scheduling.periods import hyperperiod
+from layerplan.instances.scheduling.round_periods import described, period_edit
 from layerplan.instances.scheduling.schedule import Edit, Fix, ScheduleGoal, ScheduleResult
-from layerplan.instances.scheduling.workload import PER_SECOND
 from layerplan.strategies.scheduling.probing import quick_search
 
 HEADROOMS = (1.02, 1.1, 1.25)
 """On a suggested deadline or speed-up, so that the schedule for it is not a needle in a haystack."""
-SPEED_UPS = (1.5, 4, 16)
+SPEED_UPS = (1.5, 4, 16, 256, 65_536)
 SPEED_UP_PRECISION = 0.03
 MOST_SUSPECTS = 4
-MOST_EDITS_TOLD = 6
 MOST_RUNS_PER_JOB = 20_000
 
 
@@ -34,15 +31,16 @@ def _rounded_up(value: float) -> float:
 
 
 class Fixer:
+    """Finds the fixes of a workload that has no schedule. `rate_fix` finds one more kind with it."""
+
     def __init__(self, board: Board, suspects: list[str]) -> None:
         self.board, self.workload, self.timings = board, board.workload, board.workload.timings()
         self.tasks = {task.name: task for task in self.workload.tasks}
-        self.conflict = set(suspects)
         self.suspects = sorted(suspects, key=lambda name: self.tasks[name].weight)[:MOST_SUSPECTS]
         """The tasks to change first: those in the conflict that matter least."""
-        self.needed_speed_up: float | None = None
 
-    def _solved(self, fix: Fix, budget: Budget, share: float, polish: bool = False) -> Fix | None:
+    def solved(self, fix: Fix, budget: Budget, share: float, polish: bool = False) -> Fix | None:
+        """The fix with a schedule that shows it, if a short search finds one."""
         try:
             workload = apply_fix(self.workload, fix)
             board = build_board(workload, ScheduleGoal(per_job=self.board.goal.per_job or fix.per_job))
@@ -55,12 +53,12 @@ class Fixer:
     def _checked(self, fix: Fix) -> Fix | None:
         return fix if check_schedule(apply_fix(self.workload, fix), ScheduleResult(tasks=fix.tasks)).valid else None
 
-    def _editing(self, change: Any, edits: list[Edit]) -> Fix:
-        told = [f"`{edit.key}: {edit.value}` for {quoted(edit.task)}" for edit in edits[:MOST_EDITS_TOLD]]
-        more = f", and {len(edits) - len(told)} more that `--json` lists" if len(edits) > len(told) else ""
-        return Fix(change=change, text=f"Set {', '.join(told)}{more}.", edits=edits)
+    def editing(self, change: Any, edits: list[Edit]) -> Fix:
+        """The untested fix that makes these edits."""
+        return Fix(change=change, text=f"Set {described(edits, self.workload.unit)}.", edits=edits)
 
-    def _with_followers(self, names: set[str], both_ways: bool = False) -> list[str]:
+    def with_followers(self, names: set[str], both_ways: bool = False) -> list[str]:
+        """The tasks and all that come `after` them, in file order. With `both_ways`, their leaders too."""
         links = [(leader, task.name) for task in self.workload.tasks for leader in task.after]
         links += [(second, first) for first, second in links] * both_ways
         while more := {second for first, second in links if first in names} - names:
@@ -73,7 +71,7 @@ class Fixer:
         if self.board.goal.per_job or len(self.board.periods) == 1 or runs > MOST_RUNS_PER_JOB:
             return None
         text = "Add --per-job, which gives each job its own devices and starts."
-        return self._solved(Fix(change="per_job", text=text, per_job=True), budget, 1.0)
+        return self.solved(Fix(change="per_job", text=text, per_job=True), budget, 1.0)
 
     def speed_up(self, budget: Budget) -> Fix | None:
         def fits(factor: float) -> bool:
@@ -89,22 +87,21 @@ class Fixer:
             low, high = (low, middle) if fits(middle) else (middle, high)
         for factor in (_rounded_up(high * headroom) for headroom in HEADROOMS):
             text = f"Make every layer and transfer {factor:g} times as fast, as by a higher clock or lighter networks."
-            if fix := self._solved(Fix(change="speed_up", text=text, speed_up=factor), budget, 0.7):
-                self.needed_speed_up = factor
+            if fix := self.solved(Fix(change="speed_up", text=text, speed_up=factor), budget, 0.7):
                 return fix
         return None
 
     def deadline(self, budget: Budget) -> Fix | None:
         """Let one suspect be as late as it likes, or else all tasks, and see how late they need to be."""
         shortest = dict(zip(self.timings, self.board.arrays.shortest[self.board.arrays.first_job[:-1]], strict=True))
-        for names in [*(self._with_followers({name}) for name in self.suspects), list(self.tasks)]:
+        for names in [*(self.with_followers({name}) for name in self.suspects), list(self.tasks)]:
             loose = {
                 name: float(timing.deadline + 3 * timing.period) + 3 * self.board.time(shortest[name])
                 for name, timing in self.timings.items()
                 if name in names
             }
             share = 0.6 if len(names) == len(self.tasks) else 0.25
-            if budget.spent or not (found := self._solved(self._new_deadlines(loose), budget, share, polish=True)):
+            if budget.spent or not (found := self.solved(self._new_deadlines(loose), budget, share, polish=True)):
                 continue
             jobs = lay_out(apply_fix(self.workload, found), found.tasks)
             worst = {name: max(job.response for job in jobs[name]) for name in names}
@@ -112,13 +109,13 @@ class Fixer:
             # Prefer deadlines that a fresh search meets at once.
             for headroom in HEADROOMS:
                 fix = self._new_deadlines({name: _rounded_up(headroom * response) for name, response in late.items()})
-                if solved := self._solved(fix, budget, 0.4):
+                if solved := self.solved(fix, budget, 0.4):
                     return solved
             return self._checked(fix.model_copy(update={"tasks": found.tasks}))
         # A longer deadline also gives a sporadic task a longer slot, which may be what it lacks.
         for factor, name in itertools.product((2, 4), (x for x in self.suspects if self.tasks[x].min_gap)):
             edit = Edit(task=name, key="deadline", value=spelled(factor * self.timings[name].deadline))
-            if solved := self._solved(self._editing("deadline", [edit]), budget, 0.4):
+            if solved := self.solved(self.editing("deadline", [edit]), budget, 0.4):
                 return solved
         return None
 
@@ -126,40 +123,5 @@ class Fixer:
         edits = [Edit(task=name, key="deadline", value=spelled(exact(f"{x:.6g}"))) for name, x in deadlines.items()]
         # A sporadic task's slot follows from its deadline, unless it is pinned.
         drifting = [x for x in deadlines if self.tasks[x].min_gap and not (self.tasks[x].period or self.tasks[x].rate)]
-        return self._editing(
-            "deadline", edits + [self._period_edit(name, self.timings[name].period) for name in drifting]
-        )
-
-    def _period_edit(self, name: str, period: Fraction) -> Edit:
-        rate = spelled(PER_SECOND[self.workload.unit] / period)
-        if not isinstance(rate, str) and (self.tasks[name].rate or isinstance(spelled(period), str)):
-            return Edit(task=name, key="rate", value=rate)
-        return Edit(task=name, key="period", value=spelled(period))
-
-    def period(self, budget: Budget) -> Fix | None:
-        candidates = itertools.takewhile(lambda _: not budget.spent, self._period_changes())
-        solved = (self._solved(self._editing("period", edits), budget, 0.25) for edits in candidates if edits)
-        return next(filter(None, solved), None)
-
-    def _period_changes(self) -> Iterator[list[Edit]]:
-        """The smallest changes first."""
-
-        def scaled(names: list[str], factor: Fraction) -> list[Edit]:
-            periodic = [name for name in names if not self.tasks[name].min_gap]
-            return [self._period_edit(name, self.timings[name].period * factor) for name in periodic]
-
-        stated = {name: timing.period for name, timing in self.timings.items() if not self.tasks[name].min_gap}
-        # The period that is shortest to type is the likeliest to be meant as it stands.
-        anchors = sorted(set(stated.values()), key=lambda period: (len(str(spelled(period))), -period))
-        for anchor in anchors[:MOST_SUSPECTS] if near_miss(self.board) else []:
-            snapped = {name: in_step_with(anchor, period) for name, period in stated.items()}
-            yield [self._period_edit(name, period) for name, period in snapped.items() if period != stated[name]]
-        everything, needed = list(self.tasks), exact(self.needed_speed_up or 2)
-        if needed < 1.25:
-            yield scaled(self._with_followers(self.conflict, both_ways=True), needed)
-            yield scaled(everything, needed)
-        for factor, name in itertools.product((2, 4), self.suspects):
-            yield scaled(self._with_followers({name}, both_ways=True), Fraction(factor))
-        yield from (
-            scaled(everything, Fraction(factor)) for factor in ("1.25", "1.5", 2, 4) if Fraction(factor) >= needed
-        )
+        pinned = [period_edit(self.tasks[name], self.workload.unit, self.timings[name].period) for name in drifting]
+        return self.editing("deadline", edits + pinned)

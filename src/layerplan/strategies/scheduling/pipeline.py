@@ -36,14 +36,17 @@ def run(
     )
     if budget.reserved > budget.remaining:  # the search would be left with the smaller half, or with nothing
         budget.reserved -= min(LEEWAY_SECONDS, budget.reserved / 2)
+    explains = getattr(options, "explain", False) and not budget.first_is_enough
     if goal.objective == "margin":
-        return widest_margin(board, solver, options, budget)
-    outcome: Outcome[Any] = attempt(board, solver, options, budget)
-    if outcome.solution is None and getattr(options, "explain", False) and not budget.first_is_enough:
+        outcome = widest_margin(board, solver, options, budget, explains)
+    else:
+        placed: Outcome[Any] = attempt(board, solver, options, budget)
+        outcome = placed if placed.solution is None else replace(placed, solution=board.schedule(placed.solution))
+    if outcome.solution is None and explains:
         from layerplan.strategies.scheduling.why_not import explain
 
-        outcome = explain(board, outcome, budget)
-    return outcome if outcome.solution is None else replace(outcome, solution=board.schedule(outcome.solution))
+        outcome = explain(board, outcome, budget.part(1.0))
+    return outcome
 
 
 def export(workload: Workload, goal: ScheduleGoal, path: Path, options: dict[str, object]) -> None:

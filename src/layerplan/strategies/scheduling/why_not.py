@@ -6,41 +6,84 @@ from layerplan.formulations.bounds.scheduling.obstacles import obstacle
 from layerplan.heuristics.scheduling.grasp import Search
 from layerplan.instances.budget import Budget
 from layerplan.instances.errors import listed, quoted
-from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.board import Board, build_board
+from layerplan.instances.scheduling.schedule import Conflict, Fix, TaskSchedule
 from layerplan.instances.solver import Outcome
 from layerplan.strategies.scheduling.attempts import NOT_TOGETHER
 from layerplan.strategies.scheduling.conflict import find_conflict
 from layerplan.strategies.scheduling.fixes import Fixer
+from layerplan.strategies.scheduling.probing import quick_search
+from layerplan.strategies.scheduling.rate_fix import rate_fix
 
 CONFLICT_SHARE = 0.35
+SEGMENT_TRIAL_SHARE = 0.3
 ORDER_TOLD = ("per_job", "deadline", "period", "speed_up")
+Answer = Outcome[list[TaskSchedule]]
 
 
-def explain(board: Board, outcome: Outcome[Placement], budget: Budget) -> Outcome[Placement]:
+def explain(board: Board, outcome: Answer, budget: Budget) -> Answer:
+    """Add the conflict and the fixes to an outcome without a schedule, unless a schedule turns up on the way."""
     if budget.spent:
         return outcome
-    conflict = find_conflict(board, outcome.infeasible, budget.part(CONFLICT_SHARE))
-    fixer, fixes = Fixer(board, conflict.tasks), []
-    # The speed-up comes first: it nearly always exists, and it tells how much longer periods have to be.
-    finders = [fixer.speed_up, fixer.deadline, fixer.period, fixer.per_job]
-    for done, find in enumerate(finders):
-        if not budget.spent and (fix := find(budget.part(1.4 / (len(finders) - done + 0.4)))):
-            fixes.append(fix)
-    # A deadline fix that changes nothing is no fix: the search that follows should find that schedule again.
-    fixes = sorted((x for x in fixes if x.edits or x.change != "deadline"), key=lambda x: ORDER_TOLD.index(x.change))
+    conflict, suspects = find_conflict(board, outcome.infeasible, budget.part(CONFLICT_SHARE))
+    cause = _cause(board, outcome, conflict, budget)
+    fixes = _fixes(Fixer(board, suspects), budget)
+    for fix in fixes:
+        if fix.change == "deadline" and not fix.edits:  # no deadline had to change
+            return Outcome(fix.tasks, "grasp")
     if not conflict.proven and not budget.iterations and (found := Search(board, budget).run()):
-        return Outcome(found, "grasp")
+        return Outcome(board.schedule(found), "grasp")
 
-    lines = [NOT_TOGETHER if conflict.proven and not outcome.infeasible else outcome.reason or ""]
-    if len(conflict.tasks) < len(board.sources):
-        if not all(quoted(name) in lines[0] for name in conflict.tasks):  # of several causes, tell the conflict's own
-            lines = [obstacle(build_board(board.workload, board.goal, only=frozenset(conflict.tasks))) or lines[0]]
-        verdict = "There is no schedule" if conflict.proven else "None was found"
-        lines.append(f"{verdict} even for {listed(conflict.tasks)} without the other tasks.")
-    elif conflict.proven and lines == [NOT_TOGETHER]:
-        lines.append(f"The tasks in conflict are {listed(conflict.tasks)}.")
+    lines = cause
+    if any(fix.per_job for fix in fixes):
+        opening = (
+            "No strictly periodic schedule exists" if conflict.proven else "No strictly periodic schedule was found"
+        )
+        lines.insert(0, f"{opening}, but a per-job one {'does' if conflict.proven else 'was'}: add --per-job.")
     if fixes:
-        lines += ["Each of these was tried, and gives a valid schedule:", *(f"  - {fix.text}" for fix in fixes)]
+        heading = "Each of these" if conflict.proven else "If a longer search fails too, each of these"
+        lines += [f"{heading} was tried, and gives a valid schedule:", *(f"  - {fix.text}" for fix in fixes)]
     details = {"conflict": conflict, "fixes": fixes}
     return replace(outcome, infeasible=conflict.proven, reason="\n".join(lines), details=details)
+
+
+def _fixes(fixer: Fixer, budget: Budget) -> list[Fix]:
+    finders = [Fixer.per_job, Fixer.speed_up, Fixer.deadline, rate_fix]
+    fixes = []
+    for done, find in enumerate(finders):
+        share = 1.4 / (len(finders) - done + 0.4)  # more than an equal share, since most leave some of it
+        if not budget.spent and (fix := find(fixer, budget.part(share))):
+            fixes.append(fix)
+    return sorted(fixes, key=lambda fix: ORDER_TOLD.index(fix.change))
+
+
+def _cause(board: Board, outcome: Answer, conflict: Conflict, budget: Budget) -> list[str]:
+    """Why there is no schedule, in a line or two."""
+    if not conflict.proven:
+        return [outcome.reason or ""]
+    reason = (outcome.reason or "") if outcome.infeasible else NOT_TOGETHER
+    part = build_board(board.workload, board.goal, only=frozenset(conflict.tasks))
+    is_part = len(conflict.tasks) < len(board.sources)
+    if is_part and not all(quoted(name) in reason for name in conflict.tasks):
+        reason = obstacle(part) or reason  # of several causes, tell the conflict's own
+    lines = [reason]
+    if is_part:
+        lines.append(f"There is no schedule even for {listed(conflict.tasks)} without the other tasks.")
+    elif reason == NOT_TOGETHER:
+        lines.append(f"The tasks in conflict are {listed(conflict.tasks)}.")
+    if reason == NOT_TOGETHER and _fits_without_segments(part, budget):
+        devices = listed(device.name for device in board.workload.segmented_devices())
+        lines.append(
+            f"The cause is the segments on {devices}: without them there is a schedule. Consecutive layers there run "
+            "as one engine, which needs all its inputs when it starts and gives its outputs when it ends. Each engine "
+            "also pays `segment_overhead` and counts towards `max_segments`."
+        )
+    return lines
+
+
+def _fits_without_segments(board: Board, budget: Budget) -> bool:
+    workload, names = board.workload, frozenset(task.name for task, _ in board.sources)
+    if not workload.segmented_devices():
+        return False
+    plain = workload.model_copy(update={"devices": workload.device_names()})
+    return quick_search(build_board(plain, board.goal, only=names), budget, SEGMENT_TRIAL_SHARE) is not None

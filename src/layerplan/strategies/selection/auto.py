@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from layerplan.formulations.bounds.selection.branching import Branching
-from layerplan.formulations.bounds.selection.grain import least_gain
 from layerplan.formulations.process import POLL_SECONDS, warm_up_highs
 from layerplan.formulations.selection.exact import ExactRun, seconds_to_start
 from layerplan.heuristics.selection import grasp
@@ -35,9 +34,8 @@ class _Team:
         self.workshop, self.priced = workshop, workshop.priced
         self.found_by, self.exhausted = "grasp", False
         knapsack = self.priced.knapsack
-        self._margin = least_gain(knapsack.value)
         worst = least(knapsack, knapsack.value)
-        self._below_all = float(worst.sum() - np.abs(worst).sum()) - 2 * self._margin - 1
+        self._below_all = float(worst.sum() - np.abs(worst).sum()) - 2
         self._work = BRANCHING_WORK if len(worst) <= PROVABLE_TASKS else LONG_SHOT_WORK
         self._branching: Branching | None = None
         self._planted_at = math.inf
@@ -70,7 +68,7 @@ class _Team:
         to_beat = max(self.workshop.value, self._below_all)
         # A much smaller gap rules out so many variants that a new tree is worth the lost work.
         if self._branching is None or self.gap < self._planted_at / 2:
-            self._branching, self._planted_at = Branching(self.priced, to_beat, self._margin), self.gap
+            self._branching, self._planted_at = Branching(self.priced, to_beat), self.gap
         self._branching.advance(self._work, to_beat)
 
     def _take_stock(self) -> None:

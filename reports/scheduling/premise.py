@@ -1,0 +1,25 @@
+"""What a schedule's promise rests on. Measured times are not worst cases, and the verdict has to say so."""
+
+from layerplan.instances.scheduling.workload import Hardware
+
+CONSEQUENCE = "so a job that is slower than that can be late."
+
+
+def deadlines_met(problem: Hardware) -> str:
+    """The opening words of a valid schedule's verdict."""
+    return "Every deadline is met at the measured times" if premise(problem) else "Every deadline is met"
+
+
+def premise(problem: Hardware) -> str | None:
+    """What the times are, if they were profiled or imported. Typed times are the user's own worst cases."""
+    machine, origin = problem.machine, problem.origin or {}
+    bases = []
+    if machine and machine.quantile and machine.margin:
+        bases.append(f"the {machine.quantile:g} quantile of the profiled runs times {machine.margin:g}")
+    imported = origin.get("imported_tables")
+    for source in [origin, *(imported if isinstance(imported, list) else [])]:
+        if isinstance(source, dict) and "format" in source and isinstance(source.get("margin"), int | float):
+            bases.append(f"a profiler's mean times {source['margin']:g}")
+    if not bases:
+        return None
+    return f"The times are not worst cases. Each is {' or '.join(dict.fromkeys(bases))}, {CONSEQUENCE}"
