@@ -49,7 +49,7 @@ def test_the_table_keeps_names_as_text_in_any_locale(cli, write):
     ("tasks", "status", "phrases"),
     [
         ([task("a", 49, {"gpu": 20}), task("b", 49, {"gpu": 30})], 1, ["infeasible", '"gpu" is overloaded']),
-        ([task("a", 33.333, {"gpu": 5}), task("b", 100, {"gpu": 5})], 1, ["33.333 and 100", "rate: 30"]),
+        ([task("a", 33.333, {"gpu": 5}), task("b", 100, {"gpu": 5})], 1, ["33.333 and 100", "period: 100/3"]),
         ([task("a", 10)], 2, ['workload.json: tasks[0] "a"', "no layers"]),
         ([task("a", 10, {})], 2, ['tasks[0] "a", layer "l0"', "no device can run"]),
         ([task("a", 10, {"gpu": 1}, dedline=5)], 2, ['tasks[0] "a"', 'did you mean "deadline"']),

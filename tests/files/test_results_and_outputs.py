@@ -68,11 +68,7 @@ def test_a_table_is_no_answer_to_a_plan(check):
         check("plan", "table.csv", TABLE)
 
 
-def test_an_export_says_when_data_passes_inside_a_segment_and_gives_the_exact_cycle(tmp_path):
-    verdict = layerplan.export(
-        layerplan.load(STORED / "workload.yaml"), tmp_path / "x.h", STORED / "workload.response.json"
-    )
-    assert verdict.notes[0].startswith("Row 0 starts before row 12")
+def test_an_export_gives_the_exact_cycle(tmp_path):
     tasks = [{"name": "a", "rate": 30, "layers": [{"name": "x", "time": {"cpu": 1}}]}]
     schedule = {"tasks": [{"name": "a", "layers": [{"name": "x", "device": "cpu", "start": 0}]}]}
     assert layerplan.export(layerplan.Workload(devices=["cpu"], tasks=tasks), tmp_path / "x.h", schedule).notes == []

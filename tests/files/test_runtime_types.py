@@ -30,7 +30,7 @@ def test_a_governor_that_is_given_numpy_values():
     governor = layerplan.Governor(np.array([(0.2, 0.1, 0.1), (0.6, 0.2, 0.4)]), scores=np.array([1, 2]))
     for second, free in zip(np.arange(60), np.repeat(np.float32([0.7, -0.1]), 30), strict=True):
         assert type(governor.observe(second, free, free, free)) is int
-        assert faults(governor) == []
+        assert faults(governor) + faults(governor.explain()) == []
 
 
 def test_a_reading_of_this_machine():
