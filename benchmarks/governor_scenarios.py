@@ -53,6 +53,7 @@ BOARDS = {
     "overload 5x cheaper": replace(USUAL, overload_cost=2.0),
     "overload 5x dearer": replace(USUAL, overload_cost=50.0),
     "heat is the limit, lag of 10 s": replace(USUAL, lags=(0.3, 0.0, 10.0), noise=0.005, power_binds=True),
+    "heat is the limit, lag of 60 s": replace(USUAL, lags=(0.3, 0.0, 60.0), noise=0.005, power_binds=True),
 }
 LOADS = ("steady", "steps", "bursts", "periodic", "drift", "storms", "throttling", "memory")
 

@@ -162,9 +162,9 @@ class Governor:
         return max(paying, lasting)
 
     def _reaction(self) -> float:
-        """The seconds of overload that pass before we can step down."""
-        lag = self._blamed.tracker.lag
-        samples = 1 + lag.delay + self.tuning.reaction_lags * (1 - lag.speed) / lag.speed
+        """The seconds of overload that pass before we can step down, by the sensor of the resource that limits us."""
+        lag = self._watch.tightest(self._level, self._top).tracker.lag
+        samples = 1 + lag.delay + self.tuning.reaction_lags * lag.time_constant
         return samples * self._watch.clock.usual + self.tuning.reaction_seconds
 
     def _switch(self, new: int) -> None:

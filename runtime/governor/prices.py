@@ -69,6 +69,7 @@ class Prices:
         for resource in resources:
             tracker = resource.tracker
             room = 1 - lighten - tracker.load - tuning.recent_weight * tracker.creep
+            room -= tuning.departure_weight * tracker.departure
             least = min(least, room / math.sqrt(tuning.stay_doubt * tracker.variance + tracker.ripple * tracker.ripple))
         return self.overload * chance_negative(least) - min(self._gaps[level], MOST_OVERLOAD * self.overload)
 

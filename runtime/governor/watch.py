@@ -64,9 +64,10 @@ class Watch:
     def _absorb(self, resource: Resource, slope: float) -> None:
         tracker, detector, jumped = resource.tracker, resource.reversals, self.jumps.jumped[resource.index]
         tracker.absorb(jumped, self.jumped)
+        variance = tracker.scatter + tracker.variance
         if tracker.full:
             detector.blind()
-        elif detector.update(tracker.settled_reading(), tracker.scatter + tracker.variance, jumped, self.jumped):
+        elif detector.update(tracker.settled_reading(), variance, jumped, self.jumped, tracker.lag.response_samples):
             self.swing.add(self.clock.now, resource.index, detector.last)
             self.flipped = self.flipped or detector.last.coefficient > 0
         self.steepest, self.pressure = max(self.steepest, abs(slope)), max(self.pressure, tracker.pressure)

@@ -19,6 +19,16 @@ def test_lag_is_learnt_from_one_switch_of_a_wrongly_declared_size(delay, speed):
     assert (lag.delay, lag.speed) == (delay, pytest.approx(speed, abs=0.05))
 
 
+@pytest.mark.parametrize("speed", [0.05, 0.012])
+def test_a_slow_sensor_that_is_still_rising_is_not_taken_for_a_quick_one(speed):
+    lag = Lag()
+    lag.listen(start=0.5, step=0.1, step_variance=0.03**2, slope=0.015)
+    for sample in range(1, 9):
+        lag.hear(1.0, 0.5 + 0.015 * sample + 0.1 * (1 - (1 - speed) ** sample), noise=0.003**2)
+    assert lag.delay == 0
+    assert lag.speed < 0.1
+
+
 def follow(readings):
     tracker = Tracker(Tuning())
     for reading in readings:
@@ -51,6 +61,14 @@ def test_a_level_that_keeps_failing_is_expected_to_last_as_long_as_before():
 
 def test_a_spell_that_outlasts_the_others_is_a_fresh_start():
     assert 1 / spells_after(*[(True, 10), (False, 5)] * 40, (True, 200)).hazard() > 300
+
+
+def test_bursts_after_a_long_calm_are_learnt_at_once():
+    assert 1 / spells_after((True, 600), *[(False, 5), (True, 8)] * 3, (False, 5), (True, 1)).hazard() < 25
+
+
+def test_bursts_are_disregarded_soon_after_they_stop():
+    assert 1 / spells_after(*[(True, 8), (False, 5)] * 20, (True, 50)).hazard() > 100
 
 
 def test_brief_overloads_are_told_from_long_ones():

@@ -6,7 +6,8 @@ import pickle
 import random
 import subprocess
 import sys
-from itertools import accumulate, pairwise
+from functools import partial
+from itertools import accumulate, pairwise, product
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from layerplan import Governor, InputError
+from layerplan.runtime.governor.replay.rules import WindowRule
 
 FOOTPRINTS = [(0.1, 0.05, 0.1), (0.25, 0.1, 0.2), (0.4, 0.15, 0.3), (0.6, 0.25, 0.45)]
 IDLE, TOP = (0.1, 0.1, 0.1), 3
@@ -142,6 +144,41 @@ def test_a_level_that_heats_the_board_is_tried_ever_more_seldom():
             tries.append(second)
     assert 8 <= len(tries) <= 15
     assert 480 <= tries[-1] - tries[-2] <= 540
+
+
+def cost_behind_a_heat_sensor(policy, lag_seconds, seed):
+    """Lost score, overload and switches at the default prices, while others' power changes every two minutes."""
+    rng, level, heat, cost = random.Random(seed), 0, 0.4, 0.0
+    for sample in range(1440):
+        if sample % 240 == 0:
+            others = rng.uniform(0.4, 0.85)
+        power = others + FOOTPRINTS[level][2]
+        heat += (power - heat) * 0.5 / lag_seconds
+        ours, before = FOOTPRINTS[level], level
+        level = policy.observe(sample / 2, 0.9 - ours[0], 0.9 - ours[1], 1 - heat + rng.gauss(0, 0.003))
+        cost += 0.5 * (1 - before / TOP + 10 * (power > 1)) + 10 / 3 * (level != before)
+    return cost
+
+
+@pytest.mark.parametrize("lag_seconds", [10, 40])
+def test_behind_a_slow_heat_sensor_it_costs_less_than_any_window(lag_seconds):
+    def cost(make):
+        return sum(cost_behind_a_heat_sensor(make(), lag_seconds, seed) for seed in range(16))
+
+    windows = [partial(WindowRule, FOOTPRINTS, *settings) for settings in product((0, 0.03), (15, 40, 120, 400))]
+    assert cost(partial(Governor, FOOTPRINTS)) < min(map(cost, windows))
+
+
+@pytest.mark.parametrize("lag_seconds", [10, 40])
+@pytest.mark.parametrize("others", [0.45, 0.5, 0.6, 0.65, 0.75])
+def test_behind_a_slow_heat_sensor_a_constant_load_settles(lag_seconds, others):
+    governor, rng, heat, levels = Governor(FOOTPRINTS), random.Random(0), others + 0.1, []
+    for sample in range(2400):
+        ours = FOOTPRINTS[governor.level]
+        heat += (others + ours[2] - heat) * 0.5 / lag_seconds
+        levels.append(governor.observe(sample / 2, 0.9 - ours[0], 0.9 - ours[1], 1 - heat + rng.gauss(0, 0.003)))
+    assert switches(levels[600:]) <= 4  # within a few percent of the limit, it tries the level now and then
+    assert 0.8 <= others + FOOTPRINTS[levels[-1]][2] <= 1
 
 
 def test_it_sits_out_a_square_wave_on_the_level_that_always_fits():

@@ -282,12 +282,20 @@ def test_the_manuals_examples_run(cli, examples, tmp_path):
     ("name", "options", "samples"),
     [
         ("jetson_agx_orin_500ms.csv", {"columns": {"compute": "cpu_mean_pct/100"}}, 4111),
+        ("jetson_agx_orin_500ms.csv", {"columns": {"compute": "max(cpu_mean_pct,gpu_pct)/100"}}, 4111),
+        ("jetson_tx2_1s.tegrastats.log", {}, 432),
         ("jetson_tx2_1s.tegrastats.log", {"power_budget": 15}, 432),
         ("pixel8pro_yolo640_60s.csv", {"columns": {"slowdown": "median_ms/first"}}, 30),
     ],
 )
-def test_recorded_traces_replay(shared, examples, name, options, samples):
+def test_on_recorded_traces_the_governor_beats_the_window_rule(shared, examples, name, options, samples):
     replay = layerplan.govern(examples / "levels.yaml", shared / "data/traces" / name, **options)
     levels = replay.courses["governor"].levels
     assert (len(levels), levels.max()) == (samples, 3)
     assert (np.diff(levels) < 0).any()
+    assert replay.courses["governor"].regret < replay.courses["window"].regret
+
+
+def test_on_the_manuals_example_the_governor_beats_every_rule(examples):
+    courses = layerplan.govern(examples / "levels.yaml", examples / "busy_board.csv").courses
+    assert courses["governor"].regret < min(courses[rule].regret for rule in ("thresholds", "back-off", "window"))

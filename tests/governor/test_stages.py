@@ -113,6 +113,15 @@ def test_a_switch_that_cuts_a_window_short_is_still_weighed():
     assert bench.detector.last.own == pytest.approx(0.75)
 
 
+def test_a_jump_soon_after_a_switch_is_not_learnt_as_our_own():
+    bench = Bench(0.3)
+    bench.detector.switched(0, 1, 1e-6, calm=True)
+    bench.read([0.5, 0.5])
+    assert bench.detector.update(0.65, 1e-6, jumped=True, disturbed=True)
+    bench.read([0.65] * 8)
+    assert bench.footprints.shares[1] - bench.footprints.shares[0] == pytest.approx(0.2, abs=0.002)
+
+
 def test_the_swing_index_rises_with_flips_and_falls_as_they_leave_the_window():
     swing, seen = SwingIndex(TUNING), []
     for now in 0, 10, 20, 30:

@@ -1,10 +1,12 @@
 """How long a level stays affordable, and how long it stays out of reach. Every level learns this, in use or not."""
 
 import math
+from collections import deque
 
 from layerplan.runtime.governor.tuning import Tuning
 
 KEPT_OVERLOADS = 0.9
+REMEMBERED_SPELLS = 8
 
 
 class Spells:
@@ -17,25 +19,25 @@ class Spells:
         """The age that it must reach before it is tried again."""
         self.tried = self._suspect = False
         self._age_when_taken = -1.0
-        self._failures = self._fitting_seconds = self._recent_failures = self._recent_seconds = 0.0
-        self._overloads = self._brief_overloads = self._hazard_at_first = 0.0
+        self._now = 0.0
+        self._began_unseen = True
+        """Whether it has fitted since the first reading, and so for an unknown time before that."""
+        self._ended: deque[tuple[float, float]] = deque(maxlen=REMEMBERED_SPELLS)
+        """When each of the last spells of fitting ended and how long it was, the latest first."""
+        self._overloads = self._brief_overloads = 0.0
 
     def record(self, fits: bool, seconds: float, brief: float) -> None:
         """An overload of up to `brief` seconds is cheaper to sit out than to leave."""
         self.age += seconds
-        kept, recent = 1 / (1 + seconds / self.tuning.history_seconds), 1 / (1 + seconds / self.tuning.recent_seconds)
-        fitted = seconds if self.fits else 0.0
-        self._failures *= kept
-        self._recent_failures *= recent
-        self._fitting_seconds = self._fitting_seconds * kept + fitted
-        self._recent_seconds = self._recent_seconds * recent + fitted
+        self._now += seconds
         if not fits:
             self.fail()
+            self._began_unseen = False
         elif not self.fits:
-            if self._failures:
+            if self._ended:
                 self._overloads = KEPT_OVERLOADS * self._overloads + 1
                 self._brief_overloads = KEPT_OVERLOADS * self._brief_overloads + (1.0 if self.age <= brief else 0.0)
-            self.fits, self.age, self._hazard_at_first = True, 0.0, self._long_run()
+            self.fits, self.age = True, 0.0
 
     def use(self, taken: bool) -> None:
         self.tried = self.tried or taken
@@ -48,25 +50,31 @@ class Spells:
             suspect = self.age - self._age_when_taken < min(self._age_when_taken, self._patience)
             wait = min(2 * self._age_when_taken, self.tuning.longest_wait * self._patience)
             self.wait, self._suspect, self._age_when_taken = wait if suspect and self._suspect else 0.0, suspect, -1.0
-            self._failures += 1
-            self._recent_failures += 1
+            unseen = self.tuning.prior_seconds if self._began_unseen else 0.0
+            self._ended.appendleft((self._now, self.age + unseen))
+            self._began_unseen = False
             self.fits, self.age = False, 0.0
 
     def hazard(self) -> float:
-        """Failures to expect per second: their long-run rate, drawn towards the recent one, since they come in runs."""
-        tuning = self.tuning
-        recent_seconds = tuning.recent_prior / self._long_run() + self._recent_seconds
-        usual = (tuning.recent_prior + self._recent_failures) / recent_seconds
-        age = self.age if self.fits else 0.0
-        afresh = tuning.prior_failures / (tuning.prior_seconds + age)
-        if usual <= afresh:
-            return usual
-        # A spell that outlasts those before it suggests that times have changed.
-        as_usual = math.exp(min(0.0, afresh - self._hazard_at_first) * age)
-        return afresh + (usual - afresh) * as_usual / (as_usual + tuning.regime_change)
+        """Failures to expect per second, as a weighted mean of the rates that earlier spells and the prior suggest.
 
-    def _long_run(self) -> float:
-        return (self.tuning.prior_failures + self._failures) / (self.tuning.prior_seconds + self._fitting_seconds)
+        An earlier spell counts less the older it is, and hardly at all once the present one has outlasted it. So a run
+        of short spells keeps us off a level while it goes on, and is soon disregarded when it stops.
+        """
+        tuning = self.tuning
+        age = self.age if self.fits else 0.0
+        weights = 1.0
+        weighted_rates = tuning.prior_failures / (tuning.prior_seconds + age)
+        recency = tuning.spell_weight
+        for ended_at, length in self._ended:
+            seconds = length + tuning.spell_padding
+            outlasted = age / (tuning.outlasting_factor * seconds)
+            forgotten = (self._now - ended_at) / tuning.history_seconds
+            weight = recency / ((1 + math.pow(outlasted, 4)) * (1 + forgotten * forgotten))
+            weights += weight
+            weighted_rates += weight / seconds
+            recency *= tuning.spell_decay
+        return weighted_rates / weights
 
     def brief_share(self) -> float:
         """The chance that an overload will be over before leaving could pay."""

@@ -12,6 +12,10 @@ from layerplan.runtime.governor.tuning import Tuning
 LEAST_NOISE = 0.002**2
 FIRST_SAMPLES = 6.0
 """The weight of the first guesses at noise and ripple."""
+SLOPE_WEIGHT = 0.2
+"""Of the latest change in the running mean of a reading's changes."""
+INSTANT_POWER = 16
+"""A sensor's speed to this power says how far it counts as instant: 0.44 at a speed of 0.95, and 0.03 at 0.8."""
 
 
 class Tracker:
@@ -30,11 +34,14 @@ class Tracker:
         """How far recent readings have been above those expected."""
         self.pressure = 0.0
         """The same in standard deviations."""
+        self.departure = 0.0
+        """How far the true load was above its mean at the last reading: the part of the surprise that is no noise."""
         self.scatter = tuning.first_noise**2 + tuning.first_ripple**2
         """The variance of a reading about the mean."""
         self._lasting = tuning.first_ripple**2  # the part of the scatter that carries over to the next sample
         self._seen_variance = self._covariance = 0.0
         self._reading = self._surprise = self._last_surprise = self._speed = self._intervals = 0.0
+        self._slope = 0.0
         self._count = 0
         self._coming: deque[tuple[int, float, float]] = deque()  # our steps that a late sensor has yet to show
         self._ahead = self._ahead_variance = 0.0
@@ -55,9 +62,13 @@ class Tracker:
                 1.0,
             )
         self._intervals = seconds / usual_seconds
-        kept = math.pow(1 - lag.speed, self._intervals * tuning.speed_caution)
+        caution = tuning.speed_caution + lag.smoothing * (tuning.slow_speed_caution - tuning.speed_caution)
+        kept = math.pow(1 - lag.speed, self._intervals * caution)
         speed, gap = 1 - kept, self.load - self._ahead - self.seen
-        drift = min(0.3, seconds / tuning.memory_seconds)
+        # A slow sensor shrinks the ripple that it shows, so the load behind it wanders more than the readings suggest.
+        drift = min(0.3, seconds / tuning.memory_seconds) * (
+            1 + tuning.hidden_drift * lag.smoothing * lag.time_constant
+        )
         self.variance += self._noise() * drift * drift
         self.seen += speed * gap
         shown_variance = max(0.0, self.variance - self._ahead_variance)
@@ -71,6 +82,8 @@ class Tracker:
         self.full = reading == 1
         if self.full:
             reading = max(self.seen, 1 + tuning.hidden_overdraw * (1 - self.seen) + math.sqrt(self.scatter) / 2)
+        if self._count > 1:
+            self._slope += SLOPE_WEIGHT * (reading - self._reading - self._slope)
         self._reading, self._surprise, self._speed = reading, reading - self.seen, speed
         return self._surprise / math.sqrt(self._seen_variance + self.scatter)
 
@@ -82,7 +95,11 @@ class Tracker:
         tuning, surprise = self.tuning, self._surprise
         self._learn_noise(jumped)
         if jumped:
-            self._doubt(tuning.jump_doubt * surprise * surprise / max(0.01, self._speed * self._speed))
+            size = min(
+                abs(surprise) / max(tuning.slowest_jump_speed, self._speed),
+                2 * abs(surprise) + tuning.largest_hidden_jump,
+            )
+            self._doubt(tuning.jump_doubt * size * size)
             self.creep, self._unsettled = 0.0, 1.0
         else:
             weight = tuning.creep_weight
@@ -122,7 +139,10 @@ class Tracker:
         self._ahead_variance += step_variance
         # Only a climb shows the sensor's lag fairly: we step down because others are moving.
         if settled and step > 2 * math.sqrt(self.scatter):
-            self.lag.listen(self.seen, self.load - self.seen, self.variance)
+            # While a slow sensor is taken for a quick one, `seen` strays from the readings.
+            leeway = math.sqrt(self.scatter)
+            start = min(max(self.seen, self._reading - leeway), self._reading + leeway)
+            self.lag.listen(start, self.load - self.seen, self.variance, self.tuning.slope_doubt * self._slope)
 
     def awaits_relief(self) -> bool:
         """Whether the sensor has clearly yet to show all of a fall in the load."""
@@ -146,7 +166,7 @@ class Tracker:
         self._samples = min(tuning.noise_samples, self._samples + 1)
         if jumped:  # one jump must not pass for noise, but a run of them is noise
             self.scatter += 3 * self.scatter / self._samples
-            self._last_surprise = 0.0
+            self._last_surprise = self.departure = 0.0
             return
         trust = self.scatter / (self.scatter + self._seen_variance)
         surprise, weight = self._surprise * math.sqrt(trust), trust / self._samples
@@ -155,4 +175,9 @@ class Tracker:
         self._last_surprise = surprise
         lasting = min(self.scatter, max(0.0, self._lasting))
         fresh = self.scatter - lasting
-        self.ripple = math.sqrt(lasting + fresh * fresh / (fresh + tuning.believable_noise * tuning.believable_noise))
+        # A sensor that smooths cannot pass on a quick change of the load, but one that answers at once does.
+        believable = tuning.believable_noise / (1 + tuning.instant_trust * math.pow(self.lag.speed, INSTANT_POWER))
+        shown = lasting + fresh * fresh / (fresh + believable * believable)
+        hidden = tuning.hidden_ripple * self.lag.smoothing
+        self.departure = surprise * shown / self.scatter
+        self.ripple = math.sqrt(shown + hidden * hidden)

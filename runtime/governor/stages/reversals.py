@@ -31,13 +31,19 @@ class ReversalDetector:
         self._old = self._new = self._before_samples = 0
         self._before = self._previous_change = 0.0
         self._disturbed = False
+        self._response_samples = 1.0
 
-    def update(self, load: float, scatter: float, jumped: bool, disturbed: bool) -> bool:
+    def update(self, load: float, scatter: float, jumped: bool, disturbed: bool, response_samples: float = 1.0) -> bool:
         """Take a reading, whose variance is `scatter`. Returns whether `last` is new.
 
-        `jumped` is of this resource, and `disturbed` of any.
+        `jumped` is of this resource, and `disturbed` of any. The sensor shows a switch within `response_samples`.
         """
+        self._response_samples = response_samples
+        compared = False
         if jumped:
+            since_switch = self.tuning.settle_samples + self.tuning.window_samples - self._waiting
+            if self._waiting and self._window and since_switch >= response_samples:
+                compared = self._compare(scatter)  # the readings from here on would pass others' load off as ours
             self._window.clear()
             self.footprints.doubt(self.tuning.scale_drift)
         self._disturbed = self._disturbed or disturbed
@@ -45,7 +51,7 @@ class ReversalDetector:
         if self._waiting == 1:
             return self._compare(scatter)
         self._waiting = max(0, self._waiting - 1)
-        return False
+        return compared
 
     def blind(self) -> None:
         """A reading that may hide an overdraw shows nothing of what a switch did."""
@@ -72,6 +78,9 @@ class ReversalDetector:
         own = min(max(change, expected - leeway), expected + leeway)
         if self._disturbed:
             noise += self.tuning.disturbed_doubt * (change - expected) * (change - expected)
+        # A sensor that needs longer than the window has shown only part of the switch, which would look too light.
+        lateness = max(0.0, self._response_samples / (self.tuning.settle_samples + self.tuning.window_samples) - 1)
+        noise += (self.tuning.late_doubt * lateness * expected) ** 2
         footprints.learn(old, new, own, noise + (change - own) ** 2, after)
         self.last = Reversal(own, change - own, self._coefficient(own, noise=scatter))
         self._waiting = 0
