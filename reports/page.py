@@ -11,6 +11,7 @@ from layerplan.api.checking import check
 from layerplan.api.loading import FilePath, load_result
 from layerplan.instances.fields import Problem
 from layerplan.instances.files.documents import Document
+from layerplan.instances.files.extensions import HTML, require_extension
 from layerplan.instances.files.output import require_writable, write_text
 from layerplan.instances.memory import without_collection
 from layerplan.instances.result import Result, Verdict
@@ -21,6 +22,7 @@ from layerplan.reports.views import verdict_line, view_of
 def report(problem: Problem, result: Result | Document | FilePath, path: FilePath) -> Verdict:
     """Draw a result. It is checked first: an invalid one is drawn under its broken rules. Returns the verdict."""
     saved = [] if isinstance(result, Result | dict) else [Path(result)]
+    require_extension(Path(path), HTML)
     require_writable([Path(path)], [*problem.sources, *saved])
     result = load_result(problem, result)
     if result.solution is not None:

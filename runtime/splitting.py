@@ -11,6 +11,7 @@ from layerplan.instances.cores import usable_cores
 from layerplan.instances.errors import InputError, listed
 from layerplan.instances.fields import Problem
 from layerplan.instances.files.documents import naming
+from layerplan.instances.files.extensions import FOLDER, require_extension
 from layerplan.instances.files.output import replacing, require_writable, write_text
 from layerplan.instances.result import Record
 from layerplan.instances.scheduling.dispatch import dispatch_table
@@ -125,6 +126,7 @@ def split(problem: Problem, result: AnyResult, folder: FilePath, *, level: int |
 
 def _write(folder: Path, models: dict[str, tuple[Network, Part]], texts: dict[str, str], inputs: list[Path]) -> None:
     """The index is the last text. It goes first and comes back last, so a folder that has one is whole."""
+    require_extension(folder, FOLDER)
     require_writable([folder / name for name in (*models, *texts)], inputs)
     (folder / list(texts)[-1]).unlink(missing_ok=True)
     for name, (network, part) in models.items():

@@ -19,6 +19,7 @@ from layerplan.compression.detectors.quality import Quality
 from layerplan.compression.detectors.run import CHECKPOINT, Run, State
 from layerplan.compression.detectors.settings import QUICK, Training
 from layerplan.instances.fields import Data, Version
+from layerplan.instances.files.extensions import FOLDER, require_extension
 from layerplan.instances.files.output import replacing, require_writable, write_text
 from layerplan.instances.validation import validated_options
 
@@ -56,6 +57,7 @@ def train(
     quick = options.get("optimizer", "adamw" if options.get("minutes") else "sgd") == "adamw"
     settings = validated_options(Training, (QUICK if quick else {}) | options)
     clock.allow(settings.minutes)
+    require_extension(folder, FOLDER)
     require_writable([folder / name for name in (CHECKPOINT, MODEL, SUMMARY)], [Path(dataset)])
     where = fitting.choose_device(device, workers)
     on_progress("checking the dataset", None)

@@ -20,6 +20,7 @@ from layerplan.compression.pruning.speed_first import prune_speed_first
 from layerplan.compression.pruning.store import JOURNAL, LADDER, Store
 from layerplan.compression.pruning.workshop import Evaluate, Subject, Train, Workshop
 from layerplan.compression.sessions import BURST, LEAST_ROUNDS, Session
+from layerplan.instances.files.extensions import FOLDER, require_extension
 from layerplan.instances.files.output import require_writable
 from layerplan.instances.selection.selection import Variant
 from layerplan.instances.validation import validated, validated_options
@@ -95,6 +96,7 @@ def search(
 ) -> Ladder:
     """The search itself never sees `judge`, only how long it takes."""
     clock.allow(settings.minutes)
+    require_extension(folder, FOLDER)
     require_writable([folder / LADDER, folder / JOURNAL], [])
     validated(Variant, {"name": task, "score": 0})  # a bad name is refused now, and not after the search
     require_names(subject.model, subject.protect)

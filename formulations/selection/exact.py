@@ -19,16 +19,23 @@ def seconds_to_start(knapsack: Knapsack) -> float:
     return seconds_to_build((knapsack.use.size + 4 * len(knapsack.value)) / ENTRIES_PER_ROW)
 
 
+def _scaled(knapsack: Knapsack) -> Knapsack:
+    """The knapsack with bytes and nanojoules brought into the range of a MIP solver's absolute tolerances.
+
+    The factors are powers of two, which round nothing.
+    """
+    in_range = ((knapsack.use >= 1e-3) | (knapsack.use == 0)).all(axis=0) & (knapsack.room <= 1e6)
+    scale = np.ldexp(1.0, np.where(in_range, 0, 16 - np.frexp(knapsack.room)[1]))
+    return knapsack._replace(use=knapsack.use * scale, room=knapsack.room * scale)
+
+
 class ExactRun(HighsJob):
     """HiGHS at work on a knapsack. What it finds goes into the budget."""
 
     def __init__(
         self, knapsack: Knapsack, budget: Budget, seconds: float, start: Ints | None, refused: Sequence[Ints] = ()
     ) -> None:
-        # HiGHS's tolerances are absolute. Powers of two bring bytes and nanojoules into its range, and round nothing.
-        in_range = ((knapsack.use >= 1e-3) | (knapsack.use == 0)).all(axis=0) & (knapsack.room <= 1e6)
-        scale = np.ldexp(1.0, np.where(in_range, 0, 16 - np.frexp(knapsack.room)[1]))
-        arguments = knapsack._replace(use=knapsack.use * scale, room=knapsack.room * scale), start, refused
+        arguments = _scaled(knapsack), start, refused
         super().__init__("layerplan.formulations.selection.model:ChoiceModel", arguments, seconds, 1, budget.seed)
         self.knapsack, self.budget = knapsack, budget
         self._grain = grain_of(knapsack.value)
@@ -54,11 +61,12 @@ def export(knapsack: Knapsack, allowed: np.ndarray, shares: Floats | None, path:
     from layerplan.formulations.export import write_model
     from layerplan.formulations.selection.model import ChoiceModel
 
-    formulation = ChoiceModel(knapsack, shares=shares)
+    formulation = ChoiceModel(_scaled(knapsack), shares=shares)
     for variable, is_allowed in zip(formulation.model.take.values(), allowed.tolist(), strict=True):
         variable.setub(int(is_allowed))
     remarks = [
         "take(t_v) is variant v of task t, both counted from 0 in the file's order.",
         "capacity(r) counts the resources from 0 in the order of their names.",
+        "A resource with very small or very large amounts is scaled by a power of two.",
     ]
     write_model(formulation.model, path, remarks)

@@ -18,12 +18,18 @@ class Options(Data):
 
 def _whole_times(arrays: Arrays) -> Floats:
     """[task, device]: the sum of its layers' times there, with each layer that cannot run there on its own fastest."""
-    times = np.full((len(arrays.task), arrays.devices), np.inf)
-    np.minimum.at(times, (layer_of_option(arrays), arrays.device), arrays.duration)
-    runnable, first = np.isfinite(times), arrays.first_layer[:-1]
-    totals = np.add.reduceat(np.where(runnable, times, times.min(axis=1, keepdims=True)), first)
+    # Only the pairs of a layer and a device that can run it, since a table of all pairs may not fit in memory.
+    pairs, pair_of_option = np.unique(layer_of_option(arrays) * arrays.devices + arrays.device, return_inverse=True)
+    layer, device = np.divmod(pairs, arrays.devices)
+    times = np.full(len(pairs), np.inf)
+    np.minimum.at(times, pair_of_option, arrays.duration)
+    fastest = np.minimum.reduceat(arrays.duration, arrays.first_option[:-1]).astype(float)
+    totals = np.repeat(np.add.reduceat(fastest, arrays.first_layer[:-1])[:, None], arrays.devices, axis=1)
+    np.add.at(totals, (arrays.task[layer], device), times - fastest[layer])
     # A device that has to hand most of a network to others is no home for it.
-    share = np.add.reduceat(runnable.astype(float), first) / np.diff(arrays.first_layer)[:, None]
+    share = np.zeros_like(totals)
+    np.add.at(share, (arrays.task[layer], device), 1)
+    share /= np.diff(arrays.first_layer)[:, None]
     return np.where(share >= np.minimum(0.5, share.max(axis=1, keepdims=True)), totals, np.inf)
 
 

@@ -18,6 +18,9 @@ STREAMS = 8
 CAUTIOUS = 0.3
 MOST_LAYERS_IN_ALL = 800_000
 """Over all streams, which bounds their memory to about 300 MB, though never to fewer than two streams."""
+MOST_WORDS_IN_ALL = 150_000_000
+"""Likewise for what grows with the devices: about 1.2 GB."""
+WORDS_PER_OPTION = 22
 
 
 class Population:
@@ -27,7 +30,9 @@ class Population:
         self.crew = Crew(budget.workers)
         # Counted work must not depend on the workers. Timed work may as well use them all.
         count = STREAMS if budget.iterations else max(STREAMS, budget.workers)
-        self.count = max(2, min(count, MOST_LAYERS_IN_ALL // len(self.arrays.task)))
+        words = len(self.arrays.device) * (WORDS_PER_OPTION + self.links.capped * self.arrays.devices)
+        words += 2 * len(self.arrays.source) * self.arrays.devices
+        self.count = max(2, min(count, MOST_LAYERS_IN_ALL // len(self.arrays.task), MOST_WORDS_IN_ALL // words))
         self._streams: list[Stream | None] = [None] * self.count
         self._best_cost = math.inf
 

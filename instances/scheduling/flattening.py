@@ -11,6 +11,7 @@ from layerplan.instances.scheduling.arrays import FIXED, OPENS, UNLIMITED, Array
 from layerplan.instances.scheduling.clock import Clock, Ratio
 from layerplan.instances.scheduling.layer_rows import LayerRows, require_few_waits
 from layerplan.instances.scheduling.periods import hyperperiod
+from layerplan.instances.scheduling.size_limits import require_solvable_size
 from layerplan.instances.scheduling.timing import Timing
 from layerplan.instances.scheduling.windows import fill_windows
 from layerplan.instances.scheduling.workload import Task, Workload
@@ -138,6 +139,7 @@ def flatten(workload: Workload, per_job: bool, only: frozenset[str] | None) -> F
         rhythms: dict[Fraction, int] = {}
         rhythm = [rhythms.setdefault(timing.period, len(rhythms)) for _, timing in sources]
         periods, jobs = list(rhythms), [1] * len(sources)
+    require_solvable_size(workload, [task for task, _ in sources], jobs)
     rows = LayerRows(workload, [task for task, _ in sources])
     waits = np.add.reduceat(rows.predecessors, firsts([len(task.layers) for task, _ in sources])[:-1])
     require_few_waits(int(waits @ jobs))

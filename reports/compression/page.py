@@ -5,6 +5,7 @@ import io
 from pathlib import Path
 
 from layerplan.compression.pruning.records import Ladder, Rung
+from layerplan.instances.files.extensions import HTML, require_extension
 from layerplan.instances.files.output import require_writable, write_text
 from layerplan.reports.compression import view
 from layerplan.reports.page import render
@@ -14,6 +15,7 @@ PICTURE_WIDTH = 420
 
 def report_ladder(ladder: Ladder, path: Path | str) -> None:
     """Draw quality against latency, the widths kept, and for a detector some of its detections."""
+    require_extension(Path(path), HTML)
     require_writable([Path(path)], [ladder.folder / "ladder.json", *map(ladder.model_of, ladder.variants)])
     shown = [ladder.variants[0], ladder.chosen, ladder.variants[-1]] if ladder.samples else []
     page = render(

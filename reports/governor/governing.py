@@ -5,6 +5,7 @@ from pathlib import Path
 
 from layerplan.api.loading import FilePath
 from layerplan.instances.files.documents import Document
+from layerplan.instances.files.extensions import HTML, JSON, require_extension
 from layerplan.instances.files.output import require_writable, write_text
 from layerplan.instances.result import Result
 from layerplan.reports.governor.view import page
@@ -31,6 +32,8 @@ def govern(
     `columns` maps the trace's own columns, as in `{"compute": "cpu_pct/100"}`. `power_budget` is in watts.
     """
     saved, drawn = (None if path is None else Path(path) for path in (output, report))
+    require_extension(saved, JSON)
+    require_extension(drawn, HTML)
     if isinstance(levels, Result | dict):
         require_writable([saved, drawn], [Path(trace)])
         document = levels.model_dump(mode="json") if isinstance(levels, Result) else levels

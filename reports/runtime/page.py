@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from layerplan.api.loading import FilePath
+from layerplan.instances.files.extensions import HTML, require_extension
 from layerplan.instances.files.output import require_writable, write_text
 from layerplan.reports.page import render
 from layerplan.reports.parts import Figure, colour, plain, shown
@@ -18,6 +19,7 @@ ABOVE = {"orientation": "h", "y": 1, "yanchor": "bottom", "tracegroupgap": 0}
 
 def report_run(run: Measurements, path: FilePath, title: str = "Run") -> None:
     """Draw a run's measurements as one offline HTML file."""
+    require_extension(Path(path), HTML)
     require_writable([Path(path)], [])
     word, sentence = tables.verdict(run)
     figures = [_timeline(run), _history(run)] if run.recent else []

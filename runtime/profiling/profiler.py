@@ -10,6 +10,7 @@ from pathlib import Path
 from layerplan.api.loading import FilePath
 from layerplan.instances.fields import exact, spelled
 from layerplan.instances.files.documents import Document, naming
+from layerplan.instances.files.extensions import PROBLEM, require_extension
 from layerplan.instances.files.output import require_writable
 from layerplan.instances.files.problems import write_problem
 from layerplan.instances.planning.plan import Plan
@@ -59,6 +60,7 @@ def profile(
     board = require_working(parse_devices(devices) if devices else detect_devices())
     used = _networks(request, Shapes(shapes or {}), inputs)
     networks, path = list(dict.fromkeys(used)), None if output is None else Path(output)
+    require_extension(path, PROBLEM)
     require_writable([path], [*request.selections, *(file for x in networks for file in (*x.file.files, *x.samples))])
     _assembled(request, board, method, [_placeholder(board)] * len(used), path, [])  # mistakes show before the wait
 

@@ -72,3 +72,30 @@ def test_an_mps_file_has_only_standard_sections_and_minimises(tmp_path, name, si
 def test_a_constant_objective_is_exported_in_silence(cli, tmp_path, name):
     (tmp_path / "lone.yaml").write_text("accelerator: {mesh: {rows: 1, columns: 2}}\ntask: {nodes: [a]}")
     assert cli("export", "lone.yaml", "-o", name).stdout == f"wrote {name}\n"
+
+
+def test_python_calls_refuse_such_names_too(examples, tmp_path):
+    with pytest.raises(layerplan.InputError, match=r"is an HTML page, not a \.pdf file"):
+        layerplan.report(layerplan.load(MAPPING), STORED / "mapping.cost.json", tmp_path / "x.pdf")
+    with pytest.raises(layerplan.InputError, match=r"is JSON, not a \.csv file"):
+        layerplan.govern(examples / "levels.yaml", examples / "busy_board.csv", output=tmp_path / "x.csv")
+
+
+def test_an_import_is_what_its_name_says(cli, examples, tmp_path):
+    (tmp_path / "edge.lad").write_text("2\n1 1\n1 0\n")
+    assert cli("import", "lad", "edge.lad", "edge.lad", "-o", "x.yaml").returncode == 0
+    assert (tmp_path / "x.yaml").read_text().startswith("version: 1")
+    assert len(layerplan.load(tmp_path / "x.yaml").task.nodes) == 2
+    assert "not a .csv file" in cli("import", "lad", "edge.lad", "edge.lad", "-o", "x.csv").stderr
+    assert "not a .tsv file" in cli("import", "trtexec", f"gpu={examples}/profiles/gpu.json", "-o", "x.tsv").stderr
+
+
+def test_an_exported_selection_of_tiny_amounts_keeps_its_capacity(tmp_path):
+    variants = [{"name": f"v{size}", "score": size, "uses": {"energy": size * 1e-9}} for size in (1, 3)]
+    tasks = [{"name": name, "variants": variants} for name in "ab"]
+    layerplan.export(layerplan.Selection(capacity={"energy": 5e-9}, tasks=tasks), tmp_path / "x.lp")
+    highs = highspy.Highs()
+    highs.silent()
+    highs.readModel(str(tmp_path / "x.lp"))
+    highs.run()
+    assert highs.getObjectiveValue() == pytest.approx(1 + 3)

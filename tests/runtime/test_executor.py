@@ -341,7 +341,8 @@ def test_three_commands_from_models_to_a_report(cli, files, tmp_path, open_page)
     assert "<b>det</b>" in page.locator(".legend").first.text_content()
     assert cli("split", "w.json", "r.json", "-o", "board").returncode == 0
     assert (tmp_path / "board/000-_b_det_b_-a.onnx").exists() or (tmp_path / "board/000-_b_det_b_-b.onnx").exists()
-    assert "is an input" in cli("run", "w.json", "r.json", "-o", files["branching"]).stderr
+    (tmp_path / "model.json").symlink_to(files["branching"])
+    assert "is an input" in cli("run", "w.json", "r.json", "-o", "model.json").stderr
 
 
 def test_ctrl_c_keeps_the_measurements(document, tmp_path):

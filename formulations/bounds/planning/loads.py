@@ -7,7 +7,7 @@ layer adds to that mean at least its cheapest weighted load, wherever it runs.
 import numpy as np
 
 from layerplan.instances.planning.plan import Plan
-from layerplan.instances.vectors import Floats, Ints, firsts
+from layerplan.instances.vectors import Floats, Ints, firsts, gathered, ints
 
 FULL = 1 + 1e-6
 """A device's whole time, with the checker's tolerance to spare."""
@@ -15,29 +15,43 @@ BALANCING_STEPS = 120
 
 
 class Loads:
+    """The load of each layer of each variant, on only those devices that can run it."""
+
     def __init__(self, plan: Plan) -> None:
         devices, timings = plan.device_names(), plan.workload_of([None] * len(plan.tasks)).timings()
         periods = [float(timings[task.name].period) for task in plan.tasks]
         variants = [(x, period) for task, period in zip(plan.tasks, periods, strict=True) for x in task.alternatives]
         self._first = firsts([len(variant.layers) for variant, _ in variants])
-        self._load = np.array(
-            [[layer.time.get(x, np.inf) / period for x in devices] for own, period in variants for layer in own.layers]
-        )
+        number = {name: index for index, name in enumerate(devices)}
+        layers = [(layer, period) for variant, period in variants for layer in variant.layers]
+        self._devices = len(devices)
+        self._first_option = firsts([len(layer.time) for layer, _ in layers])
+        self._device = ints([number[name] for layer, _ in layers for name in layer.time])
+        self._load = np.fromiter((time / period for layer, period in layers for time in layer.time.values()), float)
 
     def by_variant(self, variants: Ints) -> Floats:
         """Each variant's part of the weighted mean, under the weights that are hardest on these `variants` together."""
-        layers = np.concatenate([np.arange(self._first[x], self._first[x + 1]) for x in variants.tolist()])
-        return np.add.reduceat((self._load * _hardest_weights(self._load[layers])).min(axis=1), self._first[:-1])
+        layers = gathered(self._first, variants)
+        options = gathered(self._first_option, layers)
+        counts = np.diff(self._first_option)[layers]
+        weights = _hardest_weights(self._load[options], self._device[options], counts, self._devices)
+        cheapest = np.minimum.reduceat(self._load * weights[self._device], self._first_option[:-1])
+        return np.add.reduceat(cheapest, self._first[:-1])
 
 
-def _hardest_weights(load: Floats) -> Floats:
-    """Send each layer to its cheapest device, make the busier devices dearer, and repeat. Any weights are valid."""
-    layers, devices = np.arange(len(load)), load.shape[1]
+def _hardest_weights(load: Floats, device: Ints, counts: Ints, devices: int) -> Floats:
+    """Send each layer to its cheapest device, make the busier devices dearer, and repeat. Any weights are valid.
+
+    `load` and `device` are by option, and `counts` says how many options each layer has.
+    """
+    starts = np.cumsum(counts) - counts
     weights = hardest = np.full(devices, 1 / devices)
     highest = 0.0
     for step in range(BALANCING_STEPS if devices > 1 else 0):
-        device = (load * weights).argmin(axis=1)
-        busy = np.bincount(device, load[layers, device], devices)
+        cost = load * weights[device]
+        cheapest = np.flatnonzero(cost == np.repeat(np.minimum.reduceat(cost, starts), counts))
+        chosen = cheapest[np.searchsorted(cheapest, starts)]  # of a layer's equals, the first
+        busy = np.bincount(device[chosen], load[chosen], devices)
         if (mean := float(busy @ weights)) > highest:
             hardest, highest = weights, mean
         weights = weights * np.exp(2 * 0.96**step * busy / (busy.max() or 1.0))

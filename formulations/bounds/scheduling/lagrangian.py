@@ -28,6 +28,8 @@ FIRST_CELLS, MOST_CELLS = 64, 8192
 POINTS = 192
 MOST_POINTS_IN_ALL = 16_000_000
 """Grid points that one step may visit: about 25 ms."""
+MOST_PRICES = 16_000_000
+"""One for each period, device and cell: with their usage, 256 MB."""
 STEPS_PER_LEVEL = 70
 FIRST_RATE, LAST_RATE = 0.08, 0.008
 RATE_PER_LEVEL = 0.7
@@ -59,7 +61,8 @@ class Lagrangian:
         cell = float(self._cycle / self.board.tick / cells)
         longest = int(arrays.deadline.max() / cell) + 8
         points = max(longest, int(POINTS * 1.4**self.level))
-        if cells > MOST_CELLS or points * len(arrays.device) > MOST_POINTS_IN_ALL:
+        too_many_prices = len(self._jobs) * prices.size > MOST_PRICES
+        if cells > MOST_CELLS or too_many_prices or points * len(arrays.device) > MOST_POINTS_IN_ALL:
             self.converged = True
             return
         self._prices = prices

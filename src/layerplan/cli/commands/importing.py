@@ -8,9 +8,12 @@ from typer import Argument, Option
 
 from layerplan.cli.options import given
 from layerplan.instances.errors import InputError
+from layerplan.instances.files.extensions import PROBLEM, Content, require_extension
 
 if TYPE_CHECKING:
     from layerplan.runtime.importers.table import LayerTable
+
+TABLE_OR_WORKLOAD = Content("a layer table or a workload", (".csv", *PROBLEM.extensions))
 
 
 def import_(
@@ -44,14 +47,20 @@ def import_(
     lad          PATTERN TARGET  Two graphs in LAD format, as a mapping
     """
     from layerplan.instances.files.output import require_writable, write_text
+    from layerplan.instances.files.problems import problem_text
     from layerplan.runtime.importers.formats import BENCHMARKS, import_files
 
+    require_extension(output, PROBLEM if form in BENCHMARKS else TABLE_OR_WORKLOAD)
     task = given(rate=rate, period=period, deadline=deadline, name=name)
     options = given(margin=margin, unit=unit, fallback=fallback, assume_dla=assume_dla or None)
     options |= task if form in BENCHMARKS else {}
     imported = import_files(form, files or [], **options)
     require_writable([output], imported.sources)
-    text = f"{imported.to_json()}\n" if form in BENCHMARKS else _as_file(imported, task, output)
+    if form in BENCHMARKS:
+        is_yaml = output is not None and output.suffix.lower() in (".yaml", ".yml")
+        text = problem_text(imported, ".yaml" if is_yaml else ".json")
+    else:
+        text = _as_file(imported, task, output)
     if output:
         write_text(output, text)
         print(f"wrote {output}")
