@@ -101,8 +101,8 @@ class Tuning:
     shortest_episode: float = 0.53
     longest_episode: float = 5.0
     """In seconds of quiet, where samples come very often or very seldom."""
-    hold_samples: float = 2.5
-    """Between any switch and a climb."""
+    hold_samples: float = 3.5
+    """Between any switch and a climb. With fewer, a second climb comes before a late sensor has shown the first."""
     settle_samples: int = 3
     window_samples: int = 5
     swing_seconds: float = 30.0

@@ -16,6 +16,7 @@ LONGEST_TIME_CONSTANT = 36.0
 HALF_SMOOTHING = 4.3
 """The time constant, in samples, at which a sensor is taken to hide half of the load's ripple."""
 LEAST_DRIFT = 1e-6
+"""Keeps the fit defined where the reading was flat before the switch."""
 
 
 class Candidate:

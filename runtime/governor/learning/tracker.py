@@ -66,9 +66,8 @@ class Tracker:
         kept = math.pow(1 - lag.speed, self._intervals * caution)
         speed, gap = 1 - kept, self.load - self._ahead - self.seen
         # A slow sensor shrinks the ripple that it shows, so the load behind it wanders more than the readings suggest.
-        drift = min(0.3, seconds / tuning.memory_seconds) * (
-            1 + tuning.hidden_drift * lag.smoothing * lag.time_constant
-        )
+        hidden = tuning.hidden_drift * lag.smoothing * lag.time_constant
+        drift = min(0.3, seconds / tuning.memory_seconds) * (1 + hidden)
         self.variance += self._noise() * drift * drift
         self.seen += speed * gap
         shown_variance = max(0.0, self.variance - self._ahead_variance)
@@ -95,10 +94,8 @@ class Tracker:
         tuning, surprise = self.tuning, self._surprise
         self._learn_noise(jumped)
         if jumped:
-            size = min(
-                abs(surprise) / max(tuning.slowest_jump_speed, self._speed),
-                2 * abs(surprise) + tuning.largest_hidden_jump,
-            )
+            full_size = abs(surprise) / max(tuning.slowest_jump_speed, self._speed)
+            size = min(full_size, 2 * abs(surprise) + tuning.largest_hidden_jump)
             self._doubt(tuning.jump_doubt * size * size)
             self.creep, self._unsettled = 0.0, 1.0
         else:
@@ -111,7 +108,8 @@ class Tracker:
         total = self._seen_variance + (self.scatter if jumped else self._noise())
         seen_gain, load_gain = self._seen_variance / total, self._covariance / total
         self.seen += seen_gain * surprise
-        self.load += load_gain * surprise
+        # No single reading moves the load by more than the whole resource, however slow its sensor is taken to be.
+        self.load += max(-1.0, min(1.0, load_gain * surprise))
         self.variance = max(1e-12, self.variance - load_gain * self._covariance)
         self._covariance *= 1 - seen_gain
         self._seen_variance *= 1 - seen_gain

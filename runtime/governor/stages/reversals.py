@@ -41,8 +41,7 @@ class ReversalDetector:
         self._response_samples = response_samples
         compared = False
         if jumped:
-            since_switch = self.tuning.settle_samples + self.tuning.window_samples - self._waiting
-            if self._waiting and self._window and since_switch >= response_samples:
+            if self._waiting and self._window and self._switch_has_shown():
                 compared = self._compare(scatter)  # the readings from here on would pass others' load off as ours
             self._window.clear()
             self.footprints.doubt(self.tuning.scale_drift)
@@ -68,6 +67,13 @@ class ReversalDetector:
         self._waiting = self.tuning.settle_samples + self.tuning.window_samples
         self._window.clear()
         return compared
+
+    def _switch_has_shown(self) -> bool:
+        """Whether the readings have followed the last switch. Until then, a jump may be that switch showing late."""
+        since_switch = self.tuning.settle_samples + self.tuning.window_samples - self._waiting
+        expected = self.footprints.shares[self._new] - self.footprints.shares[self._old]
+        change = self._window[-1] - self._before
+        return since_switch >= self._response_samples and abs(change - expected) < abs(expected) / 2
 
     def _compare(self, scatter: float) -> bool:
         footprints, old, new = self.footprints, self._old, self._new
