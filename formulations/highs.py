@@ -21,6 +21,7 @@ from layerplan.instances.memory import without_collection
 from layerplan.instances.result import OPTIMALITY_GAP
 
 Status = highspy.HighsModelStatus
+ERRORS = (Status.kLoadError, Status.kModelError, Status.kPresolveError, Status.kPostsolveError, Status.kMemoryLimit)
 
 
 class Formulation(Protocol):
@@ -83,13 +84,16 @@ def _solve(formulation: Formulation, line: Line, settings: Settings) -> Finding:
         highs.clearSolver()
     else:
         return "infeasible" if supports_proofs else "ill-conditioned"
+    if highs.getModelStatus() in ERRORS:
+        raise RuntimeError(f"HiGHS ended with the status {highs.modelStatusToString(highs.getModelStatus())!r}")
     info = highs.getInfo()
     if info.primal_solution_status == highspy.kSolutionStatusFeasible:
         report_solution(highs.getSolution().col_value)
     ended = highs.getModelStatus() in (Status.kOptimal, Status.kTimeLimit, Status.kInterrupt)
     if ended and matrix.is_integer.any():  # for a plain LP, this bound stays at 0
         report_bound(info.mip_dual_bound)
-    return None if supports_proofs else "ill-conditioned"
+    # HiGHS reports a solve error when its answer fails its own last check of the tolerances.
+    return None if supports_proofs and highs.getModelStatus() != Status.kSolveError else "ill-conditioned"
 
 
 def _load(matrix: Matrix, sense: int) -> highspy.Highs:

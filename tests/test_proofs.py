@@ -10,7 +10,8 @@ import pytest
 
 import layerplan
 from support.brute_force import brute_force
-from support.extremes import extreme_plan, extreme_selection, extreme_workload
+from support.extremes import extreme_mapping, extreme_plan, extreme_selection, extreme_workload
+from support.mappings import least_cost
 from support.selections import valid_choices
 
 ROUNDING = 1e-9
@@ -101,6 +102,15 @@ def test_plans(cases):
         return solved_exactly(layerplan.Plan, document, ["auto"], has_a_schedule)
 
     run_study(range(cases or 40), results_and_best)
+
+
+def test_mappings(cases):
+    def results_and_best(seed):
+        problem = extreme_mapping(seed)
+        results = {x: layerplan.solve(problem, x, time_limit=SECONDS, workers=1) for x in ("auto", "highs")}
+        return results, least_cost(problem)
+
+    run_study(range(cases or 60), results_and_best)
 
 
 @pytest.mark.parametrize(

@@ -178,7 +178,7 @@ class Task(Data):
 
 
 class Device(Data):
-    """A device that runs *segments*: consecutive layers load as one engine and run back to back."""
+    """A device that runs *segments*: consecutive layers are one engine, which passes data only at its two ends."""
 
     name: Name
     max_segments: Annotated[int, Field(ge=0, le=10**9)] | None = None

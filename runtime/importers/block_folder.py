@@ -67,7 +67,7 @@ exit $status
 
 
 class BlockFile(Data):
-    """One block of a model, as an ONNX file of fixed shapes."""
+    """One block of a model, as an ONNX file."""
 
     name: Name
     file: str

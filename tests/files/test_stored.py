@@ -1,4 +1,4 @@
-"""Files from the first release open whole, and still check."""
+"""Files from earlier releases open whole. They still check, unless they pass data in the middle of a segment."""
 
 import csv
 import json
@@ -30,8 +30,22 @@ def test_a_result_opens_whole_for_its_problem(name, tmp_path):
     assert stored["problem_hash"] == problem.content_hash()
     assert holds(json.loads(layerplan.load_result(problem, STORED / name).to_json()), stored)
     verdict = layerplan.report(problem, STORED / name, tmp_path / "page.html")
-    assert (verdict.violations, verdict.notes) == ([], [])
-    assert verdict.objective == pytest.approx(stored["objective"])
+    assert verdict.notes == []
+    if name.startswith("workload."):
+        assert_reads_inside_a_segment(verdict)
+    else:
+        assert (verdict.violations, verdict.objective) == ([], pytest.approx(stored["objective"]))
+
+
+def assert_reads_inside_a_segment(verdict):
+    broken = [violation for violation in verdict.violations if not violation.startswith("claim: ")]
+    assert broken
+    assert all('since outputs leave the segment from "stem" to "left"' in violation for violation in broken)
+
+
+@pytest.mark.parametrize("name", ["workload.response.csv", "workload.margin.csv"])
+def test_a_dispatch_table_that_no_engine_could_run_opens_and_says_why(name):
+    assert_reads_inside_a_segment(layerplan.check(problem_of(name), STORED / name))
 
 
 def test_the_fixes_of_a_result_still_hold():
@@ -41,7 +55,7 @@ def test_the_fixes_of_a_result_still_hold():
     assert all(layerplan.check(layerplan.apply_fix(problem, fix), {"tasks": fix.tasks}).valid for fix in fixes)
 
 
-@pytest.mark.parametrize("name", ["workload.response", "workload.margin"])
+@pytest.mark.parametrize("name", ["chain.response", "chain.margin"])
 def test_a_dispatch_table_checks_and_is_written_the_same(name, tmp_path):
     problem, table, result = problem_of(name), STORED / f"{name}.csv", STORED / f"{name}.json"
     verdict = layerplan.check(problem, table)

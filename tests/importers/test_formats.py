@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
@@ -124,14 +125,23 @@ SAMPLES = [
 PIECES = st.sampled_from(["", "\n", " ", "0", "-", "e99", "9" * 30, ",", ";", '"', "{", "]", "%", "\t", "\x1b", "nan"])
 
 
-@settings(max_examples=300)
-@given(st.sampled_from(SAMPLES), st.lists(st.tuples(st.integers(0, 2000), st.integers(0, 12), PIECES), max_size=3))
-def test_a_damaged_profile_gives_a_table_or_a_message(imported, sample, edits):
-    form, text = sample
-    for place, length, piece in edits:
-        place %= len(text)
-        text = text[:place] + piece + text[place + length :]
-    with contextlib.suppress(InputError):
-        table = imported(form, dla=text, big=sample[1])
-        assert table.workload(rate=1).tasks[0].layers
-        assert table.to_csv().count("\n") == len(table.layers) + 1
+def test_a_damaged_profile_gives_a_table_or_a_message(imported):
+    tables = Counter()
+
+    @settings(max_examples=300)
+    @given(st.sampled_from(SAMPLES), st.lists(st.tuples(st.integers(0, 2000), st.integers(0, 12), PIECES), max_size=3))
+    def check(sample, edits):
+        form, text = sample
+        for place, length, piece in edits:
+            place %= len(text)
+            text = text[:place] + piece + text[place + length :]
+        with contextlib.suppress(InputError):
+            table = (
+                imported(form, gpu=text, big=sample[1]) if form == "trtexec" else imported(form, a=text, b=sample[1])
+            )
+            assert table.workload(rate=1).tasks[0].layers
+            assert table.to_csv().count("\n") == len(table.layers) + 1
+            tables[form] += 1
+
+    check()
+    assert tables.keys() == {form for form, _ in SAMPLES}

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import layerplan
 from layerplan.runtime.devices import Device
+from layerplan.runtime.engines import ResidentEngine
 from layerplan.runtime.engines import Engines
 from layerplan.runtime.models.blocks import BlockedModel
 from layerplan.runtime.models.cuts import places_to_cut
@@ -56,8 +57,12 @@ def test_a_follower_gets_its_leaders_outputs(document, files, policy):
 def test_tensors_can_stay_in_a_devices_memory(document, files, monkeypatch):
     """The code that CUDA devices use, with the CPU's memory standing in for the GPU's on one of the two devices."""
     monkeypatch.setattr(Device, "memory", property(lambda self: ("cpu", 0) if self.name == "a" else None))
+    resident_runs, run = [], ResidentEngine.run
+    monkeypatch.setattr(ResidentEngine, "run", lambda *arguments: resident_runs.append(run(*arguments)))
     workload = layerplan.Workload(**document)
-    for job, outputs in collect(workload, hopping(workload))[0]:
+    jobs = collect(workload, hopping(workload))[0]
+    assert len(resident_runs) >= len(jobs) > 0
+    for job, outputs in jobs:
         assert all(type(value) is np.ndarray for value in outputs.values())
         assert_same(outputs, uncut(files[job.task], random_inputs(job.shapes, job.number)))
 

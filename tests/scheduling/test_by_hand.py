@@ -101,7 +101,7 @@ INFEASIBLE = {
     "long layer": (workload(task("a", 10, {"cpu": 11}, deadline=30)), ['layer "l0" of "a"', "own next job"]),
     "near-miss periods": (
         workload(task("a", 33.333, {"gpu": 5}), task("b", 100, {"gpu": 5})),
-        ["33.333 and 100", '`rate: 30` for "a"'],
+        ["33.333 and 100", '`period: 100/3` (30 Hz) for "a"'],
     ),
     # Both must run within the first 5 ms, and take 6.
     "no simple cause": (
@@ -149,4 +149,4 @@ def test_the_search_never_claims_infeasibility(case):
 def test_awkward_periods_are_named_even_when_a_schedule_exists():
     (note,) = layerplan.solve(FEASIBLE["awkward periods"][0], "grasp", iterations=10).notes
     assert "33.333 and 100" in note
-    assert "`rate: 30`" in note
+    assert "`period: 100/3` (30 Hz)" in note

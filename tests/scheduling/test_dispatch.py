@@ -4,8 +4,6 @@ import shutil
 import subprocess
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import layerplan
 from support.workloads import task, tiny_board, workload
@@ -45,16 +43,18 @@ def test_the_table_of_a_schedule_solved_by_hand(tmp_path):
     assert [(x["ts"], x["dur"]) for x in trace["traceEvents"] if x["name"] == "a"] == [(2000, 2000), (8000, 4000)]
 
 
-@settings(max_examples=60)
-@given(st.integers(0, 10**9), st.sampled_from(["response", "margin"]))
-def test_the_table_read_back_passes_the_checker(tmp_path_factory, seed, objective):
-    document, goal = tiny_board(seed)
-    problem = layerplan.Workload.model_validate(document)
-    result = layerplan.solve(problem, "grasp", iterations=30, objective=objective, per_job=goal["per_job"])
-    if result.tasks:
-        verdict = layerplan.check(problem, exported(problem, result, tmp_path_factory.mktemp("table") / "table.csv"))
-        assert verdict.violations == []
-        assert objective == "margin" or verdict.objective == pytest.approx(result.objective)
+@pytest.mark.parametrize("objective", ["response", "margin"])
+def test_the_table_read_back_passes_the_checker(tmp_path, objective):
+    tables = 0
+    for document, goal in map(tiny_board, range(50)):
+        problem = layerplan.Workload.model_validate(document)
+        result = layerplan.solve(problem, "grasp", iterations=30, objective=objective, per_job=goal["per_job"])
+        if result.tasks:
+            verdict = layerplan.check(problem, exported(problem, result, tmp_path / "table.csv"))
+            assert verdict.violations == []
+            assert objective == "margin" or verdict.objective == pytest.approx(result.objective)
+            tables += 1
+    assert tables > 20
 
 
 def test_an_edited_table_fails_the_check_and_a_broken_result_is_not_exported(cli, tmp_path):

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -67,16 +69,22 @@ def test_a_planted_schedule_is_valid(recipe, seed):
     assert layerplan.check(problem, problem.origin["planted"]).violations == []
 
 
-@settings(max_examples=60)
-@given(RECIPES, st.integers(0, 1000), st.booleans(), st.sampled_from(["response", "makespan"]))
-def test_every_heuristics_answer_is_valid_on_every_family(recipe, seed, per_job, objective):
-    problem = one(seed, plant=True, **recipe)
-    for solver in ["auto:explain=false", *HEURISTICS]:
-        result = layerplan.solve(
-            problem, solver, iterations=2 if "pso" in solver else 60, per_job=per_job, objective=objective
-        )
-        assert result.status != "infeasible"
-        assert result.tasks is None or layerplan.check(problem, result).valid
+def test_every_heuristics_answer_is_valid_on_every_family():
+    solvers, answers = ["auto:explain=false", *HEURISTICS], Counter()
+
+    @settings(max_examples=60)
+    @given(RECIPES, st.integers(0, 1000), st.booleans(), st.sampled_from(["response", "makespan"]))
+    def check(recipe, seed, per_job, objective):
+        problem = one(seed, plant=True, **recipe)
+        for solver in solvers:
+            iterations = 2 if "pso" in solver else 60
+            result = layerplan.solve(problem, solver, iterations=iterations, per_job=per_job, objective=objective)
+            assert result.status != "infeasible"
+            assert result.tasks is None or layerplan.check(problem, result).valid
+            answers[solver] += result.tasks is not None
+
+    check()
+    assert min(answers[solver] for solver in solvers) > 20
 
 
 @pytest.mark.parametrize("periods", ["harmonic", "camera", "mixed"])

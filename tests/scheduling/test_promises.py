@@ -13,6 +13,7 @@ from layerplan.formulations.bounds.scheduling.lagrangian import Lagrangian
 from layerplan.formulations.bounds.scheduling.obstacles import obstacle
 from layerplan.heuristics.scheduling.grasp import Search
 from layerplan.instances.budget import Budget
+from layerplan.instances.scheduling.arrays import latest_starts
 from layerplan.instances.scheduling.board import build_board
 from layerplan.instances.scheduling.schedule import Fix, ScheduleGoal
 from support.workloads import tiny_board, tiny_document
@@ -98,29 +99,35 @@ def highest_bound(problem, steps, **goal):
     return highest
 
 
-@settings(max_examples=100)
-@given(SEEDS)
-def test_no_bound_exceeds_an_optimum(seed):
-    for document, goal in (tiny_document(seed), {}), tiny_board(seed):
-        problem = layerplan.Workload.model_validate(document)
-        if (optimum := layerplan.solve(problem, "highs", time_limit=60, **goal).objective) is not None:
-            assert highest_bound(problem, 200, **goal) <= optimum + 1e-9
+def test_no_bound_exceeds_an_optimum():
+    bounded = 0
+    for seed in range(100):
+        for document, goal in (tiny_document(seed), {}), tiny_board(seed):
+            problem = layerplan.Workload.model_validate(document)
+            if (optimum := layerplan.solve(problem, "highs", time_limit=60, **goal).objective) is not None:
+                bound = highest_bound(problem, 200, **goal)
+                assert bound <= optimum + 1e-9, seed
+                bounded += bound > 0
+    assert bounded > 50
 
 
-@settings(max_examples=60)
-@given(SEEDS)
-def test_narrowed_windows_keep_every_schedule_under_the_ceiling(seed):
-    (generated,) = layerplan.generate("workload", 1, seed, tasks=3, layers=5, branching=0.3, transfer=0.8).values()
-    for problem in generated, layerplan.Workload.model_validate(tiny_board(seed)[0]):
-        board = build_board(problem)
-        if not obstacle(board) and (known := Search(board, Budget(iterations=100, seed=seed)).run()):
+def test_narrowed_windows_keep_every_schedule_under_the_ceiling():
+    narrowed = 0
+    for seed in range(60):
+        (generated,) = layerplan.generate("workload", 1, seed, tasks=3, layers=5, branching=0.3, transfer=0.8).values()
+        for problem in generated, layerplan.Workload.model_validate(tiny_board(seed)[0]):
+            board = build_board(problem)
+            if obstacle(board) or not (known := Search(board, Budget(iterations=100, seed=seed)).run()):
+                continue
             prices = Lagrangian(board)
             for _ in range(0 if prices.converged else 150):
                 prices.step()
             if windows := prices.windows(board.objective(known)):
                 head, latest = windows
-                assert (head[known.option] <= known.start).all()
-                assert (known.start <= latest[known.option]).all()
+                assert (head[known.option] <= known.start).all(), seed
+                assert (known.start <= latest[known.option]).all(), seed
+                narrowed += (latest < latest_starts(board.arrays)).any()
+    assert narrowed > 40
 
 
 @pytest.mark.parametrize("formulation", ["compact", "hyperperiod"])

@@ -78,7 +78,8 @@ def test_the_exported_mip_has_the_same_optimum(tmp_path, objective, suffix):
             highs.silent()
             highs.readModel(str(tmp_path / f"x.{suffix}"))
             highs.run()
-            assert highs.getInfo().objective_function_value == pytest.approx(max(answers), rel=1e-4, abs=1e-6)
+            sign = -1 if suffix == "mps" else 1  # an MPS file always minimises
+            assert sign * highs.getInfo().objective_function_value == pytest.approx(max(answers), rel=1e-4, abs=1e-6)
             solved += 1
     assert solved >= 10
 

@@ -2,6 +2,7 @@
 
 import random
 
+from support.mappings import random_mapping
 from support.workloads import document, task
 
 LONG_PERIODS = (100, 1000, 60_000, 600_000, 3_600_000, 86_400_000)
@@ -110,3 +111,13 @@ def extreme_plan(seed):
         for n in range(3)
     ]
     return {"devices": ["a", "b"], "capacity": _with_extreme_variants(rng, tasks), "tasks": tasks}
+
+
+def extreme_mapping(seed):
+    """A small mapping whose traffic and costs of preemption are far apart."""
+    rng = random.Random(seed)
+    draw = _numbers(rng, signed=False)
+    problem = random_mapping(seed)
+    edges = [edge.model_copy(update={"traffic": draw()}) for edge in problem.task.edges]
+    running = [other.model_copy(update={"preempt_cost": draw()}) for other in problem.running]
+    return problem.model_copy(update={"task": problem.task.model_copy(update={"edges": edges}), "running": running})

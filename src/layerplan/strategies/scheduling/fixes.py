@@ -19,7 +19,7 @@ from layerplan.strategies.scheduling.probing import quick_search
 
 HEADROOMS = (1.02, 1.1, 1.25)
 """On a suggested deadline or speed-up, so that the schedule for it is not a needle in a haystack."""
-SPEED_UPS = (1.5, 4, 16, 256, 65_536)
+SPEED_UPS = (1.5, 4, 16)
 SPEED_UP_PRECISION = 0.03
 MOST_SUSPECTS = 4
 MOST_RUNS_PER_JOB = 20_000
