@@ -36,8 +36,8 @@ PERIODS = {"detector": 2, "squeezenet": 1, "shufflenet": 2, "resnet50": 8}
 """As multiples of the shortest."""
 FILL = 0.7
 """The share of the devices' time that the stated times take."""
-QUANTILES = 0.5, 0.9, 0.95, 0.99, 1.0
-MARGINS = 1.0, 1.1, 1.2, 1.3, 1.5, 2.0
+QUANTILES = 0.5, 0.95, 0.99, 0.995, 1.0
+MARGINS = 1.0, 1.2, 1.5, 1.7, 2.0
 LEAST_SHARE = 0.999
 MOST_RATIO = 1.5
 
@@ -146,7 +146,7 @@ def show_grid(samples):
     """
 
     def stated(name, quantile, margin):
-        return margin * np.quantile(samples[f"{name} times"], quantile, axis=0).sum()
+        return margin * measuring.block_times(samples[f"{name} times"], quantile).sum()
 
     cells = {}
     for setting in itertools.product(QUANTILES, MARGINS):

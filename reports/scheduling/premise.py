@@ -15,11 +15,11 @@ def premise(problem: Hardware) -> str | None:
     machine, origin = problem.machine, problem.origin or {}
     bases = []
     if machine and machine.quantile and machine.margin:
-        bases.append(f"the {machine.quantile:g} quantile of the profiled runs times {machine.margin:g}")
+        bases.append(f"the {machine.quantile:g} quantile of the profiled runs multiplied by {machine.margin:g}")
     imported = origin.get("imported_tables")
     for source in [origin, *(imported if isinstance(imported, list) else [])]:
         if isinstance(source, dict) and "format" in source and isinstance(source.get("margin"), int | float):
-            bases.append(f"a profiler's mean times {source['margin']:g}")
+            bases.append(f"a profiler's means multiplied by {source['margin']:g}")
     if not bases:
         return None
-    return f"The times are not worst cases. Each is {' or '.join(dict.fromkeys(bases))}, {CONSEQUENCE}"
+    return f"The times are not worst cases. They are {' or '.join(dict.fromkeys(bases))}, {CONSEQUENCE}"

@@ -20,7 +20,7 @@ from layerplan.runtime.profiling.packing import batch_gains, stream_gain
 from layerplan.runtime.profiling.timing import Chains, Samples, alike, load_chain, time_under_load
 from layerplan.runtime.profiling.transfers import time_transfers
 
-USUAL_RUNS = 100
+USUAL_RUNS = 300
 LEAST_RUNS = 20
 USUAL_SECONDS = 30.0
 """With no number of runs asked for, timing ends after this long, once it has the least."""
@@ -30,8 +30,8 @@ DISTURBED = 1.75
 class Method(Data):
     blocks: Annotated[int, Field(ge=1, le=MOST_BLOCKS)] | None = None
     runs: Annotated[int, Field(ge=1, le=100_000)] | None = None
-    quantile: Annotated[float, Field(ge=0.5, le=1)] = 0.95
-    margin: Annotated[float, Field(ge=1, le=1000)] = 1.2
+    quantile: Annotated[float, Field(ge=0.5, le=1)] = 0.99
+    margin: Annotated[float, Field(ge=1, le=1000)] = 1.5
 
     def stated(self, seconds: float) -> float:
         """In milliseconds, with the margin, and rounded up to a microsecond."""
@@ -62,7 +62,7 @@ def measure(
         for group, overhead in zip(groups, overheads, strict=True):
             names, chain = [device.name for device in group], chains[group[0]][index]
             pooled = np.concatenate([samples[device][index] for device in group])
-            times = np.quantile(pooled, method.quantile, axis=0)
+            times = block_times(pooled, method.quantile)
             times[0] += overhead.per_job
             times[1:] += overhead.per_block
             for layer, time in zip(layers, times, strict=True):
@@ -73,6 +73,17 @@ def measure(
         found.append({"profile": profile | gains, "layers": layers})
         on_progress(0.75 + 0.25 * len(found) / len(models))
     return found
+
+
+def block_times(runs: Samples, quantile: float) -> Samples:
+    """By block: its median time, scaled so that the blocks add up to the `quantile` of whole runs.
+
+    A sum of each block's own quantile would allow for every block being disturbed in the same job.
+    """
+    medians = np.median(runs, axis=0)
+    whole = np.quantile(np.nansum(runs, axis=1), quantile)
+    times: Samples = medians * max(1.0, whole / (np.nansum(medians) or 1.0))
+    return times
 
 
 def _load(
@@ -93,7 +104,7 @@ def _load(
 
 def _disturbances(samples: dict[Device, list[Samples]], method: Method) -> Iterator[str]:
     for device, own in samples.items():
-        usual, high = sum(np.nansum(np.quantile(x, [0.5, method.quantile], axis=0), axis=1) for x in own) + np.zeros(2)
+        usual, high = sum(np.quantile(np.nansum(x, axis=1), [0.5, method.quantile]) for x in own) + np.zeros(2)
         if high > DISTURBED * usual:
             yield (
                 f"On {quoted(device.name)}, slow runs took {high / usual:.1f} times the usual, and the times allow for "

@@ -47,8 +47,8 @@ def profile(
 
     Each of `models` is `[NAME=]FILE[@RATE]`: an ONNX file, or a selection, whose tasks then have variants and make
     the result a `Plan`. `devices` maps names to `cpu:0-3`, `cuda:0` and the like; `shapes` maps free inputs or
-    dimensions to sizes; `weights` and `deadlines` (ms) go by task. A time is the `quantile` (0.95) of `runs` (100),
-    times `margin` (1.2). Remarks are in `origin["notes"]`.
+    dimensions to sizes; `weights` and `deadlines` (ms) go by task. A time is the `quantile` (0.99) of `runs` (300),
+    times `margin` (1.5). Remarks are in `origin["notes"]`.
 
     `inputs` is a folder of real inputs, or such folders by task. Each block is then timed on its slowest sample.
     Without them, a model whose time depends on its input's values, such as a detector with suppression, is refused.

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 import layerplan
 from layerplan.runtime.devices import Device
-from layerplan.runtime.engines import ResidentEngine
-from layerplan.runtime.engines import Engines
+from layerplan.runtime.engines import Engines, ResidentEngine
 from layerplan.runtime.models.blocks import BlockedModel
 from layerplan.runtime.models.cuts import places_to_cut
 from layerplan.runtime.models.file import ModelFile

@@ -20,6 +20,7 @@ from layerplan.runtime.models.cuts import BREAKS_FUSION, best_cuts, places_to_cu
 from layerplan.runtime.models.file import ModelFile
 from layerplan.runtime.models.network import Network
 from layerplan.runtime.profiling import measuring, packing
+from layerplan.runtime.profiling.measuring import block_times
 from layerplan.runtime.profiling.overhead import Overhead, executor_overhead
 from layerplan.runtime.profiling.timing import alike, load_chain
 from support import models
@@ -258,3 +259,9 @@ def test_telemetry_is_off_before_onnx_runtime_loads():
     )
     clean = {key: value for key, value in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"}
     assert subprocess.run([sys.executable, "-c", program], env=clean, capture_output=True).stdout == b"1 False\n"
+
+
+def test_blocks_share_the_quantile_of_whole_runs():
+    # Each block is disturbed in another run, so the slowest run takes 8, and not the 5 + 7 of the slowest blocks.
+    runs = np.array([[1, 3, np.nan], [5, 3, np.nan], [1, 7, np.nan]])
+    assert block_times(runs, 1.0) == pytest.approx([2, 6, np.nan], nan_ok=True)

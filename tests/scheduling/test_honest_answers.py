@@ -159,7 +159,7 @@ def test_weights_that_are_all_zero_raise_no_warning(solver, per_job):
     ("keys", "basis"),
     [
         ({"machine": {"devices": {"gpu": "cuda:0"}, "quantile": 0.9, "margin": 1.5}}, "0.9 quantile"),
-        ({"origin": {"format": "trtexec", "margin": 1.3}}, "mean times 1.3"),
+        ({"origin": {"format": "trtexec", "margin": 1.3}}, "means multiplied by 1.3"),
     ],
 )
 @pytest.mark.parametrize("kind", [layerplan.Workload, layerplan.Plan])
@@ -175,4 +175,4 @@ def test_so_does_that_of_a_workload_which_names_an_imported_table(cli, examples,
         cli("import", "trtexec", f"gpu={examples}/profiles/gpu.json", "--margin", 1.4, "-o", "net.csv").returncode == 0
     )
     (tmp_path / "robot.yaml").write_text("devices: [gpu]\ntasks: [{name: net, rate: 30, layers: net.csv}]")
-    assert "not worst cases. Each is a profiler's mean times 1.4" in cli("schedule", "robot.yaml").stdout
+    assert "not worst cases. They are a profiler's means multiplied by 1.4" in cli("schedule", "robot.yaml").stdout

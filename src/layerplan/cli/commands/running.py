@@ -35,9 +35,9 @@ def profile(
     inputs: Inputs = None,
     weight: Annotated[list[str] | None, Option(metavar="TASK=N", help="A task's weight. Repeat for more.")] = None,
     deadline: Annotated[list[str] | None, Option(metavar="TASK=MS", help="A task's deadline. Repeat for more.")] = None,
-    runs: Annotated[int | None, Option(metavar="N", help="Runs to time.  [default: 100, or 30 s]")] = None,
-    quantile: Annotated[float | None, Option(metavar="Q", help="Of each block's times.  [default: 0.95]")] = None,
-    margin: Annotated[float | None, Option(metavar="FACTOR", help="On that quantile.  [default: 1.2]")] = None,
+    runs: Annotated[int | None, Option(metavar="N", help="Runs to time.  [default: 300, or 30 s]")] = None,
+    quantile: Annotated[float | None, Option(metavar="Q", help="Of a model's runs.  [default: 0.99]")] = None,
+    margin: Annotated[float | None, Option(metavar="FACTOR", help="On that quantile.  [default: 1.5]")] = None,
     output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="YAML or JSON, by its name.")] = None,
 ) -> None:
     """Measure layer times on this machine, and write a workload.
