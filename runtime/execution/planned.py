@@ -6,8 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 
-from layerplan.instances.errors import InputError, quoted
-from layerplan.instances.scheduling.dispatch import Dispatch, dispatch_table
+from layerplan.instances.scheduling.dispatch import dispatch_table
 from layerplan.instances.scheduling.workload import PER_SECOND
 from layerplan.runtime.devices import Device
 from layerplan.runtime.engines import Engines
@@ -18,21 +17,10 @@ from layerplan.runtime.execution.table import Slot, slots_of
 from layerplan.runtime.levels import Level
 
 
-def _require_all_take_time(dispatch: Dispatch) -> None:
-    """Refuse a row that the table gives no place on its device, since running a model's block does take time."""
-    for row in dispatch.rows:
-        if not row.takes_time:
-            raise InputError(
-                f"layer {quoted(row.first_layer)} of {quoted(row.task)} has a time of 0 on {quoted(row.device)}, so "
-                "the schedule leaves no room to run it; give it its measured time, and schedule again"
-            )
-
-
 class Planned(Policy):
     def __init__(self, level: Level, families: list[Family], devices: dict[str, Device], engines: Engines) -> None:
         assert level.schedule
         dispatch = dispatch_table(level.workload, level.schedule)
-        _require_all_take_time(dispatch)
         self.cycle = dispatch.hyperperiod / PER_SECOND[level.workload.unit]
         self.table = slots_of(dispatch, families, devices, engines)
         slots = [slot for own in self.table.values() for slot in own]

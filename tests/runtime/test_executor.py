@@ -361,11 +361,3 @@ def test_ctrl_c_keeps_the_measurements(document, tmp_path):
     measured = json.loads((tmp_path / "m.json").read_text())
     assert (process.returncode, measured["interrupted"]) == (0, True)
     assert measured["tasks"][0]["jobs"] > 0
-
-
-def test_a_block_that_the_schedule_gives_no_time_is_refused(document):
-    task = document["tasks"][0]
-    layers = [layer | {"time": {"a": 0.0}} for layer in task["layers"]]
-    workload = layerplan.Workload(**document | {"tasks": [task | {"layers": layers}]})
-    with pytest.raises(layerplan.InputError, match="has a time of 0"):
-        layerplan.Executor(workload, layerplan.solve(workload, iterations=1))
