@@ -27,7 +27,9 @@ FILL, WEIGHT, ROUNDS = 0.7, 20, 3
 
 
 def profiled(names):
-    workload = layerplan.profile([f"{name}={FILES[name]}" for name in names], devices=BOARD, blocks=16)
+    """Times are stated more tightly than by default, so that the periods which follow from them load the cores."""
+    models = [f"{name}={FILES[name]}" for name in names]
+    workload = layerplan.profile(models, devices=BOARD, blocks=16, runs=100, quantile=0.95, margin=1.2)
     document = json.loads(workload.to_json())
     return document, {task.name: sum(layer.time["a"] for layer in task.layers) for task in workload.tasks}
 
@@ -126,7 +128,7 @@ def govern(_):
         for name, score in {"shufflenet": 0.66, "inception_v1": 0.70, "resnet50": 0.76}.items()
     ]
     write_text(OUT / "ladder.json", json.dumps({"tasks": [{"name": "classify", "variants": variants}]}))
-    plan = layerplan.profile(f"{OUT / 'ladder.json'}@20", devices={"a": BOARD["a"]}, runs=20)
+    plan = layerplan.profile(f"{OUT / 'ladder.json'}@10", devices={"a": BOARD["a"]}, runs=20)
     spin = f"import os; os.sched_setaffinity(0, [{usable_cores()[0]}])\nwhile True: pass"
     with layerplan.Executor(plan, layerplan.solve(plan, ladder=True, time_limit=1), govern=True) as executor:
         time.sleep(20)

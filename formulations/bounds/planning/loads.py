@@ -6,6 +6,7 @@ layer adds to that mean at least its cheapest weighted load, wherever it runs.
 
 import numpy as np
 
+from layerplan.instances.compiled import entry_point
 from layerplan.instances.planning.plan import Plan
 from layerplan.instances.vectors import Floats, Ints, firsts, gathered, ints
 
@@ -44,16 +45,26 @@ def _hardest_weights(load: Floats, device: Ints, counts: Ints, devices: int) -> 
 
     `load` and `device` are by option, and `counts` says how many options each layer has.
     """
-    starts = np.cumsum(counts) - counts
+    first_option, busy = firsts(counts), np.empty(devices)
     weights = hardest = np.full(devices, 1 / devices)
     highest = 0.0
     for step in range(BALANCING_STEPS if devices > 1 else 0):
-        cost = load * weights[device]
-        cheapest = np.flatnonzero(cost == np.repeat(np.minimum.reduceat(cost, starts), counts))
-        chosen = cheapest[np.searchsorted(cheapest, starts)]  # of a layer's equals, the first
-        busy = np.bincount(device[chosen], load[chosen], devices)
+        _fill_busy(load, device, first_option, weights, busy)
         if (mean := float(busy @ weights)) > highest:
             hardest, highest = weights, mean
         weights = weights * np.exp(2 * 0.96**step * busy / (busy.max() or 1.0))
         weights /= weights.sum()
     return hardest
+
+
+@entry_point
+def _fill_busy(load: Floats, device: Ints, first_option: Ints, weights: Floats, busy: Floats) -> None:
+    """Set each device's load, with every layer on the first of its cheapest options at these weights."""
+    for index in range(len(busy)):
+        busy[index] = 0.0
+    for layer in range(len(first_option) - 1):
+        cheapest = first_option[layer]
+        for option in range(cheapest + 1, first_option[layer + 1]):
+            if load[option] * weights[device[option]] < load[cheapest] * weights[device[cheapest]]:
+                cheapest = option
+        busy[device[cheapest]] += load[cheapest]

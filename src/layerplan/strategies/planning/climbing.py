@@ -26,6 +26,8 @@ FINEST_STEP = 1 / 32
 """As a share of the first gap. Below this, the step is to whatever is better at all."""
 REFUTATIONS = 20
 """At most, from above, before the search from below has its turn."""
+TRIALS_FOR_A_FIX = 4
+"""About as many first attempts take as long as finding one fix."""
 PROVABLE_LAYERS = 60
 PROOF_SECONDS = 1.5
 
@@ -67,9 +69,10 @@ class Climb:
     def run(self, kept_for_fixes: float = 0.0) -> None:
         """Climb until the budget ends, or for one round of counted work. It may be resumed.
 
-        While no choice has a schedule, it leaves the last `kept_for_fixes` seconds.
+        While no choice has a schedule, it leaves the last `kept_for_fixes` seconds, if they are enough to find any.
         """
-        self._keep_back(0.0 if self.best else kept_for_fixes)
+        if not self.best and kept_for_fixes >= TRIALS_FOR_A_FIX * self.first_effort:
+            self._keep_back(kept_for_fixes)
         while True:
             self.candidates.doubts.clear()
             self._round()

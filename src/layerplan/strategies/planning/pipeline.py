@@ -31,4 +31,4 @@ def sample() -> Plan:
     """A plan just large enough to take the selection's and the schedule's kernels through their paces."""
     variants = [{"name": f"size{x}", "score": x, "layers": [{"name": "layer", "time": {"device": x}}]} for x in (1, 3)]
     tasks = [{"name": name, "period": 5, "variants": variants} for name in ("first", "second")]
-    return Plan.model_validate({"devices": ["device"], "tasks": tasks})
+    return Plan.model_validate({"devices": ["device", "spare"], "tasks": tasks})
