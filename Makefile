@@ -29,7 +29,7 @@ docs: setup
 # The main job needs no extra, and PyTorch is a download of several GB.
 core: $(UV)
 	$(SYNC) --no-dev
-	@$(BIN)/python -m compileall -q src instances formulations heuristics reports runtime compression
+	@$(BIN)/python -m compileall -q src instances formulations heuristics reports
 
 setup: core
 	$(SYNC) --all-extras

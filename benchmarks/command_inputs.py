@@ -81,9 +81,9 @@ ARRIVALS = Inputs(lambda n: f"{200 * n:,} arrivals", lambda n, seed: one("mappin
 
 
 def profiles(n, seed):
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     for device in "gpu", "dla":
-        times = {f"conv{x} + relu{x}": dice.uniform(0.01, 0.5) for x in range(300 * n)}
+        times = {f"conv{x} + relu{x}": rng.uniform(0.01, 0.5) for x in range(300 * n)}
         total = sum(times.values())
         rows = [{"name": x, "timeMs": 100 * t, "averageMs": t, "percentage": 100 * t / total} for x, t in times.items()]
         Path(f"{device}.json").write_text(json.dumps([{"count": 100}, *rows]))
@@ -94,9 +94,9 @@ def convolutions(path, count, seed, last=(), outputs=None, metadata=None):
     import numpy as np
     from onnx import TensorProto, helper, numpy_helper, save_model
 
-    dice, ends = np.random.default_rng(seed), ["image", *(f"x{x}" for x in range(1, count)), "end"]
+    rng, ends = np.random.default_rng(seed), ["image", *(f"x{x}" for x in range(1, count)), "end"]
     shapes = [(8, 8 if x else 3, 3, 3) for x in range(count)]
-    weights = [numpy_helper.from_array(dice.normal(0, 0.16, x).astype("f"), f"w{n}") for n, x in enumerate(shapes)]
+    weights = [numpy_helper.from_array(rng.normal(0, 0.16, x).astype("f"), f"w{n}") for n, x in enumerate(shapes)]
     nodes = []
     for x in range(count):
         nodes.append(helper.make_node("Conv", [ends[x], f"w{x}"], [f"c{x}"], f"conv{x}", pads=[1] * 4))
@@ -118,9 +118,9 @@ def models(n, seed):
 
 
 def traces(n, seed):
-    dice, share, rows = random.Random(seed), 0.3, ["seconds,compute"]
+    rng, share, rows = random.Random(seed), 0.3, ["seconds,compute"]
     for sample in range(3600 * n):
-        share = min(0.95, max(0.0, share + dice.gauss(0, 0.03)))
+        share = min(0.95, max(0.0, share + rng.gauss(0, 0.03)))
         rows.append(f"{sample},{share:.3f}")
     Path("trace.csv").write_text("\n".join(rows))
     levels = [{"name": f"v{x}", "score": 30 + 5 * x, "footprint": {"compute": 0.15 * x}} for x in range(1, 6)]
@@ -138,8 +138,8 @@ def images(n, seed):
     def constant(name, values):
         return helper.make_node("Constant", [], [name], value=numpy_helper.from_array(values))
 
-    dice = np.random.default_rng(seed)
-    corners = dice.uniform(0, 24, (1, 2, 64)).astype("f")
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(0, 24, (1, 2, 64)).astype("f")
     last = [
         constant("corners", np.concatenate([corners, corners + 8], axis=1)),
         constant("shape", np.array([1, 8, 64])),
@@ -152,9 +152,7 @@ def images(n, seed):
     convolutions("detector.onnx", 2, seed, last, outputs, {METADATA_KEY: card.model_dump_json()})
     Path("images").mkdir()
     for number in range(20 * n):
-        Image.fromarray(dice.integers(256, size=(48, 64, 3), dtype="u1")).resize((640, 480)).save(
-            f"images/{number}.jpg"
-        )
+        Image.fromarray(rng.integers(256, size=(48, 64, 3), dtype="u1")).resize((640, 480)).save(f"images/{number}.jpg")
 
 
 PROFILES = Inputs(lambda n: f"{600 * n:,} rows", profiles)

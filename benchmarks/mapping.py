@@ -52,14 +52,14 @@ def networks_in(files):
 
 def linked_mesh(side, absent, steps, types):
     """Elements of two types at random, with a link between any two within `steps` rows and columns together."""
-    dice, (share, first, second) = random.Random(f"{side}/{absent}/{steps}/{types}"), TYPES[types]
-    cells = sorted(dice.sample(list(itertools.product(range(side), repeat=2)), round(side**2 * (1 - absent))))
+    rng, (share, first, second) = random.Random(f"{side}/{absent}/{steps}/{types}"), TYPES[types]
+    cells = sorted(rng.sample(list(itertools.product(range(side), repeat=2)), round(side**2 * (1 - absent))))
     name = {cell: f"p{number}" for number, cell in enumerate(cells)}
     offsets = [
         (i, j) for i in range(steps + 1) for j in range(-steps, steps + 1) if (i, j) > (0, 0) and i + abs(j) <= steps
     ]
     return {
-        "elements": [{"name": name[cell], "supports": first if dice.random() < share else second} for cell in cells],
+        "elements": [{"name": name[cell], "supports": first if rng.random() < share else second} for cell in cells],
         "links": [[name[r, c], name[r + i, c + j]] for r, c in cells for i, j in offsets if (r + i, c + j) in name],
     }
 

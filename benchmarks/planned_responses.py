@@ -25,7 +25,7 @@ from protocol import OUT, show
 import layerplan
 from layerplan.compression.data.dataset import read_dataset
 from layerplan.compression.detectors.detecting import OnnxDetector
-from layerplan.instances.cores import usable_cores
+from layerplan.core.cores import usable_cores
 from layerplan.runtime.execution.tally import Tally
 from layerplan.runtime.profiling import measuring
 

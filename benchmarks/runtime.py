@@ -12,8 +12,8 @@ import onnx
 from protocol import OUT, run_sections, show
 
 import layerplan
-from layerplan.instances.cores import usable_cores
-from layerplan.instances.files.output import write_text
+from layerplan.core.cores import usable_cores
+from layerplan.core.files.output import write_text
 from layerplan.reports.runtime.tables import switch_table, task_table
 from layerplan.runtime.devices import parse_devices
 from layerplan.runtime.models.file import ModelFile

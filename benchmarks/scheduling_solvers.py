@@ -6,11 +6,11 @@ import statistics
 from protocol import first_only, generated, layers_in, run_sections, show, study
 
 import layerplan
+from layerplan.core.budget import Budget
 from layerplan.formulations.scheduling.size import jobs_per_hyperperiod
 from layerplan.heuristics.scheduling.grasp import PRESETS, Search
 from layerplan.heuristics.scheduling.population import CAUTIOUS
-from layerplan.instances.budget import Budget
-from layerplan.instances.scheduling.board import build_board
+from layerplan.instances.scheduling.compiled import compile_workload
 from layerplan.reports.study import tables
 from layerplan.reports.study.analysis import grouped
 
@@ -49,7 +49,7 @@ def ablation(options):
     columns = {}
     for tasks, layers, count in (12, 60, 16), (100, 10, 4):
         problems = generated(count, tasks=tasks, layers=layers, devices=3, periods="camera", load=0.6, transfer=1)
-        boards = [build_board(problem) for problem in problems.values()]
+        boards = [compile_workload(problem) for problem in problems.values()]
         usual, *others = (
             [x.objective(Search(x, Budget(iterations=1_200), regime).run()) for x in boards]
             for regime in (default, *regimes.values())
@@ -78,7 +78,7 @@ def formulations(options):
     found = study("formulations", problems, "highs,highs:formulation=hyperperiod", time_limit=60, seeds=3)
     rows = []
     for name, runs in grouped(found.runs, lambda run: run.instance).items():
-        board = build_board(problems[name])
+        board = compile_workload(problems[name])
         compact, literal = (
             statistics.median(x.seconds if x.status == "optimal" else math.inf for x in runs if x.solver == solver)
             for solver in found.solvers

@@ -19,10 +19,10 @@ import numpy as np
 from protocol import command, run_sections, show, timed
 
 import layerplan
-from layerplan.formulations.process import warm_up_highs
+from layerplan.formulations.highs_job import warm_up_highs
 from layerplan.instances.importers import mmkp
-from layerplan.instances.selection.menu import build_menu
-from layerplan.instances.selection.selection import Selection
+from layerplan.instances.selection.compiled import compile_selection
+from layerplan.instances.selection.problem import Selection
 
 SHAPES = ("networks", "correlated", "uncorrelated")
 FAMILIES = {
@@ -97,9 +97,9 @@ def solvers(_):
 
 
 def khan(path, *, shuffled=False):
-    document, dice = mmkp.read([path]), random.Random(0)
+    document, rng = mmkp.read([path]), random.Random(0)
     for members in [document["tasks"], *(task["variants"] for task in document["tasks"])] if shuffled else []:
-        dice.shuffle(members)
+        rng.shuffle(members)
     return Selection.model_validate(document)
 
 
@@ -126,7 +126,7 @@ def files(options):
 
 def highspy_seconds(problem, target):
     """HiGHS with its defaults in this process. The clock starts once it holds the model."""
-    knapsack, highs, reached = build_menu(problem).knapsack, highspy.Highs(), []
+    knapsack, highs, reached = compile_selection(problem).knapsack, highspy.Highs(), []
     highs.silent()
     count = len(knapsack.value)
     columns = np.arange(count, dtype=np.int32)

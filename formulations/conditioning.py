@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from layerplan.instances.vectors import Floats
+from layerplan.core.vectors import Floats
 
 FEASIBILITY_TOLERANCE = 1e-6
 DUAL_TOLERANCE = 1e-7

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from layerplan.instances.files.output import replacing
+from layerplan.core.files.output import replacing
 
 NEGATED = "MPS files minimise, so the objective is negated: the best value is minus the one that a solver reports."
 

@@ -14,11 +14,11 @@ import numpy as np
 import scipy.sparse  # noqa: F401 (both would otherwise load on first use, within a time limit)
 from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
 
+from layerplan.core.memory import without_collection
+from layerplan.core.processes.messages import Channel, Message
+from layerplan.core.result import OPTIMALITY_GAP
 from layerplan.formulations.conditioning import Matrix, conditioned
-from layerplan.formulations.messages import Line, Message
-from layerplan.formulations.process import Finding, Settings
-from layerplan.instances.memory import without_collection
-from layerplan.instances.result import OPTIMALITY_GAP
+from layerplan.formulations.highs_job import Finding, Settings
 
 Status = highspy.HighsModelStatus
 ERRORS = (Status.kLoadError, Status.kModelError, Status.kPresolveError, Status.kPostsolveError, Status.kMemoryLimit)
@@ -32,13 +32,13 @@ class Formulation(Protocol):
         """The exact solution that the variables' values stand for, if there is one."""
 
 
-def run_highs(line: Line, builder: str, arguments: tuple[Any, ...], settings: Settings) -> Finding:
+def run_highs(channel: Channel, builder: str, arguments: tuple[Any, ...], settings: Settings) -> Finding:
     """Build a model, and solve it until proven, stopped or out of time."""
     with without_collection():
-        return _solve(pkgutil.resolve_name(builder)(*arguments), line, settings)
+        return _solve(pkgutil.resolve_name(builder)(*arguments), channel, settings)
 
 
-def _solve(formulation: Formulation, line: Line, settings: Settings) -> Finding:
+def _solve(formulation: Formulation, channel: Channel, settings: Settings) -> Finding:
     form = LinearStandardFormCompiler().write(
         formulation.model, format=StandardFormFormat.MIXED_STANDARD_FORM, set_sense=None
     )
@@ -57,17 +57,17 @@ def _solve(formulation: Formulation, line: Line, settings: Settings) -> Finding:
         for variable, value in zip(form.columns, values, strict=True):
             variable.set_value(round(value) if variable.is_integer() else float(value), skip_validation=True)
         if (solution := formulation.decode()) is not None:
-            line.send(Message("solution", solution))
+            channel.send(Message("solution", solution))
 
     def report_bound(bound: float) -> None:
         nonlocal best_bound
         if supports_proofs and best_bound < sign * bound < math.inf:
             best_bound = sign * bound
-            line.send(Message("bound", (bound - sign * bound_error) * matrix.cost_scale))
+            channel.send(Message("bound", (bound - sign * bound_error) * matrix.cost_scale))
 
     def on_interrupt(event: Any) -> None:
         report_bound(event.data_out.mip_dual_bound)
-        if line.stop.is_set():
+        if channel.stop.is_set():
             event.interrupt()
 
     highs.cbMipImprovingSolution.subscribe(lambda event: report_solution(event.data_out.mip_solution))
@@ -75,7 +75,7 @@ def _solve(formulation: Formulation, line: Line, settings: Settings) -> Finding:
     # Presolve is known to call feasible big-M models infeasible, so that verdict needs a second run without it.
     for presolve in ("on", "off"):
         highs.setOptionValue("presolve", presolve)
-        highs.setOptionValue("time_limit", max(line.deadline - time.monotonic(), 1e-3))
+        highs.setOptionValue("time_limit", max(channel.deadline - time.monotonic(), 1e-3))
         if None not in start:
             highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), np.array(start, dtype=float))
         highs.run()

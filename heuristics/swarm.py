@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.instances.vectors import Floats
+from layerplan.core.vectors import Floats
 
 _GLOBALS = threading.RLock()
 
@@ -32,7 +32,7 @@ with _logging_untouched():
     from pyswarms.backend.topology import Star
 
 
-class Pulls(NamedTuple):
+class PsoCoefficients(NamedTuple):
     """The defaults are Clerc and Kennedy's constriction coefficients."""
 
     inertia: float = 0.7298
@@ -44,8 +44,8 @@ class Pulls(NamedTuple):
 class Swarm:
     """Particles in the unit cube that minimise a cost. Evaluate `positions`, `tell` their costs, `move`, and repeat."""
 
-    def __init__(self, positions: Floats, pulls: Pulls, dice: np.random.Generator) -> None:
-        self._pulls, self._dice = pulls, dice
+    def __init__(self, positions: Floats, pulls: PsoCoefficients, rng: np.random.Generator) -> None:
+        self._pulls, self._dice = pulls, rng
         options = {"w": pulls.inertia, "c1": pulls.own_best, "c2": pulls.swarm_best}
         self._swarm = backend.Swarm(position=positions, velocity=np.zeros_like(positions), options=options)
         self._swarm.pbest_pos, self._swarm.pbest_cost = positions.copy(), np.full(len(positions), np.inf)

@@ -6,12 +6,12 @@ from typing import Any
 from layerplan.api.checking import check
 from layerplan.api.kinds import kind_of
 from layerplan.api.loading import FilePath, load_result
-from layerplan.instances.errors import InputError
-from layerplan.instances.fields import Problem
-from layerplan.instances.files.documents import Document, naming
-from layerplan.instances.files.output import require_writable, write_text
-from layerplan.instances.memory import without_collection
-from layerplan.instances.result import Result, Verdict
+from layerplan.core.errors import InputError
+from layerplan.core.fields import Problem
+from layerplan.core.files.documents import Document, naming
+from layerplan.core.files.output import require_writable, write_text
+from layerplan.core.memory import without_collection
+from layerplan.core.result import Result, Verdict
 
 
 def export(
@@ -34,7 +34,7 @@ def export(
 
 def _export_model(problem: Problem, path: Path, options: dict[str, Any]) -> None:
     from layerplan.api.solving import split_goal
-    from layerplan.instances.compiled import announcing_compilation
+    from layerplan.core.jit.decorators import announcing_compilation
 
     if path.suffix.lower() not in (".mps", ".lp"):
         raise InputError(f"{path}: use .mps or .lp for the MIP, or name a result for a dispatch table")
@@ -46,7 +46,7 @@ def _export_model(problem: Problem, path: Path, options: dict[str, Any]) -> None
 
 def _export_result(problem: Problem, result: Result, path: Path, options: dict[str, Any]) -> Verdict:
     from layerplan.instances.scheduling.dispatch import dispatch_table
-    from layerplan.reports.scheduling.handover import FORMATS
+    from layerplan.reports.scheduling.dispatch_formats import FORMATS
     from layerplan.reports.views import view_of
 
     if not (as_schedule := getattr(view_of(result), "as_schedule", None)):

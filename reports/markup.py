@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from layerplan.instances.fields import FORMULA_STARTS
+from layerplan.core.fields import FORMULA_STARTS
 from layerplan.reports.parts import Cell, Table, shown
 
 LATEX_ESCAPES = str.maketrans(

@@ -9,12 +9,12 @@ import jinja2
 
 from layerplan.api.checking import check
 from layerplan.api.loading import FilePath, load_result
-from layerplan.instances.fields import Problem
-from layerplan.instances.files.documents import Document
-from layerplan.instances.files.extensions import HTML, require_extension
-from layerplan.instances.files.output import require_writable, write_text
-from layerplan.instances.memory import without_collection
-from layerplan.instances.result import Result, Verdict
+from layerplan.core.fields import Problem
+from layerplan.core.files.documents import Document
+from layerplan.core.files.extensions import HTML, require_extension
+from layerplan.core.files.output import require_writable, write_text
+from layerplan.core.memory import without_collection
+from layerplan.core.result import Result, Verdict
 from layerplan.reports.parts import Figure, colour, shown
 from layerplan.reports.views import verdict_line, view_of
 

@@ -5,9 +5,9 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from layerplan.instances.fields import Problem
-from layerplan.instances.result import Result
-from layerplan.instances.scheduling.schedule import ScheduleResult
+from layerplan.core.fields import Problem
+from layerplan.core.result import Result
+from layerplan.instances.scheduling.result import ScheduleResult
 from layerplan.reports.parts import Table, shown
 from layerplan.reports.views import verdict_line, view_of
 

@@ -4,7 +4,7 @@ import importlib
 from typing import Any, Protocol, cast
 
 from layerplan.api.kinds import KINDS
-from layerplan.instances.result import OPTIMALITY_GAP, ROUNDING, Result
+from layerplan.core.result import OPTIMALITY_GAP, ROUNDING, Result
 from layerplan.reports.parts import Figure, Table, percent, shown
 
 

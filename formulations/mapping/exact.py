@@ -4,49 +4,40 @@ from pathlib import Path
 
 import numpy as np
 
-from layerplan.formulations.process import MOST_ROWS, POLL_SECONDS, HighsJob, notes_on
-from layerplan.instances.budget import Budget
-from layerplan.instances.errors import InputError
+from layerplan.core.budget import Budget
+from layerplan.core.vectors import Ints
+from layerplan.formulations.exact import ExactRun
+from layerplan.formulations.highs_job import require_exportable, start_highs_job
 from layerplan.instances.mapping.arrays import sizes_of
-from layerplan.instances.mapping.site import Site
-from layerplan.instances.solver import Outcome
-from layerplan.instances.vectors import Ints
+from layerplan.instances.mapping.compiled import CompiledMapping
 
 TERMS_PER_ROW = 12
 """A row of this many terms takes as long to build as the usual one, by which time and memory are estimated."""
 
 
-def estimate_rows(site: Site) -> float:
+def estimate_rows(compiled: CompiledMapping) -> float:
     """Long rows count as several."""
-    graph, reach, ground = site.arrays
+    graph, reach, ground = compiled.arrays
     choices = sizes_of(ground.fits)[ground.kind]
     rows = float(choices @ np.diff(graph.first)) * (1 + (reach.limit - 1) / 2) + float(choices.sum()) / 2
-    return rows * (1 + site.crowd / TERMS_PER_ROW)
+    return rows * (1 + compiled.crowd / TERMS_PER_ROW)
 
 
-def run_highs(site: Site, start: tuple[Ints, float] | None, budget: Budget) -> Outcome[Ints]:
-    best = Outcome(start[0], "ullmann") if start else Outcome[Ints]()
-    arguments = site.arrays, site.shape.floor, best.solution
+def start_highs(compiled: CompiledMapping, start: Ints | None, budget: Budget) -> ExactRun[Ints]:
+    """Start HiGHS on the mapping, from the placement `start` if there is one."""
     builder = "layerplan.formulations.mapping.model:MappingModel"
-    with HighsJob(builder, arguments, budget.remaining, budget.workers, budget.seed) as job:
-        while job.running and not budget.spent and not (site.first and best.solution is not None):
-            for message in job.news(min(POLL_SECONDS, max(0.0, budget.remaining))):
-                if message.kind == "bound":
-                    budget.record_bound(message.value)
-                elif budget.record_objective(site.cost(message.value)):
-                    best = Outcome(message.value, "highs")
-    notes = notes_on(job)
-    return Outcome(best.solution, best.found_by, infeasible=job.infeasible and best.solution is None, notes=notes)
+    arguments = compiled.arrays, compiled.shape.floor, start
+    job = start_highs_job(builder, arguments, budget.remaining, budget.workers, budget.seed)
+    return ExactRun(job, budget, compiled.cost)
 
 
-def export(site: Site, path: Path) -> None:
+def export(compiled: CompiledMapping, path: Path) -> None:
     from layerplan.formulations.export import write_model
     from layerplan.formulations.mapping.model import MappingModel
 
-    if (rows := estimate_rows(site)) > MOST_ROWS:
-        raise InputError(f"the MIP would have about {rows:,.0f} rows, and the limit is {MOST_ROWS:,}; fuse nodes")
+    require_exportable(estimate_rows(compiled), "fuse nodes")
     remarks = [
         "on(u_e) puts node u on element e, both counted from 0 in the file's order.",
-        f"The hop limit is {site.hops}.",
+        f"The hop limit is {compiled.hops}.",
     ]
-    write_model(MappingModel(site.arrays, site.shape.floor).model, path, remarks)
+    write_model(MappingModel(compiled.arrays, compiled.shape.floor).model, path, remarks)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from pyomo.core import Binary, ConcreteModel, ConstraintList, Objective, Var, quicksum
 
-from layerplan.instances.mapping.arrays import Arrays, unpacked
-from layerplan.instances.vectors import Ints, ints
+from layerplan.core.vectors import Ints, ints
+from layerplan.instances.mapping.arrays import MappingArrays, unpacked
 
 
 class MappingModel:
-    def __init__(self, arrays: Arrays, floor: float, start: Ints | None = None) -> None:
+    def __init__(self, arrays: MappingArrays, floor: float, start: Ints | None = None) -> None:
         self.arrays = arrays
         graph, reach, ground = arrays
         fitting = [np.flatnonzero(row).tolist() for row in unpacked(ground.fits, len(ground.owner))]

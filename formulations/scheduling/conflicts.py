@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from layerplan.formulations.scheduling.size import tasks_that_meet
 from layerplan.formulations.scheduling.start_windows import Windows
-from layerplan.instances.scheduling.arrays import Arrays, layers_of, predecessors_of
+from layerplan.instances.scheduling.arrays import ScheduleArrays, layers_of, predecessors_of
 
 
 class Conflict(NamedTuple):
@@ -25,13 +25,13 @@ class Conflict(NamedTuple):
     """Each k for which they could overlap once the second is moved back by k circles."""
 
 
-def find_conflicts(arrays: Arrays, windows: Windows) -> Iterator[Conflict]:
+def find_conflicts(arrays: ScheduleArrays, windows: Windows) -> Iterator[Conflict]:
     duration, device = arrays.duration.tolist(), arrays.device.tolist()
     occupying = [[o for o in options if duration[o]] for options in windows.options]
     head, latest = windows.head, windows.latest
     meet = tasks_that_meet(arrays)
     for task, other in zip(*meet.nonzero(), strict=True):
-        circle = int(arrays.gcd[arrays.rhythm[task], arrays.rhythm[other]])
+        circle = int(arrays.gcd[arrays.period_class[task], arrays.period_class[other]])
         ancestors = _ancestors(arrays, task) if task == other else {}
         for second in layers_of(arrays, other):
             for first in range(arrays.first_layer[task], min(second, arrays.first_layer[task + 1])):
@@ -58,7 +58,7 @@ def find_conflicts(arrays: Arrays, windows: Windows) -> Iterator[Conflict]:
                     )
 
 
-def _ancestors(arrays: Arrays, task: int) -> dict[int, int]:
+def _ancestors(arrays: ScheduleArrays, task: int) -> dict[int, int]:
     """By layer: a bit for each layer that it waits for, directly or not. Bit n stands for the layer n above it."""
     bits: dict[int, int] = {}
     for layer in layers_of(arrays, task):

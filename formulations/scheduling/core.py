@@ -10,13 +10,14 @@ from typing import Any
 
 from pyomo.core import Binary, ConcreteModel, ConstraintList, Objective, Var, quicksum
 
+from layerplan.core.vectors import Ints
 from layerplan.formulations.scheduling.conflicts import Conflict
 from layerplan.formulations.scheduling.retiming import job_orders
 from layerplan.formulations.scheduling.start_windows import start_windows
 from layerplan.instances.scheduling.arrays import (
     FIXED,
-    Arrays,
     Placement,
+    ScheduleArrays,
     cost_of,
     layers_of,
     phases_of,
@@ -24,7 +25,6 @@ from layerplan.instances.scheduling.arrays import (
     responses_of,
     transfer_delay,
 )
-from layerplan.instances.vectors import Ints
 
 # Powers of ten, in the model's unit.
 USUAL_MAGNITUDE = 2
@@ -38,10 +38,10 @@ LARGEST_MAGNITUDE = 4
 class CoreModel:
     """The variables, rules 1 to 4 and the objective, as a Pyomo model."""
 
-    def __init__(self, arrays: Arrays, latest: Ints, tick_seconds: Fraction) -> None:
+    def __init__(self, arrays: ScheduleArrays, latest: Ints, tick_seconds: Fraction) -> None:
         self.arrays, self.windows = arrays, start_windows(arrays, latest)
         self.duration: list[int] = arrays.duration.tolist()
-        self.release: list[int] = arrays.release[arrays.task].tolist()
+        self.release: list[int] = arrays.release[arrays.job].tolist()
         """By layer."""
         self.unit_seconds = self._choose_unit(tick_seconds)
         self.tick = float(tick_seconds / self.unit_seconds)
@@ -49,8 +49,8 @@ class CoreModel:
 
         model = self.model = ConcreteModel("layerplan")
         model.runs = Var([option for options in self.windows.options for option in options], within=Binary)
-        model.start = Var(range(len(arrays.task)), bounds=lambda _, layer: self._start_bounds(layer))
-        model.response = Var(range(len(arrays.due)), bounds=lambda _, task: self._response_bounds(task))
+        model.start = Var(range(arrays.num_layers), bounds=lambda _, layer: self._start_bounds(layer))
+        model.response = Var(range(arrays.num_jobs), bounds=lambda _, task: self._response_bounds(task))
         free = sorted(set(arrays.phase.tolist()) - {FIXED})
         model.phase = Var(free, bounds=lambda _, source: (0, self.windows.latest_phase[source] * self.tick))
         self.assignment()
@@ -104,7 +104,7 @@ class CoreModel:
         rows = self.model.release = ConstraintList()
         for layer, release in enumerate(self.release):
             rows.add(self.model.start[layer] >= self.chosen(layer, self.windows.head, less=release))
-            if self.arrays.phase[task := int(self.arrays.task[layer])] != FIXED:
+            if self.arrays.phase[task := int(self.arrays.job[layer])] != FIXED:
                 rows.add(self.model.start[layer] >= self.phase(task))
 
     def precedence(self) -> None:
@@ -132,7 +132,7 @@ class CoreModel:
         """end + the shortest path onwards ≤ phase + response, and start ≤ the last start that can meet the deadline."""
         rows = self.model.deadline = ConstraintList()
         tail = self.arrays.tail.tolist()
-        for layer, task in enumerate(self.arrays.task.tolist()):
+        for layer, task in enumerate(self.arrays.job.tolist()):
             rows.add(self.end(layer) + self.chosen(layer, tail) <= self.phase(task) + self.model.response[task])
             rows.add(self.model.start[layer] <= self.chosen(layer, self.windows.latest, less=self.release[layer]))
 

@@ -7,32 +7,32 @@ from typing import Any
 
 from ortools.sat.python import cp_model
 
-from layerplan.formulations.messages import Line, Message
-from layerplan.formulations.process import Finding
+from layerplan.core.processes.messages import Channel, Message
+from layerplan.core.vectors import ints
+from layerplan.formulations.highs_job import Finding
 from layerplan.formulations.scheduling.start_windows import Windows, start_windows
 from layerplan.instances.scheduling.arrays import (
-    Arrays,
     Placement,
+    ScheduleArrays,
     latest_starts,
     layers_of,
     predecessors_of,
     transfer_delay,
 )
-from layerplan.instances.vectors import ints
 
 PORTFOLIO = 8
 """With fewer threads CP-SAT leaves out most of its strategies, so it gets this many on however few cores."""
 
 
 class Model:
-    def __init__(self, arrays: Arrays, jobs: list[int]) -> None:
+    def __init__(self, arrays: ScheduleArrays, jobs: list[int]) -> None:
         self.arrays, self.model = arrays, cp_model.CpModel()
         windows, model = start_windows(arrays, latest_starts(arrays)), self.model
         self.duration: list[int] = arrays.duration.tolist()
         self.options = windows.options
         self.runs = {option: model.new_bool_var("") for options in self.options for option in options}
         self.start = [model.new_int_var(*window, "") for window in zip(windows.opens, windows.closes, strict=True)]
-        self.end = [model.new_int_var(0, int(due), "") for due in arrays.due[arrays.task]]
+        self.end = [model.new_int_var(0, int(due), "") for due in arrays.due[arrays.job]]
         for layer, options in enumerate(self.options):
             model.add_exactly_one(self.runs[option] for option in options)
             model.add(self.end[layer] == self.start[layer] + sum(self.duration[o] * self.runs[o] for o in options))
@@ -55,9 +55,9 @@ class Model:
     def _no_overlap(self, windows: Windows, jobs: list[int]) -> None:
         """Every job that can reach into one hyperperiod is an interval."""
         arrays = self.arrays
-        cycle, intervals = int(arrays.period[0]) * jobs[0], [[] for _ in range(arrays.devices)]  # type: ignore[var-annotated]
+        cycle, intervals = int(arrays.period[0]) * jobs[0], [[] for _ in range(arrays.num_devices)]  # type: ignore[var-annotated]
         for layer, options in enumerate(self.options):
-            period = int(arrays.period[arrays.rhythm[arrays.task[layer]]])
+            period = int(arrays.period[arrays.period_class[arrays.job[layer]]])
             for option in filter(self.duration.__getitem__, options):
                 size, last = self.duration[option], windows.latest[option] + self.duration[option]
                 for shift in range(-((last - 1) // period) * period, cycle - windows.head[option], period):
@@ -87,22 +87,22 @@ class Model:
         return Placement(ints(chosen), ints([solver.value(start) for start in self.start]))
 
 
-def run_cpsat(line: Line, arrays: Arrays, jobs: list[int], cores: list[int], seed: int) -> Finding:
+def run_cpsat(channel: Channel, arrays: ScheduleArrays, jobs: list[int], cores: list[int], seed: int) -> Finding:
     """Solve the model, sending solutions and bounds in ticks as they come."""
     if cores:
         os.sched_setaffinity(0, cores)  # the threads that CP-SAT starts inherit this
     model, solver, done = Model(arrays, jobs), cp_model.CpSolver(), Event()
-    solver.parameters.max_time_in_seconds = min(1e9, max(1e-3, line.deadline - time.monotonic()))
+    solver.parameters.max_time_in_seconds = min(1e9, max(1e-3, channel.deadline - time.monotonic()))
     solver.parameters.num_workers, solver.parameters.random_seed = max(PORTFOLIO, len(cores)), seed % 2**31
-    solver.best_bound_callback = lambda bound: line.send(Message("bound", bound))
+    solver.best_bound_callback = lambda bound: channel.send(Message("bound", bound))
 
     class Reporter(cp_model.CpSolverSolutionCallback):  # type: ignore[misc]
         def on_solution_callback(self) -> None:
-            line.send(Message("solution", model.placement(self)))
+            channel.send(Message("solution", model.placement(self)))
 
     def stop_when_told() -> None:
         while not done.wait(0.01):
-            if line.stop.is_set():
+            if channel.stop.is_set():
                 solver.stop_search()
 
     Thread(target=stop_when_told, daemon=True).start()
@@ -113,5 +113,5 @@ def run_cpsat(line: Line, arrays: Arrays, jobs: list[int], cores: list[int], see
     if status == cp_model.MODEL_INVALID:
         raise ValueError(model.model.validate())
     if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-        line.send(Message("bound", solver.best_objective_bound))
+        channel.send(Message("bound", solver.best_objective_bound))
     return "infeasible" if status == cp_model.INFEASIBLE else None

@@ -20,7 +20,7 @@ class Hyperperiod:
 
     def __init__(self, core: CoreModel, conflicts: list[Conflict], jobs: list[int]) -> None:
         self.core = core
-        jobs_of = [jobs[rhythm] for rhythm in core.arrays.rhythm[core.arrays.task]]
+        jobs_of = [jobs[period_class] for period_class in core.arrays.period_class[core.arrays.job]]
         self.meetings = [
             (pair, lap) for pair in conflicts for lap in _job_offsets(pair, jobs_of[pair.first], jobs_of[pair.second])
         ]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from layerplan.core.vectors import ints
 from layerplan.formulations.scheduling.compact import Compact
 from layerplan.formulations.scheduling.conflicts import find_conflicts
 from layerplan.formulations.scheduling.core import CoreModel
@@ -11,7 +12,6 @@ from layerplan.formulations.scheduling.segment_io import SegmentIO
 from layerplan.formulations.scheduling.segments import Segments
 from layerplan.formulations.scheduling.statement import Statement
 from layerplan.instances.scheduling.arrays import Placement
-from layerplan.instances.vectors import ints
 
 PHASE_SLIPS = (0.0, 1e-5, np.inf)
 """How far, in the model's unit, a phase may have to come down from the solver's floating-point value."""
@@ -37,7 +37,7 @@ class ScheduleModel:
             self.rule_five.load(statement.start.start.tolist())
 
     def decode(self) -> Placement | None:
-        options, phases = self.core.chosen_options(), np.zeros(len(self.arrays.latest_phase))
+        options, phases = self.core.chosen_options(), np.zeros(self.arrays.num_tasks)
         orders = list(self.rule_five.orders(options))
         for source, variable in self.model.phase.items():
             phases[source] = variable.value or 0.0

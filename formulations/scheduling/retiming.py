@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from layerplan.core.vectors import Ints, ints
 from layerplan.instances.scheduling.arrays import (
     CONTINUES,
     FIXED,
-    Arrays,
     Placement,
+    ScheduleArrays,
     jobs_can_overtake,
     layers_of,
     predecessors_of,
     transfer_delay,
 )
-from layerplan.instances.vectors import Ints, ints
 
 
 class Order(NamedTuple):
@@ -26,16 +26,16 @@ class Order(NamedTuple):
     laps: int
 
 
-def job_orders(arrays: Arrays) -> Iterator[Order]:
+def job_orders(arrays: ScheduleArrays) -> Iterator[Order]:
     """Each layer runs in the order of its task's jobs, round the hyperperiod."""
     for task in np.flatnonzero(jobs_can_overtake(arrays)).tolist():
-        first, end = arrays.first_job[arrays.source[task] : arrays.source[task] + 2].tolist()
+        first, end = arrays.first_job[arrays.task[task] : arrays.task[task] + 2].tolist()
         following = task + 1 if task + 1 < end else first
         for earlier, later in zip(layers_of(arrays, task), layers_of(arrays, following), strict=True):
             yield Order(earlier, later, -(following == first))
 
 
-def segment_ends(arrays: Arrays, options: list[int]) -> tuple[list[int], list[int]]:
+def segment_ends(arrays: ScheduleArrays, options: list[int]) -> tuple[list[int], list[int]]:
     """By layer: the first and the last layer of its segment. On a device without segments, both are the layer."""
     opens = arrays.role[options] != CONTINUES
     firsts = np.flatnonzero(opens)
@@ -44,13 +44,13 @@ def segment_ends(arrays: Arrays, options: list[int]) -> tuple[list[int], list[in
     return firsts[segment].tolist(), lasts[segment].tolist()
 
 
-def _arcs(arrays: Arrays, options: list[int], orders: Iterable[Order]) -> Iterator[tuple[int, int, int]]:
+def _arcs(arrays: ScheduleArrays, options: list[int], orders: Iterable[Order]) -> Iterator[tuple[int, int, int]]:
     """(a, b, lag) for each b ≥ a + lag. The times are the layers' starts, and after them the sources' phases."""
-    rhythm, duration = arrays.rhythm[arrays.task], arrays.duration[options]
+    period_class, duration = arrays.period_class[arrays.job], arrays.duration[options]
     first, last = segment_ends(arrays, options)
     for a, b, laps in (*orders, *(Order(last[a], first[b], laps) for a, b, laps in job_orders(arrays))):
-        yield a, b, duration[a] + laps * arrays.gcd[rhythm[a], rhythm[b]]
-    for layer, (option, task) in enumerate(zip(options, arrays.task, strict=True)):
+        yield a, b, duration[a] + laps * arrays.gcd[period_class[a], period_class[b]]
+    for layer, (option, task) in enumerate(zip(options, arrays.job, strict=True)):
         for before in predecessors_of(arrays, layer):
             if first[before] != first[layer]:
                 yield (
@@ -68,12 +68,12 @@ def _arcs(arrays: Arrays, options: list[int], orders: Iterable[Order]) -> Iterat
 
 
 def retime(
-    arrays: Arrays, options: list[int], orders: list[Order], latest: list[int], phases: Ints
+    arrays: ScheduleArrays, options: list[int], orders: list[Order], latest: list[int], phases: Ints
 ) -> Placement | None:
     """The earliest starts that keep all orders, from `phases` on. None if that takes an option past its `latest`."""
     earlier, later, lag = ints(list(_arcs(arrays, options, orders))).reshape(-1, 3).T
     times = np.concatenate((arrays.head[options], phases.clip(0, arrays.latest_phase)))
-    limit = np.minimum(ints(latest)[options], arrays.due[arrays.task] - arrays.duration[options])
+    limit = np.minimum(ints(latest)[options], arrays.due[arrays.job] - arrays.duration[options])
     limit = np.concatenate((limit, arrays.latest_phase))
     for _ in range(len(times) + 1):  # Bellman-Ford: more rounds than times means a cycle
         if (times > limit).any():

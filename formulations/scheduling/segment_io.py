@@ -28,10 +28,10 @@ class SegmentIO:
         self._skips = [
             (before, layer)
             for before, layer in edges
-            if before < layer - 1 and arrays.task[before] == arrays.task[layer] and self._may_be_inside(before, layer)
+            if before < layer - 1 and arrays.job[before] == arrays.job[layer] and self._may_be_inside(before, layer)
         ]
         orders = [order for order in job_orders(arrays) if self._may_be_inside(order.earlier, order.later)]
-        tasks = sorted({int(arrays.task[layer]) for pair in (*self._skips, *orders) for layer in pair[:2]})
+        tasks = sorted({int(arrays.job[layer]) for pair in (*self._skips, *orders) for layer in pair[:2]})
         spans = {task: self._span_of(task) for task in tasks}
         self._span = {layer: span for task, span in spans.items() for layer in layers_of(arrays, task)}
         layers = list(self._span)

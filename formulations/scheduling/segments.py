@@ -33,7 +33,7 @@ class Segments:
         core, rows = self.core, ConstraintList()
         self.model.segment = rows
         for (layer, device, role), option in self._options.items():
-            if layer == core.arrays.first_layer[core.arrays.task[layer]]:
+            if layer == core.arrays.first_layer[core.arrays.job[layer]]:
                 continue
             runs, above = self.model.runs[option], self._runs(layer - 1, device, OPENS, CONTINUES)
             if role == OPENS:
@@ -49,7 +49,7 @@ class Segments:
         arrays = self.core.arrays
         self.model.segment_cap, self.model.loaded = ConstraintList(), VarList(bounds=(0, 1))
         for device, cap in enumerate(arrays.max_segments.tolist()):
-            counts = [x for source in range(len(arrays.latest_phase)) for x in self._count(source, device, cap)]
+            counts = [x for source in range(arrays.num_tasks) for x in self._count(source, device, cap)]
             if counts:
                 self.model.segment_cap.add(quicksum(counts) <= cap)
 

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.instances import limits
-from layerplan.instances.errors import InputError
-from layerplan.instances.scheduling.arrays import Arrays, latest_starts, layer_of_option
+from layerplan.core import limits
+from layerplan.core.errors import InputError
+from layerplan.instances.scheduling.arrays import ScheduleArrays, latest_starts, layer_of_option
 from layerplan.instances.scheduling.periods import hyperperiod
 
 Form = Literal["compact", "hyperperiod"]
@@ -16,26 +16,26 @@ MOST_TASK_PAIRS = 4_000_000
 """Past this, every pair of jobs is assumed to meet."""
 
 
-def tasks_that_meet(arrays: Arrays) -> NDArray[np.bool_]:
+def tasks_that_meet(arrays: ScheduleArrays) -> NDArray[np.bool_]:
     """[task, later or same task]: whether any of their layers could overlap."""
-    circle = arrays.gcd[np.ix_(arrays.rhythm, arrays.rhythm)]
+    circle = arrays.gcd[np.ix_(arrays.period_class, arrays.period_class)]
     # Some multiple of the circle lies strictly between the least and the greatest offset of their windows.
     least, most = arrays.release[None, :] - arrays.due[:, None], arrays.due[None, :] - arrays.release[:, None]
     meet = np.triu((most - 1) // circle > least // circle)
-    layers = np.arange(len(arrays.task))
+    layers = np.arange(arrays.num_layers)
     last_predecessor = np.concatenate(([-1], arrays.predecessor))[arrays.first_predecessor[1:]]
     follows = (np.diff(arrays.first_predecessor) > 0) & (last_predecessor == layers - 1)
     follows[arrays.first_layer[:-1]] = False
-    in_line = np.bincount(arrays.task, weights=follows) == np.diff(arrays.first_layer) - 1
+    in_line = np.bincount(arrays.job, weights=follows) == np.diff(arrays.first_layer) - 1
     np.fill_diagonal(meet, ~in_line | (arrays.deadline > circle.diagonal()))
     return meet
 
 
-def jobs_per_hyperperiod(arrays: Arrays, periods: list[Fraction]) -> list[int]:
+def jobs_per_hyperperiod(arrays: ScheduleArrays, periods: list[Fraction]) -> list[int]:
     """By rhythm. Refuses a hyperperiod that is too long to unroll."""
     cycle = hyperperiod(periods)
     jobs = [int(cycle / period) for period in periods]
-    layers = np.bincount(arrays.rhythm[arrays.task]).tolist()
+    layers = np.bincount(arrays.period_class[arrays.job]).tolist()
     if sum(count * runs for count, runs in zip(layers, jobs, strict=True)) > limits.UNROLLED_RUNS:
         raise InputError(
             f"the hyperperiod holds more than {limits.UNROLLED_RUNS:,} layer runs, the limit for unrolling it; "
@@ -44,18 +44,18 @@ def jobs_per_hyperperiod(arrays: Arrays, periods: list[Fraction]) -> list[int]:
     return jobs
 
 
-def estimate_rows(arrays: Arrays, periods: list[Fraction], form: Form) -> float:
+def estimate_rows(arrays: ScheduleArrays, periods: list[Fraction], form: Form) -> float:
     """Two rows for each pair of layers on each device, times the pairs of their jobs that meet, if unrolled."""
     occupying = (arrays.head <= latest_starts(arrays)) & (arrays.duration > 0)
-    counts = np.zeros((len(arrays.due), arrays.devices))
-    np.add.at(counts, (arrays.task[layer_of_option(arrays)][occupying], arrays.device[occupying]), 1)
+    counts = np.zeros((arrays.num_jobs, arrays.num_devices))
+    np.add.at(counts, (arrays.job[layer_of_option(arrays)][occupying], arrays.device[occupying]), 1)
     if len(counts) > MOST_TASK_PAIRS**0.5:
         return float((counts.sum(axis=0) ** 2).sum())
     pairs = (counts @ counts.T) * tasks_that_meet(arrays)
     pairs[np.diag_indices_from(pairs)] /= 2
     if form == "hyperperiod":
-        jobs = np.array(jobs_per_hyperperiod(arrays, periods))[arrays.rhythm]
-        window, period = arrays.due - arrays.release, arrays.period[arrays.rhythm]
+        jobs = np.array(jobs_per_hyperperiod(arrays, periods))[arrays.period_class]
+        window, period = arrays.due - arrays.release, arrays.period[arrays.period_class]
         window = np.minimum(window, 2.0 * np.diff(arrays.first_layer) * period)  # no layer waits a whole period
         pairs *= np.maximum(1, jobs[:, None] * ((window[:, None] + window[None, :]) / period[None, :]))
-    return float(2 * pairs.sum() + 2 * len(arrays.task) + arrays.devices * len(arrays.predecessor))
+    return float(2 * pairs.sum() + 2 * arrays.num_layers + arrays.num_devices * len(arrays.predecessor))

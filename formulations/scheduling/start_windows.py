@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from layerplan.core.vectors import Ints
 from layerplan.instances.scheduling.arrays import (
     FIXED,
     PLAIN,
-    Arrays,
+    ScheduleArrays,
     jobs_can_overtake,
     layer_of_edge,
     options_of,
     predecessors_of,
     transfer_delay,
 )
-from layerplan.instances.vectors import Ints
 
 LEAST_PHASE_CUT = 100
 """A free release's range is cut only by this factor or more, since the search's schedule may then lie outside it."""
@@ -38,20 +38,22 @@ class Windows:
     """By source."""
 
 
-def start_windows(arrays: Arrays, last_starts: Ints) -> Windows:
+def start_windows(arrays: ScheduleArrays, last_starts: Ints) -> Windows:
     """The windows from `arrays.head` to `last_starts`, less the starts that come after a needless wait."""
     head, latest, duration = arrays.head.tolist(), last_starts.tolist(), arrays.duration.tolist()
-    period, release = arrays.period[arrays.rhythm].tolist(), arrays.release.tolist()
+    period, release = arrays.period[arrays.period_class].tolist(), arrays.release.tolist()
     longest_transfer = int(arrays.transfer.max() + arrays.transfer_table.max())
     segmented = bool((arrays.role != PLAIN).any())
     occupancy = _occupancy(arrays, segmented)
-    longest_wait = [_longest_wait(arrays, occupancy, rhythm, layers=1) for rhythm in range(len(arrays.period))]
+    longest_wait = [
+        _longest_wait(arrays, occupancy, period_class, layers=1) for period_class in range(len(arrays.period))
+    ]
     latest_phase = _latest_phases(arrays, occupancy)
     # Where a layer also waits for the job before, a wait is needless only if all layers wait at once.
     overtaking = jobs_can_overtake(arrays).any()
-    horizon = max(release) + max(period) + len(arrays.task) * (2 * max(period) + longest_transfer)
+    horizon = max(release) + max(period) + arrays.num_layers * (2 * max(period) + longest_transfer)
     viable: list[list[int]] = []
-    for layer, task in enumerate(arrays.task.tolist()):
+    for layer, task in enumerate(arrays.job.tolist()):
         if layer == arrays.first_layer[task]:
             earliest_ready = release[task] + (0 if arrays.phase[task] == FIXED else latest_phase[arrays.phase[task]])
         for option in options_of(arrays, layer):
@@ -61,7 +63,9 @@ def start_windows(arrays: Arrays, last_starts: Ints) -> Windows:
                 for source in viable[before]
             ]
             ready = max([earliest_ready, *arrivals])
-            latest[option] = min(latest[option], horizon if overtaking else ready + longest_wait[arrays.rhythm[task]])
+            latest[option] = min(
+                latest[option], horizon if overtaking else ready + longest_wait[arrays.period_class[task]]
+            )
         viable.append([option for option in options_of(arrays, layer) if head[option] <= latest[option]])
         if segmented:  # through its segment, a later layer may wait for any layer above
             earliest_ready = max([earliest_ready, *(latest[x] + duration[x] + longest_transfer for x in viable[-1])])
@@ -79,29 +83,29 @@ class Occupancy(NamedTuple):
     """The longest layer, or segment."""
 
 
-def _occupancy(arrays: Arrays, segmented: bool) -> Occupancy:
+def _occupancy(arrays: ScheduleArrays, segmented: bool) -> Occupancy:
     times = np.maximum.reduceat(arrays.duration, arrays.first_option[:-1]).tolist()
     layers, work, longest = ([0] * len(arrays.period) for _ in range(3))
-    for task, rhythm in enumerate(arrays.rhythm.tolist()):
+    for task, period_class in enumerate(arrays.period_class.tolist()):
         own = times[arrays.first_layer[task] : arrays.first_layer[task + 1]]
-        layers[rhythm] += len(own)
-        work[rhythm] += sum(own)
-        longest[rhythm] = max(longest[rhythm], sum(own) if segmented else max(own))
+        layers[period_class] += len(own)
+        work[period_class] += sum(own)
+        longest[period_class] = max(longest[period_class], sum(own) if segmented else max(own))
     return Occupancy(layers, work, longest)
 
 
-def _longest_wait(arrays: Arrays, occupancy: Occupancy, rhythm: int, layers: int) -> int:
+def _longest_wait(arrays: ScheduleArrays, occupancy: Occupancy, period_class: int, layers: int) -> int:
     """A wait after which this many layers or segments of one period could as well have started earlier together.
 
     Starting a whole period earlier changes no overlap. A task that runs once an hour beside quick ones needs much less:
     starting one `cycle` of the quick tasks earlier changes no overlap with them, and each layer of the slow tasks
     blocks only a few of those earlier starts.
     """
-    gcds = arrays.gcd[rhythm].tolist()
-    longest: int = gcds[rhythm]
+    gcds = arrays.gcd[period_class].tolist()
+    longest: int = gcds[period_class]
     cycle, slow_layers, slow_work = 1, sum(occupancy.layers), sum(occupancy.work)
     for other in np.argsort(gcds).tolist():  # from here on, the tasks count as slow
-        wait = layers * (slow_layers * occupancy.longest[rhythm] + slow_work + (slow_layers + 1) * cycle)
+        wait = layers * (slow_layers * occupancy.longest[period_class] + slow_work + (slow_layers + 1) * cycle)
         if wait <= gcds[other]:
             longest = min(longest, wait)
         cycle = math.lcm(cycle, gcds[other])
@@ -112,15 +116,15 @@ def _longest_wait(arrays: Arrays, occupancy: Occupancy, rhythm: int, layers: int
     return longest
 
 
-def _latest_phases(arrays: Arrays, occupancy: Occupancy) -> list[int]:
+def _latest_phases(arrays: ScheduleArrays, occupancy: Occupancy) -> list[int]:
     """By source: how late a free release need be. All layers that share the release move with it."""
     latest: list[int] = arrays.latest_phase.tolist()
-    phase = arrays.phase[arrays.task]
+    phase = arrays.phase[arrays.job]
     if (phase[arrays.predecessor] != phase[layer_of_edge(arrays)]).any():  # a leader has another release
         return latest
     for source in set(phase.tolist()) - {FIXED}:
-        rhythm = int(arrays.rhythm[arrays.first_job[source]])
-        wait = _longest_wait(arrays, occupancy, rhythm, layers=int((phase == source).sum()))
+        period_class = int(arrays.period_class[arrays.first_job[source]])
+        wait = _longest_wait(arrays, occupancy, period_class, layers=int((phase == source).sum()))
         if wait * LEAST_PHASE_CUT <= latest[source]:
             latest[source] = wait
     return latest

@@ -3,13 +3,13 @@
 from fractions import Fraction
 from typing import NamedTuple
 
-from layerplan.instances.scheduling.arrays import Arrays, Placement
-from layerplan.instances.vectors import Ints
+from layerplan.core.vectors import Ints
+from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays
 
 
 class Statement(NamedTuple):
-    arrays: Arrays
-    relaxed: Arrays
+    arrays: ScheduleArrays
+    relaxed: ScheduleArrays
     """The model is stated on this, so that its proofs hold. Schedules are re-timed on `arrays`."""
     latest: Ints
     """By option: its last start."""

@@ -5,18 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
-from layerplan.formulations.bounds.selection.grain import grain_of, rounded_down
-from layerplan.formulations.process import HighsJob, notes_on, seconds_to_build
-from layerplan.instances.budget import Budget
-from layerplan.instances.selection.arrays import Knapsack, fits, worth
-from layerplan.instances.vectors import Floats, Ints
+from layerplan.core.budget import Budget
+from layerplan.core.vectors import Floats, Ints
+from layerplan.formulations.exact import ExactRun
+from layerplan.formulations.highs_job import start_highs_job
+from layerplan.formulations.selection.granularity import granularity_of, rounded_down
+from layerplan.instances.selection.arrays import Knapsack, fits, objective_of
 
 ENTRIES_PER_ROW = 10
 """This many coefficients take as long to build as a row of a schedule's MIP."""
 
 
-def seconds_to_start(knapsack: Knapsack) -> float:
-    return seconds_to_build((knapsack.use.size + 4 * len(knapsack.value)) / ENTRIES_PER_ROW)
+def estimate_rows(knapsack: Knapsack) -> float:
+    """The size of the knapsack's MIP, as a number of usual rows. Its own rows are few, but long."""
+    return (knapsack.use.size + 4 * len(knapsack.value)) / ENTRIES_PER_ROW
 
 
 def _scaled(knapsack: Knapsack) -> Knapsack:
@@ -24,37 +26,23 @@ def _scaled(knapsack: Knapsack) -> Knapsack:
 
     The factors are powers of two, which round nothing.
     """
-    in_range = ((knapsack.use >= 1e-3) | (knapsack.use == 0)).all(axis=0) & (knapsack.room <= 1e6)
-    scale = np.ldexp(1.0, np.where(in_range, 0, 16 - np.frexp(knapsack.room)[1]))
-    return knapsack._replace(use=knapsack.use * scale, room=knapsack.room * scale)
+    in_range = ((knapsack.use >= 1e-3) | (knapsack.use == 0)).all(axis=0) & (knapsack.capacity <= 1e6)
+    scale = np.ldexp(1.0, np.where(in_range, 0, 16 - np.frexp(knapsack.capacity)[1]))
+    return knapsack._replace(use=knapsack.use * scale, capacity=knapsack.capacity * scale)
 
 
-class ExactRun(HighsJob):
-    """HiGHS at work on a knapsack. What it finds goes into the budget."""
+def start_highs(
+    knapsack: Knapsack, budget: Budget, seconds: float, start: Ints | None, refused: Sequence[Ints] = ()
+) -> ExactRun[Ints]:
+    """Start HiGHS on the knapsack from the choice `start`, if there is one, and without the `refused` choices."""
+    builder = "layerplan.formulations.selection.model:ChoiceModel"
+    job = start_highs_job(builder, (_scaled(knapsack), start, refused), seconds, 1, budget.seed)
+    granularity = granularity_of(knapsack.value)
 
-    def __init__(
-        self, knapsack: Knapsack, budget: Budget, seconds: float, start: Ints | None, refused: Sequence[Ints] = ()
-    ) -> None:
-        arguments = _scaled(knapsack), start, refused
-        super().__init__("layerplan.formulations.selection.model:ChoiceModel", arguments, seconds, 1, budget.seed)
-        self.knapsack, self.budget = knapsack, budget
-        self._grain = grain_of(knapsack.value)
-        self.best: Ints | None = None
-        self.overdrawn: Ints | None = None
-        """Its latest answer, if that fits only within HiGHS's tolerance."""
+    def objective_if_it_fits(choice: Ints) -> float | None:
+        return objective_of(knapsack, choice) if fits(knapsack, choice) else None
 
-    def collect(self, wait: float) -> None:
-        for message in self.news(wait):
-            if message.kind == "bound":
-                self.budget.record_bound(rounded_down(message.value, self._grain))
-                continue
-            self.overdrawn = None if fits(self.knapsack, message.value) else message.value
-            if self.overdrawn is None and self.budget.record_objective(worth(self.knapsack, message.value)):
-                self.best = message.value
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return notes_on(self)
+    return ExactRun(job, budget, objective_if_it_fits, lambda bound: rounded_down(bound, granularity))
 
 
 def export(knapsack: Knapsack, allowed: np.ndarray, shares: Floats | None, path: Path) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
+from layerplan.core.vectors import Floats, Ints
 from layerplan.instances.selection.arrays import Knapsack
-from layerplan.instances.vectors import Floats, Ints
 
 
 class ChoiceModel:
@@ -46,10 +46,10 @@ class ChoiceModel:
 
     def _capacities(self) -> None:
         """sum of use[t, v, r] take[t, v] <= room[r]"""
-        use, room = self._knapsack.use, self._knapsack.room.tolist()
+        use, capacity = self._knapsack.use, self._knapsack.capacity.tolist()
         self.model.capacity = pyo.Constraint(
             np.flatnonzero(use.any(axis=0)).tolist(),
-            rule=lambda _, r: self._sum(use[:, r], np.flatnonzero(use[:, r])) <= room[r],
+            rule=lambda _, r: self._sum(use[:, r], np.flatnonzero(use[:, r])) <= capacity[r],
         )
 
     def _refusals(self, refused: Sequence[Ints]) -> None:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.heuristics.chance import Dice, between, chance, uniform
-from layerplan.instances.compiled import entry_point, inlined
-from layerplan.instances.mapping.arrays import Arrays, Smalls
+from layerplan.core.jit.decorators import entry_point, inlined
+from layerplan.core.vectors import Floats, Ints
+from layerplan.heuristics.rng import Rng, between, chance, uniform
+from layerplan.instances.mapping.arrays import MappingArrays, Smalls
 from layerplan.instances.mapping.bits import edge_hops, holds
-from layerplan.instances.vectors import Floats, Ints
 
 EXCESS, STRAIN, BEST = range(3)
 ROOT, QUEUED, WORK = range(3)
@@ -34,18 +34,18 @@ class Draft(NamedTuple):
     growth: Ints
     """The ROOT that growth spreads from, how many nodes it has QUEUED in `order`, and its WORK since it paused."""
     table: Smalls
-    dice: Dice
+    rng: Rng
 
 
-def new_draft(arrays: Arrays, table: Smalls, dice: Dice) -> Draft:
+def new_draft(arrays: MappingArrays, table: Smalls, rng: Rng) -> Draft:
     ground = arrays.ground
     at, best, order = (np.full(len(ground.kind), -1) for _ in range(3))
     holder, taken = np.full(len(ground.owner), -1, np.int32), np.zeros(len(ground.quota), int)
-    return Draft(at, holder, taken, best, np.full(3, np.inf), order, np.zeros(3, int), table, dice)
+    return Draft(at, holder, taken, best, np.full(3, np.inf), order, np.zeros(3, int), table, rng)
 
 
 @inlined
-def _edges(arrays: Arrays, draft: Draft, node: int, element: int) -> tuple[float, int]:
+def _edges(arrays: MappingArrays, draft: Draft, node: int, element: int) -> tuple[float, int]:
     """The excess and the strain of a node's edges to placed nodes, were it on this element."""
     graph, reach, excess, strain = arrays.graph, arrays.reach, 0.0, 0
     for entry in range(graph.first[node], graph.first[node + 1]):
@@ -58,7 +58,7 @@ def _edges(arrays: Arrays, draft: Draft, node: int, element: int) -> tuple[float
 
 
 @inlined
-def _settle(arrays: Arrays, draft: Draft, node: int, element: int) -> None:
+def _settle(arrays: MappingArrays, draft: Draft, node: int, element: int) -> None:
     excess, strain = _edges(arrays, draft, node, element)
     owner = arrays.ground.owner[element]
     draft.at[node], draft.holder[element] = element, node
@@ -78,7 +78,7 @@ def _clear(draft: Draft) -> None:
 
 
 @inlined
-def _keep_if_best(arrays: Arrays, draft: Draft) -> None:
+def _keep_if_best(arrays: MappingArrays, draft: Draft) -> None:
     if draft.figures[STRAIN] == 0 and draft.figures[EXCESS] < draft.figures[BEST] * (1 - 1e-9):
         excess = 0.0  # summed anew, since the running total drifts
         for node in range(len(draft.at)):
@@ -92,7 +92,7 @@ def _keep_if_best(arrays: Arrays, draft: Draft) -> None:
 
 
 @entry_point
-def adopt(arrays: Arrays, draft: Draft, at: Ints) -> None:
+def adopt(arrays: MappingArrays, draft: Draft, at: Ints) -> None:
     _clear(draft)
     for node in range(len(at)):
         _settle(arrays, draft, node, at[node])
@@ -100,10 +100,10 @@ def adopt(arrays: Arrays, draft: Draft, at: Ints) -> None:
 
 
 @inlined
-def _cheapest(arrays: Arrays, draft: Draft, node: int, row: int, noise: float, fine: float) -> int:
+def _cheapest(arrays: MappingArrays, draft: Draft, node: int, row: int, noise: float, fine: float) -> int:
     """The best element for a node, give or take `noise`: in a row of the reach, or anywhere if `row` is -1."""
     ground, reach, elements, chosen, least = arrays.ground, arrays.reach, len(draft.holder), -1, np.inf
-    start = between(draft.dice, 0, elements) if row < 0 else reach.first[row]
+    start = between(draft.rng, 0, elements) if row < 0 else reach.first[row]
     stop = start + elements if row < 0 else reach.first[row + 1]
     degree, until = arrays.graph.first[node + 1] - arrays.graph.first[node], draft.growth[WORK] + WORK_PER_NODE
     for entry in range(start, stop):
@@ -113,7 +113,7 @@ def _cheapest(arrays: Arrays, draft: Draft, node: int, row: int, noise: float, f
         draft.growth[WORK] += 2
         if draft.holder[element] < 0 and spared and holds(ground.fits, ground.kind[node], element):
             excess, strain = _edges(arrays, draft, node, element)
-            score = excess + ground.price[owner] + fine * strain + noise * uniform(draft.dice)
+            score = excess + ground.price[owner] + fine * strain + noise * uniform(draft.rng)
             if score < least:
                 chosen, least = element, score
             draft.growth[WORK] += degree * (1 if len(draft.table) else reach.first[element + 1] - reach.first[element])
@@ -123,7 +123,7 @@ def _cheapest(arrays: Arrays, draft: Draft, node: int, row: int, noise: float, f
 
 
 @entry_point
-def grow(arrays: Arrays, draft: Draft, position: int, noise: float, fine: float) -> int:
+def grow(arrays: MappingArrays, draft: Draft, position: int, noise: float, fine: float) -> int:
     """Place the nodes breadth first from a random one, each beside those placed, going on from the `position`-th.
 
     Returns how many are placed when it pauses or ends, or -1 if one found no room.
@@ -131,7 +131,7 @@ def grow(arrays: Arrays, draft: Draft, position: int, noise: float, fine: float)
     graph, nodes, growth = arrays.graph, len(draft.at), draft.growth
     if position == 0:
         _clear(draft)
-        growth[ROOT], growth[QUEUED] = between(draft.dice, 0, nodes), 0
+        growth[ROOT], growth[QUEUED] = between(draft.rng, 0, nodes), 0
     growth[WORK] = 0
     while position < nodes and growth[WORK] < WORK_PER_GROWTH:
         if position == growth[QUEUED]:
@@ -164,27 +164,27 @@ def _queue(draft: Draft, node: int) -> None:
 
 
 @inlined
-def _propose(arrays: Arrays, draft: Draft, node: int) -> int:
+def _propose(arrays: MappingArrays, draft: Draft, node: int) -> int:
     """An element within reach of one of the node's neighbours, most often a near one."""
-    graph, reach, dice = arrays.graph, arrays.reach, draft.dice
-    if graph.first[node] < graph.first[node + 1] and not chance(dice, FAR_MOVES):
-        entry = between(dice, graph.first[node], graph.first[node + 1])
+    graph, reach, rng = arrays.graph, arrays.reach, draft.rng
+    if graph.first[node] < graph.first[node + 1] and not chance(rng, FAR_MOVES):
+        entry = between(rng, graph.first[node], graph.first[node + 1])
         row = draft.at[graph.other[entry]] + (1 - graph.side[entry]) * reach.back
         count = reach.first[row + 1] - reach.first[row]
         if count:
-            draw = uniform(dice)
+            draw = uniform(rng)
             return int(reach.element[reach.first[row] + int(draw * draw * count)])
-    return between(dice, 0, len(draft.holder))
+    return between(rng, 0, len(draft.holder))
 
 
 @entry_point
-def anneal(arrays: Arrays, draft: Draft, moves: int, hot: float, cold: float, fine: float) -> None:
+def anneal(arrays: MappingArrays, draft: Draft, moves: int, hot: float, cold: float, fine: float) -> None:
     """Try moves and swaps while cooling from `hot` to `cold`. Each hop over the limit costs `fine`."""
     ground, at, holder = arrays.ground, draft.at, draft.holder
     temperature, cooling = hot, (cold / hot) ** (1 / moves) if hot else 0.0
     for _ in range(moves):
         temperature *= cooling
-        node = between(draft.dice, 0, len(at))
+        node = between(draft.rng, 0, len(at))
         here, there = at[node], _propose(arrays, draft, node)
         other, giver, getter = holder[there], ground.owner[there], ground.owner[here]
         if here == there or not holds(ground.fits, ground.kind[node], there):
@@ -206,7 +206,7 @@ def anneal(arrays: Arrays, draft: Draft, moves: int, hot: float, cold: float, fi
         excess, strain = _edges(arrays, draft, node, there)
         excess, strain = after + excess - before, strain_after + strain - strain_before
         rise = excess + fine * strain
-        if rise <= 0 or (rise < 12 * temperature and uniform(draft.dice) < math.exp(-rise / temperature)):
+        if rise <= 0 or (rise < 12 * temperature and uniform(draft.rng) < math.exp(-rise / temperature)):
             at[node], holder[there], holder[here] = there, node, other
             if other < 0:
                 draft.taken[giver] += 1

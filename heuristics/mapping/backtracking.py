@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.heuristics.chance import Dice, between, uniform
+from layerplan.core.jit.decorators import accessor, entry_point, inlined
+from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.mapping import domains as doms
 from layerplan.heuristics.mapping.domains import (
     HIGH,
@@ -21,10 +22,9 @@ from layerplan.heuristics.mapping.domains import (
     row_of,
     split,
 )
-from layerplan.instances.compiled import accessor, entry_point, inlined
-from layerplan.instances.mapping.arrays import Arrays
+from layerplan.heuristics.rng import Rng, between, uniform
+from layerplan.instances.mapping.arrays import MappingArrays
 from layerplan.instances.mapping.bits import count_bits, lowest_bit
-from layerplan.instances.vectors import Floats, Ints
 
 PAUSED, FOUND, EXHAUSTED, CRAMPED = range(4)
 NEW, AFRESH, ONWARDS = range(3)
@@ -69,10 +69,10 @@ class Tree(NamedTuple):
     """By kind: how many elements fit."""
     detour: Floats
     """Scratch, by element."""
-    dice: Dice
+    rng: Rng
 
 
-def new_memory(arrays: Arrays) -> Ints:
+def new_memory(arrays: MappingArrays) -> Ints:
     """For a tree, whose trail is the second half. One array is far quicker to make and pass than twelve."""
     ground = arrays.ground
     nodes = len(ground.kind)
@@ -88,12 +88,12 @@ def doubled(memory: Ints) -> Ints:
     return larger.ravel()
 
 
-def placement_in(arrays: Arrays, memory: Ints) -> Ints:
+def placement_in(arrays: MappingArrays, memory: Ints) -> Ints:
     return memory[: len(arrays.ground.kind)].copy()
 
 
 @accessor
-def _tree_in(arrays: Arrays, memory: Ints, dice: Dice) -> Tree:
+def _tree_in(arrays: MappingArrays, memory: Ints, rng: Rng) -> Tree:
     nodes = len(arrays.ground.kind)
     memory, trail = split(memory, len(memory) // 2)
     at, memory = split(memory, nodes)
@@ -104,17 +104,17 @@ def _tree_in(arrays: Arrays, memory: Ints, dice: Dice) -> Tree:
     breadth, memory = split(memory, len(arrays.ground.fits))
     detour, memory = split(memory, len(arrays.ground.owner))
     domains, steps = domains_in(arrays, memory, trail), path.reshape(nodes, 3)
-    return Tree(domains, state, steps, excess.view(np.float64), at, blame, breadth, detour.view(np.float64), dice)
+    return Tree(domains, state, steps, excess.view(np.float64), at, blame, breadth, detour.view(np.float64), rng)
 
 
 @inlined
-def _is_dense(arrays: Arrays) -> bool:
+def _is_dense(arrays: MappingArrays) -> bool:
     """Such a task is no network: it fails near the root, where speed and well-linked elements are what counts."""
     return bool(arrays.graph.first[-1] > DENSE_DEGREE * len(arrays.ground.kind))
 
 
 @inlined
-def _begin(arrays: Arrays, tree: Tree) -> None:
+def _begin(arrays: MappingArrays, tree: Tree) -> None:
     doms.open_all(arrays, tree.domains)
     tree.state[:] = 0
     tree.state[PATIENCE], tree.excess[0] = FIRST_PATIENCE, 0.0
@@ -127,7 +127,7 @@ def _begin(arrays: Arrays, tree: Tree) -> None:
 
 
 @inlined
-def _choose_node(arrays: Arrays, tree: Tree) -> int:
+def _choose_node(arrays: MappingArrays, tree: Tree) -> int:
     """The one with the fewest elements for its blame. Those beside placed nodes go first, as a rule."""
     domains, chosen, least, its_blame = tree.domains, -1, 1, 0
     everyone = not doms.frontier_size(domains) or (tree.state[RESTARTS] > 0 and len(tree.at) <= MOST_NODES_COMPARED)
@@ -147,7 +147,7 @@ def _choose_node(arrays: Arrays, tree: Tree) -> int:
 
 
 @inlined
-def _price_detours(arrays: Arrays, tree: Tree, node: int) -> bool:
+def _price_detours(arrays: MappingArrays, tree: Tree, node: int) -> bool:
     """Fill `detour` for the elements within reach of all the node's placed neighbours. Returns whether it has any."""
     graph, reach, priced = arrays.graph, arrays.reach, False
     for entry in range(graph.first[node], graph.first[node + 1]):
@@ -162,7 +162,7 @@ def _price_detours(arrays: Arrays, tree: Tree, node: int) -> bool:
 
 
 @inlined
-def _room(arrays: Arrays, domains: Domains, element: int) -> int:
+def _room(arrays: MappingArrays, domains: Domains, element: int) -> int:
     """How many open elements are within its reach."""
     reach, room = arrays.reach, 0
     for slot in range(reach.first_word[element], reach.first_word[element + 1]):
@@ -171,7 +171,7 @@ def _room(arrays: Arrays, domains: Domains, element: int) -> int:
 
 
 @inlined
-def _choose_element(arrays: Arrays, tree: Tree, taste: Taste, node: int, unit: float) -> tuple[int, float]:
+def _choose_element(arrays: MappingArrays, tree: Tree, taste: Taste, node: int, unit: float) -> tuple[int, float]:
     """The most promising element and the excess that it adds, or -1 if none stays below the ceiling."""
     domains, ground, store, row = tree.domains, arrays.ground, tree.domains.store, row_of(tree.domains, node)
     bitset, untouched, guided = bitset_of(domains, node), store[row + SIZE] == UNTOUCHED, len(taste.liking) > 0
@@ -180,7 +180,7 @@ def _choose_element(arrays: Arrays, tree: Tree, taste: Taste, node: int, unit: f
     priced = arrays.reach.limit > 1 and _price_detours(arrays, tree, node)
     # Restarts take turns: seek room, ignore it, and hug what is taken, which is what a tight fit needs.
     roominess, noise = (1.0, 0.02) if _is_dense(arrays) else (1.0 - tree.state[RESTARTS] % 3, 0.1)
-    chosen, its_excess, least, seen, word = -1, 0.0, np.inf, 0, between(tree.dice, low, low + span)
+    chosen, its_excess, least, seen, word = -1, 0.0, np.inf, 0, between(tree.rng, low, low + span)
     for _ in range(span):
         word = word + 1 if word + 1 < low + span else low
         bits = ground.fits[ground.kind[node], word] & store[word] if untouched else store[bitset + word]
@@ -195,7 +195,7 @@ def _choose_element(arrays: Arrays, tree: Tree, taste: Taste, node: int, unit: f
                     score -= taste.liking[node, taste.column[element]]
                 elif score - 0.75 < least:
                     room = _room(arrays, domains, element)
-                    score += noise * uniform(tree.dice) - 0.75 * roominess * room / (room + 12)
+                    score += noise * uniform(tree.rng) - 0.75 * roominess * room / (room + 12)
                 if score < least:
                     chosen, its_excess, least = element, excess, score
         if seen >= ENOUGH_CANDIDATES and chosen >= 0 and its_excess == 0 and not guided:
@@ -224,20 +224,20 @@ def _retreat(tree: Tree) -> None:
     state[RETREATS] = 1 if state[DEPTH] > state[DEEPEST] else state[RETREATS] + 1
     state[DEEPEST] = max(state[DEEPEST], state[DEPTH])
     ruler = state[RETREATS] & -state[RETREATS]  # 1, 2, 1, 4, 1, 2, 1, 8...
-    state[DEPTH] = max(0, state[DEPTH] - between(tree.dice, 2, 8 + 4 * ruler))
+    state[DEPTH] = max(0, state[DEPTH] - between(tree.rng, 2, 8 + 4 * ruler))
     doms.undo(tree.domains, tree.path[state[DEPTH], MARK])
     state[FAILED] = 0
 
 
 @entry_point
 def explore(
-    arrays: Arrays, memory: Ints, dice: Dice, taste: Taste, unit: float, start: int, ceiling: float, until: int
+    arrays: MappingArrays, memory: Ints, rng: Rng, taste: Taste, unit: float, start: int, ceiling: float, until: int
 ) -> tuple[int, int, float]:
     """Search until a placement with an excess under `ceiling` is FOUND, the tree is EXHAUSTED, or the work is `until`.
 
     Returns which it was, the work done in this memory so far, and the excess of what was found.
     """
-    tree = _tree_in(arrays, memory, dice)
+    tree = _tree_in(arrays, memory, rng)
     if start == NEW:
         tree.blame[:] = tree.domains.union[:] = tree.domains.waiting[:] = tree.domains.tally[:] = 0
     if start != ONWARDS:
@@ -247,7 +247,7 @@ def explore(
 
 
 @inlined
-def _search(arrays: Arrays, tree: Tree, taste: Taste, unit: float, until: int) -> int:
+def _search(arrays: MappingArrays, tree: Tree, taste: Taste, unit: float, until: int) -> int:
     domains, state, path = tree.domains, tree.state, tree.path
     while domains.tally[WORK] < until:
         if not doms.has_room(domains, 2):

@@ -9,14 +9,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from layerplan.core.budget import Budget
+from layerplan.core.solver import NoOptions, Outcome, Solver
+from layerplan.core.vectors import Ints
 from layerplan.heuristics.mapping.extending import EXCESS, Beam, Leaning, extend, new_beam
-from layerplan.heuristics.mapping.rounds import Rounds, SteppedStream, quick_dice
+from layerplan.heuristics.mapping.rounds import Rounds, SteppedStream, quick_rng
 from layerplan.heuristics.mapping.sweep import Sweep, plan_sweep
-from layerplan.instances.budget import Budget
-from layerplan.instances.fields import Data
-from layerplan.instances.mapping.site import Site
-from layerplan.instances.solver import Outcome, Solver
-from layerplan.instances.vectors import Ints
+from layerplan.instances.mapping.compiled import CompiledMapping
 
 FIRST_WIDTH, WIDEST = 64, 2**16
 SWEEPS_PER_WIDTH = 3
@@ -26,24 +25,20 @@ MOST_WORK_PER_STEP = 40_000_000
 """A step cannot be interrupted, and is slow where a loose hop limit gives each node hundreds of elements."""
 
 
-class Options(Data):
-    pass
-
-
 class Sweeps(SteppedStream):
     name, work_per_iteration = "beam", 5_000
 
-    def __init__(self, site: Site, seed: int, number: int) -> None:
-        super().__init__(site)
-        self._random, self._dice = random.Random(f"{seed}/{number}"), quick_dice(seed, 200 + number)
+    def __init__(self, compiled: CompiledMapping, seed: int, number: int) -> None:
+        super().__init__(compiled)
+        self._random, self._dice = random.Random(f"{seed}/{number}"), quick_rng(seed, 200 + number)
 
     def steps(self) -> Iterator[int]:
-        arrays, nodes, table = self.site.arrays, len(self.site.shape.names), self.site.distances
-        work_per_slot = self.site.crowd * (self.site.lookup_work + 5)
+        arrays, nodes, table = self.compiled.arrays, len(self.compiled.shape.names), self.compiled.distances
+        work_per_slot = self.compiled.crowd * (self.compiled.lookup_work + 5)
         for number in itertools.count():
-            sweep = plan_sweep(self.site, self._random)
+            sweep = plan_sweep(self.compiled, self._random)
             yield 600 * nodes
-            fields = self.site.fabric.words + sweep.registers + len(arrays.ground.quota)
+            fields = self.compiled.fabric.words + sweep.registers + len(arrays.ground.quota)
             most = min(MOST_BYTES // (16 * fields + 8 * nodes), MOST_WORK_PER_STEP // work_per_slot)
             affordable = 1 << max(1, int(most)).bit_length() - 1
             width = min(FIRST_WIDTH << min(20, number // SWEEPS_PER_WIDTH), WIDEST, affordable)
@@ -58,28 +53,28 @@ class Sweeps(SteppedStream):
 
     def _leaning(self, number: int, width: int) -> Leaning:
         """Sweeps take turns at cost alone, a little snugness, and a lot."""
-        site, unit = self.site, self.site.shape.unit
-        snugness = unit / site.crowd * (0.0, 0.3, 3.0)[number % 3] * self._random.uniform(0.5, 2)
+        compiled, unit = self.compiled, self.compiled.shape.unit
+        snugness = unit / compiled.crowd * (0.0, 0.3, 3.0)[number % 3] * self._random.uniform(0.5, 2)
         variants = 1 << self._random.randint(0, max(1, width.bit_length() - 7))
-        return Leaning(snugness, 0.02 * unit, variants, self.cost * (1 - 1e-9) - site.shape.floor)
+        return Leaning(snugness, 0.02 * unit, variants, self.cost * (1 - 1e-9) - compiled.shape.floor)
 
     def _keep(self, sweep: Sweep, beam: Beam) -> None:
         excess = beam.figures[len(sweep.order) & 1, :, EXCESS]
         slot, at = int(excess.argmin()), np.empty_like(sweep.order)
-        cost = self.site.shape.floor + float(excess[slot])
+        cost = self.compiled.shape.floor + float(excess[slot])
         for step in reversed(range(len(at))):
             at[sweep.order[step]], slot = beam.element[step, slot], beam.parent[step, slot]
         self.offer(at, cost)
 
 
-def suits(site: Site) -> bool:
+def suits(compiled: CompiledMapping) -> bool:
     """Whether the task is long and thin."""
-    nodes = len(site.shape.names)
-    return nodes > MOST_NODES_MEASURED or plan_sweep(site, random.Random(0)).registers <= WIDEST_FRONTIER
+    nodes = len(compiled.shape.names)
+    return nodes > MOST_NODES_MEASURED or plan_sweep(compiled, random.Random(0)).registers <= WIDEST_FRONTIER
 
 
-def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:
-    return Rounds(site, budget).run(lambda number: Sweeps(site, budget.seed, number))
+def solve(compiled: CompiledMapping, options: NoOptions, budget: Budget) -> Outcome[Ints]:
+    return Rounds(compiled, budget).run(lambda number: Sweeps(compiled, budget.seed, number))
 
 
-SOLVER = Solver(solve, Options)
+SOLVER = Solver(solve, NoOptions)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from layerplan.heuristics.chance import Dice
+from layerplan.core.vectors import Ints
 from layerplan.heuristics.mapping.backtracking import (
     AFRESH,
     CRAMPED,
@@ -18,9 +18,9 @@ from layerplan.heuristics.mapping.backtracking import (
     new_memory,
     placement_in,
 )
-from layerplan.instances.mapping.arrays import Arrays
-from layerplan.instances.mapping.site import Site
-from layerplan.instances.vectors import Ints
+from layerplan.heuristics.rng import Rng
+from layerplan.instances.mapping.arrays import MappingArrays
+from layerplan.instances.mapping.compiled import CompiledMapping
 
 GLANCE_WORK_PER_NODE, MOST_GLANCE_WORK = 4_000, 20_000_000
 WORK_PER_SLICE = 1_000_000
@@ -40,29 +40,29 @@ def _explore_directly() -> Callable[..., tuple[int, int, float]]:
 class Descent:
     """The search tree of one site, explored in slices."""
 
-    def __init__(self, site: Site, dice: Dice, arrays: Arrays | None = None) -> None:
-        self.site, self.dice, self.arrays = site, dice, arrays or site.arrays
+    def __init__(self, compiled: CompiledMapping, rng: Rng, arrays: MappingArrays | None = None) -> None:
+        self.compiled, self.rng, self.arrays = compiled, rng, arrays or compiled.arrays
         self.exhausted, self.work = False, 0
         self._memory, self._start, self._ceiling = new_memory(self.arrays), NEW, math.inf
 
     def next_placement(self, work: int, taste: Taste = THRIFTY) -> tuple[Ints, float] | None:
         """A placement cheaper than any before, and its cost, if this much work finds one in the time that is left."""
-        site, arrays, until = self.site, self.arrays, self.work + work
-        kernel = _explore_directly() if arrays is site.arrays and taste is THRIFTY else explore
+        compiled, arrays, until = self.compiled, self.arrays, self.work + work
+        kernel = _explore_directly() if arrays is compiled.arrays and taste is THRIFTY else explore
         while True:
             pause = min(until, self.work + WORK_PER_SLICE)
             status, self.work, excess = kernel(
-                arrays, self._memory, self.dice, taste, site.shape.unit, self._start, self._ceiling, pause
+                arrays, self._memory, self.rng, taste, compiled.shape.unit, self._start, self._ceiling, pause
             )
             self._start, self.exhausted = ONWARDS, status == EXHAUSTED
             if status == FOUND:
                 self._ceiling = excess * (1 - 1e-9)
-                return placement_in(arrays, self._memory), site.shape.floor + excess
+                return placement_in(arrays, self._memory), compiled.shape.floor + excess
             if status == CRAMPED and len(self._memory) < MOST_WORDS_DOUBLED:
                 self._memory = doubled(self._memory)
             elif status == CRAMPED:
                 self._start = AFRESH
-            elif self.exhausted or self.work >= until or site.budget.interrupted:
+            elif self.exhausted or self.work >= until or compiled.budget.interrupted:
                 return None
 
     def glance(self, taste: Taste = THRIFTY) -> tuple[Ints, float] | None:
@@ -75,4 +75,4 @@ class Descent:
         self._start, self._ceiling = min(self._start, AFRESH), math.inf
 
     def beat(self, cost: float) -> None:
-        self._ceiling = min(self._ceiling, cost * (1 - 1e-9) - self.site.shape.floor)
+        self._ceiling = min(self._ceiling, cost * (1 - 1e-9) - self.compiled.shape.floor)

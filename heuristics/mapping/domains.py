@@ -8,10 +8,10 @@ same time and memory on a mesh of any size.
 
 from typing import NamedTuple
 
-from layerplan.instances.compiled import accessor, inlined, kernel
-from layerplan.instances.mapping.arrays import Arrays
+from layerplan.core.jit.decorators import accessor, inlined, kernel
+from layerplan.core.vectors import Ints
+from layerplan.instances.mapping.arrays import MappingArrays
 from layerplan.instances.mapping.bits import bit, count_bits, lowest_bit
-from layerplan.instances.vectors import Ints
 
 SIZE, LOW, HIGH, BITSET, ROW_LENGTH = range(5)
 UNTOUCHED, PLACED = -1, -2
@@ -49,7 +49,7 @@ def split(memory: Ints, length: int) -> tuple[Ints, Ints]:
 
 
 @inlined
-def _highest_degree(arrays: Arrays) -> int:
+def _highest_degree(arrays: MappingArrays) -> int:
     first, highest = arrays.graph.first, 0
     for node in range(len(first) - 1):
         highest = max(highest, first[node + 1] - first[node])
@@ -57,7 +57,7 @@ def _highest_degree(arrays: Arrays) -> int:
 
 
 @accessor
-def domains_in(arrays: Arrays, memory: Ints, trail: Ints) -> Domains:
+def domains_in(arrays: MappingArrays, memory: Ints, trail: Ints) -> Domains:
     """The domains, laid out in `memory`. The stack gets all of it that the rest leaves."""
     ground = arrays.ground
     nodes, words = len(ground.kind), ground.fits.shape[1]
@@ -127,7 +127,7 @@ def undo(domains: Domains, mark: int) -> None:
 
 
 @inlined
-def open_all(arrays: Arrays, domains: Domains) -> None:
+def open_all(arrays: MappingArrays, domains: Domains) -> None:
     domains.tally[TOP] = domains.store[domains.stack] = 0
     for position in range(domains.frontier + 1):
         domains.store[position] = 0
@@ -175,7 +175,7 @@ def _narrow(fits: Ints, kind: int, domains: Domains, node: int, low: int, high: 
 
 
 @inlined
-def _unite(arrays: Arrays, domains: Domains, node: int, side: int) -> tuple[int, int]:
+def _unite(arrays: MappingArrays, domains: Domains, node: int, side: int) -> tuple[int, int]:
     """Set `union` to all within reach of any element open to the node. Returns its window."""
     reach, store, row = arrays.reach, domains.store, row_of(domains, node)
     low, high, work = domains.words, 0, 0
@@ -193,7 +193,7 @@ def _unite(arrays: Arrays, domains: Domains, node: int, side: int) -> tuple[int,
 
 
 @inlined
-def _revise(arrays: Arrays, domains: Domains, node: int) -> int:
+def _revise(arrays: MappingArrays, domains: Domains, node: int) -> int:
     """Narrow the node's neighbours to what it can reach. Returns one that has nothing left, or else -1."""
     graph, ground, emptied = arrays.graph, arrays.ground, -1
     for side in range(2):
@@ -250,7 +250,7 @@ def _reserve(domains: Domains, node: int) -> bool:
 
 
 @inlined
-def refine(arrays: Arrays, domains: Domains, widest: int, blame: Ints, consistent: bool) -> bool:
+def refine(arrays: MappingArrays, domains: Domains, widest: int, blame: Ints, consistent: bool) -> bool:
     """Revise the queued nodes, last first, until nothing changes. Those with over `widest` elements say too little."""
     while domains.tally[QUEUED]:
         domains.tally[QUEUED] -= 1
@@ -283,7 +283,7 @@ def _close(domains: Domains, word: int, bits: int, blame: Ints) -> bool:
 
 
 @inlined
-def place(arrays: Arrays, domains: Domains, node: int, element: int, blame: Ints) -> bool:
+def place(arrays: MappingArrays, domains: Domains, node: int, element: int, blame: Ints) -> bool:
     ground, row, word = arrays.ground, row_of(domains, node), element >> 6
     last = frontier_size(domains) - 1
     for position in range(last + 1):
@@ -312,7 +312,7 @@ def place(arrays: Arrays, domains: Domains, node: int, element: int, blame: Ints
 
 
 @inlined
-def forbid(arrays: Arrays, domains: Domains, node: int, element: int) -> bool:
+def forbid(arrays: MappingArrays, domains: Domains, node: int, element: int) -> bool:
     """Rule out one element for one node. Returns whether any is left."""
     if domains.store[row_of(domains, node) + SIZE] == UNTOUCHED:
         domains.union[:] = -1

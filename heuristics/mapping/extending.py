@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.heuristics.chance import Dice, between, uniform
+from layerplan.core.jit.decorators import entry_point, inlined
+from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.mapping.sweep import Sweep
-from layerplan.instances.compiled import entry_point, inlined
-from layerplan.instances.mapping.arrays import Arrays, Smalls
+from layerplan.heuristics.rng import Rng, between, uniform
+from layerplan.instances.mapping.arrays import MappingArrays, Smalls
 from layerplan.instances.mapping.bits import bit, count_bits, edge_hops, holds
-from layerplan.instances.vectors import Floats, Ints
 
 FRONTIER_HASH, USED_HASH, USED = range(3)
 """A partial placement's row: two hashes, the bitset of used elements, the registers, and each owner's losses."""
@@ -41,16 +41,16 @@ class Beam(NamedTuple):
     """Both [step, slot]."""
     usable: Ints
     table: Smalls
-    dice: Dice
+    rng: Rng
 
 
-def new_beam(arrays: Arrays, sweep: Sweep, width: int, table: Smalls, dice: Dice) -> Beam:
+def new_beam(arrays: MappingArrays, sweep: Sweep, width: int, table: Smalls, rng: Rng) -> Beam:
     ground = arrays.ground
     rows = np.zeros((2, width, USED + ground.fits.shape[1] + sweep.registers + len(ground.quota)), int)
     figures = np.full((2, width, 2), np.inf)
     figures[0, 0] = 0.0
     parent, element = (np.empty((len(sweep.order), width), np.int32) for _ in range(2))
-    return Beam(rows, figures, parent, element, np.bitwise_or.reduce(ground.fits), table, dice)
+    return Beam(rows, figures, parent, element, np.bitwise_or.reduce(ground.fits), table, rng)
 
 
 @inlined
@@ -61,7 +61,7 @@ def _mixed(value: int) -> int:
 
 
 @inlined
-def _frontier_without_closed(arrays: Arrays, sweep: Sweep, beam: Beam, step: int, slot: int) -> int:
+def _frontier_without_closed(arrays: MappingArrays, sweep: Sweep, beam: Beam, step: int, slot: int) -> int:
     graph, node, rows = arrays.graph, sweep.order[step], beam.rows
     key: int = rows[step & 1, slot, FRONTIER_HASH]
     for entry in range(graph.first[node], graph.first[node + 1]):
@@ -73,7 +73,7 @@ def _frontier_without_closed(arrays: Arrays, sweep: Sweep, beam: Beam, step: int
 
 @inlined
 def _offer_children(
-    arrays: Arrays, sweep: Sweep, beam: Beam, leaning: Leaning, step: int, slot: int, anywhere: int
+    arrays: MappingArrays, sweep: Sweep, beam: Beam, leaning: Leaning, step: int, slot: int, anywhere: int
 ) -> int:
     graph, reach, ground, rows = arrays.graph, arrays.reach, arrays.ground, beam.rows
     node, now, width, elements = sweep.order[step], step & 1, rows.shape[1], len(ground.owner)
@@ -84,7 +84,7 @@ def _offer_children(
             row = rows[now, slot, registers + sweep.register[graph.other[entry]]] + (1 - graph.side[entry]) * reach.back
         else:
             to_come += graph.side[entry] == 0
-    start = between(beam.dice, 0, elements) if row < 0 else reach.first[row]
+    start = between(beam.rng, 0, elements) if row < 0 else reach.first[row]
     stop = start + anywhere if row < 0 else reach.first[row + 1]
     frontier = _frontier_without_closed(arrays, sweep, beam, step, slot)
     for candidate in range(start, stop):
@@ -110,7 +110,7 @@ def _offer_children(
         key = frontier ^ _mixed(node << 20 | element) if sweep.last_needed[node] > step else frontier
         used = rows[now, slot, USED_HASH] ^ _mixed(element)
         target = _mixed(key + step + (used & (leaning.variants - 1))) & (width - 1)
-        score = beam.figures[now, slot, SCORE] + added + leaning.snugness * room + leaning.noise * uniform(beam.dice)
+        score = beam.figures[now, slot, SCORE] + added + leaning.snugness * room + leaning.noise * uniform(beam.rng)
         if score < beam.figures[1 - now, target, SCORE]:
             beam.figures[1 - now, target, SCORE] = score
             beam.figures[1 - now, target, EXCESS] = beam.figures[now, slot, EXCESS] + added
@@ -120,7 +120,7 @@ def _offer_children(
 
 
 @entry_point
-def extend(arrays: Arrays, sweep: Sweep, beam: Beam, leaning: Leaning, step: int, alive: int) -> tuple[int, int]:
+def extend(arrays: MappingArrays, sweep: Sweep, beam: Beam, leaning: Leaning, step: int, alive: int) -> tuple[int, int]:
     """Returns how many partial placements are alive after the step, and how many elements were tried."""
     rows, now, width, tried = beam.rows, step & 1, beam.rows.shape[1], 0
     registers, anywhere = USED + len(beam.usable), min(len(arrays.ground.owner), 64 + 8 * width // alive)

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from layerplan.core.budget import Budget
+from layerplan.core.jit.decorators import entry_point
+from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.mapping.region import Region
-from layerplan.instances.budget import Budget
-from layerplan.instances.compiled import entry_point
 from layerplan.instances.mapping.bits import lowest_bit
-from layerplan.instances.mapping.pacing import NO_LIMIT, paced
-from layerplan.instances.vectors import Floats, Ints
+from layerplan.instances.mapping.time_slicing import NO_LIMIT, paced
 
 PAIRS_PER_CALL = 20_000_000
 

@@ -5,9 +5,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.mapping.region import Region
-from layerplan.heuristics.swarm import Pulls, Swarm
-from layerplan.instances.vectors import Floats, Ints
+from layerplan.heuristics.swarm import PsoCoefficients, Swarm
 
 CONSENSUS_PULL = 0.1
 
@@ -27,8 +27,8 @@ class Particles(Protocol):
     def reseed(self, particles: Ints) -> None: ...
 
 
-def random_rows(region: Region, count: int, dice: np.random.Generator) -> Floats:
-    rows = dice.random((count, *region.mask.shape))
+def random_rows(region: Region, count: int, rng: np.random.Generator) -> Floats:
+    rows = rng.random((count, *region.mask.shape))
     for _ in range(2):  # a few likely elements, so that particles differ
         rows *= rows
     return normalised(rows, region)
@@ -44,11 +44,11 @@ def normalised(rows: Floats, region: Region) -> Floats:
 
 class Relaxed:
     full = 1.0
-    pulls = Pulls()
+    pulls = PsoCoefficients()
 
-    def __init__(self, region: Region, count: int, dice: np.random.Generator) -> None:
-        self._region, self._dice = region, dice
-        self._swarm = Swarm(self._settled(random_rows(region, count, dice)).reshape(count, -1), self.pulls, dice)
+    def __init__(self, region: Region, count: int, rng: np.random.Generator) -> None:
+        self._region, self._dice = region, rng
+        self._swarm = Swarm(self._settled(random_rows(region, count, rng)).reshape(count, -1), self.pulls, rng)
 
     def _settled(self, rows: Floats) -> Floats:
         return rows
@@ -75,7 +75,7 @@ class Relaxed:
 class Discrete(Relaxed):
     """Without the relaxation: after each move every node is on one element, drawn by the odds that the move gave."""
 
-    pulls = Pulls(top_speed=1.0)
+    pulls = PsoCoefficients(top_speed=1.0)
 
     def _settled(self, rows: Floats) -> Floats:
         odds = rows.cumsum(axis=2)

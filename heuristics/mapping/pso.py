@@ -9,23 +9,22 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from layerplan.core.budget import Budget
+from layerplan.core.errors import OutOfTimeError
+from layerplan.core.solver import Outcome, PresetOptions, Solver
+from layerplan.core.vectors import Floats, Ints, ints
 from layerplan.heuristics.mapping.annealing import BEST, adopt, anneal, new_draft
 from layerplan.heuristics.mapping.backtracking import Taste
 from layerplan.heuristics.mapping.descent import Descent
 from layerplan.heuristics.mapping.grasp import affordable_moves
 from layerplan.heuristics.mapping.misfit import misfit
-from layerplan.heuristics.mapping.options import Presets
 from layerplan.heuristics.mapping.particles import Discrete, Particles, Relaxed
 from layerplan.heuristics.mapping.quantized import Quantized
 from layerplan.heuristics.mapping.region import Region, build_region, nearby_elements
-from layerplan.heuristics.mapping.rounds import Rounds, quick_dice
-from layerplan.heuristics.streams import Crew
-from layerplan.instances.budget import Budget
-from layerplan.instances.mapping.pacing import OutOfTimeError
+from layerplan.heuristics.mapping.rounds import Rounds, quick_rng
+from layerplan.heuristics.thread_pool import ThreadPool
+from layerplan.instances.mapping.compiled import CompiledMapping, compile_mapping
 from layerplan.instances.mapping.problem import Mapping
-from layerplan.instances.mapping.site import Site, build_site
-from layerplan.instances.solver import Outcome, Solver
-from layerplan.instances.vectors import Floats, Ints, ints
 
 MOST_ENTRIES = 2_000_000
 """In all particles together. A move then takes under 0.1 s and 200 MB."""
@@ -38,7 +37,7 @@ POLISHING_MOVES_PER_NODE = 100
 THRIFT = 0.3
 
 
-class Options(Presets):
+class Options(PresetOptions):
     particles: Annotated[int, Field(ge=FEWEST_PARTICLES, le=4096)] = 64
     quantized: bool = False
     discrete: bool = False
@@ -55,10 +54,10 @@ class Options(Presets):
 class Refiner:
     """Turns particles into placements."""
 
-    def __init__(self, site: Site, region: Region, seed: int, published: bool) -> None:
-        self._site, self._region, self._published = site, region, published
-        self._descent = Descent(site, quick_dice(seed, 300), region.arrays)
-        self._draft = new_draft(region.arrays, site.distances, self._descent.dice)
+    def __init__(self, compiled: CompiledMapping, region: Region, seed: int, published: bool) -> None:
+        self._site, self._region, self._published = compiled, region, published
+        self._descent = Descent(compiled, quick_rng(seed, 300), region.arrays)
+        self._draft = new_draft(region.arrays, compiled.distances, self._descent.rng)
 
     def refine(self, liking: Floats) -> tuple[Ints, float] | None:
         taste = Taste(liking.astype(np.float32), self._region.column, 0.0 if self._published else THRIFT)
@@ -75,31 +74,31 @@ class Refiner:
 class Flight:
     """One swarm over one region."""
 
-    def __init__(self, rounds: Rounds, region: Region, options: Options, count: int, dice: np.random.Generator) -> None:
-        self._rounds, self._region, self._options, self._dice = rounds, region, options, dice
+    def __init__(self, rounds: Rounds, region: Region, options: Options, count: int, rng: np.random.Generator) -> None:
+        self._rounds, self._region, self._options, self._dice = rounds, region, options, rng
         form = Quantized if options.quantized else Discrete if options.discrete else Relaxed
-        self._particles: Particles = form(region, count, dice)
+        self._particles: Particles = form(region, count, rng)
         self._published = options.preset == "published"
-        seeds = dice.integers(2**62, size=REFINERS).tolist()
-        self._refiners = [Refiner(rounds.site, region, seed, self._published) for seed in seeds]
+        seeds = rng.integers(2**62, size=REFINERS).tolist()
+        self._refiners = [Refiner(rounds.compiled, region, seed, self._published) for seed in seeds]
         self._found: list[tuple[Ints, float] | None] = [None] * count
         self._fitness = np.full(count, np.inf)
         self._consensus: Floats | None = None
         # One broken edge must outweigh any saving in cost.
         self._fine = (region.arrays.reach.limit + 1) * region.traffic.sum() + region.price.sum() + 1
 
-    def fly(self, crew: Crew) -> None:
+    def fly(self, pool: ThreadPool) -> None:
         rounds, particles, least, stalled = self._rounds, self._particles, math.inf, 0
         moving = 0.0
         while stalled < (STAGNATION if self._consensus is None else PATIENCE_WITH_A_REGION):
-            crew.share(self._evaluate, range(REFINERS), rounds.budget.workers)
+            pool.share(self._evaluate, range(REFINERS), rounds.budget.workers)
             rounds.iterations += 1
             self._collect()
             particles.tell(self._fitness)
             stalled = 0 if self._fitness.min() < least and self._consensus is not None else stalled + 1
             least = min(least, self._fitness.min())
             if rounds.budget.remaining < moving:  # a move cannot be interrupted, and there would be no time to use it
-                rounds.budget.reserved += moving
+                rounds.budget.reserve(moving)
             if rounds.finished:
                 return
             began = rounds.budget.elapsed
@@ -141,27 +140,29 @@ class Flight:
             self._consensus[np.arange(len(at)), self._region.column[at]] += 1 / len(elite)
 
 
-def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:
-    rounds, dice, notes = Rounds(site, budget), np.random.default_rng(budget.seed), dict[str, str]()
+def solve(compiled: CompiledMapping, options: Options, budget: Budget) -> Outcome[Ints]:
+    rounds, rng, notes = Rounds(compiled, budget), np.random.default_rng(budget.seed), dict[str, str]()
     _load_kernels()
-    with Crew(budget.workers) as crew, suppress(OutOfTimeError):
+    with ThreadPool(budget.workers) as pool, suppress(OutOfTimeError):
         while not rounds.finished:
-            elements = nearby_elements(site, dice)
-            count = min(options.particles, MOST_ENTRIES // (len(elements) * len(site.shape.names)))
+            elements = nearby_elements(compiled, rng)
+            count = min(options.particles, MOST_ENTRIES // (len(elements) * len(compiled.shape.names)))
             if count < FEWEST_PARTICLES:
-                reason = f"Particles of {len(site.shape.names):,} nodes are too large. Try `--solver auto`."
+                reason = f"Particles of {len(compiled.shape.names):,} nodes are too large. Try `--solver auto`."
                 return rounds.outcome if rounds.outcome.solution is not None else Outcome(reason=reason)
             if count < options.particles:
                 notes["size"] = f"The swarm had {count} particles, since {options.particles} would be too large."
-            Flight(rounds, build_region(site, elements), options, count, dice).fly(crew)
+            Flight(rounds, build_region(compiled, elements), options, count, rng).fly(pool)
     return replace(rounds.outcome, notes=tuple(notes.values()))
 
 
 @functools.cache
 def _load_kernels() -> None:
     """The trial run that loads kernels has the default options, and so would miss these."""
-    site = build_site(Mapping.model_validate({"accelerator": {"elements": ["p"]}, "task": {"nodes": ["a"]}}), 1)
-    region = build_region(site, ints([0]))
+    compiled = compile_mapping(
+        Mapping.model_validate({"accelerator": {"elements": ["p"]}, "task": {"nodes": ["a"]}}), 1
+    )
+    region = build_region(compiled, ints([0]))
     particles = Quantized(region, 1, np.random.default_rng(0))
     particles.move(None)
     misfit(region, particles.matrices[0], particles.full)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.heuristics.chance import Dice, between, new_dice
+from layerplan.core.jit.decorators import entry_point, inlined
+from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.mapping.region import Region
-from layerplan.instances.compiled import entry_point, inlined
-from layerplan.instances.vectors import Floats, Ints
+from layerplan.heuristics.rng import Rng, between, new_rng
 
 Bytes = NDArray[np.uint8]
 FULL, TOP_SPEED = 255, 127
@@ -22,7 +22,7 @@ class Flock(NamedTuple):
     own_best: Bytes
     swarm_best: Bytes
     mask: NDArray[np.bool_]
-    dice: Dice
+    rng: Rng
 
 
 @inlined
@@ -32,7 +32,7 @@ def _renormalise(flock: Flock, particle: int, node: int) -> None:
     for column in range(columns):
         total += position[particle, node, column]
     while not total:
-        column = between(flock.dice, 0, columns)
+        column = between(flock.rng, 0, columns)
         position[particle, node, column] = total = 1 if flock.mask[node, column] else 0
     reciprocal = (FULL << 16) // total
     for column in range(columns):
@@ -61,7 +61,7 @@ def scatter(flock: Flock, particle: int) -> None:
     """A few likely elements a row: a byte cannot hold a share of hundreds."""
     for node in range(len(flock.mask)):
         for column in range(flock.mask.shape[1]):
-            draw = between(flock.dice, 0, 256)
+            draw = between(flock.rng, 0, 256)
             flock.position[particle, node, column] = (draw**8 >> 56 & FULL) * flock.mask[node, column]
             flock.speed[particle, node, column] = 0
         _renormalise(flock, particle, node)
@@ -70,10 +70,10 @@ def scatter(flock: Flock, particle: int) -> None:
 class Quantized:
     full = float(FULL)
 
-    def __init__(self, region: Region, count: int, dice: np.random.Generator) -> None:
-        self._dice, shape = dice, (count, *region.mask.shape)
+    def __init__(self, region: Region, count: int, rng: np.random.Generator) -> None:
+        self._dice, shape = rng, (count, *region.mask.shape)
         position, own_best, swarm_best = (np.zeros(size, np.uint8) for size in (shape, shape, shape[1:]))
-        bits = new_dice(int(dice.integers(2**32)), 0)
+        bits = new_rng(int(rng.integers(2**32)), 0)
         self._flock = Flock(position, np.zeros(shape, np.int8), own_best, swarm_best, region.mask, bits)
         self._own_fitness, self._swarm_fitness = np.full(count, np.inf), np.inf
         self.reseed(np.arange(count))

@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.instances.mapping.arrays import Arrays, packed, unpacked
-from layerplan.instances.mapping.site import Site
-from layerplan.instances.vectors import Floats, Ints, ints
+from layerplan.core.vectors import Floats, Ints, ints
+from layerplan.instances.mapping.arrays import MappingArrays, packed, unpacked
+from layerplan.instances.mapping.compiled import CompiledMapping
 
 ELEMENTS_PER_NODE = 2.5
 SPARE_ELEMENTS = 24
 
 
 class Region(NamedTuple):
-    arrays: Arrays
+    arrays: MappingArrays
     """With only the region's elements left fitting."""
     column: Ints
     """By element: its column in a particle, or -1."""
@@ -28,12 +28,12 @@ class Region(NamedTuple):
     traffic: Floats
 
 
-def nearby_elements(site: Site, dice: np.random.Generator) -> Ints:
+def nearby_elements(compiled: CompiledMapping, rng: np.random.Generator) -> Ints:
     """Those nearest to a random one, until each kind of node has several times as many as it needs."""
-    ground, chip = site.arrays.ground, site.fabric.chip
-    fits = unpacked(ground.fits, site.fabric.size)
+    ground, chip = compiled.arrays.ground, compiled.fabric.chip
+    fits = unpacked(ground.fits, compiled.fabric.size)
     usable = np.flatnonzero(fits.any(axis=0))
-    queue = [int(dice.choice(usable))]
+    queue = [int(rng.choice(usable))]
     seen = set(queue)
     for element in queue:
         queue += (fresh := sorted((chip.successors[element] | chip.predecessors[element]) - seen))
@@ -49,22 +49,22 @@ def nearby_elements(site: Site, dice: np.random.Generator) -> Ints:
     return elements
 
 
-def build_region(site: Site, elements: Ints) -> Region:
-    (graph, reach, ground), size = site.arrays, site.fabric.size
+def build_region(compiled: CompiledMapping, elements: Ints) -> Region:
+    (graph, reach, ground), size = compiled.arrays, compiled.fabric.size
     column = np.full(size, -1)
     column[elements] = np.arange(len(elements))
     hops = np.zeros((len(elements), len(elements) + 1), np.uint8)  # the last column takes what lies outside
     for position, element in enumerate(elements):
         row = slice(reach.first[element], reach.first[element + 1])
         hops[position, column[reach.element[row]]] = np.minimum(reach.hops[row], 255)
-    ends = site.shape.ends.reshape(-1, 2)
+    ends = compiled.shape.ends.reshape(-1, 2)
     proper = ends[:, 0] != ends[:, 1]
     return Region(
-        Arrays(graph, reach, ground._replace(fits=ground.fits & packed(column >= 0))),
+        MappingArrays(graph, reach, ground._replace(fits=ground.fits & packed(column >= 0))),
         column,
         np.ascontiguousarray(unpacked(ground.fits, size)[:, elements][ground.kind]),
         np.array([packed(hops[:, :-1] == count + 1) for count in range(max(1, hops[:, :-1].max()))]),
         ground.price[ground.owner[elements]],
         ends[proper],
-        site.shape.traffic[proper],
+        compiled.shape.traffic[proper],
     )

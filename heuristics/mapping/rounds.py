@@ -7,13 +7,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from layerplan.heuristics.chance import Dice
-from layerplan.heuristics.streams import Crew
-from layerplan.instances.budget import Budget
-from layerplan.instances.mapping.pacing import OutOfTimeError
-from layerplan.instances.mapping.site import Site
-from layerplan.instances.solver import Outcome
-from layerplan.instances.vectors import Ints
+from layerplan.core.budget import Budget
+from layerplan.core.errors import OutOfTimeError
+from layerplan.core.solver import Outcome
+from layerplan.core.vectors import Ints
+from layerplan.heuristics.rng import Rng
+from layerplan.heuristics.thread_pool import ThreadPool
+from layerplan.instances.mapping.compiled import CompiledMapping
 
 STREAMS = 4
 MOST_STREAMS = 6
@@ -21,11 +21,11 @@ MOST_STREAMS = 6
 ITERATIONS_PER_ROUND = 100
 
 
-def quick_dice(seed: int, stream: int) -> Dice:
-    """As `new_dice`, without its twenty microseconds of mixing."""
-    dice = np.zeros(16, np.uint64)
-    dice[0] = (seed * 0xD1342543DE82EF95 + stream * 0x2545F4914F6CDD1D) % 2**64
-    return dice
+def quick_rng(seed: int, stream: int) -> Rng:
+    """As `new_rng`, without its twenty microseconds of mixing."""
+    rng = np.zeros(16, np.uint64)
+    rng[0] = (seed * 0xD1342543DE82EF95 + stream * 0x2545F4914F6CDD1D) % 2**64
+    return rng
 
 
 class Stream:
@@ -33,8 +33,8 @@ class Stream:
 
     name: ClassVar[str]
 
-    def __init__(self, site: Site) -> None:
-        self.site, self.cost = site, math.inf
+    def __init__(self, compiled: CompiledMapping) -> None:
+        self.compiled, self.cost = compiled, math.inf
         self.best: Ints | None = None
         self.exhausted = False
         """Whether it has proven that nothing beats the best cost that it has heard of."""
@@ -55,7 +55,9 @@ class Stream:
 
     @property
     def satisfied(self) -> bool:
-        return self.exhausted or (self.best is not None and (self.site.first or self.cost <= self.site.shape.floor))
+        return self.exhausted or (
+            self.best is not None and (self.compiled.first or self.cost <= self.compiled.shape.floor)
+        )
 
 
 class SteppedStream(Stream):
@@ -63,8 +65,8 @@ class SteppedStream(Stream):
 
     work_per_iteration: ClassVar[int]
 
-    def __init__(self, site: Site) -> None:
-        super().__init__(site)
+    def __init__(self, compiled: CompiledMapping) -> None:
+        super().__init__(compiled)
         self._steps, self._credit = self.steps(), 0
 
     def steps(self) -> Iterator[int]:
@@ -73,7 +75,7 @@ class SteppedStream(Stream):
 
     def advance(self, iterations: int) -> None:
         self._credit += iterations * self.work_per_iteration
-        while self._credit > 0 and not self.satisfied and not self.site.budget.interrupted:
+        while self._credit > 0 and not self.satisfied and not self.compiled.budget.interrupted:
             self._credit -= next(self._steps)
 
     def close(self) -> None:
@@ -81,14 +83,14 @@ class SteppedStream(Stream):
 
 
 class Rounds:
-    def __init__(self, site: Site, budget: Budget) -> None:
-        self.site, self.budget = site, budget
+    def __init__(self, compiled: CompiledMapping, budget: Budget) -> None:
+        self.compiled, self.budget = compiled, budget
         self.outcome: Outcome[Ints] = Outcome()
         self.cost, self.iterations, self.exhausted = math.inf, 0, False
 
     @property
     def finished(self) -> bool:
-        if self.exhausted or (self.site.first and self.cost < math.inf):
+        if self.exhausted or (self.compiled.first and self.cost < math.inf):
             return True
         return self.iterations >= (self.budget.iterations or math.inf) or self.budget.spent
 
@@ -101,14 +103,14 @@ class Rounds:
         # Counted work must not depend on the workers. Timed work does best with one long stream on each.
         count = count or (STREAMS if self.budget.iterations else min(self.budget.workers, MOST_STREAMS))
         shares = {new_stream(number): 1.0 for number in range(count)}
-        with Crew(self.budget.workers) as crew:
+        with ThreadPool(self.budget.workers) as pool:
             while not self.finished:
-                self.advance(crew, shares)
+                self.advance(pool, shares)
         for stream in shares:
             stream.close()
         return self.outcome
 
-    def advance(self, crew: Crew, shares: dict[Stream, float]) -> None:
+    def advance(self, pool: ThreadPool, shares: dict[Stream, float]) -> None:
         """One round, in which each stream does its share of the round's iterations."""
         # Rounds start short, since most tasks are settled in the first.
         iterations = min(
@@ -124,7 +126,7 @@ class Rounds:
         if self.outcome.solution is not None:
             for stream in shares:
                 stream.hear(self.outcome.solution, self.cost)
-        crew.share(work, sorted(shares, key=shares.__getitem__, reverse=True), self.budget.workers)
+        pool.share(work, sorted(shares, key=shares.__getitem__, reverse=True), self.budget.workers)
         leader = min(shares, key=lambda stream: stream.cost)
         if leader.best is not None and leader.cost < self.cost:
             self.keep(leader.best, leader.cost, leader.name)

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from layerplan.core.vectors import firsts
 from layerplan.heuristics.mapping.descent import Descent
-from layerplan.heuristics.mapping.rounds import SteppedStream, quick_dice
+from layerplan.heuristics.mapping.rounds import SteppedStream, quick_rng
 from layerplan.heuristics.mapping.sifting import sift
-from layerplan.instances.mapping.arrays import Arrays, Graph, sizes_of, unpacked
-from layerplan.instances.mapping.site import Site
-from layerplan.instances.vectors import firsts
+from layerplan.instances.mapping.arrays import Graph, MappingArrays, sizes_of, unpacked
+from layerplan.instances.mapping.compiled import CompiledMapping
 
 FIRST_PART, GROWTH = 12, 1.4
 WORK_PER_NODE = 8_000
@@ -24,13 +24,13 @@ PYTHONS_WORK = 3_000
 class Shaver(SteppedStream):
     name, work_per_iteration = "ullmann", 25_000
 
-    def __init__(self, site: Site, seed: int) -> None:
+    def __init__(self, compiled: CompiledMapping, seed: int) -> None:
         """The site must have a row of `fits` for each node. This strikes from a copy."""
-        super().__init__(site)
-        self.fits, self._dice = site.arrays.ground.fits.copy(), quick_dice(seed, 2)
+        super().__init__(compiled)
+        self.fits, self._dice = compiled.arrays.ground.fits.copy(), quick_rng(seed, 2)
 
     def steps(self) -> Iterator[int]:
-        degrees = np.diff(self.site.arrays.graph.first)
+        degrees = np.diff(self.compiled.arrays.graph.first)
         junctions = np.flatnonzero(degrees >= min(3, degrees.max())).tolist()
         size, work = float(FIRST_PART), WORK_PER_NODE
         while True:
@@ -39,7 +39,7 @@ class Shaver(SteppedStream):
                 yield from self._shave(self._around(node, int(size)), work)
                 self.exhausted = not self.fits[node].any()
                 yield 30 * PYTHONS_WORK
-            yield from sift(self.site.arrays._replace(ground=self.site.arrays.ground._replace(fits=self.fits)))
+            yield from sift(self.compiled.arrays._replace(ground=self.compiled.arrays.ground._replace(fits=self.fits)))
             self.exhausted = self._is_overcrowded()
             yield 30 * PYTHONS_WORK + self.fits.size
             junctions.reverse()  # so that what was learnt travels back along the network
@@ -48,12 +48,12 @@ class Shaver(SteppedStream):
 
     def _is_overcrowded(self) -> bool:
         """Whether some k nodes have fewer than k elements between them. The tightest of each kind are tried."""
-        order, kind = np.argsort(sizes_of(self.fits), kind="stable"), self.site.shape.kind
-        groups = order, *(order[kind[order] == one] for one in range(min(len(self.site.shape.kinds), MOST_KINDS)))
+        order, kind = np.argsort(sizes_of(self.fits), kind="stable"), self.compiled.shape.kind
+        groups = order, *(order[kind[order] == one] for one in range(min(len(self.compiled.shape.kinds), MOST_KINDS)))
         return any((sizes_of(np.bitwise_or.accumulate(self.fits[x])) <= np.arange(len(x))).any() for x in groups)
 
     def _around(self, node: int, size: int) -> list[int]:
-        graph, part = self.site.arrays.graph, [node]
+        graph, part = self.compiled.arrays.graph, [node]
         for member in part:
             if len(part) < size:
                 part += sorted(
@@ -63,10 +63,10 @@ class Shaver(SteppedStream):
 
     def _shave(self, part: list[int], work: int) -> Iterator[int]:
         """Try each element for the part's first node."""
-        graph, reach, ground = self.site.arrays
+        graph, reach, ground = self.compiled.arrays
         fits = self.fits[part]
-        arrays = Arrays(_induced(graph, part), reach, ground._replace(kind=np.arange(len(part)), fits=fits))
-        descent, row, kept = Descent(self.site, self._dice, arrays), fits[0].view(np.uint64), self.fits[part[0]]
+        arrays = MappingArrays(_induced(graph, part), reach, ground._replace(kind=np.arange(len(part)), fits=fits))
+        descent, row, kept = Descent(self.compiled, self._dice, arrays), fits[0].view(np.uint64), self.fits[part[0]]
         for element in np.flatnonzero(unpacked(kept, len(ground.owner))).tolist():
             row[:], before = 0, descent.work
             row[element >> 6] = 1 << (element & 63)

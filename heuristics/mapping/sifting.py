@@ -4,21 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from layerplan.instances.compiled import entry_point, inlined
-from layerplan.instances.mapping.arrays import Arrays, sizes_of
+from layerplan.core.jit.decorators import entry_point, inlined
+from layerplan.core.vectors import Ints
+from layerplan.instances.mapping.arrays import MappingArrays, sizes_of
 from layerplan.instances.mapping.bits import bit, count_bits, lowest_bit
-from layerplan.instances.vectors import Ints
 
 WORK_PER_CALL = 3_000_000
 MOST_PASSES = 12
 
 
-def sifting_work(arrays: Arrays) -> int:
+def sifting_work(arrays: MappingArrays) -> int:
     """Of one pass, at most."""
     return int(arrays.graph.first[-1]) * len(arrays.reach.word) + 1
 
 
-def sift(arrays: Arrays) -> Iterator[int]:
+def sift(arrays: MappingArrays) -> Iterator[int]:
     """Strike from `fits`, which has a row per node, until a pass gains little. Pauses often, to yield its work."""
     graph, fits = arrays.graph, arrays.ground.fits
     node_of, union = np.repeat(np.arange(len(fits)), np.diff(graph.first)), np.empty(fits.shape[1], int)
@@ -33,7 +33,7 @@ def sift(arrays: Arrays) -> Iterator[int]:
 
 
 @inlined
-def _has_room(arrays: Arrays, entries: Ints, node: int, element: int, union: Ints) -> bool:
+def _has_room(arrays: MappingArrays, entries: Ints, node: int, element: int, union: Ints) -> bool:
     """Hall's condition, on the node's k tightest neighbours for each k."""
     graph, reach, fits = arrays.graph, arrays.reach, arrays.ground.fits
     for side in range(2 if reach.back else 1):
@@ -53,7 +53,7 @@ def _has_room(arrays: Arrays, entries: Ints, node: int, element: int, union: Int
 
 
 @entry_point
-def _sift(arrays: Arrays, entries: Ints, start: int, union: Ints) -> tuple[int, int]:
+def _sift(arrays: MappingArrays, entries: Ints, start: int, union: Ints) -> tuple[int, int]:
     """Sift some words of `fits`, from the `start`-th on. Returns where to go on, and the work done.
 
     `entries` orders each node's entries in the graph, tightest neighbour first.

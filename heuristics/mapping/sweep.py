@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from layerplan.instances.mapping.pacing import paced
-from layerplan.instances.mapping.site import Site
-from layerplan.instances.vectors import Ints, ints
+from layerplan.core.vectors import Ints, ints
+from layerplan.instances.mapping.compiled import CompiledMapping
+from layerplan.instances.mapping.time_slicing import paced
 
 MOST_COMPARED = 48
 
@@ -23,10 +23,10 @@ class Sweep(NamedTuple):
     registers: int
 
 
-def plan_sweep(site: Site, dice: random.Random) -> Sweep:
-    first, other, budget = site.arrays.graph.first.tolist(), site.arrays.graph.other.tolist(), site.budget
+def plan_sweep(compiled: CompiledMapping, rng: random.Random) -> Sweep:
+    first, other, budget = compiled.arrays.graph.first.tolist(), compiled.arrays.graph.other.tolist(), compiled.budget
     neighbours = [list(dict.fromkeys(other[start:stop])) for start, stop in paced(pairwise(first), budget)]
-    order = list(paced(_order(neighbours, dice), budget))
+    order = list(paced(_order(neighbours, rng), budget))
     step = {node: position for position, node in enumerate(order)}
     last_needed = [max(step[x] for x in (node, *near)) for node, near in paced(enumerate(neighbours), budget)]
     register, unused, registers = {}, list[int](), 0
@@ -49,15 +49,15 @@ def _depths(neighbours: list[list[int]], root: int) -> dict[int, int]:
     return depth
 
 
-def _order(neighbours: list[list[int]], dice: random.Random) -> Iterator[int]:
+def _order(neighbours: list[list[int]], rng: random.Random) -> Iterator[int]:
     """Each connected part from one of its far ends, taking next the node that widens the frontier least."""
 
     def rank(node: int) -> tuple[int, int, int, float]:
         closed = sum(near in placed and unplaced[near] == 1 for near in neighbours[node])
-        return (unplaced[node] > 0) - closed, unplaced[node] - len(neighbours[node]), depth[node], dice.random()
+        return (unplaced[node] > 0) - closed, unplaced[node] - len(neighbours[node]), depth[node], rng.random()
 
     unplaced, placed = list(map(len, neighbours)), set[int]()
-    for seed in dice.sample(range(len(neighbours)), len(neighbours)):
+    for seed in rng.sample(range(len(neighbours)), len(neighbours)):
         if seed in placed:
             continue
         candidates = [next(reversed(_depths(neighbours, seed)))]

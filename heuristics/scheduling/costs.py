@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from layerplan.core.jit.decorators import inlined
+from layerplan.core.vectors import Floats, Ints, ints
 from layerplan.heuristics.scheduling.draft import Draft, is_whole, release_of
-from layerplan.instances.compiled import inlined
-from layerplan.instances.scheduling.arrays import NEVER, Arrays
-from layerplan.instances.vectors import Floats, Ints, ints
+from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 
 MAKESPAN_WEIGHT = 0.1
 """Responses still count a little towards a makespan, or most moves would change nothing."""
@@ -23,26 +23,26 @@ class Terms(NamedTuple):
     least_fine: float
 
 
-def new_terms(arrays: Arrays) -> Terms:
+def new_terms(arrays: ScheduleArrays) -> Terms:
     weight = np.full_like(arrays.weight, MAKESPAN_WEIGHT) if arrays.makespan else arrays.weight
     return Terms(weight, np.zeros_like(weight), ints([NEVER]), 1.0 if arrays.makespan else float(weight.mean() or 1))
 
 
 @inlined
-def due_of(arrays: Arrays, draft: Draft, task: int) -> int:
+def due_of(arrays: ScheduleArrays, draft: Draft, task: int) -> int:
     due: int = release_of(arrays, draft, task) + arrays.deadline[task]
     return due
 
 
 @inlined
-def last_chance(arrays: Arrays, draft: Draft, task: int) -> int:
+def last_chance(arrays: ScheduleArrays, draft: Draft, task: int) -> int:
     """Lateness is a penalty and not a wall, up to this time."""
-    time: int = due_of(arrays, draft, task) + arrays.period[arrays.rhythm[task]]
+    time: int = due_of(arrays, draft, task) + arrays.period[arrays.period_class[task]]
     return time
 
 
 @inlined
-def end_of_task(arrays: Arrays, draft: Draft, task: int) -> int:
+def end_of_task(arrays: ScheduleArrays, draft: Draft, task: int) -> int:
     end: int = (
         draft.reach[draft.placed[task] - 1] if is_whole(arrays, draft, task) else last_chance(arrays, draft, task)
     )
@@ -50,23 +50,23 @@ def end_of_task(arrays: Arrays, draft: Draft, task: int) -> int:
 
 
 @inlined
-def is_late(arrays: Arrays, draft: Draft, task: int) -> bool:
+def is_late(arrays: ScheduleArrays, draft: Draft, task: int) -> bool:
     return end_of_task(arrays, draft, task) > due_of(arrays, draft, task)
 
 
 @inlined
-def is_fined(arrays: Arrays, draft: Draft, terms: Terms, task: int) -> bool:
+def is_fined(arrays: ScheduleArrays, draft: Draft, terms: Terms, task: int) -> bool:
     return bool(end_of_task(arrays, draft, task) > min(terms.aim[0], due_of(arrays, draft, task)))
 
 
 @inlined
-def _cost_of_ending(arrays: Arrays, draft: Draft, terms: Terms, task: int, end: float) -> float:
+def _cost_of_ending(arrays: ScheduleArrays, draft: Draft, terms: Terms, task: int, end: float) -> float:
     lateness = max(0.0, end - min(terms.aim[0], due_of(arrays, draft, task)))
     return float(terms.weight[task] * (end - release_of(arrays, draft, task)) + terms.fine[task] * lateness)
 
 
 @inlined
-def cost_so_far(arrays: Arrays, draft: Draft, terms: Terms, task: int) -> float:
+def cost_so_far(arrays: ScheduleArrays, draft: Draft, terms: Terms, task: int) -> float:
     """The least that a task can cost once its other layers are placed."""
     step = draft.placed[task]
     end = release_of(arrays, draft, task) + arrays.shortest[task]
@@ -76,15 +76,15 @@ def cost_so_far(arrays: Arrays, draft: Draft, terms: Terms, task: int) -> float:
 
 
 @inlined
-def final_cost(arrays: Arrays, draft: Draft, terms: Terms, task: int) -> float:
+def final_cost(arrays: ScheduleArrays, draft: Draft, terms: Terms, task: int) -> float:
     """A task that is left unfinished costs more than a late one, and more for each layer that is missing."""
     first, last = arrays.first_layer[task], arrays.first_layer[task + 1]
-    missing = arrays.period[arrays.rhythm[task]] * (last - draft.placed[task]) / (last - first)
+    missing = arrays.period[arrays.period_class[task]] * (last - draft.placed[task]) / (last - first)
     return _cost_of_ending(arrays, draft, terms, task, end_of_task(arrays, draft, task) + missing)
 
 
 @inlined
-def latest_affordable_end(arrays: Arrays, draft: Draft, terms: Terms, task: int, allowance: float) -> int:
+def latest_affordable_end(arrays: ScheduleArrays, draft: Draft, terms: Terms, task: int, allowance: float) -> int:
     weight, release, limit = terms.weight[task], release_of(arrays, draft, task), last_chance(arrays, draft, task)
     unfined = min(terms.aim[0], due_of(arrays, draft, task)) - release
     beyond = allowance - weight * unfined

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.instances.compiled import inlined
-from layerplan.instances.scheduling.arrays import Arrays, layer_of_option
-from layerplan.instances.vectors import Floats, Ints, firsts, ints
+from layerplan.core.jit.decorators import inlined
+from layerplan.core.vectors import Floats, Ints, firsts, ints
+from layerplan.instances.scheduling.arrays import ScheduleArrays, layer_of_option
 
 
 class Draft(NamedTuple):
@@ -40,19 +40,19 @@ class Draft(NamedTuple):
     edges: Ints
 
 
-def empty_draft(arrays: Arrays) -> Draft:
-    tasks, layers, lanes = len(arrays.source), len(arrays.task), len(arrays.period) * arrays.devices
-    option_rhythm = arrays.rhythm[arrays.task[layer_of_option(arrays)]]
-    lane_first = firsts(2 * np.bincount(option_rhythm * arrays.devices + arrays.device, minlength=lanes))
+def empty_draft(arrays: ScheduleArrays) -> Draft:
+    tasks, layers, lanes = arrays.num_jobs, arrays.num_layers, len(arrays.period) * arrays.num_devices
+    option_rhythm = arrays.period_class[arrays.job[layer_of_option(arrays)]]
+    lane_first = firsts(2 * np.bincount(option_rhythm * arrays.num_devices + arrays.device, minlength=lanes))
     return Draft(
         order=ints(np.arange(layers)),
         reach=np.zeros(layers, np.int64),
         option=arrays.first_option[:-1].copy(),
-        start=arrays.release[arrays.task],
+        start=arrays.release[arrays.job],
         placed=arrays.first_layer[:-1].copy(),
         phase=np.zeros(tasks, np.int64),
         home=np.zeros(tasks, np.int64),
-        toll=np.zeros((tasks, arrays.devices + 1)),
+        toll=np.zeros((tasks, arrays.num_devices + 1)),
         lane_first=lane_first,
         lane_end=lane_first[:-1].copy(),
         edges=np.zeros(lane_first[-1], np.int64),
@@ -60,19 +60,19 @@ def empty_draft(arrays: Arrays) -> Draft:
 
 
 @inlined
-def end_of(arrays: Arrays, draft: Draft, layer: int) -> int:
+def end_of(arrays: ScheduleArrays, draft: Draft, layer: int) -> int:
     end: int = draft.start[layer] + arrays.duration[draft.option[layer]]
     return end
 
 
 @inlined
-def release_of(arrays: Arrays, draft: Draft, task: int) -> int:
+def release_of(arrays: ScheduleArrays, draft: Draft, task: int) -> int:
     release: int = arrays.release[task] + draft.phase[task]
     return release
 
 
 @inlined
-def is_whole(arrays: Arrays, draft: Draft, task: int) -> bool:
+def is_whole(arrays: ScheduleArrays, draft: Draft, task: int) -> bool:
     return bool(draft.placed[task] == arrays.first_layer[task + 1])
 
 
@@ -103,7 +103,7 @@ def _toggle_edge(draft: Draft, lane: int, time: int) -> None:
 
 
 @inlined
-def toggle_steps(arrays: Arrays, draft: Draft, task: int, first: int, last: int) -> None:
+def toggle_steps(arrays: ScheduleArrays, draft: Draft, task: int, first: int, last: int) -> None:
     """Occupy the time of these steps if it is free, or free it if it is occupied: both flip the same two edges."""
     step = first
     while step < last:
@@ -117,19 +117,19 @@ def toggle_steps(arrays: Arrays, draft: Draft, task: int, first: int, last: int)
             end = end_of(arrays, draft, layer)
             step += 1
         if start < end:
-            lane = arrays.rhythm[task] * arrays.devices + device
+            lane = arrays.period_class[task] * arrays.num_devices + device
             _toggle_edge(draft, lane, end)
             _toggle_edge(draft, lane, start)
 
 
 @inlined
-def take_off(arrays: Arrays, draft: Draft, task: int, cut: int) -> None:
+def take_off(arrays: ScheduleArrays, draft: Draft, task: int, cut: int) -> None:
     toggle_steps(arrays, draft, task, cut, draft.placed[task])
     draft.placed[task] = cut
 
 
 @inlined
-def put_on(arrays: Arrays, draft: Draft, task: int, last: int) -> None:
+def put_on(arrays: ScheduleArrays, draft: Draft, task: int, last: int) -> None:
     """Make the steps up to `last` count as placed, with the options and starts that the draft holds for them."""
     first = draft.placed[task]
     reach = draft.reach[first - 1] if first > arrays.first_layer[task] else 0
@@ -142,7 +142,7 @@ def put_on(arrays: Arrays, draft: Draft, task: int, last: int) -> None:
 
 
 @inlined
-def copy_steps(arrays: Arrays, source: Draft, target: Draft, task: int, first: int) -> None:
+def copy_steps(arrays: ScheduleArrays, source: Draft, target: Draft, task: int, first: int) -> None:
     """Copy a task from its step `first` on, without its lanes."""
     for step in range(first, arrays.first_layer[task + 1]):
         layer = source.order[step]
@@ -153,5 +153,5 @@ def copy_steps(arrays: Arrays, source: Draft, target: Draft, task: int, first: i
         source.phase[task],
         source.home[task],
     )
-    for column in range(arrays.devices + 1):
+    for column in range(arrays.num_devices + 1):
         target.toll[task, column] = source.toll[task, column]

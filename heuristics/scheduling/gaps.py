@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from layerplan.core.jit.decorators import inlined
+from layerplan.core.vectors import Ints, firsts
 from layerplan.heuristics.scheduling.draft import Draft, first_edge_after
-from layerplan.instances.compiled import inlined
-from layerplan.instances.scheduling.arrays import NEVER, Arrays
-from layerplan.instances.vectors import Ints, firsts
+from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 
 # Periods such as 33.333 and 100 cut time into slivers without end. Past this many, a device counts as full.
 SPARE_GAPS = 1024
@@ -34,12 +34,12 @@ class Gaps(NamedTuple):
     end: Ints
 
 
-def new_gaps(arrays: Arrays) -> Gaps:
-    options = np.bincount(arrays.device, minlength=arrays.devices)
+def new_gaps(arrays: ScheduleArrays) -> Gaps:
+    options = np.bincount(arrays.device, minlength=arrays.num_devices)
     first_cursor, first_gap = firsts(options), firsts(SPARE_GAPS * (options > 0) + GAPS_PER_OPTION * options)
     start, end = np.empty((2, first_gap[-1]), np.int64)
     return Gaps(
-        np.zeros(arrays.devices, OUTLOOK), first_cursor, np.empty(first_cursor[-1], CURSOR), first_gap, start, end
+        np.zeros(arrays.num_devices, OUTLOOK), first_cursor, np.empty(first_cursor[-1], CURSOR), first_gap, start, end
     )
 
 
@@ -53,17 +53,24 @@ def forget_gaps(gaps: Gaps, origin: int) -> None:
 
 @inlined
 def earliest_start(
-    arrays: Arrays, draft: Draft, gaps: Gaps, rhythm: int, device: int, duration: int, ready: int, latest: int
+    arrays: ScheduleArrays,
+    draft: Draft,
+    gaps: Gaps,
+    period_class: int,
+    device: int,
+    duration: int,
+    ready: int,
+    latest: int,
 ) -> int:
     """The first time from `ready` to `latest` from which the device is free in every job, or NEVER."""
-    if ready > latest or duration > arrays.period[rhythm]:
+    if ready > latest or duration > arrays.period[period_class]:
         return NEVER
     if duration == 0:
         return ready
     outlook = gaps.outlook[device]
     if outlook["cursors_end"] == UNOPENED:
-        _open(arrays, draft, gaps, rhythm, device)
-    latest = min(latest, ready + arrays.period[rhythm])  # the gaps repeat after that
+        _open(arrays, draft, gaps, period_class, device)
+    latest = min(latest, ready + arrays.period[period_class])  # the gaps repeat after that
     gap = outlook["recent_gap"]
     while gap > gaps.first_gap[device] and gaps.end[gap - 1] > ready:
         gap -= 1
@@ -80,12 +87,12 @@ def earliest_start(
 
 
 @inlined
-def _open(arrays: Arrays, draft: Draft, gaps: Gaps, rhythm: int, device: int) -> None:
+def _open(arrays: ScheduleArrays, draft: Draft, gaps: Gaps, period_class: int, device: int) -> None:
     outlook, edges = gaps.outlook[device], draft.edges
     outlook["gaps_end"] = outlook["recent_gap"] = gaps.first_gap[device]
     outlook["cursors_end"] = gaps.first_cursor[device]
     for other in range(len(arrays.period)):
-        lane, circle = other * arrays.devices + device, arrays.gcd[rhythm, other]
+        lane, circle = other * arrays.num_devices + device, arrays.gcd[period_class, other]
         first, lane_end = draft.lane_first[lane], draft.lane_end[lane]
         while first < lane_end:
             if edges[first + 1] - edges[first] >= circle:

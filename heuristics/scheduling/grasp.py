@@ -5,20 +5,19 @@ weakest stream is replaced by a copy of the strongest, so that the effort gather
 """
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from layerplan.core.budget import Budget
+from layerplan.core.solver import Outcome, PresetOptions, Solver
+from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.scheduling.annealing import anneal
 from layerplan.heuristics.scheduling.mix import PUBLISHED, Mix
 from layerplan.heuristics.scheduling.population import CAUTIOUS, Population
 from layerplan.heuristics.scheduling.stream import Stream, clear, start_from, take_over
-from layerplan.instances.budget import Budget
-from layerplan.instances.fields import Data
 from layerplan.instances.scheduling.arrays import Placement
-from layerplan.instances.scheduling.board import Board
-from layerplan.instances.solver import Outcome, Solver
-from layerplan.instances.vectors import Floats, Ints
+from layerplan.instances.scheduling.compiled import CompiledWorkload
 
 WORK_PER_ROUND = 15_000
 """What a stream does between two looks at the clock: about two milliseconds."""
@@ -67,15 +66,15 @@ class Search(Population):
     """A search that can pause between rounds, so that a strategy can run something else beside it."""
 
     def __init__(
-        self, board: Board, budget: Budget, regime: Regime = PRESETS["default"], homes: Ints | None = None
+        self, compiled: CompiledWorkload, budget: Budget, regime: Regime = PRESETS["default"], homes: Ints | None = None
     ) -> None:
-        super().__init__(board, budget)
+        super().__init__(compiled, budget)
         self.regime, self.epochs, self._homes = regime, 0, homes
         self._moves, self._epoch_of = [0] * self.count, [-1] * self.count
         self._detail_due = [number / self.count for number in range(self.count)]
         weights = 1.0 if self.arrays.makespan or not self.arrays.weight.any() else self.arrays.weight
         self._typical_cost = float(np.mean(weights * self.arrays.shortest))
-        self._epoch_moves = regime.first_epoch * len(self.arrays.task)
+        self._epoch_moves = regime.first_epoch * self.arrays.num_layers
         self._epoch_began, self._replacements, self._opening = (0.0, 0), 0, True
 
     @property
@@ -97,8 +96,8 @@ class Search(Population):
         )
         # One greedy construction comes before all else, so that there is an answer as early as can be.
         numbers = range(1 if self._opening else self.count)
-        self.crew.share(lambda number: self._run_stream(number, temperature), numbers, workers)
-        self._opening &= self.stream(0).standing["built"][0] < len(self.arrays.source)
+        self.pool.share(lambda number: self._run_stream(number, temperature), numbers, workers)
+        self._opening &= self.stream(0).standing["built"][0] < self.arrays.num_jobs
         self.collect_best()
 
     def _run_stream(self, number: int, temperature: float) -> None:
@@ -111,42 +110,42 @@ class Search(Population):
             self._begin_construction(stream, number)
         moves = 0 if self._opening else int(moves)
         # The fewer the tasks, the sooner their order is settled, and the more depends on how they interleave.
-        self._detail_due[number] += min(0.7, self.regime.detail / len(self.arrays.latest_phase))
+        self._detail_due[number] += min(0.7, self.regime.detail / self.arrays.num_tasks)
         in_detail, self._detail_due[number] = divmod(self._detail_due[number], 1)
         mix = self.regime.mix._replace(**DETAILED) if in_detail else self.regime.mix
         self._moves[number] += anneal(self.arrays, self.links, stream, mix, temperature, moves, WORK_PER_ROUND)
 
     def _begin_construction(self, stream: Stream, number: int) -> None:
-        arrays, dice = self.arrays, np.random.default_rng([self.budget.seed, number, self.epochs])
-        sources = len(arrays.latest_phase)
-        noise = dice.random(sources)[arrays.source] * (not self._opening)
+        arrays, rng = self.arrays, np.random.default_rng([self.budget.seed, number, self.epochs])
+        sources = arrays.num_tasks
+        noise = rng.random(sources)[arrays.task] * (not self._opening)
         if self.regime.mix.layer_by_layer:
-            priorities = arrays.release + noise * arrays.period[arrays.rhythm]
+            priorities = arrays.release + noise * arrays.period[arrays.period_class]
         else:
             # Urgency first is what fits a tight board, and Smith's rule is what pays on one with many tasks.
             boldest = BOLDEST_FOR_MAKESPAN if arrays.makespan else self.regime.boldest
-            boldness = CAUTIOUS * (boldest / CAUTIOUS) ** ((number + dice.random()) / self.count * (not self._opening))
+            boldness = CAUTIOUS * (boldest / CAUTIOUS) ** ((number + rng.random()) / self.count * (not self._opening))
             priorities = self.greedy_priorities(boldness, noise * min(1.0, TASKS_FULLY_SHUFFLED / sources))
         clear(arrays, stream)
-        self.prepare(stream, priorities, dice.random(sources) * (not arrays.makespan))
+        self.prepare(stream, priorities, rng.random(sources) * (not arrays.makespan))
         if number % 2 and self.regime.mix.new_toll and not arrays.makespan:
-            stream.draft.toll[stream.queue, :-1] = self._tolls(stream.queue, COURTESY * dice.random())[:, None]
+            stream.draft.toll[stream.queue, :-1] = self._tolls(stream.queue, COURTESY * rng.random())[:, None]
         if self._homes is not None:
             stream.draft.home[:] = self._homes
-        elif self.board.warm_start is not None and number < WARM_STREAMS and self.best is not None:
+        elif self.compiled.warm_start is not None and number < WARM_STREAMS and self.best is not None:
             start_from(arrays, stream, self.best)
 
     def _tolls(self, queue: Ints, courtesy: float) -> Floats:
         """Time on a device delays those later in the queue, so each task pays by their weight against its own."""
         weight = self.arrays.weight[queue]
-        behind = courtesy * (weight.sum() - weight.cumsum()).clip(0) / self.arrays.devices
+        behind = courtesy * (weight.sum() - weight.cumsum()).clip(0) / self.arrays.num_devices
         tolls: Floats = behind / np.maximum(weight, behind / HIGHEST_FIRST_TOLL + 1e-300)
         return tolls
 
     def _patience(self, progress: float) -> float:
         """An epoch with few moves for each task cannot afford to go uphill."""
         expected_moves = (min(self._moves) - self._epoch_began[1]) / max(progress, 1e-3)
-        return min(1.0, expected_moves / (MOVES_PER_TASK_TO_ANNEAL * len(self.arrays.source)))
+        return min(1.0, expected_moves / (MOVES_PER_TASK_TO_ANNEAL * self.arrays.num_jobs))
 
     def _spent_share(self) -> float:
         if self.budget.iterations or self.budget.time_limit is None:
@@ -161,7 +160,7 @@ class Search(Population):
         return by_moves if by_moves > self.regime.epoch_growth * by_budget else min(by_budget, 0.999)
 
     def _replace_weakest(self) -> None:
-        built = (stream for stream in self.streams() if stream.standing["built"][0] == len(self.arrays.source))
+        built = (stream for stream in self.streams() if stream.standing["built"][0] == self.arrays.num_jobs)
         ranked = sorted(built, key=lambda stream: stream.standing[["late", "objective"]].item())
         if len(ranked) > 1:
             take_over(ranked[-1], ranked[0])
@@ -173,12 +172,8 @@ class Search(Population):
         return self.best
 
 
-class Options(Data):
-    preset: Literal["default", "published"] = "default"
+def solve(compiled: CompiledWorkload, options: PresetOptions, budget: Budget) -> Outcome[Placement]:
+    return Outcome(Search(compiled, budget, PRESETS[options.preset]).run(), "grasp")
 
 
-def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
-    return Outcome(Search(board, budget, PRESETS[options.preset]).run(), "grasp")
-
-
-SOLVER = Solver(solve, Options)
+SOLVER = Solver(solve, PresetOptions)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.instances.scheduling.arrays import PLAIN, UNLIMITED, Arrays, jobs_can_overtake, layer_of_edge
-from layerplan.instances.vectors import Ints, firsts, ints
+from layerplan.core.vectors import Ints, firsts, ints
+from layerplan.instances.scheduling.arrays import PLAIN, UNLIMITED, ScheduleArrays, jobs_can_overtake, layer_of_edge
 
 
 class Links(NamedTuple):
@@ -24,18 +24,18 @@ class Links(NamedTuple):
     follower: Ints
 
 
-def find_links(arrays: Arrays) -> Links:
-    tasks, waiting, before = len(arrays.source), layer_of_edge(arrays), arrays.predecessor
-    own = arrays.task[waiting] == arrays.task[before]
+def find_links(arrays: ScheduleArrays) -> Links:
+    tasks, waiting, before = arrays.num_jobs, layer_of_edge(arrays), arrays.predecessor
+    own = arrays.job[waiting] == arrays.job[before]
     only = (np.diff(arrays.first_predecessor)[waiting] == 1) & (
-        np.bincount(before[own], minlength=len(arrays.task))[before] == 1
+        np.bincount(before[own], minlength=arrays.num_layers)[before] == 1
     )
-    in_line = np.zeros(len(arrays.task), np.int64)
+    in_line = np.zeros(arrays.num_layers, np.int64)
     in_line[waiting[own & only & (before == waiting - 1)]] = 1
     branches = np.add.reduceat(in_line, arrays.first_layer[:-1]) < np.diff(arrays.first_layer) - 1
     segmented, ordered = bool((arrays.role != PLAIN).any()), jobs_can_overtake(arrays)
 
-    leader, follower = np.divmod(np.unique(arrays.task[before[~own]] * tasks + arrays.task[waiting[~own]]), tasks)
+    leader, follower = np.divmod(np.unique(arrays.job[before[~own]] * tasks + arrays.job[waiting[~own]]), tasks)
     depth = np.zeros(tasks, np.int64)
     for first, second in zip(leader.tolist(), follower.tolist(), strict=True):
         depth[second] = max(depth[second], depth[first] + 1)

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from layerplan.core.jit.decorators import inlined, kernel
+from layerplan.core.vectors import Ints
 from layerplan.heuristics.scheduling.draft import Draft, end_of, put_on, take_off
 from layerplan.heuristics.scheduling.gaps import Gaps, earliest_start, forget_gaps, new_gaps
 from layerplan.heuristics.scheduling.links import Links
 from layerplan.heuristics.scheduling.readiness import between_jobs, inputs_arrive, inputs_done, output_leaves
 from layerplan.heuristics.scheduling.segments import Tally, new_tally, room_for, segment_start
-from layerplan.instances.compiled import inlined, kernel
-from layerplan.instances.scheduling.arrays import CONTINUES, NEVER, OPENS, PLAIN, Arrays
+from layerplan.instances.scheduling.arrays import CONTINUES, NEVER, OPENS, PLAIN, ScheduleArrays
 from layerplan.instances.scheduling.windows import may_follow, options_of, predecessors_of, transfer_delay
-from layerplan.instances.vectors import Ints
 
 FREE = NONE = -1
 # `paid` is the tolls along the way. With none, the best way ends first and the programme is exact. A segment moves as
@@ -43,22 +43,24 @@ class Chain(NamedTuple):
     """End on the device from which the task can end first, and not on that where the chain does."""
 
 
-def new_paths(arrays: Arrays, links: Links) -> Paths:
-    options, pin = len(arrays.device), np.full(len(arrays.task), FREE, np.int64)
-    opened = np.zeros((options * links.capped, arrays.devices), np.int64)
+def new_paths(arrays: ScheduleArrays, links: Links) -> Paths:
+    options, pin = len(arrays.device), np.full(arrays.num_layers, FREE, np.int64)
+    opened = np.zeros((options * links.capped, arrays.num_devices), np.int64)
     return Paths(pin, np.empty(options, LABEL), opened, new_gaps(arrays), new_tally(arrays))
 
 
 @inlined
-def is_allowed(arrays: Arrays, paths: Paths, layer: int, option: int) -> bool:
+def is_allowed(arrays: ScheduleArrays, paths: Paths, layer: int, option: int) -> bool:
     return bool(paths.pin[layer] == FREE or paths.pin[layer] == arrays.device[option])
 
 
 @inlined
-def place_chain(arrays: Arrays, links: Links, draft: Draft, paths: Paths, chain: Chain, all_or_none: bool) -> bool:
+def place_chain(
+    arrays: ScheduleArrays, links: Links, draft: Draft, paths: Paths, chain: Chain, all_or_none: bool
+) -> bool:
     """Place the chain, or its first few steps. Returns whether it placed any."""
     task, labels = chain.task, paths.label
-    first, period = draft.placed[task], arrays.period[arrays.rhythm[task]]
+    first, period = draft.placed[task], arrays.period[arrays.period_class[task]]
     origin = max(chain.not_before, inputs_done(arrays, draft, draft.order[first]))
     forget_gaps(paths.gaps, origin)
     step, best = first, NONE
@@ -86,7 +88,7 @@ def place_chain(arrays: Arrays, links: Links, draft: Draft, paths: Paths, chain:
 
 
 @inlined
-def _extend(arrays: Arrays, links: Links, draft: Draft, paths: Paths, chain: Chain, step: int) -> int:
+def _extend(arrays: ScheduleArrays, links: Links, draft: Draft, paths: Paths, chain: Chain, step: int) -> int:
     """Reach each option of one step, and return the one that promises the best end, or NONE."""
     task, layer, labels = chain.task, draft.order[step], paths.label
     not_before, end_by = between_jobs(arrays, draft, layer) if links.ordered[task] else (0, NEVER)
@@ -115,10 +117,10 @@ def _extend(arrays: Arrays, links: Links, draft: Draft, paths: Paths, chain: Cha
             block += labels[source]["end"] - ready
             block_end_by = min(end_by, labels[source]["end_by"])
         elif arrays.role[option] == OPENS:
-            paid += draft.toll[task, arrays.devices] * arrays.shortest[task]
+            paid += draft.toll[task, arrays.num_devices] * arrays.shortest[task]
         ready = max(ready, not_before)
         latest = min(chain.limit - arrays.tail[option], block_end_by) - block
-        start = earliest_start(arrays, draft, paths.gaps, arrays.rhythm[task], device, block, ready, latest)
+        start = earliest_start(arrays, draft, paths.gaps, arrays.period_class[task], device, block, ready, latest)
         if start == NEVER:
             continue
         paid += draft.toll[task, device] * duration
@@ -131,15 +133,15 @@ def _extend(arrays: Arrays, links: Links, draft: Draft, paths: Paths, chain: Cha
 
 
 @inlined
-def _may_open_chain(arrays: Arrays, draft: Draft, layer: int, option: int) -> bool:
-    if arrays.role[option] == PLAIN or layer == arrays.first_layer[arrays.task[layer]]:
+def _may_open_chain(arrays: ScheduleArrays, draft: Draft, layer: int, option: int) -> bool:
+    if arrays.role[option] == PLAIN or layer == arrays.first_layer[arrays.job[layer]]:
         return True
     return bool(arrays.role[option] == OPENS and may_follow(arrays, draft.option[layer - 1], option))
 
 
 @inlined
-def _has_room(arrays: Arrays, paths: Paths, task: int, source: int, option: int) -> bool:
-    for device in range(arrays.devices):
+def _has_room(arrays: ScheduleArrays, paths: Paths, task: int, source: int, option: int) -> bool:
+    for device in range(arrays.num_devices):
         paths.opened[option, device] = 0 if source == NONE else paths.opened[source, device]
     device = arrays.device[option]
     paths.opened[option, device] += arrays.role[option] == OPENS
@@ -147,7 +149,7 @@ def _has_room(arrays: Arrays, paths: Paths, task: int, source: int, option: int)
 
 
 @inlined
-def segment_to_continue(arrays: Arrays, draft: Draft, paths: Paths, task: int) -> tuple[int, bool]:
+def segment_to_continue(arrays: ScheduleArrays, draft: Draft, paths: Paths, task: int) -> tuple[int, bool]:
     """The option by which the task's next layer could join the placed segment above it, and whether that looks best."""
     layer = draft.placed[task]
     joining, joining_value, other_value = NONE, np.inf, np.inf
@@ -168,7 +170,7 @@ def segment_to_continue(arrays: Arrays, draft: Draft, paths: Paths, task: int) -
 
 
 @kernel
-def continue_segment(arrays: Arrays, links: Links, draft: Draft, gaps: Gaps, chain: Chain, option: int) -> bool:
+def continue_segment(arrays: ScheduleArrays, links: Links, draft: Draft, gaps: Gaps, chain: Chain, option: int) -> bool:
     """Add the task's next layer to the segment above it, which moves as late as that takes."""
     task, layer = chain.task, draft.placed[chain.task]
     first = segment_start(arrays, draft, layer - 1)
@@ -187,7 +189,7 @@ def continue_segment(arrays: Arrays, links: Links, draft: Draft, gaps: Gaps, cha
         end_by = min(end_by, later_job_starts)
     take_off(arrays, draft, task, first)
     forget_gaps(gaps, opens)
-    start = earliest_start(arrays, draft, gaps, arrays.rhythm[task], device, block, ready, end_by - block)
+    start = earliest_start(arrays, draft, gaps, arrays.period_class[task], device, block, ready, end_by - block)
     if start != NEVER:
         for member in range(first, layer + 1):
             draft.start[member] += start - opens

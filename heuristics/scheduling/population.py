@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from layerplan.core.budget import Budget
+from layerplan.core.vectors import Floats
 from layerplan.heuristics.scheduling.links import find_links
 from layerplan.heuristics.scheduling.stream import Stream, new_stream
-from layerplan.heuristics.streams import Crew
-from layerplan.instances.budget import Budget
+from layerplan.heuristics.thread_pool import ThreadPool
 from layerplan.instances.scheduling.arrays import FIXED, Placement
-from layerplan.instances.scheduling.board import Board
-from layerplan.instances.vectors import Floats
+from layerplan.instances.scheduling.compiled import CompiledWorkload
 
 STREAMS = 8
 CAUTIOUS = 0.3
@@ -24,15 +24,20 @@ WORDS_PER_OPTION = 22
 
 
 class Population:
-    def __init__(self, board: Board, budget: Budget) -> None:
-        self.board, self.budget, self.arrays, self.links = board, budget, board.arrays, find_links(board.arrays)
-        self.best: Placement | None = board.warm_start
-        self.crew = Crew(budget.workers)
+    def __init__(self, compiled: CompiledWorkload, budget: Budget) -> None:
+        self.compiled, self.budget, self.arrays, self.links = (
+            compiled,
+            budget,
+            compiled.arrays,
+            find_links(compiled.arrays),
+        )
+        self.best: Placement | None = compiled.warm_start
+        self.pool = ThreadPool(budget.workers)
         # Counted work must not depend on the workers. Timed work may as well use them all.
         count = STREAMS if budget.iterations else max(STREAMS, budget.workers)
-        words = len(self.arrays.device) * (WORDS_PER_OPTION + self.links.capped * self.arrays.devices)
-        words += 2 * len(self.arrays.source) * self.arrays.devices
-        self.count = max(2, min(count, MOST_LAYERS_IN_ALL // len(self.arrays.task), MOST_WORDS_IN_ALL // words))
+        words = len(self.arrays.device) * (WORDS_PER_OPTION + self.links.capped * self.arrays.num_devices)
+        words += 2 * self.arrays.num_jobs * self.arrays.num_devices
+        self.count = max(2, min(count, MOST_LAYERS_IN_ALL // self.arrays.num_layers, MOST_WORDS_IN_ALL // words))
         self._streams: list[Stream | None] = [None] * self.count
         self._best_cost = math.inf
 
@@ -40,7 +45,7 @@ class Population:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.crew.shutdown()
+        self.pool.shutdown()
 
     def stream(self, number: int) -> Stream:
         stream = self._streams[number] or new_stream(self.arrays, self.links, self.budget.seed, number)
@@ -56,8 +61,8 @@ class Population:
         With little `boldness` that only orders tasks of one urgency, as a short period is the hardest to fit in later.
         """
         arrays = self.arrays
-        first_job = arrays.first_job[arrays.source]
-        urgency = np.minimum(arrays.period[arrays.rhythm], arrays.deadline).clip(1).astype(float)
+        first_job = arrays.first_job[arrays.task]
+        urgency = np.minimum(arrays.period[arrays.period_class], arrays.deadline).clip(1).astype(float)
         smith = np.log((arrays.shortest + 1) / (arrays.weight + (1e-9 * arrays.weight.max() or 1.0)))
         smith = (smith - smith.min()) / (np.ptp(smith) or 1.0)
         # Later jobs come later, which also spares shifting long lanes.
@@ -80,7 +85,7 @@ class Population:
             self._best_cost = leader.standing["best"][0]
             found = Placement(leader.best.option.copy(), leader.best.start.copy())
             # A phase that the draft left too early can make a later schedule look better than it is.
-            objective = self.board.objective(found)
-            if self.best is None or objective < self.board.objective(self.best):
+            objective = self.compiled.objective(found)
+            if self.best is None or objective < self.compiled.objective(self.best):
                 self.best = found
                 self.budget.record_objective(objective)

@@ -4,22 +4,19 @@ A particle holds a priority for each task, a phase for each free release, and de
 device for each layer; by default, a toll for each task on each device, from which the dynamic programme picks.
 """
 
-from typing import Literal
-
 import numpy as np
 from pydantic import Field
 
+from layerplan.core.budget import Budget
+from layerplan.core.solver import Outcome, PresetOptions, Solver
+from layerplan.core.vectors import Floats
 from layerplan.heuristics.scheduling.annealing import anneal
 from layerplan.heuristics.scheduling.mix import Mix
 from layerplan.heuristics.scheduling.population import Population
 from layerplan.heuristics.scheduling.stream import clear
-from layerplan.heuristics.swarm import Pulls, Swarm
-from layerplan.instances.budget import Budget
-from layerplan.instances.fields import Data
+from layerplan.heuristics.swarm import PsoCoefficients, Swarm
 from layerplan.instances.scheduling.arrays import Placement
-from layerplan.instances.scheduling.board import Board
-from layerplan.instances.solver import Outcome, Solver
-from layerplan.instances.vectors import Floats
+from layerplan.instances.scheduling.compiled import CompiledWorkload
 
 HIGHEST_TOLL = 4.0
 STALE_ITERATIONS = 25
@@ -30,20 +27,21 @@ LAYERS_WORTH_A_THREAD = 500
 """Decoding fewer takes less time than the interpreter's own share of it, which threads cannot split."""
 
 
-class Options(Data):
-    preset: Literal["default", "published"] = "default"
+class Options(PresetOptions):
     particles: int = Field(default=32, ge=2, le=10_000)
     swarm: bool = True
     """Without it, every iteration draws fresh random keys, which shows what the swarm itself adds."""
 
 
 class Decoder(Population):
-    def __init__(self, board: Board, budget: Budget, by_layer: bool) -> None:
-        super().__init__(board, budget)
-        self.by_layer, self.mix, self.sources = by_layer, Mix(), len(self.arrays.latest_phase)
-        self.tasks = len(self.arrays.source)
+    def __init__(self, compiled: CompiledWorkload, budget: Budget, by_layer: bool) -> None:
+        super().__init__(compiled, budget)
+        self.by_layer, self.mix, self.sources = by_layer, Mix(), self.arrays.num_tasks
+        self.tasks = self.arrays.num_jobs
         self.dimensions = (
-            self.tasks + self.sources + (len(self.arrays.task) if by_layer else self.tasks * (self.arrays.devices + 1))
+            self.tasks
+            + self.sources
+            + (self.arrays.num_layers if by_layer else self.tasks * (self.arrays.num_devices + 1))
         )
 
     def greedy_keys(self) -> Floats:
@@ -58,8 +56,8 @@ class Decoder(Population):
             for particle in range(number, len(positions), self.count):
                 costs[particle] = self._decode(number, positions[particle])
 
-        workers = self.budget.workers if len(self.arrays.task) >= LAYERS_WORTH_A_THREAD else 1
-        self.crew.share(decode_share, range(self.count), workers)
+        workers = self.budget.workers if self.arrays.num_layers >= LAYERS_WORTH_A_THREAD else 1
+        self.pool.share(decode_share, range(self.count), workers)
         self.collect_best()
         return costs
 
@@ -83,11 +81,11 @@ class Decoder(Population):
         return float(cost * 1000 if late else objective)
 
 
-def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
-    published, dice = options.preset == "published", np.random.default_rng(budget.seed)
-    with Decoder(board, budget, by_layer=published) as decoder:
+def solve(compiled: CompiledWorkload, options: Options, budget: Budget) -> Outcome[Placement]:
+    published, rng = options.preset == "published", np.random.default_rng(budget.seed)
+    with Decoder(compiled, budget, by_layer=published) as decoder:
         shape = max(2, min(options.particles, MOST_KEYS // decoder.dimensions)), decoder.dimensions
-        swarm, iteration, stale = Swarm(dice.random(shape), Pulls(), dice), 0, 0
+        swarm, iteration, stale = Swarm(rng.random(shape), PsoCoefficients(), rng), 0, 0
         if not published:
             swarm.positions[0] = decoder.greedy_keys()
         while not budget.spent and iteration < (budget.iterations or np.inf):
@@ -95,9 +93,9 @@ def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
             swarm.tell(decoder.costs(swarm.positions))
             stale = 0 if swarm.best_cost < before else stale + 1
             if not options.swarm:
-                swarm.positions[:] = dice.random(shape)
+                swarm.positions[:] = rng.random(shape)
             elif stale >= STALE_ITERATIONS and not published:
-                swarm, stale = Swarm(dice.random(shape), Pulls(), dice), 0
+                swarm, stale = Swarm(rng.random(shape), PsoCoefficients(), rng), 0
             else:
                 swarm.move()
     return Outcome(decoder.best, "pso")

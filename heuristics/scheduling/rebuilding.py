@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from layerplan.core.jit.decorators import inlined, kernel
+from layerplan.core.vectors import Ints
 from layerplan.heuristics.scheduling.costs import Terms, cost_so_far, final_cost, last_chance, latest_affordable_end
 from layerplan.heuristics.scheduling.draft import Draft, is_whole, take_off
 from layerplan.heuristics.scheduling.links import Links
@@ -16,10 +18,8 @@ from layerplan.heuristics.scheduling.placing import (
     segment_to_continue,
 )
 from layerplan.heuristics.scheduling.segments import recount, segment_start
-from layerplan.instances.compiled import inlined, kernel
-from layerplan.instances.scheduling.arrays import NEVER, Arrays
+from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 from layerplan.instances.scheduling.windows import layers_of, predecessors_of
-from layerplan.instances.vectors import Ints
 
 # `cut` is the first step to take off, and `touched` the first that may change. A layer takes its turn at its former
 # start plus `lag`: lags far apart rebuild one task after another, and close ones interleave them. With a `model`, the
@@ -39,8 +39,8 @@ class Move(NamedTuple):
     """By task: where it is among the victims, if it is there."""
 
 
-def new_move(arrays: Arrays) -> Move:
-    return Move(np.zeros(len(arrays.source), VICTIM), np.zeros(1, np.int64), np.zeros(len(arrays.source), np.int64))
+def new_move(arrays: ScheduleArrays) -> Move:
+    return Move(np.zeros(arrays.num_jobs, VICTIM), np.zeros(1, np.int64), np.zeros(arrays.num_jobs, np.int64))
 
 
 @inlined
@@ -61,7 +61,7 @@ def enlist(move: Move, task: int, cut: int, lag: int) -> None:
 
 
 @inlined
-def take_victims_off(arrays: Arrays, links: Links, draft: Draft, paths: Paths, move: Move) -> None:
+def take_victims_off(arrays: ScheduleArrays, links: Links, draft: Draft, paths: Paths, move: Move) -> None:
     for index in range(move.size[0]):
         victim = move.victim[index]
         task, cut = victim["task"], victim["cut"]
@@ -69,12 +69,19 @@ def take_victims_off(arrays: Arrays, links: Links, draft: Draft, paths: Paths, m
         victim["touched"] = segment_start(arrays, draft, cut - 1) if above_may_move else cut
         take_off(arrays, draft, task, cut)
         if links.capped:
-            recount(arrays, draft, paths.tally, arrays.source[task])
+            recount(arrays, draft, paths.tally, arrays.task[task])
 
 
 @kernel
 def put_back(
-    arrays: Arrays, links: Links, draft: Draft, paths: Paths, move: Move, terms: Terms, grain: int, allowance: float
+    arrays: ScheduleArrays,
+    links: Links,
+    draft: Draft,
+    paths: Paths,
+    move: Move,
+    terms: Terms,
+    grain: int,
+    allowance: float,
 ) -> bool:
     """Place what the victims lack. Give up as soon as they must cost more than `allowance`.
 
@@ -107,7 +114,7 @@ def put_back(
 
 
 @inlined
-def _advance(arrays: Arrays, links: Links, draft: Draft, paths: Paths, chain: Chain) -> bool:
+def _advance(arrays: ScheduleArrays, links: Links, draft: Draft, paths: Paths, chain: Chain) -> bool:
     task, before = chain.task, draft.placed[chain.task]
     joining, joins_first = segment_to_continue(arrays, draft, paths, task) if links.segmented else (NONE, False)
     # Under a limit that the allowance set, a chain that is cut short has already failed.
@@ -119,15 +126,15 @@ def _advance(arrays: Arrays, links: Links, draft: Draft, paths: Paths, chain: Ch
             placed = place_chain(arrays, links, draft, paths, chain, all_or_none)
         if placed:
             break
-    if placed and links.capped and not recount(arrays, draft, paths.tally, arrays.source[task]):
+    if placed and links.capped and not recount(arrays, draft, paths.tally, arrays.task[task]):
         take_off(arrays, draft, task, before)
-        recount(arrays, draft, paths.tally, arrays.source[task])
+        recount(arrays, draft, paths.tally, arrays.task[task])
         return False
     return placed
 
 
 @inlined
-def _queue(arrays: Arrays, draft: Draft, move: Move, index: int) -> None:
+def _queue(arrays: ScheduleArrays, draft: Draft, move: Move, index: int) -> None:
     victim = move.victim[index]
     step = draft.placed[victim["task"]]
     victim["turn"] = (
@@ -136,16 +143,16 @@ def _queue(arrays: Arrays, draft: Draft, move: Move, index: int) -> None:
 
 
 @inlined
-def _unfinished_leader(arrays: Arrays, draft: Draft, task: int) -> int:
+def _unfinished_leader(arrays: ScheduleArrays, draft: Draft, task: int) -> int:
     for before in predecessors_of(arrays, arrays.first_layer[task]):
-        leader: int = arrays.task[before]
+        leader: int = arrays.job[before]
         if not is_whole(arrays, draft, leader):
             return leader
     return NONE
 
 
 @inlined
-def _whose_turn(arrays: Arrays, draft: Draft, move: Move) -> tuple[int, int]:
+def _whose_turn(arrays: ScheduleArrays, draft: Draft, move: Move) -> tuple[int, int]:
     soonest, turn, rival_turn = 0, move.victim[0]["turn"], NEVER
     for index in range(1, move.size[0]):
         other = move.victim[index]["turn"]
@@ -160,14 +167,14 @@ def _whose_turn(arrays: Arrays, draft: Draft, move: Move) -> tuple[int, int]:
 
 
 @inlined
-def _imitate(arrays: Arrays, draft: Draft, paths: Paths, task: int, model: int) -> None:
+def _imitate(arrays: ScheduleArrays, draft: Draft, paths: Paths, task: int, model: int) -> None:
     if draft.placed[task] == arrays.first_layer[task] and is_whole(arrays, draft, model):
         for layer in layers_of(arrays, task):
             paths.pin[layer] = arrays.device[draft.option[layer - arrays.first_layer[task] + arrays.first_layer[model]]]
 
 
 @inlined
-def _chain_end(arrays: Arrays, links: Links, draft: Draft, task: int, until: int) -> int:
+def _chain_end(arrays: ScheduleArrays, links: Links, draft: Draft, task: int, until: int) -> int:
     """The step at which the task's next chain meets a fork, a join, or a layer that used to start after `until`."""
     step: int = draft.placed[task] + 1
     while step < arrays.first_layer[task + 1]:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from layerplan.core.jit.decorators import inlined
+from layerplan.core.vectors import Ints
 from layerplan.heuristics.scheduling.draft import Draft
-from layerplan.instances.compiled import inlined
-from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, UNLIMITED, Arrays
-from layerplan.instances.vectors import Ints
+from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, UNLIMITED, ScheduleArrays
 
 
 class Tally(NamedTuple):
@@ -16,12 +16,12 @@ class Tally(NamedTuple):
     by_device: Ints
 
 
-def new_tally(arrays: Arrays) -> Tally:
-    return Tally(np.zeros((len(arrays.latest_phase), arrays.devices), np.int64), np.zeros(arrays.devices, np.int64))
+def new_tally(arrays: ScheduleArrays) -> Tally:
+    return Tally(np.zeros((arrays.num_tasks, arrays.num_devices), np.int64), np.zeros(arrays.num_devices, np.int64))
 
 
 @inlined
-def segment_start(arrays: Arrays, draft: Draft, layer: int) -> int:
+def segment_start(arrays: ScheduleArrays, draft: Draft, layer: int) -> int:
     """The first layer of a placed layer's segment. With segments, steps and layers are the same numbers."""
     while arrays.role[draft.option[layer]] == CONTINUES:
         layer -= 1
@@ -29,19 +29,19 @@ def segment_start(arrays: Arrays, draft: Draft, layer: int) -> int:
 
 
 @inlined
-def segment_end(arrays: Arrays, draft: Draft, layer: int) -> int:
+def segment_end(arrays: ScheduleArrays, draft: Draft, layer: int) -> int:
     """The layer after the last one placed so far in a placed layer's segment."""
     end = layer + 1
-    while end < draft.placed[arrays.task[layer]] and arrays.role[draft.option[end]] == CONTINUES:
+    while end < draft.placed[arrays.job[layer]] and arrays.role[draft.option[end]] == CONTINUES:
         end += 1
     return end
 
 
 @inlined
-def _is_shared(arrays: Arrays, draft: Draft, layer: int) -> bool:
+def _is_shared(arrays: ScheduleArrays, draft: Draft, layer: int) -> bool:
     """Whether another job is counted for the segment that `layer` opens, or for what it may yet grow into."""
-    task = arrays.task[layer]
-    source, end = arrays.source[task], segment_end(arrays, draft, layer)
+    task = arrays.job[layer]
+    source, end = arrays.task[task], segment_end(arrays, draft, layer)
     growing = end == draft.placed[task] < arrays.first_layer[task + 1]
     for job in range(arrays.first_job[source], arrays.first_job[source + 1]):
         shift = arrays.first_layer[job] - arrays.first_layer[task]
@@ -55,9 +55,9 @@ def _is_shared(arrays: Arrays, draft: Draft, layer: int) -> bool:
 
 
 @inlined
-def recount(arrays: Arrays, draft: Draft, tally: Tally, source: int) -> bool:
+def recount(arrays: ScheduleArrays, draft: Draft, tally: Tally, source: int) -> bool:
     """Bring a source's count up to date, and return whether all devices are within their caps."""
-    for device in range(arrays.devices):
+    for device in range(arrays.num_devices):
         tally.by_device[device] -= tally.by_source[source, device]
         tally.by_source[source, device] = 0
     for job in range(arrays.first_job[source], arrays.first_job[source + 1]):
@@ -66,18 +66,18 @@ def recount(arrays: Arrays, draft: Draft, tally: Tally, source: int) -> bool:
             if arrays.role[option] == OPENS and not _is_shared(arrays, draft, layer):
                 tally.by_source[source, arrays.device[option]] += 1
     within = True
-    for device in range(arrays.devices):
+    for device in range(arrays.num_devices):
         tally.by_device[device] += tally.by_source[source, device]
         within &= arrays.max_segments[device] == UNLIMITED or tally.by_device[device] <= arrays.max_segments[device]
     return within
 
 
 @inlined
-def room_for(arrays: Arrays, tally: Tally, task: int, device: int) -> int:
+def room_for(arrays: ScheduleArrays, tally: Tally, task: int, device: int) -> int:
     """How many segments the task may still open. A job is given the benefit of sharing those of its fellows."""
-    source = arrays.source[task]
+    source = arrays.task[task]
     if arrays.max_segments[device] == UNLIMITED:
-        return len(arrays.task)
+        return arrays.num_layers
     has_fellows = arrays.first_job[source + 1] - arrays.first_job[source] > 1
     room: int = arrays.max_segments[device] - tally.by_device[device] + has_fellows * tally.by_source[source, device]
     return room

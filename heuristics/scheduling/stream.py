@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.heuristics.chance import Dice, new_dice
+from layerplan.core.vectors import Ints
+from layerplan.heuristics.rng import Rng, new_rng
 from layerplan.heuristics.scheduling.costs import Terms, new_terms
 from layerplan.heuristics.scheduling.draft import Draft, empty_draft
 from layerplan.heuristics.scheduling.links import Links
 from layerplan.heuristics.scheduling.placing import FREE, Paths, new_paths
 from layerplan.heuristics.scheduling.rebuilding import Move, new_move
-from layerplan.instances.scheduling.arrays import Arrays, Placement, phases_of
-from layerplan.instances.vectors import Ints
+from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays, phases_of
 
 # `built` counts the tasks of the queue that the construction has dealt with, and `moves` those made since. `late`,
 # `objective` and `cost` (which includes the fines) describe the draft. `warm` is 1 if the construction only has to
@@ -34,19 +34,19 @@ class Stream(NamedTuple):
     terms: Terms
     paths: Paths
     move: Move
-    dice: Dice
+    rng: Rng
 
 
-def new_stream(arrays: Arrays, links: Links, seed: int, number: int) -> Stream:
+def new_stream(arrays: ScheduleArrays, links: Links, seed: int, number: int) -> Stream:
     standing = np.zeros(1, STANDING)
     standing["best"] = np.inf
-    draft, best = empty_draft(arrays), Placement(*np.zeros((2, len(arrays.task)), np.int64))
+    draft, best = empty_draft(arrays), Placement(*np.zeros((2, arrays.num_layers), np.int64))
     kept = Draft._make(array.copy() for array in draft._replace(edges=draft.edges[:0]))
-    scratch = new_terms(arrays), new_paths(arrays, links), new_move(arrays), new_dice(seed, number)
-    return Stream(draft, kept, best, np.arange(len(arrays.source)), standing, *scratch)
+    scratch = new_terms(arrays), new_paths(arrays, links), new_move(arrays), new_rng(seed, number)
+    return Stream(draft, kept, best, np.arange(arrays.num_jobs), standing, *scratch)
 
 
-def clear(arrays: Arrays, stream: Stream) -> None:
+def clear(arrays: ScheduleArrays, stream: Stream) -> None:
     """Empty the board for a new construction, whose queue, phases, tolls and pins the caller may then set."""
     draft = stream.draft
     draft.placed[:], draft.lane_end[:] = arrays.first_layer[:-1], draft.lane_first[:-1]
@@ -57,7 +57,7 @@ def clear(arrays: Arrays, stream: Stream) -> None:
     stream.standing[["built", "moves", "warm"]] = 0, 0, 0
 
 
-def start_from(arrays: Arrays, stream: Stream, placement: Placement) -> None:
+def start_from(arrays: ScheduleArrays, stream: Stream, placement: Placement) -> None:
     """Have a cleared stream construct exactly this valid schedule."""
     stream.draft.option[:] = placement.option
     stream.draft.start[:] = placement.start

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.heuristics.chance import Dice, new_dice
-from layerplan.instances.compiled import inlined
-from layerplan.instances.selection.arrays import Knapsack, Priced, even_prices
-from layerplan.instances.vectors import Floats, Ints
+from layerplan.core.jit.decorators import inlined
+from layerplan.core.vectors import Floats, Ints
+from layerplan.heuristics.rng import Rng, new_rng
+from layerplan.instances.selection.arrays import Knapsack, Relaxation, even_prices
 
 LEAST_FINE = 0.02
 """As a share of an even price. Overdrawing a resource must cost something even where using it is free."""
@@ -25,27 +25,27 @@ class Basket(NamedTuple):
     base_fine: Floats
     # By variant.
     barred_until: Ints
-    dice: Dice
+    rng: Rng
 
 
-def new_basket(priced: Priced, seed: int, stream: int) -> Basket:
-    knapsack = priced.knapsack
-    base_fine = priced.price + LEAST_FINE * even_prices(knapsack)
+def new_basket(relaxation: Relaxation, seed: int, stream: int) -> Basket:
+    knapsack = relaxation.knapsack
+    base_fine = relaxation.price + LEAST_FINE * even_prices(knapsack)
     choices = knapsack.first[:-1].copy(), knapsack.first[:-1].copy()
     # Padded, so that two baskets never share a cache line.
     excess, fine = np.zeros((2, len(base_fine) + 8))[:, : len(base_fine)]
-    return Basket(*choices, excess, fine, base_fine, np.zeros_like(knapsack.task), new_dice(seed, stream))
+    return Basket(*choices, excess, fine, base_fine, np.zeros_like(knapsack.task), new_rng(seed, stream))
 
 
 @inlined
 def weigh(knapsack: Knapsack, basket: Basket) -> float:
     """Set the excess afresh, free of rounding that has built up, and return the choice's value."""
     value = 0.0
-    for r in range(len(knapsack.room)):
-        basket.excess[r] = -knapsack.room[r]
+    for r in range(len(knapsack.capacity)):
+        basket.excess[r] = -knapsack.capacity[r]
     for variant in basket.choice:
         value += knapsack.value[variant]
-        for r in range(len(knapsack.room)):
+        for r in range(len(knapsack.capacity)):
             basket.excess[r] += knapsack.use[variant, r]
     return value
 
@@ -54,7 +54,7 @@ def weigh(knapsack: Knapsack, basket: Basket) -> float:
 def take(knapsack: Knapsack, basket: Basket, variant: int) -> None:
     task = knapsack.task[variant]
     held, basket.choice[task] = basket.choice[task], variant
-    for r in range(len(knapsack.room)):
+    for r in range(len(knapsack.capacity)):
         basket.excess[r] += knapsack.use[variant, r] - knapsack.use[held, r]
 
 
@@ -62,14 +62,14 @@ def take(knapsack: Knapsack, basket: Basket, variant: int) -> None:
 def fine_after(knapsack: Knapsack, basket: Basket, held: int, variant: int) -> float:
     """The total fine if `variant` replaced `held`. It is zero exactly when the choice would fit."""
     total = 0.0
-    for r in range(len(knapsack.room)):
+    for r in range(len(knapsack.capacity)):
         total += basket.fine[r] * max(0.0, basket.excess[r] + knapsack.use[variant, r] - knapsack.use[held, r])
     return total
 
 
 @inlined
 def fits_after(knapsack: Knapsack, basket: Basket, held: int, variant: int) -> bool:
-    for r in range(len(knapsack.room)):
+    for r in range(len(knapsack.capacity)):
         if basket.excess[r] + knapsack.use[variant, r] - knapsack.use[held, r] > 0:
             return False
     return True

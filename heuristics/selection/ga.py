@@ -9,11 +9,11 @@ import numpy as np
 from deap import algorithms, base, tools
 from pydantic import Field
 
-from layerplan.heuristics.selection.workshop import MendingOptions, Workshop, favourites, random_choices
-from layerplan.instances.budget import Budget
-from layerplan.instances.selection.arrays import Priced
-from layerplan.instances.solver import Outcome, Solver
-from layerplan.instances.vectors import Ints
+from layerplan.core.budget import Budget
+from layerplan.core.solver import Outcome, Solver
+from layerplan.core.vectors import Ints
+from layerplan.heuristics.selection.driver import MendingOptions, SearchDriver, random_choices, relaxed_choice
+from layerplan.instances.selection.arrays import Relaxation
 
 POPULATION, PUBLISHED_POPULATION = 16, 50
 PUBLISHED_MUTATION = 0.01
@@ -55,8 +55,8 @@ def _borrowing_random(seed: int) -> Iterator[None]:
             random.setstate(callers_state)
 
 
-def _operators(priced: Priced, options: Options) -> base.Toolbox:
-    first = priced.knapsack.first
+def _operators(relaxation: Relaxation, options: Options) -> base.Toolbox:
+    first = relaxation.knapsack.first
     tasks, rate = len(first) - 1, options.mutation
     if rate is None:
         rate = PUBLISHED_MUTATION if options.published else min(0.1, RESETS_PER_CHILD / tasks)
@@ -75,22 +75,22 @@ def _offspring(population: list[Individual], toolbox: base.Toolbox, options: Opt
     return np.array(algorithms.varAnd(parents, toolbox, options.crossover, mutpb=1.0), dtype=np.int64)
 
 
-def solve(priced: Priced, options: Options, budget: Budget) -> Outcome[Ints]:
-    dice, toolbox = np.random.default_rng(budget.seed), _operators(priced, options)
+def solve(relaxation: Relaxation, options: Options, budget: Budget) -> Outcome[Ints]:
+    rng, toolbox = np.random.default_rng(budget.seed), _operators(relaxation, options)
     size = options.population or (PUBLISHED_POPULATION if options.published else POPULATION)
-    choices = random_choices(priced, size, dice)
+    choices = random_choices(relaxation, size, rng)
     if not options.published:
-        choices[0] = favourites(priced)
-    with Workshop(priced, budget) as workshop:
-        while not workshop.finished:
-            record = workshop.value
-            values = workshop.mend(choices, swaps=True, steps=options.walk_length(priced))
+        choices[0] = relaxed_choice(relaxation)
+    with SearchDriver(relaxation, budget) as driver:
+        while not driver.finished:
+            record = driver.value
+            values = driver.mend(choices, swaps=True, steps=options.walk_length(relaxation))
             population = list(map(Individual, choices.tolist(), values.tolist()))
-            if workshop.best is not None and workshop.value == record:
-                population[values.argmin()] = Individual(workshop.best.tolist(), record)
-            with _borrowing_random(int(dice.integers(2**63))):
+            if driver.best is not None and driver.value == record:
+                population[values.argmin()] = Individual(driver.best.tolist(), record)
+            with _borrowing_random(int(rng.integers(2**63))):
                 choices = _offspring(population, toolbox, options)
-    return Outcome(workshop.best, "ga")
+    return Outcome(driver.best, "ga")
 
 
 SOLVER = Solver(solve, Options)

@@ -4,11 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-from layerplan.heuristics.selection.workshop import STREAMS, MendingOptions, Workshop, random_choices
-from layerplan.instances.budget import Budget
-from layerplan.instances.selection.arrays import Priced
-from layerplan.instances.solver import Outcome, Solver
-from layerplan.instances.vectors import Ints
+from layerplan.core.budget import Budget
+from layerplan.core.solver import Outcome, Solver
+from layerplan.core.vectors import Ints
+from layerplan.heuristics.selection.driver import STREAMS, MendingOptions, SearchDriver, random_choices
+from layerplan.instances.selection.arrays import Relaxation
 
 FROM_THE_BEST = 2
 """How many walks of a round set out from the best choice so far."""
@@ -19,22 +19,22 @@ class Options(MendingOptions):
     """Random starts are the yardstick for what a construction or a population adds."""
 
 
-def advance(workshop: Workshop, options: Options) -> None:
+def advance(driver: SearchDriver, options: Options) -> None:
     """Run one round. The first is a single start, so that there is an answer as early as can be."""
-    dice = np.random.default_rng([workshop.budget.seed, workshop.rounds])
-    starts = random_choices(workshop.priced, STREAMS if workshop.rounds else 1, dice)
+    rng = np.random.default_rng([driver.budget.seed, driver.rounds])
+    starts = random_choices(driver.relaxation, STREAMS if driver.rounds else 1, rng)
     afresh = len(starts) if options.start == "greedy" else 0
-    if afresh and not options.published and workshop.best is not None:
+    if afresh and not options.published and driver.best is not None:
         afresh -= FROM_THE_BEST
-        starts[afresh:] = workshop.best
-    workshop.mend(starts, swaps=True, steps=options.walk_length(workshop.priced), afresh=afresh)
+        starts[afresh:] = driver.best
+    driver.mend(starts, swaps=True, steps=options.walk_length(driver.relaxation), afresh=afresh)
 
 
-def solve(priced: Priced, options: Options, budget: Budget) -> Outcome[Ints]:
-    with Workshop(priced, budget) as workshop:
-        while not workshop.finished:
-            advance(workshop, options)
-    return Outcome(workshop.best, "grasp")
+def solve(relaxation: Relaxation, options: Options, budget: Budget) -> Outcome[Ints]:
+    with SearchDriver(relaxation, budget) as driver:
+        while not driver.finished:
+            advance(driver, options)
+    return Outcome(driver.best, "grasp")
 
 
 SOLVER = Solver(solve, Options)

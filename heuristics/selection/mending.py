@@ -2,12 +2,12 @@
 
 import math
 
-from layerplan.heuristics.chance import between
+from layerplan.core.jit.decorators import entry_point, inlined, kernel
+from layerplan.heuristics.rng import between
 from layerplan.heuristics.selection.basket import Basket, fine_after, fits_after, fits_now, take, weigh
 from layerplan.heuristics.selection.greedy import construct
 from layerplan.heuristics.selection.walking import walk
-from layerplan.instances.compiled import entry_point, inlined, kernel
-from layerplan.instances.selection.arrays import Knapsack, Priced
+from layerplan.instances.selection.arrays import Knapsack, Relaxation
 
 MARGINS = (0.0, 0.5, 1.5, 4.0)
 """With many resources full, any change overdraws one of them. A repair that is stuck so aims for some slack instead."""
@@ -18,22 +18,22 @@ PARTNERS = 128
 
 
 @entry_point
-def mend(priced: Priced, basket: Basket, afresh: bool, swaps: bool, steps: int) -> float:
+def mend(relaxation: Relaxation, basket: Basket, afresh: bool, swaps: bool, steps: int) -> float:
     """Repair the choice, improve it by swaps, and walk on for `steps`. Returns its value, or -inf if it overdraws.
 
     With `afresh`, a greedy choice takes its place first.
     """
-    knapsack = priced.knapsack
+    knapsack = relaxation.knapsack
     if afresh:
-        construct(priced, basket)
+        construct(relaxation, basket)
     for margin in MARGINS:
         weigh(knapsack, basket)
         _repair(knapsack, basket, margin)
     weigh(knapsack, basket)
     if steps:
-        walk(priced, basket, steps)
+        walk(relaxation, basket, steps)
     if swaps and fits_now(knapsack, basket):
-        _swap(priced, basket)
+        _swap(relaxation, basket)
     value = weigh(knapsack, basket)
     return value if fits_now(knapsack, basket) else -math.inf
 
@@ -46,20 +46,20 @@ def _repair(knapsack: Knapsack, basket: Basket, margin: float) -> None:
     """
     tasks = len(basket.choice)
     margin /= tasks
-    for r in range(len(knapsack.room)):
+    for r in range(len(knapsack.capacity)):
         basket.fine[r] = basket.base_fine[r]
-        basket.excess[r] += margin * knapsack.room[r]
+        basket.excess[r] += margin * knapsack.capacity[r]
     for _ in range(REPAIR_SWEEPS):
-        start = between(basket.dice, 0, tasks)
+        start = between(basket.rng, 0, tasks)
         for turn in range(tasks):
             overdrawn = False
-            for r in range(len(knapsack.room)):
-                overdrawn |= basket.excess[r] > margin * knapsack.room[r]
+            for r in range(len(knapsack.capacity)):
+                overdrawn |= basket.excess[r] > margin * knapsack.capacity[r]
             if not overdrawn:
                 return
             take(knapsack, basket, _better_deal(knapsack, basket, (start + turn) % tasks))
-        for r in range(len(knapsack.room)):
-            if basket.excess[r] > margin * knapsack.room[r]:
+        for r in range(len(knapsack.capacity)):
+            if basket.excess[r] > margin * knapsack.capacity[r]:
                 basket.fine[r] *= GENTLE_GROWTH if margin else FINE_GROWTH
 
 
@@ -78,27 +78,27 @@ def _better_deal(knapsack: Knapsack, basket: Basket, task: int) -> int:
 
 
 @kernel
-def _swap(priced: Priced, basket: Basket) -> None:
+def _swap(relaxation: Relaxation, basket: Basket) -> None:
     """Take each upgrade that fits, alone or once another task has made room, until there is none."""
-    knapsack = priced.knapsack
+    knapsack = relaxation.knapsack
     value, task, choice = knapsack.value, knapsack.task, basket.choice
     shortlist = min(len(value), len(choice) + PARTNERS)
     work, improved = SWAP_WORK, True
     while improved and work > 0:
-        improved, gap = False, priced.bound - weigh(knapsack, basket)
-        for variant in priced.by_loss:
+        improved, gap = False, relaxation.bound - weigh(knapsack, basket)
+        for variant in relaxation.by_reduced_cost:
             held = choice[task[variant]]
             gain = value[variant] - value[held]
             work -= 1
-            if priced.loss[variant] > gap or work < 0:
+            if relaxation.reduced_cost[variant] > gap or work < 0:
                 break
             if gain <= 0:
                 continue
             take(knapsack, basket, variant)
             kept = fits_now(knapsack, basket)
-            start = between(basket.dice, 0, shortlist)
+            start = between(basket.rng, 0, shortlist)
             for turn in range(0 if kept else min(shortlist, PARTNERS)):
-                partner = priced.by_loss[start + turn - shortlist * (start + turn >= shortlist)]
+                partner = relaxation.by_reduced_cost[start + turn - shortlist * (start + turn >= shortlist)]
                 replaced = choice[task[partner]]
                 work -= 1
                 pays = gain > value[replaced] - value[partner] and replaced != variant

@@ -3,12 +3,12 @@
 import numpy as np
 from pydantic import Field
 
-from layerplan.heuristics.selection.workshop import MendingOptions, Workshop, favourites
-from layerplan.heuristics.swarm import Pulls, Swarm
-from layerplan.instances.budget import Budget
-from layerplan.instances.selection.arrays import Knapsack, Priced
-from layerplan.instances.solver import Outcome, Solver
-from layerplan.instances.vectors import Floats, Ints
+from layerplan.core.budget import Budget
+from layerplan.core.solver import Outcome, Solver
+from layerplan.core.vectors import Floats, Ints
+from layerplan.heuristics.selection.driver import MendingOptions, SearchDriver, relaxed_choice
+from layerplan.heuristics.swarm import PsoCoefficients, Swarm
+from layerplan.instances.selection.arrays import Knapsack, Relaxation
 
 PARTICLES, PUBLISHED_PARTICLES = 16, 30
 PATIENCE = 20
@@ -33,27 +33,27 @@ def _point_at(positions: Floats, choices: Ints) -> None:
     np.put_along_axis(positions, choices, 1.0, axis=1)
 
 
-def solve(priced: Priced, options: Options, budget: Budget) -> Outcome[Ints]:
-    knapsack, dice, ours = priced.knapsack, np.random.default_rng(budget.seed), not options.published
+def solve(relaxation: Relaxation, options: Options, budget: Budget) -> Outcome[Ints]:
+    knapsack, rng, ours = relaxation.knapsack, np.random.default_rng(budget.seed), not options.published
     size = options.particles or (PARTICLES if ours else PUBLISHED_PARTICLES)
-    swarm = Swarm(dice.random((size, len(knapsack.task))), Pulls(), dice)
+    swarm = Swarm(rng.random((size, len(knapsack.task))), PsoCoefficients(), rng)
     if ours:
-        _point_at(swarm.positions[:1], favourites(priced)[None])
-    with Workshop(priced, budget) as workshop:
+        _point_at(swarm.positions[:1], relaxed_choice(relaxation)[None])
+    with SearchDriver(relaxation, budget) as driver:
         stale = 0
         while True:
-            record, choices = workshop.value, _rounded(knapsack, swarm.positions)
-            values = workshop.mend(choices, swaps=ours, steps=options.walk_length(priced))
-            if workshop.finished:
-                return Outcome(workshop.best, "pso")
+            record, choices = driver.value, _rounded(knapsack, swarm.positions)
+            values = driver.mend(choices, swaps=ours, steps=options.walk_length(relaxation))
+            if driver.finished:
+                return Outcome(driver.best, "pso")
             if ours:
                 _point_at(swarm.positions, choices)
             swarm.tell(-values)
             swarm.move()
-            stale = 0 if workshop.value > record else stale + 1
+            stale = 0 if driver.value > record else stale + 1
             if ours and stale and stale % PATIENCE == 0:
                 weaker = np.argsort(values, kind="stable")[: size // 2]
-                swarm.reseed(weaker, dice.random((len(weaker), len(knapsack.task))))
+                swarm.reseed(weaker, rng.random((len(weaker), len(knapsack.task))))
 
 
 SOLVER = Solver(solve, Options)

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from layerplan.instances.errors import InputError, quoted
-from layerplan.instances.files.documents import Document, naming
-from layerplan.instances.files.text import read_text
+from layerplan.core.errors import InputError, quoted
+from layerplan.core.files.documents import Document, naming
+from layerplan.core.files.text import read_text
 
 
 def read(paths: list[Path]) -> Document:

@@ -7,10 +7,10 @@ each item. Free text may follow.
 import math
 from pathlib import Path
 
-from layerplan.instances.errors import InputError, quoted
-from layerplan.instances.fields import NUMBER
-from layerplan.instances.files.documents import Document, naming
-from layerplan.instances.files.text import read_text
+from layerplan.core.errors import InputError, quoted
+from layerplan.core.fields import NUMBER
+from layerplan.core.files.documents import Document, naming
+from layerplan.core.files.text import read_text
 
 
 class _Numbers:

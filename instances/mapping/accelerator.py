@@ -5,9 +5,9 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from layerplan.instances import limits
-from layerplan.instances.errors import unknown
-from layerplan.instances.fields import Data, Name, Number, require_distinct
+from layerplan.core import limits
+from layerplan.core.errors import unknown
+from layerplan.core.fields import Data, Name, Number, require_distinct
 from layerplan.instances.mapping.memo import Remembering, remembered
 from layerplan.instances.mapping.mesh import Mesh
 from layerplan.instances.mapping.values import A_LIST, Link, Names, attributes, is_graph

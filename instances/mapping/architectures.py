@@ -5,7 +5,7 @@ Traffic is the size of a node's output in units of 100,000 values, at the paper'
 
 from collections.abc import Callable
 
-from layerplan.instances.files.documents import Document
+from layerplan.core.files.documents import Document
 
 
 class _Builder:

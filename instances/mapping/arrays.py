@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.instances.vectors import Floats, Ints
+from layerplan.core.vectors import Floats, Ints
 
 Smalls = NDArray[np.int32]
 
@@ -53,7 +53,7 @@ class Ground(NamedTuple):
     """The elements of each owner."""
 
 
-class Arrays(NamedTuple):
+class MappingArrays(NamedTuple):
     graph: Graph
     reach: Reach
     ground: Ground

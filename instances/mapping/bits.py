@@ -5,9 +5,9 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic
 
-from layerplan.instances.compiled import inlined
+from layerplan.core.jit.decorators import inlined
+from layerplan.core.vectors import Ints
 from layerplan.instances.mapping.arrays import Reach, Smalls
-from layerplan.instances.vectors import Ints
 
 
 def _count(_: Any, word: Any) -> Any:

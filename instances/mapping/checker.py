@@ -4,13 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from layerplan.instances.errors import listed, quoted, unknown
+from layerplan.core.errors import listed, quoted, unknown
+from layerplan.core.result import FALSE_CLAIM, Verdict
 from layerplan.instances.mapping.accelerator import Layout, layout
 from layerplan.instances.mapping.memo import remembered
 from layerplan.instances.mapping.network import Outline, outline
-from layerplan.instances.mapping.placement import MappingResult
 from layerplan.instances.mapping.problem import Hops, Mapping, Running
-from layerplan.instances.result import FALSE_CLAIM, Verdict
+from layerplan.instances.mapping.result import MappingResult
 
 MOST_UNKNOWN_NAMES = 10
 """Each is answered with the nearest valid names, which is slow among thousands."""

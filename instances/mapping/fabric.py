@@ -6,15 +6,15 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from layerplan.instances.budget import Budget
-from layerplan.instances.errors import InputError
+from layerplan.core.budget import Budget
+from layerplan.core.errors import InputError
+from layerplan.core.vectors import Ints, firsts
 from layerplan.instances.mapping.accelerator import Accelerator, Layout, layout
 from layerplan.instances.mapping.arrays import Reach, Smalls, packed
 from layerplan.instances.mapping.filling import fill_distances, fill_reach
 from layerplan.instances.mapping.memo import remembered
-from layerplan.instances.mapping.pacing import NO_LIMIT, paced
 from layerplan.instances.mapping.problem import Hops
-from layerplan.instances.vectors import Ints, firsts
+from layerplan.instances.mapping.time_slicing import NO_LIMIT, paced
 
 MOST_PAIRS = 40_000_000
 """Of elements within reach of each other: about 400 MB."""

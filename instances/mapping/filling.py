@@ -1,9 +1,9 @@
 """The kernels that fill the array form."""
 
-from layerplan.instances.compiled import entry_point, kernel
+from layerplan.core.jit.decorators import entry_point, kernel
+from layerplan.core.vectors import Floats, Ints
 from layerplan.instances.mapping.arrays import Graph, Ground, Reach, Smalls
 from layerplan.instances.mapping.bits import bit, count_bits, hops_to
-from layerplan.instances.vectors import Floats, Ints
 
 
 @kernel

@@ -1,7 +1,7 @@
 """A model's operators as nodes: element-wise ones are fused into their producers."""
 
-from layerplan.instances.files.documents import Document
-from layerplan.instances.onnx_graph import Operator
+from layerplan.core.files.documents import Document
+from layerplan.core.onnx_graph import Operator
 
 CONVOLUTIONS = frozenset(
     {"Conv", "ConvTranspose", "ConvInteger", "QLinearConv", "DeformConv", "Gemm", "MatMul", "MatMulInteger"}

@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainValidator, SerializeAsAny, model_validator
 
-from layerplan.instances import limits
-from layerplan.instances.errors import InputError
-from layerplan.instances.fields import Data
-from layerplan.instances.files.documents import Document
+from layerplan.core import limits
+from layerplan.core.errors import InputError
+from layerplan.core.fields import Data
+from layerplan.core.files.documents import Document
 from layerplan.instances.mapping.accelerator import Accelerator, Layout, layout
 from layerplan.instances.mapping.architectures import ARCHITECTURES
 from layerplan.instances.mapping.mesh import Mesh, Wiring, cell_name
@@ -24,7 +24,7 @@ MOST_PLANTED_PAIRS = 10_000_000
 """Of a node and an element within its reach."""
 
 
-class Recipe(Data):
+class GeneratorParameters(Data):
     network: Literal["planted", "mobilenet_v2", "unet", "vit"] = Field(
         default="planted", description="planted (random, around a recorded valid placement), mobilenet_v2, unet or vit."
     )
@@ -51,24 +51,25 @@ class Recipe(Data):
         return self
 
 
-def generate(recipe: Recipe, seed: int, number: int) -> Document:
+def generate(parameters: GeneratorParameters, seed: int, number: int) -> Document:
     """Everything is spelt out, so that any tool can read it."""
-    dice = random.Random(f"{seed}/{number}")
-    rows, columns = recipe.rows, recipe.columns or recipe.rows
+    rng = random.Random(f"{seed}/{number}")
+    rows, columns = parameters.rows, parameters.columns or parameters.rows
     absent = [
-        cell_name(*divmod(x, columns)) for x in dice.sample(range(rows * columns), int(recipe.absent * rows * columns))
+        cell_name(*divmod(x, columns))
+        for x in rng.sample(range(rows * columns), int(parameters.absent * rows * columns))
     ]
-    chip = layout(Accelerator(mesh=Mesh(rows=rows, columns=columns, links=recipe.links, absent=tuple(absent))))
+    chip = layout(Accelerator(mesh=Mesh(rows=rows, columns=columns, links=parameters.links, absent=tuple(absent))))
     everywhere = range(len(chip.names))
-    supports = [GENERAL if dice.random() < recipe.general else CONVOLVING for _ in everywhere]
-    hot = set(dice.sample(everywhere, int(recipe.hot * len(everywhere))))
-    holdings = _holdings(chip, round(recipe.busy * len(everywhere)), dice)
+    supports = [GENERAL if rng.random() < parameters.general else CONVOLVING for _ in everywhere]
+    hot = set(rng.sample(everywhere, int(parameters.hot * len(everywhere))))
+    holdings = _holdings(chip, round(parameters.busy * len(everywhere)), rng)
     origin: Document = {}
-    if recipe.network == "planted":
+    if parameters.network == "planted":
         free = set(everywhere).difference(hot, *holdings)
-        graph, origin = _plant(chip, supports, free, recipe, dice)
+        graph, origin = _plant(chip, supports, free, parameters, rng)
     else:
-        graph = ARCHITECTURES[recipe.network]()
+        graph = ARCHITECTURES[parameters.network]()
     names = chip.names
     elements = [
         {
@@ -84,7 +85,7 @@ def generate(recipe: Recipe, seed: int, number: int) -> Document:
         {
             "name": f"background{index}",
             "priority": 1,
-            "slack": recipe.slack,
+            "slack": parameters.slack,
             "elements": [names[x] for x in sorted(held)],
         }
         for index, held in enumerate(holdings, 1)
@@ -92,9 +93,9 @@ def generate(recipe: Recipe, seed: int, number: int) -> Document:
     return {
         "origin": origin,
         "accelerator": {"elements": elements, "links": links},
-        "max_hops": recipe.hops,
+        "max_hops": parameters.hops,
         "running": running,
-        "task": {"name": recipe.network, "priority": 9, **graph},
+        "task": {"name": parameters.network, "priority": 9, **graph},
     }
 
 
@@ -106,12 +107,12 @@ def _outwards(chip: Layout, start: int, hops: int = limits.ELEMENTS) -> Iterator
         seen.update(ring)
 
 
-def _holdings(chip: Layout, total: int, dice: random.Random) -> list[list[int]]:
+def _holdings(chip: Layout, total: int, rng: random.Random) -> list[list[int]]:
     """Compact patches of about sixteen elements, or larger ones on a large mesh."""
     free, holdings = dict.fromkeys(range(len(chip.names))), list[list[int]]()
     size = max(16, -(-total // MOST_RUNNING))
     while total > 0 and len(holdings) < limits.TASKS:
-        patch = (x for x in _outwards(chip, dice.choice(list(free))) if x in free)
+        patch = (x for x in _outwards(chip, rng.choice(list(free))) if x in free)
         holdings.append(list(islice(patch, min(size, total))))
         total -= len(holdings[-1])
         for element in holdings[-1]:
@@ -120,34 +121,34 @@ def _holdings(chip: Layout, total: int, dice: random.Random) -> list[list[int]]:
 
 
 def _plant(
-    chip: Layout, supports: list[list[str]], free: set[int], recipe: Recipe, dice: random.Random
+    chip: Layout, supports: list[list[str]], free: set[int], parameters: GeneratorParameters, rng: random.Random
 ) -> tuple[Document, Document]:
-    hops = 2 if recipe.hops == "auto" else recipe.hops
-    for start in dice.sample(sorted(free), min(len(free), 50) * (recipe.nodes <= len(free))):
-        chosen, pairs = _wander(chip, start, free, recipe.nodes, hops, dice)
-        if len(chosen) == recipe.nodes:
+    hops = 2 if parameters.hops == "auto" else parameters.hops
+    for start in rng.sample(sorted(free), min(len(free), 50) * (parameters.nodes <= len(free))):
+        chosen, pairs = _wander(chip, start, free, parameters.nodes, hops, rng)
+        if len(chosen) == parameters.nodes:
             break
     else:
-        raise InputError(f"nodes: {recipe.nodes} do not fit among the {len(free)} free elements; ask for more rows")
+        raise InputError(f"nodes: {parameters.nodes} do not fit among the {len(free)} free elements; ask for more rows")
     rank = {element: position for position, element in enumerate(chosen)}
     near = [(y, x) for x in chosen for y in _outwards(chip, x, hops) if rank.get(y, len(rank)) < rank[x]]
-    pairs = list(dict.fromkeys(pairs + dice.sample(near, min(len(near), round(EXTRA_EDGES * len(chosen))))))
+    pairs = list(dict.fromkeys(pairs + rng.sample(near, min(len(near), round(EXTRA_EDGES * len(chosen))))))
     name = {element: f"n{position}" for element, position in rank.items()}
     graph = {
-        "nodes": [{"name": name[x], "needs": dice.choice(supports[x])} for x in chosen],
-        "edges": [{"from": name[x], "to": name[y], "traffic": dice.choice((1, 1, 2, 4))} for x, y in pairs],
+        "nodes": [{"name": name[x], "needs": rng.choice(supports[x])} for x in chosen],
+        "edges": [{"from": name[x], "to": name[y], "traffic": rng.choice((1, 1, 2, 4))} for x, y in pairs],
     }
     return graph, {"placement": {name[x]: chip.names[x] for x in chosen}}
 
 
 def _wander(
-    chip: Layout, start: int, free: set[int], nodes: int, hops: int, dice: random.Random
+    chip: Layout, start: int, free: set[int], nodes: int, hops: int, rng: random.Random
 ) -> tuple[list[int], list[tuple[int, int]]]:
     """A random depth-first tree, which is long and thin like a network."""
     chosen, pairs, stack = {start: None}, [], [start]
     while stack and len(chosen) < nodes:
         if onward := [x for x in _outwards(chip, stack[-1], hops) if x in free and x not in chosen]:
-            pairs.append((stack[-1], element := dice.choice(onward)))
+            pairs.append((stack[-1], element := rng.choice(onward)))
             chosen[element] = None
             stack.append(element)
         else:

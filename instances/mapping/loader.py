@@ -4,11 +4,11 @@ import contextlib
 import sys
 from pathlib import Path
 
-from layerplan.instances.errors import InputError, quoted
-from layerplan.instances.fields import is_blank
-from layerplan.instances.files.documents import Document, naming
+from layerplan.core.errors import InputError, quoted
+from layerplan.core.fields import is_blank
+from layerplan.core.files.documents import Document, naming
+from layerplan.core.validation import validated
 from layerplan.instances.mapping.problem import Mapping
-from layerplan.instances.validation import validated
 
 
 def parse_mapping(document: Document, folder: Path) -> Mapping:
@@ -19,8 +19,8 @@ def parse_mapping(document: Document, folder: Path) -> Mapping:
         if not is_blank(model := task.pop("model")):
             if not isinstance(model, str) or task.keys() & {"nodes", "edges"}:
                 raise InputError("task: give either `model`, the name of an ONNX file, or `nodes` and `edges`")
+            from layerplan.core.onnx_graph import read_operators
             from layerplan.instances.mapping.fusing import fused_graph
-            from layerplan.instances.onnx_graph import read_operators
 
             models.append(folder / model.replace("\\", "/"))
             with naming(f"task, model {quoted(model)}"):
@@ -30,7 +30,7 @@ def parse_mapping(document: Document, folder: Path) -> Mapping:
     problem.read_from(*models)
     problem.content_hash()
     # A process that has solved before will solve again. One that only checks never pays for numba.
-    if site := sys.modules.get("layerplan.instances.mapping.site"):
+    if compiled := sys.modules.get("layerplan.instances.mapping.compiled"):
         with contextlib.suppress(InputError):  # a limit of the solvers, for them to report
-            site.prepare(problem)
+            compiled.prepare(problem)
     return problem

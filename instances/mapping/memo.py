@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Callable
 from typing import TypeVar
 
-from layerplan.instances.fields import Data
+from layerplan.core.fields import Data
 
 Part = TypeVar("Part", bound="Remembering")
 Value = TypeVar("Value")

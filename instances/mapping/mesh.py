@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from layerplan.instances import limits
-from layerplan.instances.errors import unknown
-from layerplan.instances.fields import Data, Name, Number, Whole
+from layerplan.core import limits
+from layerplan.core.errors import unknown
+from layerplan.core.fields import Data, Name, Number, Whole
 from layerplan.instances.mapping.values import A_LIST, Names
 
 Wiring = Literal["four", "eight", "torus"]

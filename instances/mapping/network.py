@@ -4,9 +4,9 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import ConfigDict, Field, field_serializer, model_validator
 
-from layerplan.instances import limits
-from layerplan.instances.errors import unknown
-from layerplan.instances.fields import Amount, Data, Name, Whole, is_blank, require_distinct
+from layerplan.core import limits
+from layerplan.core.errors import unknown
+from layerplan.core.fields import Amount, Data, Name, Whole, is_blank, require_distinct
 from layerplan.instances.mapping.memo import Remembering, remembered
 from layerplan.instances.mapping.values import A_LIST, Names, attributes, is_graph
 

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, SerializeAsAny, model_validator
 
-from layerplan.instances import limits
-from layerplan.instances.errors import quoted, unknown
-from layerplan.instances.fields import Amount, Exact, Name, Number, Problem, Whole, require_distinct, spelled
+from layerplan.core import limits
+from layerplan.core.errors import quoted, unknown
+from layerplan.core.fields import Amount, Exact, Name, Number, Problem, Whole, require_distinct, spelled
 from layerplan.instances.mapping.accelerator import Accelerator, layout
 from layerplan.instances.mapping.memo import Remembering, digest, remembered
 from layerplan.instances.mapping.network import Network

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from layerplan.instances.fields import Data, Version
-from layerplan.instances.result import Record
+from layerplan.core.fields import Data, Version
+from layerplan.core.result import Record
 
 Policy = Literal["preempt", "wait", "pause"]
 Positive = Annotated[float, Field(ge=1e-6, le=1e9, allow_inf_nan=False)]

@@ -6,7 +6,7 @@ from functools import cache
 
 import networkx as nx
 
-from layerplan.instances.errors import InputError, quoted
+from layerplan.core.errors import InputError, quoted
 from layerplan.instances.mapping.accelerator import layout
 from layerplan.instances.mapping.network import Network, Node
 from layerplan.instances.mapping.problem import Mapping

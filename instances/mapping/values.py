@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainValidator, SerializeAsAny
 
-from layerplan.instances.errors import quoted
-from layerplan.instances.fields import Name, clean_name
+from layerplan.core.errors import quoted
+from layerplan.core.fields import Name, clean_name
 
 
 def _names(given: object) -> tuple[str, ...]:

@@ -2,13 +2,13 @@
 
 import math
 
-from layerplan.instances.planning.answer import PlanResult
-from layerplan.instances.planning.plan import Plan
-from layerplan.instances.result import CLAIM_TOLERANCE, FALSE_CLAIM, Verdict
+from layerplan.core.result import CLAIM_TOLERANCE, FALSE_CLAIM, Verdict
+from layerplan.instances.planning.problem import Plan
+from layerplan.instances.planning.result import PlanResult
 from layerplan.instances.scheduling.checker import check_schedule
-from layerplan.instances.scheduling.schedule import ScheduleResult, TaskSchedule
+from layerplan.instances.scheduling.result import ScheduleResult, TaskSchedule
 from layerplan.instances.selection.checker import check_selection
-from layerplan.instances.selection.choice import SelectionResult
+from layerplan.instances.selection.result import SelectionResult
 
 
 def check_plan(plan: Plan, result: PlanResult) -> Verdict:

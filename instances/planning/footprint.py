@@ -2,9 +2,9 @@
 
 import math
 
-from layerplan.instances.planning.plan import Plan, PlanVariant
+from layerplan.instances.planning.problem import Plan, PlanVariant
 from layerplan.instances.scheduling.checker.jobs import lay_out
-from layerplan.instances.scheduling.schedule import TaskSchedule
+from layerplan.instances.scheduling.result import TaskSchedule
 
 Footprint = tuple[float, float, float]
 

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from layerplan.instances import limits
-from layerplan.instances.files.documents import Document
-from layerplan.instances.planning.plan import MOST_VARIANTS_PER_TASK
+from layerplan.core import limits
+from layerplan.core.files.documents import Document
+from layerplan.instances.planning.problem import MOST_VARIANTS_PER_TASK
 from layerplan.instances.scheduling import generator as workloads
 from layerplan.instances.selection.generator import draw_scores
 
@@ -19,7 +19,7 @@ MEMORY_SHARE = 0.85
 """The capacity, against what the heaviest variants use."""
 
 
-class Recipe(workloads.Recipe):
+class GeneratorParameters(workloads.GeneratorParameters):
     load: float = Field(
         default=1.5, gt=0, le=10, description="The heaviest variants' work, against the devices' capacity."
     )
@@ -31,15 +31,16 @@ class Recipe(workloads.Recipe):
         return self
 
 
-def generate(recipe: Recipe, seed: int, number: int) -> Document:
-    document, dice = workloads.generate(recipe, seed, number), random.Random(f"variants/{seed}/{number}")
+def generate(parameters: GeneratorParameters, seed: int, number: int) -> Document:
+    document, rng = workloads.generate(parameters, seed, number), random.Random(f"variants/{seed}/{number}")
     sizes = [
-        SIZE_RANGE ** ((rank + 1 - recipe.variants) / max(1, recipe.variants - 1)) for rank in range(recipe.variants)
+        SIZE_RANGE ** ((rank + 1 - parameters.variants) / max(1, parameters.variants - 1))
+        for rank in range(parameters.variants)
     ]
     memory = 0
     for task in document["tasks"]:
-        layers, megabytes = task.pop("layers"), dice.randint(50, 400)
-        powers = [dice.uniform(*PRUNING_SPREAD) for _ in layers]
+        layers, megabytes = task.pop("layers"), rng.randint(50, 400)
+        powers = [rng.uniform(*PRUNING_SPREAD) for _ in layers]
         task["variants"] = [
             {
                 "name": f"v{rank}",
@@ -47,10 +48,10 @@ def generate(recipe: Recipe, seed: int, number: int) -> Document:
                 "uses": {"memory": round(megabytes * size)},
                 "layers": [_pruned(layer, size**power) for layer, power in zip(layers, powers, strict=True)],
             }
-            for rank, (size, score) in enumerate(zip(sizes, draw_scores(sizes, dice), strict=True))
+            for rank, (size, score) in enumerate(zip(sizes, draw_scores(sizes, rng), strict=True))
         ]
         memory += megabytes
-    share = MEMORY_SHARE if recipe.variants > 1 and not recipe.plant else 1
+    share = MEMORY_SHARE if parameters.variants > 1 and not parameters.plant else 1
     return document | {"capacity": {"memory": round(share * memory)}}
 
 

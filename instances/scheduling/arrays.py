@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.instances.vectors import Floats, Ints
+from layerplan.core.vectors import Floats, Ints
 
 LONGEST_HORIZON = 2**58
 NEVER = 2**61
@@ -22,10 +22,13 @@ PLAIN, OPENS, CONTINUES = 0, 1, 2
 FIXED = UNLIMITED = -1
 
 
-class Arrays(NamedTuple):
+class ScheduleArrays(NamedTuple):
     makespan: bool
     """Minimise the latest end, and not the weighted sum of responses."""
-    devices: int
+    num_devices: int
+    num_tasks: int
+    num_jobs: int
+    num_layers: int
     max_segments: Ints
     """By device, or UNLIMITED."""
     # By rhythm, which is one distinct period.
@@ -37,8 +40,8 @@ class Arrays(NamedTuple):
     latest_phase: Ints
     """How far the solver may delay the releases of the tasks whose `phase` names this source."""
     # By task.
-    source: Ints
-    rhythm: Ints
+    task: Ints
+    period_class: Ints
     phase: Ints
     """The source whose phase is added to its release, or FIXED."""
     release: Ints
@@ -50,7 +53,7 @@ class Arrays(NamedTuple):
     """A lower bound on its response, which a chain meets on an empty board."""
     first_layer: Ints
     # By layer.
-    task: Ints
+    job: Ints
     first_option: Ints
     first_predecessor: Ints
     predecessor: Ints
@@ -76,54 +79,54 @@ class Placement(NamedTuple):
     start: Ints
 
 
-def transfer_delay(arrays: Arrays, source: int, option: int) -> int:
+def transfer_delay(arrays: ScheduleArrays, source: int, option: int) -> int:
     """The wait before `option` can start on input that the option `source` produced."""
     origin = arrays.device[source]
     delay: int = arrays.transfer[option] + arrays.transfer_table[arrays.transfer_row[option], origin]
     return 0 if origin == arrays.device[option] else delay
 
 
-def may_follow(arrays: Arrays, above: int, option: int) -> bool:
+def may_follow(arrays: ScheduleArrays, above: int, option: int) -> bool:
     """Whether `option` goes with the option chosen for the layer above it in the file."""
     role = arrays.role[option]
     return bool(role == PLAIN or (role == CONTINUES) == (arrays.device[above] == arrays.device[option]))
 
 
-def options_of(arrays: Arrays, layer: int) -> range:
+def options_of(arrays: ScheduleArrays, layer: int) -> range:
     return range(arrays.first_option[layer], arrays.first_option[layer + 1])
 
 
-def layers_of(arrays: Arrays, task: int) -> range:
+def layers_of(arrays: ScheduleArrays, task: int) -> range:
     return range(arrays.first_layer[task], arrays.first_layer[task + 1])
 
 
-def predecessors_of(arrays: Arrays, layer: int) -> Ints:
+def predecessors_of(arrays: ScheduleArrays, layer: int) -> Ints:
     return arrays.predecessor[arrays.first_predecessor[layer] : arrays.first_predecessor[layer + 1]]
 
 
-def layer_of_option(arrays: Arrays) -> Ints:
-    return np.repeat(np.arange(len(arrays.task)), np.diff(arrays.first_option))
+def layer_of_option(arrays: ScheduleArrays) -> Ints:
+    return np.repeat(np.arange(arrays.num_layers), np.diff(arrays.first_option))
 
 
-def layer_of_edge(arrays: Arrays) -> Ints:
+def layer_of_edge(arrays: ScheduleArrays) -> Ints:
     """The layer that waits, for each entry of `predecessor`."""
-    return np.repeat(np.arange(len(arrays.task)), np.diff(arrays.first_predecessor))
+    return np.repeat(np.arange(arrays.num_layers), np.diff(arrays.first_predecessor))
 
 
-def latest_starts(arrays: Arrays) -> Ints:
+def latest_starts(arrays: ScheduleArrays) -> Ints:
     """By option: the last start that can meet the deadline. An option is viable unless this is before its head."""
-    latest: Ints = arrays.due[arrays.task[layer_of_option(arrays)]] - arrays.tail - arrays.duration
+    latest: Ints = arrays.due[arrays.job[layer_of_option(arrays)]] - arrays.tail - arrays.duration
     return latest
 
 
-def jobs_can_overtake(arrays: Arrays) -> np.ndarray:
+def jobs_can_overtake(arrays: ScheduleArrays) -> np.ndarray:
     """By task: whether its window reaches into its next job's, so that their order is a rule and not a given."""
-    jobs = np.diff(arrays.first_job)[arrays.source]
-    overtakes: np.ndarray = (jobs > 1) & (arrays.deadline > arrays.period[arrays.rhythm] // jobs)
+    jobs = np.diff(arrays.first_job)[arrays.task]
+    overtakes: np.ndarray = (jobs > 1) & (arrays.deadline > arrays.period[arrays.period_class] // jobs)
     return overtakes
 
 
-def phases_of(arrays: Arrays, placement: Placement) -> Ints:
+def phases_of(arrays: ScheduleArrays, placement: Placement) -> Ints:
     """By task: the latest phase that its starts allow, which is the best one."""
     spare = np.minimum.reduceat(placement.start, arrays.first_layer[:-1]) - arrays.release
     phases, free = arrays.latest_phase.copy(), arrays.phase != FIXED
@@ -132,16 +135,16 @@ def phases_of(arrays: Arrays, placement: Placement) -> Ints:
     return by_task
 
 
-def ends_of(arrays: Arrays, placement: Placement) -> Ints:
+def ends_of(arrays: ScheduleArrays, placement: Placement) -> Ints:
     ends: Ints = np.maximum.reduceat(placement.start + arrays.duration[placement.option], arrays.first_layer[:-1])
     return ends
 
 
-def responses_of(arrays: Arrays, placement: Placement) -> Ints:
+def responses_of(arrays: ScheduleArrays, placement: Placement) -> Ints:
     return ends_of(arrays, placement) - arrays.release - phases_of(arrays, placement)
 
 
-def cost_of(arrays: Arrays, placement: Placement) -> float:
+def cost_of(arrays: ScheduleArrays, placement: Placement) -> float:
     """The objective, in ticks."""
     if arrays.makespan:
         return float(ends_of(arrays, placement).max())

@@ -7,9 +7,9 @@ from fractions import Fraction
 
 import numpy as np
 
+from layerplan.core.vectors import Ints, ints
 from layerplan.instances.scheduling.arrays import LONGEST_HORIZON
 from layerplan.instances.scheduling.periods import gcd_of
-from layerplan.instances.vectors import Ints, ints
 
 Ratio = tuple[int, int]
 

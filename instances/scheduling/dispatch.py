@@ -5,10 +5,10 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 
-from layerplan.instances import limits
+from layerplan.core import limits
 from layerplan.instances.scheduling.checker.jobs import Job, Run, cycle_of, lay_out, tolerance_of
-from layerplan.instances.scheduling.schedule import TaskSchedule
-from layerplan.instances.scheduling.workload import Workload
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.result import TaskSchedule
 
 COLUMNS = ("row", "device", "start", "end", "lap", "task", "job", "release", "first_layer", "last_layer", "waits_for")
 PLACED_ON = "placed_on"

@@ -6,14 +6,14 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from layerplan.instances import limits
-from layerplan.instances.errors import InputError, quoted, unknown
-from layerplan.instances.fields import FORMULA_STARTS, not_a_number
-from layerplan.instances.files.documents import Document, naming
-from layerplan.instances.files.tables import MOST_TITLE_ROWS, Rows, decimal_mark, number, read_rows
+from layerplan.core import limits
+from layerplan.core.errors import InputError, quoted, unknown
+from layerplan.core.fields import FORMULA_STARTS, not_a_number
+from layerplan.core.files.documents import Document, naming
+from layerplan.core.files.tables import MOST_TITLE_ROWS, Rows, decimal_mark, number, read_rows
 from layerplan.instances.scheduling.checker.jobs import cycle_of, tolerance_of
 from layerplan.instances.scheduling.dispatch import COLUMNS, PLACED_ON, jobs_per_cycle
-from layerplan.instances.scheduling.workload import Task, Workload
+from layerplan.instances.scheduling.problem import Task, Workload
 
 NUMBERS = ("start", "end", "lap", "job", "release")
 COUNTS = ("lap", "job")

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from layerplan.instances.errors import InputError, unknown
-from layerplan.instances.scheduling.schedule import Fix
-from layerplan.instances.scheduling.workload import Workload
-from layerplan.instances.validation import validated
+from layerplan.core.errors import InputError, unknown
+from layerplan.core.validation import validated
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.result import Fix
 
 if TYPE_CHECKING:
-    from layerplan.instances.planning.plan import Plan
+    from layerplan.instances.planning.problem import Plan
 
 EXCLUDES = {"period": "rate", "rate": "period"}
 Fixable = TypeVar("Fixable", Workload, "Plan")

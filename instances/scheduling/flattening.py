@@ -5,17 +5,17 @@ from fractions import Fraction
 
 import numpy as np
 
-from layerplan.instances import limits
-from layerplan.instances.errors import InputError
-from layerplan.instances.scheduling.arrays import FIXED, OPENS, UNLIMITED, Arrays
+from layerplan.core import limits
+from layerplan.core.errors import InputError
+from layerplan.core.vectors import Ints, firsts, gathered, ints
+from layerplan.instances.scheduling.arrays import FIXED, OPENS, UNLIMITED, ScheduleArrays
 from layerplan.instances.scheduling.clock import Clock, Ratio
 from layerplan.instances.scheduling.layer_rows import LayerRows, require_few_waits
 from layerplan.instances.scheduling.periods import hyperperiod
+from layerplan.instances.scheduling.problem import Task, Workload
 from layerplan.instances.scheduling.size_limits import require_solvable_size
 from layerplan.instances.scheduling.timing import Timing
 from layerplan.instances.scheduling.windows import fill_windows
-from layerplan.instances.scheduling.workload import Task, Workload
-from layerplan.instances.vectors import Ints, firsts, gathered, ints
 
 PHASE_STEPS = 10**6
 """A release that is chosen apart from its leader's may want to be as near to its period as can be. This is how near."""
@@ -24,9 +24,9 @@ PHASE_STEPS = 10**6
 @dataclass(frozen=True)
 class Flat:
     workload: Workload
-    sources: list[tuple[Task, Timing]]
+    tasks: list[tuple[Task, Timing]]
     jobs: list[int]
-    rhythm: list[int]
+    period_class: list[int]
     """Both by source."""
     periods: list[Fraction]
     rows: LayerRows
@@ -36,22 +36,20 @@ class Flat:
 
     def horizon(self) -> Fraction:
         """No solver looks further: a period for the jobs, one for the phase, and two for being late."""
-        return max(timing.release + timing.deadline for _, timing in self.sources) + 4 * max(self.periods)
+        return max(timing.release + timing.deadline for _, timing in self.tasks) + 4 * max(self.periods)
 
     def moments(self) -> list[Ratio]:
         """All times other than the layers' that a tick has to divide."""
-        moments = [x for _, timing in self.sources for x in (timing.release, timing.deadline, timing.period)]
-        moments += [
-            timing.period / PHASE_STEPS for source, (_, timing) in enumerate(self.sources) if self._apart(source)
-        ]
+        moments = [x for _, timing in self.tasks for x in (timing.release, timing.deadline, timing.period)]
+        moments += [timing.period / PHASE_STEPS for source, (_, timing) in enumerate(self.tasks) if self._apart(source)]
         return [moment.as_integer_ratio() for moment in moments]
 
     def _apart(self, source: int) -> bool:
         """Whether a free phase is tied to another release by `after`, so that a shift by a period is not free."""
-        task, timing = self.sources[source]
-        return bool(task.after) and any(x.name in task.after and y.phase_of != timing.phase_of for x, y in self.sources)
+        task, timing = self.tasks[source]
+        return bool(task.after) and any(x.name in task.after and y.phase_of != timing.phase_of for x, y in self.tasks)
 
-    def in_ticks(self, clock: Clock, times: list[Ratio], makespan: bool, *, safe: bool) -> Arrays:
+    def in_ticks(self, clock: Clock, times: list[Ratio], makespan: bool, *, safe: bool) -> ScheduleArrays:
         rows, devices = self.rows, len(self.workload.devices)
         count, device, role = len(rows.device), ints(rows.device), ints(rows.role)
         ticks = clock.count(times, up=safe)[self.position]
@@ -61,7 +59,7 @@ class Flat:
         duration = duration + drift * (duration > 0) if safe else np.maximum(duration - drift, 0)
 
         # Each job is a copy of its source's rows.
-        first_job, sizes = firsts(self.jobs), [len(task.layers) for task, _ in self.sources]
+        first_job, sizes = firsts(self.jobs), [len(task.layers) for task, _ in self.tasks]
         source = np.repeat(np.arange(len(self.jobs)), self.jobs)
         first_row, first_layer = firsts(sizes), firsts(ints(sizes)[source])
         row = gathered(first_row, source)
@@ -72,7 +70,7 @@ class Flat:
         leaders_job = first_job[leader] + job[task[waiting]]
         predecessor = first_layer[leaders_job] + row[waiting] - ints(rows.back)[edge] - first_row[leader]
 
-        timings = [timing for _, timing in self.sources]
+        timings = [timing for _, timing in self.tasks]
         owners = {name: index for index, x in reversed(list(enumerate(timings))) if (name := x.phase_of)}
         phase = ints([owners.get(timing.phase_of or "", FIXED) for timing in timings])[source]
         latest_phase = clock.count([timing.period.as_integer_ratio() for timing in timings], up=True) - 1
@@ -87,24 +85,27 @@ class Flat:
         if not clock.exact:  # a release that was rounded must not move the deadline with it
             deadline -= release - clock.count(releases, up=not safe)
         caps = {x.name: x.max_segments for x in self.workload.segmented_devices() if x.max_segments is not None}
-        arrays = Arrays(
+        arrays = ScheduleArrays(
             makespan=makespan,
-            devices=devices,
+            num_devices=devices,
+            num_tasks=len(self.tasks),
+            num_jobs=len(source),
+            num_layers=len(task),
             max_segments=ints([caps.get(name, UNLIMITED) for name in self.workload.device_names()]),
             period=gcd.diagonal().copy(),
             gcd=gcd,
             first_job=first_job,
             latest_phase=latest_phase,
-            source=source,
-            rhythm=ints(self.rhythm)[source],
+            task=source,
+            period_class=ints(self.period_class)[source],
             phase=phase,
             release=release,
             deadline=deadline,
             due=release + deadline + np.where(phase == FIXED, 0, latest_phase[phase]),
-            weight=(np.array([float(task.weight) for task, _ in self.sources]) / self.jobs)[source],
+            weight=(np.array([float(task.weight) for task, _ in self.tasks]) / self.jobs)[source],
             shortest=np.empty_like(release),
             first_layer=first_layer,
-            task=task,
+            job=task,
             first_option=firsts(ints(rows.options)[row]),
             first_predecessor=firsts(ints(rows.predecessors)[row]),
             predecessor=predecessor,
@@ -130,15 +131,15 @@ def flatten(workload: Workload, per_job: bool, only: frozenset[str] | None) -> F
     timings, tasks = workload.timings(), {task.name: task for task in workload.tasks}
     sources = [(tasks[name], timing) for name, timing in timings.items() if only is None or name in only]
     if per_job:
-        periods, rhythm = [hyperperiod(timing.period for timing in timings.values())], [0] * len(sources)
+        periods, period_class = [hyperperiod(timing.period for timing in timings.values())], [0] * len(sources)
         jobs = [int(periods[0] / timing.period) for _, timing in sources]
         if sum(count * len(task.layers) for count, (task, _) in zip(jobs, sources, strict=True)) > limits.UNROLLED_RUNS:
             limit = f"more than {limits.UNROLLED_RUNS:,} layer runs, the limit for --per-job"
             raise InputError(f"the hyperperiod holds {limit}; choose periods that divide each other")
     else:
-        rhythms: dict[Fraction, int] = {}
-        rhythm = [rhythms.setdefault(timing.period, len(rhythms)) for _, timing in sources]
-        periods, jobs = list(rhythms), [1] * len(sources)
+        period_classes: dict[Fraction, int] = {}
+        period_class = [period_classes.setdefault(timing.period, len(period_classes)) for _, timing in sources]
+        periods, jobs = list(period_classes), [1] * len(sources)
     require_solvable_size(workload, [task for task, _ in sources], jobs)
     rows = LayerRows(workload, [task for task, _ in sources])
     waits = np.add.reduceat(rows.predecessors, firsts([len(task.layers) for task, _ in sources])[:-1])
@@ -148,4 +149,4 @@ def flatten(workload: Workload, per_job: bool, only: frozenset[str] | None) -> F
         rows.duration + rows.transfer + rows.transfer_table + [overheads.get(x, 0.0) for x in workload.device_names()]
     )
     distinct, position = np.unique(times, return_inverse=True)
-    return Flat(workload, sources, jobs, rhythm, periods, rows, distinct.tolist(), position)
+    return Flat(workload, sources, jobs, period_class, periods, rows, distinct.tolist(), position)

@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from layerplan.instances import limits
-from layerplan.instances.fields import Data
-from layerplan.instances.files.documents import Document
+from layerplan.core import limits
+from layerplan.core.fields import Data
+from layerplan.core.files.documents import Document
 from layerplan.instances.scheduling.planting import plant
 
 RATES = {"harmonic": (40, 20, 10, 5), "camera": (30, 15, 10, 5), "mixed": (50, 25, 20, 10)}
@@ -24,7 +24,7 @@ MOST_OF_A_FRAME = 0.4
 """No layer takes more of the periods' gcd than this on the gpu, since no schedule could hold two that did."""
 
 
-class Recipe(Data):
+class GeneratorParameters(Data):
     tasks: int = Field(default=4, ge=1, le=limits.TASKS, description="Networks on the board.")
     layers: int = Field(default=12, ge=1, description="Layers in each network.")
     devices: int = Field(default=2, ge=1, le=16, description="gpu, cpu, dla, npu, and so on.")
@@ -50,39 +50,39 @@ class Recipe(Data):
         return self
 
 
-def generate(recipe: Recipe, seed: int, number: int) -> Document:
-    dice = random.Random(f"{seed}/{number}")
-    names = [*DEVICE_NAMES, *(f"dsp{index}" for index in range(1, recipe.devices))][: recipe.devices]
-    slowdown = {name: dice.uniform(*SLOWDOWNS) if index else 1.0 for index, name in enumerate(names)}
-    family = RATES[recipe.periods]
-    rates = [family[index % len(family)] for index in range(recipe.tasks)]
+def generate(parameters: GeneratorParameters, seed: int, number: int) -> Document:
+    rng = random.Random(f"{seed}/{number}")
+    names = [*DEVICE_NAMES, *(f"dsp{index}" for index in range(1, parameters.devices))][: parameters.devices]
+    slowdown = {name: rng.uniform(*SLOWDOWNS) if index else 1.0 for index, name in enumerate(names)}
+    family = RATES[parameters.periods]
+    rates = [family[index % len(family)] for index in range(parameters.tasks)]
     frame = 1000 / math.lcm(*rates)
-    shares = [dice.lognormvariate(0, TASK_SPREAD) for _ in rates]
+    shares = [rng.lognormvariate(0, TASK_SPREAD) for _ in rates]
     capacity = sum(1 / factor for factor in slowdown.values())
     tasks = []
     for index, (rate, share) in enumerate(zip(rates, shares, strict=True)):
         period = 1000 / rate
-        work = recipe.load * capacity * share / sum(shares) * period
-        release = round(dice.uniform(0, period / 4), 1) * (dice.random() < 0.3)
+        work = parameters.load * capacity * share / sum(shares) * period
+        release = round(rng.uniform(0, period / 4), 1) * (rng.random() < 0.3)
         # Its own dice, so that a sweep over the layers changes nothing else.
-        layers = _layers(recipe, slowdown, work, MOST_OF_A_FRAME * frame, random.Random(dice.random()))
-        task = {"name": f"net{index}", "rate": rate, "release": release, "weight": dice.choice(WEIGHTS)}
-        if recipe.deadline != 1:
-            task["deadline"] = round(recipe.deadline * period, 3)
+        layers = _layers(parameters, slowdown, work, MOST_OF_A_FRAME * frame, random.Random(rng.random()))
+        task = {"name": f"net{index}", "rate": rate, "release": release, "weight": rng.choice(WEIGHTS)}
+        if parameters.deadline != 1:
+            task["deadline"] = round(parameters.deadline * period, 3)
         tasks.append(task | {"layers": layers})
-    engine = {key: value for key in ("max_segments", "segment_overhead") if (value := getattr(recipe, key))}
+    engine = {key: value for key in ("max_segments", "segment_overhead") if (value := getattr(parameters, key))}
     document: Document = {"devices": [*names[:-1], {"name": names[-1], **engine}], "tasks": tasks}
-    _link(tasks, recipe, random.Random(dice.random()))
-    origin = {"planted": plant(document)} if recipe.plant else {}
+    _link(tasks, parameters, random.Random(rng.random()))
+    origin = {"planted": plant(document)} if parameters.plant else {}
     load = sum(layer["time"]["gpu"] * task["rate"] / 1000 for task in document["tasks"] for layer in task["layers"])
     return document | {"origin": {"load": round(load / capacity, 4), **origin}}
 
 
-def _link(tasks: list[dict[str, Any]], recipe: Recipe, dice: random.Random) -> None:
+def _link(tasks: list[dict[str, Any]], parameters: GeneratorParameters, rng: random.Random) -> None:
     """Make followers, free releases and sporadic tasks, none of which changes the load."""
     for index, task in enumerate(tasks):
-        follows, free, sporadic = (dice.random() for _ in range(3))
-        if index and follows < recipe.followers:
+        follows, free, sporadic = (rng.random() for _ in range(3))
+        if index and follows < parameters.followers:
             leader = tasks[index - 1]
             for layer in task["layers"]:
                 for times in layer["time"], layer["transfer"]:
@@ -90,42 +90,44 @@ def _link(tasks: list[dict[str, Any]], recipe: Recipe, dice: random.Random) -> N
             task.pop("deadline", None)
             task |= {key: leader[key] for key in ("rate", "deadline", "min_gap") if key in leader}
             task |= {"after": [leader["name"]], "release": None}
-        elif sporadic < recipe.sporadic:
+        elif sporadic < parameters.sporadic:
             period = math.ceil(1e6 / task["rate"]) / 1000
-            task |= {"min_gap": 2 * period, "deadline": round((1 + recipe.deadline) * period, 3), "release": None}
-        elif free < recipe.free_releases:
+            task |= {"min_gap": 2 * period, "deadline": round((1 + parameters.deadline) * period, 3), "release": None}
+        elif free < parameters.free_releases:
             task["release"] = "auto"
 
 
 def _layers(
-    recipe: Recipe, slowdown: dict[str, float], work: float, longest: float, dice: random.Random
+    parameters: GeneratorParameters, slowdown: dict[str, float], work: float, longest: float, rng: random.Random
 ) -> list[dict[str, Any]]:
-    sizes = [dice.lognormvariate(0, LAYER_SPREAD) for _ in range(recipe.layers)]
-    mean, scale = min(work / recipe.layers, longest), work / sum(sizes)
+    sizes = [rng.lognormvariate(0, LAYER_SPREAD) for _ in range(parameters.layers)]
+    mean, scale = min(work / parameters.layers, longest), work / sum(sizes)
     decimals = max(3, 2 - math.floor(math.log10(mean)))
     layers = []
     for index, size in enumerate(sizes):
         on_gpu = min(size * scale, longest)
         time = {
-            device: round(on_gpu * (factor * dice.lognormvariate(0, DEVICE_SPREAD) if position else 1), decimals)
+            device: round(on_gpu * (factor * rng.lognormvariate(0, DEVICE_SPREAD) if position else 1), decimals)
             for position, (device, factor) in enumerate(slowdown.items())
-            if position < 2 or dice.random() >= UNSUPPORTED
+            if position < 2 or rng.random() >= UNSUPPORTED
         }
         # Activations shrink with depth, and transfers with them.
-        delay = recipe.transfer * mean * (1.6 - 1.2 * index / recipe.layers) * dice.lognormvariate(0, TASK_SPREAD)
-        transfer = {device: round(delay * dice.uniform(0.8, 1.2), decimals) for device in time}
+        delay = (
+            parameters.transfer * mean * (1.6 - 1.2 * index / parameters.layers) * rng.lognormvariate(0, TASK_SPREAD)
+        )
+        transfer = {device: round(delay * rng.uniform(0.8, 1.2), decimals) for device in time}
         layers.append({"name": f"l{index}", "time": time, "transfer": transfer if delay and len(slowdown) > 1 else {}})
-    _branch(layers, recipe.branching, dice)
+    _branch(layers, parameters.branching, rng)
     return layers
 
 
-def _branch(layers: list[dict[str, Any]], chance: float, dice: random.Random) -> None:
+def _branch(layers: list[dict[str, Any]], chance: float, rng: random.Random) -> None:
     """Turn stretches of the chain into a fork, two branches of one to three layers, and a join."""
     fork = 0
     while fork < len(layers):
-        second = fork + 1 + dice.randint(1, 3)
-        join = second + dice.randint(1, 3)
-        if dice.random() < chance and join < len(layers):
+        second = fork + 1 + rng.randint(1, 3)
+        join = second + rng.randint(1, 3)
+        if rng.random() < chance and join < len(layers):
             layers[second]["after"] = [layers[fork]["name"]]
             layers[join]["after"] = [layers[second - 1]["name"], layers[join - 1]["name"]]
             fork = join

@@ -1,9 +1,9 @@
 """The layers of a workload's tasks as rows of numbers, with times still in the workload's unit."""
 
-from layerplan.instances import limits
-from layerplan.instances.errors import InputError
+from layerplan.core import limits
+from layerplan.core.errors import InputError
 from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, PLAIN
-from layerplan.instances.scheduling.workload import Layer, Task, Workload
+from layerplan.instances.scheduling.problem import Layer, Task, Workload
 
 
 def require_few_waits(count: int) -> None:

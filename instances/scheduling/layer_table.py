@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from layerplan.instances import limits
-from layerplan.instances.errors import InputError, nearest, quoted, unknown
-from layerplan.instances.fields import not_a_number
-from layerplan.instances.files.tables import MOST_TITLE_ROWS, decimal_mark, number, read_table
+from layerplan.core import limits
+from layerplan.core.errors import InputError, nearest, quoted, unknown
+from layerplan.core.fields import not_a_number
+from layerplan.core.files.tables import MOST_TITLE_ROWS, decimal_mark, number, read_table
 
 Row = tuple[int, list[str]]
 Column = tuple[str, ...]

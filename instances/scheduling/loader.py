@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from layerplan.instances import limits
-from layerplan.instances.errors import quoted
-from layerplan.instances.fields import is_blank
-from layerplan.instances.files.documents import Document, naming
-from layerplan.instances.scheduling.workload import Hardware, Workload
-from layerplan.instances.validation import place_in, validated
+from layerplan.core import limits
+from layerplan.core.errors import quoted
+from layerplan.core.fields import is_blank
+from layerplan.core.files.documents import Document, naming
+from layerplan.core.validation import place_in, validated
+from layerplan.instances.scheduling.problem import Hardware, Workload
 
 if TYPE_CHECKING:
     from layerplan.instances.scheduling.layer_table import Table

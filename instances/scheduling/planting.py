@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from layerplan.instances.files.documents import Document
+from layerplan.core.files.documents import Document
 
 Layers = list[dict[str, Any]]
 NANOSECONDS_PER_MS = 1e6

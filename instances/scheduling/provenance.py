@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from layerplan.instances.fields import Data, Name
+from layerplan.core.fields import Data, Name
 
 Count = Annotated[int, Field(ge=0, le=2**40)]
 Factor = Annotated[float, Field(gt=0, allow_inf_nan=False)]

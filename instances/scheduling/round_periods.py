@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
 
-from layerplan.instances.errors import quoted
-from layerplan.instances.fields import exact, spelled
-from layerplan.instances.scheduling.schedule import Edit
-from layerplan.instances.scheduling.workload import PER_SECOND, Task
+from layerplan.core.errors import quoted
+from layerplan.core.fields import exact, spelled
+from layerplan.instances.scheduling.problem import PER_SECOND, Task
+from layerplan.instances.scheduling.result import Edit
 
 LEADING_DIGITS = tuple(map(Fraction, ("1", "1.2", "1.5", "2", "2.4", "2.5", "3", "4", "5", "6", "7.5", "8", "9")))
 """A round number is one of these times a power of ten."""

@@ -1,7 +1,7 @@
 """The limits on products of a workload's sizes, which keep a solve within 4 GB. docs/workload-format.md lists them."""
 
-from layerplan.instances.errors import InputError
-from layerplan.instances.scheduling.workload import Task, Workload
+from layerplan.core.errors import InputError
+from layerplan.instances.scheduling.problem import Task, Workload
 
 MOST_OPTIONS = 4_000_000
 """A search keeps about 200 bytes for each, in each of at least two streams."""

@@ -5,11 +5,11 @@ import math
 from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple
 
-from layerplan.instances.errors import listed, quoted, unknown
-from layerplan.instances.fields import spelled
+from layerplan.core.errors import listed, quoted, unknown
+from layerplan.core.fields import spelled
 
 if TYPE_CHECKING:
-    from layerplan.instances.scheduling.workload import Task
+    from layerplan.instances.scheduling.problem import Task
 
 
 class Timing(NamedTuple):

@@ -3,26 +3,26 @@
 import numpy as np
 
 from layerplan.instances.scheduling.arrays import Placement
-from layerplan.instances.scheduling.board import Board, build_board
+from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
 
 
-def periodic_board(per_job: Board) -> Board | None:
+def strictly_periodic(per_job: CompiledWorkload) -> CompiledWorkload | None:
     """The same tasks under the strictly periodic rule, in the same ticks.
 
     None if that is the same problem, as each task has one job, or if a period is no whole number of ticks.
     """
-    has_one_job_each = len(per_job.arrays.source) == len(per_job.sources)
-    if has_one_job_each or any(timing.period % per_job.tick for _, timing in per_job.sources):
+    has_one_job_each = per_job.arrays.num_jobs == len(per_job.tasks)
+    if has_one_job_each or any(timing.period % per_job.tick for _, timing in per_job.tasks):
         return None
     goal = per_job.goal.model_copy(update={"per_job": False})
-    names = frozenset(task.name for task, _ in per_job.sources)
-    return build_board(per_job.workload, goal, stretch=per_job.stretch, only=names, clock=per_job.clock)
+    names = frozenset(task.name for task, _ in per_job.tasks)
+    return compile_workload(per_job.workload, goal, stretch=per_job.stretch, only=names, clock=per_job.clock)
 
 
-def unrolled(placement: Placement, periodic: Board, per_job: Board) -> Placement:
+def unrolled(placement: Placement, periodic: CompiledWorkload, per_job: CompiledWorkload) -> Placement:
     """A placement on `periodic`, repeated for each job of `per_job`."""
     first, every = periodic.arrays, per_job.arrays
-    job, source = every.task, every.source[every.task]
+    job, source = every.job, every.task[every.job]
     same_layer = first.first_layer[source] + np.arange(len(job)) - every.first_layer[job]
     option = every.first_option[:-1] + (placement.option - first.first_option[:-1])[same_layer]
     return Placement(option, placement.start[same_layer] + every.release[job] - first.release[source])

@@ -1,8 +1,8 @@
 """Shortest paths through each network, which bound when every option can run."""
 
-from layerplan.instances.compiled import accessor, entry_point, inlined
+from layerplan.core.jit.decorators import accessor, entry_point, inlined
 from layerplan.instances.scheduling import arrays as form
-from layerplan.instances.scheduling.arrays import FIXED, NEVER, Arrays
+from layerplan.instances.scheduling.arrays import FIXED, NEVER, ScheduleArrays
 
 # The array form's accessors, compiled for every kernel to share.
 transfer_delay = inlined(form.transfer_delay)
@@ -13,15 +13,15 @@ predecessors_of = accessor(form.predecessors_of)
 
 
 @inlined
-def least_wait(arrays: Arrays, before: int, source: int, layer: int, option: int) -> int:
+def least_wait(arrays: ScheduleArrays, before: int, source: int, layer: int, option: int) -> int:
     """The transfer between the options of a predecessor and a layer, or NEVER if they do not go together."""
-    if before == layer - 1 and arrays.task[before] == arrays.task[layer] and not may_follow(arrays, source, option):
+    if before == layer - 1 and arrays.job[before] == arrays.job[layer] and not may_follow(arrays, source, option):
         return NEVER
     return transfer_delay(arrays, source, option)
 
 
 @entry_point
-def fill_windows(arrays: Arrays) -> None:
+def fill_windows(arrays: ScheduleArrays) -> None:
     """Compute `head`, `tail` and `shortest`. They are exact for a chain, and lower bounds where a network branches."""
     _fill_heads(arrays)
     _fill_tails(arrays)
@@ -29,11 +29,11 @@ def fill_windows(arrays: Arrays) -> None:
 
 
 @inlined
-def _fill_heads(arrays: Arrays) -> None:
-    for layer in range(len(arrays.task)):
-        task = arrays.task[layer]
+def _fill_heads(arrays: ScheduleArrays) -> None:
+    for layer in range(arrays.num_layers):
+        task = arrays.job[layer]
         for option in options_of(arrays, layer):
-            fits = arrays.duration[option] <= arrays.period[arrays.rhythm[task]]
+            fits = arrays.duration[option] <= arrays.period[arrays.period_class[task]]
             usable = fits and arrays.max_segments[arrays.device[option]] != 0
             arrays.head[option] = arrays.release[task] if usable else NEVER
             arrays.tail[option] = 0 if usable else NEVER
@@ -46,10 +46,10 @@ def _fill_heads(arrays: Arrays) -> None:
 
 
 @inlined
-def _fill_tails(arrays: Arrays) -> None:
-    for layer in range(len(arrays.task) - 1, -1, -1):
+def _fill_tails(arrays: ScheduleArrays) -> None:
+    for layer in range(arrays.num_layers - 1, -1, -1):
         for before in predecessors_of(arrays, layer):
-            if arrays.task[before] != arrays.task[layer]:
+            if arrays.job[before] != arrays.job[layer]:
                 continue
             for source in options_of(arrays, before):
                 rest = NEVER
@@ -60,13 +60,13 @@ def _fill_tails(arrays: Arrays) -> None:
 
 
 @inlined
-def _fill_shortest(arrays: Arrays) -> None:
+def _fill_shortest(arrays: ScheduleArrays) -> None:
     # Heads are for a phase of 0. Where a leader has another phase, a later one may hide the wait for it.
     apart = False
-    for layer in range(len(arrays.task)):
+    for layer in range(arrays.num_layers):
         for before in predecessors_of(arrays, layer):
-            apart |= arrays.phase[arrays.task[before]] != arrays.phase[arrays.task[layer]]
-    for task in range(len(arrays.source)):
+            apart |= arrays.phase[arrays.job[before]] != arrays.phase[arrays.job[layer]]
+    for task in range(arrays.num_jobs):
         arrays.shortest[task] = 0
         for layer in layers_of(arrays, task):
             through = NEVER

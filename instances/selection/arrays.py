@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.instances.vectors import Floats, Ints, firsts
+from layerplan.core.vectors import Floats, Ints, firsts
 
 Mask = NDArray[np.bool_]
 
@@ -31,18 +31,18 @@ class Knapsack(NamedTuple):
     use: Floats
     """[variant, resource]"""
     # By resource.
-    room: Floats
+    capacity: Floats
 
 
-class Priced(NamedTuple):
+class Relaxation(NamedTuple):
     """A knapsack with a price on each resource. Any choice is worth `bound`, less its losses and its priced slack."""
 
     knapsack: Knapsack
     price: Floats
     bound: float
-    loss: Floats
+    reduced_cost: Floats
     """By variant: how far its value, less the price of its uses, falls short of its task's best."""
-    by_loss: Ints
+    by_reduced_cost: Ints
     """The variants, most promising first."""
 
 
@@ -56,12 +56,12 @@ def most(knapsack: Knapsack, by_variant: Floats) -> Floats:
     return np.maximum.reduceat(by_variant, knapsack.first[:-1])
 
 
-def worth(knapsack: Knapsack, choice: Ints) -> float:
+def objective_of(knapsack: Knapsack, choice: Ints) -> float:
     return float(knapsack.value[choice].sum())
 
 
 def fits(knapsack: Knapsack, choice: Ints) -> bool:
-    return bool((knapsack.use[choice].sum(axis=0) <= knapsack.room).all())
+    return bool((knapsack.use[choice].sum(axis=0) <= knapsack.capacity).all())
 
 
 def keeping(knapsack: Knapsack, kept: Mask) -> Knapsack | None:
@@ -71,8 +71,8 @@ def keeping(knapsack: Knapsack, kept: Mask) -> Knapsack | None:
     counts = np.bincount(knapsack.task[kept], minlength=len(knapsack.first) - 1)
     if not counts.all():
         return None
-    _, task, origin, value, use, room = knapsack
-    return Knapsack(firsts(counts), task[kept], origin[kept], value[kept], use[kept], room)
+    _, task, origin, value, use, capacity = knapsack
+    return Knapsack(firsts(counts), task[kept], origin[kept], value[kept], use[kept], capacity)
 
 
 def tightened(knapsack: Knapsack | None) -> Knapsack | None:
@@ -82,23 +82,25 @@ def tightened(knapsack: Knapsack | None) -> Knapsack | None:
     """
     while knapsack is not None:
         unavoidable = least(knapsack, knapsack.use)
-        use, room = knapsack.use - unavoidable[knapsack.task], knapsack.room - unavoidable.sum(axis=0)
+        use, capacity = knapsack.use - unavoidable[knapsack.task], knapsack.capacity - unavoidable.sum(axis=0)
         largest = most(knapsack, use)
-        if (largest <= room).all():
-            scarce = largest.sum(axis=0) > room
-            return knapsack._replace(use=use if scarce.all() else use.compress(scarce, axis=1), room=room[scarce])
-        knapsack = keeping(knapsack._replace(use=use, room=room), (use <= room).all(axis=1))
+        if (largest <= capacity).all():
+            scarce = largest.sum(axis=0) > capacity
+            return knapsack._replace(
+                use=use if scarce.all() else use.compress(scarce, axis=1), capacity=capacity[scarce]
+            )
+        knapsack = keeping(knapsack._replace(use=use, capacity=capacity), (use <= capacity).all(axis=1))
     return None
 
 
-def at_prices(knapsack: Knapsack, price: Floats) -> Priced:
+def at_prices(knapsack: Knapsack, price: Floats) -> Relaxation:
     """The knapsack with the bound and the losses that these prices give."""
     cost = np.einsum("vr,r->v", knapsack.use, price)  # not `@`, whose threads cost more than it does
     net = knapsack.value - cost
     best = most(knapsack, net)
-    loss = best[knapsack.task] - net
-    bound = best.sum() + price @ knapsack.room + rounding_error(knapsack, best, price)
-    return Priced(knapsack, price, float(bound), loss, np.argsort(loss, kind="stable"))
+    reduced_cost = best[knapsack.task] - net
+    bound = best.sum() + price @ knapsack.capacity + rounding_error(knapsack, best, price)
+    return Relaxation(knapsack, price, float(bound), reduced_cost, np.argsort(reduced_cost, kind="stable"))
 
 
 def rounding_error(knapsack: Knapsack, best: Floats, price: Floats) -> Floats:
@@ -107,12 +109,12 @@ def rounding_error(knapsack: Knapsack, best: Floats, price: Floats) -> Floats:
     `best` holds each task's highest value less the price of its uses, which are within the room. With several sets of
     prices, `best` has a column and `price` a row for each.
     """
-    tasks, resources = len(best), len(knapsack.room)
-    error: Floats = (tasks + resources + 4) * EPSILON * (np.abs(best).sum(axis=0) + 4 * price @ knapsack.room)
+    tasks, resources = len(best), len(knapsack.capacity)
+    error: Floats = (tasks + resources + 4) * EPSILON * (np.abs(best).sum(axis=0) + 4 * price @ knapsack.capacity)
     return error
 
 
 def even_prices(knapsack: Knapsack) -> Floats:
     """Prices of the right size: all the room together costs as much as choosing well can gain."""
     spread = float((most(knapsack, knapsack.value) - least(knapsack, knapsack.value)).sum()) or 1.0
-    return spread / (len(knapsack.room) * knapsack.room)
+    return spread / (len(knapsack.capacity) * knapsack.capacity)

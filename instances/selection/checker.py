@@ -5,11 +5,11 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 
-from layerplan.instances.errors import quoted, unknown
-from layerplan.instances.result import CLAIM_TOLERANCE, FALSE_CLAIM, Verdict
-from layerplan.instances.selection.choice import SelectionResult
+from layerplan.core.errors import quoted, unknown
+from layerplan.core.result import CLAIM_TOLERANCE, FALSE_CLAIM, Verdict
+from layerplan.instances.selection.problem import Selection
+from layerplan.instances.selection.result import SelectionResult
 from layerplan.instances.selection.scoring import outclassed_by, scores_of
-from layerplan.instances.selection.selection import Selection
 
 
 def check_selection(selection: Selection, result: SelectionResult) -> Verdict:

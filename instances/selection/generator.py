@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from layerplan.instances import limits
-from layerplan.instances.fields import Data
-from layerplan.instances.files.documents import Document
+from layerplan.core import limits
+from layerplan.core.fields import Data
+from layerplan.core.files.documents import Document
 
 RESOURCE_NAMES = ("gpu", "memory", "power", "cpu", "bandwidth")
 WEIGHTS = (1, 1, 2, 4)
@@ -19,7 +19,7 @@ TASK_SPREAD, VARIANT_SPREAD = 0.5, 0.2
 """Standard deviations of logarithms: among the tasks' uses of a resource, and among one variant's uses."""
 
 
-class Recipe(Data):
+class GeneratorParameters(Data):
     tasks: int = Field(default=10, ge=1, le=limits.TASKS, description="Tasks on the board.")
     variants: int = Field(default=8, ge=1, description="Variants of each task.")
     resources: int = Field(default=3, ge=0, le=limits.RESOURCES, description="gpu, memory, power, and so on.")
@@ -40,22 +40,22 @@ class Recipe(Data):
         return self
 
 
-def generate(recipe: Recipe, seed: int, number: int) -> Document:
-    dice = random.Random(f"{seed}/{number}")
-    names = [*RESOURCE_NAMES, *(f"pool{index}" for index in range(1, recipe.resources))][: recipe.resources]
-    draw = _networks if recipe.shape == "networks" else _items
-    families = [draw(recipe, names, dice) for _ in range(recipe.tasks)]
+def generate(parameters: GeneratorParameters, seed: int, number: int) -> Document:
+    rng = random.Random(f"{seed}/{number}")
+    names = [*RESOURCE_NAMES, *(f"pool{index}" for index in range(1, parameters.resources))][: parameters.resources]
+    draw = _networks if parameters.shape == "networks" else _items
+    families = [draw(parameters, names, rng) for _ in range(parameters.tasks)]
     capacity = {}
     # One variant per task sets the low end for all resources, so that some choice always fits.
     lightest = [min(family, key=lambda variant: sum(variant["uses"].values())) for family in families]
     for name in names:
         low = sum(variant["uses"][name] for variant in lightest)
         high = sum(max(variant["uses"][name] for variant in family) for family in families)
-        capacity[name] = round(low + recipe.room * (high - low), 2)
+        capacity[name] = round(low + parameters.room * (high - low), 2)
     tasks = [
         {
             "name": f"task{index}",
-            "weight": dice.choice(WEIGHTS) if recipe.shape == "networks" else 1,
+            "weight": rng.choice(WEIGHTS) if parameters.shape == "networks" else 1,
             "variants": [{"name": f"v{rank}"} | variant for rank, variant in enumerate(family)],
         }
         for index, family in enumerate(families)
@@ -63,28 +63,28 @@ def generate(recipe: Recipe, seed: int, number: int) -> Document:
     return {"capacity": capacity, "tasks": tasks}
 
 
-def draw_scores(sizes: list[float], dice: random.Random) -> list[float]:
+def draw_scores(sizes: list[float], rng: random.Random) -> list[float]:
     """Accuracies for a family of networks, smallest first. They level off with size."""
-    ceiling, shortfall = dice.uniform(50, 90), dice.uniform(0.2, 0.5)
-    return [round(ceiling * (1 - shortfall * (sizes[0] / size) ** 0.7) + dice.gauss(0, 0.5), 1) for size in sizes]
+    ceiling, shortfall = rng.uniform(50, 90), rng.uniform(0.2, 0.5)
+    return [round(ceiling * (1 - shortfall * (sizes[0] / size) ** 0.7) + rng.gauss(0, 0.5), 1) for size in sizes]
 
 
-def _networks(recipe: Recipe, names: list[str], dice: random.Random) -> list[dict[str, Any]]:
-    appetite = {name: 5 * dice.lognormvariate(0, TASK_SPREAD) for name in names}
-    sizes = [SIZE_RANGE ** (rank / max(1, recipe.variants - 1)) for rank in range(recipe.variants)]
+def _networks(parameters: GeneratorParameters, names: list[str], rng: random.Random) -> list[dict[str, Any]]:
+    appetite = {name: 5 * rng.lognormvariate(0, TASK_SPREAD) for name in names}
+    sizes = [SIZE_RANGE ** (rank / max(1, parameters.variants - 1)) for rank in range(parameters.variants)]
     return [
         {
             "score": score,
-            "uses": {name: round(appetite[name] * size * dice.lognormvariate(0, VARIANT_SPREAD), 2) for name in names},
+            "uses": {name: round(appetite[name] * size * rng.lognormvariate(0, VARIANT_SPREAD), 2) for name in names},
         }
-        for size, score in zip(sizes, draw_scores(sizes, dice), strict=True)
+        for size, score in zip(sizes, draw_scores(sizes, rng), strict=True)
     ]
 
 
-def _items(recipe: Recipe, names: list[str], dice: random.Random) -> list[dict[str, Any]]:
+def _items(parameters: GeneratorParameters, names: list[str], rng: random.Random) -> list[dict[str, Any]]:
     variants = []
-    for _ in range(recipe.variants):
-        uses = {name: dice.randint(0, 99) for name in names}
-        score = sum(uses.values()) + dice.randint(0, 49) if recipe.shape == "correlated" else dice.randint(1, 999)
+    for _ in range(parameters.variants):
+        uses = {name: rng.randint(0, 99) for name in names}
+        score = sum(uses.values()) + rng.randint(0, 49) if parameters.shape == "correlated" else rng.randint(1, 999)
         variants.append({"score": score, "uses": uses})
     return variants

@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Sequence
 
-from layerplan.instances.selection.selection import Scoring, SelectionTask, Variant
+from layerplan.instances.selection.problem import Scoring, SelectionTask, Variant
 
 
 def scaled_metrics(task: SelectionTask) -> list[list[float]]:

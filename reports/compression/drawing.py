@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from layerplan.compression.data.images import upright
 from layerplan.compression.detectors.detecting import Detections
-from layerplan.instances.files.output import replacing
+from layerplan.core.files.output import replacing
 from layerplan.reports.parts import colour
 
 

@@ -5,8 +5,8 @@ import io
 from pathlib import Path
 
 from layerplan.compression.pruning.records import Ladder, Rung
-from layerplan.instances.files.extensions import HTML, require_extension
-from layerplan.instances.files.output import require_writable, write_text
+from layerplan.core.files.extensions import HTML, require_extension
+from layerplan.core.files.output import require_writable, write_text
 from layerplan.reports.compression import view
 from layerplan.reports.page import render
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from layerplan.api.loading import FilePath
-from layerplan.instances.files.documents import Document
-from layerplan.instances.files.extensions import HTML, JSON, require_extension
-from layerplan.instances.files.output import require_writable, write_text
-from layerplan.instances.result import Result
+from layerplan.core.files.documents import Document
+from layerplan.core.files.extensions import HTML, JSON, require_extension
+from layerplan.core.files.output import require_writable, write_text
+from layerplan.core.result import Result
 from layerplan.reports.governor.view import page
 from layerplan.runtime.governor.replay.levels import ladder_in, read_ladder
-from layerplan.runtime.governor.replay.playing import Replay, replay
+from layerplan.runtime.governor.replay.simulation import Replay, replay
 from layerplan.runtime.governor.replay.trace import read_trace
 
 

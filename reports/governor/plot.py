@@ -7,7 +7,7 @@ import numpy as np
 from layerplan.reports.parts import Figure, colour
 from layerplan.runtime.governor.ladder import RESOURCES
 from layerplan.runtime.governor.replay.costs import Series
-from layerplan.runtime.governor.replay.playing import Course, Replay
+from layerplan.runtime.governor.replay.simulation import Course, Replay
 
 MOST_BUCKETS = 4000
 PANELS = {

@@ -3,7 +3,7 @@
 from layerplan.reports.governor.plot import timeline
 from layerplan.reports.parts import Cell, Table, counted, shown
 from layerplan.runtime.governor.ladder import RESOURCES
-from layerplan.runtime.governor.replay.playing import Replay
+from layerplan.runtime.governor.replay.simulation import Replay
 
 MOST_SWITCHES = 2000
 

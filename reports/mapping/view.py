@@ -1,7 +1,7 @@
 """A placement's verdict, tables and figures."""
 
-from layerplan.instances.mapping.placement import MappingResult
 from layerplan.instances.mapping.problem import Mapping
+from layerplan.instances.mapping.result import MappingResult
 from layerplan.instances.mapping.routes import link_load, losses
 from layerplan.reports.parts import Cell, Figure, Table, counted, percent, shown
 

@@ -1,9 +1,9 @@
 """A plan's verdict, tables and figures: those of its choice and of its schedule, and the ladder."""
 
-from layerplan.instances.planning.answer import Level, PlanResult
-from layerplan.instances.planning.plan import Plan
-from layerplan.instances.scheduling.schedule import ScheduleResult
-from layerplan.instances.scheduling.workload import Workload
+from layerplan.instances.planning.problem import Plan
+from layerplan.instances.planning.result import Level, PlanResult
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.result import ScheduleResult
 from layerplan.reports.parts import Cell, Figure, Table, colour, percent, plain, shown
 from layerplan.reports.scheduling import view as schedule_view
 from layerplan.reports.scheduling.premise import deadlines_met

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from layerplan.api.loading import FilePath
-from layerplan.instances.files.extensions import HTML, require_extension
-from layerplan.instances.files.output import require_writable, write_text
+from layerplan.core.files.extensions import HTML, require_extension
+from layerplan.core.files.output import require_writable, write_text
 from layerplan.reports.page import render
 from layerplan.reports.parts import Figure, colour, plain, shown
 from layerplan.reports.runtime import tables

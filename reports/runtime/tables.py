@@ -1,7 +1,7 @@
 """A profile and a run, in words and tables."""
 
-from layerplan.instances.planning.plan import Plan, PlanTask
-from layerplan.instances.scheduling.workload import Workload
+from layerplan.instances.planning.problem import Plan, PlanTask
+from layerplan.instances.scheduling.problem import Workload
 from layerplan.reports.parts import Cell, Table, counted, shown
 from layerplan.runtime.execution.measurements import Measurements
 

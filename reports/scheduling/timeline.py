@@ -7,7 +7,7 @@ from typing import Any
 
 from layerplan.instances.scheduling.checker.jobs import Job, Jobs, Run
 from layerplan.instances.scheduling.periods import hyperperiod
-from layerplan.instances.scheduling.workload import Workload
+from layerplan.instances.scheduling.problem import Workload
 from layerplan.reports.parts import PALETTE, Figure, colour, plain, shown
 
 MOST_BARS = 10_000

@@ -4,13 +4,13 @@ from collections import Counter
 from dataclasses import replace
 from fractions import Fraction
 
-from layerplan.instances.errors import InputError
+from layerplan.core.errors import InputError
 from layerplan.instances.scheduling.checker import check_schedule
 from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out
 from layerplan.instances.scheduling.checker.rules import segments_on
 from layerplan.instances.scheduling.edits import apply_fix
-from layerplan.instances.scheduling.schedule import Fix, ScheduleResult
-from layerplan.instances.scheduling.workload import Workload
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.result import Fix, ScheduleResult
 from layerplan.reports.parts import Cell, Figure, Table, percent, shown
 from layerplan.reports.scheduling.premise import deadlines_met
 from layerplan.reports.scheduling.premise import premise as premise

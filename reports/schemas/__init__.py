@@ -3,8 +3,8 @@
 from typing import Any
 
 from layerplan.api.kinds import KINDS
-from layerplan.instances.errors import InputError, unknown
-from layerplan.instances.fields import Data
+from layerplan.core.errors import InputError, unknown
+from layerplan.core.fields import Data
 from layerplan.reports.schemas.generator import AsTyped
 from layerplan.runtime.governor.replay.levels import WrittenLadder
 

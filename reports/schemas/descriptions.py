@@ -7,7 +7,7 @@ import textwrap
 
 from pydantic import BaseModel
 
-from layerplan.instances.fields import Data
+from layerplan.core.fields import Data
 
 # By class and field, for fields whose names say enough in the code.
 BRIEFLY = {

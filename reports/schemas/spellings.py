@@ -5,12 +5,12 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
-from layerplan.instances.fields import NUMBER, Exact, Name, PositiveExact, Version
+from layerplan.core.fields import NUMBER, Exact, Name, PositiveExact, Version
 from layerplan.instances.mapping import values
 from layerplan.instances.mapping.accelerator import Element
 from layerplan.instances.mapping.network import Edge, Network, Node
-from layerplan.instances.scheduling import workload
-from layerplan.instances.selection.selection import METRICS, Metrics
+from layerplan.instances.scheduling import problem as workload
+from layerplan.instances.selection.problem import METRICS, Metrics
 from layerplan.runtime.governor.ladder import RESOURCES
 from layerplan.runtime.governor.replay.levels import WrittenLevel
 

@@ -1,6 +1,6 @@
 """Who uses each resource, and what a little more of it would buy."""
 
-from layerplan.instances.selection.selection import Selection
+from layerplan.instances.selection.problem import Selection
 from layerplan.reports.parts import PALETTE, Figure, colour, plain, shown
 from layerplan.reports.selection.picks import Pick, Usage
 
@@ -55,7 +55,7 @@ def use_figure(picks: list[Pick], usages: list[Usage]) -> Figure:
 def margin_figures(selection: Selection, *, fair: bool) -> list[Figure]:
     # Here, so that the terminal's tables never wait for the solver's kernels.
     from layerplan.api.solving import compile_kernels
-    from layerplan.strategies.selection.margins import INCREASES, margins
+    from layerplan.strategies.selection.sensitivity import INCREASES, margins
 
     compile_kernels("selection", "auto")
     by_resource = margins(selection, fair=fair)

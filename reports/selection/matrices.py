@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from layerplan.instances.selection.problem import METRICS, Scoring
 from layerplan.instances.selection.scoring import outclassed_by, scaled_metrics
-from layerplan.instances.selection.selection import METRICS, Scoring
 from layerplan.reports.parts import Figure, plain, shown
 from layerplan.reports.selection.picks import Pick
 

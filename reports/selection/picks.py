@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
+from layerplan.instances.selection.problem import Selection, SelectionTask, Variant
 from layerplan.instances.selection.scoring import scores_of
-from layerplan.instances.selection.selection import Selection, SelectionTask, Variant
 from layerplan.reports.parts import Cell, Table, percent
 
 

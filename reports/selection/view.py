@@ -1,7 +1,7 @@
 """A choice's verdict, tables and figures."""
 
-from layerplan.instances.selection.choice import SelectionResult
-from layerplan.instances.selection.selection import Selection
+from layerplan.instances.selection.problem import Selection
+from layerplan.instances.selection.result import SelectionResult
 from layerplan.reports.parts import Figure, Table, percent, shown
 from layerplan.reports.selection.budgets import fullest, margin_figures, use_figure
 from layerplan.reports.selection.matrices import metric_grids, score_grid

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from layerplan.instances.result import CLAIM_TOLERANCE, Sense
+from layerplan.core.result import CLAIM_TOLERANCE, Sense
 from layerplan.reports.study.attempt import Summary, this_release
 from layerplan.reports.study.design import Trial
 

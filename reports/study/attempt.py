@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from layerplan.api.kinds import kind_of
-from layerplan.api.naming import BuiltIn, resolve_solver
+from layerplan.api.solver_specs import BuiltIn, resolve_solver
 from layerplan.api.solving import InvalidAnswerError, available_cores, compile_kernels, solve
-from layerplan.formulations.jobs import Job
-from layerplan.formulations.messages import Line, Message
-from layerplan.instances.errors import SolverCrashError
-from layerplan.instances.result import Verdict
+from layerplan.core.errors import SolverCrashError
+from layerplan.core.processes.jobs import ProcessJob
+from layerplan.core.processes.messages import Channel, Message
+from layerplan.core.result import Verdict
 from layerplan.reports.page import result_page
 from layerplan.reports.study.design import Entrant
 
@@ -70,9 +70,9 @@ def patience(time_limit: float | None) -> float:
 
 def attempt(order: Order) -> Attempt:
     began, waiting_for = time.monotonic(), "start"
-    with Job(f"{__name__}:_attempt_here", (order,), WARM_UP_SECONDS, runs_users_code=True) as job:
+    with ProcessJob(f"{__name__}:_attempt_here", (order,), WARM_UP_SECONDS, runs_users_code=True) as job:
         while job.running:
-            for message in job.news(min(0.2, max(0.0, job.deadline - time.monotonic()))):
+            for message in job.poll(min(0.2, max(0.0, job.deadline - time.monotonic()))):
                 waiting_for = message.value
                 if waiting_for == "answer":
                     began = time.monotonic()
@@ -87,12 +87,12 @@ def attempt(order: Order) -> Attempt:
     return finished
 
 
-def _attempt_here(line: Line, order: Order) -> Attempt:
+def _attempt_here(line: Channel, order: Order) -> Attempt:
     with _solver(order.entrant) as solver:
         return _run(line, order, pickle.loads(order.problem), solver)
 
 
-def _run(line: Line, order: Order, problem: Any, solver: Any) -> Attempt:
+def _run(line: Channel, order: Order, problem: Any, solver: Any) -> Attempt:
     kind = kind_of(problem)
     if isinstance(chosen := resolve_solver(kind, solver, {}), BuiltIn):
         compile_kernels(kind.name, chosen.name, chosen.options)

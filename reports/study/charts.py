@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from layerplan.instances.vectors import Floats
+from layerplan.core.vectors import Floats
 from layerplan.reports.parts import Figure, colour, plain
 from layerplan.reports.study.analysis import (
     TIE,

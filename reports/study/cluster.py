@@ -6,8 +6,8 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from layerplan.instances.errors import InputError
-from layerplan.instances.extras import require_extra
+from layerplan.core.errors import InputError
+from layerplan.core.extras import require_extra
 from layerplan.reports.study.attempt import Attempt, Order, Summary, attempt, this_release
 
 CONNECT_SECONDS = 10

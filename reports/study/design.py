@@ -14,12 +14,19 @@ from typing import Any
 
 import cloudpickle
 
+from layerplan.api.kind import Kind
 from layerplan.api.kinds import kind_of
 from layerplan.api.loading import FilePath, load
-from layerplan.api.naming import BuiltIn, UserFunction, files_behind, require_counting, resolve_solver, split_solvers
-from layerplan.api.record import Kind
-from layerplan.instances.errors import InputError, quoted
-from layerplan.instances.fields import Problem
+from layerplan.api.solver_specs import (
+    BuiltIn,
+    UserFunction,
+    files_behind,
+    require_counting,
+    resolve_solver,
+    split_solvers,
+)
+from layerplan.core.errors import InputError, quoted
+from layerplan.core.fields import Problem
 
 Problems = FilePath | Iterable[FilePath] | Mapping[str, Problem]
 Solvers = str | Iterable[str | UserFunction]

@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from layerplan.instances.errors import InputError
-from layerplan.instances.files.output import write_text
+from layerplan.core.errors import InputError
+from layerplan.core.files.output import write_text
 from layerplan.reports.study.attempt import Attempt, Summary
 
 JOURNAL_FILE, RUNS_FOLDER = "journal.jsonl", "runs"

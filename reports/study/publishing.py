@@ -5,7 +5,7 @@ from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
-from layerplan.instances.files.output import write_text
+from layerplan.core.files.output import write_text
 from layerplan.reports import markup
 from layerplan.reports.page import plotly_source, render
 from layerplan.reports.parts import Table, counted

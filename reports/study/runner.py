@@ -8,11 +8,11 @@ from pydantic import Field
 
 from layerplan.api.loading import FilePath
 from layerplan.api.solving import DEFAULT_TIME_LIMIT, Limits, split_goal
-from layerplan.formulations.jobs import kill_idle
-from layerplan.instances.errors import InputError, unknown
-from layerplan.instances.files.extensions import FOLDER, require_extension
-from layerplan.instances.files.output import require_writable
-from layerplan.instances.validation import validated
+from layerplan.core.errors import InputError, unknown
+from layerplan.core.files.extensions import FOLDER, require_extension
+from layerplan.core.files.output import require_writable
+from layerplan.core.processes.jobs import kill_idle
+from layerplan.core.validation import validated
 from layerplan.reports.study.analysis import Study
 from layerplan.reports.study.attempt import Order, attempt, this_release
 from layerplan.reports.study.cluster import attempt_on_cluster

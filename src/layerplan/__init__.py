@@ -10,35 +10,35 @@ if TYPE_CHECKING:
     from layerplan.api.loading import load_result as load_result
     from layerplan.api.solving import InvalidAnswerError as InvalidAnswerError
     from layerplan.api.solving import solve as solve
-    from layerplan.instances.errors import InputError as InputError
-    from layerplan.instances.errors import SolverCrashError as SolverCrashError
+    from layerplan.core.errors import InputError as InputError
+    from layerplan.core.errors import SolverCrashError as SolverCrashError
+    from layerplan.core.result import Result as Result
+    from layerplan.core.result import Verdict as Verdict
     from layerplan.instances.mapping.accelerator import Accelerator as Accelerator
     from layerplan.instances.mapping.accelerator import Element as Element
     from layerplan.instances.mapping.mesh import Mesh as Mesh
     from layerplan.instances.mapping.network import Edge as Edge
     from layerplan.instances.mapping.network import Network as Network
     from layerplan.instances.mapping.network import Node as Node
-    from layerplan.instances.mapping.placement import MappingResult as MappingResult
     from layerplan.instances.mapping.problem import Mapping as Mapping
     from layerplan.instances.mapping.problem import Running as Running
+    from layerplan.instances.mapping.result import MappingResult as MappingResult
     from layerplan.instances.mapping.stages import fuse as fuse
-    from layerplan.instances.planning.answer import PlanResult as PlanResult
-    from layerplan.instances.planning.plan import Plan as Plan
-    from layerplan.instances.planning.plan import PlanTask as PlanTask
-    from layerplan.instances.planning.plan import PlanVariant as PlanVariant
-    from layerplan.instances.result import Result as Result
-    from layerplan.instances.result import Verdict as Verdict
+    from layerplan.instances.planning.problem import Plan as Plan
+    from layerplan.instances.planning.problem import PlanTask as PlanTask
+    from layerplan.instances.planning.problem import PlanVariant as PlanVariant
+    from layerplan.instances.planning.result import PlanResult as PlanResult
     from layerplan.instances.scheduling.edits import apply_fix as apply_fix
-    from layerplan.instances.scheduling.schedule import ScheduleResult as ScheduleResult
-    from layerplan.instances.scheduling.workload import Device as Device
-    from layerplan.instances.scheduling.workload import Layer as Layer
-    from layerplan.instances.scheduling.workload import Task as Task
-    from layerplan.instances.scheduling.workload import Workload as Workload
-    from layerplan.instances.selection.choice import SelectionResult as SelectionResult
-    from layerplan.instances.selection.selection import Scoring as Scoring
-    from layerplan.instances.selection.selection import Selection as Selection
-    from layerplan.instances.selection.selection import SelectionTask as SelectionTask
-    from layerplan.instances.selection.selection import Variant as Variant
+    from layerplan.instances.scheduling.problem import Device as Device
+    from layerplan.instances.scheduling.problem import Layer as Layer
+    from layerplan.instances.scheduling.problem import Task as Task
+    from layerplan.instances.scheduling.problem import Workload as Workload
+    from layerplan.instances.scheduling.result import ScheduleResult as ScheduleResult
+    from layerplan.instances.selection.problem import Scoring as Scoring
+    from layerplan.instances.selection.problem import Selection as Selection
+    from layerplan.instances.selection.problem import SelectionTask as SelectionTask
+    from layerplan.instances.selection.problem import Variant as Variant
+    from layerplan.instances.selection.result import SelectionResult as SelectionResult
     from layerplan.reports.compression.page import report_ladder as report_ladder
     from layerplan.reports.exporting import export as export
     from layerplan.reports.governor.governing import govern as govern
@@ -50,10 +50,10 @@ if TYPE_CHECKING:
     from layerplan.runtime.execution.jobs import Job as Job
     from layerplan.runtime.execution.jobs import JobDroppedError as JobDroppedError
     from layerplan.runtime.execution.measurements import Measurements as Measurements
-    from layerplan.runtime.execution.trial import run as run
+    from layerplan.runtime.execution.timed_run import run as run
     from layerplan.runtime.governor.decision import Decision as Decision
     from layerplan.runtime.governor.governor import Governor as Governor
-    from layerplan.runtime.governor.replay.playing import Replay as Replay
+    from layerplan.runtime.governor.replay.simulation import Replay as Replay
     from layerplan.runtime.governor.sensors import Sensors as Sensors
     from layerplan.runtime.importers.formats import import_files as import_files
     from layerplan.runtime.importers.table import LayerTable as LayerTable
@@ -70,21 +70,21 @@ _NAMES = {
     "api.generating": ["generate"],
     "api.loading": ["load", "load_result"],
     "api.solving": ["InvalidAnswerError", "solve"],
-    "instances.errors": ["InputError", "SolverCrashError"],
+    "core.errors": ["InputError", "SolverCrashError"],
     "instances.mapping.accelerator": ["Accelerator", "Element"],
     "instances.mapping.mesh": ["Mesh"],
     "instances.mapping.network": ["Edge", "Network", "Node"],
-    "instances.mapping.placement": ["MappingResult"],
+    "instances.mapping.result": ["MappingResult"],
     "instances.mapping.problem": ["Mapping", "Running"],
     "instances.mapping.stages": ["fuse"],
-    "instances.planning.answer": ["PlanResult"],
-    "instances.planning.plan": ["Plan", "PlanTask", "PlanVariant"],
-    "instances.result": ["Result", "Verdict"],
+    "instances.planning.result": ["PlanResult"],
+    "instances.planning.problem": ["Plan", "PlanTask", "PlanVariant"],
+    "core.result": ["Result", "Verdict"],
     "instances.scheduling.edits": ["apply_fix"],
-    "instances.scheduling.schedule": ["ScheduleResult"],
-    "instances.scheduling.workload": ["Device", "Layer", "Task", "Workload"],
-    "instances.selection.choice": ["SelectionResult"],
-    "instances.selection.selection": ["Scoring", "Selection", "SelectionTask", "Variant"],
+    "instances.scheduling.result": ["ScheduleResult"],
+    "instances.scheduling.problem": ["Device", "Layer", "Task", "Workload"],
+    "instances.selection.result": ["SelectionResult"],
+    "instances.selection.problem": ["Scoring", "Selection", "SelectionTask", "Variant"],
     "reports.compression.page": ["report_ladder"],
     "reports.exporting": ["export"],
     "reports.governor.governing": ["govern"],
@@ -95,10 +95,10 @@ _NAMES = {
     "runtime.execution.executor": ["Executor"],
     "runtime.execution.jobs": ["Job", "JobDroppedError"],
     "runtime.execution.measurements": ["Measurements"],
-    "runtime.execution.trial": ["run"],
+    "runtime.execution.timed_run": ["run"],
     "runtime.governor.decision": ["Decision"],
     "runtime.governor.governor": ["Governor"],
-    "runtime.governor.replay.playing": ["Replay"],
+    "runtime.governor.replay.simulation": ["Replay"],
     "runtime.governor.sensors": ["Sensors"],
     "runtime.importers.formats": ["import_files"],
     "runtime.importers.table": ["LayerTable"],

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 KERNELS = """
-from layerplan.instances.compiled import entry_point
+from layerplan.core.jit.decorators import entry_point
 
 @entry_point
 def double(x):

@@ -9,7 +9,7 @@ import threading
 import pytest
 
 import layerplan
-from layerplan.formulations import jobs
+from layerplan.core.processes import jobs
 from support.mappings import mapping
 from support.workloads import task, workload
 
@@ -102,9 +102,9 @@ class Unreadable:
 
 
 def test_a_request_that_the_process_cannot_read_names_the_cause():
-    with jobs.Job("builtins:print", (Unreadable(),), seconds=60) as job:
+    with jobs.ProcessJob("builtins:print", (Unreadable(),), seconds=60) as job:
         while job.running:
-            list(job.news(1))
+            list(job.poll(1))
     assert job.failure.startswith("ValueError: invalid literal")
 
 

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import layerplan
-from layerplan.instances.files.tables import decimal_mark, number
-from layerplan.instances.files.yaml_text import parse_yaml
+from layerplan.core.files.tables import decimal_mark, number
+from layerplan.core.files.yaml_text import parse_yaml
 from layerplan.reports.page import result_page
 from layerplan.reports.study.journal import Journal
 
@@ -43,24 +43,24 @@ JUNK = [
 ]
 
 
-def with_scraps(text, dice):
-    for _ in range(dice.randint(1, 3)):
-        at = dice.randrange(len(text))
-        scrap = dice.choice([*SCRAPS, "", text[dice.randrange(len(text)) :][:20]])
-        text = text[:at] + scrap + text[at + dice.choice([0, 0, 1, 1, 5]) :]
+def with_scraps(text, rng):
+    for _ in range(rng.randint(1, 3)):
+        at = rng.randrange(len(text))
+        scrap = rng.choice([*SCRAPS, "", text[rng.randrange(len(text)) :][:20]])
+        text = text[:at] + scrap + text[at + rng.choice([0, 0, 1, 1, 5]) :]
     return text
 
 
-def with_junk(text, dice):
+def with_junk(text, rng):
     def places(holder):
         for key in list(holder) if isinstance(holder, dict) else range(len(holder)):
             yield holder, key
             yield from places(holder[key]) if isinstance(holder[key], dict | list) else ()
 
     whole = yaml.load(text, yaml.CSafeLoader)
-    (holder, key), (other, its_key) = dice.choices(list(places(whole)), k=2)
-    holder[key] = json.loads(json.dumps(other[its_key])) if dice.random() < 0.3 else dice.choice(JUNK)
-    if dice.random() < 0.1:
+    (holder, key), (other, its_key) = rng.choices(list(places(whole)), k=2)
+    holder[key] = json.loads(json.dumps(other[its_key])) if rng.random() < 0.3 else rng.choice(JUNK)
+    if rng.random() < 0.1:
         del holder[key]
     return json.dumps(whole)
 
@@ -80,11 +80,11 @@ def use(path):
 @pytest.mark.parametrize("name", FILES)
 def test_a_damaged_file_is_read_or_refused(name, tmp_path, monkeypatch):
     monkeypatch.setattr("layerplan.reports.selection.view.margin_figures", lambda *_, **__: [])  # which would solve
-    path, dice = shutil.copytree(STORED, tmp_path / "stored") / name, random.Random(name)
+    path, rng = shutil.copytree(STORED, tmp_path / "stored") / name, random.Random(name)
     text, refusals = path.read_text(encoding="utf-8"), 0
     for turn in range(TRIES):
         damage = with_junk if turn % 2 and path.suffix in (".json", ".yaml") else with_scraps
-        path.write_text(damage(text, dice), encoding="utf-8")
+        path.write_text(damage(text, rng), encoding="utf-8")
         try:
             use(path)
         except layerplan.InputError as error:

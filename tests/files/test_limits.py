@@ -5,7 +5,7 @@ import json
 import pytest
 
 import layerplan
-from layerplan.instances.errors import nearest
+from layerplan.core.errors import nearest
 
 # Each would be refused for something else too, if it were read to its end or validated.
 PAST_A_LIMIT = {
@@ -62,7 +62,7 @@ def test_a_family_too_large_is_refused_before_any_is_made(kind, options, phrase)
 
 
 def test_no_instance_is_written_that_could_not_be_read(tmp_path, monkeypatch):
-    monkeypatch.setattr("layerplan.instances.limits.FILE_BYTES", 1000)
+    monkeypatch.setattr("layerplan.core.limits.FILE_BYTES", 1000)
     with pytest.raises(layerplan.InputError, match="would be over 64 MB"):
         layerplan.generate("workload", folder=tmp_path)
     assert list(tmp_path.iterdir()) == []

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import layerplan
-from layerplan.instances.files.output import require_writable, write_text
+from layerplan.core.files.output import require_writable, write_text
 
 STORED = Path(__file__).parent / "stored"
 TABLE = (STORED / "workload.response.csv").read_text(encoding="utf-8")

@@ -7,9 +7,9 @@ import pytest
 
 import layerplan
 from layerplan.api.kinds import KINDS
-from layerplan.instances.errors import InputError, unknown
-from layerplan.instances.fields import Data
-from layerplan.instances.validation import validated, validated_options
+from layerplan.core.errors import InputError, unknown
+from layerplan.core.fields import Data
+from layerplan.core.validation import validated, validated_options
 from support.workloads import document, task
 
 UNLIKE_ANY = "zzzz"
@@ -26,7 +26,7 @@ def test_an_unknown_key_on_a_task_lists_every_key():
 
 
 def test_every_set_of_keys_and_options_is_listed_whole():
-    for package in "instances", "strategies", "runtime.governor":
+    for package in "core", "instances", "strategies", "runtime.governor":
         root = importlib.import_module(f"layerplan.{package}")
         for module in pkgutil.walk_packages(root.__path__, f"{root.__name__}."):
             importlib.import_module(module.name)

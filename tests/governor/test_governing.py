@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from layerplan import InputError, Sensors
-from layerplan.instances.planning.answer import Level
+from layerplan.instances.planning.result import Level
 
 psutil = pytest.importorskip("psutil")
 pytest.importorskip("onnxruntime")

@@ -7,17 +7,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import layerplan
-from layerplan.formulations.bounds.mapping.floor import lower_bound
+from layerplan.core.budget import Budget
+from layerplan.formulations.mapping.bounds import lower_bound
 from layerplan.heuristics.mapping.misfit import misfit
 from layerplan.heuristics.mapping.particles import Relaxed
 from layerplan.heuristics.mapping.quantized import Quantized
 from layerplan.heuristics.mapping.region import build_region
 from layerplan.heuristics.mapping.shaving import Shaver
 from layerplan.heuristics.mapping.ullmann import Search
-from layerplan.instances.budget import Budget
 from layerplan.instances.mapping.arrays import unpacked
+from layerplan.instances.mapping.compiled import compile_mapping
 from layerplan.instances.mapping.problem import Mapping
-from layerplan.instances.mapping.site import build_site
 from support.mappings import least_cost, mapping, random_mapping
 
 SEEDS = st.integers(0, 10**6)
@@ -61,12 +61,12 @@ def test_verdicts_agree_with_networkx(solver, cases, nodes):
 @given(SEEDS, st.sampled_from([1, 2]))
 def test_sifting_and_shaving_keep_a_planted_placement(seed, hops):
     [problem] = layerplan.generate("mapping", seed=seed, rows=9, nodes=30, hops=hops, busy=0.1, general=0.4).values()
-    site = Search(build_site(problem, hops), Budget()).sift()
-    shaver = Shaver(site, seed)
+    compiled = Search(compile_mapping(problem, hops), Budget()).sift()
+    shaver = Shaver(compiled, seed)
     shaver.advance(400)
-    elements = [site.fabric.chip.number[problem.origin["placement"][name]] for name in site.shape.names]
+    elements = [compiled.fabric.chip.number[problem.origin["placement"][name]] for name in compiled.shape.names]
     assert not shaver.exhausted
-    assert unpacked(shaver.fits, site.fabric.size)[range(30), elements].all()
+    assert unpacked(shaver.fits, compiled.fabric.size)[range(30), elements].all()
     assert layerplan.solve(problem, first=True).placement
 
 
@@ -75,7 +75,7 @@ def test_shaving_counts_the_elements_left_to_a_kind(links, crowded):
     """Each edge fits by itself. But a, c and e all need p, r or t, and t is of no use without a link."""
     elements = [{"name": name, "supports": ["x" if name in "prt" else "y"]} for name in "pqrstu"]
     nodes = [{"name": name, "needs": "x" if name in "ace" else "y"} for name in "abcdef"]
-    shaver = Shaver(Search(build_site(mapping(links, "ab cd ef", elements, nodes), 1), Budget()).sift(), 0)
+    shaver = Shaver(Search(compile_mapping(mapping(links, "ab cd ef", elements, nodes), 1), Budget()).sift(), 0)
     shaver.advance(100)
     assert shaver.exhausted == crowded
 
@@ -83,19 +83,19 @@ def test_shaving_counts_the_elements_left_to_a_kind(links, crowded):
 @settings(max_examples=40)
 @given(SEEDS)
 def test_the_bound_never_passes_the_optimum_on_a_mesh(seed):
-    task, dice = nx.gnm_random_graph(6, 9, seed), random.Random(seed)
-    nx.set_edge_attributes(task, {edge: dice.choice([1, 2, 5]) for edge in task.edges}, "traffic")
+    task, rng = nx.gnm_random_graph(6, 9, seed), random.Random(seed)
+    nx.set_edge_attributes(task, {edge: rng.choice([1, 2, 5]) for edge in task.edges}, "traffic")
     problem = Mapping(accelerator=nx.grid_2d_graph(3, 3), task=task, max_hops=4)
-    search = Search(site := build_site(problem, 4), Budget())
+    search = Search(compiled := compile_mapping(problem, 4), Budget())
     search.advance(10**6)
     assert search.exhausted
-    assert site.shape.floor <= lower_bound(site) <= search.cost
+    assert compiled.shape.floor <= lower_bound(compiled) <= search.cost
 
 
 @pytest.mark.parametrize("form", [Relaxed, Quantized])
 def test_the_misfit_of_a_certain_particle_counts_what_is_broken(form):
     problem = Mapping(accelerator=nx.path_graph(5), task=nx.path_graph(3), max_hops=2)
-    particles = form(region := build_region(build_site(problem, 2), np.arange(5)), 2, np.random.default_rng(0))
+    particles = form(region := build_region(compile_mapping(problem, 2), np.arange(5)), 2, np.random.default_rng(0))
     particles.matrices[:] = 0
     particles.matrices[0, range(3), [0, 2, 3]] = particles.matrices[1, range(3), [0, 4, 0]] = particles.full
     # The first takes 2 + 1 hops. The second has two edges out of reach, at 3 hops each, and a shared element.

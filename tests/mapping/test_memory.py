@@ -7,8 +7,8 @@ import pytest
 
 import layerplan
 from layerplan.heuristics.mapping import backtracking, descent
-from layerplan.heuristics.mapping.rounds import quick_dice
-from layerplan.instances.mapping.site import build_site
+from layerplan.heuristics.mapping.rounds import quick_rng
+from layerplan.instances.mapping.compiled import compile_mapping
 from support.mappings import least_cost, random_mapping
 
 LARGEST_MESH = {"mesh": {"rows": 256, "columns": 256}}
@@ -16,10 +16,10 @@ LARGEST_MESH = {"mesh": {"rows": 256, "columns": 256}}
 
 def test_a_search_over_60_000_nodes_takes_megabytes():
     task = {"nodes": list(range(60_000)), "edges": [(node - 1, node) for node in range(1, 60_000)]}
-    site = build_site(layerplan.Mapping(accelerator=LARGEST_MESH, task=task), 1)
+    compiled = compile_mapping(layerplan.Mapping(accelerator=LARGEST_MESH, task=task), 1)
     tracemalloc.start()
     try:
-        search = descent.Descent(site, quick_dice(0, 0))
+        search = descent.Descent(compiled, quick_rng(0, 0))
         search.glance()
         _, peak = tracemalloc.get_traced_memory()
     finally:
@@ -29,7 +29,7 @@ def test_a_search_over_60_000_nodes_takes_megabytes():
 
 
 def least_found(problem):
-    search = descent.Descent(build_site(problem, problem.max_hops), quick_dice(0, 0))
+    search = descent.Descent(compile_mapping(problem, problem.max_hops), quick_rng(0, 0))
     cost = None
     while not search.exhausted:
         if found := search.next_placement(10**6):

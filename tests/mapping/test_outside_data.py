@@ -6,10 +6,10 @@ import onnx
 import pytest
 
 import layerplan
+from layerplan.core.onnx_graph import read_operators
 from layerplan.instances.importers import lad
 from layerplan.instances.mapping.fusing import fused_graph
 from layerplan.instances.mapping.problem import Mapping
-from layerplan.instances.onnx_graph import read_operators
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import highspy
 import pytest
 
 import layerplan
-from layerplan.instances.budget import Budget
+from layerplan.core.budget import Budget
 from support.mappings import mapping
 
 

@@ -3,24 +3,24 @@ import random
 import pytest
 
 import layerplan
-from layerplan.instances.planning.plan import Plan
+from layerplan.instances.planning.problem import Plan
 from support.brute_force import brute_force
 from support.selections import valid_choices
 
 
 def tiny(seed):
     """In whole numbers. Some families are scaled copies, from which a failure generalises, and some are unrelated."""
-    dice = random.Random(seed)
-    devices = ["a", "b"][: dice.randint(1, 2)]
+    rng = random.Random(seed)
+    devices = ["a", "b"][: rng.randint(1, 2)]
 
     def layers():
         return [
             {
                 "name": f"l{index}",
-                "time": {device: dice.randint(1, 3) for device in dice.sample(devices, dice.randint(1, len(devices)))},
-                "transfer": {device: dice.randint(0, 1) for device in devices},
+                "time": {device: rng.randint(1, 3) for device in rng.sample(devices, rng.randint(1, len(devices)))},
+                "transfer": {device: rng.randint(0, 1) for device in devices},
             }
-            for index in range(dice.randint(1, 2))
+            for index in range(rng.randint(1, 2))
         ]
 
     def slower(base, extra):
@@ -28,23 +28,23 @@ def tiny(seed):
 
     tasks = []
     for number in range(3):
-        base, related, period = layers(), dice.random() < 0.5, dice.choice([6, 8, 12, 12])
+        base, related, period = layers(), rng.random() < 0.5, rng.choice([6, 8, 12, 12])
         variants = [
             {
                 "name": f"v{rank}",
-                "score": dice.randint(0, 5) + 3 * rank,
-                "uses": {"memory": dice.randint(0, 4)},
+                "score": rng.randint(0, 5) + 3 * rank,
+                "uses": {"memory": rng.randint(0, 4)},
                 "layers": slower(base, rank) if related else layers(),
             }
-            for rank in range(dice.randint(1, 3))
+            for rank in range(rng.randint(1, 3))
         ]
-        timing = {"period": period, "deadline": period - dice.randint(0, 2), "release": dice.randint(0, 1)}
-        tasks.append({"name": f"t{number}", "weight": dice.randint(1, 2), "variants": variants, **timing})
-    if dice.random() < 0.4:
+        timing = {"period": period, "deadline": period - rng.randint(0, 2), "release": rng.randint(0, 1)}
+        tasks.append({"name": f"t{number}", "weight": rng.randint(1, 2), "variants": variants, **timing})
+    if rng.random() < 0.4:
         tasks[2] |= {"after": ["t1"], "period": tasks[1]["period"], "deadline": tasks[1]["period"] + 1}
         del tasks[2]["release"]
-    if dice.random() < 0.3:
-        devices[0] = {"name": "a", "max_segments": 3, "segment_overhead": dice.randint(0, 1)}
+    if rng.random() < 0.3:
+        devices[0] = {"name": "a", "max_segments": 3, "segment_overhead": rng.randint(0, 1)}
     return {"devices": devices, "capacity": {"memory": 9}, "tasks": tasks}
 
 

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 import layerplan
-from layerplan.instances.planning.plan import Plan
-from layerplan.strategies.planning.trials import Trials
+from layerplan.instances.planning.problem import Plan
+from layerplan.strategies.planning.subproblem import Trials
 
 
 def variant(name, score, *times, **uses):

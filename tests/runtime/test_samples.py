@@ -11,7 +11,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import layerplan
-from layerplan.instances.cores import usable_cores
+from layerplan.core.cores import usable_cores
 from layerplan.runtime.devices import Device
 from layerplan.runtime.engines import Engine
 from layerplan.runtime.models.file import ModelFile

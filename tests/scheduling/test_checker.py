@@ -76,8 +76,8 @@ def test_an_old_schedule_can_be_checked_against_new_times():
 @settings(max_examples=500)
 @given(st.integers(0, 10**9))
 def test_overlaps_are_those_of_the_unrolled_timeline(seed):
-    dice = random.Random(seed)
-    runs = [(dice.choice([6, 8, 12, 24]), dice.randint(0, 3), dice.randint(0, 30)) for _ in range(dice.randint(2, 4))]
+    rng = random.Random(seed)
+    runs = [(rng.choice([6, 8, 12, 24]), rng.randint(0, 3), rng.randint(0, 30)) for _ in range(rng.randint(2, 4))]
     cells = [
         (start + job + tick) % 24
         for period, time, start in runs

@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 
 import layerplan
-from layerplan.formulations.process import ILL_CONDITIONED
-from layerplan.instances.budget import Budget
-from layerplan.instances.scheduling.board import build_board
-from layerplan.instances.scheduling.schedule import ScheduleGoal
-from layerplan.instances.solver import Outcome
+from layerplan.core.budget import Budget
+from layerplan.core.solver import Outcome
+from layerplan.formulations.exact import ILL_CONDITIONED
+from layerplan.instances.scheduling.compiled import compile_workload
+from layerplan.instances.scheduling.result import ScheduleGoal
 from layerplan.reports.views import verdict_line
 from layerplan.strategies.scheduling import conflict, highs, margin
 from support.dispatcher import random_workload
@@ -112,7 +112,7 @@ def slow_highs(least_seconds, trials):
 
 
 def margin_with(solver):
-    board = build_board(
+    board = compile_workload(
         workload(task("a", 10, {"gpu": 2}), task("b", 20, {"gpu": 2})), ScheduleGoal(objective="margin")
     )
     budget = Budget(time_limit=100, sense="max")
@@ -134,7 +134,7 @@ def test_a_trial_that_times_out_says_nothing_about_the_margin():
 
 def test_a_search_that_fails_blames_no_task(monkeypatch):
     monkeypatch.setattr(conflict, "quick_search", lambda *_, **__: None)  # as when each is cut short
-    board = build_board(workload(*(task(name, 10, {"gpu": 1}) for name in "abcd")))
+    board = compile_workload(workload(*(task(name, 10, {"gpu": 1}) for name in "abcd")))
     for budget in Budget(iterations=10), Budget(time_limit=60):
         found, _ = conflict.find_conflict(board, False, budget)
         assert (found.tasks, found.proven) == (list("abcd"), False)

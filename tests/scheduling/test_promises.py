@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import layerplan
-from layerplan.formulations.bounds.scheduling.lagrangian import Lagrangian
-from layerplan.formulations.bounds.scheduling.obstacles import obstacle
+from layerplan.core.budget import Budget
+from layerplan.formulations.scheduling.certificates import infeasibility_certificate
+from layerplan.formulations.scheduling.lagrangian import Lagrangian
 from layerplan.heuristics.scheduling.grasp import Search
-from layerplan.instances.budget import Budget
 from layerplan.instances.scheduling.arrays import latest_starts
-from layerplan.instances.scheduling.board import build_board
-from layerplan.instances.scheduling.schedule import Fix, ScheduleGoal
+from layerplan.instances.scheduling.compiled import compile_workload
+from layerplan.instances.scheduling.result import Fix, ScheduleGoal
 from support.workloads import tiny_board, tiny_document
 
 SEEDS = st.integers(0, 10**9)
@@ -31,9 +31,9 @@ def test_no_arrival_is_served_later_than_promised(examples, per_job):
     slots = [
         (x[0].start, x[-1].start + wake.layers[-1].time[x[-1].device] + overhead.get(x[-1].device, 0)) for x in jobs
     ]
-    cycle, dice, now, free_from, responses = entry.period * len(jobs), random.Random(0), 0.0, 0.0, []
+    cycle, rng, now, free_from, responses = entry.period * len(jobs), random.Random(0), 0.0, 0.0, []
     for _ in range(5000):
-        now += float(wake.min_gap) + dice.choice([0, dice.uniform(0, 1), dice.uniform(0, 500)])
+        now += float(wake.min_gap) + rng.choice([0, rng.uniform(0, 1), rng.uniform(0, 500)])
         lap = math.floor(now / cycle)
         coming = ((start + n * cycle, end + n * cycle) for n in range(lap - 2, lap + 3) for start, end in slots)
         free_from, end = min(slot for slot in coming if slot[0] >= now and slot[0] > free_from)
@@ -93,7 +93,7 @@ def test_the_unit_does_not_change_the_answer(seed, objective):
 
 def highest_bound(problem, steps, **goal):
     """Straight from the relaxation, since `solve` would discard a bound that its own answer disproves."""
-    bound, highest = Lagrangian(build_board(problem, ScheduleGoal(**goal))), -math.inf
+    bound, highest = Lagrangian(compile_workload(problem, ScheduleGoal(**goal))), -math.inf
     for _ in range(steps):
         highest = highest if bound.converged else bound.step()
     return highest
@@ -116,8 +116,10 @@ def test_narrowed_windows_keep_every_schedule_under_the_ceiling():
     for seed in range(60):
         (generated,) = layerplan.generate("workload", 1, seed, tasks=3, layers=5, branching=0.3, transfer=0.8).values()
         for problem in generated, layerplan.Workload.model_validate(tiny_board(seed)[0]):
-            board = build_board(problem)
-            if obstacle(board) or not (known := Search(board, Budget(iterations=100, seed=seed)).run()):
+            board = compile_workload(problem)
+            if infeasibility_certificate(board) or not (
+                known := Search(board, Budget(iterations=100, seed=seed)).run()
+            ):
                 continue
             prices = Lagrangian(board)
             for _ in range(0 if prices.converged else 150):

@@ -6,28 +6,28 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import layerplan
-from layerplan.instances.selection.selection import Selection
+from layerplan.instances.selection.problem import Selection
 from support.selections import valid_choices
 
 
 def tiny(seed, *, positive):
     """With ties, zeros, floors, negative scores and units from nanojoules to bytes. About a third have no answer."""
-    dice = random.Random(seed)
-    units = {name: dice.choice(["e-9", "e-1", "", "e9"]) for name in "abcd"[: dice.randint(0, 4)]}
-    draw_score = dice.choice([dice.randint, dice.uniform])
+    rng = random.Random(seed)
+    units = {name: rng.choice(["e-9", "e-1", "", "e9"]) for name in "abcd"[: rng.randint(0, 4)]}
+    draw_score = rng.choice([rng.randint, rng.uniform])
     tasks = []
-    for number in range(dice.randint(1, 6)):
+    for number in range(rng.randint(1, 6)):
         variants = [
             {
                 "name": f"v{rank}",
                 "score": draw_score(1 if positive else -5, 12),
-                "uses": {x: float(f"{dice.randint(0, 9)}{unit}") for x, unit in units.items() if dice.random() < 0.9},
+                "uses": {x: float(f"{rng.randint(0, 9)}{unit}") for x, unit in units.items() if rng.random() < 0.9},
             }
-            for rank in range(dice.randint(1, 4))
+            for rank in range(rng.randint(1, 4))
         ]
-        floor = {"min_score": dice.randint(0, 6)} if dice.random() < 0.15 else {}
-        tasks.append({"name": f"t{number}", "weight": dice.choice([0, 0.5, 1, 1, 3]), "variants": variants, **floor})
-    capacity = {name: float(f"{dice.randint(3 * len(tasks), 6 * len(tasks))}{unit}") for name, unit in units.items()}
+        floor = {"min_score": rng.randint(0, 6)} if rng.random() < 0.15 else {}
+        tasks.append({"name": f"t{number}", "weight": rng.choice([0, 0.5, 1, 1, 3]), "variants": variants, **floor})
+    capacity = {name: float(f"{rng.randint(3 * len(tasks), 6 * len(tasks))}{unit}") for name, unit in units.items()}
     return {"capacity": capacity, "tasks": tasks}
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import layerplan
 from layerplan.instances.selection.scoring import scores_of
-from layerplan.strategies.selection.margins import margins
+from layerplan.strategies.selection.sensitivity import margins
 from support.selections import selection, task, variant
 
 SEARCHES = [name + preset for name in ("ga", "grasp", "pso") for preset in ("", ":preset=published")]

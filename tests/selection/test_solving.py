@@ -9,12 +9,12 @@ import pytest
 from scipy.optimize import linprog
 
 import layerplan
-from layerplan.formulations.bounds.selection.prices import priced
-from layerplan.instances.budget import Budget
+from layerplan.core.budget import Budget
+from layerplan.formulations.selection.lagrangian import relax
 from layerplan.instances.importers import mmkp
 from layerplan.instances.selection.arrays import tightened
-from layerplan.instances.selection.menu import build_menu
-from layerplan.instances.selection.selection import Selection
+from layerplan.instances.selection.compiled import compile_selection
+from layerplan.instances.selection.problem import Selection
 
 
 def generated(**options):
@@ -54,10 +54,10 @@ def test_cancelling_returns_the_best_so_far(hard, solver):
 @pytest.mark.parametrize("shape", ["networks", "correlated", "uncorrelated"])
 @pytest.mark.parametrize("resources", [1, 4, 20])
 def test_the_prices_reach_the_linear_relaxation(shape, resources):
-    knapsack = build_menu(generated(tasks=40, resources=resources, shape=shape, room=0.15)).knapsack
+    knapsack = compile_selection(generated(tasks=40, resources=resources, shape=shape, room=0.15)).knapsack
     one_each = np.arange(40)[:, None] == knapsack.task
-    relaxation = -linprog(-knapsack.value, knapsack.use.T, knapsack.room, one_each, np.ones(40)).fun
-    assert relaxation * (1 - 1e-9) <= priced(tightened(knapsack), Budget()).bound <= relaxation * (1 + 1e-4)
+    relaxation = -linprog(-knapsack.value, knapsack.use.T, knapsack.capacity, one_each, np.ones(40)).fun
+    assert relaxation * (1 - 1e-9) <= relax(tightened(knapsack), Budget()).bound <= relaxation * (1 + 1e-4)
 
 
 def test_deap_and_pyswarms_leave_the_caller_alone(tmp_path, examples):
@@ -82,9 +82,9 @@ def test_the_public_instances_shuffled_and_judged(shared, name, monkeypatch):
     from check_selection import check
 
     known = json.loads((shared / "data/knapsack/answers.json").read_text())[name]
-    document, dice = mmkp.read([shared / "data/knapsack" / name]), random.Random(1)
+    document, rng = mmkp.read([shared / "data/knapsack" / name]), random.Random(1)
     for members in document["tasks"], *(task["variants"] for task in document["tasks"]):
-        dice.shuffle(members)
+        rng.shuffle(members)
     result = layerplan.solve(Selection.model_validate(document), iterations=15)
     assert check(document, json.loads(result.to_json())) >= known["best"] * (1 - 0.002)
     assert known["best"] <= result.bound <= known["lp_bound"] * (1 + 1e-4)

@@ -21,49 +21,46 @@ def mapping(links, edges, elements=None, nodes=None, one_way=(), priority=9, **k
 
 def random_mapping(seed):
     """With types, heat, loops, one-way links, repeated edges and running tasks."""
-    dice = random.Random(seed)
-    names = [f"p{x}" for x in range(dice.randint(4, 7))]
-    nodes = [f"n{x}" for x in range(dice.randint(1, 5))]
+    rng = random.Random(seed)
+    names = [f"p{x}" for x in range(rng.randint(4, 7))]
+    nodes = [f"n{x}" for x in range(rng.randint(1, 5))]
     elements = [
         {
             "name": name,
-            "supports": dice.choice([None, None, ["a"], ["a", "b"]]),
-            "temperature": dice.choice([90] * 9 + [91]),
+            "supports": rng.choice([None, None, ["a"], ["a", "b"]]),
+            "temperature": rng.choice([90] * 9 + [91]),
         }
         for name in names
     ]
 
     def pairs(among, count):
         return [
-            dice.sample(among, 2) if among[1:] and dice.random() > 0.08 else [dice.choice(among)] * 2
-            for _ in range(count)
+            rng.sample(among, 2) if among[1:] and rng.random() > 0.08 else [rng.choice(among)] * 2 for _ in range(count)
         ]
 
-    held = dice.sample(names, dice.randint(0, 4))
+    held = rng.sample(names, rng.randint(0, 4))
     running = [
         {
             "name": f"t{x}",
-            "priority": dice.choice([0, 0, 0, 1]),
-            "slack": dice.choice([0, 0.5, 0.5, 1]),
+            "priority": rng.choice([0, 0, 0, 1]),
+            "slack": rng.choice([0, 0.5, 0.5, 1]),
             "elements": held[x::2],
         }
-        | {"preempt_cost": dice.choice([0, 1.5, 10])}
+        | {"preempt_cost": rng.choice([0, 1.5, 10])}
         for x in range(2)
     ]
     return Mapping(
         accelerator={
             "elements": elements,
-            "links": pairs(names, dice.randint(4, 10)),
-            "one_way_links": pairs(names, dice.choice([0, 4])),
+            "links": pairs(names, rng.randint(4, 10)),
+            "one_way_links": pairs(names, rng.choice([0, 4])),
         },
-        max_hops=dice.randint(1, 3),
+        max_hops=rng.randint(1, 3),
         running=running,
         task={
             "priority": 1,
-            "nodes": [{"name": name, "needs": dice.choice([None, None, "a", "b"])} for name in nodes],
-            "edges": [
-                [*pair, dice.choice([0, 0.5, 1, 3])] for pair in pairs(nodes, dice.randint(0, 2 * len(nodes) - 2))
-            ],
+            "nodes": [{"name": name, "needs": rng.choice([None, None, "a", "b"])} for name in nodes],
+            "edges": [[*pair, rng.choice([0, 0.5, 1, 3])] for pair in pairs(nodes, rng.randint(0, 2 * len(nodes) - 2))],
         },
     )
 

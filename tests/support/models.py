@@ -8,7 +8,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import layerplan
-from layerplan.instances.cores import usable_cores
+from layerplan.core.cores import usable_cores
 from layerplan.runtime.onnx_runtime import ort
 
 FLOAT, INT = TensorProto.FLOAT, TensorProto.INT64

@@ -3,7 +3,7 @@
 import itertools
 from fractions import Fraction
 
-from layerplan.instances.selection.selection import Selection
+from layerplan.instances.selection.problem import Selection
 
 
 def variant(name, score, **uses):

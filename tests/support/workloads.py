@@ -23,30 +23,30 @@ def workload(*tasks, **keys):
 
 def tiny_document(seed):
     """Whole numbers small enough for brute force, with every basic feature, and often without a schedule."""
-    dice, devices = random.Random(seed), ["a", "b"]
+    rng, devices = random.Random(seed), ["a", "b"]
 
     def layer(index):
-        usable = dice.choice([devices, devices, ["a"], ["b"]])
-        made = {"time": {device: dice.choice([0, 1, 1, 2, 2, 3]) for device in usable}}
-        made["transfer"] = dice.choice([{}, {"a": 1, "b": 2}, {"a": {"b": 1}}])
-        if dice.random() < 0.3:
-            made["after"] = [f"l{before}" for before in range(index) if dice.random() < 0.5]
+        usable = rng.choice([devices, devices, ["a"], ["b"]])
+        made = {"time": {device: rng.choice([0, 1, 1, 2, 2, 3]) for device in usable}}
+        made["transfer"] = rng.choice([{}, {"a": 1, "b": 2}, {"a": {"b": 1}}])
+        if rng.random() < 0.3:
+            made["after"] = [f"l{before}" for before in range(index) if rng.random() < 0.5]
         return made
 
     tasks = []
-    for index in range(dice.choice([1, 2, 3, 3])):
-        period = dice.choice([4, 4, 6, 8, 8, 12])
-        keys = {"release": dice.choice([0, 0, 1, 5]), "weight": dice.choice([0, 1, 1, 2, 5])}
-        keys["deadline"] = dice.choice([period, period, period - 1, period + 3])
-        tasks.append(task(f"t{index}", period, *map(layer, range(dice.randint(1, 3))), **keys))
+    for index in range(rng.choice([1, 2, 3, 3])):
+        period = rng.choice([4, 4, 6, 8, 8, 12])
+        keys = {"release": rng.choice([0, 0, 1, 5]), "weight": rng.choice([0, 1, 1, 2, 5])}
+        keys["deadline"] = rng.choice([period, period, period - 1, period + 3])
+        tasks.append(task(f"t{index}", period, *map(layer, range(rng.randint(1, 3))), **keys))
     return document(*tasks, devices=devices)
 
 
 def tiny_board(seed):
     """A tiny workload that mixes segments, followers, free releases and sporadic tasks, and a goal for it."""
-    dice, made = random.Random(-seed), tiny_document(seed)
-    goal = {"objective": dice.choice(["response", "response", "makespan"]), "per_job": dice.random() < 0.3}
-    engine = dice.choice([{}, {"max_segments": dice.randint(0, 3)}, {"segment_overhead": dice.randint(0, 1)}])
+    rng, made = random.Random(-seed), tiny_document(seed)
+    goal = {"objective": rng.choice(["response", "response", "makespan"]), "per_job": rng.random() < 0.3}
+    engine = rng.choice([{}, {"max_segments": rng.randint(0, 3)}, {"segment_overhead": rng.randint(0, 1)}])
     made["devices"] = ["a", {"name": "b", **engine} if engine else "b"]
     if goal["per_job"]:
         made["tasks"] = made["tasks"][:2]
@@ -54,14 +54,14 @@ def tiny_board(seed):
         if goal["per_job"]:
             each |= {
                 "period": 4 * (index + 1),
-                "deadline": dice.choice([4, 6, 8]),
+                "deadline": rng.choice([4, 6, 8]),
                 "layers": each["layers"][: 2 + index],
             }
-        leader, feature = made["tasks"][index - 1], dice.random()
+        leader, feature = made["tasks"][index - 1], rng.random()
         if index and feature < 0.3:
             each |= {"after": [leader["name"]], "period": leader["period"], "deadline": leader["deadline"] + 3}
             each |= {"min_gap": leader["min_gap"]} if "min_gap" in leader else {}
-            if "min_gap" in leader or dice.random() < 0.7:
+            if "min_gap" in leader or rng.random() < 0.7:
                 del each["release"]
         elif 0.3 <= feature < 0.5:
             each["release"] = "auto"

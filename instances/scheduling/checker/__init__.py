@@ -3,15 +3,15 @@
 import math
 import statistics
 
-from layerplan.instances.errors import quoted
-from layerplan.instances.result import CLAIM_TOLERANCE, FALSE_CLAIM, Verdict
+from layerplan.core.errors import quoted
+from layerplan.core.result import CLAIM_TOLERANCE, FALSE_CLAIM, Verdict
 from layerplan.instances.scheduling.checker.assignment import assignment_faults
 from layerplan.instances.scheduling.checker.jobs import lay_out, tolerance_of
 from layerplan.instances.scheduling.checker.margin import margin_of
 from layerplan.instances.scheduling.checker.overlap import overlap_faults
 from layerplan.instances.scheduling.checker.rules import segment_faults, timing_faults
-from layerplan.instances.scheduling.schedule import ScheduleResult
-from layerplan.instances.scheduling.workload import Workload
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.result import ScheduleResult
 
 
 def check_schedule(workload: Workload, result: ScheduleResult) -> Verdict:

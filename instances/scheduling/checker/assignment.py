@@ -5,11 +5,11 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from layerplan.instances.errors import quoted, unknown
+from layerplan.core.errors import quoted, unknown
 from layerplan.instances.scheduling.checker.jobs import cycle_of, tolerance_of
-from layerplan.instances.scheduling.schedule import Slot, TaskSchedule
+from layerplan.instances.scheduling.problem import Task, Workload
+from layerplan.instances.scheduling.result import Slot, TaskSchedule
 from layerplan.instances.scheduling.timing import Timing
-from layerplan.instances.scheduling.workload import Task, Workload
 
 MOST_HINTS = 10
 """Looking for a near name is slow, and a few suggestions show the pattern."""

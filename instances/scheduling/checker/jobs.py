@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-from layerplan.instances.errors import quoted
-from layerplan.instances.scheduling.schedule import Slot, TaskSchedule
+from layerplan.core.errors import quoted
+from layerplan.instances.scheduling.problem import PER_SECOND, Task, Workload
+from layerplan.instances.scheduling.result import Slot, TaskSchedule
 from layerplan.instances.scheduling.timing import Timing
-from layerplan.instances.scheduling.workload import PER_SECOND, Task, Workload
 
 # Starts are printed as decimals while periods are fractions, so times are compared to a nanosecond.
 TOLERANCE_SECONDS = 1e-9

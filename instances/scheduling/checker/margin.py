@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from layerplan.instances.scheduling.checker.jobs import Jobs, Run, between_jobs, tolerance_of
 from layerplan.instances.scheduling.checker.overlap import circles
-from layerplan.instances.scheduling.schedule import LARGEST_MARGIN
-from layerplan.instances.scheduling.workload import Workload
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.result import LARGEST_MARGIN
 
 
 def margin_of(workload: Workload, jobs: Jobs) -> float:

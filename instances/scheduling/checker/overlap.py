@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from operator import itemgetter
 
-from layerplan.instances.errors import quoted
+from layerplan.core.errors import quoted
 from layerplan.instances.scheduling.checker.jobs import Jobs, Run
 
 MOST_OVERLAPS = 100

@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Iterator
 
-from layerplan.instances.errors import quoted
+from layerplan.core.errors import quoted
 from layerplan.instances.scheduling.checker.jobs import Job, Jobs, Run, between_jobs
-from layerplan.instances.scheduling.workload import Workload
+from layerplan.instances.scheduling.problem import Workload
 
 
 def timing_faults(jobs: Jobs, tolerance: float) -> Iterator[str]:

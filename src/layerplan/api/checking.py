@@ -4,10 +4,10 @@ import math
 
 from layerplan.api.kinds import kind_of
 from layerplan.api.loading import FilePath, load_result
-from layerplan.instances.fields import Problem
-from layerplan.instances.files.documents import Document
-from layerplan.instances.memory import without_collection
-from layerplan.instances.result import CLAIM_TOLERANCE, FALSE_CLAIM, Result, Verdict
+from layerplan.core.fields import Problem
+from layerplan.core.files.documents import Document
+from layerplan.core.memory import without_collection
+from layerplan.core.result import CLAIM_TOLERANCE, FALSE_CLAIM, Result, Verdict
 
 
 class InvalidAnswerError(RuntimeError):

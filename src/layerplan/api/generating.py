@@ -8,16 +8,16 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from layerplan.api.kind import Generator
 from layerplan.api.kinds import KINDS
 from layerplan.api.loading import FilePath
-from layerplan.api.record import Generator
-from layerplan.instances import limits
-from layerplan.instances.errors import InputError, unknown
-from layerplan.instances.fields import Data, Problem
-from layerplan.instances.files.extensions import FOLDER, require_extension
-from layerplan.instances.files.output import write_text
-from layerplan.instances.memory import without_collection
-from layerplan.instances.validation import validated, validated_options
+from layerplan.core import limits
+from layerplan.core.errors import InputError, unknown
+from layerplan.core.fields import Data, Problem
+from layerplan.core.files.extensions import FOLDER, require_extension
+from layerplan.core.files.output import write_text
+from layerplan.core.memory import without_collection
+from layerplan.core.validation import validated, validated_options
 
 MOST_INSTANCES = 100_000
 
@@ -54,7 +54,7 @@ def each_instance(
     if family.count * math.prod(map(len, sweeps)) > MOST_INSTANCES:
         raise InputError(f"that makes more than {MOST_INSTANCES:,} instances, which is the limit; ask for fewer")
     recipes = dict.fromkeys(
-        validated_options(generator.Recipe, dict(zip(options, values, strict=True)))
+        validated_options(generator.GeneratorParameters, dict(zip(options, values, strict=True)))
         for values in itertools.product(*sweeps)
     )
     for recipe, number in itertools.product(recipes, range(1, family.count + 1)):

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from layerplan.api.kinds import kind_of, kind_of_document
-from layerplan.instances import limits
-from layerplan.instances.errors import InputError, quoted
-from layerplan.instances.fields import NUMBER, Problem
-from layerplan.instances.files.documents import Document, naming, read_document
-from layerplan.instances.memory import without_collection
-from layerplan.instances.result import Result
-from layerplan.instances.validation import validated
+from layerplan.core import limits
+from layerplan.core.errors import InputError, quoted
+from layerplan.core.fields import NUMBER, Problem
+from layerplan.core.files.documents import Document, naming, read_document
+from layerplan.core.memory import without_collection
+from layerplan.core.result import Result
+from layerplan.core.validation import validated
 
 FilePath = str | os.PathLike[str]
 

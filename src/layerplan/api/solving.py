@@ -9,19 +9,20 @@ from pydantic import Field
 
 from layerplan.api.checking import InvalidAnswerError as InvalidAnswerError
 from layerplan.api.checking import require_valid
+from layerplan.api.kind import Kind
 from layerplan.api.kinds import KINDS, kind_of
-from layerplan.api.naming import BuiltIn, UserFunction, UsersOwn, require_counting, resolve_solver
-from layerplan.api.record import Kind
+from layerplan.api.solver_specs import BuiltIn, UserFunction, UsersOwn, require_counting, resolve_solver
 from layerplan.api.users_solver import ask_user
-from layerplan.formulations.jobs import collecting_failures
-from layerplan.instances.budget import Budget, Progress
-from layerplan.instances.cores import usable_cores
-from layerplan.instances.errors import SolverCrashError
-from layerplan.instances.fields import Data, Problem
-from layerplan.instances.memory import without_collection
-from layerplan.instances.result import Result
-from layerplan.instances.solver import Goal, Outcome
-from layerplan.instances.validation import validated
+from layerplan.core.budget import Budget
+from layerplan.core.cores import usable_cores
+from layerplan.core.errors import SolverCrashError
+from layerplan.core.fields import Data, Problem
+from layerplan.core.memory import without_collection
+from layerplan.core.processes.jobs import collecting_failures
+from layerplan.core.result import Result
+from layerplan.core.solver import Goal, Outcome
+from layerplan.core.traces import Progress
+from layerplan.core.validation import validated
 
 DEFAULT_TIME_LIMIT = 5.0
 
@@ -142,14 +143,14 @@ def split_goal(kind: Kind, options: dict[str, Any]) -> tuple[Goal, dict[str, Any
 @functools.cache
 def compile_kernels(kind_name: str, solver_name: str, options: Data | None = None) -> None:
     """Load or compile a solver's kernels by a trial run, so that this does not count against a time limit."""
-    from layerplan.instances.compiled import announcing_compilation
+    from layerplan.core.jit.decorators import announcing_compilation
 
     kind = KINDS[kind_name]
     chosen = resolve_solver(kind, solver_name, {})
     assert isinstance(chosen, BuiltIn)
-    budget = Budget(iterations=1) if chosen.solver.counts_iterations else Budget(time_limit=0.0)
     goal, _ = split_goal(kind, {})
-    budget.sense = goal.sense
+    counts = chosen.solver.counts_iterations
+    budget = Budget(iterations=1, sense=goal.sense) if counts else Budget(time_limit=0.0, sense=goal.sense)
     with announcing_compilation():
         kind.pipeline.run(kind.pipeline.sample(), goal, chosen.solver, chosen.options, budget)
         if options is not None and chosen.solver.load_kernels:
@@ -167,7 +168,7 @@ def _result(kind: Kind, problem: Problem, order: _Order, outcome: Outcome[Any], 
         {
             "problem_hash": problem.content_hash(),
             "objective_name": goal.objective,
-            "sense": budget.sense,
+            "sense": goal.sense,
             "status": "infeasible" if outcome.infeasible and outcome.solution is None else "unknown",
             "objective": None,
             "bound": None,
@@ -190,11 +191,11 @@ def _result(kind: Kind, problem: Problem, order: _Order, outcome: Outcome[Any], 
         require_valid(chosen.name, verdict.violations)
         assert verdict.objective is not None
         objective = float(f"{verdict.objective:.13g}")  # without the noise of a floating-point sum
-        budget.conclude(objective)
-        findings.update(objective=objective, found_by=outcome.found_by, trace=budget.trace)
+        budget.traces.conclude(objective)
+        findings.update(objective=objective, found_by=outcome.found_by, trace=budget.traces.objectives)
         if budget.proven:
             findings["status"] = "optimal"
     if not outcome.infeasible:
-        findings.update(bound=budget.bound, bound_trace=budget.bound_trace)
+        findings.update(bound=budget.bound, bound_trace=budget.traces.bounds)
     findings["seconds"] = round(budget.elapsed, 6)
     return result

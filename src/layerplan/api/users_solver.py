@@ -4,14 +4,14 @@ import pickle
 from typing import Any
 
 from layerplan.api.checking import InvalidAnswerError, check, require_valid
+from layerplan.api.kind import Kind
 from layerplan.api.loading import load_result
-from layerplan.api.naming import UsersOwn
-from layerplan.api.record import Kind
-from layerplan.instances.budget import Budget
-from layerplan.instances.errors import InputError
-from layerplan.instances.fields import Problem
-from layerplan.instances.result import Result
-from layerplan.instances.solver import Goal, Outcome
+from layerplan.api.solver_specs import UsersOwn
+from layerplan.core.budget import Budget
+from layerplan.core.errors import InputError
+from layerplan.core.fields import Problem
+from layerplan.core.result import Result
+from layerplan.core.solver import Goal, Outcome
 
 
 def ask_user(kind: Kind, problem: Problem, goal: Goal, chosen: UsersOwn, budget: Budget) -> Outcome[Any]:

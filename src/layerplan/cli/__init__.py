@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from layerplan.cli.ending import CANNOT_WORK, ending_cleanly
-from layerplan.instances.errors import InputError, SolverCrashError
+from layerplan.cli.signals import CANNOT_WORK, ending_cleanly
+from layerplan.core.errors import InputError, SolverCrashError
 
 BAD_INPUT = 2
 GROUPS = (

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from layerplan.instances.files.extensions import HTML, JSON, Content, require_extension
+from layerplan.core.files.extensions import HTML, JSON, Content, require_extension
 
 
 def holding(content: Content) -> Callable[[Path | None], Path | None]:

@@ -3,10 +3,10 @@
 import importlib
 import pkgutil
 
-from layerplan.api.record import Kind
-from layerplan.instances.errors import InputError
-from layerplan.instances.fields import Problem
-from layerplan.instances.files.documents import Document
+from layerplan.api.kind import Kind
+from layerplan.core.errors import InputError
+from layerplan.core.fields import Problem
+from layerplan.core.files.documents import Document
 
 _RECORDS: list[Kind] = [importlib.import_module(f"{__name__}.{x.name}").KIND for x in pkgutil.iter_modules(__path__)]
 KINDS = {kind.name: kind for kind in _RECORDS}

@@ -1,11 +1,11 @@
 """Mappings. Adding a solver is one new file and one row here."""
 
-from layerplan.api.record import Kind
-from layerplan.instances.files.documents import Document
+from layerplan.api.kind import Kind
+from layerplan.core.files.documents import Document
 from layerplan.instances.mapping.checker import check_mapping
 from layerplan.instances.mapping.loader import parse_mapping
-from layerplan.instances.mapping.placement import MappingGoal, MappingResult
 from layerplan.instances.mapping.problem import Mapping
+from layerplan.instances.mapping.result import MappingGoal, MappingResult
 
 
 def _likeness(document: Document) -> int:

@@ -2,14 +2,14 @@
 
 from functools import partial
 
+from layerplan.api.kind import Kind
 from layerplan.api.kinds import scheduling
-from layerplan.api.record import Kind
-from layerplan.instances.files.documents import Document
-from layerplan.instances.planning.answer import PlanGoal, PlanResult
+from layerplan.core.files.documents import Document
 from layerplan.instances.planning.checker import check_plan
-from layerplan.instances.planning.plan import Plan
+from layerplan.instances.planning.problem import Plan
+from layerplan.instances.planning.result import PlanGoal, PlanResult
 from layerplan.instances.scheduling.loader import parse_with_tables
-from layerplan.instances.selection.selection import signs_of_variants
+from layerplan.instances.selection.problem import signs_of_variants
 
 
 def _likeness(document: Document) -> int:

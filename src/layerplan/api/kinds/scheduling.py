@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from layerplan.api.record import Kind
-from layerplan.instances.files.documents import Document
+from layerplan.api.kind import Kind
+from layerplan.core.files.documents import Document
 from layerplan.instances.scheduling.checker import check_schedule
 from layerplan.instances.scheduling.loader import parse_workload
-from layerplan.instances.scheduling.schedule import ScheduleGoal, ScheduleResult
-from layerplan.instances.scheduling.workload import Workload
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.result import ScheduleGoal, ScheduleResult
 
 
 def _likeness(document: Document) -> int:

@@ -1,10 +1,10 @@
 """Selections. Adding a solver is one new file and one row here."""
 
-from layerplan.api.record import Kind
+from layerplan.api.kind import Kind
+from layerplan.core.validation import validated
 from layerplan.instances.selection.checker import check_selection
-from layerplan.instances.selection.choice import SelectionGoal, SelectionResult
-from layerplan.instances.selection.selection import Selection, signs_of_variants
-from layerplan.instances.validation import validated
+from layerplan.instances.selection.problem import Selection, signs_of_variants
+from layerplan.instances.selection.result import SelectionGoal, SelectionResult
 
 KIND = Kind(
     name="selection",

@@ -68,7 +68,7 @@ def train(
     Writes checkpoint.safetensors, model.onnx and training.json.
     """
     from layerplan import compression
-    from layerplan.instances.errors import listed
+    from layerplan.core.errors import listed
     from layerplan.reports.parts import Cell, Table, counted
 
     clock = compression.Clock(spent=STARTING_SECONDS)
@@ -139,7 +139,7 @@ def prune(
     Writes ladder.json, an ONNX file for each variant, and report.html.
     """
     from layerplan import compression
-    from layerplan.instances.files.output import require_writable
+    from layerplan.core.files.output import require_writable
 
     clock, report = compression.Clock(spent=STARTING_SECONDS), output / "report.html"
     settings = options.given(minutes=minutes, method=method, max_drop=max_drop, min_accuracy=min_map, seed=seed)
@@ -174,9 +174,9 @@ def detect(
     from layerplan import compression
 
     detector = compression.OnnxDetector(model)
-    from layerplan.cli.waiting import counting
+    from layerplan.cli.progress import counting
     from layerplan.compression.detectors.detecting import image_files
-    from layerplan.instances.files.output import require_writable
+    from layerplan.core.files.output import require_writable
     from layerplan.reports.compression.drawing import places_in, save_drawing
     from layerplan.reports.parts import Cell, Table, counted
 

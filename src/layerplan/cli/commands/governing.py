@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from layerplan.cli import options
-from layerplan.instances.errors import InputError, quoted
+from layerplan.core.errors import InputError, quoted
 
 
 def govern(

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from layerplan.cli.options import given
-from layerplan.instances.errors import InputError
-from layerplan.instances.files.extensions import PROBLEM, Content, require_extension
+from layerplan.core.errors import InputError
+from layerplan.core.files.extensions import PROBLEM, Content, require_extension
 
 if TYPE_CHECKING:
     from layerplan.runtime.importers.table import LayerTable
@@ -46,8 +46,8 @@ def import_(
     mmkp         FILE            One of Khan's knapsack instances, as a selection
     lad          PATTERN TARGET  Two graphs in LAD format, as a mapping
     """
-    from layerplan.instances.files.output import require_writable, write_text
-    from layerplan.instances.files.problems import problem_text
+    from layerplan.core.files.output import require_writable, write_text
+    from layerplan.core.files.problems import problem_text
     from layerplan.runtime.importers.formats import BENCHMARKS, import_files
 
     require_extension(output, PROBLEM if form in BENCHMARKS else TABLE_OR_WORKLOAD)
@@ -74,7 +74,7 @@ def import_(
 
 
 def _as_file(table: "LayerTable", task: dict[str, str], output: Path | None) -> str:
-    from layerplan.instances.files.problems import problem_text
+    from layerplan.core.files.problems import problem_text
 
     suffix = output.suffix.lower() if output else ""
     if not task and suffix not in (".yaml", ".yml", ".json"):

@@ -8,9 +8,9 @@ import typer
 from typer import Option
 
 from layerplan.cli import options
-from layerplan.cli.answering import load_as, solve_and_tell
-from layerplan.instances.errors import InputError
-from layerplan.instances.files.extensions import PROBLEM
+from layerplan.cli.solving import load_as, solve_and_tell
+from layerplan.core.errors import InputError
+from layerplan.core.files.extensions import PROBLEM
 
 MappingFile = Annotated[Path, typer.Argument(metavar="MAPPING", help="The mapping's YAML or JSON file.")]
 
@@ -49,8 +49,8 @@ def fuse(
     ],
 ) -> None:
     """Fuse neighbouring nodes into fewer, balanced stages."""
-    from layerplan.instances.files.output import require_writable, write_text
-    from layerplan.instances.files.problems import problem_text
+    from layerplan.core.files.output import require_writable, write_text
+    from layerplan.core.files.problems import problem_text
     from layerplan.instances.mapping.stages import fuse
 
     problem = load_as("mapping", mapping)
@@ -82,7 +82,7 @@ def simulate(
     from rich.console import Console
     from rich.live import Live
 
-    from layerplan.instances.files.output import require_writable, write_text
+    from layerplan.core.files.output import require_writable, write_text
     from layerplan.reports.mapping import arrivals as view
     from layerplan.reports.terminal import print_table
     from layerplan.strategies.mapping.arrivals import simulate

@@ -8,7 +8,7 @@ import typer
 
 import layerplan
 from layerplan.cli import options
-from layerplan.instances.files.extensions import HTML
+from layerplan.core.files.extensions import HTML
 
 MOST_VIOLATIONS = 50
 
@@ -55,7 +55,7 @@ def export(
 
     The MIP goes to .mps or .lp. With a RESULT, the table goes to .csv, a C header (.h) or a Perfetto trace (.json).
     """
-    from layerplan.cli.waiting import working
+    from layerplan.cli.progress import working
 
     settings = options.given(formulation=formulation, objective=objective, per_job=per_job or None)
     with working("exporting"):

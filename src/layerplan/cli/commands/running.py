@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import layerplan
 from layerplan.cli import options
-from layerplan.instances.errors import InputError, quoted
+from layerplan.core.errors import InputError, quoted
 
 Blocks = Annotated[int | None, Option(metavar="N", help="Blocks to cut each model into.  [default: 8, or as needed]")]
 Shapes = Annotated[
@@ -46,8 +46,8 @@ def profile(
     own are detected. With no -o, the workload goes to standard output. A model whose time depends on its data, such
     as a detector with suppression, needs --inputs.
     """
-    from layerplan.cli.waiting import filling
-    from layerplan.instances.files.problems import problem_text
+    from layerplan.cli.progress import filling
+    from layerplan.core.files.problems import problem_text
     from layerplan.reports.runtime.tables import profile_table
     from layerplan.reports.terminal import print_table
 
@@ -129,9 +129,9 @@ def run(
     With no --inputs, tasks run on what they were profiled on.
     Ctrl-C stops it and keeps the measurements. Misses exit with 0, and a block that raises with 1.
     """
-    from layerplan.cli.waiting import filling
-    from layerplan.instances.files.output import require_writable, write_text
-    from layerplan.runtime.execution.trial import require_duration, run_for
+    from layerplan.cli.progress import filling
+    from layerplan.core.files.output import require_writable, write_text
+    from layerplan.runtime.execution.timed_run import require_duration, run_for
 
     require_duration(duration)
     problem = layerplan.load(workload)

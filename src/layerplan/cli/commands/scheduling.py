@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from layerplan.cli import options
-from layerplan.cli.answering import load_as, solve_and_tell
-from layerplan.instances.errors import InputError
+from layerplan.cli.solving import load_as, solve_and_tell
+from layerplan.core.errors import InputError
 
 
 def schedule(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from layerplan.instances.files.extensions import JSON, require_extension
+from layerplan.core.files.extensions import JSON, require_extension
 
 
 def schema(
@@ -16,7 +16,7 @@ def schema(
     ] = None,
 ) -> None:
     """Write a file's JSON Schema, with which editors complete and check it."""
-    from layerplan.instances.files.output import require_writable, write_text
+    from layerplan.core.files.output import require_writable, write_text
     from layerplan.reports import schemas
 
     text = json.dumps(schemas.schema(kind), indent=2)

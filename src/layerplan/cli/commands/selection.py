@@ -7,7 +7,7 @@ import typer
 
 import layerplan
 from layerplan.cli import options
-from layerplan.cli.answering import load_as, solve_and_tell
+from layerplan.cli.solving import load_as, solve_and_tell
 
 
 def select(
@@ -53,7 +53,7 @@ def plan(
 
     Solvers: auto, highs, grasp, pso. Ctrl-C returns the best plan so far.
     """
-    from layerplan.instances.planning.plan import Plan
+    from layerplan.instances.planning.problem import Plan
 
     problem = layerplan.load(workload, "plan")
     if not isinstance(problem, Plan):

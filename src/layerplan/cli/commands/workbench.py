@@ -15,14 +15,14 @@ def generate(context: typer.Context, kind: Annotated[str | None, typer.Argument(
     """Make seeded instances, to compare solvers on."""
     from layerplan.api.generating import each_instance, generator_of
     from layerplan.api.kinds import KINDS
-    from layerplan.cli.waiting import counting
+    from layerplan.cli.progress import counting
     from layerplan.reports.parts import counted
 
     if kind is None or kind.startswith("-"):
         kinds = ", ".join(name for name, record in KINDS.items() if record.generator_module)
         print(f"Usage: layerplan generate KIND -o DIR [OPTIONS]\n\nKIND: {kinds}. Add --help after it for its options.")
         raise typer.Exit(0 if kind == "--help" else 2)
-    settings = vars(_parser(kind, generator_of(kind).Recipe.model_fields).parse_args(context.args))
+    settings = vars(_parser(kind, generator_of(kind).GeneratorParameters.model_fields).parse_args(context.args))
     for key, values in settings.items():
         if isinstance(values, list):
             settings[key] = [value for listed in values for value in listed.split(",")]
@@ -72,7 +72,7 @@ def compare(
 
     An interrupted study resumes when it is run again.
     """
-    from layerplan.cli.waiting import counting
+    from layerplan.cli.progress import counting
     from layerplan.reports.study import tables
     from layerplan.reports.terminal import print_table
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import simpy
 
-from layerplan.instances.errors import InputError
+from layerplan.core.errors import InputError
+from layerplan.core.memory import without_collection
+from layerplan.core.validation import validated_options
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.scenario import Policy, Scenario, Simulation, Trial
-from layerplan.instances.memory import without_collection
-from layerplan.instances.validation import validated_options
 from layerplan.strategies.mapping.live import LiveAccelerator
 from layerplan.strategies.mapping.policies import POLICIES
 
@@ -63,9 +63,9 @@ class _Run:
         )
 
     def _arrivals(self) -> Process:
-        dice = random.Random(self.scenario.seed)  # the same arrivals for every policy
+        rng = random.Random(self.scenario.seed)  # the same arrivals for every policy
         for number in range(self.scenario.arrivals):
-            yield self.clock.timeout(dice.expovariate(self.load / self.scenario.run_time))
+            yield self.clock.timeout(rng.expovariate(self.load / self.scenario.run_time))
             self.clock.process(self._urgent_task(f"\0{number}"))  # no user's name holds that character
 
     def _urgent_task(self, name: str) -> Process:

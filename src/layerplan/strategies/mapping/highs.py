@@ -1,32 +1,31 @@
 """`highs`: the MIP alone, from a cold start unless asked otherwise."""
 
-from layerplan.formulations.mapping.exact import estimate_rows, run_highs
-from layerplan.formulations.process import MOST_ROWS, seconds_to_build, warm_up_highs
-from layerplan.instances.budget import Budget
-from layerplan.instances.fields import Data
-from layerplan.instances.mapping.site import Site
-from layerplan.instances.solver import Outcome, Solver
-from layerplan.instances.vectors import Ints
+from dataclasses import replace
 
-INSTEAD = "Try `--solver auto`, which needs no MIP"
+from layerplan.core.budget import Budget
+from layerplan.core.fields import Data
+from layerplan.core.solver import Outcome, Solver
+from layerplan.core.vectors import Ints
+from layerplan.formulations.highs_job import size_refusal, warm_up_highs
+from layerplan.formulations.mapping.exact import estimate_rows, start_highs
+from layerplan.instances.mapping.compiled import CompiledMapping
 
 
 class Options(Data):
     warm_start: bool = False
 
 
-def solve(site: Site, options: Options, budget: Budget) -> Outcome[Ints]:
-    start, rows = site.known if options.warm_start else None, estimate_rows(site)
+def solve(compiled: CompiledMapping, options: Options, budget: Budget) -> Outcome[Ints]:
+    start, rows = compiled.known if options.warm_start else None, estimate_rows(compiled)
     if start:
         budget.record_objective(start[1])
-    size = f"The MIP would be as large as one of {rows:,.0f} rows"
-    if rows > MOST_ROWS:
-        refusal = f"{size}, and the limit is {MOST_ROWS:,}. {INSTEAD}."
-    elif (seconds := seconds_to_build(rows)) > budget.remaining:
-        refusal = f"{size}, and take {seconds:.1f} s to set up. {INSTEAD}, or a longer --time-limit."
-    else:
-        return run_highs(site, start, budget)
-    return Outcome(start[0], "ullmann", notes=(refusal,)) if start else Outcome(reason=refusal)
+    known = Outcome(start[0], "ullmann") if start else Outcome[Ints]()
+    if refusal := size_refusal(rows, budget.remaining):
+        return replace(known, notes=(refusal,)) if start else Outcome(reason=refusal)
+    run = start_highs(compiled, known.solution, budget)
+    run.wait(until=lambda: compiled.first and budget.objective is not None)
+    best = known if run.best is None else Outcome(run.best, "highs")
+    return replace(best, infeasible=run.infeasible and best.solution is None, notes=run.notes)
 
 
 SOLVER = Solver(solve, Options, proves=True, counts_iterations=False, warm_up=warm_up_highs)

@@ -6,19 +6,20 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-from layerplan.instances.budget import Budget
-from layerplan.instances.compiled import announcing_compilation
-from layerplan.instances.errors import InputError, quoted, unknown
+from layerplan.core.budget import Budget
+from layerplan.core.errors import InputError, quoted, unknown
+from layerplan.core.jit.decorators import announcing_compilation
+from layerplan.core.result import Status
+from layerplan.core.solver import NoOptions
+from layerplan.core.validation import validated
 from layerplan.instances.mapping.accelerator import layout
 from layerplan.instances.mapping.checker import check_placement
 from layerplan.instances.mapping.fabric import fabric_of
 from layerplan.instances.mapping.memo import remembered
 from layerplan.instances.mapping.network import Network
 from layerplan.instances.mapping.problem import Mapping, Running, Setting, Terms
-from layerplan.instances.result import Status
-from layerplan.instances.validation import validated
-from layerplan.strategies.mapping import auto, pipeline
-from layerplan.strategies.mapping.warming import load_kernels
+from layerplan.strategies.mapping import auto, stages
+from layerplan.strategies.mapping.warm_up import load_kernels
 
 NO_ROOM = "No placement was found on the elements that are free or can be spared."
 
@@ -54,7 +55,7 @@ class LiveAccelerator:
         self._whole: dict[str, Running] = {}
         self._present: dict[str, Running] = {}
         self._claims: dict[str, list[str]] = {}
-        self._options = auto.Options()
+        self._options = NoOptions()
         with announcing_compilation():
             load_kernels()
             fabric = fabric_of(self._setting.accelerator)
@@ -103,12 +104,13 @@ class LiveAccelerator:
         if not preempt:
             problem = problem.model_copy(update={"running": tuple(map(_unyielding, problem.running))})
         budget = Budget(None if iterations else time_limit, iterations, seed=seed, began=began)
-        site, outcome = pipeline.place(problem, first, auto.SOLVER, self._options, budget)
+        limit = stages.prepare(problem, first, budget)
+        outcome = stages.attempt(limit, auto.SOLVER, self._options, budget)
         if outcome.solution is None:
             return Admission(
                 "infeasible" if outcome.infeasible else "unknown", budget.elapsed, reason=outcome.reason or NO_ROOM
             )
-        placement = site.placement(outcome.solution)
+        placement = limit.compiled.placement(outcome.solution)
         verdict = check_placement(problem, placement)
         if not verdict.valid:
             raise RuntimeError(f"the search returned an invalid placement: {verdict.violations[0]}")

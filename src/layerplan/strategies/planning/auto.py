@@ -1,26 +1,23 @@
 """`auto`: climb to the best choice that has a schedule, then add the ladder and say what was left undecided."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from layerplan.formulations.bounds.planning.loads import FULL
-from layerplan.formulations.bounds.selection.obstacles import joint_obstacle, obstacle
-from layerplan.formulations.process import warm_up_highs
-from layerplan.instances.budget import Budget
-from layerplan.instances.errors import MOST_LISTED, quoted
-from layerplan.instances.fields import Data
-from layerplan.instances.planning.answer import PlanGoal, Undecided
-from layerplan.instances.planning.plan import Plan
-from layerplan.instances.result import OPTIMALITY_GAP
-from layerplan.instances.solver import Outcome, Solver
-from layerplan.instances.vectors import Ints
-from layerplan.strategies.planning.candidates import Candidates
-from layerplan.strategies.planning.climbing import Climb, Scheduled
+from layerplan.core.budget import Budget
+from layerplan.core.errors import MOST_LISTED, quoted
+from layerplan.core.result import OPTIMALITY_GAP
+from layerplan.core.solver import NoOptions, Outcome, Solver
+from layerplan.core.vectors import Ints
+from layerplan.formulations.highs_job import warm_up_highs
+from layerplan.formulations.planning.loads import FULL
+from layerplan.formulations.selection.certificates import infeasibility_certificate, joint_certificate
+from layerplan.instances.planning.problem import Plan
+from layerplan.instances.planning.result import PlanGoal, Undecided
+from layerplan.strategies.planning.benders import Climb, Scheduled
 from layerplan.strategies.planning.ladder import as_ladder, lower_levels
-from layerplan.strategies.planning.trials import EXACT, OBSTACLES, SEARCH, Scheduler, Trial, Trials
-from layerplan.strategies.scheduling.attempts import NOT_TOGETHER, none_found
+from layerplan.strategies.planning.master import Candidates
+from layerplan.strategies.planning.subproblem import EXACT, OBSTACLES, SEARCH, Scheduler, Trial, Trials
+from layerplan.strategies.scheduling.stages import NOT_TOGETHER, none_found
 
 LADDER_SHARE, UNDECIDED_SHARE, EXPLAINING_SHARE = 0.4, 0.02, 0.25
 """Of the time limit."""
@@ -34,31 +31,19 @@ class Question(NamedTuple):
     goal: PlanGoal
 
 
-class Options(Data):
-    pass
-
-
-@contextmanager
-def _keeping_back(budget: Budget, share: float) -> Iterator[None]:
-    seconds = share * (budget.time_limit or 0.0)
-    budget.reserved += seconds
-    yield
-    budget.reserved -= seconds
-
-
-def solve(question: Question, options: Options, budget: Budget, scheduler: Scheduler | None = None) -> Trial:
+def solve(question: Question, options: NoOptions, budget: Budget, scheduler: Scheduler | None = None) -> Trial:
     plan, goal = question
     candidates = Candidates(plan, budget)
     trials = Trials(candidates, goal.for_schedules(), scheduler)
     climb = Climb(candidates, trials)
-    if cause := obstacle(candidates.menu):
+    if cause := infeasibility_certificate(candidates.compiled):
         return Outcome(infeasible=True, reason=cause)
     lower: list[Scheduled] = []
     if nothing_to_choose := len(candidates.variants) == len(plan.tasks):
         if (only := _schedule_the_only_choice(climb)).solution is None:
             return only
     else:
-        with _keeping_back(budget, UNDECIDED_SHARE):
+        with budget.reserving(UNDECIDED_SHARE * (budget.time_limit or 0.0)):
             lower = _climb(climb, goal, explains=scheduler is None)
     if climb.best is None and (refusal := _without_an_answer(climb, explains=scheduler is None)):
         return refusal
@@ -67,7 +52,7 @@ def solve(question: Question, options: Options, budget: Budget, scheduler: Sched
     if not climb.settled:
         # Elsewhere a tiny gap counts as optimal. A plan is that only once every better choice is ruled out.
         least = climb.best.score + 1.01 * OPTIMALITY_GAP * abs(climb.best.score)
-        budget.bound_trace = [(at, max(bound, least)) for at, bound in budget.bound_trace]
+        budget.traces.loosen_bounds(least)
     best = climb.best if nothing_to_choose else _polished(climb, climb.best)
     details: dict[str, Any] = {"choice": candidates.named(best.choice), "undecided": undecided}
     if goal.ladder:
@@ -77,7 +62,7 @@ def solve(question: Question, options: Options, budget: Budget, scheduler: Sched
 
 def _climb(climb: Climb, goal: PlanGoal, explains: bool) -> list[Scheduled]:
     """Returns the ladder's lower levels. They are found before the end, and the climb gets the time that they leave."""
-    with _keeping_back(climb.budget, LADDER_SHARE * goal.ladder):
+    with climb.budget.reserving(LADDER_SHARE * (climb.budget.time_limit or 0.0) * goal.ladder):
         climb.run(kept_for_fixes=EXPLAINING_SHARE * (climb.budget.time_limit or 0.0) * (explains and not goal.ladder))
     lower = lower_levels(climb, goal.levels) if goal.ladder and climb.best else []
     if goal.ladder and not climb.finished and not climb.budget.iterations:
@@ -87,7 +72,7 @@ def _climb(climb: Climb, goal: PlanGoal, explains: bool) -> list[Scheduled]:
 
 def _schedule_the_only_choice(climb: Climb) -> Trial:
     """With nothing to choose, all the time goes to the schedule."""
-    choice = climb.candidates.menu.knapsack.origin
+    choice = climb.candidates.compiled.knapsack.origin
     climb.bound = score = climb.candidates.score(choice)
     climb.budget.record_bound(score)
     trial = climb.trials.polish(choice.tolist(), EXACT, climb.budget.remaining)
@@ -127,7 +112,7 @@ def _without_an_answer(climb: Climb, explains: bool) -> Trial | None:
     candidates = climb.candidates
     if (lightest := candidates.lightest_of_all().choice) is None:
         if climb.settled:
-            return Outcome(infeasible=True, reason=joint_obstacle(candidates.menu))
+            return Outcome(infeasible=True, reason=joint_certificate(candidates.compiled))
         return Outcome(
             reason="No choice within the capacities was found, but one may exist. Try a longer --time-limit."
         )
@@ -149,4 +134,4 @@ def _without_an_answer(climb: Climb, explains: bool) -> Trial | None:
     return replace(trial, infeasible=climb.settled, reason=f"{opening} {trial.reason}")
 
 
-SOLVER = Solver(solve, Options, proves=True, warm_up=warm_up_highs)
+SOLVER = Solver(solve, NoOptions, proves=True, warm_up=warm_up_highs)

@@ -3,9 +3,9 @@
 import math
 import operator
 
-from layerplan.instances.planning.answer import Level
 from layerplan.instances.planning.footprint import footprint
-from layerplan.strategies.planning.climbing import Climb, Scheduled
+from layerplan.instances.planning.result import Level
+from layerplan.strategies.planning.benders import Climb, Scheduled
 
 TRIES_PER_LEVEL = 4
 CHECKING_SECONDS_PER_LAYER = 15e-6
@@ -29,7 +29,7 @@ def lower_levels(climb: Climb, count: int) -> list[Scheduled]:
             if scheduled := climb.attempt(choice, seconds):
                 found.append(scheduled)
                 layers = sum(len(climb.candidates.variants[variant].layers) for variant in choice)
-                climb.budget.reserved += CHECKING_SECONDS_PER_LAYER * layers
+                climb.budget.reserve(CHECKING_SECONDS_PER_LAYER * layers)
                 break
             climb.candidates.rule_out(choice.tolist(), proven=False)
     return found

@@ -2,24 +2,20 @@
 
 from dataclasses import replace
 
-from layerplan.instances.budget import Budget
-from layerplan.instances.fields import Data
-from layerplan.instances.planning.answer import PlanGoal
-from layerplan.instances.solver import Solver
+from layerplan.core.budget import Budget
+from layerplan.core.fields import Data
+from layerplan.core.solver import NoOptions, Solver
+from layerplan.instances.planning.result import PlanGoal
 from layerplan.strategies.planning import auto, pipeline
-from layerplan.strategies.planning.trials import Scheduler, Trial
+from layerplan.strategies.planning.subproblem import Scheduler, Trial
 
 
 def planning_with(scheduler: Solver, least_seconds: float = 0.0) -> Solver:
     def run(question: auto.Question, options: Data, budget: Budget) -> Trial:
-        outcome = auto.solve(question, auto.Options(), budget, Scheduler(scheduler, options, least_seconds))
-        if outcome.infeasible and not scheduler.proves:
-            reason = f"{outcome.reason} (A search gives no proofs; `--solver auto` does.)"
-            return replace(outcome, infeasible=False, reason=reason)
-        return outcome
+        return auto.solve(question, NoOptions(), budget, Scheduler(scheduler, options, least_seconds))
 
     def load_kernels(options: Data) -> None:
-        auto.solve(auto.Question(pipeline.sample(), PlanGoal()), auto.Options(), Budget(iterations=1, sense="max"))
+        auto.solve(auto.Question(pipeline.sample(), PlanGoal()), NoOptions(), Budget(iterations=1, sense="max"))
         if scheduler.load_kernels:
             scheduler.load_kernels(options)
 

@@ -2,20 +2,24 @@
 
 from collections.abc import Callable
 
-from layerplan.formulations.bounds.scheduling.lagrangian import Lagrangian
-from layerplan.formulations.process import POLL_SECONDS, seconds_to_build, warm_up_highs
-from layerplan.formulations.scheduling.exact import ExactRun, best_of, start_highs, state
+from layerplan.core.budget import Budget
+from layerplan.core.fields import Data
+from layerplan.core.solver import Outcome, Solver
+from layerplan.formulations.exact import ExactRun
+from layerplan.formulations.highs_job import (
+    seconds_to_build,
+    warm_up_highs,
+)
+from layerplan.formulations.scheduling.exact import best_of, outcome_of, start_highs, state
+from layerplan.formulations.scheduling.lagrangian import Lagrangian
 from layerplan.formulations.scheduling.size import estimate_rows
 from layerplan.heuristics.scheduling.grasp import Search
-from layerplan.instances.budget import Budget
-from layerplan.instances.fields import Data
 from layerplan.instances.scheduling.arrays import Placement
-from layerplan.instances.scheduling.board import Board
-from layerplan.instances.solver import Outcome, Solver
+from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.strategies.scheduling import highs
+from layerplan.strategies.scheduling.opening import open_search
 
 # Shares of the time limit.
-OPENING_SHARE = 0.2
 BOUND_SHARE = 0.25
 EXPLAINING_SHARE = 0.3
 """Kept back to say why, if by then there is no schedule."""
@@ -33,23 +37,15 @@ class Options(Data):
     """When there is no schedule, look for the tasks that conflict and for fixes."""
 
 
-def open_search(board: Board, budget: Budget) -> Search:
-    """A search that has run its first epoch, or its share of the time."""
-    search, until = Search(board, budget), budget.remaining * (1 - OPENING_SHARE)
-    while not search.finished and not search.epochs and budget.remaining >= until:
-        search.advance(budget.workers)
-    return search
-
-
-def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
+def solve(compiled: CompiledWorkload, options: Options, budget: Budget) -> Outcome[Placement]:
     if budget.iterations:
-        return _counted(board, budget, budget.iterations)
+        return _counted(compiled, budget, budget.iterations)
     kept_back = EXPLAINING_SHARE * budget.remaining if options.explain and not budget.first_is_enough else 0.0
-    exact: ExactRun | None = None
+    exact: ExactRun[Placement] | None = None
     prices: Lagrangian | None = None
     earlier = Outcome[Placement]()
     tried_refuting = False
-    with open_search(board, budget) as search:
+    with open_search(compiled, budget) as search:
 
         def going() -> bool:
             hopeless = budget.remaining < kept_back or bool(exact and exact.infeasible)
@@ -57,25 +53,25 @@ def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
 
         while going():
             if search.best is not None and prices is None:
-                prices = _price_beside(board, search, budget)
-                earlier = exact.outcome(earlier) if exact else earlier
-                exact = _prove_beside(board, search, prices, budget)
+                prices = _price_beside(compiled, search, budget)
+                earlier = outcome_of(exact, "highs", compiled, earlier) if exact else earlier
+                exact = _prove_beside(compiled, search, prices, budget)
             elif search.best is None and not tried_refuting:
-                tried_refuting, exact = True, _refute_beside(board, search, budget, budget.remaining - kept_back)
+                tried_refuting, exact = True, _refute_beside(compiled, search, budget, budget.remaining - kept_back)
             if going():
                 search.advance(budget.workers)
     # HiGHS may have come across a schedule before the search had one, and a better one than the search's last.
-    searched = best_of(board, Outcome(search.best, "grasp"), earlier)
-    return exact.outcome(searched) if exact else searched
+    searched = best_of(compiled, Outcome(search.best, "grasp"), earlier)
+    return outcome_of(exact, "highs", compiled, searched) if exact else searched
 
 
-def _price_beside(board: Board, search: Search, budget: Budget) -> Lagrangian:
+def _price_beside(compiled: CompiledWorkload, search: Search, budget: Budget) -> Lagrangian:
     """One worker raises the bound while the others search."""
-    prices = Lagrangian(board, search.best)
+    prices = Lagrangian(compiled, search.best)
     if budget.workers == 1:
         prices.raise_within(budget, BOUND_SHARE / 2)
         return prices
-    raising = search.crew.submit(prices.raise_within, budget, BOUND_SHARE)
+    raising = search.pool.submit(prices.raise_within, budget, BOUND_SHARE)
     try:
         while not raising.done() and not search.finished:
             search.advance(budget.workers - 1)
@@ -85,23 +81,29 @@ def _price_beside(board: Board, search: Search, budget: Budget) -> Lagrangian:
     return prices
 
 
-def _prove_beside(board: Board, search: Search, prices: Lagrangian, budget: Budget) -> ExactRun | None:
+def _prove_beside(
+    compiled: CompiledWorkload, search: Search, prices: Lagrangian, budget: Budget
+) -> ExactRun[Placement] | None:
     assert search.best is not None
-    objective = board.objective(search.best)
+    objective = compiled.objective(search.best)
     narrow = objective - (budget.bound or 0) < NARROW_GAP * objective
     seconds = _exact_share(budget) * budget.remaining
-    if search.finished or not _is_worth_building(board, NARROWED_ROWS if narrow else PROVABLE_ROWS, seconds):
+    if search.finished or not _is_worth_building(compiled, NARROWED_ROWS if narrow else PROVABLE_ROWS, seconds):
         return None
-    exact = start_highs(board, state(board, "compact", search.best, prices.windows(objective)), budget, seconds, 1)
+    exact = start_highs(
+        compiled, state(compiled, "compact", search.best, prices.windows(objective)), budget, seconds, 1
+    )
     _run_beside(exact, search, budget, lambda: True)
     return exact
 
 
-def _refute_beside(board: Board, search: Search, budget: Budget, seconds: float) -> ExactRun | None:
+def _refute_beside(
+    compiled: CompiledWorkload, search: Search, budget: Budget, seconds: float
+) -> ExactRun[Placement] | None:
     seconds *= _exact_share(budget)
-    if not _is_worth_building(board, REFUTABLE_ROWS, seconds):
+    if not _is_worth_building(compiled, REFUTABLE_ROWS, seconds):
         return None
-    exact = start_highs(board, state(board, "compact"), budget, seconds, threads=1)
+    exact = start_highs(compiled, state(compiled, "compact"), budget, seconds, threads=1)
     _run_beside(exact, search, budget, lambda: search.best is None)
     return exact
 
@@ -111,25 +113,23 @@ def _exact_share(budget: Budget) -> float:
     return 1.0 if budget.workers > 1 else 0.7
 
 
-def _is_worth_building(board: Board, most_rows: float, seconds: float) -> bool:
-    if len(board.arrays.task) > most_rows / 2 or seconds < 1.3 * seconds_to_build(0):
+def _is_worth_building(compiled: CompiledWorkload, most_rows: float, seconds: float) -> bool:
+    if compiled.arrays.num_layers > most_rows / 2 or seconds < 1.3 * seconds_to_build(0):
         return False
-    rows = estimate_rows(board.relaxed, board.periods, "compact")
+    rows = estimate_rows(compiled.relaxed, compiled.periods, "compact")
     return rows <= most_rows and 1.3 * seconds_to_build(rows) < seconds
 
 
-def _run_beside(exact: ExactRun, search: Search, budget: Budget, wanted: Callable[[], bool]) -> None:
-    with exact.job:
-        while exact.job.running and not search.finished and wanted():
-            if budget.workers > 1:
-                search.advance(budget.workers - 1)
-            exact.collect(0.0 if budget.workers > 1 else POLL_SECONDS)
+def _run_beside(exact: ExactRun[Placement], search: Search, budget: Budget, wanted: Callable[[], bool]) -> None:
+    """Follow HiGHS for as long as it is `wanted`, while any other workers go on searching."""
+    spare_workers = budget.workers - 1
+    exact.wait(lambda: not wanted(), (lambda: search.advance(spare_workers)) if spare_workers else None)
 
 
-def _counted(board: Board, budget: Budget, iterations: int) -> Outcome[Placement]:
-    best = Search(board, budget).run()
+def _counted(compiled: CompiledWorkload, budget: Budget, iterations: int) -> Outcome[Placement]:
+    best = Search(compiled, budget).run()
     if best is not None and not budget.spent:
-        prices = Lagrangian(board, best)
+        prices = Lagrangian(compiled, best)
         for _ in range(1 + iterations // MOVES_PER_BOUND_STEP):
             if prices.converged or budget.spent:
                 break

@@ -4,13 +4,13 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 
-from layerplan.formulations.bounds.scheduling.obstacles import obstacle
-from layerplan.instances.budget import Budget
-from layerplan.instances.scheduling.board import Board, build_board
-from layerplan.instances.scheduling.schedule import Conflict
+from layerplan.core.budget import Budget
+from layerplan.formulations.scheduling.certificates import infeasibility_certificate
+from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
+from layerplan.instances.scheduling.result import Conflict
+from layerplan.strategies.deletion_filter import culprits
 from layerplan.strategies.scheduling import highs
-from layerplan.strategies.scheduling.probing import quick_search
-from layerplan.strategies.shrinking import culprits
+from layerplan.strategies.scheduling.quick_search import quick_search
 
 MOST_SUBSETS = 100
 PROOF_SECONDS = 10.0
@@ -19,19 +19,19 @@ Names = frozenset[str]
 
 
 class _Subsets:
-    def __init__(self, board: Board, budget: Budget) -> None:
-        self.board, self.budget = board, budget
+    def __init__(self, compiled: CompiledWorkload, budget: Budget) -> None:
+        self.compiled, self.budget = compiled, budget
         self.fitting: list[Names] = []
         load = {
-            task.name: sum(min(x.time.values()) for x in task.layers) / timing.period for task, timing in board.sources
+            task.name: sum(min(x.time.values()) for x in task.layers) / timing.period for task, timing in compiled.tasks
         }
         self.lightest_first = sorted(load, key=load.__getitem__)
 
-    def part(self, names: Names) -> Board:
-        return build_board(self.board.workload, self.board.goal, only=names)
+    def part(self, names: Names) -> CompiledWorkload:
+        return compile_workload(self.compiled.workload, self.compiled.goal, only=names)
 
     def has_obstacle(self, names: Names) -> bool:
-        return obstacle(self.part(names)) is not None
+        return infeasibility_certificate(self.part(names)) is not None
 
     def defeats_search(self, names: Names) -> bool:
         if any(names <= known for known in self.fitting):
@@ -42,7 +42,7 @@ class _Subsets:
 
     def proof(self, names: Names) -> bool | None:
         """Whether these tasks are proven to have no schedule, or None if that stays open."""
-        if obstacle(part := self.part(names)):
+        if infeasibility_certificate(part := self.part(names)):
             return True
         if self.budget.iterations:
             return None
@@ -64,15 +64,15 @@ class _Subsets:
             yield smaller
 
 
-def find_conflict(board: Board, proven: bool, budget: Budget) -> tuple[Conflict, list[str]]:
+def find_conflict(compiled: CompiledWorkload, proven: bool, budget: Budget) -> tuple[Conflict, list[str]]:
     """The conflict, and the tasks that fixes should change first.
 
     `proven` says whether the workload is known to have no schedule. The conflict leaves out a task only if the rest
     are proven to have none, since a short search fails on many sets that do fit. Such a set still guides the fixes.
     """
-    subsets = _Subsets(board, budget)
+    subsets = _Subsets(compiled, budget)
     names = frozenset(subsets.lightest_first)
-    if obstacle(board):
+    if infeasibility_certificate(compiled):
         names = subsets.shrunk(names, subsets.has_obstacle)
     suspects = None
     for smaller in subsets.smaller_than(names):
@@ -83,6 +83,6 @@ def find_conflict(board: Board, proven: bool, budget: Budget) -> tuple[Conflict,
         if proof is None and not proven:
             suspects = smaller
             break
-    in_file_order = [task.name for task in board.workload.tasks]
+    in_file_order = [task.name for task in compiled.workload.tasks]
     conflict = Conflict(tasks=[name for name in in_file_order if name in names], proven=proven)
     return conflict, [name for name in in_file_order if name in (suspects or names)]

@@ -3,24 +3,20 @@
 import functools
 import os
 
-from layerplan.formulations.jobs import Job, warm_up
-from layerplan.formulations.scheduling.exact import ExactRun
+from layerplan.core.budget import Budget
+from layerplan.core.processes.jobs import ProcessJob, warm_up
+from layerplan.core.solver import NoOptions, Outcome, Solver
+from layerplan.formulations.exact import ExactRun
+from layerplan.formulations.scheduling.exact import outcome_of
 from layerplan.formulations.scheduling.size import jobs_per_hyperperiod
-from layerplan.instances.budget import Budget
-from layerplan.instances.fields import Data
 from layerplan.instances.scheduling.arrays import Placement
-from layerplan.instances.scheduling.board import Board
-from layerplan.instances.scheduling.schedule import ScheduleGoal
-from layerplan.instances.scheduling.workload import Workload
-from layerplan.instances.solver import Outcome, Solver
+from layerplan.instances.scheduling.compiled import CompiledWorkload
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.result import ScheduleGoal
 
 MODULE = "layerplan.formulations.scheduling.cpsat"
 LONGEST_HORIZON = 2**40
 """CP-SAT refuses a model in which any sum of variables could overflow."""
-
-
-class Options(Data):
-    pass
 
 
 def refusal(workload: Workload, goal: ScheduleGoal) -> str | None:
@@ -33,22 +29,22 @@ def refusal(workload: Workload, goal: ScheduleGoal) -> str | None:
     return next((name for name, used in features.items() if used), None)
 
 
-def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
-    jobs = jobs_per_hyperperiod(board.arrays, board.periods)
-    if board.arrays.due.max() > LONGEST_HORIZON or board.arrays is not board.relaxed:
+def solve(compiled: CompiledWorkload, options: NoOptions, budget: Budget) -> Outcome[Placement]:
+    jobs = jobs_per_hyperperiod(compiled.arrays, compiled.periods)
+    if compiled.arrays.due.max() > LONGEST_HORIZON or compiled.arrays is not compiled.relaxed:
         return Outcome(
             reason="The times have too many digits for CP-SAT's integers. Round them, or try `--solver auto`."
         )
     cores = sorted(os.sched_getaffinity(0))[: budget.workers] if hasattr(os, "sched_getaffinity") else []
-    job = Job(f"{MODULE}:run_cpsat", (board.arrays, jobs, cores, budget.seed), budget.remaining)
-    run = ExactRun("cpsat", job, board, budget, bound_of=board.value)
+    job = ProcessJob(f"{MODULE}:run_cpsat", (compiled.arrays, jobs, cores, budget.seed), budget.remaining)
+    run = ExactRun(job, budget, compiled.objective, bound_of=compiled.value)
     run.wait()
-    return run.outcome(Outcome())
+    return outcome_of(run, "cpsat", compiled, Outcome())
 
 
 SOLVER = Solver(
     solve,
-    Options,
+    NoOptions,
     proves=True,
     counts_iterations=False,
     refusal=refusal,

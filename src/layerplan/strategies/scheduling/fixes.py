@@ -5,17 +5,17 @@ import math
 from fractions import Fraction
 from typing import Any
 
-from layerplan.instances.budget import Budget
-from layerplan.instances.errors import InputError
-from layerplan.instances.fields import exact, spelled
-from layerplan.instances.scheduling.board import Board, build_board
+from layerplan.core.budget import Budget
+from layerplan.core.errors import InputError
+from layerplan.core.fields import exact, spelled
 from layerplan.instances.scheduling.checker import check_schedule
 from layerplan.instances.scheduling.checker.jobs import lay_out
+from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
 from layerplan.instances.scheduling.edits import apply_fix
 from layerplan.instances.scheduling.periods import hyperperiod
+from layerplan.instances.scheduling.result import Edit, Fix, ScheduleGoal, ScheduleResult
 from layerplan.instances.scheduling.round_periods import described, period_edit
-from layerplan.instances.scheduling.schedule import Edit, Fix, ScheduleGoal, ScheduleResult
-from layerplan.strategies.scheduling.probing import quick_search
+from layerplan.strategies.scheduling.quick_search import quick_search
 
 HEADROOMS = (1.02, 1.1, 1.25)
 """On a suggested deadline or speed-up, so that the schedule for it is not a needle in a haystack."""
@@ -33,8 +33,8 @@ def _rounded_up(value: float) -> float:
 class Fixer:
     """Finds the fixes of a workload that has no schedule. `rate_fix` finds one more kind with it."""
 
-    def __init__(self, board: Board, suspects: list[str]) -> None:
-        self.board, self.workload, self.timings = board, board.workload, board.workload.timings()
+    def __init__(self, compiled: CompiledWorkload, suspects: list[str]) -> None:
+        self.compiled, self.workload, self.timings = compiled, compiled.workload, compiled.workload.timings()
         self.tasks = {task.name: task for task in self.workload.tasks}
         self.suspects = sorted(suspects, key=lambda name: self.tasks[name].weight)[:MOST_SUSPECTS]
         """The tasks to change first: those in the conflict that matter least."""
@@ -43,12 +43,12 @@ class Fixer:
         """The fix with a schedule that shows it, if a short search finds one."""
         try:
             workload = apply_fix(self.workload, fix)
-            board = build_board(workload, ScheduleGoal(per_job=self.board.goal.per_job or fix.per_job))
+            compiled = compile_workload(workload, ScheduleGoal(per_job=self.compiled.goal.per_job or fix.per_job))
         except InputError:  # the change runs into a limit
             return None
-        if (placement := quick_search(board, budget, share, first_is_enough=not polish)) is None:
+        if (placement := quick_search(compiled, budget, share, first_is_enough=not polish)) is None:
             return None
-        return self._checked(fix.model_copy(update={"tasks": board.schedule(placement)}))
+        return self._checked(fix.model_copy(update={"tasks": compiled.schedule(placement)}))
 
     def _checked(self, fix: Fix) -> Fix | None:
         return fix if check_schedule(apply_fix(self.workload, fix), ScheduleResult(tasks=fix.tasks)).valid else None
@@ -66,17 +66,17 @@ class Fixer:
         return [name for name in self.tasks if name in names]
 
     def per_job(self, budget: Budget) -> Fix | None:
-        cycle = hyperperiod(self.board.periods)
-        runs = sum(len(task.layers) * cycle / timing.period for task, timing in self.board.sources)
-        if self.board.goal.per_job or len(self.board.periods) == 1 or runs > MOST_RUNS_PER_JOB:
+        cycle = hyperperiod(self.compiled.periods)
+        runs = sum(len(task.layers) * cycle / timing.period for task, timing in self.compiled.tasks)
+        if self.compiled.goal.per_job or len(self.compiled.periods) == 1 or runs > MOST_RUNS_PER_JOB:
             return None
         text = "Add --per-job, which gives each job its own devices and starts."
         return self.solved(Fix(change="per_job", text=text, per_job=True), budget, 1.0)
 
     def speed_up(self, budget: Budget) -> Fix | None:
         def fits(factor: float) -> bool:
-            board = build_board(self.workload, self.board.goal, stretch=1 / exact(f"{factor:.4g}"))
-            return quick_search(board, budget, 0.3) is not None
+            compiled = compile_workload(self.workload, self.compiled.goal, stretch=1 / exact(f"{factor:.4g}"))
+            return quick_search(compiled, budget, 0.3) is not None
 
         low, high = 1.0, next((factor for factor in SPEED_UPS if not budget.spent and fits(factor)), None)
         if high is None:
@@ -93,10 +93,12 @@ class Fixer:
 
     def deadline(self, budget: Budget) -> Fix | None:
         """Let one suspect be as late as it likes, or else all tasks, and see how late they need to be."""
-        shortest = dict(zip(self.timings, self.board.arrays.shortest[self.board.arrays.first_job[:-1]], strict=True))
+        shortest = dict(
+            zip(self.timings, self.compiled.arrays.shortest[self.compiled.arrays.first_job[:-1]], strict=True)
+        )
         for names in [*(self.with_followers({name}) for name in self.suspects), list(self.tasks)]:
             loose = {
-                name: float(timing.deadline + 3 * timing.period) + 3 * self.board.time(shortest[name])
+                name: float(timing.deadline + 3 * timing.period) + 3 * self.compiled.time(shortest[name])
                 for name, timing in self.timings.items()
                 if name in names
             }

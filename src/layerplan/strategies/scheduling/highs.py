@@ -7,17 +7,23 @@ the schedules under a ceiling, which rises from just over the Lagrangian bound u
 import math
 from dataclasses import replace
 
-from layerplan.formulations.bounds.scheduling.lagrangian import Lagrangian
-from layerplan.formulations.process import MOST_ROWS, seconds_to_build, warm_up_highs
-from layerplan.formulations.scheduling.exact import ExactRun, start_highs, state
+from layerplan.core.budget import Budget
+from layerplan.core.fields import Data
+from layerplan.core.solver import Outcome, Solver
+from layerplan.formulations.exact import ExactRun
+from layerplan.formulations.highs_job import (
+    size_refusal,
+    warm_up_highs,
+)
+from layerplan.formulations.scheduling.exact import outcome_of, start_highs, state
+from layerplan.formulations.scheduling.lagrangian import Lagrangian
 from layerplan.formulations.scheduling.size import Form, estimate_rows
 from layerplan.formulations.scheduling.start_windows import start_windows
-from layerplan.instances.budget import Budget
-from layerplan.instances.fields import Data
+from layerplan.heuristics.scheduling.grasp import Search
 from layerplan.instances.scheduling.arrays import Placement
-from layerplan.instances.scheduling.board import Board, build_board
-from layerplan.instances.solver import Outcome, Solver
-from layerplan.strategies.scheduling.pipeline import sample
+from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
+from layerplan.strategies.scheduling.opening import open_search
+from layerplan.strategies.scheduling.sample import sample
 
 INSTEAD = "Try `--solver auto` or `--solver grasp`, which need no MIP"
 CEILINGS = (1.007, 1.025, 1.08, math.inf)
@@ -37,30 +43,25 @@ class Options(ModelOptions):
     """Without it, HiGHS gets the plain MIP, as `export` writes it."""
 
 
-def solve(board: Board, options: Options, budget: Budget) -> Outcome[Placement]:
-    rows = estimate_rows(board.relaxed, board.periods, options.formulation)
-    size = f"The MIP would have about {rows:,.0f} rows"
-    if rows > MOST_ROWS:
-        return Outcome(reason=f"{size}, and the limit is {MOST_ROWS:,}. {INSTEAD}.")
-    if (seconds := seconds_to_build(rows)) > budget.remaining:
-        return Outcome(reason=f"{size} and take {seconds:.1f} s to set up. {INSTEAD}, or a longer --time-limit.")
-    outcome = Outcome(board.warm_start, "highs")
+def solve(compiled: CompiledWorkload, options: Options, budget: Budget) -> Outcome[Placement]:
+    rows = estimate_rows(compiled.relaxed, compiled.periods, options.formulation)
+    if refusal := size_refusal(rows, budget.remaining):
+        return Outcome(reason=refusal)
+    outcome = Outcome(compiled.warm_start, "highs")
     if options.warm_start:
-        from layerplan.strategies.scheduling.auto import open_search
-
-        with open_search(board, budget) as search:
+        with open_search(compiled, budget) as search:
             outcome = Outcome(search.best, "grasp")
-    prices = Lagrangian(board, outcome.solution)
+    prices = Lagrangian(compiled, outcome.solution)
     if options.narrow and rows > SMALL_ROWS and not budget.first_is_enough:
         prices.raise_within(budget, PRICING_SHARE)
-    bound = board.value(prices.best)
+    bound = compiled.value(prices.best)
     for factor in CEILINGS if bound > 0 and not outcome.solution else CEILINGS[-1:]:
         known = budget.objective or math.inf
         ceiling = known if factor == math.inf or known < bound * factor * factor else bound * factor
         if budget.spent or (ceiling < known and _is_time_for_last_resort(budget)):
             continue
-        if run := _run_under(ceiling, board, options.formulation, prices, outcome.solution, budget):
-            outcome = run.outcome(outcome)
+        if run := _run_under(ceiling, compiled, options.formulation, prices, outcome.solution, budget):
+            outcome = outcome_of(run, "highs", compiled, outcome)
             outcome = replace(outcome, infeasible=outcome.infeasible and ceiling == math.inf)
         if ceiling == known:
             break
@@ -77,14 +78,14 @@ def _is_time_for_last_resort(budget: Budget) -> bool:
 
 
 def _run_under(
-    ceiling: float, board: Board, form: Form, prices: Lagrangian, best: Placement | None, budget: Budget
-) -> ExactRun | None:
+    ceiling: float, compiled: CompiledWorkload, form: Form, prices: Lagrangian, best: Placement | None, budget: Budget
+) -> ExactRun[Placement] | None:
     is_guess = ceiling < (budget.objective or math.inf)
-    statement = state(board, form, None if is_guess else best, prices.windows(ceiling))
+    statement = state(compiled, form, None if is_guess else best, prices.windows(ceiling))
     if not all(start_windows(statement.relaxed, statement.latest).options):
         budget.record_bound(ceiling)
         return None
-    run = start_highs(board, statement, budget, budget.remaining, budget.workers, ceiling)
+    run = start_highs(compiled, statement, budget, budget.remaining, budget.workers, ceiling)
     run.wait(lambda: is_guess and ((budget.bound or 0) >= ceiling or _is_time_for_last_resort(budget)))
     if run.infeasible and is_guess:
         budget.record_bound(ceiling)
@@ -92,14 +93,12 @@ def _run_under(
 
 
 def load_kernels(options: Options) -> None:
-    board = build_board(sample())
+    compiled = compile_workload(sample())
     if options.narrow:
-        prices = Lagrangian(board)
+        prices = Lagrangian(compiled)
         prices.windows(2 * prices.step())
     if options.warm_start:
-        from layerplan.heuristics.scheduling.grasp import Search
-
-        Search(board, Budget(iterations=1)).run()
+        Search(compiled, Budget(iterations=1)).run()
 
 
 SOLVER = Solver(solve, Options, proves=True, counts_iterations=False, load_kernels=load_kernels, warm_up=warm_up_highs)

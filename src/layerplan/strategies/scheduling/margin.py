@@ -3,15 +3,14 @@
 import math
 from fractions import Fraction
 
-from layerplan.formulations.bounds.scheduling.obstacles import obstacle
-from layerplan.instances.budget import Budget
-from layerplan.instances.fields import Data
-from layerplan.instances.result import OPTIMALITY_GAP
+from layerplan.core.budget import Budget
+from layerplan.core.fields import Data
+from layerplan.core.result import OPTIMALITY_GAP
+from layerplan.core.solver import Outcome, Solver
 from layerplan.instances.scheduling.arrays import Placement
-from layerplan.instances.scheduling.board import Board, build_board
-from layerplan.instances.scheduling.schedule import LARGEST_MARGIN, TaskSchedule
-from layerplan.instances.solver import Outcome, Solver
-from layerplan.strategies.scheduling.attempts import attempt, none_found
+from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
+from layerplan.instances.scheduling.result import LARGEST_MARGIN, TaskSchedule
+from layerplan.strategies.scheduling.stages import attempt, none_found
 
 PRECISION = 0.005
 """How narrow the bracket gets when its top is only undecided. Under a proof it gets narrow enough for one."""
@@ -31,11 +30,11 @@ Trial = tuple[Fraction, float]
 class Bisection:
     """The bracket around the margin. A trial that runs out of time steers the next ones, but proves nothing."""
 
-    def __init__(self, board: Board, solver: Solver, options: Data, budget: Budget) -> None:
-        self.board, self.solver, self.options, self.budget = board, solver, options, budget
+    def __init__(self, compiled: CompiledWorkload, solver: Solver, options: Data, budget: Budget) -> None:
+        self.compiled, self.solver, self.options, self.budget = compiled, solver, options, budget
         self.fits = Fraction(0)
         """The largest factor with a schedule, or 0."""
-        self.best: tuple[Board, Outcome[Placement]] | None = None
+        self.best: tuple[CompiledWorkload, Outcome[Placement]] | None = None
         self.impossible = Fraction(LARGEST_MARGIN) * (1 + Fraction(1, 10**6))
         """The least factor that is proven to have no schedule."""
         self.top = self.impossible
@@ -47,18 +46,22 @@ class Bisection:
 
     def run(self, factor: Fraction, share: float) -> None:
         """Look for any schedule at this factor, and narrow the bracket."""
-        board = self.board if factor == 1 else build_board(self.board.workload, self.board.goal, stretch=factor)
+        compiled = (
+            self.compiled
+            if factor == 1
+            else compile_workload(self.compiled.workload, self.compiled.goal, stretch=factor)
+        )
         share = min(1.0, max(share, self._seconds_needed / max(self.budget.remaining, 1e-9)))
         part = self.budget.part(share, first_is_enough=True)
-        outcome = attempt(board, self.solver, self.options, part)
+        outcome = attempt(compiled, self.solver, self.options, part)
         if outcome.solution is not None:
-            self.fits, self.best = factor, (board, outcome)
+            self.fits, self.best = factor, (compiled, outcome)
             self._seconds_needed = max(self._seconds_needed, part.elapsed)
             if self.top <= factor:
                 self.top = self.impossible
             return
         self.top = min(self.top, factor)
-        if outcome.infeasible or obstacle(board):
+        if outcome.infeasible:
             self.impossible = min(self.impossible, factor)
         if factor == 1:
             self.refusal = outcome
@@ -93,12 +96,12 @@ class Bisection:
 
 
 def widest_margin(
-    board: Board, solver: Solver, options: Data, budget: Budget, explains: bool
+    compiled: CompiledWorkload, solver: Solver, options: Data, budget: Budget, explains: bool
 ) -> Outcome[list[TaskSchedule]]:
     """The schedule with the widest margin of at least 1. With `explains`, failing leaves time to look for fixes."""
-    bisection = Bisection(board, solver, options, budget)
+    bisection = Bisection(compiled, solver, options, budget)
     kept_back = EXPLAINING_SHARE * (budget.time_limit or 0.0) * explains
-    budget.reserved += kept_back
+    budget.reserve(kept_back)
     trial: Trial | None = bisection.first_trial()
     while trial and not budget.interrupted:
         bisection.run(*trial)
@@ -106,12 +109,12 @@ def widest_margin(
             budget.record_bound(float(bisection.impossible))
         if bisection.fits >= 1:
             budget.record_objective(float(bisection.fits))
-            budget.reserved -= kept_back
+            budget.reserve(-kept_back)
             kept_back = 0.0
         trial = bisection.next_trial()
-    budget.reserved -= kept_back
+    budget.reserve(-kept_back)
     if bisection.best and bisection.fits >= 1:
         stretched, outcome = bisection.best
         assert outcome.solution is not None
         return Outcome(stretched.schedule(outcome.solution), outcome.found_by, notes=outcome.notes)
-    return Outcome(infeasible=solver.proves and bisection.impossible <= 1, reason=bisection.shortfall())
+    return Outcome(infeasible=bisection.impossible <= 1, reason=bisection.shortfall())

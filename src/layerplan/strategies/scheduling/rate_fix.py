@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
-from layerplan.instances import limits
-from layerplan.instances.budget import Budget
+from layerplan.core import limits
+from layerplan.core.budget import Budget
 from layerplan.instances.scheduling.periods import gcd_of
+from layerplan.instances.scheduling.problem import PER_SECOND
+from layerplan.instances.scheduling.result import Fix
 from layerplan.instances.scheduling.round_periods import NEAR_MISS, period_edit, round_periods
-from layerplan.instances.scheduling.schedule import Fix
-from layerplan.instances.scheduling.workload import PER_SECOND
+from layerplan.strategies.deletion_filter import culprits
 from layerplan.strategies.scheduling.fixes import Fixer
-from layerplan.strategies.shrinking import culprits
 
 Family = tuple[str, ...]
 """Tasks that `after` ties to one period."""

@@ -4,16 +4,15 @@ import math
 
 import numpy as np
 
-from layerplan.formulations.bounds.selection.branching import Branching
-from layerplan.formulations.process import POLL_SECONDS, warm_up_highs
-from layerplan.formulations.selection.exact import ExactRun, seconds_to_start
+from layerplan.core.budget import Budget
+from layerplan.core.solver import NoOptions, Outcome, Solver
+from layerplan.core.vectors import Ints
+from layerplan.formulations.highs_job import seconds_to_build, warm_up_highs
+from layerplan.formulations.selection.branch_and_bound import BranchAndBound
+from layerplan.formulations.selection.exact import estimate_rows, start_highs
 from layerplan.heuristics.selection import grasp
-from layerplan.heuristics.selection.workshop import Workshop, favourites
-from layerplan.instances.budget import Budget
-from layerplan.instances.fields import Data
-from layerplan.instances.selection.arrays import Priced, keeping, least, worth
-from layerplan.instances.solver import Outcome, Solver
-from layerplan.instances.vectors import Ints
+from layerplan.heuristics.selection.driver import SearchDriver, relaxed_choice
+from layerplan.instances.selection.arrays import Relaxation, keeping, least, objective_of
 
 PROVABLE_TASKS = 40
 BRANCHING_WORK, LONG_SHOT_WORK = 60_000_000, 4_000_000
@@ -23,33 +22,29 @@ SECONDS_ALONE = 0.3
 LEAST_SECONDS_FOR_HIGHS = 1.0
 
 
-class Options(Data):
-    pass
-
-
 class _Team:
     """Branch and bound and GRASP, each told of what the other finds."""
 
-    def __init__(self, workshop: Workshop) -> None:
-        self.workshop, self.priced = workshop, workshop.priced
+    def __init__(self, driver: SearchDriver) -> None:
+        self.driver, self.relaxation = driver, driver.relaxation
         self.found_by, self.exhausted = "grasp", False
-        knapsack = self.priced.knapsack
+        knapsack = self.relaxation.knapsack
         worst = least(knapsack, knapsack.value)
         self._below_all = float(worst.sum() - np.abs(worst).sum()) - 2
         self._work = BRANCHING_WORK if len(worst) <= PROVABLE_TASKS else LONG_SHOT_WORK
-        self._branching: Branching | None = None
+        self._branching: BranchAndBound | None = None
         self._planted_at = math.inf
 
     @property
     def finished(self) -> bool:
-        return self.exhausted or self.workshop.finished
+        return self.exhausted or self.driver.finished
 
     @property
     def gap(self) -> float:
-        return max(self.priced.bound - max(self.workshop.value, self._below_all), 0.0)
+        return max(self.relaxation.bound - max(self.driver.value, self._below_all), 0.0)
 
     def offer(self, choice: Ints | None, finder: str) -> None:
-        if choice is not None and self.workshop.offer(choice, worth(self.priced.knapsack, choice)):
+        if choice is not None and self.driver.offer(choice, objective_of(self.relaxation.knapsack, choice)):
             self.found_by = finder
 
     def branch(self) -> None:
@@ -57,35 +52,35 @@ class _Team:
         self._take_stock()
 
     def advance(self, workers: int) -> None:
-        record, workshop = self.workshop.value, self.workshop
-        workshop.workers, workshop.side_jobs = workers, [self._branch]
-        grasp.advance(workshop, grasp.Options())
-        if workshop.value > record:
+        record, driver = self.driver.value, self.driver
+        driver.workers, driver.side_jobs = workers, [self._branch]
+        grasp.advance(driver, grasp.Options())
+        if driver.value > record:
             self.found_by = "grasp"
         self._take_stock()
 
     def _branch(self) -> None:
-        to_beat = max(self.workshop.value, self._below_all)
+        to_beat = max(self.driver.value, self._below_all)
         # A much smaller gap rules out so many variants that a new tree is worth the lost work.
         if self._branching is None or self.gap < self._planted_at / 2:
-            self._branching, self._planted_at = Branching(self.priced, to_beat), self.gap
+            self._branching, self._planted_at = BranchAndBound(self.relaxation, to_beat), self.gap
         self._branching.advance(self._work, to_beat)
 
     def _take_stock(self) -> None:
         assert self._branching
         self.offer(self._branching.best, "branching")
         self.exhausted = self._branching.exhausted
-        if self.exhausted and self.workshop.best is not None:
-            self.workshop.budget.record_bound(self.workshop.value)
+        if self.exhausted and self.driver.best is not None:
+            self.driver.budget.record_bound(self.driver.value)
 
 
-def solve(priced: Priced, options: Options, budget: Budget) -> Outcome[Ints]:
+def solve(relaxation: Relaxation, options: NoOptions, budget: Budget) -> Outcome[Ints]:
     notes: tuple[str, ...] = ()
-    with Workshop(priced, budget) as workshop:
-        workshop.mend(favourites(priced)[None], swaps=False, steps=0)
-        team = _Team(workshop)
+    with SearchDriver(relaxation, budget) as driver:
+        driver.mend(relaxed_choice(relaxation)[None], swaps=False, steps=0)
+        team = _Team(driver)
         # A small selection gets its very best choice, even if the first is within the gap that counts as optimal.
-        if not budget.interrupted and not (budget.first_is_enough and workshop.best is not None):
+        if not budget.interrupted and not (budget.first_is_enough and driver.best is not None):
             team.branch()
         while not team.finished and (budget.iterations or budget.elapsed < SECONDS_ALONE):
             team.advance(budget.workers)
@@ -93,27 +88,27 @@ def solve(priced: Priced, options: Options, budget: Budget) -> Outcome[Ints]:
             notes = _run_beside(team, budget)
         while not team.finished:
             team.advance(budget.workers)
-    return Outcome(workshop.best, team.found_by, infeasible=team.exhausted and workshop.best is None, notes=notes)
+    return Outcome(driver.best, team.found_by, infeasible=team.exhausted and driver.best is None, notes=notes)
 
 
 def _run_beside(team: _Team, budget: Budget) -> tuple[str, ...]:
     """HiGHS gets only the variants that could be part of a choice as good as the best."""
-    priced, best = team.priced, team.workshop.best
-    hopeful = priced.loss <= team.gap
+    relaxation, best = team.relaxation, team.driver.best
+    hopeful = relaxation.reduced_cost <= team.gap
     if best is not None:
         hopeful[best] = True
-    kept, core = np.flatnonzero(hopeful), keeping(priced.knapsack, hopeful)
-    if core is None or seconds_to_start(core) + LEAST_SECONDS_FOR_HIGHS > budget.remaining:
+    kept, core = np.flatnonzero(hopeful), keeping(relaxation.knapsack, hopeful)
+    if core is None or seconds_to_build(estimate_rows(core)) + LEAST_SECONDS_FOR_HIGHS > budget.remaining:
         return ()
     spare_workers, start = budget.workers - 1, None if best is None else np.searchsorted(kept, best)
-    with ExactRun(core, budget, budget.remaining * (1.0 if spare_workers else 0.6), start) as exact:
-        while exact.running and not team.finished:
-            if spare_workers:
-                team.advance(spare_workers)
-            exact.collect(0.0 if spare_workers else POLL_SECONDS)
-            team.offer(None if exact.best is None else kept[exact.best], "highs")
-    team.exhausted |= exact.infeasible and team.workshop.best is None
+    exact = start_highs(core, budget, budget.remaining * (1.0 if spare_workers else 0.6), start)
+    exact.wait(
+        until=lambda: team.finished,
+        meanwhile=(lambda: team.advance(spare_workers)) if spare_workers else None,
+        on_improvement=lambda choice: team.offer(kept[choice], "highs"),
+    )
+    team.exhausted |= exact.infeasible and team.driver.best is None
     return exact.notes
 
 
-SOLVER = Solver(solve, Options, proves=True, warm_up=warm_up_highs)
+SOLVER = Solver(solve, NoOptions, proves=True, warm_up=warm_up_highs)

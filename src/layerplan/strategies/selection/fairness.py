@@ -5,32 +5,36 @@ from dataclasses import replace
 
 import numpy as np
 
-from layerplan.formulations.bounds.selection.prices import priced
-from layerplan.instances.budget import Budget
-from layerplan.instances.fields import Data
-from layerplan.instances.selection.arrays import Knapsack, keeping, most, tightened, worth
-from layerplan.instances.selection.menu import Menu
-from layerplan.instances.solver import Outcome, Solver
-from layerplan.instances.vectors import Ints
-from layerplan.strategies.selection.errands import errand
-from layerplan.strategies.selection.packing import pack
+from layerplan.core.budget import Budget
+from layerplan.core.fields import Data
+from layerplan.core.solver import Outcome, Solver
+from layerplan.core.vectors import Ints
+from layerplan.formulations.selection.lagrangian import relax
+from layerplan.instances.selection.arrays import Knapsack, keeping, most, objective_of, tightened
+from layerplan.instances.selection.compiled import CompiledSelection
+from layerplan.strategies.selection.stages import attempt
 
 PROBE_SHARE = 0.25
 """Of the time left, for one floor."""
 STRIDE_GROWTH = 12
 
 
-def pack_fairly(menu: Menu, solver: Solver, options: Data, budget: Budget) -> Outcome[Ints]:
-    shares = menu.shares()
-    ceiling = most(menu.knapsack, np.where(menu.allowed, shares, -np.inf)).min()
-    floors = np.unique(shares[menu.allowed & (shares <= ceiling)]).tolist()
+def attempt_fair(compiled: CompiledSelection, solver: Solver, options: Data, budget: Budget) -> Outcome[Ints]:
+    shares = compiled.shares()
+    ceiling = most(compiled.knapsack, np.where(compiled.allowed, shares, -np.inf)).min()
+    floors = np.unique(shares[compiled.allowed & (shares <= ceiling)]).tolist()
     budget.record_bound(floors[-1])
 
     def above(level: int) -> Knapsack | None:
-        return keeping(menu.knapsack, menu.allowed & (shares >= floors[level]))
+        return keeping(compiled.knapsack, compiled.allowed & (shares >= floors[level]))
 
     def probe(level: int, seconds: float) -> Outcome[Ints]:
-        return pack(above(level), solver, options, errand(budget, seconds, budget.iterations, any_answer=True))
+        return attempt(
+            above(level),
+            solver,
+            options,
+            budget.sub_budget(seconds, budget.iterations, sense="max", first_is_enough=True),
+        )
 
     def reached(outcome: Outcome[Ints]) -> int:
         budget.record_objective(share := float(shares[outcome.solution].min()))
@@ -41,7 +45,7 @@ def pack_fairly(menu: Menu, solver: Solver, options: Data, budget: Budget) -> Ou
         return best
     low, stride = reached(best), 1
     high = -1 + bisect.bisect(
-        range(len(floors)), False, low + 1, key=lambda level: priced(tightened(above(level)), budget) is None
+        range(len(floors)), False, low + 1, key=lambda level: relax(tightened(above(level)), budget) is None
     )
     budget.record_bound(floors[high])
     # The highest floor that the prices allow is nearly always met, or missed by little. So step down from it.
@@ -54,12 +58,12 @@ def pack_fairly(menu: Menu, solver: Solver, options: Data, budget: Budget) -> Ou
         if found.infeasible:
             budget.record_bound(floors[high])
 
-    rest = errand(budget, budget.remaining, budget.iterations)
-    found = pack(above(low), solver, options, rest)
+    rest = budget.sub_budget(budget.remaining, budget.iterations, sense="max")
+    found = attempt(above(low), solver, options, rest)
     assert best.solution is not None
-    total = worth(menu.knapsack, best.solution)
-    if found.solution is not None and worth(menu.knapsack, found.solution) >= total:
-        best, total = found, worth(menu.knapsack, found.solution)
+    total = objective_of(compiled.knapsack, best.solution)
+    if found.solution is not None and objective_of(compiled.knapsack, found.solution) >= total:
+        best, total = found, objective_of(compiled.knapsack, found.solution)
         reached(found)
     rest.record_objective(total)
     doubt = () if rest.proven else (f"The total that breaks ties is not proven best; it is at most {rest.bound:.6g}.",)

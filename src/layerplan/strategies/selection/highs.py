@@ -1,42 +1,41 @@
 """`highs`: the MIP alone, from a cold start unless asked otherwise."""
 
-from layerplan.formulations.process import POLL_SECONDS, warm_up_highs
-from layerplan.formulations.selection.exact import ExactRun, seconds_to_start
+from layerplan.core.budget import Budget
+from layerplan.core.fields import Data
+from layerplan.core.solver import Outcome, Solver
+from layerplan.core.vectors import Ints
+from layerplan.formulations.highs_job import USE_NO_MIP, size_refusal, warm_up_highs
+from layerplan.formulations.selection.exact import estimate_rows, start_highs
 from layerplan.heuristics.selection import grasp
-from layerplan.instances.budget import Budget
-from layerplan.instances.fields import Data
-from layerplan.instances.selection.arrays import Priced, worth
-from layerplan.instances.solver import Outcome, Solver
-from layerplan.instances.vectors import Ints
-from layerplan.strategies.selection.errands import errand
-
-INSTEAD = "Try `--solver auto`, which needs no MIP, or a longer --time-limit."
+from layerplan.instances.selection.arrays import Relaxation, objective_of
 
 
 class Options(Data):
     warm_start: bool = False
 
 
-def solve(priced: Priced, options: Options, budget: Budget) -> Outcome[Ints]:
-    knapsack, best = priced.knapsack, Outcome[Ints]()
+def solve(relaxation: Relaxation, options: Options, budget: Budget) -> Outcome[Ints]:
+    knapsack, best = relaxation.knapsack, Outcome[Ints]()
     if options.warm_start:
-        best = grasp.solve(priced, grasp.Options(), errand(budget, budget.remaining, iterations=2))
+        best = grasp.solve(relaxation, grasp.Options(), budget.sub_budget(budget.remaining, 2, sense="max"))
         if best.solution is not None:
-            budget.record_objective(worth(knapsack, best.solution))
-    if (seconds := seconds_to_start(knapsack)) > budget.remaining and best.solution is None:
-        return Outcome(reason=f"The MIP would take {seconds:.1f} s to set up. {INSTEAD}")
+            budget.record_objective(objective_of(knapsack, best.solution))
+    if best.solution is None and (refusal := size_refusal(estimate_rows(knapsack), budget.remaining)):
+        return Outcome(reason=refusal)
     refused: list[Ints] = []
     while not budget.spent:
-        with ExactRun(knapsack, budget, budget.remaining, best.solution, refused) as run:
-            while run.running and not budget.spent:
-                run.collect(min(POLL_SECONDS, max(0.0, budget.remaining)))
+        run = start_highs(knapsack, budget, budget.remaining, best.solution, refused)
+        run.wait()
         if run.best is not None:
             best = Outcome(run.best, "highs")
-        if run.overdrawn is None:
-            if best.solution is None:
-                return Outcome(infeasible=run.infeasible, reason=f"HiGHS found no choice. {INSTEAD}", notes=run.notes)
+        if run.rejected is not None:  # it fits only within HiGHS's tolerance, so solve again without it
+            refused.append(run.rejected)
+        elif best.solution is not None:
             return Outcome(best.solution, best.found_by, notes=run.notes)
-        refused.append(run.overdrawn)
+        elif run.infeasible:
+            return Outcome(infeasible=True)
+        else:
+            return Outcome(reason=f"HiGHS found no choice. {USE_NO_MIP}, or a longer --time-limit.", notes=run.notes)
     return best
 
 

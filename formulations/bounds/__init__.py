@@ -1,1 +1,0 @@
-"""Proofs that need no solver."""

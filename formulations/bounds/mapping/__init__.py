@@ -1,1 +1,0 @@
-"""Quick proofs about placements: why there is none, and how cheap one can be."""

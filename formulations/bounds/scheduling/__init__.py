@@ -1,1 +1,0 @@
-"""Why a workload has no schedule, and how good one can be."""

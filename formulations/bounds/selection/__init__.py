@@ -1,1 +1,0 @@
-"""What can be proven about a selection without a MIP."""

@@ -1,0 +1,71 @@
+"""Odd cycles in a task. On a bipartite accelerator, such as a four-neighbour mesh, each has an edge of two hops."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from layerplan.core.budget import Budget
+from layerplan.instances.mapping.compiled import CompiledMapping
+from layerplan.instances.mapping.time_slicing import paced
+
+Neighbours = list[dict[int, float]]
+"""By node: the traffic to and from each other node."""
+MOST_STEPS = 100_000
+
+
+def neighbours_of(compiled: CompiledMapping) -> Neighbours:
+    neighbours: Neighbours = [{} for _ in compiled.shape.names]
+    ends = compiled.shape.ends.tolist()
+    for one, other, traffic in paced(
+        zip(ends[::2], ends[1::2], compiled.shape.traffic.tolist(), strict=True), compiled.budget
+    ):
+        if one != other:
+            neighbours[one][other] = neighbours[other][one] = neighbours[one].get(other, 0.0) + traffic
+    return neighbours
+
+
+def odd_cycles(neighbours: Neighbours, budget: Budget) -> Iterator[list[int]]:
+    """Short closed walks of odd length, first node repeated last. The caller may remove edges between two of them."""
+    depth: dict[int, int] = {}
+    suspects = []
+    for root in range(len(neighbours)):
+        queue = [] if root in depth else [root]
+        depth.setdefault(root, 0)
+        for node in paced(queue, budget):
+            for other in neighbours[node]:
+                if other not in depth:
+                    depth[other] = depth[node] + 1
+                    queue.append(other)
+                elif depth[other] == depth[node] and other < node:
+                    suspects.append(node)
+    for suspect in paced(suspects, budget):
+        if cycle := _odd_cycle_near(neighbours, suspect, max(50, MOST_STEPS // len(suspects))):
+            yield cycle
+
+
+def _odd_cycle_near(neighbours: Neighbours, root: int, steps: int) -> list[int] | None:
+    parent, depth, queue = {root: root}, {root: 0}, [root]
+    for node in queue:
+        for other in neighbours[node]:
+            if other not in depth and len(queue) < steps:
+                parent[other], depth[other] = node, depth[node] + 1
+                queue.append(other)
+            elif depth.get(other) == depth[node]:
+                left, right = [node], [other]
+                while left[-1] != right[-1]:
+                    left.append(parent[left[-1]])
+                    right.append(parent[right[-1]])
+                return left[::-1] + right
+    return None
+
+
+def odd_cycle_excess(neighbours: Neighbours, budget: Budget) -> float:
+    """Each cycle adds its lightest traffic, which is then used up in `neighbours`, so that no hop counts twice."""
+    excess = 0.0
+    for cycle in odd_cycles(neighbours, budget):
+        lightest = min(neighbours[one][other] for one, other in pairwise(cycle))
+        excess += lightest
+        for one, other in pairwise(cycle):
+            neighbours[one][other] = neighbours[other][one] = neighbours[one][other] - lightest
+            if neighbours[one][other] <= 0:
+                del neighbours[one][other], neighbours[other][one]
+    return excess

@@ -1,0 +1,33 @@
+"""When one variant is at least as hard to schedule as another, so that what rules out the one rules out the other."""
+
+from layerplan.instances.planning.problem import Plan, PlanVariant
+from layerplan.instances.scheduling.problem import Layer
+
+
+def at_least_as_hard(plan: Plan, heavy: PlanVariant, light: PlanVariant) -> bool:
+    """Whether any schedule with `heavy` gives one with `light`: the same graph, and nowhere slower."""
+    if heavy is light:
+        return True
+    if len(heavy.layers) != len(light.layers) or _graph(heavy.layers) != _graph(light.layers):
+        return False
+    devices = plan.device_names()
+    return all(_no_quicker(*pair, devices) for pair in zip(heavy.layers, light.layers, strict=True))
+
+
+def _graph(layers: list[Layer]) -> list[set[int] | None]:
+    number = {layer.name: index for index, layer in enumerate(layers)}
+    return [None if layer.after is None else {number[name] for name in layer.after} for layer in layers]
+
+
+def _no_quicker(heavy: Layer, light: Layer, devices: list[str]) -> bool:
+    return all(
+        device in light.time
+        and time >= light.time[device]
+        and all(_delay(heavy, source, device) >= _delay(light, source, device) for source in devices)
+        for device, time in heavy.time.items()
+    )
+
+
+def _delay(layer: Layer, source: str, device: str) -> float:
+    delay = layer.transfer.get(device, 0.0)
+    return delay.get(source, 0.0) if isinstance(delay, dict) else delay

@@ -1,0 +1,70 @@
+"""Necessary conditions on utilisation that are linear in the choice of variants.
+
+Put any weights on the devices that sum to 1. No device is loaded beyond 1, so neither is their weighted mean, and each
+layer adds to that mean at least its cheapest weighted load, wherever it runs.
+"""
+
+import numpy as np
+
+from layerplan.core.jit.decorators import entry_point
+from layerplan.core.vectors import Floats, Ints, firsts, gathered, ints
+from layerplan.instances.planning.problem import Plan
+
+FULL = 1 + 1e-6
+"""A device's whole time, with the checker's tolerance to spare."""
+BALANCING_STEPS = 120
+
+
+class Loads:
+    """The load of each layer of each variant, on only those devices that can run it."""
+
+    def __init__(self, plan: Plan) -> None:
+        devices, timings = plan.device_names(), plan.workload_of([None] * len(plan.tasks)).timings()
+        periods = [float(timings[task.name].period) for task in plan.tasks]
+        variants = [(x, period) for task, period in zip(plan.tasks, periods, strict=True) for x in task.alternatives]
+        self._first = firsts([len(variant.layers) for variant, _ in variants])
+        number = {name: index for index, name in enumerate(devices)}
+        layers = [(layer, period) for variant, period in variants for layer in variant.layers]
+        self._devices = len(devices)
+        self._first_option = firsts([len(layer.time) for layer, _ in layers])
+        self._device = ints([number[name] for layer, _ in layers for name in layer.time])
+        self._load = np.fromiter((time / period for layer, period in layers for time in layer.time.values()), float)
+
+    def by_variant(self, variants: Ints) -> Floats:
+        """Each variant's part of the weighted mean, under the weights that are hardest on these `variants` together."""
+        layers = gathered(self._first, variants)
+        options = gathered(self._first_option, layers)
+        counts = np.diff(self._first_option)[layers]
+        weights = _hardest_weights(self._load[options], self._device[options], counts, self._devices)
+        cheapest = np.minimum.reduceat(self._load * weights[self._device], self._first_option[:-1])
+        return np.add.reduceat(cheapest, self._first[:-1])
+
+
+def _hardest_weights(load: Floats, device: Ints, counts: Ints, devices: int) -> Floats:
+    """Send each layer to its cheapest device, make the busier devices dearer, and repeat. Any weights are valid.
+
+    `load` and `device` are by option, and `counts` says how many options each layer has.
+    """
+    first_option, busy = firsts(counts), np.empty(devices)
+    weights = hardest = np.full(devices, 1 / devices)
+    highest = 0.0
+    for step in range(BALANCING_STEPS if devices > 1 else 0):
+        _fill_busy(load, device, first_option, weights, busy)
+        if (mean := float(busy @ weights)) > highest:
+            hardest, highest = weights, mean
+        weights = weights * np.exp(2 * 0.96**step * busy / (busy.max() or 1.0))
+        weights /= weights.sum()
+    return hardest
+
+
+@entry_point
+def _fill_busy(load: Floats, device: Ints, first_option: Ints, weights: Floats, busy: Floats) -> None:
+    """Set each device's load, with every layer on the first of its cheapest options at these weights."""
+    for index in range(len(busy)):
+        busy[index] = 0.0
+    for layer in range(len(first_option) - 1):
+        cheapest = first_option[layer]
+        for option in range(cheapest + 1, first_option[layer + 1]):
+            if load[option] * weights[device[option]] < load[cheapest] * weights[device[cheapest]]:
+                cheapest = option
+        busy[device[cheapest]] += load[cheapest]

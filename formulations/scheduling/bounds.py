@@ -1,0 +1,47 @@
+"""What follows from each task's shortest response: a bound, and the room that a known schedule leaves."""
+
+import math
+
+import numpy as np
+
+from layerplan.instances.scheduling.arrays import (
+    Placement,
+    ScheduleArrays,
+    ends_of,
+    responses_of,
+)
+from layerplan.instances.scheduling.compiled import CompiledWorkload
+from layerplan.instances.scheduling.periods import gcd_of
+
+
+def lower_bound(compiled: CompiledWorkload) -> float:
+    """No schedule beats every task having the board to itself."""
+    arrays = compiled.relaxed
+    if arrays.makespan:
+        return compiled.value(float((arrays.release + arrays.shortest).max()))
+    return compiled.value(float((arrays.weight * arrays.shortest).sum()))
+
+
+def rounded_up(compiled: CompiledWorkload, bound: float) -> float:
+    """The least objective that a best schedule can have at or above `bound`. Its starts are whole ticks."""
+    arrays = compiled.arrays
+    jobs = np.diff(arrays.first_job).tolist()
+    weights = (task.weight / count for (task, _), count in zip(compiled.tasks, jobs, strict=True))
+    step = 1.0 if arrays.makespan else float(gcd_of(weights))
+    if compiled.relaxed is not arrays or not step:
+        return bound
+    steps = (bound * (1 - 1e-12) - compiled.constant) / float(compiled.tick) / step
+    return max(bound, compiled.value(math.ceil(steps) * step)) if math.isfinite(steps) else bound
+
+
+def no_worse_than(compiled: CompiledWorkload, known: Placement) -> ScheduleArrays:
+    """Tighten the deadlines: a task that is slower than this would lose more than all others could gain."""
+    arrays = compiled.relaxed
+    if arrays.makespan:
+        return arrays._replace(due=np.minimum(arrays.due, ends_of(compiled.arrays, known).max()))
+    room = float(arrays.weight @ (responses_of(compiled.arrays, known) - arrays.shortest)) * (1 + 1e-9)
+    delay = np.divide(room, arrays.weight, out=np.full(len(arrays.weight), np.inf), where=arrays.weight > 0)
+    deadline = np.minimum(
+        arrays.deadline, arrays.shortest + np.ceil(np.minimum(delay, arrays.deadline)).astype(np.int64)
+    )
+    return arrays._replace(deadline=deadline, due=arrays.due - (arrays.deadline - deadline))

@@ -1,0 +1,35 @@
+"""Random numbers inside kernels. The state is one integer (SplitMix64), so a stream repeats on any thread."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layerplan.core.jit.decorators import inlined
+
+Rng = NDArray[np.uint64]
+
+
+def new_rng(seed: int, stream: int) -> Rng:
+    rng = np.zeros(16, dtype=np.uint64)  # padded, so that two streams never share a cache line
+    rng[:1] = np.random.SeedSequence([seed, stream]).generate_state(1, np.uint64)
+    return rng
+
+
+@inlined
+def uniform(rng: Rng) -> float:
+    """A number in [0, 1)."""
+    rng[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = rng[0]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float(np.int64(bits >> np.uint64(11))) / 2.0**53
+
+
+@inlined
+def between(rng: Rng, low: int, high: int) -> int:
+    """A whole number from `low` up to but not including `high`."""
+    return low + int(uniform(rng) * (high - low))
+
+
+@inlined
+def chance(rng: Rng, probability: float) -> bool:
+    return uniform(rng) < probability

@@ -1,0 +1,125 @@
+"""A workload whose tasks may give variants in place of layers.
+
+It is a selection and, for each choice, a workload. Those two types do all the validating that is not about variants'
+layers, and every key that a task or the board has besides passes through to the workload untouched.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from layerplan.core import limits
+from layerplan.core.errors import InputError, quoted, unknown
+from layerplan.core.fields import Score
+from layerplan.core.files.documents import Document
+from layerplan.core.validation import validated
+from layerplan.instances.scheduling.problem import Hardware, Layer, Task, Workload
+from layerplan.instances.scheduling.provenance import Profile
+from layerplan.instances.selection.problem import Amounts, Scoring, Selection, Variant
+
+MOST_VARIANTS_PER_TASK = 100
+
+
+class PlanVariant(Variant):
+    profile: Profile | None = None
+    layers: list[Layer] = Field(default_factory=list, fail_fast=True)
+
+
+class PlanTask(Task):
+    min_score: Score | None = None
+    variants: list[PlanVariant] | None = Field(default=None, fail_fast=True)
+
+    @property
+    def alternatives(self) -> list[PlanVariant]:
+        """Its variants. A task without any has one, which is named as the task is and scores nothing."""
+        return self.variants or [PlanVariant(name=self.name, score=0.0, layers=self.layers)]
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        """In place of `Task`'s, which runs later on each variant."""
+        if self.variants and self.layers:
+            raise ValueError("give `layers` or `variants`, not both")
+        if not self.variants and not self.layers:
+            raise ValueError("the task has no variants; list at least one under `variants`, or give it `layers`")
+        if not self.variants and self.min_score is not None:
+            raise ValueError("a task without variants has no score; remove its `min_score`")
+        limits.require_at_most(len(self.variants or ()), MOST_VARIANTS_PER_TASK, "variants")
+        return self
+
+
+class Plan(Hardware):
+    """Periodic tasks, their variants, and the devices and capacities that they share."""
+
+    tasks: list[PlanTask] = Field(fail_fast=True)
+    capacity: Amounts = Field(default_factory=dict)
+    scoring: Scoring = Field(default_factory=Scoring)
+
+    @classmethod
+    def of(cls, workload: Workload) -> Self:
+        """A plan with nothing to choose."""
+        plan = validated(cls, workload.model_dump(exclude_defaults=True))
+        plan.read_from(*workload.sources)
+        return plan
+
+    def selection(self) -> Selection:
+        """The choice of variants alone, with no regard for time."""
+        tasks = [
+            {
+                "name": task.name,
+                "weight": float(task.weight),
+                "min_score": task.min_score,
+                "variants": task.alternatives,
+            }
+            for task in self.tasks
+        ]
+        return validated(Selection, {"capacity": self.capacity, "scoring": self.scoring, "tasks": tasks})
+
+    def completed(self, choice: Mapping[str, str]) -> dict[str, str]:
+        """A choice for the `selection`, in which the tasks without variants take part too."""
+        return {task.name: task.name for task in self.tasks if not task.variants} | dict(choice)
+
+    def workload(self, choice: Mapping[str, str]) -> Workload:
+        """The workload in which each task runs the variant that `choice` names for it."""
+        choice, picked = self.completed(choice), []
+        for task in self.tasks:
+            variants = {variant.name: variant for variant in task.alternatives}
+            if choice.get(task.name) not in variants:
+                raise InputError(f"task {quoted(task.name)}: {unknown('variant', choice.get(task.name), variants)}")
+            picked.append(variants[choice[task.name]])
+        return self.workload_of(picked)
+
+    def workload_of(self, variants: Sequence[PlanVariant | None]) -> Workload:
+        """With None, a task takes no time. It stays all the same, since others may take their timing from it."""
+        idle = [Layer(name="idle", time=dict.fromkeys(self.device_names(), 0.0))]
+        keys = Task.model_fields.keys() - {"layers"}
+        tasks: list[Document] = [
+            task.model_dump(include=keys, exclude_defaults=True)
+            | {"layers": variant.layers if variant else idle}
+            | ({"model": variant.model, "profile": variant.profile} if variant and variant.profile else {})
+            for task, variant in zip(self.tasks, variants, strict=True)
+        ]
+        board = {key: getattr(self, key) for key in Hardware.model_fields.keys() - {"origin"}}
+        return validated(Workload, board | {"tasks": tasks})
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if not self.devices:
+            raise ValueError("devices: the list is empty; add at least one")
+        self.selection()
+        families = [task.alternatives for task in self.tasks]
+        limits.require_at_most(sum(len(x.layers) for family in families for x in family), limits.LAYERS, "layers")
+        self.workload_of([None] * len(families))
+        for rank in range(max(map(len, families))):
+            variants = [family[rank] if rank < len(family) else None for family in families]
+            try:
+                self.workload_of(variants)
+            except InputError as error:
+                raise ValueError(self._naming_the_variant(str(error), variants)) from None
+        return self
+
+    def _naming_the_variant(self, message: str, variants: Sequence[PlanVariant | None]) -> str:
+        for index, (task, variant) in enumerate(zip(self.tasks, variants, strict=True)):
+            if task.variants and variant and message.startswith(place := f"tasks[{index}] {quoted(task.name)}"):
+                return f"{place}, variant {quoted(variant.name)}{message.removeprefix(place)}"
+        return message

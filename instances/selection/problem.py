@@ -1,0 +1,133 @@
+"""Tasks with lighter and heavier variants, and the budgets that they share. This data validates itself."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, WrapValidator, model_validator
+
+from layerplan.core import limits
+from layerplan.core.errors import quoted, unknown
+from layerplan.core.fields import Amount, Data, Name, Problem, Score, clean_name, require_distinct
+
+METRICS = ("precision", "recall", "map", "fps")
+
+
+def _in_one_order(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[str, float]:
+    amounts = validate(given)
+    if len(amounts) < len(given):
+        require_distinct(map(clean_name, given), "keys")
+    return dict(sorted(amounts.items()))
+
+
+def _metrics(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[str, float]:
+    spelled = validate(given)
+    if len(amounts := {name.casefold(): amount for name, amount in spelled.items()}) < len(given):  # mAP, FPS
+        require_distinct((clean_name(name).casefold() for name in given), "metrics")
+    for name in amounts:
+        if name not in METRICS:
+            raise ValueError(unknown("metric", name, METRICS))
+    return {name: amounts[name] for name in METRICS if name in amounts}
+
+
+Amounts = Annotated[dict[Name, Amount], WrapValidator(_in_one_order)]
+Metrics = Annotated[dict[Name, Amount], WrapValidator(_metrics)]
+
+
+class Variant(Data):
+    """One set of weights for a task."""
+
+    name: Name
+    score: Score | None = None
+    metrics: Metrics = Field(default_factory=dict)
+    """In place of `score`. More is better for each."""
+    uses: Amounts = Field(default_factory=dict)
+    model: str | None = None
+    """The file of weights. No solver reads it."""
+
+    @model_validator(mode="after")
+    def _has_a_score(self) -> Self:
+        if (self.score is None) != bool(self.metrics):
+            raise ValueError("give exactly one of `score` and `metrics`")
+        return self
+
+
+def require_comparable(variants: Sequence[Variant]) -> None:
+    require_distinct((variant.name for variant in variants), "variants")
+    first = variants[0]
+    for variant in variants:
+        if variant.metrics.keys() != first.metrics.keys():
+            own, other = (", ".join(each.metrics) or "a score" for each in (variant, first))
+            raise ValueError(
+                f"variant {quoted(variant.name)} gives {own}, but {quoted(first.name)} gives {other}; "
+                "give the same for every variant of a task"
+            )
+
+
+class SelectionTask(Data):
+    """A job that one of several variants can do."""
+
+    name: Name
+    weight: Amount = 1.0
+    min_score: Score | None = None
+    variants: list[Variant] = Field(default_factory=list, fail_fast=True)
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if not self.variants:
+            raise ValueError("the task has no variants; list at least one under `variants`")
+        require_comparable(self.variants)
+        return self
+
+
+class Scoring(Data):
+    """How metrics become scores."""
+
+    method: Annotated[Literal["weighted", "two-stream"], BeforeValidator(lambda x: str(x).casefold())] = "weighted"
+    weights: Metrics = Field(default_factory=dict)
+    """A metric left out counts for nothing. With none given, each counts once."""
+
+    @model_validator(mode="after")
+    def _something_counts(self) -> Self:
+        if self.weights and not any(self.weights.values()):
+            raise ValueError("every weight is zero; give some metric a positive one")
+        return self
+
+
+class Selection(Problem):
+    """Tasks that each need one variant, and the capacities that their summed uses must stay within."""
+
+    capacity: Amounts = Field(default_factory=dict)
+    scoring: Scoring = Field(default_factory=Scoring)
+    tasks: list[SelectionTask] = Field(fail_fast=True)
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if not self.tasks:
+            raise ValueError("tasks: the list is empty; add at least one")
+        limits.require_at_most(len(self.tasks), limits.TASKS, "tasks")
+        limits.require_at_most(sum(len(task.variants) for task in self.tasks), limits.VARIANTS, "variants")
+        limits.require_at_most(len(self.capacity), limits.RESOURCES, "resources")
+        require_distinct((task.name for task in self.tasks), "tasks")
+        for index, task in enumerate(self.tasks):
+            if fault := self._fault_in(task):
+                raise ValueError(f"tasks[{index}] {quoted(task.name)}, {fault}")
+        return self
+
+    def _fault_in(self, task: SelectionTask) -> str | None:
+        for variant in task.variants:
+            if not variant.uses.keys() <= self.capacity.keys():
+                name = min(variant.uses.keys() - self.capacity.keys())
+                hint = f" ({unknown('resource', name, self.capacity)})" if self.capacity else ""
+                return f"variant {quoted(variant.name)}, uses: `capacity` lacks {quoted(name)}; add it there{hint}"
+        given = task.variants[0].metrics
+        for metric, weight in self.scoring.weights.items():
+            if weight and given and metric not in given:
+                return f"metrics: `scoring` weighs {quoted(metric)}, which the variants lack; add it or drop its weight"
+        return None
+
+
+def signs_of_variants(document: dict[str, Any]) -> int:
+    """How many signs a file shows of offering a choice, whether or not it is valid."""
+    tasks = document.get("tasks")
+    varied = isinstance(tasks, list) and any(isinstance(task, dict) and "variants" in task for task in tasks)
+    return len(document.keys() & {"capacity", "scoring"}) + varied

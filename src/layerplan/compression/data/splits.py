@@ -1,0 +1,69 @@
+"""Three sets of images that share none: to train on, to steer the search, and to report on."""
+
+from collections.abc import Collection, Iterable
+
+from layerplan.compression.data.samples import Sample
+from layerplan.compression.data.split_names import Split, StatedSplit
+from layerplan.core.errors import InputError
+
+HELD_OUT = 0.15
+Pair = tuple[Sample, StatedSplit | None]
+
+
+def divided(given: Iterable[Pair], trained_on: Collection[str], notes: list[str]) -> dict[Split, list[Sample]]:
+    """An image in two splits stays in the earlier. Each split is in the order of its digests, which is as if random."""
+    pairs = sorted(_held_out_taken_back(list(given)), key=lambda pair: pair[0].digest)
+    splits: dict[Split, list[Sample]] = {"train": [], "validation": [], "test": []}
+    homes: dict[str, Split] = {}
+    for name, members in splits.items():
+        for sample, split in pairs:
+            stated = "train" if sample.digest in trained_on or split in (None, "trainval") else split
+            if stated == name and sample.digest not in homes:
+                homes[sample.digest] = name
+                members.append(sample)
+    if repeated := len(pairs) - len(homes):
+        notes.append(f"Repeated images count once, in the first of train, validation and test: {repeated}.")
+    if not splits["train"]:
+        spare: Split = "validation" if splits["validation"] else "test"
+        splits["train"] = splits[spare]
+        splits[spare] = []
+        notes.append(f"There is no train split, so the {spare} images serve as one.")
+    share = max(1, round(HELD_OUT * len(splits["train"])))
+    if not splits["test"] and len(splits["validation"]) > 1:
+        splits["test"], splits["validation"] = _taken(splits["validation"], len(splits["validation"]) // 2, ())
+        notes.append("There is no test split, so half of the validation images serve as one.")
+    for name in ("test", "validation"):
+        if not splits[name]:
+            splits[name], splits["train"] = _taken(splits["train"], share, trained_on)
+            notes.append(f"There is no {name} split, so images are held out for one: {len(splits[name])}.")
+    for name, members in splits.items():
+        if not any((~sample.ignored).any() for sample in members):
+            raise InputError(f"no {name} image has a box; each of the three splits needs labelled images of its own")
+    return splits
+
+
+def _held_out_taken_back(pairs: list[Pair]) -> list[Pair]:
+    """Remove held-out images from a training split that is meant to include them.
+
+    That is so for trainval, and where a whole held-out split is a part of it, as with `train: images` and
+    `val: images/val`.
+    """
+    training = {sample.image for sample, split in pairs if split == "train"}
+    held_out = set[str]()
+    included = set[str]()
+    for name in ("validation", "test"):
+        members = [sample for sample, split in pairs if split == name]
+        held_out |= {sample.digest for sample in members}
+        if {sample.image for sample in members} < training:
+            included |= {sample.digest for sample in members}
+    taken_back = {None: held_out, "trainval": held_out, "train": included}
+    return [(sample, split) for sample, split in pairs if sample.digest not in taken_back.get(split, ())]
+
+
+def _taken(samples: list[Sample], count: int, barred: Collection[str]) -> tuple[list[Sample], list[Sample]]:
+    """Takes images with and without objects in proportion, and so some with objects even where those are rare."""
+    free = [sample for sample in samples if sample.digest not in barred]
+    free.sort(key=lambda sample: not len(sample.boxes))
+    count = min(count, len(free))
+    chosen = {free[index * len(free) // count].digest for index in range(count)}
+    return [each for each in samples if each.digest in chosen], [each for each in samples if each.digest not in chosen]

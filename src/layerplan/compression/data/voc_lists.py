@@ -1,0 +1,80 @@
+"""The text files that say which images of a Pascal VOC dataset are in which split."""
+
+from pathlib import Path, PureWindowsPath
+from typing import get_args
+
+from layerplan.compression.data.entries import lines_of
+from layerplan.compression.data.locator import Locator
+from layerplan.compression.data.split_names import Split, StatedSplit, split_called, split_in
+from layerplan.core.errors import InputError, quoted
+
+ORDER = ("trainval", *get_args(Split))
+"""An image in two lists belongs to the later of these, so that val takes its own images back from trainval."""
+
+
+def listed_splits(root: Path, files: list[Path]) -> dict[Path, StatedSplit]:
+    """The split of each XML file that a list names. Lists are looked for in every folder above, as far as `root`."""
+    below: dict[Path, list[Path]] = {}
+    for file in files:
+        for folder in file.relative_to(root).parents:
+            below.setdefault(root / folder, []).append(file)
+    splits: dict[Path, StatedSplit] = {}
+    for folder, members in below.items():
+        if lists := _lists_of(folder, members):
+            by_ending = _by_ending(folder, members)
+            for path, split in lists:
+                splits |= dict.fromkeys(_files_listed(path, by_ending), split)
+    return splits
+
+
+def _lists_of(folder: Path, members: list[Path]) -> list[tuple[Path, StatedSplit]]:
+    """The lists in ImageSets/Main, or else in ImageSets, or else in the folder itself."""
+    locator = Locator([folder])
+    for place in filter(None, (locator.below(folder, "ImageSets", "Main"), locator.below(folder, "ImageSets"))):
+        paths = sorted(place.glob("[!.]*.[tT][xX][tT]"))
+        stems = {path.stem for path in paths}
+        # VOC also has a list for each class and split, such as train_val.txt for the trains in val.
+        paths = [path for path in paths if path.stem.rpartition("_")[2] not in stems - {path.stem}]
+        if lists := [(path, split) for path in paths if (split := split_in(path.stem))]:
+            return sorted(lists, key=lambda pair: ORDER.index(pair[1]))
+    annotated = {file.stem for file in members}
+    paths = [path for path in sorted(folder.glob("[!.]*.txt")) if path.stem not in annotated]
+    lists = [(path, split) for path in paths if (split := split_called(path.stem))]
+    return sorted(lists, key=lambda pair: ORDER.index(pair[1]))
+
+
+def _by_ending(folder: Path, files: list[Path]) -> dict[tuple[str, ...], list[Path]]:
+    """The files under each name that a list may use: Annotations/day/a.xml is `a`, `day/a` and so on."""
+    by_ending: dict[tuple[str, ...], list[Path]] = {}
+    for file in files:
+        parts = file.relative_to(folder).with_suffix("").parts
+        for first in range(len(parts)):
+            by_ending.setdefault(parts[first:], []).append(file)
+    return by_ending
+
+
+def _files_listed(path: Path, by_ending: dict[tuple[str, ...], list[Path]]) -> list[Path]:
+    files = []
+    for count, line in lines_of(path):
+        # A name may hold spaces, or be followed by more columns.
+        found = _files_named(line.strip('"'), by_ending) or _files_named(line.split()[0], by_ending)
+        if not found:
+            raise InputError(f"{path}: line {count}: {quoted(line)} has no XML file; add it or drop the line")
+        files += _of_split(found, split_in(path.stem))
+    return files
+
+
+def _files_named(name: str, by_ending: dict[tuple[str, ...], list[Path]]) -> list[Path]:
+    """The XML files that match the longest ending of a name, with or without its suffix."""
+    path = PureWindowsPath(name)
+    folders = path.parent.parts
+    for first in range(len(folders) + 1):
+        for last in (path.name, path.stem):
+            if found := by_ending.get((*folders[first:], last)):
+                return found
+    return []
+
+
+def _of_split(files: list[Path], split: StatedSplit | None) -> list[Path]:
+    """Where train/1.xml and val/1.xml both match a name, the one that the list's own split means."""
+    return [file for file in files if split in map(split_called, file.parts[-3:-1])] or files

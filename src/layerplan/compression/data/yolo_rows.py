@@ -1,0 +1,72 @@
+"""The rows of YOLO's label files: a class, and then a box or an outline, in shares of the image."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from layerplan.compression.data.entries import Mark, lines_of, number
+from layerplan.core.errors import InputError, quoted
+from layerplan.core.files.documents import naming
+
+LARGEST_SHARE = 1.5
+"""Tools let a box pass the edge a little. Beyond this, the numbers are pixels."""
+BOX_COLUMNS = 4
+LEAST_OUTLINE_COLUMNS = 6
+VISIBILITIES = (0, 1, 2)
+"""What the third column of a keypoint may hold."""
+
+
+class Row(NamedTuple):
+    """A line of a label file, as numbers."""
+
+    place: str
+    """The file and the line, for messages."""
+    class_number: float
+    values: list[float]
+
+
+def rows_of(file: Path) -> list[Row]:
+    """The rows of a label file. An image with no objects needs no file."""
+    rows = []
+    for count, line in lines_of(file) if file.is_file() else []:
+        place = f"{file}: line {count}"
+        with naming(place):
+            class_number, *values = map(number, line.split())
+            if len(values) < BOX_COLUMNS:
+                raise InputError(f"{quoted(line)} should be `class x y width height`, or a class and an outline")
+        rows.append(Row(place, class_number, values))
+    return rows
+
+
+def all_start_with_a_box(rows: Iterable[Row]) -> bool:
+    """Whether a dataset's long rows are boxes with more columns, and not outlines.
+
+    One row cannot tell, since an outline that touches the image's edge has whole numbers too.
+    """
+    long_rows = [row.values for row in rows if len(row.values) >= LEAST_OUTLINE_COLUMNS]
+    return all(map(_has_keypoints, long_rows)) or all(map(_has_confidence_and_track, long_rows))
+
+
+def _has_keypoints(values: list[float]) -> bool:
+    after_box = values[BOX_COLUMNS:]
+    return len(after_box) % 3 == 0 and all(value in VISIBILITIES for value in after_box[2::3])
+
+
+def _has_confidence_and_track(values: list[float]) -> bool:
+    return len(values) == BOX_COLUMNS + 2 and values[-1].is_integer() and values[-1] >= 1
+
+
+def mark_of(row: Row, names: list[str], starts_with_a_box: bool) -> Mark:
+    """The object in a row. Keypoints, a confidence or a track number after its box or outline are passed over."""
+    is_box = starts_with_a_box or len(row.values) < LEAST_OUTLINE_COLUMNS
+    values = row.values[: BOX_COLUMNS if is_box else len(row.values) // 2 * 2]
+    with naming(row.place):
+        if row.class_number not in range(len(names)):
+            raise InputError(f"unknown class {row.class_number:g}; the classes are numbered from 0 to {len(names) - 1}")
+        if max(values) > LARGEST_SHARE:
+            raise InputError(f"{max(values):g} is more than 1; divide pixels by the image's width and height")
+    name = names[int(row.class_number)]
+    if is_box:
+        x, y, width, height = values
+        return Mark(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+    return Mark(name, (min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])))

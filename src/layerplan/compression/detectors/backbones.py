@@ -1,0 +1,79 @@
+"""Any of timm's models as a source of feature maps."""
+
+import logging
+from typing import Any
+
+import timm
+import torch
+from timm.models.byobnet import MobileOneBlock
+from torch import Tensor, nn
+
+from layerplan.compression.data.images import Frame
+from layerplan.compression.detectors.design import Design
+from layerplan.core.errors import InputError, nearest, quoted
+
+
+class TimmBackbone(nn.Module):
+    """Takes RGB from 0 to 1, and gives the last map of each stride from `first_stride` on. It has no pooling stage."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, name: str, pretrained: bool, design: Design) -> None:
+        super().__init__()
+        name, frame = name.removeprefix("timm/"), design.frame
+        config = _config(name)
+        self.net = _created(name, pretrained, (frame.height, frame.width) if config.fixed_input_size else None)
+        for block in self.net.modules():
+            if isinstance(block, MobileOneBlock) and design.branches:
+                _start_afresh(block, design.branches)
+        self.register_buffer("mean", torch.tensor(config.mean).view(1, -1, 1, 1))
+        self.register_buffer("scale", 1 / torch.tensor(config.std).view(1, -1, 1, 1))
+        self.channels_last = str(getattr(self.net, "output_fmt", "")).endswith("NHWC")
+        last_of = {stride: index for index, stride in enumerate(self.net.feature_info.reduction())}  # type: ignore
+        self.taken = [index for stride, index in last_of.items() if stride >= design.first_stride] or [-1]
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        maps = self.net((images - self.mean) * self.scale)
+        return [maps[index].permute(0, 3, 1, 2) if self.channels_last else maps[index] for index in self.taken]
+
+
+def _start_afresh(block: Any, branches: int) -> None:
+    """Start an untrained MobileOne block near the identity. As timm starts them, 42 in a row hardly learn."""
+    block.conv_kxk = block.conv_kxk[:branches]
+    block.num_conv_branches = len(block.conv_kxk)
+    if block.identity is not None:
+        nn.init.constant_(block.identity.bias, 2.0)  # clear of the ReLU's corner
+        for branch in filter(None, [*block.conv_kxk, block.conv_scale]):
+            nn.init.constant_(branch.bn.weight, 0.05)
+
+
+def _config(name: str) -> timm.models.PretrainedCfg:
+    if not timm.is_model(name):
+        close = " or ".join(map(quoted, nearest(name.partition(".")[0], timm.list_models())))
+        raise InputError(f"unknown backbone {quoted(name)}; " + (f"did you mean {close}?" if close else "see timm's"))
+    try:
+        return timm.models.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+    except RuntimeError:
+        known = ", ".join(timm.list_pretrained(f"{name.partition('.')[0]}.*")) or "the name without a tag"
+        raise InputError(f"the backbone {quoted(name)} has no such weights; use {known}") from None
+
+
+def _created(name: str, pretrained: bool, size: tuple[int, int] | None) -> nn.Module:
+    logging.getLogger("timm.models._builder").setLevel(logging.ERROR)  # it warns of the classifier that we leave out
+    try:
+        return timm.create_model(name, pretrained, features_only=True, img_size=size)
+    except Exception as error:  # the hub's clients raise many kinds
+        fix = "check the network, or give --no-pretrained" if pretrained else "choose another"
+        raise InputError(f"the backbone {quoted(name)} cannot be loaded ({quoted(str(error))}); {fix}") from None
+
+
+def probe(body: nn.Module, frame: Frame) -> list[torch.Size]:
+    """The shape of each map that `body` gives."""
+    try:
+        with torch.no_grad():
+            return [each.shape[1:] for each in body.eval()(torch.zeros(1, 3, frame.height, frame.width))]
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(
+            f"the backbone cannot take {frame.width}×{frame.height} pixels ({quoted(str(error))}); change --size"
+        ) from None

@@ -1,0 +1,67 @@
+"""What a user may set for training."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from layerplan.core.errors import unknown
+from layerplan.core.fields import Data, Name
+
+MODELS = ("mobileone-ssd", "csp-pan")
+Positive = Annotated[float, Field(gt=0, le=1e6, allow_inf_nan=False)]
+
+
+def _model(name: str) -> str:
+    if name not in MODELS:
+        raise ValueError(unknown("model", name, MODELS))
+    return name
+
+
+class Recipe(Data):
+    """How the weights are fitted. The defaults are the published recipe."""
+
+    optimizer: Literal["sgd", "adamw"] = "sgd"
+    batch: int = Field(default=32, ge=2, le=4096)
+    rate: Positive = 0.01
+    momentum: float = Field(default=0.9, ge=0, lt=1)
+    weight_decay: float = Field(default=1e-4, ge=0, le=1)
+    augment: bool = True
+    flip: Literal["horizontal", "both", "none"] = "horizontal"
+
+
+QUICK = {"optimizer": "adamw", "batch": 16, "rate": 0.002, "weight_decay": 0.05, "branches": 1}
+"""Learns far more than the published recipe in a few minutes."""
+
+
+class Training(Recipe):
+    model: Annotated[str, AfterValidator(_model)] = "mobileone-ssd"
+    backbone: str | None = None
+    pretrained: bool | None = None
+    """By default, whether the backbone's name has a tag, as resnet18.a1_in1k does."""
+    size: int = Field(default=300, ge=32, le=2048)
+    classes: list[Name] | None = None
+    first_stride: int | None = None
+    width: float = Field(default=0.25, gt=0, le=2)
+    depth: float = Field(default=0.33, gt=0, le=2)
+    branches: int = Field(default=4, ge=1, le=4)
+    two_stream: bool = False
+    epochs: Positive = 700
+    minutes: Positive | None = None
+    seed: int = Field(default=0, ge=0, lt=2**32)
+
+    @property
+    def downloads(self) -> bool:
+        return "." in (self.backbone or "") if self.pretrained is None else self.pretrained
+
+    @model_validator(mode="after")
+    def _fits_the_model(self) -> Self:
+        foreign = {"first_stride"} if self.model == "csp-pan" else {"width", "depth"}
+        for name in sorted(foreign & self.model_fields_set):
+            raise ValueError(f"--{name.replace('_', '-')} does not apply to {self.model}; leave it out")
+        if self.two_stream and self.model != "csp-pan":
+            raise ValueError("--two-stream is a part of csp-pan; add --model csp-pan")
+        if self.first_stride not in (None, 4, 8, 16, 32):
+            raise ValueError(f"--first-stride should be 4, 8, 16 or 32, not {self.first_stride}")
+        if self.pretrained and self.model == "csp-pan" and not self.backbone:
+            raise ValueError("csp-pan's own backbone has no pretrained weights; name one of timm's with --backbone")
+        return self

@@ -1,0 +1,1 @@
+"""Plumbing that knows no problem: errors, files, budgets, results, compilation and processes."""

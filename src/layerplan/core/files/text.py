@@ -1,0 +1,34 @@
+"""A user's file as text."""
+
+import math
+from pathlib import Path
+
+import charset_normalizer
+
+from layerplan.core import limits
+from layerplan.core.errors import InputError
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    except ValueError:  # as when a workload names its table
+        raise InputError("is not a file's name; remove its control characters") from None
+    limits.require_at_most(len(data), limits.FILE_BYTES, "bytes (64 MB)")
+    # By its own ranking, the library takes a few Chinese names among many numbers for Windows-1252.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
+    if match is None:
+        raise InputError("is not text in a known encoding; save it as UTF-8")
+    text = str(match)
+    if not text.strip():
+        raise InputError("is empty")
+    if (position := text.find("\0")) >= 0:
+        line = text.count("\n", 0, position) + 1
+        raise InputError(f"line {line}: holds a NUL character; remove it, or save the file as UTF-8 text")
+    if text.lstrip().startswith("```"):
+        raise InputError("starts with a Markdown code fence; remove the ``` lines")
+    return text

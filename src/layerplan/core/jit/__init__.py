@@ -1,0 +1,1 @@
+"""Just-in-time compilation with numba, and the cache of compiled kernels."""

@@ -1,0 +1,120 @@
+"""Where compiled kernels are kept.
+
+numba's own cache misses a change to a callee in another file, ignores a folder that it can only read, falls back on
+writing into the install, fails the solve when the disk is full, and runs the machine code in a damaged file.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+from numba.core import caching
+from numba.core.runtime import rtsys
+
+OUR_IMPORTS = re.compile(r"^from (layerplan[\w.]*) import (\w*)", re.MULTILINE)
+PLUMBING = re.compile(r"layerplan\.core\.(errors|extras|fields|files|jit\.cache|memory|validation)\b")
+"""No kernel can use these, so a change to them costs no compilation."""
+CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def _sources(module: str, found: dict[str, bytes]) -> dict[str, bytes]:
+    """The source of a module, and of all of ours that it has imported, directly or not."""
+    if module in found or module not in sys.modules or PLUMBING.match(module):
+        return found
+    found[module] = Path(sys.modules[module].__file__ or os.devnull).read_bytes()
+    for package, name in OUR_IMPORTS.findall(found[module].decode()):
+        _sources(package, found)
+        _sources(f"{package}.{name}", found)
+    return found
+
+
+@functools.cache
+def _folder_of(module: str) -> str:
+    """One for each state of the sources, wherever they are installed."""
+    digest = hashlib.sha256(b"".join(_sources(module, {}).values()))
+    caches = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (Path raises without a home)
+    # Without a home the ~ stays, and would become a folder in the working directory.
+    return os.devnull if caches.startswith("~") else str(Path(caches, "layerplan", digest.hexdigest()[:16]))
+
+
+class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> Self:
+        locator = cls(function, file)
+        locator._cache_path = _folder_of(function.__module__)
+        return locator
+
+
+class _Entries(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Locator,)
+
+
+class _ChecksummedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """One file for each compiled signature of a function, which starts with a checksum of its name and content.
+
+    A file that was damaged, or that holds another kernel, counts as missing. The name follows from the signature, so
+    there is no index that could be damaged, or that two processes could overwrite for each other.
+    """
+
+    def load(self, key: Any) -> Any:
+        """The kernel that was saved under `key`, or None."""
+        path = self._path_of(key)
+        stored = path.read_bytes()
+        content = stored[CHECKSUM_BYTES:]
+        if stored[:CHECKSUM_BYTES] != _checksum(path, content):
+            return None
+        saved_key, kernel = pickle.loads(content)
+        return kernel if saved_key == key else None  # two types may print alike
+
+    def save(self, key: Any, kernel: Any) -> None:
+        """Write the kernel's file, in place of any that is there."""
+        path = self._path_of(key)
+        content = self._dump((key, kernel))
+        with self._open_for_write(path) as file:
+            file.write(_checksum(path, content) + content)
+
+    def _path_of(self, key: Any) -> Path:
+        digest = hashlib.sha256(repr((self._version, self._source_stamp, key)).encode())
+        return Path(self._data_path(self._index_name)).with_suffix(f".{digest.hexdigest()[:16]}.kernel")
+
+
+def _checksum(path: Path, content: bytes) -> bytes:
+    """The SHA-256 of a file's content, its name and its folder's name, which stands for the sources."""
+    return hashlib.sha256(os.fsencode(f"{path.parent.name}/{path.name}") + content).digest()
+
+
+class KernelCache(caching.FunctionCache):  # type: ignore[misc]
+    """A function's compiled code on disk. What cannot be read or saved is compiled again."""
+
+    _impl_class = _Entries
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _ChecksummedFiles(self._cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Without first loading all that numba needs to compile, which is a third of a command's start-up."""
+        rtsys.initialize(context)
+        # A sound file can still name an argument's class that has since moved.
+        with contextlib.suppress(OSError, ImportError, AttributeError):
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            self._save_overload(signature, compiled)
+        except OSError as error:
+            _warn_once(error.strerror)
+
+
+@functools.cache
+def _warn_once(cause: str | None) -> None:
+    fix = "set XDG_CACHE_HOME to a writable folder, or every run will compile again"
+    print(f"layerplan: cannot keep the compiled code ({cause}); {fix}", file=sys.stderr)

@@ -1,0 +1,60 @@
+"""An ONNX model as a graph of the operators that run on its input. Weights are never loaded from side files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from layerplan.core.errors import InputError
+from layerplan.core.extras import require_extra
+from layerplan.core.fields import CONTROL_CHARACTER
+
+READS_ONLY_SHAPES = frozenset({"Shape", "Size"})
+
+
+class Operator(NamedTuple):
+    name: str
+    """Distinct: the model's own, or else made from the type and the position."""
+    type: str
+    inputs: list[str]
+    """The tensors that it reads which depend on the model's input, each once. Weights and shapes are left out."""
+    outputs: list[str]
+
+
+def read_operators(path: Path) -> list[Operator]:
+    """In an order in which they can run. Operators that only compute constants are left out."""
+    graph = load_model(path).graph
+    live = {tensor.name for tensor in graph.input} - {tensor.name for tensor in graph.initializer}
+    operators, names = [], set[str]()
+    for position, node in enumerate(graph.node):
+        inputs = [tensor for tensor in dict.fromkeys(tensors_read(node)) if tensor in live]
+        if inputs and node.op_type not in READS_ONLY_SHAPES:
+            name = CONTROL_CHARACTER.sub(" ", node.name).strip() or f"{node.op_type}_{position}"
+            while name in names:
+                name += f"_{position}"
+            names.add(name)
+            operators.append(Operator(name, node.op_type, inputs, list(filter(None, node.output))))
+            live.update(operators[-1].outputs)
+    if not operators:
+        raise InputError("has no operator that reads the model's input; export it again")
+    return operators
+
+
+def tensors_read(node: Any) -> Iterator[str]:
+    """The branches of If and the bodies of Loop read tensors from outside without listing them."""
+    yield from node.input
+    for attribute in node.attribute:
+        for inner in attribute.g.node:
+            yield from tensors_read(inner)
+        yield from (tensor.name for tensor in attribute.g.output)
+
+
+def load_model(path: Path) -> Any:
+    require_extra("onnx", "onnx", "reading an ONNX model")
+    import onnx
+
+    try:
+        return onnx.load(path, format="protobuf", load_external_data=False)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    except Exception:  # protobuf's own DecodeError, whose package is no dependency of ours
+        raise InputError("is not an ONNX model; export one, or fetch it if this is a Git LFS pointer") from None

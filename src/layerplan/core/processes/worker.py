@@ -1,0 +1,74 @@
+"""The process that runs jobs: it takes requests on standard input, and answers on the pipe that it is given."""
+
+import contextlib
+import gc
+import os
+import pickle
+import pkgutil
+import signal
+import sys
+from collections.abc import Callable
+from queue import SimpleQueue
+from threading import Event, Lock, Thread
+from typing import BinaryIO, NoReturn
+
+from layerplan.core.processes.messages import Channel, Message, Request, failure_message
+
+Requests = SimpleQueue[tuple[Request, Event]]
+Send = Callable[[Message], None]
+
+
+def _listen(pipe: BinaryIO, requests: Requests, send: Send) -> None:
+    """Anything but a request means stop. The end of input means that our parent has gone."""
+    stop = Event()
+    try:
+        while True:
+            if isinstance(request := pickle.load(pipe), Request):
+                stop = Event()
+                requests.put((request, stop))
+            else:
+                stop.set()
+    except EOFError:
+        pass
+    except Exception as error:  # reading a request imports the types of its arguments
+        send(failure_message(error))
+    finally:
+        with contextlib.suppress(OSError):
+            os.killpg(os.getpid(), signal.SIGKILL)  # this process, and any that a job started
+        os._exit(0)
+
+
+def _sender(answers: BinaryIO) -> Send:
+    """A function with which any thread can send a message."""
+    sending = Lock()
+
+    def send(message: Message) -> None:
+        with sending:
+            answers.write(pickle.dumps(message))
+            answers.flush()
+
+    return send
+
+
+def _serve(requests: Requests, send: Send) -> NoReturn:
+    while True:
+        request, stop = requests.get()
+        try:
+            function = pkgutil.resolve_name(request.function)
+            send(Message("done", function(Channel(send, stop, request.deadline), *request.arguments)))
+        except BaseException as error:
+            send(failure_message(error))
+
+
+if __name__ == "__main__":
+    gc.set_threshold(200_000)  # models are made of millions of small objects
+    inbound = os.fdopen(os.dup(0), "rb")
+    outbound = os.fdopen(int(sys.argv[1]), "wb")
+    os.set_inheritable(outbound.fileno(), False)
+    # A job must not read our requests, and what it prints goes to standard error.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    queue = Requests()
+    sender = _sender(outbound)
+    Thread(target=_listen, args=(inbound, queue, sender), daemon=True).start()
+    _serve(queue, sender)

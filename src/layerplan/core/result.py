@@ -1,0 +1,78 @@
+"""What solving and checking return, for every kind of problem."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from layerplan.core.fields import Version
+
+Status = Literal["optimal", "feasible", "infeasible", "unknown"]
+Sense = Literal["min", "max"]
+OPTIMALITY_GAP = 1e-4
+"""An answer is `optimal` once it is proven to be within this share of the best."""
+ROUNDING = 1e-9
+"""A gap under this share is only the rounding of floating-point sums."""
+CLAIM_TOLERANCE = 1e-3
+"""How far a stated figure may be from the real one, since other tools round what they print."""
+FALSE_CLAIM = "claim: "
+"""Starts a violation that is about a figure in the result, and not about its solution."""
+
+
+class Record(BaseModel):
+    """Part of a result. Other tools' results may hold more keys than ours."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+
+class Result(Record):
+    """An answer and how it was reached. Each kind of problem adds its own solution key."""
+
+    solution_key: ClassVar[str]
+    also_checked: ClassVar[tuple[str, ...]] = ()
+    """Further keys that the checker reads, and that are therefore kept from another tool's result."""
+
+    version: Version = 1
+    kind: str
+    problem_hash: str | None = None
+    objective_name: str
+    sense: Sense
+    status: Status = "feasible"
+    objective: float | None = None
+    bound: float | None = None
+    reason: str | None = None
+    notes: list[str] = Field(default_factory=list)
+    solver: str | None = None
+    found_by: str | None = None
+    options: dict[str, Any] = Field(default_factory=dict)
+    seconds: float | None = None
+    trace: list[tuple[float, float]] = Field(default_factory=list)
+    bound_trace: list[tuple[float, float]] = Field(default_factory=list)
+
+    @property
+    def solution(self) -> Any:
+        """The value of the kind's own solution key, or None when there is no answer."""
+        return getattr(self, self.solution_key)
+
+    @property
+    def gap(self) -> float | None:
+        """The share of the objective by which a better answer could differ at most."""
+        if self.objective is None or self.bound is None:
+            return None
+        return abs(self.objective - self.bound) / abs(self.objective) if self.objective else 0.0
+
+    def to_json(self) -> str:
+        return self.model_dump_json(ensure_ascii=True)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A checker's findings: each broken rule in the user's own names, and the objective that it recomputed."""
+
+    objective: float | None
+    violations: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def valid(self) -> bool:
+        return not self.violations

@@ -1,0 +1,146 @@
+"""Devices: an ONNX Runtime execution provider, and the cores that its worker is pinned to."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from layerplan.core.cores import usable_cores
+from layerplan.core.errors import InputError, listed, quoted, unknown
+from layerplan.core.fields import clean_name
+from layerplan.core.files.documents import naming
+from layerplan.runtime.onnx_runtime import CPU, Provider, ort
+
+Value = TypeVar("Value")
+PROVIDERS = {name.removesuffix("ExecutionProvider").lower(): name for name in ort.get_all_providers()}
+del PROVIDERS["azure"]  # calls a web service
+NVIDIA = "cuda", "tensorrt"
+NUMBERED = frozenset({*NVIDIA, "nvtensorrtrtx", "rocm", "migraphx", "dml", "cann"})
+"""The providers that take a `device_id`. The others would run every number on the same hardware."""
+ON_THE_HOST = frozenset({"xnnpack", "dnnl", "acl", "armnn", "openvino"})
+"""The providers that compute on the CPU, with their default options."""
+NO_DLA = (
+    "ONNX Runtime moves a DLA's work to the GPU or to another DLA core without saying so, so its times would be false; "
+    "cut the model with `layerplan split`, time it with the time.sh that this writes, and `layerplan import trtexec`"
+)
+CPU_FACTS = Path("/sys/devices/system/cpu")
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    kind: str
+    """A key of `PROVIDERS`."""
+    cores: tuple[int, ...]
+    """A CPU device computes on these; an accelerator is driven from them."""
+    index: int = 0
+    threads: int = 1
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.kind == "cpu"
+
+    @property
+    def spelling(self) -> str:
+        return f"cpu:{','.join(map(str, self.cores))}" if self.is_cpu else f"{self.kind}:{self.index}"
+
+    @property
+    def provider(self) -> Provider:
+        return PROVIDERS[self.kind], {"device_id": str(self.index)} if self.index else {}
+
+    @property
+    def memory(self) -> tuple[str, int] | None:
+        """Where its tensors stay between blocks, if not with the host."""
+        return ("cuda", self.index) if self.kind in NVIDIA else None
+
+    def call(self, work: Callable[[], Value]) -> Value:
+        """Do `work` on this device's cores, which any thread that it starts inherits."""
+        with ThreadPoolExecutor(1, initializer=pin, initargs=(self.cores,)) as pool:
+            return pool.submit(work).result()
+
+
+def pin(cores: Iterable[int]) -> None:
+    """The calling thread alone. macOS has no such call."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, cores)
+
+
+def parse_devices(spellings: Mapping[str, str]) -> list[Device]:
+    """Each accelerator gets a host core to itself while any is left, and otherwise shares the last."""
+    usable, devices = usable_cores(), []
+    for name, spelling in spellings.items():
+        with naming(f"device {quoted(name)}"):
+            devices.append(_parse(name, spelling, usable))
+    owners: dict[object, str] = {}
+    for device in devices:
+        for part in device.cores if device.is_cpu else [device.spelling.replace("tensorrt", "cuda")]:
+            if owners.setdefault(part, device.name) != device.name:
+                shared = f"core {part}" if device.is_cpu else "one accelerator"
+                raise InputError(f"the devices {listed([owners[part], device.name])} share {shared}; give each its own")
+    spare = [core for core in usable if core not in owners]
+    hosted = [each for each in devices if not each.is_cpu]
+    for device in hosted if len(hosted) > len(spare) else ():
+        if device.kind in ON_THE_HOST:
+            raise InputError(
+                f"device {quoted(device.name)}: {device.kind} computes on the CPU, and no core is left for it alone; "
+                "give the cpu devices fewer cores"
+            )
+    return [each if each.is_cpu else replace(each, cores=(spare.pop() if spare else usable[-1],)) for each in devices]
+
+
+def detect_devices() -> list[Device]:
+    """A device for each cluster of like cores, and the first GPU if ONNX Runtime has CUDA."""
+    cores, has_gpu = usable_cores(), PROVIDERS["cuda"] in ort.get_available_providers()
+    clusters: dict[int, list[int]] = {}
+    for core in sorted(cores[:-1] if has_gpu and len(cores) > 1 else cores, key=_capacity, reverse=True):
+        # The favoured cores of a desktop processor are a few percent faster, and no cluster of their own.
+        fastest = next((speed for speed in clusters if _capacity(core) >= 0.9 * speed), _capacity(core))
+        clusters.setdefault(fastest, []).append(core)
+    names = {1: ["cpu"], 2: ["big", "little"]}.get(len(clusters), [f"cpu{n}" for n in range(len(clusters))])
+    spellings = {name: f"cpu:{','.join(map(str, own))}" for name, own in zip(names, clusters.values(), strict=True)}
+    return parse_devices(spellings | ({"gpu": "cuda:0"} if has_gpu else {}))
+
+
+def _capacity(core: int) -> int:
+    facts = (CPU_FACTS / f"cpu{core}" / name for name in ("cpu_capacity", "cpufreq/cpuinfo_max_freq"))
+    return next((int(fact.read_text()) for fact in facts if fact.exists()), 0)
+
+
+def _parse(name: str, spelling: str, usable: list[int]) -> Device:
+    try:
+        name = clean_name(name)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    kind, _, place = (part.strip() for part in spelling.lower().partition(":"))
+    if kind == "dla":
+        raise InputError(NO_DLA)
+    if kind == "tensorrt" and os.environ.get("ORT_TENSORRT_DLA_ENABLE", "0") not in ("", "0"):
+        raise InputError(f"ORT_TENSORRT_DLA_ENABLE is set; unset it. {NO_DLA}")
+    if kind not in PROVIDERS:
+        raise InputError(unknown("provider", kind, ["cpu", *NVIDIA, *sorted(PROVIDERS.keys() - {"cpu", *NVIDIA})]))
+    if PROVIDERS[kind] == CPU:
+        cores = _cores(place, usable) if place else tuple(usable)
+        return Device(name, kind, cores, threads=len(cores))
+    if PROVIDERS[kind] not in ort.get_available_providers():
+        build = "onnxruntime-gpu" if kind in NVIDIA else "a build that has it"
+        raise InputError(f"this ONNX Runtime has no {PROVIDERS[kind]}; install {build} in place of onnxruntime")
+    if not re.fullmatch(r"[0-9]{0,3}", place):
+        raise InputError(f"{quoted(place)} is not an accelerator's number; write {kind}:0")
+    if int(place or 0) and kind not in NUMBERED:
+        raise InputError(f"{PROVIDERS[kind]} cannot be told which accelerator to use; write {kind} with no number")
+    return Device(name, kind, (), int(place or 0))
+
+
+def _cores(text: str, usable: list[int]) -> tuple[int, ...]:
+    cores: set[int] = set()
+    for part in text.split(","):
+        span = re.fullmatch(r"\s*([0-9]{1,4})(?:-([0-9]{1,4}))?\s*", part)
+        if not span or not (own := range(int(span[1]), int(span[2] or span[1]) + 1)):
+            raise InputError(f"{quoted(text)} is not a list of cores; write cpu:0, cpu:0-3 or cpu:0,2")
+        cores.update(own)
+    if missing := cores - set(usable):
+        raise InputError(f"core {min(missing)} is not available; this process has {','.join(map(str, usable))}")
+    return tuple(sorted(cores))

@@ -1,0 +1,100 @@
+"""An engine is part of a model, loaded on a device and ready to run."""
+
+from pathlib import Path
+from typing import Any
+
+from layerplan.core.errors import quoted
+from layerplan.core.files.documents import naming
+from layerplan.runtime.devices import Device
+from layerplan.runtime.models.file import Tensors
+from layerplan.runtime.models.network import Network, Part
+from layerplan.runtime.onnx_runtime import FATAL_ONLY, open_session, ort, refusing
+
+WARM_UP_RUNS = 2
+"""The first run plans the memory, and the second allocates it."""
+
+
+class Engine:
+    def __init__(self, session: Any, part: Part, options: Any) -> None:
+        self.session, self.inputs, self.outputs, self._options = session, part.inputs, list(part.outputs), options
+
+    def run(self, tensors: Tensors) -> None:
+        """Add the outputs to `tensors`, which holds the inputs."""
+        values = self.session.run(self.outputs, {name: on_host(tensors[name]) for name in self.inputs}, self._options)
+        tensors.update(zip(self.outputs, values, strict=True))
+
+
+class ResidentEngine(Engine):
+    """Leaves its outputs in the accelerator's memory, except for those of the whole model."""
+
+    def __init__(self, session: Any, part: Part, options: Any, memory: tuple[str, int], final: set[str]) -> None:
+        super().__init__(session, part, options)
+        self._memory, self._final = memory, final
+
+    def run(self, tensors: Tensors) -> None:
+        binding = self.session.io_binding()
+        for name in self.inputs:
+            bind = binding.bind_ortvalue_input if isinstance(tensors[name], ort.OrtValue) else binding.bind_cpu_input
+            bind(name, tensors[name])
+        for name in self.outputs:
+            binding.bind_output(name, *(("cpu", 0) if name in self._final else self._memory))
+        self.session.run_with_iobinding(binding, self._options)
+        binding.synchronize_outputs()
+        for name, value in zip(self.outputs, binding.get_outputs(), strict=True):
+            tensors[name] = value.numpy() if name in self._final else value
+
+
+def on_host(value: Any) -> Any:
+    return value.numpy() if type(value) is ort.OrtValue else value
+
+
+def probe_model() -> bytes:
+    """Return a model that takes next to no time: two operators, which make `y` of `x` and `z` of `y`."""
+    from onnx import TensorProto, helper
+
+    ends = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 4, 4, 4]) for name in "xz"]
+    nodes = [helper.make_node("Relu", ["x"], ["y"]), helper.make_node("Relu", ["y"], ["z"])]
+    graph = helper.make_graph(nodes, "probe", ends[:1], ends[1:])
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 14)])
+    return bytes(model.SerializeToString())
+
+
+def require_working(devices: list[Device]) -> list[Device]:
+    """A provider that is installed may still lack its driver, and ONNX Runtime would then take the CPU."""
+    for device in devices:
+        with naming(f"device {quoted(device.name)}"):
+            open_session(probe_model(), Path(), device.provider, cpu_may_help=True)
+    return devices
+
+
+class Engines:
+    """Loads and warms each engine once."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[object, Engine] = {}
+        self._options = ort.RunOptions()
+        self._options.log_severity_level = FATAL_ONLY
+
+    def load(self, network: Network, part: Part, device: Device, cpu_may_help: bool = False) -> Engine:
+        # A session without threads of its own computes on its caller's core, so single cores can share one.
+        key = network, part, None if device.is_cpu and device.threads == 1 else device, cpu_may_help
+        if key not in self._loaded:
+            with naming(f"{network.file.path}, on device {quoted(device.name)}"):
+                self._loaded[key] = device.call(lambda: self._open(network, part, device, cpu_may_help))
+        return self._loaded[key]
+
+    def abort(self) -> None:
+        """Make every run, now and later, raise before its next operator."""
+        self._options.terminate = True
+
+    def _open(self, network: Network, part: Part, device: Device, cpu_may_help: bool) -> Engine:
+        model, folder = network.extract(part).SerializeToString(), network.file.weights_folder
+        session = open_session(model, folder, device.provider, device.threads, cpu_may_help=cpu_may_help)
+        if device.memory:
+            engine: Engine = ResidentEngine(session, part, self._options, device.memory, set(network.file.outputs))
+        else:
+            engine = Engine(session, part, self._options)
+        with refusing("run it at this input shape"):
+            for _ in range(WARM_UP_RUNS):
+                engine.run(dict(network.values))
+        return engine

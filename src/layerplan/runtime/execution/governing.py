@@ -1,0 +1,69 @@
+"""The governor at work in a run: it reads the machine's sensors, and asks the executor for changes of level."""
+
+import threading
+from collections.abc import Callable
+
+from layerplan.core.errors import InputError, quoted
+from layerplan.instances.planning.result import Level
+from layerplan.runtime.devices import Device
+from layerplan.runtime.execution.desk import Desk
+from layerplan.runtime.governor.governor import Governor
+from layerplan.runtime.governor.sensors import Sensors
+
+SAMPLE_SECONDS = 0.25
+LONGEST_SAMPLE_SECONDS = 2.0
+GPU_SAMPLES = 11
+"""How often a GPU's load is sampled for one reading. A prime, so that the samples fall all over the jobs' periods."""
+GPU_KINDS = ("cuda", "tensorrt")
+CPU_KINDS = ("cpu", "acl", "dnnl", "xnnpack")
+"""The execution providers that compute on their device's cores."""
+
+
+class Governing:
+    """A governor and the sensors of a run's devices. It refuses a device in use whose load cannot be measured."""
+
+    def __init__(self, ladder: list[Level], devices: list[Device], power_budget: float | None, cycle: float) -> None:
+        """`cycle` is the longest period, in seconds. A shorter reading would see the jobs, and not their load."""
+        self._governor = Governor([level.footprint for level in ladder], [level.score for level in ladder])
+        used = _devices_in_use(ladder)
+        accelerators = [device for device in devices if device.name in used and device.kind not in CPU_KINDS]
+        for device in accelerators:
+            if device.kind not in GPU_KINDS:
+                raise InputError(
+                    f"the governor cannot measure the load of device {quoted(device.name)} ({device.spelling}); "
+                    "give --level in place of --govern, plan without that device, "
+                    "or pass your own readings to a Governor and call switch_to on an Executor with ladder=True"
+                )
+        gpus = [device.index for device in accelerators]
+        self._sensors = Sensors([device.cores for device in devices], power_budget, gpus=gpus)
+        self._samples = GPU_SAMPLES if gpus else 1
+        self._seconds = min(LONGEST_SAMPLE_SECONDS, cycle * max(1, round(SAMPLE_SECONDS / cycle)))
+
+    def start(self, desk: Desk, switch_to: Callable[[int, str], None], stopped: threading.Event) -> None:
+        threading.Thread(target=self._govern, args=(desk, switch_to, stopped), name="governor", daemon=True).start()
+
+    def _govern(self, desk: Desk, switch_to: Callable[[int, str], None], stopped: threading.Event) -> None:
+        governor = self._governor
+        try:
+            self._sensors.read()
+            while self._await_reading(stopped):
+                if governor.level != governor.observe(desk.now(), *self._sensors.read()):
+                    switch_to(governor.level, governor.explain().reason)
+                    self._sensors.read()  # the change itself is like neither level
+        except Exception as error:  # the run goes on at its level
+            desk.tally.raised(None, "the governor", error)
+
+    def _await_reading(self, stopped: threading.Event) -> bool:
+        """Sample the GPUs until the next reading is due. Returns False if the run stops first."""
+        for _ in range(self._samples):
+            self._sensors.sample_gpus()
+            if stopped.wait(self._seconds / self._samples):
+                return False
+        return True
+
+
+def _devices_in_use(ladder: list[Level]) -> set[str]:
+    tasks = [task for level in ladder for task in level.tasks]
+    slots = [slot for task in tasks for slot in task.layers or []]
+    slots += [slot for task in tasks for job in task.jobs or [] for slot in job.layers]
+    return {slot.device for slot in slots}

@@ -1,0 +1,82 @@
+"""A trace's columns by name, and the little formulas of `--column`."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layerplan.core.errors import InputError, quoted, unknown
+from layerplan.core.fields import NUMBER
+
+Series = NDArray[np.float64]
+
+
+def folded(name: str) -> str:
+    return "_".join(name.casefold().split())
+
+
+@dataclass
+class Columns:
+    lines: list[int]
+    """Of the samples in the file."""
+    readers: dict[str, Callable[[bool], Series]]
+    """A column is read only if it is used. The argument says whether a cell such as 40% is 0.4 or 40."""
+    notes: list[str] = field(default_factory=list)
+    optional: bool = False
+    """Whether unused columns go without saying."""
+    clocks: list[str] = field(default_factory=list)
+    """The columns of clock times, which are read as seconds."""
+    no_compute: str = (
+        "has no column compute, so the load of the devices is unknown; "
+        "name it as in --column compute=gpu_pct/100, or give --column compute=0 if nothing else used them"
+    )
+    """What to say if neither the file nor `--column` gives the load of the devices."""
+    _used: set[str] = field(default_factory=set)
+
+    def has(self, name: str) -> bool:
+        return any(folded(name) == folded(known) for known in self.readers)
+
+    def values(self, name: str, as_share: bool = True) -> Series:
+        for known, read in self.readers.items():
+            if folded(known) == folded(name):
+                self._used.add(known)
+                return read(as_share)
+        raise InputError(unknown("column", name.strip(), self.readers))
+
+    def unused(self) -> list[str]:
+        return [] if self.optional else [name for name in self.readers if name not in self._used]
+
+
+def evaluate(formula: str, table: Columns) -> Series:
+    """The values of a formula: a number, a column, a sum `a+b` or the largest `max(a,b)`.
+
+    Then may come `/` or `*` and a number, another column, or `first`: its first value.
+    """
+    if NUMBER.fullmatch(formula) and not table.has(formula):
+        return np.full(len(table.lines), float(formula))
+    if table.has(formula) or not (scaled := re.fullmatch(r"(.+)([/*])([^/*]+)", formula)):
+        return _combined(formula, table, as_share=True)
+    values, scale = _combined(scaled[1], table, as_share=False), scaled[3].strip()
+    factor: Series
+    if NUMBER.fullmatch(scale):
+        factor = np.full(len(values), float(scale))
+    elif scale == "first" and not table.has(scale):
+        factor = np.full(len(values), next(iter(values[~np.isnan(values)]), np.nan))
+    else:
+        factor = table.values(scale, as_share=False)
+    if scaled[2] == "*":
+        return values * factor
+    if (factor <= 0).any():
+        raise InputError(f"{quoted(formula)} divides by {factor[factor <= 0][0]:g}; a full scale is more than zero")
+    return values / factor
+
+
+def _combined(terms: str, table: Columns, as_share: bool) -> Series:
+    if not table.has(terms) and (listed := re.fullmatch(r"max\((.+)\)", terms.strip())):
+        largest: Series = np.max([table.values(name, as_share) for name in listed[1].split(",")], axis=0)
+        return largest
+    names = [terms] if table.has(terms) else terms.strip().removeprefix("(").removesuffix(")").split("+")
+    total: Series = np.sum([table.values(name, as_share) for name in names], axis=0)
+    return total

@@ -1,0 +1,85 @@
+"""A ladder from a file: the result of `plan --ladder`, or levels written by hand as YAML, JSON or CSV."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, FiniteFloat, model_validator
+
+from layerplan.core.errors import InputError, quoted, unknown
+from layerplan.core.fields import Data, Name, Version, is_blank
+from layerplan.core.files.documents import Document, naming, read_document
+from layerplan.core.validation import validated
+from layerplan.runtime.governor.ladder import RESOURCES, Ladder
+from layerplan.runtime.governor.replay.columns import folded
+from layerplan.runtime.governor.replay.sheets import read_sheet
+
+LABEL_COLUMNS = ("name", "level")
+
+
+class WrittenLevel(Data):
+    name: Name | None = None
+    """For the reader. Reports go by number."""
+    score: FiniteFloat | None = None
+    footprint: list[FiniteFloat]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shares_by_name(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        given = {key: value for key, value in given.items() if key not in ("choice", "tasks")}
+        named = {key: given.pop(key) for key in RESOURCES if key in given and "footprint" not in given}
+        if isinstance(footprint := given.get("footprint", named or None), dict):
+            for key in footprint.keys() - set(RESOURCES):
+                raise ValueError(unknown("resource", key, RESOURCES))
+            given["footprint"] = [footprint.get(key, 0) for key in RESOURCES]
+        return given
+
+
+class WrittenLadder(Data):
+    version: Version = 1
+    levels: list[WrittenLevel] = Field(default_factory=list)
+    footprints: list[list[FiniteFloat]] = Field(default_factory=list)
+    scores: list[FiniteFloat] | None = None
+    overload_cost: FiniteFloat | None = None
+    switch_cost: FiniteFloat | None = None
+
+
+def read_ladder(path: Path, overload_cost: float | None, switch_cost: float | None) -> Ladder:
+    with naming(path):
+        document = _table(path) if path.suffix.lower() in (".csv", ".tsv") else read_document(path)
+        return ladder_in(document, overload_cost, switch_cost)
+
+
+def ladder_in(document: Document, overload_cost: float | None, switch_cost: float | None) -> Ladder:
+    """Costs that are given here take the place of the document's."""
+    if "status" in document or "tasks" in document:
+        if is_blank(document.get("levels")):
+            raise InputError("has no levels; make them with `layerplan plan PLAN --ladder -o FILE.json`")
+        document = {key: document[key] for key in ("version", "levels") if key in document}
+    written = validated(WrittenLadder, document)
+    footprints, scores = written.footprints, written.scores
+    if bool(written.levels) == bool(footprints) or (written.levels and scores):
+        raise InputError("give either `levels`, each with a `footprint` and a `score`, or `footprints` and `scores`")
+    if written.levels:
+        footprints = [level.footprint for level in written.levels]
+        scores = [level.score for level in written.levels if level.score is not None] or None
+    return Ladder.of(
+        footprints,
+        scores,
+        written.overload_cost if overload_cost is None else overload_cost,
+        written.switch_cost if switch_cost is None else switch_cost,
+    )
+
+
+def _table(path: Path) -> Document:
+    known = ("score", *RESOURCES)
+    table = read_sheet(path, (*known, *LABEL_COLUMNS))
+    columns = {name: table.values(name).tolist() for name in known if table.has(name)}
+    for name in table.unused():
+        if folded(name) not in LABEL_COLUMNS:
+            raise InputError(unknown("column", name, (*LABEL_COLUMNS, *known)))
+    for name, values in columns.items():
+        for line in (line for line, value in zip(table.lines, values, strict=True) if value != value):
+            raise InputError(f"line {line}, column {quoted(name)}: has no value; add it")
+    return {"levels": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]}

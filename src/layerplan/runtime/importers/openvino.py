@@ -1,0 +1,115 @@
+"""OpenVINO's benchmark_app: the CSV of -report_type detailed_counters or average_counters."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from layerplan.core.errors import InputError, quoted
+from layerplan.core.files.tables import decimal_mark, number, read_rows
+from layerplan.runtime.importers.hardware import Hardware
+from layerplan.runtime.importers.operators import Operator, operator_of
+from layerplan.runtime.importers.options import ImportOptions
+from layerplan.runtime.importers.profile import Profile, Row, adding_up, pooled
+
+HOST = "cpu"
+EXPECTED = "the CSV of `benchmark_app -report_type detailed_counters`"
+HEADER = ["layername", "execstatus", "layertype", "exectype", "realtime(ms)"]
+STATUSES = ("EXECUTED", "NOT_RUN", "OPTIMIZED_OUT")
+NO_LAYERS = ("parameter", "input", "result", "output", "const", "constant", "reorder")
+# Each plugin has its own way to name a kernel in the column execType.
+KERNELS: dict[Hardware, re.Pattern[str]] = {
+    "GPU": re.compile(r"_gpu|__[a-z]+\d+$|^(jit|ocl):"),
+    "NPU": re.compile(r"^(DPU|Shave|SW|DMA)$"),
+    "CPU": re.compile(r"^(jit|brg[a-z]+|gemm|ref|acl|winograd|reorder|unknown)_(.*_)?(b?f|fp|i|u)\d+$", re.IGNORECASE),
+}
+# HETERO puts the number of a subgraph first. The converter cuts a biased convolution in two, and not every device
+# keeps the suffix. ONNX Runtime's quantiser adds the last.
+ADDED = re.compile(r"^subgraph\d+: |/WithoutBiases$|((?<=Gemm)_MatMul)?_quant$")
+# The compiler numbers the nodes that it makes, so two builds need not agree. Exporters number Conv and Gemm likewise.
+MADE_UP = re.compile(r"(?!(Conv|ConvTranspose|Gemm|MatMul)_)[A-Z][A-Za-z]+_\d+")
+# The CPU plugin compiles elementwise work and attention, with the products of two activations, into a "subgraph".
+FUSIBLE = ("subgraph", "matmul", "gemm", "softmax", "scaleddotproductattention")
+ROUNDING = 0.0005
+
+_Line = tuple[int, list[str]]
+
+
+def read(path: Path, device: str, options: ImportOptions) -> Profile:
+    """Read the executed rows of every request that was used."""
+    requests: dict[int, list[_Line]] = {}
+    lines: list[_Line] | None = None
+    for line, cells in read_rows(path):
+        if ["".join(cell.casefold().split()) for cell in cells[: len(HEADER)]] == HEADER:
+            if any("%" in cell for cell in cells):
+                raise InputError(
+                    f"line {line}: the layers are sorted by time, which loses their order; give {EXPECTED}"
+                )
+            lines = requests[line] = []
+        elif lines is not None:
+            lines.append((line, _columns(line, cells)))
+            lines = None if _is_total(cells) else lines
+    if not requests:
+        raise InputError(f'has no header "layerName;execStatus;layerType;execType;realTime (ms)"; give {EXPECTED}')
+    mark = decimal_mark((line, cells[-1]) for lines in requests.values() for line, cells in lines)
+    profiles = {line: _request(line, lines, mark) for line, lines in requests.items()}
+    # A request that the benchmark never used has no times.
+    if not (used := {line: profile for line, profile in profiles.items() if profile.total}):
+        raise InputError(f"times no layer; give {EXPECTED}")
+    return pooled(used)
+
+
+def _is_total(cells: list[str]) -> bool:
+    return cells[0] == "Total" and len(cells) > 4 and not cells[1]
+
+
+def _columns(line: int, cells: list[str]) -> list[str]:
+    """The name, status, type, kernel and time. The tool does not quote a name that holds its separator."""
+    if _is_total(cells):
+        return ["Total", "", "", "", cells[4]]
+    for at in range(1, len(cells) - 3):
+        if (status := cells[at].upper().removeprefix("STATUS.")) in STATUSES:
+            return [";".join(cells[:at]), status, cells[at + 1].casefold(), cells[at + 2], cells[at + 3]]
+    raise InputError(f"line {line}: {quoted(';'.join(cells))} has no status and time; give {EXPECTED}")
+
+
+def _request(first_line: int, lines: list[_Line], mark: str) -> Profile:
+    rows: list[Row] = []
+    fused: dict[int, list[str]] = {}
+    ran_on: list[Hardware | None] = []
+    outputs: set[str] = set()
+    for line, (name, status, kind, kernel, cell) in lines:
+        if (time := number(cell, mark)) is None or not 0 <= time < 1e15:
+            raise InputError(f"line {line}: {quoted(cell)} is not a time in ms; give {EXPECTED}")
+        if not status:
+            rows = [replace(row, names=(*row.names, *fused.get(index, ()))) for index, row in enumerate(rows)]
+            # A layer that writes one of the network's outputs takes the output's name in place of its own.
+            rows = [replace(row, hides_earlier=True) if row.label in outputs else row for row in rows]
+            return adding_up(_profile(rows, ran_on, time), ROUNDING, first_line)
+        layer = ADDED.sub("", name)
+        names = () if MADE_UP.fullmatch(layer) else (layer,)
+        if status == "EXECUTED":
+            rows.append(_row(name, time, names, kind))
+            ran_on.append(next((hardware for hardware, pattern in KERNELS.items() if pattern.search(kernel)), None))
+        elif kind in ("result", "output"):
+            outputs.add(layer.partition("/sink_port_")[0])
+        elif kind not in NO_LAYERS:  # fused into the layer above
+            above = next((index for index in reversed(range(len(rows))) if not rows[index].converts), -1)
+            fused.setdefault(above, []).extend(names)
+    raise InputError(f"line {first_line}: this table ends before its Total; give the whole report")
+
+
+def _row(label: str, time: float, names: tuple[str, ...], kind: str) -> Row:
+    """A subgraph is named for the last layer in it, and a product may be named for the bias that it took in."""
+    operator = Operator.LIGHT if kind in FUSIBLE else operator_of(kind)
+    renamed = operator is Operator.PRODUCT and operator_of(label.rpartition("/")[2]).is_light
+    hides_earlier = renamed or kind == "subgraph"
+    return Row(label, time, names, converts=kind in NO_LAYERS, operator=operator, hides_earlier=hides_earlier)
+
+
+def _profile(rows: list[Row], ran_on: list[Hardware | None], total: float) -> Profile:
+    """In an accelerator's report, as HETERO writes one, the rows with a CPU's kernel fell back."""
+    accelerator = next((hardware for hardware in ran_on if hardware in ("GPU", "NPU")), None)
+    if accelerator is None:
+        return Profile(rows, total, hardware="CPU" if "CPU" in ran_on else None)
+    rows = [replace(row, offloaded=hardware != "CPU") for row, hardware in zip(rows, ran_on, strict=True)]
+    return Profile(rows, total, on_accelerator=True, hardware=accelerator)

@@ -1,0 +1,86 @@
+"""The layers that an import made, and the two files that they can become."""
+
+import csv
+import io
+from dataclasses import dataclass, field
+from fractions import Fraction
+from pathlib import Path
+
+from layerplan.core.validation import validated
+from layerplan.instances.scheduling.problem import Layer, Unit, Workload
+
+REMARKS = "how it was measured"
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The time of one run on a device, in the table's unit."""
+
+    device: str
+    source: Path
+    rows: int
+    measured: float
+    """The sum of the means of the rows."""
+    stated: float | None
+    """What the file itself gives as the total."""
+    planned: float
+    """With the margin."""
+
+
+@dataclass(frozen=True)
+class LayerTable:
+    """One network's layers, from a profiler's output. Their times include the margin."""
+
+    name: str
+    layers: list[Layer]
+    devices: list[str]
+    unit: Unit
+    margin: float
+    format: str
+    totals: list[Totals]
+    notes: list[str]
+    """What a user should know before planning with these times."""
+    sources: tuple[Path, ...]
+    max_segments: dict[str, int] = field(default_factory=dict)
+    """How many segments each DLA can hold. Its times hold only if consecutive layers there are built as one engine."""
+
+    def declared_devices(self) -> list[str | dict[str, str | int]]:
+        """The `devices` of a workload that uses these layers, with the limits of each DLA."""
+        return [
+            {"name": name, "max_segments": self.max_segments[name], "segment_overhead": 0}
+            if name in self.max_segments
+            else name
+            for name in self.devices
+        ]
+
+    def to_csv(self) -> str:
+        """The table that a task's `layers` can name. Its headings carry the unit, so that a mismatch is an error."""
+        by_source = {x for layer in self.layers for x, delay in layer.transfer.items() if isinstance(delay, dict)}
+        columns = {device: [layer.time.get(device) for layer in self.layers] for device in self.devices}
+        for target in self.devices:
+            delays = [layer.transfer.get(target) for layer in self.layers]
+            for source in [x for x in self.devices if x != target] if target in by_source else [""]:
+                cells = [delay.get(source) if isinstance(delay, dict) else delay for delay in delays]
+                if any(cells):
+                    columns[f"transfer_{source}_to_{target}" if source else f"transfer_{target}"] = cells
+        branches = any(layer.after is not None for layer in self.layers)
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(["layer", *(f"{name} ({self.unit})" for name in columns), *["after"] * branches, REMARKS])
+        for layer, *figures in zip(self.layers, *columns.values(), strict=True):
+            after = "" if layer.after is None else "|".join(layer.after) or "[]"
+            writer.writerow([layer.name, *figures, *[after] * branches, f"{self.format} with margin {self.margin:g}"])
+        return text.getvalue()
+
+    def workload(self, **task: str | float | Fraction) -> Workload:
+        """A workload of this one network. `task` takes a task's keys, of which it needs `rate` or `period`."""
+        files = {totals.device: totals.source.name for totals in self.totals}
+        document = {
+            "origin": {"format": self.format, "margin": self.margin, "files": files},
+            "unit": self.unit,
+            "devices": self.declared_devices(),
+            "tasks": [{"name": self.name, **task, "layers": self.layers}],
+        }
+        workload = validated(Workload, document)
+        workload.read_from(*self.sources)
+        return workload

@@ -1,0 +1,102 @@
+"""What TensorRT's names for its rows say: which layers were fused, what only reformats, and what ran on a DLA."""
+
+import re
+from dataclasses import replace
+
+from layerplan.core.errors import InputError, listed, quoted
+from layerplan.runtime.importers.hardware import hardware_named
+from layerplan.runtime.importers.operators import Operator, operator_of
+from layerplan.runtime.importers.profile import Profile, Row
+from layerplan.runtime.importers.tensorrt_log import BuildLog
+
+REFORMAT = re.compile(
+    r"^Reformatting CopyNode |^(un)?squeeze_(before|after)_\S+$|^reshape_(before|after)_\S+$"
+    r"| (input|output) reformatter \d+$| (to|from) nvm$| finish$| copy$|_copy_(input|output)$"
+)
+FUSED = re.compile(r" \+ | \|\| ")
+POINTWISE = re.compile(r"\b(?:PWN|2-layer MLP: )\(?|, | -> ")
+SPAN = re.compile(r"\{ForeignNode\[(.*)\]\}")
+MYELIN_KERNEL = re.compile(r"^__my[le]|_myl\d+_\d+$")
+# Numbered as the parser goes, so that two builds need not agree on them.
+UNNAMED = re.compile(r"\(Unnamed Layer\* |ONNXTRT_")
+LOG_ADVICE = (
+    "build and profile with `trtexec --verbose ... > NAME.log 2>&1`, and give that log, or keep it beside NAME.json. "
+    "If you know that every subgraph ran on the DLA, pass --assume-dla"
+)
+
+
+def interpret(timed: list[tuple[str, float]], total: float | None, device: str, log: BuildLog, assume: bool) -> Profile:
+    """Make a profile of (label, mean) pairs. `assume` takes a subgraph for the DLA's where the log cannot say."""
+    rows = [_row(" ".join(label.split()), mean) for label, mean in timed]
+    # Up to version 7, a profile shows a DLA at work, as its inputs are copied "to nvm".
+    copies_to_dla = any(row.label.endswith(" to nvm") for row in rows)
+    if not ("dla" in device.casefold() or hardware_named(device) == "NPU" or log.dla_requested or copies_to_dla):
+        unsure = any(row.subgraph for row in rows) and hardware_named(device) is None
+        note = f'{quoted(device)} is taken for a GPU. If it is a DLA, put "dla" in its name to find the GPU fallback.'
+        return Profile(rows, total, notes=[note] if unsure else [], hardware="GPU")
+    on_dla = _subgraphs_on_dla(rows, log, copies_to_dla)
+    unknown = [label for label, answer in on_dla.items() if answer is None]
+    if unknown and not assume:
+        raise InputError(f"no log shows whether {listed(unknown)} ran on the DLA or fell back to the GPU; {LOG_ADVICE}")
+    rows = [replace(row, offloaded=row.subgraph and on_dla[row.label] is not False) for row in rows]
+    for index, row in enumerate(rows):
+        if row.offloaded:
+            _reclaim_wait(rows, index)
+    return Profile(
+        rows,
+        total,
+        on_accelerator=True,
+        notes=[f"No log shows that {listed(unknown)} ran on the DLA. It is assumed."] if unknown else [],
+        hardware="NPU" if any(row.offloaded for row in rows) else None,
+        max_loadables=log.max_loadables,
+    )
+
+
+def _subgraphs_on_dla(rows: list[Row], log: BuildLog, copies_to_dla: bool) -> dict[str, bool | None]:
+    """Whether each subgraph ran on the DLA, by its label. None where the files do not say."""
+    on_dla: dict[str, bool | None] = {}
+    for label in (row.label for row in rows if row.subgraph):
+        span = SPAN.fullmatch(label)
+        parts = span[1].split("...") if span else label[1:-1].split(",")
+        answer = log.ran_on_dla(label, [layer for part in parts for layer in FUSED.split(part) if layer])
+        on_dla[label] = True if answer is None and copies_to_dla and not span else answer
+    # If the log moved work to the GPU and no row is the GPU's, that work is inside one of the subgraphs.
+    if log.work_fell_back and all(row.converts or on_dla.get(row.label) for row in rows):
+        return dict.fromkeys(on_dla)
+    return on_dla
+
+
+def _row(label: str, mean: float) -> Row:
+    if REFORMAT.search(label):
+        return Row(label, mean, converts=True)
+    if span := SPAN.fullmatch(label):  # its first and last layers only
+        names = [name for end in span[1].split("...") for name in _names(end)]
+        return Row(label, mean, tuple(names), subgraph=True, hides_earlier=True, hides_later=True)
+    if label.startswith("{") and label.endswith("}"):  # version 7 lists them all
+        return Row(label, mean, tuple(name for part in label[1:-1].split(",") for name in _names(part)), subgraph=True)
+    if MYELIN_KERNEL.search(label) or not (names := _names(label)):
+        return Row(label, mean, hides_earlier=True, hides_later=True)
+    # The profile has no operator types, but exporters name most layers for theirs, as in /stem/Relu_1.
+    light = label.startswith("PWN(") or all(operator_of(name.rpartition("/")[2]).is_light for name in names)
+    return Row(label, mean, tuple(names), operator=Operator.LIGHT if light else Operator.OTHER)
+
+
+def _names(label: str) -> list[str]:
+    names = []
+    for part in FUSED.split(label):
+        members = [x.rstrip(")") for x in POINTWISE.split(part)] if "PWN(" in label or "MLP: " in part else [part]
+        names += [member.strip() for member in members if member.strip() and not UNNAMED.match(member)]
+    return names
+
+
+def _reclaim_wait(rows: list[Row], index: int) -> None:
+    """Older versions time only a subgraph's launch, and book the wait for it on a reformatter that follows."""
+    end = index + 1
+    while end < len(rows) and rows[end].converts:
+        end += 1
+    if end == index + 1:
+        return
+    subgraph, waiting = rows[index], max(range(index + 1, end), key=lambda other: rows[other].mean)
+    if not SPAN.fullmatch(subgraph.label) or rows[waiting].mean > subgraph.mean:
+        rows[index] = replace(subgraph, mean=subgraph.mean + rows[waiting].mean)
+        rows[waiting] = replace(rows[waiting], mean=0.0)

@@ -1,0 +1,117 @@
+"""TensorFlow Lite's benchmark_model with --enable_op_profiling: its log, or its CSV of the same tables."""
+
+import re
+from pathlib import Path
+
+from layerplan.core.errors import InputError, quoted
+from layerplan.core.files.text import read_text
+from layerplan.runtime.importers.hardware import Hardware
+from layerplan.runtime.importers.operators import operator_of
+from layerplan.runtime.importers.options import ImportOptions
+from layerplan.runtime.importers.profile import Profile, Row, adding_up, log_lines, pooled
+
+HOST = "cpu"
+EXPECTED = "the output of `benchmark_model --enable_op_profiling=true`"
+_FIGURE, _GAP = r"\d{1,12}(?:\.\d{1,12})?(?:e[+-]?\d\d)?", r"[,\s]{1,200}"
+# Found from the two percentages, since versions differ in the columns before them and loggers in what precedes those.
+FIGURES = re.compile(
+    rf"[,\s](?P<mean>{_FIGURE}){_GAP}(?P<share>{_FIGURE})%{_GAP}(?P<so_far>{_FIGURE})%{_GAP}-?{_FIGURE}"
+    rf"{_GAP}(?P<calls>\d{{1,12}}){_GAP}(?P<name>\S.*)"
+)
+OUTPUTS = re.compile(r"\[(.*)\](:\d+)?")
+PARTITION = re.compile(r"Delegate(?!OpInvoke)|DELEGATE|edgetpu-custom-op|ethos-u|DISPATCH_OP|Neutron(Graph|Op)")
+ON_THE_CPU = re.compile(r"XNNPack|Flex| \(N[A-Z]{1,4}\b", re.IGNORECASE)
+PARTITIONS_ON: dict[Hardware, re.Pattern[str]] = {
+    "GPU": re.compile(r"GpuDelegate|MetalDelegate"),
+    "NPU": re.compile(r"HexagonDelegate|edgetpu-custom-op|ethos-u"),
+}
+DELEGATE_REQUESTED = re.compile(
+    r"Use (?:gpu|nnapi|hexagon|coreml) ?: \[1\]|Though (?!XNNPACK)\w+ delegate is explicitly applied", re.IGNORECASE
+)
+# NNAPI's reference driver reports partitions as an accelerator does, but runs them on the CPU.
+NNAPI_ON_THE_CPU = re.compile(r"NNAPI accelerator(?: name|s available) ?: \[nnapi-reference\]", re.IGNORECASE)
+ROUNDING = 0.0005
+
+
+def read(path: Path, device: str, options: ImportOptions) -> Profile:
+    """Read the run order of the regular runs, and refuse a log whose delegate left all the work to the CPU."""
+    text = read_text(path)
+    lines = log_lines(text)
+    tables: dict[int, Profile] = {}
+    wanted = True
+    for index, line in enumerate(lines):
+        if "Profiling Info for" in line:
+            wanted = "Regular" in line
+        elif wanted and "= Run Order =" in line:
+            tables[index + 1] = _read_table(lines, index)
+            wanted = False  # those that follow show the inside of a loop or of a delegate, which this one includes
+    if not tables:
+        raise InputError(f'has no table "Run Order" of the regular benchmark runs; give {EXPECTED}')
+    profile = pooled(tables)
+    if not profile.on_accelerator and (requested := DELEGATE_REQUESTED.search(text)):
+        raise InputError(
+            f"says {quoted(requested[0])}, but the delegate took no operator and all ran on the CPU; "
+            "look for the cause in the log, or profile the CPU without the delegate"
+        )
+    if "NnapiDelegate" in text and profile.hardware is None and NNAPI_ON_THE_CPU.search(text):
+        raise InputError(
+            "NNAPI ran on nnapi-reference, which is the CPU; name an accelerator with --nnapi_accelerator_name"
+        )
+    return profile
+
+
+def _read_table(lines: list[str], title: int) -> Profile:
+    found: list[re.Match[str]] = []
+    for end in range(title + 1, len(lines)):
+        if match := FIGURES.search(lines[end].rstrip()):
+            found.append(match)
+        elif lines[end].strip() and (found or "node type" not in lines[end]):
+            break
+    if not found:
+        raise InputError(f"line {title + 1}: no operator's row follows; give {EXPECTED}")
+    if float(found[-1]["so_far"]) < 99.5:
+        raise InputError(
+            f"line {title + 1}: the table stops at {found[-1]['so_far']}% of a run, after {quoted(found[-1]['name'])}; "
+            "give all of it, with no line wrapped"
+        )
+    if any(PARTITION.search(match.string[: match.start()]) for match in found):
+        found = [match for match in found if "DelegateOpInvoke" not in match.string[: match.start()]] or found
+    rows = [_row(match) for match in found]
+    share, time = max((float(match["share"]), row.mean) for match, row in zip(found, rows, strict=True))
+    total = _stated_total(lines, end) or (100 * time / share if share else None)
+    profile = Profile(rows, total, on_accelerator=any(row.offloaded for row in rows), hardware=_hardware(found, rows))
+    return adding_up(profile, ROUNDING * max(int(match["calls"]) for match in found), title + 1)
+
+
+def _hardware(found: list[re.Match[str]], rows: list[Row]) -> Hardware | None:
+    """What the partitions ran on. Many delegates, such as NNAPI, do not say."""
+    kinds = [match.string[: match.start()] for match, row in zip(found, rows, strict=True) if row.offloaded]
+    if not kinds:
+        return "CPU"
+    return next((hardware for hardware, pattern in PARTITIONS_ON.items() if all(map(pattern.search, kinds))), None)
+
+
+def _row(match: re.Match[str]) -> Row:
+    """An operator is named for its outputs, and so is a delegate's partition. Its average is that of one call."""
+    kind, label = match.string[: match.start()], " ".join(match["name"].replace("\t", ",").split())
+    mean = float(match["mean"]) * max(1, int(match["calls"]))
+    if not (outputs := OUTPUTS.fullmatch(label)):
+        offloaded = label.startswith("Delegate/") and not ON_THE_CPU.search(label)
+        return Row(label, mean, offloaded=offloaded, hides_earlier=True, hides_later=True)
+    names = tuple(name.strip() for name in outputs[1].split(",") if name.strip())
+    label = outputs[1] or label
+    if PARTITION.search(kind):
+        return Row(label, mean, names, offloaded=not ON_THE_CPU.search(kind), subgraph=True, hides_earlier=True)
+    # A logger's prefix may stand before the type, and more figures after it.
+    words = re.findall(r"\b[A-Za-z]\w+", kind)
+    return Row(label, mean, names, operator=operator_of(words[-1] if words else ""))
+
+
+def _stated_total(lines: list[str], start: int) -> float | None:
+    for index in range(start, len(lines)):
+        if "= Run Order =" in lines[index]:
+            break
+        if "Timings (microseconds)" in lines[index]:
+            figures = dict(re.findall(rf"(avg|curr)=({_FIGURE})", lines[index]))
+            return float(figures.get("avg", figures.get("curr", 0))) / 1000
+    return None

@@ -1,0 +1,72 @@
+"""A problem and its result as workloads with checked schedules: one, or a ladder's."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from layerplan.api.checking import check
+from layerplan.api.loading import FilePath, load_result, read_result
+from layerplan.core.errors import InputError
+from layerplan.core.fields import Problem
+from layerplan.core.files.documents import Document, naming
+from layerplan.core.result import Result
+from layerplan.instances.planning.problem import Plan
+from layerplan.instances.planning.result import PlanResult
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.result import ScheduleResult, TaskSchedule
+
+AnyResult = Result | Document | FilePath
+
+
+class Level(NamedTuple):
+    workload: Workload
+    schedule: list[TaskSchedule] | None
+    choice: dict[str, str]
+    """The variant of each task that has any."""
+
+
+def folder_of(problem: Problem) -> Path:
+    """Where the problem's models are looked for."""
+    return problem.sources[-1].parent if problem.sources else Path()
+
+
+def checked(problem: Problem, source: AnyResult | None) -> ScheduleResult | PlanResult | None:
+    if not isinstance(problem, Workload | Plan):
+        raise InputError("this needs a workload, as `layerplan profile` writes it")
+    if source is None:
+        return None
+    if isinstance(source, Result | dict):
+        place, document = "the result", source
+    else:
+        with naming(place := str(source)):
+            document = read_result(problem, Path(source))
+    made_for = document.problem_hash if isinstance(document, Result) else document.get("problem_hash")
+    if made_for not in (None, problem.content_hash()):
+        command = "plan" if isinstance(problem, Plan) else "schedule"
+        raise InputError(
+            f"{place}: was made for another workload, or for this one before it was changed; "
+            f"make a new one with `layerplan {command}`"
+        )
+    with naming(place):
+        result = load_result(problem, document)
+    if result.solution is None:
+        raise InputError(f"{place}: holds no schedule, since its status is {result.status}; find one first")
+    if not (verdict := check(problem, result)).valid:
+        raise InputError(f"{place}: is no valid schedule for this workload: {verdict.violations[0]}")
+    assert isinstance(result, ScheduleResult | PlanResult)
+    return result
+
+
+def level_of(problem: Problem, result: ScheduleResult | PlanResult | None, number: int | None = None) -> Level:
+    """The result's own schedule, or that of level `number` of its ladder."""
+    if number is not None:
+        if not isinstance(result, PlanResult) or not result.levels:
+            raise InputError("the result has no levels; make one with `layerplan plan --ladder`")
+        if not 0 <= number < len(result.levels):
+            raise InputError(f"there is no level {number}; the ladder has 0 to {len(result.levels) - 1}")
+    if isinstance(problem, Workload):
+        return Level(problem, result.tasks if result else None, {})
+    if not isinstance(result, PlanResult):
+        raise InputError("the tasks have variants; give the result of `layerplan plan`, which chooses them")
+    assert isinstance(problem, Plan)
+    chosen = result if number is None else (result.levels or [])[number]
+    return Level(problem.workload(chosen.choice or {}), chosen.tasks, chosen.choice or {})

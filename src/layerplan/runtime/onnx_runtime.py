@@ -1,0 +1,74 @@
+"""ONNX Runtime, with its unsafe defaults turned off. Nothing else in layerplan imports it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from layerplan.core.errors import InputError
+from layerplan.core.extras import require_extra
+
+for _module in "onnxruntime", "onnx", "psutil":
+    require_extra("runtime", _module, "working with a model")
+import onnxruntime as ort  # noqa: E402
+
+__all__ = ["CPU", "Provider", "open_session", "ort", "refusing"]
+
+CPU = "CPUExecutionProvider"
+FATAL_ONLY = 4
+SLOWER_ON_THE_CPU = ["SkipLayerNormFusion"]
+"""Fixing a transformer's input shape brings this fusion on, which made MiniLM take 1.15 to 1.4 times as long."""
+Provider = tuple[str, dict[str, str]]
+
+# With one arena for all sessions, each block works in memory that the last one left in the cache.
+_HOST = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
+ort.create_and_register_allocator(_HOST, ort.OrtArenaCfg({}))
+
+
+def open_session(
+    model: bytes,
+    folder: Path,
+    provider: Provider = (CPU, {}),
+    threads: int = 1,
+    optimise: bool = True,
+    cpu_may_help: bool = False,
+    optimised_copy: Path | None = None,
+) -> Any:
+    """`folder` holds the external weights. The session's threads keep to the cores of the one that calls this.
+
+    `optimised_copy` is a file that gets the graph of kernels which the session runs.
+    """
+    options = ort.SessionOptions()
+    options.log_severity_level = FATAL_ONLY  # errors are raised, and need not be printed too
+    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would take others' cores
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(folder.resolve()))
+    if provider[0] != CPU and not cpu_may_help:
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    if optimise:
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")  # it never shrinks
+    else:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if optimised_copy:
+        options.optimized_model_filepath = str(optimised_copy)
+        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
+    with refusing("load it"):
+        slower = SLOWER_ON_THE_CPU if provider[0] == CPU else []
+        session = ort.InferenceSession(model, options, [provider], enable_fallback=False, disabled_optimizers=slower)
+    if provider[0] not in session.get_providers():
+        raise InputError(f"{provider[0]} did not start; check that its driver and libraries are installed")
+    session._model_bytes = None  # a second copy of the weights, kept only for falling back
+    return session
+
+
+@contextmanager
+def refusing(doing: str) -> Iterator[None]:
+    """Turn ONNX Runtime's exceptions, which share no base class, into one line without its status and source file."""
+    try:
+        yield
+    except Exception as error:
+        text = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : |/onnxruntime_src/\S+ .*?\)(?: const)? ", "", str(error))
+        cause = " ".join("".join(char if char.isprintable() else " " for char in text).split())
+        raise InputError(f"ONNX Runtime cannot {doing}: {cause[:500]}") from None

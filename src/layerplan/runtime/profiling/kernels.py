@@ -1,0 +1,30 @@
+"""Checking that a quantised model's blocks run the same integer kernels as the whole model."""
+
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from layerplan.core.files.documents import naming
+from layerplan.core.onnx_graph import load_model
+from layerplan.runtime.models.network import Network, Part
+from layerplan.runtime.onnx_runtime import open_session
+
+INTEGER_KERNEL = re.compile(r"QLinear.*|QGemm|QAttention|.*Integer.*|DynamicQuantize(MatMul|LSTM)|MatMulNBits")
+
+
+def is_quantised(network: Network) -> bool:
+    """Whether the model quantises any of its activations."""
+    return any(network.flow.nodes[step].op_type.endswith("QuantizeLinear") for step in network.flow.steps)
+
+
+def integer_kernels(network: Network, parts: Iterable[Part]) -> Counter[str]:
+    """Count the integer kernels, by type, that ONNX Runtime makes of these traced parts on this machine's CPU."""
+    kernels = Counter[str]()
+    for part in parts:
+        with tempfile.TemporaryDirectory() as scratch, naming(network.file.path):
+            copy = Path(scratch) / "optimised.onnx"
+            open_session(network.extract(part).SerializeToString(), network.file.weights_folder, optimised_copy=copy)
+            kernels.update(node.op_type for node in load_model(copy).graph.node)
+    return Counter({kind: count for kind, count in kernels.items() if INTEGER_KERNEL.fullmatch(kind)})

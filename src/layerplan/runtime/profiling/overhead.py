@@ -1,0 +1,77 @@
+"""What the executor adds to the blocks' own times, measured by running it on a model that does next to nothing."""
+
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from layerplan.core.validation import validated
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.runtime.devices import Device
+from layerplan.runtime.engines import probe_model
+from layerplan.runtime.execution.timed_run import run
+from layerplan.runtime.models.file import ModelFile
+
+PERIOD = 0.004
+"""In seconds. Long enough for the worker to fall asleep between jobs, as it does in a real run."""
+DEADLINE = 60
+"""In seconds. So long that no job is dropped, however busy the machine is."""
+LEAST_JOBS = 10
+MOST_JOBS = 200
+
+
+class Overhead(NamedTuple):
+    """Seconds that the executor spends outside the engines."""
+
+    per_job: float
+    """From a release to the start of the first block: waking the worker, and setting up the job."""
+    per_block: float
+    """From the end of a block to the start of the next on the same device."""
+
+
+def executor_overhead(device: Device, jobs: int, quantile: float) -> Overhead:
+    """Measure the overhead on the core that drives `device`, as this quantile of about so many jobs.
+
+    Two tasks of two blocks take turns, so that no blocks are joined into one.
+    """
+    layers = [{"name": name, "time": {"core": PERIOD / 4}, "cut": [name]} for name in "yz"]
+    tasks = ["first", "second"]
+    schedule = [
+        {
+            "name": task,
+            "layers": [
+                {"name": name, "device": "core", "start": (turn + 2 * index) * PERIOD / 4}
+                for index, name in enumerate("yz")
+            ],
+        }
+        for turn, task in enumerate(tasks)
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / "probe.onnx"
+        path.write_bytes(probe_model())
+        shared = {
+            "period": PERIOD,
+            "deadline": DEADLINE,
+            "model": str(path),
+            "profile": {"sha256": ModelFile(path).sha256},
+        }
+        document = {
+            "unit": "s",
+            "devices": ["core"],
+            "tasks": [{"name": task, "layers": layers, **shared} for task in tasks],
+        }
+        duration = PERIOD * min(max(jobs, LEAST_JOBS), MOST_JOBS)
+        measured = run(
+            validated(Workload, document), {"tasks": schedule}, duration, devices={"core": f"cpu:{device.cores[0]}"}
+        )
+    if measured.interrupted:
+        raise KeyboardInterrupt
+    starts, gaps, free = [], [], 0.0
+    for bar in measured.recent:
+        if bar.layers == "z":
+            gaps.append(bar.start - free)
+        elif bar.task == tasks[0]:  # a job that waited for the one before it says nothing about waking
+            starts.append(bar.start - max(bar.job * PERIOD, free))
+        free = bar.end
+    return Overhead(float(np.quantile(starts, quantile)), float(np.quantile(gaps, quantile)))

@@ -1,0 +1,136 @@
+"""What the user asks to have profiled: models or selections, their rates, and their input shapes."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from layerplan.api.loading import FilePath, load
+from layerplan.core.errors import InputError, quoted, unknown
+from layerplan.core.fields import CONTROL_CHARACTER, exact, spelled
+from layerplan.core.files.documents import Document, naming
+from layerplan.instances.selection.problem import Selection
+from layerplan.runtime.models.file import Input, ModelFile, Shape
+
+SELECTION_SUFFIXES = ".json", ".yaml", ".yml"
+
+
+@dataclass
+class Request:
+    """A workload's document, complete but for the layers."""
+
+    tasks: list[Document] = field(default_factory=list)
+    shared: Document = field(default_factory=dict)
+    """The selections' `capacity` and `scoring`."""
+    selections: list[Path] = field(default_factory=list)
+
+    def holders(self) -> list[tuple[Document, Document]]:
+        """Each task or variant that has a `model`, behind its task."""
+        return [(task, holder) for task in self.tasks for holder in task.get("variants", [task])]
+
+    def set_by_task(self, key: str, values: Mapping[str, object]) -> None:
+        tasks = {task["name"]: task for task in self.tasks}
+        for name, value in values.items():
+            if name not in tasks:
+                raise InputError(f"{key}: {unknown('task', name, tasks)}")
+            tasks[name][key] = value
+
+
+def read_request(arguments: Iterable[FilePath]) -> Request:
+    """Each argument is [NAME=]FILE[@RATE]."""
+    request = Request()
+    for argument in arguments:
+        name, path, rate = _taken_apart(os.fspath(argument))
+        if path.suffix.lower() in SELECTION_SUFFIXES:
+            tasks = _tasks_of_selection(path, request)
+        else:
+            tasks = [{"name": CONTROL_CHARACTER.sub(" ", path.stem).strip() or "model", "model": path}]
+        for task in tasks:
+            taken, stem = {other["name"] for other in request.tasks}, name or task["name"]
+            free = next(x for x in (stem, *(f"{stem}-{n + 2}" for n in range(len(taken)))) if x not in taken)
+            request.tasks.append({"name": free, **({"rate": rate} if rate else {}), **task} | {"name": free})
+    if not request.tasks:
+        raise InputError("there is nothing to profile; name at least one ONNX file")
+    return request
+
+
+def _taken_apart(argument: str) -> tuple[str, Path, int | float | str | None]:
+    name, rate = "", None
+    if "@" in argument and not os.path.exists(argument):  # noqa: PTH110 (Path raises for a name that is too long)
+        before, _, text = argument.rpartition("@")
+        try:
+            rate = spelled(exact(re.sub(r"(?i)\s*(hz|fps)$", "", text)))
+            argument = before
+        except ValueError as error:
+            if not Path(text).suffix[1:].isalpha():
+                raise InputError(f"{argument}: the rate {error}") from None
+        if rate is not None and exact(rate) <= 0:
+            raise InputError(f"{argument}: the rate {rate} is not positive; give the jobs per second")
+    if "=" in argument and not os.path.exists(argument):  # noqa: PTH110
+        name, _, argument = argument.partition("=")
+    return name, Path(argument).expanduser(), rate
+
+
+def _tasks_of_selection(path: Path, request: Request) -> list[Document]:
+    selection = load(path, "selection")
+    with naming(path):
+        if not isinstance(selection, Selection):
+            raise InputError("is not a selection; give ONNX files, or a selection whose variants name them")
+        document = selection.model_dump(mode="json", exclude_defaults=True)
+        for task in document["tasks"]:
+            for variant in task["variants"]:
+                if "model" not in variant:
+                    raise InputError(f"variant {quoted(variant['name'])} has no `model`; name its ONNX file there")
+                variant["model"] = path.parent / variant["model"].replace("\\", "/")
+        if request.selections and request.shared.get("scoring") != document.get("scoring"):
+            raise InputError(f"its `scoring` differs from that of {request.selections[0]}; make them the same")
+    if "scoring" in document:
+        request.shared["scoring"] = document["scoring"]
+    for resource, amount in selection.capacity.items():  # each selection brings its own budget
+        capacity = request.shared.setdefault("capacity", {})
+        capacity[resource] = capacity.get(resource, 0) + amount
+    request.selections.append(path)
+    return list(document["tasks"])
+
+
+class Shapes:
+    """The `--shape` options. A key is an input's name or a free dimension's, with or without `TASK:` before it."""
+
+    def __init__(self, given: Mapping[str, str | int | Sequence[int]]) -> None:
+        self._given = {key: _sizes(key, value) for key, value in given.items()}
+        self._keys: dict[str, None] = {}
+        self._fixed: dict[str, Input] = {}
+
+    def of(self, task: str, file: ModelFile) -> dict[str, Shape]:
+        """For those of the file's free inputs that the options settle."""
+
+        def given(name: str) -> Shape | None:
+            self._keys |= dict.fromkeys((name, f"{task}:{name}"))
+            return self._given.get(f"{task}:{name}", self._given.get(name))
+
+        shapes = {}
+        for each in file.inputs:
+            sizes = [(dim,) if isinstance(dim, int) else given(dim) for dim in each.dims or ()]
+            if not each.is_free:
+                self._fixed |= dict.fromkeys((each.name, f"{task}:{each.name}"), each)
+            elif whole := given(each.name):
+                shapes[each.name] = whole
+            elif sizes and all(size and len(size) == 1 for size in sizes):
+                shapes[each.name] = tuple(size[0] for size in sizes if size)
+        return shapes
+
+    def require_all_known(self) -> None:
+        for key in self._given.keys() - self._keys.keys():
+            if key not in self._fixed:
+                raise InputError(f"--shape: {unknown('input', key, self._keys or self._fixed)}")
+            if not self._fixed[key].accepts(self._given[key]):
+                raise InputError(f"--shape: {self._fixed[key]} has a fixed shape; export the model again to change it")
+
+
+def _sizes(key: str, value: str | int | Sequence[int]) -> Shape:
+    text = str(value) if isinstance(value, str | int) else "x".join(map(str, value))
+    parts = re.split(r"\s*[x×,]\s*", text.lower().strip("[]() "))
+    if not all(re.fullmatch(r"[1-9][0-9]{0,8}", part) for part in parts):
+        raise InputError(f"--shape: {quoted(value)} is not a shape for {quoted(key)}; write one such as 1x3x224x224")
+    return tuple(map(int, parts))

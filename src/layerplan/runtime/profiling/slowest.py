@@ -1,0 +1,65 @@
+"""Finding the samples on which a model, and each of its blocks, is slowest."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layerplan.core.files.documents import naming
+from layerplan.runtime.devices import Device
+from layerplan.runtime.engines import Engine, Engines, on_host
+from layerplan.runtime.models.blocks import BlockedModel
+from layerplan.runtime.models.file import Tensors
+from layerplan.runtime.onnx_runtime import refusing
+from layerplan.runtime.profiling.timing import seconds_of
+
+CONFIRMING_RUNS = 3
+"""A sample counts as the slowest once the fastest of this many runs still is. Noise only ever adds time."""
+CLEARLY_SLOWER = 1.05
+"""A block gets a sample of its own if that takes this many times as long as the model's slowest sample."""
+
+
+def slowest_sample(whole: BlockedModel, device: Device) -> Tensors:
+    """Return the sample on which a model of one block takes longest."""
+    times = _least_times(whole, _engines(whole, device), device)
+    return list(whole.network.samples.values())[times[:, 0].argmax()]
+
+
+def slowest_block_inputs(model: BlockedModel, device: Device, usual: Tensors) -> dict[int, Tensors]:
+    """Return, by block, its inputs from the sample that takes it longest, where that is clearly longer than `usual`."""
+    engines, samples = _engines(model, device), list(model.network.samples.values())
+    usual_row = next(row for row, sample in enumerate(samples) if sample is usual)
+    times = _least_times(model, engines, device, usual_row)
+    found = {}
+    for index, block in enumerate(model.blocks):
+        row = times[:, index].argmax()
+        if times[row, index] > CLEARLY_SLOWER * times[usual_row, index]:
+            tensors = dict(samples[row])
+            for engine in engines[:index]:
+                engine.run(tensors)
+            found[index] = {name: on_host(tensors[name]).copy() for name in block.inputs}
+    return found
+
+
+def _engines(model: BlockedModel, device: Device) -> list[Engine]:
+    engines = Engines()
+    return [engines.load(model.network, block, device, cpu_may_help=True) for block in model.blocks]
+
+
+def _least_times(model: BlockedModel, engines: list[Engine], device: Device, *confirmed: int) -> NDArray[np.float64]:
+    """Seconds by sample and block. Every sample runs once. Each block's slowest, and the `confirmed`, run again."""
+    samples = list(model.network.samples.items())
+    times = np.full((len(samples), len(engines)), np.inf)
+    runs = np.zeros(len(samples), int)
+
+    def screen() -> None:
+        rows = list(range(len(samples)))
+        while rows:
+            for row in rows:
+                path, inputs = samples[row]
+                tensors = dict(inputs)
+                with naming(path), refusing("run the model on it"):
+                    times[row] = np.minimum(times[row], [seconds_of(engine, tensors) for engine in engines])
+            runs[rows] += 1
+            rows = [row for row in {*times.argmax(axis=0), *confirmed} if runs[row] < CONFIRMING_RUNS]
+
+    device.call(screen)
+    return times

@@ -1,0 +1,127 @@
+"""Timing blocks as a run executes them: on a pinned worker, model after model, while the other devices are busy."""
+
+import math
+import threading
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layerplan.core.errors import InputError
+from layerplan.runtime.devices import Device, pin
+from layerplan.runtime.engines import Engine, Engines
+from layerplan.runtime.models.blocks import BlockedModel
+from layerplan.runtime.models.file import Tensors
+
+Samples = NDArray[np.float64]
+"""Seconds, by run and block. NaN where the device cannot run the block."""
+PAUSE_SECONDS = 0.015
+ROUNDS_PER_PAUSE = 5
+"""A core that has idled between frames is slow to start: it has lost its caches, and perhaps its clock speed."""
+ALIKE = 1.15
+"""Devices of one kind whose medians are within this factor are taken to be the same."""
+
+
+class Chain(NamedTuple):
+    """A model's blocks on one device, with None for those that it cannot run."""
+
+    model: BlockedModel
+    engines: list[Engine | None]
+
+    def run(self) -> list[float]:
+        """Run one job, and return each block's seconds on its slowest inputs.
+
+        The first block's include copying the job's inputs, as the executor does.
+        """
+        network, times = self.model.network, []
+        start = perf_counter()
+        inputs = network.checked_inputs(network.inputs)
+        copying = perf_counter() - start
+        tensors = network.values | inputs
+        for index, engine in enumerate(self.engines):
+            slowest = self.model.slowest_inputs.get(index)
+            times.append(seconds_of(engine, dict(slowest) if slowest else tensors))
+            if engine and slowest:
+                engine.run(tensors)
+        times[0] += copying
+        return times
+
+
+def seconds_of(engine: Engine | None, tensors: Tensors) -> float:
+    """Run an engine, and return how long it took. NaN for none."""
+    if not engine:
+        return math.nan
+    start = perf_counter()
+    engine.run(tensors)
+    return perf_counter() - start
+
+
+Chains = dict[Device, list[Chain]]
+"""Each device has the same models in the same order."""
+
+
+def load_chain(engines: Engines, model: BlockedModel, device: Device, refusals: list[str]) -> Chain:
+    """A block with an operator that an accelerator lacks is left out there, and never passed to the CPU."""
+    loaded: list[Engine | None] = []
+    for block in model.blocks:
+        try:
+            loaded.append(engines.load(model.network, block, device))
+        except InputError as error:
+            if device.is_cpu:
+                raise
+            loaded.append(None)
+            refusals.append(str(error))
+    return Chain(model, loaded)
+
+
+def time_under_load(
+    chains: Chains, runs: int, least_runs: int, seconds: float, on_progress: Callable[[float], None]
+) -> dict[Device, list[Samples]]:
+    """`runs` of every chain, or `least_runs` if `seconds` run out. A device that is through keeps working."""
+    rounds: dict[Device, list[list[list[float]]]] = {device: [] for device in chains}
+    stop, began = threading.Event(), perf_counter()
+
+    def work(turn: int, device: Device) -> None:
+        pin(device.cores)
+        own = chains[device]
+        # Out of step with the other devices, so that none finds its weights in a shared cache.
+        order = [(index + turn * len(own) // len(chains)) % len(own) for index in range(len(own))]
+        while not stop.is_set():
+            pause = PAUSE_SECONDS * (len(rounds[device]) % ROUNDS_PER_PAUSE == 1 and len(rounds[device]) < runs)
+            times = {index: own[index].run() for index in order if not stop.wait(pause)}
+            if len(rounds[device]) < runs and len(times) == len(own):
+                rounds[device].append([times[index] for index in range(len(own))])
+
+    def progress() -> float:
+        done = min(map(len, rounds.values()))
+        return max(done / runs, min(done / least_runs, (perf_counter() - began) / seconds))
+
+    with ThreadPoolExecutor(len(chains)) as pool:
+        workers = [pool.submit(work, turn, device) for turn, device in enumerate(chains)]
+        try:
+            while progress() < 1 and not wait(workers, 0.25, FIRST_EXCEPTION).done:
+                on_progress(min(1.0, progress()))
+        finally:
+            stop.set()
+    for worker in workers:
+        worker.result()
+    return {device: [np.array(model) for model in zip(*own, strict=True)] for device, own in rounds.items()}
+
+
+def alike(samples: dict[Device, list[Samples]]) -> list[list[Device]]:
+    """Groups of devices that only noise tells apart. With equal times, no schedule hops between them for it."""
+    medians = {device: np.concatenate([np.median(x, axis=0) for x in own]) for device, own in samples.items()}
+    kinds = {device: (device.kind, device.threads, list(np.isnan(own))) for device, own in medians.items()}
+    totals = {device: np.nansum(own) for device, own in medians.items()}
+    groups: list[list[Device]] = []
+    for device, total in totals.items():
+        for group in groups:
+            if kinds[device] == kinds[group[0]] and total / ALIKE < totals[group[0]] < total * ALIKE:
+                group.append(device)
+                break
+        else:
+            groups.append([device])
+    return groups

@@ -1,0 +1,140 @@
+"""`split`: a model's blocks, or a schedule's segments, as ONNX files for a board's own runtime."""
+
+import json
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from layerplan.api.loading import FilePath
+from layerplan.core.cores import usable_cores
+from layerplan.core.errors import InputError, listed
+from layerplan.core.fields import Problem
+from layerplan.core.files.documents import naming
+from layerplan.core.files.extensions import FOLDER, require_extension
+from layerplan.core.files.output import replacing, require_writable, write_text
+from layerplan.core.result import Record
+from layerplan.core.validation import validated
+from layerplan.instances.scheduling.dispatch import dispatch_table
+from layerplan.runtime.devices import parse_devices
+from layerplan.runtime.importers.block_folder import INDEX, BlockFile, BlockFolder, timing_script
+from layerplan.runtime.levels import AnyResult, checked, folder_of, level_of
+from layerplan.runtime.models.blocks import ModelShelf, block_name
+from layerplan.runtime.models.file import ModelFile
+from layerplan.runtime.models.network import Network, Part
+from layerplan.runtime.models.samples import folder_for, read_samples
+from layerplan.runtime.models.weights import embed_weights
+from layerplan.runtime.profiling.cutting import cut
+from layerplan.runtime.profiling.measuring import Method
+from layerplan.runtime.profiling.requests import Shapes
+
+SCRIPT = "time.sh"
+SEGMENTS = "segments.json"
+MOST_FILE_BYTES = 2**31 - 2**24
+"""Protocol buffers end at 2 GB."""
+
+
+class Segment(Record):
+    """What the rows of the dispatch table with this task, device, first and last layer run."""
+
+    file: str
+    task: str
+    device: str
+    first_layer: str
+    last_layer: str
+    inputs: list[str]
+    outputs: list[str]
+
+
+def split_model(
+    model: FilePath,
+    folder: FilePath,
+    *,
+    blocks: int | None = None,
+    shapes: Mapping[str, str | int | Sequence[int]] | None = None,
+    inputs: FilePath | None = None,
+    on_note: Callable[[str], None] = lambda note: None,
+) -> BlockFolder:
+    """Write a model's blocks, their index `blocks.json`, and `time.sh`, which times them with trtexec.
+
+    `inputs` is a folder of real inputs, on the slowest of which the blocks are made even. `on_note` is called with each
+    remark, such as why one block has most of the time.
+    """
+    model, folder, given = Path(model), Path(folder), Shapes(shapes or {})
+    blocks = validated(Method, {"blocks": blocks}).blocks
+    with naming(model):
+        free = given.of(model.stem, file := ModelFile(model))
+        given.require_all_known()
+        samples = folder_for({model.stem: inputs}, model.stem) if inputs else None
+        network = Network(file, free, read_samples(samples, file) if samples else None)
+    blocked, notes = cut(network, parse_devices({"cpu": f"cpu:{usable_cores()[0]}"})[0], blocks)
+    parts = blocked.blocks
+    files = [
+        BlockFile(
+            name=block_name(index),
+            file=f"{block_name(index)}.onnx",
+            inputs=list(part.inputs),
+            outputs=list(part.outputs),
+            after=[block_name(n) for n, earlier in enumerate(parts[:index]) if {*earlier.outputs} & {*part.inputs}],
+            shapes={name: list(network.values[name].shape) for name in part.inputs},
+        )
+        for index, part in enumerate(parts)
+    ]
+    index = BlockFolder(model=model.name, blocks=files)
+    models = {each.file: (network, part) for each, part in zip(files, parts, strict=True)}
+    script = timing_script(index)
+    if causes := network.flow.data_dependent:
+        notes.append(refusal := _no_timing(causes, bool(samples)))
+        script = f"#!/bin/sh\necho {shlex.quote(refusal)} >&2\nexit 2"
+    _write(folder, models, {SCRIPT: script, INDEX: index.model_dump_json(indent=1)}, file.files)
+    (folder / SCRIPT).chmod(0o755)
+    for note in notes:
+        on_note(note)
+    return index
+
+
+def _no_timing(causes: list[str], has_samples: bool) -> str:
+    """Say why the script times nothing."""
+    return (
+        f"The model's time depends on the values of its input (at {listed(causes)}), and trtexec makes its inputs up, "
+        f"so {SCRIPT} times nothing. Use `layerplan profile --inputs DIR` on the board, or export the model without "
+        "that part."
+        + ("" if has_samples else " The blocks are even on made-up inputs; give --inputs DIR for real ones.")
+    )
+
+
+def split(problem: Problem, result: AnyResult, folder: FilePath, *, level: int | None = None) -> list[Segment]:
+    """Write an ONNX file for each distinct row of the dispatch table, and their index `segments.json`."""
+    workload, schedule, _ = level_of(problem, checked(problem, result), level)
+    assert schedule
+    shelf, segments, models = ModelShelf(folder_of(problem)), list[Segment](), {}
+    rows = dispatch_table(workload, schedule).rows
+    for task in workload.tasks:
+        model, position = shelf.model_of(task), {layer.name: index for index, layer in enumerate(task.layers)}
+        spans = {(position[x.first_layer], position[x.last_layer], x.device) for x in rows if x.task == task.name}
+        for first, last, device in sorted(spans):
+            name = re.sub(r"[^\w.-]+", "_", f"{len(segments):03d}-{task.name[:40]}-{device[:20]}.onnx")
+            models[name] = model.network, (part := model.span(first, last))
+            layers = {"first_layer": task.layers[first].name, "last_layer": task.layers[last].name}
+            ends = {"inputs": list(part.inputs), "outputs": list(part.outputs)}
+            segments.append(validated(Segment, {"file": name, "task": task.name, "device": device, **layers, **ends}))
+    index = json.dumps({"version": 1, "segments": [segment.model_dump() for segment in segments]}, indent=1)
+    saved = [Path(result)] if isinstance(result, str | Path) else []
+    _write(Path(folder), models, {SEGMENTS: index}, [*problem.sources, *shelf.files, *saved])
+    return segments
+
+
+def _write(folder: Path, models: dict[str, tuple[Network, Part]], texts: dict[str, str], inputs: list[Path]) -> None:
+    """The index is the last text. It goes first and comes back last, so a folder that has one is whole."""
+    require_extension(folder, FOLDER)
+    require_writable([folder / name for name in (*models, *texts)], inputs)
+    (folder / list(texts)[-1]).unlink(missing_ok=True)
+    for name, (network, part) in models.items():
+        model = network.extract(part)
+        embed_weights(model, network.file.weights_folder)
+        if sum(len(tensor.raw_data) for tensor in model.graph.initializer) > MOST_FILE_BYTES:
+            raise InputError(f"{folder / name}: would be over 2 GB, the limit of an ONNX file; cut into more blocks")
+        with replacing(folder / name) as scratch:
+            scratch.write_bytes(model.SerializeToString())
+    for name, text in texts.items():
+        write_text(folder / name, text.rstrip("\n") + "\n")

@@ -1,0 +1,89 @@
+"""When there is no schedule: the cause, the tasks that conflict, and what would fix it."""
+
+from dataclasses import replace
+
+from layerplan.core.budget import Budget
+from layerplan.core.errors import listed, quoted
+from layerplan.core.solver import Outcome
+from layerplan.formulations.scheduling.certificates import infeasibility_certificate
+from layerplan.heuristics.scheduling.grasp import Search
+from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
+from layerplan.instances.scheduling.result import Conflict, Fix, TaskSchedule
+from layerplan.strategies.scheduling.conflict import find_conflict
+from layerplan.strategies.scheduling.fixes import Fixer
+from layerplan.strategies.scheduling.quick_search import quick_search
+from layerplan.strategies.scheduling.rate_fix import rate_fix
+from layerplan.strategies.scheduling.stages import NOT_TOGETHER
+
+CONFLICT_SHARE = 0.35
+SEGMENT_TRIAL_SHARE = 0.3
+ORDER_TOLD = ("per_job", "deadline", "period", "speed_up")
+Answer = Outcome[list[TaskSchedule]]
+
+
+def explain(compiled: CompiledWorkload, outcome: Answer, budget: Budget) -> Answer:
+    """Add the conflict and the fixes to an outcome without a schedule, unless a schedule turns up on the way."""
+    if budget.spent:
+        return outcome
+    conflict, suspects = find_conflict(compiled, outcome.infeasible, budget.part(CONFLICT_SHARE))
+    cause = _cause(compiled, outcome, conflict, budget)
+    fixes = _fixes(Fixer(compiled, suspects), budget)
+    for fix in fixes:
+        if fix.change == "deadline" and not fix.edits:  # no deadline had to change
+            return Outcome(fix.tasks, "grasp")
+    if not conflict.proven and not budget.iterations and (found := Search(compiled, budget).run()):
+        return Outcome(compiled.schedule(found), "grasp")
+
+    lines = cause
+    if any(fix.per_job for fix in fixes):
+        opening = (
+            "No strictly periodic schedule exists" if conflict.proven else "No strictly periodic schedule was found"
+        )
+        lines.insert(0, f"{opening}, but a per-job one {'does' if conflict.proven else 'was'}: add --per-job.")
+    if fixes:
+        heading = "Each of these" if conflict.proven else "If a longer search fails too, each of these"
+        lines += [f"{heading} was tried, and gives a valid schedule:", *(f"  - {fix.text}" for fix in fixes)]
+    details = {"conflict": conflict, "fixes": fixes}
+    return replace(outcome, infeasible=conflict.proven, reason="\n".join(lines), details=details)
+
+
+def _fixes(fixer: Fixer, budget: Budget) -> list[Fix]:
+    finders = [Fixer.per_job, Fixer.speed_up, Fixer.deadline, rate_fix]
+    fixes = []
+    for done, find in enumerate(finders):
+        share = 1.4 / (len(finders) - done + 0.4)  # more than an equal share, since most leave some of it
+        if not budget.spent and (fix := find(fixer, budget.part(share))):
+            fixes.append(fix)
+    return sorted(fixes, key=lambda fix: ORDER_TOLD.index(fix.change))
+
+
+def _cause(compiled: CompiledWorkload, outcome: Answer, conflict: Conflict, budget: Budget) -> list[str]:
+    """Why there is no schedule, in a line or two."""
+    if not conflict.proven:
+        return [outcome.reason or ""]
+    reason = (outcome.reason or "") if outcome.infeasible else NOT_TOGETHER
+    part = compile_workload(compiled.workload, compiled.goal, only=frozenset(conflict.tasks))
+    is_part = len(conflict.tasks) < len(compiled.tasks)
+    if is_part and not all(quoted(name) in reason for name in conflict.tasks):
+        reason = infeasibility_certificate(part) or reason  # of several causes, tell the conflict's own
+    lines = [reason]
+    if is_part:
+        lines.append(f"There is no schedule even for {listed(conflict.tasks)} without the other tasks.")
+    elif reason == NOT_TOGETHER:
+        lines.append(f"The tasks in conflict are {listed(conflict.tasks)}.")
+    if reason == NOT_TOGETHER and _fits_without_segments(part, budget):
+        devices = listed(device.name for device in compiled.workload.segmented_devices())
+        lines.append(
+            f"The cause is the segments on {devices}: without them there is a schedule. Consecutive layers there run "
+            "as one engine, which needs all its inputs when it starts and gives its outputs when it ends. Each engine "
+            "also pays `segment_overhead` and counts towards `max_segments`."
+        )
+    return lines
+
+
+def _fits_without_segments(compiled: CompiledWorkload, budget: Budget) -> bool:
+    workload, names = compiled.workload, frozenset(task.name for task, _ in compiled.tasks)
+    if not workload.segmented_devices():
+        return False
+    plain = workload.model_copy(update={"devices": workload.device_names()})
+    return quick_search(compile_workload(plain, compiled.goal, only=names), budget, SEGMENT_TRIAL_SHARE) is not None

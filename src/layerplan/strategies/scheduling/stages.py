@@ -1,0 +1,78 @@
+"""One solver on one board, behind the quick proofs."""
+
+import functools
+from dataclasses import replace
+
+from layerplan.core.budget import Budget
+from layerplan.core.fields import Data
+from layerplan.core.solver import Outcome, Solver
+from layerplan.formulations.scheduling.bounds import lower_bound
+from layerplan.formulations.scheduling.certificates import infeasibility_certificate
+from layerplan.formulations.scheduling.exact import best_of
+from layerplan.formulations.scheduling.period_advice import near_miss
+from layerplan.instances.scheduling.arrays import Placement
+from layerplan.instances.scheduling.compiled import CompiledWorkload
+from layerplan.instances.scheduling.unrolling import strictly_periodic, unrolled
+from layerplan.strategies.pipeline import Presolved, search
+
+NOT_TOGETHER = "No choice of devices and starts meets all deadlines."
+# Shares of a per-job solve's time that go to the strictly periodic problem, which is far smaller.
+PERIODIC_TRIAL_SHARE = 0.1
+"""For a search to find any such schedule. It is lost where there is none."""
+PERIODIC_SHARE = 0.35
+"""To improve that schedule, or for an exact solver to find one."""
+
+
+def none_found(budget: Budget) -> str:
+    """What to say when a solve ends with neither a schedule nor a proof."""
+    limit, more = ("iterations", "more --iterations") if budget.iterations else ("time", "a longer --time-limit")
+    return f"The search ran out of {limit} before it found a schedule, but one may exist. Try {more} first."
+
+
+def presolve(compiled: CompiledWorkload) -> Presolved:
+    """Look for a quick proof that nothing fits, and otherwise bound the objective by an empty board's."""
+    if certificate := infeasibility_certificate(compiled):
+        return Presolved(certificate=certificate)
+    return Presolved(compiled, lower_bound(compiled))
+
+
+def attempt(compiled: CompiledWorkload, solver: Solver, options: Data, budget: Budget) -> Outcome[Placement]:
+    """Presolve the workload and run the solver on it. Without a schedule, the outcome has a reason."""
+    presolved = presolve(compiled)
+    advice = near_miss(compiled) if presolved.instance else None
+    run = functools.partial(_from_periodic, solver) if compiled.goal.per_job else solver.run
+    outcome = search(presolved, run, options, budget)
+    if outcome.solution is not None:
+        return replace(outcome, notes=(*outcome.notes, advice)) if advice else outcome
+    reason = outcome.reason or (NOT_TOGETHER if outcome.infeasible else none_found(budget))
+    return replace(outcome, reason=f"{reason} {advice}" if advice else reason)
+
+
+def _from_periodic(solver: Solver, compiled: CompiledWorkload, options: Data, budget: Budget) -> Outcome[Placement]:
+    """Solve per job, starting from the solver's strictly periodic schedule, so that the answer is no worse."""
+    start = _periodic_start(compiled, solver, options, budget)
+    if start.solution is not None and budget.spent:
+        return start
+    outcome = solver.run(replace(compiled, warm_start=start.solution), options, budget)
+    return replace(best_of(compiled, start, outcome), notes=outcome.notes) if start.solution else outcome
+
+
+def _periodic_start(compiled: CompiledWorkload, solver: Solver, options: Data, budget: Budget) -> Outcome[Placement]:
+    periodic = strictly_periodic(compiled)
+    if periodic is None:
+        return Outcome()
+    presolved = presolve(periodic)
+    stages = [(PERIODIC_SHARE, budget.first_is_enough)]
+    if solver.counts_iterations and not budget.iterations:
+        stages.insert(0, (PERIODIC_TRIAL_SHARE, True))
+    best = Outcome[Placement]()
+    for share, first_is_enough in stages:
+        found = search(presolved, solver.run, options, budget.part(share, first_is_enough))
+        if found.solution is None:
+            break
+        placement = unrolled(found.solution, periodic, compiled)
+        if budget.record_objective(compiled.objective(placement)):
+            best = Outcome(placement, found.found_by)
+        if budget.spent:
+            break
+    return best
