@@ -16,7 +16,7 @@ ROUNDING = 1e-9
 CLAIM_TOLERANCE = 1e-3
 """How far a stated figure may be from the real one, since other tools round what they print."""
 FALSE_CLAIM = "claim: "
-"""Starts a violation that is about a figure in the result, and not about its solution."""
+"""The prefix of a violation that is about a figure in the result, and not about its solution."""
 
 
 class Record(BaseModel):
@@ -29,6 +29,7 @@ class Result(Record):
     """An answer and how it was reached. Each kind of problem adds its own solution key."""
 
     solution_key: ClassVar[str]
+    """The name of the field that holds the solution, such as `tasks`."""
     also_checked: ClassVar[tuple[str, ...]] = ()
     """Further keys that the checker reads, and that are therefore kept from another tool's result."""
 
@@ -62,6 +63,7 @@ class Result(Record):
         return abs(self.objective - self.bound) / abs(self.objective) if self.objective else 0.0
 
     def to_json(self) -> str:
+        """Return the result as the text of a file that `load_result` reads back."""
         return self.model_dump_json(ensure_ascii=True)
 
 
@@ -75,4 +77,5 @@ class Verdict:
 
     @property
     def valid(self) -> bool:
+        """Whether the answer breaks no rule and states no false figure."""
         return not self.violations

@@ -1,4 +1,4 @@
-"""What a solver is to the rest of the program."""
+"""The interface between a solver and the rest of the program: its description, its options and its outcome."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +18,7 @@ class Goal(Data):
 
     @property
     def sense(self) -> Sense:
+        """Whether the objective is minimised or maximised."""
         return "min"
 
 
@@ -27,9 +28,11 @@ class Outcome(Generic[Solution]):
 
     solution: Solution | None = None
     found_by: str | None = None
+    """The method that found the solution, where a solver runs several."""
     infeasible: bool = False
-    """Set only on a proof."""
+    """Whether the solver has proven that there is no solution. Failing to find one is not enough."""
     reason: str | None = None
+    """Why there is no solution, in words for the user."""
     notes: tuple[str, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
     """Further keys of the kind's result."""
@@ -37,21 +40,24 @@ class Outcome(Generic[Solution]):
 
 @dataclass(frozen=True)
 class Solver:
+    """One entry in a problem's table of solvers: how to run it, and what it can and cannot do."""
+
     run: Callable[[Any, Any, Budget], Outcome[Any]]
-    """Takes the problem's array form, the options and the budget."""
+    """The function that solves. It takes the compiled instance, the options and the budget."""
     options: type[Data]
+    """The class that validates its options."""
     proves: bool = False
     """Whether it may answer `infeasible`."""
     counts_iterations: bool = True
     """Whether it honours an iteration count. Those that do are compiled, and warmed up by one iteration."""
     refusal: Callable[[Any, Any], str | None] | None = None
-    """Names a feature of the problem or the goal that it cannot honour."""
+    """A function of the problem and the goal that names a feature which the solver cannot honour, or gives None."""
     extra: tuple[str, str] | None = None
     """The optional extra that it needs, and a module which shows that this is installed."""
     load_kernels: Callable[[Any], None] | None = None
-    """Given the options, compiles what a trial run would not reach."""
+    """A function of the options that compiles the kernels which a run of one iteration would not reach."""
     warm_up: Callable[[], None] | None = None
-    """Gets ready what a solve would otherwise start within its time limit, such as a process. `compare` calls it."""
+    """A function that starts ahead of time what a solve needs, such as a worker process. `compare` calls it."""
 
 
 class NoOptions(Data):

@@ -1,4 +1,8 @@
-"""The array types that array forms and kernels are made of."""
+"""The array types that compiled instances and kernels use, and helpers for lists of lists in flat arrays.
+
+A list of lists is stored as in a compressed sparse row (CSR) matrix: all members end to end in one array, and an
+array `first` such that group `g` holds the positions from `first[g]` up to `first[g + 1]`.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,16 +12,17 @@ Floats = NDArray[np.float64]
 
 
 def ints(values: ArrayLike) -> Ints:
+    """Copy the values into an array of 64-bit integers, the one integer type that kernels are compiled for."""
     return np.array(values, dtype=np.int64)
 
 
 def firsts(counts: ArrayLike) -> Ints:
-    """Where each group starts when groups of these sizes are laid end to end, and then where the last one ends."""
+    """Return the CSR offsets of groups of these sizes: `[2, 3]` gives `[0, 2, 5]`."""
     return np.concatenate((ints([0]), np.cumsum(ints(counts))))
 
 
 def gathered(first: Ints, groups: Ints) -> Ints:
-    """The members of each of `groups` in turn, where `first` says where each group starts."""
+    """Return the positions of the members of each of `groups` in turn, given the CSR offsets `first`."""
     sizes = np.diff(first)[groups]
     ends = np.cumsum(sizes)
     members: Ints = np.repeat(first[groups] - (ends - sizes), sizes) + np.arange(sizes.sum())

@@ -1,13 +1,26 @@
-"""How kernels are compiled."""
+"""The decorators that compile kernels, the solvers' inner loops, to machine code with numba.
+
+| Decorator     | Who may call the function | Use it for                                                   |
+|---------------|---------------------------|--------------------------------------------------------------|
+| `entry_point` | Python and other kernels  | The outermost function of a search. It is cached on disk.    |
+| `kernel`      | Only other kernels        | Any step of a search.                                        |
+| `inlined`     | Only other kernels        | A small step on a hot path that takes many arrays.           |
+| `accessor`    | Other kernels             | A one-line function that returns a slice of an array.        |
+
+No kernel may allocate an array: Python allocates all working memory and passes it in. Kernels release the GIL, do
+not check indices, and divide by zero as numpy does, without raising. To test a `kernel`, call it from an
+`entry_point`.
+"""
 
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.registry import CPUDispatcher
 
 from layerplan.core.jit.cache import KernelCache
 
@@ -18,14 +31,32 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _KernelOnlyDispatcher(CPUDispatcher):  # type: ignore[misc]
+    """A compiled function that refuses calls from Python.
+
+    It is compiled without the wrapper that unpacks Python arguments, which saves compilation time. numba's own
+    dispatcher would jump to the missing wrapper, and crash the interpreter.
+    """
+
+    def __call__(self, *_arguments: object, **_keywords: object) -> NoReturn:
+        raise TypeError(f"only other kernels can call {self.__name__}; call it from an @entry_point function")
+
+
+def _for_kernels_only(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(function, no_cpython_wrapper=True, **options, **_OPTIONS)
+    if isinstance(compiled, CPUDispatcher):  # under NUMBA_DISABLE_JIT it is the plain function
+        compiled.__class__ = _KernelOnlyDispatcher
+    return cast(Function, compiled)
+
+
 def kernel(function: Function) -> Function:
-    """Compile a function that only other kernels call."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    """Compile a function that only other kernels call. Calling it from Python raises `TypeError`."""
+    return _for_kernels_only(function)
 
 
 def inlined(function: Function) -> Function:
-    """Compile a kernel into its callers, where passing whole tuples of arrays would cost more than its work."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
+    """Compile a `kernel` into its callers, where passing whole tuples of arrays would cost more than its work."""
+    return _for_kernels_only(function, forceinline=True)
 
 
 def accessor(function: Function) -> Function:
@@ -34,26 +65,29 @@ def accessor(function: Function) -> Function:
 
 
 def entry_point(function: Function) -> Function:
-    """Compile a kernel that Python calls, and keep it on disk."""
+    """Compile a kernel that Python calls, and cache it on disk together with all the kernels that it calls."""
     compiled = numba.njit(function, **_OPTIONS)
-    compiled._cache = KernelCache(function)  # what `cache=True` does with numba's own
+    compiled._cache = KernelCache(function)  # what `cache=True` does with numba's own cache
     return cast(Function, compiled)
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
+class _CompilationAnnouncer(event.Listener):  # type: ignore[misc]
+    """A listener to numba that tells the user, once in a process, that kernels are being compiled."""
+
     announced = threading.Event()
 
     def on_start(self, _: object) -> None:
+        """Print the notice when the first compilation starts."""
         if not self.announced.is_set():
             self.announced.set()
             print("layerplan: compiling its solvers for this machine, once (10 to 30 s)...", file=sys.stderr)
 
     def on_end(self, _: object) -> None:
-        pass
+        """Do nothing when a compilation ends. numba requires the method."""
 
 
 @contextmanager
 def announcing_compilation() -> Iterator[None]:
     """Tell the user if the block has to compile, and stay silent if it finds everything in the cache."""
-    with event.install_listener("numba:compile", _Announcer()):
+    with event.install_listener("numba:compile", _CompilationAnnouncer()):
         yield
