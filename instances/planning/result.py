@@ -6,31 +6,36 @@ from pydantic import Field
 
 from layerplan.core.fields import Name
 from layerplan.core.result import Record, Result, Sense
-from layerplan.instances.scheduling.result import Conflict, Fix, Omitted, ScheduleGoal, TaskSchedule
+from layerplan.instances.scheduling.result import Conflict, Fix, MaybeNone, Omitted, ScheduleGoal, TaskSchedule
 
 
 class PlanGoal(ScheduleGoal):
-    """Whatever else a schedule's goal asks for, a plan's schedules get too."""
+    """What is asked of a plan: the best score, and perhaps a ladder. Its other fields apply to its schedules."""
 
     objective: Literal["score"] = "score"  # type: ignore[assignment]
     ladder: bool = False
+    """Whether to add a ladder: lighter choices, each with its own schedule, for the governor to switch between."""
     levels: int = Field(default=8, ge=2, le=100)
-    """The most that the ladder has."""
+    """The most levels that the ladder may have."""
 
     @property
     def sense(self) -> Sense:
+        """The direction of the objective: the score is maximised."""
         return "max"
 
     def for_schedules(self) -> ScheduleGoal:
+        """Return the goal with which each choice of variants is scheduled."""
         return ScheduleGoal(**self.model_dump(include=ScheduleGoal.model_fields.keys() - {"objective"}))
 
 
 class Level(Record):
+    """One level of a ladder: a choice of variants, its schedule, its score and what it uses."""
+
     choice: dict[Name, Name]
     tasks: list[TaskSchedule]
     score: float
     footprint: tuple[float, float, float]
-    """Shares of compute (the busiest device's load), memory and power."""
+    """The level's shares of compute (the busiest device's load), memory and power."""
 
 
 class Undecided(Record):
@@ -41,6 +46,8 @@ class Undecided(Record):
 
 
 class PlanResult(Result):
+    """The result of solving a `Plan`: a variant for each task, and a schedule for them."""
+
     solution_key = "tasks"
     also_checked = ("choice", "levels")
 
@@ -48,9 +55,11 @@ class PlanResult(Result):
     objective_name: Literal["score"] = "score"
     sense: Literal["max"] = "max"
     choice: dict[Name, Name] | None = None
-    tasks: list[TaskSchedule] | None = None
+    """The name of the variant that was chosen for each task."""
+    tasks: list[TaskSchedule] | MaybeNone = None
+    """The schedule of each task. It is None if the status is `infeasible` or `unknown`."""
     undecided: list[Undecided] = Field(default_factory=list)
     levels: list[Level] | None = None
     conflict: Annotated[Conflict | None, Omitted] = None
     fixes: Annotated[list[Fix] | None, Omitted] = None
-    """Without an answer: changes that give the lightest variants a schedule."""
+    """Changes that give the lightest variants a schedule, where there is no answer."""

@@ -1,6 +1,6 @@
 """A schedule as results hold it, with times in the workload's unit."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field
 
@@ -10,18 +10,28 @@ from layerplan.core.solver import Goal
 
 Objective = Literal["response", "makespan", "margin"]
 LARGEST_MARGIN = 1e6
-"""Reported for a workload that takes no time, whose margin has no end."""
+"""The margin that is reported for a workload that takes no time, and so has an infinite one."""
 Omitted: Any = Field(exclude_if=lambda value: value is None)
-"""Marks a key that a file holds only where it applies."""
+"""The annotation of a key that is left out of a file when its value is None."""
+
+# `X | MaybeNone` is `X | None` at run time. A type checker knows the attributes of X, but demands no test for None,
+# so that `result.tasks[0].layers[0].device` passes. Python's own type stubs do the same.
+if TYPE_CHECKING:
+    MaybeNone: TypeAlias = Any
+else:
+    MaybeNone = None
 
 
 class ScheduleGoal(Goal):
+    """What a schedule should optimise, and whether it must be strictly periodic."""
+
     objective: Objective = "response"
     per_job: bool = False
-    """Give each job in the hyperperiod its own devices and starts."""
+    """Whether to give each job in the hyperperiod its own devices and starts."""
 
     @property
     def sense(self) -> Sense:
+        """Whether the objective is minimised or maximised. Only the margin is maximised."""
         return "max" if self.objective == "margin" else "min"
 
 
@@ -34,21 +44,25 @@ class Slot(Record):
 
 
 class JobSchedule(Record):
+    """The slots of one job's layers, in a per-job schedule."""
+
     layers: list[Slot]
 
 
 class TaskSchedule(Record):
-    """It has `layers`, for the first job of a strictly periodic schedule, or else `jobs`."""
+    """One task's part of a schedule: `layers` if the schedule is strictly periodic, and otherwise `jobs`."""
 
     name: Name
     response: float | None = None
-    """The mean over its jobs."""
+    """The response time, as the mean over the task's jobs."""
     release: Annotated[float | None, Omitted] = None
-    """Where the solver chose it."""
+    """The first job's release time, if the solver chose it."""
     period: Annotated[float | None, Omitted] = None
-    """That of a sporadic task's slot."""
-    layers: Annotated[list[Slot] | None, Omitted] = None
+    """For a sporadic task, the period of the slot that is reserved for it."""
+    layers: Annotated[list[Slot] | MaybeNone, Omitted] = None
+    """The slots of the first job, which every job repeats. It is None in a per-job schedule."""
     jobs: Annotated[list[JobSchedule] | None, Omitted] = None
+    """Each job in the hyperperiod, in a per-job schedule only."""
 
 
 class Edit(Record):
@@ -76,16 +90,19 @@ class Conflict(Record):
 
     tasks: list[Name]
     proven: bool
-    """Otherwise no schedule was found, and `tasks` holds them all, as none is known to be the cause."""
+    """Whether that is proven. If not, no schedule was found, and `tasks` names all tasks, as no cause is known."""
 
 
 class ScheduleResult(Result):
+    """The result of solving a `Workload`: a schedule, or else the tasks in conflict and possible fixes."""
+
     solution_key = "tasks"
     also_checked = ("objective_name",)
 
     kind: Literal["workload"] = "workload"
     objective_name: Objective = "response"
     sense: Sense = "min"
-    tasks: list[TaskSchedule] | None = None
+    tasks: list[TaskSchedule] | MaybeNone = None
+    """The schedule of each task. It is None if the status is `infeasible` or `unknown`."""
     conflict: Annotated[Conflict | None, Omitted] = None
     fixes: Annotated[list[Fix] | None, Omitted] = None

@@ -1,4 +1,7 @@
-"""Fit several neural networks onto one edge board, and prove that they meet their deadlines."""
+"""Fit several neural networks onto one edge board, and prove that they meet their deadlines.
+
+`load` reads a problem, `solve` returns its result, and `check` validates any result.
+"""
 
 import importlib
 
@@ -64,7 +67,8 @@ if TYPE_CHECKING:
     from layerplan.strategies.mapping.live import Admission as Admission
     from layerplan.strategies.mapping.live import LiveAccelerator as LiveAccelerator
 
-# Each name loads on first use, so that nobody pays for a library that their job does not need.
+# Each name loads on first use, so that nobody pays for a library that their job does not need. The imports above
+# are for type checkers and editors, and must name the same things as this table.
 _NAMES = {
     "api.checking": ["check"],
     "api.generating": ["generate"],
@@ -108,18 +112,22 @@ _NAMES = {
     "strategies.mapping.live": ["Admission", "LiveAccelerator"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
-# `import *` must work without the runtime extra.
 _NEED_AN_EXTRA = "reports.runtime.", "reports.compression.", "runtime.execution.", "runtime.profiling.", "runtime.split"
-__all__ = sorted(name for name, module in _MODULE_OF.items() if not module.startswith(_NEED_AN_EXTRA))
 
+if TYPE_CHECKING:
+    __version__: str
+else:  # hidden from type checkers, which would otherwise accept any misspelt name
+    # `import *` must work without the extras.
+    __all__ = sorted(name for name, module in _MODULE_OF.items() if not module.startswith(_NEED_AN_EXTRA))
 
-def __getattr__(name: str) -> object:
-    if name == "__version__":
-        return importlib.import_module("importlib.metadata").version("layerplan")
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'layerplan' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"layerplan.{_MODULE_OF[name]}"), name)
-    return globals()[name]
+    def __getattr__(name: str) -> object:
+        """Import a public name's module when the name is first used."""
+        if name == "__version__":
+            return importlib.import_module("importlib.metadata").version("layerplan")
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'layerplan' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"layerplan.{_MODULE_OF[name]}"), name)
+        return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -81,13 +81,13 @@ def test_ctrl_c_returns_the_best_answer_so_far(examples):
     # The command, made to say when it has a first answer.
     script = """
 import sys
-from layerplan.cli import main, waiting
-original = waiting.Watch.on_progress
+from layerplan.cli import main, progress
+original = progress.SolveMonitor.on_progress
 def on_progress(self, objective, bound):
     original(self, objective, bound)
     if objective:
         print("answered", file=sys.stderr, flush=True)
-waiting.Watch.on_progress = on_progress
+progress.SolveMonitor.on_progress = on_progress
 main()
 """
     command = [sys.executable, "-c", script, "schedule", examples / "robot.yaml", "--time-limit", "1000", "--json"]

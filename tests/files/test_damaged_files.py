@@ -14,7 +14,7 @@ import layerplan
 from layerplan.core.files.tables import decimal_mark, number
 from layerplan.core.files.yaml_text import parse_yaml
 from layerplan.reports.page import result_page
-from layerplan.reports.study.journal import Journal
+from layerplan.reports.study.journal import StudyJournal
 
 STORED = Path(__file__).parent / "stored"
 FILES = sorted(str(x.relative_to(STORED)) for x in STORED.rglob("*.*") if x.name not in ("README.md", "runs.csv"))
@@ -67,7 +67,7 @@ def with_junk(text, rng):
 
 def use(path):
     if path.name == "journal.jsonl":
-        Journal(path.parent)
+        StudyJournal(path.parent)
     elif path.name.count(".") == 2:
         problem = layerplan.load(path.with_name(f"{path.name.partition('.')[0]}.yaml"))
         result = layerplan.load_result(problem, path)

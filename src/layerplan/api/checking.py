@@ -15,12 +15,26 @@ class InvalidAnswerError(RuntimeError):
 
 
 def require_valid(solver: str, violations: list[str]) -> None:
+    """Raise `InvalidAnswerError`, naming the solver and its first violations, if there are any."""
     if violations:
         raise InvalidAnswerError(f"{solver} returned an invalid answer: {'; '.join(violations[:3])}")
 
 
 def check(problem: Problem, result: Result | Document | FilePath) -> Verdict:
-    """Judge a result's solution by the problem's rules, and the figures that it states by the solution."""
+    """Validate a result's solution by the problem's rules, and the figures that it states by that solution.
+
+    If the result was made for a different version of the problem, only its solution is checked.
+
+    Args:
+        problem: The `Workload`, `Selection`, `Plan` or `Mapping` to check against.
+        result: A result object, or a file or dict as `load_result` takes them. It may be another tool's.
+
+    Returns:
+        A verdict with `valid`, the recomputed `objective`, and a sentence in `violations` for each broken rule.
+
+    Raises:
+        InputError: The result cannot be read, or is malformed.
+    """
     result = load_result(problem, result)
     if result.solution is None:
         return Verdict(None, [f"the result holds no solution: its status is {result.status}"])
@@ -32,17 +46,18 @@ def check(problem: Problem, result: Result | Document | FilePath) -> Verdict:
         return Verdict(verdict.objective, broken, [note])
     if verdict.objective is None:
         return verdict
-    return Verdict(
-        verdict.objective, verdict.violations + _false_claims(result, verdict.objective, _sense(problem, result))
-    )
+    false_claims = _false_claims(result, verdict.objective, _sense(problem, result))
+    return Verdict(verdict.objective, verdict.violations + false_claims)
 
 
 def _sense(problem: Problem, result: Result) -> str:
-    """From the objective's name, since another tool's result may not say."""
+    """Return the direction of the result's objective, from its name, since another tool's result may not say."""
     return kind_of(problem).goal.model_construct(objective=result.objective_name).sense
 
 
 def _false_claims(result: Result, objective: float, sense: str) -> list[str]:
+    """Return a violation for a stated objective or bound that the recomputed `objective` contradicts."""
+
     def differs(claim: float) -> bool:
         return not math.isclose(claim, objective, rel_tol=CLAIM_TOLERANCE, abs_tol=1e-12)
 

@@ -18,17 +18,22 @@ class Generator(Protocol):
     """A kind's generator module in `instances`."""
 
     GeneratorParameters: type[Data]
-    """Its options. Each field needs a default and a description, which the command line shows."""
+    """The class of its options. Each field needs a default and a description, which the command line shows."""
 
-    def generate(self, recipe: Any, seed: int, number: int) -> Document:
-        """The document of the family's `number`-th instance. Anything under its `origin` key is kept."""
+    def generate(self, parameters: Any, seed: int, number: int) -> Document:
+        """Return the document of the family's `number`-th instance. Anything under its `origin` key is kept."""
 
 
 @dataclass(frozen=True)
 class Kind:
-    """Modules are named and not imported, so that loading and checking never pay for numba or Pyomo."""
+    """One kind of problem: its classes, its reader, its checker, its solvers and its generator.
+
+    Solvers and generators are given by the names of their modules, so that loading and checking a problem import
+    neither numba nor Pyomo.
+    """
 
     name: str
+    """What files and messages call it, such as `workload`."""
     family: str
     """The name of its folder in `instances`, `reports` and the others."""
     command: str
@@ -36,25 +41,29 @@ class Kind:
     problem: type[Problem]
     goal: type[Goal]
     result: type[Result]
-    likeness: Callable[[Document], int]
-    """How many signs of this kind a document shows. The kind with most reads it."""
+    format_score: Callable[[Document], int]
+    """A function that counts the keys in a document that are typical of this kind. The highest score reads it."""
     parse: Callable[[Document, Path], Problem]
+    """A function that validates a document, given the folder that the paths in it are relative to."""
     check: Callable[[Any, Any], Verdict]
-    """Takes the problem, and a result that holds a solution."""
+    """The checker, which takes the problem and a result that holds a solution."""
     solver_modules: dict[str, str]
-    """Each module has a `SOLVER`. `module:NAME` picks another."""
+    """The module of each solver, by its name. The module defines `SOLVER`, unless written as `module:OTHER_NAME`."""
     generator_module: str | None = None
     read_table: Callable[[Any, Path], Document] | None = None
-    """Reads a result that was exported as CSV."""
+    """A function that reads a result that was exported as CSV."""
 
     @functools.cached_property
     def pipeline(self) -> Pipeline[Any]:
+        """The steps that run around each of this kind's solvers, imported on first use."""
         return cast(Pipeline[Any], importlib.import_module(f"layerplan.strategies.{self.family}.pipeline").PIPELINE)
 
     @property
     def generator(self) -> Generator | None:
+        """The module that makes random instances, if this kind has one."""
         return cast(Generator, importlib.import_module(self.generator_module)) if self.generator_module else None
 
     def solver(self, name: str) -> Solver:
+        """Import and return the built-in solver of this name."""
         module, _, member = self.solver_modules[name].partition(":")
         return cast(Solver, getattr(importlib.import_module(module), member or "SOLVER"))

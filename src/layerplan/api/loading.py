@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TypeVar, cast, overload
 
-from layerplan.api.kinds import kind_of, kind_of_document
+from layerplan.api.kinds import kind_of, kind_of_class, kind_of_document
 from layerplan.core import limits
 from layerplan.core.errors import InputError, quoted
 from layerplan.core.fields import NUMBER, Problem
@@ -12,27 +12,91 @@ from layerplan.core.files.documents import Document, naming, read_document
 from layerplan.core.memory import without_collection
 from layerplan.core.result import Result
 from layerplan.core.validation import validated
+from layerplan.instances.mapping.problem import Mapping
+from layerplan.instances.mapping.result import MappingResult
+from layerplan.instances.planning.problem import Plan
+from layerplan.instances.planning.result import PlanResult
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.result import ScheduleResult
+from layerplan.instances.selection.problem import Selection
+from layerplan.instances.selection.result import SelectionResult
 
 FilePath = str | os.PathLike[str]
+AnyProblem = Workload | Selection | Plan | Mapping
+"""A problem of any of the kinds that a file can hold."""
+ProblemT = TypeVar("ProblemT", bound=AnyProblem)
 
 
-def load(path: FilePath, expected: str = "workload") -> Any:
-    """Read a YAML or JSON problem file. Raises `InputError` with the place and the fix of any mistake in it.
+@overload
+def load(path: FilePath, expected: type[ProblemT]) -> ProblemT: ...
+@overload
+def load(path: FilePath, expected: str = "workload") -> AnyProblem: ...
+def load(path: FilePath, expected: type[AnyProblem] | str = "workload") -> AnyProblem:
+    """Read a problem from a YAML or JSON file, whose keys tell its kind.
 
-    The file's keys tell its kind. If they do not, it is read as the `expected` kind.
+    Args:
+        path: The file. Any tables or models that it names are found relative to it.
+        expected: The class that the problem must have, as in `load(path, Workload)`. A workload is also accepted as
+            a `Plan` with nothing to choose. A kind's name, such as `"selection"`, demands nothing: it only says how
+            to read a file whose keys do not tell.
+
+    Returns:
+        A `Workload`, `Selection`, `Plan` or `Mapping`.
+
+    Raises:
+        InputError: The file cannot be read, has a mistake, or is not of the `expected` class. The message gives the
+            place and the fix.
     """
     path = Path(path)
+    if isinstance(expected, str):
+        return _read_problem(path, expected)
+    kind = kind_of_class(expected)
+    problem = _read_problem(path, kind.name)
+    if expected is Plan and isinstance(problem, Workload):
+        return Plan.of(problem)
+    if not isinstance(problem, expected):
+        found = kind_of(problem)
+        raise InputError(
+            f"{path}: is a {found.name} file; load it as a {found.problem.__name__}, not a {expected.__name__}"
+        )
+    return problem
+
+
+def _read_problem(path: Path, default_kind: str) -> AnyProblem:
+    """Read a problem of the kind that the file's keys show, or else of `default_kind`."""
     with naming(path), without_collection():
         document = read_document(path, limits.PROBLEM_LISTS)
         if "problem_hash" in document:
             raise InputError("is a result; give the problem's file here")
-        problem = kind_of_document(document, expected).parse(document, path.parent)
+        problem = kind_of_document(document, default_kind).parse(document, path.parent)
     problem.read_from(path)
-    return problem
+    return cast(AnyProblem, problem)
 
 
+@overload
+def load_result(problem: Workload, source: ScheduleResult | Document | FilePath) -> ScheduleResult: ...
+@overload
+def load_result(problem: Selection, source: SelectionResult | Document | FilePath) -> SelectionResult: ...
+@overload
+def load_result(problem: Plan, source: PlanResult | Document | FilePath) -> PlanResult: ...
+@overload
+def load_result(problem: Mapping, source: MappingResult | Document | FilePath) -> MappingResult: ...
+@overload
+def load_result(problem: Problem, source: Result | Document | FilePath) -> Result: ...
 def load_result(problem: Problem, source: Result | Document | FilePath) -> Result:
-    """A result for `problem`, from a file or a dict. Of another tool's result, only the solution key is needed."""
+    """Read a result for a problem. This validates its form only; `check` judges its solution.
+
+    Args:
+        problem: The problem that the result answers.
+        source: A JSON or YAML file, a schedule's dispatch table as CSV, or a dict. Another tool's result needs only
+            the solution key, such as `tasks`. A result object is returned as it is.
+
+    Returns:
+        A `ScheduleResult`, `SelectionResult`, `PlanResult` or `MappingResult`, to match the problem.
+
+    Raises:
+        InputError: The source cannot be read, or is not a result for this kind of problem.
+    """
     if isinstance(source, Result):
         return source
     if isinstance(source, dict):
@@ -42,25 +106,27 @@ def load_result(problem: Problem, source: Result | Document | FilePath) -> Resul
 
 
 def read_result(problem: Problem, path: Path) -> Document:
-    """A result's file or a dispatch table, not yet validated."""
+    """Read a result's file or a dispatch table, without validating it."""
     if path.suffix.lower() not in (".csv", ".tsv"):
         return read_document(path)
-    if not (read_table := kind_of(problem).read_table):
-        raise InputError(f"a table holds too little of a {kind_of(problem).name}'s answer; give the JSON result")
-    return read_table(problem, path)
+    kind = kind_of(problem)
+    if kind.read_table is None:
+        raise InputError(f"a table holds too little of a {kind.name}'s answer; give the JSON result")
+    return kind.read_table(problem, path)
 
 
 def _is_figure(value: object) -> bool:
-    """In YAML, a number is text too."""
+    """Whether the value is a number, or the text of one, which is how YAML's numbers reach us."""
     return isinstance(value, int | float) or (isinstance(value, str) and bool(NUMBER.fullmatch(value)))
 
 
 def _parse_result(problem: Problem, document: Document) -> Result:
+    """Validate one of our results whole, and of any other only the keys that the checker reads."""
     model = kind_of(problem).result
     if "problem_hash" in document:
         if document.get("kind") == kind_of(problem).name:
             return validated(model, document)
-        # Such as a plan's result for its workload, of which only the solution applies.
+        # It is our result for another kind, such as a plan's for its workload, so only the solution applies.
         document = {key: document[key] for key in (model.solution_key, "status") if key in document}
     # Another tool's other keys may mean anything, except for the figures that it claims.
     kept = {key: document[key] for key in ("objective", "bound") if _is_figure(document.get(key))}

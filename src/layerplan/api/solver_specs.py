@@ -1,4 +1,4 @@
-"""Solvers as users name them: `grasp`, `highs:formulation=hyperperiod`, `mine.py:solve`, or a function."""
+"""Parsing of solver specifications: `grasp`, `highs:formulation=hyperperiod`, `mine.py:solve`, or a function."""
 
 import functools
 import importlib
@@ -19,33 +19,43 @@ from layerplan.core.solver import Solver
 from layerplan.core.validation import validated_options
 
 UserFunction = Callable[..., Any]
-USERS_FILE = re.compile(r"(?P<path>.+\.py)(:(?P<function>\w+))?(:(?P<options>.*))?")
+USER_FILE_SPEC = re.compile(r"(?P<path>.+\.py)(:(?P<function>\w+))?(:(?P<options>.*))?")
 
 
 @dataclass(frozen=True)
 class BuiltIn:
+    """One of layerplan's own solvers, with validated options."""
+
     name: str
     solver: Solver
     options: Data
 
     @property
     def settings(self) -> dict[str, Any]:
+        """The options, as a result records them."""
         return self.options.model_dump(mode="json")
 
 
 @dataclass(frozen=True)
-class UsersOwn:
+class UserSolver:
+    """A user's function that acts as a solver."""
+
     name: str
     function: UserFunction
     settings: dict[str, Any]
+    """The options that the function is called with, unvalidated."""
 
 
-def resolve_solver(kind: Kind, solver: str | UserFunction, options: dict[str, Any]) -> BuiltIn | UsersOwn:
+def resolve_solver(kind: Kind, solver: str | UserFunction, options: dict[str, Any]) -> BuiltIn | UserSolver:
+    """Find the solver that a specification names, and merge the options written in it with `options`."""
     if callable(solver):
-        return UsersOwn(getattr(solver, "__name__", type(solver).__name__), solver, options)
-    if match := USERS_FILE.fullmatch(solver):
-        path, function = match["path"], match["function"] or "solve"
-        return UsersOwn(f"{path}:{function}", _users_function(Path(path), function), _merged(match["options"], options))
+        return UserSolver(getattr(solver, "__name__", type(solver).__name__), solver, options)
+    if match := USER_FILE_SPEC.fullmatch(solver):
+        path = match["path"]
+        function = match["function"] or "solve"
+        return UserSolver(
+            f"{path}:{function}", _users_function(Path(path), function), _merged(match["options"], options)
+        )
     name, _, written = solver.strip().partition(":")
     if name not in kind.solver_modules:
         raise InputError(unknown("solver", name, kind.solver_modules))
@@ -56,7 +66,8 @@ def resolve_solver(kind: Kind, solver: str | UserFunction, options: dict[str, An
         return BuiltIn(name, found, validated_options(found.options, _merged(written, options)))
 
 
-def require_counting(chosen: BuiltIn | UsersOwn) -> None:
+def require_counting(chosen: BuiltIn | UserSolver) -> None:
+    """Raise `InputError` unless the solver can be limited by an iteration count."""
     if not (isinstance(chosen, BuiltIn) and chosen.solver.counts_iterations):
         raise InputError(f"solver {chosen.name} does not count iterations; give it a time limit")
 
@@ -65,7 +76,7 @@ def split_solvers(text: str) -> list[str]:
     """Split at commas, except those between one solver's options: `a:x=1,y=2,b` names two solvers."""
     solvers: list[str] = []
     for part in filter(None, map(str.strip, text.split(","))):
-        if solvers and re.match(r"\w+=", part) and not USERS_FILE.fullmatch(part):
+        if solvers and re.match(r"\w+=", part) and not USER_FILE_SPEC.fullmatch(part):
             solvers[-1] += f",{part}"
         else:
             solvers.append(part)
@@ -73,10 +84,13 @@ def split_solvers(text: str) -> list[str]:
 
 
 def files_behind(solver: str) -> list[Path]:
-    return [Path(match["path"])] if (match := USERS_FILE.fullmatch(solver)) else []
+    """Return the user's Python file that a specification names, in a list that is empty for a built-in solver."""
+    match = USER_FILE_SPEC.fullmatch(solver)
+    return [Path(match["path"])] if match else []
 
 
 def _merged(written: str | None, options: dict[str, Any]) -> dict[str, Any]:
+    """Add the options that are `written` as `a=1,b=2` to a copy of `options`."""
     merged = dict(options)
     for part in filter(None, re.split("[:,]", written or "")):
         key, equals, value = (piece.strip() for piece in part.partition("="))
@@ -100,9 +114,11 @@ def _users_function(path: Path, name: str) -> UserFunction:
 
 @functools.cache
 def _run_file(path: Path, _modified: int) -> dict[str, Any]:
+    """Run a user's file as a module, and return its globals. The time of modification is only a key of the cache."""
     spec = importlib.util.spec_from_file_location(f"layerplan_user_{path.stem}", path)
     assert spec
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module
     sys.path.append(str(path.parent))  # for the modules beside it
     try:
         # Not the spec's loader, which would leave a __pycache__ in the user's folder.

@@ -2,8 +2,8 @@
 
 import functools
 from dataclasses import replace
-from threading import Event, local
-from typing import Annotated, Any, NamedTuple
+from threading import Event
+from typing import Annotated, Any, overload
 
 from pydantic import Field
 
@@ -11,73 +11,98 @@ from layerplan.api.checking import InvalidAnswerError as InvalidAnswerError
 from layerplan.api.checking import require_valid
 from layerplan.api.kind import Kind
 from layerplan.api.kinds import KINDS, kind_of
-from layerplan.api.solver_specs import BuiltIn, UserFunction, UsersOwn, require_counting, resolve_solver
-from layerplan.api.users_solver import ask_user
+from layerplan.api.solver_specs import BuiltIn, UserFunction, UserSolver, require_counting, resolve_solver
+from layerplan.api.users_solver import run_user_solver
 from layerplan.core.budget import Budget
 from layerplan.core.cores import usable_cores
 from layerplan.core.errors import SolverCrashError
 from layerplan.core.fields import Data, Problem
 from layerplan.core.memory import without_collection
 from layerplan.core.processes.jobs import collecting_failures
-from layerplan.core.result import Result
+from layerplan.core.result import Result, Status
 from layerplan.core.solver import Goal, Outcome
 from layerplan.core.traces import Progress
 from layerplan.core.validation import validated
+from layerplan.instances.mapping.problem import Mapping
+from layerplan.instances.mapping.result import MappingResult
+from layerplan.instances.planning.problem import Plan
+from layerplan.instances.planning.result import PlanResult
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.result import ScheduleResult
+from layerplan.instances.selection.problem import Selection
+from layerplan.instances.selection.result import SelectionResult
 
 DEFAULT_TIME_LIMIT = 5.0
+"""The seconds that a solve may take if it is given neither a time limit nor an iteration count."""
 
 
 class Limits(Data):
+    """The arguments of `solve` that set its budget, with the values that they may take."""
+
     time_limit: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     seed: Annotated[int, Field(ge=0)] = 0
     iterations: Annotated[int, Field(gt=0)] | None = None
     workers: Annotated[int, Field(gt=0, le=1024)] | None = None
 
 
-class _Order(NamedTuple):
-    """What to solve for, and with what."""
-
-    goal: Goal
-    chosen: BuiltIn | UsersOwn
-    settings: dict[str, Any]
-    """As the result records them."""
-
-
-def _read_limits(time_limit: float | None, seed: int, iterations: int | None, workers: int | None) -> Limits:
-    return validated(Limits, {"time_limit": time_limit, "seed": seed, "iterations": iterations, "workers": workers})
-
-
-def _read_order(kind_name: str, solver: str | UserFunction, counted: bool, /, **options: Any) -> _Order:
-    kind = KINDS[kind_name]
-    goal, options = split_goal(kind, options)
-    chosen = resolve_solver(kind, solver, options)
-    if counted:
-        require_counting(chosen)
-    if isinstance(chosen, BuiltIn):
-        compile_kernels(kind.name, chosen.name, chosen.options)
-    return _Order(goal, chosen, goal.model_dump(exclude_defaults=True) | chosen.settings)
-
-
-_PLAIN = frozenset({str, int, float, bool, type(None)})
-_remembered_limits = functools.lru_cache(typed=True)(_read_limits)
-_remembered_order = functools.lru_cache(typed=True)(_read_order)
-
-
-_this_thread = local()
-
-
-def _unset_event() -> Event:
-    """Making one takes a tenth of a small solve, so each thread keeps one for as long as nobody sets it."""
-    event: Event | None = getattr(_this_thread, "event", None)
-    if event is None or event.is_set():
-        event = _this_thread.event = Event()
-    return event
-
-
 def available_cores() -> int:
+    """Return how many cores this process may use, which is the default number of workers."""
     return len(usable_cores())
 
 
+@overload
+def solve(
+    problem: Workload,
+    solver: str | UserFunction = "auto",
+    *,
+    time_limit: float | None = None,
+    seed: int = 0,
+    iterations: int | None = None,
+    workers: int | None = None,
+    cancel: Event | None = None,
+    on_progress: Progress | None = None,
+    **options: Any,
+) -> ScheduleResult: ...
+@overload
+def solve(
+    problem: Selection,
+    solver: str | UserFunction = "auto",
+    *,
+    time_limit: float | None = None,
+    seed: int = 0,
+    iterations: int | None = None,
+    workers: int | None = None,
+    cancel: Event | None = None,
+    on_progress: Progress | None = None,
+    **options: Any,
+) -> SelectionResult: ...
+@overload
+def solve(
+    problem: Plan,
+    solver: str | UserFunction = "auto",
+    *,
+    time_limit: float | None = None,
+    seed: int = 0,
+    iterations: int | None = None,
+    workers: int | None = None,
+    cancel: Event | None = None,
+    on_progress: Progress | None = None,
+    **options: Any,
+) -> PlanResult: ...
+@overload
+def solve(
+    problem: Mapping,
+    solver: str | UserFunction = "auto",
+    *,
+    time_limit: float | None = None,
+    seed: int = 0,
+    iterations: int | None = None,
+    workers: int | None = None,
+    cancel: Event | None = None,
+    on_progress: Progress | None = None,
+    **options: Any,
+) -> MappingResult: ...
+@overload
 def solve(
     problem: Problem,
     solver: str | UserFunction = "auto",
@@ -89,42 +114,75 @@ def solve(
     cancel: Event | None = None,
     on_progress: Progress | None = None,
     **options: Any,
-) -> Any:
-    """Solve `problem`, and return its kind of `Result`.
+) -> Result: ...
+def solve(
+    problem: Problem,
+    solver: str | UserFunction = "auto",
+    *,
+    time_limit: float | None = None,
+    seed: int = 0,
+    iterations: int | None = None,
+    workers: int | None = None,
+    cancel: Event | None = None,
+    on_progress: Progress | None = None,
+    **options: Any,
+) -> Result:
+    """Solve a problem, and return a result whose answer has passed the problem's checker.
 
-    `time_limit` is in seconds: 5 by default, and none if `iterations` is given. Setting `cancel` returns the best
-    answer so far. `options` state the goal, such as `objective`, or else go to the solver.
+    Args:
+        problem: A `Workload`, `Selection`, `Plan` or `Mapping`.
+        solver: A built-in solver's name, perhaps with options, as in `"highs:warm_start=true"`. Your own solver is
+            a function, or its file and name, as in `"mine.py:solve"`.
+        time_limit: The wall time for the whole solve, in seconds. It is 5 by default, and there is none if
+            `iterations` is given. A proof ends the solve early.
+        seed: The seed of all random choices.
+        iterations: How many iterations a heuristic makes. The same seed and count give the same answer on any number
+            of workers. `highs`, `cpsat` and your own solvers refuse a count.
+        workers: How many cores to use. The default is all that this process may use.
+        cancel: An event that another thread can set, to make the solve return its best answer so far.
+        on_progress: A function that is given the best objective and the best bound whenever either improves. Each is
+            None until there is one.
+        **options: The goal, such as `objective` or `per_job`, and the solver's own options, such as `preset`.
 
-    If the process that runs HiGHS or CP-SAT crashes, an answer or a proof that was found anyway is returned with a
-    note. Without either, this raises `SolverCrashError`.
+    Returns:
+        A `ScheduleResult`, `SelectionResult`, `PlanResult` or `MappingResult`, to match the problem. If its `status`
+            is `infeasible` or `unknown`, its solution is None and `reason` says why.
+
+    Raises:
+        InputError: An argument is wrong, or the solver cannot handle this problem.
+        InvalidAnswerError: The solver's answer failed the checker.
+        SolverCrashError: The process that runs HiGHS or CP-SAT crashed, and there is neither an answer nor a proof.
+            If there is either, it is returned with a note about the crash.
     """
     kind = kind_of(problem)
-    # Reading the arguments would take longer than solving a small mapping, so plain ones are read once.
-    arguments = time_limit, seed, iterations, workers, *options.values()
-    plain = type(solver) is str and ".py" not in solver and _PLAIN.issuperset(map(type, arguments))
-    limits = (_remembered_limits if plain else _read_limits)(time_limit, seed, iterations, workers)
-    order = (_remembered_order if plain else _read_order)(kind.name, solver, bool(iterations), **options)
-    goal, chosen = order.goal, order.chosen
+    limits = validated(Limits, {"time_limit": time_limit, "seed": seed, "iterations": iterations, "workers": workers})
+    goal, solver_options = split_goal(kind, options)
+    chosen = resolve_solver(kind, solver, solver_options)
+    if iterations:
+        require_counting(chosen)
+    if isinstance(chosen, BuiltIn):
+        compile_kernels(kind.name, chosen.name, chosen.options)
     budget = Budget(
         time_limit=limits.time_limit or (None if iterations else DEFAULT_TIME_LIMIT),
         iterations=limits.iterations,
         workers=limits.workers or available_cores(),
         seed=limits.seed,
         sense=goal.sense,
-        cancel=cancel or _unset_event(),
+        cancel=cancel,
         on_progress=on_progress,
     )
-    if isinstance(chosen, UsersOwn):
-        return _result(kind, problem, order, ask_user(kind, problem, goal, chosen, budget), budget)
+    if isinstance(chosen, UserSolver):
+        outcome = run_user_solver(kind, problem, goal, chosen, budget)
+        return _checked_result(problem, goal, chosen, outcome, budget)
     with without_collection(), collecting_failures() as failures:
         outcome = kind.pipeline.run(problem, goal, chosen.solver, chosen.options, budget)
         if failures:
             outcome = _after_crash(outcome, chosen.name, failures[0])
-        return _result(kind, problem, order, outcome, budget)
+        return _checked_result(problem, goal, chosen, outcome, budget)
 
 
 def _after_crash(outcome: Outcome[Any], solver: str, cause: str) -> Outcome[Any]:
-    """The outcome with a note about the crash. Raises if it is empty, since the crash may be why."""
+    """Add a note about a crash to the outcome. Raises if the outcome is empty, since the crash may be why."""
     crashed = "The exact solver that auto uses" if solver == "auto" else f"Solver {solver}"
     crash = f"{crashed} crashed: {cause.removesuffix('.')}."
     if outcome.solution is None and not outcome.infeasible:
@@ -134,7 +192,7 @@ def _after_crash(outcome: Outcome[Any], solver: str, cause: str) -> Outcome[Any]
 
 
 def split_goal(kind: Kind, options: dict[str, Any]) -> tuple[Goal, dict[str, Any]]:
-    """The goal that `options` state, and the options left for the solver."""
+    """Split keyword arguments into the goal that they state, and the options that are left for the solver."""
     fields = kind.goal.__pydantic_fields__
     goal = validated(kind.goal, {key: value for key, value in options.items() if key in fields})
     return goal, {key: value for key, value in options.items() if key not in fields}
@@ -157,26 +215,24 @@ def compile_kernels(kind_name: str, solver_name: str, options: Data | None = Non
             chosen.solver.load_kernels(options)
 
 
-def _result(kind: Kind, problem: Problem, order: _Order, outcome: Outcome[Any], budget: Budget) -> Result:
-    goal, chosen, settings = order
-    options: dict[str, Any] = {"seed": budget.seed}
-    if budget.time_limit is not None:
-        options["time_limit"] = budget.time_limit
-    if budget.iterations is not None:
-        options["iterations"] = budget.iterations
+def _checked_result(
+    problem: Problem, goal: Goal, chosen: BuiltIn | UserSolver, outcome: Outcome[Any], budget: Budget
+) -> Result:
+    """Turn a solver's outcome into a result, with the objective that the checker computes for its solution."""
+    kind = kind_of(problem)
     result = kind.result.model_validate(
         {
             "problem_hash": problem.content_hash(),
             "objective_name": goal.objective,
             "sense": goal.sense,
-            "status": "infeasible" if outcome.infeasible and outcome.solution is None else "unknown",
+            "status": _unchecked_status(outcome),
             "objective": None,
             "bound": None,
             "reason": outcome.reason,
             "notes": outcome.notes,
             "solver": chosen.name,
             "found_by": None,
-            "options": options | settings,
+            "options": _recorded_options(goal, chosen, budget),
             "seconds": None,
             "trace": (),
             "bound_trace": (),
@@ -184,9 +240,8 @@ def _result(kind: Kind, problem: Problem, order: _Order, outcome: Outcome[Any], 
             **outcome.details,
         }
     )
-    findings = result.__dict__  # nobody else holds the result yet, so it is completed in place
+    findings: dict[str, Any] = {}
     if outcome.solution is not None:
-        findings["status"] = "feasible"
         verdict = kind.check(problem, result)
         require_valid(chosen.name, verdict.violations)
         assert verdict.objective is not None
@@ -198,4 +253,21 @@ def _result(kind: Kind, problem: Problem, order: _Order, outcome: Outcome[Any], 
     if not outcome.infeasible:
         findings.update(bound=budget.bound, bound_trace=budget.traces.bounds)
     findings["seconds"] = round(budget.elapsed, 6)
-    return result
+    return result.model_copy(update=findings)
+
+
+def _unchecked_status(outcome: Outcome[Any]) -> Status:
+    """Return the status that an outcome has before its objective is compared with the bound."""
+    if outcome.solution is not None:
+        return "feasible"
+    return "infeasible" if outcome.infeasible else "unknown"
+
+
+def _recorded_options(goal: Goal, chosen: BuiltIn | UserSolver, budget: Budget) -> dict[str, Any]:
+    """Return the arguments that a result records, with which the solve can be repeated."""
+    options: dict[str, Any] = {"seed": budget.seed}
+    if budget.time_limit is not None:
+        options["time_limit"] = budget.time_limit
+    if budget.iterations is not None:
+        options["iterations"] = budget.iterations
+    return options | goal.model_dump(exclude_defaults=True) | chosen.settings

@@ -6,7 +6,7 @@ from typing import Any
 from layerplan.api.checking import InvalidAnswerError, check, require_valid
 from layerplan.api.kind import Kind
 from layerplan.api.loading import load_result
-from layerplan.api.solver_specs import UsersOwn
+from layerplan.api.solver_specs import UserSolver
 from layerplan.core.budget import Budget
 from layerplan.core.errors import InputError
 from layerplan.core.fields import Problem
@@ -14,7 +14,12 @@ from layerplan.core.result import Result
 from layerplan.core.solver import Goal, Outcome
 
 
-def ask_user(kind: Kind, problem: Problem, goal: Goal, chosen: UsersOwn, budget: Budget) -> Outcome[Any]:
+def run_user_solver(kind: Kind, problem: Problem, goal: Goal, chosen: UserSolver, budget: Budget) -> Outcome[Any]:
+    """Call a user's function, and turn what it returns into an outcome.
+
+    It may return a result, a result's dict, the bare solution, or None for no answer. A bound that it claims is
+    recorded in the budget once the answer has passed the checker.
+    """
     copy = pickle.loads(pickle.dumps(problem))  # what the function changes must not reach the checker
     settings = goal.model_dump(exclude_defaults=True) | chosen.settings
     answer = chosen.function(copy, time_limit=budget.time_limit, seed=budget.seed, **settings)

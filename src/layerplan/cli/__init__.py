@@ -12,6 +12,7 @@ from layerplan.cli.signals import CANNOT_WORK, ending_cleanly
 from layerplan.core.errors import InputError, SolverCrashError
 
 BAD_INPUT = 2
+"""The exit status for a mistake in a file or an argument."""
 GROUPS = (
     "scheduling",
     "selection",
@@ -24,6 +25,7 @@ GROUPS = (
     "governing",
     "compressing",
 )
+"""The modules in `commands`, in the order in which the help lists their commands."""
 
 # Plain help, since drawing it with Rich would double the time that it takes.
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
@@ -52,6 +54,7 @@ def _layerplan(
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. A user's mistake or a crashed solver ends it with one line and status 2."""
     gc.set_threshold(200_000)  # importing numba alone would otherwise collect hundreds of times
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

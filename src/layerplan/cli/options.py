@@ -9,8 +9,8 @@ from typer import Argument, Option
 from layerplan.core.files.extensions import HTML, JSON, Content, require_extension
 
 
-def holding(content: Content) -> Callable[[Path | None], Path | None]:
-    """The callback of an output option: it refuses a name that promises other content, before any work is done."""
+def extension_check(content: Content) -> Callable[[Path | None], Path | None]:
+    """Return the callback of an output option, which refuses a name that promises other content before any work."""
 
     def checked(path: Path | None) -> Path | None:
         require_extension(path, content)
@@ -34,10 +34,11 @@ Iterations = Annotated[int | None, Option(metavar="N", help="Do counted work, an
 Workers = Annotated[int | None, Option(metavar="N", help="Cores to use.  [default: all available]")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else.")]
 SavedResult = Annotated[
-    Path | None, Option("-o", "--output", metavar="FILE.json", callback=holding(JSON), help="Save the result as JSON.")
+    Path | None,
+    Option("-o", "--output", metavar="FILE.json", callback=extension_check(JSON), help="Save the result as JSON."),
 ]
 SavedReport = Annotated[
-    Path | None, Option("--report", metavar="FILE.html", callback=holding(HTML), help="Draw the result.")
+    Path | None, Option("--report", metavar="FILE.html", callback=extension_check(HTML), help="Draw the result.")
 ]
 Objective = Annotated[str | None, Option(metavar="NAME", help="What to optimise, if not the default.")]
 PerJob = Annotated[bool, Option("--per-job", help="Give each job in the hyperperiod its own devices and starts.")]
@@ -47,4 +48,5 @@ Formulation = Annotated[
 
 
 def given(**options: object) -> dict[str, Any]:
+    """Return the options that are not None, so that the Python API's defaults apply to the others."""
     return {key: value for key, value in options.items() if value is not None}

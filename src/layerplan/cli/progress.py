@@ -1,4 +1,8 @@
-"""While a solver works: progress on standard error, and Ctrl-C as a request for the best answer so far."""
+"""Progress displays on standard error, and Ctrl-C as a request for the best answer so far.
+
+Without a terminal nothing is drawn. Each display tests for one before it imports Rich, since Rich's own `disable=`
+would make every scripted command wait for that import.
+"""
 
 import signal
 import sys
@@ -16,6 +20,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def showing_progress() -> Iterator["Progress | None"]:
+    """Show a solve's time, objective and bound. Yields the callback that updates them, or None without a terminal."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -30,8 +35,8 @@ def showing_progress() -> Iterator["Progress | None"]:
 
 
 @contextmanager
-def working(what: str) -> Iterator[None]:
-    """A spinner, for work whose length is not known."""
+def spinner(what: str) -> Iterator[None]:
+    """Show a spinner beside the text `what`, for work whose length is not known."""
     if not sys.stderr.isatty():
         yield
         return
@@ -42,7 +47,8 @@ def working(what: str) -> Iterator[None]:
 
 
 @contextmanager
-def counting(what: str) -> Iterator[Callable[[int, int], None]]:
+def count_bar(what: str) -> Iterator[Callable[[int, int], None]]:
+    """Show a bar that counts `what`. Yields a function to call with the number done and the total."""
     if not sys.stderr.isatty():
         yield lambda *_: None
         return
@@ -57,8 +63,11 @@ def counting(what: str) -> Iterator[Callable[[int, int], None]]:
 
 
 @contextmanager
-def filling(what: str) -> Iterator[Callable[[float], None]]:
-    """A bar that is drawn only when it moves, since a thread that redraws it would disturb what is being timed."""
+def share_bar(what: str) -> Iterator[Callable[[float], None]]:
+    """Show a bar for `what`. Yields a function to call with the share that is done, from 0 to 1.
+
+    The bar is drawn only when it moves, since a thread that redraws it would disturb what is being timed.
+    """
     if not sys.stderr.isatty():
         yield lambda _: None
         return
@@ -71,17 +80,22 @@ def filling(what: str) -> Iterator[Callable[[float], None]]:
 
 
 @dataclass
-class Watch:
+class SolveMonitor:
+    """Follows a solve's progress, to decide whether Ctrl-C should ask for its best answer or end the command."""
+
     progress: "Progress | None"
     cancel: Event = field(default_factory=Event)
     solving: bool = False
+    """Whether the solver has reported an objective or a bound yet."""
 
     def on_progress(self, objective: float | None, bound: float | None) -> None:
+        """Note that the solver is at work, and pass its figures on to the display."""
         self.solving = True
         if self.progress:
             self.progress(objective, bound)
 
     def on_ctrl_c(self, *_: object) -> None:
+        """Cancel the solve on the first Ctrl-C, and interrupt the command on the second."""
         # Before the first sign of a solver, as while compiling, there is no answer to wait for.
         if self.cancel.is_set() or not self.solving:
             raise KeyboardInterrupt
@@ -89,10 +103,11 @@ class Watch:
 
 
 @contextmanager
-def cancelled_by_ctrl_c(progress: "Progress | None") -> Iterator[Watch]:
-    watch = Watch(progress)
-    former = signal.signal(signal.SIGINT, watch.on_ctrl_c)
+def cancelled_by_ctrl_c(progress: "Progress | None") -> Iterator[SolveMonitor]:
+    """Handle Ctrl-C within the block. Yields the monitor, whose `cancel` and `on_progress` go to `solve`."""
+    monitor = SolveMonitor(progress)
+    former = signal.signal(signal.SIGINT, monitor.on_ctrl_c)
     try:
-        yield watch
+        yield monitor
     finally:
         signal.signal(signal.SIGINT, former)

@@ -8,15 +8,18 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 CANNOT_WORK = 2
+"""The exit status when the system or a crashed solver keeps a command from its work."""
 KILLED_BY = 128
 """The shell's exit status for a signal is this plus its number."""
 
 
 def _terminate(number: int, _frame: object) -> NoReturn:
+    """Exit by an exception on a signal, so that `finally` blocks remove their scratch files."""
     sys.exit(KILLED_BY + number)
 
 
 def _give_up(cause: str | None, status: int) -> NoReturn:
+    """Print the cause if that is still possible, and exit with `status`."""
     with suppress(OSError):
         sys.stdout.flush()
     if cause:
@@ -30,6 +33,7 @@ def _give_up(cause: str | None, status: int) -> NoReturn:
 
 @contextmanager
 def ending_cleanly() -> Iterator[None]:
+    """Turn a signal, a closed pipe, a full disk or a lack of memory in the block into an exit status and one line."""
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) == signal.SIG_DFL:  # and not ignored, as under nohup
             signal.signal(number, _terminate)

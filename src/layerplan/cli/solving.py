@@ -1,4 +1,4 @@
-"""What every solving command does: load, solve, save, and tell."""
+"""What every solving command does: load, solve, save and print."""
 
 import sys
 import traceback
@@ -9,57 +9,67 @@ from typing import Any
 import typer
 
 import layerplan
+from layerplan.cli.output import save_and_print
 
 
 def load_as(kind_name: str, path: Path) -> Any:
+    """Load a problem of the named kind. A file of another kind is refused with the command that solves it."""
     from layerplan.api.kinds import kind_of
 
     problem = layerplan.load(path, kind_name)
-    if (kind := kind_of(problem)).name != kind_name:
+    kind = kind_of(problem)
+    if kind.name != kind_name:
         raise layerplan.InputError(f"{path}: is a {kind.name} file; solve it with `layerplan {kind.command}`")
     return problem
 
 
-def solve_and_tell(
+def solve_and_print(
     problem: Any, solver: str, settings: dict[str, Any], as_json: bool, output: Path | None, report: Path | None
 ) -> None:
+    """Solve with progress and Ctrl-C handling, save and print the result, and exit with 1 if there is no answer.
+
+    `settings` are further keyword arguments of `layerplan.solve`.
+    """
     from layerplan.api.solver_specs import files_behind
     from layerplan.cli.progress import cancelled_by_ctrl_c, showing_progress
-    from layerplan.core.files.output import require_writable, write_text
+    from layerplan.core.files.output import require_writable
 
     require_writable([output, report], [*problem.sources, *files_behind(solver)])
     try:
         # What a user's solver prints must stay out of the JSON.
-        with showing_progress() as progress, cancelled_by_ctrl_c(progress) as watch, redirect_stdout(sys.stderr):
-            result = layerplan.solve(problem, solver, cancel=watch.cancel, on_progress=watch.on_progress, **settings)
+        with showing_progress() as progress, cancelled_by_ctrl_c(progress) as monitor, redirect_stdout(sys.stderr):
+            result = layerplan.solve(
+                problem, solver, cancel=monitor.cancel, on_progress=monitor.on_progress, **settings
+            )
     except layerplan.InvalidAnswerError as error:
         print(f"error: {error}", file=sys.stderr)
         raise typer.Exit(1) from None
     except Exception as error:
         if isinstance(error, layerplan.InputError | layerplan.SolverCrashError) or not files_behind(solver):
             raise
-        raise layerplan.InputError(_users_fault(error, files_behind(solver)[0])) from None
-    # A cycle, which `main` freezes, since freeing a large problem object by object would only delay the exit.
-    kept: list[object] = [problem, result]
-    kept.append(kept)
-    try:
-        if output:
-            write_text(output, result.to_json() + "\n")
-        if report:
-            layerplan.report(problem, result, report)
-    finally:  # a full disk must not cost the answer
-        if as_json:
-            print(result.to_json())
-        else:
-            from layerplan.reports.terminal import print_result
+        raise layerplan.InputError(_describe_user_error(error, files_behind(solver)[0])) from None
 
-            print_result(problem, result)
-    raise typer.Exit(int(result.solution is None))
+    def print_summary() -> None:
+        from layerplan.reports.terminal import print_result
+
+        print_result(problem, result)
+
+    save_and_print(
+        result,
+        output=output,
+        report=report,
+        as_json=as_json,
+        write_report=lambda path: layerplan.report(problem, result, path),
+        print_summary=print_summary,
+    )
+    raise typer.Exit(1 if result.solution is None else 0)
 
 
-def _users_fault(error: Exception, file: Path) -> str:
-    """What a user's own solver raised, at the last line of its file that ran."""
-    lines = [x.lineno for x in traceback.extract_tb(error.__traceback__) if Path(x.filename) == file.resolve()]
+def _describe_user_error(error: Exception, file: Path) -> str:
+    """Return a message about what a user's own solver raised, with the last line of its file that ran."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if Path(frame.filename) == file.resolve()]
     if not lines and isinstance(error, TypeError):
         return f"{file}: {error}; define it as `solve(problem, *, time_limit, seed)`, with any options after those"
-    return f"{file}{f', line {lines[-1]}' if lines else ''}: raised {type(error).__name__}: {error}"
+    place = f"{file}, line {lines[-1]}" if lines else file
+    return f"{place}: raised {type(error).__name__}: {error}"

@@ -6,10 +6,13 @@ import json
 from collections.abc import Iterable
 
 LONGEST_QUOTE = 80
+"""The most characters of a user's value that a message shows."""
 MOST_LISTED = 12
+"""The most names that a message lists before it says how many more there are."""
 MOST_CHOICES = 60
 """Up to this many valid names are all listed. No set of our own keys, options or solvers is as large."""
 MOST_COMPARED = 1_000
+"""The most names that a misspelt one is compared with. More finds better suggestions, and takes longer."""
 
 
 class InputError(ValueError):
@@ -35,21 +38,25 @@ def quoted(value: object) -> str:
 
 
 def listed(names: Iterable[str]) -> str:
-    """The first few names, quoted, and how many more there are."""
+    """Return the first few names, quoted, and how many more there are."""
     names = names if isinstance(names, list) else list(names)
     more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
     return ", ".join(map(quoted, names[:MOST_LISTED])) + more
 
 
 def choices(names: Iterable[str]) -> str:
-    """The names from which the user has to pick one: all of them, unless there are too many to read."""
+    """Return the names from which the user has to pick one, quoted: all, unless there are too many to read."""
     names = list(names)
     return ", ".join(map(quoted, names)) if len(names) <= MOST_CHOICES else listed(names)
 
 
 def nearest(name: str, valid: Iterable[str]) -> list[str]:
-    """Comparing is slow, so it takes only the start of a long name, and of many names those that sort beside it."""
-    folded, by_folded = name[:LONGEST_QUOTE].casefold(), {x[:LONGEST_QUOTE].casefold(): x for x in valid}
+    """Return up to three of the `valid` names that `name` may be a misspelling of, best first.
+
+    Comparing is slow, so only the start of a long name counts, and among many names only those that sort near it.
+    """
+    folded = name[:LONGEST_QUOTE].casefold()
+    by_folded = {candidate[:LONGEST_QUOTE].casefold(): candidate for candidate in valid}
     candidates = sorted(by_folded)
     first = max(0, min(bisect.bisect(candidates, folded) - MOST_COMPARED // 2, len(candidates) - MOST_COMPARED))
     return [by_folded[match] for match in difflib.get_close_matches(folded, candidates[first : first + MOST_COMPARED])]

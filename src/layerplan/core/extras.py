@@ -1,4 +1,4 @@
-"""Optional libraries."""
+"""The check that an optional extra, such as `layerplan[onnx]`, is installed before a feature needs it."""
 
 import importlib.util
 
@@ -6,7 +6,10 @@ from layerplan.core.errors import InputError
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:
-    """Refuse `purpose` with the install command, unless the extra's `module` is there. This does not import it."""
+    """Raise `InputError` with the install command, unless `module`, which the extra provides, is installed.
+
+    `purpose` names the feature in the message. The module is looked for, and not imported.
+    """
     if importlib.util.find_spec(module) is None:
         raise InputError(
             f'{purpose} needs the {extra} extra; run `pip install ".[{extra}]"` in layerplan\'s folder, '

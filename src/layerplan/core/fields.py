@@ -25,17 +25,19 @@ from layerplan.core.errors import quoted, unknown
 BLANKS = frozenset({"", "~", "null", "Null", "NULL"})
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 LARGEST = 1e15
-"""Of a score or an amount."""
+"""The largest magnitude that a score or an amount may have."""
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 """A spreadsheet runs a cell that starts with one of these."""
 NUMBER = re.compile(r"[+-]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][+-]?\d{1,2})?")
 
 
 def is_blank(value: object) -> bool:
+    """Whether the value is None, or one of YAML's spellings of it."""
     return value is None or (isinstance(value, str) and value in BLANKS)
 
 
 def clean_name(value: object) -> str:
+    """Return a name stripped and in Unicode's composed form. Raises `ValueError` if it is empty or unprintable."""
     if type(value) is str and value.isascii() and value.isidentifier():
         return value
     if isinstance(value, bool) or not isinstance(value, str | int | float):
@@ -49,13 +51,14 @@ def clean_name(value: object) -> str:
 
 
 def not_a_number(value: object) -> str:
+    """Return the message for a value that should have been a number."""
     if isinstance(value, str) and re.fullmatch(r"[\d.]+,[\d.,]+", value):
         return f"{quoted(value)} is not a number; use a decimal point and no comma"
     return f"{quoted(value)} is not a number; write a plain finite one, without a unit"
 
 
 def exact(value: object) -> Fraction:
-    """The number that the user meant: 0.1 is one tenth, and the text 100/3 is that fraction."""
+    """Parse the number that the user meant: 0.1 is one tenth, and the text 100/3 is that fraction."""
     if isinstance(value, Fraction):
         return value
     parts = [part.strip() for part in str(value).split("/")]
@@ -65,20 +68,23 @@ def exact(value: object) -> Fraction:
 
 
 def spelled(value: Fraction) -> int | float | str:
-    """The plainest JSON value that `exact` reads back as `value`."""
+    """Return the plainest JSON value that `exact` reads back as `value`."""
     if value.denominator == 1:
         return value.numerator
     return float(value) if Fraction(repr(float(value))) == value else str(value)
 
 
 def not_negative(value: object) -> Fraction:
-    if (number := exact(value)) < 0:
+    """Parse a number as `exact` does, and raise `ValueError` if it is below zero."""
+    number = exact(value)
+    if number < 0:
         raise ValueError(f"{spelled(number)} is negative; write zero or more")
     return number
 
 
 def _positive(value: object) -> Fraction:
-    if (number := exact(value)) <= 0:
+    number = exact(value)
+    if number <= 0:
         raise ValueError(f"{spelled(number)} is not positive; write more than zero")
     return number
 
@@ -89,13 +95,14 @@ def _version(value: object) -> int:
     return 1
 
 
-def _not_a_truth(value: object) -> object:
+def _not_a_boolean(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError(not_a_number(value))
     return value
 
 
 def require_distinct(names: Iterable[str], what: str) -> None:
+    """Raise `ValueError` if a name comes twice. `what` says what is named, in the plural."""
     seen = set()
     for name in names:
         if name in seen:
@@ -104,12 +111,15 @@ def require_distinct(names: Iterable[str], what: str) -> None:
 
 
 Name = Annotated[str, BeforeValidator(clean_name)]
+"""A name that a user chose: some text on one line."""
 Exact = Annotated[Fraction, PlainValidator(not_negative), PlainSerializer(spelled)]
+"""A number of zero or more that is kept as a fraction, so that periods divide each other exactly."""
 PositiveExact = Annotated[Fraction, PlainValidator(_positive), PlainSerializer(spelled)]
-Whole = Annotated[int, BeforeValidator(_not_a_truth)]
-Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_truth)]
-Score = Annotated[float, Field(ge=-LARGEST, le=LARGEST, allow_inf_nan=False), BeforeValidator(_not_a_truth)]
-Amount = Annotated[float, Field(ge=0, le=LARGEST, allow_inf_nan=False), BeforeValidator(_not_a_truth)]
+Whole = Annotated[int, BeforeValidator(_not_a_boolean)]
+"""An integer. Like the types below, it refuses `true` and `false`, which pydantic would take for 1 and 0."""
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_boolean)]
+Score = Annotated[float, Field(ge=-LARGEST, le=LARGEST, allow_inf_nan=False), BeforeValidator(_not_a_boolean)]
+Amount = Annotated[float, Field(ge=0, le=LARGEST, allow_inf_nan=False), BeforeValidator(_not_a_boolean)]
 Version = Annotated[Literal[1], BeforeValidator(_version)]
 
 
@@ -121,6 +131,7 @@ class Data(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
+        """Refuse an unknown key, and drop each blank value other than a name, so that its default applies."""
         if not isinstance(given, dict):
             return given
         fields = cls.__pydantic_fields__
@@ -148,16 +159,20 @@ class Problem(Data):
         return self._sources
 
     def read_from(self, *paths: Path) -> None:
+        """Add these files to `sources`, so that no output overwrites them."""
         self._sources += paths
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self.__dict__ == other.__dict__
 
     def content_hash(self) -> str:
-        """Equal for files that differ only in spelling. Defaults are left out, so that new keys keep old hashes."""
+        """Return a hash of the problem's meaning, by which a result names the problem that it answers.
+
+        Files that differ only in spelling hash alike. Defaults are left out, so that a new key keeps old hashes.
+        """
         content = self.model_dump_json(exclude={"origin"}, exclude_defaults=True)
         return hashlib.sha256(content.encode()).hexdigest()[:32]
 
     def to_json(self) -> str:
-        """The problem as a file that `load` reads back."""
+        """Return the problem as the text of a file that `load` reads back."""
         return '{"version":1,' + self.model_dump_json(exclude_defaults=True)[1:]

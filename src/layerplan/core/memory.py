@@ -1,4 +1,4 @@
-"""Making many small objects quickly."""
+"""Control of Python's garbage collector, for steps that make many small objects."""
 
 import gc
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A document as typed data, or one message that names the place, the value and the fix."""
+"""Validation with pydantic, whose errors become one message that names the place, the value and the fix."""
 
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def validated(model: type[Model], document: object) -> Model:
+    """Return `document` as an instance of `model`, or raise `InputError` about its first mistake."""
     try:
         return model.model_validate(document)
     except ValidationError as error:
@@ -22,8 +23,10 @@ def validated(model: type[Model], document: object) -> Model:
 
 
 def validated_options(model: type[Model], options: dict[str, Any]) -> Model:
-    for key in options.keys() - model.model_fields.keys():
-        raise InputError(unknown("option", key, model.model_fields))
+    """Validate as `validated` does, but call an unknown key an option in the message."""
+    for key in options:
+        if key not in model.model_fields:
+            raise InputError(unknown("option", key, model.model_fields))
     return validated(model, options)
 
 
@@ -47,6 +50,7 @@ def place_in(document: Any, path: tuple[int | str, ...]) -> str:
 
 
 def _cause(error: ErrorDetails) -> str:
+    """Reword one of pydantic's errors for a user who wrote a file, and knows nothing of Python's types."""
     value = quoted(error["input"])
     match error["type"]:
         case "value_error":

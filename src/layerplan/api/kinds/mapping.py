@@ -1,4 +1,4 @@
-"""Mappings. Adding a solver is one new file and one row here."""
+"""The record of mapping: placing a network on an accelerator. Adding a solver is one new file and one row here."""
 
 from layerplan.api.kind import Kind
 from layerplan.core.files.documents import Document
@@ -8,7 +8,7 @@ from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.result import MappingGoal, MappingResult
 
 
-def _likeness(document: Document) -> int:
+def _format_score(document: Document) -> int:
     return len(document.keys() & {"accelerator", "task", "max_hops", "max_temperature", "running"})
 
 
@@ -19,7 +19,7 @@ KIND = Kind(
     problem=Mapping,
     goal=MappingGoal,
     result=MappingResult,
-    likeness=_likeness,
+    format_score=_format_score,
     parse=parse_mapping,
     check=check_mapping,
     generator_module="layerplan.instances.mapping.generator",

@@ -1,4 +1,4 @@
-"""Workloads whose tasks have variants."""
+"""The record of planning: choosing the best variants that still have a schedule."""
 
 from functools import partial
 
@@ -12,13 +12,14 @@ from layerplan.instances.scheduling.loader import parse_with_tables
 from layerplan.instances.selection.problem import signs_of_variants
 
 
-def _likeness(document: Document) -> int:
-    """It takes the signs of both a workload and a selection."""
-    board, variants = scheduling.KIND.likeness(document), signs_of_variants(document)
+def _format_score(document: Document) -> int:
+    """Score a document as a plan, which needs the keys of both a workload and a selection."""
+    as_workload = scheduling.KIND.format_score(document)
+    as_selection = signs_of_variants(document)
     match document:
         case {"tasks": [{"layers": _} | {"variants": [{"layers": _}, *_]}, *_]}:
-            board += 1
-    return board + variants if board and variants else 0
+            as_workload += 1
+    return as_workload + as_selection if as_workload and as_selection else 0
 
 
 KIND = Kind(
@@ -28,7 +29,7 @@ KIND = Kind(
     problem=Plan,
     goal=PlanGoal,
     result=PlanResult,
-    likeness=_likeness,
+    format_score=_format_score,
     parse=partial(parse_with_tables, Plan, ("tasks", "variants")),
     check=check_plan,
     generator_module="layerplan.instances.planning.generator",

@@ -1,4 +1,4 @@
-"""Workloads. Adding a solver is one new file and one row here."""
+"""The record of scheduling: a device and a start for each layer. Adding a solver is one new file and one row here."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import ScheduleGoal, ScheduleResult
 
 
-def _likeness(document: Document) -> int:
+def _format_score(document: Document) -> int:
     return len(document.keys() & {"devices", "unit"})
 
 
@@ -27,7 +27,7 @@ KIND = Kind(
     problem=Workload,
     goal=ScheduleGoal,
     result=ScheduleResult,
-    likeness=_likeness,
+    format_score=_format_score,
     parse=parse_workload,
     check=check_schedule,
     read_table=_read_table,

@@ -1,4 +1,4 @@
-"""Selections. Adding a solver is one new file and one row here."""
+"""The record of selection: one variant for each task. Adding a solver is one new file and one row here."""
 
 from layerplan.api.kind import Kind
 from layerplan.core.validation import validated
@@ -13,7 +13,7 @@ KIND = Kind(
     problem=Selection,
     goal=SelectionGoal,
     result=SelectionResult,
-    likeness=signs_of_variants,
+    format_score=signs_of_variants,
     parse=lambda document, _folder: validated(Selection, document),
     check=check_selection,
     generator_module="layerplan.instances.selection.generator",

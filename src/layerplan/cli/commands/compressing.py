@@ -17,8 +17,9 @@ from typer import Argument, Option
 from layerplan.cli import options
 
 INTERRUPTED = 130
+"""The shell's exit status for Ctrl-C."""
 STARTING_SECONDS = 0.2
-"""Python's own start, before a command can look at the clock."""
+"""The time that Python takes to start, which counts against `--minutes` though no clock of ours has seen it."""
 
 Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="A run that is already there resumes.")]
 Minutes = Annotated[float | None, Option(metavar="M", help="Wall time for the whole command.")]
@@ -89,7 +90,7 @@ def train(
         [split, trained.images[split], *(f"{share:.3f}" for share in (each.map, each.precision, each.recall))]
         for split, each in (("validation", trained.validation), ("test", trained.test))
     ]
-    _tell(Table("", ["split", "images", "mAP50", "precision", "recall"], rows), trained.notes)
+    _print_table_and_notes(Table("", ["split", "images", "mAP50", "precision", "recall"], rows), trained.notes)
     print(f"\nwrote {output / trained.model}")
 
 
@@ -141,7 +142,8 @@ def prune(
     from layerplan import compression
     from layerplan.core.files.output import require_writable
 
-    clock, report = compression.Clock(spent=STARTING_SECONDS), output / "report.html"
+    clock = compression.Clock(spent=STARTING_SECONDS)
+    report = output / "report.html"
     settings = options.given(minutes=minutes, method=method, max_drop=max_drop, min_accuracy=min_map, seed=seed)
     settings |= options.given(max_latency=max_latency, min_speedup=min_speedup, max_parameters=max_parameters)
     settings |= options.given(max_flops=max_flops, multiple=multiple, epochs=epochs, recovery_epochs=recovery_epochs)
@@ -158,9 +160,9 @@ def prune(
         print(ladder.model_dump_json())
     else:
         print(view.verdict(ladder))
-        _tell(view.table(ladder), ladder.notes)
+        _print_table_and_notes(view.table(ladder), ladder.notes)
         print(f"\nwrote {output / 'ladder.json'} and {report}")
-    raise typer.Exit(int(bool(ladder.chosen.missed)))
+    raise typer.Exit(1 if ladder.chosen.missed else 0)
 
 
 def detect(
@@ -174,18 +176,19 @@ def detect(
     from layerplan import compression
 
     detector = compression.OnnxDetector(model)
-    from layerplan.cli.progress import counting
+    from layerplan.cli.progress import count_bar
     from layerplan.compression.detectors.detecting import image_files
     from layerplan.core.files.output import require_writable
     from layerplan.reports.compression.drawing import places_in, save_drawing
     from layerplan.reports.parts import Cell, Table, counted
 
-    files, found = image_files(images), []
+    files = image_files(images)
+    found = []
     places = places_in(output, files) if output else []
     originals = {file.resolve(): file for file in files}
     for place in places:
         require_writable([place], [originals.get(place.resolve(), model)])
-    with counting("images") as progress:
+    with count_bar("images") as progress:
         for done, file in enumerate(files):
             found.append(detector.detect(file, min_score))
             if places:
@@ -199,11 +202,11 @@ def detect(
         [each.image, ", ".join(f"{count} {label}" for label, count in Counter(box.label for box in each.boxes).items())]
         for each in found
     ]
-    _tell(Table("", ["image", "found"], rows), [])
+    _print_table_and_notes(Table("", ["image", "found"], rows), [])
     print(f"\ndrew them in {output}" if output else "\nAdd -o DIR to draw the boxes, or --json to list them.")
 
 
-def _tell(table: Any, notes: list[str]) -> None:
+def _print_table_and_notes(table: Any, notes: list[str]) -> None:
     from layerplan.reports.terminal import print_table
 
     print_table(table)
@@ -213,7 +216,7 @@ def _tell(table: Any, notes: list[str]) -> None:
 
 @contextmanager
 def _resumable() -> Iterator[Callable[[str, float | None], None]]:
-    """Progress on a terminal, and on Ctrl-C how to go on."""
+    """Show progress on a terminal, and on Ctrl-C say how to resume. Yields the callback for progress."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 

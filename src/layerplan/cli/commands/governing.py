@@ -42,7 +42,7 @@ def govern(
     replay = governing.govern(
         levels,
         trace,
-        columns=_mapped(column or []),
+        columns=_column_formulas(column or []),
         power_budget=power_budget,
         interval=interval,
         overload_cost=overload_cost,
@@ -59,7 +59,8 @@ def govern(
         print(f"\nnote: {note}")
 
 
-def _mapped(settings: list[str]) -> dict[str, str]:
+def _column_formulas(settings: list[str]) -> dict[str, str]:
+    """Parse the `--column` options into a formula for each of the governor's inputs."""
     formulas: dict[str, str] = {}
     for setting in settings:
         name, _, formula = (part.strip() for part in setting.partition("="))

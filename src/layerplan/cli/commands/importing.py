@@ -74,6 +74,7 @@ def import_(
 
 
 def _as_file(table: "LayerTable", task: dict[str, str], output: Path | None) -> str:
+    """Return the text to write: the layer table as CSV, or a workload if `task` or the file's name asks for one."""
     from layerplan.core.files.problems import problem_text
 
     suffix = output.suffix.lower() if output else ""

@@ -8,7 +8,8 @@ import typer
 from typer import Option
 
 from layerplan.cli import options
-from layerplan.cli.solving import load_as, solve_and_tell
+from layerplan.cli.output import save_and_print
+from layerplan.cli.solving import load_as, solve_and_print
 from layerplan.core.errors import InputError
 from layerplan.core.files.extensions import PROBLEM
 
@@ -35,9 +36,8 @@ def map(
     if quantized and solver == "auto":
         raise InputError("--quantized is a setting of the swarm; add --solver pso")
     settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, quantized=quantized or None)
-    solve_and_tell(
-        load_as("mapping", mapping), solver, settings | {"seed": seed, "first": first}, as_json, output, report
-    )
+    settings |= {"seed": seed, "first": first}
+    solve_and_print(load_as("mapping", mapping), solver, settings, as_json, output, report)
 
 
 def fuse(
@@ -45,7 +45,13 @@ def fuse(
     stages: Annotated[int, Option(metavar="N", help="The most nodes that the task may have.")],
     output: Annotated[
         Path,
-        Option("-o", "--output", metavar="FILE", callback=options.holding(PROBLEM), help="YAML or JSON, by its name."),
+        Option(
+            "-o",
+            "--output",
+            metavar="FILE",
+            callback=options.extension_check(PROBLEM),
+            help="YAML or JSON, by its name.",
+        ),
     ],
 ) -> None:
     """Fuse neighbouring nodes into fewer, balanced stages."""
@@ -90,25 +96,27 @@ def simulate(
     problem = load_as("mapping", mapping)
     require_writable([output, report], problem.sources)
     settings = options.given(arrivals=arrivals, run_time=run_time, deadline=deadline, solve_time=solve_time, seed=seed)
-    settings |= {
-        key: text.replace(",", " ").split() for key, text in (("loads", loads), ("policies", policies)) if text
-    }
+    for key, text in ("loads", loads), ("policies", policies):
+        if text:
+            settings[key] = text.replace(",", " ").split()
     # Drawn only between trials: a spinner's thread would be counted as solve time.
     with Live(console=Console(stderr=True, quiet=not sys.stderr.isatty()), auto_refresh=False, transient=True) as line:
         simulation = simulate(
             problem, lambda done, total: line.update(f"trial {done + 1} of {total}", refresh=True), **settings
         )
-    try:
-        if output:
-            write_text(output, simulation.to_json() + "\n")
-        if report:
-            write_text(report, view.page(problem, simulation))
-    finally:  # a full disk must not cost the figures, nor a closed pipe the files
-        if as_json:
-            print(simulation.to_json())
-        else:
-            print(view.summary(problem, simulation))
-            print_table(view.table(simulation))
+
+    def print_summary() -> None:
+        print(view.summary(problem, simulation))
+        print_table(view.table(simulation))
+
+    save_and_print(
+        simulation,
+        output=output,
+        report=report,
+        as_json=as_json,
+        write_report=lambda path: write_text(path, view.page(problem, simulation)),
+        print_summary=print_summary,
+    )
 
 
 COMMANDS = [map, fuse, simulate]

@@ -11,6 +11,7 @@ from layerplan.cli import options
 from layerplan.core.files.extensions import HTML
 
 MOST_VIOLATIONS = 50
+"""The most violations that are printed without `--json`."""
 
 
 def check(
@@ -24,7 +25,7 @@ def check(
         print(json.dumps({"version": 1, "valid": verdict.valid, **vars(verdict)}))
     else:
         _print_verdict(verdict)
-    raise typer.Exit(int(not verdict.valid))
+    raise typer.Exit(0 if verdict.valid else 1)
 
 
 def report(
@@ -32,7 +33,9 @@ def report(
     result: options.ResultFile,
     output: Annotated[
         Path,
-        typer.Option("-o", "--output", metavar="FILE.html", callback=options.holding(HTML), help="The page to write."),
+        typer.Option(
+            "-o", "--output", metavar="FILE.html", callback=options.extension_check(HTML), help="The page to write."
+        ),
     ],
 ) -> None:
     """Draw a saved result as one offline HTML file."""
@@ -55,10 +58,10 @@ def export(
 
     The MIP goes to .mps or .lp. With a RESULT, the table goes to .csv, a C header (.h) or a Perfetto trace (.json).
     """
-    from layerplan.cli.progress import working
+    from layerplan.cli.progress import spinner
 
     settings = options.given(formulation=formulation, objective=objective, per_job=per_job or None)
-    with working("exporting"):
+    with spinner("exporting"):
         verdict = layerplan.export(layerplan.load(problem), output, result, **settings)
     if verdict and not verdict.valid:
         _print_verdict(verdict)

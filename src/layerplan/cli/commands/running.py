@@ -2,13 +2,14 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import layerplan
 from layerplan.cli import options
+from layerplan.cli.output import save_and_print
 from layerplan.core.errors import InputError, quoted
 
 Blocks = Annotated[int | None, Option(metavar="N", help="Blocks to cut each model into.  [default: 8, or as needed]")]
@@ -46,16 +47,16 @@ def profile(
     own are detected. With no -o, the workload goes to standard output. A model whose time depends on its data, such
     as a detector with suppression, needs --inputs.
     """
-    from layerplan.cli.progress import filling
+    from layerplan.cli.progress import share_bar
     from layerplan.core.files.problems import problem_text
     from layerplan.reports.runtime.tables import profile_table
     from layerplan.reports.terminal import print_table
 
-    with filling("profiling") as progress:
+    with share_bar("profiling") as progress:
         problem = layerplan.profile(
             models,
             output,
-            devices=_pairs("--device", device, "a=cpu:0", lone_is_named=True),
+            devices=_pairs("--device", device, "a=cpu:0", name_optional=True),
             shapes=_pairs("--shape", shape, "input=1x3x224x224"),
             inputs=_folders(inputs),
             weights=_pairs("--weight", weight, "detector=20"),
@@ -90,12 +91,14 @@ def split(
     if result:
         if blocks is not None or shape or inputs:
             raise InputError("a schedule's blocks are those of its workload; leave out --blocks, --shape and --inputs")
-        segments = layerplan.split(layerplan.load(source), result, output, level=level)
+        problem: Any = layerplan.load(source)  # `split` refuses the kinds that have no schedule
+        segments = layerplan.split(problem, result, output, level=level)
         print(f"wrote {counted(len(segments), 'segment')} to {output}, which segments.json lists")
     elif source.suffix.lower() in (".json", ".yaml", ".yml") or level is not None:
         raise InputError(f"{source}: give the schedule too, as in `layerplan split WORKLOAD RESULT -o DIR`")
     else:
-        shapes, notes = _pairs("--shape", shape, "input=1x3x224x224"), list[str]()
+        shapes = _pairs("--shape", shape, "input=1x3x224x224")
+        notes: list[str] = []
         index = layerplan.split_model(source, output, blocks=blocks, shapes=shapes, inputs=inputs, on_note=notes.append)
         print(f"wrote {counted(len(index.blocks), 'block')} to {output}")
         if not any("time.sh" in note for note in notes):
@@ -129,50 +132,55 @@ def run(
     With no --inputs, tasks run on what they were profiled on.
     Ctrl-C stops it and keeps the measurements. Misses exit with 0, and a block that raises with 1.
     """
-    from layerplan.cli.progress import filling
-    from layerplan.core.files.output import require_writable, write_text
+    from layerplan.cli.progress import share_bar
+    from layerplan.core.files.output import require_writable
     from layerplan.runtime.execution.timed_run import require_duration, run_for
 
     require_duration(duration)
-    problem = layerplan.load(workload)
+    problem: Any = layerplan.load(workload)  # the executor refuses the kinds that it cannot run
     setup = options.given(policy=policy, pack=pack, govern=govern, power_budget=power_budget, level=level)
     devices = _pairs("--device", device, "a=cpu:0")
     executor = layerplan.Executor(problem, result, inputs=_folders(inputs), devices=devices, **setup)
     require_writable([output, report], [*problem.sources, *executor.files, *filter(None, [result])])
-    for warning in (warnings := list(executor.notes)):
+    warnings = list(executor.notes)
+    for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)
-    with filling("running") as progress:
+    with share_bar("running") as progress:
         measured = run_for(executor, duration, seed, progress)
-    try:
-        if output:
-            write_text(output, measured.to_json() + "\n")
-        if report:
-            layerplan.report_run(measured, report, f"Run of {workload.name}")
-    finally:  # a full disk must not cost the measurements
-        if as_json:
-            print(measured.to_json())
-        else:
-            from layerplan.reports.runtime.terminal import print_run
 
-            print_run(measured, measured.notes[len(warnings) :])
-    raise typer.Exit(int(bool(measured.errors)))
+    def print_summary() -> None:
+        from layerplan.reports.runtime.terminal import print_run
+
+        print_run(measured, measured.notes[len(warnings) :])
+
+    save_and_print(
+        measured,
+        output=output,
+        report=report,
+        as_json=as_json,
+        write_report=lambda path: layerplan.report_run(measured, path, f"Run of {workload.name}"),
+        print_summary=print_summary,
+    )
+    raise typer.Exit(1 if measured.errors else 0)
 
 
 def _folders(given: list[str] | None) -> str | dict[str, str] | None:
-    """The `--inputs` options: one folder for all tasks, or folders by task."""
+    """Parse the `--inputs` options into one folder for all tasks, or a folder for each task."""
     if given and len(given) == 1 and ("=" not in given[0] or Path(given[0]).is_dir()):
         return given[0]
     return _pairs("--inputs", given, "detector=frames") or None
 
 
-def _pairs(option: str, given: list[str] | None, example: str, lone_is_named: bool = False) -> dict[str, str]:
-    """With `lone_is_named`, `cpu:0` stands for `cpu0=cpu:0`."""
+def _pairs(option: str, given: list[str] | None, example: str, name_optional: bool = False) -> dict[str, str]:
+    """Parse the NAME=VALUE texts of a repeated option. With `name_optional`, `cpu:0` stands for `cpu0=cpu:0`."""
     pairs = {}
     for text in given or ():
         name, equals, value = (part.strip() for part in text.rpartition("="))
-        if not equals and not lone_is_named:
+        if not equals and not name_optional:
             raise InputError(f"{option}: {quoted(text)} has no name; write it as in {option} {example}")
-        if (name := name if equals else value.replace(":", "")) in pairs:
+        if not equals:
+            name = value.replace(":", "")
+        if name in pairs:
             raise InputError(f"{option}: {quoted(name)} is given twice; keep one")
         pairs[name] = value
     return pairs

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from layerplan.cli import options
-from layerplan.cli.solving import load_as, solve_and_tell
+from layerplan.cli.solving import load_as, solve_and_print
 from layerplan.core.errors import InputError
 
 
@@ -34,7 +34,7 @@ def schedule(
         raise InputError("--formulation is a setting of the MIP; add --solver highs")
     settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, formulation=formulation)
     settings |= {"seed": seed, "objective": objective, "per_job": per_job}
-    solve_and_tell(load_as("workload", workload), solver, settings, as_json, output, report)
+    solve_and_print(load_as("workload", workload), solver, settings, as_json, output, report)
 
 
 COMMANDS = [schedule]

@@ -7,7 +7,7 @@ import typer
 
 import layerplan
 from layerplan.cli import options
-from layerplan.cli.solving import load_as, solve_and_tell
+from layerplan.cli.solving import load_as, solve_and_print
 
 
 def select(
@@ -32,7 +32,7 @@ def select(
     Solvers: auto, highs, ga, grasp, pso. Ctrl-C returns the best choice so far.
     """
     settings = options.given(objective=objective, time_limit=time_limit, iterations=iterations, workers=workers)
-    solve_and_tell(load_as("selection", selection), solver, settings | {"seed": seed}, as_json, output, report)
+    solve_and_print(load_as("selection", selection), solver, settings | {"seed": seed}, as_json, output, report)
 
 
 def plan(
@@ -60,7 +60,7 @@ def plan(
         problem = Plan.of(problem if isinstance(problem, layerplan.Workload) else load_as("plan", workload))
     settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, levels=levels)
     settings |= {"seed": seed, "per_job": per_job, "ladder": ladder or levels is not None}
-    solve_and_tell(problem, solver, settings, as_json, output, report)
+    solve_and_print(problem, solver, settings, as_json, output, report)
 
 
 COMMANDS = [select, plan]

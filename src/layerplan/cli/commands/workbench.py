@@ -15,7 +15,7 @@ def generate(context: typer.Context, kind: Annotated[str | None, typer.Argument(
     """Make seeded instances, to compare solvers on."""
     from layerplan.api.generating import each_instance, generator_of
     from layerplan.api.kinds import KINDS
-    from layerplan.cli.progress import counting
+    from layerplan.cli.progress import count_bar
     from layerplan.reports.parts import counted
 
     if kind is None or kind.startswith("-"):
@@ -26,14 +26,14 @@ def generate(context: typer.Context, kind: Annotated[str | None, typer.Argument(
     for key, values in settings.items():
         if isinstance(values, list):
             settings[key] = [value for listed in values for value in listed.split(",")]
-    with counting("instances") as progress:
+    with count_bar("instances") as progress:
         for done, (_, _, total) in enumerate(each_instance(kind, **settings), 1):
             progress(done, total)
     print(f"wrote {counted(total, 'instance')} to {settings['folder']}")
 
 
 def _parser(kind: str, fields: dict[str, Any]) -> argparse.ArgumentParser:
-    """The options are the fields of the kind's recipe, which are not known until the kind is."""
+    """Build the parser of `generate`'s options, which are the `fields` of the kind's generator parameters."""
     parser = argparse.ArgumentParser(
         f"layerplan generate {kind}",
         description="Several values of an option, as in 4,8,16, make a sweep over all combinations.",
@@ -44,7 +44,8 @@ def _parser(kind: str, fields: dict[str, Any]) -> argparse.ArgumentParser:
     parser.add_argument("--count", metavar="N", help="Instances for each combination. [default: 1]")
     parser.add_argument("--seed", metavar="N", help="The same seed gives the same files. [default: 0]")
     for name, field in fields.items():
-        flag, text = f"--{name.replace('_', '-')}", f"{field.description} [default: {field.default}]".replace("%", "%%")
+        flag = f"--{name.replace('_', '-')}"
+        text = f"{field.description} [default: {field.default}]".replace("%", "%%")
         if field.annotation is bool:
             parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
         else:
@@ -72,7 +73,7 @@ def compare(
 
     An interrupted study resumes when it is run again.
     """
-    from layerplan.cli.progress import counting
+    from layerplan.cli.progress import count_bar
     from layerplan.reports.study import tables
     from layerplan.reports.terminal import print_table
 
@@ -82,7 +83,7 @@ def compare(
     settings |= options.given(per_job=per_job or None)
     settings |= {"seed": seed, "seeds": seeds, "target": target}
     try:
-        with counting("runs") as progress:
+        with count_bar("runs") as progress:
             study = layerplan.compare(files, ",".join(solvers), output, on_progress=progress, **settings)
     except KeyboardInterrupt:
         print("Stopped. Finished runs are kept, and the same command resumes the study.", file=sys.stderr)
@@ -93,4 +94,5 @@ def compare(
 
 
 COMMANDS = [generate, compare]
+# `generate` parses its own options, including --help, since they depend on the kind.
 SETTINGS = {generate: {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}}

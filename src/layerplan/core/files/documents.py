@@ -12,6 +12,7 @@ from layerplan.core.files.text import read_text
 from layerplan.core.limits import ListLimits, list_name, require_at_most
 
 Document = dict[str, Any]
+"""The content of a file before validation."""
 OPENS_AS_JSON = re.compile(r'\s*{\s*"')
 
 
@@ -25,6 +26,7 @@ def naming(place: object) -> Iterator[None]:
 
 
 def read_document(path: Path, most: ListLimits | None = None) -> Document:
+    """Read a YAML or JSON file of `key: value` pairs. `most` limits the lengths of the lists in it."""
     document = _parse(read_text(path), path.suffix.lower(), most or {})
     if not isinstance(document, dict):
         raise InputError(f"holds {quoted(document)}; it should hold `key: value` pairs")
@@ -34,7 +36,7 @@ def read_document(path: Path, most: ListLimits | None = None) -> Document:
 
 
 def _parse(text: str, suffix: str, most: ListLimits) -> object:
-    """JSON is JSON under any name, as after `-o result.txt` or through a pipe."""
+    """Parse JSON or YAML. Text that is valid JSON is read as JSON under any name, as after `-o result.txt`."""
     if suffix == ".json":
         return parse_json(text)
     if OPENS_AS_JSON.match(text):
@@ -46,6 +48,7 @@ def _parse(text: str, suffix: str, most: ListLimits) -> object:
 
 
 def _lists_at(document: Document, keys: tuple[str, ...]) -> list[Sized]:
+    """Return every list or mapping that the path `keys` leads to, through all items of the lists on the way."""
     found: list[Any] = [document]
     for key in keys:
         owners = (owner for item in found for owner in (item if isinstance(item, list) else [item]))

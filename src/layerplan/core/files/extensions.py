@@ -15,7 +15,7 @@ KNOWN_EXTENSIONS = frozenset(
     )
     for extension in group.split()
 )
-"""Those that promise a format. Others, as in `result.txt`, `run.2` or `/dev/stdout`, promise none and suit any."""
+"""The extensions that promise a format. Other names, such as `result.txt` or `/dev/stdout`, suit any content."""
 
 
 class Content(NamedTuple):

@@ -1,4 +1,4 @@
-"""JSON, with duplicate keys refused and the usual slips named."""
+"""A JSON reader that refuses duplicate keys, and explains the usual mistakes."""
 
 import re
 
@@ -11,16 +11,19 @@ CAUSES = {
     "trailing comma": "JSON allows no comma after the last item; remove it",
     "recursion limit exceeded": "it is nested too deeply",
 }
+"""Our wording for some of the parser's messages."""
 
 
 def parse_json(text: str) -> object:
+    """Return the value that JSON text holds, or raise `InputError` with the line and column of its mistake."""
     data = text.encode()
     try:
         return jiter.from_json(data, catch_duplicate_keys=True)
     except ValueError as error:
         fault = FAULT.fullmatch(str(error))
     assert fault
-    line, cause = int(fault["line"]), fault["cause"]
+    line = int(fault["line"])
+    cause = fault["cause"]
     up_to_fault = data.split(b"\n", line)[line - 1][: int(fault["column"])].decode(errors="replace")
     if cause.startswith("Detected duplicate"):
         cause = f"{cause.removeprefix('Detected ')}; keep one"

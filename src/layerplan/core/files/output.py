@@ -10,7 +10,8 @@ from layerplan.core.errors import InputError
 
 def require_writable(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
     """Refuse a bad destination before any work is spent on what would go there."""
-    inputs, taken = list(inputs), set()
+    inputs = list(inputs)
+    taken = set()
     for path in filter(None, outputs):
         with _writing(path):
             target = Path(os.path.realpath(path))
@@ -30,6 +31,7 @@ def require_writable(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> 
 
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to write `path` into an `InputError`."""
     try:
         yield
     except OSError as error:
@@ -58,11 +60,12 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file atomically, making its folder if need be."""
     # Appending keeps what a redirected /dev/stdout holds. Only a file's name can be text that UTF-8 cannot hold.
     with replacing(path) as scratch, scratch.open("a", encoding="utf-8", errors="backslashreplace") as file:
         file.write(text)
 
 
 def _is_stream(path: Path) -> bool:
-    """Pipes and devices such as /dev/stdout are written to, never replaced."""
+    """Whether the path is a pipe or a device such as /dev/stdout, which is written to and never replaced."""
     return path.exists() and (not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd")))

@@ -11,7 +11,7 @@ from layerplan.core.files.output import write_text
 
 
 def problem_text(problem: Problem, suffix: str = ".yaml") -> str:
-    """JSON for the suffix .json, and otherwise YAML, as `load` tells them apart."""
+    """Return a problem as JSON if the suffix is .json, and otherwise as YAML."""
     if suffix.lower() == ".json":
         return problem.to_json() + "\n"
     document = json.loads(problem.to_json())

@@ -13,10 +13,13 @@ from layerplan.core.errors import InputError, quoted
 from layerplan.core.files.text import read_text
 
 SNIFFED_CHARACTERS = 4096
+"""How much of a file is used to detect its separator. More is surer and slower."""
 MOST_TITLE_ROWS = 1_000
-"""How far down a header may be."""
+"""The most rows that may come before the header."""
 GROUPING_SPACES = str.maketrans("", "", " \u00a0\u202f'")
+# A number whose thousands are grouped by spaces or apostrophes, as in 1 234,5.
 SPACED = re.compile(r"\d{1,3}([ \u00a0\u202f']\d{3})+([.,]\d*)?")
+# A number without grouping, by its decimal mark.
 PLAIN = {mark: re.compile(rf"\d+([{mark}]\d+)?") for mark in ".,"}
 # A number as written where the key is the decimal mark and the other sign groups thousands.
 SPELLINGS = {
@@ -29,15 +32,19 @@ Rows = Iterator[tuple[int, list[str]]]
 
 
 class Sheet(NamedTuple):
+    """A CSV file's rows, with the separator that was detected in it."""
+
     separator: str
     rows: Rows
 
 
 def read_rows(path: Path) -> Rows:
+    """Read the rows of a CSV file, whichever separator it has."""
     return read_table(path).rows
 
 
 def read_table(path: Path) -> Sheet:
+    """Open a file of columns that are separated by commas, semicolons or tabs."""
     text = read_text(path)
     dialect = clevercsv.Sniffer().sniff(text[:SNIFFED_CHARACTERS], delimiters=[",", ";", "\t"])
     if dialect is None or not dialect.delimiter:
@@ -57,7 +64,7 @@ def _rows(text: str, separator: str) -> Rows:
 
 
 def number(cell: str, decimal_mark: str) -> float | None:
-    """The cell's value, or None if it is no number when `decimal_mark` marks the decimals."""
+    """Return the cell's value, or None if it is no number when `decimal_mark` marks the decimals."""
     if PLAIN[decimal_mark].fullmatch(cell):
         return float(cell.replace(",", "."))
     if SPACED.fullmatch(cell):
@@ -71,9 +78,10 @@ def number(cell: str, decimal_mark: str) -> float | None:
 
 
 def decimal_mark(cells: Iterable[tuple[int, str]], *, doubt_points: bool = False) -> str:
-    """Decide for a whole table, from its (line, cell) pairs, whether 1,234 is about one or about a thousand.
+    """Return the decimal mark, `.` or `,`, that a table's (line, cell) pairs use. Raises `InputError` if unclear.
 
-    With nothing else to go by, 1.234 is about one, unless there is a reason to `doubt_points`.
+    The cell 1,234 may be about one or about a thousand, so other cells have to decide. With nothing else to go by,
+    1.234 is taken as about one, unless `doubt_points` says that a point too may group thousands.
     """
     evidence: dict[str, str] = {}
     ambiguous = None

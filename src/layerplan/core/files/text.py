@@ -10,6 +10,7 @@ from layerplan.core.errors import InputError
 
 
 def read_text(path: Path) -> str:
+    """Read a UTF-8, UTF-16 or Windows-1252 file. Raises `InputError` if it is unreadable, too large or no text."""
     try:
         with path.open("rb") as file:
             data = file.read(limits.FILE_BYTES + 1)
@@ -26,8 +27,8 @@ def read_text(path: Path) -> str:
     text = str(match)
     if not text.strip():
         raise InputError("is empty")
-    if (position := text.find("\0")) >= 0:
-        line = text.count("\n", 0, position) + 1
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"line {line}: holds a NUL character; remove it, or save the file as UTF-8 text")
     if text.lstrip().startswith("```"):
         raise InputError("starts with a Markdown code fence; remove the ``` lines")

@@ -23,22 +23,25 @@ class _Collection:
     anchor: str | None
     line: int
     values_before: int
+    """How many values the file held before it, with aliases expanded."""
     is_list: bool = True
     keys: tuple[str, ...] = ()
-    """Those that lead to it."""
-    room: float = math.inf
+    """The path of keys that leads to it."""
+    capacity: float = math.inf
     """How many items it may hold. In a mapping, a key and its value are two."""
     items: list[Any] = field(default_factory=list)
 
 
 def parse_yaml(text: str, most: limits.ListLimits | None = None) -> object:
+    """Return the value that YAML text holds, or raise `InputError`. `most` limits the lengths of its lists."""
     # Web pages and word processors put no-break spaces where YAML needs plain ones.
     text = text.replace("\u00a0", " ")
     try:
         return _assemble(text, most or {})
     except yaml.MarkedYAMLError as error:
         mark: Any = error.problem_mark
-        line, column = mark.line, mark.column
+        line = mark.line
+        column = mark.column
         cause = f"not valid YAML: {error.problem} {error.context or ''}".rstrip()
         if "\t" in "".join(text.splitlines()[line : line + 1])[: column + 1]:
             cause = "YAML allows no tab here; indent with spaces"
@@ -48,47 +51,62 @@ def parse_yaml(text: str, most: limits.ListLimits | None = None) -> object:
 
 
 def _assemble(text: str, most: limits.ListLimits) -> object:
-    """Lists are counted on the way, since parsing a whole file that is far past a limit would take half a minute."""
-    documents = inner = _Collection(None, 0, 0)
-    unfinished, items = [documents], documents.items
-    anchors: dict[str, tuple[object, int]] = {}
-    counts = dict.fromkeys(most, 0)
-    values = aliased = 0
+    """Build the document from the parser's events.
+
+    Lists are counted on the way, since parsing a whole file that is far past a limit would take half a minute.
+    """
+    documents = _Collection(None, 0, 0)
+    unfinished = [documents]  # a stack, with the innermost collection last
+    inner = documents
+    items = inner.items
+    anchors: dict[str, tuple[object, int]] = {}  # each anchor's value, and how many values that holds
+    counts = dict.fromkeys(most, 0)  # the items in the finished lists at each limited path
+    values = 0  # all values so far, with aliases expanded
+    aliased = 0  # those of them that aliases stand for
     event: Any
     for event in iter(yaml.CBaseLoader(text).get_event, None):
         kind = type(event)
         if kind is yaml.ScalarEvent:
-            value, anchor, size = event.value, event.anchor, 1
+            value = event.value
+            anchor = event.anchor
+            size = 1
             values += 1
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             limits.require_at_most(len(unfinished), limits.NESTING, "levels of nesting")
-            keys, is_list = inner.keys, kind is yaml.SequenceStartEvent
+            keys = inner.keys
+            is_list = kind is yaml.SequenceStartEvent
             if not inner.is_list:
                 keys += (items[-1] if len(items) % 2 and type(items[-1]) is str else "",)
             inner = _Collection(event.anchor, event.start_mark.line + 1, values, is_list, keys)
             if keys in most and not unfinished[-1].is_list:
-                inner.room = (most[keys] - counts[keys]) * (1 if is_list else 2)
+                inner.capacity = (most[keys] - counts[keys]) * (1 if is_list else 2)
             unfinished.append(inner)
-            items, values = inner.items, values + 1
+            items = inner.items
+            values += 1
             continue
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-            ended, inner = unfinished.pop(), unfinished[-1]
-            value, items = items if ended.is_list else _mapping(ended), inner.items
-            anchor, size = ended.anchor, values - ended.values_before
-            if ended.room != math.inf:
+            ended = unfinished.pop()
+            value = ended.items if ended.is_list else _mapping(ended)
+            anchor = ended.anchor
+            size = values - ended.values_before
+            inner = unfinished[-1]
+            items = inner.items
+            if ended.capacity != math.inf:
                 counts[ended.keys] += len(value)
         elif kind is yaml.AliasEvent:
             if event.anchor not in anchors:
                 raise InputError(f"line {event.start_mark.line + 1}: no &{event.anchor} ends above this alias")
-            (value, size), anchor = anchors[event.anchor], None
-            values, aliased = values + size, aliased + size
+            value, size = anchors[event.anchor]
+            anchor = None
+            values += size
+            aliased += size
             limits.require_at_most(aliased, limits.ALIASED_VALUES, "values behind its aliases")
         else:
             continue
         if anchor:
             anchors[anchor] = value, size
         items.append(value)
-        if len(items) > inner.room:
+        if len(items) > inner.capacity:
             limits.require_at_most(counts[inner.keys] + len(items), most[inner.keys], limits.list_name(inner.keys))
     found = [document for document in documents.items if document != ""]
     if len(found) != 1:
@@ -97,6 +115,7 @@ def _assemble(text: str, most: limits.ListLimits) -> object:
 
 
 def _mapping(collection: _Collection) -> dict[str, Any]:
+    """Pair up a finished mapping's keys and values, and apply its merge key."""
     mapping: dict[str, Any] = {}
     for key, value in zip(collection.items[::2], collection.items[1::2], strict=True):
         if not isinstance(key, str):

@@ -1,4 +1,4 @@
-"""Where compiled kernels are kept.
+"""The disk cache of compiled kernels, which replaces parts of numba's own.
 
 numba's own cache misses a change to a callee in another file, ignores a folder that it can only read, falls back on
 writing into the install, fails the solve when the disk is full, and runs the machine code in a damaged file.
@@ -20,12 +20,12 @@ from numba.core.runtime import rtsys
 
 OUR_IMPORTS = re.compile(r"^from (layerplan[\w.]*) import (\w*)", re.MULTILINE)
 PLUMBING = re.compile(r"layerplan\.core\.(errors|extras|fields|files|jit\.cache|memory|validation)\b")
-"""No kernel can use these, so a change to them costs no compilation."""
+"""The modules that no kernel can use, so that a change to them costs no compilation."""
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def _sources(module: str, found: dict[str, bytes]) -> dict[str, bytes]:
-    """The source of a module, and of all of ours that it has imported, directly or not."""
+    """Add to `found` the source of a module and of all of ours that it imports, directly or not, and return it."""
     if module in found or module not in sys.modules or PLUMBING.match(module):
         return found
     found[module] = Path(sys.modules[module].__file__ or os.devnull).read_bytes()
@@ -37,7 +37,7 @@ def _sources(module: str, found: dict[str, bytes]) -> dict[str, bytes]:
 
 @functools.cache
 def _folder_of(module: str) -> str:
-    """One for each state of the sources, wherever they are installed."""
+    """Return the cache folder for a module's kernels. Its name is a hash of all the source that they can depend on."""
     digest = hashlib.sha256(b"".join(_sources(module, {}).values()))
     caches = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (Path raises without a home)
     # Without a home the ~ stays, and would become a folder in the working directory.
@@ -45,14 +45,19 @@ def _folder_of(module: str) -> str:
 
 
 class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
+    """Tells numba which folder holds a function's compiled code."""
+
     @classmethod
     def from_function(cls, function: Callable[..., Any], file: str) -> Self:
+        """Return the locator for `function`, even if its folder cannot be written to."""
         locator = cls(function, file)
         locator._cache_path = _folder_of(function.__module__)
         return locator
 
 
 class _Entries(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    """numba's way of storing compiled functions, with our locator as the only one."""
+
     _locator_classes = (_Locator,)
 
 
@@ -101,13 +106,17 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
         self._cache_file = _ChecksummedFiles(self._cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Without first loading all that numba needs to compile, which is a third of a command's start-up."""
+        """Return the cached code for a signature, or None.
+
+        Unlike numba's method, this does not first load the compiler, which takes a third of a command's start-up.
+        """
         rtsys.initialize(context)
         # A sound file can still name an argument's class that has since moved.
         with contextlib.suppress(OSError, ImportError, AttributeError):
             return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Store the code for a signature. If the disk refuses it, warn the user and go on."""
         try:
             self._save_overload(signature, compiled)
         except OSError as error:

@@ -1,4 +1,7 @@
-"""Work in a process that can be killed. A process that ends its job in time stays warm for the next."""
+"""A pool of worker processes, which run functions that may have to be killed at a deadline.
+
+A worker that ends its job in time is kept for the next job, which then pays for no start-up and no imports.
+"""
 
 import atexit
 import contextlib
@@ -16,10 +19,10 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any, Self
 
-from layerplan.core.processes.messages import Message, Request, failure_message
+from layerplan.core.processes.messages import JobRequest, Message, failure_message
 
 GRACE_SECONDS = 0.04
-"""How long a process may take to stop by itself."""
+"""How long a worker may take to stop by itself. Longer saves more workers, and lets a solve overrun by more."""
 
 
 _failures: ContextVar[list[str]] = ContextVar("failures")
@@ -86,7 +89,7 @@ class _Process:
             raise
         finally:
             os.close(writer)
-        self.outbox: SimpleQueue[Request | str | None] = SimpleQueue()
+        self.outbox: SimpleQueue[JobRequest | str | None] = SimpleQueue()
         self.inbox: SimpleQueue[Message] = SimpleQueue()
         # Pipes block, and a job must never wait on one past its deadline.
         Thread(target=self._write, daemon=True).start()
@@ -111,6 +114,7 @@ class _Process:
             self.popen.wait()
 
     def kill(self) -> None:
+        """Kill the worker, and any process that it started."""
         if self.popen.returncode is None:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.popen.pid, signal.SIGKILL)
@@ -118,18 +122,20 @@ class _Process:
 
 
 _idle: dict[str, list[_Process]] = defaultdict(list)
-"""By the module whose functions they have run, and so have imported."""
+"""The idle workers, by the module whose functions they have run, and which they have therefore imported."""
 os.register_at_fork(after_in_child=_idle.clear)
 
 
 @atexit.register
 def kill_idle(module: str | None = None) -> None:
+    """Kill the idle workers that have run `module`, or all idle workers."""
     for name in [module] if module else list(_idle):
         for process in _idle.pop(name, []):
             process.kill()
 
 
 def is_warm(module: str) -> bool:
+    """Whether an idle worker has already imported `module`."""
     return bool(_idle[module])
 
 
@@ -146,11 +152,15 @@ def _import(_: object, module: str) -> None:
 
 
 def _take_process(pool: str, runs_users_code: bool) -> _Process:
-    with contextlib.suppress(IndexError):
-        while (process := _idle[pool].pop()).popen.poll() is not None:
-            process.kill()
-        return process
-    return _Process(runs_users_code)
+    """Return an idle worker of the pool that is still alive, or else start one."""
+    while True:
+        try:
+            process = _idle[pool].pop()  # without a test beforehand, since another thread may take the last one
+        except IndexError:
+            return _Process(runs_users_code)
+        if process.popen.poll() is None:
+            return process
+        process.kill()
 
 
 class ProcessJob:
@@ -167,6 +177,11 @@ class ProcessJob:
         pool: str | None = None,
         runs_users_code: bool = False,
     ) -> None:
+        """Start `function`, named as `module:name`, with a `Channel` and `arguments`, and allow it `seconds`.
+
+        Workers are reused within a `pool`, which is the function's module by default. With `runs_users_code`, a new
+        worker can also import from the current folder and the script's.
+        """
         self.result: Any = None
         self.failure: str | None = None
         self.ended = False
@@ -179,7 +194,7 @@ class ProcessJob:
         except OSError as error:
             self._fail(f"its process could not start: {error.strerror}")
         else:
-            self._process.outbox.put(Request(function, arguments, self.deadline))
+            self._process.outbox.put(JobRequest(function, arguments, self.deadline))
 
     def __enter__(self) -> Self:
         return self
@@ -189,8 +204,8 @@ class ProcessJob:
             return
         if not self.ended:
             self._process.outbox.put("stop")
-            patience = time.monotonic() + GRACE_SECONDS
-            while not self.ended and (wait := patience - time.monotonic()) > 0:
+            kill_at = time.monotonic() + GRACE_SECONDS
+            while not self.ended and (wait := kill_at - time.monotonic()) > 0:
                 list(self.poll(wait))
         if self.ended and not self.failure:
             _idle[self._pool].append(self._process)
@@ -199,15 +214,18 @@ class ProcessJob:
 
     @property
     def running(self) -> bool:
+        """Whether the job has neither ended nor passed its deadline."""
         return not self.ended and time.monotonic() < self.deadline
 
     def poll(self, wait: float) -> Iterator[Message]:
-        """The messages that have arrived, waiting up to `wait` seconds for the first."""
+        """Yield the messages that have arrived, waiting up to `wait` seconds for the first."""
         with contextlib.suppress(Empty):
             while self._process and not self.ended:
-                message, wait = self._process.inbox.get(timeout=wait), 0.0
+                message = self._process.inbox.get(timeout=wait)
+                wait = 0.0
                 if message.kind == "done":
-                    self.ended, self.result = True, message.value
+                    self.ended = True
+                    self.result = message.value
                 elif message.kind == "failed":
                     self._fail(message.value)
                 else:

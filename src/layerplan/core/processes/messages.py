@@ -5,15 +5,19 @@ from threading import Event
 from typing import Any, NamedTuple
 
 
-class Request(NamedTuple):
+class JobRequest(NamedTuple):
+    """A call that a worker process is asked to make."""
+
     function: str
-    """`module:name`. Only the process imports it. It takes a `Line` and the arguments, and returns the job's result."""
+    """The function as `module:name`, which only the worker imports. It is called with a `Channel` and `arguments`."""
     arguments: tuple[Any, ...]
     deadline: float
-    """On the monotonic clock, which processes share."""
+    """When the job must end, on the monotonic clock, which processes share."""
 
 
 class Message(NamedTuple):
+    """A report from a job to the process that started it."""
+
     kind: str
     """The kinds "done" and "failed" end a job. Solvers send "solution" and "bound" on the way."""
     value: Any = None
@@ -28,5 +32,8 @@ class Channel(NamedTuple):
     """A running job's end of the connection."""
 
     send: Callable[[Message], None]
+    """A function that passes a message to the parent process."""
     stop: Event
+    """A flag that is set when the parent asks the job to end."""
     deadline: float
+    """When the job must end, on the monotonic clock."""

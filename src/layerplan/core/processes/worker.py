@@ -12,18 +12,19 @@ from queue import SimpleQueue
 from threading import Event, Lock, Thread
 from typing import BinaryIO, NoReturn
 
-from layerplan.core.processes.messages import Channel, Message, Request, failure_message
+from layerplan.core.processes.messages import Channel, JobRequest, Message, failure_message
 
-Requests = SimpleQueue[tuple[Request, Event]]
+RequestQueue = SimpleQueue[tuple[JobRequest, Event]]
 Send = Callable[[Message], None]
 
 
-def _listen(pipe: BinaryIO, requests: Requests, send: Send) -> None:
-    """Anything but a request means stop. The end of input means that our parent has gone."""
+def _listen(pipe: BinaryIO, requests: RequestQueue, send: Send) -> None:
+    """Queue the parent's requests, and stop the current job on anything else. Exit once the parent has gone."""
     stop = Event()
     try:
         while True:
-            if isinstance(request := pickle.load(pipe), Request):
+            request = pickle.load(pipe)
+            if isinstance(request, JobRequest):
                 stop = Event()
                 requests.put((request, stop))
             else:
@@ -50,7 +51,8 @@ def _sender(answers: BinaryIO) -> Send:
     return send
 
 
-def _serve(requests: Requests, send: Send) -> NoReturn:
+def _serve(requests: RequestQueue, send: Send) -> NoReturn:
+    """Run each requested function in turn, and send its result or its failure."""
     while True:
         request, stop = requests.get()
         try:
@@ -68,7 +70,7 @@ if __name__ == "__main__":
     # A job must not read our requests, and what it prints goes to standard error.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    queue = Requests()
+    queue = RequestQueue()
     sender = _sender(outbound)
     Thread(target=_listen, args=(inbound, queue, sender), daemon=True).start()
     _serve(queue, sender)
