@@ -31,7 +31,7 @@ FAMILIES = {
     "correlated 300×10×10": {"tasks": 300, "variants": 10, "resources": 10, "shape": "correlated"},
     "uncorrelated 50×10×20": {"tasks": 50, "variants": 10, "resources": 20, "shape": "uncorrelated", "room": 0.15},
 }
-ENTRANTS = (
+SOLVERS = (
     *("auto", "highs", "grasp", "ga", "pso", "grasp:start=random"),
     *("grasp:preset=published", "ga:preset=published", "pso:preset=published", "grasp:preset=published:start=random"),
 )
@@ -86,11 +86,11 @@ def speed(_):
 
 
 def solvers(_):
-    gaps = {solver: [] for solver in ENTRANTS}
+    gaps = {solver: [] for solver in SOLVERS}
     for options in FAMILIES.values():
-        runs = [{solver: solve(x, solver, 0.5) for solver in ENTRANTS} for x in generated(count=3, **options)]
+        runs = [{solver: solve(x, solver, 0.5) for solver in SOLVERS} for x in generated(count=3, **options)]
         bests = [max(result.objective or 0 for result in results.values()) for results in runs]
-        for solver in ENTRANTS:
+        for solver in SOLVERS:
             gaps[solver].append(statistics.mean(gap(x[solver], best) for x, best in zip(runs, bests, strict=True)))
     rows = [[solver, *(f"{x:.3f}" if x < math.inf else "no answer" for x in gaps[solver])] for solver in gaps]
     show("Mean gap (%) to the best that any found, at 0.5 s", ["solver", *FAMILIES], rows)
@@ -136,8 +136,8 @@ def highspy_seconds(problem, target):
     highs.setMaximize()
     for own in np.split(columns, knapsack.first[1:-1]):
         highs.addRow(1, 1, len(own), own, np.ones(len(own)))
-    for use, room in zip(knapsack.use.T, problem.capacity.values(), strict=True):
-        highs.addRow(-math.inf, room, count, columns, use.copy())
+    for use, capacity in zip(knapsack.use.T, problem.capacity.values(), strict=True):
+        highs.addRow(-math.inf, capacity, count, columns, use.copy())
     highs.setOptionValue("time_limit", 20)
     highs.cbMipImprovingSolution.subscribe(
         lambda event: event.data_out.objective_function_value >= target and reached.append(time.perf_counter())

@@ -1,1 +1,1 @@
-"""What rules out a choice of variants before any schedule is tried."""
+"""The load bounds and dominance rules that rule out a choice of variants before any schedule is tried."""

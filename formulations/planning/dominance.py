@@ -1,11 +1,11 @@
-"""When one variant is at least as hard to schedule as another, so that what rules out the one rules out the other."""
+"""Dominance between variants: where a lighter one has no schedule, neither has one that is at least as hard."""
 
 from layerplan.instances.planning.problem import Plan, PlanVariant
 from layerplan.instances.scheduling.problem import Layer
 
 
 def at_least_as_hard(plan: Plan, heavy: PlanVariant, light: PlanVariant) -> bool:
-    """Whether any schedule with `heavy` gives one with `light`: the same graph, and nowhere slower."""
+    """Say whether any schedule with `heavy` gives one with `light`, which has the same graph and is nowhere slower."""
     if heavy is light:
         return True
     if len(heavy.layers) != len(light.layers) or _graph(heavy.layers) != _graph(light.layers):
@@ -15,11 +15,13 @@ def at_least_as_hard(plan: Plan, heavy: PlanVariant, light: PlanVariant) -> bool
 
 
 def _graph(layers: list[Layer]) -> list[set[int] | None]:
+    """Each layer's `after`, by position and not by name, so that two variants can be compared."""
     number = {layer.name: index for index, layer in enumerate(layers)}
     return [None if layer.after is None else {number[name] for name in layer.after} for layer in layers]
 
 
 def _no_quicker(heavy: Layer, light: Layer, devices: list[str]) -> bool:
+    """Whether `light` can run wherever `heavy` can, with no longer time or transfer."""
     return all(
         device in light.time
         and time >= light.time[device]
@@ -29,5 +31,6 @@ def _no_quicker(heavy: Layer, light: Layer, devices: list[str]) -> bool:
 
 
 def _delay(layer: Layer, source: str, device: str) -> float:
+    """Return the time that the layer's input takes to move from the device `source` to `device`."""
     delay = layer.transfer.get(device, 0.0)
     return delay.get(source, 0.0) if isinstance(delay, dict) else delay

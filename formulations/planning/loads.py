@@ -1,4 +1,4 @@
-"""Necessary conditions on utilisation that are linear in the choice of variants.
+"""Necessary conditions on utilisation that are linear in the choice of variants (surrogate constraints).
 
 Put any weights on the devices that sum to 1. No device is loaded beyond 1, so neither is their weighted mean, and each
 layer adds to that mean at least its cheapest weighted load, wherever it runs.
@@ -10,18 +10,29 @@ from layerplan.core.jit.decorators import entry_point
 from layerplan.core.vectors import Floats, Ints, firsts, gathered, ints
 from layerplan.instances.planning.problem import Plan
 
-FULL = 1 + 1e-6
-"""A device's whole time, with the checker's tolerance to spare."""
+FULL_LOAD = 1 + 1e-6
+"""The load of a device that is always busy, with the checker's tolerance to spare."""
 BALANCING_STEPS = 120
+"""How often the devices' weights are updated. More steps can give a stronger condition, and take longer."""
+FIRST_STEP_SIZE = 2
+"""The logarithm of the factor on the busiest device's weight in the first update. Higher overshoots more."""
+STEP_DECAY = 0.96
+"""The factor on the step size after each update. Nearer to 1 settles later."""
 
 
-class Loads:
-    """The load of each layer of each variant, on only those devices that can run it."""
+class LoadBound:
+    """Computes the bound for any choice of a plan's variants.
+
+    It holds the load (time divided by period) of each option, which is a layer on one of the devices that can run it.
+    """
 
     def __init__(self, plan: Plan) -> None:
-        devices, timings = plan.device_names(), plan.workload_of([None] * len(plan.tasks)).timings()
+        devices = plan.device_names()
+        timings = plan.workload_of([None] * len(plan.tasks)).timings()
         periods = [float(timings[task.name].period) for task in plan.tasks]
-        variants = [(x, period) for task, period in zip(plan.tasks, periods, strict=True) for x in task.alternatives]
+        variants = [
+            (variant, period) for task, period in zip(plan.tasks, periods, strict=True) for variant in task.alternatives
+        ]
         self._first = firsts([len(variant.layers) for variant, _ in variants])
         number = {name: index for index, name in enumerate(devices)}
         layers = [(layer, period) for variant, period in variants for layer in variant.layers]
@@ -31,7 +42,7 @@ class Loads:
         self._load = np.fromiter((time / period for layer, period in layers for time in layer.time.values()), float)
 
     def by_variant(self, variants: Ints) -> Floats:
-        """Each variant's part of the weighted mean, under the weights that are hardest on these `variants` together."""
+        """Return each variant's part of the weighted mean, under the weights that are hardest on these `variants`."""
         layers = gathered(self._first, variants)
         options = gathered(self._first_option, layers)
         counts = np.diff(self._first_option)[layers]
@@ -41,18 +52,25 @@ class Loads:
 
 
 def _hardest_weights(load: Floats, device: Ints, counts: Ints, devices: int) -> Floats:
-    """Send each layer to its cheapest device, make the busier devices dearer, and repeat. Any weights are valid.
+    """Search for the device weights that make the weighted mean load highest, by multiplicative weights.
 
-    `load` and `device` are by option, and `counts` says how many options each layer has.
+    Each step sends every layer to its cheapest device and makes the busier devices dearer. Any weights are valid.
+    `load` and `device` are by option (a layer on a device), and `counts` says how many options each layer has.
     """
-    first_option, busy = firsts(counts), np.empty(devices)
-    weights = hardest = np.full(devices, 1 / devices)
+    first_option = firsts(counts)
+    busy = np.empty(devices)
+    weights = np.full(devices, 1 / devices)
+    if devices <= 1:
+        return weights
+    hardest = weights
     highest = 0.0
-    for step in range(BALANCING_STEPS if devices > 1 else 0):
+    for step in range(BALANCING_STEPS):
         _fill_busy(load, device, first_option, weights, busy)
-        if (mean := float(busy @ weights)) > highest:
-            hardest, highest = weights, mean
-        weights = weights * np.exp(2 * 0.96**step * busy / (busy.max() or 1.0))
+        mean = float(busy @ weights)
+        if mean > highest:
+            hardest = weights
+            highest = mean
+        weights = weights * np.exp(FIRST_STEP_SIZE * STEP_DECAY**step * busy / (busy.max() or 1.0))
         weights /= weights.sum()
     return hardest
 

@@ -1,1 +1,1 @@
-"""The MIP for choosing variants."""
+"""The exact methods for choosing variants: the Lagrangian bound, branch and bound, and the MIP."""

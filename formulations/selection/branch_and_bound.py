@@ -1,7 +1,8 @@
-"""Depth-first branch and bound, which proves a board-sized selection before a MIP could be built.
+"""Depth-first branch and bound for a selection, which proves a small one optimal before a MIP could be built.
 
-Each set of prices gives one linear test: the losses of a better choice sum to less than that set's bound minus the best
-value known. A few dozen sets around the best prices prune almost as an LP at each node would, for one vector addition.
+Each depth of the tree fixes one task's variant. Each set of Lagrangian prices gives one linear pruning test: the
+reduced costs of a better choice sum to less than that set's bound minus the incumbent's objective. A few dozen sets
+around the best prices prune almost as an LP at each node would, for the cost of one vector addition.
 """
 
 import math
@@ -11,114 +12,149 @@ import numpy as np
 
 from layerplan.core.jit.decorators import entry_point, inlined
 from layerplan.core.vectors import Floats, Ints, firsts
-from layerplan.formulations.selection.granularity import granularity_of, least_gain
-from layerplan.instances.selection.arrays import Relaxation, even_prices, least, most, rounding_error
+from layerplan.formulations.selection.granularity import granularity_of, min_improvement
+from layerplan.instances.selection.arrays import Relaxation, rounding_error, task_maxima, task_minima, uniform_prices
 
 PRICE_SETS = 32
-_least_gain = inlined(least_gain)
+"""How many sets of prices are tested at each node. More prune more, and make each node slower."""
+MAX_PRICE_SPREAD = 1.2
+"""The standard deviation of the logarithm of the last set's prices around the best. Higher suits deeper nodes."""
+FREE_RESOURCE_PRICE = 0.1
+"""How much of `uniform_prices` a raised price gains besides. What is free at the root may be scarce further down."""
+CLOSENESS_DECAY = 6
+"""How fast a variant stops counting as a close alternative, as its reduced cost grows from nothing to the gap."""
+
+_PRICE_FACTORS = np.exp(
+    np.random.default_rng(0).normal(size=(PRICE_SETS, 64)) * np.linspace(0, MAX_PRICE_SPREAD, PRICE_SETS)[:, None]
+)
+"""Fixed random factors on the best prices, as [set, resource]. Beyond 64 resources the columns repeat."""
+_min_improvement = inlined(min_improvement)
 
 
-class Tree(NamedTuple):
-    """Tasks are in the order of branching, and their variants in the order of their loss."""
+class _BranchingArrays(NamedTuple):
+    """The data and the current path of the search. Tasks are in branching order, and variants by reduced cost."""
 
     first: Ints
+    """The task at depth d owns the variants from `first[d]` up to `first[d + 1]`."""
     value: Floats
     cost: Floats
-    """[variant, test]: its loss at each set of prices, then its use of each resource."""
+    """What each variant adds to each test: its reduced cost at each set of prices, then its use of each resource."""
     limit: Floats
-    """By test: each set's bound, then each resource's room."""
-    # By depth: the path being explored.
+    """Each test's constant: each set's bound, then each resource's capacity."""
     cursor: Ints
-    spent: Floats
-    gathered: Floats
-    allowance: Floats
-    best: Ints
+    """The next variant to try at each depth."""
+    path_cost: Floats
+    """The sum of `cost` over the variants above each depth, as [depth, test]."""
+    path_value: Floats
+    """The sum of `value` over the variants above each depth."""
+    max_cost: Floats
+    """The most that each test's sum may be in a choice that beats the incumbent."""
+    incumbent: Ints
+    """The variant at each depth of the best choice found."""
 
 
 class BranchAndBound:
-    """A search that can pause, and takes on better answers from elsewhere."""
+    """A search for choices whose objective is above `to_beat`. It can pause, and prune with others' better answers."""
 
     def __init__(self, relaxation: Relaxation, to_beat: float) -> None:
-        """Looks for choices that are worth more than `to_beat`."""
         knapsack = relaxation.knapsack
-        self._grain = granularity_of(knapsack.value)
-        self.best: Ints | None = None
-        self.value = to_beat
-        gap = max(relaxation.bound - to_beat, 1e-300)
-        hopeful = relaxation.by_reduced_cost[: np.count_nonzero(relaxation.reduced_cost <= gap)]
-        tasks, counts = len(knapsack.first) - 1, np.bincount(knapsack.task[hopeful])
-        # Tasks with the fewest close rivals come first, which keeps the tree narrow near its root.
-        order = np.argsort(
-            np.bincount(knapsack.task[hopeful], np.exp(-6 * relaxation.reduced_cost[hopeful] / gap)), kind="stable"
-        )
-        self._depth_of = np.argsort(order)
-        self._variants = hopeful[np.argsort(self._depth_of[knapsack.task[hopeful]], kind="stable")]
-        depth = self._depth_of[knapsack.task[self._variants]]
-        part = knapsack._replace(first=firsts(counts[order]), use=knapsack.use[self._variants])
-        value, prices = knapsack.value[self._variants], _price_sets(relaxation)
-        net = value[:, None] - np.einsum("vr,sr->vs", part.use, prices)
-        top, unavoidable = most(part, net), least(part, part.use)
-        cost = np.hstack((top[depth] - net, part.use - unavoidable[depth]))
-        bounds = top.sum(axis=0) + prices @ part.capacity + rounding_error(part, top, prices)
-        limit = np.concatenate((bounds, part.capacity - unavoidable.sum(axis=0)))
-        path = part.first.copy(), np.zeros((tasks + 1, len(limit))), np.zeros(tasks + 1)
-        self._tree = Tree(part.first, value, cost, limit, *path, limit.copy(), np.zeros(tasks, np.int64))
+        self.incumbent: Ints | None = None
+        """The best choice that this search has found itself."""
+        self.objective = to_beat
+        """The best objective known, whoever found it."""
+        self._granularity = granularity_of(knapsack.value)
         self._depth = 0
+        # Reduced-cost fixing: no better choice holds a variant whose reduced cost is beyond the gap.
+        gap = max(relaxation.bound - to_beat, 1e-300)
+        kept = relaxation.by_reduced_cost[: np.count_nonzero(relaxation.reduced_cost <= gap)]
+        # Tasks with the fewest close alternatives come first, which keeps the tree narrow near its root.
+        closeness = np.exp(-CLOSENESS_DECAY * relaxation.reduced_cost[kept] / gap)
+        task_order = np.argsort(np.bincount(knapsack.task[kept], closeness), kind="stable")
+        self._depth_of_task = np.argsort(task_order)
+        self._variants = kept[np.argsort(self._depth_of_task[knapsack.task[kept]], kind="stable")]
+        self._arrays = self._build_arrays(relaxation, np.bincount(knapsack.task[kept])[task_order])
+
+    def _build_arrays(self, relaxation: Relaxation, variants_per_depth: Ints) -> _BranchingArrays:
+        """Work out every pruning test for the kept variants, and start the path at the root."""
+        knapsack = relaxation.knapsack
+        tasks = len(knapsack.first) - 1
+        depth = self._depth_of_task[knapsack.task[self._variants]]
+        part = knapsack._replace(first=firsts(variants_per_depth), use=knapsack.use[self._variants])
+        value = knapsack.value[self._variants]
+        prices = _price_sets(relaxation)
+        net = value[:, None] - np.einsum("vr,sr->vs", part.use, prices)
+        best_net = task_maxima(part, net)
+        unavoidable = task_minima(part, part.use)
+        bounds = best_net.sum(axis=0) + prices @ part.capacity + rounding_error(part, best_net, prices)
+        limit = np.concatenate((bounds, part.capacity - unavoidable.sum(axis=0)))
+        return _BranchingArrays(
+            first=part.first,
+            value=value,
+            cost=np.hstack((best_net[depth] - net, part.use - unavoidable[depth])),
+            limit=limit,
+            cursor=part.first.copy(),
+            path_cost=np.zeros((tasks + 1, len(limit))),
+            path_value=np.zeros(tasks + 1),
+            max_cost=limit.copy(),
+            incumbent=np.zeros(tasks, np.int64),
+        )
 
     @property
     def exhausted(self) -> bool:
-        """Whether it is proven that nothing beats `value`."""
+        """Whether the whole tree is searched, which proves that nothing beats `objective`."""
         return self._depth < 0
 
     def advance(self, work: int, to_beat: float = -math.inf) -> None:
-        """Make about `work` tests."""
-        to_beat = max(to_beat, self.value)
-        nodes = work // len(self._tree.limit) + 1
-        self._depth, self.value = _descend(self._tree, self._depth, to_beat, self._grain, nodes)
-        if self.value > to_beat:
-            self.best = self._variants[self._tree.best[self._depth_of]]
-
-
-_FACTORS = np.exp(np.random.default_rng(0).normal(size=(PRICE_SETS, 64)) * np.linspace(0, 1.2, PRICE_SETS)[:, None])
+        """Go on for about `work` pruning tests. `to_beat` is the best objective that has been found elsewhere."""
+        to_beat = max(to_beat, self.objective)
+        nodes = work // len(self._arrays.limit) + 1
+        self._depth, self.objective = _search(self._arrays, self._depth, to_beat, self._granularity, nodes)
+        if self.objective > to_beat:
+            self.incumbent = self._variants[self._arrays.incumbent[self._depth_of_task]]
 
 
 def _price_sets(relaxation: Relaxation) -> Floats:
-    """[set, resource]. The first is the best prices, and the others stray further and further from them."""
-    factors = _FACTORS[:, np.arange(len(relaxation.price)) % _FACTORS.shape[1]]
-    # A resource that is free at the root may well be scarce further down.
-    sets: Floats = factors * relaxation.price + 0.1 * np.maximum(factors - 1, 0) * even_prices(relaxation.knapsack)
+    """Return prices as [set, resource]. The first set is the best, and the others stray further and further from it."""
+    factors = _PRICE_FACTORS[:, np.arange(len(relaxation.price)) % _PRICE_FACTORS.shape[1]]
+    surcharge = FREE_RESOURCE_PRICE * np.maximum(factors - 1, 0) * uniform_prices(relaxation.knapsack)
+    sets: Floats = factors * relaxation.price + surcharge
     return sets
 
 
 @entry_point
-def _descend(tree: Tree, depth: int, best: float, grain: float, nodes: int) -> tuple[int, float]:
-    """Returns the depth to resume at, which is -1 at the end, and the best value."""
-    first, value, cost, limit, cursor, spent, gathered, allowance, _ = tree
-    tasks, allowed_for = len(first) - 1, math.nan
+def _search(arrays: _BranchingArrays, depth: int, best: float, granularity: float, nodes: int) -> tuple[int, float]:
+    """Visit up to `nodes` nodes. Return the depth to resume at, which is -1 at the end, and the best objective."""
+    first, value, cost, limit, cursor, path_cost, path_value, max_cost, _ = arrays
+    tasks = len(first) - 1
+    best_in_max_cost = math.nan  # the objective for which `max_cost` was last worked out
     while depth >= 0 and nodes > 0:
-        if allowed_for != best:
-            allowed_for = best
+        if best_in_max_cost != best:
+            best_in_max_cost = best
             for test in range(PRICE_SETS):
-                allowance[test] = limit[test] - best - _least_gain(grain, best)
+                max_cost[test] = limit[test] - best - _min_improvement(granularity, best)
         variant = cursor[depth]
-        if variant == first[depth + 1] or spent[depth, 0] + cost[variant, 0] > allowance[0]:
+        # Variants are sorted by the first test, so once one fails it, so do the task's others.
+        if variant == first[depth + 1] or path_cost[depth, 0] + cost[variant, 0] > max_cost[0]:
             depth -= 1
             continue
         cursor[depth] += 1
         nodes -= 1
-        failed, above, below, own = 0, spent[depth], spent[depth + 1], cost[variant]
+        above = path_cost[depth]
+        below = path_cost[depth + 1]
+        own = cost[variant]
+        failed = 0
         for test in range(len(limit)):
             total = above[test] + own[test]
             below[test] = total
-            failed += total > allowance[test]
+            failed += total > max_cost[test]  # counted without a branch, so that the loop vectorises
         if failed:
             continue
-        gathered[depth + 1] = gathered[depth] + value[variant]
+        path_value[depth + 1] = path_value[depth] + value[variant]
         if depth + 1 < tasks:
             depth += 1
             cursor[depth] = first[depth]
-        elif gathered[tasks] > best:
-            best = gathered[tasks]
+        elif path_value[tasks] > best:
+            best = path_value[tasks]
             for level in range(tasks):
-                tree.best[level] = cursor[level] - 1
+                arrays.incumbent[level] = cursor[level] - 1
     return depth, best

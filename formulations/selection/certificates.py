@@ -1,49 +1,57 @@
-"""Why no choice fits, in the user's own names."""
+"""Infeasibility certificates for a selection: sentences that say why no choice fits, in the user's own names."""
 
 import numpy as np
 
 from layerplan.core.errors import listed, quoted
-from layerplan.instances.selection.arrays import keeping, least, most
+from layerplan.instances.selection.arrays import restricted_to, task_maxima, task_minima
 from layerplan.instances.selection.compiled import CompiledSelection
 
-MOST_BLAMED = 3
+MAX_NAMED_TASKS = 3
+"""How many of a resource's largest users a certificate names."""
 
 
 def infeasibility_certificate(compiled: CompiledSelection) -> str | None:
-    """A floor that no variant meets, or a resource that even the lightest variants overdraw."""
-    if (knapsack := keeping(compiled.knapsack, compiled.allowed)) is None:
-        return _unmet_floor(compiled)
-    lightest = least(knapsack, knapsack.use)
-    for resource in np.flatnonzero(lightest.sum(axis=0) > knapsack.capacity)[:1]:
-        name, capacity = list(compiled.selection.capacity.items())[resource]
-        need, unfloored = lightest[:, resource], least(compiled.knapsack, compiled.knapsack.use[:, resource])
-        shortage = f"need at least {need.sum():.15g} of {quoted(name)}, which has {capacity:.15g}"
-        if unfloored.sum() <= knapsack.capacity[resource]:
-            floored = [compiled.selection.tasks[task].name for task in np.flatnonzero(need > unfloored)]
-            return (
-                f"The min_score of {listed(floored)} cannot be met: with it, the tasks {shortage}. "
-                "Lower a min_score, or raise the capacity."
-            )
-        hungriest = [task for task in np.argsort(-need, kind="stable")[:MOST_BLAMED] if need[task]]
-        blame = ", ".join(f"{quoted(compiled.selection.tasks[task].name)} takes {need[task]:.6g}" for task in hungriest)
-        return f"Even the lightest variants {shortage} ({blame}). Raise the capacity, or add a lighter variant."
-    return None
+    """Name a `min_score` that no variant meets, or a resource that even the lightest variants exceed, if any."""
+    knapsack = restricted_to(compiled.knapsack, compiled.allowed)
+    if knapsack is None:
+        return _unmet_min_score(compiled)
+    lightest = task_minima(knapsack, knapsack.use)
+    exceeded = np.flatnonzero(lightest.sum(axis=0) > knapsack.capacity)
+    if not len(exceeded):
+        return None
+    resource = exceeded[0]
+    tasks = compiled.selection.tasks
+    name, capacity = list(compiled.selection.capacity.items())[resource]
+    need = lightest[:, resource]
+    shortage = f"need at least {need.sum():.15g} of {quoted(name)}, which has {capacity:.15g}"
+    need_without_min_scores = task_minima(compiled.knapsack, compiled.knapsack.use[:, resource])
+    if need_without_min_scores.sum() <= knapsack.capacity[resource]:
+        restricted = [tasks[task].name for task in np.flatnonzero(need > need_without_min_scores)]
+        return (
+            f"The min_score of {listed(restricted)} cannot be met: with it, the tasks {shortage}. "
+            "Lower a min_score, or raise the capacity."
+        )
+    largest_users = [task for task in np.argsort(-need, kind="stable")[:MAX_NAMED_TASKS] if need[task]]
+    uses = ", ".join(f"{quoted(tasks[task].name)} takes {need[task]:.6g}" for task in largest_users)
+    return f"Even the lightest variants {shortage} ({uses}). Raise the capacity, or add a lighter variant."
 
 
 def joint_certificate(compiled: CompiledSelection) -> str:
-    """What to say when it is proven that nothing fits, though each resource alone would do."""
-    knapsack, selection = compiled.knapsack, compiled.selection
-    scarce = most(knapsack, knapsack.use).sum(axis=0) > knapsack.capacity
+    """Explain a selection that is proven infeasible, though each resource alone would suffice."""
+    knapsack = compiled.knapsack
+    selection = compiled.selection
+    scarce = task_maxima(knapsack, knapsack.use).sum(axis=0) > knapsack.capacity
     names = [name for name, is_scarce in zip(selection.capacity, scarce, strict=True) if is_scarce]
-    floored = [selection.tasks[task] for task in np.unique(knapsack.task[~compiled.allowed])]
-    floors = listed(task.name for task in floored if task.min_score is not None)
+    restricted = [selection.tasks[task] for task in np.unique(knapsack.task[~compiled.allowed])]
+    limited = listed(task.name for task in restricted if task.min_score is not None)
     advice = (
-        f"Raise a capacity, or lower the min_score of {floors}." if floors else "Raise one, or add lighter variants."
+        f"Raise a capacity, or lower the min_score of {limited}." if limited else "Raise one, or add lighter variants."
     )
     return f"Each resource alone suffices, but no choice stays within {listed(names)} together. {advice}"
 
 
-def _unmet_floor(compiled: CompiledSelection) -> str:
+def _unmet_min_score(compiled: CompiledSelection) -> str:
+    """Explain the first task that has no allowed variant."""
     knapsack = compiled.knapsack
     index = int(np.bincount(knapsack.task, weights=compiled.allowed).argmin())
     task = compiled.selection.tasks[index]

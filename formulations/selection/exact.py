@@ -17,12 +17,12 @@ ENTRIES_PER_ROW = 10
 
 
 def estimate_rows(knapsack: Knapsack) -> float:
-    """The size of the knapsack's MIP, as a number of usual rows. Its own rows are few, but long."""
+    """Return the size of the knapsack's MIP, as a number of usual rows. Its own rows are few, but long."""
     return (knapsack.use.size + 4 * len(knapsack.value)) / ENTRIES_PER_ROW
 
 
 def _scaled(knapsack: Knapsack) -> Knapsack:
-    """The knapsack with bytes and nanojoules brought into the range of a MIP solver's absolute tolerances.
+    """Scale resources such as bytes and nanojoules into the range of a MIP solver's absolute tolerances.
 
     The factors are powers of two, which round nothing.
     """
@@ -46,6 +46,7 @@ def start_highs(
 
 
 def export(knapsack: Knapsack, allowed: np.ndarray, shares: Floats | None, path: Path) -> None:
+    """Write the MIP to `path`, with variants that are not `allowed` fixed at 0. `shares` makes the objective fair."""
     from layerplan.formulations.export import write_model
     from layerplan.formulations.selection.model import ChoiceModel
 

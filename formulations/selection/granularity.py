@@ -1,4 +1,7 @@
-"""Scores with few decimals cannot improve by less than their last digit, which sharpens every bound."""
+"""The granularity of a selection's objective, which sharpens every bound.
+
+If all scores have one decimal, a better total is better by at least 0.1, and a bound of 12.37 is as good as 12.3.
+"""
 
 import math
 
@@ -7,25 +10,29 @@ import numpy as np
 from layerplan.core.vectors import Floats
 from layerplan.instances.selection.arrays import EPSILON
 
-GRAINS = np.array([1.0, 0.1, 0.01, 0.001])
-MOST_GRAINS = 1e9
-"""In one value. A thousand larger ones could not be summed to within a hundredth of a grain."""
+GRANULARITIES = np.array([1.0, 0.1, 0.01, 0.001])
+"""The units that are tried, coarsest first."""
+MAX_UNITS = 1e9
+"""The most units that one value may hold. A thousand larger values could not be summed to a hundredth of a unit."""
 TIE = 1e-10
 """Totals that differ by less than this share count as equal. Telling all true ties apart would take for ever."""
 
 
 def granularity_of(values: Floats) -> float:
-    """A number that divides all the values, or 0."""
-    counts = values / GRAINS[:, None]
-    sizes = np.abs(counts)
-    whole = ((np.abs(counts - counts.round()) <= 4 * EPSILON * sizes) & (sizes <= MOST_GRAINS)).all(axis=1)
-    return float(GRAINS[whole.argmax()]) if whole.any() else 0.0
+    """Return the coarsest of `GRANULARITIES` that divides all the values, or 0 if none does."""
+    units = values / GRANULARITIES[:, None]
+    sizes = np.abs(units)
+    divides = ((np.abs(units - units.round()) <= 4 * EPSILON * sizes) & (sizes <= MAX_UNITS)).all(axis=1)
+    return float(GRANULARITIES[divides.argmax()]) if divides.any() else 0.0
 
 
-def rounded_down(bound: float, grain: float) -> float:
-    return round(math.floor(bound / grain + 0.01) * grain, 3) if grain else bound
+def rounded_down(bound: float, granularity: float) -> float:
+    """Round an upper bound down to a multiple of the granularity, allowing a hundredth of one for rounding errors."""
+    if not granularity:
+        return bound
+    return round(math.floor(bound / granularity + 0.01) * granularity, 3)
 
 
-def least_gain(grain: float, total: float) -> float:
-    """By how much a choice must beat one that is worth `total` in order to be better."""
-    return 0.99 * grain or TIE * abs(total)
+def min_improvement(granularity: float, total: float) -> float:
+    """Return by how much a choice must beat one whose objective is `total` in order to be better."""
+    return 0.99 * granularity or TIE * abs(total)

@@ -1,7 +1,8 @@
-"""The prices that give the lowest Lagrangian bound, which is the bound of the linear relaxation.
+"""The Lagrangian relaxation of a selection's capacities, and the prices (multipliers) that minimise its upper bound.
 
-At any prices p >= 0, no choice is worth more than  p . room + sum over tasks of max(value - p . use).  That is convex
-in p but has corners, so Newton's method runs on a copy with each max softened, and the softening is then reduced.
+At any prices p >= 0, no choice scores more than  p . capacity + sum over tasks of max(value - p . use).  The lowest
+such bound is that of the linear relaxation. It is convex in p but has corners, so Newton's method runs on a smoothed
+copy, in which each max is a log-sum-exp. The temperature of that smoothing falls stage by stage.
 """
 
 import math
@@ -11,129 +12,173 @@ import numpy as np
 from layerplan.core.budget import Budget
 from layerplan.core.jit.decorators import entry_point
 from layerplan.core.vectors import Floats
-from layerplan.instances.selection.arrays import Knapsack, Relaxation, at_prices, even_prices, least, most
+from layerplan.instances.selection.arrays import (
+    Knapsack,
+    Relaxation,
+    relaxation_at,
+    task_maxima,
+    task_minima,
+    uniform_prices,
+)
 
 COOLING = 5.0
+"""The divisor of the temperature from one stage to the next. Higher needs fewer stages, but more steps in each."""
 STAGES = 7
+"""How many temperatures are used. More bring the bound closer to the linear relaxation's."""
 STEPS_PER_STAGE = 12
+"""The most Newton steps at one temperature."""
+MAX_PRICE_DROP = 0.9
+"""The largest share of a price that one step may take away. Below 1, prices stay positive."""
+SUFFICIENT_DECREASE = 0.1
+"""The share of its predicted decrease that a step must achieve (Armijo's rule). Higher takes shorter steps."""
 SHORTEST_STEP = 1e-4
+"""The share of a Newton step below which the line search gives up and ends the stage."""
 NEGLIGIBLE = 12.0
-"""A variant that is this many times the softness behind its task's best plays no part."""
-MOST_PRICED, MOST_WORK = 100, 4e8
-"""A step costs the variants times the square of the resources. Any left out stay free, which leaves the bound valid."""
+"""A variant that is this many temperatures behind its task's best plays no part. Lower is quicker and less exact."""
+MAX_PRICED_RESOURCES = 100
+MAX_STEP_WORK = 4e8
+"""These two limit how many resources get a price, since a step costs the variants times the square of that number.
+
+The least scarce resources keep a price of zero, which leaves the bound valid.
+"""
 OVERTIME_SECONDS = 0.08
 """Every solver leans on the prices, so even the shortest time limit waits this long for them."""
 
 
 def relax(knapsack: Knapsack | None, budget: Budget) -> Relaxation | None:
-    """A tightened knapsack with its best prices, or None if they prove that nothing fits."""
+    """Return the relaxation of a `tightened` knapsack at its best prices, or None if it is proven that nothing fits."""
     if knapsack is None:
         return None
     price = np.zeros(len(knapsack.capacity))
-    if len(price) > (count := min(MOST_PRICED, int(math.sqrt(MOST_WORK / len(knapsack.value))))):
-        scarcest = np.argsort(-knapsack.use.sum(axis=0) / knapsack.capacity, kind="stable")[:count]
+    max_priced = min(MAX_PRICED_RESOURCES, int(math.sqrt(MAX_STEP_WORK / len(knapsack.value))))
+    if len(price) > max_priced:
+        scarcest = np.argsort(-knapsack.use.sum(axis=0) / knapsack.capacity, kind="stable")[:max_priced]
         part = knapsack._replace(use=knapsack.use.take(scarcest, axis=1), capacity=knapsack.capacity[scarcest])
         price[scarcest] = _best_prices(part, budget)
     elif len(price):
         price = _best_prices(knapsack, budget)
-    found = at_prices(knapsack, price)
-    return None if found.bound < _surely_reached(knapsack) - 1e-12 * (price @ knapsack.capacity) else found
+    relaxation = relaxation_at(knapsack, price)
+    if relaxation.bound < _below_every_choice(knapsack) - 1e-12 * (price @ knapsack.capacity):
+        return None
+    return relaxation
 
 
-def _surely_reached(knapsack: Knapsack) -> float:
-    """Every choice is worth more than this, so a lower bound shows that none fits."""
-    worst = least(knapsack, knapsack.value)
+def _below_every_choice(knapsack: Knapsack) -> float:
+    """Return a value that every choice beats. An upper bound that falls below it shows that no choice fits."""
+    worst = task_minima(knapsack, knapsack.value)
     return float(worst.sum() - 1e-9 * np.abs(worst).sum() - 1e-300)
 
 
 def _best_prices(knapsack: Knapsack, budget: Budget) -> Floats:
-    resources, floor = len(knapsack.capacity), _surely_reached(knapsack)
-    price = best_price = even_prices(knapsack) / 2
-    slope, curvature = np.empty(resources), np.empty((resources, resources))
-    work = (*knapsack, slope, curvature, np.empty(len(knapsack.value)), np.empty(resources))
-    spread = float((most(knapsack, knapsack.value) - least(knapsack, knapsack.value)).mean()) or 1.0
-    best = math.inf
+    """Minimise the bound by Newton's method with a backtracking line search, and return the best prices seen."""
+    resources = len(knapsack.capacity)
+    gradient = np.empty(resources)
+    hessian = np.empty((resources, resources))
+    arrays = (*knapsack, gradient, hessian, np.empty(len(knapsack.value)), np.empty(resources))
+    spread = float((task_maxima(knapsack, knapsack.value) - task_minima(knapsack, knapsack.value)).mean()) or 1.0
+    infeasible_below = _below_every_choice(knapsack) - spread
+    price = uniform_prices(knapsack) / 2
+    best_price = price
+    best_bound = math.inf
     for stage in range(1, STAGES + 1):
-        softness = spread / COOLING**stage
-        soft, bound = _softened(price, softness, *work)
+        temperature = spread / COOLING**stage
+        smoothed, bound = _smoothed_bound(price, temperature, *arrays)
         for _ in range(STEPS_PER_STAGE):
-            if bound < best:
-                best, best_price = bound, price
-            if best < floor - spread or budget.remaining < -OVERTIME_SECONDS or budget.cancel.is_set():
+            if bound < best_bound:
+                best_bound = bound
+                best_price = price
+            if best_bound < infeasible_below or budget.remaining < -OVERTIME_SECONDS or budget.cancel.is_set():
                 return best_price
-            change = np.linalg.solve(curvature, -slope)  # as a share of each price
-            gain = -float(slope @ change)
-            if not gain > softness / 2:
+            change = np.linalg.solve(hessian, -gradient)  # as a share of each price
+            predicted_decrease = -float(gradient @ change)
+            if not predicted_decrease > temperature / 2:  # written so that NaN ends the stage too
                 break
-            step = 0.9 / max(-change.min(), 0.9)  # prices stay positive
+            step = MAX_PRICE_DROP / max(-change.min(), MAX_PRICE_DROP)
             while step > SHORTEST_STEP:
-                trial = price + step * price * change
-                trial_soft, trial_bound = _softened(trial, softness, *work)
-                if trial_soft <= soft - 0.1 * step * gain:
+                new_price = price + step * price * change
+                new_smoothed, new_bound = _smoothed_bound(new_price, temperature, *arrays)
+                if new_smoothed <= smoothed - SUFFICIENT_DECREASE * step * predicted_decrease:
                     break
                 step /= 4
-            else:
+            else:  # no step was good enough
                 break
-            price, soft, bound = trial, trial_soft, trial_bound
+            price = new_price
+            smoothed = new_smoothed
+            bound = new_bound
     return best_price
 
 
 @entry_point
-def _softened(
+def _smoothed_bound(
     price: Floats,
-    softness: float,
+    temperature: float,
     first: np.ndarray,
     _task: np.ndarray,
     _origin: np.ndarray,
     value: Floats,
     use: Floats,
     capacity: Floats,
-    slope: Floats,
-    curvature: Floats,
-    odds: Floats,
-    mean: Floats,
+    gradient: Floats,
+    hessian: Floats,
+    weight: Floats,
+    mean_use: Floats,
 ) -> tuple[float, float]:
-    """The softened bound and the true one. Fills in the former's derivatives by each price's relative change.
+    """Return the smoothed bound and the true one. Fill in the former's derivatives by each price's relative change.
 
     The knapsack comes field by field, since numba takes longer to unpack a tuple than a small one takes to price.
+    `weight` (by variant) and `mean_use` (by resource) are scratch space for each task's softmax.
     """
     resources = len(capacity)
-    soft = bound = 0.0
-    for r in range(resources):
-        bound += price[r] * capacity[r]
-        soft -= softness * math.log(price[r])  # a barrier at zero
-        slope[r] = capacity[r]
+    bound = 0.0
+    smoothing = 0.0  # the smoothed bound minus the true one
+    for resource in range(resources):
+        bound += price[resource] * capacity[resource]
+        smoothing -= temperature * math.log(price[resource])  # a barrier at zero
+        gradient[resource] = capacity[resource]
         for other in range(resources):
-            curvature[r, other] = 0.0
+            hessian[resource, other] = 0.0
     for task in range(len(first) - 1):
-        top, total, contenders = -math.inf, 0.0, 0
+        best_net = -math.inf
         for variant in range(first[task], first[task + 1]):
             net = value[variant]
-            for r in range(resources):
-                net -= price[r] * use[variant, r]
-            odds[variant], top = net, max(top, net)
-        for r in range(resources):
-            mean[r] = 0.0
+            for resource in range(resources):
+                net -= price[resource] * use[variant, resource]
+            weight[variant] = net
+            best_net = max(best_net, net)
+        # The gradient loses the task's mean use under the softmax of its net values.
+        for resource in range(resources):
+            mean_use[resource] = 0.0
+        total_weight = 0.0
+        contenders = 0
         for variant in range(first[task], first[task + 1]):
-            behind = (top - odds[variant]) / softness
-            odds[variant] = math.exp(-behind) if behind < NEGLIGIBLE else 0.0
-            if odds[variant]:
-                total, contenders = total + odds[variant], contenders + 1
-                for r in range(resources):
-                    mean[r] += odds[variant] * use[variant, r]
-        bound += top
-        soft += softness * math.log(total)
-        for r in range(resources):
-            mean[r] /= total
-            slope[r] -= mean[r]
-        for variant in range(first[task], first[task + 1] if contenders > 1 else 0):
-            for r in range(resources if odds[variant] else 0):
-                weighed = odds[variant] / total * (use[variant, r] - mean[r])
-                for other in range(r + 1):
-                    curvature[r, other] += weighed * (use[variant, other] - mean[other])
-    for r in range(resources):
-        slope[r] = slope[r] * price[r] - softness
-        for other in range(r + 1):
-            curvature[r, other] = curvature[other, r] = curvature[r, other] * price[r] * price[other] / softness
-        curvature[r, r] = curvature[r, r] * (1 + 1e-10) + softness
-    return soft + bound, bound
+            behind = (best_net - weight[variant]) / temperature
+            weight[variant] = math.exp(-behind) if behind < NEGLIGIBLE else 0.0
+            if weight[variant]:
+                total_weight += weight[variant]
+                contenders += 1
+                for resource in range(resources):
+                    mean_use[resource] += weight[variant] * use[variant, resource]
+        bound += best_net
+        smoothing += temperature * math.log(total_weight)
+        for resource in range(resources):
+            mean_use[resource] /= total_weight
+            gradient[resource] -= mean_use[resource]
+        # The Hessian gains the covariance of its uses, which is zero with one contender.
+        if contenders <= 1:
+            continue
+        for variant in range(first[task], first[task + 1]):
+            if not weight[variant]:
+                continue
+            for resource in range(resources):
+                deviation = weight[variant] / total_weight * (use[variant, resource] - mean_use[resource])
+                for other in range(resource + 1):
+                    hessian[resource, other] += deviation * (use[variant, other] - mean_use[other])
+    # Change to relative prices, and add the barrier's derivatives.
+    for resource in range(resources):
+        gradient[resource] = gradient[resource] * price[resource] - temperature
+        for other in range(resource + 1):
+            entry = hessian[resource, other] * price[resource] * price[other] / temperature
+            hessian[resource, other] = entry
+            hessian[other, resource] = entry
+        hessian[resource, resource] = hessian[resource, resource] * (1 + 1e-10) + temperature
+    return smoothing + bound, bound

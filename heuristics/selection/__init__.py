@@ -1,1 +1,1 @@
-"""Searches for a choice of variants, and the repair and local search that they share."""
+"""Heuristics that choose variants (GRASP, a genetic algorithm and PSO), and the local search that they share."""

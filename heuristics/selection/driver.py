@@ -1,4 +1,4 @@
-"""Where every heuristic has its choices mended, and where the best of them is kept."""
+"""The search driver that every selection heuristic uses: it runs local searches on threads and holds the incumbent."""
 
 import math
 from collections.abc import Callable
@@ -11,89 +11,116 @@ from pydantic import Field
 from layerplan.core.budget import Budget
 from layerplan.core.solver import PresetOptions
 from layerplan.core.vectors import Floats, Ints
-from layerplan.heuristics.selection.basket import new_basket
-from layerplan.heuristics.selection.mending import mend
+from layerplan.heuristics.selection.local_search import local_search
+from layerplan.heuristics.selection.state import new_state
 from layerplan.heuristics.thread_pool import ThreadPool
 from layerplan.instances.selection.arrays import Relaxation
 
 STREAMS = 8
-WALK_STEPS = 1_000
+"""How many random streams share a round's choices, and so the most threads that it can use.
+
+It does not depend on the number of workers, so neither do the answers.
+"""
+TABU_STEPS = 1_000
+"""The default length of a tabu search. Longer ones improve each choice more, and leave time for fewer choices."""
+MIN_IMPROVEMENT = 1e-13
+"""The share by which a choice must beat the incumbent. Anything less is rounding."""
 
 
-class MendingOptions(PresetOptions):
+class TabuOptions(PresetOptions):
+    """The options that GRASP, the genetic algorithm and PSO share for a selection."""
+
     steps: int | None = Field(default=None, ge=0, le=10_000)
-    """The length of the tabu walk from each choice."""
+    """The length of the tabu search from each choice."""
 
-    def walk_length(self, relaxation: Relaxation) -> int:
+    def tabu_steps(self, relaxation: Relaxation) -> int:
+        """Return `steps`, or its default for this instance. The published methods have no tabu search."""
         if self.steps is not None:
             return self.steps
-        # From a poor start, a walk spends a step on each task before it gets anywhere.
-        return 0 if self.published else WALK_STEPS + len(relaxation.knapsack.first)
+        # From a poor start, the search spends a step on each task before it gets anywhere.
+        return 0 if self.published else TABU_STEPS + len(relaxation.knapsack.first)
 
 
-class SearchDriver:
+class SelectionDriver:
+    """Improves batches of choices in parallel, keeps the incumbent, and says when to stop.
+
+    Use it in a `with` block, which ends its threads.
+    """
+
     def __init__(self, relaxation: Relaxation, budget: Budget) -> None:
-        self.relaxation, self.budget = relaxation, budget
-        self.best: Ints | None = None
-        self.value = -math.inf
+        self.relaxation = relaxation
+        self.budget = budget
+        self.incumbent: Ints | None = None
+        """The best choice found so far that fits."""
+        self.objective = -math.inf
+        """The incumbent's total score."""
         self.rounds = 0
         self.workers = budget.workers
         self.side_jobs: list[Callable[[], None]] = []
-        """Other work that the workers share out with the next round's."""
-        self._baskets = [new_basket(relaxation, budget.seed, 0)]
-        self._crew = ThreadPool(budget.workers)
+        """Other work that the threads do once, along with the next round."""
+        self._states = [new_state(relaxation, budget.seed, 0)]
+        self._pool = ThreadPool(budget.workers)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._crew.shutdown()
+        self._pool.shutdown()
 
     @property
     def finished(self) -> bool:
-        """Never before the first round, so that even the shortest time limit gets an answer."""
+        """Whether to stop. That is never before the first round, so even the shortest time limit gets an answer."""
         return self.rounds > 0 and (self.budget.spent or self.rounds >= (self.budget.iterations or math.inf))
 
-    def mend(self, choices: Ints, *, swaps: bool, steps: int, afresh: int = 0) -> Floats:
-        """One round: mend each row in place. Returns their values, with -inf for those that overdraw or had no time.
+    def improve(self, choices: Ints, *, swaps: bool, steps: int, from_scratch: int = 0) -> Floats:
+        """Run one round: apply the local search to each row of `choices` in place, and return their objectives.
 
-        The first `afresh` rows are constructed anew.
+        A row that still exceeds a capacity, or for which there was no time, gets -inf. The first `from_scratch` rows
+        are replaced by greedy constructions. Each gets `steps` of tabu search, and then the swap search if `swaps`.
         """
-        values, budget = np.full(len(choices), -np.inf), self.budget
+        values = np.full(len(choices), -np.inf)
         streams = min(STREAMS, len(choices))
-        self._baskets += [new_basket(self.relaxation, budget.seed, n) for n in range(len(self._baskets), streams)]
+        for stream in range(len(self._states), streams):
+            self._states.append(new_state(self.relaxation, self.budget.seed, stream))
 
-        def run_stream(number: int) -> None:
-            basket = self._baskets[number]
-            for row in range(number, len(choices), STREAMS):
-                if row and (budget.interrupted):
+        def run_stream(stream: int) -> None:
+            state = self._states[stream]
+            for row in range(stream, len(choices), STREAMS):
+                if row > 0 and self.budget.interrupted:
                     return
-                basket.choice[:] = choices[row]
-                values[row] = mend(self.relaxation, basket, row < afresh, swaps, steps)
-                choices[row] = basket.choice
+                state.choice[:] = choices[row]
+                values[row] = local_search(self.relaxation, state, row < from_scratch, swaps, steps)
+                choices[row] = state.choice
 
-        jobs, self.side_jobs = self.side_jobs, []
-        jobs += [partial(run_stream, number) for number in range(streams)]
-        self._crew.share(lambda job: job(), jobs, self.workers)
+        jobs = self.side_jobs + [partial(run_stream, stream) for stream in range(streams)]
+        self.side_jobs = []
+        self._pool.share(lambda job: job(), jobs, self.workers)
         self.rounds += 1
         self.offer(choices[values.argmax()], float(values.max()))
         return values
 
-    def offer(self, choice: Ints, value: float) -> bool:
-        """Keep a choice that fits, if it is the best so far. Returns whether it is."""
-        if better := value - self.value > 1e-13 * abs(value):
-            self.best, self.value = choice.copy(), value
-            self.budget.record_objective(value)
-        return better
+    def offer(self, choice: Ints, objective: float) -> bool:
+        """Make a choice that fits the incumbent if it is the best so far, and return whether it is."""
+        is_better = objective - self.objective > MIN_IMPROVEMENT * abs(objective)
+        if is_better:
+            self.incumbent = choice.copy()
+            self.objective = objective
+            self.budget.record_objective(objective)
+        return is_better
 
 
 def relaxed_choice(relaxation: Relaxation) -> Ints:
-    """Each task's best deal at the prices. Together they come close to the bound, and overdraw a little if at all."""
-    choice, lossless = relaxation.knapsack.first[:-1].copy(), np.flatnonzero(relaxation.reduced_cost == 0)
-    choice[relaxation.knapsack.task[lossless]] = lossless
+    """Return the solution of the Lagrangian relaxation, in which each task has a variant of zero reduced cost.
+
+    It comes close to the bound, and exceeds the capacities a little if at all.
+    """
+    choice = relaxation.knapsack.first[:-1].copy()
+    best_variants = np.flatnonzero(relaxation.reduced_cost == 0)
+    choice[relaxation.knapsack.task[best_variants]] = best_variants
     return choice
 
 
 def random_choices(relaxation: Relaxation, count: int, rng: np.random.Generator) -> Ints:
+    """Draw `count` choices uniformly, one to a row, with no regard for the capacities."""
     first = relaxation.knapsack.first
     return rng.integers(first[:-1], first[1:], (count, len(first) - 1))

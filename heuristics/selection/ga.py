@@ -1,4 +1,7 @@
-"""A genetic algorithm in DEAP, with one gene per task: the number of its variant."""
+"""A genetic algorithm in DEAP for selections, with one gene per task: the number of its variant.
+
+Every child goes through the shared local search before it is ranked, which makes this a memetic algorithm.
+"""
 
 import random
 import threading
@@ -12,40 +15,53 @@ from pydantic import Field
 from layerplan.core.budget import Budget
 from layerplan.core.solver import Outcome, Solver
 from layerplan.core.vectors import Ints
-from layerplan.heuristics.selection.driver import MendingOptions, SearchDriver, random_choices, relaxed_choice
+from layerplan.heuristics.selection.driver import SelectionDriver, TabuOptions, random_choices, relaxed_choice
 from layerplan.instances.selection.arrays import Relaxation
 
-POPULATION, PUBLISHED_POPULATION = 16, 50
+POPULATION = 16
+"""The default population. It is small, because each child gets a long tabu search."""
+PUBLISHED_POPULATION = 50
+"""The population with `preset=published`."""
 PUBLISHED_MUTATION = 0.01
+"""The chance that a gene is reset with `preset=published`."""
 RESETS_PER_CHILD = 2
+"""How many genes a mutation resets on average. More explore further, and undo more of the local search."""
+MAX_MUTATION = 0.1
+"""The cap on a gene's default chance of a reset, which keeps children like their parents when tasks are few."""
 
 _GLOBAL_RANDOM = threading.Lock()
 
 
-class Options(MendingOptions):
+class Options(TabuOptions):
+    """The options of the genetic algorithm. Those left at None follow the preset."""
+
     population: int | None = Field(default=None, ge=2, lt=100)
     pressure: float = Field(default=0.1, gt=0, lt=1)
-    """Rank i has fitness a(1 - a)^(i - 1), where this is a."""
+    """The selection pressure a, which gives rank i the fitness a(1 - a)^(i - 1). Higher favours the best more."""
     crossover: float = Field(default=0.8, ge=0, le=1)
+    """The chance that two parents are crossed at one point."""
     mutation: float | None = Field(default=None, ge=0, le=1)
     """The chance that a gene is reset."""
 
 
 class _Fitness(base.Fitness):  # type: ignore[misc]
+    """DEAP's fitness type for one objective that is maximised."""
+
     weights = (1.0,)
 
 
 class Individual(list[int]):
-    """A plain subclass, since DEAP's `creator` would keep it in a global."""
+    """A choice with its objective and its fitness. DEAP's `creator` is avoided, since it keeps classes in a global."""
 
     def __init__(self, genes: Iterable[int], value: float = -np.inf) -> None:
         super().__init__(genes)
-        self.value, self.fitness = value, _Fitness()
+        self.value = value
+        self.fitness = _Fitness()
 
 
 @contextmanager
 def _borrowing_random(seed: int) -> Iterator[None]:
-    """DEAP draws from the global generator, which belongs to the caller."""
+    """Seed the global generator, from which DEAP draws, and give the caller its state back afterwards."""
     with _GLOBAL_RANDOM:
         callers_state = random.getstate()
         random.seed(seed)
@@ -56,10 +72,12 @@ def _borrowing_random(seed: int) -> Iterator[None]:
 
 
 def _operators(relaxation: Relaxation, options: Options) -> base.Toolbox:
+    """Register one-point crossover, and a mutation that resets genes to random variants of their tasks."""
     first = relaxation.knapsack.first
-    tasks, rate = len(first) - 1, options.mutation
+    tasks = len(first) - 1
+    rate = options.mutation
     if rate is None:
-        rate = PUBLISHED_MUTATION if options.published else min(0.1, RESETS_PER_CHILD / tasks)
+        rate = PUBLISHED_MUTATION if options.published else min(MAX_MUTATION, RESETS_PER_CHILD / tasks)
     toolbox = base.Toolbox()
     toolbox.register("clone", lambda parent: Individual(parent))
     toolbox.register("mate", tools.cxOnePoint if tasks > 1 else lambda *pair: pair)
@@ -68,6 +86,7 @@ def _operators(relaxation: Relaxation, options: Options) -> base.Toolbox:
 
 
 def _offspring(population: list[Individual], toolbox: base.Toolbox, options: Options) -> Ints:
+    """Breed the next generation, from parents drawn by roulette on their rank."""
     population.sort(key=lambda individual: -individual.value)
     for rank, individual in enumerate(population):
         individual.fitness.values = (options.pressure * (1 - options.pressure) ** rank,)
@@ -76,21 +95,24 @@ def _offspring(population: list[Individual], toolbox: base.Toolbox, options: Opt
 
 
 def solve(relaxation: Relaxation, options: Options, budget: Budget) -> Outcome[Ints]:
-    rng, toolbox = np.random.default_rng(budget.seed), _operators(relaxation, options)
+    """Evolve a population until the budget is spent, and return the best choice that fits."""
+    rng = np.random.default_rng(budget.seed)
+    toolbox = _operators(relaxation, options)
     size = options.population or (PUBLISHED_POPULATION if options.published else POPULATION)
     choices = random_choices(relaxation, size, rng)
     if not options.published:
         choices[0] = relaxed_choice(relaxation)
-    with SearchDriver(relaxation, budget) as driver:
+    with SelectionDriver(relaxation, budget) as driver:
         while not driver.finished:
-            record = driver.value
-            values = driver.mend(choices, swaps=True, steps=options.walk_length(relaxation))
+            objective_before = driver.objective
+            values = driver.improve(choices, swaps=True, steps=options.tabu_steps(relaxation))
             population = list(map(Individual, choices.tolist(), values.tolist()))
-            if driver.best is not None and driver.value == record:
-                population[values.argmin()] = Individual(driver.best.tolist(), record)
+            # Elitism: when a generation brings no better choice, the incumbent replaces its worst.
+            if driver.incumbent is not None and driver.objective == objective_before:
+                population[values.argmin()] = Individual(driver.incumbent.tolist(), objective_before)
             with _borrowing_random(int(rng.integers(2**63))):
                 choices = _offspring(population, toolbox, options)
-    return Outcome(driver.best, "ga")
+    return Outcome(driver.incumbent, "ga")
 
 
 SOLVER = Solver(solve, Options)

@@ -1,4 +1,8 @@
-"""A particle swarm on a relaxed choice matrix: each variant has a height from 0 to 1, and the highest wins."""
+"""Particle swarm optimisation (PSO) for selections, on a continuous relaxation of the choice.
+
+A particle gives each variant a height from 0 to 1, and each task takes its highest variant. The shared local search
+then repairs that choice. Unless the preset is `published`, it also improves it, and the particle moves to the result.
+"""
 
 import numpy as np
 from pydantic import Field
@@ -6,21 +10,30 @@ from pydantic import Field
 from layerplan.core.budget import Budget
 from layerplan.core.solver import Outcome, Solver
 from layerplan.core.vectors import Floats, Ints
-from layerplan.heuristics.selection.driver import MendingOptions, SearchDriver, relaxed_choice
+from layerplan.heuristics.selection.driver import SelectionDriver, TabuOptions, relaxed_choice
 from layerplan.heuristics.swarm import PsoCoefficients, Swarm
 from layerplan.instances.selection.arrays import Knapsack, Relaxation
 
-PARTICLES, PUBLISHED_PARTICLES = 16, 30
+PARTICLES = 16
+"""The default size of the swarm. It is small, because each particle gets a long tabu search at each move."""
+PUBLISHED_PARTICLES = 30
+"""The size of the swarm with `preset=published`."""
 PATIENCE = 20
-"""Moves without a better choice, after which the weaker half of the swarm starts afresh."""
+"""The weaker half of the swarm starts afresh after this many moves without a better choice. Lower explores more."""
 
 
-class Options(MendingOptions):
+class Options(TabuOptions):
+    """The options of PSO for a selection."""
+
     particles: int | None = Field(default=None, ge=2, le=200)
+    """The size of the swarm. None leaves it to the preset."""
 
 
 def _rounded(knapsack: Knapsack, positions: Floats) -> Ints:
-    """[particle, task]. Each variant's number rides in the low digits of its height, so one maximum finds both."""
+    """Return each particle's choice, as [particle, task].
+
+    Each variant's number rides in the low digits of its height, so one maximum finds both.
+    """
     variants = len(knapsack.task)
     heights = (positions * 2**30).astype(np.int64) * variants + np.arange(variants)
     choices: Ints = np.maximum.reduceat(heights, knapsack.first[:-1], axis=1) % variants
@@ -34,24 +47,28 @@ def _point_at(positions: Floats, choices: Ints) -> None:
 
 
 def solve(relaxation: Relaxation, options: Options, budget: Budget) -> Outcome[Ints]:
-    knapsack, rng, ours = relaxation.knapsack, np.random.default_rng(budget.seed), not options.published
-    size = options.particles or (PARTICLES if ours else PUBLISHED_PARTICLES)
+    """Move the swarm until the budget is spent, and return the best choice that fits."""
+    knapsack = relaxation.knapsack
+    rng = np.random.default_rng(budget.seed)
+    enhanced = not options.published
+    size = options.particles or (PARTICLES if enhanced else PUBLISHED_PARTICLES)
     swarm = Swarm(rng.random((size, len(knapsack.task))), PsoCoefficients(), rng)
-    if ours:
+    if enhanced:
         _point_at(swarm.positions[:1], relaxed_choice(relaxation)[None])
-    with SearchDriver(relaxation, budget) as driver:
-        stale = 0
+    with SelectionDriver(relaxation, budget) as driver:
+        moves_without_gain = 0
         while True:
-            record, choices = driver.value, _rounded(knapsack, swarm.positions)
-            values = driver.mend(choices, swaps=ours, steps=options.walk_length(relaxation))
+            objective_before = driver.objective
+            choices = _rounded(knapsack, swarm.positions)
+            values = driver.improve(choices, swaps=enhanced, steps=options.tabu_steps(relaxation))
             if driver.finished:
-                return Outcome(driver.best, "pso")
-            if ours:
+                return Outcome(driver.incumbent, "pso")
+            if enhanced:
                 _point_at(swarm.positions, choices)
             swarm.tell(-values)
             swarm.move()
-            stale = 0 if driver.value > record else stale + 1
-            if ours and stale and stale % PATIENCE == 0:
+            moves_without_gain = 0 if driver.objective > objective_before else moves_without_gain + 1
+            if enhanced and moves_without_gain and moves_without_gain % PATIENCE == 0:
                 weaker = np.argsort(values, kind="stable")[: size // 2]
                 swarm.reseed(weaker, rng.random((len(weaker), len(knapsack.task))))
 

@@ -1,1 +1,1 @@
-"""Public benchmark formats. Each module has `read(paths)`, which gives the document of a problem."""
+"""Importers of public benchmark formats. Each module has `read(paths)`, which gives the document of a problem."""

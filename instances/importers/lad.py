@@ -1,4 +1,4 @@
-"""A pattern and a target graph in LAD format, in that order, as a mapping problem."""
+"""The importer of the LAD format for subgraph isomorphism, which makes a mapping problem of two graphs."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from layerplan.core.files.text import read_text
 
 
 def read(paths: list[Path]) -> Document:
+    """Read the pattern graph and then the target graph, as the task and the accelerator of a mapping problem."""
     if len(paths) != 2:
         raise InputError(f"lad takes two files, the pattern and then the target, not {len(paths)}")
     (nodes, edges), (elements, links) = map(_read_graph, paths)
@@ -25,10 +26,14 @@ def read(paths: list[Path]) -> Document:
 
 
 def _read_graph(path: Path) -> tuple[int, list[tuple[int, int]]]:
-    """A vertex count, then a line of `degree neighbours...` for each vertex. Edges have no direction."""
+    """Return the number of vertices and the undirected edges.
+
+    The file holds a vertex count, then a line of `degree neighbours...` for each vertex.
+    """
     with naming(path):
         rows = [(number, line.split()) for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()]
-        (count, *extra), edges = _numbers(*rows[0]), set()
+        count, *extra = _numbers(*rows[0])
+        edges = set()
         if extra or count != len(rows) - 1 or not count:
             raise InputError(
                 f"line {rows[0][0]}: expected the number of vertices alone, and as many lines after it; "
@@ -45,6 +50,7 @@ def _read_graph(path: Path) -> tuple[int, list[tuple[int, int]]]:
 
 
 def _numbers(line: int, words: list[str]) -> list[int]:
+    """Parse the words of a line as whole numbers, or raise an error that names the line."""
     for word in words:
         if not (word.isdecimal() and len(word) < 10):
             raise InputError(f"line {line}: {quoted(word)} is not a count or a vertex; write a whole number from 0")

@@ -1,4 +1,4 @@
-"""Judge a plan and each of its levels: the choice as a selection, and the schedule on the workload that it makes."""
+"""The checker of a plan and its levels: each choice as a selection, and its schedule on the workload that it makes."""
 
 import math
 
@@ -12,9 +12,10 @@ from layerplan.instances.selection.result import SelectionResult
 
 
 def check_plan(plan: Plan, result: PlanResult) -> Verdict:
+    """Recompute a plan's score, and list what its choice, its schedule or any of its levels violates."""
     selection = plan.selection()
 
-    def judge(choice: dict[str, str], tasks: list[TaskSchedule] | None) -> Verdict:
+    def check_level(choice: dict[str, str], tasks: list[TaskSchedule] | None) -> Verdict:
         chosen = check_selection(selection, SelectionResult(choice=plan.completed(choice)))
         if chosen.objective is None:
             return chosen
@@ -22,10 +23,11 @@ def check_plan(plan: Plan, result: PlanResult) -> Verdict:
         objective = None if scheduled.objective is None else chosen.objective
         return Verdict(objective, chosen.violations + scheduled.violations)
 
-    verdict = judge(result.choice or {}, result.tasks)
-    objective, violations = verdict.objective, list(verdict.violations)
+    verdict = check_level(result.choice or {}, result.tasks)
+    objective = verdict.objective
+    violations = list(verdict.violations)
     for index, level in enumerate(result.levels or ()):
-        found = judge(level.choice, level.tasks)
+        found = check_level(level.choice, level.tasks)
         violations += [f"{violation} (levels[{index}])" for violation in found.violations]
         if found.objective is None:
             objective = None  # which tells reports that there is nothing to draw

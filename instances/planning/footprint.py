@@ -1,4 +1,4 @@
-"""How much of the board a level takes, as the governor counts it."""
+"""How much of the board a level (one choice of variants, with its schedule) takes, as the governor counts it."""
 
 import math
 
@@ -10,7 +10,7 @@ Footprint = tuple[float, float, float]
 
 
 def footprint(plan: Plan, variants: list[PlanVariant], schedule: list[TaskSchedule]) -> Footprint:
-    """The busiest device's load, then the shares of memory and of power."""
+    """The load of the busiest device, and the shares of the memory and the power capacity that the variants use."""
     load = dict.fromkeys(plan.device_names(), 0.0)
     for jobs in lay_out(plan.workload_of(variants), schedule).values():
         for job in jobs:

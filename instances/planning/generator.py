@@ -1,4 +1,4 @@
-"""Generated workloads, each task with a ladder of pruned variants."""
+"""Generated plans: generated workloads in which each task has several variants, pruned to different sizes."""
 
 import random
 from typing import Any, Self
@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from layerplan.core import limits
 from layerplan.core.files.documents import Document
-from layerplan.instances.planning.problem import MOST_VARIANTS_PER_TASK
+from layerplan.instances.planning.problem import MAX_VARIANTS_PER_TASK
 from layerplan.instances.scheduling import generator as workloads
 from layerplan.instances.selection.generator import draw_scores
 
@@ -16,14 +16,16 @@ SIZE_RANGE = 4.0
 PRUNING_SPREAD = (0.6, 1.4)
 """The range of a layer's own response to pruning, as a power of its variant's size."""
 MEMORY_SHARE = 0.85
-"""The capacity, against what the heaviest variants use."""
+"""The memory capacity, as a share of what the heaviest variants use. Lower forces lighter variants."""
 
 
 class GeneratorParameters(workloads.GeneratorParameters):
+    """The size and the shape of a generated plan."""
+
     load: float = Field(
         default=1.5, gt=0, le=10, description="The heaviest variants' work, against the devices' capacity."
     )
-    variants: int = Field(default=5, ge=1, le=MOST_VARIANTS_PER_TASK, description="Variants of each task.")
+    variants: int = Field(default=5, ge=1, le=MAX_VARIANTS_PER_TASK, description="Variants of each task.")
 
     @model_validator(mode="after")
     def _variants_within_limits(self) -> Self:
@@ -32,14 +34,17 @@ class GeneratorParameters(workloads.GeneratorParameters):
 
 
 def generate(parameters: GeneratorParameters, seed: int, number: int) -> Document:
-    document, rng = workloads.generate(parameters, seed, number), random.Random(f"variants/{seed}/{number}")
+    """Generate a plan's document. The same parameters, seed and number always give the same one."""
+    document = workloads.generate(parameters, seed, number)
+    rng = random.Random(f"variants/{seed}/{number}")
     sizes = [
         SIZE_RANGE ** ((rank + 1 - parameters.variants) / max(1, parameters.variants - 1))
         for rank in range(parameters.variants)
     ]
     memory = 0
     for task in document["tasks"]:
-        layers, megabytes = task.pop("layers"), rng.randint(50, 400)
+        layers = task.pop("layers")
+        megabytes = rng.randint(50, 400)
         powers = [rng.uniform(*PRUNING_SPREAD) for _ in layers]
         task["variants"] = [
             {
@@ -56,6 +61,7 @@ def generate(parameters: GeneratorParameters, seed: int, number: int) -> Documen
 
 
 def _pruned(layer: dict[str, Any], factor: float) -> dict[str, Any]:
+    """Return the layer with its times and transfers multiplied by `factor`."""
     if factor == 1:
         return layer
     times = {key: layer[key].items() for key in ("time", "transfer")}

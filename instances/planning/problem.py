@@ -1,4 +1,4 @@
-"""A workload whose tasks may give variants in place of layers.
+"""A plan: a workload whose tasks may give variants in place of layers.
 
 It is a selection and, for each choice, a workload. Those two types do all the validating that is not about variants'
 layers, and every key that a task or the board has besides passes through to the workload untouched.
@@ -18,33 +18,37 @@ from layerplan.instances.scheduling.problem import Hardware, Layer, Task, Worklo
 from layerplan.instances.scheduling.provenance import Profile
 from layerplan.instances.selection.problem import Amounts, Scoring, Selection, Variant
 
-MOST_VARIANTS_PER_TASK = 100
+MAX_VARIANTS_PER_TASK = 100
 
 
 class PlanVariant(Variant):
+    """One version of a task's network, with its score, what it uses, and its layers."""
+
     profile: Profile | None = None
     layers: list[Layer] = Field(default_factory=list, fail_fast=True)
 
 
 class PlanTask(Task):
+    """A periodic task that gives either its layers or several variants to choose from."""
+
     min_score: Score | None = None
     variants: list[PlanVariant] | None = Field(default=None, fail_fast=True)
 
     @property
     def alternatives(self) -> list[PlanVariant]:
-        """Its variants. A task without any has one, which is named as the task is and scores nothing."""
+        """The task's variants. A task without any has one, which is named as the task is and scores nothing."""
         return self.variants or [PlanVariant(name=self.name, score=0.0, layers=self.layers)]
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        """In place of `Task`'s, which runs later on each variant."""
+        """Check the variants. This replaces `Task`'s validator, which runs later on each variant."""
         if self.variants and self.layers:
             raise ValueError("give `layers` or `variants`, not both")
         if not self.variants and not self.layers:
             raise ValueError("the task has no variants; list at least one under `variants`, or give it `layers`")
         if not self.variants and self.min_score is not None:
             raise ValueError("a task without variants has no score; remove its `min_score`")
-        limits.require_at_most(len(self.variants or ()), MOST_VARIANTS_PER_TASK, "variants")
+        limits.require_at_most(len(self.variants or ()), MAX_VARIANTS_PER_TASK, "variants")
         return self
 
 
@@ -57,13 +61,13 @@ class Plan(Hardware):
 
     @classmethod
     def of(cls, workload: Workload) -> Self:
-        """A plan with nothing to choose."""
+        """Wrap a workload as a plan with nothing to choose."""
         plan = validated(cls, workload.model_dump(exclude_defaults=True))
         plan.read_from(*workload.sources)
         return plan
 
     def selection(self) -> Selection:
-        """The choice of variants alone, with no regard for time."""
+        """Return the problem of choosing the variants alone, with no regard for time."""
         tasks = [
             {
                 "name": task.name,
@@ -76,12 +80,13 @@ class Plan(Hardware):
         return validated(Selection, {"capacity": self.capacity, "scoring": self.scoring, "tasks": tasks})
 
     def completed(self, choice: Mapping[str, str]) -> dict[str, str]:
-        """A choice for the `selection`, in which the tasks without variants take part too."""
+        """Extend a choice to the tasks without variants, which take part in the `selection` too."""
         return {task.name: task.name for task in self.tasks if not task.variants} | dict(choice)
 
     def workload(self, choice: Mapping[str, str]) -> Workload:
-        """The workload in which each task runs the variant that `choice` names for it."""
-        choice, picked = self.completed(choice), []
+        """Return the workload in which each task runs the variant that `choice` names for it."""
+        choice = self.completed(choice)
+        picked = []
         for task in self.tasks:
             variants = {variant.name: variant for variant in task.alternatives}
             if choice.get(task.name) not in variants:
@@ -90,7 +95,10 @@ class Plan(Hardware):
         return self.workload_of(picked)
 
     def workload_of(self, variants: Sequence[PlanVariant | None]) -> Workload:
-        """With None, a task takes no time. It stays all the same, since others may take their timing from it."""
+        """The workload in which each task runs the variant at its position.
+
+        With None, a task takes no time. It stays all the same, since others may take their timing from it.
+        """
         idle = [Layer(name="idle", time=dict.fromkeys(self.device_names(), 0.0))]
         keys = Task.model_fields.keys() - {"layers"}
         tasks: list[Document] = [
@@ -99,19 +107,21 @@ class Plan(Hardware):
             | ({"model": variant.model, "profile": variant.profile} if variant and variant.profile else {})
             for task, variant in zip(self.tasks, variants, strict=True)
         ]
-        board = {key: getattr(self, key) for key in Hardware.model_fields.keys() - {"origin"}}
-        return validated(Workload, board | {"tasks": tasks})
+        hardware = {key: getattr(self, key) for key in Hardware.model_fields.keys() - {"origin"}}
+        return validated(Workload, hardware | {"tasks": tasks})
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if not self.devices:
             raise ValueError("devices: the list is empty; add at least one")
         self.selection()
-        families = [task.alternatives for task in self.tasks]
-        limits.require_at_most(sum(len(x.layers) for family in families for x in family), limits.LAYERS, "layers")
-        self.workload_of([None] * len(families))
-        for rank in range(max(map(len, families))):
-            variants = [family[rank] if rank < len(family) else None for family in families]
+        by_task = [task.alternatives for task in self.tasks]
+        layers = sum(len(variant.layers) for alternatives in by_task for variant in alternatives)
+        limits.require_at_most(layers, limits.LAYERS, "layers")
+        self.workload_of([None] * len(by_task))
+        # Validate every variant's layers: first each task's first variant, then each task's second, and so on.
+        for rank in range(max(map(len, by_task))):
+            variants = [alternatives[rank] if rank < len(alternatives) else None for alternatives in by_task]
             try:
                 self.workload_of(variants)
             except InputError as error:
@@ -119,7 +129,9 @@ class Plan(Hardware):
         return self
 
     def _naming_the_variant(self, message: str, variants: Sequence[PlanVariant | None]) -> str:
+        """Add the variant's name to a workload's error message, which names only the task."""
         for index, (task, variant) in enumerate(zip(self.tasks, variants, strict=True)):
-            if task.variants and variant and message.startswith(place := f"tasks[{index}] {quoted(task.name)}"):
+            place = f"tasks[{index}] {quoted(task.name)}"
+            if task.variants and variant and message.startswith(place):
                 return f"{place}, variant {quoted(variant.name)}{message.removeprefix(place)}"
         return message

@@ -15,57 +15,68 @@ Mask = NDArray[np.bool_]
 EPSILON = float(np.finfo(float).eps)
 
 
-def leeway(tasks: int) -> float:
-    """The factor by which capacities are widened, so that rounding in a sum of uses never refuses an exact fit."""
+def capacity_tolerance(tasks: int) -> float:
+    """Return the factor by which capacities are widened, so that rounding in a sum never refuses an exact fit."""
     return 1 + (tasks + 4) * EPSILON
 
 
 class Knapsack(NamedTuple):
+    """A multiple-choice multidimensional knapsack: take one variant per task, within capacity, for the most value."""
+
     first: Ints
     """Task t owns the variants from `first[t]` up to `first[t + 1]`."""
-    # By variant.
     task: Ints
+    """The task that owns each variant."""
     origin: Ints
-    """Its number among all of the file's variants."""
+    """Each variant's number among all of the file's variants, which stays the same when others are dropped."""
     value: Floats
+    """Each variant's score times its task's weight."""
     use: Floats
-    """[variant, resource]"""
-    # By resource.
+    """How much each variant uses of each resource, as [variant, resource]."""
     capacity: Floats
+    """The amount that there is of each resource."""
 
 
 class Relaxation(NamedTuple):
-    """A knapsack with a price on each resource. Any choice is worth `bound`, less its losses and its priced slack."""
+    """The Lagrangian relaxation of a knapsack, in which each resource has a price in place of a limit.
+
+    This is what every selection solver is given. The objective of any choice is `bound`, minus its variants' reduced
+    costs, minus the price of the capacity that it leaves unused.
+    """
 
     knapsack: Knapsack
     price: Floats
+    """The Lagrange multiplier of each resource, in score per unit."""
     bound: float
+    """An upper bound on the objective of every choice that fits."""
     reduced_cost: Floats
-    """By variant: how far its value, less the price of its uses, falls short of its task's best."""
+    """How far each variant's value, less the price of its uses, falls short of its task's best."""
     by_reduced_cost: Ints
-    """The variants, most promising first."""
+    """The variants in order of reduced cost, so that the most promising come first."""
 
 
-def least(knapsack: Knapsack, by_variant: Floats) -> Floats:
-    """By task."""
+def task_minima(knapsack: Knapsack, by_variant: Floats) -> Floats:
+    """Return, for each task, the smallest of its variants' entries in `by_variant`."""
     return np.minimum.reduceat(by_variant, knapsack.first[:-1])
 
 
-def most(knapsack: Knapsack, by_variant: Floats) -> Floats:
-    """By task."""
+def task_maxima(knapsack: Knapsack, by_variant: Floats) -> Floats:
+    """Return, for each task, the largest of its variants' entries in `by_variant`."""
     return np.maximum.reduceat(by_variant, knapsack.first[:-1])
 
 
 def objective_of(knapsack: Knapsack, choice: Ints) -> float:
+    """Return the choice's total value, whether or not it fits."""
     return float(knapsack.value[choice].sum())
 
 
 def fits(knapsack: Knapsack, choice: Ints) -> bool:
+    """Say whether the choice is within every capacity."""
     return bool((knapsack.use[choice].sum(axis=0) <= knapsack.capacity).all())
 
 
-def keeping(knapsack: Knapsack, kept: Mask) -> Knapsack | None:
-    """The knapsack with only these variants, or None if that leaves a task without any."""
+def restricted_to(knapsack: Knapsack, kept: Mask) -> Knapsack | None:
+    """Return the knapsack with only the `kept` variants, or None if that leaves a task without any."""
     if kept.all():
         return knapsack
     counts = np.bincount(knapsack.task[kept], minlength=len(knapsack.first) - 1)
@@ -76,45 +87,47 @@ def keeping(knapsack: Knapsack, kept: Mask) -> Knapsack | None:
 
 
 def tightened(knapsack: Knapsack | None) -> Knapsack | None:
-    """The same choices, less what cannot matter: unavoidable use, variants that never fit, resources that always do.
+    """Presolve the knapsack: return one with the same choices that fit, or None if it shows that there are none.
 
-    None means that nothing fits.
+    It subtracts the use that a task cannot avoid, and drops variants that never fit and resources that always suffice.
     """
     while knapsack is not None:
-        unavoidable = least(knapsack, knapsack.use)
-        use, capacity = knapsack.use - unavoidable[knapsack.task], knapsack.capacity - unavoidable.sum(axis=0)
-        largest = most(knapsack, use)
+        unavoidable = task_minima(knapsack, knapsack.use)
+        use = knapsack.use - unavoidable[knapsack.task]
+        capacity = knapsack.capacity - unavoidable.sum(axis=0)
+        largest = task_maxima(knapsack, use)
         if (largest <= capacity).all():
             scarce = largest.sum(axis=0) > capacity
             return knapsack._replace(
                 use=use if scarce.all() else use.compress(scarce, axis=1), capacity=capacity[scarce]
             )
-        knapsack = keeping(knapsack._replace(use=use, capacity=capacity), (use <= capacity).all(axis=1))
+        knapsack = restricted_to(knapsack._replace(use=use, capacity=capacity), (use <= capacity).all(axis=1))
     return None
 
 
-def at_prices(knapsack: Knapsack, price: Floats) -> Relaxation:
-    """The knapsack with the bound and the losses that these prices give."""
+def relaxation_at(knapsack: Knapsack, price: Floats) -> Relaxation:
+    """Return the Lagrangian relaxation at these prices, with the bound and the reduced costs that they give."""
     cost = np.einsum("vr,r->v", knapsack.use, price)  # not `@`, whose threads cost more than it does
     net = knapsack.value - cost
-    best = most(knapsack, net)
+    best = task_maxima(knapsack, net)
     reduced_cost = best[knapsack.task] - net
     bound = best.sum() + price @ knapsack.capacity + rounding_error(knapsack, best, price)
     return Relaxation(knapsack, price, float(bound), reduced_cost, np.argsort(reduced_cost, kind="stable"))
 
 
 def rounding_error(knapsack: Knapsack, best: Floats, price: Floats) -> Floats:
-    """The most by which rounding can lower a bound, or raise the losses of a choice that nearly reaches it.
+    """Return the most by which rounding can lower a bound, or raise the reduced costs of a choice that is near it.
 
-    `best` holds each task's highest value less the price of its uses, which are within the room. With several sets of
-    prices, `best` has a column and `price` a row for each.
+    `best` holds each task's highest value less the price of its uses, which are within the capacity. With several sets
+    of prices, `best` has a column and `price` a row for each.
     """
-    tasks, resources = len(best), len(knapsack.capacity)
+    tasks = len(best)
+    resources = len(knapsack.capacity)
     error: Floats = (tasks + resources + 4) * EPSILON * (np.abs(best).sum(axis=0) + 4 * price @ knapsack.capacity)
     return error
 
 
-def even_prices(knapsack: Knapsack) -> Floats:
-    """Prices of the right size: all the room together costs as much as choosing well can gain."""
-    spread = float((most(knapsack, knapsack.value) - least(knapsack, knapsack.value)).sum()) or 1.0
+def uniform_prices(knapsack: Knapsack) -> Floats:
+    """Return prices of the right size: each whole capacity costs the same, and all cost what choosing well can gain."""
+    spread = float((task_maxima(knapsack, knapsack.value) - task_minima(knapsack, knapsack.value)).sum()) or 1.0
     return spread / (len(knapsack.capacity) * knapsack.capacity)

@@ -1,4 +1,4 @@
-"""Judge a choice of variants. This reads the selection as the user wrote it, and nothing that a solver uses."""
+"""The checker of a choice of variants. It reads the selection as the user wrote it, and nothing that solvers use."""
 
 import math
 import sys
@@ -9,24 +9,28 @@ from layerplan.core.errors import quoted, unknown
 from layerplan.core.result import CLAIM_TOLERANCE, FALSE_CLAIM, Verdict
 from layerplan.instances.selection.problem import Selection
 from layerplan.instances.selection.result import SelectionResult
-from layerplan.instances.selection.scoring import outclassed_by, scores_of
+from layerplan.instances.selection.scoring import dominated_by, scores_of
 
 
 def check_selection(selection: Selection, result: SelectionResult) -> Verdict:
+    """Recompute the result's objective, and list each rule that its choice breaks."""
     choice = result.choice or {}
     if violations := list(_name_faults(selection, choice)):
         return Verdict(None, violations)
-    uses, values, shares = defaultdict(list), [], []
+    uses = defaultdict(list)
+    values = []
+    shares = []
     for task in selection.tasks:
         scores = scores_of(task, selection.scoring)
-        variant, score = next(x for x in zip(task.variants, scores, strict=True) if x[0].name == choice[task.name])
-        label = (
-            f"{quoted(variant.name)} of {quoted(task.name)}" if task.min_score is not None or variant.metrics else ""
-        )
+        rank = [variant.name for variant in task.variants].index(choice[task.name])
+        variant = task.variants[rank]
+        score = scores[rank]
+        may_be_named = task.min_score is not None or variant.metrics  # quoting is slow, so skip it otherwise
+        label = f"{quoted(variant.name)} of {quoted(task.name)}" if may_be_named else ""
         if task.min_score is not None and score < task.min_score:
             violations.append(f"floor: {label} scores {score:.10g}, below its min_score of {task.min_score:.10g}")
-        if rival := outclassed_by(variant, task, selection.scoring):
-            violations.append(f"outclassed: {label} is beaten by {quoted(rival.name)} on every metric and resource")
+        if better := dominated_by(variant, task, selection.scoring):
+            violations.append(f"outclassed: {label} is beaten by {quoted(better.name)} on every metric and resource")
         for resource, amount in variant.uses.items():
             uses[resource].append(amount)
         values.append(task.weight * score)
@@ -37,7 +41,8 @@ def check_selection(selection: Selection, result: SelectionResult) -> Verdict:
     # In binary, 0.1 + 0.2 is a little more than 0.3. Each use may be rounded like that.
     tolerance = 2 * (len(selection.tasks) + 4) * sys.float_info.epsilon
     for resource, capacity in selection.capacity.items():
-        if (used := math.fsum(uses[resource])) > capacity * (1 + tolerance):
+        used = math.fsum(uses[resource])
+        if used > capacity * (1 + tolerance):
             violations.append(f"capacity: the choice uses {used:.15g} of {quoted(resource)}, which has {capacity:.15g}")
     total = math.fsum(values)
     if result.total is not None and not math.isclose(result.total, total, rel_tol=CLAIM_TOLERANCE, abs_tol=1e-12):
@@ -46,6 +51,7 @@ def check_selection(selection: Selection, result: SelectionResult) -> Verdict:
 
 
 def _name_faults(selection: Selection, choice: dict[str, str]) -> Iterator[str]:
+    """Yield a violation for each task that the choice lacks, and for each name in it that the selection lacks."""
     for task in selection.tasks:
         names = [variant.name for variant in task.variants]
         if task.name not in choice:

@@ -1,4 +1,7 @@
-"""Tasks with lighter and heavier variants, and the budgets that they share. This data validates itself."""
+"""The selection problem: tasks with lighter and heavier variants, and the capacities that they share.
+
+These types validate themselves, so an instance that exists is well formed.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal, Self
@@ -12,16 +15,19 @@ from layerplan.core.fields import Amount, Data, Name, Problem, Score, clean_name
 METRICS = ("precision", "recall", "map", "fps")
 
 
-def _in_one_order(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[str, float]:
+def _sorted_by_name(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[str, float]:
+    """Validate amounts and sort them by name, so that the order in a file does not change the problem."""
     amounts = validate(given)
     if len(amounts) < len(given):
         require_distinct(map(clean_name, given), "keys")
     return dict(sorted(amounts.items()))
 
 
-def _metrics(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[str, float]:
+def _known_metrics(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[str, float]:
+    """Validate metrics in any letter case, and put them in the order of `METRICS`."""
     spelled = validate(given)
-    if len(amounts := {name.casefold(): amount for name, amount in spelled.items()}) < len(given):  # mAP, FPS
+    amounts = {name.casefold(): amount for name, amount in spelled.items()}  # people write mAP and FPS
+    if len(amounts) < len(given):
         require_distinct((clean_name(name).casefold() for name in given), "metrics")
     for name in amounts:
         if name not in METRICS:
@@ -29,18 +35,23 @@ def _metrics(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[st
     return {name: amounts[name] for name in METRICS if name in amounts}
 
 
-Amounts = Annotated[dict[Name, Amount], WrapValidator(_in_one_order)]
-Metrics = Annotated[dict[Name, Amount], WrapValidator(_metrics)]
+def _lower_case(given: Any) -> str:
+    return str(given).casefold()
+
+
+Amounts = Annotated[dict[Name, Amount], WrapValidator(_sorted_by_name)]
+Metrics = Annotated[dict[Name, Amount], WrapValidator(_known_metrics)]
 
 
 class Variant(Data):
-    """One set of weights for a task."""
+    """One model that can do a task, with its quality and the resources that it uses."""
 
     name: Name
     score: Score | None = None
     metrics: Metrics = Field(default_factory=dict)
-    """In place of `score`. More is better for each."""
+    """Measurements from which a score is worked out, in place of `score`. More is better for each."""
     uses: Amounts = Field(default_factory=dict)
+    """How much the variant uses of each resource. One left out is not used."""
     model: str | None = None
     """The file of weights. No solver reads it."""
 
@@ -52,6 +63,7 @@ class Variant(Data):
 
 
 def require_comparable(variants: Sequence[Variant]) -> None:
+    """Raise a ValueError unless the variants have distinct names, and all give a score or all the same metrics."""
     require_distinct((variant.name for variant in variants), "variants")
     first = variants[0]
     for variant in variants:
@@ -64,11 +76,13 @@ def require_comparable(variants: Sequence[Variant]) -> None:
 
 
 class SelectionTask(Data):
-    """A job that one of several variants can do."""
+    """A task that any one of several variants can do."""
 
     name: Name
     weight: Amount = 1.0
+    """The factor on the task's score in the total."""
     min_score: Score | None = None
+    """Variants that score less than this are ruled out."""
     variants: list[Variant] = Field(default_factory=list, fail_fast=True)
 
     @model_validator(mode="after")
@@ -80,11 +94,11 @@ class SelectionTask(Data):
 
 
 class Scoring(Data):
-    """How metrics become scores."""
+    """The rule that turns a variant's metrics into its score."""
 
-    method: Annotated[Literal["weighted", "two-stream"], BeforeValidator(lambda x: str(x).casefold())] = "weighted"
+    method: Annotated[Literal["weighted", "two-stream"], BeforeValidator(_lower_case)] = "weighted"
     weights: Metrics = Field(default_factory=dict)
-    """A metric left out counts for nothing. With none given, each counts once."""
+    """The weight of each metric. One left out counts for nothing. With none given, each counts once."""
 
     @model_validator(mode="after")
     def _something_counts(self) -> Self:
@@ -97,6 +111,7 @@ class Selection(Problem):
     """Tasks that each need one variant, and the capacities that their summed uses must stay within."""
 
     capacity: Amounts = Field(default_factory=dict)
+    """The amount that there is of each resource, in any unit."""
     scoring: Scoring = Field(default_factory=Scoring)
     tasks: list[SelectionTask] = Field(fail_fast=True)
 
@@ -114,6 +129,7 @@ class Selection(Problem):
         return self
 
     def _fault_in(self, task: SelectionTask) -> str | None:
+        """Say which resource or metric the task and the rest of the file disagree on, if any."""
         for variant in task.variants:
             if not variant.uses.keys() <= self.capacity.keys():
                 name = min(variant.uses.keys() - self.capacity.keys())
@@ -127,7 +143,7 @@ class Selection(Problem):
 
 
 def signs_of_variants(document: dict[str, Any]) -> int:
-    """How many signs a file shows of offering a choice, whether or not it is valid."""
+    """Count the keys that suggest a file is about variants, valid or not. This helps to tell a file's kind."""
     tasks = document.get("tasks")
-    varied = isinstance(tasks, list) and any(isinstance(task, dict) and "variants" in task for task in tasks)
-    return len(document.keys() & {"capacity", "scoring"}) + varied
+    has_variants = isinstance(tasks, list) and any(isinstance(task, dict) and "variants" in task for task in tasks)
+    return len(document.keys() & {"capacity", "scoring"}) + int(has_variants)

@@ -1,4 +1,4 @@
-"""A choice of variants as results hold it."""
+"""What a selection's solve is asked for, and the result that it gives."""
 
 from typing import Literal
 
@@ -10,14 +10,19 @@ Objective = Literal["sum", "fair"]
 
 
 class SelectionGoal(Goal):
+    """What to maximise: the `sum` of weighted scores or, with `fair`, the lowest share of its best that a task gets."""
+
     objective: Objective = "sum"
 
     @property
     def sense(self) -> Sense:
+        """The direction of the objective, which is always maximised."""
         return "max"
 
 
 class SelectionResult(Result):
+    """The answer to a selection: the variant that each task runs, with the status, objective and bound."""
+
     solution_key = "choice"
     also_checked = ("objective_name",)
 
@@ -25,5 +30,6 @@ class SelectionResult(Result):
     objective_name: Objective = "sum"
     sense: Literal["max"] = "max"
     choice: dict[Name, Name] | None = None
+    """The name of each task's variant, or None if no choice was found."""
     total: float | None = None
-    """With the fair objective: the sum of weight × score, which breaks its ties."""
+    """The sum of weight × score, which breaks the fair objective's ties. It is given only with that objective."""

@@ -1,4 +1,4 @@
-"""What a task's metrics mean as scores. This is part of the problem's statement, not of any solver."""
+"""How a task's metrics become scores. This is part of the problem's statement, not of any solver."""
 
 import math
 import operator
@@ -8,27 +8,35 @@ from layerplan.instances.selection.problem import Scoring, SelectionTask, Varian
 
 
 def scaled_metrics(task: SelectionTask) -> list[list[float]]:
-    """[variant, metric], each metric as a share of its largest value in the task, or FPS would drown the rest."""
+    """Return the metrics as [variant, metric], each as a share of its largest value, or FPS would drown the rest."""
     rows = [list(variant.metrics.values()) for variant in task.variants]
     largest = [max(column) or 1.0 for column in zip(*rows, strict=True)]
     return [list(map(operator.truediv, row, largest)) for row in rows]
 
 
 def scores_of(task: SelectionTask, scoring: Scoring) -> list[float]:
-    """By variant, before the task's weight."""
-    if not (metrics := task.variants[0].metrics):
+    """Return the score of each of the task's variants, before the task's weight."""
+    metrics = task.variants[0].metrics
+    if not metrics:
         return [variant.score or 0.0 for variant in task.variants]
     matrix = scaled_metrics(task)
     if scoring.method == "two-stream":
-        across_variants = zip(*map(_softmax, zip(*matrix, strict=True)), strict=True)
-        matrix = [list(map(operator.mul, _softmax(a), b)) for a, b in zip(matrix, across_variants, strict=True)]
+        # One softmax runs across a variant's metrics, and the other across the task's variants.
+        columns = map(_softmax, zip(*matrix, strict=True))
+        across_variants = zip(*columns, strict=True)
+        matrix = [
+            list(map(operator.mul, _softmax(row), other)) for row, other in zip(matrix, across_variants, strict=True)
+        ]
     weights = [scoring.weights.get(metric, 0.0) if scoring.weights else 1.0 for metric in metrics]
-    # Rounded, so that a score of 0.8 on paper meets a floor of 0.8.
+    # Rounded, so that a score of 0.8 on paper meets a `min_score` of 0.8.
     return [float(f"{math.fsum(map(operator.mul, weights, row)):.14g}") for row in matrix]
 
 
-def outclassed_by(variant: Variant, task: SelectionTask, scoring: Scoring) -> Variant | None:
-    """Two-stream scores are not monotone, so they may favour a variant that another beats in every way."""
+def dominated_by(variant: Variant, task: SelectionTask, scoring: Scoring) -> Variant | None:
+    """Return a variant that is no worse on any metric or resource and better on one, under two-stream scoring only.
+
+    Those scores are not monotone, so they could otherwise favour a variant that another beats in every way.
+    """
     if scoring.method != "two-stream" or not variant.metrics:
         return None
     for other in task.variants:

@@ -1,1 +1,1 @@
-"""How a plan is shown."""
+"""The tables and figures that show a plan's result."""

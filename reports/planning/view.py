@@ -1,4 +1,4 @@
-"""A plan's verdict, tables and figures: those of its choice and of its schedule, and the ladder."""
+"""The view of a plan's result: the tables and figures of its choice and of its schedule, and the ladder."""
 
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.planning.result import Level, PlanResult
@@ -14,27 +14,33 @@ from layerplan.reports.selection.picks import Pick, choice_table, picks_of, usag
 
 FOOTPRINT = ("compute", "memory", "power")
 MOST_CHANGES = 4
+"""The most changed tasks that a table's cell names. It counts the rest."""
 
 
 def promise(plan: Plan, result: PlanResult) -> str:
+    """Say in a sentence or two what a valid plan achieves."""
     if not result.choice:
         return f"{deadlines_met(plan)}. With no variants to choose from, the total score is 0"
     return f"{deadlines_met(plan)}. The total score is {shown(result.objective)}"
 
 
 def tables(plan: Plan, result: PlanResult) -> list[Table]:
+    """Return the tables of the choice, the schedule, the resources, the ladder and the undecided choices."""
     picks = _picks(plan, result)
     drawn = [choice_table(picks)] if picks else []
     drawn += schedule_view.tables(*as_schedule(plan, result)) + usage_tables(usages_of(plan.capacity, picks))
     if result.levels:
         drawn.append(_ladder_table(result.levels))
     if result.undecided:
-        rows: list[list[Cell]] = [[_changes(result.choice or {}, x.choice), x.score] for x in result.undecided]
+        rows: list[list[Cell]] = [
+            [_changes(result.choice or {}, other.choice), other.score] for other in result.undecided
+        ]
         drawn.append(Table("Better choices left undecided", ["left undecided: the same, but with", "score"], rows))
     return drawn
 
 
 def figures(plan: Plan, result: PlanResult) -> list[Figure]:
+    """Return the timeline, the figures of the choice and the ladder, and then the schedule's other figures."""
     picks = _picks(plan, result)
     timeline, *others = schedule_view.figures(*as_schedule(plan, result))
     drawn = [timeline, *([score_grid(picks, plan.scoring)] if picks else []), *metric_grids(picks, plan.scoring)]
@@ -46,15 +52,18 @@ def figures(plan: Plan, result: PlanResult) -> list[Figure]:
 
 
 def as_schedule(plan: Plan, result: PlanResult) -> tuple[Workload, ScheduleResult]:
+    """Return the workload of the chosen variants and its schedule, for whatever shows or exports schedules."""
     return plan.workload(result.choice or {}), ScheduleResult(tasks=result.tasks)
 
 
 def _picks(plan: Plan, result: PlanResult) -> list[Pick]:
+    """Look up the chosen variant of each task that has variants."""
     picks = picks_of(plan.selection(), plan.completed(result.choice or {}))
     return [pick for pick, task in zip(picks, plan.tasks, strict=True) if task.variants]
 
 
 def _changes(before: dict[str, str], after: dict[str, str]) -> str:
+    """Name the tasks whose variant differs between two choices, each with its new one."""
     changes = [f"{task} → {variant}" for task, variant in after.items() if before.get(task) != variant]
     more = f" and {len(changes) - MOST_CHANGES} more" if len(changes) > MOST_CHANGES else ""
     return ", ".join(changes[:MOST_CHANGES]) + more
@@ -70,7 +79,10 @@ def _ladder_table(levels: list[Level]) -> Table:
 
 
 def _ladder_figure(levels: list[Level]) -> Figure:
-    choices = ["<br>".join(plain(f"{task}: {x}") for task, x in list(level.choice.items())[:20]) for level in levels]
+    choices = [
+        "<br>".join(plain(f"{task}: {variant}") for task, variant in list(level.choice.items())[:20])
+        for level in levels
+    ]
     data = [
         {
             "name": name,

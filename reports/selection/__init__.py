@@ -1,1 +1,1 @@
-"""How a choice of variants is shown."""
+"""The tables and figures that show a choice of variants."""

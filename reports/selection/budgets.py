@@ -1,25 +1,29 @@
-"""Who uses each resource, and what a little more of it would buy."""
+"""The figures of a selection's resources: which tasks use each, and what a little more of it would buy."""
 
 from layerplan.instances.selection.problem import Selection
 from layerplan.reports.parts import PALETTE, Figure, colour, plain, shown
 from layerplan.reports.selection.picks import Pick, Usage
 
 MOST_RESOURCES = 12
+"""The most resources that a figure shows."""
 MOST_CHANGES = 4
+"""The most changed tasks that a label names. Beyond that it counts them."""
 INCREASE_SHADES = ("#9ccbe9", "#3f97cc", "#0a4f7a")
 LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "traceorder": "normal"}
 
 
 def fullest(usages: list[Usage]) -> list[Usage]:
+    """Return the resources that are worth drawing, fullest first. Those with no capacity are left out."""
     return sorted((usage for usage in usages if usage.capacity), key=lambda usage: -usage.share)[:MOST_RESOURCES]
 
 
-def _rows(resources: list[str]) -> dict[str, object]:
+def _resource_axis(resources: list[str]) -> dict[str, object]:
     names = [plain(resource) + " " for resource in resources]
     return {"tickvals": list(range(len(names))), "ticktext": names, "autorange": "reversed", "showgrid": False}
 
 
 def use_figure(picks: list[Pick], usages: list[Usage]) -> Figure:
+    """Draw a bar for each resource, split by task if there are enough colours for that."""
     groups = [[pick] for pick in picks] if len(picks) <= len(PALETTE) else [picks]
     data = []
     for index, group in enumerate(groups):
@@ -46,13 +50,14 @@ def use_figure(picks: list[Pick], usages: list[Usage]) -> Figure:
             "ticksuffix": "%",
             "range": [0, max(103, 103 * usages[0].share)],
         },
-        "yaxis": _rows([usage.resource for usage in usages]),
+        "yaxis": _resource_axis([usage.resource for usage in usages]),
         "shapes": [{"type": "line", "x0": 100, "x1": 100, "yref": "paper", "y0": 0, "y1": 1, "line": {"dash": "dot"}}],
     }
     return Figure("Use of each resource", data, layout, f"Fullest first, up to {MOST_RESOURCES}.")
 
 
 def margin_figures(selection: Selection, *, fair: bool) -> list[Figure]:
+    """Draw what more of each resource would buy, which takes several short solves. Return one figure or none."""
     # Here, so that the terminal's tables never wait for the solver's kernels.
     from layerplan.api.solving import compile_kernels
     from layerplan.strategies.selection.sensitivity import INCREASES, margins
@@ -67,7 +72,7 @@ def margin_figures(selection: Selection, *, fair: bool) -> list[Figure]:
             "name": f"{increase:.0%} more",
             "y": list(range(len(found))),
             "x": [row[index].gain for row in found],
-            "text": [f"{increase:.0%} buys {_purchase(row[index].gain, row[index].changes)}" for row in found],
+            "text": [f"{increase:.0%} buys {_describe_gain(row[index].gain, row[index].changes)}" for row in found],
             "marker": {"color": INCREASE_SHADES[index]},
             **{"textposition": "outside", "cliponaxis": False, "constraintext": "none", "hoverinfo": "text+name"},
         }
@@ -81,7 +86,7 @@ def margin_figures(selection: Selection, *, fair: bool) -> list[Figure]:
             "title": {"text": f"gain in the {'smallest share' if fair else 'total'}"},
             "range": [0, 2.2 * widest],
         },
-        "yaxis": _rows([resource or "all together" for resource in by_resource]),
+        "yaxis": _resource_axis([resource or "all together" for resource in by_resource]),
     }
     proven = all(margin.proven for row in found for margin in row)
     caption = "Found by choosing again with a larger capacity. " + (
@@ -90,7 +95,7 @@ def margin_figures(selection: Selection, *, fair: bool) -> list[Figure]:
     return [Figure("What more of each resource would buy", data, layout, caption)] if found else []
 
 
-def _purchase(gain: float, changes: dict[str, str]) -> str:
+def _describe_gain(gain: float, changes: dict[str, str]) -> str:
     if not changes:
         return "nothing"
     moves = ", ".join(plain(f"{task} → {variant}") for task, variant in changes.items())

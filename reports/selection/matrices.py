@@ -3,26 +3,32 @@
 from typing import Any, NamedTuple
 
 from layerplan.instances.selection.problem import METRICS, Scoring
-from layerplan.instances.selection.scoring import outclassed_by, scaled_metrics
+from layerplan.instances.selection.scoring import dominated_by, scaled_metrics
 from layerplan.reports.parts import Figure, plain, shown
 from layerplan.reports.selection.picks import Pick
 
-MOST_ROWS, MOST_COLUMNS, MOST_LABELLED_COLUMNS = 40, 40, 12
+MOST_ROWS = 40
+MOST_COLUMNS = 40
+MOST_LABELLED_COLUMNS = 12
+"""A grid with more columns than this shows its labels only on hover."""
 LONGEST_LABEL = 20
 SHADES = [[0, "#f4f8fb"], [1, "#8cc3e6"]]
 OUTLINE = {"color": "#d55e00", "width": 3}
 
 
-class _Cell(NamedTuple):
+class _GridCell(NamedTuple):
+    """One cell of a heat map, with its label and the text that hovering shows."""
+
     shade: float | None
-    """From 0 to 1."""
+    """How dark the cell is, from 0 to 1. None leaves it empty."""
     label: str = ""
     hover: str = ""
 
 
 def score_grid(picks: list[Pick], scoring: Scoring) -> Figure:
+    """Draw a row for each task and a cell for each of its variants' scores."""
     drawn = picks[:MOST_ROWS]
-    # Of a long list of variants, the stretch that ends with the chosen one.
+    # A long list of variants is cut down to the stretch that ends with the chosen one.
     starts = [max(0, pick.rank + 1 - MOST_COLUMNS) for pick in drawn]
     rows = [
         [_score_cell(pick, rank, scoring) for rank in range(start, min(len(pick.scores), start + MOST_COLUMNS))]
@@ -35,39 +41,47 @@ def score_grid(picks: list[Pick], scoring: Scoring) -> Figure:
     return _grid("Scores", caption, [pick.task.name for pick in drawn], [], rows, outlines, row_height=46)
 
 
-def _score_cell(pick: Pick, rank: int, scoring: Scoring) -> _Cell:
-    variant, score, floor = pick.task.variants[rank], pick.scores[rank], pick.task.min_score
-    low, high = min(pick.scores), max(pick.scores)
-    lines = [f"{variant.name}: score {shown(score)}", *(f"{name} {shown(x)}" for name, x in variant.uses.items())]
-    objection = f"below the floor of {shown(floor)}" if floor is not None and score < floor else None
-    if rival := outclassed_by(variant, pick.task, scoring):
-        objection = f"beaten in every way by {rival.name}"
+def _score_cell(pick: Pick, rank: int, scoring: Scoring) -> _GridCell:
+    variant = pick.task.variants[rank]
+    score = pick.scores[rank]
+    min_score = pick.task.min_score
+    low = min(pick.scores)
+    high = max(pick.scores)
+    lines = [
+        f"{variant.name}: score {shown(score)}",
+        *(f"{name} {shown(amount)}" for name, amount in variant.uses.items()),
+    ]
+    objection = f"below the floor of {shown(min_score)}" if min_score is not None and score < min_score else None
+    if better := dominated_by(variant, pick.task, scoring):
+        objection = f"beaten in every way by {better.name}"
     name = variant.name if len(variant.name) <= LONGEST_LABEL else variant.name[: LONGEST_LABEL - 1] + "…"
-    return _Cell(
+    mark = "✕ " if objection else ""
+    return _GridCell(
         (score - low) / (high - low) if high > low else 1.0,
-        f"{plain(name)}<br>{'✕ ' * bool(objection)}{score:.5g}",
+        f"{plain(name)}<br>{mark}{score:.5g}",
         "<br>".join(plain(line) for line in [*lines[:12], objection] if line),
     )
 
 
 def metric_grids(picks: list[Pick], scoring: Scoring) -> list[Figure]:
-    """One figure, or none if no task gives metrics."""
+    """Draw the score matrix, with a row of metrics for each variant. Return that figure, or none without metrics."""
     measured = [pick for pick in picks if pick.variant.metrics]
     metrics = [metric for metric in METRICS if any(metric in pick.variant.metrics for pick in measured)]
     names: list[str] = []
-    rows: list[list[_Cell]] = []
+    rows: list[list[_GridCell]] = []
     outlines = []
     for pick in measured:
         for rank, (variant, scaled) in enumerate(zip(pick.task.variants, scaled_metrics(pick.task), strict=True)):
             if len(names) >= MOST_ROWS:
                 break
             cells = {
-                metric: _Cell(share, f"{share:.3f} ({shown(value)})")
+                metric: _GridCell(share, f"{share:.3f} ({shown(value)})")
                 for (metric, value), share in zip(variant.metrics.items(), scaled, strict=True)
             }
-            score = _Cell(pick.scores[rank] / (max(pick.scores) or 1.0), f"{pick.scores[rank]:.4g}")
-            outlines += [(len(rows), 0, len(metrics))] * (rank == pick.rank)
-            rows.append([*(cells.get(metric, _Cell(None)) for metric in metrics), score])
+            score = _GridCell(pick.scores[rank] / (max(pick.scores) or 1.0), f"{pick.scores[rank]:.4g}")
+            if rank == pick.rank:
+                outlines.append((len(rows), 0, len(metrics)))
+            rows.append([*(cells.get(metric, _GridCell(None)) for metric in metrics), score])
             names.append(f"{pick.task.name}: {variant.name}")
     caption = (
         f"Each metric as a share of its largest value in the task, then as given. The scoring is {scoring.method}."
@@ -82,13 +96,13 @@ def _grid(
     caption: str,
     names: list[str],
     headings: list[str],
-    rows: list[list[_Cell]],
+    rows: list[list[_GridCell]],
     outlines: list[tuple[int, int, int]],
     row_height: int,
 ) -> Figure:
-    """An outline is a row, and its first and last column."""
+    """Draw the cells as a heat map. Each of the `outlines` is a row, and its first and last column."""
     width = max(map(len, rows))
-    rows = [row + [_Cell(None)] * (width - len(row)) for row in rows]
+    rows = [row + [_GridCell(None)] * (width - len(row)) for row in rows]
     heatmap: dict[str, Any] = {
         "type": "heatmap",
         "z": [[cell.shade for cell in row] for row in rows],

@@ -1,4 +1,4 @@
-"""A choice with its scores and uses looked up."""
+"""A choice with its scores and uses looked up, and the tables that list them."""
 
 import math
 from typing import NamedTuple
@@ -9,6 +9,8 @@ from layerplan.reports.parts import Cell, Table, percent
 
 
 class Pick(NamedTuple):
+    """One task, the scores of all its variants, and which of them is chosen."""
+
     task: SelectionTask
     scores: list[float]
     rank: int
@@ -16,31 +18,38 @@ class Pick(NamedTuple):
 
     @property
     def variant(self) -> Variant:
+        """The variant that is chosen."""
         return self.task.variants[self.rank]
 
     @property
     def score(self) -> float:
+        """The chosen variant's score, before the task's weight."""
         return self.scores[self.rank]
 
 
 class Usage(NamedTuple):
+    """How much of one resource a choice uses, and how much there is."""
+
     resource: str
     used: float
     capacity: float
 
     @property
     def share(self) -> float:
+        """The use as a share of the capacity. Any use of a capacity of zero counts as all of it."""
         return self.used / self.capacity if self.capacity else float(self.used > 0)
 
 
 def picks_of(selection: Selection, choice: dict[str, str]) -> list[Pick]:
+    """Look up each task's variant by the name that `choice` gives."""
     return [
-        Pick(task, scores_of(task, selection.scoring), [x.name for x in task.variants].index(choice[task.name]))
+        Pick(task, scores_of(task, selection.scoring), [each.name for each in task.variants].index(choice[task.name]))
         for task in selection.tasks
     ]
 
 
 def usages_of(capacities: dict[str, float], picks: list[Pick]) -> list[Usage]:
+    """Sum the chosen variants' uses of each resource."""
     return [
         Usage(resource, math.fsum(pick.variant.uses.get(resource, 0.0) for pick in picks), capacity)
         for resource, capacity in capacities.items()
@@ -48,10 +57,14 @@ def usages_of(capacities: dict[str, float], picks: list[Pick]) -> list[Usage]:
 
 
 def choice_table(picks: list[Pick]) -> Table:
-    rows: list[list[Cell]] = [[x.task.name, x.variant.name, x.score, max(x.scores), x.task.weight] for x in picks]
+    """List each task's variant and score beside the best score that it could have."""
+    rows: list[list[Cell]] = [
+        [pick.task.name, pick.variant.name, pick.score, max(pick.scores), pick.task.weight] for pick in picks
+    ]
     return Table("Choice", ["task", "variant", "score", "best score", "weight"], rows)
 
 
 def usage_tables(usages: list[Usage]) -> list[Table]:
-    rows: list[list[Cell]] = [[x.resource, x.used, x.capacity, percent(x.share)] for x in usages]
+    """List each resource's use and capacity. Return that table, or none if there are no resources."""
+    rows: list[list[Cell]] = [[usage.resource, usage.used, usage.capacity, percent(usage.share)] for usage in usages]
     return [Table("Resources", ["resource", "used", "capacity", "share"], rows)] if rows else []

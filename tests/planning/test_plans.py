@@ -5,7 +5,7 @@ import pytest
 
 import layerplan
 from layerplan.instances.planning.problem import Plan
-from layerplan.strategies.planning.subproblem import Trials
+from layerplan.strategies.planning.subproblem import Subproblem
 
 
 def variant(name, score, *times, **uses):
@@ -22,7 +22,7 @@ def plan(*tasks, **capacity):
 
 
 def three_in_a_frame(*more):
-    """Periods of 10, 20 and 30 meet on a circle of 10. Any two layers of 4 fit on it and all three do not."""
+    """Periods of 10, 20 and 30 have a gcd of 10. Any two layers of 4 fit within it and all three do not."""
     light = variant("light", 1, 2)
     heavy = [task(name, period, light, variant("heavy", 5, 4)) for name, period in [("a", 10), ("b", 20), ("c", 30)]]
     return plan(*heavy, *more)
@@ -36,7 +36,7 @@ def test_the_utilisation_fits_and_no_schedule_exists():
 
 
 def test_without_a_proof_the_better_choice_is_listed_as_undecided():
-    result = layerplan.solve(three_in_a_frame(), iterations=50)  # counted work leaves HiGHS out
+    result = layerplan.solve(three_in_a_frame(), iterations=50)  # an iteration count leaves HiGHS out
     assert (result.status, result.objective, result.bound) == ("feasible", 11, 15)
     assert [(x.choice, x.score) for x in result.undecided] == [(dict.fromkeys("abc", "heavy"), 15)]
 
@@ -46,15 +46,15 @@ def test_a_tiny_undecided_gain_is_not_called_optimal():
     assert (result.status, result.objective, len(result.undecided)) == ("feasible", 10**6 + 11, 1)
 
 
-def test_one_failure_rules_out_every_choice_with_its_cause(monkeypatch):
+def test_one_no_good_cut_rules_out_every_choice_with_its_cause(monkeypatch):
     bystanders = [task(f"t{n}", 60, variant("x", 0, 0.1), variant("y", 0.01, 0.2)) for n in range(8)]
-    tried, solve = set(), Trials._solve
+    tried, solve = set(), Subproblem._solve
 
     def counting(self, variants, *rest, **keys):
         tried.add(tuple(variants))
         return solve(self, variants, *rest, **keys)
 
-    monkeypatch.setattr(Trials, "_solve", counting)
+    monkeypatch.setattr(Subproblem, "_solve", counting)
     problem = plan(
         *(task(n, period, variant("light", 1, 2), variant("heavy", 5, 6)) for n, period in [("a", 20), ("b", 30)]),
         *bystanders,
@@ -79,7 +79,7 @@ def test_a_conflict_through_after_blames_both_tasks():
     assert (result.status, result.choice) == ("optimal", {"first": "heavy", "second": "light"})
 
 
-def test_a_task_left_out_of_a_trial_still_lends_its_release():
+def test_a_task_left_out_of_a_subproblem_still_lends_its_release():
     # The follower is released with its leader, at 5. Released at 0, it would clash with the blocker.
     blocker = task("blocker", 10, variant("light", 0, 1), variant("heavy", 3, 4), deadline=4)
     leader = task("leader", 10, variant("light", 0, 1), variant("heavy", 1, 3), release=5)
@@ -239,7 +239,7 @@ def test_a_plain_workload_has_nothing_to_choose(cli, examples):
 
 
 @pytest.mark.parametrize("solver", ["grasp:preset=published", "pso", "highs"])
-def test_a_named_scheduler_takes_every_trial(solver):
+def test_a_named_scheduler_takes_every_subproblem(solver):
     # Both heavy would take 12 of every 10, so the best is 5 + 1.
     tasks = [task(name, 10, variant("light", 1, 2), variant("heavy", 5, 6)) for name in "ab"]
     result = layerplan.solve(plan(*tasks), solver, time_limit=120)

@@ -11,7 +11,7 @@ from support.selections import valid_choices
 
 
 def tiny(seed, *, positive):
-    """With ties, zeros, floors, negative scores and units from nanojoules to bytes. About a third have no answer."""
+    """With ties, zeros, `min_score`, negative scores and units from nanojoules to bytes. About 1 in 3 is infeasible."""
     rng = random.Random(seed)
     units = {name: rng.choice(["e-9", "e-1", "", "e9"]) for name in "abcd"[: rng.randint(0, 4)]}
     draw_score = rng.choice([rng.randint, rng.uniform])
@@ -25,8 +25,8 @@ def tiny(seed, *, positive):
             }
             for rank in range(rng.randint(1, 4))
         ]
-        floor = {"min_score": rng.randint(0, 6)} if rng.random() < 0.15 else {}
-        tasks.append({"name": f"t{number}", "weight": rng.choice([0, 0.5, 1, 1, 3]), "variants": variants, **floor})
+        minimum = {"min_score": rng.randint(0, 6)} if rng.random() < 0.15 else {}
+        tasks.append({"name": f"t{number}", "weight": rng.choice([0, 0.5, 1, 1, 3]), "variants": variants, **minimum})
     capacity = {name: float(f"{rng.randint(3 * len(tasks), 6 * len(tasks))}{unit}") for name, unit in units.items()}
     return {"capacity": capacity, "tasks": tasks}
 
@@ -85,7 +85,7 @@ def test_the_exported_mip_has_the_same_optimum(tmp_path, objective, suffix):
 
 
 @pytest.mark.parametrize("shape", ["networks", "correlated", "uncorrelated"])
-def test_branching_and_highs_agree_beyond_brute_force(shape):
+def test_branch_and_bound_and_highs_agree_beyond_brute_force(shape):
     for problem in layerplan.generate("selection", count=3, shape=shape).values():
         ours, theirs = (layerplan.solve(problem, solver, time_limit=60) for solver in ("auto", "highs"))
         assert ours.status == theirs.status == "optimal"

@@ -25,7 +25,7 @@ def two_tasks(gpu=10, **keys):
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-def test_sum_weight_floor_and_fairness(solver):
+def test_sum_weight_min_score_and_fairness(solver):
     # Of 10, 8 + 2 scores 20 + 1, and 5 + 5 scores 6 + 5.
     assert solve(two_tasks(), solver).choice == {"a": "large", "b": "small"}
     # With b counted four times, that is 24 against 26.

@@ -27,7 +27,7 @@ def hard():
 
 
 @pytest.mark.parametrize("solver", ["auto", "ga", "grasp", "pso", "ga:preset=published", "pso:preset=published"])
-def test_counted_work_repeats_on_any_number_of_workers(hard, solver):
+def test_an_iteration_count_repeats_on_any_number_of_workers(hard, solver):
     one, three, other = (
         layerplan.solve(hard, solver, iterations=3, workers=workers, seed=seed)
         for workers, seed in [(1, 5), (3, 5), (1, 6)]
@@ -36,7 +36,7 @@ def test_counted_work_repeats_on_any_number_of_workers(hard, solver):
 
 
 @pytest.mark.parametrize("solver", ["ga", "pso"])
-def test_the_population_learns_without_any_walk(hard, solver):
+def test_the_population_learns_without_tabu_search(hard, solver):
     first, later = (layerplan.solve(hard, solver, preset="published", iterations=n).objective for n in (1, 40))
     assert later > first
 
@@ -53,7 +53,7 @@ def test_cancelling_returns_the_best_so_far(hard, solver):
 
 @pytest.mark.parametrize("shape", ["networks", "correlated", "uncorrelated"])
 @pytest.mark.parametrize("resources", [1, 4, 20])
-def test_the_prices_reach_the_linear_relaxation(shape, resources):
+def test_the_lagrangian_bound_reaches_the_linear_relaxation(shape, resources):
     knapsack = compile_selection(generated(tasks=40, resources=resources, shape=shape, room=0.15)).knapsack
     one_each = np.arange(40)[:, None] == knapsack.task
     relaxation = -linprog(-knapsack.value, knapsack.use.T, knapsack.capacity, one_each, np.ones(40)).fun

@@ -19,7 +19,7 @@ def selection(*tasks, scoring=None, **capacity):
 
 
 def valid_choices(document):
-    """Each choice within the floors and capacities, as (total, smallest share, variants)."""
+    """Each choice that meets each min_score and capacity, as (total, smallest share, variants)."""
     tasks = document["tasks"]
     for variants in itertools.product(*(task["variants"] for task in tasks)):
         pairs = list(zip(tasks, variants, strict=True))

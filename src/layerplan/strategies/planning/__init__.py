@@ -1,1 +1,1 @@
-"""Choosing variants and a schedule together."""
+"""Choosing variants and a schedule together, by logic-based Benders decomposition."""

@@ -1,4 +1,8 @@
-"""`auto`: climb to the best choice that has a schedule, then add the ladder and say what was left undecided."""
+"""`auto` for a plan: find the best choice of variants that has a schedule, by logic-based Benders decomposition.
+
+Around that search, this module shares out the time, adds the ladder of lighter choices, lists the better choices that
+were left undecided, and explains a failure.
+"""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,129 +13,174 @@ from layerplan.core.result import OPTIMALITY_GAP
 from layerplan.core.solver import NoOptions, Outcome, Solver
 from layerplan.core.vectors import Ints
 from layerplan.formulations.highs_job import warm_up_highs
-from layerplan.formulations.planning.loads import FULL
+from layerplan.formulations.planning.loads import FULL_LOAD
 from layerplan.formulations.selection.certificates import infeasibility_certificate, joint_certificate
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.planning.result import PlanGoal, Undecided
-from layerplan.strategies.planning.benders import Climb, Scheduled
+from layerplan.instances.scheduling.result import TaskSchedule
+from layerplan.strategies.planning.benders import BendersSearch, ScheduledChoice
 from layerplan.strategies.planning.ladder import as_ladder, lower_levels
-from layerplan.strategies.planning.master import Candidates
-from layerplan.strategies.planning.subproblem import EXACT, OBSTACLES, SEARCH, Scheduler, Trial, Trials
+from layerplan.strategies.planning.master import MasterProblem
+from layerplan.strategies.planning.subproblem import (
+    EXACT,
+    HEURISTIC,
+    PRESOLVE_ONLY,
+    NamedScheduler,
+    Subproblem,
+    SubproblemOutcome,
+)
 from layerplan.strategies.scheduling.stages import NOT_TOGETHER, none_found
 
-LADDER_SHARE, UNDECIDED_SHARE, EXPLAINING_SHARE = 0.4, 0.02, 0.25
-"""Of the time limit."""
-MOST_UNDECIDED = 10
-POLISH_EFFORT = 5
-"""Against what a first attempt at a schedule gets."""
+LADDER_SHARE = 0.4
+"""The share of the time limit kept for the ladder's lower levels. What they leave goes back to the search."""
+UNDECIDED_SHARE = 0.02
+"""The share of the time limit kept for listing the undecided choices."""
+EXPLAINING_SHARE = 0.25
+"""The share of the time limit kept for finding fixes, for as long as no choice has a schedule."""
+MAX_UNDECIDED = 10
+"""The most undecided choices that a result lists. Each costs a solve of the master problem."""
+POLISH_TIME_FACTOR = 5
+"""The time for shortening the final schedule's responses, as a multiple of a first-round subproblem's."""
 
 
-class Question(NamedTuple):
+class PlanInstance(NamedTuple):
+    """What a plan's solver is given: the problem, and what is asked of it."""
+
     plan: Plan
     goal: PlanGoal
 
 
-def solve(question: Question, options: NoOptions, budget: Budget, scheduler: Scheduler | None = None) -> Trial:
-    plan, goal = question
-    candidates = Candidates(plan, budget)
-    trials = Trials(candidates, goal.for_schedules(), scheduler)
-    climb = Climb(candidates, trials)
-    if cause := infeasibility_certificate(candidates.compiled):
-        return Outcome(infeasible=True, reason=cause)
-    lower: list[Scheduled] = []
-    if nothing_to_choose := len(candidates.variants) == len(plan.tasks):
-        if (only := _schedule_the_only_choice(climb)).solution is None:
-            return only
+def solve(
+    instance: PlanInstance, options: NoOptions, budget: Budget, scheduler: NamedScheduler | None = None
+) -> SubproblemOutcome:
+    """Return the best choice's schedule, with the choice in the details. A `scheduler` takes every subproblem."""
+    plan, goal = instance
+    master = MasterProblem(plan, budget)
+    search = BendersSearch(master, Subproblem(master, goal.for_schedules(), scheduler))
+    if certificate := infeasibility_certificate(master.compiled):
+        return Outcome(infeasible=True, reason=certificate)
+    finds_fixes = scheduler is None
+    nothing_to_choose = len(master.variants) == len(plan.tasks)
+    lower: list[ScheduledChoice] = []
+    if nothing_to_choose:
+        outcome = _schedule_the_only_choice(search)
+        if outcome.solution is None:
+            return outcome
     else:
         with budget.reserving(UNDECIDED_SHARE * (budget.time_limit or 0.0)):
-            lower = _climb(climb, goal, explains=scheduler is None)
-    if climb.best is None and (refusal := _without_an_answer(climb, explains=scheduler is None)):
-        return refusal
-    assert climb.best
-    undecided = [] if climb.settled else _undecided(climb)
-    if not climb.settled:
+            lower = _search_with_ladder(search, goal, finds_fixes)
+    if search.incumbent is None:
+        failure = _explain_failure(search, finds_fixes)
+        if failure:
+            return failure
+    assert search.incumbent
+    undecided = [] if search.proven else _undecided(search)
+    if not search.proven:
         # Elsewhere a tiny gap counts as optimal. A plan is that only once every better choice is ruled out.
-        least = climb.best.score + 1.01 * OPTIMALITY_GAP * abs(climb.best.score)
-        budget.traces.loosen_bounds(least)
-    best = climb.best if nothing_to_choose else _polished(climb, climb.best)
-    details: dict[str, Any] = {"choice": candidates.named(best.choice), "undecided": undecided}
+        score = search.incumbent.score
+        budget.traces.loosen_bounds(score + 1.01 * OPTIMALITY_GAP * abs(score))
+    best = search.incumbent if nothing_to_choose else _polished(search, search.incumbent)
+    details: dict[str, Any] = {"choice": master.named(best.choice), "undecided": undecided}
     if goal.ladder:
-        details["levels"] = as_ladder(climb, [best, *lower])
+        details["levels"] = as_ladder(master, [best, *lower])
     return Outcome(best.tasks, best.found_by, details=details)
 
 
-def _climb(climb: Climb, goal: PlanGoal, explains: bool) -> list[Scheduled]:
-    """Returns the ladder's lower levels. They are found before the end, and the climb gets the time that they leave."""
-    with climb.budget.reserving(LADDER_SHARE * (climb.budget.time_limit or 0.0) * goal.ladder):
-        climb.run(kept_for_fixes=EXPLAINING_SHARE * (climb.budget.time_limit or 0.0) * (explains and not goal.ladder))
-    lower = lower_levels(climb, goal.levels) if goal.ladder and climb.best else []
-    if goal.ladder and not climb.finished and not climb.budget.iterations:
-        climb.run(kept_for_fixes=EXPLAINING_SHARE * (climb.budget.time_limit or 0.0) * explains)
+def _search_with_ladder(search: BendersSearch, goal: PlanGoal, finds_fixes: bool) -> list[ScheduledChoice]:
+    """Run the search, and return the ladder's lower levels if the goal asks for them.
+
+    The search pauses while those are found, and then gets the time that they leave.
+    """
+    budget = search.budget
+    time_limit = budget.time_limit or 0.0
+    seconds_for_fixes = EXPLAINING_SHARE * time_limit if finds_fixes else 0.0
+    if not goal.ladder:
+        search.run(seconds_for_fixes)
+        return []
+    with budget.reserving(LADDER_SHARE * time_limit):
+        search.run()
+    lower = lower_levels(search, goal.levels) if search.incumbent else []
+    if not search.finished and not budget.iterations:
+        search.run(seconds_for_fixes)
     return lower
 
 
-def _schedule_the_only_choice(climb: Climb) -> Trial:
-    """With nothing to choose, all the time goes to the schedule."""
-    choice = climb.candidates.compiled.knapsack.origin
-    climb.bound = score = climb.candidates.score(choice)
-    climb.budget.record_bound(score)
-    trial = climb.trials.polish(choice.tolist(), EXACT, climb.budget.remaining)
-    if trial.solution is not None:
-        climb.best = Scheduled(choice, score, trial.solution, trial.found_by)
-    return trial
+def _schedule_the_only_choice(search: BendersSearch) -> SubproblemOutcome:
+    """Give all the time to the schedule, since every task has one variant."""
+    choice = search.master.compiled.knapsack.origin
+    score = search.master.score(choice)
+    search.bound = score
+    search.budget.record_bound(score)
+    outcome = search.subproblem.optimise(choice.tolist(), EXACT, search.budget.remaining)
+    if outcome.solution is not None:
+        search.incumbent = ScheduledChoice(choice, score, outcome.solution, outcome.found_by)
+    return outcome
 
 
-def _polished(climb: Climb, best: Scheduled) -> Scheduled:
-    """The first schedule that was found is valid, but time left over may as well shorten its responses."""
-    if climb.budget.interrupted:
+def _polished(search: BendersSearch, best: ScheduledChoice) -> ScheduledChoice:
+    """Use time that is left over to look for a schedule of the same choice with shorter responses."""
+    if search.budget.interrupted:
         return best
-    tasks = climb.trials.polish(best.choice.tolist(), SEARCH, POLISH_EFFORT * climb.first_effort).solution
-    weights = [float(task.weight) for task in climb.candidates.plan.tasks]
-    return best._replace(
-        tasks=min(
-            filter(None, (best.tasks, tasks)),
-            key=lambda entries: sum(weight * (x.response or 0) for weight, x in zip(weights, entries, strict=True)),
-        )
-    )
+    seconds = POLISH_TIME_FACTOR * search.first_round_seconds
+    other = search.subproblem.optimise(best.choice.tolist(), HEURISTIC, seconds).solution
+
+    def weighted_response(schedule: list[TaskSchedule]) -> float:
+        pairs = zip(search.master.plan.tasks, schedule, strict=True)
+        return sum(float(task.weight) * (entry.response or 0) for task, entry in pairs)
+
+    if other and weighted_response(other) < weighted_response(best.tasks):
+        return best._replace(tasks=other)
+    return best
 
 
-def _undecided(climb: Climb) -> list[Undecided]:
-    assert climb.best
-    candidates, choices = climb.candidates, list[Ints]()
-    while len(choices) < MOST_UNDECIDED and not (choices and climb.budget.interrupted):
-        choice = candidates.best(besides=choices).choice
-        if choice is None or candidates.score(choice) <= climb.best.score + 1e-12 * abs(climb.best.score):
+def _undecided(search: BendersSearch) -> list[Undecided]:
+    """List the best choices that beat the incumbent and are not proven impossible, highest score first."""
+    assert search.incumbent
+    master = search.master
+    to_beat = search.incumbent.score + 1e-12 * abs(search.incumbent.score)  # beyond rounding
+    choices: list[Ints] = []
+    while len(choices) < MAX_UNDECIDED and not (choices and search.budget.interrupted):
+        choice = master.highest_scoring(besides=choices).choice
+        if choice is None or master.score(choice) <= to_beat:
             break
         choices.append(choice)
-    found = [Undecided(choice=candidates.named(x), score=float(f"{candidates.score(x):.13g}")) for x in choices]
+    found = [Undecided(choice=master.named(choice), score=float(f"{master.score(choice):.13g}")) for choice in choices]
     return sorted(found, key=lambda undecided: -undecided.score)
 
 
-def _without_an_answer(climb: Climb, explains: bool) -> Trial | None:
-    """Why no choice was scheduled, with fixes for the lightest. None if looking for those finds it a schedule."""
-    candidates = climb.candidates
-    if (lightest := candidates.lightest_of_all().choice) is None:
-        if climb.settled:
-            return Outcome(infeasible=True, reason=joint_certificate(candidates.compiled))
+def _explain_failure(search: BendersSearch, finds_fixes: bool) -> SubproblemOutcome | None:
+    """Say why no choice was scheduled, with fixes for the lightest.
+
+    Looking for fixes may find that choice a schedule after all. It then becomes the incumbent, and None is returned.
+    """
+    master = search.master
+    lightest = master.lightest_without_cuts().choice
+    if lightest is None:
+        if search.proven:
+            return Outcome(infeasible=True, reason=joint_certificate(master.compiled))
         return Outcome(
             reason="No choice within the capacities was found, but one may exist. Try a longer --time-limit."
         )
-    trial = climb.trials.run(lightest.tolist(), OBSTACLES)
-    if not trial.infeasible and (load := candidates.load(lightest)) > FULL:
-        trial = Outcome(infeasible=True, reason=f"Some device would need at least {load:.1%} of its time.")
-    elif not trial.infeasible:
-        trial = Outcome(infeasible=climb.settled, reason=NOT_TOGETHER if climb.settled else none_found(climb.budget))
-    if explains:
-        trial = climb.trials.explain(lightest.tolist(), trial)
-        if climb.keep(lightest, trial):
+    outcome = search.subproblem.decide(lightest.tolist(), PRESOLVE_ONLY)
+    if not outcome.infeasible:
+        load = master.check_load(lightest)
+        if load > FULL_LOAD:
+            outcome = Outcome(infeasible=True, reason=f"Some device would need at least {load:.1%} of its time.")
+        elif search.proven:
+            outcome = Outcome(infeasible=True, reason=NOT_TOGETHER)
+        else:
+            outcome = Outcome(reason=none_found(search.budget))
+    if finds_fixes:
+        outcome = search.subproblem.explain(lightest.tolist(), outcome)
+        if search.offer(lightest, outcome):
             return None
-    names = [f"{quoted(variant)} for {quoted(task)}" for task, variant in candidates.named(lightest).items()]
+    names = [f"{quoted(variant)} for {quoted(task)}" for task, variant in master.named(lightest).items()]
     which = f" ({', '.join(names)})" if len(names) <= MOST_LISTED else ""
-    if climb.settled:
+    if search.proven:
         opening = f"No choice has a schedule, not even the lightest{which}."
     else:
         opening = f"No schedule was found for any choice of variants, but one may exist. As for the lightest{which}:"
-    return replace(trial, infeasible=climb.settled, reason=f"{opening} {trial.reason}")
+    return replace(outcome, infeasible=search.proven, reason=f"{opening} {outcome.reason}")
 
 
 SOLVER = Solver(solve, NoOptions, proves=True, warm_up=warm_up_highs)

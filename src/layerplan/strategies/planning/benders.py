@@ -1,9 +1,11 @@
-"""The search for the best choice that has a schedule.
+"""Logic-based Benders decomposition: the search for the highest-scoring choice of variants that has a schedule.
 
-From below, it tries the lightest choice that scores a step more than the best so far, and halves the step when that
-fails. From above, the best choice that is not proven impossible gives the bound. Each failure is traced to the few
-variants that cause it, and rules out every choice that holds them: for good with a proof, or else for this round.
-Each round gives the scheduler more time than the last.
+The master problem proposes a choice, and the subproblem tries to schedule it. When that fails, a deletion filter finds
+the few variants that cause the failure, and a no-good cut rules out every choice that holds them. A cut with a proof
+stays for good. One without is a heuristic cut, and lasts for one round. Each round gives the scheduler more time.
+
+The incumbent rises from below: the search tries the lightest choice that scores a step more, and halves the step when
+that fails. The upper bound falls from above: it is the score of the best choice that no proven cut rules out.
 """
 
 import math
@@ -11,171 +13,208 @@ from typing import NamedTuple
 
 from layerplan.core.solver import Outcome
 from layerplan.core.vectors import Ints
-from layerplan.formulations.planning.loads import FULL
-from layerplan.formulations.selection.granularity import granularity_of, least_gain
+from layerplan.formulations.planning.loads import FULL_LOAD
+from layerplan.formulations.selection.granularity import granularity_of, min_improvement
 from layerplan.instances.scheduling.result import TaskSchedule
-from layerplan.strategies.planning.master import Candidates
-from layerplan.strategies.planning.subproblem import EXACT, OBSTACLES, SEARCH, Trial, Trials
+from layerplan.strategies.planning.master import MasterProblem
+from layerplan.strategies.planning.subproblem import EXACT, HEURISTIC, PRESOLVE_ONLY, Subproblem, SubproblemOutcome
 
-LEAST_SECONDS, SECONDS_PER_LAYER = 0.02, 2e-4
-"""What the scheduler gets for a choice in the first round."""
-EFFORT_GROWTH = 3
+BASE_SECONDS = 0.02
+SECONDS_PER_LAYER = 2e-4
+"""These two give a subproblem's time in the first round. More time settles tighter choices, but tries fewer."""
+TIME_GROWTH = 3
+"""The factor on a subproblem's time from one round to the next."""
 PATIENCE = 4
-"""Undecided choices in a row, at the smallest step, that end a round."""
+"""How many undecided choices in a row, at the smallest step, end a round. More try other choices before more time."""
 FINEST_STEP = 1 / 32
-"""As a share of the first gap. Below this, the step is to whatever is better at all."""
-REFUTATIONS = 20
-"""At most, from above, before the search from below has its turn."""
-TRIALS_FOR_A_FIX = 4
-"""About as many first attempts take as long as finding one fix."""
-PROVABLE_LAYERS = 60
+"""The smallest step in score, as a share of the round's first gap. Below it, any better choice is tried."""
+BOUND_CUTS_PER_TURN = 20
+"""The most cuts made for the bound between two tries at a better incumbent. More favour the bound."""
+SUBPROBLEMS_PER_FIX = 4
+"""Finding one fix for a plan with no schedule takes about as long as this many first-round subproblems."""
+MAX_PROOF_LAYERS = 60
+"""The largest subproblem that goes to the exact scheduler. On larger ones it mostly uses up its time for nothing."""
 PROOF_SECONDS = 1.5
+"""The time that the exact scheduler gets on top of the next round's time for a subproblem."""
 
 
-class Scheduled(NamedTuple):
+class ScheduledChoice(NamedTuple):
+    """A choice of variants with its score, a valid schedule, and the name of the scheduler that found it."""
+
     choice: Ints
     score: float
     tasks: list[TaskSchedule]
     found_by: str | None
 
 
-class Climb:
-    def __init__(self, candidates: Candidates, trials: Trials) -> None:
-        self.candidates, self.trials, self.budget = candidates, trials, candidates.budget
-        self.best: Scheduled | None = None
+class BendersSearch:
+    """Alternates between the master problem and the subproblem, and holds the incumbent and the upper bound."""
+
+    def __init__(self, master: MasterProblem, subproblem: Subproblem) -> None:
+        self.master = master
+        self.subproblem = subproblem
+        self.budget = master.budget
+        self.incumbent: ScheduledChoice | None = None
         self.bound = math.inf
-        knapsack = candidates.compiled.knapsack
-        layers = sum(len(variant.layers) for variant in candidates.variants) * len(knapsack.first) / len(knapsack.task)
-        self.first_effort = self._effort = LEAST_SECONDS + SECONDS_PER_LAYER * layers
-        self._grain = granularity_of(knapsack.value)
-        self._kept_back = 0.0
-        self._bounded_with, self._failures = -1, 0
-        self._unprovable_layers = PROVABLE_LAYERS + 1
+        knapsack = master.compiled.knapsack
+        all_layers = sum(len(variant.layers) for variant in master.variants)
+        layers_per_choice = all_layers * len(knapsack.first) / len(knapsack.task)
+        self.first_round_seconds = BASE_SECONDS + SECONDS_PER_LAYER * layers_per_choice
+        """The time for one subproblem in the first round."""
+        self._subproblem_seconds = self.first_round_seconds
+        self._granularity = granularity_of(knapsack.value)
+        self._reserved_seconds = 0.0
+        self._cuts_at_last_bound = -1  # the bound cannot fall until there are more proven cuts than this
+        self._undecided_in_a_row = 0
+        self._unprovable_layers = MAX_PROOF_LAYERS + 1  # no proof is tried on this many layers or more
 
     @property
-    def _gain(self) -> float:
-        """By how much a choice must beat the best so far to count as better."""
-        return max(least_gain(self._grain, self.best.score if self.best else 0.0), self.candidates.score_resolution)
+    def _min_improvement(self) -> float:
+        """By how much a choice must beat the incumbent to count as better."""
+        score = self.incumbent.score if self.incumbent else 0.0
+        return max(min_improvement(self._granularity, score), self.master.score_resolution)
 
     @property
-    def settled(self) -> bool:
-        """Whether every better choice is proven impossible."""
-        return self.bound <= (self.best.score + self._gain if self.best else -math.inf)
+    def proven(self) -> bool:
+        """Whether every choice that beats the incumbent is proven impossible. Without an incumbent, that is all."""
+        return self.bound <= (self.incumbent.score + self._min_improvement if self.incumbent else -math.inf)
 
     @property
     def finished(self) -> bool:
-        return self.settled or self.budget.interrupted
+        """Whether the search has its proof, is out of time or is cancelled."""
+        return self.proven or self.budget.interrupted
 
-    def run(self, kept_for_fixes: float = 0.0) -> None:
-        """Climb until the budget ends, or for one round of counted work. It may be resumed.
+    def run(self, seconds_for_fixes: float = 0.0) -> None:
+        """Search until finished, or for one round if the budget counts iterations. A later call resumes.
 
-        While no choice has a schedule, it leaves the last `kept_for_fixes` seconds, if they are enough to find any.
+        While no choice has a schedule, it leaves the last `seconds_for_fixes`, if they are enough to find a fix.
         """
-        if not self.best and kept_for_fixes >= TRIALS_FOR_A_FIX * self.first_effort:
-            self._keep_back(kept_for_fixes)
+        if not self.incumbent and seconds_for_fixes >= SUBPROBLEMS_PER_FIX * self.first_round_seconds:
+            self._set_reserve(seconds_for_fixes)
         while True:
-            self.candidates.doubts.clear()
+            self.master.heuristic_cuts.clear()
             self._round()
             if self.finished or self.budget.iterations:
                 break
-            self._effort *= EFFORT_GROWTH
-            self._unprovable_layers = min(2 * self._unprovable_layers, PROVABLE_LAYERS + 1)
-        self._keep_back(0.0)
+            self._subproblem_seconds *= TIME_GROWTH
+            self._unprovable_layers = min(2 * self._unprovable_layers, MAX_PROOF_LAYERS + 1)
+        self._set_reserve(0.0)
 
-    def _keep_back(self, seconds: float) -> None:
-        self.budget.reserve(seconds - self._kept_back)
-        self._kept_back = seconds
-
-    def attempt(self, choice: Ints, seconds: float) -> Scheduled | None:
-        if self.candidates.load(choice) > FULL:
+    def try_choice(self, choice: Ints, seconds: float) -> ScheduledChoice | None:
+        """Look for the choice's schedule with the heuristic. If a quick proof shows that it has none, add a cut."""
+        if self.master.check_load(choice) > FULL_LOAD:
             return None
-        if (trial := self.trials.run(choice.tolist(), SEARCH, seconds)).infeasible:
-            self._trace_obstacle(choice)
-        return self.keep(choice, trial)
+        outcome = self.subproblem.decide(choice.tolist(), HEURISTIC, seconds)
+        if outcome.infeasible:
+            self._cut_from_certificate(choice)
+        return self.offer(choice, outcome)
+
+    def offer(self, choice: Ints, outcome: SubproblemOutcome) -> ScheduledChoice | None:
+        """Return the choice with the outcome's schedule, if any. It becomes the incumbent if it scores highest."""
+        if outcome.solution is None:
+            return None
+        found = ScheduledChoice(choice, self.master.score(choice), outcome.solution, outcome.found_by)
+        if self.incumbent is None or found.score > self.incumbent.score:
+            self.incumbent = found
+            self._undecided_in_a_row = 0
+            self.budget.record_objective(found.score)
+            self._set_reserve(0.0)
+        return found
+
+    def _set_reserve(self, seconds: float) -> None:
+        """Keep this much of the budget back, in place of what this search kept back before."""
+        self.budget.reserve(seconds - self._reserved_seconds)
+        self._reserved_seconds = seconds
 
     def _round(self) -> None:
-        step, finest = math.inf, 0.0
-        self._lower_the_bound(0)
-        while not self.settled and self._failures < PATIENCE:
-            score = self.best.score if self.best else -math.inf
-            if self.best:
-                finest = finest or FINEST_STEP * (self.bound - score)
-                step = min(step, self.bound - score - self._gain / 2)
-            smallest = not self.best or step <= max(finest, self._gain)
-            choice, bound = self.candidates.lightest(score + (self._gain if smallest else step))
-            if smallest and bound == -math.inf and not self.candidates.doubts:
-                self._record_bound(score if self._gain < self._grain else score + self._gain)
-            found = None if choice is None else self.attempt(choice, self._effort)
-            if smallest and choice is not None and not found:
-                found = self._look_into(choice)
-            if self.best or choice is None:
-                self._lower_the_bound(REFUTATIONS)
-            if self.budget.interrupted or (smallest and choice is None):
+        """Raise the incumbent and lower the bound by turns, as far as the present time per subproblem allows."""
+        step = math.inf
+        finest_step = 0.0
+        self._tighten_bound(max_cuts=0)
+        while not self.proven and self._undecided_in_a_row < PATIENCE:
+            score = self.incumbent.score if self.incumbent else -math.inf
+            if self.incumbent:
+                finest_step = finest_step or FINEST_STEP * (self.bound - score)
+                step = min(step, self.bound - score - self._min_improvement / 2)
+            at_smallest_step = not self.incumbent or step <= max(finest_step, self._min_improvement)
+            choice, bound = self.master.lightest(score + (self._min_improvement if at_smallest_step else step))
+            if at_smallest_step and bound == -math.inf and not self.master.heuristic_cuts:
+                # The proven cuts alone leave no better choice.
+                is_exact = self._min_improvement < self._granularity
+                self._record_bound(score if is_exact else score + self._min_improvement)
+            found = None if choice is None else self.try_choice(choice, self._subproblem_seconds)
+            if at_smallest_step and choice is not None and not found:
+                found = self._cut_from_failure(choice)
+            if self.incumbent or choice is None:
+                self._tighten_bound(BOUND_CUTS_PER_TURN)
+            if self.budget.interrupted or (at_smallest_step and choice is None):
                 break
-            if not smallest:
+            if not at_smallest_step:
                 step /= 2
             elif found:
                 step = 2 * (found.score - score)
-        self._failures = 0
+        self._undecided_in_a_row = 0
 
-    def _look_into(self, choice: Ints) -> Scheduled | None:
-        """Trace a failure to the fewest variants, and try to prove it. Now and then that finds a schedule after all."""
+    def _cut_from_failure(self, choice: Ints) -> ScheduledChoice | None:
+        """Cut off a choice on which the heuristic gave up, with a proof if the exact scheduler finds one.
+
+        Now and then the exact scheduler finds a schedule instead, which is returned.
+        """
         variants = choice.tolist()
-        if self.budget.interrupted or not self.candidates.allows(choice):  # as after a quick proof
+        if self.budget.interrupted or not self.master.allows(choice):  # a quick proof may have cut it off already
             return None
-        core = self.trials.culprits(variants, lambda x: not self.trials.run(x, SEARCH, self._effort / 2).solution)
-        trial = self._prove(core)
-        if trial.solution and core != variants:
-            core, trial = variants, self._prove(variants)
-        if not trial.solution:
-            self.candidates.rule_out(core, proven=trial.infeasible)
-            self._failures += not trial.infeasible
-        return self.keep(choice, trial)
+        conflict = self.subproblem.minimal_conflict(
+            variants, lambda rest: not self.subproblem.decide(rest, HEURISTIC, self._subproblem_seconds / 2).solution
+        )
+        outcome = self._decide_exactly(conflict)
+        if outcome.solution and conflict != variants:
+            conflict = variants
+            outcome = self._decide_exactly(variants)
+        if not outcome.solution:
+            self.master.add_no_good_cut(conflict, proven=outcome.infeasible)
+            if not outcome.infeasible:
+                self._undecided_in_a_row += 1
+        return self.offer(choice, outcome)
 
-    def keep(self, choice: Ints, trial: Trial) -> Scheduled | None:
-        """The choice with the trial's schedule, if it has one. It becomes the best if it scores highest."""
-        if trial.solution is None:
-            return None
-        found = Scheduled(choice, self.candidates.score(choice), trial.solution, trial.found_by)
-        if self.best is None or found.score > self.best.score:
-            self.best, self._failures = found, 0
-            self.budget.record_objective(found.score)
-            self._keep_back(0.0)
-        return found
-
-    def _lower_the_bound(self, refutations: int) -> None:
-        for left in range(refutations, -1, -1):
-            if self._bounded_with == len(self.candidates.proven):
+    def _tighten_bound(self, max_cuts: int) -> None:
+        """Take the bound from the master's best choice, and repeat while a quick proof cuts that choice off."""
+        for cuts_left in range(max_cuts, -1, -1):
+            if self._cuts_at_last_bound == len(self.master.proven_cuts):
                 return
-            choice, bound = self.candidates.best()
+            choice, bound = self.master.highest_scoring()
             self._record_bound(bound)
-            if choice is None or self.finished or not left:
+            if choice is None or self.finished or not cuts_left:
                 return
-            if not self._refuted(choice):
-                self._bounded_with = len(self.candidates.proven)
+            if not self._cut_by_quick_proof(choice):
+                self._cuts_at_last_bound = len(self.master.proven_cuts)
 
     def _record_bound(self, bound: float) -> None:
         self.bound = min(self.bound, bound)
         if math.isfinite(self.bound):
             self.budget.record_bound(self.bound)
 
-    def _refuted(self, choice: Ints) -> bool:
-        """Whether a quick proof rules the choice out. If so, the lesson is learnt."""
-        if self.candidates.load(choice) > FULL:
+    def _cut_by_quick_proof(self, choice: Ints) -> bool:
+        """Add a cut if the device loads or the presolve rule the choice out, and return whether they do."""
+        if self.master.check_load(choice) > FULL_LOAD:
             return True
-        if refuted := self.trials.run(choice.tolist(), OBSTACLES).infeasible:
-            self._trace_obstacle(choice)
-        return refuted
+        infeasible = self.subproblem.decide(choice.tolist(), PRESOLVE_ONLY).infeasible
+        if infeasible:
+            self._cut_from_certificate(choice)
+        return infeasible
 
-    def _trace_obstacle(self, choice: Ints) -> None:
-        core = self.trials.culprits(choice.tolist(), lambda rest: self.trials.run(rest, OBSTACLES).infeasible)
-        self.candidates.rule_out(core, proven=True)
+    def _cut_from_certificate(self, choice: Ints) -> None:
+        """Add a proven no-good cut on the fewest of the choice's variants that the presolve still rules out."""
+        conflict = self.subproblem.minimal_conflict(
+            choice.tolist(), lambda rest: self.subproblem.decide(rest, PRESOLVE_ONLY).infeasible
+        )
+        self.master.add_no_good_cut(conflict, proven=True)
 
-    def _prove(self, variants: list[int]) -> Trial:
-        layers = sum(len(self.candidates.variants[variant].layers) for variant in variants)
+    def _decide_exactly(self, variants: list[int]) -> SubproblemOutcome:
+        """Run the exact scheduler, unless the variants are too large. If it gives up, halve the size that is tried."""
+        layers = self.master.count_layers(variants)
         if self.budget.iterations or layers >= self._unprovable_layers:
             return Outcome()
-        trial = self.trials.run(variants, EXACT, PROOF_SECONDS + EFFORT_GROWTH * self._effort)
-        if trial.solution is None and not trial.infeasible:
+        outcome = self.subproblem.decide(variants, EXACT, PROOF_SECONDS + TIME_GROWTH * self._subproblem_seconds)
+        if outcome.solution is None and not outcome.infeasible:
             self._unprovable_layers = layers // 2 + 1
-        return trial
+        return outcome

@@ -1,4 +1,4 @@
-"""`grasp` for a plan."""
+"""`grasp` for a plan: the Benders decomposition, with GRASP scheduling every choice of variants."""
 
 from layerplan.heuristics.scheduling import grasp
 from layerplan.strategies.planning.named import planning_with

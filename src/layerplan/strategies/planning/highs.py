@@ -1,6 +1,6 @@
-"""`highs` for a plan."""
+"""`highs` for a plan: the Benders decomposition, with HiGHS scheduling every choice of variants."""
 
 from layerplan.strategies.planning.named import planning_with
 from layerplan.strategies.scheduling import highs
 
-SOLVER = planning_with(highs.SOLVER, least_seconds=1.5)
+SOLVER = planning_with(highs.SOLVER, min_seconds=1.5)

@@ -1,4 +1,8 @@
-"""The choices that are still in question. Each lesson from a failed choice is one more resource of the knapsack."""
+"""The master problem of a plan's logic-based Benders decomposition: a knapsack that chooses each task's variant.
+
+It knows nothing of schedules but its cuts. Each cut comes from a choice that could not be scheduled, and is one more
+resource of the knapsack. A choice is an array with the number of each task's variant, counted through the whole plan.
+"""
 
 import math
 from collections.abc import Sequence
@@ -10,105 +14,130 @@ from layerplan.core.budget import Budget
 from layerplan.core.solver import NoOptions
 from layerplan.core.vectors import Floats, Ints
 from layerplan.formulations.planning.dominance import at_least_as_hard
-from layerplan.formulations.planning.loads import FULL, Loads
+from layerplan.formulations.planning.loads import FULL_LOAD, LoadBound
 from layerplan.instances.planning.problem import Plan
-from layerplan.instances.selection.arrays import EPSILON, keeping, most, objective_of
+from layerplan.instances.selection.arrays import EPSILON, objective_of, restricted_to, task_maxima
 from layerplan.instances.selection.compiled import compile_selection
 from layerplan.strategies.selection import auto
-from layerplan.strategies.selection.stages import attempt
+from layerplan.strategies.selection.stages import solve_knapsack
 
-ROUNDS_PER_QUESTION = 3
-USES_AGAINST_LOAD = 0.05
-"""Among choices of about the same load, the one that uses less of the capacities is the lighter."""
-
-
-class Rule(NamedTuple):
-    """The chosen variants' `use` must sum to at most `room`."""
-
-    use: Floats
-    room: float
+MASTER_ITERATIONS = 3
+"""The selection solver's rounds for one solve. More give better choices and bounds, and leave less for scheduling."""
+CAPACITY_WEIGHT = 0.05
+"""How much a variant's use of the capacities adds to its heaviness. It is small, to break near ties in device load."""
 
 
-class Candidate(NamedTuple):
+class BendersCut(NamedTuple):
+    """A linear constraint on the choice: the chosen variants' `coefficients` must sum to at most `limit`."""
+
+    coefficients: Floats
+    limit: float
+
+
+class MasterSolution(NamedTuple):
+    """What one solve of the master problem found."""
+
     choice: Ints | None
     bound: float
-    """No choice under the same rules does better. It is -inf if there is provenly none."""
+    """No choice under the same cuts does better. It is -inf if it is proven that there is none."""
 
 
-class Candidates:
+class MasterProblem:
+    """Proposes choices of variants, and collects the cuts that rule out those without a schedule."""
+
     def __init__(self, plan: Plan, budget: Budget) -> None:
-        self.plan, self.budget, self.compiled = plan, budget, compile_selection(plan.selection())
+        self.plan = plan
+        self.budget = budget
+        self.compiled = compile_selection(plan.selection())
         self.variants = [variant for task in plan.tasks for variant in task.alternatives]
-        self.proven: list[Rule] = []
-        self.doubts: list[Rule] = []
-        """Rules that only say where the search gave up. No bound rests on them."""
-        self._loads, self._no_easier = Loads(plan), dict[int, list[int]]()
+        self._load_bound = LoadBound(plan)
+        self._no_easier: dict[int, list[int]] = {}
         knapsack = self.compiled.knapsack
-        load = self._loads.by_variant(knapsack.origin)
+        load = self._load_bound.by_variant(knapsack.origin)
+        self.proven_cuts = [BendersCut(load, FULL_LOAD)]
+        """Cuts that remove only choices without a schedule."""
+        self.heuristic_cuts: list[BendersCut] = []
+        """Cuts that only say where a scheduler gave up. No bound rests on them."""
         shares = knapsack.use / np.where(knapsack.capacity > 0, knapsack.capacity, np.inf)
-        self.heaviness: Floats = load + USES_AGAINST_LOAD * shares.sum(axis=1) / max(1, shares.shape[1])
-        self.proven.append(Rule(load, FULL))
-        self._top = most(knapsack, knapsack.value)
-        self.score_resolution = 4 * (len(self._top) + 4) * EPSILON * float(np.abs(self._top).sum())
-        """`lightest` cannot tell scores apart that are closer than this."""
+        self.heaviness: Floats = load + CAPACITY_WEIGHT * shares.sum(axis=1) / max(1, shares.shape[1])
+        """An estimate of how hard each variant is to fit. The lightest choice is the one with the lowest sum."""
+        self._top_values = task_maxima(knapsack, knapsack.value)
+        self.score_resolution = 4 * (len(self._top_values) + 4) * EPSILON * float(np.abs(self._top_values).sum())
+        """`lightest` cannot tell scores apart that are closer than this, because of rounding."""
 
     def score(self, choice: Ints) -> float:
+        """Return the choice's objective: the sum of each task's weight times its variant's score."""
         return objective_of(self.compiled.knapsack, choice)
 
     def named(self, choice: Ints) -> dict[str, str]:
+        """Return the name of the chosen variant for each task that has variants."""
         names = self.compiled.named(choice)
         return {task.name: names[task.name] for task in self.plan.tasks if task.variants}
 
-    def best(self, besides: Sequence[Ints] = ()) -> Candidate:
-        """The highest-scoring choice that is not proven impossible."""
-        others = [Rule(self._marking(choice.tolist()), len(choice) - 0.5) for choice in besides]
-        return self._ask(self.compiled.knapsack.value, [*self.proven, *others])
+    def count_layers(self, variants: Sequence[int]) -> int:
+        """Return how many layers these variants have together."""
+        return sum(len(self.variants[variant].layers) for variant in variants)
 
-    def lightest(self, least_score: float) -> Candidate:
-        """Of the choices that score this much and are not in doubt, the likeliest to have a schedule."""
-        knapsack, rules = self.compiled.knapsack, [*self.proven, *self.doubts]
-        if least_score > -math.inf:
-            room = float(self._top.sum()) - least_score + self.score_resolution / 4
-            rules.append(Rule(self._top[knapsack.task] - knapsack.value, room))
-        return self._ask(-self.heaviness, rules)
+    def highest_scoring(self, besides: Sequence[Ints] = ()) -> MasterSolution:
+        """Find the best choice that is not proven impossible, other than those in `besides`."""
+        exclusions = [BendersCut(self._indicator(choice.tolist()), len(choice) - 0.5) for choice in besides]
+        return self._maximise(self.compiled.knapsack.value, [*self.proven_cuts, *exclusions])
 
-    def lightest_of_all(self) -> Candidate:
-        """Within the capacities and floors, whatever has been learnt."""
-        return self._ask(-self.heaviness, [])
+    def lightest(self, min_score: float) -> MasterSolution:
+        """Find the choice that is likeliest to have a schedule, among those that pass all cuts and score this much."""
+        knapsack = self.compiled.knapsack
+        cuts = [*self.proven_cuts, *self.heuristic_cuts]
+        if min_score > -math.inf:
+            # A knapsack has only upper limits, so limit the score that is given up against each task's best.
+            max_shortfall = float(self._top_values.sum()) - min_score + self.score_resolution / 4
+            cuts.append(BendersCut(self._top_values[knapsack.task] - knapsack.value, max_shortfall))
+        return self._maximise(-self.heaviness, cuts)
+
+    def lightest_without_cuts(self) -> MasterSolution:
+        """Find the lightest choice that is within the capacities and meets each task's `min_score`."""
+        return self._maximise(-self.heaviness, [])
 
     def allows(self, choice: Ints) -> bool:
-        """Whether the choice is not yet proven impossible."""
-        return all(rule.use[choice].sum() <= rule.room for rule in self.proven)
+        """Say whether the choice passes every proven cut."""
+        return all(cut.coefficients[choice].sum() <= cut.limit for cut in self.proven_cuts)
 
-    def load(self, choice: Ints) -> float:
-        """A lower bound on the busiest device's load. Past 1, every choice that is as heavy is ruled out with it."""
-        by_variant = self._loads.by_variant(choice)
-        if (load := float(by_variant[choice].sum())) > FULL:
-            self.proven.append(Rule(by_variant, FULL))
+    def check_load(self, choice: Ints) -> float:
+        """Return a lower bound on the busiest device's load. Past `FULL_LOAD`, also cut off every choice as heavy."""
+        by_variant = self._load_bound.by_variant(choice)
+        load = float(by_variant[choice].sum())
+        if load > FULL_LOAD:
+            self.proven_cuts.append(BendersCut(by_variant, FULL_LOAD))
         return load
 
-    def rule_out(self, together: Sequence[int], *, proven: bool) -> None:
-        """These variants have no schedule together, and so neither have any that are no easier."""
-        marked = self._marking([other for variant in together for other in self._at_least_as_hard(variant)])
-        (self.proven if proven else self.doubts).append(Rule(marked, len(together) - 0.5))
+    def add_no_good_cut(self, together: Sequence[int], *, proven: bool) -> None:
+        """Rule out every choice that holds all of these variants, or in their place any that are no easier."""
+        covered = [other for variant in together for other in self._at_least_as_hard(variant)]
+        cuts = self.proven_cuts if proven else self.heuristic_cuts
+        cuts.append(BendersCut(self._indicator(covered), len(together) - 0.5))
 
-    def _marking(self, variants: list[int]) -> Floats:
+    def _indicator(self, variants: list[int]) -> Floats:
+        """Return 1 for each of these variants, and 0 for all others."""
         return np.bincount(np.array(variants, dtype=int), minlength=len(self.variants)).astype(float)
 
     def _at_least_as_hard(self, variant: int) -> list[int]:
+        """Return the variants of the same task, this one included, that have no schedule wherever it has none."""
         if variant not in self._no_easier:
-            task, light = self.compiled.knapsack.task, self.variants[variant]
-            rivals = np.flatnonzero(task == task[variant]).tolist()
-            self._no_easier[variant] = [x for x in rivals if at_least_as_hard(self.plan, self.variants[x], light)]
+            task = self.compiled.knapsack.task
+            siblings = np.flatnonzero(task == task[variant]).tolist()
+            self._no_easier[variant] = [
+                other for other in siblings if at_least_as_hard(self.plan, self.variants[other], self.variants[variant])
+            ]
         return self._no_easier[variant]
 
-    def _ask(self, value: Floats, rules: list[Rule]) -> Candidate:
+    def _maximise(self, value: Floats, cuts: list[BendersCut]) -> MasterSolution:
+        """Solve the knapsack with this `value` for each variant, and with the cuts as further resources."""
         base = self.compiled.knapsack
         knapsack = base._replace(
             value=value,
-            use=np.ascontiguousarray(np.column_stack([base.use, *(rule.use for rule in rules)])),
-            capacity=np.append(base.capacity, [rule.room for rule in rules]),
+            use=np.ascontiguousarray(np.column_stack([base.use, *(cut.coefficients for cut in cuts)])),
+            capacity=np.append(base.capacity, [cut.limit for cut in cuts]),
         )
-        budget = self.budget.sub_budget(math.inf, ROUNDS_PER_QUESTION, sense="max")
-        outcome = attempt(keeping(knapsack, self.compiled.allowed), auto.SOLVER, NoOptions(), budget)
-        return Candidate(outcome.solution, -math.inf if outcome.infeasible or budget.bound is None else budget.bound)
+        budget = self.budget.sub_budget(math.inf, MASTER_ITERATIONS, sense="max")
+        outcome = solve_knapsack(restricted_to(knapsack, self.compiled.allowed), auto.SOLVER, NoOptions(), budget)
+        bound = -math.inf if outcome.infeasible or budget.bound is None else budget.bound
+        return MasterSolution(outcome.solution, bound)

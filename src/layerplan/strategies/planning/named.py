@@ -1,4 +1,4 @@
-"""The climb of `auto`, with one named scheduler in all its trials. It takes that scheduler's options."""
+"""Plan solvers that run the Benders decomposition of `auto` with one named scheduler for every subproblem."""
 
 from dataclasses import replace
 
@@ -7,15 +7,17 @@ from layerplan.core.fields import Data
 from layerplan.core.solver import NoOptions, Solver
 from layerplan.instances.planning.result import PlanGoal
 from layerplan.strategies.planning import auto, pipeline
-from layerplan.strategies.planning.subproblem import Scheduler, Trial
+from layerplan.strategies.planning.subproblem import NamedScheduler, SubproblemOutcome
 
 
-def planning_with(scheduler: Solver, least_seconds: float = 0.0) -> Solver:
-    def run(question: auto.Question, options: Data, budget: Budget) -> Trial:
-        return auto.solve(question, NoOptions(), budget, Scheduler(scheduler, options, least_seconds))
+def planning_with(scheduler: Solver, min_seconds: float = 0.0) -> Solver:
+    """Make a plan solver from a scheduler, whose options it takes. Each subproblem gets at least `min_seconds`."""
+
+    def run(instance: auto.PlanInstance, options: Data, budget: Budget) -> SubproblemOutcome:
+        return auto.solve(instance, NoOptions(), budget, NamedScheduler(scheduler, options, min_seconds))
 
     def load_kernels(options: Data) -> None:
-        auto.solve(auto.Question(pipeline.sample(), PlanGoal()), NoOptions(), Budget(iterations=1, sense="max"))
+        auto.solve(auto.PlanInstance(pipeline.sample(), PlanGoal()), NoOptions(), Budget(iterations=1, sense="max"))
         if scheduler.load_kernels:
             scheduler.load_kernels(options)
 

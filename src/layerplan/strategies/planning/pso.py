@@ -1,4 +1,4 @@
-"""`pso` for a plan."""
+"""`pso` for a plan: the Benders decomposition, with PSO scheduling every choice of variants."""
 
 from layerplan.heuristics.scheduling import pso
 from layerplan.strategies.planning.named import planning_with

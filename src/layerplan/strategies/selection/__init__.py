@@ -1,1 +1,1 @@
-"""Strategies for selections."""
+"""The pipeline for selections, and the solvers that combine several methods."""

@@ -1,4 +1,4 @@
-"""`highs`: the MIP alone, from a cold start unless asked otherwise."""
+"""`highs` for a selection: solve the MIP alone, from a cold start unless asked otherwise."""
 
 from layerplan.core.budget import Budget
 from layerplan.core.fields import Data
@@ -11,11 +11,16 @@ from layerplan.instances.selection.arrays import Relaxation, objective_of
 
 
 class Options(Data):
+    """The options of HiGHS for a selection."""
+
     warm_start: bool = False
+    """Whether HiGHS starts from the choice that two rounds of GRASP find."""
 
 
 def solve(relaxation: Relaxation, options: Options, budget: Budget) -> Outcome[Ints]:
-    knapsack, best = relaxation.knapsack, Outcome[Ints]()
+    """Run HiGHS, and run it again with a no-good cut whenever its answer fits only within its tolerances."""
+    knapsack = relaxation.knapsack
+    best = Outcome[Ints]()
     if options.warm_start:
         best = grasp.solve(relaxation, grasp.Options(), budget.sub_budget(budget.remaining, 2, sense="max"))
         if best.solution is not None:

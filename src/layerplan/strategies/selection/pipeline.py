@@ -1,4 +1,4 @@
-"""What happens around every selection solver: the array form, the quick proofs, and the answer in the user's terms."""
+"""The steps around every selection solver: compile, try the quick proofs, solve, and name the chosen variants."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,16 +9,16 @@ from layerplan.core.fields import Data
 from layerplan.core.solver import Outcome
 from layerplan.core.validation import validated_options
 from layerplan.formulations.selection.certificates import infeasibility_certificate, joint_certificate
-from layerplan.instances.selection.arrays import keeping
+from layerplan.instances.selection.arrays import restricted_to
 from layerplan.instances.selection.compiled import CompiledSelection, compile_selection
 from layerplan.instances.selection.problem import Selection
 from layerplan.instances.selection.result import SelectionGoal
 from layerplan.strategies.pipeline import Pipeline, Request
-from layerplan.strategies.selection.fairness import attempt_fair
-from layerplan.strategies.selection.stages import attempt
+from layerplan.strategies.selection.fairness import solve_fair
+from layerplan.strategies.selection.stages import solve_knapsack
 
-# Hashing the problem and checking a choice take about this many times as long as building the array form.
 CHECKING_COST = 6.0
+"""Hashing the problem and checking a choice take about this many times as long as building the array form."""
 
 
 def _compile(selection: Selection, request: Request) -> CompiledSelection:
@@ -32,9 +32,9 @@ def _optimise(compiled: CompiledSelection, request: Request) -> Outcome[Any]:
     if certificate := infeasibility_certificate(compiled):
         return Outcome(infeasible=True, reason=certificate)
     if goal.objective == "fair":
-        chosen = attempt_fair(compiled, solver, options, budget)
+        chosen = solve_fair(compiled, solver, options, budget)
     else:
-        chosen = attempt(keeping(compiled.knapsack, compiled.allowed), solver, options, budget)
+        chosen = solve_knapsack(restricted_to(compiled.knapsack, compiled.allowed), solver, options, budget)
     if chosen.solution is None:
         return chosen
     return Outcome(compiled.named(chosen.solution), chosen.found_by, notes=chosen.notes, details=chosen.details)
@@ -48,17 +48,18 @@ def _explain(compiled: CompiledSelection, outcome: Outcome[Any], request: Reques
 
 
 def export(selection: Selection, goal: SelectionGoal, path: Path, options: dict[str, object]) -> None:
+    """Write the selection's MIP to `path`. The model has no options, so any that are given are refused."""
     from layerplan.formulations.selection import exact
 
     validated_options(Data, options)
     compiled = compile_selection(selection)
-    if keeping(compiled.knapsack, compiled.allowed) is None:
+    if restricted_to(compiled.knapsack, compiled.allowed) is None:
         raise InputError(f"there is no MIP to write: {infeasibility_certificate(compiled)}")
     exact.export(compiled.knapsack, compiled.allowed, compiled.shares() if goal.objective == "fair" else None, path)
 
 
 def sample() -> Selection:
-    """A selection just large enough to take every solver through its paces."""
+    """Return a selection that is just large enough to reach every solver's kernels, so that they get compiled."""
     variants = [{"name": f"size{size}", "score": size, "uses": {"memory": size}} for size in (1, 3)]
     tasks = [{"name": name, "variants": variants} for name in ("first", "second")]
     return Selection.model_validate({"capacity": {"memory": 5}, "tasks": tasks})

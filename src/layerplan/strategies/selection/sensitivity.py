@@ -1,6 +1,6 @@
-"""What a little more of each resource would buy, found by choosing again.
+"""Sensitivity analysis of a selection: what a little more of each resource would buy, found by solving again.
 
-The prices would say it for free, but on a board they mislead: a task cannot take a tenth of an upgrade.
+The Lagrangian prices would say it for free, but with few tasks they mislead: a task cannot take a tenth of an upgrade.
 """
 
 from dataclasses import replace
@@ -11,59 +11,86 @@ import numpy as np
 from layerplan.core.budget import Budget
 from layerplan.core.solver import NoOptions
 from layerplan.core.vectors import Floats
-from layerplan.instances.selection.arrays import keeping, most, objective_of
+from layerplan.instances.selection.arrays import objective_of, restricted_to, task_maxima
 from layerplan.instances.selection.compiled import CompiledSelection, compile_selection
 from layerplan.instances.selection.problem import Selection
 from layerplan.strategies.selection import auto
-from layerplan.strategies.selection.fairness import attempt_fair
-from layerplan.strategies.selection.stages import attempt
+from layerplan.strategies.selection.fairness import solve_fair
+from layerplan.strategies.selection.stages import solve_knapsack
 
 INCREASES = (0.05, 0.1, 0.25)
-MOST_RESOURCES = 12
+"""The shares by which a capacity is raised."""
+MAX_RESOURCES = 12
+"""How many resources are analysed, scarcest first. Each costs a solve for each increase."""
 SECONDS_EACH = 0.25
+"""The time limit of each solve. More proves more of the gains, and slows the report."""
 
 
 class Margin(NamedTuple):
+    """What one increase in capacity buys."""
+
     gain: float
+    """How much the objective rises."""
     changes: dict[str, str]
     """The new variant of each task that would change."""
     proven: bool
+    """Whether the choices before and after are both proven optimal."""
 
 
-class _Answer(NamedTuple):
+class _SolvedSelection(NamedTuple):
+    """The best choice found at one set of capacities."""
+
     objective: float
     choice: dict[str, str]
     proven: bool
 
 
 def margins(selection: Selection, *, fair: bool) -> dict[str | None, list[Margin]]:
-    """For each of the `INCREASES`, by resource and under None for all at once. Gains are over our own best choice."""
-    compiled, names = compile_selection(selection), list(selection.capacity)
+    """Return what each of the `INCREASES` buys, for each resource, and under None for all at once.
+
+    Gains are over the best choice that is found here, which may differ from that of a result.
+    """
+    compiled = compile_selection(selection)
+    names = list(selection.capacity)
     capacity = compiled.knapsack.capacity
-    if (now := _choose(compiled, capacity, fair)) is None:
+    baseline = _choose(compiled, capacity, fair)
+    if baseline is None:
         return {}
-    appetite = most(compiled.knapsack, compiled.knapsack.use).sum(axis=0)
-    scarcest = sorted(np.flatnonzero(capacity).tolist(), key=lambda r: -appetite[r] / capacity[r])[:MOST_RESOURCES]
-    raised: dict[str | None, Floats] = {names[r]: capacity * (np.arange(len(capacity)) == r) for r in scarcest}
+    max_demand = task_maxima(compiled.knapsack, compiled.knapsack.use).sum(axis=0)
+    scarcest = sorted(
+        np.flatnonzero(capacity).tolist(), key=lambda resource: -max_demand[resource] / capacity[resource]
+    )[:MAX_RESOURCES]
+    raised: dict[str | None, Floats] = {
+        names[resource]: capacity * (np.arange(len(capacity)) == resource) for resource in scarcest
+    }
     found: dict[str | None, list[Margin]] = {}
-    for name, part in (raised | {None: capacity} if len(raised) > 1 else raised).items():
-        best, found[name] = now, []
+    if len(raised) > 1:
+        raised[None] = capacity
+    for name, part in raised.items():
+        best = baseline
+        found[name] = []
         for increase in INCREASES:
-            then = _choose(compiled, capacity + increase * part, fair) or now._replace(proven=False)
-            best = then if then.objective > best.objective + 1e-12 * abs(best.objective) else best
-            changes = {task: variant for task, variant in best.choice.items() if variant != now.choice[task]}
-            found[name].append(Margin(best.objective - now.objective, changes, now.proven and then.proven))
+            raised_answer = _choose(compiled, capacity + increase * part, fair) or baseline._replace(proven=False)
+            if raised_answer.objective > best.objective + 1e-12 * abs(best.objective):
+                best = raised_answer
+            changes = {task: variant for task, variant in best.choice.items() if variant != baseline.choice[task]}
+            found[name].append(
+                Margin(best.objective - baseline.objective, changes, baseline.proven and raised_answer.proven)
+            )
     return found
 
 
-def _choose(compiled: CompiledSelection, capacity: Floats, fair: bool) -> _Answer | None:
+def _choose(compiled: CompiledSelection, capacity: Floats, fair: bool) -> _SolvedSelection | None:
+    """Solve the selection briefly at these capacities. None means that no choice was found."""
     compiled = replace(compiled, knapsack=compiled.knapsack._replace(capacity=capacity))
     budget = Budget(time_limit=SECONDS_EACH, iterations=1, sense="max")
     if fair:
-        choice = attempt_fair(compiled, auto.SOLVER, NoOptions(), budget).solution
+        choice = solve_fair(compiled, auto.SOLVER, NoOptions(), budget).solution
     else:
-        choice = attempt(keeping(compiled.knapsack, compiled.allowed), auto.SOLVER, NoOptions(), budget).solution
+        choice = solve_knapsack(
+            restricted_to(compiled.knapsack, compiled.allowed), auto.SOLVER, NoOptions(), budget
+        ).solution
     if choice is None:
         return None
     objective = float(compiled.shares()[choice].min()) if fair else objective_of(compiled.knapsack, choice)
-    return _Answer(objective, compiled.named(choice), budget.proven)
+    return _SolvedSelection(objective, compiled.named(choice), budget.proven)

@@ -1,4 +1,4 @@
-"""One knapsack through one solver: tighten it, price it, solve it."""
+"""The stages that a knapsack goes through with any solver: presolve, Lagrangian bound, then search."""
 
 from dataclasses import replace
 
@@ -20,7 +20,7 @@ def presolve(knapsack: Knapsack | None, budget: Budget) -> Presolved:
     return Presolved(relaxation, rounded_down(relaxation.bound, granularity_of(relaxation.knapsack.value)))
 
 
-def attempt(knapsack: Knapsack | None, solver: Solver, options: Data, budget: Budget) -> Outcome[Ints]:
+def solve_knapsack(knapsack: Knapsack | None, solver: Solver, options: Data, budget: Budget) -> Outcome[Ints]:
     """Presolve the knapsack and run the solver on it. The answer holds the variants' numbers in the file."""
     presolved = presolve(knapsack, budget)
     outcome = search(presolved, solver.run, options, budget)
