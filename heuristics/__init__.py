@@ -1,1 +1,1 @@
-"""Searches that answer quickly and prove nothing, and their compiled kernels."""
+"""Heuristic solvers, which answer quickly and prove nothing, and their numba kernels. Each problem has a folder."""

@@ -1,4 +1,7 @@
-"""Random numbers inside kernels. The state is one integer (SplitMix64), so a stream repeats on any thread."""
+"""A random number generator for numba kernels: SplitMix64.
+
+Its whole state is one integer that the caller holds, so a seed gives the same numbers on any thread.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,9 +9,11 @@ from numpy.typing import NDArray
 from layerplan.core.jit.decorators import inlined
 
 Rng = NDArray[np.uint64]
+"""A generator, whose first element is its state. Every draw updates it in place."""
 
 
 def new_rng(seed: int, stream: int) -> Rng:
+    """Return a generator for this seed. Each value of `stream` gives an independent sequence."""
     rng = np.zeros(16, dtype=np.uint64)  # padded, so that two streams never share a cache line
     rng[:1] = np.random.SeedSequence([seed, stream]).generate_state(1, np.uint64)
     return rng
@@ -16,7 +21,7 @@ def new_rng(seed: int, stream: int) -> Rng:
 
 @inlined
 def uniform(rng: Rng) -> float:
-    """A number in [0, 1)."""
+    """Draw a number in [0, 1)."""
     rng[0] += np.uint64(0x9E3779B97F4A7C15)
     bits = rng[0]
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -26,10 +31,11 @@ def uniform(rng: Rng) -> float:
 
 @inlined
 def between(rng: Rng, low: int, high: int) -> int:
-    """A whole number from `low` up to but not including `high`."""
+    """Draw a whole number from `low` up to but not including `high`."""
     return low + int(uniform(rng) * (high - low))
 
 
 @inlined
 def chance(rng: Rng, probability: float) -> bool:
+    """Return True with the given probability."""
     return uniform(rng) < probability

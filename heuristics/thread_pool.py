@@ -1,4 +1,7 @@
-"""Workers that share out a fixed number of logical streams, so that an answer does not depend on how many there are."""
+"""A thread pool that runs a fixed list of work items on any number of workers.
+
+A search splits its work into the same items whatever the number of workers, so its answer does not depend on that.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,19 +11,21 @@ Item = TypeVar("Item")
 
 
 class ThreadPool(ThreadPoolExecutor):
-    """Threads for kernels that release the interpreter's lock. The calling thread is one of the workers."""
+    """A pool for kernels that release the GIL. The calling thread counts as one of the `workers`."""
 
     def __init__(self, workers: int) -> None:
         super().__init__(max(1, workers - 1), thread_name_prefix="layerplan")
 
     def share(self, work: Callable[[Item], None], items: Iterable[Item], workers: int) -> None:
+        """Call `work` on every item, on at most `workers` threads including this one, and wait for all of them."""
+
         def drain(queue: Iterator[Item]) -> None:
             for item in queue:
                 work(item)
 
         todo = list(items)
         queue = iter(todo)
-        helpers = [self.submit(drain, queue) for _ in range(min(workers, len(todo)) - 1)]
+        futures = [self.submit(drain, queue) for _ in range(min(workers, len(todo)) - 1)]
         drain(queue)
-        for helper in helpers:
-            helper.result()
+        for future in futures:
+            future.result()
