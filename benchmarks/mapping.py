@@ -1,4 +1,4 @@
-"""Every figure in docs/mapping.md and docs/arrivals.md.
+"""Measure every figure in docs/mapping.md and docs/arrivals.md.
 
 Usage: python benchmarks/mapping.py [--only PART,...] [FILE...]
 
@@ -31,12 +31,13 @@ SWARMS = ["pso", "pso:quantized=true", "pso:discrete=true", "pso:swarm=false"]
 PUBLISHED_SWARMS = [f"{name}{',' if ':' in name else ':'}preset=published" for name in SWARMS]
 
 
-def generated(**recipe):
-    return list(layerplan.generate("mapping", **recipe).values())
+def generated(**parameters):
+    """Return a list of generated mapping problems."""
+    return list(layerplan.generate("mapping", **parameters).values())
 
 
 def networks_in(files):
-    """The fused graphs of any networks.json, or else the generator's."""
+    """Return the fused graphs of any networks.json, or else the generator's."""
     found = {
         name: {
             "nodes": [{"name": str(node), "needs": NEEDS[kind]} for node, kind in enumerate(graph["types"])],
@@ -51,7 +52,7 @@ def networks_in(files):
 
 
 def linked_mesh(side, absent, steps, types):
-    """Elements of two types at random, with a link between any two within `steps` rows and columns together."""
+    """Build a mesh of two random types of element, linking any two within a Manhattan distance of `steps`."""
     rng, (share, first, second) = random.Random(f"{side}/{absent}/{steps}/{types}"), TYPES[types]
     cells = sorted(rng.sample(list(itertools.product(range(side), repeat=2)), round(side**2 * (1 - absent))))
     name = {cell: f"p{number}" for number, cell in enumerate(cells)}
@@ -65,9 +66,9 @@ def linked_mesh(side, absent, steps, types):
 
 
 def rustworkx_seconds(accelerator, task):
-    """A first call and a repeated one, in the faster of its two node orders, on graphs built beforehand.
+    """Time rustworkx's first call and a repeated one, in the faster of its two node orders, on prebuilt graphs.
 
-    None if neither order succeeds within 20,000 states.
+    Return None if neither order succeeds within 20,000 states.
     """
     import rustworkx
 
@@ -87,11 +88,12 @@ def rustworkx_seconds(accelerator, task):
 
 
 def repeated(function, *arguments):
+    """Return the median seconds of five calls."""
     return median(timed(function, *arguments)[1] for _ in range(5))
 
 
 def meshes(options):
-    """Both get the same treatment: a first call on fresh data, and then the median of five more."""
+    """Compare with rustworkx's VF2. Each side makes a first call on fresh data, and is then timed over five more."""
     layerplan.solve(generated()[0], first=True)
     rows = []
     for types in TYPES:
@@ -115,8 +117,12 @@ def meshes(options):
 
 
 def pairs(options):
+    """Solve the given LAD pairs, and show each verdict beside the known one."""
     answers = {
-        k: v for path in options.files if path.name == "answers.json" for k, v in json.loads(path.read_text()).items()
+        name: verdict
+        for path in options.files
+        if path.name == "answers.json"
+        for name, verdict in json.loads(path.read_text()).items()
     }
     rows = []
     for pattern in (path for path in options.files if path.name.endswith(".pattern.lad")):
@@ -128,6 +134,7 @@ def pairs(options):
 
 
 def large(options):
+    """Measure memory on a 128×128 mesh, and the time that one admission takes."""
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         problem = generated(network="mobilenet_v2", rows=128, folder=folder)[0]
@@ -152,12 +159,14 @@ def large(options):
 
 
 def arrivals(options):
+    """Simulate the three admission policies at several loads."""
     problem = generated(network="mobilenet_v2", rows=24, busy=0.7)[0]
     found = table(simulate(problem, arrivals=2_000, loads=[0.1, 0.2, 0.5, 1]))
     show("Arrivals", found.columns, found.rows)
 
 
 def costs(options):
+    """Compare the costs that all solvers reach in equal time."""
     problems = generated(network=["mobilenet_v2", "unet", "vit"], busy=[0.25, 0.6], rows=[20]) + generated(
         nodes=[24, 60]
     )
@@ -179,7 +188,7 @@ def costs(options):
 
 
 def swarms(options):
-    """At equal iterations, which parts what a form gains per step from what a step costs."""
+    """Compare the forms of PSO at equal iterations, which separates what a step gains from what it costs."""
     problems, rows = generated(network="unet", count=2) + generated(count=2), []
     best = [layerplan.solve(problem, time_limit=0.5).objective for problem in problems]
     for solver in SWARMS + PUBLISHED_SWARMS:

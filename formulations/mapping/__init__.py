@@ -1,1 +1,1 @@
-"""The assignment MIP for mappings."""
+"""The assignment MIP for mappings, with lower bounds and infeasibility certificates."""

@@ -1,4 +1,4 @@
-"""A cost that no placement can beat."""
+"""A combinatorial lower bound on the cost of any placement, from degrees, odd cycles and forced preemptions."""
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from layerplan.instances.mapping.filling import capacity
 
 
 def lower_bound(compiled: CompiledMapping) -> float:
-    """One hop an edge, the second hops that the task's shape forces, and the preemptions that its size forces."""
-    return compiled.shape.floor + _forced_hops(compiled) + _forced_preemption(compiled)
+    """Add up one hop an edge, the second hops that the task's graph forces, and the preemptions that its size does."""
+    return compiled.pattern.base_cost + _forced_hops(compiled) + _forced_preemption(compiled)
 
 
 def _forced_hops(compiled: CompiledMapping) -> float:
@@ -18,18 +18,23 @@ def _forced_hops(compiled: CompiledMapping) -> float:
         return 0.0
     try:
         neighbours = neighbours_of(compiled)
-        if not compiled.fabric.is_bipartite:
+        if not compiled.target_graph.is_bipartite:
             return _crowding_excess(compiled, neighbours)
         cycles_alone = odd_cycle_excess([dict(row) for row in neighbours], compiled.budget)
         crowding = _crowding_excess(compiled, neighbours)
-        return max(cycles_alone, crowding and crowding + odd_cycle_excess(neighbours, compiled.budget))
+        if not crowding:
+            return cycles_alone
+        return max(cycles_alone, crowding + odd_cycle_excess(neighbours, compiled.budget))
     except OutOfTimeError:
         return 0.0
 
 
 def _crowding_excess(compiled: CompiledMapping, neighbours: Neighbours) -> float:
-    """A node with more neighbours than any element has links has some of them two hops away. Its edges are used up."""
-    links = int(np.diff(compiled.fabric.reach(1).first).max()) * (2 if compiled.fabric.directed else 1)
+    """Charge a second hop for the neighbours that a node has beyond the most links of any element.
+
+    Such a node's edges are removed from `neighbours`, so that no hop counts twice.
+    """
+    links = int(np.diff(compiled.target_graph.reach(1).first).max()) * (2 if compiled.target_graph.directed else 1)
     excess = 0.0
     for node, row in enumerate(neighbours):
         if len(row) > links:
@@ -41,9 +46,11 @@ def _crowding_excess(compiled: CompiledMapping, neighbours: Neighbours) -> float
 
 
 def _forced_preemption(compiled: CompiledMapping) -> float:
-    ground = compiled.arrays.ground
-    if len(ground.quota) == 1:
+    """Price the cheapest elements that would be enough for all the nodes, wherever they lie."""
+    static = compiled.arrays.static
+    if len(static.quota) == 1:
         return 0.0
-    capacity(ground, usable := np.zeros(len(ground.quota), int))
-    prices = np.sort(np.repeat(ground.price, np.minimum(usable, ground.quota)))
-    return float(prices[: len(ground.kind)].sum())
+    usable = np.zeros(len(static.quota), int)
+    capacity(static, usable)
+    prices = np.sort(np.repeat(static.price, np.minimum(usable, static.quota)))
+    return float(prices[: len(static.kind)].sum())

@@ -1,4 +1,4 @@
-"""Quick proofs that there is no placement, each with what would help, in the user's own names."""
+"""Infeasibility certificates: quick proofs that there is no placement, each with what would help."""
 
 from itertools import combinations
 
@@ -11,44 +11,58 @@ from layerplan.instances.mapping.compiled import CompiledMapping
 from layerplan.instances.mapping.filling import capacity
 
 MOST_KINDS_COMBINED = 6
+"""With up to this many kinds of node every subset is tested, so each one more doubles the work."""
 MORE_HOPS = "Raise max_hops, or set it to auto."
 
 
-def shortage(compiled: CompiledMapping) -> str | None:
-    """Too few elements for some kinds of node, which no hop limit mends."""
-    nodes, kinds = len(compiled.shape.names), range(len(compiled.shape.kinds))
-    if nodes > compiled.fabric.size:
+def shortage_certificate(compiled: CompiledMapping) -> str | None:
+    """Explain that some kinds of node have too few elements (Hall's condition), or return None.
+
+    No hop limit can cure that.
+    """
+    nodes = len(compiled.pattern.names)
+    kinds = range(len(compiled.pattern.kinds))
+    if nodes > compiled.target_graph.size:
         return (
-            f"The task has {nodes} nodes, and the accelerator only {compiled.fabric.size} elements. {_fuse(compiled)}"
+            f"The task has {nodes} nodes, and the accelerator only {compiled.target_graph.size} elements. "
+            f"{_fusing_advice(compiled)}"
         )
     sizes = range(1, len(kinds) + 1) if len(kinds) <= MOST_KINDS_COMBINED else (1, len(kinds))
-    wanted = np.bincount(compiled.shape.kind)
+    wanted = np.bincount(compiled.pattern.kind)
     for group in (list(group) for size in sizes for group in combinations(kinds, size)):
-        if (available := _available(compiled, group)) < wanted[group].sum():
+        available = _available(compiled, group)
+        if available < wanted[group].sum():
             return _explain_shortage(compiled, group, int(wanted[group].sum()), available)
     return None
 
 
 def _available(compiled: CompiledMapping, kinds: list[int]) -> int:
-    ground = compiled.arrays.ground
-    return capacity(ground._replace(fits=ground.fits[kinds]), np.zeros(len(ground.quota), int))
+    """Count the elements that nodes of these kinds could have at once."""
+    static = compiled.arrays.static
+    return capacity(static._replace(fits=static.fits[kinds]), np.zeros(len(static.quota), int))
 
 
 def _explain_shortage(compiled: CompiledMapping, group: list[int], wanted: int, available: int) -> str:
-    fabric, problem, kinds = compiled.fabric, compiled.problem, [compiled.shape.kinds[kind] for kind in group]
-    everything = packed(np.ones(fabric.size, np.bool_))
-    suitable = np.bitwise_or.reduce([fabric.fitting(kind, everything) for kind in kinds])
+    """Say how many elements a group of kinds lacks, why the others cannot be had, and what would help."""
+    target_graph = compiled.target_graph
+    problem = compiled.problem
+    kinds = [compiled.pattern.kinds[kind] for kind in group]
+    everything = packed(np.ones(target_graph.size, np.bool_))
+    suitable = np.bitwise_or.reduce([target_graph.fitting(kind, everything) for kind in kinds])
     needs = " or ".join(
-        " and ".join([*map(quoted, needs), *["a link to itself"] * looped]) or "any element" for needs, looped in kinds
+        " and ".join([*map(quoted, needs), *(["a link to itself"] if looped else [])]) or "any element"
+        for needs, looped in kinds
     )
-    if not (total := int(sizes_of(suitable))):
-        node = compiled.shape.names[compiled.shape.kind.tolist().index(group[0])]
-        offered = listed(sorted({need for supports in set(fabric.chip.supports) for need in supports or ()}))
+    total = int(sizes_of(suitable))
+    if not total:
+        node = compiled.pattern.names[compiled.pattern.kind.tolist().index(group[0])]
+        offered = listed(sorted({need for supports in set(target_graph.chip.supports) for need in supports or ()}))
         lack = f"Node {quoted(node)} needs {needs}, which no element offers"
         return f"{lack}{f' (they support {offered})' if offered else ''}. Add such an element, or change the node."
-    hot = total - int(sizes_of(suitable & fabric.cool(problem.max_temperature)))
+    hot = total - int(sizes_of(suitable & target_graph.cool(problem.max_temperature)))
     held = total - hot - available
-    causes, remedies = [f"{total} suit"], ["Add elements"]
+    causes = [f"{total} suit"]
+    remedies = ["Add elements"]
     if hot:
         causes.append(f"{hot} of those {'is' if hot == 1 else 'are'} over {problem.max_temperature:g} degrees")
         remedies.append("raise max_temperature")
@@ -57,28 +71,30 @@ def _explain_shortage(compiled: CompiledMapping, group: list[int], wanted: int, 
         remedies.append("raise the task's priority or the running tasks' slack")
     demand = f"{wanted} nodes need" if wanted > 1 else "1 node needs"
     detail = f" ({'; '.join(causes)})" if hot or held else ""
-    advice = f"{', or '.join(remedies)}. {_fuse(compiled) if available else ''}".rstrip()
+    advice = f"{', or '.join(remedies)}. {_fusing_advice(compiled) if available else ''}".rstrip()
     return f"{demand} {needs}, but only {available} such elements can be had{detail}. {advice}"
 
 
-def _fuse(compiled: CompiledMapping) -> str:
-    stages = min(_available(compiled, list(range(len(compiled.shape.kinds)))), len(compiled.shape.names) * 3 // 4)
+def _fusing_advice(compiled: CompiledMapping) -> str:
+    stages = min(_available(compiled, list(range(len(compiled.pattern.kinds)))), len(compiled.pattern.names) * 3 // 4)
     return f"`layerplan fuse --stages {max(1, stages)}` fuses neighbouring nodes into fewer, balanced stages."
 
 
-def misfit(compiled: CompiledMapping) -> str | None:
-    """A part of the task's shape that the accelerator cannot hold within the hop limit."""
-    (graph, reach, _), names = compiled.arrays, compiled.shape.names
-    node_of, within = np.repeat(np.arange(len(names)), np.diff(graph.first)), np.diff(reach.first)
+def structural_certificate(compiled: CompiledMapping) -> str | None:
+    """Explain that a node's degree or an odd cycle cannot be held within the hop limit, or return None."""
+    graph, reach, _ = compiled.arrays
+    names = compiled.pattern.names
+    node_of = np.repeat(np.arange(len(names)), np.diff(graph.first))
+    within = np.diff(reach.first)
     for side, verb in enumerate(("sends to", "receives from") if reach.back else ("is joined to",)):
         degrees = np.bincount(node_of[graph.side[: len(node_of)] == side], minlength=1)
-        most = within[side * reach.back :][: compiled.fabric.size].max()
+        most = within[side * reach.back :][: compiled.target_graph.size].max()
         if degrees.max() > most:
             return (
                 f"Node {quoted(names[degrees.argmax()])} {verb} {degrees.max()} others (its degree), "
-                f"but no element has more than {most} within {compiled.hops} hop{'s' * (compiled.hops > 1)}."
+                f"but no element has more than {most} within {compiled.hops} hop{'s' if compiled.hops > 1 else ''}."
             )
-    if reach.limit == 1 and compiled.fabric.is_bipartite and (cycle := _odd_cycle(compiled)):
+    if reach.limit == 1 and compiled.target_graph.is_bipartite and (cycle := _odd_cycle(compiled)):
         return (
             f"Nodes {listed(names[node] for node in cycle[:-1])} form an odd cycle of {len(cycle) - 1} edges, "
             "but every cycle of the accelerator's links is even."

@@ -5,18 +5,20 @@ from itertools import pairwise
 
 from layerplan.core.budget import Budget
 from layerplan.instances.mapping.compiled import CompiledMapping
-from layerplan.instances.mapping.time_slicing import paced
+from layerplan.instances.mapping.time_slicing import interruptible
 
 Neighbours = list[dict[int, float]]
 """By node: the traffic to and from each other node."""
 MOST_STEPS = 100_000
+"""The nodes visited by all searches for short cycles together. More finds longer cycles, in more time."""
 
 
 def neighbours_of(compiled: CompiledMapping) -> Neighbours:
-    neighbours: Neighbours = [{} for _ in compiled.shape.names]
-    ends = compiled.shape.ends.tolist()
-    for one, other, traffic in paced(
-        zip(ends[::2], ends[1::2], compiled.shape.traffic.tolist(), strict=True), compiled.budget
+    """Return the task as an undirected graph without loops, weighted by traffic."""
+    neighbours: Neighbours = [{} for _ in compiled.pattern.names]
+    ends = compiled.pattern.ends.tolist()
+    for one, other, traffic in interruptible(
+        zip(ends[::2], ends[1::2], compiled.pattern.traffic.tolist(), strict=True), compiled.budget
     ):
         if one != other:
             neighbours[one][other] = neighbours[other][one] = neighbours[one].get(other, 0.0) + traffic
@@ -24,33 +26,42 @@ def neighbours_of(compiled: CompiledMapping) -> Neighbours:
 
 
 def odd_cycles(neighbours: Neighbours, budget: Budget) -> Iterator[list[int]]:
-    """Short closed walks of odd length, first node repeated last. The caller may remove edges between two of them."""
+    """Yield short closed walks of odd length, with the first node repeated last.
+
+    The caller may remove edges between two of them.
+    """
     depth: dict[int, int] = {}
     suspects = []
     for root in range(len(neighbours)):
         queue = [] if root in depth else [root]
         depth.setdefault(root, 0)
-        for node in paced(queue, budget):
+        for node in interruptible(queue, budget):
             for other in neighbours[node]:
                 if other not in depth:
                     depth[other] = depth[node] + 1
                     queue.append(other)
                 elif depth[other] == depth[node] and other < node:
                     suspects.append(node)
-    for suspect in paced(suspects, budget):
-        if cycle := _odd_cycle_near(neighbours, suspect, max(50, MOST_STEPS // len(suspects))):
+    for suspect in interruptible(suspects, budget):
+        cycle = _odd_cycle_near(neighbours, suspect, max(50, MOST_STEPS // len(suspects)))
+        if cycle:
             yield cycle
 
 
 def _odd_cycle_near(neighbours: Neighbours, root: int, steps: int) -> list[int] | None:
-    parent, depth, queue = {root: root}, {root: 0}, [root]
+    """Search breadth first over at most `steps` nodes for an edge within one level, which closes an odd cycle."""
+    parent = {root: root}
+    depth = {root: 0}
+    queue = [root]
     for node in queue:
         for other in neighbours[node]:
             if other not in depth and len(queue) < steps:
-                parent[other], depth[other] = node, depth[node] + 1
+                parent[other] = node
+                depth[other] = depth[node] + 1
                 queue.append(other)
             elif depth.get(other) == depth[node]:
-                left, right = [node], [other]
+                left = [node]
+                right = [other]
                 while left[-1] != right[-1]:
                     left.append(parent[left[-1]])
                     right.append(parent[right[-1]])
@@ -59,7 +70,10 @@ def _odd_cycle_near(neighbours: Neighbours, root: int, steps: int) -> list[int] 
 
 
 def odd_cycle_excess(neighbours: Neighbours, budget: Budget) -> float:
-    """Each cycle adds its lightest traffic, which is then used up in `neighbours`, so that no hop counts twice."""
+    """Return a lower bound on the cost of second hops, by packing odd cycles greedily.
+
+    Each cycle adds its lightest traffic, which is then used up in `neighbours`, so that no hop counts twice.
+    """
     excess = 0.0
     for cycle in odd_cycles(neighbours, budget):
         lightest = min(neighbours[one][other] for one, other in pairwise(cycle))

@@ -16,22 +16,23 @@ TERMS_PER_ROW = 12
 
 
 def estimate_rows(compiled: CompiledMapping) -> float:
-    """Long rows count as several."""
-    graph, reach, ground = compiled.arrays
-    choices = sizes_of(ground.fits)[ground.kind]
+    """Estimate the number of the MIP's rows without building it. Long rows count as several."""
+    graph, reach, static = compiled.arrays
+    choices = sizes_of(static.fits)[static.kind]
     rows = float(choices @ np.diff(graph.first)) * (1 + (reach.limit - 1) / 2) + float(choices.sum()) / 2
-    return rows * (1 + compiled.crowd / TERMS_PER_ROW)
+    return rows * (1 + compiled.mean_reach / TERMS_PER_ROW)
 
 
 def start_highs(compiled: CompiledMapping, start: Ints | None, budget: Budget) -> ExactRun[Ints]:
     """Start HiGHS on the mapping, from the placement `start` if there is one."""
     builder = "layerplan.formulations.mapping.model:MappingModel"
-    arguments = compiled.arrays, compiled.shape.floor, start
+    arguments = compiled.arrays, compiled.pattern.base_cost, start
     job = start_highs_job(builder, arguments, budget.remaining, budget.workers, budget.seed)
     return ExactRun(job, budget, compiled.cost)
 
 
 def export(compiled: CompiledMapping, path: Path) -> None:
+    """Write the MIP to a file, in the format that its suffix names."""
     from layerplan.formulations.export import write_model
     from layerplan.formulations.mapping.model import MappingModel
 
@@ -40,4 +41,4 @@ def export(compiled: CompiledMapping, path: Path) -> None:
         "on(u_e) puts node u on element e, both counted from 0 in the file's order.",
         f"The hop limit is {compiled.hops}.",
     ]
-    write_model(MappingModel(compiled.arrays, compiled.shape.floor).model, path, remarks)
+    write_model(MappingModel(compiled.arrays, compiled.pattern.base_cost).model, path, remarks)

@@ -11,23 +11,31 @@ from layerplan.instances.mapping.arrays import MappingArrays, unpacked
 
 
 class MappingModel:
-    def __init__(self, arrays: MappingArrays, floor: float, start: Ints | None = None) -> None:
+    """The Pyomo model of a mapping. `base_cost` is the cost of one hop an edge, and `start` a warm start."""
+
+    def __init__(self, arrays: MappingArrays, base_cost: float, start: Ints | None = None) -> None:
         self.arrays = arrays
-        graph, reach, ground = arrays
-        fitting = [np.flatnonzero(row).tolist() for row in unpacked(ground.fits, len(ground.owner))]
+        graph, reach, static = arrays
+        fitting = [np.flatnonzero(row).tolist() for row in unpacked(static.fits, len(static.owner))]
         model = self.model = ConcreteModel("layerplan")
-        model.on = Var([(node, e) for node, kind in enumerate(ground.kind) for e in fitting[kind]], within=Binary)
-        self.on = [{e: model.on[node, e] for e in fitting[kind]} for node, kind in enumerate(ground.kind)]
+        model.on = Var(
+            [(node, element) for node, kind in enumerate(static.kind) for element in fitting[kind]], within=Binary
+        )
+        self.on = [
+            {element: model.on[node, element] for element in fitting[kind]} for node, kind in enumerate(static.kind)
+        ]
         self.entries = [
             (node, entry) for node in range(len(self.on)) for entry in range(graph.first[node], graph.first[node + 1])
         ]
         self.edges = [(node, entry) for node, entry in self.entries if node < graph.other[entry]]
-        model.far = Var([(edge, k) for edge in range(len(self.edges)) for k in range(1, reach.limit)], within=Binary)
+        model.far = Var(
+            [(edge, hops) for edge in range(len(self.edges)) for hops in range(1, reach.limit)], within=Binary
+        )
         self.assignment()
         self.support()
         self.distances()
         self.preemption()
-        self.objective(floor)
+        self.objective(base_cost)
         if start is not None:
             self.load(start)
 
@@ -44,25 +52,26 @@ class MappingModel:
         return quicksum([other[near] for near in self._near(entry, element, hops) if near in other])
 
     def assignment(self) -> None:
-        """Σₑ on[u, e] = 1 for each node, and Σᵤ on[u, e] ≤ 1 for each element."""
-        rows, by_element = ConstraintList(), defaultdict(list)
+        """Require Σₑ on[u, e] = 1 for each node, and Σᵤ on[u, e] ≤ 1 for each element."""
+        rows = ConstraintList()
+        by_element = defaultdict(list)
         self.model.assignment = rows
         for choices in self.on:
             rows.add(quicksum(choices.values()) == 1)
             for element, choice in choices.items():
                 by_element[element].append(choice)
-        for rivals in by_element.values():
-            rows.add(quicksum(rivals) <= 1)
+        for competing in by_element.values():
+            rows.add(quicksum(competing) <= 1)
 
     def support(self) -> None:
-        """on[u, e] ≤ Σ on[v, f] over the f within reach of e, for each neighbour v of u."""
+        """Require on[u, e] ≤ Σ on[v, f] over the f within reach of e, for each neighbour v of u."""
         rows = self.model.support = ConstraintList()
         for node, entry in self.entries:
             for element, choice in self.on[node].items():
                 rows.add(choice <= self._other_end_near(entry, element, self.arrays.reach.limit))
 
     def distances(self) -> None:
-        """far[j, k] ≥ on[u, e] − Σ on[v, f] over the f within k hops of e, for edge j = (u, v)."""
+        """Require far[j, k] ≥ on[u, e] − Σ on[v, f] over the f within k hops of e, for edge j = (u, v)."""
         rows = self.model.distances = ConstraintList()
         for (edge, hops), far in self.model.far.items():
             node, entry = self.edges[edge]
@@ -70,31 +79,36 @@ class MappingModel:
                 rows.add(choice <= far + self._other_end_near(entry, element, hops))
 
     def preemption(self) -> None:
-        """Σ on[u, e] over a running task's elements ≤ what it can spare."""
-        rows, ground = ConstraintList(), self.arrays.ground
-        self.model.preemption, self.taken = rows, defaultdict(list)
+        """Require that Σ on[u, e] over a running task's elements is at most what it can spare."""
+        rows = ConstraintList()
+        static = self.arrays.static
+        self.model.preemption = rows
+        self.taken = defaultdict(list)
         for (_, element), choice in self.model.on.items():
-            if owner := int(ground.owner[element]):
+            owner = int(static.owner[element])
+            if owner:
                 self.taken[owner].append(choice)
         for owner, choices in self.taken.items():
-            rows.add(quicksum(choices) <= int(ground.quota[owner]))
+            rows.add(quicksum(choices) <= int(static.quota[owner]))
 
-    def objective(self, floor: float) -> None:
-        """Σ traffic × (1 + Σₖ far[j, k]) + Σ price × elements taken."""
-        graph, _, ground = self.arrays
+    def objective(self, base_cost: float) -> None:
+        """Minimise Σ traffic × (1 + Σₖ far[j, k]) + Σ price × elements taken."""
+        graph, _, static = self.arrays
         hops = quicksum(float(graph.traffic[self.edges[edge][1]]) * far for (edge, _), far in self.model.far.items())
-        taken = quicksum(float(ground.price[owner]) * quicksum(choices) for owner, choices in self.taken.items())
+        taken = quicksum(float(static.price[owner]) * quicksum(choices) for owner, choices in self.taken.items())
         # The first hops are a variable's cost, since not every reader of MPS takes a constant.
         self.model.first_hops = Var(bounds=(1, 1))
-        self.model.cost = Objective(expr=floor * self.model.first_hops + hops + taken)
+        self.model.cost = Objective(expr=base_cost * self.model.first_hops + hops + taken)
 
-    def load(self, at: Ints) -> None:
+    def load(self, element_of: Ints) -> None:
+        """Set the variables to a valid placement, as a warm start."""
         self.model.first_hops.value = 1
         for (node, element), choice in self.model.on.items():
-            choice.value = int(at[node] == element)
+            choice.value = int(element_of[node] == element)
         for (edge, hops), far in self.model.far.items():
             node, entry = self.edges[edge]
-            far.value = int(at[self.arrays.graph.other[entry]] not in self._near(entry, at[node], hops))
+            far.value = int(element_of[self.arrays.graph.other[entry]] not in self._near(entry, element_of[node], hops))
 
     def decode(self) -> Ints:
+        """Read each node's element from the variables' values."""
         return ints([next(element for element, choice in choices.items() if choice.value) for choices in self.on])

@@ -1,4 +1,8 @@
-"""Placements that may break the hop limit for a while, at a price: greedy growth, then moves and swaps."""
+"""Kernels for randomised greedy construction and for simulated annealing by moves and swaps.
+
+A working placement may break the hop limit for a while. Each hop over it is a violation, and costs a penalty weight.
+Its excess is its cost above the base cost of one hop an edge.
+"""
 
 import math
 from typing import NamedTuple
@@ -8,215 +12,277 @@ import numpy as np
 from layerplan.core.jit.decorators import entry_point, inlined
 from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.rng import Rng, between, chance, uniform
-from layerplan.instances.mapping.arrays import MappingArrays, Smalls
+from layerplan.instances.mapping.arrays import Int32s, MappingArrays
 from layerplan.instances.mapping.bits import edge_hops, holds
 
-EXCESS, STRAIN, BEST = range(3)
+EXCESS, VIOLATION, BEST = range(3)
+"""The positions in `WorkingPlacement.totals`."""
 ROOT, QUEUED, WORK = range(3)
-WORK_PER_NODE, WORK_PER_GROWTH = 300_000, 5_000_000
-"""When growth has seen enough elements for one node, and when it pauses."""
+"""The positions in `WorkingPlacement.progress`."""
+WORK_PER_NODE = 300_000
+"""The work after which construction settles for the best element that it has seen for a node."""
+WORK_PER_CALL = 5_000_000
+"""The work after which construction pauses, so that the caller can look at the clock."""
 MOST_NODES_WATCHED = 1_000
-"""A larger draft is too dear to copy after every move that improves it."""
+"""Up to this many nodes, the best placement is saved after every move. A larger one is too dear to copy."""
+MOST_RISE = 12
+"""A move that adds more than this many times the temperature is refused without a draw."""
 FAR_MOVES = 0.02
-"""The share of moves that go anywhere at all, and not next to a neighbour."""
+"""The share of moves that go anywhere at all, and not next to a neighbour. More diversifies, but most fail."""
 
 
-class Draft(NamedTuple):
-    at: Ints
-    holder: Smalls
+class WorkingPlacement(NamedTuple):
+    """A placement under construction or local search, with running totals and the best valid one so far."""
+
+    element_of: Ints
+    """By node: its element, or -1 if it has none, or -2 if it is queued for construction."""
+    node_on: Int32s
     """By element: its node, or -1."""
     taken: Ints
-    """By owner."""
+    """By owner: how many of its elements are in use."""
     best: Ints
-    figures: Floats
-    """The EXCESS over the floor; the STRAIN, which is the hops over the limit; the excess of the BEST valid draft."""
+    totals: Floats
+    """The EXCESS, the VIOLATION, and the excess of the BEST valid placement, which `best` holds."""
     order: Ints
-    growth: Ints
-    """The ROOT that growth spreads from, how many nodes it has QUEUED in `order`, and its WORK since it paused."""
-    table: Smalls
+    progress: Ints
+    """The ROOT that construction spreads from, the nodes QUEUED in `order`, and its WORK since it paused."""
+    table: Int32s
+    """The hops between all pairs of elements. It is empty for a large accelerator."""
     rng: Rng
 
 
-def new_draft(arrays: MappingArrays, table: Smalls, rng: Rng) -> Draft:
-    ground = arrays.ground
-    at, best, order = (np.full(len(ground.kind), -1) for _ in range(3))
-    holder, taken = np.full(len(ground.owner), -1, np.int32), np.zeros(len(ground.quota), int)
-    return Draft(at, holder, taken, best, np.full(3, np.inf), order, np.zeros(3, int), table, rng)
+def new_working_placement(arrays: MappingArrays, table: Int32s, rng: Rng) -> WorkingPlacement:
+    """Allocate a working placement in which no node is placed."""
+    static = arrays.static
+    element_of, best, order = (np.full(len(static.kind), -1) for _ in range(3))
+    node_on = np.full(len(static.owner), -1, np.int32)
+    taken = np.zeros(len(static.quota), int)
+    return WorkingPlacement(element_of, node_on, taken, best, np.full(3, np.inf), order, np.zeros(3, int), table, rng)
 
 
 @inlined
-def _edges(arrays: MappingArrays, draft: Draft, node: int, element: int) -> tuple[float, int]:
-    """The excess and the strain of a node's edges to placed nodes, were it on this element."""
-    graph, reach, excess, strain = arrays.graph, arrays.reach, 0.0, 0
+def _edge_costs(arrays: MappingArrays, working: WorkingPlacement, node: int, element: int) -> tuple[float, int]:
+    """Return the excess and the violation of a node's edges to placed nodes, were it on this element."""
+    graph = arrays.graph
+    reach = arrays.reach
+    excess = 0.0
+    violation = 0
     for entry in range(graph.first[node], graph.first[node + 1]):
-        there = draft.at[graph.other[entry]]
+        there = working.element_of[graph.other[entry]]
         if there >= 0:
-            hops = edge_hops(reach, draft.table, element, there, graph.side[entry])
+            hops = edge_hops(reach, working.table, element, there, graph.side[entry])
             excess += graph.traffic[entry] * (hops - 1)
-            strain += max(0, hops - reach.limit)
-    return excess, strain
+            violation += max(0, hops - reach.limit)
+    return excess, violation
 
 
 @inlined
-def _settle(arrays: MappingArrays, draft: Draft, node: int, element: int) -> None:
-    excess, strain = _edges(arrays, draft, node, element)
-    owner = arrays.ground.owner[element]
-    draft.at[node], draft.holder[element] = element, node
-    draft.taken[owner] += 1
-    draft.figures[EXCESS] += excess + arrays.ground.price[owner]
-    draft.figures[STRAIN] += strain
+def _place(arrays: MappingArrays, working: WorkingPlacement, node: int, element: int) -> None:
+    """Put an unplaced node on a free element, and update the totals."""
+    excess, violation = _edge_costs(arrays, working, node, element)
+    owner = arrays.static.owner[element]
+    working.element_of[node] = element
+    working.node_on[element] = node
+    working.taken[owner] += 1
+    working.totals[EXCESS] += excess + arrays.static.price[owner]
+    working.totals[VIOLATION] += violation
 
 
 @inlined
-def _clear(draft: Draft) -> None:
-    for node in range(len(draft.at)):
-        if draft.at[node] >= 0:
-            draft.holder[draft.at[node]] = -1
-        draft.at[node] = -1
-    draft.taken[:] = 0
-    draft.figures[EXCESS] = draft.figures[STRAIN] = 0.0
+def _clear(working: WorkingPlacement) -> None:
+    for node in range(len(working.element_of)):
+        if working.element_of[node] >= 0:
+            working.node_on[working.element_of[node]] = -1
+        working.element_of[node] = -1
+    working.taken[:] = 0
+    working.totals[EXCESS] = working.totals[VIOLATION] = 0.0
 
 
 @inlined
-def _keep_if_best(arrays: MappingArrays, draft: Draft) -> None:
-    if draft.figures[STRAIN] == 0 and draft.figures[EXCESS] < draft.figures[BEST] * (1 - 1e-9):
+def _keep_if_best(arrays: MappingArrays, working: WorkingPlacement) -> None:
+    """Save the working placement if it is valid and the cheapest so far."""
+    if working.totals[VIOLATION] == 0 and working.totals[EXCESS] < working.totals[BEST] * (1 - 1e-9):
         excess = 0.0  # summed anew, since the running total drifts
-        for node in range(len(draft.at)):
-            element = draft.at[node]
-            excess += _edges(arrays, draft, node, element)[0] / 2 + arrays.ground.price[arrays.ground.owner[element]]
-        draft.figures[EXCESS] = excess
-        if excess < draft.figures[BEST]:
-            draft.figures[BEST] = excess
-            for node in range(len(draft.at)):
-                draft.best[node] = draft.at[node]
+        for node in range(len(working.element_of)):
+            element = working.element_of[node]
+            excess += (
+                _edge_costs(arrays, working, node, element)[0] / 2 + arrays.static.price[arrays.static.owner[element]]
+            )
+        working.totals[EXCESS] = excess
+        if excess < working.totals[BEST]:
+            working.totals[BEST] = excess
+            for node in range(len(working.element_of)):
+                working.best[node] = working.element_of[node]
 
 
 @entry_point
-def adopt(arrays: MappingArrays, draft: Draft, at: Ints) -> None:
-    _clear(draft)
-    for node in range(len(at)):
-        _settle(arrays, draft, node, at[node])
-    _keep_if_best(arrays, draft)
+def load_placement(arrays: MappingArrays, working: WorkingPlacement, element_of: Ints) -> None:
+    """Replace the working placement by a complete one, which gives each node's element."""
+    _clear(working)
+    for node in range(len(element_of)):
+        _place(arrays, working, node, element_of[node])
+    _keep_if_best(arrays, working)
 
 
 @inlined
-def _cheapest(arrays: MappingArrays, draft: Draft, node: int, row: int, noise: float, fine: float) -> int:
-    """The best element for a node, give or take `noise`: in a row of the reach, or anywhere if `row` is -1."""
-    ground, reach, elements, chosen, least = arrays.ground, arrays.reach, len(draft.holder), -1, np.inf
-    start = between(draft.rng, 0, elements) if row < 0 else reach.first[row]
+def _cheapest(
+    arrays: MappingArrays, working: WorkingPlacement, node: int, row: int, noise: float, penalty_weight: float
+) -> int:
+    """Return the best element for a node, give or take `noise`: in a row of the reach, or anywhere for row -1."""
+    static = arrays.static
+    reach = arrays.reach
+    elements = len(working.node_on)
+    chosen = -1
+    least = np.inf
+    start = between(working.rng, 0, elements) if row < 0 else reach.first[row]
     stop = start + elements if row < 0 else reach.first[row + 1]
-    degree, until = arrays.graph.first[node + 1] - arrays.graph.first[node], draft.growth[WORK] + WORK_PER_NODE
+    degree = arrays.graph.first[node + 1] - arrays.graph.first[node]
+    until = working.progress[WORK] + WORK_PER_NODE
     for entry in range(start, stop):
         element = entry % elements if row < 0 else reach.element[entry]
-        owner = ground.owner[element]
-        spared = draft.taken[owner] < ground.quota[owner]
-        draft.growth[WORK] += 2
-        if draft.holder[element] < 0 and spared and holds(ground.fits, ground.kind[node], element):
-            excess, strain = _edges(arrays, draft, node, element)
-            score = excess + ground.price[owner] + fine * strain + noise * uniform(draft.rng)
+        owner = static.owner[element]
+        may_take = working.taken[owner] < static.quota[owner]
+        working.progress[WORK] += 2
+        if working.node_on[element] < 0 and may_take and holds(static.fits, static.kind[node], element):
+            excess, violation = _edge_costs(arrays, working, node, element)
+            score = excess + static.price[owner] + penalty_weight * violation + noise * uniform(working.rng)
             if score < least:
-                chosen, least = element, score
-            draft.growth[WORK] += degree * (1 if len(draft.table) else reach.first[element + 1] - reach.first[element])
-            if draft.growth[WORK] > until:
+                chosen = element
+                least = score
+            working.progress[WORK] += degree * (
+                1 if len(working.table) else reach.first[element + 1] - reach.first[element]
+            )
+            if working.progress[WORK] > until:
                 break
     return chosen
 
 
 @entry_point
-def grow(arrays: MappingArrays, draft: Draft, position: int, noise: float, fine: float) -> int:
-    """Place the nodes breadth first from a random one, each beside those placed, going on from the `position`-th.
+def construct(
+    arrays: MappingArrays, working: WorkingPlacement, position: int, noise: float, penalty_weight: float
+) -> int:
+    """Place the nodes greedily, breadth first from a random one, going on from the `position`-th.
 
-    Returns how many are placed when it pauses or ends, or -1 if one found no room.
+    Return how many are placed when it pauses or ends, or -1 if one found no free element.
     """
-    graph, nodes, growth = arrays.graph, len(draft.at), draft.growth
+    graph = arrays.graph
+    nodes = len(working.element_of)
+    progress = working.progress
     if position == 0:
-        _clear(draft)
-        growth[ROOT], growth[QUEUED] = between(draft.rng, 0, nodes), 0
-    growth[WORK] = 0
-    while position < nodes and growth[WORK] < WORK_PER_GROWTH:
-        if position == growth[QUEUED]:
-            while draft.at[growth[ROOT]] != -1:
-                growth[ROOT] = (growth[ROOT] + 1) % nodes
-            _queue(draft, growth[ROOT])
-        node, row, element = draft.order[position], -1, -1
+        _clear(working)
+        progress[ROOT] = between(working.rng, 0, nodes)
+        progress[QUEUED] = 0
+    progress[WORK] = 0
+    while position < nodes and progress[WORK] < WORK_PER_CALL:
+        if position == progress[QUEUED]:
+            while working.element_of[progress[ROOT]] != -1:
+                progress[ROOT] = (progress[ROOT] + 1) % nodes
+            _queue(working, progress[ROOT])
+        node = working.order[position]
+        row = -1
+        element = -1
         for entry in range(graph.first[node], graph.first[node + 1]):
             other = graph.other[entry]
-            if draft.at[other] >= 0:
-                row = draft.at[other] + (1 - graph.side[entry]) * arrays.reach.back
-            elif draft.at[other] == -1:
-                _queue(draft, other)
+            if working.element_of[other] >= 0:
+                row = working.element_of[other] + (1 - graph.side[entry]) * arrays.reach.back
+            elif working.element_of[other] == -1:
+                _queue(working, other)
         for attempt in range(2):
             if element < 0:
-                element = _cheapest(arrays, draft, node, -1 if attempt else row, noise, fine)
+                element = _cheapest(arrays, working, node, -1 if attempt else row, noise, penalty_weight)
         if element < 0:
             return -1
-        _settle(arrays, draft, node, element)
+        _place(arrays, working, node, element)
         position += 1
     if position == nodes:
-        _keep_if_best(arrays, draft)
+        _keep_if_best(arrays, working)
     return position
 
 
 @inlined
-def _queue(draft: Draft, node: int) -> None:
-    draft.at[node], draft.order[draft.growth[QUEUED]] = -2, node
-    draft.growth[QUEUED] += 1
+def _queue(working: WorkingPlacement, node: int) -> None:
+    working.element_of[node] = -2
+    working.order[working.progress[QUEUED]] = node
+    working.progress[QUEUED] += 1
 
 
 @inlined
-def _propose(arrays: MappingArrays, draft: Draft, node: int) -> int:
-    """An element within reach of one of the node's neighbours, most often a near one."""
-    graph, reach, rng = arrays.graph, arrays.reach, draft.rng
+def _propose(arrays: MappingArrays, working: WorkingPlacement, node: int) -> int:
+    """Draw an element within reach of one of the node's neighbours, most often a near one."""
+    graph = arrays.graph
+    reach = arrays.reach
+    rng = working.rng
     if graph.first[node] < graph.first[node + 1] and not chance(rng, FAR_MOVES):
         entry = between(rng, graph.first[node], graph.first[node + 1])
-        row = draft.at[graph.other[entry]] + (1 - graph.side[entry]) * reach.back
+        row = working.element_of[graph.other[entry]] + (1 - graph.side[entry]) * reach.back
         count = reach.first[row + 1] - reach.first[row]
         if count:
             draw = uniform(rng)
             return int(reach.element[reach.first[row] + int(draw * draw * count)])
-    return between(rng, 0, len(draft.holder))
+    return between(rng, 0, len(working.node_on))
 
 
 @entry_point
-def anneal(arrays: MappingArrays, draft: Draft, moves: int, hot: float, cold: float, fine: float) -> None:
-    """Try moves and swaps while cooling from `hot` to `cold`. Each hop over the limit costs `fine`."""
-    ground, at, holder = arrays.ground, draft.at, draft.holder
-    temperature, cooling = hot, (cold / hot) ** (1 / moves) if hot else 0.0
+def anneal(
+    arrays: MappingArrays,
+    working: WorkingPlacement,
+    moves: int,
+    start_temperature: float,
+    end_temperature: float,
+    penalty_weight: float,
+) -> None:
+    """Try this many moves and swaps while cooling geometrically. A temperature of zero gives plain descent."""
+    static = arrays.static
+    element_of = working.element_of
+    node_on = working.node_on
+    temperature = start_temperature
+    cooling = (end_temperature / start_temperature) ** (1 / moves) if start_temperature else 0.0
     for _ in range(moves):
         temperature *= cooling
-        node = between(draft.rng, 0, len(at))
-        here, there = at[node], _propose(arrays, draft, node)
-        other, giver, getter = holder[there], ground.owner[there], ground.owner[here]
-        if here == there or not holds(ground.fits, ground.kind[node], there):
+        # Propose moving a node to an element, or swapping it with the node that is there.
+        node = between(working.rng, 0, len(element_of))
+        here = element_of[node]
+        there = _propose(arrays, working, node)
+        other = node_on[there]
+        new_owner = static.owner[there]
+        old_owner = static.owner[here]
+        if here == there or not holds(static.fits, static.kind[node], there):
             continue
         if other >= 0:
-            if not holds(ground.fits, ground.kind[other], here):
+            if not holds(static.fits, static.kind[other], here):
                 continue
-        elif giver != getter and draft.taken[giver] >= ground.quota[giver]:
+        elif new_owner != old_owner and working.taken[new_owner] >= static.quota[new_owner]:
             continue
-        before, strain_before = _edges(arrays, draft, node, here)
+        # Work out the change in excess and in violation.
+        before, violation_before = _edge_costs(arrays, working, node, here)
         if other >= 0:
-            at[node] = -1  # so that an edge between the two counts once
-            excess, strain = _edges(arrays, draft, other, there)
-            before, strain_before = before + excess, strain_before + strain
-            after, strain_after = _edges(arrays, draft, other, here)
-            at[other] = here
+            element_of[node] = -1  # so that an edge between the two counts once
+            excess, violation = _edge_costs(arrays, working, other, there)
+            before += excess
+            violation_before += violation
+            after, violation_after = _edge_costs(arrays, working, other, here)
+            element_of[other] = here
         else:
-            after, strain_after = ground.price[giver] - ground.price[getter], 0
-        excess, strain = _edges(arrays, draft, node, there)
-        excess, strain = after + excess - before, strain_after + strain - strain_before
-        rise = excess + fine * strain
-        if rise <= 0 or (rise < 12 * temperature and uniform(draft.rng) < math.exp(-rise / temperature)):
-            at[node], holder[there], holder[here] = there, node, other
+            after = static.price[new_owner] - static.price[old_owner]
+            violation_after = 0
+        excess, violation = _edge_costs(arrays, working, node, there)
+        excess = after + excess - before
+        violation = violation_after + violation - violation_before
+        # Accept it by the Metropolis rule, or undo it.
+        rise = excess + penalty_weight * violation
+        if rise <= 0 or (rise < MOST_RISE * temperature and uniform(working.rng) < math.exp(-rise / temperature)):
+            element_of[node] = there
+            node_on[there] = node
+            node_on[here] = other
             if other < 0:
-                draft.taken[giver] += 1
-                draft.taken[getter] -= 1
-            draft.figures[EXCESS] += excess
-            draft.figures[STRAIN] += strain
-            if len(at) <= MOST_NODES_WATCHED:
-                _keep_if_best(arrays, draft)
+                working.taken[new_owner] += 1
+                working.taken[old_owner] -= 1
+            working.totals[EXCESS] += excess
+            working.totals[VIOLATION] += violation
+            if len(element_of) <= MOST_NODES_WATCHED:
+                _keep_if_best(arrays, working)
         else:
-            at[node] = here
+            element_of[node] = here
             if other >= 0:
-                at[other] = there
-    _keep_if_best(arrays, draft)
+                element_of[other] = there
+    _keep_if_best(arrays, working)

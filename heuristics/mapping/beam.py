@@ -1,6 +1,7 @@
-"""`beam`: sweep through the network from one end, keeping many partial placements. Each sweep is wider than the last.
+"""The `beam` solver: beam search that sweeps through the network from one end, each sweep wider than the last.
 
-Networks are long and thin, so few placed nodes matter to the rest at any time. That is what this search exploits.
+Networks are long and thin, so the frontier, which is the placed nodes that still have an unplaced neighbour, stays
+small. Only those nodes matter to the rest of a partial placement.
 """
 
 import itertools
@@ -12,69 +13,103 @@ import numpy as np
 from layerplan.core.budget import Budget
 from layerplan.core.solver import NoOptions, Outcome, Solver
 from layerplan.core.vectors import Ints
-from layerplan.heuristics.mapping.extending import EXCESS, Beam, Leaning, extend, new_beam
-from layerplan.heuristics.mapping.rounds import Rounds, SteppedStream, quick_rng
+from layerplan.heuristics.mapping.beam_step import EXCESS, Beam, BeamScoring, extend, new_beam
+from layerplan.heuristics.mapping.portfolio import PortfolioDriver, SteppedSearch, quick_rng
 from layerplan.heuristics.mapping.sweep import Sweep, plan_sweep
 from layerplan.instances.mapping.compiled import CompiledMapping
 
-FIRST_WIDTH, WIDEST = 64, 2**16
+FIRST_WIDTH = 64
+"""The partial placements that the first sweeps keep. More gives a better first answer, later."""
+WIDEST = 2**16
+"""The most partial placements that any sweep keeps."""
 SWEEPS_PER_WIDTH = 3
-WIDEST_FRONTIER, MOST_NODES_MEASURED = 12, 5_000
+"""The sweeps before the width doubles. More tries more node orders at each width."""
+WIDEST_FRONTIER = 12
+"""The largest frontier of a task that counts as long and thin."""
+MOST_NODES_MEASURED = 5_000
+"""A task with more nodes is taken to be long and thin, since measuring would be slow."""
 MOST_BYTES = 64 * 2**20
+"""The memory that one beam may take, which limits its width."""
 MOST_WORK_PER_STEP = 40_000_000
-"""A step cannot be interrupted, and is slow where a loose hop limit gives each node hundreds of elements."""
+"""The most work for one node, which limits the width because a step cannot be interrupted."""
+GAP_WEIGHTS = (0.0, 0.3, 3.0)
+"""The prices of leaving gaps that sweeps take in turn, in units of the mean traffic. Higher packs more tightly."""
+NOISE = 0.02
+"""The size of the random term in each score, in the same units. More makes sweeps differ more."""
+ORDERING_WORK_PER_NODE = 600
+"""What ordering the nodes costs for each, counted in elements tried."""
+WORK_PER_CALL = 400
+"""What one call from Python costs, counted in elements tried."""
 
 
-class Sweeps(SteppedStream):
-    name, work_per_iteration = "beam", 5_000
+class BeamSearch(SteppedSearch):
+    """An endless series of beam searches of growing width, each in a new node order."""
+
+    name = "beam"
+    work_per_iteration = 5_000
 
     def __init__(self, compiled: CompiledMapping, seed: int, number: int) -> None:
         super().__init__(compiled)
-        self._random, self._dice = random.Random(f"{seed}/{number}"), quick_rng(seed, 200 + number)
+        self._random = random.Random(f"{seed}/{number}")
+        self._rng = quick_rng(seed, 200 + number)
 
     def steps(self) -> Iterator[int]:
-        arrays, nodes, table = self.compiled.arrays, len(self.compiled.shape.names), self.compiled.distances
-        work_per_slot = self.compiled.crowd * (self.compiled.lookup_work + 5)
+        """Extend the beam by one node at a time, and yield the work that each step took."""
+        arrays = self.compiled.arrays
+        nodes = len(self.compiled.pattern.names)
+        table = self.compiled.distances
+        work_per_slot = self.compiled.mean_reach * (self.compiled.lookup_work + 5)
         for number in itertools.count():
             sweep = plan_sweep(self.compiled, self._random)
-            yield 600 * nodes
-            fields = self.compiled.fabric.words + sweep.registers + len(arrays.ground.quota)
+            yield ORDERING_WORK_PER_NODE * nodes
+            fields = self.compiled.target_graph.words + sweep.registers + len(arrays.static.quota)
             most = min(MOST_BYTES // (16 * fields + 8 * nodes), MOST_WORK_PER_STEP // work_per_slot)
-            affordable = 1 << max(1, int(most)).bit_length() - 1
+            affordable = 1 << (max(1, int(most)).bit_length() - 1)  # rounded down to a power of two
             width = min(FIRST_WIDTH << min(20, number // SWEEPS_PER_WIDTH), WIDEST, affordable)
-            beam, leaning, alive = new_beam(arrays, sweep, width, table, self._dice), self._leaning(number, width), 1
+            beam = new_beam(arrays, sweep, width, table, self._rng)
+            scoring = self._scoring(number, width)
+            alive = 1
             for step in range(nodes):
-                alive, work = extend(arrays, sweep, beam, leaning, step, alive)
-                yield work + 400
+                alive, work = extend(arrays, sweep, beam, scoring, step, alive)
+                yield work + WORK_PER_CALL
                 if not alive:
                     break
             else:
                 self._keep(sweep, beam)
 
-    def _leaning(self, number: int, width: int) -> Leaning:
-        """Sweeps take turns at cost alone, a little snugness, and a lot."""
-        compiled, unit = self.compiled, self.compiled.shape.unit
-        snugness = unit / compiled.crowd * (0.0, 0.3, 3.0)[number % 3] * self._random.uniform(0.5, 2)
+    def _scoring(self, number: int, width: int) -> BeamScoring:
+        """Choose a sweep's scoring. Sweeps take turns at cost alone, and a low and a high price for gaps."""
+        compiled = self.compiled
+        mean_traffic = self.compiled.pattern.mean_traffic
+        gap_weight = (
+            mean_traffic / compiled.mean_reach * GAP_WEIGHTS[number % len(GAP_WEIGHTS)] * self._random.uniform(0.5, 2)
+        )
         variants = 1 << self._random.randint(0, max(1, width.bit_length() - 7))
-        return Leaning(snugness, 0.02 * unit, variants, self.cost * (1 - 1e-9) - compiled.shape.floor)
+        return BeamScoring(
+            gap_weight, NOISE * mean_traffic, variants, self.cost * (1 - 1e-9) - compiled.pattern.base_cost
+        )
 
     def _keep(self, sweep: Sweep, beam: Beam) -> None:
-        excess = beam.figures[len(sweep.order) & 1, :, EXCESS]
-        slot, at = int(excess.argmin()), np.empty_like(sweep.order)
-        cost = self.compiled.shape.floor + float(excess[slot])
-        for step in reversed(range(len(at))):
-            at[sweep.order[step]], slot = beam.element[step, slot], beam.parent[step, slot]
-        self.offer(at, cost)
+        """Trace the cheapest complete placement back through its parents, and offer it."""
+        excess = beam.scores[len(sweep.order) & 1, :, EXCESS]
+        slot = int(excess.argmin())
+        element_of = np.empty_like(sweep.order)
+        cost = self.compiled.pattern.base_cost + float(excess[slot])
+        for step in reversed(range(len(element_of))):
+            element_of[sweep.order[step]] = beam.element[step, slot]
+            slot = beam.parent[step, slot]
+        self.offer(element_of, cost)
 
 
 def suits(compiled: CompiledMapping) -> bool:
-    """Whether the task is long and thin."""
-    nodes = len(compiled.shape.names)
+    """Return whether the task is long and thin, so that beam search does well."""
+    nodes = len(compiled.pattern.names)
     return nodes > MOST_NODES_MEASURED or plan_sweep(compiled, random.Random(0)).registers <= WIDEST_FRONTIER
 
 
 def solve(compiled: CompiledMapping, options: NoOptions, budget: Budget) -> Outcome[Ints]:
-    return Rounds(compiled, budget).run(lambda number: Sweeps(compiled, budget.seed, number))
+    """Run several beam searches side by side, and return the best placement."""
+    return PortfolioDriver(compiled, budget).run(lambda number: BeamSearch(compiled, budget.seed, number))
 
 
 SOLVER = Solver(solve, NoOptions)

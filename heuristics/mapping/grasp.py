@@ -1,4 +1,8 @@
-"""`grasp`: grow a placement at random and greedily, improve it by moves and swaps, keep the best, and begin again."""
+"""The `grasp` solver: randomised greedy construction and then local search, repeated from new starts.
+
+By default construction backtracks, and the local search is simulated annealing. `preset=published` has plain greedy
+construction and plain descent.
+"""
 
 import itertools
 import random
@@ -7,97 +11,144 @@ from collections.abc import Generator, Iterator
 from layerplan.core.budget import Budget
 from layerplan.core.solver import Outcome, PresetOptions, Solver
 from layerplan.core.vectors import Ints
-from layerplan.heuristics.mapping.annealing import BEST, STRAIN, WORK, adopt, anneal, grow, new_draft
-from layerplan.heuristics.mapping.descent import Descent
-from layerplan.heuristics.mapping.rounds import Rounds, SteppedStream, quick_rng
+from layerplan.heuristics.mapping.annealing import (
+    BEST,
+    VIOLATION,
+    WORK,
+    anneal,
+    construct,
+    load_placement,
+    new_working_placement,
+)
+from layerplan.heuristics.mapping.backtracker import Backtracker
+from layerplan.heuristics.mapping.portfolio import PortfolioDriver, SteppedSearch, quick_rng
 from layerplan.instances.mapping.compiled import CompiledMapping
 
-FIRST_MOVES_PER_NODE, MOST_MOVES_PER_NODE = 100, 100_000
+FIRST_MOVES_PER_NODE = 100
+"""The length of the first start's local search. More gives a better first answer, later."""
+MOST_MOVES_PER_NODE = 100_000
+"""The length of the longest local search."""
 GROWTH = 1.8
+"""The factor by which each local search is longer than the last. Less gives more starts."""
 MOVES_PER_STEP = 5_000
-HOT, COLD = 0.6, 0.12
-"""Temperatures, in units of the mean traffic."""
-MELTING = (7, 2), (4, 30)
-"""The first and last temperature, and the first and last fine, likewise."""
+"""The moves between two looks at the clock."""
+PENALTY_RISE = 1.3
+"""The penalty weight's factor after a step that ends over the hop limit. Higher gets back within it sooner."""
+PENALTY_FALL = 0.9
+"""Its factor after a step that ends valid. Lower explores invalid placements more."""
+LEAST_PENALTY = 0.3
+"""The lowest penalty weight, in units of the mean traffic."""
+HIGHEST_PENALTY = 4
+"""The highest penalty weight, in units of the heaviest edge or the dearest preemption."""
+START_TEMPERATURE = 0.6
+"""The first temperature of annealing, in units of the mean traffic. Higher strays further from the start."""
+END_TEMPERATURE = 0.12
+"""The last temperature of annealing, in the same units. Lower ends closer to plain descent."""
+REHEATING = (7, 2), (4, 30)
+"""The first and last temperature of a reheat, and its first and last penalty weight, in the same units."""
+REHEATING_LENGTH = 8
+"""How many times longer a reheat is than the annealing after it. More repairs more starts, but leaves fewer."""
+FEWEST_STEPS = 8
+"""The fewest steps of one annealing, and so the fewest chances to adapt its penalty weight."""
+WORK_PER_CALL = 200
+"""What one call from Python costs, counted in moves."""
 
 
 def affordable_moves(compiled: CompiledMapping) -> int:
-    """As many as take about 20 ms."""
+    """Return the number of annealing moves that take about 20 ms."""
     return 1 + int(10_000_000 / compiled.lookup_work)
 
 
-class Starts(SteppedStream):
-    """Each start is improved for longer than the last."""
+class GraspPlacementSearch(SteppedSearch):
+    """An endless series of GRASP starts, each improved for longer than the last."""
 
-    name, work_per_iteration = "grasp", 1_500
+    name = "grasp"
+    work_per_iteration = 1_500
 
     def __init__(self, compiled: CompiledMapping, seed: int, number: int, published: bool = False) -> None:
         super().__init__(compiled)
-        self._published, self._random = published, random.Random(f"{seed}/{number}")
-        self._draft = new_draft(compiled.arrays, compiled.distances, quick_rng(seed, 100 + number))
+        self._published = published
+        self._random = random.Random(f"{seed}/{number}")
+        self._working = new_working_placement(compiled.arrays, compiled.distances, quick_rng(seed, 100 + number))
         self._moves_per_step = min(MOVES_PER_STEP, affordable_moves(compiled))
-        self._nodes, self._unit = len(compiled.shape.names), compiled.shape.unit
-        self._dearest = float(
-            max(self._unit, compiled.arrays.ground.price.max(), compiled.shape.traffic.max(initial=0.0))
+        self._nodes = len(compiled.pattern.names)
+        self._mean_traffic = compiled.pattern.mean_traffic
+        self._highest_cost = float(
+            max(self._mean_traffic, compiled.arrays.static.price.max(), compiled.pattern.traffic.max(initial=0.0))
         )
 
     def steps(self) -> Iterator[int]:
-        descent = None if self._published else Descent(self.compiled, self._draft.rng)
+        """Construct a placement, reheat it if it breaks the hop limit, and improve it. Yield each step's work."""
+        backtracker = None if self._published else Backtracker(self.compiled, self._working.rng)
         for start in itertools.count():
-            grown = yield from self._grow(descent)
-            yield self._collect(100 * self._nodes + self.compiled.fabric.size // 4)
+            constructed = yield from self._construct(backtracker)
+            yield self._collect(100 * self._nodes + self.compiled.target_graph.size // 4)
             moves = int(min(FIRST_MOVES_PER_NODE * GROWTH ** min(start, 40), MOST_MOVES_PER_NODE) * self._nodes)
-            if grown and self._published:
+            if constructed and self._published:
                 yield from self._improve(FIRST_MOVES_PER_NODE * self._nodes, 0.0)
-            elif grown:
-                if self._draft.figures[STRAIN]:
-                    yield from self._melt(8 * moves)
-                yield from self._improve(moves, HOT * self._unit * self._random.uniform(0.5, 1.5))
+            elif constructed:
+                if self._working.totals[VIOLATION]:
+                    yield from self._reheat(REHEATING_LENGTH * moves)
+                yield from self._improve(moves, START_TEMPERATURE * self._mean_traffic * self._random.uniform(0.5, 1.5))
 
-    def _grow(self, descent: Descent | None) -> Generator[int, None, bool]:
-        """With a `descent`, growth looks ahead and backtracks. Plain growth may leave edges too long."""
-        if descent and (found := descent.glance()):
-            adopt(self.compiled.arrays, self._draft, found[0])
+    def _construct(self, backtracker: Backtracker | None) -> Generator[int, None, bool]:
+        """Construct a placement by a dive, or else greedily, which may leave edges too long. Return success."""
+        found = backtracker.dive() if backtracker else None
+        if found:
+            load_placement(self.compiled.arrays, self._working, found[0])
             return True
-        placed, noise = 0, 2 * self._unit * self._random.random()
-        while 0 <= (placed := grow(self.compiled.arrays, self._draft, placed, noise, self._dearest)) < self._nodes:
-            yield self._draft.growth.item(WORK) // 30
-        return placed > 0
+        placed = 0
+        noise = 2 * self._mean_traffic * self._random.random()
+        while True:
+            placed = construct(self.compiled.arrays, self._working, placed, noise, self._highest_cost)
+            if placed < 0 or placed == self._nodes:
+                return placed > 0
+            yield self._working.progress.item(WORK) // 30
 
-    def _melt(self, moves: int) -> Iterator[int]:
-        """A draft with edges too long is folded wrongly. Only heat enough to lose its shape will undo that."""
-        steps = max(8, moves // self._moves_per_step)
+    def _reheat(self, moves: int) -> Iterator[int]:
+        """Anneal at a high temperature, since a placement with edges too long is folded wrongly as a whole."""
+        steps = max(FEWEST_STEPS, moves // self._moves_per_step)
         for step in range(steps):
-            temperature, fine = (self._unit * first * (last / first) ** (step / steps) for first, last in MELTING)
-            anneal(self.compiled.arrays, self._draft, moves // steps, temperature, temperature, fine)
-            yield self._collect(moves // steps + 200)
+            temperature, penalty_weight = (
+                self._mean_traffic * first * (last / first) ** (step / steps) for first, last in REHEATING
+            )
+            anneal(self.compiled.arrays, self._working, moves // steps, temperature, temperature, penalty_weight)
+            yield self._collect(moves // steps + WORK_PER_CALL)
 
-    def _improve(self, moves: int, hot: float) -> Iterator[int]:
-        unit, steps = self._unit, max(8, moves // self._moves_per_step)
-        fine, cooling = (unit, (COLD * unit / hot) ** (1 / steps)) if hot else (4 * self._dearest, 1.0)
+    def _improve(self, moves: int, start_temperature: float) -> Iterator[int]:
+        """Anneal from `start_temperature`, or descend if that is zero."""
+        mean_traffic = self._mean_traffic
+        steps = max(FEWEST_STEPS, moves // self._moves_per_step)
+        penalty_weight = mean_traffic if start_temperature else HIGHEST_PENALTY * self._highest_cost
+        cooling = (END_TEMPERATURE * mean_traffic / start_temperature) ** (1 / steps) if start_temperature else 1.0
         for step in range(steps):
             anneal(
                 self.compiled.arrays,
-                self._draft,
+                self._working,
                 moves // steps,
-                hot * cooling**step,
-                hot * cooling ** (step + 1),
-                fine,
+                start_temperature * cooling**step,
+                start_temperature * cooling ** (step + 1),
+                penalty_weight,
             )
-            yield self._collect(moves // steps + 200)
-            if hot:
-                # The fine follows the draft, to keep it at the edge of what is valid. A high one early would freeze it.
-                highest = unit * (4 * self._dearest / unit) ** ((step + 1) / steps) ** 2
-                fine = min(max(fine * (1.3 if self._draft.figures[STRAIN] else 0.9), 0.3 * unit), highest)
+            yield self._collect(moves // steps + WORK_PER_CALL)
+            if start_temperature:
+                # The penalty adapts, to keep the search at the edge of what is valid. A high one early would freeze it.
+                highest = (
+                    mean_traffic * (HIGHEST_PENALTY * self._highest_cost / mean_traffic) ** ((step + 1) / steps) ** 2
+                )
+                penalty_weight *= PENALTY_RISE if self._working.totals[VIOLATION] else PENALTY_FALL
+                penalty_weight = min(max(penalty_weight, LEAST_PENALTY * mean_traffic), highest)
 
     def _collect(self, work: int) -> int:
-        self.offer(self._draft.best, self.compiled.shape.floor + self._draft.figures.item(BEST))
+        """Offer the best valid placement so far, and pass `work` on."""
+        self.offer(self._working.best, self.compiled.pattern.base_cost + self._working.totals.item(BEST))
         return work
 
 
 def solve(compiled: CompiledMapping, options: PresetOptions, budget: Budget) -> Outcome[Ints]:
-    return Rounds(compiled, budget).run(
-        lambda number: Starts(compiled, budget.seed, number, options.preset == "published")
+    """Run several GRASP searches side by side, and return the best placement."""
+    return PortfolioDriver(compiled, budget).run(
+        lambda number: GraspPlacementSearch(compiled, budget.seed, number, options.preset == "published")
     )
 
 

@@ -10,24 +10,31 @@ from layerplan.heuristics.mapping.region import Region
 from layerplan.heuristics.swarm import PsoCoefficients, Swarm
 
 CONSENSUS_PULL = 0.1
+"""How far each move draws a particle towards the best placements. More converges sooner."""
 
 
 class Particles(Protocol):
+    """What the swarm's loop needs from its particles, whether relaxed, discrete or quantised."""
+
     full: float
     """The value that stands for certainty."""
 
     @property
     def matrices(self) -> NDArray[Any]:
-        """[particle, node, column]. They may be changed in place."""
+        """The odds [particle, node, column] of each node being on each element. They may be changed in place."""
 
-    def tell(self, fitness: Floats) -> None: ...
+    def tell(self, fitness: Floats) -> None:
+        """Record each particle's fitness, lower being better, and update the personal and global bests."""
 
-    def move(self, consensus: Floats | None) -> None: ...
+    def move(self, consensus: Floats | None) -> None:
+        """Make one PSO move, with a pull towards `consensus`, the [node, column] shares of good placements."""
 
-    def reseed(self, particles: Ints) -> None: ...
+    def reseed(self, particles: Ints) -> None:
+        """Give these particles new random positions."""
 
 
 def random_rows(region: Region, count: int, rng: np.random.Generator) -> Floats:
+    """Draw `count` random particles, each row of which favours a few elements."""
     rows = rng.random((count, *region.mask.shape))
     for _ in range(2):  # a few likely elements, so that particles differ
         rows *= rows
@@ -35,7 +42,7 @@ def random_rows(region: Region, count: int, rng: np.random.Generator) -> Floats:
 
 
 def normalised(rows: Floats, region: Region) -> Floats:
-    """In place. A row that has been clipped to nothing becomes uniform."""
+    """Scale each row in place to sum to 1 over the elements that fit. A row of zeros becomes uniform."""
     rows += 1e-12
     rows *= region.mask
     rows /= rows.sum(axis=2, keepdims=True)
@@ -43,24 +50,30 @@ def normalised(rows: Floats, region: Region) -> Floats:
 
 
 class Relaxed:
+    """Particles in the continuous relaxation, where a node may be spread over several elements."""
+
     full = 1.0
-    pulls = PsoCoefficients()
+    coefficients = PsoCoefficients()
 
     def __init__(self, region: Region, count: int, rng: np.random.Generator) -> None:
-        self._region, self._dice = region, rng
-        self._swarm = Swarm(self._settled(random_rows(region, count, rng)).reshape(count, -1), self.pulls, rng)
+        self._region = region
+        self._rng = rng
+        self._swarm = Swarm(self._settled(random_rows(region, count, rng)).reshape(count, -1), self.coefficients, rng)
 
     def _settled(self, rows: Floats) -> Floats:
         return rows
 
     @property
     def matrices(self) -> Floats:
+        """The odds [particle, node, column], as a view of the swarm's positions."""
         return self._swarm.positions.reshape(-1, *self._region.mask.shape)
 
     def tell(self, fitness: Floats) -> None:
+        """Record each particle's fitness, and update the personal and global bests."""
         self._swarm.tell(fitness)
 
     def move(self, consensus: Floats | None) -> None:
+        """Make one PSO move, add the pull towards `consensus`, and normalise the rows again."""
         self._swarm.move()
         rows = self.matrices
         if consensus is not None:
@@ -68,17 +81,18 @@ class Relaxed:
         rows[:] = self._settled(normalised(rows, self._region))
 
     def reseed(self, particles: Ints) -> None:
-        rows = self._settled(random_rows(self._region, len(particles), self._dice))
+        """Give these particles new random positions."""
+        rows = self._settled(random_rows(self._region, len(particles), self._rng))
         self._swarm.reseed(particles, rows.reshape(len(particles), -1))
 
 
 class Discrete(Relaxed):
-    """Without the relaxation: after each move every node is on one element, drawn by the odds that the move gave."""
+    """Particles without the relaxation: after each move every node is on one element, drawn by the move's odds."""
 
-    pulls = PsoCoefficients(top_speed=1.0)
+    coefficients = PsoCoefficients(top_speed=1.0)
 
     def _settled(self, rows: Floats) -> Floats:
         odds = rows.cumsum(axis=2)
-        drawn = (odds > self._dice.random((*rows.shape[:2], 1)) * odds[:, :, -1:]).argmax(axis=2)
+        drawn = (odds > self._rng.random((*rows.shape[:2], 1)) * odds[:, :, -1:]).argmax(axis=2)
         rows[:] = drawn[:, :, None] == np.arange(rows.shape[2])
         return rows

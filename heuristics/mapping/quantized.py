@@ -11,12 +11,21 @@ from layerplan.heuristics.mapping.region import Region
 from layerplan.heuristics.rng import Rng, between, new_rng
 
 Bytes = NDArray[np.uint8]
-FULL, TOP_SPEED = 255, 127
-INERTIA, PULL, CONSENSUS_PULL = 187, 383, 26
-"""The relaxed swarm's coefficients, in 256ths."""
+FULL = 255
+"""The position that stands for certainty."""
+TOP_SPEED = 127
+"""The largest speed that an int8 holds in both directions."""
+INERTIA = 187
+"""The share of its speed that a particle keeps. Like the two below, it is the relaxed swarm's, in 256ths."""
+PULL = 383
+"""The weight of the pulls towards the personal and the global best."""
+CONSENSUS_PULL = 26
+"""The weight of the pull towards the best placements."""
 
 
-class Flock(NamedTuple):
+class QuantizedArrays(NamedTuple):
+    """The arrays of a quantised swarm, indexed [particle, node, column]. `mask` says which elements fit each node."""
+
     position: Bytes
     speed: NDArray[np.int8]
     own_best: Bytes
@@ -26,74 +35,88 @@ class Flock(NamedTuple):
 
 
 @inlined
-def _renormalise(flock: Flock, particle: int, node: int) -> None:
-    """One division a row, for the reciprocal. An empty row gets one random element."""
-    position, columns, total = flock.position, flock.mask.shape[1], 0
+def _renormalise(arrays: QuantizedArrays, particle: int, node: int) -> None:
+    """Scale a row to sum to about FULL, with one division. An empty row gets one random element."""
+    position = arrays.position
+    columns = arrays.mask.shape[1]
+    total = 0
     for column in range(columns):
         total += position[particle, node, column]
     while not total:
-        column = between(flock.rng, 0, columns)
-        position[particle, node, column] = total = 1 if flock.mask[node, column] else 0
+        column = between(arrays.rng, 0, columns)
+        position[particle, node, column] = total = 1 if arrays.mask[node, column] else 0
     reciprocal = (FULL << 16) // total
     for column in range(columns):
         position[particle, node, column] = (position[particle, node, column] * reciprocal + (1 << 15)) >> 16
 
 
 @entry_point
-def fly(flock: Flock, consensus: Bytes, noise: Bytes) -> None:
-    """`noise` holds two random bytes for each entry of each particle."""
-    particles, nodes, columns = flock.position.shape
+def move_particles(arrays: QuantizedArrays, consensus: Bytes, noise: Bytes) -> None:
+    """Make one PSO move in integer arithmetic. `noise` holds two random bytes for each entry of each particle."""
+    particles, nodes, columns = arrays.position.shape
     for particle in range(particles):
         for node in range(nodes):
             for column in range(columns):
-                here = np.int32(flock.position[particle, node, column])
-                own = noise[0, particle, node, column] * (flock.own_best[particle, node, column] - here)
-                swarm = noise[1, particle, node, column] * (flock.swarm_best[node, column] - here)
-                speed = (INERTIA * flock.speed[particle, node, column] + (PULL * (own + swarm) >> 8) + 128) >> 8
-                flock.speed[particle, node, column] = speed = min(max(speed, -TOP_SPEED), TOP_SPEED)
+                here = np.int32(arrays.position[particle, node, column])
+                own = noise[0, particle, node, column] * (arrays.own_best[particle, node, column] - here)
+                swarm = noise[1, particle, node, column] * (arrays.swarm_best[node, column] - here)
+                speed = (INERTIA * arrays.speed[particle, node, column] + (PULL * (own + swarm) >> 8) + 128) >> 8
+                arrays.speed[particle, node, column] = speed = min(max(speed, -TOP_SPEED), TOP_SPEED)
                 moved = min(max(here + speed + (CONSENSUS_PULL * consensus[node, column] >> 8), 0), FULL)
-                flock.position[particle, node, column] = moved * flock.mask[node, column]
-            _renormalise(flock, particle, node)
+                arrays.position[particle, node, column] = moved * arrays.mask[node, column]
+            _renormalise(arrays, particle, node)
 
 
 @entry_point
-def scatter(flock: Flock, particle: int) -> None:
-    """A few likely elements a row: a byte cannot hold a share of hundreds."""
-    for node in range(len(flock.mask)):
-        for column in range(flock.mask.shape[1]):
-            draw = between(flock.rng, 0, 256)
-            flock.position[particle, node, column] = (draw**8 >> 56 & FULL) * flock.mask[node, column]
-            flock.speed[particle, node, column] = 0
-        _renormalise(flock, particle, node)
+def reseed_particle(arrays: QuantizedArrays, particle: int) -> None:
+    """Draw a particle anew, with a few likely elements a row, since a byte cannot hold a share of hundreds."""
+    for node in range(len(arrays.mask)):
+        for column in range(arrays.mask.shape[1]):
+            draw = between(arrays.rng, 0, 256)
+            arrays.position[particle, node, column] = (draw**8 >> 56 & FULL) * arrays.mask[node, column]
+            arrays.speed[particle, node, column] = 0
+        _renormalise(arrays, particle, node)
 
 
 class Quantized:
+    """A swarm in 8-bit fixed point, with the interface of `Particles`."""
+
     full = float(FULL)
 
     def __init__(self, region: Region, count: int, rng: np.random.Generator) -> None:
-        self._dice, shape = rng, (count, *region.mask.shape)
+        self._rng = rng
+        shape = (count, *region.mask.shape)
         position, own_best, swarm_best = (np.zeros(size, np.uint8) for size in (shape, shape, shape[1:]))
         bits = new_rng(int(rng.integers(2**32)), 0)
-        self._flock = Flock(position, np.zeros(shape, np.int8), own_best, swarm_best, region.mask, bits)
-        self._own_fitness, self._swarm_fitness = np.full(count, np.inf), np.inf
+        self._arrays = QuantizedArrays(position, np.zeros(shape, np.int8), own_best, swarm_best, region.mask, bits)
+        self._own_fitness = np.full(count, np.inf)
+        self._swarm_fitness = np.inf
         self.reseed(np.arange(count))
 
     @property
     def matrices(self) -> Bytes:
-        return self._flock.position
+        """The odds [particle, node, column], in 255ths."""
+        return self._arrays.position
 
     def tell(self, fitness: Floats) -> None:
-        flock, better = self._flock, fitness < self._own_fitness
-        flock.own_best[better], self._own_fitness[better] = flock.position[better], fitness[better]
+        """Record each particle's fitness, and update the personal and global bests."""
+        arrays = self._arrays
+        better = fitness < self._own_fitness
+        arrays.own_best[better] = arrays.position[better]
+        self._own_fitness[better] = fitness[better]
         if fitness.min() < self._swarm_fitness:
-            flock.swarm_best[:], self._swarm_fitness = flock.position[fitness.argmin()], fitness.min()
+            arrays.swarm_best[:] = arrays.position[fitness.argmin()]
+            self._swarm_fitness = fitness.min()
 
     def move(self, consensus: Floats | None) -> None:
-        flock = self._flock
-        agreed = np.zeros_like(flock.swarm_best) if consensus is None else (consensus * FULL).astype(np.uint8)
-        fly(flock, agreed, self._dice.integers(256, size=(2, *flock.position.shape), dtype=np.uint8))
+        """Make one PSO move, with a pull towards `consensus`."""
+        arrays = self._arrays
+        agreed = np.zeros_like(arrays.swarm_best) if consensus is None else (consensus * FULL).astype(np.uint8)
+        move_particles(arrays, agreed, self._rng.integers(256, size=(2, *arrays.position.shape), dtype=np.uint8))
 
     def reseed(self, particles: Ints) -> None:
+        """Give these particles new random positions, and forget their personal bests."""
         for particle in particles:
-            scatter(self._flock, particle)
-        self._flock.own_best[particles], self._own_fitness[particles] = self._flock.position[particles], np.inf
+            reseed_particle(self._arrays, particle)
+        self._arrays.own_best[particles] = self._arrays.position[particles]
+        self._own_fitness[particles] = np.inf

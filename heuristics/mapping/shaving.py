@@ -1,4 +1,4 @@
-"""Rule out elements for a node by trying to place only the nodes around it. If that part fails, so would the whole.
+"""Shaving: rule out an element for a node if even the nodes around it cannot be placed with it there.
 
 What is left guides the other searches, and nodes with too little left prove that there is no placement.
 """
@@ -8,52 +8,75 @@ from collections.abc import Iterator
 import numpy as np
 
 from layerplan.core.vectors import firsts
-from layerplan.heuristics.mapping.descent import Descent
-from layerplan.heuristics.mapping.rounds import SteppedStream, quick_rng
-from layerplan.heuristics.mapping.sifting import sift
+from layerplan.heuristics.mapping.all_different import filter_domains
+from layerplan.heuristics.mapping.backtracker import Backtracker
+from layerplan.heuristics.mapping.portfolio import SteppedSearch, quick_rng
 from layerplan.instances.mapping.arrays import Graph, MappingArrays, sizes_of, unpacked
 from layerplan.instances.mapping.compiled import CompiledMapping
 
-FIRST_PART, GROWTH = 12, 1.4
+FIRST_PART = 12
+"""How many nodes around a node are placed at first. More rules out more elements, more slowly."""
+GROWTH = 1.4
+"""The factor by which the part and its work grow after a pass that ruled out little."""
+STALLED_SHARE = 0.85
+"""A pass that leaves more than this share of the elements has ruled out little. Lower grows the part sooner."""
 WORK_PER_NODE = 8_000
+"""The work for each node of a part, after which an element is left in."""
+MOST_WORK_PER_NODE = 200_000
+"""The most that this work grows to."""
 MOST_KINDS = 16
-PYTHONS_WORK = 3_000
-"""What a call costs, in the search's units."""
+"""How many kinds of node are tested on their own for having too few elements."""
+WORK_PER_CALL = 3_000
+"""What one call from Python costs, in the search's units of work."""
 
 
-class Shaver(SteppedStream):
-    name, work_per_iteration = "ullmann", 25_000
+class Shaver(SteppedSearch):
+    """A search that finds no placements, but removes elements from its own copy of the domains, `fits`."""
+
+    name = "ullmann"
+    work_per_iteration = 25_000
 
     def __init__(self, compiled: CompiledMapping, seed: int) -> None:
-        """The site must have a row of `fits` for each node. This strikes from a copy."""
+        """Copy the domains of a mapping that has a row of `fits` for each node."""
         super().__init__(compiled)
-        self.fits, self._dice = compiled.arrays.ground.fits.copy(), quick_rng(seed, 2)
+        self.fits = compiled.arrays.static.fits.copy()
+        self._rng = quick_rng(seed, 2)
 
     def steps(self) -> Iterator[int]:
+        """Shave the nodes of high degree, filter all domains, and test Hall's condition, pass after pass."""
         degrees = np.diff(self.compiled.arrays.graph.first)
         junctions = np.flatnonzero(degrees >= min(3, degrees.max())).tolist()
-        size, work = float(FIRST_PART), WORK_PER_NODE
+        size = float(FIRST_PART)
+        work = WORK_PER_NODE
         while True:
             before = sizes_of(self.fits[junctions]).sum()
             for node in junctions:
                 yield from self._shave(self._around(node, int(size)), work)
                 self.exhausted = not self.fits[node].any()
-                yield 30 * PYTHONS_WORK
-            yield from sift(self.compiled.arrays._replace(ground=self.compiled.arrays.ground._replace(fits=self.fits)))
-            self.exhausted = self._is_overcrowded()
-            yield 30 * PYTHONS_WORK + self.fits.size
+                yield 30 * WORK_PER_CALL
+            yield from filter_domains(
+                self.compiled.arrays._replace(static=self.compiled.arrays.static._replace(fits=self.fits))
+            )
+            self.exhausted = self._breaks_halls_condition()
+            yield 30 * WORK_PER_CALL + self.fits.size
             junctions.reverse()  # so that what was learnt travels back along the network
-            if sizes_of(self.fits[junctions]).sum() > 0.85 * before:
-                size, work = min(size * GROWTH, len(degrees)), min(int(work * GROWTH), 200_000)
+            if sizes_of(self.fits[junctions]).sum() > STALLED_SHARE * before:
+                size = min(size * GROWTH, len(degrees))
+                work = min(int(work * GROWTH), MOST_WORK_PER_NODE)
 
-    def _is_overcrowded(self) -> bool:
+    def _breaks_halls_condition(self) -> bool:
         """Whether some k nodes have fewer than k elements between them. The tightest of each kind are tried."""
-        order, kind = np.argsort(sizes_of(self.fits), kind="stable"), self.compiled.shape.kind
-        groups = order, *(order[kind[order] == one] for one in range(min(len(self.compiled.shape.kinds), MOST_KINDS)))
-        return any((sizes_of(np.bitwise_or.accumulate(self.fits[x])) <= np.arange(len(x))).any() for x in groups)
+        order = np.argsort(sizes_of(self.fits), kind="stable")
+        kind = self.compiled.pattern.kind
+        groups = order, *(order[kind[order] == one] for one in range(min(len(self.compiled.pattern.kinds), MOST_KINDS)))
+        return any(
+            (sizes_of(np.bitwise_or.accumulate(self.fits[group])) <= np.arange(len(group))).any() for group in groups
+        )
 
     def _around(self, node: int, size: int) -> list[int]:
-        graph, part = self.compiled.arrays.graph, [node]
+        """Return about `size` nodes nearest to one, which comes first."""
+        graph = self.compiled.arrays.graph
+        part = [node]
         for member in part:
             if len(part) < size:
                 part += sorted(
@@ -63,26 +86,30 @@ class Shaver(SteppedStream):
 
     def _shave(self, part: list[int], work: int) -> Iterator[int]:
         """Try each element for the part's first node."""
-        graph, reach, ground = self.compiled.arrays
+        graph, reach, static = self.compiled.arrays
         fits = self.fits[part]
-        arrays = MappingArrays(_induced(graph, part), reach, ground._replace(kind=np.arange(len(part)), fits=fits))
-        descent, row, kept = Descent(self.compiled, self._dice, arrays), fits[0].view(np.uint64), self.fits[part[0]]
-        for element in np.flatnonzero(unpacked(kept, len(ground.owner))).tolist():
-            row[:], before = 0, descent.work
+        arrays = MappingArrays(_induced(graph, part), reach, static._replace(kind=np.arange(len(part)), fits=fits))
+        backtracker = Backtracker(self.compiled, self._rng, arrays)
+        row = fits[0].view(np.uint64)
+        kept = self.fits[part[0]]
+        for element in np.flatnonzero(unpacked(kept, len(static.owner))).tolist():
+            row[:] = 0
+            before = backtracker.work
             row[element >> 6] = 1 << (element & 63)
-            descent.afresh()
+            backtracker.restart()
             for _ in part:
-                found = descent.next_placement(work)
-                if found or descent.exhausted:
+                found = backtracker.next_placement(work)
+                if found or backtracker.exhausted:
                     break
-                yield descent.work - before
-                before = descent.work
-            if descent.exhausted:
+                yield backtracker.work - before
+                before = backtracker.work
+            if backtracker.exhausted:
                 kept &= ~fits[0]
-            yield descent.work - before + PYTHONS_WORK
+            yield backtracker.work - before + WORK_PER_CALL
 
 
 def _induced(graph: Graph, part: list[int]) -> Graph:
+    """Return the subgraph of these nodes, numbered by their positions in `part`."""
     number = np.full(len(graph.first) - 1, -1)
     number[part] = np.arange(len(part))
     rows = [np.arange(graph.first[node], graph.first[node + 1]) for node in part]

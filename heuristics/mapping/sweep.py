@@ -1,4 +1,4 @@
-"""An order of the nodes that keeps the frontier small: the placed nodes that still have an unplaced neighbour."""
+"""The node order of beam search. It keeps the frontier small: the placed nodes that have an unplaced neighbour."""
 
 import random
 from collections.abc import Iterator
@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from layerplan.core.vectors import Ints, ints
 from layerplan.instances.mapping.compiled import CompiledMapping
-from layerplan.instances.mapping.time_slicing import paced
+from layerplan.instances.mapping.time_slicing import interruptible
 
 MOST_COMPARED = 48
+"""How many candidates are compared for the next node. More may narrow the frontier, in more time."""
 
 
 class Sweep(NamedTuple):
+    """An order in which to place the nodes, with the register that holds each one's element while it matters."""
+
     order: Ints
     step: Ints
     """By node: its position in the order."""
@@ -21,26 +24,43 @@ class Sweep(NamedTuple):
     last_needed: Ints
     """By node: the step after which it leaves the frontier."""
     registers: int
+    """The number of registers, which is the size of the widest frontier."""
 
 
 def plan_sweep(compiled: CompiledMapping, rng: random.Random) -> Sweep:
-    first, other, budget = compiled.arrays.graph.first.tolist(), compiled.arrays.graph.other.tolist(), compiled.budget
-    neighbours = [list(dict.fromkeys(other[start:stop])) for start, stop in paced(pairwise(first), budget)]
-    order = list(paced(_order(neighbours, rng), budget))
+    """Order the nodes greedily with random tie-breaks, and allocate their registers."""
+    first = compiled.arrays.graph.first.tolist()
+    other = compiled.arrays.graph.other.tolist()
+    budget = compiled.budget
+    neighbours = [list(dict.fromkeys(other[start:stop])) for start, stop in interruptible(pairwise(first), budget)]
+    order = list(interruptible(_order(neighbours, rng), budget))
     step = {node: position for position, node in enumerate(order)}
-    last_needed = [max(step[x] for x in (node, *near)) for node, near in paced(enumerate(neighbours), budget)]
-    register, unused, registers = {}, list[int](), 0
-    for node in paced(order, budget):
-        register[node], registers = (unused.pop(), registers) if unused else (registers, registers + 1)
-        unused += [register[x] for x in (node, *neighbours[node]) if last_needed[x] == step[node]]
+    last_needed = [
+        max(step[member] for member in (node, *near)) for node, near in interruptible(enumerate(neighbours), budget)
+    ]
+    register = {}
+    unused = list[int]()
+    registers = 0
+    for node in interruptible(order, budget):
+        if unused:
+            register[node] = unused.pop()
+        else:
+            register[node] = registers
+            registers += 1
+        unused += [register[member] for member in (node, *neighbours[node]) if last_needed[member] == step[node]]
     nodes = range(len(order))
     return Sweep(
-        ints(order), ints([step[x] for x in nodes]), ints([register[x] for x in nodes]), ints(last_needed), registers
+        ints(order),
+        ints([step[member] for member in nodes]),
+        ints([register[member] for member in nodes]),
+        ints(last_needed),
+        registers,
     )
 
 
 def _depths(neighbours: list[list[int]], root: int) -> dict[int, int]:
-    depth, queue = {root: 0}, [root]
+    depth = {root: 0}
+    queue = [root]
     for node in queue:
         for near in neighbours[node]:
             if near not in depth:
@@ -50,20 +70,23 @@ def _depths(neighbours: list[list[int]], root: int) -> dict[int, int]:
 
 
 def _order(neighbours: list[list[int]], rng: random.Random) -> Iterator[int]:
-    """Each connected part from one of its far ends, taking next the node that widens the frontier least."""
+    """Yield each connected part from one of its far ends, taking next the node that widens the frontier least."""
 
     def rank(node: int) -> tuple[int, int, int, float]:
         closed = sum(near in placed and unplaced[near] == 1 for near in neighbours[node])
-        return (unplaced[node] > 0) - closed, unplaced[node] - len(neighbours[node]), depth[node], rng.random()
+        opened = 1 if unplaced[node] > 0 else 0
+        return opened - closed, unplaced[node] - len(neighbours[node]), depth[node], rng.random()
 
-    unplaced, placed = list(map(len, neighbours)), set[int]()
+    unplaced = list(map(len, neighbours))
+    placed = set[int]()
     for seed in rng.sample(range(len(neighbours)), len(neighbours)):
         if seed in placed:
             continue
         candidates = [next(reversed(_depths(neighbours, seed)))]
         depth = _depths(neighbours, candidates[0])
         while candidates:
-            candidates.remove(node := min(candidates[:MOST_COMPARED], key=rank))
+            node = min(candidates[:MOST_COMPARED], key=rank)
+            candidates.remove(node)
             placed.add(node)
             yield node
             for near in neighbours[node]:

@@ -1,4 +1,7 @@
-"""`ullmann`: the complete search. Exhausting it proves that its last placement is best, or that there is none."""
+"""The `ullmann` solver: complete backtracking search with Ullmann refinement, and branch and bound on the cost.
+
+Exhausting it proves that its last placement is best, or that there is none.
+"""
 
 from dataclasses import replace
 
@@ -7,61 +10,76 @@ import numpy as np
 from layerplan.core.budget import Budget
 from layerplan.core.solver import Outcome, PresetOptions, Solver
 from layerplan.core.vectors import Ints
-from layerplan.heuristics.mapping.descent import Descent
-from layerplan.heuristics.mapping.rounds import Rounds, Stream, quick_rng
-from layerplan.heuristics.mapping.sifting import sift, sifting_work
+from layerplan.heuristics.mapping.all_different import filter_domains, filtering_work
+from layerplan.heuristics.mapping.backtracker import Backtracker
+from layerplan.heuristics.mapping.portfolio import PlacementSearch, PortfolioDriver, quick_rng
 from layerplan.instances.mapping.arrays import MappingArrays
 from layerplan.instances.mapping.compiled import CompiledMapping
 
 WORK_PER_ITERATION = 25_000
-"""In operations on words."""
-MOST_WORDS_SIFTED = 500_000
-"""Of a bitset for each node. Past this, one pass takes seconds."""
+"""The operations on words that count as one iteration, which take about 50 microseconds."""
+MOST_WORDS_FILTERED = 500_000
+"""The most words in all nodes' domains for all-different filtering. Past this, one pass takes seconds."""
 
 
-class Search(Stream):
+class UllmannSearch(PlacementSearch):
+    """The complete search as a member of a portfolio. If `filtering`, it filters the domains once it proves hard."""
+
     name = "ullmann"
 
-    def __init__(self, compiled: CompiledMapping, budget: Budget, sifting: bool = True) -> None:
+    def __init__(self, compiled: CompiledMapping, budget: Budget, filtering: bool = True) -> None:
         super().__init__(compiled)
-        self.budget, self.descent, self._sifting = budget, Descent(compiled, quick_rng(budget.seed, 1)), sifting
+        self.budget = budget
+        self.backtracker = Backtracker(compiled, quick_rng(budget.seed, 1))
+        self._filtering = filtering
 
-    def hear(self, at: Ints, cost: float) -> None:
-        self._sifting = False
-        self.descent.beat(cost)
+    def note_incumbent(self, element_of: Ints, cost: float) -> None:
+        """Look only for placements cheaper than the incumbent from now on."""
+        self._filtering = False
+        self.backtracker.tighten_cutoff(cost)
 
     def advance(self, iterations: int) -> None:
-        # Sifting waits until the search has cost a fair part of what it would.
-        if self._sifting and 8 * self.descent.work >= sifting_work(self.compiled.arrays):
-            self.sift()
-        until = self.descent.work + iterations * WORK_PER_ITERATION
-        while not self.satisfied and (found := self.descent.next_placement(until - self.descent.work)):
+        """Backtrack for this many iterations, and keep each cheaper placement."""
+        # Filtering waits until the search has cost a fair part of what it would.
+        if self._filtering and 8 * self.backtracker.work >= filtering_work(self.compiled.arrays):
+            self.filter_domains()
+        until = self.backtracker.work + iterations * WORK_PER_ITERATION
+        while not self.satisfied:
+            found = self.backtracker.next_placement(until - self.backtracker.work)
+            if not found:
+                break
             self.offer(*found)
-        self.exhausted = self.descent.exhausted
+        self.exhausted = self.backtracker.exhausted
 
-    def sift(self) -> CompiledMapping:
-        """Go on in a site that has a sifted row of `fits` for each node, and return it, unless that is too large."""
+    def filter_domains(self) -> CompiledMapping:
+        """Start again on domains that all-different filtering has narrowed, and return the mapping that has them.
+
+        It has a row of `fits` for each node. If that would be too large, the mapping is left as it is.
+        """
         if (
-            self.descent.compiled is self.compiled
-            and len(self.compiled.shape.names) * self.compiled.fabric.words <= MOST_WORDS_SIFTED
+            self.backtracker.compiled is self.compiled
+            and len(self.compiled.pattern.names) * self.compiled.target_graph.words <= MOST_WORDS_FILTERED
         ):
-            self._sifting, self.descent = False, Descent(self._sifted(), self.descent.rng)
-        return self.descent.compiled
+            self._filtering = False
+            self.backtracker = Backtracker(self._filtered(), self.backtracker.rng)
+        return self.backtracker.compiled
 
-    def _sifted(self) -> CompiledMapping:
-        graph, reach, ground = self.compiled.arrays
-        each_its_own = ground._replace(kind=np.arange(len(ground.kind)), fits=ground.fits[ground.kind])
-        for _ in sift(arrays := MappingArrays(graph, reach, each_its_own)):
+    def _filtered(self) -> CompiledMapping:
+        graph, reach, static = self.compiled.arrays
+        each_its_own = static._replace(kind=np.arange(len(static.kind)), fits=static.fits[static.kind])
+        arrays = MappingArrays(graph, reach, each_its_own)
+        for _ in filter_domains(arrays):
             if self.budget.spent:
                 break
         return replace(self.compiled, arrays=arrays)
 
 
 def solve(compiled: CompiledMapping, options: PresetOptions, budget: Budget) -> Outcome[Ints]:
-    rounds = Rounds(compiled, budget)
-    if compiled.known:
-        rounds.keep(*compiled.known, Search.name)
-    return rounds.run(lambda _: Search(compiled, budget, sifting=options.preset != "published"), count=1)
+    """Search to the end of the tree or of the budget, from presolve's placement if there is one."""
+    driver = PortfolioDriver(compiled, budget)
+    if compiled.incumbent:
+        driver.keep(*compiled.incumbent, UllmannSearch.name)
+    return driver.run(lambda _: UllmannSearch(compiled, budget, filtering=options.preset != "published"), count=1)
 
 
 SOLVER = Solver(solve, PresetOptions, proves=True)

@@ -1,4 +1,4 @@
-"""Processing elements and their links. This data validates itself and knows no solver."""
+"""The accelerator: a graph of processing elements and links, with its validation."""
 
 from collections.abc import Iterable, Iterator, Sized
 from typing import Annotated, Any, NamedTuple, Self
@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from layerplan.core import limits
 from layerplan.core.errors import unknown
 from layerplan.core.fields import Data, Name, Number, require_distinct
-from layerplan.instances.mapping.memo import Remembering, remembered
+from layerplan.instances.mapping.memo import Memoizing, memoized
 from layerplan.instances.mapping.mesh import Mesh
 from layerplan.instances.mapping.values import A_LIST, Link, Names, attributes, is_graph
 
@@ -20,9 +20,11 @@ def _two_numbers(given: Any) -> Any:
 
 
 class Element(Data):
+    """A processing element, which runs one node at a time."""
+
     name: Name
     supports: Names | None = None
-    """None means anything."""
+    """The operations that it can run. None means any."""
     temperature: Number | None = None
     position: Annotated[tuple[Number, Number], BeforeValidator(_two_numbers)] | None = None
     """Its row and column in pictures."""
@@ -33,8 +35,11 @@ class Element(Data):
         return {"name": given} if isinstance(given, str | int) else given
 
 
-class Accelerator(Remembering):
-    """Either `elements` and their links, or a `mesh`. A NetworkX graph is accepted in its place."""
+class Accelerator(Memoizing):
+    """A graph of processing elements, given as either `elements` and their links, or a `mesh`.
+
+    A NetworkX graph is accepted in its place.
+    """
 
     elements: Annotated[tuple[Element, ...], Field(fail_fast=True), A_LIST] = ()
     links: Annotated[tuple[Link, ...], Field(fail_fast=True), A_LIST] = ()
@@ -70,7 +75,7 @@ def _grid_position(node: object) -> dict[str, object]:
 
 
 class Layout(NamedTuple):
-    """An accelerator spelt out, with its elements numbered."""
+    """An accelerator as lists indexed by element number, with any mesh expanded."""
 
     names: list[str]
     number: dict[str, int]
@@ -82,18 +87,26 @@ class Layout(NamedTuple):
     """The very same list as `successors`, if every link is two-way."""
 
 
-@remembered
+@memoized
 def layout(accelerator: Accelerator) -> Layout:
+    """Number the accelerator's elements, and collect the attributes and links of each."""
     positions: list[tuple[float, float] | None]
     pairs: Iterable[tuple[int, int]] = ()
-    if mesh := accelerator.mesh:
-        cells, heat = mesh.cells(), {entry.name: entry.temperature for entry in mesh.temperatures}
-        names, positions, pairs = list(cells), list(cells.values()), mesh.pairs(list(cells.values()))
-        supports, temperatures = [mesh.supports_at(*cell) for cell in cells.values()], list(map(heat.get, names))
+    mesh = accelerator.mesh
+    if mesh:
+        cells = mesh.cells()
+        heat = {entry.name: entry.temperature for entry in mesh.temperatures}
+        names = list(cells)
+        positions = list(cells.values())
+        pairs = mesh.pairs(list(cells.values()))
+        supports = [mesh.supports_at(*cell) for cell in cells.values()]
+        temperatures = list(map(heat.get, names))
     else:
         elements = accelerator.elements
-        names, positions = [x.name for x in elements], [x.position for x in elements]
-        supports, temperatures = [x.supports for x in elements], [x.temperature for x in elements]
+        names = [element.name for element in elements]
+        positions = [element.position for element in elements]
+        supports = [element.supports for element in elements]
+        temperatures = [element.temperature for element in elements]
     number = {name: position for position, name in enumerate(names)}
     successors: list[set[int]] = [set() for _ in names]
     for one, other in (*pairs, *_numbered("links", accelerator.links, number)):

@@ -9,25 +9,40 @@ from layerplan.core.files.documents import Document
 
 
 class _Builder:
+    """Collects the nodes and edges of a task, in the form that a file holds."""
+
     def __init__(self) -> None:
         self.graph: Document = {"nodes": [], "edges": []}
         self._values: dict[str, int] = {}
 
     def add(self, name: str, needs: str, values: int, *sources: str) -> str:
+        """Add a node that outputs this many `values` and reads from `sources`. Return its name."""
         self.graph["nodes"].append({"name": name, "needs": needs})
-        self.graph["edges"] += [{"from": x, "to": name, "traffic": self._values[x] / 100_000} for x in sources]
+        self.graph["edges"] += [
+            {"from": source, "to": name, "traffic": self._values[source] / 100_000} for source in sources
+        ]
         self._values[name] = values
         return name
 
 
 def mobilenet_v2() -> Document:
-    """Sandler et al. 2018: rows of expansion, channels, repeats and stride, on 224 × 224."""
+    """Build MobileNetV2 (Sandler et al. 2018) for a 224 × 224 input.
+
+    The table's rows hold expansion, channels, repeats and stride.
+    """
     rows = [(1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1)]
-    blocks = [(t, c, s if repeat == 0 else 1) for t, c, n, s in rows for repeat in range(n)]
-    net, side, width = _Builder(), 112, 32
+    blocks = [
+        (expansion, channels, stride if repeat == 0 else 1)
+        for expansion, channels, repeats, stride in rows
+        for repeat in range(repeats)
+    ]
+    net = _Builder()
+    side = 112
+    width = 32
     last = net.add("stem", "conv", side**2 * width)
     for block, (expansion, channels, stride) in enumerate(blocks, 1):
-        entry, inner = last, expansion * width
+        entry = last
+        inner = expansion * width
         if expansion > 1:
             last = net.add(f"b{block}_expand", "conv", side**2 * inner, last)
         side //= stride
@@ -42,8 +57,10 @@ def mobilenet_v2() -> Document:
 
 
 def unet() -> Document:
-    """Ronneberger et al. 2015: four levels down and up with skips, and unpadded convolutions on 572 × 572."""
-    net, side, skips = _Builder(), 572, []
+    """Build UNet (Ronneberger et al. 2015): four levels with skips, and unpadded convolutions on 572 × 572."""
+    net = _Builder()
+    side = 572
+    skips = []
 
     def convolve_twice(name: str, channels: int, *sources: str) -> str:
         nonlocal side
@@ -67,8 +84,9 @@ def unet() -> Document:
 
 
 def vit() -> Document:
-    """Dosovitskiy et al. 2021: ViT-Base/16 on 224 × 224, twelve encoder blocks over 197 tokens."""
-    net, tokens = _Builder(), 197 * 768
+    """Build ViT-Base/16 (Dosovitskiy et al. 2021) for 224 × 224: twelve encoder blocks over 197 tokens."""
+    net = _Builder()
+    tokens = 197 * 768
     last = net.add("patches", "conv", tokens)
     for block in (f"b{number}" for number in range(1, 13)):
         query, key, value = (net.add(f"{block}_{part}", "conv", tokens, last) for part in ("query", "key", "value"))

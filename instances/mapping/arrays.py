@@ -7,70 +7,91 @@ from numpy.typing import NDArray
 
 from layerplan.core.vectors import Floats, Ints
 
-Smalls = NDArray[np.int32]
+Int32s = NDArray[np.int32]
 
 
 class Graph(NamedTuple):
-    """The task. Each edge is listed at both its ends, and edges that always take the same hops are merged."""
+    """The task's edges as adjacency lists, in compressed sparse rows.
+
+    Each edge has an entry at both its ends. Parallel edges, which always take the same hops, are merged.
+    """
 
     first: Ints
     """Where each node's entries start."""
     other: Ints
+    """By entry: the node at the edge's other end."""
     side: Ints
-    """1 if the edge comes in and its direction matters, and else 0."""
+    """By entry: 1 if the edge comes in and its direction matters, and else 0."""
     traffic: Floats
 
 
 class Reach(NamedTuple):
-    """The other elements within the hop limit. Row `e` goes out of element e, and row `e + back` comes into it."""
+    """For each element, the others within the hop limit, in compressed sparse rows.
+
+    Row `e` lists those that element e can send to, and row `e + back` those that can send to it.
+    """
 
     first: Ints
-    element: Smalls
-    """Nearest first."""
-    hops: Smalls
+    """By row: where its entries start in `element` and `hops`."""
+    element: Int32s
+    """By entry: an element within reach. Each row lists the nearest first."""
+    hops: Int32s
     first_word: Ints
-    word: Smalls
+    """By row: where its entries start in `word` and `bits`."""
+    word: Int32s
     bits: Ints
-    """Each row again, as the words of its bitset that are not empty."""
+    """Each row again as a sparse bitset: the words that are not empty, whose positions are in `word`."""
     back: int
-    """0 if every link is two-way."""
+    """The offset of the incoming rows, which is 0 if every link is two-way."""
     limit: int
     """The most hops in any row."""
 
 
-class Ground(NamedTuple):
-    """Where nodes may go, and at what price. Owner 0 stands for nobody."""
+class StaticDomains(NamedTuple):
+    """The elements that each node may take before any search, and the price of preempting each.
+
+    An element's owner is the running task that holds it, counted from 1. Owner 0 stands for nobody.
+    """
 
     kind: Ints
     """By node: its row of `fits`."""
     fits: Ints
     """[kind, word]: the elements that support it, are cool enough, and are free or may be taken."""
-    owner: Smalls
+    owner: Int32s
+    """By element: its owner."""
     quota: Ints
+    """By owner: how many elements may be taken from it."""
     price: Floats
+    """By owner: the cost of each element taken."""
     first_held: Ints
     held: Ints
-    """The elements of each owner."""
+    """The elements of each owner in turn. `first_held` says where each owner's start."""
 
 
 class MappingArrays(NamedTuple):
+    """Everything that a kernel needs to know about a mapping problem at one hop limit."""
+
     graph: Graph
     reach: Reach
-    ground: Ground
+    static: StaticDomains
 
 
 def packed(members: NDArray[np.bool_]) -> Ints:
-    """Bitsets from a flag per element, along the last axis."""
+    """Pack a flag per element, along the last axis, into bitsets."""
     padded = np.zeros((*members.shape[:-1], -(-members.shape[-1] // 64) * 64), dtype=np.bool_)
     padded[..., : members.shape[-1]] = members
     return np.packbits(padded, axis=-1, bitorder="little").view(np.int64)
 
 
 def unpacked(bitsets: Ints, elements: int) -> NDArray[np.bool_]:
+    """Expand bitsets into a flag per element, along the last axis."""
     return np.unpackbits(bitsets.view(np.uint8), axis=-1, count=elements, bitorder="little").view(np.bool_)
 
 
 def sizes_of(bitsets: Ints) -> Ints:
-    """How many elements each holds. NumPy would count the bits of a signed word's absolute value."""
+    """Count the elements in each bitset.
+
+    The words are viewed as unsigned, since NumPy counts the bits of a signed word's absolute value.
+    """
     sizes: Ints = np.bitwise_count(bitsets.view(np.uint64)).sum(axis=-1, dtype=np.int64)
     return sizes

@@ -1,4 +1,4 @@
-"""Bitsets and distances inside kernels."""
+"""Bitset operations and hop counts, for use inside numba kernels."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from numba.extending import intrinsic
 
 from layerplan.core.jit.decorators import inlined
 from layerplan.core.vectors import Ints
-from layerplan.instances.mapping.arrays import Reach, Smalls
+from layerplan.instances.mapping.arrays import Int32s, Reach
 
 
 def _count(_: Any, word: Any) -> Any:
@@ -27,18 +27,19 @@ lowest_bit = intrinsic(_lowest)
 
 @inlined
 def bit(element: int) -> int:
-    """The element's bit within its word, which is word `element >> 6`."""
+    """Return the element's mask within its word, which is word `element >> 6`."""
     return 1 << (element & 63)
 
 
 @inlined
 def holds(bitsets: Ints, row: int, element: int) -> bool:
+    """Return whether the bitset in this row contains the element."""
     return bool(bitsets[row, element >> 6] & bit(element))
 
 
 @inlined
 def hops_to(reach: Reach, row: int, element: int) -> int:
-    """One more than the limit, if the element is out of reach."""
+    """Return the hops to an element in a row of `reach`, or one more than the limit if it is out of reach."""
     for entry in range(reach.first[row], reach.first[row + 1]):
         if reach.element[entry] == element:
             return int(reach.hops[entry])
@@ -46,8 +47,11 @@ def hops_to(reach: Reach, row: int, element: int) -> int:
 
 
 @inlined
-def edge_hops(reach: Reach, table: Smalls, element: int, there: int, side: int) -> int:
-    """For an edge that leaves `element` for `there`, or arrives from it if `side` is 1. The table may be empty."""
+def edge_hops(reach: Reach, table: Int32s, element: int, there: int, side: int) -> int:
+    """Return the hops of an edge from `element` to `there`, or the other way if `side` is 1.
+
+    `table` holds all distances. If it is empty, they are looked up in `reach`.
+    """
     if not len(table):
         return hops_to(reach, element + side * reach.back, there)
     return int(table[element, there] if reach.back and not side else table[there, element])

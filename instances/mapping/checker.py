@@ -1,4 +1,7 @@
-"""Judge a placement by the three rules. This reads the problem as the user wrote it, and nothing that a solver uses."""
+"""The independent checker of placements: element rules, the hop limit, and preemption.
+
+It reads the problem as the user wrote it, and nothing that a solver uses.
+"""
 
 import math
 from collections import Counter
@@ -7,87 +10,103 @@ from collections.abc import Iterator
 from layerplan.core.errors import listed, quoted, unknown
 from layerplan.core.result import FALSE_CLAIM, Verdict
 from layerplan.instances.mapping.accelerator import Layout, layout
-from layerplan.instances.mapping.memo import remembered
-from layerplan.instances.mapping.network import Outline, outline
+from layerplan.instances.mapping.memo import memoized
+from layerplan.instances.mapping.network import TaskColumns, task_columns
 from layerplan.instances.mapping.problem import Hops, Mapping, Running
 from layerplan.instances.mapping.result import MappingResult
 
 MOST_UNKNOWN_NAMES = 10
-"""Each is answered with the nearest valid names, which is slow among thousands."""
+"""How many unknown names are reported. Suggesting the nearest valid names for each is slow."""
 FAR_BEYOND = 16
 """How many hops past the limit an edge is still measured. Searching a whole large mesh for each would take minutes."""
 
 
 def check_mapping(problem: Mapping, result: MappingResult) -> Verdict:
+    """Check a result's placement and, for `max_hops: auto`, the hop limit that it claims to keep."""
     verdict = check_placement(problem, result.placement or {})
     if problem.max_hops != "auto" or result.max_hops is None or not verdict.valid:
         return verdict
-    chip, task, placement = layout(problem.accelerator), outline(problem.task), result.placement or {}
-    at, false_claims = [chip.number[placement[name]] for name in task.names], list[str]()
-    _traffic_cost(result.max_hops, chip, task, at, false_claims)
+    chip = layout(problem.accelerator)
+    task = task_columns(problem.task)
+    placement = result.placement or {}
+    element_of = [chip.number[placement[name]] for name in task.names]
+    false_claims = list[str]()
+    _traffic_cost(result.max_hops, chip, task, element_of, false_claims)
     return Verdict(verdict.objective, [FALSE_CLAIM + claim for claim in false_claims])
 
 
 def check_placement(problem: Mapping, placement: dict[str, str]) -> Verdict:
-    chip, task = layout(problem.accelerator), outline(problem.task)
+    """Recompute the cost of a placement, which names each node's element, and list the rules that it breaks."""
+    chip = layout(problem.accelerator)
+    task = task_columns(problem.task)
     violations: list[str] = []
     try:
-        at = [chip.number[placement[name]] for name in task.names]
+        element_of = [chip.number[placement[name]] for name in task.names]
     except KeyError:
-        at = []
-    if not at or len(at) != len(placement):
+        element_of = []
+    if not element_of or len(element_of) != len(placement):
         return Verdict(None, list(_name_faults(problem, chip, placement)))
-    _check_elements(problem, chip, task, at, violations)
-    cost = _traffic_cost(problem.max_hops, chip, task, at, violations)
+    _check_elements(problem, chip, task, element_of, violations)
+    cost = _traffic_cost(problem.max_hops, chip, task, element_of, violations)
     if problem.running:
         cost += _preemption_cost(problem, placement, violations)
     return Verdict(cost if cost < math.inf else None, violations)
 
 
 def _name_faults(problem: Mapping, chip: Layout, placement: dict[str, str]) -> Iterator[str]:
+    """Report the nodes that have no element, and the names that the problem does not know."""
     nodes = dict.fromkeys(node.name for node in problem.task.nodes)
     yield from (f"assignment: node {quoted(name)} has no element" for name in nodes if name not in placement)
-    strangers = [
+    unknown_names = [
         (node, element) for node, element in placement.items() if node not in nodes or element not in chip.number
     ]
-    for node, element in strangers[:MOST_UNKNOWN_NAMES]:
+    for node, element in unknown_names[:MOST_UNKNOWN_NAMES]:
         if node in nodes:
             yield f"assignment: node {quoted(node)} is on an {unknown('element', element, chip.number)}"
         else:
             yield f"assignment: {unknown('node', node, nodes)}"
 
 
-def _check_elements(problem: Mapping, chip: Layout, task: Outline, at: list[int], violations: list[str]) -> None:
+def _check_elements(
+    problem: Mapping, chip: Layout, task: TaskColumns, element_of: list[int], violations: list[str]
+) -> None:
     """Rule 1: each node has an element of its own, which supports its needs and is not too hot."""
 
     def place(element: int) -> str:
+        """Say which nodes are on an element, for a message."""
         if not holders:
-            for name, there in zip(task.names, at, strict=True):
+            for name, there in zip(task.names, element_of, strict=True):
                 holders.setdefault(there, []).append(name)
         return f"{quoted(chip.names[element])} holds {listed(holders[element])}"
 
     holders: dict[int, list[str]] = {}
-    if len(set(at)) < len(at):
-        violations += [f"sharing: {place(element)}" for element, count in Counter(at).items() if count > 1]
-    supports, temperatures, hottest = chip.supports, chip.temperatures, problem.max_temperature
-    for needs, element in zip(task.needs, at, strict=True):
-        if (supported := supports[element]) is not None:
+    if len(set(element_of)) < len(element_of):
+        violations += [f"sharing: {place(element)}" for element, count in Counter(element_of).items() if count > 1]
+    supports = chip.supports
+    temperatures = chip.temperatures
+    hottest = problem.max_temperature
+    for needs, element in zip(task.needs, element_of, strict=True):
+        supported = supports[element]
+        if supported is not None:
             for need in needs:
                 if need not in supported:
                     violations.append(f"support: {place(element)}, but does not support {quoted(need)}")
-        if (heat := temperatures[element]) is not None and heat > hottest:
+        heat = temperatures[element]
+        if heat is not None and heat > hottest:
             violations.append(f"heat: {place(element)}, but is at {heat:g} degrees, over {hottest:g}")
 
 
-def _traffic_cost(limit: Hops, chip: Layout, task: Outline, at: list[int], violations: list[str]) -> float:
+def _traffic_cost(limit: Hops, chip: Layout, task: TaskColumns, element_of: list[int], violations: list[str]) -> float:
     """Rule 2: the ends of each edge are at most `max_hops` links apart."""
-    cost, successors = 0.0, chip.successors
+    cost = 0.0
+    successors = chip.successors
     farthest = len(successors) if limit == "auto" else limit + FAR_BEYOND
     for sender, receiver, traffic in zip(task.sources, task.targets, task.traffic, strict=True):
-        if at[receiver] in successors[at[sender]]:
+        if element_of[receiver] in successors[element_of[sender]]:
             cost += traffic
             continue
-        source, target = at[sender], at[receiver]
+        source = element_of[sender]
+        target = element_of[receiver]
         hops = None if source == target else _hops(chip, source, target, farthest)
         cost += math.inf if hops is None or hops > farthest else traffic * hops
         if hops is None or (limit != "auto" and hops > limit):
@@ -102,8 +121,10 @@ def _traffic_cost(limit: Hops, chip: Layout, task: Outline, at: list[int], viola
 
 def _hops(chip: Layout, source: int, target: int, farthest: int) -> int | None:
     """The length of the shortest path between two elements that no link joins, or one more than `farthest`."""
-    frontier, last_steps = chip.successors[source], chip.predecessors[target]
-    hops, seen = 2, set[int]()
+    frontier = chip.successors[source]
+    last_steps = chip.predecessors[target]
+    hops = 2
+    seen = set[int]()
     while hops <= farthest and frontier.isdisjoint(last_steps):
         seen |= frontier
         frontier = set[int]().union(*map(chip.successors.__getitem__, frontier)) - seen
@@ -113,18 +134,21 @@ def _hops(chip: Layout, source: int, target: int, farthest: int) -> int | None:
     return hops
 
 
-@remembered
+@memoized
 def _elements_of(task: Running) -> frozenset[str]:
     return frozenset(task.elements)
 
 
 def _preemption_cost(problem: Mapping, placement: dict[str, str], violations: list[str]) -> float:
     """Rule 3: elements are taken only from a lower priority, and no more than its slack allows."""
-    cost, used = 0.0, set(placement.values())
+    cost = 0.0
+    used = set(placement.values())
     for other in problem.running:
-        if taken := len(used & _elements_of(other)):
+        taken = len(used & _elements_of(other))
+        if taken:
             cost += taken * other.preempt_cost
-            size, lost = len(other.elements) + other.lost, taken + other.lost
+            size = len(other.elements) + other.lost
+            lost = taken + other.lost
             if other.priority >= problem.task.priority:
                 violations.append(
                     f"priority: {quoted(other.name)} loses elements, but its priority {other.priority} "

@@ -8,147 +8,172 @@ import numpy as np
 
 from layerplan.core.budget import Budget
 from layerplan.core.vectors import Floats, Ints, firsts, ints
-from layerplan.instances.mapping.arrays import Graph, Ground, MappingArrays, Smalls
-from layerplan.instances.mapping.fabric import MOST_BITS, Fabric, Kind, fabric_of
+from layerplan.instances.mapping.arrays import Graph, Int32s, MappingArrays, StaticDomains
+from layerplan.instances.mapping.fabric import MOST_BITS, Kind, TargetGraph, target_graph_of
 from layerplan.instances.mapping.filling import fill_graph, fill_hops, fill_owners
-from layerplan.instances.mapping.memo import remembered
-from layerplan.instances.mapping.network import Network, outline
+from layerplan.instances.mapping.memo import memoized
+from layerplan.instances.mapping.network import Network, task_columns
 from layerplan.instances.mapping.problem import Mapping, Running
 from layerplan.instances.mapping.time_slicing import NO_LIMIT
 
-_NOBODY = np.full(1, 2**40), np.zeros(1), np.zeros(2, np.int64), np.zeros(0, np.int64)
+UNLIMITED = 2**40
+"""The quota of owner 0, which stands for the free elements."""
+_NOBODY = np.full(1, UNLIMITED), np.zeros(1), np.zeros(2, np.int64), np.zeros(0, np.int64)
+"""The `quota`, `price`, `first_held` and `held` of a problem with no running tasks."""
 
 
-class Shape(NamedTuple):
-    """A task with its nodes numbered."""
+class PatternGraph(NamedTuple):
+    """The task as the pattern graph of a subgraph isomorphism problem, with its nodes numbered."""
 
     names: list[str]
     ends: Ints
+    """The source and the target of each edge in turn."""
     traffic: Floats
     kinds: tuple[Kind, ...]
     kind: Ints
-    floor: float
+    """By node: its position in `kinds`. Nodes of one kind fit the same elements."""
+    base_cost: float
     """The cost if every edge takes one hop and nothing is preempted. Kernels count only the excess over this."""
     graphs: dict[bool, Graph]
-    """By whether directions matter. Filled as needed."""
+    """A cache of the adjacency lists, keyed by whether directions matter."""
 
     @property
-    def unit(self) -> float:
+    def mean_traffic(self) -> float:
         """The mean traffic, by which searches scale their settings."""
-        return self.floor / len(self.traffic) if self.floor else 1.0
+        return self.base_cost / len(self.traffic) if self.base_cost else 1.0
 
 
-@remembered
-def shape_of(task: Network) -> Shape:
-    names, needs, sources, targets, traffic = outline(task)
+@memoized
+def pattern_graph_of(task: Network) -> PatternGraph:
+    """Number the task's nodes, and group them into kinds by what they need."""
+    names, needs, sources, targets, traffic = task_columns(task)
     looped = {source for source, target in zip(sources, targets, strict=True) if source == target}
     kinds: dict[Kind, int] = {}
     kind = [kinds.setdefault((need, node in looped), len(kinds)) for node, need in enumerate(needs)]
     ends = ints([sources, targets]).T.ravel()
-    return Shape(names, ends, np.array(traffic, dtype=float), tuple(kinds), ints(kind), sum(traffic, 0.0), {})
+    return PatternGraph(names, ends, np.array(traffic, dtype=float), tuple(kinds), ints(kind), sum(traffic, 0.0), {})
 
 
 @dataclass(slots=True)
 class CompiledMapping:
+    """A mapping problem at one hop limit, in the form that solvers work on.
+
+    Their solutions are arrays of each node's element, usually called `element_of`.
+    """
+
     problem: Mapping
-    fabric: Fabric
-    shape: Shape
+    target_graph: TargetGraph
+    pattern: PatternGraph
     arrays: MappingArrays
     hops: int
     budget: Budget
-    """That of the whole solve. What is prepared on demand raises `OutOfTimeError` once it runs out."""
+    """The budget of the whole solve. What is built on demand raises `OutOfTimeError` once it runs out."""
     first: bool = False
     """Whether the first valid placement ends the solve."""
-    known: tuple[Ints, float] | None = None
-    """A placement and its cost, if one came up while looking for obstacles. A solver that starts cold ignores it."""
+    incumbent: tuple[Ints, float] | None = None
+    """A placement and its cost, if presolve found one. A solver that starts cold ignores it."""
 
     @property
     def settled(self) -> bool:
-        """Whether what is known leaves nothing to search for."""
-        return self.known is not None and (self.first or self.known[1] == self.shape.floor)
+        """Whether the incumbent leaves nothing to search for."""
+        return self.incumbent is not None and (self.first or self.incumbent[1] == self.pattern.base_cost)
 
     @property
-    def distances(self) -> Smalls:
-        return self.fabric.distances(self.budget)
+    def distances(self) -> Int32s:
+        """The hops between all pairs of elements, or an empty table for a large accelerator."""
+        return self.target_graph.distances(self.budget)
 
     @property
-    def crowd(self) -> float:
+    def mean_reach(self) -> float:
         """How many elements are within reach of the average one, itself included."""
         return len(self.arrays.reach.element) / (len(self.arrays.reach.first) - 1) + 1
 
     @property
     def lookup_work(self) -> float:
         """The steps that it takes to look up the hops of an average node's edges."""
-        return (len(self.shape.ends) / len(self.shape.names) + 1) * (1 if len(self.distances) else self.crowd / 2)
+        return (len(self.pattern.ends) / len(self.pattern.names) + 1) * (
+            1 if len(self.distances) else self.mean_reach / 2
+        )
 
     def within(self, hops: int) -> "CompiledMapping":
-        arrays = self.arrays._replace(reach=self.fabric.reach(hops, self.budget))
-        return replace(self, arrays=arrays, hops=hops, known=None)
+        """Return the same problem at another hop limit, without an incumbent."""
+        arrays = self.arrays._replace(reach=self.target_graph.reach(hops, self.budget))
+        return replace(self, arrays=arrays, hops=hops, incumbent=None)
 
-    def hops_of(self, at: Ints) -> Ints:
-        """By edge, in a valid placement."""
-        fill_hops(self.arrays.reach, at[self.shape.ends], hops := np.empty(len(self.shape.traffic), int))
+    def hops_of(self, element_of: Ints) -> Ints:
+        """Return the hops that each edge takes in a valid placement."""
+        hops = np.empty(len(self.pattern.traffic), int)
+        fill_hops(self.arrays.reach, element_of[self.pattern.ends], hops)
         return hops
 
-    def cost(self, at: Ints) -> float:
-        ground = self.arrays.ground
-        return float(self.shape.traffic @ self.hops_of(at) + ground.price[ground.owner[at]].sum())
+    def cost(self, element_of: Ints) -> float:
+        """Return a valid placement's traffic × hops, plus the price of the elements that it preempts."""
+        static = self.arrays.static
+        return float(self.pattern.traffic @ self.hops_of(element_of) + static.price[static.owner[element_of]].sum())
 
-    def placement(self, at: Ints) -> dict[str, str]:
-        return dict(zip(self.shape.names, self.fabric.names[at].tolist(), strict=True))
+    def placement(self, element_of: Ints) -> dict[str, str]:
+        """Translate a solution into the user's names of nodes and elements."""
+        return dict(zip(self.pattern.names, self.target_graph.names[element_of].tolist(), strict=True))
 
 
 def compile_mapping(problem: Mapping, hops: int, budget: Budget = NO_LIMIT, first: bool = False) -> CompiledMapping:
-    fabric, shape = fabric_of(problem.accelerator), shape_of(problem.task)
-    graph = shape.graphs.get(fabric.directed) or shape.graphs.setdefault(
-        fabric.directed, _graph(shape, fabric.directed)
-    )
-    if len(graph.other) * fabric.size > MOST_BITS:  # or no node can have too many
-        fabric.require_few(int(np.diff(graph.first).max()), "neighbours of one node")
-    arrays = MappingArrays(graph, fabric.reach(hops, budget), _ground(problem, fabric, shape))
-    return CompiledMapping(problem, fabric, shape, arrays, hops, budget, first)
+    """Build the array form at a hop limit. With `first`, any valid placement will end the solve."""
+    target_graph = target_graph_of(problem.accelerator)
+    pattern = pattern_graph_of(problem.task)
+    if target_graph.directed not in pattern.graphs:
+        pattern.graphs[target_graph.directed] = _graph(pattern, target_graph.directed)
+    graph = pattern.graphs[target_graph.directed]
+    if len(graph.other) * target_graph.size > MOST_BITS:  # otherwise no node can have too many
+        target_graph.require_few(int(np.diff(graph.first).max()), "neighbours of one node")
+    arrays = MappingArrays(graph, target_graph.reach(hops, budget), _static_domains(problem, target_graph, pattern))
+    return CompiledMapping(problem, target_graph, pattern, arrays, hops, budget, first)
 
 
 def prepare(problem: Mapping) -> None:
-    """Build the parts of the array form that are remembered, so that a solve has only to search."""
-    fabric_of(problem.accelerator).prepare(problem.max_hops, problem.max_temperature)
+    """Build the parts of the array form that are cached, so that a solve has only to search."""
+    target_graph_of(problem.accelerator).prepare(problem.max_hops, problem.max_temperature)
     compile_mapping(problem, 1 if problem.max_hops == "auto" else problem.max_hops)
 
 
-def _graph(shape: Shape, directed: bool) -> Graph:
-    nodes, entries = len(shape.names), len(shape.ends)
+def _graph(pattern: PatternGraph, directed: bool) -> Graph:
+    nodes = len(pattern.names)
+    entries = len(pattern.ends)
     graph = Graph(np.zeros(nodes + 1, int), np.empty(entries, int), np.empty(entries, int), np.empty(entries))
-    fill_graph(shape.ends, shape.traffic, directed, graph, np.zeros(2 * nodes, int))
+    fill_graph(pattern.ends, pattern.traffic, directed, graph, np.zeros(2 * nodes, int))
     return graph
 
 
-def _ground(problem: Mapping, fabric: Fabric, shape: Shape) -> Ground:
-    fits = fabric.fits(shape.kinds, problem.max_temperature)
+def _static_domains(problem: Mapping, target_graph: TargetGraph, pattern: PatternGraph) -> StaticDomains:
+    """Work out which elements each kind of node may take, and what each running task can give up."""
+    fits = target_graph.fits(pattern.kinds, problem.max_temperature)
     if not problem.running:
-        return Ground(shape.kind, fits, fabric.unowned, *_NOBODY)
-    fits, owner = fits.copy(), fabric.unowned.copy()
-    priority, held = problem.task.priority, [_held(task, fabric) for task in problem.running]
-    quota = ints([2**40] + [spare(task) if task.priority < priority else 0 for task in problem.running])
+        return StaticDomains(pattern.kind, fits, target_graph.unowned, *_NOBODY)
+    fits = fits.copy()
+    owner = target_graph.unowned.copy()
+    priority = problem.task.priority
+    held = [_held(task, target_graph) for task in problem.running]
+    quota = ints([UNLIMITED] + [spare(task) if task.priority < priority else 0 for task in problem.running])
     price = np.array([0.0] + [task.preempt_cost for task in problem.running])
-    ground = Ground(shape.kind, fits, owner, quota, price, firsts([0, *map(len, held)]), np.concatenate(held))
-    fill_owners(ground)
-    return ground
+    static = StaticDomains(pattern.kind, fits, owner, quota, price, firsts([0, *map(len, held)]), np.concatenate(held))
+    fill_owners(static)
+    return static
 
 
-@remembered
+@memoized
 def spare(task: Running) -> int:
-    """How many more elements a running task can give up."""
+    """Return how many more elements a running task can give up."""
     return max(0, math.floor(task.slack * (len(task.elements) + task.lost)) - task.lost)
 
 
-@remembered
-def _held_by_fabric(task: Running) -> dict[Fabric, Ints]:
+@memoized
+def _held_by_target_graph(task: Running) -> dict[TargetGraph, Ints]:
     return {}
 
 
-def _held(task: Running, fabric: Fabric) -> Ints:
-    known = _held_by_fabric(task)
-    if fabric not in known:
+def _held(task: Running, target_graph: TargetGraph) -> Ints:
+    """Return the numbers of a running task's elements, cached for the accelerator last asked about."""
+    known = _held_by_target_graph(task)
+    if target_graph not in known:
         known.clear()  # or a task that outlives its accelerators would keep them all alive
-        known[fabric] = ints([fabric.chip.number[name] for name in task.elements])
-    return known[fabric]
+        known[target_graph] = ints([target_graph.chip.number[name] for name in task.elements])
+    return known[target_graph]

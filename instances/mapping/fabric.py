@@ -1,4 +1,4 @@
-"""The part of the array form that depends on the accelerator alone. It is prepared once, and serves every task."""
+"""The accelerator as the target graph of a subgraph isomorphism problem. It is built once, and serves every task."""
 
 import functools
 from collections.abc import Iterator
@@ -10,28 +10,39 @@ from layerplan.core.budget import Budget
 from layerplan.core.errors import InputError
 from layerplan.core.vectors import Ints, firsts
 from layerplan.instances.mapping.accelerator import Accelerator, Layout, layout
-from layerplan.instances.mapping.arrays import Reach, Smalls, packed
+from layerplan.instances.mapping.arrays import Int32s, Reach, packed
 from layerplan.instances.mapping.filling import fill_distances, fill_reach
-from layerplan.instances.mapping.memo import remembered
+from layerplan.instances.mapping.memo import memoized
 from layerplan.instances.mapping.problem import Hops
-from layerplan.instances.mapping.time_slicing import NO_LIMIT, paced
+from layerplan.instances.mapping.time_slicing import NO_LIMIT, interruptible
 
 MOST_PAIRS = 40_000_000
-"""Of elements within reach of each other: about 400 MB."""
+"""The most pairs of elements that may be within reach of each other, which take about 400 MB."""
 MOST_BITS = 100_000_000
-"""In a table with a bitset of the elements for each operation, each kind of node or each neighbour of one node."""
+"""The most bits in a table with a bitset of elements for each operation, kind of node or neighbour of a node."""
 MOST_IN_A_TABLE = 4_096
-MOST_REMEMBERED = 64
+"""The most elements for which all distances are tabulated. More makes searches faster, for quadratic memory."""
+MOST_TABLE_WORK = 10**8
+"""The most elements × links for which all distances are tabulated, since that is what it takes to fill them."""
+MOST_CACHED = 64
+"""How many results of `fits` are cached before the cache is emptied."""
 LINKS_PER_SLICE = 10_000_000
-"""About 20 ms."""
+"""The links visited between two looks at the clock, which take about 20 ms."""
 Kind = tuple[tuple[str, ...], bool]
 """What a node needs, and whether it has an edge to itself."""
 
 
-class Fabric:
+class TargetGraph:
+    """An accelerator's links and abilities as arrays, with caches of what is derived from them.
+
+    Sets of elements are bitsets of `words` 64-bit words.
+    """
+
     def __init__(self, chip: Layout) -> None:
-        self.chip, self.size = chip, len(chip.names)
-        self.names, self.unowned = np.array(chip.names, dtype=object), np.zeros(self.size, np.int32)
+        self.chip = chip
+        self.size = len(chip.names)
+        self.names = np.array(chip.names, dtype=object)
+        self.unowned = np.zeros(self.size, np.int32)
         self.words = -(-self.size // 64)
         self.directed = chip.predecessors is not chip.successors
         rows = chip.successors + chip.predecessors if self.directed else chip.successors
@@ -48,7 +59,7 @@ class Fabric:
             for need in supports or ():
                 self._supporting[need] = self._supporting.get(need, self._universal) | members
         self._reaches: dict[int, Reach] = {}
-        self._distances: Smalls | None = None
+        self._distances: Int32s | None = None
         self._cool: dict[float, Ints] = {}
         self._fits: dict[tuple[tuple[Kind, ...], float], Ints] = {}
 
@@ -61,33 +72,38 @@ class Fabric:
             )
 
     def prepare(self, max_hops: Hops, max_temperature: float) -> None:
+        """Fill the caches that a solve with these limits is likely to need."""
         self.cool(max_temperature)
         for hops in (1, 2, 3) if max_hops == "auto" else (max_hops,):
             self.reach(hops)
 
     def cool(self, max_temperature: float) -> Ints:
+        """Return the bitset of the elements that are not too hot."""
         if max_temperature not in self._cool:
             too_hot = np.array(self.chip.temperatures, dtype=float) > max_temperature  # None is NaN, and never is
             self._cool[max_temperature] = packed(~too_hot)
         return self._cool[max_temperature]
 
     def fitting(self, kind: Kind, among: Ints) -> Ints:
+        """Return those elements of the bitset `among` that can run this kind of node."""
         needs, looped = kind
         for need in needs:
             among = among & self._supporting.get(need, self._universal)
         return among & self._looped if looped else among
 
     def fits(self, kinds: tuple[Kind, ...], max_temperature: float) -> Ints:
-        """[kind, word]: the cool elements that suit each kind."""
-        if (found := self._fits.get((kinds, max_temperature))) is None:
+        """Return a bitset for each kind of node: the elements that can run it and are not too hot."""
+        found = self._fits.get((kinds, max_temperature))
+        if found is None:
             self.require_few(len(kinds), "different `needs`")
-            if len(self._fits) >= MOST_REMEMBERED:
+            if len(self._fits) >= MOST_CACHED:
                 self._fits.clear()
             cool = self.cool(max_temperature)
             found = self._fits[kinds, max_temperature] = np.array([self.fitting(kind, cool) for kind in kinds])
         return found
 
     def reach(self, hops: int, budget: Budget = NO_LIMIT) -> Reach:
+        """Return, for each element, the others within this many hops."""
         if hops not in self._reaches:
             self._reaches[hops] = self._build_reach(hops, budget)
         return self._reaches[hops]
@@ -95,7 +111,8 @@ class Fabric:
     def _build_reach(self, hops: int, budget: Budget) -> Reach:
         def fill(entries: int, words: int) -> Reach:
             element, steps, word = (np.empty(size, np.int32) for size in (entries, entries, words))
-            back, limit = self.size * self.directed, 1
+            back = self.size if self.directed else 0
+            limit = 1
             reach = Reach(first, element, steps, first_word, word, np.empty(words, np.int64), back, hops)
             for start, stop in self._slices(len(first) - 1, budget):
                 limit = max(limit, fill_reach(self._first, self._linked, reach, start, stop, *scratch))
@@ -106,16 +123,21 @@ class Fabric:
                     )
             return reach._replace(limit=limit)
 
-        first, first_word = np.zeros_like(self._first), np.zeros_like(self._first)
+        first = np.zeros_like(self._first)
+        first_word = np.zeros_like(self._first)
         scratch = *self._scratch(), np.zeros(self.words, int)
-        fill(0, 0)
+        fill(0, 0)  # the first pass only counts the entries
         return fill(first[-1], first_word[-1])
 
-    def distances(self, budget: Budget = NO_LIMIT) -> Smalls:
-        """[from, to] in hops, however far. Empty for a large accelerator, where kernels look in `reach` instead."""
+    def distances(self, budget: Budget = NO_LIMIT) -> Int32s:
+        """Return the table of hops [from, to], however far.
+
+        It is empty for a large accelerator, where kernels look in `reach` instead.
+        """
         if self._distances is None:
-            size = self.size if self.size <= MOST_IN_A_TABLE and self.size * len(self._linked) <= 10**8 else 0
-            table, scratch = np.empty((size, size), np.int32), self._scratch()
+            size = self.size if self.size <= MOST_IN_A_TABLE and self.size * len(self._linked) <= MOST_TABLE_WORK else 0
+            table = np.empty((size, size), np.int32)
+            scratch = self._scratch()
             for start, stop in self._slices(size, budget):
                 table[start:stop] = size
                 fill_distances(self._first, self._linked, table, start, stop, *scratch)
@@ -123,9 +145,9 @@ class Fabric:
         return self._distances
 
     def _slices(self, rows: int, budget: Budget) -> Iterator[tuple[int, int]]:
-        """A row takes one search over the links at most."""
+        """Cut the rows into ranges, between which the clock is checked. A row visits each link once at most."""
         step = max(1, LINKS_PER_SLICE // (len(self._linked) + self.size))
-        return paced(pairwise([*range(0, rows, step), rows]), budget, batch=1)
+        return interruptible(pairwise([*range(0, rows, step), rows]), budget, batch=1)
 
     def _scratch(self) -> tuple[Ints, Ints]:
         return np.full(self.size, -1), np.empty(self.size, np.int64)
@@ -147,6 +169,7 @@ class Fabric:
         return True
 
 
-@remembered
-def fabric_of(accelerator: Accelerator) -> Fabric:
-    return Fabric(layout(accelerator))
+@memoized
+def target_graph_of(accelerator: Accelerator) -> TargetGraph:
+    """Return the accelerator's target graph, which is built on the first call."""
+    return TargetGraph(layout(accelerator))

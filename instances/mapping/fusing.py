@@ -1,4 +1,4 @@
-"""A model's operators as nodes: element-wise ones are fused into their producers."""
+"""Turn an ONNX model's operators into a task's nodes, fusing element-wise operators into their producers."""
 
 from layerplan.core.files.documents import Document
 from layerplan.core.onnx_graph import Operator
@@ -14,7 +14,10 @@ def _need(operator: Operator) -> str:
 
 
 def fused_graph(operators: list[Operator]) -> Document:
-    """The `nodes` and `edges` of a task. An operator stays a node if it convolves, pools, or joins several nodes."""
+    """Return the `nodes` and `edges` of a task.
+
+    An operator stays a node if it convolves, pools, or joins several nodes.
+    """
     nodes: list[Document] = []
     edges: list[Document] = []
     producer: dict[str, str] = {}

@@ -1,4 +1,7 @@
-"""Meshes with two types of element, running tasks and hot spots, and a real or a planted network to place on them."""
+"""Generate mapping problems: meshes with two types of element, running tasks and hot spots, and a task to place.
+
+The task is a well-known network, or is planted: drawn at random around a placement that is known to be valid.
+"""
 
 import random
 from collections.abc import Iterator
@@ -16,21 +19,28 @@ from layerplan.instances.mapping.architectures import ARCHITECTURES
 from layerplan.instances.mapping.mesh import Mesh, Wiring, cell_name
 from layerplan.instances.mapping.problem import Hops, read_hops
 
-GENERAL, CONVOLVING = ["conv", "pool", "other"], ["conv"]
+GENERAL = ["conv", "pool", "other"]
+CONVOLVING = ["conv"]
+"""`GENERAL` and `CONVOLVING` are what the two types of element support."""
 EXTRA_EDGES = 0.3
-"""In a planted task, per node, beyond those of a tree."""
+"""The edges per node that a planted task has beyond those of a tree. More makes it harder to place."""
+PLANTING_ATTEMPTS = 50
+"""How many first elements are tried before a planted task is said not to fit."""
 MOST_RUNNING = 64
+"""The most running tasks. On a large mesh each holds more elements instead."""
 MOST_PLANTED_PAIRS = 10_000_000
-"""Of a node and an element within its reach."""
+"""The most pairs of a node and an element within its reach, which planting has to list."""
 
 
 class GeneratorParameters(Data):
+    """The size and the difficulty of generated mapping problems."""
+
     network: Literal["planted", "mobilenet_v2", "unet", "vit"] = Field(
         default="planted", description="planted (random, around a recorded valid placement), mobilenet_v2, unet or vit."
     )
     nodes: int = Field(default=24, ge=1, description="Nodes in a planted network.")
-    rows: int = Field(default=16, ge=1, description="Of the mesh.")
-    columns: int = Field(default=0, ge=0, description="Of the mesh; 0 for as many as rows.")
+    rows: int = Field(default=16, ge=1, description="Rows of the mesh.")
+    columns: int = Field(default=0, ge=0, description="Columns of the mesh; 0 for as many as rows.")
     links: Wiring = Field(default="four", description="four, eight or torus.")
     hops: Annotated[SerializeAsAny[Hops], PlainValidator(read_hops)] = Field(
         default=3, description="max_hops, or auto."
@@ -38,7 +48,7 @@ class GeneratorParameters(Data):
     general: float = Field(default=0.5, ge=0, le=1, description="The share of elements that do more than convolve.")
     absent: float = Field(default=0.0, ge=0, le=0.9, description="The share of elements that are missing.")
     busy: float = Field(default=0.25, ge=0, le=1, description="The share of elements that running tasks hold.")
-    slack: float = Field(default=0.25, ge=0, le=1, description="Of each running task.")
+    slack: float = Field(default=0.25, ge=0, le=1, description="The slack of each running task.")
     hot: float = Field(default=0.02, ge=0, le=1, description="The share of elements that are too hot.")
 
     @model_validator(mode="after")
@@ -52,12 +62,13 @@ class GeneratorParameters(Data):
 
 
 def generate(parameters: GeneratorParameters, seed: int, number: int) -> Document:
-    """Everything is spelt out, so that any tool can read it."""
+    """Return the document of problem `number` for a seed, with every element and link listed for any tool to read."""
     rng = random.Random(f"{seed}/{number}")
-    rows, columns = parameters.rows, parameters.columns or parameters.rows
+    rows = parameters.rows
+    columns = parameters.columns or parameters.rows
     absent = [
-        cell_name(*divmod(x, columns))
-        for x in rng.sample(range(rows * columns), int(parameters.absent * rows * columns))
+        cell_name(*divmod(element, columns))
+        for element in rng.sample(range(rows * columns), int(parameters.absent * rows * columns))
     ]
     chip = layout(Accelerator(mesh=Mesh(rows=rows, columns=columns, links=parameters.links, absent=tuple(absent))))
     everywhere = range(len(chip.names))
@@ -73,20 +84,25 @@ def generate(parameters: GeneratorParameters, seed: int, number: int) -> Documen
     names = chip.names
     elements = [
         {
-            "name": names[x],
-            "supports": supports[x],
-            "position": chip.positions[x],
-            "temperature": 95 if x in hot else None,
+            "name": names[element],
+            "supports": supports[element],
+            "position": chip.positions[element],
+            "temperature": 95 if element in hot else None,
         }
-        for x in everywhere
+        for element in everywhere
     ]
-    links = [(names[x], names[y]) for x in everywhere for y in sorted(chip.successors[x]) if x < y]
+    links = [
+        (names[element], names[neighbour])
+        for element in everywhere
+        for neighbour in sorted(chip.successors[element])
+        if element < neighbour
+    ]
     running = [
         {
             "name": f"background{index}",
             "priority": 1,
             "slack": parameters.slack,
-            "elements": [names[x] for x in sorted(held)],
+            "elements": [names[element] for element in sorted(held)],
         }
         for index, held in enumerate(holdings, 1)
     ]
@@ -100,19 +116,23 @@ def generate(parameters: GeneratorParameters, seed: int, number: int) -> Documen
 
 
 def _outwards(chip: Layout, start: int, hops: int = limits.ELEMENTS) -> Iterator[int]:
-    ring, seen = [start], {start}
+    """Yield the elements within `hops` of `start`, nearest first."""
+    ring = [start]
+    seen = {start}
     while ring and hops >= 0:
         yield from ring
-        ring, hops = sorted({other for x in ring for other in chip.successors[x]} - seen), hops - 1
+        ring = sorted({other for element in ring for other in chip.successors[element]} - seen)
+        hops = hops - 1
         seen.update(ring)
 
 
 def _holdings(chip: Layout, total: int, rng: random.Random) -> list[list[int]]:
-    """Compact patches of about sixteen elements, or larger ones on a large mesh."""
-    free, holdings = dict.fromkeys(range(len(chip.names))), list[list[int]]()
+    """Choose the elements of each running task: a compact patch of about sixteen, or more on a large mesh."""
+    free = dict.fromkeys(range(len(chip.names)))
+    holdings = list[list[int]]()
     size = max(16, -(-total // MOST_RUNNING))
     while total > 0 and len(holdings) < limits.TASKS:
-        patch = (x for x in _outwards(chip, rng.choice(list(free))) if x in free)
+        patch = (element for element in _outwards(chip, rng.choice(list(free))) if element in free)
         holdings.append(list(islice(patch, min(size, total))))
         total -= len(holdings[-1])
         for element in holdings[-1]:
@@ -123,32 +143,46 @@ def _holdings(chip: Layout, total: int, rng: random.Random) -> list[list[int]]:
 def _plant(
     chip: Layout, supports: list[list[str]], free: set[int], parameters: GeneratorParameters, rng: random.Random
 ) -> tuple[Document, Document]:
+    """Draw a task around a valid placement. Return its graph, and an `origin` that records the placement."""
     hops = 2 if parameters.hops == "auto" else parameters.hops
-    for start in rng.sample(sorted(free), min(len(free), 50) * (parameters.nodes <= len(free))):
-        chosen, pairs = _wander(chip, start, free, parameters.nodes, hops, rng)
+    attempts = min(len(free), PLANTING_ATTEMPTS) if parameters.nodes <= len(free) else 0
+    for start in rng.sample(sorted(free), attempts):
+        chosen, pairs = _random_tree(chip, start, free, parameters.nodes, hops, rng)
         if len(chosen) == parameters.nodes:
             break
     else:
         raise InputError(f"nodes: {parameters.nodes} do not fit among the {len(free)} free elements; ask for more rows")
     rank = {element: position for position, element in enumerate(chosen)}
-    near = [(y, x) for x in chosen for y in _outwards(chip, x, hops) if rank.get(y, len(rank)) < rank[x]]
+    near = [
+        (neighbour, element)
+        for element in chosen
+        for neighbour in _outwards(chip, element, hops)
+        if rank.get(neighbour, len(rank)) < rank[element]
+    ]
     pairs = list(dict.fromkeys(pairs + rng.sample(near, min(len(near), round(EXTRA_EDGES * len(chosen))))))
     name = {element: f"n{position}" for element, position in rank.items()}
     graph = {
-        "nodes": [{"name": name[x], "needs": rng.choice(supports[x])} for x in chosen],
-        "edges": [{"from": name[x], "to": name[y], "traffic": rng.choice((1, 1, 2, 4))} for x, y in pairs],
+        "nodes": [{"name": name[element], "needs": rng.choice(supports[element])} for element in chosen],
+        "edges": [
+            {"from": name[element], "to": name[neighbour], "traffic": rng.choice((1, 1, 2, 4))}
+            for element, neighbour in pairs
+        ],
     }
-    return graph, {"placement": {name[x]: chip.names[x] for x in chosen}}
+    return graph, {"placement": {name[element]: chip.names[element] for element in chosen}}
 
 
-def _wander(
+def _random_tree(
     chip: Layout, start: int, free: set[int], nodes: int, hops: int, rng: random.Random
 ) -> tuple[list[int], list[tuple[int, int]]]:
-    """A random depth-first tree, which is long and thin like a network."""
-    chosen, pairs, stack = {start: None}, [], [start]
+    """Draw a random depth-first tree of free elements, which is long and thin like a network."""
+    chosen = {start: None}
+    pairs = []
+    stack = [start]
     while stack and len(chosen) < nodes:
-        if onward := [x for x in _outwards(chip, stack[-1], hops) if x in free and x not in chosen]:
-            pairs.append((stack[-1], element := rng.choice(onward)))
+        onward = [element for element in _outwards(chip, stack[-1], hops) if element in free and element not in chosen]
+        if onward:
+            element = rng.choice(onward)
+            pairs.append((stack[-1], element))
             chosen[element] = None
             stack.append(element)
         else:

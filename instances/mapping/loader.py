@@ -1,4 +1,4 @@
-"""A mapping problem from its file's document and the model that it names."""
+"""Build a mapping problem from its file's document and the ONNX model that it may name."""
 
 import contextlib
 import sys
@@ -13,10 +13,12 @@ from layerplan.instances.mapping.problem import Mapping
 
 def parse_mapping(document: Document, folder: Path) -> Mapping:
     """Validate `document`, whose model is named relative to `folder`."""
-    task, models = document.get("task"), []
+    task = document.get("task")
+    models = []
     if isinstance(task, dict) and "model" in task:
         task = dict(task)
-        if not is_blank(model := task.pop("model")):
+        model = task.pop("model")
+        if not is_blank(model):
             if not isinstance(model, str) or task.keys() & {"nodes", "edges"}:
                 raise InputError("task: give either `model`, the name of an ONNX file, or `nodes` and `edges`")
             from layerplan.core.onnx_graph import read_operators
@@ -30,7 +32,8 @@ def parse_mapping(document: Document, folder: Path) -> Mapping:
     problem.read_from(*models)
     problem.content_hash()
     # A process that has solved before will solve again. One that only checks never pays for numba.
-    if compiled := sys.modules.get("layerplan.instances.mapping.compiled"):
+    compiled = sys.modules.get("layerplan.instances.mapping.compiled")
+    if compiled:
         with contextlib.suppress(InputError):  # a limit of the solvers, for them to report
             compiled.prepare(problem)
     return problem

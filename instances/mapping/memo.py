@@ -1,4 +1,4 @@
-"""What is worked out once about a part of a problem, and kept with it. That is safe because no part can change."""
+"""Cache what is derived from a part of a problem on the part itself. That is safe because no part can change."""
 
 import functools
 import hashlib
@@ -7,17 +7,20 @@ from typing import TypeVar
 
 from layerplan.core.fields import Data
 
-Part = TypeVar("Part", bound="Remembering")
+Part = TypeVar("Part", bound="Memoizing")
 Value = TypeVar("Value")
 
 
-class Remembering(Data):
+class Memoizing(Data):
+    """An immutable model on which `memoized` functions can keep their results."""
+
     # A slot, since pydantic would copy, compare and pickle anything kept in the fields' dict or a private attribute.
     __slots__ = ("_memo",)
 
 
-def remembered(function: Callable[[Part], Value]) -> Callable[[Part], Value]:
-    read = Remembering.__dict__["_memo"].__get__
+def memoized(function: Callable[[Part], Value]) -> Callable[[Part], Value]:
+    """Decorate a function of one model, so that it runs once for each instance."""
+    read = Memoizing.__dict__["_memo"].__get__
 
     @functools.wraps(function)
     def recall(part: Part) -> Value:
@@ -34,6 +37,7 @@ def remembered(function: Callable[[Part], Value]) -> Callable[[Part], Value]:
     return recall
 
 
-@remembered
-def digest(part: Remembering) -> bytes:
+@memoized
+def digest(part: Memoizing) -> bytes:
+    """Return the SHA-256 of the model's content, leaving out defaults."""
     return hashlib.sha256(part.model_dump_json(exclude_defaults=True).encode()).digest()

@@ -15,16 +15,19 @@ Cell = tuple[int, int]
 
 
 def cell_name(row: int, column: int) -> str:
+    """Return the name of the element at a row and a column, such as `r0c3`."""
     return f"r{row}c{column}"
 
 
 class Heat(Data):
+    """The temperature of one element of a mesh."""
+
     name: Name
     temperature: Number
 
 
 class Mesh(Data):
-    """Elements named `r0c0`, `r0c1` and so on."""
+    """A rectangular grid of elements, named `r0c0`, `r0c1` and so on."""
 
     rows: Annotated[Whole, Field(gt=0)]
     columns: Annotated[Whole, Field(gt=0)]
@@ -50,21 +53,26 @@ class Mesh(Data):
         return ((row, column) for row in range(self.rows) for column in range(self.columns))
 
     def cells(self) -> dict[str, Cell]:
+        """Return the row and the column of each element that is present, by name."""
         cells = {cell_name(*cell): cell for cell in self._grid()}
         for name in self.absent:
             cells.pop(name, None)
         return cells
 
     def supports_at(self, row: int, column: int) -> tuple[str, ...] | None:
+        """Return the operations that the element in a cell supports, or None for any."""
         turn = row if self.pattern == "rows" else column if self.pattern == "columns" else row + column
         return self.types[turn % len(self.types)] if self.types else None
 
     def pairs(self, cells: list[Cell]) -> Iterator[tuple[int, int]]:
-        """The two-way links, as positions in `cells`."""
+        """Yield the two-way links, as positions in `cells`."""
         number = {cell: position for position, cell in enumerate(cells)}
         # Only on a torus can a step off the edge come back in.
-        rows, columns = self.rows + (self.links != "torus"), self.columns + (self.links != "torus")
-        for down, right in [(0, 1), (1, 0)] + [(1, 1), (1, -1)] * (self.links == "eight"):
+        margin = 0 if self.links == "torus" else 1
+        rows = self.rows + margin
+        columns = self.columns + margin
+        diagonals = [(1, 1), (1, -1)] if self.links == "eight" else []
+        for down, right in [(0, 1), (1, 0), *diagonals]:
             for position, (row, column) in enumerate(cells):
                 other = number.get(((row + down) % rows, (column + right) % columns), position)
                 if other != position:

@@ -7,13 +7,15 @@ from pydantic import ConfigDict, Field, field_serializer, model_validator
 from layerplan.core import limits
 from layerplan.core.errors import unknown
 from layerplan.core.fields import Amount, Data, Name, Whole, is_blank, require_distinct
-from layerplan.instances.mapping.memo import Remembering, remembered
+from layerplan.instances.mapping.memo import Memoizing, memoized
 from layerplan.instances.mapping.values import A_LIST, Names, attributes, is_graph
 
 EDGE_KEYS = ("from", "to", "traffic")
 
 
 class Node(Data):
+    """An operator, or several fused ones, that needs an element of its own."""
+
     name: Name
     needs: Names = ()
     """What its element must support: usually one thing, and several once nodes are fused."""
@@ -31,7 +33,10 @@ class Node(Data):
 
 
 class Edge(Data):
-    """In files its ends are `from` and `to`. Python, where `from` is taken, also has `source` and `target`."""
+    """A flow of data from one node to another.
+
+    In files its ends are `from` and `to`. Python, where `from` is taken, also has `source` and `target`.
+    """
 
     model_config = ConfigDict(serialize_by_alias=True)
 
@@ -58,8 +63,11 @@ class Edge(Data):
         return spelt
 
 
-class Network(Remembering):
-    """A NetworkX graph is accepted in its place, with `name` and `priority` among the graph's attributes."""
+class Network(Memoizing):
+    """The task to place: a graph of nodes and edges, with a priority.
+
+    A NetworkX graph is accepted in its place, with `name` and `priority` among the graph's attributes.
+    """
 
     name: Name = "task"
     priority: Whole = 0
@@ -83,12 +91,12 @@ class Network(Remembering):
             raise ValueError("the task has no nodes; list some under `nodes`, or name an ONNX file as its `model`")
         limits.require_at_most(len(self.nodes), limits.LAYERS, "nodes")
         require_distinct((node.name for node in self.nodes), "nodes")
-        outline(self)
+        task_columns(self)
         return self
 
 
-class Outline(NamedTuple):
-    """A task in columns, with its nodes numbered."""
+class TaskColumns(NamedTuple):
+    """A task as lists indexed by node number (`names`, `needs`) and by edge number (the rest)."""
 
     names: list[str]
     needs: list[tuple[str, ...]]
@@ -97,12 +105,16 @@ class Outline(NamedTuple):
     traffic: list[float]
 
 
-@remembered
-def outline(task: Network) -> Outline:
+@memoized
+def task_columns(task: Network) -> TaskColumns:
+    """Number the task's nodes, and refuse an edge that names an unknown one."""
     number = {node.name: position for position, node in enumerate(task.nodes)}
     for index, edge in enumerate(task.edges):
         for name in edge.source, edge.target:
             if name not in number:
                 raise ValueError(f"edges[{index}]: {unknown('node', name, number)}")
-    sources, targets = [number[edge.source] for edge in task.edges], [number[edge.target] for edge in task.edges]
-    return Outline(list(number), [x.needs for x in task.nodes], sources, targets, [x.traffic for x in task.edges])
+    sources = [number[edge.source] for edge in task.edges]
+    targets = [number[edge.target] for edge in task.edges]
+    return TaskColumns(
+        list(number), [node.needs for node in task.nodes], sources, targets, [edge.traffic for edge in task.edges]
+    )

@@ -10,7 +10,7 @@ from layerplan.core import limits
 from layerplan.core.errors import quoted, unknown
 from layerplan.core.fields import Amount, Exact, Name, Number, Problem, Whole, require_distinct, spelled
 from layerplan.instances.mapping.accelerator import Accelerator, layout
-from layerplan.instances.mapping.memo import Remembering, digest, remembered
+from layerplan.instances.mapping.memo import Memoizing, digest, memoized
 from layerplan.instances.mapping.network import Network
 from layerplan.instances.mapping.values import A_LIST, Names
 
@@ -18,6 +18,7 @@ Hops = int | Literal["auto"]
 
 
 def read_hops(given: object) -> Hops:
+    """Parse a hop limit: a whole number from 1, or `auto`."""
     text = str(given).strip().casefold().removesuffix(".0")
     if text == "auto":
         return "auto"
@@ -32,8 +33,8 @@ def _share(slack: Fraction) -> Fraction:
     return slack
 
 
-class Terms(Remembering):
-    """On what terms a task gives up elements."""
+class Terms(Memoizing):
+    """The terms on which a task gives up elements to a more urgent one."""
 
     slack: Annotated[Exact, AfterValidator(_share)] = Fraction(0)
     """The spare share of its time budget. It is taken to slow in proportion to the elements that it loses."""
@@ -41,6 +42,8 @@ class Terms(Remembering):
 
 
 class Running(Terms):
+    """A task that already holds elements of the accelerator."""
+
     name: Name
     priority: Whole = 0
     elements: Names
@@ -48,7 +51,7 @@ class Running(Terms):
     """How many more elements it has, which earlier preemptions hold at present."""
 
 
-class Setting(Problem, Remembering):
+class Setting(Problem, Memoizing):
     """A mapping problem without its task."""
 
     accelerator: Accelerator
@@ -60,7 +63,8 @@ class Setting(Problem, Remembering):
     def _elements_have_one_owner(self) -> Self:
         limits.require_at_most(len(self.running), limits.TASKS, "running tasks")
         require_distinct((task.name for task in self.running), "running tasks")
-        number, owners = layout(self.accelerator).number, dict[str, str]()
+        number = layout(self.accelerator).number
+        owners = dict[str, str]()
         for index, task in enumerate(self.running):
             place = f"running[{index}] {quoted(task.name)}, elements"
             for name in task.elements:
@@ -76,14 +80,17 @@ class Setting(Problem, Remembering):
 
 
 class Mapping(Setting):
+    """The problem of placing a task's nodes on an accelerator's elements, with every edge within a hop limit."""
+
     task: Network
 
     def content_hash(self) -> str:
+        """Return a hash of the problem's content, by which a result is matched to it."""
         return _content_hash(self)
 
 
-@remembered
+@memoized
 def _content_hash(problem: Mapping) -> str:
-    """Made of its parts' digests, since one accelerator serves many problems."""
+    """Combine the cached digests of the parts, since one accelerator serves many problems."""
     parts = [digest(part) for part in (problem.accelerator, problem.task, *problem.running)]
     return hashlib.sha256(b"".join(parts) + f"{problem.max_hops} {problem.max_temperature}".encode()).hexdigest()[:32]

@@ -1,4 +1,4 @@
-"""A placement as results hold it."""
+"""What a mapping solve is asked for, and what it returns."""
 
 from typing import Literal
 
@@ -9,12 +9,16 @@ from layerplan.core.solver import Goal
 
 
 class MappingGoal(Goal):
+    """What a mapping solve aims at: the least cost, or only a first valid placement."""
+
     objective: Literal["cost"] = "cost"
     first: bool = False
     """Stop at the first valid placement."""
 
 
 class MappingResult(Result):
+    """The answer to a mapping problem: each node's element, and what that means for links and running tasks."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
     solution_key = "placement"
 

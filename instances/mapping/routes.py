@@ -7,10 +7,11 @@ from layerplan.instances.mapping.problem import Mapping
 
 
 def route(chip: Layout, source: int, target: int) -> list[int]:
-    """One shortest path, both ends included, and always the same one. There must be a path."""
+    """Return one shortest path, both ends included, and always the same one. There must be a path."""
     if source == target or target in chip.successors[source]:
         return [source, target]
-    rings, seen = [chip.successors[source]], {source}
+    rings = [chip.successors[source]]
+    seen = {source}
     while rings[-1] and rings[-1].isdisjoint(chip.predecessors[target]):
         seen |= rings[-1]
         rings.append({onward for element in rings[-1] for onward in chip.successors[element]} - seen)
@@ -21,16 +22,22 @@ def route(chip: Layout, source: int, target: int) -> list[int]:
 
 
 def link_load(problem: Mapping, placement: dict[str, str]) -> list[tuple[str, str, float]]:
-    chip, load = layout(problem.accelerator), dict[tuple[int, int], float]()
-    names, number, successors = chip.names, chip.number, chip.successors
+    """Return the source, the target and the traffic of each link in use, with every edge on one shortest path."""
+    chip = layout(problem.accelerator)
+    load = dict[tuple[int, int], float]()
+    names = chip.names
+    number = chip.number
+    successors = chip.successors
     for edge in problem.task.edges:
-        ends = source, target = number[placement[edge.source]], number[placement[edge.target]]
-        for link in (ends,) if target in successors[source] else pairwise(route(chip, source, target)):
+        source = number[placement[edge.source]]
+        target = number[placement[edge.target]]
+        for link in ((source, target),) if target in successors[source] else pairwise(route(chip, source, target)):
             load[link] = load.get(link, 0.0) + edge.traffic
     return [(names[source], names[target], traffic) for (source, target), traffic in load.items()]
 
 
 def losses(problem: Mapping, placement: dict[str, str]) -> dict[str, list[str]]:
+    """Return the elements that the placement takes from each running task, by the task's name."""
     used = set(placement.values())
     return {
         task.name: [element for element in task.elements if element in used]

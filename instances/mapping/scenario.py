@@ -12,6 +12,8 @@ Positive = Annotated[float, Field(ge=1e-6, le=1e9, allow_inf_nan=False)]
 
 
 class Scenario(Data):
+    """The settings of a simulation in which urgent tasks arrive at random."""
+
     loads: list[Positive] = Field(default=[0.05, 0.1, 0.2, 0.4, 0.8], min_length=1)
     """Arrivals per run time, which is the mean number of urgent tasks that would be running at once."""
     arrivals: Annotated[int, Field(gt=0, le=100_000)] = 1_000
@@ -25,6 +27,7 @@ class Scenario(Data):
 
     @property
     def due(self) -> float:
+        """The deadline in force, measured from a task's arrival."""
         return self.deadline or 1.5 * self.run_time
 
     @model_validator(mode="after")
@@ -35,7 +38,7 @@ class Scenario(Data):
 
 
 class Trial(Record):
-    """One policy at one load."""
+    """What one policy achieved at one load."""
 
     policy: Policy
     load: float
@@ -45,11 +48,13 @@ class Trial(Record):
     """The share of their frames that background tasks lost, on average."""
     median_response: float | None
     p99_response: float | None
-    """From arrival to end, among the tasks that ran."""
+    """The 99th percentile of the time from arrival to end, among the tasks that ran."""
     median_solve: float | None
 
 
 class Simulation(Record):
+    """The result of a simulation of arrivals: a trial for each load and policy."""
+
     version: Version = 1
     kind: Literal["arrivals"] = "arrivals"
     problem_hash: str
@@ -57,4 +62,5 @@ class Simulation(Record):
     trials: list[Trial]
 
     def to_json(self) -> str:
+        """Return the text of its result file."""
         return self.model_dump_json(ensure_ascii=True)

@@ -12,10 +12,12 @@ from layerplan.instances.mapping.network import Network, Node
 from layerplan.instances.mapping.problem import Mapping
 
 Supported = Callable[[frozenset[str]], bool]
+BISECTIONS = 40
+"""How often the range of the heaviest stage's work is halved, which leaves about twelve exact digits."""
 
 
 def fuse(problem: Mapping, stages: int) -> Mapping:
-    """The same problem with at most `stages` nodes. Its `origin` lists the members of each.
+    """Return the same problem with at most `stages` nodes. Its `origin` lists the members of each.
 
     A stage is a run of nodes in the order of the data's flow, whose needs one element can meet. The heaviest is as
     light as that order allows.
@@ -31,7 +33,11 @@ def fuse(problem: Mapping, stages: int) -> Mapping:
         if stage_of[edge.source] != stage_of[edge.target] or edge.source == edge.target:
             traffic[stage_of[edge.source], stage_of[edge.target]] += edge.traffic
     nodes = [
-        {"name": name, "needs": {need for x in group for need in x.needs}, "work": sum(x.work for x in group)}
+        {
+            "name": name,
+            "needs": {need for node in group for need in node.needs},
+            "work": sum(node.work for node in group),
+        }
         for name, group in members.items()
     ]
     task = dict(problem.task) | {"nodes": nodes, "edges": [(*ends, amount) for ends, amount in traffic.items()]}
@@ -48,10 +54,12 @@ def _stage_name(group: list[Node], taken: set[str]) -> str:
 
 
 def _in_flow_order(task: Network) -> list[Node]:
-    """The file's order wherever the edges allow, and always if they form a cycle."""
+    """Sort the nodes topologically, keeping the file's order wherever the edges allow, and if they form a cycle."""
     position = {node.name: index for index, node in enumerate(task.nodes)}
     graph = nx.empty_graph(len(position), nx.DiGraph)
-    graph.add_edges_from((position[x.source], position[x.target]) for x in task.edges if x.source != x.target)
+    graph.add_edges_from(
+        (position[edge.source], position[edge.target]) for edge in task.edges if edge.source != edge.target
+    )
     order = nx.lexicographical_topological_sort(graph) if nx.is_directed_acyclic_graph(graph) else graph
     return [task.nodes[index] for index in order]
 
@@ -62,21 +70,32 @@ def _support_test(problem: Mapping) -> Supported:
 
 
 def _cut(nodes: list[Node], heaviest: float, supported: Supported) -> list[list[Node]]:
-    groups, work, needs = [[nodes[0]]], nodes[0].work, frozenset(nodes[0].needs)
+    """Cut the nodes greedily into runs that some element supports and whose work is at most `heaviest`."""
+    groups = [[nodes[0]]]
+    work = nodes[0].work
+    needs = frozenset(nodes[0].needs)
     for node in nodes[1:]:
-        work, needs = work + node.work, needs.union(node.needs)
+        work = work + node.work
+        needs = needs.union(node.needs)
         if work > heaviest or not supported(needs):
             groups.append([])
-            work, needs = node.work, frozenset(node.needs)
+            work = node.work
+            needs = frozenset(node.needs)
         groups[-1].append(node)
     return groups
 
 
 def _balanced(nodes: list[Node], stages: int, supported: Supported) -> list[list[Node]]:
-    light, heavy = 0.0, 2 * sum(node.work for node in nodes)
-    if (fewest := len(_cut(nodes, heavy, supported))) > stages:
+    """Find by bisection the lightest heaviest stage that still gives at most `stages` runs."""
+    light = 0.0
+    heavy = 2 * sum(node.work for node in nodes)
+    fewest = len(_cut(nodes, heavy, supported))
+    if fewest > stages:
         raise InputError(f"stages: no element supports enough kinds of node for {stages}; the fewest is {fewest}")
-    for _ in range(40):
+    for _ in range(BISECTIONS):
         middle = (light + heavy) / 2
-        light, heavy = (light, middle) if len(_cut(nodes, middle, supported)) <= stages else (middle, heavy)
+        if len(_cut(nodes, middle, supported)) <= stages:
+            heavy = middle
+        else:
+            light = middle
     return _cut(nodes, heavy, supported)

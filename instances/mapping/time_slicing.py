@@ -1,4 +1,4 @@
-"""Work that grows with the problem, and so must look at the clock as it goes."""
+"""Let long loops over a large problem stop when the time limit is reached."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -9,12 +9,15 @@ from layerplan.core.errors import OutOfTimeError
 Item = TypeVar("Item")
 
 NO_LIMIT = Budget()
-"""For preparing ahead of a solve. Nothing is recorded in it."""
+"""An unlimited budget, for preparing ahead of a solve. Nothing is recorded in it."""
 OUT_OF_TIME = "The time ran out while preparing the accelerator. Try a longer --time-limit, or a lower max_hops."
 
 
-def paced(items: Iterable[Item], budget: Budget, batch: int = 500) -> Iterator[Item]:
-    """The items, for as long as there is time. The first batch always runs, so small problems are never cut short."""
+def interruptible(items: Iterable[Item], budget: Budget, batch: int = 500) -> Iterator[Item]:
+    """Yield the items, and raise `OutOfTimeError` between two batches once the budget is interrupted.
+
+    The first batch always runs, so small problems are never cut short.
+    """
     for count, item in enumerate(items):
         if count and not count % batch and budget.interrupted:
             raise OutOfTimeError(OUT_OF_TIME)

@@ -28,12 +28,12 @@ def _a_list(given: object) -> object:
 
 
 def is_graph(given: Any) -> bool:
-    """Whether this is a NetworkX graph, without importing NetworkX."""
+    """Return whether this is a NetworkX graph, without importing NetworkX."""
     return hasattr(given, "is_directed") and hasattr(given, "nodes")
 
 
 def attributes(found: dict[str, Any], *keys: str) -> dict[str, Any]:
-    """Those of a graph's attributes that mean something here. Users keep their own there too."""
+    """Pick the given keys from a graph's attributes, where users keep their own too."""
     return {key: found[key] for key in keys if key in found}
 
 
@@ -41,4 +41,4 @@ Names = Annotated[SerializeAsAny[tuple[str, ...]], PlainValidator(_names)]
 """A list of names, or one name alone."""
 Link = Annotated[SerializeAsAny[tuple[Name, Name]], PlainValidator(_pair)]
 A_LIST = BeforeValidator(_a_list)
-"""Lists are kept as tuples, so that nothing changes behind what is remembered about them."""
+"""Refuses a single value where a list belongs. Lists are kept as tuples, so that cached results stay true."""

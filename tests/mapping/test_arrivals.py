@@ -71,6 +71,7 @@ def chain(nodes, priority):
     return graph
 
 
+@pytest.mark.slow
 def test_the_simulation_agrees_with_erlangs_formula():
     # One element is free and one can be spared, and no task may wait.
     # So `wait` has one server, `preempt` two, `pause` three.
@@ -90,6 +91,7 @@ def test_solve_time_is_counted_in():
     assert (found.trials[0].met, found.trials[0].median_response) == (0, pytest.approx(16))
 
 
+@pytest.mark.slow
 def test_the_command_saves_and_draws(cli, examples, tmp_path, open_page):
     done = cli(
         "simulate", examples / "brake.yaml", "--loads", "0.1,1", "--arrivals", 20, "--json", "--report", "a.html"

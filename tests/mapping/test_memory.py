@@ -6,21 +6,22 @@ import numpy as np
 import pytest
 
 import layerplan
-from layerplan.heuristics.mapping import backtracking, descent
-from layerplan.heuristics.mapping.rounds import quick_rng
+from layerplan.heuristics.mapping import backtracker, backtracking
+from layerplan.heuristics.mapping.portfolio import quick_rng
 from layerplan.instances.mapping.compiled import compile_mapping
 from support.mappings import least_cost, random_mapping
 
 LARGEST_MESH = {"mesh": {"rows": 256, "columns": 256}}
 
 
+@pytest.mark.slow
 def test_a_search_over_60_000_nodes_takes_megabytes():
     task = {"nodes": list(range(60_000)), "edges": [(node - 1, node) for node in range(1, 60_000)]}
     compiled = compile_mapping(layerplan.Mapping(accelerator=LARGEST_MESH, task=task), 1)
     tracemalloc.start()
     try:
-        search = descent.Descent(compiled, quick_rng(0, 0))
-        search.glance()
+        search = backtracker.Backtracker(compiled, quick_rng(0, 0))
+        search.dive()
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
@@ -29,7 +30,7 @@ def test_a_search_over_60_000_nodes_takes_megabytes():
 
 
 def least_found(problem):
-    search = descent.Descent(compile_mapping(problem, problem.max_hops), quick_rng(0, 0))
+    search = backtracker.Backtracker(compile_mapping(problem, problem.max_hops), quick_rng(0, 0))
     cost = None
     while not search.exhausted:
         if found := search.next_placement(10**6):
@@ -44,7 +45,7 @@ def test_a_search_whose_memory_grows_on_the_way_still_finds_the_best(monkeypatch
 
     growths = []
     monkeypatch.setattr(backtracking, "MOST_FIRST_WORDS", 0)
-    monkeypatch.setattr(descent, "doubled", counted)
+    monkeypatch.setattr(backtracker, "doubled", counted)
     for problem in map(random_mapping, range(200)):
         if problem.max_hops != "auto":
             assert least_found(problem) == pytest.approx(least_cost(problem))
@@ -63,6 +64,7 @@ def test_doubling_keeps_the_start_of_each_half():
         ("operations under `supports`", {"types": [[f"op{x}" for x in range(1600)]]}, {"nodes": ["a"]}),
     ],
 )
+@pytest.mark.slow
 def test_too_many_bitsets_are_refused(what, mesh, task):
     problem = layerplan.Mapping(accelerator={"mesh": LARGEST_MESH["mesh"] | mesh}, task=task)
     with pytest.raises(layerplan.InputError, match=f"1,600 {what} are too many for 65,536 elements"):

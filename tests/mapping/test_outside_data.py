@@ -21,6 +21,7 @@ def judge(shared, monkeypatch):
     return lambda document, result: check(document, json.loads(result.to_json()))
 
 
+@pytest.mark.slow
 def test_public_pairs_are_decided_and_none_wrongly(shared, judge):
     folder, decided = shared / "data/subgraphs", 0
     for name, answer in json.loads((folder / "answers.json").read_text()).items():

@@ -12,8 +12,8 @@ from layerplan.core.budget import Budget
 from support.mappings import mapping
 
 
-def generated(**recipe):
-    [problem] = layerplan.generate("mapping", **recipe).values()
+def generated(**parameters):
+    [problem] = layerplan.generate("mapping", **parameters).values()
     return problem
 
 
@@ -63,6 +63,7 @@ def test_a_cancelled_solve_stops_preparing_and_leaves_nothing_half_made(solver):
 
 
 @pytest.mark.parametrize("solver", ["auto", "ullmann", "beam", "grasp"])
+@pytest.mark.slow
 def test_the_clock_may_run_out_at_any_look(solver, monkeypatch):
     """Whatever is under way then, the solve gives a result, and soon stops looking."""
     for allowed in (1, 3, 5, 8, 12, 18, 30, 60):
@@ -84,6 +85,7 @@ def test_a_planted_placement_is_valid():
 
 
 @pytest.mark.parametrize("name", ["model.mps", "model.lp"])
+@pytest.mark.slow
 def test_the_exported_mip_has_the_same_optimum(tmp_path, name):
     layerplan.export(mapping("pq qr rs sp", "ab5 bc3 ca2", max_hops="auto"), tmp_path / name)
     highs = highspy.Highs()
@@ -94,9 +96,10 @@ def test_the_exported_mip_has_the_same_optimum(tmp_path, name):
 
 
 def test_a_mip_too_large_is_refused():
-    assert "The MIP would be" in layerplan.solve(generated(network="vit", rows=48), "highs").reason
+    assert "The MIP would have about" in layerplan.solve(generated(network="vit", rows=48), "highs").reason
 
 
+@pytest.mark.slow
 def test_the_commands_work_together(cli, examples, tmp_path):
     brake = examples / "brake.yaml"
     assert json.loads(cli("map", brake, "--json", "-o", "r.json").stdout)["objective"] == 39.5
@@ -105,6 +108,7 @@ def test_the_commands_work_together(cli, examples, tmp_path):
     assert "Placed 4 nodes" in cli("map", "fused.json", "--solver", "pso", "--quantized", "--first").stdout
 
 
+@pytest.mark.slow
 def test_loading_and_checking_need_no_numpy(examples):
     script = (
         "import layerplan, sys; layerplan.check(layerplan.load(sys.argv[1]), {'placement': {}}); print(*sys.modules)"
@@ -116,6 +120,7 @@ def test_loading_and_checking_need_no_numpy(examples):
     assert not {"numpy", "numba", "networkx"} & set(modules)
 
 
+@pytest.mark.slow
 def test_the_picture_draws_owners_heat_and_routes_and_names_stay_text(tmp_path, open_page):
     hostile = "</script><b>x"
     elements = ["p", "q", "r", {"name": "s", "temperature": 99}]

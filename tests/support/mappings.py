@@ -20,7 +20,7 @@ def mapping(links, edges, elements=None, nodes=None, one_way=(), priority=9, **k
 
 
 def random_mapping(seed):
-    """With types, heat, loops, one-way links, repeated edges and running tasks."""
+    """Draw a tiny problem with types, heat, loops, one-way links, repeated edges and running tasks."""
     rng = random.Random(seed)
     names = [f"p{x}" for x in range(rng.randint(4, 7))]
     nodes = [f"n{x}" for x in range(rng.randint(1, 5))]
@@ -66,7 +66,7 @@ def random_mapping(seed):
 
 
 def least_cost(problem):
-    """Over every assignment; None if none is valid."""
+    """Return the least cost over every assignment, or None if none is valid."""
     chip, task = problem.accelerator, problem.task
     graph = nx.Graph(chip.links).to_directed()
     graph.add_nodes_from(element.name for element in chip.elements)

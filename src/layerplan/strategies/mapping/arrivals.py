@@ -1,4 +1,4 @@
-"""Copies of a problem's task arrive at random while its running tasks carry on, under each policy and load."""
+"""A discrete-event simulation of urgent tasks that arrive while others run, under each policy and load."""
 
 import random
 import time
@@ -18,15 +18,19 @@ from layerplan.strategies.mapping.policies import POLICIES
 
 Process = Generator[simpy.Event, Any, None]
 ATTEMPTS_IN_A_ROW = 4
-"""A search that gave up is tried again with another seed, before the task waits for a departure."""
+"""How many seeds an undecided search is tried with, before the task waits for a departure."""
 
 
 def simulate(problem: Mapping, on_trial: Callable[[int, int], None] | None = None, **options: Any) -> Simulation:
-    """`options` are the fields of `Scenario`. `on_trial` is told how many trials are done, and of how many."""
+    """Simulate copies of the problem's task arriving at random (a Poisson process), and compare the policies.
+
+    `options` are the fields of `Scenario`. `on_trial` is told how many trials are done, and of how many.
+    """
     scenario = validated_options(Scenario, options)
     if not isinstance(problem, Mapping):
         raise InputError(f"expected a mapping problem, and got a {type(problem).__name__}")
-    if (alone := LiveAccelerator(problem, running=()).admit(problem.task, time_limit=1.0)).status == "infeasible":
+    alone = LiveAccelerator(problem, running=()).admit(problem.task, time_limit=1.0)
+    if alone.status == "infeasible":
         raise InputError(f"the task does not fit even with nothing running. {alone.reason}")
     trials: list[Trial] = []
     for load in scenario.loads:
@@ -39,17 +43,25 @@ def simulate(problem: Mapping, on_trial: Callable[[int, int], None] | None = Non
 
 
 class _Run:
-    """One controller decides for one task at a time, in order of arrival. A task that must be late is dropped."""
+    """The simulation of one policy at one load.
+
+    One controller decides for one task at a time, in order of arrival. A task that must be late is dropped.
+    """
 
     def __init__(self, problem: Mapping, scenario: Scenario, policy: Policy, load: float) -> None:
-        self.scenario, self.name, self.load = scenario, policy, load
-        self.policy, self.clock = POLICIES[policy](problem, scenario.seed), simpy.Environment()
-        self.controller, self.departure = simpy.Resource(self.clock), self.clock.event()
+        self.scenario = scenario
+        self.name = policy
+        self.load = load
+        self.policy = POLICIES[policy](problem, scenario.seed)
+        self.clock = simpy.Environment()
+        self.controller = simpy.Resource(self.clock)
+        self.departure = self.clock.event()
         self.responses: list[float] = []
         self.solves: list[float] = []
         self.frames_lost = self.slowdown = self.since = 0.0
 
     def trial(self) -> Trial:
+        """Run the simulation to its end, and summarise it."""
         self.clock.process(self._arrivals())
         self.clock.run()
         return Trial(
@@ -69,18 +81,24 @@ class _Run:
             self.clock.process(self._urgent_task(f"\0{number}"))  # no user's name holds that character
 
     def _urgent_task(self, name: str) -> Process:
-        clock, arrived, admitted, attempts = self.clock, self.clock.now, False, 0
+        """Follow one task: queue for the controller, try until admitted or too late, run, and depart."""
+        clock = self.clock
+        arrived = self.clock.now
+        admitted = False
+        attempts = 0
         last_start = arrived + self.scenario.due - self.scenario.run_time
         with self.controller.request() as turn:
             yield turn
             while not admitted and clock.now <= last_start:
-                departure, began = self.departure, time.perf_counter()
+                departure = self.departure
+                began = time.perf_counter()
                 admission = self.policy.admit(name)
                 measured = 1e3 * (time.perf_counter() - began)
                 self.solves.append(measured if self.scenario.solve_time is None else self.scenario.solve_time)
                 self._account()
                 yield clock.timeout(self.solves[-1])
-                admitted, attempts = bool(admission), attempts + 1
+                admitted = bool(admission)
+                attempts = attempts + 1
                 if not admitted and (admission.status == "infeasible" or attempts % ATTEMPTS_IN_A_ROW == 0):
                     yield departure | clock.timeout(max(0.0, last_start - clock.now))
                     if not departure.triggered:
@@ -94,8 +112,10 @@ class _Run:
             self.departure = clock.event()
 
     def _account(self) -> None:
+        """Add up the frames that the background has lost since the last change, and note its new slowdown."""
         self.frames_lost += self.slowdown * (self.clock.now - self.since)
-        self.slowdown, self.since = self.policy.slowdown(), self.clock.now
+        self.slowdown = self.policy.slowdown()
+        self.since = self.clock.now
 
 
 def _percentile(values: list[float], rank: float) -> float | None:

@@ -1,6 +1,6 @@
-"""`auto`: the complete search finds a placement or proves that there is none, with help when that is hard.
+"""The `auto` solver: a portfolio led by Ullmann's complete search, which finds a placement or proves there is none.
 
-The beam then lowers the cost, with GRASP beside it for tasks that are not long and thin.
+Beam search, GRASP and shaving join it when that is hard. Beam search and GRASP then lower the cost.
 """
 
 from contextlib import suppress
@@ -10,69 +10,78 @@ from layerplan.core.errors import OutOfTimeError
 from layerplan.core.solver import NoOptions, Outcome, Solver
 from layerplan.core.vectors import Ints
 from layerplan.heuristics.mapping import beam, grasp, ullmann
-from layerplan.heuristics.mapping.rounds import MOST_STREAMS, Rounds, Stream
+from layerplan.heuristics.mapping.portfolio import MOST_SEARCHES, PlacementSearch, PortfolioDriver
 from layerplan.heuristics.mapping.shaving import Shaver
 from layerplan.heuristics.thread_pool import ThreadPool
 from layerplan.instances.mapping.compiled import CompiledMapping
 
 OPENING_ITERATIONS = 60
-"""The complete search settles most cases alone, before the others have their table of distances."""
+"""How long the complete search runs alone. It settles most cases before the others could even set up."""
 PROVABLE_NODES = 20
-"""Past this size it seldom proves a cost, and gets little time once there is a placement."""
+"""Past this many nodes the complete search seldom proves a cost, so it gets little time for that."""
 LEADERS_SHARE = 0.8
+"""The share of the work that goes to the method with the lowest cost so far. Less hedges more."""
 USUAL_HOPS = 4
-"""Good placements seldom have a longer edge, whatever the limit allows."""
+"""The hop limit that is tried first under a looser one, since good placements seldom have a longer edge."""
 
 
 def solve(compiled: CompiledMapping, options: NoOptions, budget: Budget) -> Outcome[Ints]:
-    rounds, exact = Rounds(compiled, budget), ullmann.Search(compiled, budget)
-    if compiled.known:
-        rounds.keep(*compiled.known, exact.name)
+    """Run the complete search alone, then the portfolio until there is a placement, and then lower its cost."""
+    driver = PortfolioDriver(compiled, budget)
+    exact = ullmann.UllmannSearch(compiled, budget)
+    if compiled.incumbent:
+        driver.keep(*compiled.incumbent, exact.name)
     # Counted work must not depend on the workers.
-    numbers = range(2 if budget.iterations else min(budget.workers, MOST_STREAMS))
+    numbers = range(2 if budget.iterations else min(budget.workers, MOST_SEARCHES))
     with ThreadPool(budget.workers) as pool, suppress(OutOfTimeError):
-        while not rounds.finished and rounds.iterations < OPENING_ITERATIONS:
-            rounds.advance(pool, {exact: 1.0})
-        if not rounds.finished and rounds.outcome.solution is None:
-            _find_one(rounds, pool, exact, numbers[: max(1, len(numbers) - 2)])
-        if not rounds.finished:
-            _lower_cost(rounds, pool, exact, numbers)
-    return rounds.outcome
+        while not driver.finished and driver.iterations < OPENING_ITERATIONS:
+            driver.advance(pool, {exact: 1.0})
+        if not driver.finished and driver.outcome.solution is None:
+            _find_one(driver, pool, exact, numbers[: max(1, len(numbers) - 2)])
+        if not driver.finished:
+            _lower_cost(driver, pool, exact, numbers)
+    return driver.outcome
 
 
-def _find_one(rounds: Rounds, pool: ThreadPool, exact: ullmann.Search, numbers: range) -> None:
-    compiled, seed = exact.sift(), rounds.budget.seed
-    is_thin, shares = beam.suits(compiled), dict[Stream, float]()
+def _find_one(driver: PortfolioDriver, pool: ThreadPool, exact: ullmann.UllmannSearch, numbers: range) -> None:
+    """Run the portfolio until it has a placement or a proof. Each search's number is its share of the work."""
+    compiled = exact.filter_domains()
+    seed = driver.budget.seed
+    is_thin = beam.suits(compiled)
+    shares = dict[PlacementSearch, float]()
     if is_thin:
-        shares |= {beam.Sweeps(compiled, seed, number): 1.2 for number in range(len(numbers) + 1)}
-        shares |= {exact: 0.5, grasp.Starts(compiled, seed, 0): 0.1}
+        shares |= {beam.BeamSearch(compiled, seed, number): 1.2 for number in range(len(numbers) + 1)}
+        shares |= {exact: 0.5, grasp.GraspPlacementSearch(compiled, seed, 0): 0.1}
     else:
-        shares |= {grasp.Starts(compiled, seed, number): 2.0 for number in numbers}
+        shares |= {grasp.GraspPlacementSearch(compiled, seed, number): 2.0 for number in numbers}
         shares |= {exact: 1.5}
-    if shaver := compiled is not exact.compiled and Shaver(compiled, seed):
+    shaver = None if compiled is exact.compiled else Shaver(compiled, seed)
+    if shaver:
         shares[shaver] = 1.0 if is_thin else 0.2
-    while not rounds.finished and rounds.outcome.solution is None:
-        rounds.advance(pool, shares)
+    while not driver.finished and driver.outcome.solution is None:
+        driver.advance(pool, shares)
         if shaver:
-            compiled.arrays.ground.fits[:] = shaver.fits
-    for stream in shares:
-        stream.close()
+            compiled.arrays.static.fits[:] = shaver.fits
+    for search in shares:
+        search.close()
 
 
-def _lower_cost(rounds: Rounds, pool: ThreadPool, exact: Stream, numbers: range) -> None:
-    compiled, seed = rounds.compiled, rounds.budget.seed
+def _lower_cost(driver: PortfolioDriver, pool: ThreadPool, exact: PlacementSearch, numbers: range) -> None:
+    """Improve the incumbent, giving most of the work to whichever of beam search and GRASP is ahead."""
+    compiled = driver.compiled
+    seed = driver.budget.seed
     close = compiled
-    if compiled.hops > USUAL_HOPS and rounds.outcome.solution is not None:
-        close = compiled.within(int(compiled.hops_of(rounds.outcome.solution).max(initial=USUAL_HOPS)))
-    streams: list[Stream] = [beam.Sweeps(close, seed, number) for number in numbers]
-    streams += [grasp.Starts(compiled, seed, number) for number in numbers]
-    proving = {exact: 1.5 if len(compiled.shape.names) <= PROVABLE_NODES else 0.05}
-    while not rounds.finished:
-        leader = min(streams, key=lambda stream: stream.cost).name
-        shares = {stream: LEADERS_SHARE if stream.name == leader else 1 - LEADERS_SHARE for stream in streams}
-        rounds.advance(pool, shares | proving)
-    for stream in streams:
-        stream.close()
+    if compiled.hops > USUAL_HOPS and driver.outcome.solution is not None:
+        close = compiled.within(int(compiled.hops_of(driver.outcome.solution).max(initial=USUAL_HOPS)))
+    searches: list[PlacementSearch] = [beam.BeamSearch(close, seed, number) for number in numbers]
+    searches += [grasp.GraspPlacementSearch(compiled, seed, number) for number in numbers]
+    proving = {exact: 1.5 if len(compiled.pattern.names) <= PROVABLE_NODES else 0.05}
+    while not driver.finished:
+        leader = min(searches, key=lambda search: search.cost).name
+        shares = {search: LEADERS_SHARE if search.name == leader else 1 - LEADERS_SHARE for search in searches}
+        driver.advance(pool, shares | proving)
+    for search in searches:
+        search.close()
 
 
 SOLVER = Solver(solve, NoOptions, proves=True)

@@ -7,13 +7,18 @@ from layerplan.core.budget import Budget
 from layerplan.core.errors import InputError, OutOfTimeError
 from layerplan.instances.mapping.accelerator import layout
 from layerplan.instances.mapping.compiled import CompiledMapping, compile_mapping
-from layerplan.strategies.mapping.hop_limit import glance
+from layerplan.strategies.mapping.hop_limit import dive
 
 OVERTIME_SECONDS = 0.05
+"""How far past the time limit remedies may be tried."""
 
 
 def explain_failure(compiled: CompiledMapping, proven: bool, complete: bool, budget: Budget) -> str:
-    within = f"within {compiled.hops} hop{'s' * (compiled.hops > 1)}"
+    """Say that no placement exists (`proven`) or that none was found, and which relaxed limits give one.
+
+    `complete` tells that the solver was `auto` already, so that it is not suggested.
+    """
+    within = f"within {compiled.hops} hop{'s' if compiled.hops > 1 else ''}"
     if proven:
         verdict = f"No placement keeps every edge {within} on the elements that can be had."
     else:
@@ -27,16 +32,19 @@ def explain_failure(compiled: CompiledMapping, proven: bool, complete: bool, bud
 
 
 def _remedies(compiled: CompiledMapping, budget: Budget) -> Iterator[str]:
+    """Relax each limit in turn, and name those under which a short search finds a placement."""
+
     def works(hops: int = compiled.hops, **changes: object) -> bool:
         if budget.interrupted:
             return False
         try:
-            return glance(compile_mapping(problem.model_copy(update=changes), hops, budget))
+            return dive(compile_mapping(problem.model_copy(update=changes), hops, budget))
         except (InputError, OutOfTimeError):
             return False
 
     problem = compiled.problem
-    if hops := next((hops for hops in range(compiled.hops + 1, compiled.hops + 4) if works(hops)), None):
+    hops = next((hops for hops in range(compiled.hops + 1, compiled.hops + 4) if works(hops)), None)
+    if hops:
         yield f"with max_hops: {hops}"
     hottest = max((heat for heat in layout(problem.accelerator).temperatures if heat is not None), default=None)
     if hottest is not None and hottest > problem.max_temperature and works(max_temperature=hottest):

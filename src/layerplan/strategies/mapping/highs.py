@@ -1,4 +1,4 @@
-"""`highs`: the MIP alone, from a cold start unless asked otherwise."""
+"""The `highs` solver: the assignment MIP alone, from a cold start unless asked otherwise."""
 
 from dataclasses import replace
 
@@ -12,15 +12,20 @@ from layerplan.instances.mapping.compiled import CompiledMapping
 
 
 class Options(Data):
+    """The options of `highs`. `warm_start` starts it from the placement that presolve found, if any."""
+
     warm_start: bool = False
 
 
 def solve(compiled: CompiledMapping, options: Options, budget: Budget) -> Outcome[Ints]:
-    start, rows = compiled.known if options.warm_start else None, estimate_rows(compiled)
+    """Solve the MIP with HiGHS, or decline if it is too large for the time or the memory."""
+    start = compiled.incumbent if options.warm_start else None
+    rows = estimate_rows(compiled)
     if start:
         budget.record_objective(start[1])
     known = Outcome(start[0], "ullmann") if start else Outcome[Ints]()
-    if refusal := size_refusal(rows, budget.remaining):
+    refusal = size_refusal(rows, budget.remaining)
+    if refusal:
         return replace(known, notes=(refusal,)) if start else Outcome(reason=refusal)
     run = start_highs(compiled, known.solution, budget)
     run.wait(until=lambda: compiled.first and budget.objective is not None)

@@ -1,4 +1,4 @@
-"""Settle the hop limit, and see quickly whether anything stands in the way."""
+"""Presolve for mappings: settle the hop limit, dive for a first placement, and look for infeasibility certificates."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -7,18 +7,20 @@ from typing import NamedTuple
 from layerplan.core.budget import Budget
 from layerplan.core.errors import InputError, OutOfTimeError
 from layerplan.core.solver import NoOptions
-from layerplan.formulations.mapping.certificates import MORE_HOPS, misfit, shortage
-from layerplan.heuristics.mapping.descent import Descent
-from layerplan.heuristics.mapping.rounds import quick_rng
+from layerplan.formulations.mapping.certificates import MORE_HOPS, shortage_certificate, structural_certificate
+from layerplan.heuristics.mapping.backtracker import Backtracker
+from layerplan.heuristics.mapping.portfolio import quick_rng
 from layerplan.instances.mapping.compiled import CompiledMapping, compile_mapping
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.strategies.mapping import auto
 
 PROBING_SHARE = 0.25
-"""Of the time left, for each limit that `max_hops: auto` tries."""
+"""The share of the time left that `max_hops: auto` gives each limit. More leaves fewer limits undecided."""
 
 
 class HopLimit(NamedTuple):
+    """A mapping compiled at the hop limit that was settled on, with what was learnt on the way."""
+
     compiled: CompiledMapping
     certificate: str | None = None
     """A proof that there is no placement."""
@@ -27,32 +29,44 @@ class HopLimit(NamedTuple):
 
 
 def settle_hop_limit(problem: Mapping, first: bool, budget: Budget) -> HopLimit:
+    """Compile the mapping at its hop limit or, for `max_hops: auto`, at the smallest that works."""
     if problem.max_hops == "auto":
         return _smallest_that_works(compile_mapping(problem, 1, budget, first), budget)
     compiled = compile_mapping(problem, problem.max_hops, budget, first)
-    if glance(compiled):
+    if dive(compiled):
         return HopLimit(compiled)
-    return HopLimit(compiled, shortage(compiled) or ((cause := misfit(compiled)) and f"{cause} {MORE_HOPS}"))
+    lack = shortage_certificate(compiled)
+    if lack:
+        return HopLimit(compiled, lack)
+    cause = structural_certificate(compiled)
+    return HopLimit(compiled, f"{cause} {MORE_HOPS}" if cause else None)
 
 
-def glance(compiled: CompiledMapping) -> bool:
-    """A few descents place most tasks, in less time than ruling out the obstacles would take."""
-    if len(compiled.shape.names) > compiled.fabric.size:
+def dive(compiled: CompiledMapping) -> bool:
+    """Try a short backtracking search, keep its placement as the incumbent, and return whether there is one.
+
+    That places most tasks in less time than looking for infeasibility certificates would take.
+    """
+    if len(compiled.pattern.names) > compiled.target_graph.size:
         return False
     if compiled.arrays.reach.limit > auto.USUAL_HOPS:  # a loose limit only gives each step more elements to look at
         with suppress(OutOfTimeError):
-            compiled.known = Descent(compiled.within(auto.USUAL_HOPS), quick_rng(compiled.budget.seed, 0)).glance()
-    compiled.known = compiled.known or Descent(compiled, quick_rng(compiled.budget.seed, 0)).glance()
-    return compiled.known is not None
+            compiled.incumbent = Backtracker(
+                compiled.within(auto.USUAL_HOPS), quick_rng(compiled.budget.seed, 0)
+            ).dive()
+    compiled.incumbent = compiled.incumbent or Backtracker(compiled, quick_rng(compiled.budget.seed, 0)).dive()
+    return compiled.incumbent is not None
 
 
 def _smallest_that_works(compiled: CompiledMapping, budget: Budget) -> HopLimit:
+    """Raise the hop limit one at a time, until a placement is found or more hops cannot help."""
     undecided: tuple[int, ...] = ()
     while True:
         # Odd cycles are quicker to see than to run into.
-        if not (cause := misfit(compiled)) and glance(compiled):
+        cause = structural_certificate(compiled)
+        if not cause and dive(compiled):
             return HopLimit(compiled, None, undecided)
-        if compiled.hops == 1 and (lack := shortage(compiled)):
+        if compiled.hops == 1 and (lack := shortage_certificate(compiled)):
             return HopLimit(compiled, lack)
         try:
             wider = compiled.within(compiled.hops + 1)
@@ -64,8 +78,9 @@ def _smallest_that_works(compiled: CompiledMapping, budget: Budget) -> HopLimit:
             probe = budget.part(PROBING_SHARE)
             outcome = auto.solve(replace(compiled, first=True), NoOptions(), probe)
             if outcome.solution is not None and probe.objective is not None:
-                return HopLimit(replace(compiled, known=(outcome.solution, probe.objective)), None, undecided)
-            undecided += () if outcome.infeasible else (compiled.hops,)
+                return HopLimit(replace(compiled, incumbent=(outcome.solution, probe.objective)), None, undecided)
+            if not outcome.infeasible:
+                undecided += (compiled.hops,)
         if budget.spent:
             return HopLimit(wider, None, undecided)
         compiled = wider

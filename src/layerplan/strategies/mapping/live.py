@@ -14,8 +14,8 @@ from layerplan.core.solver import NoOptions
 from layerplan.core.validation import validated
 from layerplan.instances.mapping.accelerator import layout
 from layerplan.instances.mapping.checker import check_placement
-from layerplan.instances.mapping.fabric import fabric_of
-from layerplan.instances.mapping.memo import remembered
+from layerplan.instances.mapping.fabric import target_graph_of
+from layerplan.instances.mapping.memo import memoized
 from layerplan.instances.mapping.network import Network
 from layerplan.instances.mapping.problem import Mapping, Running, Setting, Terms
 from layerplan.strategies.mapping import auto, stages
@@ -26,7 +26,7 @@ NO_ROOM = "No placement was found on the elements that are free or can be spared
 
 @dataclass(frozen=True)
 class Admission:
-    """True if the task was admitted."""
+    """The answer to a request to admit a task. It is true if the task was admitted."""
 
     status: Status
     seconds: float
@@ -41,14 +41,17 @@ class Admission:
 
 
 class LiveAccelerator:
-    """Use it from one thread at a time.
+    """An accelerator in service, which admits, preempts and releases tasks. Use it from one thread at a time.
 
-    Each element has a stack of claims, and the last one runs on it. So elements go back to whoever is next in line,
-    in whatever order tasks end.
+    Each element has a stack of claims, and the last one runs on it. So elements go back to whoever is next in line, in
+    whatever order tasks end.
     """
 
     def __init__(self, accelerator: Any, **setting: Any) -> None:
-        """Takes an accelerator with `max_hops`, `max_temperature` and `running`, or a whole `Mapping` less its task."""
+        """Prepare an accelerator with `max_hops`, `max_temperature` and `running`.
+
+        A whole `Mapping` may be given instead. Its task is ignored.
+        """
         if isinstance(accelerator, Setting):
             setting = {key: getattr(accelerator, key) for key in Setting.model_fields} | setting
         self._setting = validated(Setting, {"accelerator": accelerator} | setting)
@@ -58,9 +61,9 @@ class LiveAccelerator:
         self._options = NoOptions()
         with announcing_compilation():
             load_kernels()
-            fabric = fabric_of(self._setting.accelerator)
-            fabric.prepare(self._setting.max_hops, self._setting.max_temperature)
-        _ = fabric.distances(), fabric.is_bipartite  # or the first hard admission would pay for them
+            target_graph = target_graph_of(self._setting.accelerator)
+            target_graph.prepare(self._setting.max_hops, self._setting.max_temperature)
+        _ = target_graph.distances(), target_graph.is_bipartite  # or the first hard admission would pay for them
         for task in self._setting.running:
             self.occupy(task)
 
@@ -70,10 +73,12 @@ class LiveAccelerator:
         return tuple(self._present.values())
 
     def owner(self, element: str) -> str | None:
-        return claims[-1] if (claims := self._claims.get(element)) else None
+        """Return the name of the task that runs on an element now, or None if it is free."""
+        claims = self._claims.get(element)
+        return claims[-1] if claims else None
 
     def problem_for(self, task: Network) -> Mapping:
-        """What admitting this task would have to solve now: to save, to draw, or to give another solver."""
+        """Return the problem that admitting this task would solve now, to save, draw or give another solver."""
         return Mapping.model_construct(None, **self._setting.__dict__ | {"running": self.running, "task": task})
 
     def admit(
@@ -96,7 +101,8 @@ class LiveAccelerator:
         """
         began = time.perf_counter()
         task = task if isinstance(task, Network) else validated(Network, task)
-        name, terms = name or task.name, _terms(slack, preempt_cost)
+        name = name or task.name
+        terms = _terms(slack, preempt_cost)
         self._require_new(name)
         if not (iterations or time_limit or 0) > 0:
             raise InputError("give a `time_limit` or a number of `iterations` above zero")
@@ -125,7 +131,8 @@ class LiveAccelerator:
         for element in task.elements:
             if element not in number:
                 raise InputError(f"task {quoted(task.name)}: {unknown('element', element, number)}")
-            if owner := self.owner(element):
+            owner = self.owner(element)
+            if owner:
                 raise InputError(
                     f"task {quoted(task.name)}: {quoted(element)} is owned by {quoted(owner)}; release that"
                 )
@@ -152,9 +159,11 @@ class LiveAccelerator:
             raise InputError(f"a task named {quoted(name)} is running; release it, or give this one another `name`")
 
     def _claim(self, task: Running) -> dict[str, list[str]]:
+        """Put a task on top of its elements' stacks, and return what each other task loses."""
         lost: dict[str, list[str]] = {}
         for element in task.elements:
-            if claims := self._claims.setdefault(element, []):
+            claims = self._claims.setdefault(element, [])
+            if claims:
                 lost.setdefault(claims[-1], []).append(element)
             claims.append(task.name)
         self._whole[task.name] = self._present[task.name] = task
@@ -162,6 +171,7 @@ class LiveAccelerator:
         return lost
 
     def _refresh(self, names: dict[str, list[str]]) -> None:
+        """Recompute which elements these tasks hold now, and how many they have lost."""
         for name in names:
             whole = self._whole[name]
             kept = tuple(element for element in whole.elements if self._claims[element][-1] == name)
@@ -174,6 +184,7 @@ def _terms(slack: float | str, preempt_cost: float) -> dict[str, Any]:
     return dict(validated(Terms, {"slack": slack, "preempt_cost": preempt_cost}))
 
 
-@remembered
+@memoized
 def _unyielding(task: Running) -> Running:
+    """Return a copy of a running task that gives up no elements."""
     return task.model_copy(update={"slack": Fraction(0)})

@@ -9,7 +9,7 @@ from layerplan.core.errors import InputError
 from layerplan.core.fields import Data
 from layerplan.core.solver import Outcome
 from layerplan.core.validation import validated_options
-from layerplan.formulations.mapping.certificates import shortage
+from layerplan.formulations.mapping.certificates import shortage_certificate
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.result import MappingGoal
 from layerplan.instances.mapping.routes import link_load, losses
@@ -29,7 +29,8 @@ def _optimise(limit: HopLimit, request: Request) -> Outcome[Any]:
     outcome = attempt(limit, request.solver, request.options, request.budget)
     if outcome.solution is None:
         return outcome
-    compiled, problem = limit.compiled, limit.compiled.problem
+    compiled = limit.compiled
+    problem = limit.compiled.problem
     placement = compiled.placement(outcome.solution)
     lost = losses(problem, placement) if problem.running else {}
     details = {"max_hops": compiled.hops, "lost": lost, "link_load": link_load(problem, placement)}
@@ -43,17 +44,21 @@ def _explain(limit: HopLimit, outcome: Outcome[Any], request: Request) -> Outcom
 
 
 def export(problem: Mapping, goal: MappingGoal, path: Path, options: dict[str, object]) -> None:
+    """Write the mapping's MIP to a file, after settling its hop limit."""
     from layerplan.formulations.mapping import exact
 
     validated_options(Data, options)
     compiled = settle_hop_limit(problem, True, Budget(iterations=5_000)).compiled
-    if not compiled.arrays.ground.fits.any(axis=1).all():
-        raise InputError(f"there is no MIP to write: {shortage(compiled)}")
+    if not compiled.arrays.static.fits.any(axis=1).all():
+        raise InputError(f"there is no MIP to write: {shortage_certificate(compiled)}")
     exact.export(compiled, path)
 
 
 def sample() -> Mapping:
-    """Three paths between two nodes: no mesh holds them at one hop, and no quick bound shows that."""
+    """Return a tiny problem for trial runs, which presolve cannot settle.
+
+    It has three paths between two nodes: no mesh holds them at one hop, and no quick bound shows that.
+    """
     edges = [("a", "b"), ("a", "c"), ("a", "d"), ("b", "e"), ("c", "e"), ("d", "e")]
     task = {"nodes": list("abcde"), "edges": edges}
     return Mapping.model_validate({"accelerator": {"mesh": {"rows": 3, "columns": 3}}, "max_hops": 2, "task": task})

@@ -1,4 +1,4 @@
-"""One mapping through one solver: settle the hop limit, bound the cost, and search."""
+"""The steps that take one mapping through one solver: settle the hop limit, bound the cost, and search."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ from layerplan.strategies.mapping.warm_up import load_kernels
 from layerplan.strategies.pipeline import Presolved, search
 
 CHECKING_SECONDS_PER_EDGE = 10e-6
-"""To check a placement and route its traffic, which the time limit includes."""
+"""The time reserved to check a placement and route its traffic, which the time limit includes."""
 SEARCH_FIRST = auto.SOLVER, ullmann.SOLVER
 """The solvers whose own first step is the dive that settling the hop limit has already made."""
 
@@ -34,17 +34,19 @@ def presolve(limit: HopLimit) -> Presolved:
     compiled = limit.compiled
     if limit.certificate:
         return Presolved(certificate=limit.certificate)
-    return Presolved(compiled, compiled.shape.floor if compiled.first or limit.undecided else lower_bound(compiled))
+    return Presolved(
+        compiled, compiled.pattern.base_cost if compiled.first or limit.undecided else lower_bound(compiled)
+    )
 
 
 def attempt(limit: HopLimit, solver: Solver, options: Data, budget: Budget) -> Outcome[Ints]:
     """Presolve the mapping and run the solver on it."""
     compiled, certificate, undecided = limit
-    if compiled.known and compiled.settled and solver in SEARCH_FIRST and not undecided:
+    if compiled.incumbent and compiled.settled and solver in SEARCH_FIRST and not undecided:
         # Most tasks end here, and setting up the solver would take longer than all the rest.
-        budget.record_bound(compiled.shape.floor)
-        budget.record_objective(compiled.known[1])
-        return Outcome(compiled.known[0], ullmann.Search.name)
+        budget.record_bound(compiled.pattern.base_cost)
+        budget.record_objective(compiled.incumbent[1])
+        return Outcome(compiled.incumbent[0], ullmann.UllmannSearch.name)
     outcome: Outcome[Ints] = search(presolve(limit), solver.run, options, budget)
     if undecided and outcome.solution is not None:
         budget.traces.keep_first_bound()  # a proof at this limit says nothing of the smaller ones

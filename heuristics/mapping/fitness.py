@@ -1,4 +1,4 @@
-"""How far a particle is from being a placement."""
+"""The fitness of a relaxed particle: how far it is from being a placement, and what it is expected to cost."""
 
 from typing import Any
 
@@ -10,9 +10,10 @@ from layerplan.core.jit.decorators import entry_point
 from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.mapping.region import Region
 from layerplan.instances.mapping.bits import lowest_bit
-from layerplan.instances.mapping.time_slicing import NO_LIMIT, paced
+from layerplan.instances.mapping.time_slicing import NO_LIMIT, interruptible
 
 PAIRS_PER_CALL = 20_000_000
+"""The pairs of elements visited between two looks at the clock."""
 
 
 @entry_point
@@ -31,15 +32,20 @@ def _overlaps(matrix: NDArray[Any], ends: Ints, rings: Ints, sums: Floats) -> No
                     sums[edge, ring] += reached * matrix[ends[edge, 0], column]
 
 
-def misfit(region: Region, matrix: NDArray[Any], full: float, budget: Budget = NO_LIMIT) -> tuple[float, float]:
-    """Σ over edges (u, v) of 1 − (S G Sᵀ)ᵤᵥ, plus Σ over columns of what exceeds 1; and the expected cost.
+def violation_and_cost(
+    region: Region, matrix: NDArray[Any], full: float, budget: Budget = NO_LIMIT
+) -> tuple[float, float]:
+    """Return a particle's violation and its expected cost.
 
-    S is `matrix / full`. An edge out of reach costs one hop more than the limit.
+    With S = `matrix / full` and G joining the elements within reach, the violation is Σ over edges (u, v) of 1 − (S G
+    Sᵀ)ᵤᵥ, plus Σ over columns of what exceeds 1. An edge out of reach costs one hop more than the limit.
     """
-    sums, step = np.zeros((len(region.ends), len(region.rings))), 1 + PAIRS_PER_CALL // matrix.shape[1] ** 2
-    for edge in paced(range(0, len(sums), step), budget, batch=1):
+    sums = np.zeros((len(region.ends), len(region.rings)))
+    step = 1 + PAIRS_PER_CALL // matrix.shape[1] ** 2
+    for edge in interruptible(range(0, len(sums), step), budget, batch=1):
         _overlaps(matrix, region.ends[edge : edge + step], region.rings, sums[edge : edge + step])
-    odds, load = sums / full**2, matrix.sum(axis=0) / full
+    odds = sums / full**2
+    load = matrix.sum(axis=0) / full
     missed = 1 - odds.sum(axis=1)
     hops = (odds * np.arange(1, len(region.rings) + 1)).sum(axis=1) + missed * (region.arrays.reach.limit + 1)
     return float(missed.sum() + np.maximum(load - 1, 0).sum()), float(region.traffic @ hops + region.price @ load)
