@@ -14,10 +14,13 @@ import numpy as np
 from layerplan.core.vectors import Floats
 
 FEASIBILITY_TOLERANCE = 1e-6
+"""HiGHS's default for `mip_feasibility_tolerance`."""
 DUAL_TOLERANCE = 1e-7
-"""HiGHS's defaults for `mip_feasibility_tolerance` and `dual_feasibility_tolerance`."""
+"""HiGHS's default for `dual_feasibility_tolerance`."""
 SMALLEST_COEFFICIENT = 100 * FEASIBILITY_TOLERANCE
+"""A term that moves its row by less is dropped. Raising this makes proofs safer and the relaxation looser."""
 SMALLEST_COST = 100 * DUAL_TOLERANCE
+"""HiGHS may take a smaller cost for zero, so its whole effect is taken off each bound."""
 LARGEST_NUMBER = 1e6
 """Past this, HiGHS itself warns that bounds and costs are too large."""
 
@@ -49,7 +52,8 @@ class Matrix(NamedTuple):
 
         HiGHS may treat a continuous variable as fixed where its range is within the tolerance, and a tiny cost as zero.
         """
-        sizes, ranges = np.abs(self.cost), np.minimum(self.upper - self.lower, LARGEST_NUMBER)
+        sizes = np.abs(self.cost)
+        ranges = np.minimum(self.upper - self.lower, LARGEST_NUMBER)
         from_fixing = FEASIBILITY_TOLERANCE * (1 + sizes[~self.is_integer].sum())
         from_costs = np.where(sizes < SMALLEST_COST, sizes, 0.0) @ ranges
         return float(from_fixing + from_costs)
@@ -82,9 +86,10 @@ def _drop_negligible_terms(matrix: Matrix) -> None:
     entries = matrix.coefficients
     entries.eliminate_zeros()
     columns = np.repeat(np.arange(len(matrix.cost)), np.diff(entries.indptr))
-    reach = np.maximum(np.abs(matrix.lower), np.abs(matrix.upper))
-    negligible = np.flatnonzero(np.abs(entries.data) * reach[columns] < SMALLEST_COEFFICIENT)
-    rows, columns = entries.indices[negligible], columns[negligible]
+    largest_value = np.maximum(np.abs(matrix.lower), np.abs(matrix.upper))
+    negligible = np.flatnonzero(np.abs(entries.data) * largest_value[columns] < SMALLEST_COEFFICIENT)
+    rows = entries.indices[negligible]
+    columns = columns[negligible]
     extremes = entries.data[negligible] * np.array([matrix.lower[columns], matrix.upper[columns]])
     np.subtract.at(matrix.row_lower, rows, extremes.max(axis=0))
     np.subtract.at(matrix.row_upper, rows, extremes.min(axis=0))

@@ -25,6 +25,8 @@ ERRORS = (Status.kLoadError, Status.kModelError, Status.kPresolveError, Status.k
 
 
 class Formulation(Protocol):
+    """What the driver needs of a problem's MIP: the model, and the way back from its variables to a solution."""
+
     model: Any
     """A Pyomo model. Its variables hold a starting solution, or else none has a value."""
 
@@ -39,6 +41,7 @@ def run_highs(channel: Channel, builder: str, arguments: tuple[Any, ...], settin
 
 
 def _solve(formulation: Formulation, channel: Channel, settings: Settings) -> Finding:
+    """Run HiGHS on the model, and send each better solution and bound through the channel."""
     form = LinearStandardFormCompiler().write(
         formulation.model, format=StandardFormFormat.MIXED_STANDARD_FORM, set_sense=None
     )
@@ -97,8 +100,9 @@ def _solve(formulation: Formulation, channel: Channel, settings: Settings) -> Fi
 
 
 def _load(matrix: Matrix, sense: int) -> highspy.Highs:
-    """HiGHS holding the matrix."""
-    lp, entries = highspy.HighsLp(), matrix.coefficients
+    """Create a HiGHS instance that holds the matrix."""
+    lp = highspy.HighsLp()
+    entries = matrix.coefficients
     lp.num_row_, lp.num_col_ = entries.shape
     lp.sense_ = highspy.ObjSense(sense)
     lp.col_cost_ = matrix.cost

@@ -1,4 +1,4 @@
-"""What follows from each task's shortest response: a bound, and the room that a known schedule leaves."""
+"""Simple bounds from each job's shortest response: on the objective, and on responses that can beat an incumbent."""
 
 import math
 
@@ -15,7 +15,7 @@ from layerplan.instances.scheduling.periods import gcd_of
 
 
 def lower_bound(compiled: CompiledWorkload) -> float:
-    """No schedule beats every task having the board to itself."""
+    """The objective if every job had the board to itself, which no schedule beats."""
     arrays = compiled.relaxed
     if arrays.makespan:
         return compiled.value(float((arrays.release + arrays.shortest).max()))
@@ -23,7 +23,7 @@ def lower_bound(compiled: CompiledWorkload) -> float:
 
 
 def rounded_up(compiled: CompiledWorkload, bound: float) -> float:
-    """The least objective that a best schedule can have at or above `bound`. Its starts are whole ticks."""
+    """Raise a lower bound to the next objective that an optimal schedule, whose starts are whole ticks, can have."""
     arrays = compiled.arrays
     jobs = np.diff(arrays.first_job).tolist()
     weights = (task.weight / count for (task, _), count in zip(compiled.tasks, jobs, strict=True))
@@ -34,13 +34,16 @@ def rounded_up(compiled: CompiledWorkload, bound: float) -> float:
     return max(bound, compiled.value(math.ceil(steps) * step)) if math.isfinite(steps) else bound
 
 
-def no_worse_than(compiled: CompiledWorkload, known: Placement) -> ScheduleArrays:
-    """Tighten the deadlines: a task that is slower than this would lose more than all others could gain."""
+def no_worse_than(compiled: CompiledWorkload, incumbent: Placement) -> ScheduleArrays:
+    """The relaxed arrays, with deadlines tightened to what a schedule as good as the incumbent can have.
+
+    A job that is slower than its new deadline would lose more than all the others could gain.
+    """
     arrays = compiled.relaxed
     if arrays.makespan:
-        return arrays._replace(due=np.minimum(arrays.due, ends_of(compiled.arrays, known).max()))
-    room = float(arrays.weight @ (responses_of(compiled.arrays, known) - arrays.shortest)) * (1 + 1e-9)
-    delay = np.divide(room, arrays.weight, out=np.full(len(arrays.weight), np.inf), where=arrays.weight > 0)
+        return arrays._replace(due=np.minimum(arrays.due, ends_of(compiled.arrays, incumbent).max()))
+    gap = float(arrays.weight @ (responses_of(compiled.arrays, incumbent) - arrays.shortest)) * (1 + 1e-9)
+    delay = np.divide(gap, arrays.weight, out=np.full(len(arrays.weight), np.inf), where=arrays.weight > 0)
     deadline = np.minimum(
         arrays.deadline, arrays.shortest + np.ceil(np.minimum(delay, arrays.deadline)).astype(np.int64)
     )

@@ -1,4 +1,4 @@
-"""An exact solver at work on a board, and the MIP as a file."""
+"""Starting HiGHS on a compiled workload, reading its outcome, and writing the MIP to a file."""
 
 import math
 from dataclasses import replace
@@ -11,8 +11,8 @@ from layerplan.core.vectors import Ints
 from layerplan.formulations.exact import ExactRun
 from layerplan.formulations.highs_job import Settings, require_exportable, start_highs_job
 from layerplan.formulations.scheduling.bounds import no_worse_than, rounded_up
+from layerplan.formulations.scheduling.mip_input import MipInput
 from layerplan.formulations.scheduling.size import Form, estimate_rows, jobs_per_hyperperiod
-from layerplan.formulations.scheduling.statement import Statement
 from layerplan.instances.scheduling.arrays import Placement, latest_starts
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.instances.scheduling.problem import PER_SECOND
@@ -26,19 +26,29 @@ JUST_BRANCH: Settings = {
     "mip_heuristic_run_rens": False,
     "mip_heuristic_run_root_reduced_cost": False,
 }
-"""Strong branching, cuts and sub-MIPs all lean on the LP, which says little about an order. Plain nodes get further."""
+"""HiGHS's settings for plain branching.
+
+Strong branching, cuts and sub-MIPs all rely on the LP relaxation, which says little about the order of layers.
+"""
 
 
 def state(
     compiled: CompiledWorkload, form: Form, start: Placement | None = None, windows: tuple[Ints, Ints] | None = None
-) -> Statement:
-    arrays, relaxed = compiled.arrays, compiled.relaxed if start is None else no_worse_than(compiled, start)
+) -> MipInput:
+    """Gather the input of the MIP.
+
+    `start` is an incumbent: it is HiGHS's first solution, and tightens the deadlines. `windows` narrows the first and
+    the last start of each option.
+    """
+    arrays = compiled.arrays
+    relaxed = compiled.relaxed if start is None else no_worse_than(compiled, start)
     head, latest = windows or (relaxed.head, latest_starts(relaxed))
     if windows:
-        arrays, relaxed = arrays._replace(head=head), relaxed._replace(head=head)
+        arrays = arrays._replace(head=head)
+        relaxed = relaxed._replace(head=head)
     jobs = jobs_per_hyperperiod(relaxed, compiled.periods) if form == "hyperperiod" else None
     seconds = compiled.tick / PER_SECOND[compiled.workload.unit]
-    return Statement(arrays, relaxed, latest, seconds, float(compiled.tick), compiled.constant, jobs, start)
+    return MipInput(arrays, relaxed, latest, seconds, float(compiled.tick), compiled.constant, jobs, start)
 
 
 def outcome_of(
@@ -50,26 +60,30 @@ def outcome_of(
 
 
 def best_of(compiled: CompiledWorkload, *outcomes: Outcome[Placement]) -> Outcome[Placement]:
-    """The one with the best schedule, and of equals the first."""
+    """The outcome with the best schedule, and of equals the first."""
     found = (outcome for outcome in outcomes if outcome.solution)
     return min(found, key=lambda outcome: compiled.objective(cast(Placement, outcome.solution)), default=Outcome())
 
 
 def start_highs(
     compiled: CompiledWorkload,
-    statement: Statement,
+    mip_input: MipInput,
     budget: Budget,
     seconds: float,
     threads: int,
     ceiling: float = math.inf,
 ) -> ExactRun[Placement]:
-    """With a `ceiling`, the statement holds only for schedules up to that objective, and so do its bounds."""
+    """Start HiGHS in its own process.
+
+    A `ceiling` says that the model holds only the schedules up to that objective, so no bound above it is reported.
+    """
     builder = "layerplan.formulations.scheduling.model:ScheduleModel"
-    job = start_highs_job(builder, (statement,), seconds, threads, budget.seed, **JUST_BRANCH)
+    job = start_highs_job(builder, (mip_input,), seconds, threads, budget.seed, **JUST_BRANCH)
     return ExactRun(job, budget, compiled.objective, lambda bound: rounded_up(compiled, min(bound, ceiling)))
 
 
 def export(compiled: CompiledWorkload, form: Form, path: Path) -> None:
+    """Write the MIP to an MPS or LP file."""
     from layerplan.formulations.export import write_model
     from layerplan.formulations.scheduling.model import ScheduleModel
 

@@ -1,4 +1,4 @@
-"""Periods such as 33.3 and 100 allow almost no sharing, where 100/3 and 100 do. Name the nearest that work."""
+"""Advice on periods that let tasks hardly share a device, such as 33.3 and 100 where 100/3 and 100 were meant."""
 
 from fractions import Fraction
 from typing import NamedTuple
@@ -11,7 +11,9 @@ from layerplan.instances.scheduling.periods import gcd_of
 from layerplan.instances.scheduling.round_periods import NEAR_MISS, described, period_edit, round_periods
 
 AWKWARD_RATIO = 12
-"""Two periods are out of step if their gcd is under this fraction of the shorter."""
+"""Two periods are out of step if the shorter is over this many times their gcd. Lower gives advice more often."""
+MOST_PAIRS_TRIED = 10
+"""How many pairs of tasks that are out of step are searched for a near miss. More finds more, and takes longer."""
 MOST_SLOWDOWN = 16
 """Past this factor on a period, a suggestion is no help."""
 
@@ -20,16 +22,18 @@ class Suggestion(NamedTuple):
     """A new period for one of two tasks, so that they can share a device."""
 
     change: float
-    """As a share of the period."""
+    """The size of the change, as a share of the period."""
     text: str
 
 
-def _periods(compiled: CompiledWorkload, *tasks: int) -> list[Fraction]:
-    return [compiled.periods[compiled.arrays.period_class[task]] for task in tasks]
+def _periods(compiled: CompiledWorkload, *jobs: int) -> list[Fraction]:
+    return [compiled.periods[compiled.arrays.period_class[job]] for job in jobs]
 
 
 def describe_clash(compiled: CompiledWorkload, first: int, second: int) -> str:
-    periods, unit = _periods(compiled, first, second), compiled.workload.unit
+    """Say how closely the periods of the jobs `first` and `second` bring them together, as part of a sentence."""
+    periods = _periods(compiled, first, second)
+    unit = compiled.workload.unit
     return (
         f"the periods {float(periods[0]):.8g} and {float(periods[1]):.8g} {unit} bring their jobs to every multiple "
         f"of {float(gcd_of(periods)):.6g} {unit} apart"
@@ -37,11 +41,15 @@ def describe_clash(compiled: CompiledWorkload, first: int, second: int) -> str:
 
 
 def suggest_period(compiled: CompiledWorkload, first: int, second: int, need: Fraction) -> Suggestion | None:
-    """The smallest change of one period to a round number that makes the gcd at least `need`."""
-    candidates, unit = [], compiled.workload.unit
-    for number, other in (first, second), (second, first):
-        task, (period, kept) = compiled.task(number), _periods(compiled, number, other)
-        for changed in [] if task.min_gap else round_periods(task, unit, period, MOST_SLOWDOWN * period, [kept]):
+    """Find the smallest change of either job's period to a round number that makes their gcd at least `need`."""
+    candidates = []
+    unit = compiled.workload.unit
+    for job, other in (first, second), (second, first):
+        task = compiled.task(job)
+        (period, kept) = _periods(compiled, job, other)
+        if task.min_gap:
+            continue
+        for changed in round_periods(task, unit, period, MOST_SLOWDOWN * period, [kept]):
             if gcd_of([changed, kept]) >= need:
                 candidates.append((float(abs(changed - period) / period), period_edit(task, unit, changed)))
     if not candidates:
@@ -59,12 +67,13 @@ def near_miss(compiled: CompiledWorkload) -> str | None:
     longest = np.maximum.reduceat(quickest, arrays.first_layer[:-1])
     uses = np.zeros((arrays.num_jobs, arrays.num_devices), dtype=np.float32)
     uses[np.repeat(arrays.job, np.diff(arrays.first_option)), arrays.device] = 1
-    need, circle = longest[:, None] + longest[None, :], arrays.gcd[np.ix_(arrays.period_class, arrays.period_class)]
-    period = circle.diagonal()
-    awkward = (need > circle) & (circle < np.minimum.outer(period, period) // AWKWARD_RATIO) & (uses @ uses.T > 0)
-    for first, second in np.argwhere(np.triu(awkward))[:10]:
+    need = longest[:, None] + longest[None, :]
+    gcd = arrays.gcd[np.ix_(arrays.period_class, arrays.period_class)]
+    period = gcd.diagonal()
+    awkward = (need > gcd) & (gcd < np.minimum.outer(period, period) // AWKWARD_RATIO) & (uses @ uses.T > 0)
+    for first, second in np.argwhere(np.triu(awkward))[:MOST_PAIRS_TRIED]:
         suggestion = suggest_period(compiled, first, second, int(need[first, second]) * compiled.tick)
         if suggestion and suggestion.change <= NEAR_MISS:
-            names = " and ".join(quoted(compiled.task(task).name) for task in (first, second))
+            names = " and ".join(quoted(compiled.task(job).name) for job in (first, second))
             return f"{names} can hardly share a device: {describe_clash(compiled, first, second)}. {suggestion.text}"
     return None

@@ -18,25 +18,28 @@ from layerplan.instances.scheduling.arrays import (
 )
 
 
-class Order(NamedTuple):
-    """The later layer starts after the earlier has ended, plus `laps` times the gcd of their periods."""
+class LayerOrder(NamedTuple):
+    """A precedence: the later layer starts after the earlier has ended, plus `laps` times the gcd of their periods."""
 
     earlier: int
     later: int
     laps: int
 
 
-def job_orders(arrays: ScheduleArrays) -> Iterator[Order]:
-    """Each layer runs in the order of its task's jobs, round the hyperperiod."""
-    for task in np.flatnonzero(jobs_can_overtake(arrays)).tolist():
-        first, end = arrays.first_job[arrays.task[task] : arrays.task[task] + 2].tolist()
-        following = task + 1 if task + 1 < end else first
-        for earlier, later in zip(layers_of(arrays, task), layers_of(arrays, following), strict=True):
-            yield Order(earlier, later, -(following == first))
+def job_orders(arrays: ScheduleArrays) -> Iterator[LayerOrder]:
+    """Yield the orders that make each layer run job after job.
+
+    A task's last job precedes the next hyperperiod's first.
+    """
+    for job in np.flatnonzero(jobs_can_overtake(arrays)).tolist():
+        first, end = arrays.first_job[arrays.task[job] : arrays.task[job] + 2].tolist()
+        following = job + 1 if job + 1 < end else first
+        for earlier, later in zip(layers_of(arrays, job), layers_of(arrays, following), strict=True):
+            yield LayerOrder(earlier, later, -1 if following == first else 0)
 
 
 def segment_ends(arrays: ScheduleArrays, options: list[int]) -> tuple[list[int], list[int]]:
-    """By layer: the first and the last layer of its segment. On a device without segments, both are the layer."""
+    """The first and the last layer of each layer's segment. On a device without segments, both are the layer."""
     opens = arrays.role[options] != CONTINUES
     firsts = np.flatnonzero(opens)
     lasts = np.append(firsts[1:], len(options)) - 1
@@ -44,33 +47,41 @@ def segment_ends(arrays: ScheduleArrays, options: list[int]) -> tuple[list[int],
     return firsts[segment].tolist(), lasts[segment].tolist()
 
 
-def _arcs(arrays: ScheduleArrays, options: list[int], orders: Iterable[Order]) -> Iterator[tuple[int, int, int]]:
-    """(a, b, lag) for each b ≥ a + lag. The times are the layers' starts, and after them the sources' phases."""
-    period_class, duration = arrays.period_class[arrays.job], arrays.duration[options]
+def _arcs(arrays: ScheduleArrays, options: list[int], orders: Iterable[LayerOrder]) -> Iterator[tuple[int, int, int]]:
+    """Yield the difference constraints: (i, j, lag) for each time[j] ≥ time[i] + lag.
+
+    The times are the layers' starts, followed by the tasks' phases.
+    """
+    period_class = arrays.period_class[arrays.job]
+    duration = arrays.duration[options]
     first, last = segment_ends(arrays, options)
-    for a, b, laps in (*orders, *(Order(last[a], first[b], laps) for a, b, laps in job_orders(arrays))):
-        yield a, b, duration[a] + laps * arrays.gcd[period_class[a], period_class[b]]
-    for layer, (option, task) in enumerate(zip(options, arrays.job, strict=True)):
-        for before in predecessors_of(arrays, layer):
-            if first[before] != first[layer]:
+    between_jobs = [LayerOrder(last[earlier], first[later], laps) for earlier, later, laps in job_orders(arrays)]
+    for earlier, later, laps in (*orders, *between_jobs):
+        yield earlier, later, duration[earlier] + laps * arrays.gcd[period_class[earlier], period_class[later]]
+    for layer, (option, job) in enumerate(zip(options, arrays.job, strict=True)):
+        for predecessor in predecessors_of(arrays, layer):
+            if first[predecessor] != first[layer]:
                 yield (
-                    last[before],
+                    last[predecessor],
                     first[layer],
-                    duration[last[before]] + transfer_delay(arrays, options[before], option),
+                    duration[last[predecessor]] + transfer_delay(arrays, options[predecessor], option),
                 )
         if arrays.role[option] == CONTINUES:
             yield layer - 1, layer, duration[layer - 1]
             yield layer, layer - 1, -duration[layer - 1]
-        if arrays.phase[task] != FIXED:
-            phase = len(options) + arrays.phase[task]
-            yield phase, layer, arrays.release[task]
-            yield layer, phase, duration[layer] - arrays.deadline[task] - arrays.release[task]
+        if arrays.phase[job] != FIXED:
+            phase = len(options) + arrays.phase[job]
+            yield phase, layer, arrays.release[job]
+            yield layer, phase, duration[layer] - arrays.deadline[job] - arrays.release[job]
 
 
 def retime(
-    arrays: ScheduleArrays, options: list[int], orders: list[Order], latest: list[int], phases: Ints
+    arrays: ScheduleArrays, options: list[int], orders: list[LayerOrder], latest: list[int], phases: Ints
 ) -> Placement | None:
-    """The earliest starts that keep all orders, from `phases` on. None if that takes an option past its `latest`."""
+    """Find the earliest starts that keep all orders, by longest paths (Bellman-Ford), with phases of at least `phases`.
+
+    Returns None if the orders form a cycle, or push an option past its `latest` start.
+    """
     earlier, later, lag = ints(list(_arcs(arrays, options, orders))).reshape(-1, 3).T
     times = np.concatenate((arrays.head[options], phases.clip(0, arrays.latest_phase)))
     limit = np.minimum(ints(latest)[options], arrays.due[arrays.job] - arrays.duration[options])

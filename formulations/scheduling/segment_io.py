@@ -1,7 +1,7 @@
-"""A segment needs all its inputs when it starts, and its outputs leave when it ends.
+"""The MIP's constraints that a segment needs all its inputs when it starts, and that its outputs leave when it ends.
 
-Between neighbours in the file, plain precedence already says so. These rows are for data that skips a layer, and for
-the order of a task's jobs.
+A segment is a run of consecutive layers that a device launches as one engine. Between neighbours in the file, plain
+precedence is enough. These rows are for data that skips a layer, and for the order of a task's jobs.
 """
 
 from typing import Any
@@ -14,26 +14,33 @@ from layerplan.instances.scheduling.arrays import CONTINUES, Placement, layer_of
 
 
 class SegmentIO:
-    """`begin[l]` is at or before the start of layer l's segment, and `finish[l]` at or after its end."""
+    """Adds those constraints.
+
+    `begin[l]` is at or before the start of layer l's segment, and `finish[l]` at or after its end.
+    """
 
     def __init__(self, core: CoreModel) -> None:
-        self.core, self.model, arrays = core, core.model, core.arrays
+        self.core = core
+        self.model = core.model
+        arrays = core.arrays
         self._continuing = {
             layer: quicksum(core.model.runs[option] for option in continuing)
             for layer, options in enumerate(core.windows.options)
             if (continuing := [option for option in options if arrays.role[option] == CONTINUES])
         }
-        """By layer that can continue a segment: 1 if it does."""
+        """For each layer that can continue a segment, the expression that is 1 if it does."""
         edges = zip(arrays.predecessor.tolist(), layer_of_edge(arrays).tolist(), strict=True)
         self._skips = [
-            (before, layer)
-            for before, layer in edges
-            if before < layer - 1 and arrays.job[before] == arrays.job[layer] and self._may_be_inside(before, layer)
+            (predecessor, layer)
+            for predecessor, layer in edges
+            if predecessor < layer - 1
+            and arrays.job[predecessor] == arrays.job[layer]
+            and self._may_be_inside(predecessor, layer)
         ]
         orders = [order for order in job_orders(arrays) if self._may_be_inside(order.earlier, order.later)]
-        tasks = sorted({int(arrays.job[layer]) for pair in (*self._skips, *orders) for layer in pair[:2]})
-        spans = {task: self._span_of(task) for task in tasks}
-        self._span = {layer: span for task, span in spans.items() for layer in layers_of(arrays, task)}
+        jobs = sorted({int(arrays.job[layer]) for pair in (*self._skips, *orders) for layer in pair[:2]})
+        spans = {job: self._span_of(job) for job in jobs}
+        self._span = {layer: span for job, span in spans.items() for layer in layers_of(arrays, job)}
         layers = list(self._span)
         self.model.begin = Var(layers, bounds=lambda _, layer: (0, self._span[layer]))
         self.model.finish = Var(layers, bounds=lambda _, layer: (0, self._span[layer]))
@@ -49,14 +56,15 @@ class SegmentIO:
         """Whether the producer may be before the end of a segment, or the consumer after the start of one."""
         return producer + 1 in self._continuing or consumer in self._continuing
 
-    def _span_of(self, task: int) -> float:
-        """From the task's release to its latest end, which is the big-M of its rows."""
+    def _span_of(self, job: int) -> float:
+        """The time from the job's release to its latest end, which is the big-M of its rows."""
         core = self.core
-        return max(core.last_end(layer) - core.release[layer] for layer in layers_of(core.arrays, task)) * core.tick
+        return max(core.last_end(layer) - core.release[layer] for layer in layers_of(core.arrays, job)) * core.tick
 
     def boundaries(self, layers: list[int]) -> None:
-        """begin ≤ start and finish ≥ end. A layer that continues a segment shares both with the layer above."""
-        model, rows = self.model, ConstraintList()
+        """Add begin ≤ start and finish ≥ end. A layer that continues a segment shares both with the layer above."""
+        model = self.model
+        rows = ConstraintList()
         model.segment_boundary = rows
         for layer in layers:
             rows.add(model.begin[layer] <= model.start[layer])
@@ -67,24 +75,26 @@ class SegmentIO:
                 rows.add(model.finish[layer - 1] >= model.finish[layer] - unless_continuing)
 
     def precedence(self) -> None:
-        """begin ≥ finish' + transfer, unless every layer after the predecessor continues its segment."""
-        model, rows = self.model, ConstraintList()
+        """Add begin ≥ the predecessor's finish + the transfer, unless the two layers are in one segment."""
+        model = self.model
+        rows = ConstraintList()
         model.segment_precedence = rows
-        for before, layer in self._skips:
-            same = model.same_segment[before, layer]
-            between: list[Any] = [self._continuing.get(other, 0) for other in range(before + 1, layer + 1)]
+        for predecessor, layer in self._skips:
+            same = model.same_segment[predecessor, layer]
+            between: list[Any] = [self._continuing.get(other, 0) for other in range(predecessor + 1, layer + 1)]
             rows.add(len(between) * same <= quicksum(between))
-            wait = model.begin[layer] - model.finish[before] + self._span[layer] * same
-            self.core.cover_transfer(rows, wait, before, layer)
+            wait = model.begin[layer] - model.finish[predecessor] + self._span[layer] * same
+            self.core.cover_transfer(rows, wait, predecessor, layer)
 
     def load(self, placement: Placement) -> None:
         """Give the variables the values of a schedule."""
-        core, model = self.core, self.model
+        core = self.core
+        model = self.model
         first, last = segment_ends(core.arrays, placement.option.tolist())
         starts = placement.start - core.release
         ends = starts + core.arrays.duration[placement.option]
         for layer in model.begin:
             model.begin[layer].set_value(int(starts[first[layer]]) * core.tick, skip_validation=True)
             model.finish[layer].set_value(int(ends[last[layer]]) * core.tick, skip_validation=True)
-        for before, layer in self._skips:
-            model.same_segment[before, layer].value = int(first[before] == first[layer])
+        for predecessor, layer in self._skips:
+            model.same_segment[predecessor, layer].value = int(first[predecessor] == first[layer])

@@ -1,4 +1,4 @@
-"""The rules of devices that run segments."""
+"""The MIP's constraints for devices that run segments: consecutive layers of a job, launched as one engine."""
 
 from collections import defaultdict
 from typing import Any
@@ -13,7 +13,8 @@ class Segments:
     """Which layers form segments, and how many segments a device holds."""
 
     def __init__(self, core: CoreModel) -> None:
-        self.core, self.model = core, core.model
+        self.core = core
+        self.model = core.model
         self._loaded: list[tuple[Any, list[Any]]] = []
         self._options: dict[tuple[int, int, int], int] = {
             (layer, int(core.arrays.device[option]), int(core.arrays.role[option])): option
@@ -25,42 +26,53 @@ class Segments:
         self.caps()
 
     def _runs(self, layer: int, device: int, *roles: int) -> Any:
+        """The expression that is 1 if the layer runs on the device in one of these roles."""
         found = (self._options.get((layer, device, role)) for role in roles)
         return quicksum(self.model.runs[option] for option in found if option is not None)
 
     def succession(self) -> None:
-        """A layer continues a segment exactly when the layer above is on its device, and then start = end'."""
-        core, rows = self.core, ConstraintList()
+        """Make a layer continue a segment, without a gap, exactly when the layer above is on its device."""
+        core = self.core
+        rows = ConstraintList()
         self.model.segment = rows
         for (layer, device, role), option in self._options.items():
             if layer == core.arrays.first_layer[core.arrays.job[layer]]:
                 continue
-            runs, above = self.model.runs[option], self._runs(layer - 1, device, OPENS, CONTINUES)
+            runs = self.model.runs[option]
+            above = self._runs(layer - 1, device, OPENS, CONTINUES)
             if role == OPENS:
                 rows.add(runs + above <= 1)
                 continue
             rows.add(runs <= above)
-            windows, wait = core.windows, self.model.start[layer] - core.end(layer - 1)
+            windows = core.windows
+            wait = self.model.start[layer] - core.end(layer - 1)
             rows.add(wait <= max(0, windows.closes[layer] - windows.opens[layer - 1]) * core.tick * (1 - runs))
             rows.add(-wait <= max(0, core.last_end(layer - 1) - windows.opens[layer]) * core.tick * (1 - runs))
 
     def caps(self) -> None:
-        """Σ segments ≤ max_segments on each device, where one that several jobs share counts once."""
+        """Keep each device within its `max_segments`. A segment that several jobs of a task share counts once."""
         arrays = self.core.arrays
-        self.model.segment_cap, self.model.loaded = ConstraintList(), VarList(bounds=(0, 1))
+        self.model.segment_cap = ConstraintList()
+        self.model.loaded = VarList(bounds=(0, 1))
         for device, cap in enumerate(arrays.max_segments.tolist()):
-            counts = [x for source in range(arrays.num_tasks) for x in self._count(source, device, cap)]
+            counts = [term for task in range(arrays.num_tasks) for term in self._count(task, device, cap)]
             if counts:
                 self.model.segment_cap.add(quicksum(counts) <= cap)
 
-    def _count(self, source: int, device: int, cap: int) -> list[Any]:
-        arrays, uses = self.core.arrays, defaultdict(list)
-        jobs = range(arrays.first_job[source], arrays.first_job[source + 1] if cap != UNLIMITED else 0)
+    def _count(self, task: int, device: int, cap: int) -> list[Any]:
+        """The terms whose sum is the number of the task's distinct segments on the device.
+
+        With several jobs, each possible range of layers gets a `loaded` variable, which is 1 if any job runs it as a
+        segment.
+        """
+        arrays = self.core.arrays
+        uses = defaultdict(list)
+        jobs = range(arrays.first_job[task], arrays.first_job[task + 1] if cap != UNLIMITED else 0)
         openings = [
-            (x, layers_of(arrays, job))
+            (layer, layers_of(arrays, job))
             for job in jobs
-            for x in layers_of(arrays, job)
-            if (x, device, OPENS) in self._options
+            for layer in layers_of(arrays, job)
+            if (layer, device, OPENS) in self._options
         ]
         if len(jobs) == 1:
             return [self._runs(first, device, OPENS) for first, _ in openings]
@@ -80,5 +92,6 @@ class Segments:
         return loaded
 
     def load(self) -> None:
+        """Set the `loaded` variables from the values that the core model's variables already have."""
         for variable, terms in self._loaded:
             variable.value = max(0, *(term() for term in terms))

@@ -12,27 +12,28 @@ from layerplan.instances.scheduling.arrays import ScheduleArrays, latest_starts,
 from layerplan.instances.scheduling.periods import hyperperiod
 
 Form = Literal["compact", "hyperperiod"]
-MOST_TASK_PAIRS = 4_000_000
-"""Past this, every pair of jobs is assumed to meet."""
+MOST_JOB_PAIRS = 4_000_000
+"""Past this many pairs of jobs, all are assumed to meet. Raising it sharpens the estimate and takes more memory."""
 
 
-def tasks_that_meet(arrays: ScheduleArrays) -> NDArray[np.bool_]:
-    """[task, later or same task]: whether any of their layers could overlap."""
-    circle = arrays.gcd[np.ix_(arrays.period_class, arrays.period_class)]
-    # Some multiple of the circle lies strictly between the least and the greatest offset of their windows.
-    least, most = arrays.release[None, :] - arrays.due[:, None], arrays.due[None, :] - arrays.release[:, None]
-    meet = np.triu((most - 1) // circle > least // circle)
+def jobs_that_meet(arrays: ScheduleArrays) -> NDArray[np.bool_]:
+    """Whether any layers of two jobs could overlap, as a matrix [job, later or same job]."""
+    gcd = arrays.gcd[np.ix_(arrays.period_class, arrays.period_class)]
+    # Some multiple of the gcd lies strictly between the least and the greatest offset of their windows.
+    least = arrays.release[None, :] - arrays.due[:, None]
+    most = arrays.due[None, :] - arrays.release[:, None]
+    meet = np.triu((most - 1) // gcd > least // gcd)
     layers = np.arange(arrays.num_layers)
     last_predecessor = np.concatenate(([-1], arrays.predecessor))[arrays.first_predecessor[1:]]
     follows = (np.diff(arrays.first_predecessor) > 0) & (last_predecessor == layers - 1)
     follows[arrays.first_layer[:-1]] = False
-    in_line = np.bincount(arrays.job, weights=follows) == np.diff(arrays.first_layer) - 1
-    np.fill_diagonal(meet, ~in_line | (arrays.deadline > circle.diagonal()))
+    is_chain = np.bincount(arrays.job, weights=follows) == np.diff(arrays.first_layer) - 1
+    np.fill_diagonal(meet, ~is_chain | (arrays.deadline > gcd.diagonal()))
     return meet
 
 
 def jobs_per_hyperperiod(arrays: ScheduleArrays, periods: list[Fraction]) -> list[int]:
-    """By rhythm. Refuses a hyperperiod that is too long to unroll."""
+    """How many jobs a task of each period has in the hyperperiod. Refuses one that is too long to unroll."""
     cycle = hyperperiod(periods)
     jobs = [int(cycle / period) for period in periods]
     layers = np.bincount(arrays.period_class[arrays.job]).tolist()
@@ -45,17 +46,18 @@ def jobs_per_hyperperiod(arrays: ScheduleArrays, periods: list[Fraction]) -> lis
 
 
 def estimate_rows(arrays: ScheduleArrays, periods: list[Fraction], form: Form) -> float:
-    """Two rows for each pair of layers on each device, times the pairs of their jobs that meet, if unrolled."""
+    """Estimate the MIP's rows: two for each pair of layers (or, if unrolled, of their runs) on each device."""
     occupying = (arrays.head <= latest_starts(arrays)) & (arrays.duration > 0)
     counts = np.zeros((arrays.num_jobs, arrays.num_devices))
     np.add.at(counts, (arrays.job[layer_of_option(arrays)][occupying], arrays.device[occupying]), 1)
-    if len(counts) > MOST_TASK_PAIRS**0.5:
+    if len(counts) > MOST_JOB_PAIRS**0.5:
         return float((counts.sum(axis=0) ** 2).sum())
-    pairs = (counts @ counts.T) * tasks_that_meet(arrays)
+    pairs = (counts @ counts.T) * jobs_that_meet(arrays)
     pairs[np.diag_indices_from(pairs)] /= 2
     if form == "hyperperiod":
         jobs = np.array(jobs_per_hyperperiod(arrays, periods))[arrays.period_class]
-        window, period = arrays.due - arrays.release, arrays.period[arrays.period_class]
+        window = arrays.due - arrays.release
+        period = arrays.period[arrays.period_class]
         window = np.minimum(window, 2.0 * np.diff(arrays.first_layer) * period)  # no layer waits a whole period
         pairs *= np.maximum(1, jobs[:, None] * ((window[:, None] + window[None, :]) / period[None, :]))
     return float(2 * pairs.sum() + 2 * arrays.num_layers + arrays.num_devices * len(arrays.predecessor))

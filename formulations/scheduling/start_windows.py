@@ -19,7 +19,7 @@ from layerplan.instances.scheduling.arrays import (
 )
 
 LEAST_PHASE_CUT = 100
-"""A free release's range is cut only by this factor or more, since the search's schedule may then lie outside it."""
+"""A free release's range is narrowed only if it shrinks by this factor, as the incumbent may then lie outside it."""
 
 
 @dataclass(frozen=True)
@@ -27,21 +27,26 @@ class Windows:
     """When each layer can start, in ticks. Plain lists, which Python reads quicker than arrays."""
 
     options: list[list[int]]
-    """By layer: its viable options."""
+    """Each layer's viable options. An option is the layer on one device."""
     head: list[int]
+    """Each option's first start."""
     latest: list[int]
-    """Both by option."""
+    """Each option's last start."""
     opens: list[int]
+    """Each layer's first start, over all its viable options."""
     closes: list[int]
-    """Both by layer, over all its viable options."""
+    """Each layer's last start, likewise."""
     latest_phase: list[int]
-    """By source."""
+    """The most by which the solver need delay each task's release."""
 
 
 def start_windows(arrays: ScheduleArrays, last_starts: Ints) -> Windows:
     """The windows from `arrays.head` to `last_starts`, less the starts that come after a needless wait."""
-    head, latest, duration = arrays.head.tolist(), last_starts.tolist(), arrays.duration.tolist()
-    period, release = arrays.period[arrays.period_class].tolist(), arrays.release.tolist()
+    head = arrays.head.tolist()
+    latest = last_starts.tolist()
+    duration = arrays.duration.tolist()
+    period = arrays.period[arrays.period_class].tolist()
+    release = arrays.release.tolist()
     longest_transfer = int(arrays.transfer.max() + arrays.transfer_table.max())
     segmented = bool((arrays.role != PLAIN).any())
     occupancy = _occupancy(arrays, segmented)
@@ -53,29 +58,31 @@ def start_windows(arrays: ScheduleArrays, last_starts: Ints) -> Windows:
     overtaking = jobs_can_overtake(arrays).any()
     horizon = max(release) + max(period) + arrays.num_layers * (2 * max(period) + longest_transfer)
     viable: list[list[int]] = []
-    for layer, task in enumerate(arrays.job.tolist()):
-        if layer == arrays.first_layer[task]:
-            earliest_ready = release[task] + (0 if arrays.phase[task] == FIXED else latest_phase[arrays.phase[task]])
+    for layer, job in enumerate(arrays.job.tolist()):
+        if layer == arrays.first_layer[job]:
+            earliest_ready = release[job] + (0 if arrays.phase[job] == FIXED else latest_phase[arrays.phase[job]])
         for option in options_of(arrays, layer):
             arrivals = [
                 latest[source] + duration[source] + int(transfer_delay(arrays, source, option))
-                for before in predecessors_of(arrays, layer)
-                for source in viable[before]
+                for predecessor in predecessors_of(arrays, layer)
+                for source in viable[predecessor]
             ]
             ready = max([earliest_ready, *arrivals])
             latest[option] = min(
-                latest[option], horizon if overtaking else ready + longest_wait[arrays.period_class[task]]
+                latest[option], horizon if overtaking else ready + longest_wait[arrays.period_class[job]]
             )
         viable.append([option for option in options_of(arrays, layer) if head[option] <= latest[option]])
         if segmented:  # through its segment, a later layer may wait for any layer above
-            earliest_ready = max([earliest_ready, *(latest[x] + duration[x] + longest_transfer for x in viable[-1])])
+            earliest_ready = max(
+                [earliest_ready, *(latest[option] + duration[option] + longest_transfer for option in viable[-1])]
+            )
     opens = [min((head[option] for option in options), default=0) for options in viable]
     closes = [max((latest[option] for option in options), default=0) for options in viable]
     return Windows(viable, head, latest, opens, closes, latest_phase)
 
 
 class Occupancy(NamedTuple):
-    """By period: the most that its tasks can occupy of one device."""
+    """The most that the jobs of each period class can occupy of one device."""
 
     layers: list[int]
     work: list[int]
@@ -86,8 +93,8 @@ class Occupancy(NamedTuple):
 def _occupancy(arrays: ScheduleArrays, segmented: bool) -> Occupancy:
     times = np.maximum.reduceat(arrays.duration, arrays.first_option[:-1]).tolist()
     layers, work, longest = ([0] * len(arrays.period) for _ in range(3))
-    for task, period_class in enumerate(arrays.period_class.tolist()):
-        own = times[arrays.first_layer[task] : arrays.first_layer[task + 1]]
+    for job, period_class in enumerate(arrays.period_class.tolist()):
+        own = times[arrays.first_layer[job] : arrays.first_layer[job + 1]]
         layers[period_class] += len(own)
         work[period_class] += sum(own)
         longest[period_class] = max(longest[period_class], sum(own) if segmented else max(own))
@@ -103,7 +110,9 @@ def _longest_wait(arrays: ScheduleArrays, occupancy: Occupancy, period_class: in
     """
     gcds = arrays.gcd[period_class].tolist()
     longest: int = gcds[period_class]
-    cycle, slow_layers, slow_work = 1, sum(occupancy.layers), sum(occupancy.work)
+    cycle = 1
+    slow_layers = sum(occupancy.layers)
+    slow_work = sum(occupancy.work)
     for other in np.argsort(gcds).tolist():  # from here on, the tasks count as slow
         wait = layers * (slow_layers * occupancy.longest[period_class] + slow_work + (slow_layers + 1) * cycle)
         if wait <= gcds[other]:
@@ -117,14 +126,14 @@ def _longest_wait(arrays: ScheduleArrays, occupancy: Occupancy, period_class: in
 
 
 def _latest_phases(arrays: ScheduleArrays, occupancy: Occupancy) -> list[int]:
-    """By source: how late a free release need be. All layers that share the release move with it."""
+    """How late each task's free release need be. All layers that share the release move with it."""
     latest: list[int] = arrays.latest_phase.tolist()
     phase = arrays.phase[arrays.job]
     if (phase[arrays.predecessor] != phase[layer_of_edge(arrays)]).any():  # a leader has another release
         return latest
-    for source in set(phase.tolist()) - {FIXED}:
-        period_class = int(arrays.period_class[arrays.first_job[source]])
-        wait = _longest_wait(arrays, occupancy, period_class, layers=int((phase == source).sum()))
-        if wait * LEAST_PHASE_CUT <= latest[source]:
-            latest[source] = wait
+    for task in set(phase.tolist()) - {FIXED}:
+        period_class = int(arrays.period_class[arrays.first_job[task]])
+        wait = _longest_wait(arrays, occupancy, period_class, layers=int((phase == task).sum()))
+        if wait * LEAST_PHASE_CUT <= latest[task]:
+            latest[task] = wait
     return latest

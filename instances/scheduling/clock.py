@@ -12,43 +12,67 @@ from layerplan.instances.scheduling.arrays import LONGEST_HORIZON
 from layerplan.instances.scheduling.periods import gcd_of
 
 Ratio = tuple[int, int]
+"""A numerator and a denominator. Arithmetic on these is much quicker than on `Fraction`."""
 
 
 def as_written(time: float) -> Ratio:
-    """The decimal that the user typed, not the binary number nearest to it."""
+    """The decimal that the user typed, as a ratio, and not the binary number nearest to it."""
     return Decimal(repr(time)).as_integer_ratio()
 
 
 @dataclass(frozen=True)
-class Clock:
+class TickScale:
+    """The tick in which a workload's times are counted."""
+
     tick: Fraction
-    """In the workload's unit."""
+    """Its length, in the workload's unit."""
     exact: bool
+    """Whether it divides every time, so that nothing is rounded."""
     horizon: int
+    """The latest time that any solver looks at, in ticks."""
 
     def count(self, ratios: list[Ratio], *, up: bool) -> Ints:
-        """Times in ticks, rounded up or down. Any time past the horizon is as useless as the horizon itself."""
-        length, per = self.tick.as_integer_ratio()
-        sign = -1 if up else 1
-        return ints([min(sign * (sign * top * per // (bottom * length)), self.horizon) for top, bottom in ratios])
+        """Convert times to ticks, rounded up or down.
 
-    def circles(self, periods: list[Fraction], shortest_layer: int) -> tuple[Ints, int]:
+        A time past the horizon becomes the horizon, which is as useless.
+        """
+        tick_numerator, tick_denominator = self.tick.as_integer_ratio()
+        sign = -1 if up else 1
+        return ints(
+            [
+                min(sign * (sign * numerator * tick_denominator // (denominator * tick_numerator)), self.horizon)
+                for numerator, denominator in ratios
+            ]
+        )
+
+    def period_gcds(self, periods: list[Fraction], shortest_layer: int) -> tuple[Ints, int]:
         """The gcd of each pair of periods in ticks, and how far its multiples can drift if it had to be rounded."""
         if all((period / self.tick).denominator == 1 for period in periods):
             ticks = self.count([period.as_integer_ratio() for period in periods], up=False)
             return np.gcd.outer(ticks, ticks), 0
         ratios = [period.as_integer_ratio() for period in periods]
-        rows = [self.count([(math.gcd(a, c), math.lcm(b, d)) for c, d in ratios], up=False) for a, b in ratios]
+        rows = [self.count([_gcd_of_ratios(first, second) for second in ratios], up=False) for first in ratios]
         gcd = np.maximum(np.array(rows), 1)
-        # Nothing shares a circle shorter than a layer. On the others, each lap loses less than a tick.
-        shortest_circle = int(gcd[gcd + 1 >= shortest_layer].min(initial=self.horizon))
-        return gcd, self.horizon // shortest_circle + 2
+        # Tasks whose gcd is shorter than any layer never share a device.
+        # Each multiple of any other gcd loses less than a tick.
+        shortest_gcd = int(gcd[gcd + 1 >= shortest_layer].min(initial=self.horizon))
+        return gcd, self.horizon // shortest_gcd + 2
 
 
-def choose_clock(times: list[Ratio], periods: list[Fraction], horizon: Fraction, second: int) -> Clock:
-    """The longest tick that divides all `times` and `periods`, or else the shortest that reaches the `horizon`."""
+def _gcd_of_ratios(first: Ratio, second: Ratio) -> Ratio:
+    return math.gcd(first[0], second[0]), math.lcm(first[1], second[1])
+
+
+def choose_clock(times: list[Ratio], periods: list[Fraction], horizon: Fraction, second: int) -> TickScale:
+    """Choose the longest tick that divides all `times` and `periods`.
+
+    If the `horizon` would then be too many ticks, choose the shortest tick that still reaches it, and accept rounding.
+    `second` is one second in the workload's unit.
+    """
     ratios = times + [period.as_integer_ratio() for period in periods]
-    tick = Fraction(math.gcd(*(top for top, _ in ratios)), math.lcm(*{bottom for _, bottom in ratios}))
+    tick = Fraction(
+        math.gcd(*(numerator for numerator, _ in ratios)), math.lcm(*{denominator for _, denominator in ratios})
+    )
     exact = horizon / tick < LONGEST_HORIZON
     if not exact:
         # Keep the periods whole if possible, and with them every time that has few decimals.
@@ -57,4 +81,4 @@ def choose_clock(times: list[Ratio], periods: list[Fraction], horizon: Fraction,
             tick = Fraction(second)
         while 10 * horizon / tick < LONGEST_HORIZON:
             tick /= 10
-    return Clock(tick, exact, math.ceil(horizon / tick))
+    return TickScale(tick, exact, math.ceil(horizon / tick))

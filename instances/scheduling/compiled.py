@@ -6,7 +6,7 @@ from typing import Any
 
 from layerplan.core.errors import quoted
 from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays, cost_of, phases_of
-from layerplan.instances.scheduling.clock import Clock, as_written, choose_clock
+from layerplan.instances.scheduling.clock import TickScale, as_written, choose_clock
 from layerplan.instances.scheduling.flattening import flatten
 from layerplan.instances.scheduling.problem import PER_SECOND, Layer, Task, Workload
 from layerplan.instances.scheduling.result import ScheduleGoal, TaskSchedule
@@ -15,18 +15,26 @@ from layerplan.instances.scheduling.timing import Timing
 
 @dataclass(frozen=True)
 class CompiledWorkload:
+    """A workload prepared for solvers. Jobs and layers are numbered as in `arrays`, and times are in ticks."""
+
     workload: Workload
     goal: ScheduleGoal
     stretch: Fraction
     """The factor on all times and transfers."""
     tasks: list[tuple[Task, Timing]]
     periods: list[Fraction]
-    """By rhythm, exactly, in the workload's unit."""
-    clock: Clock
+    """The exact period of each period class, in the workload's unit."""
+    clock: TickScale
     arrays: ScheduleArrays
-    """Whatever fits here fits the workload: times are rounded up, if at all. Schedules are built on this."""
+    """The array form that schedules are built on.
+
+    Times are rounded up, if at all, so what fits here fits the workload.
+    """
     relaxed: ScheduleArrays
-    """Whatever fits the workload fits here: times are rounded down, if at all. Proofs are made on this."""
+    """The array form that proofs are made on.
+
+    Times are rounded down, if at all, so what fits the workload fits here.
+    """
     constant: float
     """The part of the objective that no schedule changes: sporadic tasks' waits for their slots."""
     warm_start: Placement | None = None
@@ -34,53 +42,65 @@ class CompiledWorkload:
 
     @property
     def tick(self) -> Fraction:
+        """The length of a tick, in the workload's unit."""
         return self.clock.tick
 
     def time(self, ticks: int) -> float:
+        """Convert ticks to the workload's unit."""
         return int(ticks) * self.tick.numerator / self.tick.denominator
 
     def show(self, ticks: int) -> str:
+        """Spell a number of ticks for a message, such as "2.5 ms"."""
         return f"{self.time(ticks):.10g} {self.workload.unit}"
 
-    def task(self, task: int) -> Task:
-        return self.tasks[int(self.arrays.task[task])][0]
+    def task(self, job: int) -> Task:
+        """The task that a job belongs to."""
+        return self.tasks[int(self.arrays.task[job])][0]
 
     def layer(self, layer: int) -> Layer:
-        task = int(self.arrays.job[layer])
-        return self.task(task).layers[layer - int(self.arrays.first_layer[task])]
+        """The workload's layer that has this number in the array form."""
+        job = int(self.arrays.job[layer])
+        return self.task(job).layers[layer - int(self.arrays.first_layer[job])]
 
     def label(self, layer: int) -> str:
+        """Name a layer and its task for a message."""
         return f"layer {quoted(self.layer(layer).name)} of {quoted(self.task(self.arrays.job[layer]).name)}"
 
     def value(self, cost: float) -> float:
-        """An objective or a bound in ticks, as the user sees it."""
+        """Convert an objective or a bound in ticks to the figure that the user sees."""
         return cost * float(self.tick) + self.constant
 
     def objective(self, placement: Placement) -> float:
+        """A placement's objective, as the user sees it."""
         return self.value(cost_of(self.arrays, placement))
 
     def schedule(self, placement: Placement) -> list[TaskSchedule]:
-        arrays, names = self.arrays, self.workload.device_names()
-        length, per = self.tick.as_integer_ratio()
-        starts = iter([ticks * length / per for ticks in placement.start.tolist()])
+        """Turn a placement into the entries of a result, with names and in the workload's unit and order."""
+        arrays = self.arrays
+        names = self.workload.device_names()
+        tick_numerator, tick_denominator = self.tick.as_integer_ratio()
+        starts = iter([ticks * tick_numerator / tick_denominator for ticks in placement.start.tolist()])
         devices = iter([names[device] for device in arrays.device[placement.option].tolist()])
         phases = phases_of(arrays, placement)
         # Responses are for the stated times, whatever stretch the starts leave room for.
         ends = placement.start + arrays.duration[placement.option] / float(self.stretch)
         entries = {}
-        for source, (task, timing) in enumerate(self.tasks):
-            jobs = range(arrays.first_job[source], arrays.first_job[source + 1])
+        for index, (task, timing) in enumerate(self.tasks):
+            jobs = range(arrays.first_job[index], arrays.first_job[index + 1])
             slots = [
-                [{"name": x.name, "device": next(devices), "start": next(starts)} for x in task.layers] for _ in jobs
+                [{"name": layer.name, "device": next(devices), "start": next(starts)} for layer in task.layers]
+                for _ in jobs
             ]
-            spans = [
-                ends[arrays.first_layer[n] : arrays.first_layer[n + 1]].max() - arrays.release[n] - phases[n]
-                for n in jobs
+            responses = [
+                ends[arrays.first_layer[job] : arrays.first_layer[job + 1]].max() - arrays.release[job] - phases[job]
+                for job in jobs
             ]
             entry: dict[str, Any] = (
-                {"jobs": [{"layers": x} for x in slots]} if self.goal.per_job else {"layers": slots[0]}
+                {"jobs": [{"layers": layers} for layers in slots]} if self.goal.per_job else {"layers": slots[0]}
             )
-            entry["response"] = float(f"{sum(spans) / len(spans) * length / per + timing.wait:.14g}")
+            entry["response"] = float(
+                f"{sum(responses) / len(responses) * tick_numerator / tick_denominator + timing.wait:.14g}"
+            )
             entry["release"] = self.time(phases[jobs[0]]) if timing.phase_of else None
             entry["period"] = float(timing.period) if timing.wait else None
             entries[task.name] = TaskSchedule.model_validate({"name": task.name} | entry)
@@ -93,7 +113,7 @@ def compile_workload(
     *,
     stretch: Fraction = Fraction(1),
     only: frozenset[str] | None = None,
-    clock: Clock | None = None,
+    clock: TickScale | None = None,
 ) -> CompiledWorkload:
     """Compile a workload, with all its times multiplied by `stretch`.
 
@@ -102,12 +122,14 @@ def compile_workload(
     """
     goal = goal or ScheduleGoal()
     flat = flatten(workload, goal.per_job, only)
-    top, bottom = stretch.as_integer_ratio()
-    times = [(a * top, b * bottom) for a, b in map(as_written, flat.distinct_times)]
+    times = [
+        (numerator * stretch.numerator, denominator * stretch.denominator)
+        for numerator, denominator in map(as_written, flat.distinct_times)
+    ]
     periods = list({*flat.periods, *(timing.period for _, timing in flat.tasks)})
     clock = clock or choose_clock(times + flat.moments(), periods, flat.horizon(), PER_SECOND[workload.unit])
     makespan = goal.objective == "makespan"
-    arrays = flat.in_ticks(clock, times, makespan, safe=True)
-    relaxed = arrays if clock.exact else flat.in_ticks(clock, times, makespan, safe=False)
+    arrays = flat.in_ticks(clock, times, makespan, conservative=True)
+    relaxed = arrays if clock.exact else flat.in_ticks(clock, times, makespan, conservative=False)
     constant = 0.0 if makespan else float(sum(task.weight * timing.wait for task, timing in flat.tasks if timing.wait))
     return CompiledWorkload(workload, goal, stretch, flat.tasks, flat.periods, clock, arrays, relaxed, constant)

@@ -21,7 +21,7 @@ class Row:
 
     device: str
     start: float
-    """Within the hyperperiod. The end may lie beyond it."""
+    """The start within the hyperperiod. The end may lie beyond the hyperperiod."""
     end: float
     lap: int
     """How many hyperperiods after the one of its job's release the row runs."""
@@ -43,11 +43,11 @@ class Dispatch:
     workload: Workload
     hyperperiod: float
     rows: list[Row]
-    """By device, and then by start. Those that take no time come last, by start."""
+    """The rows, sorted by device and then by start. Those that take no time come last, by start."""
 
 
-def jobs_per_cycle(workload: Workload) -> dict[str, int]:
-    """By task. Refuses a hyperperiod that is too long to unroll."""
+def count_jobs(workload: Workload) -> dict[str, int]:
+    """How many jobs each task has in a hyperperiod. Refuses a hyperperiod that is too long to unroll."""
     timings = workload.timings()
     cycle = cycle_of(timings)
     counts = {name: int(cycle / timing.period) for name, timing in timings.items()}
@@ -57,10 +57,16 @@ def jobs_per_cycle(workload: Workload) -> dict[str, int]:
 
 
 def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: float = 1.0) -> Dispatch:
-    """`schedule` must be valid. With `stretch`, each row is as long as a margin's schedule reserves for it."""
-    timings, jobs, tolerance = workload.timings(), lay_out(workload, schedule, stretch), tolerance_of(workload)
+    """Unroll a valid schedule over one hyperperiod.
+
+    With `stretch`, each row is as long as a schedule solved for `margin` reserves for it.
+    """
+    timings = workload.timings()
+    jobs = lay_out(workload, schedule, stretch)
+    tolerance = tolerance_of(workload)
     cycle = cycle_of(timings)
-    counts, length = jobs_per_cycle(workload), float(cycle)
+    counts = count_jobs(workload)
+    length = float(cycle)
     rows: list[Row] = []
     last_rows: dict[tuple[str, int], list[Row]] = {}
     waits = 0
@@ -68,11 +74,13 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
         pieces = [_pieces(job, tolerance) for job in jobs[name]]
         for number in range(counts[name]):
             job = jobs[name][number % len(pieces)]
-            shift, own = float((number - number % len(pieces)) * timing.period), list[Row]()
+            shift = float((number - number % len(pieces)) * timing.period)
+            job_rows = list[Row]()
             for (first, last), inputs in pieces[number % len(pieces)]:
                 lap = math.floor((first.start + shift + tolerance) / length)
                 start = max(0.0, first.start + shift - (float(lap * cycle) if lap else 0.0))
-                sources = [own[piece] for piece in inputs] or [x for y in job.task.after for x in last_rows[y, number]]
+                leaders_rows = (row for leader in job.task.after for row in last_rows[leader, number])
+                producers = [job_rows[piece] for piece in inputs] or list(leaders_rows)
                 row = Row(
                     device=first.device,
                     start=start,
@@ -84,14 +92,14 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
                     first_layer=first.layer,
                     last_layer=last.layer,
                     takes_time=last.end > first.start,
-                    waits_for=_taking_time(sources),
+                    waits_for=_taking_time(producers),
                 )
-                own.append(row)
+                job_rows.append(row)
                 waits += len(row.waits_for)
                 limits.require_at_most(waits, limits.WAITS, "pairs of rows that wait for each other")
             awaited = {piece for _, inputs in pieces[number % len(pieces)] for piece in inputs}
-            last_rows[name, number] = [row for piece, row in enumerate(own) if piece not in awaited]
-            rows += own
+            last_rows[name, number] = [row for piece, row in enumerate(job_rows) if piece not in awaited]
+            rows += job_rows
     position = {device: index for index, device in enumerate(workload.device_names())}
     rows.sort(key=lambda row: (position[row.device] if row.takes_time else len(position), row.start, row.end))
     for number, row in enumerate(rows):
@@ -107,24 +115,26 @@ def _taking_time(rows: list[Row]) -> list[Row]:
 
 def _pieces(job: Job, tolerance: float) -> list[tuple[tuple[Run, Run], list[int]]]:
     """The job's rows as their first and last runs, each with the rows that it waits for."""
-    runs, consumers = job.runs, Counter[int]()
-    sources: list[list[int]] = [[] for _ in runs]
-    for source, _, layer in job.inputs():
-        sources[layer].append(source)
-        consumers[source] += 1
+    runs = job.runs
+    consumers = Counter[int]()
+    predecessors: list[list[int]] = [[] for _ in runs]
+    for predecessor, _, layer in job.inputs():
+        predecessors[layer].append(predecessor)
+        consumers[predecessor] += 1
 
     def joins_row_above(layer: int) -> bool:
         if job.launches[layer] is job.launches[layer - 1]:
             return True
         # Outside a segment, a row ends at a fork or a join, so that no row waits for the middle of another.
-        above, run = runs[layer - 1], runs[layer]
-        in_line = sources[layer] == [layer - 1] and consumers[layer - 1] == 1
+        above = runs[layer - 1]
+        run = runs[layer]
+        in_line = predecessors[layer] == [layer - 1] and consumers[layer - 1] == 1
         return in_line and above.device == run.device and abs(run.start - above.end) <= tolerance
 
     piece_of = list(itertools.accumulate((not joins_row_above(layer) for layer in range(1, len(runs))), initial=0))
     pieces = []
     for piece, group in itertools.groupby(range(len(runs)), piece_of.__getitem__):
         layers = list(group)
-        inputs = {piece_of[source] for layer in layers for source in sources[layer]} - {piece}
+        inputs = {piece_of[predecessor] for layer in layers for predecessor in predecessors[layer]} - {piece}
         pieces.append(((runs[layers[0]], runs[layers[-1]]), sorted(inputs)))
     return pieces

@@ -1,4 +1,4 @@
-"""A workload with some of its numbers changed."""
+"""Applying a suggested fix to a workload or plan: new periods or deadlines, or a faster board."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from layerplan.instances.planning.problem import Plan
 
 EXCLUDES = {"period": "rate", "rate": "period"}
+"""The key that has to go when another is set, since a task gives only one of the two."""
 Fixable = TypeVar("Fixable", Workload, "Plan")
 Scale = Callable[[float], float]
 
@@ -42,10 +43,15 @@ def apply_fix(workload: Fixable, fix: Fix) -> Fixable:
 
 def _with_scaled_layers(owner: dict[str, Any], scale: Scale) -> dict[str, Any]:
     """A task or a variant with all its times and transfers scaled, and those of its variants."""
-    layers = [dict(x) | _scaled({"time": x.time, "transfer": x.transfer}, scale) for x in owner["layers"]]
+    layers = [
+        dict(layer) | _scaled({"time": layer.time, "transfer": layer.transfer}, scale) for layer in owner["layers"]
+    ]
     variants = [_with_scaled_layers(dict(variant), scale) for variant in owner.get("variants") or ()]
     return owner | {"layers": layers} | ({"variants": variants} if variants else {})
 
 
 def _scaled(times: dict[str, Any], scale: Scale) -> dict[str, Any]:
-    return {key: _scaled(x, scale) if isinstance(x, dict) else x and scale(x) for key, x in times.items()}
+    """Scale every time in a nested table. Zero and None stay as they are."""
+    return {
+        key: _scaled(time, scale) if isinstance(time, dict) else time and scale(time) for key, time in times.items()
+    }

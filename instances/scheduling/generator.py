@@ -15,16 +15,24 @@ RATES = {"harmonic": (40, 20, 10, 5), "camera": (30, 15, 10, 5), "mixed": (50, 2
 WEIGHTS = (1, 1, 2, 4)
 DEVICE_NAMES = ("gpu", "cpu", "dla", "npu")
 SLOWDOWNS = (1.2, 4.0)
-"""The range of a device's mean time, against the gpu's."""
-LAYER_SPREAD, DEVICE_SPREAD, TASK_SPREAD = 0.6, 0.25, 0.4
-"""Standard deviations of logarithms: among layers, among one layer's devices, and among the tasks' loads."""
+"""The range of a device's mean time, as a multiple of the gpu's."""
+LAYER_SPREAD = 0.6
+"""The standard deviation of the logarithms of a network's layer times. Higher makes the layers less alike."""
+DEVICE_SPREAD = 0.25
+"""The same for one layer's times on different devices. Higher makes the choice of device matter more."""
+TASK_SPREAD = 0.4
+"""The same for the tasks' loads, and for the layers' transfers."""
+LATE_RELEASES = 0.3
+"""The share of tasks whose release is not 0, but somewhere in the first quarter of their period."""
 UNSUPPORTED = 0.1
 """The share of layers that a device other than the gpu and cpu cannot run."""
 MOST_OF_A_FRAME = 0.4
-"""No layer takes more of the periods' gcd than this on the gpu, since no schedule could hold two that did."""
+"""The most of a frame (the gcd of all periods) that a layer takes on the gpu, so that any two can share it."""
 
 
 class GeneratorParameters(Data):
+    """The size and the shape of a generated workload."""
+
     tasks: int = Field(default=4, ge=1, le=limits.TASKS, description="Networks on the board.")
     layers: int = Field(default=12, ge=1, description="Layers in each network.")
     devices: int = Field(default=2, ge=1, le=16, description="gpu, cpu, dla, npu, and so on.")
@@ -51,6 +59,7 @@ class GeneratorParameters(Data):
 
 
 def generate(parameters: GeneratorParameters, seed: int, number: int) -> Document:
+    """Generate a workload's document. The same parameters, seed and number always give the same one."""
     rng = random.Random(f"{seed}/{number}")
     names = [*DEVICE_NAMES, *(f"dsp{index}" for index in range(1, parameters.devices))][: parameters.devices]
     slowdown = {name: rng.uniform(*SLOWDOWNS) if index else 1.0 for index, name in enumerate(names)}
@@ -63,8 +72,8 @@ def generate(parameters: GeneratorParameters, seed: int, number: int) -> Documen
     for index, (rate, share) in enumerate(zip(rates, shares, strict=True)):
         period = 1000 / rate
         work = parameters.load * capacity * share / sum(shares) * period
-        release = round(rng.uniform(0, period / 4), 1) * (rng.random() < 0.3)
-        # Its own dice, so that a sweep over the layers changes nothing else.
+        release = round(rng.uniform(0, period / 4), 1) * (rng.random() < LATE_RELEASES)
+        # The layers get their own generator, so that a sweep over the layers changes nothing else.
         layers = _layers(parameters, slowdown, work, MOST_OF_A_FRAME * frame, random.Random(rng.random()))
         task = {"name": f"net{index}", "rate": rate, "release": release, "weight": rng.choice(WEIGHTS)}
         if parameters.deadline != 1:
@@ -86,7 +95,9 @@ def _link(tasks: list[dict[str, Any]], parameters: GeneratorParameters, rng: ran
             leader = tasks[index - 1]
             for layer in task["layers"]:
                 for times in layer["time"], layer["transfer"]:
-                    times.update({device: round(x * task["rate"] / leader["rate"], 6) for device, x in times.items()})
+                    times.update(
+                        {device: round(time * task["rate"] / leader["rate"], 6) for device, time in times.items()}
+                    )
             task.pop("deadline", None)
             task |= {key: leader[key] for key in ("rate", "deadline", "min_gap") if key in leader}
             task |= {"after": [leader["name"]], "release": None}
@@ -100,8 +111,10 @@ def _link(tasks: list[dict[str, Any]], parameters: GeneratorParameters, rng: ran
 def _layers(
     parameters: GeneratorParameters, slowdown: dict[str, float], work: float, longest: float, rng: random.Random
 ) -> list[dict[str, Any]]:
+    """Generate one network, whose layers take about `work` on the gpu together and at most `longest` each."""
     sizes = [rng.lognormvariate(0, LAYER_SPREAD) for _ in range(parameters.layers)]
-    mean, scale = min(work / parameters.layers, longest), work / sum(sizes)
+    mean = min(work / parameters.layers, longest)
+    scale = work / sum(sizes)
     decimals = max(3, 2 - math.floor(math.log10(mean)))
     layers = []
     for index, size in enumerate(sizes):

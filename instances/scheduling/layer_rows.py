@@ -7,14 +7,20 @@ from layerplan.instances.scheduling.problem import Layer, Task, Workload
 
 
 def require_few_waits(count: int) -> None:
+    """Refuse a workload whose `count` of precedence edges is over the limit."""
     if count > limits.WAITS:
         limit = f"more than {limits.WAITS:,} pairs of layers wait for each other, which is the limit"
         raise InputError(f"{limit}; join wide branches in one layer that takes no time")
 
 
 class LayerRows:
+    """One row for each layer of the tasks, with its precedence edges and its options (the devices that can run it).
+
+    The lists are flat: `options` and `predecessors` say how many entries of the other lists each row owns.
+    """
+
     def __init__(self, workload: Workload, tasks: list[Task]) -> None:
-        self._numbers = {name: index for index, name in enumerate(workload.device_names())}
+        self._device_index = {name: index for index, name in enumerate(workload.device_names())}
         self._segmented = {device.name for device in workload.segmented_devices()}
         # By layer.
         self.options: list[int] = []
@@ -30,14 +36,17 @@ class LayerRows:
         self.duration: list[float] = []
         self.transfer: list[float] = []
         self.transfer_row: list[int] = []
-        self.transfer_table = [0.0] * len(self._numbers)
+        self.transfer_table = [0.0] * len(self._device_index)
         last_layers: dict[str, list[tuple[int, int]]] = {}
         for index, task in enumerate(tasks):
             inputs = [edge for name in dict.fromkeys(task.after) for edge in last_layers.get(name, [])]
             last_layers[task.name] = [(row, index) for row in self._add_task(task, index, sorted(inputs))]
 
     def _add_task(self, task: Task, index: int, inputs: list[tuple[int, int]]) -> list[int]:
-        """Returns the rows that no layer of the task waits for."""
+        """Add a task's rows, and return those that none of its layers waits for.
+
+        `inputs` are the last rows of the tasks that it is after, each with its task's index.
+        """
         first = len(self.options)
         row_of = {layer.name: row for row, layer in enumerate(task.layers, first)}
         awaited = set()
@@ -52,19 +61,20 @@ class LayerRows:
             for other, owner in edges:
                 self.back.append(row - other)
                 self.leader.append(owner)
-            self._add_options(layer, task.layers[row - first - 1] if above else None, pays=bool(before))
+            self._add_options(layer, task.layers[row - first - 1] if above else None, pays_transfer=bool(before))
         return [row for row in row_of.values() if row not in awaited]
 
-    def _add_options(self, layer: Layer, above: Layer | None, pays: bool) -> None:
+    def _add_options(self, layer: Layer, above: Layer | None, pays_transfer: bool) -> None:
         count = len(self.device)
         for name, time in layer.time.items():
-            delay, row = layer.transfer.get(name, 0.0) if pays else 0.0, 0
+            delay = layer.transfer.get(name, 0.0) if pays_transfer else 0.0
+            row = 0
             if isinstance(delay, dict):
-                row = len(self.transfer_table) // len(self._numbers)
-                self.transfer_table += [delay.get(source, 0.0) for source in self._numbers]
+                row = len(self.transfer_table) // len(self._device_index)
+                self.transfer_table += [delay.get(source, 0.0) for source in self._device_index]
                 delay = 0.0
             for role in self._roles(name, above) if name in self._segmented else (PLAIN,):
-                self.device.append(self._numbers[name])
+                self.device.append(self._device_index[name])
                 self.role.append(role)
                 self.duration.append(time)
                 self.transfer.append(delay)
@@ -73,6 +83,7 @@ class LayerRows:
 
     @staticmethod
     def _roles(device: str, above: Layer | None) -> tuple[int, ...]:
+        """Whether a layer can open a segment on this device, continue that of the layer above, or both."""
         if above is None or device not in above.time:
             return (OPENS,)
         return (OPENS, CONTINUES) if len(above.time) > 1 else (CONTINUES,)

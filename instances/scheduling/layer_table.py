@@ -18,24 +18,26 @@ Row = tuple[int, list[str]]
 Column = tuple[str, ...]
 """Where a column's cells go in a layer: ("time", "gpu"), ("transfer", "gpu", "cpu"), ("name",) or ("after",)."""
 
-MOST_COLUMNS, MOST_CELLS = 100_000, 20_000_000
+MOST_COLUMNS = 100_000
+MOST_CELLS = 20_000_000
 NO_PREDECESSOR = ("[]", "-", "none")
+"""The ways to write in the `after` column that a layer waits for nothing."""
 TOTAL_LABELS = ("total", "totals", "sum", "grand total")
 HEADING_UNIT = re.compile(r"(.+)_(s|ms|us|μs|ns)")
 IMPORTED = re.compile(r"(?P<format>\w+) with margin (?P<margin>\d+(\.\d+)?)")
 """The remark that `import` puts in each row."""
 
 
-class Table(NamedTuple):
+class ParsedLayerTable(NamedTuple):
     """What a layer table says."""
 
     layers: list[dict[str, Any]]
-    """As the documents that inline layers would be."""
+    """Each layer as the document that it would be if written inline in the workload."""
     imported: dict[str, str | float] | None
     """The profiler's `format` and the `margin` on its times, if `import` wrote the table."""
 
 
-def read_layers(path: Path, devices: list[str], unit: str) -> Table:
+def read_layers(path: Path, devices: list[str], unit: str) -> ParsedLayerTable:
     """Read the layer table at `path`, for a workload with these devices and this unit."""
     known = _known_columns(devices)
     separator, remaining = read_table(path)
@@ -63,12 +65,12 @@ def read_layers(path: Path, devices: list[str], unit: str) -> Table:
     numeric = [index for index, column in columns.items() if len(column) > 1]
     # Where commas mark decimals, a spreadsheet saves 850 and 1234 as 850;1.234.
     has_hundreds = (len(cell) == 3 and cell.isdecimal() for _, cell in _cells_in(rows, numeric))
-    doubted = separator != "," and (unit == "us" or any(has_hundreds))
-    mark = decimal_mark(_cells_in(rows, numeric), doubt_points=doubted)
+    points_are_ambiguous = separator != "," and (unit == "us" or any(has_hundreds))
+    mark = decimal_mark(_cells_in(rows, numeric), doubt_points=points_are_ambiguous)
     layers = [_layer(row, header, columns, mark, names) for row in rows]
     _refuse_totals(layers, rows)
     remark = next(filter(None, map(IMPORTED.fullmatch, rows[0][1] if rows else [])), None)
-    return Table(layers, remark and {"format": remark["format"], "margin": float(remark["margin"])})
+    return ParsedLayerTable(layers, remark and {"format": remark["format"], "margin": float(remark["margin"])})
 
 
 def _cells_in(rows: list[Row], columns: list[int]) -> Iterator[tuple[int, str]]:
@@ -77,10 +79,12 @@ def _cells_in(rows: list[Row], columns: list[int]) -> Iterator[tuple[int, str]]:
 
 
 def _folded(heading: str) -> str:
+    """A heading in lower case, with spaces, dashes and brackets turned into single underscores."""
     return re.sub(r"[\s_()\[\]-]+", "_", unicodedata.normalize("NFKC", heading).casefold()).strip("_")
 
 
 def _known_columns(devices: list[str]) -> dict[str, Column]:
+    """What each folded heading means, for a workload with these devices."""
     known: dict[str, Column] = {"layer": ("name",), "after": ("after",)}
     for device in devices:
         if _folded(device) in known:
@@ -97,6 +101,7 @@ def _find_header(rows: Iterator[Row]) -> list[str]:
 
 
 def _column(heading: str, known: dict[str, Column], devices: list[str], unit: str) -> Column | None:
+    """What a heading means, also as `transfer_a_to_b` or with a unit after it. None means that it is unknown."""
     name = _folded(heading)
     if name in known:
         return known[name]
@@ -119,17 +124,20 @@ def _require_remarks(heading: str, cells: list[str], names: set[str], known: dic
 
 
 def _layer(row: Row, header: list[str], columns: dict[int, Column], mark: str, names: set[str]) -> dict[str, Any]:
+    """The document of the layer in one row. `mark` is the decimal mark, and `names` are all the table's layers."""
     line, cells = row
     layer: dict[str, Any] = {"time": {}, "transfer": {}}
     if not any(cells[index] for index, column in columns.items() if column == ("name",)):
         raise InputError(f"line {line}: names no layer; give it a name, or delete it if it is a row of units or totals")
     for index, column in columns.items():
-        if not (cell := cells[index]):
+        cell = cells[index]
+        if not cell:
             continue
         if len(column) == 1:
             layer[column[0]] = cell if column[0] == "name" else _predecessors(cell, names)
             continue
-        if (value := number(cell, mark)) is None:
+        value = number(cell, mark)
+        if value is None:
             raise InputError(f"line {line}, column {quoted(header[index])}: {not_a_number(cell)}, or leave it empty")
         table = layer[column[0]]
         if len(column) == 3:
@@ -151,8 +159,11 @@ def _predecessors(cell: str, names: set[str]) -> list[str]:
 
 
 def _refuse_totals(layers: list[dict[str, Any]], rows: list[Row]) -> None:
-    """A spreadsheet's row of totals would double the network, while a layer may well be called "sum"."""
-    if len(layers) < 2 or (label := layers[-1]["name"].casefold().rstrip(":")) not in TOTAL_LABELS:
+    """Refuse a last row of totals, which would double the network. A real layer may still be called "sum"."""
+    if len(layers) < 2:
+        return
+    label = layers[-1]["name"].casefold().rstrip(":")
+    if label not in TOTAL_LABELS:
         return
     sums_up = all(
         math.isclose(time, sum(layer["time"].get(device, 0) for layer in layers[:-1]), rel_tol=0.02)

@@ -11,14 +11,15 @@ from layerplan.core.validation import place_in, validated
 from layerplan.instances.scheduling.problem import Hardware, Workload
 
 if TYPE_CHECKING:
-    from layerplan.instances.scheduling.layer_table import Table
+    from layerplan.instances.scheduling.layer_table import ParsedLayerTable
 
 OnHardware = TypeVar("OnHardware", bound=Hardware)
 MOST_TABLE_FIGURES = 20_000_000
-"""Times and transfers, over all tables. A table counts once for each task that names it, since each gets a copy."""
+"""The limit on times and transfers in all tables. Each task that names a table gets a copy, which counts."""
 
 
 def parse_workload(document: Document, folder: Path) -> Workload:
+    """Validate a workload's document, reading the layer tables that it names from `folder`."""
     return parse_with_tables(Workload, ("tasks",), document, folder)
 
 
@@ -26,7 +27,7 @@ def parse_with_tables(
     model: type[OnHardware], nesting: tuple[str, ...], document: Document, folder: Path
 ) -> OnHardware:
     """Validate `document`. The members of the lists that `nesting` names may have tables, relative to `folder`."""
-    tables: dict[Path, Table] = {}
+    tables: dict[Path, ParsedLayerTable] = {}
     count = 0
     figures = 0
 
@@ -35,7 +36,8 @@ def parse_with_tables(
         if not isinstance(owner, dict):
             return owner
         if place and isinstance(table := owner.get("layers"), str) and not is_blank(table):
-            if (path := folder / table.replace("\\", "/")) not in tables:
+            path = folder / table.replace("\\", "/")
+            if path not in tables:
                 tables[path] = _read_table(document, f"{place_in(document, place)}, table {quoted(table)}", path)
             owner = owner | {"layers": tables[path].layers}
             figures += sum(map(_figures_in, tables[path].layers))
@@ -45,7 +47,11 @@ def parse_with_tables(
         limits.require_at_most(count, limits.LAYERS, "layers")
         if inner and isinstance(members := owner.get(inner[0]), list):
             limits.require_at_most(len(members), limits.TASKS, inner[0])
-            return owner | {inner[0]: [with_tables(x, (*place, inner[0], n), inner[1:]) for n, x in enumerate(members)]}
+            return owner | {
+                inner[0]: [
+                    with_tables(member, (*place, inner[0], index), inner[1:]) for index, member in enumerate(members)
+                ]
+            }
         return owner
 
     expanded = with_tables(document, (), nesting)
@@ -62,9 +68,9 @@ def _figures_in(layer: dict[str, Any]) -> int:
     return len(layer["time"]) + sum(len(delay) if type(delay) is dict else 1 for delay in layer["transfer"].values())
 
 
-def _read_table(document: Document, place: str, path: Path) -> "Table":
+def _read_table(document: Document, place: str, path: Path) -> "ParsedLayerTable":
     from layerplan.instances.scheduling.layer_table import read_layers
 
-    board = validated(Hardware, {key: value for key, value in document.items() if key in Hardware.model_fields})
+    hardware = validated(Hardware, {key: value for key, value in document.items() if key in Hardware.model_fields})
     with naming(place):
-        return read_layers(path, board.device_names(), board.unit)
+        return read_layers(path, hardware.device_names(), hardware.unit)

@@ -1,4 +1,4 @@
-"""The networks that share a board. This data validates itself and knows no solver."""
+"""A workload: the networks that share a board, as the user's file gives them. It validates itself."""
 
 import functools
 import math
@@ -41,6 +41,7 @@ Names = Annotated[list[Name], BeforeValidator(lambda given: [given] if isinstanc
 
 
 def _time(value: Any) -> float:
+    """Read a time, which must be a finite number of zero or more."""
     try:
         time = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
@@ -52,7 +53,7 @@ def _time(value: Any) -> float:
 
 @functools.lru_cache(maxsize=256)
 def _in_order(keys: tuple[object, ...]) -> list[str] | None:
-    """None unless each is a name as it stands."""
+    """The keys in sorted order, or None if any is not a plain name and so needs cleaning."""
     names = [key for key in keys if type(key) is str and key.isascii() and key.isidentifier()]
     return sorted(names) if len(names) == len(keys) else None
 
@@ -63,7 +64,8 @@ def _by_device(given: object, nested: bool = False) -> dict[str, Any]:
     # Nearly all are plain positive numbers for the same few devices, which would be half of loading a large workload.
     if type(given) is dict and (order := _in_order(tuple(given))):
         for device in order:
-            if type(time := given[device]) is not float or not 0 < time < math.inf:
+            time = given[device]
+            if type(time) is not float or not 0 < time < math.inf:
                 break
             times[device] = time
         else:
@@ -137,11 +139,11 @@ class Task(Data):
     min_gap: PositiveExact | None = None
     """The least time between two arrivals, which makes the task sporadic. A period is then optional."""
     deadline: Exact | None = None
-    """Counted from the release. None means the `min_gap`, or else the period."""
+    """The longest response, counted from the release. None means the `min_gap`, or else the period."""
     release: (
         Annotated[Fraction | Literal["auto"], PlainValidator(_release), PlainSerializer(_spelled_release)] | None
     ) = None
-    """None means that of the tasks in `after`, or else 0."""
+    """The first arrival, or "auto" for the solver's choice. None means that of the tasks in `after`, or else 0."""
     after: Names = Field(default_factory=list)
     """Tasks of the same period, whose job must end before this task's starts."""
     weight: Exact = Fraction(1)
@@ -182,12 +184,13 @@ class Device(Data):
 
     name: Name
     max_segments: Annotated[int, Field(ge=0, le=10**9)] | None = None
-    """Over all tasks."""
+    """The most segments that the device holds, over all tasks."""
     segment_overhead: Annotated[float, BeforeValidator(_time)] | None = None
-    """Added to the time of each segment's first layer."""
+    """The time that is added to each segment's first layer."""
 
 
 def _device(given: object) -> str | Device:
+    """Read a device. One without either key of segments is kept as its bare name."""
     if not isinstance(given, dict | Device):
         return clean_name(given)
     device = Device.model_validate(given)
@@ -199,7 +202,10 @@ def _unit(given: object) -> object:
 
 
 def _are_plain(layers: list[Layer], devices: Set[str], longest: float) -> bool:
-    """A quick test, which spares most tasks the search for the place of a fault."""
+    """Whether all times are numbers within the limit, on known devices.
+
+    This spares most tasks the search for a fault.
+    """
     tables: list[dict[str, Any]] = [layer.time for layer in layers] + [layer.transfer for layer in layers]
     try:
         return devices >= set().union(*tables) and max(chain.from_iterable(map(dict.values, tables))) <= longest
@@ -215,9 +221,11 @@ class Hardware(Problem):
     machine: Machine | None = None
 
     def device_names(self) -> list[str]:
+        """The names of all devices, in file order."""
         return [device if isinstance(device, str) else device.name for device in self.devices]
 
     def segmented_devices(self) -> list[Device]:
+        """The devices that have `max_segments` or `segment_overhead`, and so run segments."""
         return [device for device in self.devices if isinstance(device, Device)]
 
 
@@ -239,13 +247,15 @@ class Workload(Hardware):
         limits.require_at_most(sum(len(task.layers) for task in self.tasks), limits.LAYERS, "layers")
         require_distinct(self.device_names(), "devices")
         require_distinct((task.name for task in self.tasks), "tasks")
-        devices, timings = dict.fromkeys(self.device_names()), self.timings()
+        devices = dict.fromkeys(self.device_names())
+        timings = self.timings()
         for index, task in enumerate(self.tasks):
             if fault := self._fault_in(task, timings[task.name], devices):
                 raise ValueError(f"tasks[{index}] {quoted(task.name)}, {fault}")
         return self
 
     def _fault_in(self, task: Task, timing: Timing, devices: dict[str, None]) -> str | None:
+        """Describe the task's first unknown device or time out of range, if it has one."""
         longest = limits.LONGEST_SECONDS * PER_SECOND[self.unit]
         too_long = f"{self.unit} is over 24 hours, which is the limit; check the unit"
         for key, time in ("period", timing.period), ("deadline", timing.deadline), ("release", timing.release):

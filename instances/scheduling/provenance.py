@@ -22,16 +22,16 @@ class Machine(Data):
     libraries: dict[str, str] = Field(default_factory=dict)
     quantile: Factor | None = None
     margin: Factor | None = None
-    """Each time is the `quantile` of the measured ones, times this."""
+    """The safety factor: each time is the `quantile` of the measured ones, times this."""
 
 
 class Profile(Data):
     """The model as it was timed."""
 
     sha256: str
-    """Of the file, followed by its external weights."""
+    """The hash of the model's file, followed by its external weights."""
     shapes: dict[str, list[Count]] = Field(default_factory=dict)
-    """Of the inputs whose shape the model leaves free."""
+    """The shapes given to the inputs whose shape the model leaves free."""
     inputs: str | None = None
     """The folder of real inputs that it was timed on, relative to the workload. None means made-up inputs."""
     samples: Count | None = None

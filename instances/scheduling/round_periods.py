@@ -1,4 +1,7 @@
-"""The rates and periods that are worth suggesting: round numbers that a sensor can run at, in the task's own key."""
+"""The rates and periods that are worth suggesting to a user: round numbers that a sensor can run at.
+
+A task that gives a `rate` is offered round rates, and one that gives a `period` round periods.
+"""
 
 import math
 from collections import defaultdict
@@ -15,7 +18,7 @@ LEADING_DIGITS = tuple(map(Fraction, ("1", "1.2", "1.5", "2", "2.4", "2.5", "3",
 NEAR_MISS = 0.02
 """A period this close to a round one was probably meant as that one, as 33.3 ms is for 30 Hz."""
 MOST_STEPS = 12
-"""Multiples and fractions of another task's period that are tried."""
+"""How many multiples and fractions of another task's period are tried. More gives more and odder suggestions."""
 
 
 def _round_numbers(low: Fraction, high: Fraction) -> list[Fraction]:
@@ -28,9 +31,11 @@ def round_periods(
 ) -> list[Fraction]:
     """The periods that the task could have in place of `period`, in rising order, from a near miss up to `longest`.
 
-    Each is a round number in the task's own key, or a whole number there that is in step with one of the `others`.
+    Each is a round number in the key that the task uses, or a whole number there that divides or is a multiple
+    of one of the `others`.
     """
-    second, shortest = PER_SECOND[unit], period * (1 - exact(NEAR_MISS))
+    second = PER_SECOND[unit]
+    shortest = period * (1 - exact(NEAR_MISS))
     of_round_rates = {second / rate for rate in _round_numbers(second / longest, second / shortest)}
     steps = range(1, MOST_STEPS + 1)
     in_step = {value for other in others for step in steps for value in (other * step, other / step)}

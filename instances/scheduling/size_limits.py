@@ -4,13 +4,13 @@ from layerplan.core.errors import InputError
 from layerplan.instances.scheduling.problem import Task, Workload
 
 MOST_OPTIONS = 4_000_000
-"""A search keeps about 200 bytes for each, in each of at least two streams."""
+"""The limit on options (a layer run on one device). Each of at least two search threads keeps 200 bytes for each."""
 MOST_SEGMENT_COUNTS = 40_000_000
-"""Under `max_segments`, each option counts the segments on every device."""
+"""The limit on options times devices. Under `max_segments`, each option counts the segments on every device."""
 MOST_JOBS_BY_DEVICES = 10_000_000
-"""A search prices every device for every job."""
+"""The limit on jobs times devices. A search prices every device for every job."""
 MOST_TRANSFER_CELLS = 10_000_000
-"""A transfer by source becomes a row with a cell for every device."""
+"""The limit on the table of transfers by source, where each has a row with a cell for every device."""
 
 
 def require_solvable_size(workload: Workload, tasks: list[Task], jobs: list[int]) -> None:
@@ -21,7 +21,9 @@ def require_solvable_size(workload: Workload, tasks: list[Task], jobs: list[int]
         return
     segmented = {device.name for device in workload.segmented_devices()}
     options = sum(count * _options_of(task, segmented) for task, count in zip(tasks, jobs, strict=True))
-    fewer = "merge layers, or leave out devices" + ", or solve without --per-job" * (max(jobs) > 1)
+    fewer = "merge layers, or leave out devices"
+    if max(jobs) > 1:
+        fewer += ", or solve without --per-job"
     _require(options, MOST_OPTIONS, "times (one for each layer run and device that can run it)", fewer)
     _require(sum(jobs) * devices, MOST_JOBS_BY_DEVICES, "pairs of a job and a device", fewer)
     if any(device.max_segments is not None for device in workload.segmented_devices()):

@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 
 
 class Timing(NamedTuple):
+    """A task's period, deadline and release, exactly and in the workload's unit."""
+
     period: Fraction
-    """For a sporadic task, that of its reserved slot."""
+    """The time between two jobs. For a sporadic task, it is the period of its reserved slot."""
     deadline: Fraction
     release: Fraction
     phase_of: str | None
@@ -24,11 +26,15 @@ class Timing(NamedTuple):
 
 
 def stated_period(task: "Task", second: int) -> Fraction | None:
+    """The period that the task's `rate` or `period` gives, if any. `second` is one second in the workload's unit."""
     return second / task.rate if task.rate else task.period
 
 
 def work_out_timings(tasks: list["Task"], second: int) -> dict[str, Timing]:
-    """By name, with each task behind those that it waits for. Raises ValueError for a contradiction."""
+    """Each task's timing by name, with each task behind those that it is after.
+
+    Raises ValueError for a contradiction.
+    """
     number = {task.name: index for index, task in enumerate(tasks)}
     periods = [period for task in tasks if (period := stated_period(task, second))]
     shortest = min(periods or [_longest_slot(task) for task in tasks])
@@ -59,11 +65,13 @@ def _leaders_first(tasks: list["Task"], number: dict[str, int]) -> list[str]:
 
 
 def _longest_slot(task: "Task") -> Fraction:
+    """The longest period that a sporadic task's slot may have: an arrival can wait one period, and then has to run."""
     assert task.min_gap
     return min(task.min_gap, (task.deadline or task.min_gap) / 2)
 
 
 def _timing(task: "Task", period: Fraction | None, shortest: Fraction, leaders: list[tuple["Task", Timing]]) -> Timing:
+    """Work out one task's timing. `shortest` is the workload's shortest period, with which a slot is kept in step."""
     if period is None and leaders:
         period = leaders[0][1].period
     elif period is None:
@@ -78,13 +86,16 @@ def _timing(task: "Task", period: Fraction | None, shortest: Fraction, leaders: 
     if task.min_gap and period > task.min_gap:
         raise ValueError("its period is longer than its `min_gap`, so arrivals would pile up; shorten the period")
 
-    release, phase_of = Fraction(0), None
+    release = Fraction(0)
+    phase_of = None
     if isinstance(task.release, Fraction):
         release = task.release
     elif leaders and (task.release is None or task.min_gap):
-        if len(phases := {timing.phase_of for _, timing in leaders}) > 1:
+        phases = {timing.phase_of for _, timing in leaders}
+        if len(phases) > 1:
             raise ValueError("the tasks that it is after have no release in common; fix theirs, or give it its own")
-        release, phase_of = min(timing.release for _, timing in leaders), phases.pop()
+        release = min(timing.release for _, timing in leaders)
+        phase_of = phases.pop()
     elif task.release == "auto" or task.min_gap:
         phase_of = task.name
     deadline = (task.min_gap or period) if task.deadline is None else task.deadline

@@ -20,9 +20,11 @@ def strictly_periodic(per_job: CompiledWorkload) -> CompiledWorkload | None:
 
 
 def unrolled(placement: Placement, periodic: CompiledWorkload, per_job: CompiledWorkload) -> Placement:
-    """A placement on `periodic`, repeated for each job of `per_job`."""
-    first, every = periodic.arrays, per_job.arrays
-    job, source = every.job, every.task[every.job]
-    same_layer = first.first_layer[source] + np.arange(len(job)) - every.first_layer[job]
-    option = every.first_option[:-1] + (placement.option - first.first_option[:-1])[same_layer]
-    return Placement(option, placement.start[same_layer] + every.release[job] - first.release[source])
+    """Repeat a placement on `periodic` for each job of `per_job`."""
+    periodic_arrays = periodic.arrays
+    per_job_arrays = per_job.arrays
+    job = per_job_arrays.job
+    task = per_job_arrays.task[per_job_arrays.job]
+    same_layer = periodic_arrays.first_layer[task] + np.arange(len(job)) - per_job_arrays.first_layer[job]
+    option = per_job_arrays.first_option[:-1] + (placement.option - periodic_arrays.first_option[:-1])[same_layer]
+    return Placement(option, placement.start[same_layer] + per_job_arrays.release[job] - periodic_arrays.release[task])

@@ -1,4 +1,4 @@
-"""Shortest paths through each network, which bound when every option can run."""
+"""Shortest paths through each network, which bound when every option (a layer on one device) can run."""
 
 from layerplan.core.jit.decorators import accessor, entry_point, inlined
 from layerplan.instances.scheduling import arrays as form
@@ -13,9 +13,16 @@ predecessors_of = accessor(form.predecessors_of)
 
 
 @inlined
-def least_wait(arrays: ScheduleArrays, before: int, source: int, layer: int, option: int) -> int:
-    """The transfer between the options of a predecessor and a layer, or NEVER if they do not go together."""
-    if before == layer - 1 and arrays.job[before] == arrays.job[layer] and not may_follow(arrays, source, option):
+def least_wait(arrays: ScheduleArrays, predecessor: int, source: int, layer: int, option: int) -> int:
+    """The transfer from the predecessor's option `source` to the layer's `option`.
+
+    It is NEVER if the rules of segments forbid choosing both.
+    """
+    if (
+        predecessor == layer - 1
+        and arrays.job[predecessor] == arrays.job[layer]
+        and not may_follow(arrays, source, option)
+    ):
         return NEVER
     return transfer_delay(arrays, source, option)
 
@@ -30,47 +37,52 @@ def fill_windows(arrays: ScheduleArrays) -> None:
 
 @inlined
 def _fill_heads(arrays: ScheduleArrays) -> None:
+    """Find each option's earliest start, in a forward pass over the layers."""
     for layer in range(arrays.num_layers):
-        task = arrays.job[layer]
+        job = arrays.job[layer]
         for option in options_of(arrays, layer):
-            fits = arrays.duration[option] <= arrays.period[arrays.period_class[task]]
+            fits = arrays.duration[option] <= arrays.period[arrays.period_class[job]]
             usable = fits and arrays.max_segments[arrays.device[option]] != 0
-            arrays.head[option] = arrays.release[task] if usable else NEVER
+            arrays.head[option] = arrays.release[job] if usable else NEVER
             arrays.tail[option] = 0 if usable else NEVER
-            for before in predecessors_of(arrays, layer):
+            for predecessor in predecessors_of(arrays, layer):
                 arrival = NEVER
-                for source in options_of(arrays, before):
+                for source in options_of(arrays, predecessor):
                     end = arrays.head[source] + arrays.duration[source]
-                    arrival = min(arrival, end + least_wait(arrays, before, source, layer, option))
+                    arrival = min(arrival, end + least_wait(arrays, predecessor, source, layer, option))
                 arrays.head[option] = max(arrays.head[option], arrival)
 
 
 @inlined
 def _fill_tails(arrays: ScheduleArrays) -> None:
+    """Find the least time from each option's end to its job's end, in a backward pass."""
     for layer in range(arrays.num_layers - 1, -1, -1):
-        for before in predecessors_of(arrays, layer):
-            if arrays.job[before] != arrays.job[layer]:
+        for predecessor in predecessors_of(arrays, layer):
+            if arrays.job[predecessor] != arrays.job[layer]:
                 continue
-            for source in options_of(arrays, before):
+            for source in options_of(arrays, predecessor):
                 rest = NEVER
                 for option in options_of(arrays, layer):
                     onwards = arrays.duration[option] + arrays.tail[option]
-                    rest = min(rest, least_wait(arrays, before, source, layer, option) + onwards)
+                    rest = min(rest, least_wait(arrays, predecessor, source, layer, option) + onwards)
                 arrays.tail[source] = max(arrays.tail[source], rest)
 
 
 @inlined
 def _fill_shortest(arrays: ScheduleArrays) -> None:
+    """Bound each job's response by the quickest path through each of its layers."""
     # Heads are for a phase of 0. Where a leader has another phase, a later one may hide the wait for it.
-    apart = False
+    phases_differ = False
     for layer in range(arrays.num_layers):
-        for before in predecessors_of(arrays, layer):
-            apart |= arrays.phase[arrays.job[before]] != arrays.phase[arrays.job[layer]]
-    for task in range(arrays.num_jobs):
-        arrays.shortest[task] = 0
-        for layer in layers_of(arrays, task):
+        for predecessor in predecessors_of(arrays, layer):
+            phases_differ |= arrays.phase[arrays.job[predecessor]] != arrays.phase[arrays.job[layer]]
+    for job in range(arrays.num_jobs):
+        arrays.shortest[job] = 0
+        for layer in layers_of(arrays, job):
             through = NEVER
             for option in options_of(arrays, layer):
-                lead_in = 0 if apart and arrays.phase[task] != FIXED else arrays.head[option] - arrays.release[task]
+                lead_in = (
+                    0 if phases_differ and arrays.phase[job] != FIXED else arrays.head[option] - arrays.release[job]
+                )
                 through = min(through, lead_in + arrays.duration[option] + arrays.tail[option])
-            arrays.shortest[task] = max(arrays.shortest[task], through)
+            arrays.shortest[job] = max(arrays.shortest[job], through)

@@ -1,10 +1,14 @@
+"""Every solver's answer on tiny random workloads equals the optimum that brute force finds."""
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import layerplan
 from support.brute_force import brute_force
-from support.workloads import tiny_board, tiny_branching_board, tiny_document
+from support.workloads import tiny_branching_case, tiny_document, tiny_mixed_case
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_tiny_workloads_have_both_outcomes():
@@ -13,7 +17,8 @@ def test_the_tiny_workloads_have_both_outcomes():
 
 
 def agreement(document, **goal):
-    optimum, problem = brute_force(document, **goal), layerplan.Workload.model_validate(document)
+    optimum = brute_force(document, **goal)
+    problem = layerplan.Workload.model_validate(document)
     expected = ("infeasible", None) if optimum is None else ("optimal", pytest.approx(optimum))
     for solver in "highs", "highs:formulation=hyperperiod", "auto:explain=false":
         result = layerplan.solve(problem, solver, time_limit=60, **goal)
@@ -32,12 +37,12 @@ def test_every_solver_agrees_with_brute_force(seed):
 @settings(max_examples=100)
 @given(st.integers(0, 10**9))
 def test_also_with_every_key_and_mode_mixed(seed):
-    document, goal = tiny_board(seed)
+    document, goal = tiny_mixed_case(seed)
     agreement(document, **goal)
 
 
 @settings(max_examples=80)
 @given(st.integers(0, 10**9))
 def test_also_where_networks_fork_and_join_inside_segments(seed):
-    document, goal = tiny_branching_board(seed)
+    document, goal = tiny_branching_case(seed)
     agreement(document, **goal)

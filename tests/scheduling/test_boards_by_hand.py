@@ -106,6 +106,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["auto", "highs", "highs:formulation=hyperperiod", "highs:warm_start=true"])
 @pytest.mark.parametrize("case", CASES)
 def test_exact_solvers_prove_the_optimum(case, solver):
@@ -157,6 +158,7 @@ def test_cpsat_refuses_by_name_what_it_cannot_honour(case, name):
         layerplan.solve(problem, "cpsat", **goal)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["after", "makespan", "margin"])
 def test_cpsat_honours_the_rest(case):
     pytest.importorskip("ortools")

@@ -1,3 +1,5 @@
+"""The schedule checker accepts valid schedules and names each broken rule."""
+
 import math
 import random
 

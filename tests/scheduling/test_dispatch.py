@@ -1,3 +1,5 @@
+"""Exporting a schedule as a dispatch table, a C header or a trace, and reading the table back."""
+
 import csv
 import json
 import shutil
@@ -6,7 +8,7 @@ import subprocess
 import pytest
 
 import layerplan
-from support.workloads import task, tiny_board, workload
+from support.workloads import task, tiny_mixed_case, workload
 
 AWKWARD = ['say "hi"\\', "tête */ ??/ 1", "=1+1"]
 
@@ -43,10 +45,11 @@ def test_the_table_of_a_schedule_solved_by_hand(tmp_path):
     assert [(x["ts"], x["dur"]) for x in trace["traceEvents"] if x["name"] == "a"] == [(2000, 2000), (8000, 4000)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("objective", ["response", "margin"])
 def test_the_table_read_back_passes_the_checker(tmp_path, objective):
     tables = 0
-    for document, goal in map(tiny_board, range(50)):
+    for document, goal in map(tiny_mixed_case, range(50)):
         problem = layerplan.Workload.model_validate(document)
         result = layerplan.solve(problem, "grasp", iterations=30, objective=objective, per_job=goal["per_job"])
         if result.tasks:
@@ -57,6 +60,7 @@ def test_the_table_read_back_passes_the_checker(tmp_path, objective):
     assert tables > 20
 
 
+@pytest.mark.slow
 def test_an_edited_table_fails_the_check_and_a_broken_result_is_not_exported(cli, tmp_path):
     problem = workload(*(task(name, 10, {"gpu": 2 + index}) for index, name in enumerate(AWKWARD)))
     (tmp_path / "workload.json").write_text(problem.to_json())

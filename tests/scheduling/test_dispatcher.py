@@ -23,6 +23,7 @@ def table_of(problem, result, path):
     return path
 
 
+@pytest.mark.slow
 def test_a_dispatcher_meets_every_promised_response(cases, tmp_path):
     seen = Counter()
     for seed in itertools.takewhile(lambda _: seen["tables"] < (cases or 120), itertools.count()):

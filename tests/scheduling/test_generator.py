@@ -1,3 +1,5 @@
+"""Generated workloads: repeatable, valid when planted, and solved correctly by every heuristic."""
+
 from collections import Counter
 
 import pytest
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 
 import layerplan
 
-RECIPES = st.fixed_dictionaries(
+PARAMETERS = st.fixed_dictionaries(
     {
         "tasks": st.integers(1, 7),
         "layers": st.integers(1, 12),
@@ -24,11 +26,12 @@ RECIPES = st.fixed_dictionaries(
 HEURISTICS = ["grasp", "grasp:preset=published", "pso", "pso:preset=published", "fastest-device", "whole-model"]
 
 
-def one(seed=0, **recipe):
-    (problem,) = layerplan.generate("workload", seed=seed, **recipe).values()
+def one(seed=0, **parameters):
+    (problem,) = layerplan.generate("workload", seed=seed, **parameters).values()
     return problem
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_files(cli, tmp_path):
     def files(folder, *more):
         assert (
@@ -48,12 +51,12 @@ def test_the_same_seed_gives_the_same_files(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "message"),
+    ("parameters", "message"),
     [({"lod": 1}, 'did you mean "load"'), ({"tasks": 0}, "tasks"), ({"layers": 10**6}, "100,000")],
 )
-def test_a_bad_recipe_is_refused(recipe, message):
+def test_bad_parameters_are_refused(parameters, message):
     with pytest.raises(layerplan.InputError, match=message):
-        one(**recipe)
+        one(**parameters)
 
 
 def test_the_defaults_are_feasible_and_not_trivial():
@@ -63,19 +66,21 @@ def test_the_defaults_are_feasible_and_not_trivial():
 
 
 @settings(max_examples=300)
-@given(RECIPES, st.integers(0, 1000))
-def test_a_planted_schedule_is_valid(recipe, seed):
-    problem = one(seed, plant=True, **recipe)
+@given(PARAMETERS, st.integers(0, 1000))
+def test_a_planted_schedule_is_valid(parameters, seed):
+    problem = one(seed, plant=True, **parameters)
     assert layerplan.check(problem, problem.origin["planted"]).violations == []
 
 
+@pytest.mark.slow
 def test_every_heuristics_answer_is_valid_on_every_family():
-    solvers, answers = ["auto:explain=false", *HEURISTICS], Counter()
+    solvers = ["auto:explain=false", *HEURISTICS]
+    answers = Counter()
 
     @settings(max_examples=60)
-    @given(RECIPES, st.integers(0, 1000), st.booleans(), st.sampled_from(["response", "makespan"]))
-    def check(recipe, seed, per_job, objective):
-        problem = one(seed, plant=True, **recipe)
+    @given(PARAMETERS, st.integers(0, 1000), st.booleans(), st.sampled_from(["response", "makespan"]))
+    def check(parameters, seed, per_job, objective):
+        problem = one(seed, plant=True, **parameters)
         for solver in solvers:
             iterations = 2 if "pso" in solver else 60
             result = layerplan.solve(problem, solver, iterations=iterations, per_job=per_job, objective=objective)
@@ -87,6 +92,7 @@ def test_every_heuristics_answer_is_valid_on_every_family():
     assert min(answers[solver] for solver in solvers) > 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("periods", ["harmonic", "camera", "mixed"])
 def test_no_heuristic_beats_a_proven_optimum(periods):
     for problem in layerplan.generate("workload", 3, tasks=3, layers=3, periods=periods, load=0.45).values():

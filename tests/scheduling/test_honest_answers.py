@@ -20,6 +20,7 @@ HOUR = 3_600_000
 DLA = ["cpu", {"name": "dla", "segment_overhead": 0}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["highs", "auto"])
 @pytest.mark.parametrize("release", [0, "auto"])
 def test_an_hourly_task_beside_quick_ones_gets_the_true_optimum(solver, release):
@@ -33,8 +34,9 @@ def test_an_hourly_task_beside_quick_ones_gets_the_true_optimum(solver, release)
     assert (result.status, result.objective, result.bound) == ("optimal", 0.45, 0.45)
 
 
+@pytest.mark.slow
 def test_no_proof_rests_on_numbers_too_far_apart():
-    # The long layer leaves the last one a window of 20 minutes, which has a million laps of the quick tasks.
+    # The long layer leaves the last one a window of 20 minutes, which has a million periods of the quick tasks.
     problem = workload(
         task("batch", HOUR, {"npu": HOUR / 3, "dsp": 2 * HOUR / 3}, {"cpu": 0.01}, weight=0),
         *(task(name, 0.1, {"cpu": 0.03}) for name in "ab"),
@@ -69,6 +71,7 @@ def test_segments_are_named_as_the_cause_where_only_the_mip_proves_it():
     assert (result.status, 'The cause is the segments on "dla"' in result.reason) == ("infeasible", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(25))
 def test_any_times_within_the_margin_pass(seed):
     made, goal = random_workload(seed)
@@ -81,6 +84,7 @@ def test_any_times_within_the_margin_pass(seed):
     assert layerplan.check(layerplan.Workload.model_validate(made), result).violations == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["auto", "grasp", "pso", "whole-model"])
 def test_per_job_is_never_worse_than_strictly_periodic(solver):
     # The long layers fit only if the quick task keeps to one core, which placing job by job does not find.
@@ -104,23 +108,23 @@ def test_per_job_is_no_worse_with_every_key(seed):
 def slow_highs(least_seconds, trials):
     """HiGHS on a machine so busy that a trial with less time finds nothing. Each trial's factor goes into `trials`."""
 
-    def run(board, options, budget):
-        trials.append(float(board.stretch))
-        return highs.solve(board, options, budget) if budget.remaining > least_seconds(board) else Outcome()
+    def run(compiled, options, budget):
+        trials.append(float(compiled.stretch))
+        return highs.solve(compiled, options, budget) if budget.remaining > least_seconds(compiled) else Outcome()
 
     return replace(highs.SOLVER, run=run)
 
 
 def margin_with(solver):
-    board = compile_workload(
+    compiled = compile_workload(
         workload(task("a", 10, {"gpu": 2}), task("b", 20, {"gpu": 2})), ScheduleGoal(objective="margin")
     )
     budget = Budget(time_limit=100, sense="max")
-    return margin.widest_margin(board, solver, highs.Options(), budget, explains=False), budget
+    return margin.widest_margin(compiled, solver, highs.Options(), budget, explains=False), budget
 
 
 def test_a_first_trial_that_needs_most_of_the_time_gets_it():
-    outcome, budget = margin_with(slow_highs(lambda board: 60 * (board.stretch == 1), []))
+    outcome, budget = margin_with(slow_highs(lambda compiled: 60 * (compiled.stretch == 1), []))
     assert outcome.solution
     assert budget.objective == pytest.approx(2.5, rel=1e-4)
 
@@ -134,9 +138,9 @@ def test_a_trial_that_times_out_says_nothing_about_the_margin():
 
 def test_a_search_that_fails_blames_no_task(monkeypatch):
     monkeypatch.setattr(conflict, "quick_search", lambda *_, **__: None)  # as when each is cut short
-    board = compile_workload(workload(*(task(name, 10, {"gpu": 1}) for name in "abcd")))
+    compiled = compile_workload(workload(*(task(name, 10, {"gpu": 1}) for name in "abcd")))
     for budget in Budget(iterations=10), Budget(time_limit=60):
-        found, _ = conflict.find_conflict(board, False, budget)
+        found, _ = conflict.find_conflict(compiled, False, budget)
         assert (found.tasks, found.proven) == (list("abcd"), False)
 
 
@@ -170,6 +174,7 @@ def test_the_verdict_says_what_measured_times_are(kind, keys, basis):
     assert ("not worst cases" in line, basis in line) == (True, True)
 
 
+@pytest.mark.slow
 def test_so_does_that_of_a_workload_which_names_an_imported_table(cli, examples, tmp_path):
     assert (
         cli("import", "trtexec", f"gpu={examples}/profiles/gpu.json", "--margin", 1.4, "-o", "net.csv").returncode == 0

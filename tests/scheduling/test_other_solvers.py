@@ -1,3 +1,5 @@
+"""The baselines, the published presets, the particle swarm and CP-SAT."""
+
 import subprocess
 import sys
 
@@ -43,6 +45,7 @@ def test_the_swarm_gives_one_answer_on_any_number_of_workers():
     assert one == two is not None
 
 
+@pytest.mark.slow
 def test_the_swarm_leaves_the_callers_state_alone(tmp_path, examples):
     script = f"""
 import logging, numpy, layerplan
@@ -57,15 +60,14 @@ assert numpy.random.random() == numpy.random.RandomState(5).random_sample()
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 @settings(max_examples=50)
 @given(st.integers(0, 10**9))
 def test_cpsat_agrees_with_brute_force(seed):
     pytest.importorskip("ortools")
     document = tiny_document(seed)
-    optimum, result = (
-        brute_force(document),
-        layerplan.solve(layerplan.Workload.model_validate(document), "cpsat", time_limit=60),
-    )
+    optimum = brute_force(document)
+    result = layerplan.solve(layerplan.Workload.model_validate(document), "cpsat", time_limit=60)
     assert (result.status, result.objective) == ("infeasible" if optimum is None else "optimal", optimum)
 
 

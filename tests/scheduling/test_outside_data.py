@@ -8,6 +8,8 @@ import pytest
 
 import layerplan
 
+pytestmark = pytest.mark.slow
+
 
 def test_every_workload_gets_a_schedule_that_the_judge_accepts(shared, tmp_path):
     folder = shared / "data" / "workloads"

@@ -16,7 +16,7 @@ from layerplan.heuristics.scheduling.grasp import Search
 from layerplan.instances.scheduling.arrays import latest_starts
 from layerplan.instances.scheduling.compiled import compile_workload
 from layerplan.instances.scheduling.result import Fix, ScheduleGoal
-from support.workloads import tiny_board, tiny_document
+from support.workloads import tiny_document, tiny_mixed_case
 
 SEEDS = st.integers(0, 10**9)
 
@@ -24,14 +24,19 @@ SEEDS = st.integers(0, 10**9)
 @pytest.mark.parametrize("per_job", [False, True])
 def test_no_arrival_is_served_later_than_promised(examples, per_job):
     problem = layerplan.load(examples / "warehouse.yaml")
-    wake, entry = problem.tasks[-1], layerplan.solve(problem, iterations=500, per_job=per_job).tasks[-1]
+    wake = problem.tasks[-1]
+    entry = layerplan.solve(problem, iterations=500, per_job=per_job).tasks[-1]
     jobs = [job.layers for job in entry.jobs] if per_job else [entry.layers]
     overhead = {"dla": 0.15}
     # Each slot as the moment at which it takes its input, and the moment at which it ends.
     slots = [
         (x[0].start, x[-1].start + wake.layers[-1].time[x[-1].device] + overhead.get(x[-1].device, 0)) for x in jobs
     ]
-    cycle, rng, now, free_from, responses = entry.period * len(jobs), random.Random(0), 0.0, 0.0, []
+    cycle = entry.period * len(jobs)
+    rng = random.Random(0)
+    now = 0.0
+    free_from = 0.0
+    responses = []
     for _ in range(5000):
         now += float(wake.min_gap) + rng.choice([0, rng.uniform(0, 1), rng.uniform(0, 500)])
         lap = math.floor(now / cycle)
@@ -58,10 +63,11 @@ def test_a_margin_stays_valid_with_all_times_scaled_by_it(examples, name):
     assert (valid_at(result.objective), valid_at(result.objective * 1.001)) == (True, False)
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(SEEDS)
 def test_a_per_job_optimum_is_never_worse(seed):
-    document, _ = tiny_board(seed)
+    document, _ = tiny_mixed_case(seed)
     problem = layerplan.Workload.model_validate(document | {"tasks": document["tasks"][:2]})
     periodic, per_job = (
         layerplan.solve(problem, "auto:explain=false", per_job=x, time_limit=60) for x in (False, True)
@@ -77,10 +83,11 @@ def scaled(value, factor, key=None):
     return value if isinstance(value, str) or key in ("weight", "max_segments") else float(value * factor)
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(SEEDS, st.sampled_from(["response", "makespan", "margin"]))
 def test_the_unit_does_not_change_the_answer(seed, objective):
-    document, goal = tiny_board(seed)
+    document, goal = tiny_mixed_case(seed)
 
     def answer(unit, factor):
         problem = layerplan.Workload.model_validate(scaled(document, factor) | {"unit": unit})
@@ -93,16 +100,18 @@ def test_the_unit_does_not_change_the_answer(seed, objective):
 
 def highest_bound(problem, steps, **goal):
     """Straight from the relaxation, since `solve` would discard a bound that its own answer disproves."""
-    bound, highest = Lagrangian(compile_workload(problem, ScheduleGoal(**goal))), -math.inf
+    relaxation = Lagrangian(compile_workload(problem, ScheduleGoal(**goal)))
+    highest = -math.inf
     for _ in range(steps):
-        highest = highest if bound.converged else bound.step()
+        highest = highest if relaxation.converged else relaxation.step()
     return highest
 
 
+@pytest.mark.slow
 def test_no_bound_exceeds_an_optimum():
     bounded = 0
     for seed in range(100):
-        for document, goal in (tiny_document(seed), {}), tiny_board(seed):
+        for document, goal in (tiny_document(seed), {}), tiny_mixed_case(seed):
             problem = layerplan.Workload.model_validate(document)
             if (optimum := layerplan.solve(problem, "highs", time_limit=60, **goal).objective) is not None:
                 bound = highest_bound(problem, 200, **goal)
@@ -111,27 +120,29 @@ def test_no_bound_exceeds_an_optimum():
     assert bounded > 50
 
 
+@pytest.mark.slow
 def test_narrowed_windows_keep_every_schedule_under_the_ceiling():
     narrowed = 0
     for seed in range(60):
         (generated,) = layerplan.generate("workload", 1, seed, tasks=3, layers=5, branching=0.3, transfer=0.8).values()
-        for problem in generated, layerplan.Workload.model_validate(tiny_board(seed)[0]):
-            board = compile_workload(problem)
-            if infeasibility_certificate(board) or not (
-                known := Search(board, Budget(iterations=100, seed=seed)).run()
+        for problem in generated, layerplan.Workload.model_validate(tiny_mixed_case(seed)[0]):
+            compiled = compile_workload(problem)
+            if infeasibility_certificate(compiled) or not (
+                incumbent := Search(compiled, Budget(iterations=100, seed=seed)).run()
             ):
                 continue
-            prices = Lagrangian(board)
-            for _ in range(0 if prices.converged else 150):
-                prices.step()
-            if windows := prices.windows(board.objective(known)):
+            relaxation = Lagrangian(compiled)
+            for _ in range(0 if relaxation.converged else 150):
+                relaxation.step()
+            if windows := relaxation.windows(compiled.objective(incumbent)):
                 head, latest = windows
-                assert (head[known.option] <= known.start).all(), seed
-                assert (known.start <= latest[known.option]).all(), seed
-                narrowed += (latest < latest_starts(board.arrays)).any()
+                assert (head[incumbent.option] <= incumbent.start).all(), seed
+                assert (incumbent.start <= latest[incumbent.option]).all(), seed
+                narrowed += (latest < latest_starts(compiled.arrays)).any()
     assert narrowed > 40
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formulation", ["compact", "hyperperiod"])
 def test_narrowing_does_not_change_the_optimum(formulation):
     for problem in layerplan.generate("workload", 4, 11, tasks=3, layers=4, load=0.4, branching=0.3).values():
@@ -145,6 +156,7 @@ def test_the_bound_holds_for_a_side_branch_with_much_slack():
     assert 22 < highest_bound(layerplan.Workload.model_validate(tiny_document(251)), 500) <= 24
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("periods", ["harmonic", "camera", "mixed"])
 def test_the_bound_is_close_under_the_optimum_of_generated_workloads(periods):
     for problem in layerplan.generate("workload", 3, 7, tasks=2, layers=6, periods=periods, branching=0.2).values():

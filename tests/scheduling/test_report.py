@@ -1,5 +1,11 @@
+"""A schedule's HTML report, opened in a browser."""
+
+import pytest
+
 import layerplan
 from support.workloads import task, workload
+
+pytestmark = pytest.mark.slow
 
 HOSTILE = "</script><b>x"
 

@@ -20,6 +20,7 @@ def robot(examples):
     return layerplan.load(examples / "robot.yaml")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["grasp", "auto"])
 def test_a_seed_and_a_count_give_one_answer_on_any_number_of_workers(solver):
     layers = [{"cpu": 0.2 + 0.13 * (i % 7), "gpu": 0.1 + 0.07 * (i % 5)} for i in range(25)]
@@ -50,6 +51,7 @@ def test_the_unit_does_not_change_the_answer(settings):
     assert starts("ms", 1) == starts("s", Fraction(1, 1000)) == starts("us", 1000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["grasp", "auto", "highs"])
 def test_cancelling_returns_the_best_so_far(robot, solver):
     cancel = Event()
@@ -110,6 +112,7 @@ def test_a_users_solver_goes_through_the_checker():
         layerplan.solve(PAIR, starting_at(0, 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formulation", ["compact", "hyperperiod"])
 @pytest.mark.parametrize("name", ["model.mps", "model.lp"])
 @pytest.mark.parametrize(("unit", "factor"), [("ms", 1), ("us", 1000)])
@@ -120,9 +123,12 @@ def test_highs_reads_an_export_back_to_the_same_optimum(tmp_path, formulation, n
     highs.silent()
     assert highs.readModel(str(tmp_path / name)) == highspy.HighsStatus.kOk
     highs.run()
-    assert highs.getObjectiveValue() == pytest.approx(layerplan.solve(problem, "highs").objective, rel=1e-4)
+    assert highs.getObjectiveValue() == pytest.approx(
+        layerplan.solve(problem, "highs", time_limit=60).objective, rel=1e-4
+    )
 
 
+@pytest.mark.slow
 def test_loading_and_checking_import_no_solver(examples):
     script = f"""
 import sys, layerplan

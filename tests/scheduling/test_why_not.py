@@ -1,3 +1,5 @@
+"""What a solve says when there is no schedule: the smallest conflict, and fixes that work."""
+
 import pytest
 
 import layerplan
@@ -52,6 +54,7 @@ def fits_after(problem, fix):
     return layerplan.solve(changed, "grasp", iterations=3000, per_job=fix.per_job).tasks is not None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_the_smallest_conflict_and_its_fixes(case):
     problem, conflict, changes = CASES[case]
@@ -61,6 +64,7 @@ def test_the_smallest_conflict_and_its_fixes(case):
     assert all(fix.text in result.reason and fits_after(problem, fix) for fix in result.fixes)
 
 
+@pytest.mark.slow
 def test_fixes_ask_for_little_more_than_is_needed():
     fixes = {fix.change: fix for fix in layerplan.solve(CASES["three deadlines"][0], time_limit=100).fixes}
     (edit,) = fixes["deadline"].edits
@@ -83,22 +87,25 @@ def test_one_long_layer_can_crowd_out_many_short_ones(time, fits):
     assert fits or "leaves 55% of the device for a load of 60%" in result.reason
 
 
+@pytest.mark.slow
 def test_none_found_is_not_called_impossible():
     result = layerplan.solve(CASES["three deadlines"][0], iterations=300)  # counted work runs no HiGHS
     assert (result.status, result.conflict.tasks, result.conflict.proven) == ("unknown", [*"abc", "idle"], False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "recipe", [{"load": 1.5}, {"deadline": 0.3}, {"load": 0.9, "periods": "mixed", "devices": 1, "deadline": 0.4}]
+    "parameters", [{"load": 1.5}, {"deadline": 0.3}, {"load": 0.9, "periods": "mixed", "devices": 1, "deadline": 0.4}]
 )
-def test_every_fix_for_a_generated_workload_works(recipe):
-    for problem in layerplan.generate("workload", 3, layers=5, **recipe).values():
+def test_every_fix_for_a_generated_workload_works(parameters):
+    for problem in layerplan.generate("workload", 3, layers=5, **parameters).values():
         result = layerplan.solve(problem, iterations=300)
         assert result.tasks is None
         assert result.fixes
         assert all(fits_after(problem, fix) for fix in result.fixes)
 
 
+@pytest.mark.slow
 def test_the_report_draws_the_nearest_miss(tmp_path, open_page):
     problem = CASES["three deadlines"][0]
     layerplan.report(problem, layerplan.solve(problem, time_limit=100), tmp_path / "report.html")
@@ -112,6 +119,7 @@ def fix_of(result, change):
     return fix
 
 
+@pytest.mark.slow
 def test_a_workload_that_fits_per_job_says_so_first_and_gets_a_round_rate(cli, tmp_path):
     problem = workload(
         *(task(name, None, {"gpu": 4}, {"gpu": 3}, rate=29) for name in ("left", "right")),
@@ -126,6 +134,7 @@ def test_a_workload_that_fits_per_job_says_so_first_and_gets_a_round_rate(cli, t
     assert (first.startswith("No strictly periodic"), second.startswith("infeasible: ")) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_board_overloaded_a_hundred_times_gets_a_rate_fix_that_names_every_edit():
     problem = workload(*(task(f"cam{n}", None, {"gpu": 240}, rate=30) for n in range(14)), task("idle", 7, {"cpu": 1}))
     fix = fix_of(layerplan.solve(problem, time_limit=100), "period")

@@ -8,13 +8,14 @@ import math
 
 
 def transfer(layer, source, device):
+    """The delay before the layer can start on `device` with an input from the device `source`."""
     delay = 0 if source == device else layer.get("transfer", {}).get(device, 0)
     return delay.get(source, 0) if isinstance(delay, dict) else delay
 
 
 def releases(tasks):
     """Every combination of the releases that are free."""
-    free = [x for x in tasks if x.get("release") == "auto" or ("min_gap" in x and not x.get("after"))]
+    free = [task for task in tasks if task.get("release") == "auto" or ("min_gap" in task and not task.get("after"))]
     for phases in itertools.product(*(range(task["period"]) for task in free)):
         release = {task["name"]: phase for task, phase in zip(free, phases, strict=True)}
         for task in tasks:
@@ -25,7 +26,8 @@ def releases(tasks):
 
 def brute_force(document, objective="response", per_job=False):
     """The least objective, or None if there is no schedule."""
-    tasks, best = document["tasks"], math.inf
+    tasks = document["tasks"]
+    best = math.inf
     engines = {device["name"]: device for device in document["devices"] if isinstance(device, dict)}
     cycle = math.lcm(*(task["period"] for task in tasks))
     count = {task["name"]: cycle // task["period"] if per_job else 1 for task in tasks}
@@ -45,7 +47,8 @@ def brute_force(document, objective="response", per_job=False):
             return max((end for _, _, end in slots.values()), default=0)
         total = 0
         for task in tasks:
-            name, wait = task["name"], task["period"] * ("min_gap" in task)
+            name = task["name"]
+            wait = task["period"] if "min_gap" in task else 0
             for job in range(count[name]):
                 arrival = release[name] + job * task["period"]
                 total += task.get("weight", 1) * (wait + max(ends(name, job), default=arrival) - arrival) / count[name]
@@ -78,14 +81,16 @@ def brute_force(document, objective="response", per_job=False):
         """Whether the job's first layers start after their inputs arrive, and keep their order with other jobs."""
         own = launches(task, job, layers)
         for index, layer in enumerate(task["layers"][:layers]):
-            opener, device, start, _ = own[layer["name"]]
+            first_layer, device, start, _ = own[layer["name"]]
             for other in layer.get("after", [task["layers"][index - 1]["name"]] if index else []):
-                if own[other][0] != opener and start < own[other][3] + transfer(layer, own[other][1], device):
+                if own[other][0] != first_layer and start < own[other][3] + transfer(layer, own[other][1], device):
                     return False
         if not job:
             return True
         before, first = (launches(task, number, len(task["layers"])) for number in (job - 1, 0))
-        return all(before[x][3] <= start and end <= first[x][2] + cycle for x, (_, _, start, end) in own.items())
+        return all(
+            before[name][3] <= start and end <= first[name][2] + cycle for name, (_, _, start, end) in own.items()
+        )
 
     def place(position, busy, release):
         nonlocal best
@@ -95,10 +100,12 @@ def brute_force(document, objective="response", per_job=False):
             best = cost(release) if within_caps() else best
             return
         task, job, index = steps[position]
-        name, layer, period = task["name"], task["layers"][index], task["period"]
+        name = task["name"]
+        layer = task["layers"][index]
+        period = task["period"]
         above = [task["layers"][index - 1]["name"]] if index else []
         arrival = release[name] + job * period
-        due = arrival + task.get("deadline", task.get("min_gap", period)) - period * ("min_gap" in task)
+        due = arrival + task.get("deadline", task.get("min_gap", period)) - (period if "min_gap" in task else 0)
         not_before = [arrival, *(end for leader in task.get("after", []) for end in ends(leader, job))]
         for device, time in layer["time"].items():
             continues = device in engines and above and slots[name, job, above[0]][0] == device

@@ -34,7 +34,8 @@ def random_workload(seed):
         period = rng.choice([10, 20, 20, 40])
         keys = {"release": rng.choice([0, 0, 3.5, 17, "auto"]), "weight": rng.choice([0, 1, 5])}
         if tasks and rng.random() < 0.35:
-            period, keys = tasks[-1]["period"], {"after": [tasks[-1]["name"]]}
+            period = tasks[-1]["period"]
+            keys = {"after": [tasks[-1]["name"]]}
         keys["deadline"] = period * rng.choice([1, 1, 2])
         tasks.append(task(f"t{number}", period, *map(layer, range(rng.randint(1, 6))), **keys))
     engine = {"name": "dla"} | rng.choice([{"segment_overhead": 0}, {"segment_overhead": 0.3}, {"max_segments": 5}])
@@ -44,37 +45,51 @@ def random_workload(seed):
 
 
 def simulate(workload, table):
-    """By task and job, the longest response over a few hyperperiods. A deadlock raises `graphlib.CycleError`."""
+    """Run the table for a few hyperperiods, and return the longest response by task and job.
+
+    A deadlock raises `graphlib.CycleError`.
+    """
     with table.open() as file:
         rows = list(csv.DictReader(file))
     tasks = {each["name"]: each for each in workload["tasks"]}
     cycle = math.lcm(*(each["period"] for each in tasks.values()))
-    overheads = {x["name"]: x.get("segment_overhead", 0) for x in workload["devices"] if isinstance(x, dict)}
+    overheads = {
+        each["name"]: each.get("segment_overhead", 0) for each in workload["devices"] if isinstance(each, dict)
+    }
     span = [range(int(row["first_layer"][1:]), int(row["last_layer"][1:]) + 1) for row in rows]
     where = [row["device"] or row["placed_on"] for row in rows]
-    row_of = {(row["task"], row["job"], layer): n for n, row in enumerate(rows) for layer in span[n]}
+    row_of = {
+        (row["task"], row["job"], layer): position for position, row in enumerate(rows) for layer in span[position]
+    }
 
     # A launch is a row and the hyperperiod in which its job was released. Each waits for others, plus a delay.
     waits = defaultdict(list)
     for number, row in enumerate(rows):
         own = tasks[row["task"]]
         inputs = [(int(other), 0) for other in row["waits_for"].split()]
-        inputs += [(n, 0) for n, x in enumerate(rows) if x["task"] in own.get("after", []) and x["job"] == row["job"]]
+        inputs += [
+            (position, 0)
+            for position, other in enumerate(rows)
+            if other["task"] in own.get("after", []) and other["job"] == row["job"]
+        ]
         for index in span[number]:
             layer = own["layers"][index]
-            for name in layer.get("after", [f"l{index - 1}"] * bool(index)):
-                if (source := row_of[row["task"], row["job"], int(name[1:])]) != number:
+            for name in layer.get("after", [f"l{index - 1}"] if index else []):
+                source = row_of[row["task"], row["job"], int(name[1:])]
+                if source != number:
                     inputs.append((source, transfer(layer, where[source], where[number])))
         for released in range(CYCLES):
             waits[number, released] += [((source, released), delay) for source, delay in inputs]
     previous = {}
     for now in range(CYCLES + max(int(row["lap"]) for row in rows)):
         for number, row in enumerate(rows):
-            if row["device"] and 0 <= (released := now - int(row["lap"])) < CYCLES:
+            released = now - int(row["lap"])
+            if row["device"] and 0 <= released < CYCLES:
                 waits[number, released] += [(previous[row["device"]], 0)] if row["device"] in previous else []
                 previous[row["device"]] = number, released
 
-    ends, responses = {}, defaultdict(float)
+    ends = {}
+    responses = defaultdict(float)
     order = graphlib.TopologicalSorter({launch: [other for other, _ in own] for launch, own in waits.items()})
     for number, released in order.static_order():
         row = rows[number]
@@ -82,7 +97,9 @@ def simulate(workload, table):
         work += sum(tasks[row["task"]]["layers"][index]["time"][where[number]] for index in span[number])
         assert row["device"] or not work
         planned = float(row["start"]) + (released + int(row["lap"])) * cycle
-        ends[number, released] = max([planned, *(ends[x] + delay for x, delay in waits[number, released])]) + work
+        ends[number, released] = (
+            max([planned, *(ends[other] + delay for other, delay in waits[number, released])]) + work
+        )
         job = row["task"], int(row["job"])
         responses[job] = max(responses[job], ends[number, released] - released * cycle - float(row["release"]))
     return responses

@@ -6,24 +6,27 @@ from layerplan import Workload
 
 
 def task(name, period, *layers, **keys):
-    """Each layer is its times by device, or a whole layer without a name."""
+    """A task's document. Each layer is its times by device, or a whole layer without a name."""
     whole = [layer if "time" in layer else {"time": layer} for layer in layers]
     named = [{"name": f"l{index}"} | layer for index, layer in enumerate(whole)]
     return {"name": name, "layers": named} | ({"period": period} if period else {}) | keys
 
 
 def document(*tasks, **keys):
+    """A workload's document, whose devices are those that the layers name."""
     devices = sorted({device for each in tasks for layer in each["layers"] for device in layer.get("time", {})})
     return {"devices": devices or ["cpu"], "tasks": list(tasks)} | keys
 
 
 def workload(*tasks, **keys):
+    """A validated workload of these tasks."""
     return Workload.model_validate(document(*tasks, **keys))
 
 
 def tiny_document(seed):
-    """Whole numbers small enough for brute force, with every basic feature, and often without a schedule."""
-    rng, devices = random.Random(seed), ["a", "b"]
+    """A workload small enough for brute force, in whole numbers, with every basic feature and often no schedule."""
+    rng = random.Random(seed)
+    devices = ["a", "b"]
 
     def layer(index):
         usable = rng.choice([devices, devices, ["a"], ["b"]])
@@ -42,9 +45,10 @@ def tiny_document(seed):
     return document(*tasks, devices=devices)
 
 
-def tiny_board(seed):
+def tiny_mixed_case(seed):
     """A tiny workload that mixes segments, followers, free releases and sporadic tasks, and a goal for it."""
-    rng, made = random.Random(-seed), tiny_document(seed)
+    rng = random.Random(-seed)
+    made = tiny_document(seed)
     goal = {"objective": rng.choice(["response", "response", "makespan"]), "per_job": rng.random() < 0.3}
     engine = rng.choice([{}, {"max_segments": rng.randint(0, 3)}, {"segment_overhead": rng.randint(0, 1)}])
     made["devices"] = ["a", {"name": "b", **engine} if engine else "b"]
@@ -57,7 +61,8 @@ def tiny_board(seed):
                 "deadline": rng.choice([4, 6, 8]),
                 "layers": each["layers"][: 2 + index],
             }
-        leader, feature = made["tasks"][index - 1], rng.random()
+        leader = made["tasks"][index - 1]
+        feature = rng.random()
         if index and feature < 0.3:
             each |= {"after": [leader["name"]], "period": leader["period"], "deadline": leader["deadline"] + 3}
             each |= {"min_gap": leader["min_gap"]} if "min_gap" in leader else {}
@@ -71,7 +76,7 @@ def tiny_board(seed):
     return made, goal
 
 
-def tiny_branching_board(seed):
+def tiny_branching_case(seed):
     """A tiny workload whose networks fork and join inside segments, and a goal for it."""
     rng = random.Random(seed)
     per_job = rng.random() < 0.4

@@ -1,4 +1,4 @@
-"""Judge a schedule. This reads the workload as the user wrote it, and nothing that a solver uses."""
+"""The schedule checker. It reads the workload as the user wrote it, and shares no code with any solver."""
 
 import math
 import statistics
@@ -15,7 +15,9 @@ from layerplan.instances.scheduling.result import ScheduleResult
 
 
 def check_schedule(workload: Workload, result: ScheduleResult) -> Verdict:
-    schedule, tolerance = result.tasks or [], tolerance_of(workload)
+    """Recompute a schedule's objective, and list the rules that it breaks and the responses that it misstates."""
+    schedule = result.tasks or []
+    tolerance = tolerance_of(workload)
     if violations := list(assignment_faults(workload, schedule)):
         return Verdict(None, violations)
     stated = judged = lay_out(workload, schedule)
@@ -33,7 +35,8 @@ def check_schedule(workload: Workload, result: ScheduleResult) -> Verdict:
     violations += segment_faults(workload, judged, tolerance)
     violations += overlap_faults(judged, tolerance)
     for entry in schedule:
-        real, claimed = responses[entry.name], entry.response
+        real = responses[entry.name]
+        claimed = entry.response
         if claimed is not None and not math.isclose(claimed, real, rel_tol=CLAIM_TOLERANCE, abs_tol=tolerance):
             violations.append(f"{FALSE_CLAIM}{quoted(entry.name)} responds in {real:.10g}, not in {claimed:.10g}")
     return Verdict(objective, violations)

@@ -1,4 +1,4 @@
-"""Rule 1: a schedule names every task, job and layer once, each layer on a device that can run it."""
+"""The assignment rule: a schedule names every task, job and layer once, each layer on a device that can run it."""
 
 import itertools
 import math
@@ -12,12 +12,15 @@ from layerplan.instances.scheduling.result import Slot, TaskSchedule
 from layerplan.instances.scheduling.timing import Timing
 
 MOST_HINTS = 10
-"""Looking for a near name is slow, and a few suggestions show the pattern."""
+"""How many unknown names get a suggestion. Looking for a near name is slow, and a few show the pattern."""
 
 
 def assignment_faults(workload: Workload, schedule: list[TaskSchedule]) -> Iterator[str]:
-    tasks, timings = {task.name: task for task in workload.tasks}, workload.timings()
-    releases, cycle = {entry.name: entry.release for entry in schedule}, cycle_of(timings)
+    """Describe each missing, repeated or unknown name, each wrong device, and each wrong period or release."""
+    tasks = {task.name: task for task in workload.tasks}
+    timings = workload.timings()
+    releases = {entry.name: entry.release for entry in schedule}
+    cycle = cycle_of(timings)
     hints = itertools.count()
     yield from _name_faults("task", "", list(tasks), [entry.name for entry in schedule], hints)
     for entry in schedule:
@@ -36,7 +39,9 @@ def assignment_faults(workload: Workload, schedule: list[TaskSchedule]) -> Itera
 def _choice_faults(
     entry: TaskSchedule, timing: Timing, releases: dict[str, float | None], tolerance: float
 ) -> Iterator[str]:
-    name, period = quoted(entry.name), float(timing.period)
+    """Describe a period or a release in the result that the workload does not allow."""
+    name = quoted(entry.name)
+    period = float(timing.period)
     if entry.period is not None and not math.isclose(entry.period, period, abs_tol=tolerance):
         yield f"period: {name} has the period {period:.10g}, not {entry.period:.10g}"
     release = releases.get(timing.phase_of) if timing.phase_of else float(timing.release)
@@ -47,7 +52,8 @@ def _choice_faults(
 
 
 def _layer_faults(task: Task, slots: list[Slot], hints: Iterator[int]) -> Iterator[str]:
-    expected, given = [layer.name for layer in task.layers], [slot.name for slot in slots]
+    expected = [layer.name for layer in task.layers]
+    given = [slot.name for slot in slots]
     yield from _name_faults("layer", f" of {quoted(task.name)}", expected, given, hints)
     layers = task.layers if given == expected else map(dict(zip(expected, task.layers, strict=True)).get, given)
     for slot, layer in zip(slots, layers, strict=True):

@@ -1,4 +1,4 @@
-"""A schedule laid beside its workload: each job, and when each of its layers runs."""
+"""A schedule joined with its workload, for the checker: each job, and when each of its layers runs."""
 
 import itertools
 import math
@@ -23,21 +23,23 @@ class Run(NamedTuple):
 
     start: float
     time: float
-    """With the device's overhead, if the layer opens a segment."""
+    """How long it lasts, with the device's overhead if the layer opens a segment."""
     device: str
     task: str
     layer: str
     job: int | None
-    """None in a strictly periodic schedule."""
+    """The job's number in the hyperperiod, or None in a strictly periodic schedule."""
     last: "Run | None" = None
     """For a segment of several layers, the run of the last one. `layer` then names the first."""
 
     @property
     def end(self) -> float:
+        """When the device is free again."""
         return self.start + self.time
 
     @property
     def label(self) -> str:
+        """The run's name in a message."""
         first = quoted(self.layer)
         what = f"the segment from {first} to {quoted(self.last.layer)}" if self.last else f"layer {first}"
         return f"{what} of {quoted(self.task)}" + ("" if self.job is None else f" (job {self.job})")
@@ -53,20 +55,21 @@ class Job:
     repeats: Fraction
     """After how long this very job recurs: the period, or in a per-job schedule the hyperperiod."""
     runs: list[Run]
-    """By layer, in file order."""
+    """The run of each layer, in file order."""
     launches: list[Run]
-    """By layer: what its device starts in order to run it. That is its whole segment, or else its own run."""
+    """What each layer's device starts in order to run it: the layer's whole segment, or else its own run."""
     end: float
     stretch: float
 
     @property
     def response(self) -> float:
-        """From the arrival to the last end, without the digits that subtracting a late release makes up."""
+        """The time from the arrival to the last end, less the false digits that subtracting a late release leaves."""
         known_decimals = FLOAT_DIGITS - math.ceil(math.log10(abs(self.end) or 1.0))
         return float(self.timing.wait) + round(self.end - self.release, known_decimals)
 
     @property
     def due(self) -> float:
+        """The time by which the job must end."""
         return self.release + float(self.timing.deadline - self.timing.wait)
 
     def inputs(self) -> Iterator[tuple[int, float, int]]:
@@ -76,10 +79,10 @@ class Job:
         above: Iterable[int] = ()
         for index, layer in enumerate(self.task.layers):
             device = runs[index].device
-            for source in above if layer.after is None else map(position.__getitem__, layer.after):
-                origin = runs[source].device
+            for predecessor in above if layer.after is None else map(position.__getitem__, layer.after):
+                origin = runs[predecessor].device
                 delay = 0.0 if origin == device else layer.transfer.get(device, 0.0)
-                yield source, self.stretch * (delay.get(origin, 0.0) if isinstance(delay, dict) else delay), index
+                yield predecessor, self.stretch * (delay.get(origin, 0.0) if isinstance(delay, dict) else delay), index
             above = (index,)
 
     def within_segments(self) -> Iterator[tuple[Run, Run]]:
@@ -94,29 +97,36 @@ class Job:
 
 
 Jobs = dict[str, list[Job]]
+"""The jobs of each task, by the task's name."""
 
 
 def tolerance_of(workload: Workload) -> float:
+    """The difference below which two times count as equal, in the workload's unit."""
     return TOLERANCE_SECONDS * PER_SECOND[workload.unit]
 
 
 def cycle_of(timings: dict[str, Timing]) -> Fraction:
+    """The hyperperiod: the least common multiple of the periods."""
     periods = [timing.period for timing in timings.values()]
-    return Fraction(math.lcm(*(x.numerator for x in periods)), math.gcd(*(x.denominator for x in periods)))
+    return Fraction(
+        math.lcm(*(period.numerator for period in periods)), math.gcd(*(period.denominator for period in periods))
+    )
 
 
 def lay_out(workload: Workload, schedule: list[TaskSchedule], stretch: float = 1.0) -> Jobs:
-    """By task, in file order, with all times multiplied by `stretch`. The schedule must have no assignment fault."""
-    timings, entries = workload.timings(), {entry.name: entry for entry in schedule}
+    """Work out every job's runs, with all times multiplied by `stretch`. The schedule must have no assignment fault."""
+    timings = workload.timings()
+    entries = {entry.name: entry for entry in schedule}
     overheads = {device.name: device.segment_overhead or 0.0 for device in workload.segmented_devices()}
     jobs: Jobs = {}
     for task in workload.tasks:
-        timing, entry = timings[task.name], entries[task.name]
+        timing = timings[task.name]
+        entry = entries[task.name]
         release = (entries[timing.phase_of].release or 0.0) if timing.phase_of else float(timing.release)
         slots = [job.layers for job in entry.jobs] if entry.jobs else [entry.layers or []]
         jobs[task.name] = []
-        for number, own in enumerate(slots):
-            runs = _runs(task, own, overheads, stretch, number if entry.jobs else None)
+        for number, job_slots in enumerate(slots):
+            runs = _runs(task, job_slots, overheads, stretch, number if entry.jobs else None)
             launches = _launches(runs, overheads.keys()) if overheads else runs
             arrival = release + float(number * timing.period)
             end = max([run.start + run.time for run in runs])
@@ -125,40 +135,55 @@ def lay_out(workload: Workload, schedule: list[TaskSchedule], stretch: float = 1
 
 
 def _runs(task: Task, slots: list[Slot], overheads: dict[str, float], stretch: float, job: int | None) -> list[Run]:
-    by_name, task_name, above, runs = {slot.name: slot for slot in slots}, task.name, None, []
+    """The run of each layer of one job, in file order."""
+    by_name = {slot.name: slot for slot in slots}
+    task_name = task.name
+    above = None
+    runs = []
     for layer in task.layers:
-        slot = by_name[name := layer.name]
-        time = layer.time[device := slot.device]
+        name = layer.name
+        slot = by_name[name]
+        device = slot.device
+        time = layer.time[device]
         if device != above:
-            time, above = time + overheads.get(device, 0.0), device
+            time = time + overheads.get(device, 0.0)
+            above = device
         runs.append(_new(Run, (slot.start, stretch * time, device, task_name, name, job, None)))
     return runs
 
 
 def _launches(runs: list[Run], segmented: Container[str]) -> list[Run]:
-    """By layer. A segment holds its device from its first start to its last end, whatever gaps lie between."""
+    """Each layer's launch.
+
+    A segment holds its device from its first start to its last end, whatever gaps lie between.
+    """
     launches = []
     for device, group in itertools.groupby(runs, lambda run: run.device):
         members = list(group)
         if device in segmented and len(members) > 1:
-            first, last = members[0], members[-1]
+            first = members[0]
+            last = members[-1]
             members = [first._replace(time=max(0.0, last.end - first.start), last=last)] * len(members)
         launches += members
     return launches
 
 
 def between_jobs(jobs: Jobs) -> Iterator[tuple[str, Run, float, Run]]:
-    """The rule, a run, a shift of that run in time, and a run of another job that must wait for it."""
-    for own in jobs.values():
-        period = own[0].timing.period
-        for leader in (jobs[name] for name in own[0].task.after):
+    """List the precedences between different jobs: from a task's `after`, and from one job of a task to its next.
+
+    Each is the rule's name, the earlier run, a shift to add to its times, and the run that must wait for it.
+    """
+    for task_jobs in jobs.values():
+        period = task_jobs[0].timing.period
+        for leader in (jobs[name] for name in task_jobs[0].task.after):
             # A strictly periodic schedule lists one job, which stands for all.
-            for number in range(max(len(own), len(leader))):
-                first, second = number % len(leader), number % len(own)
+            for number in range(max(len(task_jobs), len(leader))):
+                first = number % len(leader)
+                second = number % len(task_jobs)
                 shift = float((second - first) * period)
-                opener = min(own[second].runs, key=lambda run: run.start)
-                yield from (("after", run, shift, opener) for run in leader[first].runs)
-        for number, job in enumerate(own if len(own) > 1 else []):
+                first_run = min(task_jobs[second].runs, key=lambda run: run.start)
+                yield from (("after", run, shift, first_run) for run in leader[first].runs)
+        for number, job in enumerate(task_jobs if len(task_jobs) > 1 else []):
             shift = 0.0 if number else -float(job.repeats)
-            for earlier, run in dict.fromkeys(zip(own[number - 1].launches, job.launches, strict=True)):
+            for earlier, run in dict.fromkeys(zip(task_jobs[number - 1].launches, job.launches, strict=True)):
                 yield "job order", earlier, shift, run

@@ -1,7 +1,7 @@
-"""Rule 5, without unrolling the hyperperiod.
+"""The rule that a device runs one layer at a time, checked without unrolling the hyperperiod.
 
 Runs with periods T1 and T2 meet at every offset that is a multiple of gcd(T1, T2). So they overlap somewhere in the
-hyperperiod exactly when they overlap on a circle of that length.
+hyperperiod exactly when they overlap modulo that gcd.
 """
 
 import itertools
@@ -15,55 +15,66 @@ from layerplan.core.errors import quoted
 from layerplan.instances.scheduling.checker.jobs import Jobs, Run
 
 MOST_OVERLAPS = 100
+"""How many overlaps are reported at most."""
 
 
-def circles(jobs: Jobs) -> Iterator[tuple[float, list[Run], list[Run]]]:
-    """A circle's length, runs of one period on one device, and their rivals on it. With none, they are their own."""
-    repeats = {own[0].repeats for own in jobs.values()}
+def competing_runs(jobs: Jobs) -> Iterator[tuple[float, list[Run], list[Run]]]:
+    """Yield a modulus, the runs of one period on one device, and the other runs there that they must avoid modulo it.
+
+    Where there are no others, the modulus is the runs' own period and they must avoid each other.
+    """
+    repeats = {task_jobs[0].repeats for task_jobs in jobs.values()}
     common = math.lcm(*(Fraction(period).denominator for period in repeats))
-    lanes: dict[str, dict[int, list[Run]]] = defaultdict(lambda: defaultdict(list))
-    for own in jobs.values():
-        period = int(own[0].repeats * common)
-        for run in (run for job in own for run in job.distinct_launches() if run.time > 0):
-            lanes[run.device][period].append(run)
-    for by_period in lanes.values():
+    by_device: dict[str, dict[int, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for task_jobs in jobs.values():
+        period = int(task_jobs[0].repeats * common)
+        for run in (run for job in task_jobs for run in job.distinct_launches() if run.time > 0):
+            by_device[run.device][period].append(run)
+    for by_period in by_device.values():
         for index, (period, runs) in enumerate(by_period.items()):
             yield period / common, runs, []
-            rivals: dict[int, list[Run]] = defaultdict(list)
+            by_gcd: dict[int, list[Run]] = defaultdict(list)
             for other, others in itertools.islice(by_period.items(), index):
-                rivals[math.gcd(period, other)] += others
-            yield from ((circle / common, runs, others) for circle, others in rivals.items())
+                by_gcd[math.gcd(period, other)] += others
+            yield from ((modulus / common, runs, others) for modulus, others in by_gcd.items())
 
 
 def overlap_faults(jobs: Jobs, tolerance: float) -> list[str]:
+    """Describe the pairs of runs that hold one device at the same time."""
     return list(dict.fromkeys(itertools.islice(_faults(jobs, tolerance), MOST_OVERLAPS)))
 
 
 def _faults(jobs: Jobs, tolerance: float) -> Iterator[str]:
-    for circle, runs, others in circles(jobs):
+    for modulus, runs, others in competing_runs(jobs):
         for run in [] if others else runs:
-            if run.time > circle + tolerance:
+            if run.time > modulus + tolerance:
                 yield f"overlap: {run.label} overlaps its own next job on {quoted(run.device)}"
-        for pair in _collisions(runs, others, circle, tolerance):
+        for pair in _collisions(runs, others, modulus, tolerance):
             first, second = sorted(pair, key=lambda run: (run.task, run.layer))
             yield f"overlap: {first.label} and {second.label} run at the same time on {quoted(first.device)}"
 
 
-def _collisions(runs: list[Run], others: list[Run], circle: float, tolerance: float) -> Iterator[tuple[Run, Run]]:
-    """Sweep twice round the circle for overlaps between `runs` and `others`, or among `runs` if there are no others."""
+def _collisions(runs: list[Run], others: list[Run], modulus: float, tolerance: float) -> Iterator[tuple[Run, Run]]:
+    """Find overlaps between `runs` and `others`, or among `runs` if there are no others.
+
+    This is a sweep line modulo `modulus`. A second pass catches the runs that wrap around its end.
+    """
     sides = [runs, others] if others else [runs]
-    starts = [(run.start % circle, side, run) for side, members in enumerate(sides) for run in members]
+    starts = [(run.start % modulus, side, run) for side, members in enumerate(sides) for run in members]
     starts.sort(key=itemgetter(0))
     busy_until = [-math.inf] * len(sides)
     holder = [members[0] for members in sides]
-    for lap in (0.0, circle):
+    for shift in (0.0, modulus):
         for offset, side, run in starts:
-            start, rival = lap + offset, len(sides) - 1 - side
-            if lap and start >= max(busy_until):
+            start = shift + offset
+            other_side = len(sides) - 1 - side
+            if shift and start >= max(busy_until):
                 break
             # The second test lets a run shorter than the tolerance end where the other starts.
-            other, end = holder[rival], busy_until[rival]
+            other = holder[other_side]
+            end = busy_until[other_side]
             if start < end - tolerance and start + run.time > end - other.time + tolerance and other is not run:
                 yield other, run
-            if not lap and start + run.time > busy_until[side]:
-                busy_until[side], holder[side] = start + run.time, run
+            if not shift and start + run.time > busy_until[side]:
+                busy_until[side] = start + run.time
+                holder[side] = run

@@ -1,4 +1,4 @@
-"""Rules 2 to 4, the order between jobs, and segments."""
+"""The checker's rules on releases, precedence, deadlines, the order between jobs, and segments."""
 
 import itertools
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from layerplan.instances.scheduling.problem import Workload
 
 
 def timing_faults(jobs: Jobs, tolerance: float) -> Iterator[str]:
+    """Describe each start before a release or an input, and each missed deadline."""
     for job in itertools.chain(*jobs.values()):
         for run in job.runs:
             if run.start < job.release - tolerance:
@@ -23,28 +24,34 @@ def timing_faults(jobs: Jobs, tolerance: float) -> Iterator[str]:
 
 
 def _input_faults(job: Job, tolerance: float) -> Iterator[str]:
-    """Rule 3. A segment needs all its inputs when it starts, and its outputs leave when it ends."""
-    for source, delay, layer in job.inputs():
-        producer, consumer = job.launches[source], job.launches[layer]
+    """Describe each start before an input is there.
+
+    A segment needs all its inputs at its start, and outputs at its end.
+    """
+    for predecessor, delay, layer in job.inputs():
+        producer = job.launches[predecessor]
+        consumer = job.launches[layer]
         arrival = producer.start + producer.time + delay
         if producer is consumer or consumer.start >= arrival - tolerance:
             continue
-        late = f"its input from {quoted(job.runs[source].layer)} arrives at {arrival:.10g}"
+        late = f"its input from {quoted(job.runs[predecessor].layer)} arrives at {arrival:.10g}"
         fault = f"{consumer.label} starts at {consumer.start:.10g}, but {late}"
-        if job.runs[layer].start < job.runs[source].end + delay - tolerance:
+        if job.runs[layer].start < job.runs[predecessor].end + delay - tolerance:
             yield f"precedence: {fault}"
-        elif producer.last and consumer.start >= job.runs[source].end + delay - tolerance:
+        elif producer.last and consumer.start >= job.runs[predecessor].end + delay - tolerance:
             yield f"segment: {fault}, since outputs leave {producer.label} only when it ends"
         else:
             yield f"segment: {fault}, and a segment needs all its inputs when it starts"
 
 
 def segments_on(device: str, jobs: Jobs) -> Iterator[list[Run]]:
+    """Yield the runs of each segment on a device, job by job."""
     for job in itertools.chain(*jobs.values()):
         yield from (list(runs) for name, runs in itertools.groupby(job.runs, lambda run: run.device) if name == device)
 
 
 def segment_faults(workload: Workload, jobs: Jobs, tolerance: float) -> Iterator[str]:
+    """Describe layers out of order within a segment, and devices with more segments than their cap."""
     for job in itertools.chain(*jobs.values()):
         for above, run in job.within_segments():
             if run.start < above.end - tolerance:

@@ -1,7 +1,8 @@
-"""The starts that a good schedule can have at all.
+"""Reduced-cost fixing: ruling out the starts that no schedule under a given objective can have.
 
-A schedule's objective is at least the Lagrangian bound plus what each task pays over its cheapest schedule. So with a
-limit on the objective, any start that forces a task to pay more than the room under that limit is out.
+A schedule's objective is at least the Lagrangian bound plus what each job pays over its cheapest schedule. The least
+such extra cost of a start is its reduced cost. A start is ruled out if that exceeds the gap between the bound and the
+given objective.
 """
 
 import math
@@ -10,13 +11,13 @@ import numpy as np
 
 from layerplan.core.jit.decorators import entry_point, inlined
 from layerplan.core.vectors import Floats, Ints
-from layerplan.formulations.scheduling.lagrangian_paths import (
+from layerplan.formulations.scheduling.lagrangian_subproblem import (
     NONE,
     Forest,
     Pricing,
     fill_arrivals,
     fill_costs,
-    fill_task,
+    fill_job,
     steps_between,
 )
 from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
@@ -28,29 +29,35 @@ def narrow_windows(
     arrays: ScheduleArrays,
     pricing: Pricing,
     forest: Forest,
-    room: float,
-    excess: Floats,
+    gap: float,
+    reduced_costs: Floats,
     rest: Floats,
     head: Ints,
     latest: Ints,
 ) -> None:
-    """Narrow `head` and `latest`, by option, on the grids of the last pricing. `excess` and `rest` are scratch."""
-    for task in forest.tasks:
-        step, longest = fill_task(arrays, pricing, forest, task), forest.longest[task]
-        is_cut_short = longest < arrays.deadline[task] / pricing.cell
-        if is_cut_short and arrays.weight[task] * longest < forest.least[task] + room:
+    """Narrow each option's first start `head` and last start `latest`, on the grids of the last pricing.
+
+    An option with no start left gets a `latest` of NONE. `reduced_costs` and `rest` are scratch space.
+    """
+    for job in forest.jobs:
+        step = fill_job(arrays, pricing, forest, job)
+        longest = forest.longest[job]
+        is_cut_short = longest < arrays.deadline[job] / pricing.cell
+        if is_cut_short and arrays.weight[job] * longest < forest.least[job] + gap:
             continue
-        for layer in range(arrays.first_layer[task + 1] - 1, arrays.first_layer[task] - 1, -1):
+        for layer in range(arrays.first_layer[job + 1] - 1, arrays.first_layer[job] - 1, -1):
             for option in options_of(arrays, layer):
                 grid = forest.grid[option]
-                own = excess[grid["first"] : grid["first"] + grid["points"]]
-                fill_costs(arrays, pricing, forest, layer, option, step, own)
-                _fill_rest(arrays, pricing, forest, layer, option, step, excess, rest)
-                first, last = NEVER, NONE
-                for point in range(len(own)):
-                    own[point] += rest[point]
-                    if own[point] <= room:
-                        first, last = min(first, point), point
+                costs = reduced_costs[grid["first"] : grid["first"] + grid["points"]]
+                fill_costs(arrays, pricing, forest, layer, option, step, costs)
+                _fill_rest(arrays, pricing, forest, layer, option, step, reduced_costs, rest)
+                first = NEVER
+                last = NONE
+                for point in range(len(costs)):
+                    costs[point] += rest[point]
+                    if costs[point] <= gap:
+                        first = min(first, point)
+                        last = point
                 if last == NONE:
                     latest[option] = NONE
                 else:
@@ -70,11 +77,16 @@ def _fill_rest(
     layer: int,
     option: int,
     step: float,
-    excess: Floats,
+    reduced_costs: Floats,
     rest: Floats,
 ) -> None:
-    """By grid point: the least that all else adds to the option's own cost, less the cheapest schedule's total."""
-    successor, points, least = forest.successor[layer], forest.grid[option]["points"], np.inf
+    """For each grid point, find the least that later layers add to the option's cost, less the cheapest total.
+
+    This is the backward pass of the dynamic program: `reduced_costs` must be filled for the layer's successor.
+    """
+    successor = forest.successor[layer]
+    points = forest.grid[option]["points"]
+    least = np.inf
     if successor == NONE:
         for other in options_of(arrays, layer):
             if forest.grid[other]["points"]:
@@ -84,7 +96,8 @@ def _fill_rest(
     if successor == NONE:
         return
     for onward in options_of(arrays, successor):
-        grid, arrival = forest.grid[onward], forest.arrival
+        grid = forest.grid[onward]
+        arrival = forest.arrival
         shift = steps_between(arrays, pricing, forest, layer, option, successor, onward, step)
         if shift >= grid["points"] or grid["points"] == 0:
             continue
@@ -92,7 +105,7 @@ def _fill_rest(
         least = np.inf
         for point in range(grid["points"] - 1, -1, -1):  # in place: the least from each point on, without this branch
             if arrival[point] < np.inf:
-                least = min(least, excess[grid["first"] + point] - arrival[point])
+                least = min(least, reduced_costs[grid["first"] + point] - arrival[point])
             arrival[point] = least
         for point in range(min(points, grid["points"] - shift)):
             rest[point] = min(rest[point], arrival[max(0, point + shift)])
