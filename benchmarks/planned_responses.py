@@ -26,14 +26,14 @@ import layerplan
 from layerplan.compression.data.dataset import read_dataset
 from layerplan.compression.detectors.detecting import OnnxDetector
 from layerplan.core.cores import usable_cores
-from layerplan.runtime.execution.tally import Tally
+from layerplan.runtime.execution.run_statistics import RunStatistics
 from layerplan.runtime.profiling import measuring
 
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
 SHAPES = Path(__file__).parents[1] / "examples/shapes.py"
-BOARD = {name: f"cpu:{core}" for name, core in zip("ab", usable_cores(), strict=False)}
+DEVICES = {name: f"cpu:{core}" for name, core in zip("ab", usable_cores(), strict=False)}
 PERIODS = {"detector": 2, "squeezenet": 1, "shufflenet": 2, "resnet50": 8}
-"""As multiples of the shortest."""
+"""Each model's period, as a multiple of the shortest."""
 FILL = 0.7
 """The share of the devices' time that the stated times take."""
 QUANTILES = 0.5, 0.95, 0.99, 0.995, 1.0
@@ -47,8 +47,8 @@ def prepare(dataset, folder):
     if not dataset:
         dataset = folder / "shapes"
         subprocess.run([sys.executable, SHAPES, dataset], check=True)
-    recipe = ["--size", "160", "--optimizer", "adamw", "--epochs", "25"]
-    subprocess.run([sys.executable, "-m", "layerplan", "train", dataset, *recipe, "-o", folder / "base"], check=True)
+    training = ["--size", "160", "--optimizer", "adamw", "--epochs", "25"]
+    subprocess.run([sys.executable, "-m", "layerplan", "train", dataset, *training, "-o", folder / "base"], check=True)
     frame = OnnxDetector(folder / "base/model.onnx").card.frame
     (folder / "inputs").mkdir(exist_ok=True)
     for number, sample in enumerate(read_dataset(dataset).test):
@@ -67,10 +67,11 @@ def with_suppression(model):
     return model
 
 
-def profiled(folder, method):
+def profiled(folder, settings):
     """The workload, and each task's measured milliseconds by run and block, over all devices."""
     files = {name: LIGHT / f"light_{name}.onnx" for name in PERIODS} | {"detector": folder / "detector.onnx"}
-    real, samples = measuring.time_under_load, {}
+    real = measuring.time_under_load
+    samples = {}
 
     def recording(*arguments):
         samples.update(real(*arguments))
@@ -78,13 +79,13 @@ def profiled(folder, method):
 
     with mock.patch.object(measuring, "time_under_load", recording):
         asked = [f"{name}={path}" for name, path in files.items()]
-        workload = layerplan.profile(asked, devices=BOARD, inputs={"detector": folder / "inputs"}, **method)
+        workload = layerplan.profile(asked, devices=DEVICES, inputs={"detector": folder / "inputs"}, **settings)
     for note in workload.origin["notes"][:-1]:  # the last is about the periods, which are set below
         print(f"note: {note}\n")
     document = json.loads(workload.to_json())
     work = sum(x.time["a"] / PERIODS[task.name] for task in workload.tasks for x in task.layers)
     longest = max(sum(x.time["a"] for x in task.layers) / PERIODS[task.name] for task in workload.tasks)
-    shortest = math.ceil(max(work / len(BOARD), longest) / FILL)
+    shortest = math.ceil(max(work / len(DEVICES), longest) / FILL)
     for task in document["tasks"]:
         task["period"] = shortest * PERIODS[task["name"]]
     times = {name: 1000 * np.concatenate([own[n] for own in samples.values()]) for n, name in enumerate(files)}
@@ -93,21 +94,23 @@ def profiled(folder, method):
 
 def responses_of(workload, result, seconds):
     """Each task's responses in milliseconds. A job that was dropped or failed has an infinite one."""
-    real, responses = Tally.finished, {task.name: [] for task in workload.tasks}
+    real = RunStatistics.finished
+    responses = {task.name: [] for task in workload.tasks}
 
-    def recording(tally, duty, release, end):
-        responses[duty.name].append(1000 * (end - release))
-        real(tally, duty, release, end)
+    def recording(statistics, task, release, end):
+        responses[task.name].append(1000 * (end - release))
+        real(statistics, task, release, end)
 
-    with mock.patch.object(Tally, "finished", recording):
+    with mock.patch.object(RunStatistics, "finished", recording):
         measured = layerplan.run(workload, result, seconds)
     for task in measured.tasks:
         responses[task.name] += [math.inf] * (task.dropped + task.failed)
     return responses, {task.name: task.planned for task in measured.tasks}
 
 
-def experiment(folder, seconds, method):
-    workload, times = profiled(folder, method)
+def experiment(folder, seconds, settings):
+    """Profile, schedule and run the tasks, and save every time and response in samples.npz."""
+    workload, times = profiled(folder, settings)
     result = layerplan.solve(workload)
     (folder / "workload.json").write_text(workload.to_json())
     (folder / "schedule.json").write_text(result.to_json())
@@ -123,14 +126,18 @@ def experiment(folder, seconds, method):
 
 
 def p99(responses):
-    return np.quantile(responses, 0.99, method="inverted_cdf")
+    """Return the 99th percentile, as one of the responses."""
+    return np.quantile(responses, 0.99, settings="inverted_cdf")
 
 
 def show_tasks(samples):
+    """Print each task's responses beside the planned one, and whether the targets are met."""
     rows = []
     for name in PERIODS:
-        responses, planned = samples[f"{name} responses"], samples[f"{name} planned"]
-        share, ratio = np.mean(responses <= planned), planned / p99(responses)
+        responses = samples[f"{name} responses"]
+        planned = samples[f"{name} planned"]
+        share = np.mean(responses <= planned)
+        ratio = planned / p99(responses)
         times = (f"{time:.2f}" for time in (np.median(responses), p99(responses), responses.max(), planned))
         verdict = "met" if share >= LEAST_SHARE and ratio <= MOST_RATIO else "missed"
         rows.append([name, len(responses), *times, f"{share:.3%}", f"{ratio:.2f}", verdict])
@@ -150,7 +157,8 @@ def show_grid(samples):
 
     cells = {}
     for setting in itertools.product(QUANTILES, MARGINS):
-        within, ratios = [], []
+        within = []
+        ratios = []
         for name in PERIODS:
             planned = samples[f"{name} planned"] * stated(name, *setting) / stated(name, *samples["method"])
             within.append(samples[f"{name} responses"] <= planned)
@@ -164,10 +172,10 @@ def show_grid(samples):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dataset", nargs="?", type=Path, help="A detection dataset, such as BCCD.")
-    parser.add_argument("--seconds", type=float, default=300, help="Of the run.")
-    parser.add_argument("--folder", type=Path, help="For the detector and the results.")
-    parser.add_argument("--quantile", type=float, help="In place of the default, to confirm an estimate.")
-    parser.add_argument("--margin", type=float, help="Likewise.")
+    parser.add_argument("--seconds", type=float, default=300, help="The length of the run.")
+    parser.add_argument("--folder", type=Path, help="The folder for the detector and the results.")
+    parser.add_argument("--quantile", type=float, help="The profile's quantile, to confirm an estimate.")
+    parser.add_argument("--margin", type=float, help="The profile's margin, to confirm an estimate.")
     parser.add_argument("--saved", action="store_true", help="Only print the tables of the last run.")
     options = parser.parse_args()
     folder = options.folder or OUT / "responses" / (options.dataset.resolve().name if options.dataset else "shapes")

@@ -21,49 +21,64 @@ from layerplan.runtime.onnx_runtime import ort
 
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
 PERIODS = {"squeezenet": 1, "shufflenet": 2, "inception_v1": 8, "resnet50": 8}
+"""Each model's period, as a multiple of the shortest."""
 FILES = {name: LIGHT / f"light_{name}.onnx" for name in PERIODS}
-BOARD = {name: f"cpu:{core}" for name, core in zip("ab", usable_cores(), strict=False)}
-FILL, WEIGHT, ROUNDS = 0.7, 20, 3
+DEVICES = {name: f"cpu:{core}" for name, core in zip("ab", usable_cores(), strict=False)}
+FILL = 0.7
+"""The share of the devices' time that the stated times take."""
+WEIGHT = 20
+"""The weight of SqueezeNet in the mix."""
+ROUNDS = 3
+"""How often each measurement is repeated."""
 
 
 def profiled(names):
-    """Times are stated more tightly than by default, so that the periods which follow from them load the cores."""
+    """Return the document of a workload with these models, and each model's stated time in ms.
+
+    Times are stated more tightly than by default, so that the periods which follow from them load the cores.
+    """
     models = [f"{name}={FILES[name]}" for name in names]
-    workload = layerplan.profile(models, devices=BOARD, blocks=16, runs=100, quantile=0.95, margin=1.2)
+    workload = layerplan.profile(models, devices=DEVICES, blocks=16, runs=100, quantile=0.95, margin=1.2)
     document = json.loads(workload.to_json())
     return document, {task.name: sum(layer.time["a"] for layer in task.layers) for task in workload.tasks}
 
 
-class Plain:
+class PlainSession:
     """The uncut file in a session of its own, on one pinned core."""
 
     def __init__(self, name):
-        options, file = ort.SessionOptions(), ModelFile(FILES[name])
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
-        self.session, self.inputs = ort.InferenceSession(FILES[name], options), file.sample(file.shapes({}))
+        options = ort.SessionOptions()
+        file = ModelFile(FILES[name])
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        self.session = ort.InferenceSession(FILES[name], options)
+        self.inputs = file.sample(file.shapes({}))
 
     def median(self, seconds, period=0.0):
-        """In ms. With no period, the calls are back to back, which is the fastest that they get."""
+        """Return a call's median time in ms. With no period, the calls are back to back, which is the fastest."""
 
         def calls():
-            times, began = [], time.perf_counter()
+            times = []
+            began = time.perf_counter()
             while (start := time.perf_counter()) < began + seconds:
                 self.session.run(None, self.inputs)
                 times.append(time.perf_counter() - start)
                 time.sleep(max(0.0, period - times[-1]))
             return 1000 * statistics.median(times)
 
-        return parse_devices(BOARD)[0].call(calls)
+        return parse_devices(DEVICES)[0].call(calls)
 
 
 def mix(options):
+    """Compare the three policies on four models that share two cores."""
     document, times = profiled(PERIODS)
     base = round(sum(times[name] / ratio for name, ratio in PERIODS.items()) / (2 * FILL), 2)
     for task in document["tasks"]:
         task["period"] = round(base * PERIODS[task["name"]], 2)
     document["tasks"][0]["weight"] = WEIGHT
     workload = layerplan.Workload(**document)
-    result, alone = layerplan.solve(workload, time_limit=3), Plain("squeezenet").median(1)
+    result = layerplan.solve(workload, time_limit=3)
+    alone = PlainSession("squeezenet").median(1)
     runs = {policy: [] for policy in ("plan", "priority", "threads")}
     for _ in range(ROUNDS):
         for policy, own in runs.items():
@@ -86,13 +101,16 @@ def mix(options):
 
 
 def alone(_):
+    """Compare each model's response when it runs alone with a plain call of ONNX Runtime."""
     rows = []
     for name in FILES:
         began = time.perf_counter()
         document, times = profiled([name])
-        seconds, period = time.perf_counter() - began, round(1.2 * times[name], 2)
+        seconds = time.perf_counter() - began
+        period = round(1.2 * times[name], 2)
         document["tasks"][0]["period"] = period
-        workload, plain = layerplan.Workload(**document), Plain(name)
+        workload = layerplan.Workload(**document)
+        plain = PlainSession(name)
         result = layerplan.solve(workload, time_limit=0.5)
         trials = [
             (plain.median(0.5), plain.median(0.5, period / 1000), layerplan.run(workload, result, 0.5).tasks[0].median)
@@ -109,10 +127,11 @@ def pack(_):
     weights = [onnx.numpy_helper.from_array(np.full((2048, 2048), 1 / 2048, "float32"), f"w{n}") for n in range(3)]
     nodes = [onnx.helper.make_node("MatMul", [f"x{n}", f"w{n}"], [f"x{n + 1}"]) for n in range(3)]
     ends = [[onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["n", 2048])] for name in ("x0", "x3")]
-    graph, opsets = onnx.helper.make_graph(nodes, "dense", *ends, weights), [onnx.helper.make_opsetid("", 17)]
+    graph = onnx.helper.make_graph(nodes, "dense", *ends, weights)
+    opsets = [onnx.helper.make_opsetid("", 17)]
     OUT.mkdir(parents=True, exist_ok=True)
     onnx.save(onnx.helper.make_model(graph, ir_version=9, opset_imports=opsets), OUT / "dense.onnx")
-    workload = layerplan.profile([f"{OUT / 'dense.onnx'}@30"] * 4, devices={"a": BOARD["a"]}, shapes={"n": 1})
+    workload = layerplan.profile([f"{OUT / 'dense.onnx'}@30"] * 4, devices={"a": DEVICES["a"]}, shapes={"n": 1})
     runs = {flag: layerplan.run(workload, duration=2, policy="priority", pack=flag) for flag in (False, True)}
     rows = []
     for flag, run in runs.items():
@@ -128,15 +147,15 @@ def govern(_):
         for name, score in {"shufflenet": 0.66, "inception_v1": 0.70, "resnet50": 0.76}.items()
     ]
     write_text(OUT / "ladder.json", json.dumps({"tasks": [{"name": "classify", "variants": variants}]}))
-    plan = layerplan.profile(f"{OUT / 'ladder.json'}@10", devices={"a": BOARD["a"]}, runs=20)
+    plan = layerplan.profile(f"{OUT / 'ladder.json'}@10", devices={"a": DEVICES["a"]}, runs=20)
     spin = f"import os; os.sched_setaffinity(0, [{usable_cores()[0]}])\nwhile True: pass"
     with layerplan.Executor(plan, layerplan.solve(plan, ladder=True, time_limit=1), govern=True) as executor:
         time.sleep(20)
-        with subprocess.Popen([sys.executable, "-c", spin]) as rival:
+        with subprocess.Popen([sys.executable, "-c", spin]) as competitor:
             try:
                 time.sleep(20)
             finally:
-                rival.kill()
+                competitor.kill()
         time.sleep(25)
     measured = executor.measurements()
     layerplan.report_run(measured, OUT / "governed.html")
@@ -148,5 +167,7 @@ if __name__ == "__main__":
     run_sections(
         __doc__,
         {"mix": mix, "alone": alone, "pack": pack, "govern": govern},
-        lambda parser: parser.add_argument("--seconds", type=float, default=10, help="Of each run of the mix."),
+        lambda parser: parser.add_argument(
+            "--seconds", type=float, default=10, help="The length of each run of the mix."
+        ),
     )

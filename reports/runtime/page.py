@@ -12,13 +12,19 @@ from layerplan.reports.page import render
 from layerplan.reports.parts import Figure, colour, plain, shown
 from layerplan.reports.runtime import tables
 from layerplan.reports.scheduling.timeline import LATE
-from layerplan.runtime.execution.measurements import Bar, Measurements
+from layerplan.runtime.execution.measurements import BlockRun, Measurements
 
-ABOVE = {"orientation": "h", "y": 1, "yanchor": "bottom", "tracegroupgap": 0}
+LEGEND_ABOVE = {"orientation": "h", "y": 1, "yanchor": "bottom", "tracegroupgap": 0}
 
 
 def report_run(run: Measurements, path: FilePath, title: str = "Run") -> None:
-    """Draw a run's measurements as one offline HTML file."""
+    """Draw a run's measurements as one offline HTML file.
+
+    Args:
+        run: What `run` or an `Executor` measured.
+        path: The file to write, which must end in `.html`.
+        title: The page's heading.
+    """
     require_extension(Path(path), HTML)
     require_writable([Path(path)], [])
     word, sentence = tables.verdict(run)
@@ -40,27 +46,31 @@ def report_run(run: Measurements, path: FilePath, title: str = "Run") -> None:
 
 
 def _timeline(run: Measurements) -> Figure:
-    def lane(bar: Bar) -> str:
+    """Draw the last blocks that ran as a Gantt chart over their plan, zoomed to about two of the longest period."""
+
+    def row_of(bar: BlockRun) -> str:
         return bar.task if run.policy == "threads" else bar.device  # there, the kernel chooses the cores
 
-    rows = {name: row for row, name in enumerate(sorted(set(map(lane, run.recent))))}
-    data, spans = list[dict[str, Any]](), list[float]()
+    rows = {name: row for row, name in enumerate(sorted(set(map(row_of, run.recent))))}
+    data = list[dict[str, Any]]()
+    spans = list[float]()
     for index, task in enumerate(run.tasks):
         own = [bar for bar in run.recent if bar.task == task.name]
         common = {"type": "bar", "orientation": "h", "hoverinfo": "text", "legendgroup": str(index)}
         planned = [bar for bar in own if bar.planned_start is not None]
-        stretches = [(x, x.planned_start or 0.0, x.planned_time) for x in planned]
+        intervals = [(bar, bar.planned_start or 0.0, bar.planned_time) for bar in planned]
         marker = {"color": colour(index), "opacity": 0.25, "line": {"color": "#fff", "width": 1}}
         data.append(
-            common | _bars(stretches, "planned", run.unit) | {"width": 0.8, "marker": marker, "showlegend": False}
+            common | _bars(intervals, "planned", run.unit) | {"width": 0.8, "marker": marker, "showlegend": False}
         )
-        data[-1]["y"] = [rows[lane(bar)] for bar in planned]
-        outlines = [2 * (bar.end - bar.start > bar.planned_time) for bar in own]
+        data[-1]["y"] = [rows[row_of(bar)] for bar in planned]
+        outlines = [2 if bar.end - bar.start > bar.planned_time else 0 for bar in own]
         marker = {"color": colour(index), "line": {"color": LATE, "width": outlines}}
-        data.append(common | _bars([(x, x.start, x.end - x.start) for x in own], "measured", run.unit))
-        data[-1] |= {"y": [rows[lane(bar)] for bar in own], "width": 0.35, "marker": marker, "name": plain(task.name)}
+        data.append(common | _bars([(bar, bar.start, bar.end - bar.start) for bar in own], "measured", run.unit))
+        data[-1] |= {"y": [rows[row_of(bar)] for bar in own], "width": 0.35, "marker": marker, "name": plain(task.name)}
         starts = sorted({bar.job: bar.start for bar in reversed(own)}.values())
-        spans += [statistics.median(b - a for a, b in itertools.pairwise(starts))] if starts[1:] else []
+        if len(starts) > 1:
+            spans.append(statistics.median(later - earlier for earlier, later in itertools.pairwise(starts)))
     first = run.recent[0].start
     last = max(max(bar.end, (bar.planned_start or 0.0) + bar.planned_time) for bar in run.recent)
     span = min(last - first, 2.1 * max(spans, default=last))
@@ -69,7 +79,7 @@ def _timeline(run: Measurements) -> Figure:
         "barmode": "overlay",
         "hovermode": "closest",
         "showlegend": True,
-        "legend": ABOVE,
+        "legend": LEGEND_ABOVE,
         "xaxis": {"title": {"text": f"{run.unit} into the run"}, "range": [last - span, last], "tickformat": "~f"},
         "yaxis": {
             "tickvals": list(rows.values()),
@@ -81,24 +91,29 @@ def _timeline(run: Measurements) -> Figure:
     }
     plan = "Pale bars are the plan, and solid ones what ran. " if run.policy == "plan" else ""
     caption = f"{plan}A red edge marks an overrun. Double-click for the last {len(run.recent):,} blocks; drag to zoom."
-    return Figure("Measured against planned" if plan else "Timeline", [x for x in data if x["x"]], layout, caption)
+    return Figure(
+        "Measured against planned" if plan else "Timeline", [trace for trace in data if trace["x"]], layout, caption
+    )
 
 
-def _bars(stretches: list[tuple[Bar, float, float]], what: str, unit: str) -> dict[str, Any]:
+def _bars(intervals: list[tuple[BlockRun, float, float]], what: str, unit: str) -> dict[str, Any]:
+    """Return the positions and hover texts of bars, each given as a block, a start and a duration."""
     return {
-        "base": [round(start, 6) for _, start, _ in stretches],
-        "x": [round(time, 6) for _, _, time in stretches],
+        "base": [round(start, 6) for _, start, _ in intervals],
+        "x": [round(time, 6) for _, _, time in intervals],
         "hovertext": [
             f"{plain(bar.task)}, job {bar.job}: {plain(bar.layers)}<br>{what} {shown(round(time, 6))} {unit}"
-            for bar, _, time in stretches
+            for bar, _, time in intervals
         ],
     }
 
 
 def _history(run: Measurements) -> Figure:
+    """Draw each task's worst response over the whole run, with its deadline."""
     data: list[dict[str, Any]] = []
     for index, task in enumerate(run.tasks):
-        points, common = run.history[task.name], {"mode": "lines", "legendgroup": str(index)}
+        points = run.history[task.name]
+        common = {"mode": "lines", "legendgroup": str(index)}
         line = {"color": colour(index), "width": 1.5}
         data.append(common | {"name": plain(task.name), "x": [x for x, _ in points], "y": [y for _, y in points]})
         data[-1] |= {"line": line, "mode": "lines" if points[1:] else "markers"}
@@ -108,11 +123,12 @@ def _history(run: Measurements) -> Figure:
         "xaxis": {"title": {"text": "seconds"}},
         "yaxis": {"title": {"text": run.unit}, "type": "log", "dtick": "D2", "minorloglabels": "complete"},
     }
-    layout = {"height": 340, "showlegend": True, "legend": ABOVE, **axes}
+    layout = {"height": 340, "showlegend": True, "legend": LEGEND_ABOVE, **axes}
     return Figure("Worst response over time", data, layout, "Dashed lines are the deadlines.")
 
 
 def _levels(run: Measurements) -> Figure:
+    """Draw the level of the ladder over time."""
     levels = [0, *(switch.level for switch in run.switches)]
     line = {"x": [0, *(switch.seconds for switch in run.switches), run.seconds], "y": [*levels, levels[-1]]}
     axes = {"xaxis": {"title": {"text": "seconds"}}, "yaxis": {"title": {"text": "level"}, "dtick": 1}}

@@ -5,18 +5,22 @@ from layerplan.instances.scheduling.problem import Workload
 from layerplan.reports.parts import Cell, Table, counted, shown
 from layerplan.runtime.execution.measurements import Measurements
 
-MISHAPS = "over_plan", "overruns", "dropped", "failed", "skipped", "undelivered"
+EVENT_COLUMNS = "over_plan", "overruns", "dropped", "failed", "skipped", "undelivered"
+"""The counts that get a column in the table of tasks, if any task has one above 0."""
 
 
 def profile_table(problem: Workload | Plan) -> Table:
-    devices, rows = problem.device_names(), list[list[Cell]]()
+    """Return a row for each profiled model, with its time on each device and its longest block."""
+    devices = problem.device_names()
+    rows = list[list[Cell]]()
     for task in problem.tasks:
         variants = task.variants if isinstance(task, PlanTask) else None
-        for name, layers in [(f"{task.name}: {x.name}", x.layers) for x in variants or ()] or [
-            (task.name, task.layers)
-        ]:
+        models = [(f"{task.name}: {variant.name}", variant.layers) for variant in variants or ()]
+        for name, layers in models or [(task.name, task.layers)]:
             totals = [
-                round(sum(x.time[device] for x in layers), 3) if all(device in x.time for x in layers) else None
+                round(sum(layer.time[device] for layer in layers), 3)
+                if all(device in layer.time for layer in layers)
+                else None
                 for device in devices
             ]
             rows.append([name, len(layers), *totals, max(min(layer.time.values()) for layer in layers)])
@@ -25,8 +29,9 @@ def profile_table(problem: Workload | Plan) -> Table:
 
 
 def verdict(run: Measurements) -> tuple[str, str]:
-    """A word, and a sentence."""
-    jobs, misses = sum(task.jobs for task in run.tasks), sum(task.misses for task in run.tasks)
+    """Return the run's outcome as a word (`on time`, `late` or `failed`) and as a sentence."""
+    jobs = sum(task.jobs for task in run.tasks)
+    misses = sum(task.misses for task in run.tasks)
     outcome = f"{misses:,} of {counted(jobs, 'job')} missed" if misses else f"{counted(jobs, 'job')}, and none missed"
     ending = ", until it was interrupted" if run.interrupted else ""
     word = "failed" if run.errors else "late" if misses else "on time"
@@ -34,42 +39,57 @@ def verdict(run: Measurements) -> tuple[str, str]:
 
 
 def task_table(run: Measurements) -> Table:
-    times, mishaps = ("median", "p99", "worst", "planned", "deadline"), _mishaps(run)
+    """Return a row for each task, with its measured responses beside the planned one and the deadline."""
+    times = ("median", "p99", "worst", "planned", "deadline")
+    events = _event_columns(run)
     rows: list[list[Cell]] = [
-        [x.name, x.jobs, x.misses, *(_rounded(getattr(x, key)) for key in times), *(getattr(x, key) for key in mishaps)]
-        for x in run.tasks
+        [
+            task.name,
+            task.jobs,
+            task.misses,
+            *(_rounded(getattr(task, key)) for key in times),
+            *(getattr(task, key) for key in events),
+        ]
+        for task in run.tasks
     ]
-    columns = [*(f"{key} ({run.unit})" for key in times), *(key.replace("_", " ") for key in mishaps)]
+    columns = [*(f"{key} ({run.unit})" for key in times), *(key.replace("_", " ") for key in events)]
     return Table("Responses", ["task", "jobs", "misses", *columns], rows)
 
 
 def block_table(run: Measurements) -> Table:
+    """Return a row for each run of layers, with its measured times beside the planned one."""
     rows: list[list[Cell]] = [
         [
-            f"{x.task}: {x.variant}" if x.variant else x.task,
-            x.layers + (f", batch of {x.batch}" if x.batch > 1 else ""),
-            x.device,
-            x.runs,
-            x.overruns,
-            *map(_rounded, (x.planned, x.median, x.worst)),
+            f"{block.task}: {block.variant}" if block.variant else block.task,
+            block.layers + (f", batch of {block.batch}" if block.batch > 1 else ""),
+            block.device,
+            block.runs,
+            block.overruns,
+            *map(_rounded, (block.planned, block.median, block.worst)),
         ]
-        for x in run.blocks
+        for block in run.blocks
     ]
     times = (f"{key} ({run.unit})" for key in ("planned", "median", "worst"))
     return Table("Blocks", ["task", "layers", "device", "runs", "overruns", *times], rows)
 
 
 def switch_table(run: Measurements) -> Table:
-    rows: list[list[Cell]] = [[f"{x.seconds:.1f} s", x.level, x.reason] for x in run.switches]
+    """Return a row for each change of level."""
+    rows: list[list[Cell]] = [[f"{switch.seconds:.1f} s", switch.level, switch.reason] for switch in run.switches]
     return Table("Changes of level", ["at", "to level", "why"], rows)
 
 
 def failures(run: Measurements) -> list[str]:
-    return [f"{f'{x.task}, ' if x.task else ''}{x.where}: {x.message} ({counted(x.count, 'time')})" for x in run.errors]
+    """Return a line for each error, which says where it was raised and how often."""
+    lines = []
+    for error in run.errors:
+        place = f"{error.task}, {error.where}" if error.task else error.where
+        lines.append(f"{place}: {error.message} ({counted(error.count, 'time')})")
+    return lines
 
 
-def _mishaps(run: Measurements) -> list[str]:
-    return [key for key in MISHAPS if any(getattr(task, key) for task in run.tasks)]
+def _event_columns(run: Measurements) -> list[str]:
+    return [key for key in EVENT_COLUMNS if any(getattr(task, key) for task in run.tasks)]
 
 
 def _rounded(time: float | None) -> str:

@@ -11,7 +11,9 @@ STYLES = {"on time": "bold green", "late": "bold yellow", "failed": "bold red"}
 
 
 def print_run(run: Measurements, notes: list[str]) -> None:
-    console, (word, sentence) = Console(soft_wrap=True), tables.verdict(run)
+    """Print a run's outcome, its tables and its errors, and then these notes."""
+    console = Console(soft_wrap=True)
+    word, sentence = tables.verdict(run)
     console.print(Text.assemble((word, STYLES[word]), ": ", sentence))
     print_table(tables.task_table(run))
     if run.switches:

@@ -2,9 +2,16 @@ import copy
 
 import pytest
 
+from layerplan.runtime.execution import executor
 from support import models
 
 SHAPES = {"batch": 2, "length": 6}
+
+
+@pytest.fixture(autouse=True)
+def _long_grace(monkeypatch):
+    """Let jobs in flight finish at the end of a run, however busy the machine is."""
+    monkeypatch.setattr(executor, "GRACE_SECONDS", 60)
 
 
 @pytest.fixture(scope="session")
@@ -27,5 +34,5 @@ def _profiled(files, picky_inputs):
 
 @pytest.fixture
 def document(_profiled):
-    """Of a workload with all four models."""
+    """The document of a workload with all four models."""
     return copy.deepcopy(_profiled)

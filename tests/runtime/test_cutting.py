@@ -56,6 +56,7 @@ def convolutions(paths, scratch):
 @pytest.mark.parametrize("kind", [np.int8, np.uint8])
 @pytest.mark.parametrize("has_shortcuts", [False, True])
 @pytest.mark.parametrize("count", [4, 40])
+@pytest.mark.slow
 def test_a_quantised_models_blocks_have_its_kernels_and_its_very_outputs(tmp_path, kind, has_shortcuts, count):
     path, inputs = quantised(tmp_path / "m.onnx", kind, has_shortcuts), random_inputs({"x": (1, 8, 8, 8)}, 0)
     files = [block.file for block in layerplan.split_model(path, tmp_path, blocks=count).blocks]
@@ -67,6 +68,7 @@ def test_a_quantised_models_blocks_have_its_kernels_and_its_very_outputs(tmp_pat
         np.testing.assert_array_equal(chained(tmp_path, files, inputs)[name], value)
 
 
+@pytest.mark.slow
 def test_the_executor_gives_a_quantised_models_very_outputs(tmp_path):
     path, inputs = quantised(tmp_path / "m.onnx", np.int8, False), random_inputs({"x": (1, 8, 8, 8)}, 0)
     document = models.profiled(path)
@@ -198,6 +200,7 @@ def without_lengths(folder):
 @pytest.mark.parametrize(
     "move", [as_in_a_hub_cache, only_the_model_linked, hard_linked, folder_linked, without_lengths]
 )
+@pytest.mark.slow
 def test_external_weights_are_found_wherever_onnx_runtime_finds_them(tmp_path, move):
     (tmp_path / "model").mkdir()
     path = models.external(tmp_path / "model/m.onnx")

@@ -1,5 +1,8 @@
+"""The executor. These tests wait for events and counts, so that a busy machine only makes them slower."""
+
 import gc
 import json
+import math
 import queue
 import signal
 import subprocess
@@ -15,16 +18,17 @@ import pytest
 import layerplan
 from layerplan.runtime.engines import Engine
 from layerplan.runtime.execution import executor as executor_module
-from layerplan.runtime.execution.duties import MOST_WAITING
-from layerplan.runtime.execution.tally import Spread
+from layerplan.runtime.execution.loaded_tasks import MOST_WAITING, LoadedTask
+from layerplan.runtime.execution.priority import _ReadyQueues
+from layerplan.runtime.execution.run_statistics import Histogram
 from support import models
-from support.models import assert_same, hopping, random_inputs, uncut
+from support.models import assert_same, hopping, random_inputs, uncut, wait_until
 
 POLICIES = "plan", "priority", "threads"
 
 
 def two_tasks(document, **changes):
-    """Of `branching` and `picky`."""
+    """A workload of `branching` and `picky`, each with these changes."""
     document["tasks"] = [document["tasks"][0] | changes, document["tasks"][3] | changes]
     return layerplan.Workload(**document)
 
@@ -50,11 +54,11 @@ def schedule(**tasks):
 
 
 def slow_down(monkeypatch, executor, seconds, reads="image"):
-    """The engine that reads this input. Returns the most jobs that were ever unfinished at once."""
+    """Slow down the engine that reads this input. The list holds the most jobs that were ever unfinished at once."""
     real, backlog = Engine.run, [0]
 
     def run(self, tensors):
-        backlog[0] = max(backlog[0], sum(map(len, executor._desk._unfinished.values())))
+        backlog[0] = max(backlog[0], sum(map(len, executor._tracker._unfinished.values())))
         time.sleep(seconds * (reads in self.inputs))
         real(self, tensors)
 
@@ -62,13 +66,25 @@ def slow_down(monkeypatch, executor, seconds, reads="image"):
     return backlog
 
 
+def run_through(executor, duration):
+    """Release jobs for `duration` seconds, and return the measurements once all have ended."""
+    executor.start(duration)
+    wait_until(lambda: executor.seconds >= duration)
+    return executor.stop()
+
+
+def finished(executor):
+    """How many jobs of each task have finished so far."""
+    return [task.jobs - task.dropped - task.failed for task in executor.measurements().tasks]
+
+
 def test_quantiles_by_hand():
-    spread = Spread()
-    assert spread.quantile(0.5) is None
+    histogram = Histogram()
+    assert histogram.quantile(0.5) is None
     for n in range(200, 0, -1):
-        spread.add(n / 1000)
-    assert [spread.quantile(x) for x in (0.5, 0.99)] == pytest.approx([0.100, 0.198], rel=6e-4)
-    assert spread.quantile(1) == 0.2
+        histogram.add(n / 1000)
+    assert [histogram.quantile(x) for x in (0.5, 0.99)] == pytest.approx([0.100, 0.198], rel=6e-4)
+    assert histogram.quantile(1) == 0.2
 
 
 def test_neighbours_in_a_devices_order_run_as_one_even_across_a_gap_or_the_cycles_end(document):
@@ -91,9 +107,7 @@ def test_an_overrun_delays_what_follows_in_the_planned_order(document, monkeypat
     workload = two_tasks(document)
     executor = layerplan.Executor(workload, hopping(workload))
     slow_down(monkeypatch, executor, 0.01)
-    executor.start(0.12)
-    time.sleep(0.15)
-    measured = executor.stop()
+    measured = run_through(executor, 0.12)
     for device in "ab":
         planned = [bar.planned_start for bar in measured.recent if bar.device == device]
         assert planned == sorted(planned)
@@ -108,6 +122,7 @@ def test_an_overrun_delays_what_follows_in_the_planned_order(document, monkeypat
     assert [task.over_plan for task in measured.tasks] == [3, 3]
 
 
+@pytest.mark.slow
 def test_each_job_follows_its_own_row_of_a_per_job_schedule(document):
     document["tasks"][0]["period"] = 60
     workload = two_tasks(document)
@@ -116,21 +131,32 @@ def test_each_job_follows_its_own_row_of_a_per_job_schedule(document):
 
 
 @pytest.mark.parametrize("policy", POLICIES)
-def test_overload_drops_frames_but_starves_no_task_and_keeps_no_backlog(document, monkeypatch, policy):
+@pytest.mark.slow
+def test_overload_drops_frames_and_keeps_no_backlog(document, monkeypatch, policy):
     workload = two_tasks(document, period=10, deadline=10)
     executor = layerplan.Executor(workload, hopping(workload), policy=policy)
     backlog = slow_down(monkeypatch, executor, 0.1)
-    executor.start(1.0)
-    time.sleep(1.05)
-    slow, other = executor.stop().tasks
+    slow, other = run_through(executor, 1.0).tasks
     assert slow.jobs == other.jobs == slow.misses == 100
-    assert 80 < slow.dropped < 99
-    assert other.dropped < 98
-    assert slow.worst > 100
-    assert backlog[0] <= 6  # two of each task, and one that is being turned away
+    assert slow.dropped > 80
+    assert backlog[0] <= 6  # two of each task, and one that is being rejected
 
 
 @pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.slow
+def test_overload_starves_no_task(document, monkeypatch, policy):
+    workload = two_tasks(document, period=10, deadline=10)
+    executor = layerplan.Executor(workload, hopping(workload), policy=policy)
+    slow_down(monkeypatch, executor, 0.1)
+    with executor:
+        wait_until(lambda: min(finished(executor)) >= 4)
+    slow = executor.measurements().tasks[0]
+    assert slow.dropped > 0
+    assert slow.worst > 100
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.slow
 def test_callbacks_that_raise_are_reported_and_the_run_goes_on(document, policy):
     def camera(job):
         if job.number % 2:
@@ -151,11 +177,26 @@ def test_callbacks_that_raise_are_reported_and_the_run_goes_on(document, policy)
 
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize("side", ["inputs", "outputs"])
+@pytest.mark.slow
 def test_a_callback_that_never_returns_does_not_hang_the_run(document, monkeypatch, policy, side):
     monkeypatch.setattr(executor_module, "GRACE_SECONDS", 0.1)
-    workload, never = two_tasks(document, period=10, deadline=100), threading.Event()
-    measured = layerplan.run(workload, hopping(workload), 0.4, policy=policy, **fed(**{side: lambda *_: never.wait()}))
-    never.set()
+    monkeypatch.setattr(LoadedTask, "drop_after", math.inf)  # a late first job must still reach the callback
+    workload = two_tasks(document, period=10, deadline=100)
+    entered, never = threading.Event(), threading.Event()
+
+    def hang(*_):
+        entered.set()
+        never.wait()
+
+    executor = layerplan.Executor(workload, hopping(workload), policy=policy, **fed(**{side: hang}))
+    try:
+        executor.start(0.4)
+        wait_until(lambda: entered.is_set() and executor.seconds >= 0.4)
+        if side == "outputs":
+            wait_until(lambda: [task.jobs for task in executor.measurements().tasks] == [40, 40])
+        measured = executor.stop()
+    finally:
+        never.set()
     stuck = measured.tasks[1]
     assert [task.jobs for task in measured.tasks] == [40, 40]
     if side == "inputs":
@@ -166,6 +207,7 @@ def test_a_callback_that_never_returns_does_not_hang_the_run(document, monkeypat
 
 
 @pytest.mark.parametrize("side", ["inputs", "outputs"])
+@pytest.mark.slow
 def test_what_a_raising_callback_held_is_freed_at_once(document, side):
     def broken(*_):
         frame = np.zeros(10)
@@ -183,6 +225,7 @@ def test_what_a_raising_callback_held_is_freed_at_once(document, side):
 
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize("side", ["inputs", "outputs"])
+@pytest.mark.slow
 def test_a_callback_may_stop_the_run(document, monkeypatch, policy, side):
     def last_frame(*_):
         stopped.put(executor.stop())
@@ -195,7 +238,8 @@ def test_a_callback_may_stop_the_run(document, monkeypatch, policy, side):
 
 
 @pytest.mark.parametrize("policy", POLICIES)
-def test_submit_starts_a_sporadic_job(document, files, policy):
+@pytest.mark.slow
+def test_submit_starts_a_sporadic_job(document, files, monkeypatch, policy):
     document["tasks"][3] |= {"min_gap": 40}
     workload, frame = two_tasks(document), np.zeros((4, 8))
     with layerplan.Executor(workload, hopping(workload), policy=policy) as executor:
@@ -214,7 +258,10 @@ def test_submit_starts_a_sporadic_job(document, files, policy):
         ]:
             with pytest.raises(layerplan.InputError, match=message):
                 executor.submit(task, inputs)
+        flooded, real = threading.Event(), Engine.run
+        monkeypatch.setattr(Engine, "run", lambda *given: (flooded.wait(60), real(*given)))
         flood = [executor.submit("picky", frame) for _ in range(500)]
+        flooded.set()
     assert all(future.done() for future in flood)
     assert any(isinstance(future.exception(), layerplan.JobDroppedError) for future in flood)
     with pytest.raises(layerplan.InputError, match="not running"):
@@ -222,35 +269,44 @@ def test_submit_starts_a_sporadic_job(document, files, policy):
 
 
 def test_the_more_urgent_task_goes_first_between_blocks(document, monkeypatch):
-    document["tasks"][3] |= {"min_gap": 1000, "deadline": 1500}
-    workload = two_tasks(document, period=1000)
+    document["tasks"][3] |= {"min_gap": 100_000, "deadline": 150_000}
+    document["tasks"][0]["deadline"] = 200_000
+    workload = two_tasks(document, period=100_000)
     result = schedule(branching=[("a", n) for n in range(4)], picky=[("a", 4 + n) for n in range(4)])
     result["tasks"][1]["release"] = 4
     executor, real = layerplan.Executor(workload, result, policy="priority"), Engine.run
+    queued, real_add = threading.Event(), _ReadyQueues.add_job
+
+    def add_job(self, job):
+        real_add(self, job)
+        if job.task.name == "picky":
+            queued.set()
 
     def run(self, tensors):
         if "image" in self.inputs:
             executor.submit("picky", np.zeros((4, 8)))
-            time.sleep(0.2)
+            assert queued.wait(60)
         real(self, tensors)
 
     monkeypatch.setattr(Engine, "run", run)
-    executor.start(0.5)
-    time.sleep(0.5)
-    assert [bar.task for bar in executor.stop().recent] == ["branching", "picky", *["branching"] * 3]
+    monkeypatch.setattr(_ReadyQueues, "add_job", add_job)
+    with executor:
+        wait_until(lambda: finished(executor) == [1, 1])
+    assert [bar.task for bar in executor.measurements().recent] == ["branching", "picky", *["branching"] * 3]
 
 
 @pytest.mark.parametrize(("pack", "together"), [(True, True), (False, False)])
+@pytest.mark.slow
 def test_packing_runs_two_tasks_side_by_side(document, monkeypatch, pack, together):
     for task in document["tasks"]:
         task["profile"]["stream_gain"] = {"a": 1.5}
         task["layers"] = [layer | {"time": {"a": 1}} for layer in task["layers"]]
     executor = layerplan.Executor(two_tasks(document, period=1000), policy="priority", pack=pack)
     real = Engine.run
-    monkeypatch.setattr(Engine, "run", lambda *given: (time.sleep(0.2), real(*given)))
-    executor.start(0.1)
-    time.sleep(0.1)
-    first, second = executor.stop().recent
+    # Packed blocks wait until both have started. Unpacked ones get time in which they could overlap.
+    hold = threading.Barrier(2, timeout=60).wait if pack else partial(time.sleep, 0.2)
+    monkeypatch.setattr(Engine, "run", lambda *given: (hold(), real(*given)))
+    first, second = run_through(executor, 0.1).recent
     assert (second.start < first.end) == together
 
 
@@ -275,6 +331,26 @@ def test_a_sporadic_task_with_an_outputs_callback_needs_inputs_when_it_arrives(d
         layerplan.run(workload, hopping(workload), 30, outputs=outputs)
 
 
+@pytest.mark.parametrize("start", [layerplan.Executor, layerplan.run])
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"polcy": "plan"}, 'unknown option "polcy".*did you mean "policy"'),
+        ({"policy": "fastest"}, "policy"),
+        ({"pack": True}, "packing belongs to the priority policy"),
+        ({"govern": True, "level": 0}, "the governor chooses the level"),
+        ({"power_budget": 5}, "the power budget is the governor's"),
+        ({"govern": True, "power_budget": -1}, "power_budget"),
+        ({"devices": {"c": "cpu:0"}}, 'unknown device "c"'),
+    ],
+)
+def test_a_mistake_in_an_option_is_named(document, start, options, message):
+    workload = two_tasks(document)
+    with pytest.raises(layerplan.InputError, match=message):
+        start(workload, hopping(workload), **options)
+
+
+@pytest.mark.slow
 def test_a_changed_model_is_refused(tmp_path):
     for change in "m.weights", "m.onnx":
         (tmp_path / "m.weights").unlink(missing_ok=True)
@@ -301,6 +377,7 @@ def test_edits_that_break_the_model_are_named(document, change, message):
         layerplan.run(layerplan.Workload(**document), policy="priority")
 
 
+@pytest.mark.slow
 def test_a_result_must_be_a_valid_one_for_this_workload(document):
     workload = two_tasks(document)
     result = layerplan.solve(workload, "grasp", iterations=5)
@@ -315,6 +392,7 @@ def test_a_result_must_be_a_valid_one_for_this_workload(document):
         layerplan.run(workload, result, govern=True)
 
 
+@pytest.mark.slow
 def test_three_commands_from_models_to_a_report(cli, files, tmp_path, open_page):
     board = [text for name, cores in models.two_cores().items() for text in ("--device", f"{name}={cores}")]
     names = [f"<b>det</b>={files['branching']}@4", f"{files['transformer']}@2"]
@@ -326,7 +404,10 @@ def test_three_commands_from_models_to_a_report(cli, files, tmp_path, open_page)
     )
     document = json.loads((tmp_path / "w.json").read_text())
     document["machine"]["processor"] = "Cortex-A72"
+    document["tasks"][0]["deadline"] = 60_000
     document["tasks"][1]["min_gap"] = 1000
+    for layer in (layer for task in document["tasks"] for layer in task["layers"]):
+        layer |= {"time": {"a": 1, "b": 1}, "transfer": {}}  # on a busy machine, the measured ones may not fit
     (tmp_path / "w.json").write_text(json.dumps(document))
     assert cli("schedule", "w.json", "--solver", "grasp", "--iterations", 9, "-o", "r.json").returncode == 0
     done = cli("run", "w.json", "r.json", "--duration", 1.5, "--seed", 1, "--json", "--report", "run.html")
@@ -345,17 +426,26 @@ def test_three_commands_from_models_to_a_report(cli, files, tmp_path, open_page)
     assert "is an input" in cli("run", "w.json", "r.json", "-o", "model.json").stderr
 
 
+ANNOUNCING_JOBS = """
+import os, runpy
+from layerplan.runtime.execution.run_statistics import RunStatistics
+
+real = RunStatistics.finished
+RunStatistics.finished = lambda *given: (real(*given), os.write(2, b"a job finished\\n"))
+runpy.run_module("layerplan", run_name="__main__")
+"""
+
+
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_measurements(document, tmp_path):
-    document["machine"]["cores"] = 999  # the warning tells that the run is about to start
     workload = two_tasks(document)
     (tmp_path / "w.json").write_text(workload.to_json())
     (tmp_path / "r.json").write_text(json.dumps(hopping(workload)))
-    command = [sys.executable, "-m", "layerplan", "run", "w.json", "r.json", "--duration", "60", "-o", "m.json"]
+    command = [sys.executable, "-c", ANNOUNCING_JOBS, "run", "w.json", "r.json", "--duration", "120", "-o", "m.json"]
     listens = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job inherits it ignored
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=tmp_path, preexec_fn=listens, **pipes) as process:
-        process.stderr.readline()
-        time.sleep(2)
+        assert "a job finished\n" in iter(process.stderr.readline, "")
         process.send_signal(signal.SIGINT)
         assert "until it was interrupted" in process.communicate()[0]
     measured = json.loads((tmp_path / "m.json").read_text())

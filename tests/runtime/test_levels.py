@@ -2,14 +2,13 @@
 
 import json
 import queue
-import time
 
 import pytest
 
 import layerplan
 from layerplan.runtime.execution import governing
 from support import models
-from support.models import assert_same, random_inputs, uncut
+from support.models import assert_same, random_inputs, uncut, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -35,24 +34,32 @@ def ladder(tmp_path_factory):
 
 
 @pytest.mark.parametrize("policy", ["plan", "priority", "threads"])
+@pytest.mark.slow
 def test_no_job_runs_half_on_one_variant_and_half_on_another(ladder, policy):
-    (plan, result, paths), box = ladder, queue.SimpleQueue()
+    plan, result, paths = ladder
+    box = queue.SimpleQueue()
+    found = []
     inputs, outputs = {"det": lambda job: random_inputs(job.shapes, job.number)}, {"det": lambda *x: box.put(x)}
     with layerplan.Executor(plan, result, policy=policy, ladder=True, inputs=inputs, outputs=outputs) as executor:
-        for turn in range(1, 13):
-            time.sleep(0.033)
+        for turn in range(13):
             executor.switch_to(turn % 2)
-    found, measured = [box.get() for _ in range(box.qsize())], executor.measurements()
+            since = executor.seconds
+            found.append(box.get(timeout=60))
+            while found[-1][0].release < since + 0.02:  # so that jobs of this level are in flight at the next switch
+                found.append(box.get(timeout=60))
+    found += [box.get() for _ in range(box.qsize())]
+    measured = executor.measurements()
     for job, values in found:
         assert_same(values, uncut(paths[job.variant], random_inputs(job.shapes, job.number)))
     assert {job.variant for job, _ in found} == {"light", "heavy"}
     assert len({job.number for job, _ in found}) == len(found)
     assert len(measured.switches) == 12
-    assert measured.tasks[0].jobs + measured.tasks[0].skipped == pytest.approx(measured.seconds / 0.01, abs=1.5)
+    assert measured.tasks[0].jobs + measured.tasks[0].skipped == pytest.approx(executor._interval.closes / 0.01, abs=1)
 
 
+@pytest.mark.slow
 def test_the_governor_follows_the_readings(ladder, monkeypatch, tmp_path, open_page):
-    """On a clock of its own, which takes half a second a reading."""
+    """The governor is given a clock of its own, which takes half a second a reading."""
     others, clock, real = [0.1], iter(range(10**6)), layerplan.Governor.observe
     monkeypatch.setattr(governing, "SAMPLE_SECONDS", 0)
     monkeypatch.setattr(layerplan.Governor, "observe", lambda self, _, *free: real(self, next(clock) / 2, *free))
@@ -60,9 +67,7 @@ def test_the_governor_follows_the_readings(ladder, monkeypatch, tmp_path, open_p
     executor = layerplan.Executor(*ladder[:2], govern=True)
     with executor:
         for others[0], level in (0.1, 1), (0.7, 0), (0.1, 1):
-            until = time.monotonic() + 30
-            while executor.level != level and time.monotonic() < until:
-                time.sleep(0.01)
+            wait_until(lambda level=level: executor.level == level)
     measured = executor.measurements()
     assert [switch.level for switch in measured.switches] == [1, 0, 1]
     assert measured.switches[1].reason.startswith("compute ")
@@ -70,6 +75,7 @@ def test_the_governor_follows_the_readings(ladder, monkeypatch, tmp_path, open_p
     assert "Changes of level" in open_page(tmp_path / "run.html").content()
 
 
+@pytest.mark.slow
 def test_one_level_can_be_run_and_split(ladder, tmp_path):
     plan, result, paths = ladder
     assert {block.variant for block in layerplan.run(plan, result, 0.05, level=0).blocks} == {"light"}

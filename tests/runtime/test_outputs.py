@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 import layerplan
 from layerplan.runtime.devices import Device
 from layerplan.runtime.engines import Engines, ResidentEngine
+from layerplan.runtime.execution import priority
 from layerplan.runtime.models.blocks import BlockedModel
 from layerplan.runtime.models.cuts import places_to_cut
 from layerplan.runtime.models.file import ModelFile
-from layerplan.runtime.models.network import Network
+from layerplan.runtime.models.network import OnnxNetwork
 from support import models
 from support.models import assert_same, chained, hopping, random_inputs, uncut
 
@@ -34,8 +35,9 @@ def collect(workload, result, jobs=3, **options):
 
 
 @pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.slow
 def test_every_policy_gives_the_whole_models_outputs(document, files, policy):
-    document["tasks"][0]["deadline"] = 1000  # more urgent, so that the others' blocks stay apart under `priority`
+    document["tasks"][0]["deadline"] = 30_000  # more urgent, so that the others' blocks stay apart under `priority`
     workload = layerplan.Workload(**document)
     found, measured = collect(workload, hopping(workload), policy=policy)
     for job, outputs in found:
@@ -44,6 +46,7 @@ def test_every_policy_gives_the_whole_models_outputs(document, files, policy):
 
 
 @pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.slow
 def test_a_follower_gets_its_leaders_outputs(document, files, policy):
     document["tasks"][3]["after"] = ["branching", "transformer"]
     workload = layerplan.Workload(**document)
@@ -53,6 +56,7 @@ def test_a_follower_gets_its_leaders_outputs(document, files, policy):
         assert_same(job.after["transformer"], uncut(files["transformer"], random_inputs(FREE, job.number)))
 
 
+@pytest.mark.slow
 def test_tensors_can_stay_in_a_devices_memory(document, files, monkeypatch):
     """The code that CUDA devices use, with the CPU's memory standing in for the GPU's on one of the two devices."""
     monkeypatch.setattr(Device, "memory", property(lambda self: ("cpu", 0) if self.name == "a" else None))
@@ -67,9 +71,11 @@ def test_tensors_can_stay_in_a_devices_memory(document, files, monkeypatch):
 
 
 @pytest.mark.parametrize("size", [2, 4])
-def test_a_batch_gives_each_job_its_own_outputs(tmp_path, size):
+@pytest.mark.slow
+def test_a_batch_gives_each_job_its_own_outputs(tmp_path, monkeypatch, size):
+    monkeypatch.setattr(priority, "BATCH_WAIT_SHARE", 30)  # a job waits for a full batch, however busy the machine is
     path = models.branching(tmp_path / "camera.onnx", batch="n")
-    document = models.profiled([path] * size, shapes={"n": 1}, time=200.0)  # so that a job lingers for 80 ms
+    document = models.profiled([path] * size, shapes={"n": 1}, time=200.0)
     for task in document["tasks"]:
         task["profile"]["batch_gain"] = {"a": {2: 1.5, 4: 2.0}}
         task["layers"] = [layer | {"time": {"a": 200.0}} for layer in task["layers"]]
@@ -112,9 +118,10 @@ def test_a_models_blocks_compute_the_whole(files, tmp_path, name):
 
 @settings(max_examples=25)
 @given(data=st.data())
+@pytest.mark.slow
 def test_any_allowed_cuts_keep_the_outputs(files, data):
     path = data.draw(st.sampled_from(sorted(files.values())))
-    network = Network(ModelFile(path), FREE)
+    network = OnnxNetwork(ModelFile(path), FREE)
     places = sorted(data.draw(st.sets(st.sampled_from(list(places_to_cut(network, 256))), max_size=6)))
     steps, engines = network.flow.steps, Engines()
     model = BlockedModel(

@@ -13,12 +13,12 @@ import pytest
 import layerplan
 from layerplan.runtime import devices, onnx_runtime
 from layerplan.runtime.engines import Engines
-from layerplan.runtime.execution.desk import Desk
-from layerplan.runtime.execution.shift import Shift
+from layerplan.runtime.execution.job_tracker import JobTracker
+from layerplan.runtime.execution.mode_interval import ModeInterval
 from layerplan.runtime.models.blocks import BlockedModel
-from layerplan.runtime.models.cuts import BREAKS_FUSION, best_cuts, places_to_cut
+from layerplan.runtime.models.cuts import FUSION_PENALTY, best_cuts, places_to_cut
 from layerplan.runtime.models.file import ModelFile
-from layerplan.runtime.models.network import Network
+from layerplan.runtime.models.network import OnnxNetwork
 from layerplan.runtime.profiling import measuring, packing
 from layerplan.runtime.profiling.measuring import block_times
 from layerplan.runtime.profiling.overhead import Overhead, executor_overhead
@@ -36,19 +36,20 @@ def test_pieces_are_joined_into_even_blocks():
 
 
 def test_a_cut_through_more_tensors_must_pay_for_itself():
-    # In units of the mean: 1 | 1 costs 2 and a fault of 0.1. 0.9 | 1.1 costs 2.02, and 0.5 | 1.5 costs 2.5.
+    # In units of the mean: 1 | 1 costs 2 and a penalty of 0.1. 0.9 | 1.1 costs 2.02, and 0.5 | 1.5 costs 2.5.
     assert best_cuts([9, 1, 10], [0, 1], 2) == [0]
     assert best_cuts([5, 5, 10], [0, 1], 2) == [1]
 
 
+@pytest.mark.slow
 def test_resnet_is_cut_between_its_fused_operators():
-    network = Network(ModelFile(LIGHT / "light_resnet50.onnx"), {})
+    network = OnnxNetwork(ModelFile(LIGHT / "light_resnet50.onnx"), {})
     places = places_to_cut(network, 16)
     following = {network.flow.nodes[network.flow.steps[place]].op_type for place in places}
     assert following <= {"Conv", "MaxPool", "AveragePool", "Gemm"}
     # After the stem and its pooling, after each of the 16 residual blocks, and before the classifier.
-    assert sum(fault == 0 for fault in places.values()) == 19
-    assert max(places.values()) < BREAKS_FUSION
+    assert sum(penalty == 0 for penalty in places.values()) == 19
+    assert max(places.values()) < FUSION_PENALTY
 
 
 def test_no_fixed_shape_crosses_a_cut(document):
@@ -79,8 +80,8 @@ def test_the_overhead_covers_a_late_wake_up_and_the_step_between_blocks(monkeypa
     def slowly(real, seconds):
         return lambda *given: (time.sleep(seconds), real(*given))[1]
 
-    monkeypatch.setattr(Shift, "release", slowly(Shift.release, 0.003))
-    monkeypatch.setattr(Desk, "run", slowly(Desk.run, 0.001))
+    monkeypatch.setattr(ModeInterval, "release", slowly(ModeInterval.release, 0.003))
+    monkeypatch.setattr(JobTracker, "run", slowly(JobTracker.run, 0.001))
     overhead = executor_overhead(devices.detect_devices()[0], 10, 0.5)
     assert overhead.per_job >= 0.004
     assert overhead.per_block >= 0.001
@@ -92,6 +93,7 @@ def test_only_devices_of_one_kind_and_speed_share_their_times():
     assert alike(samples) == [[a, b], [little], [wide]]
 
 
+@pytest.mark.slow
 def test_a_block_that_an_accelerator_refuses_gets_no_time_there(files, monkeypatch):
     def load(self, network, part, device, cpu_may_help=False):
         if device.name == "b" and network.flow.steps[-1] in part.steps:
@@ -113,9 +115,9 @@ def test_batching_is_offered_only_if_it_keeps_the_outputs(tmp_path, monkeypatch,
     net = Builder({"x": (FLOAT, ["n", 8])})
     x = net.op("MatMul", "x", net.weight(8, 8))
     net.save(tmp_path / "m.onnx", net.op("Softmax", x, axis=0 if mixes_jobs else 1))
-    network, device = Network(ModelFile(tmp_path / "m.onnx"), {"x": (1, 8)}), devices.detect_devices()[0]
+    network, device = OnnxNetwork(ModelFile(tmp_path / "m.onnx"), {"x": (1, 8)}), devices.detect_devices()[0]
     chain = load_chain(Engines(), BlockedModel(network, [network.part(network.flow.steps)]), device, [])
-    monkeypatch.setattr(packing, "PAYS", 0)
+    monkeypatch.setattr(packing, "LEAST_GAIN", 0)
     assert list(packing.batch_gains(chain, device)) == sizes
 
 
@@ -195,6 +197,7 @@ def test_a_bad_rate_is_named(files, rate):
         layerplan.profile(f"{files['branching']}@{rate}")
 
 
+@pytest.mark.slow
 def test_a_damaged_model_is_refused_and_never_crashes(files, tmp_path):
     whole, random = files["picky"].read_bytes(), np.random.default_rng(0)
     for content in b"", b"version https://git-lfs.github.com/spec/v1\n", whole[: len(whole) // 2], random.bytes(999):
@@ -221,6 +224,7 @@ def test_missing_weights_are_named_and_no_input_is_overwritten(files, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["yaml", "json"])
+@pytest.mark.slow
 def test_the_workload_reads_back_and_moves_with_its_models(tmp_path, suffix):
     (tmp_path / "here/nets").mkdir(parents=True)
     paths = [models.branching(tmp_path / "here/nets" / name) for name in ("no.onnx", "a@b=c.onnx")]
@@ -233,6 +237,7 @@ def test_the_workload_reads_back_and_moves_with_its_models(tmp_path, suffix):
     assert layerplan.run(loaded, duration=0.05, policy="priority").tasks[0].jobs == 2
 
 
+@pytest.mark.slow
 def test_a_selection_gives_a_task_with_variants(tmp_path, files, picky_inputs):
     (tmp_path / "out").mkdir()
     variants = [
@@ -253,6 +258,7 @@ def test_a_selection_gives_a_task_with_variants(tmp_path, files, picky_inputs):
     assert {(block.task, block.variant) for block in measured.blocks} == {("det", "v3"), ("picky", None)}
 
 
+@pytest.mark.slow
 def test_telemetry_is_off_before_onnx_runtime_loads():
     program = (
         "import os, sys, layerplan.runtime; print(os.environ['ORT_DISABLE_TELEMETRY'], 'onnxruntime' in sys.modules)"

@@ -14,9 +14,9 @@ import layerplan
 from layerplan.core.cores import usable_cores
 from layerplan.runtime.devices import Device
 from layerplan.runtime.engines import Engine
+from layerplan.runtime.models.data_flow import DataFlow
 from layerplan.runtime.models.file import ModelFile
-from layerplan.runtime.models.flow import Flow
-from layerplan.runtime.models.network import Network
+from layerplan.runtime.models.network import OnnxNetwork
 from layerplan.runtime.models.samples import read_samples
 from layerplan.runtime.profiling import cutting, slowest
 from support import models
@@ -98,7 +98,7 @@ CASES = {
 def test_what_makes_time_depend_on_the_data(tmp_path, case):
     build, causes = CASES[case]
     net = Builder({"x": (FLOAT, [4, 8]), "k": (INT, [1])})
-    assert Flow(ModelFile(net.save(tmp_path / "m.onnx", build(net)))).data_dependent == causes
+    assert DataFlow(ModelFile(net.save(tmp_path / "m.onnx", build(net)))).data_dependent == causes
 
 
 @pytest.fixture
@@ -127,6 +127,7 @@ def seen(monkeypatch):
     return values
 
 
+@pytest.mark.slow
 def test_suppression_is_refused_without_inputs_and_timed_on_the_busiest(detector, tmp_path, seen):
     with pytest.raises(layerplan.InputError, match=r'det\.onnx: .*"NonMaxSuppression".* give --inputs DIR'):
         layerplan.profile(detector)
@@ -136,6 +137,7 @@ def test_suppression_is_refused_without_inputs_and_timed_on_the_busiest(detector
     assert (workload.tasks[0].profile.inputs, workload.tasks[0].profile.samples) == ("frames", 5)
 
 
+@pytest.mark.slow
 def test_each_block_is_timed_on_its_own_slowest_sample(tmp_path, monkeypatch):
     def run(self, tensors):  # the first block is slow for ones, and the second for twos
         real(self, tensors)
@@ -155,11 +157,12 @@ def test_a_sample_that_was_slow_once_is_not_taken_for_the_slowest(detector, tmp_
     times = {0: iter([9, 1]), 1: iter([3, 3, 3]), 2: iter([2])}
     monkeypatch.setattr(slowest, "seconds_of", lambda _, tensors: next(times[tensors["scores"].flat[0]]))
     file = ModelFile(detector)
-    network = Network(file, {}, read_samples(samples(tmp_path / "in", *map(scores, times)), file))
+    network = OnnxNetwork(file, {}, read_samples(samples(tmp_path / "in", *map(scores, times)), file))
     found = slowest.slowest_sample(cutting._blocked(network, []), Device("a", "cpu", tuple(usable_cores())))
     assert found["scores"].flat[0] == 1
 
 
+@pytest.mark.slow
 def test_run_takes_the_profiled_inputs_or_those_given_and_never_makes_them_up(detector, tmp_path, seen):
     frames, others = samples(tmp_path / "frames", scores(2), scores(3)), samples(tmp_path / "others", scores(4))
     document = models.profiled(detector, blocks=1, inputs=frames)
@@ -177,6 +180,7 @@ def test_run_takes_the_profiled_inputs_or_those_given_and_never_makes_them_up(de
 
 
 @pytest.mark.parametrize("layout", ["named", "unnamed", "test data", "by task"])
+@pytest.mark.slow
 def test_layouts_of_samples_give_the_shapes_and_the_values(files, tmp_path, layout):
     inputs = random_inputs({"tokens": (1, 5), "mask": (1, 5)}, 3)
     (tmp_path / "._0.npz").write_text("what macOS leaves")
@@ -195,6 +199,7 @@ def test_layouts_of_samples_give_the_shapes_and_the_values(files, tmp_path, layo
     assert_same(box.get(timeout=30)[1], uncut(files["transformer"], inputs))
 
 
+@pytest.mark.slow
 def test_each_variant_may_have_samples_of_its_own(tmp_path):
     for name, width in ("small", 2), ("large", 3):
         net = Builder({"x": (FLOAT, [width])})
@@ -232,6 +237,7 @@ def test_mistakes_in_folders_are_named(detector, tmp_path):
         layerplan.profile(detector, inputs={"dett": tmp_path})
 
 
+@pytest.mark.slow
 def test_the_commands_take_inputs(cli, detector, tmp_path):
     samples(tmp_path / "frames", scores(2))
     assert cli("profile", "det.onnx@5", "--inputs", "det=frames", "--runs", 2, "-o", "w.yaml").returncode == 0

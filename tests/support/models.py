@@ -1,6 +1,7 @@
 """Small ONNX models with seeded random weights, and workloads on them that hold on a loaded machine too."""
 
 import json
+import time
 
 import numpy as np
 import onnx
@@ -15,6 +16,8 @@ FLOAT, INT = TensorProto.FLOAT, TensorProto.INT64
 
 
 class Builder:
+    """Builds an ONNX model node by node, with seeded random weights."""
+
     def __init__(self, inputs, seed=0):
         self.functions = []
         self.inputs = [helper.make_tensor_value_info(name, *kind) for name, kind in inputs.items()]
@@ -61,6 +64,7 @@ def branching(path, seed=0, stages=3, batch=1, **options):
 
 
 def external(path, seed=0):
+    """Save `branching` with its weights in a file of their own."""
     return branching(path, seed, save_as_external_data=True, location=f"{path.stem}.weights", size_threshold=256)
 
 
@@ -122,6 +126,7 @@ def chained(folder, names, tensors):
 
 
 def uncut(path, inputs):
+    """Return the outputs of a whole ONNX file, by name."""
     session = ort.InferenceSession(path)
     return dict(zip((output.name for output in session.get_outputs()), session.run(None, inputs), strict=True))
 
@@ -142,7 +147,16 @@ def random_inputs(shapes, seed):
     }
 
 
+def wait_until(condition, seconds=60):
+    """Wait for a condition. The limit only turns a hang into a failure."""
+    limit = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < limit, "the condition never came true"
+        time.sleep(0.005)
+
+
 def two_cores():
+    """Return two single-core devices, or skip the test."""
     if len(cores := usable_cores()) < 2:
         pytest.skip("this needs two cores")
     return {"a": f"cpu:{cores[0]}", "b": f"cpu:{cores[1]}"}
@@ -154,7 +168,7 @@ def profiled(models, blocks=4, time=1.0, **options):
     document.pop("origin", None)
     for task in document["tasks"]:
         task.pop("rate", None)
-        task |= {"period": 40, "deadline": 2000}
+        task |= {"period": 40, "deadline": 60_000}  # so long that no stall makes a job late
         for holder in task.get("variants", [task]):
             holder["profile"] = {key: value for key, value in holder["profile"].items() if "gain" not in key}
             for layer in holder["layers"]:

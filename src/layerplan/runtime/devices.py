@@ -16,6 +16,7 @@ from layerplan.runtime.onnx_runtime import CPU, Provider, ort
 
 Value = TypeVar("Value")
 PROVIDERS = {name.removesuffix("ExecutionProvider").lower(): name for name in ort.get_all_providers()}
+"""The full name of each execution provider, by the short name that users write, such as `cuda`."""
 del PROVIDERS["azure"]  # calls a web service
 NVIDIA = "cuda", "tensorrt"
 NUMBERED = frozenset({*NVIDIA, "nvtensorrtrtx", "rocm", "migraphx", "dml", "cann"})
@@ -27,33 +28,41 @@ NO_DLA = (
     "cut the model with `layerplan split`, time it with the time.sh that this writes, and `layerplan import trtexec`"
 )
 CPU_FACTS = Path("/sys/devices/system/cpu")
+SAME_CLUSTER_SHARE = 0.9
+"""A core with this share of a cluster's speed belongs to it. More would set a desktop's favoured cores apart."""
 
 
 @dataclass(frozen=True)
 class Device:
+    """A device of the workload as hardware on this machine: an execution provider and its cores."""
+
     name: str
     kind: str
-    """A key of `PROVIDERS`."""
+    """The execution provider's short name, which is a key of `PROVIDERS`."""
     cores: tuple[int, ...]
-    """A CPU device computes on these; an accelerator is driven from them."""
+    """The cores that a CPU device computes on, or that an accelerator is driven from."""
     index: int = 0
+    """The accelerator's number."""
     threads: int = 1
 
     @property
     def is_cpu(self) -> bool:
+        """Whether it runs on ONNX Runtime's default CPU provider."""
         return self.kind == "cpu"
 
     @property
     def spelling(self) -> str:
+        """The device as users write it, such as `cpu:0,1` or `cuda:0`."""
         return f"cpu:{','.join(map(str, self.cores))}" if self.is_cpu else f"{self.kind}:{self.index}"
 
     @property
     def provider(self) -> Provider:
+        """The execution provider's name and options, as a session takes them."""
         return PROVIDERS[self.kind], {"device_id": str(self.index)} if self.index else {}
 
     @property
     def memory(self) -> tuple[str, int] | None:
-        """Where its tensors stay between blocks, if not with the host."""
+        """The accelerator memory in which its tensors stay between blocks, or None for the host's."""
         return ("cuda", self.index) if self.kind in NVIDIA else None
 
     def call(self, work: Callable[[], Value]) -> Value:
@@ -63,14 +72,18 @@ class Device:
 
 
 def pin(cores: Iterable[int]) -> None:
-    """The calling thread alone. macOS has no such call."""
+    """Keep the calling thread to these cores. This does nothing on macOS, which has no such call."""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, cores)
 
 
 def parse_devices(spellings: Mapping[str, str]) -> list[Device]:
-    """Each accelerator gets a host core to itself while any is left, and otherwise shares the last."""
-    usable, devices = usable_cores(), []
+    """Turn names and spellings such as `cpu:0-3` into devices, and refuse two that share hardware.
+
+    Each accelerator gets a host core to itself while any is left, and otherwise shares the last.
+    """
+    usable = usable_cores()
+    devices: list[Device] = []
     for name, spelling in spellings.items():
         with naming(f"device {quoted(name)}"):
             devices.append(_parse(name, spelling, usable))
@@ -92,12 +105,12 @@ def parse_devices(spellings: Mapping[str, str]) -> list[Device]:
 
 
 def detect_devices() -> list[Device]:
-    """A device for each cluster of like cores, and the first GPU if ONNX Runtime has CUDA."""
-    cores, has_gpu = usable_cores(), PROVIDERS["cuda"] in ort.get_available_providers()
+    """Return a device for each cluster of like cores, and one for the first GPU if ONNX Runtime has CUDA."""
+    cores = usable_cores()
+    has_gpu = PROVIDERS["cuda"] in ort.get_available_providers()
     clusters: dict[int, list[int]] = {}
     for core in sorted(cores[:-1] if has_gpu and len(cores) > 1 else cores, key=_capacity, reverse=True):
-        # The favoured cores of a desktop processor are a few percent faster, and no cluster of their own.
-        fastest = next((speed for speed in clusters if _capacity(core) >= 0.9 * speed), _capacity(core))
+        fastest = next((speed for speed in clusters if _capacity(core) >= SAME_CLUSTER_SHARE * speed), _capacity(core))
         clusters.setdefault(fastest, []).append(core)
     names = {1: ["cpu"], 2: ["big", "little"]}.get(len(clusters), [f"cpu{n}" for n in range(len(clusters))])
     spellings = {name: f"cpu:{','.join(map(str, own))}" for name, own in zip(names, clusters.values(), strict=True)}
@@ -105,6 +118,7 @@ def detect_devices() -> list[Device]:
 
 
 def _capacity(core: int) -> int:
+    """Return the kernel's measure of a core's speed, or 0 if it gives none."""
     facts = (CPU_FACTS / f"cpu{core}" / name for name in ("cpu_capacity", "cpufreq/cpuinfo_max_freq"))
     return next((int(fact.read_text()) for fact in facts if fact.exists()), 0)
 
@@ -138,7 +152,8 @@ def _cores(text: str, usable: list[int]) -> tuple[int, ...]:
     cores: set[int] = set()
     for part in text.split(","):
         span = re.fullmatch(r"\s*([0-9]{1,4})(?:-([0-9]{1,4}))?\s*", part)
-        if not span or not (own := range(int(span[1]), int(span[2] or span[1]) + 1)):
+        own = range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0)
+        if not own:
             raise InputError(f"{quoted(text)} is not a list of cores; write cpu:0, cpu:0-3 or cpu:0,2")
         cores.update(own)
     if missing := cores - set(usable):

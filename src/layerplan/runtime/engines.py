@@ -7,31 +7,38 @@ from layerplan.core.errors import quoted
 from layerplan.core.files.documents import naming
 from layerplan.runtime.devices import Device
 from layerplan.runtime.models.file import Tensors
-from layerplan.runtime.models.network import Network, Part
+from layerplan.runtime.models.network import OnnxNetwork, Part
 from layerplan.runtime.onnx_runtime import FATAL_ONLY, open_session, ort, refusing
 
 WARM_UP_RUNS = 2
-"""The first run plans the memory, and the second allocates it."""
+"""The runs of a new engine before it is used. The first plans the memory, and the second allocates it."""
 
 
 class Engine:
+    """An inference session for part of a model, whose inputs and outputs are in the host's memory."""
+
     def __init__(self, session: Any, part: Part, options: Any) -> None:
-        self.session, self.inputs, self.outputs, self._options = session, part.inputs, list(part.outputs), options
+        self.session = session
+        self.inputs = part.inputs
+        self.outputs = list(part.outputs)
+        self._options = options
 
     def run(self, tensors: Tensors) -> None:
-        """Add the outputs to `tensors`, which holds the inputs."""
+        """Run the part on its inputs in `tensors`, and add its outputs there."""
         values = self.session.run(self.outputs, {name: on_host(tensors[name]) for name in self.inputs}, self._options)
         tensors.update(zip(self.outputs, values, strict=True))
 
 
 class ResidentEngine(Engine):
-    """Leaves its outputs in the accelerator's memory, except for those of the whole model."""
+    """An engine that leaves its outputs in the accelerator's memory, except for those of the whole model."""
 
     def __init__(self, session: Any, part: Part, options: Any, memory: tuple[str, int], final: set[str]) -> None:
         super().__init__(session, part, options)
-        self._memory, self._final = memory, final
+        self._memory = memory
+        self._final = final
 
     def run(self, tensors: Tensors) -> None:
+        """Run the part through I/O binding, so that inputs on the accelerator are not copied."""
         binding = self.session.io_binding()
         for name in self.inputs:
             bind = binding.bind_ortvalue_input if isinstance(tensors[name], ort.OrtValue) else binding.bind_cpu_input
@@ -45,6 +52,7 @@ class ResidentEngine(Engine):
 
 
 def on_host(value: Any) -> Any:
+    """Return a tensor as a NumPy array, copying it from an accelerator's memory if it is there."""
     return value.numpy() if type(value) is ort.OrtValue else value
 
 
@@ -60,7 +68,10 @@ def probe_model() -> bytes:
 
 
 def require_working(devices: list[Device]) -> list[Device]:
-    """A provider that is installed may still lack its driver, and ONNX Runtime would then take the CPU."""
+    """Refuse a device whose provider does not start, and return the devices.
+
+    A provider that is installed may still lack its driver, and ONNX Runtime would then take the CPU.
+    """
     for device in devices:
         with naming(f"device {quoted(device.name)}"):
             open_session(probe_model(), Path(), device.provider, cpu_may_help=True)
@@ -68,14 +79,15 @@ def require_working(devices: list[Device]) -> list[Device]:
 
 
 class Engines:
-    """Loads and warms each engine once."""
+    """A cache of engines, which loads and warms each one once."""
 
     def __init__(self) -> None:
         self._loaded: dict[object, Engine] = {}
         self._options = ort.RunOptions()
         self._options.log_severity_level = FATAL_ONLY
 
-    def load(self, network: Network, part: Part, device: Device, cpu_may_help: bool = False) -> Engine:
+    def load(self, network: OnnxNetwork, part: Part, device: Device, cpu_may_help: bool = False) -> Engine:
+        """Return the engine for a part of a network on a device. `cpu_may_help` allows fallback to the CPU."""
         # A session without threads of its own computes on its caller's core, so single cores can share one.
         key = network, part, None if device.is_cpu and device.threads == 1 else device, cpu_may_help
         if key not in self._loaded:
@@ -87,8 +99,9 @@ class Engines:
         """Make every run, now and later, raise before its next operator."""
         self._options.terminate = True
 
-    def _open(self, network: Network, part: Part, device: Device, cpu_may_help: bool) -> Engine:
-        model, folder = network.extract(part).SerializeToString(), network.file.weights_folder
+    def _open(self, network: OnnxNetwork, part: Part, device: Device, cpu_may_help: bool) -> Engine:
+        model = network.extract(part).SerializeToString()
+        folder = network.file.weights_folder
         session = open_session(model, folder, device.provider, device.threads, cpu_may_help=cpu_may_help)
         if device.memory:
             engine: Engine = ResidentEngine(session, part, self._options, device.memory, set(network.file.outputs))

@@ -1,4 +1,4 @@
-"""A problem and its result as workloads with checked schedules: one, or a ladder's."""
+"""Checking a problem's result, and turning it, or one level of its ladder, into a workload with a schedule."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -15,9 +15,12 @@ from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import ScheduleResult, TaskSchedule
 
 AnyResult = Result | Document | FilePath
+"""A result as an object, as a dict, or as the path of its file."""
 
 
-class Level(NamedTuple):
+class ScheduledWorkload(NamedTuple):
+    """A workload whose variants are chosen, with its schedule if there is one."""
+
     workload: Workload
     schedule: list[TaskSchedule] | None
     choice: dict[str, str]
@@ -25,19 +28,22 @@ class Level(NamedTuple):
 
 
 def folder_of(problem: Problem) -> Path:
-    """Where the problem's models are looked for."""
+    """Return the folder from which the problem's paths to its models start."""
     return problem.sources[-1].parent if problem.sources else Path()
 
 
 def checked(problem: Problem, source: AnyResult | None) -> ScheduleResult | PlanResult | None:
+    """Read a result, and refuse it unless it holds a valid schedule for this very problem. None gives None."""
     if not isinstance(problem, Workload | Plan):
         raise InputError("this needs a workload, as `layerplan profile` writes it")
     if source is None:
         return None
     if isinstance(source, Result | dict):
-        place, document = "the result", source
+        place = "the result"
+        document = source
     else:
-        with naming(place := str(source)):
+        place = str(source)
+        with naming(place):
             document = read_result(problem, Path(source))
     made_for = document.problem_hash if isinstance(document, Result) else document.get("problem_hash")
     if made_for not in (None, problem.content_hash()):
@@ -50,23 +56,26 @@ def checked(problem: Problem, source: AnyResult | None) -> ScheduleResult | Plan
         result = load_result(problem, document)
     if result.solution is None:
         raise InputError(f"{place}: holds no schedule, since its status is {result.status}; find one first")
-    if not (verdict := check(problem, result)).valid:
+    verdict = check(problem, result)
+    if not verdict.valid:
         raise InputError(f"{place}: is no valid schedule for this workload: {verdict.violations[0]}")
     assert isinstance(result, ScheduleResult | PlanResult)
     return result
 
 
-def level_of(problem: Problem, result: ScheduleResult | PlanResult | None, number: int | None = None) -> Level:
-    """The result's own schedule, or that of level `number` of its ladder."""
+def level_of(
+    problem: Problem, result: ScheduleResult | PlanResult | None, number: int | None = None
+) -> ScheduledWorkload:
+    """Return the workload and the schedule of the result itself, or of level `number` of its ladder."""
     if number is not None:
         if not isinstance(result, PlanResult) or not result.levels:
             raise InputError("the result has no levels; make one with `layerplan plan --ladder`")
         if not 0 <= number < len(result.levels):
             raise InputError(f"there is no level {number}; the ladder has 0 to {len(result.levels) - 1}")
     if isinstance(problem, Workload):
-        return Level(problem, result.tasks if result else None, {})
+        return ScheduledWorkload(problem, result.tasks if result else None, {})
     if not isinstance(result, PlanResult):
         raise InputError("the tasks have variants; give the result of `layerplan plan`, which chooses them")
     assert isinstance(problem, Plan)
     chosen = result if number is None else (result.levels or [])[number]
-    return Level(problem.workload(chosen.choice or {}), chosen.tasks, chosen.choice or {})
+    return ScheduledWorkload(problem.workload(chosen.choice or {}), chosen.tasks, chosen.choice or {})

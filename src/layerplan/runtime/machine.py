@@ -14,9 +14,13 @@ from layerplan.runtime.onnx_runtime import ort
 
 NVIDIA_GPUS = Path("/proc/driver/nvidia/gpus")
 DESCRIPTIONS = (Path("/proc/device-tree/model"), r"([^\0]+)"), (Path("/proc/cpuinfo"), r"model name\s*: (.+)")
+"""The files that may name the processor, each with the pattern that finds the name in it."""
+MEMORY_TOLERANCE = 0.1
+"""The share by which memory may differ unremarked, since what the kernel keeps for itself varies between boots."""
 
 
 def describe_machine(devices: list[Device], quantile: float | None = None, margin: float | None = None) -> Machine:
+    """Return the record of this machine that a workload keeps, with the profile's `quantile` and `margin`."""
     processors = (_find(path, pattern) for path, pattern in DESCRIPTIONS if path.exists())
     return Machine(
         devices={device.name: device.spelling for device in devices},
@@ -31,7 +35,10 @@ def describe_machine(devices: list[Device], quantile: float | None = None, margi
 
 
 def differences(profiled: Machine, here: Machine) -> list[str]:
-    """A fact that the record leaves out is no difference."""
+    """Return a phrase for each way in which this machine differs from the profiled one.
+
+    A fact that the profile's record leaves out is no difference.
+    """
     facts: list[tuple[str, object, object]] = [
         ("the processor", profiled.processor, here.processor),
         ("the number of cores", profiled.cores, here.cores),
@@ -39,8 +46,7 @@ def differences(profiled: Machine, here: Machine) -> list[str]:
         *((name, profiled.libraries.get(name), version) for name, version in here.libraries.items()),
         *((f"device {quoted(name)}", profiled.devices.get(name), what) for name, what in here.devices.items()),
     ]
-    # What the kernel keeps for itself varies between boots.
-    if profiled.memory_gb and here.memory_gb and abs(profiled.memory_gb / here.memory_gb - 1) > 0.1:
+    if profiled.memory_gb and here.memory_gb and abs(profiled.memory_gb / here.memory_gb - 1) > MEMORY_TOLERANCE:
         facts.append(("the memory in GB", profiled.memory_gb, here.memory_gb))
     return [f"{what} was {quoted(was)} and is {quoted(now)}" for what, was, now in facts if was and was != now]
 

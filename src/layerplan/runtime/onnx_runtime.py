@@ -17,9 +17,14 @@ __all__ = ["CPU", "Provider", "open_session", "ort", "refusing"]
 
 CPU = "CPUExecutionProvider"
 FATAL_ONLY = 4
+"""The severity at which ONNX Runtime logs only fatal errors."""
 SLOWER_ON_THE_CPU = ["SkipLayerNormFusion"]
-"""Fixing a transformer's input shape brings this fusion on, which made MiniLM take 1.15 to 1.4 times as long."""
+"""The graph optimisations that are turned off on the CPU.
+
+Fixing a transformer's input shape brings this fusion on, which made MiniLM take 1.15 to 1.4 times as long.
+"""
 Provider = tuple[str, dict[str, str]]
+"""An execution provider's name and its options."""
 
 # With one arena for all sessions, each block works in memory that the last one left in the cache.
 _HOST = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
@@ -35,13 +40,15 @@ def open_session(
     cpu_may_help: bool = False,
     optimised_copy: Path | None = None,
 ) -> Any:
-    """`folder` holds the external weights. The session's threads keep to the cores of the one that calls this.
+    """Load a serialised model into an inference session. Its threads keep to the cores of the calling thread.
 
+    `folder` holds the external weights. `cpu_may_help` lets the CPU run operators that the provider lacks.
     `optimised_copy` is a file that gets the graph of kernels which the session runs.
     """
     options = ort.SessionOptions()
     options.log_severity_level = FATAL_ONLY  # errors are raised, and need not be printed too
-    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would take others' cores
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(folder.resolve()))
     if provider[0] != CPU and not cpu_may_help:

@@ -19,23 +19,23 @@ from layerplan.instances.scheduling.dispatch import dispatch_table
 from layerplan.runtime.devices import parse_devices
 from layerplan.runtime.importers.block_folder import INDEX, BlockFile, BlockFolder, timing_script
 from layerplan.runtime.levels import AnyResult, checked, folder_of, level_of
-from layerplan.runtime.models.blocks import ModelShelf, block_name
+from layerplan.runtime.models.blocks import ModelCache, block_name
 from layerplan.runtime.models.file import ModelFile
-from layerplan.runtime.models.network import Network, Part
+from layerplan.runtime.models.network import OnnxNetwork, Part
 from layerplan.runtime.models.samples import folder_for, read_samples
 from layerplan.runtime.models.weights import embed_weights
 from layerplan.runtime.profiling.cutting import cut
-from layerplan.runtime.profiling.measuring import Method
-from layerplan.runtime.profiling.requests import Shapes
+from layerplan.runtime.profiling.measuring import ProfileSettings
+from layerplan.runtime.profiling.requests import ShapeOptions
 
 SCRIPT = "time.sh"
 SEGMENTS = "segments.json"
 MOST_FILE_BYTES = 2**31 - 2**24
-"""Protocol buffers end at 2 GB."""
+"""The most bytes of weights in one file, which is just under the 2 GB at which protocol buffers end."""
 
 
 class Segment(Record):
-    """What the rows of the dispatch table with this task, device, first and last layer run."""
+    """An ONNX file with the layers that the dispatch table's rows of this task, device and span run."""
 
     file: str
     task: str
@@ -57,16 +57,24 @@ def split_model(
 ) -> BlockFolder:
     """Write a model's blocks, their index `blocks.json`, and `time.sh`, which times them with trtexec.
 
-    `inputs` is a folder of real inputs, on the slowest of which the blocks are made even. `on_note` is called with each
-    remark, such as why one block has most of the time.
+    Args:
+        model: The ONNX file.
+        folder: Where the files are written.
+        blocks: How many blocks to cut the model into. The default is 8, or fewer for a very short model.
+        shapes: The sizes of free inputs or named dimensions, as in `{"images": "1x3x224x224"}`.
+        inputs: A folder of real inputs, on the slowest of which the blocks are made even.
+        on_note: A function that is called with each remark, such as why one block has most of the time.
     """
-    model, folder, given = Path(model), Path(folder), Shapes(shapes or {})
-    blocks = validated(Method, {"blocks": blocks}).blocks
+    model = Path(model)
+    folder = Path(folder)
+    given = ShapeOptions(shapes or {})
+    blocks = validated(ProfileSettings, {"blocks": blocks}).blocks
     with naming(model):
-        free = given.of(model.stem, file := ModelFile(model))
+        file = ModelFile(model)
+        free = given.of(model.stem, file)
         given.require_all_known()
         samples = folder_for({model.stem: inputs}, model.stem) if inputs else None
-        network = Network(file, free, read_samples(samples, file) if samples else None)
+        network = OnnxNetwork(file, free, read_samples(samples, file) if samples else None)
     blocked, notes = cut(network, parse_devices({"cpu": f"cpu:{usable_cores()[0]}"})[0], blocks)
     parts = blocked.blocks
     files = [
@@ -84,7 +92,8 @@ def split_model(
     models = {each.file: (network, part) for each, part in zip(files, parts, strict=True)}
     script = timing_script(index)
     if causes := network.flow.data_dependent:
-        notes.append(refusal := _no_timing(causes, bool(samples)))
+        refusal = _no_timing(causes, bool(samples))
+        notes.append(refusal)
         script = f"#!/bin/sh\necho {shlex.quote(refusal)} >&2\nexit 2"
     _write(folder, models, {SCRIPT: script, INDEX: index.model_dump_json(indent=1)}, file.files)
     (folder / SCRIPT).chmod(0o755)
@@ -104,28 +113,46 @@ def _no_timing(causes: list[str], has_samples: bool) -> str:
 
 
 def split(problem: Problem, result: AnyResult, folder: FilePath, *, level: int | None = None) -> list[Segment]:
-    """Write an ONNX file for each distinct row of the dispatch table, and their index `segments.json`."""
+    """Write an ONNX file for each distinct row of the dispatch table, and their index `segments.json`.
+
+    Args:
+        problem: A `Workload` or a `Plan` that `profile` made, so that it names its models.
+        result: The problem's schedule, as a result, a dict or the path of a file.
+        folder: Where the files are written.
+        level: The level of the result's ladder to write, in place of the result's own schedule.
+    """
     workload, schedule, _ = level_of(problem, checked(problem, result), level)
     assert schedule
-    shelf, segments, models = ModelShelf(folder_of(problem)), list[Segment](), {}
+    cache = ModelCache(folder_of(problem))
+    segments = list[Segment]()
+    models = {}
     rows = dispatch_table(workload, schedule).rows
     for task in workload.tasks:
-        model, position = shelf.model_of(task), {layer.name: index for index, layer in enumerate(task.layers)}
-        spans = {(position[x.first_layer], position[x.last_layer], x.device) for x in rows if x.task == task.name}
+        model = cache.model_of(task)
+        position = {layer.name: index for index, layer in enumerate(task.layers)}
+        spans = {
+            (position[row.first_layer], position[row.last_layer], row.device) for row in rows if row.task == task.name
+        }
         for first, last, device in sorted(spans):
             name = re.sub(r"[^\w.-]+", "_", f"{len(segments):03d}-{task.name[:40]}-{device[:20]}.onnx")
-            models[name] = model.network, (part := model.span(first, last))
+            part = model.span(first, last)
+            models[name] = model.network, part
             layers = {"first_layer": task.layers[first].name, "last_layer": task.layers[last].name}
             ends = {"inputs": list(part.inputs), "outputs": list(part.outputs)}
             segments.append(validated(Segment, {"file": name, "task": task.name, "device": device, **layers, **ends}))
     index = json.dumps({"version": 1, "segments": [segment.model_dump() for segment in segments]}, indent=1)
     saved = [Path(result)] if isinstance(result, str | Path) else []
-    _write(Path(folder), models, {SEGMENTS: index}, [*problem.sources, *shelf.files, *saved])
+    _write(Path(folder), models, {SEGMENTS: index}, [*problem.sources, *cache.files, *saved])
     return segments
 
 
-def _write(folder: Path, models: dict[str, tuple[Network, Part]], texts: dict[str, str], inputs: list[Path]) -> None:
-    """The index is the last text. It goes first and comes back last, so a folder that has one is whole."""
+def _write(
+    folder: Path, models: dict[str, tuple[OnnxNetwork, Part]], texts: dict[str, str], inputs: list[Path]
+) -> None:
+    """Write the models and the texts into `folder`, without overwriting any of `inputs`.
+
+    The last text is the index. It is removed first and written last, so a folder that has one is complete.
+    """
     require_extension(folder, FOLDER)
     require_writable([folder / name for name in (*models, *texts)], inputs)
     (folder / list(texts)[-1]).unlink(missing_ok=True)

@@ -8,40 +8,55 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from pathlib import Path
 from time import perf_counter
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from layerplan.api.loading import FilePath
 from layerplan.core.errors import InputError, quoted, unknown
 from layerplan.core.fields import Problem
-from layerplan.runtime.execution.desk import Desk
-from layerplan.runtime.execution.duties import Duty, Family
+from layerplan.runtime.execution.job_tracker import JobTracker
 from layerplan.runtime.execution.jobs import InputCallback, OutputCallback
-from layerplan.runtime.execution.loading import Setup, load_levels
-from layerplan.runtime.execution.measurements import Measurements, Switch, summarise
-from layerplan.runtime.execution.shift import Shift
-from layerplan.runtime.execution.sources import Sources
+from layerplan.runtime.execution.loaded_tasks import LoadedTask, PrecedenceGroup
+from layerplan.runtime.execution.loading import ExecutorOptions, load_levels
+from layerplan.runtime.execution.measurements import Measurements, PolicyName, Switch, summarise
+from layerplan.runtime.execution.mode_interval import ModeInterval
+from layerplan.runtime.execution.sources import InputSources
 from layerplan.runtime.levels import AnyResult
 from layerplan.runtime.models.file import Tensors
 
 LEAD_SECONDS = 0.002
-"""For a shift's threads to start before its first release."""
+"""The time that new worker threads get to start before their first release. More skips more jobs at a switch."""
 GRACE_SECONDS = 3.0
-"""On top of two deadlines, for the jobs in flight to finish."""
+"""The time that jobs in flight get to finish, on top of two deadlines. Less gives up on a stuck job sooner."""
 SWITCH_INTERVAL = 2e-4
 """How long a callback in Python can keep the interpreter from a worker. Python's own default is 5 ms."""
 MOST_SWITCHES = 10_000
+"""How many of the last changes of level the measurements keep."""
 
 
 class Executor:
     """Loads and warms every block, and then runs the tasks from `start()` to `stop()`, or within a `with` block.
 
-    `inputs[task](job)` returns a job's inputs: an array, or a dict of them. A folder of samples may stand in place of
-    that function, or of all `inputs`. `outputs[task](job, outputs)` receives a dict of arrays, on a thread of its own.
-    A task whose outputs reach your program must have inputs; any other only loads its devices, and needs none.
+    A task whose outputs reach your program must have inputs. Any other only loads its devices, and needs none.
 
-    `policy` is `plan`, `priority` or `threads`; only `plan` needs a result. With a ladder, `level` runs one of its
-    levels, `ladder=True` loads all of them for `switch_to`, and `govern=True` leaves the switching to a `Governor`.
-    `devices` replaces the workload's record of what each device is.
+    Args:
+        problem: A `Workload` or a `Plan` that `profile` made, so that it names its models.
+        result: The problem's schedule, as a result, a dict or the path of a file. The `plan` policy needs one. The
+            others take only the devices from it, and without it balance whole models over the devices.
+        inputs: For each task, a function `function(job)` that returns a job's inputs as an array or a dict of arrays.
+            A folder of samples may stand in place of a function, or of the whole mapping.
+        outputs: For each task, a function `function(job, outputs)` that receives a dict of arrays, on its own thread.
+        policy: What decides the next block: `plan` follows the schedule's table, `priority` takes the most urgent
+            ready block, and `threads` runs each whole model on a free-running thread.
+        pack: Run jobs side by side or in batches where the profile shows a gain. It needs the `priority` policy.
+        level: The level of the result's ladder to run, in place of the result's own schedule.
+        ladder: Load all levels of the ladder, so that `Executor.switch_to` can move between them.
+        govern: Load all levels, and let a `Governor` move between them as the machine's load changes.
+        power_budget: The watts that the governor keeps the machine within. It needs `govern`.
+        devices: What each named device is, as in `{"a": "cpu:0-3"}`, in place of the workload's record.
+        misspelt: Never give this. A type checker rejects any other keyword, and the call names the nearest option.
+
+    Raises:
+        InputError: An option is unknown or invalid, or the result, models or inputs do not fit the problem.
     """
 
     def __init__(
@@ -51,106 +66,138 @@ class Executor:
         *,
         inputs: Mapping[str, InputCallback | FilePath] | FilePath | None = None,
         outputs: Mapping[str, OutputCallback] | None = None,
-        **setup: Any,
+        policy: PolicyName = "plan",
+        pack: bool = False,
+        level: int | None = None,
+        ladder: bool = False,
+        govern: bool = False,
+        power_budget: float | None = None,
+        devices: Mapping[str, str] | None = None,
+        **misspelt: NoReturn,
     ) -> None:
-        self._sources = Sources(inputs, outputs or {})
-        self._loaded = load_levels(problem, result, Setup.of(setup), self._sources)
-        self.notes, self.level = self._loaded.notes, self._loaded.first_level
-        self._desk, self._lock = Desk(self._sources.callbacks, outputs or {}), threading.RLock()
-        self._shift: Shift | None = None
+        self._sources = InputSources(inputs, outputs or {})
+        options = {
+            "policy": policy,
+            "pack": pack,
+            "level": level,
+            "ladder": ladder,
+            "govern": govern,
+            "power_budget": power_budget,
+            "devices": {} if devices is None else devices,
+        }
+        self._loaded = load_levels(problem, result, ExecutorOptions.of(options | misspelt), self._sources)
+        self.notes = self._loaded.notes
+        """Remarks for the user, such as that this is not the machine that was profiled."""
+        self.level = self._loaded.first_level
+        """The current level of the ladder, or None for the result's own schedule."""
+        self._tracker = JobTracker(self._sources.callbacks, outputs or {})
+        self._lock = threading.RLock()
+        self._interval: ModeInterval | None = None
         self._switches: list[Switch] = []
-        self._stopped, self._end = threading.Event(), math.inf
+        self._stopped = threading.Event()
+        self._end = math.inf
 
     @property
     def files(self) -> list[Path]:
-        """The models and their weights."""
+        """The files of the loaded models and their weights."""
         return self._loaded.files
 
     @property
     def sporadic(self) -> dict[str, float]:
         """The least seconds between two arrivals, for each task that `submit` would start."""
-        heads = (family.duties[0] for family in self._families if family.is_sporadic)
-        return {duty.name: float(duty.task.min_gap or 0) / duty.per_second for duty in heads}
+        heads = (group.tasks[0] for group in self._groups if group.is_sporadic)
+        return {task.name: float(task.spec.min_gap or 0) / task.per_second for task in heads}
 
     @property
     def seconds(self) -> float:
-        """Since the start."""
-        return min(self._end, self._desk.now()) if self._shift else 0.0
+        """The time since the start, which stops at the end of the run."""
+        return min(self._end, self._tracker.now()) if self._interval else 0.0
 
     def start(self, duration: float = math.inf) -> Self:
-        """Release jobs from now on, for `duration` seconds."""
+        """Start the workers, which release jobs for `duration` seconds. Return the executor at once."""
         with self._lock:
-            if self._shift or self._stopped.is_set():
+            if self._interval or self._stopped.is_set():
                 raise InputError("an executor runs once; make a new one")
             gc.freeze()  # a full collection would stop every worker for tens of milliseconds
             self._switch_interval = sys.getswitchinterval()
             sys.setswitchinterval(SWITCH_INTERVAL)
-            for courier in self._desk.couriers:
-                courier.start()
-            self._desk.origin, self._end = perf_counter() + 2 * LEAD_SECONDS, duration
+            for thread in self._tracker.callback_threads:
+                thread.start()
+            self._tracker.origin = perf_counter() + 2 * LEAD_SECONDS
+            self._end = duration
             self._open(0.0)
             if self._loaded.governing:
-                self._loaded.governing.start(self._desk, self.switch_to, self._stopped)
+                self._loaded.governing.start(self._tracker, self.switch_to, self._stopped)
         return self
 
     def submit(self, task: str, inputs: Any = None) -> Future[Tensors]:
-        """Start a job of a sporadic task, and of the tasks tied to it. The future gives that task's outputs."""
-        family, duty = self._find(task)
-        if not family.is_sporadic:
+        """Start a job of a sporadic task, and of the tasks that `after` ties to it.
+
+        `inputs` is an array or a dict of them, and takes the place of the task's own inputs. The future gives the
+        task's outputs, or raises `JobDroppedError`.
+        """
+        group, loaded = self._find(task)
+        if not group.is_sporadic:
             raise InputError(f"task {quoted(task)} is periodic; give it a `min_gap` to start its jobs yourself")
         if inputs is None:
             self._sources.require_inputs(task, "`submit` returns its outputs")
-        return self._arrive(task, None if inputs is None else duty.model.network.checked_inputs(inputs))
+        return self._arrive(task, None if inputs is None else loaded.model.network.checked_inputs(inputs))
 
     def _arrive(self, task: str, given: Tensors | None = None) -> Future[Tensors]:
         """Start a sporadic job. `run` calls this itself, since it reads no outputs and so may make inputs up."""
-        family, _ = self._find(task)
-        self._sources.require_for_arrival([duty.name for duty in family.duties], task if given else None)
-        with self._desk.arrived:
-            if not self._shift or self._stopped.is_set():
+        group, _ = self._find(task)
+        self._sources.require_for_arrival([member.name for member in group.tasks], task if given else None)
+        with self._tracker.arrived:
+            if not self._interval or self._stopped.is_set():
                 raise InputError("the executor is not running; submit between start() and stop()")
-            return self._desk.arrive(family, task, given)
+            return self._tracker.arrive(group, task, given)
 
     def switch_to(self, level: int, reason: str = "asked for") -> None:
-        """Hold new releases, let the jobs in flight finish, and go on at `level` of the ladder."""
+        """Hold new releases, let the jobs in flight finish, and go on at `level` of the ladder.
+
+        The measurements list the change with its `reason`.
+        """
         if level not in self._loaded.levels:
             raise InputError(f"level {quoted(level)} is not loaded; pass ladder=True, and use one of the ladder's")
         with self._lock:
-            if not self._shift:
+            if not self._interval:
                 self.level = level
-            elif level != self.level and not self._stopped.is_set() and self._desk.now() < self._end:
-                self._drain(held := self._shift)
-                opens = min(self._end, self._desk.now() + LEAD_SECONDS)
-                for family in (family for family in held.families if not family.is_sporadic):
-                    skipped = family.releases_before(opens) - family.releases_before(held.closes)
-                    for duty in family.duties:
-                        self._desk.tally.count(duty.name, "skipped", skipped)
-                self.level = level
-                self._switches = [
-                    *self._switches[1 - MOST_SWITCHES :],
-                    Switch(seconds=opens, level=level, reason=reason),
-                ]
-                self._open(opens)
+            elif level != self.level and not self._stopped.is_set() and self._tracker.now() < self._end:
+                self._change_level(self._interval, level, reason)
+
+    def _change_level(self, current: ModeInterval, level: int, reason: str) -> None:
+        """End the current mode interval and open the next. Releases that fall between the two count as skipped."""
+        self._drain(current)
+        opens = min(self._end, self._tracker.now() + LEAD_SECONDS)
+        for group in current.groups:
+            if not group.is_sporadic:
+                skipped = group.releases_before(opens) - group.releases_before(current.closes)
+                for task in group.tasks:
+                    self._tracker.statistics.count(task.name, "skipped", skipped)
+        self.level = level
+        switch = Switch(seconds=opens, level=level, reason=reason)
+        self._switches = [*self._switches[1 - MOST_SWITCHES :], switch]
+        self._open(opens)
 
     def stop(self) -> Measurements:
-        """Hold new releases, and wait a limited time for the jobs in flight and their callbacks."""
+        """Hold new releases, wait a limited time for jobs in flight and callbacks, and return the measurements."""
         with self._lock:
-            if self._shift and not self._stopped.is_set():
-                with self._desk.arrived:
+            if self._interval and not self._stopped.is_set():
+                with self._tracker.arrived:
                     self._stopped.set()
                 self._end = self.seconds
                 try:
-                    self._drain(self._shift)
+                    self._drain(self._interval)
                 finally:
-                    self._wind_up(self._shift)
+                    self._wind_up(self._interval)
         return self.measurements()
 
     def measurements(self) -> Measurements:
-        """So far. The planned responses are those of the current level."""
-        duties = {duty.name: duty for family in self._families for duty in family.duties}
+        """Return what has been measured so far. The planned responses are those of the current level."""
+        tasks = {task.name: task for group in self._groups for task in group.tasks}
         facts = {"policy": self._loaded.policy, "unit": self._loaded.unit, "seconds": round(max(0.0, self.seconds), 6)}
-        ordered = [duties[name] for name in self._loaded.task_names]
-        return summarise(self._desk.tally, ordered, **facts, switches=self._switches, notes=self.notes)
+        ordered = [tasks[name] for name in self._loaded.task_names]
+        return summarise(self._tracker.statistics, ordered, **facts, switches=self._switches, notes=self.notes)
 
     def __enter__(self) -> Self:
         return self.start()
@@ -159,39 +206,45 @@ class Executor:
         self.stop()
 
     @property
-    def _families(self) -> list[Family]:
-        return self._loaded.levels[self.level].families
+    def _groups(self) -> list[PrecedenceGroup]:
+        return self._loaded.levels[self.level].groups
 
-    def _find(self, task: str) -> tuple[Family, Duty]:
-        found = {duty.name: (family, duty) for family in self._families for duty in family.duties}
+    def _find(self, task: str) -> tuple[PrecedenceGroup, LoadedTask]:
+        found = {loaded.name: (group, loaded) for group in self._groups for loaded in group.tasks}
         if task not in found:
             raise InputError(unknown("task", task, found))
         return found[task]
 
     def _open(self, opens: float) -> None:
-        self._shift = Shift(self._desk, self._families, opens, self._end)
-        self._shift.start(self._loaded.levels[self.level].policy.workers(self._shift))
+        """Start a mode interval at the current level, with releases from the time `opens` on."""
+        self._interval = ModeInterval(self._tracker, self._groups, opens, self._end)
+        self._interval.start(self._loaded.levels[self.level].policy.workers(self._interval))
 
-    def _drain(self, shift: Shift) -> None:
-        shift.close()
-        longest = max(x.deadline + x.release - family.release for family in shift.families for x in family.duties)
-        if stuck := shift.join(GRACE_SECONDS + 2 * longest):
+    def _drain(self, interval: ModeInterval) -> None:
+        """Close a mode interval and wait for its jobs in flight. Drop those that take too long."""
+        interval.close()
+        longest = max(task.deadline + task.release - group.release for group in interval.groups for task in group.tasks)
+        stuck = interval.join(GRACE_SECONDS + 2 * longest)
+        if stuck:
             self._note(f"Jobs were given up, since these did not come to an end: {', '.join(stuck)}.")
-            shift.abort()
+            interval.abort()
 
-    def _wind_up(self, shift: Shift) -> None:
+    def _wind_up(self, interval: ModeInterval) -> None:
+        """Restore the interpreter's settings, and end the workers and the callback threads."""
         sys.setswitchinterval(self._switch_interval)
         gc.unfreeze()
-        if shift.join(0):
-            shift.abort()
+        if interval.join(0):
+            interval.abort()
             self._loaded.engines.abort()
-            shift.join(1.0)  # a thread that is inside ONNX Runtime when Python exits would crash it
-        self._desk.close(shift.families)
-        until = self._desk.now() + GRACE_SECONDS
-        for courier in (each for each in self._desk.couriers if each is not threading.current_thread()):
-            courier.join(max(0.0, until - self._desk.now()))
-            if courier.is_alive():
-                self._note(f"The run ended without waiting for {courier.name}.")
+            interval.join(1.0)  # a thread that is inside ONNX Runtime when Python exits would crash it
+        self._tracker.close(interval.groups)
+        until = self._tracker.now() + GRACE_SECONDS
+        for thread in self._tracker.callback_threads:
+            if thread is threading.current_thread():  # an outputs callback has stopped the run
+                continue
+            thread.join(max(0.0, until - self._tracker.now()))
+            if thread.is_alive():
+                self._note(f"The run ended without waiting for {thread.name}.")
 
     def _note(self, text: str) -> None:
         if text not in self.notes:

@@ -6,15 +6,18 @@ from collections.abc import Callable
 from layerplan.core.errors import InputError, quoted
 from layerplan.instances.planning.result import Level
 from layerplan.runtime.devices import Device
-from layerplan.runtime.execution.desk import Desk
+from layerplan.runtime.execution.job_tracker import JobTracker
 from layerplan.runtime.governor.governor import Governor
 from layerplan.runtime.governor.sensors import Sensors
 
 SAMPLE_SECONDS = 0.25
+"""The time between two readings, before it is rounded to whole periods. Less reacts sooner, with more noise."""
 LONGEST_SAMPLE_SECONDS = 2.0
+"""The most time between two readings, however long the periods are."""
 GPU_SAMPLES = 11
 """How often a GPU's load is sampled for one reading. A prime, so that the samples fall all over the jobs' periods."""
 GPU_KINDS = ("cuda", "tensorrt")
+"""The execution providers whose load the sensors can read."""
 CPU_KINDS = ("cpu", "acl", "dnnl", "xnnpack")
 """The execution providers that compute on their device's cores."""
 
@@ -23,7 +26,10 @@ class Governing:
     """A governor and the sensors of a run's devices. It refuses a device in use whose load cannot be measured."""
 
     def __init__(self, ladder: list[Level], devices: list[Device], power_budget: float | None, cycle: float) -> None:
-        """`cycle` is the longest period, in seconds. A shorter reading would see the jobs, and not their load."""
+        """Set up the governor and its sensors for this ladder.
+
+        `cycle` is the longest period, in seconds. A shorter reading would see single jobs, and not their load.
+        """
         self._governor = Governor([level.footprint for level in ladder], [level.score for level in ladder])
         used = _devices_in_use(ladder)
         accelerators = [device for device in devices if device.name in used and device.kind not in CPU_KINDS]
@@ -39,19 +45,20 @@ class Governing:
         self._samples = GPU_SAMPLES if gpus else 1
         self._seconds = min(LONGEST_SAMPLE_SECONDS, cycle * max(1, round(SAMPLE_SECONDS / cycle)))
 
-    def start(self, desk: Desk, switch_to: Callable[[int, str], None], stopped: threading.Event) -> None:
-        threading.Thread(target=self._govern, args=(desk, switch_to, stopped), name="governor", daemon=True).start()
+    def start(self, tracker: JobTracker, switch_to: Callable[[int, str], None], stopped: threading.Event) -> None:
+        """Start a thread that calls `switch_to(level, reason)` whenever the governor decides so, until `stopped`."""
+        threading.Thread(target=self._govern, args=(tracker, switch_to, stopped), name="governor", daemon=True).start()
 
-    def _govern(self, desk: Desk, switch_to: Callable[[int, str], None], stopped: threading.Event) -> None:
+    def _govern(self, tracker: JobTracker, switch_to: Callable[[int, str], None], stopped: threading.Event) -> None:
         governor = self._governor
         try:
             self._sensors.read()
             while self._await_reading(stopped):
-                if governor.level != governor.observe(desk.now(), *self._sensors.read()):
+                if governor.level != governor.observe(tracker.now(), *self._sensors.read()):
                     switch_to(governor.level, governor.explain().reason)
                     self._sensors.read()  # the change itself is like neither level
         except Exception as error:  # the run goes on at its level
-            desk.tally.raised(None, "the governor", error)
+            tracker.statistics.raised(None, "the governor", error)
 
     def _await_reading(self, stopped: threading.Event) -> bool:
         """Sample the GPUs until the next reading is due. Returns False if the run stops first."""

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from layerplan.runtime.execution.duties import Duty
+from layerplan.runtime.execution.loaded_tasks import LoadedTask
 from layerplan.runtime.models.file import Shape, Tensors
 
 
@@ -18,21 +18,25 @@ class Job(NamedTuple):
 
     task: str
     number: int
-    """From 0. Frames that were dropped or skipped leave gaps."""
+    """The job's position among its task's releases, from 0. Jobs that were dropped or skipped leave gaps."""
     release: float
-    """In seconds from the start of the run."""
+    """The time of its release, in seconds from the start of the run."""
     variant: str | None
+    """The variant of the task that it runs on, or None if the task has no variants."""
     shapes: dict[str, Shape]
-    """Of the model's inputs."""
+    """The shape of each of the model's inputs, by name."""
     after: dict[str, Tensors]
     """The outputs of the jobs that it follows, by task."""
 
 
 InputCallback = Callable[[Job], Any]
+"""A function that returns a job's inputs: an array, or a dict of them by input name."""
 OutputCallback = Callable[[Job, Tensors], object]
+"""A function that is called with a finished job and its outputs by name."""
 
 
-def promise() -> Future[Tensors]:
+def running_future() -> Future[Tensors]:
+    """Return a future for a job's outputs that cannot be cancelled."""
     future: Future[Tensors] = Future()
     future.set_running_or_notify_cancel()  # others wait for it, so its holder cannot cancel it
     return future
@@ -41,7 +45,7 @@ def promise() -> Future[Tensors]:
 class Arrival(NamedTuple):
     """A request for a sporadic task's job."""
 
-    task: str
+    task_name: str
     number: int
     time: float
     inputs: Tensors | None
@@ -50,14 +54,21 @@ class Arrival(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class LiveJob:
-    duty: Duty
+    """The executor's record of a job, from its release until it ends."""
+
+    task: LoadedTask
     number: int
     release: float
     leaders: list["LiveJob"]
+    """The jobs that it follows, whose outputs it waits for."""
     outputs: Future[Tensors]
     given: Tensors | None = None
+    """The inputs that were passed to `submit`, if any."""
     tensors: Tensors = field(default_factory=dict)
+    """Its inputs, and all that its steps have computed so far."""
 
     def for_callbacks(self) -> Job:
-        duty, after = self.duty, {leader.duty.name: leader.outputs.result() for leader in self.leaders}
-        return Job(duty.name, self.number, self.release, duty.variant, dict(duty.model.network.shapes), after)
+        """Describe the job for the user's callbacks. The jobs that it follows must have finished."""
+        task = self.task
+        after = {leader.task.name: leader.outputs.result() for leader in self.leaders}
+        return Job(task.name, self.number, self.release, task.variant, dict(task.model.network.shapes), after)

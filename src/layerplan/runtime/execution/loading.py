@@ -12,20 +12,22 @@ from layerplan.instances.planning.result import PlanResult
 from layerplan.instances.scheduling.problem import Hardware
 from layerplan.runtime.devices import Device, parse_devices
 from layerplan.runtime.engines import Engines, require_working
-from layerplan.runtime.execution.duties import Family, families_of
 from layerplan.runtime.execution.governing import Governing
+from layerplan.runtime.execution.loaded_tasks import PrecedenceGroup, load_groups
 from layerplan.runtime.execution.measurements import PolicyName
-from layerplan.runtime.execution.planned import Planned
-from layerplan.runtime.execution.priority import Priority
-from layerplan.runtime.execution.shift import Policy
-from layerplan.runtime.execution.sources import Sources
-from layerplan.runtime.execution.threads import Threads
+from layerplan.runtime.execution.mode_interval import ExecutionPolicy
+from layerplan.runtime.execution.planned import PlanPolicy
+from layerplan.runtime.execution.priority import PriorityPolicy
+from layerplan.runtime.execution.sources import InputSources
+from layerplan.runtime.execution.threads import ThreadsPolicy
 from layerplan.runtime.levels import AnyResult, checked, folder_of, level_of
 from layerplan.runtime.machine import describe_machine, differences
-from layerplan.runtime.models.blocks import ModelShelf
+from layerplan.runtime.models.blocks import ModelCache
 
 
-class Setup(Data):
+class ExecutorOptions(Data):
+    """The validated options of a run. `Executor` explains each of them."""
+
     policy: PolicyName = "plan"
     pack: bool = False
     level: int | None = None
@@ -35,25 +37,30 @@ class Setup(Data):
     devices: dict[str, str] = Field(default_factory=dict)
 
     @classmethod
-    def of(cls, options: dict[str, Any]) -> Self:
-        setup = validated_options(cls, options)
-        if setup.pack and setup.policy != "priority":
+    def of(cls, given: dict[str, Any]) -> Self:
+        """Validate the options by name, and refuse those that contradict each other."""
+        options = validated_options(cls, given)
+        if options.pack and options.policy != "priority":
             raise InputError("packing belongs to the priority policy; add --policy priority")
-        if setup.govern and setup.level is not None:
+        if options.govern and options.level is not None:
             raise InputError("the governor chooses the level; leave out --level")
-        if setup.power_budget and not setup.govern:
+        if options.power_budget and not options.govern:
             raise InputError("the power budget is the governor's; add --govern")
-        return setup
+        return options
 
 
 class LoadedLevel(NamedTuple):
-    families: list[Family]
-    policy: Policy
+    """One level's tasks, and the policy that holds their engines."""
+
+    groups: list[PrecedenceGroup]
+    policy: ExecutionPolicy
 
 
-class Loaded(NamedTuple):
+class LoadedSchedule(NamedTuple):
+    """All that an executor loads before it starts."""
+
     levels: dict[int | None, LoadedLevel]
-    """By number on the ladder. None is the result's own schedule."""
+    """The levels by their number on the ladder. The key None is the result's own schedule."""
     first_level: int | None
     policy: PolicyName
     unit: str
@@ -64,42 +71,51 @@ class Loaded(NamedTuple):
     notes: list[str]
 
 
-def load_levels(problem: Problem, source: AnyResult | None, setup: Setup, sources: Sources) -> Loaded:
+def load_levels(
+    problem: Problem, source: AnyResult | None, options: ExecutorOptions, sources: InputSources
+) -> LoadedSchedule:
+    """Check the result and the machine, and load and warm the engines of every level that the run may use."""
     result = checked(problem, source)
-    if result is None and setup.policy == "plan":
+    if result is None and options.policy == "plan":
         raise InputError("the plan policy needs a schedule; give its result, or use --policy priority")
     ladder = result.levels or [] if isinstance(result, PlanResult) else []
-    first = (setup.level or 0) if setup.ladder or setup.govern else setup.level
+    first = (options.level or 0) if options.ladder or options.govern else options.level
     levels = {first: level_of(problem, result, first)}
-    if setup.ladder or setup.govern:
+    if options.ladder or options.govern:
         levels = {number: level_of(problem, result, number) for number in range(len(ladder))}
-    workload, notes = levels[first].workload, list[str]()
-    devices = _devices(workload, setup.devices, notes)
+    workload = levels[first].workload
+    notes = list[str]()
+    devices = _devices(workload, options.devices, notes)
     sources.require_fitting(problem, workload)
-    shelf, engines, loaded = ModelShelf(folder_of(problem)), Engines(), {}
+    cache = ModelCache(folder_of(problem))
+    engines = Engines()
+    loaded = {}
     for number, level in levels.items():
-        families = families_of(level, devices, shelf, sources)
-        policy: Policy
-        if setup.policy == "plan":
-            policy = Planned(level, families, devices, engines)
-        elif setup.policy == "threads":
-            policy = Threads(families, devices, engines)
+        groups = load_groups(level, devices, cache, sources)
+        policy: ExecutionPolicy
+        if options.policy == "plan":
+            policy = PlanPolicy(level, groups, devices, engines)
+        elif options.policy == "threads":
+            policy = ThreadsPolicy(groups, devices, engines)
         else:
-            policy = Priority(families, devices, engines, setup.pack)
-            if setup.pack and not policy.packs and number == first:
+            policy = PriorityPolicy(groups, devices, engines, options.pack)
+            if options.pack and not policy.packs and number == first:
                 notes.append("Nothing is packed, since the profile shows no gain from it for these tasks.")
-        loaded[number] = LoadedLevel(families, policy)
+        loaded[number] = LoadedLevel(groups, policy)
     notes += sources.notes
-    cycle = max(family.period for family in loaded[first].families)
-    governing = Governing(ladder, list(devices.values()), setup.power_budget, cycle) if setup.govern else None
+    cycle = max(group.period for group in loaded[first].groups)
+    governing = Governing(ladder, list(devices.values()), options.power_budget, cycle) if options.govern else None
     names = [task.name for task in workload.tasks]
-    return Loaded(loaded, first, setup.policy, workload.unit, names, engines, governing, shelf.files, notes)
+    return LoadedSchedule(loaded, first, options.policy, workload.unit, names, engines, governing, cache.files, notes)
 
 
-def _devices(board: Hardware, given: dict[str, str], notes: list[str]) -> dict[str, Device]:
-    names, spellings = board.device_names(), (board.machine.devices if board.machine else {}) | given
-    for name in given.keys() - set(names):
-        raise InputError(unknown("device", name, names))
+def _devices(hardware: Hardware, given: dict[str, str], notes: list[str]) -> dict[str, Device]:
+    """Return the workload's devices by name, with `given` in place of its record. Note if the machine differs."""
+    names = hardware.device_names()
+    spellings = (hardware.machine.devices if hardware.machine else {}) | given
+    for name in given:
+        if name not in names:
+            raise InputError(unknown("device", name, names))
     for name in names:
         if name not in spellings:
             raise InputError(
@@ -107,6 +123,7 @@ def _devices(board: Hardware, given: dict[str, str], notes: list[str]) -> dict[s
                 "make it from the models with `layerplan profile`"
             )
     devices = require_working(parse_devices({name: spellings[name] for name in names}))
-    if board.machine and (changes := differences(board.machine, describe_machine(devices))):
+    changes = differences(hardware.machine, describe_machine(devices)) if hardware.machine else []
+    if changes:
         notes.append(f"This is not the machine that was profiled, so the times may not hold: {'; '.join(changes)}.")
     return {device.name: device for device in devices}

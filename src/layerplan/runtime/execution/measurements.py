@@ -6,23 +6,26 @@ from pydantic import Field
 
 from layerplan.core.fields import Version
 from layerplan.core.result import Record
-from layerplan.runtime.execution.duties import Duty
-from layerplan.runtime.execution.tally import Tally
+from layerplan.runtime.execution.loaded_tasks import LoadedTask
+from layerplan.runtime.execution.run_statistics import RunStatistics
 
 PolicyName = Literal["plan", "priority", "threads"]
 
 
 class TaskMeasurements(Record):
+    """What was measured of one task's jobs. Times are in the workload's unit."""
+
     name: str
     jobs: int
-    """Those that finished, were dropped or failed."""
+    """The number of jobs that finished, were dropped or failed."""
     misses: int
-    """Those that finished late, were dropped or failed."""
+    """The number of jobs that finished late, were dropped or failed."""
     median: float | None
     p99: float | None
     worst: float | None
-    """Like the two above, of the responses of the jobs that finished."""
+    """The longest response. Like `median` and `p99`, it covers only the jobs that finished."""
     planned: float | None
+    """The worst response in the schedule, or None if the run had no schedule."""
     deadline: float
     over_plan: int = 0
     """Jobs that finished, but later than the `planned` response."""
@@ -37,7 +40,7 @@ class TaskMeasurements(Record):
 
 
 class BlockMeasurements(Record):
-    """Of layers that ran as one."""
+    """The measured times of consecutive layers that ran as one."""
 
     task: str
     variant: str | None
@@ -52,22 +55,28 @@ class BlockMeasurements(Record):
 
 
 class Failure(Record):
+    """An exception that a callback or a block raised, and how often it did."""
+
     task: str | None
     where: str
-    """`inputs`, `outputs`, or the layers that raised."""
+    """The place that raised: `inputs`, `outputs`, or the layers."""
     count: int
     message: str
     traceback: str
-    """Like the message, of the first."""
+    """The traceback of the first such exception, which `message` describes too."""
 
 
 class Switch(Record):
+    """A change to another level of the ladder, at `seconds` into the run."""
+
     seconds: float
     level: int
     reason: str
 
 
-class Bar(NamedTuple):
+class BlockRun(NamedTuple):
+    """One run of a block for one job, beside its plan. Times are in the workload's unit."""
+
     task: str
     job: int
     layers: str
@@ -79,6 +88,8 @@ class Bar(NamedTuple):
 
 
 class Measurements(Record):
+    """The response times, block times and errors of a run."""
+
     version: Version = 1
     kind: Literal["run"] = "run"
     policy: PolicyName
@@ -91,57 +102,72 @@ class Measurements(Record):
     switches: list[Switch] = Field(default_factory=list)
     """The governor's changes of level, from level 0."""
     notes: list[str] = Field(default_factory=list)
-    recent: list[Bar] = Field(default_factory=list, exclude=True, repr=False)
+    recent: list[BlockRun] = Field(default_factory=list, exclude=True, repr=False)
     """The last runs of blocks."""
     history: dict[str, list[tuple[float, float]]] = Field(default_factory=dict, exclude=True, repr=False)
-    """By task: seconds into the run, and the worst response about then."""
+    """For each task, pairs of the seconds into the run and the worst response around then."""
 
     def to_json(self) -> str:
+        """Return the measurements as JSON, without `recent` and `history`."""
         return self.model_dump_json(ensure_ascii=True)
 
 
-def summarise(tally: Tally, duties: list[Duty], **facts: object) -> Measurements:
-    """`duties` has each task once, in the workload's order."""
-    per_second = duties[0].per_second
+def summarise(statistics: RunStatistics, tasks: list[LoadedTask], **facts: object) -> Measurements:
+    """Turn a run's statistics into `Measurements`.
+
+    `tasks` has each task once, in the workload's order. `facts` are the fields that describe the run as a whole.
+    """
+    per_second = tasks[0].per_second
 
     def time(seconds: float | None) -> float | None:
         return None if seconds is None else float(f"{seconds * per_second:.6g}")
 
-    def task(duty: Duty) -> dict[str, object]:
-        spread, name = tally.responses[duty.name], duty.name
-        counts = {key: tally.mishaps[name, key] for key in ("over_plan", "dropped", "failed", "skipped", "undelivered")}
+    def of_task(task: LoadedTask) -> dict[str, object]:
+        histogram = statistics.responses[task.name]
+        name = task.name
+        counts = {
+            key: statistics.events[name, key] for key in ("over_plan", "dropped", "failed", "skipped", "undelivered")
+        }
         lost = counts["dropped"] + counts["failed"]
         return counts | {
             "name": name,
-            "jobs": spread.count + lost,
-            "misses": tally.mishaps[name, "late"] + lost,
-            "median": time(spread.quantile(0.5)),
-            "p99": time(spread.quantile(0.99)),
-            "worst": time(spread.quantile(1)),
-            "planned": time(duty.planned_response),
-            "deadline": time(duty.deadline),
-            "overruns": sum(count for step, count in tally.overruns.items() if step.duty.name == name),
+            "jobs": histogram.count + lost,
+            "misses": statistics.events[name, "late"] + lost,
+            "median": time(histogram.quantile(0.5)),
+            "p99": time(histogram.quantile(0.99)),
+            "worst": time(histogram.quantile(1)),
+            "planned": time(task.planned_response),
+            "deadline": time(task.deadline),
+            "overruns": sum(count for step, count in statistics.overruns.items() if step.task.name == name),
         }
 
-    with tally.lock:
-        order = {duty.name: index for index, duty in enumerate(duties)}
+    with statistics.lock:
+        order = {task.name: index for index, task in enumerate(tasks)}
         blocks = [
-            {"task": step.duty.name, "variant": step.duty.variant, "layers": step.layers, "device": step.device.name}
-            | {"batch": tally.batched[step], "runs": spread.count, "overruns": tally.overruns[step]}
-            | {"planned": time(step.planned), "median": time(spread.quantile(0.5)), "worst": time(spread.worst)}
-            for step, spread in sorted(tally.times.items(), key=lambda item: order[item[0].duty.name])
+            {"task": step.task.name, "variant": step.task.variant, "layers": step.layers, "device": step.device.name}
+            | {"batch": statistics.batched[step], "runs": histogram.count, "overruns": statistics.overruns[step]}
+            | {"planned": time(step.planned), "median": time(histogram.quantile(0.5)), "worst": time(histogram.worst)}
+            for step, histogram in sorted(statistics.times.items(), key=lambda item: order[item[0].task.name])
         ]
         errors = [
-            Failure(task=key[0], where=key[1], count=tally.errors[key], message=message, traceback=trace)
-            for key, (message, trace) in tally.first_errors.items()
+            Failure(task=key[0], where=key[1], count=statistics.errors[key], message=message, traceback=trace)
+            for key, (message, trace) in statistics.first_errors.items()
         ]
         recent = [
-            Bar(step.duty.name, job, step.layers, step.device.name, start * per_second, end * per_second, *planned)
-            for step, job, start, end, at in tally.recent
-            for planned in [(None if at is None else at * per_second, step.planned * per_second)]
+            BlockRun(
+                task=ran.step.task.name,
+                job=ran.job,
+                layers=ran.step.layers,
+                device=ran.step.device.name,
+                start=ran.start * per_second,
+                end=ran.end * per_second,
+                planned_start=None if ran.planned_start is None else ran.planned_start * per_second,
+                planned_time=ran.step.planned * per_second,
+            )
+            for ran in statistics.recent
         ]
         history: dict[str, list[tuple[float, float | None]]] = {name: [] for name in order}
-        for (name, index), worst in sorted(tally.worst_by_stretch.items()):
-            history[name].append((index * tally.stretch, time(worst)))
-        found = {"tasks": list(map(task, duties)), "blocks": blocks, "errors": errors}
+        for (name, index), worst in sorted(statistics.worst_by_window.items()):
+            history[name].append((index * statistics.window_seconds, time(worst)))
+        found = {"tasks": list(map(of_task, tasks)), "blocks": blocks, "errors": errors}
     return Measurements.model_validate(facts | found | {"recent": recent, "history": history})

@@ -1,4 +1,8 @@
-"""The `priority` policy: no table, but a queue per device, from which the most urgent ready block runs next."""
+"""The `priority` policy: deadline-monotonic scheduling with preemption between blocks, and optional packing.
+
+Each device has a ready queue, from which the most urgent block runs next. Packing runs jobs as a batch, or two tasks
+side by side in streams.
+"""
 
 import functools
 import itertools
@@ -8,65 +12,80 @@ from dataclasses import dataclass, replace
 
 from layerplan.runtime.devices import Device
 from layerplan.runtime.engines import Engines
-from layerplan.runtime.execution.duties import Duty, Family, Step
-from layerplan.runtime.execution.feeding import feeders
 from layerplan.runtime.execution.jobs import LiveJob
-from layerplan.runtime.execution.shift import Policy, Shift, Worker
+from layerplan.runtime.execution.loaded_tasks import ExecutionStep, LoadedTask, PrecedenceGroup
+from layerplan.runtime.execution.mode_interval import ExecutionPolicy, ModeInterval, Worker
+from layerplan.runtime.execution.release_threads import release_workers
 from layerplan.runtime.models.batches import stacked, unstacked
 from layerplan.runtime.models.blocks import BlockedModel
 from layerplan.runtime.models.file import Tensors
 
-LINGER = 0.1
-"""The share of a model's time for which a job waits for the others of its batch, which are released with it."""
+BATCH_WAIT_SHARE = 0.1
+"""The share of a model's time for which a job waits for others to fill its batch.
+
+More fills more batches, and delays a job that stays alone for longer.
+"""
 
 
-def urgency(duty: Duty) -> tuple[float, float]:
-    """Lower goes first: the shorter deadline, and then the heavier weight."""
-    return duty.deadline, -float(duty.task.weight)
+def urgency(task: LoadedTask) -> tuple[float, float]:
+    """Return a task's priority as a key. The lowest goes first: the shorter deadline, then the heavier weight."""
+    return task.deadline, -float(task.spec.weight)
 
 
-class Priority(Policy):
-    def __init__(self, families: list[Family], devices: dict[str, Device], engines: Engines, pack: bool) -> None:
-        duties = [duty for family in families for duty in family.duties]
+class PriorityPolicy(ExecutionPolicy):
+    """Each task's steps, loaded for every batch size at which it may run."""
+
+    def __init__(self, groups: list[PrecedenceGroup], devices: dict[str, Device], engines: Engines, pack: bool) -> None:
+        tasks = [task for group in groups for task in group.tasks]
         self.cores = {core for device in devices.values() for core in device.cores}
-        self.twins = Counter(duty.model for duty in duties)
-        self.devices = {device: [x for x in duties if device in x.route] for duty in duties for device in duty.route}
-        self.gaining = {
-            device: {x for x in users if pack and x.task.profile and device.name in x.task.profile.stream_gain}
+        self.tasks_per_model = Counter(task.model for task in tasks)
+        self.devices = {
+            device: [other for other in tasks if device in other.route] for task in tasks for device in task.route
+        }
+        """The tasks that use each device."""
+        self.stream_tasks = {
+            device: {
+                other
+                for other in users
+                if pack and other.spec.profile and device.name in other.spec.profile.stream_gain
+            }
             for device, users in self.devices.items()
         }
-        """The tasks that are faster side by side there."""
+        """For each device, the tasks that the profile shows to be faster side by side there."""
         self._batched = functools.cache(BlockedModel.batched)
         self.routes = {
-            duty: {size: self._route(duty, size, engines) for size in (1, *(self._batch_sizes(duty) if pack else ()))}
-            for duty in duties
+            task: {size: self._route(task, size, engines) for size in (1, *(self._batch_sizes(task) if pack else ()))}
+            for task in tasks
         }
-        """By batch size."""
+        """Each task's steps in order, by batch size."""
 
     @property
     def packs(self) -> bool:
+        """Whether any jobs can run side by side or as a batch."""
         return any(map(self.has_streams, self.devices)) or any(len(routes) > 1 for routes in self.routes.values())
 
     def has_streams(self, device: Device) -> bool:
-        return len(self.gaining[device]) > 1
+        """Whether two tasks gain from running side by side on this device."""
+        return len(self.stream_tasks[device]) > 1
 
-    def _route(self, duty: Duty, size: int, engines: Engines) -> list[Step]:
-        """Blocks stay apart only where something more urgent could come between them."""
-        yields = {device: min(map(urgency, users)) < urgency(duty) for device, users in self.devices.items()}
-        keys = [(device, layer if yields[device] else None) for layer, device in enumerate(duty.route)]
+    def _route(self, task: LoadedTask, size: int, engines: Engines) -> list[ExecutionStep]:
+        """Load a task's steps. Blocks stay apart only where a more urgent task could come between them."""
+        is_preemptible = {device: min(map(urgency, users)) < urgency(task) for device, users in self.devices.items()}
+        keys = [(device, layer if is_preemptible[device] else None) for layer, device in enumerate(task.route)]
         spans = [list(layers) for _, layers in itertools.groupby(range(len(keys)), keys.__getitem__)]
-        model = self._batched(duty.model, size) if size > 1 else None
-        steps = [duty.step(engines, span[0], span[-1], duty.route[span[0]], model) for span in spans]
+        model = self._batched(task.model, size) if size > 1 else None
+        steps = [task.step(engines, span[0], span[-1], task.route[span[0]], model) for span in spans]
         return [replace(step, planned=size * step.planned) for step in steps]
 
-    def _batch_sizes(self, duty: Duty) -> list[int]:
-        gains = duty.task.profile.batch_gain if duty.task.profile else {}
-        sizes = set.intersection(*(set(gains.get(device.name, ())) for device in duty.route))
-        return [size for size in sizes if size > 1 and (duty.task.min_gap or size <= self.twins[duty.model])]
+    def _batch_sizes(self, task: LoadedTask) -> list[int]:
+        gains = task.spec.profile.batch_gain if task.spec.profile else {}
+        sizes = set.intersection(*(set(gains.get(device.name, ())) for device in task.route))
+        return [size for size in sizes if size > 1 and (task.spec.min_gap or size <= self.tasks_per_model[task.model])]
 
-    def workers(self, shift: Shift) -> list[Worker]:
-        queues = _Queues(self, shift)
-        workers = [queues.as_source(worker) for worker in feeders(shift, self.cores, queues.enter)]
+    def workers(self, interval: ModeInterval) -> list[Worker]:
+        """Return the tasks' release threads, and a worker for each device, or two where it has streams."""
+        queues = _ReadyQueues(self, interval)
+        workers = [queues.counted(worker) for worker in release_workers(interval, self.cores, queues.add_job)]
         for device in self.devices:
             streams = 2 if self.has_streams(device) else 1
             workers += [
@@ -76,106 +95,135 @@ class Priority(Policy):
 
 
 @dataclass(eq=False)
-class _Passage:
-    """A job, or a batch of them, on its way along a route."""
+class _QueueEntry:
+    """A job, or a batch of jobs, whose next step is `route[position]`."""
 
     jobs: list[LiveJob]
     tensors: Tensors
-    route: list[Step]
+    route: list[ExecutionStep]
     position: int = 0
 
     @property
     def rank(self) -> tuple[tuple[float, float], float]:
-        return urgency(self.jobs[0].duty), self.jobs[0].release
+        """The key that orders a ready queue: urgency, and then the earlier release."""
+        return urgency(self.jobs[0].task), self.jobs[0].release
 
 
-class _Queues:
-    def __init__(self, policy: Priority, shift: Shift) -> None:
-        self._policy, self._shift, self._lock = policy, shift, threading.Lock()
-        self._waiting: dict[Device, list[_Passage]] = {device: [] for device in policy.devices}
-        self._running: dict[Device, list[Duty]] = {device: [] for device in policy.devices}
+class _ReadyQueues:
+    """The devices' ready queues for one mode interval, under one lock."""
+
+    def __init__(self, policy: PriorityPolicy, interval: ModeInterval) -> None:
+        self._policy = policy
+        self._interval = interval
+        self._lock = threading.Lock()
+        self._waiting: dict[Device, list[_QueueEntry]] = {device: [] for device in policy.devices}
+        self._running: dict[Device, list[LoadedTask]] = {device: [] for device in policy.devices}
         self._wake = {device: threading.Condition(self._lock) for device in policy.devices}
-        self._open = 0
-        """Feeders and jobs. The workers end when none is left."""
+        self._active = 0
+        """The number of release threads and jobs that have not ended. The devices' workers end when it is 0."""
 
-    def as_source(self, feeder: Worker) -> Worker:
-        def feed() -> None:
+    def counted(self, worker: Worker) -> Worker:
+        """Wrap a release thread so that the devices' workers keep serving for as long as it runs."""
+
+        def work() -> None:
             try:
-                feeder.work()
+                worker.work()
             finally:
-                self._ended(1)
+                self._count_ended(1)
 
-        self._open += 1
-        return feeder._replace(work=feed)
+        self._active += 1
+        return worker._replace(work=work)
 
-    def enter(self, job: LiveJob) -> None:
+    def add_job(self, job: LiveJob) -> None:
+        """Queue a job that has its inputs at the device of its first step."""
         with self._lock:
-            self._open += 1
-            self._queue(_Passage([job], job.tensors, self._policy.routes[job.duty][1]))
+            self._active += 1
+            self._queue(_QueueEntry([job], job.tensors, self._policy.routes[job.task][1]))
 
     def serve(self, device: Device) -> None:
-        desk = self._shift.desk
-        while passage := self._take(device):
-            jobs, step = passage.jobs, passage.route[passage.position]
-            if len(jobs) > 1 and not passage.position:
-                passage.tensors = stacked([job.tensors for job in jobs])
-            ran = not self._shift.aborted and desk.run(step, jobs, passage.tensors)
-            passage.position += 1
+        """Run the steps in a device's queue, most urgent first, and queue each job's next step or finish the job."""
+        tracker = self._interval.tracker
+        while entry := self._take(device):
+            jobs = entry.jobs
+            step = entry.route[entry.position]
+            if len(jobs) > 1 and not entry.position:
+                entry.tensors = stacked([job.tensors for job in jobs])
+            ran = not self._interval.aborted and tracker.run(step, jobs, entry.tensors)
+            entry.position += 1
             with self._lock:
-                self._running[device].remove(step.duty)
+                self._running[device].remove(step.task)
                 self._wake[device].notify_all()
-                if ran and passage.position < len(passage.route):
-                    self._queue(passage)
+                if ran and entry.position < len(entry.route):
+                    self._queue(entry)
                     continue
             if ran:
-                outputs = {name: passage.tensors[name] for name in step.duty.model.network.file.outputs}
-                for job, own in zip(jobs, unstacked(outputs, len(jobs)) if jobs[1:] else [outputs], strict=True):
-                    desk.finish(job, own)
-            self._ended(len(jobs))
+                outputs = {name: entry.tensors[name] for name in step.task.model.network.file.outputs}
+                by_job = unstacked(outputs, len(jobs)) if len(jobs) > 1 else [outputs]
+                for job, own in zip(jobs, by_job, strict=True):
+                    tracker.finish(job, own)
+            self._count_ended(len(jobs))
 
-    def _queue(self, passage: _Passage) -> None:
-        device = passage.route[passage.position].device
-        self._waiting[device].append(passage)
+    def _queue(self, entry: _QueueEntry) -> None:
+        device = entry.route[entry.position].device
+        self._waiting[device].append(entry)
         self._wake[device].notify_all()
 
-    def _ended(self, count: int) -> None:
+    def _count_ended(self, count: int) -> None:
         with self._lock:
-            self._open -= count
-            for wake in () if self._open else self._wake.values():
-                wake.notify_all()
+            self._active -= count
+            if not self._active:
+                for wake in self._wake.values():
+                    wake.notify_all()
 
-    def _take(self, device: Device) -> _Passage | None:
-        waiting, wake, lingered = self._waiting[device], self._wake[device], False
+    def _take(self, device: Device) -> _QueueEntry | None:
+        """Wait for the device's most urgent entry, batch others with it, and return it. None means the end."""
+        waiting = self._waiting[device]
+        wake = self._wake[device]
+        has_waited = False
         with wake:
-            while self._open and not self._shift.aborted:
-                if not (passage := min(self._ready(device), key=lambda each: each.rank, default=None)):
+            while self._active and not self._interval.aborted:
+                entry = min(self._ready(device), key=lambda each: each.rank, default=None)
+                if not entry:
                     wake.wait()
                     continue
-                duty = passage.jobs[0].duty
-                routes = self._policy.routes[duty]
-                batch = [passage, *self._twins(passage, device)] if routes.keys() - {1} else [passage]
-                if not passage.position and not lingered and len(batch) < (full := max(routes)):
-                    lingered, time = True, LINGER * sum(step.planned for step in passage.route)
-                    wake.wait_for(lambda: len(self._twins(passage, device)) + 1 >= full, time)
+                task = entry.jobs[0].task
+                routes = self._policy.routes[task]
+                batch = [entry, *self._batchable_with(entry, device)] if routes.keys() - {1} else [entry]
+                full = max(routes)
+                if not entry.position and not has_waited and len(batch) < full:
+                    has_waited = True
+                    self._await_batch(entry, device, full)
                     continue
                 if len(batch) > 1:
                     batch = batch[: max(size for size in routes if size <= len(batch))]
-                    passage.jobs, passage.route = [each.jobs[0] for each in batch], routes[len(batch)]
+                    entry.jobs = [each.jobs[0] for each in batch]
+                    entry.route = routes[len(batch)]
                 for each in batch:
                     waiting.remove(each)
-                self._running[device].append(duty)
-                return passage
+                self._running[device].append(task)
+                return entry
         return None
 
-    def _ready(self, device: Device) -> list[_Passage]:
-        """Beside a running block, only another task's may start, and only if both gain by it."""
-        if not (running := self._running[device]):
-            return self._waiting[device]
-        gaining = self._policy.gaining[device]
-        others = gaining - {running[0]} if running[0] in gaining else set()
-        return [each for each in self._waiting[device] if each.jobs[0].duty in others]
+    def _await_batch(self, entry: _QueueEntry, device: Device, size: int) -> None:
+        """Wait a short time for enough jobs to fill a batch of this size. The caller holds the lock."""
+        seconds = BATCH_WAIT_SHARE * sum(step.planned for step in entry.route)
+        self._wake[device].wait_for(lambda: len(self._batchable_with(entry, device)) + 1 >= size, seconds)
 
-    def _twins(self, passage: _Passage, device: Device) -> list[_Passage]:
-        model = passage.jobs[0].duty.model
-        fresh = [] if passage.position else [x for x in self._waiting[device] if not x.position and x is not passage]
-        return sorted((each for each in fresh if each.jobs[0].duty.model is model), key=lambda each: each.rank)
+    def _ready(self, device: Device) -> list[_QueueEntry]:
+        """Return the entries that may start. Beside a running block, only another task's may, if both gain by it."""
+        running = self._running[device]
+        if not running:
+            return self._waiting[device]
+        stream_tasks = self._policy.stream_tasks[device]
+        others = stream_tasks - {running[0]} if running[0] in stream_tasks else set()
+        return [each for each in self._waiting[device] if each.jobs[0].task in others]
+
+    def _batchable_with(self, entry: _QueueEntry, device: Device) -> list[_QueueEntry]:
+        """Return the other waiting jobs of the same model, most urgent first, if none has started."""
+        model = entry.jobs[0].task.model
+        fresh = (
+            []
+            if entry.position
+            else [other for other in self._waiting[device] if not other.position and other is not entry]
+        )
+        return sorted((each for each in fresh if each.jobs[0].task.model is model), key=lambda each: each.rank)

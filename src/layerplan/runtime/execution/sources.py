@@ -11,13 +11,13 @@ from layerplan.core.fields import Problem
 from layerplan.core.files.documents import naming
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.scheduling.problem import Task, Workload
-from layerplan.runtime.models.blocks import BlockedModel, ModelShelf
+from layerplan.runtime.models.blocks import BlockedModel, ModelCache
 from layerplan.runtime.models.file import Tensors
-from layerplan.runtime.models.network import Network
+from layerplan.runtime.models.network import OnnxNetwork
 from layerplan.runtime.models.samples import SampleFolders, folder_for, needs_samples, read_samples, require_known
 
 
-class Sources:
+class InputSources:
     """An executor's `inputs`, as callbacks and as folders of samples, and the checks that they are enough."""
 
     def __init__(self, inputs: Mapping[str, Any] | FilePath | None, outputs: Mapping[str, Any]) -> None:
@@ -47,27 +47,28 @@ class Sources:
                 for leader in tasks[name].after:
                     self._needed[leader] = f"the callbacks of {quoted(name)} get its outputs in `job.after`"
         self._needed |= dict.fromkeys(self._outputs, "it has an outputs callback")
-        holders: list[tuple[str, str | None]] = [(name, None) for name in tasks]
+        model_entries: list[tuple[str, str | None]] = [(name, None) for name in tasks]
         if isinstance(problem, Plan):
-            holders += [(task.name, variant.name) for task in problem.tasks for variant in task.variants or ()]
-        require_known(self._folders, holders)
+            model_entries += [(task.name, variant.name) for task in problem.tasks for variant in task.variants or ()]
+        require_known(self._folders, model_entries)
 
-    def load(self, task: Task, variant: str | None, shelf: ModelShelf) -> tuple[BlockedModel, list[Tensors]]:
+    def load(self, task: Task, variant: str | None, cache: ModelCache) -> tuple[BlockedModel, list[Tensors]]:
         """Return a task's model, and the inputs that its jobs take in turn where no callback or `submit` gives any."""
         folder = None if task.name in self.callbacks else folder_for(self._folders, task.name, variant)
-        model = shelf.model_of(task, folder)
-        return model, self._samples(task, model.network, folder, shelf)
+        model = cache.model_of(task, folder)
+        return model, self._samples(task, model.network, folder, cache)
 
-    def _samples(self, task: Task, network: Network, folder: Path | None, shelf: ModelShelf) -> list[Tensors]:
+    def _samples(self, task: Task, network: OnnxNetwork, folder: Path | None, cache: ModelCache) -> list[Tensors]:
         causes = network.flow.data_dependent
         if causes and task.profile and not task.profile.samples:
             note = f"The times of {quoted(task.name)} are from made-up inputs, so may be low; profile it with --inputs."
-            self.notes += [] if note in self.notes else [note]
+            if note not in self.notes:
+                self.notes.append(note)
         if task.name in self.callbacks:
             return []
         if not folder:
             self._without_inputs.add(task.name)
-            folder = shelf.profiled_inputs(task)
+            folder = cache.profiled_inputs(task)
             if causes and not folder:
                 self._needed.setdefault(task.name, str(needs_samples(causes)))
             if not task.min_gap:  # `submit` may still bring a sporadic task's

@@ -6,33 +6,37 @@ from dataclasses import dataclass, field
 from layerplan.instances.scheduling.dispatch import Dispatch, Row
 from layerplan.runtime.devices import Device
 from layerplan.runtime.engines import Engines
-from layerplan.runtime.execution.duties import Family, Step
+from layerplan.runtime.execution.loaded_tasks import ExecutionStep, PrecedenceGroup
 
 
 @dataclass(eq=False)
-class Slot:
-    """Times are in seconds."""
+class TableSlot:
+    """A place in a device's cyclic order: one step of one job."""
 
-    step: Step
-    family: Family
+    step: ExecutionStep
+    group: PrecedenceGroup
     job: int
-    """Within the hyperperiod."""
+    """The job's number within the hyperperiod."""
     lap: int
     """How many hyperperiods after the one of its job's release it runs."""
     start: float
-    waits_for: list["Slot"] = field(default_factory=list)
-    """Within its own job."""
+    """The planned start, in seconds from the start of the hyperperiod."""
+    waits_for: list["TableSlot"] = field(default_factory=list)
+    """The slots of the same job whose outputs it needs."""
 
 
 def slots_of(
-    dispatch: Dispatch, families: list[Family], devices: dict[str, Device], engines: Engines
-) -> dict[Device, list[Slot]]:
-    duties = {duty.name: (duty, family) for family in families for duty in family.duties}
-    places = {name: {x.name: n for n, x in enumerate(duty.task.layers)} for name, (duty, _) in duties.items()}
+    dispatch: Dispatch, groups: list[PrecedenceGroup], devices: dict[str, Device], engines: Engines
+) -> dict[Device, list[TableSlot]]:
+    """Load the steps of a dispatch table, and return each device's slots in the order in which they run."""
+    tasks = {task.name: (task, group) for group in groups for task in group.tasks}
+    places = {
+        name: {layer.name: index for index, layer in enumerate(task.spec.layers)} for name, (task, _) in tasks.items()
+    }
     awaited = Counter(source.number for row in dispatch.rows for source in row.waits_for)
 
     def joins(above: Row, row: Row, laps: int) -> bool:
-        # Only where nothing else waits for the end of the first, or holds up the start of the second.
+        """Whether two rows can run as one: nothing else waits for the first, or holds up the second."""
         place = places[row.task]
         return (
             (above.task, above.job, above.lap + laps) == (row.task, row.job, row.lap)
@@ -43,7 +47,8 @@ def slots_of(
 
     runs: dict[str, list[list[Row]]] = {}
     for row in dispatch.rows:
-        if (own := runs.setdefault(row.device, [])) and joins(own[-1][-1], row, 0):
+        own = runs.setdefault(row.device, [])
+        if own and joins(own[-1][-1], row, 0):
             own[-1].append(row)
         else:
             own.append([row])
@@ -52,14 +57,15 @@ def slots_of(
             first = own.pop(0)
             own[-1] += first
 
-    steps: dict[object, Step] = {}
-    slot_of: dict[int, Slot] = {}
+    steps: dict[object, ExecutionStep] = {}
+    slot_of: dict[int, TableSlot] = {}
     for rows in (rows for own in runs.values() for rows in own):
-        (duty, family), head = duties[rows[0].task], rows[0]
-        span = places[duty.name][head.first_layer], places[duty.name][rows[-1].last_layer], devices[head.device]
-        if (duty, span) not in steps:
-            steps[duty, span] = duty.step(engines, *span)
-        slot = Slot(steps[duty, span], family, head.job, head.lap, head.start / duty.per_second)
+        task, group = tasks[rows[0].task]
+        head = rows[0]
+        span = places[task.name][head.first_layer], places[task.name][rows[-1].last_layer], devices[head.device]
+        if (task, span) not in steps:
+            steps[task, span] = task.step(engines, *span)
+        slot = TableSlot(steps[task, span], group, head.job, head.lap, head.start / task.per_second)
         slot_of |= dict.fromkeys((row.number for row in rows), slot)
     for head in (rows[0] for own in runs.values() for rows in own):
         slot_of[head.number].waits_for += [slot_of[row.number] for row in head.waits_for if row.task == head.task]

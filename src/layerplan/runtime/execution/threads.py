@@ -5,28 +5,35 @@ from dataclasses import replace
 
 from layerplan.runtime.devices import Device
 from layerplan.runtime.engines import Engines
-from layerplan.runtime.execution.duties import Duty, Family, Step
-from layerplan.runtime.execution.feeding import feeders
 from layerplan.runtime.execution.jobs import LiveJob
-from layerplan.runtime.execution.shift import Policy, Shift, Worker
+from layerplan.runtime.execution.loaded_tasks import ExecutionStep, LoadedTask, PrecedenceGroup
+from layerplan.runtime.execution.mode_interval import ExecutionPolicy, ModeInterval, Worker
+from layerplan.runtime.execution.release_threads import release_workers
 
 
-class Threads(Policy):
-    def __init__(self, families: list[Family], devices: dict[str, Device], engines: Engines) -> None:
+class ThreadsPolicy(ExecutionPolicy):
+    """Runs each job's whole model on its task's thread, and leaves the scheduling to the operating system."""
+
+    def __init__(self, groups: list[PrecedenceGroup], devices: dict[str, Device], engines: Engines) -> None:
         self._cores = {core for device in devices.values() for core in device.cores}
-        self._steps = {duty: self._whole(duty, engines) for family in families for duty in family.duties}
+        self._steps = {task: self._whole(task, engines) for group in groups for task in group.tasks}
 
-    def workers(self, shift: Shift) -> list[Worker]:
+    def workers(self, interval: ModeInterval) -> list[Worker]:
+        """Return a thread for each task, which releases and runs its jobs."""
+
         def run(job: LiveJob) -> None:
-            if shift.desk.run(self._steps[job.duty], [job], tensors := job.tensors):
-                shift.desk.finish(job, tensors)
+            tensors = job.tensors
+            if interval.tracker.run(self._steps[job.task], [job], tensors):
+                interval.tracker.finish(job, tensors)
 
-        return feeders(shift, self._cores, run)
+        return release_workers(interval, self._cores, run)
 
-    def _whole(self, duty: Duty, engines: Engines) -> Step:
-        """On the kind of device that has most of its layers, with ONNX Runtime's usual help from the CPU."""
-        home = Counter(duty.route).most_common(1)[0][0]
+    def _whole(self, task: LoadedTask, engines: Engines) -> ExecutionStep:
+        """Load a whole model on the kind of device that has most of its layers, with fallback to the CPU."""
+        home = Counter(task.route).most_common(1)[0][0]
         device = replace(home, cores=tuple(sorted(self._cores)))
-        engine = engines.load(duty.model.network, duty.model.span(0, len(duty.route) - 1), device, cpu_may_help=True)
-        planned = sum(x.time.get(home.name, min(x.time.values())) for x in duty.task.layers) / duty.per_second
-        return Step(duty, "the whole model", device, engine, planned)
+        engine = engines.load(task.model.network, task.model.span(0, len(task.route) - 1), device, cpu_may_help=True)
+        planned = (
+            sum(layer.time.get(home.name, min(layer.time.values())) for layer in task.spec.layers) / task.per_second
+        )
+        return ExecutionStep(task, "the whole model", device, engine, planned)

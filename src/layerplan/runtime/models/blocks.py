@@ -8,41 +8,46 @@ from layerplan.core.errors import InputError, quoted
 from layerplan.core.files.documents import naming
 from layerplan.instances.scheduling.problem import Layer, Task
 from layerplan.runtime.models.file import ModelFile, Tensors
-from layerplan.runtime.models.network import Network, Part
+from layerplan.runtime.models.network import OnnxNetwork, Part
 from layerplan.runtime.models.samples import holds_samples, read_samples
 
 
 def block_name(index: int) -> str:
+    """Return the name of a block's layer in a workload, such as `block-03`."""
     return f"block-{index:02d}"
 
 
 class BlockedModel:
     """A network and its blocks, which are numbered as the layers are."""
 
-    def __init__(self, network: Network, blocks: list[Part]) -> None:
-        self.network, self.blocks = network, blocks
+    def __init__(self, network: OnnxNetwork, blocks: list[Part]) -> None:
+        self.network = network
+        self.blocks = blocks
         self.slowest_inputs: dict[int, Tensors] = {}
         """By block, the inputs on which it is slowest, for a block that is faster on the network's own `values`."""
         network.trace(blocks)
 
     def span(self, first: int, last: int) -> Part:
+        """Return the blocks from `first` to `last`, both included, as one part."""
         return self.network.part(step for block in self.blocks[first : last + 1] for step in block.steps)
 
     def batched(self, size: int) -> "BlockedModel":
-        """The same blocks for `size` jobs at once, stacked along the first axis."""
+        """Return the same blocks for `size` jobs at once, stacked along the first axis."""
         shapes = {name: (size * shape[0], *shape[1:]) for name, shape in self.network.shapes.items()}
-        return BlockedModel(Network(self.network.file, shapes), self.blocks)
+        return BlockedModel(OnnxNetwork(self.network.file, shapes), self.blocks)
 
 
-class ModelShelf:
-    """Reads and cuts each model once, however many tasks and levels use it."""
+class ModelCache:
+    """A cache that reads and cuts each model once, however many tasks and levels use it."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._read = folder, functools.cache(ModelFile)
+        self._folder = folder
+        self._read = functools.cache(ModelFile)
         self._models: dict[object, BlockedModel] = {}
 
     @property
     def files(self) -> list[Path]:
+        """The files of all models that have been read, and of their weights."""
         return [path for model in self._models.values() for path in model.network.file.files]
 
     def profiled_inputs(self, task: Task) -> Path | None:
@@ -58,7 +63,11 @@ class ModelShelf:
             if task.model is None or task.profile is None:
                 raise InputError("names no profiled model; make the workload with `layerplan profile`")
             path = self._folder / task.model.replace("\\", "/")
-            key = path, task.profile.sha256, repr((task.profile.shapes, [(x.cut, x.after) for x in task.layers]))
+            key = (
+                path,
+                task.profile.sha256,
+                repr((task.profile.shapes, [(layer.cut, layer.after) for layer in task.layers])),
+            )
             if key not in self._models:
                 with naming(path):
                     if self._read(path).sha256 != task.profile.sha256:
@@ -66,34 +75,39 @@ class ModelShelf:
                     # A model may fail on made-up inputs, so it is warmed on a real one where that is at hand.
                     folder = samples or self.profiled_inputs(task)
                     first = read_samples(folder, self._read(path), most=1) if folder else None
-                    network = Network(self._read(path), task.profile.shapes, first)
+                    network = OnnxNetwork(self._read(path), task.profile.shapes, first)
                 self._models[key] = BlockedModel(network, _blocks(network, task.layers))
             return self._models[key]
 
 
-def _blocks(network: Network, layers: Sequence[Layer]) -> list[Part]:
-    """A layer is whatever its `cut` needs that no layer above it computes."""
-    flow, blocks = network.flow, list[Part]()
+def _blocks(network: OnnxNetwork, layers: Sequence[Layer]) -> list[Part]:
+    """Return the part of the network that each layer is: what its `cut` needs and no earlier layer computes."""
+    flow = network.flow
+    blocks = list[Part]()
     owner: dict[str, str] = {}
-    behind: dict[str, set[str]] = {}
+    predecessors: dict[str, set[str]] = {}
     for index, layer in enumerate(layers):
         with naming(f"layer {quoted(layer.name)}"):
-            for name in {*(layer.cut or ())} - flow.maker.keys() - network.file.outputs.keys():
-                raise InputError(f"the model has no tensor {quoted(name)}; profile it again")
-            needed = flow.ancestors(layer.cut or (), owner.keys() | flow.frozen)
-            if not (steps := [step for step in flow.steps if step in needed]):
+            for name in layer.cut or ():
+                if name not in flow.producer and name not in network.file.outputs:
+                    raise InputError(f"the model has no tensor {quoted(name)}; profile it again")
+            needed = flow.ancestors(layer.cut or (), owner.keys() | flow.constant_shapes)
+            steps = [step for step in flow.steps if step in needed]
+            if not steps:
                 raise InputError("its `cut` leaves it nothing to compute; profile the model again")
             blocks.append(network.part(steps))
             direct = [layers[index - 1].name][:index] if layer.after is None else layer.after
-            behind[layer.name] = set(direct).union(*(behind[name] for name in direct))
+            predecessors[layer.name] = set(direct).union(*(predecessors[name] for name in direct))
             for name in owner.keys() & blocks[-1].inputs:
-                if owner[name] not in behind[layer.name]:
+                if owner[name] not in predecessors[layer.name]:
                     raise InputError(f"reads from layer {quoted(owner[name])}; add that to its `after`")
                 if name in flow.uncuttable:
                     raise InputError(
                         f"reads {quoted(name)}, which is no tensor of one rank; do not cut the model there"
                     )
             owner |= {name: layer.name for step in steps for name in flow.nodes[step].output}
-    for name in (network.file.outputs.keys() & flow.live) - owner.keys() - network.shapes.keys():
+    missing = (network.file.outputs.keys() & flow.live) - owner.keys() - network.shapes.keys()
+    if missing:
+        name = missing.pop()
         raise InputError(f"no layer computes the output {quoted(name)}; put back the last layer, or profile again")
     return blocks

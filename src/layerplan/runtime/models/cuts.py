@@ -5,48 +5,57 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
-from layerplan.runtime.models.network import Network
+from layerplan.runtime.models.network import OnnxNetwork
 from layerplan.runtime.models.quantised import DEQUANTISE, QUANTISE
 
-# Runtimes fuse these into the operator before them.
-FOLLOWERS = frozenset(
+FUSED_INTO_PREVIOUS = frozenset(
     {"Relu", "LeakyRelu", "PRelu", "Clip", "Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "Elu", "Gelu", "Mish", "Erf"}
     | {"Add", "Sum", "Sub", "Mul", "Div", "Pow", "Sqrt", "Softplus", "BatchNormalization", "QuantizeLinear", "Softmax"}
     | {"Cast", "Identity", "Dropout", "Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze", "MatMulInteger"}
 )
-# And these into the one after.
-LEADERS = frozenset({"DequantizeLinear", "Pad"})
+"""The operators that runtimes fuse into the operator before them."""
+FUSED_INTO_NEXT = frozenset({"DequantizeLinear", "Pad"})
+"""The operators that runtimes fuse into the operator after them."""
 OPENS_INTEGER_KERNEL = frozenset({DEQUANTISE, "DynamicQuantizeLinear", "MatMulInteger"})
-BREAKS_FUSION = 100.0
-"""A cut's fault. That of a sound cut is the number of tensors that cross it, above the least that cross any."""
-VARYING_SHAPE = 2.0
-"""Added to the fault of a cut through shapes that depend on the data, which accelerators take badly or not at all."""
+FUSION_PENALTY = 100.0
+"""The penalty of a cut between fused operators. It is so high that any other cut comes first."""
+DYNAMIC_SHAPE_PENALTY = 2.0
+"""The penalty of a cut through shapes that depend on the data, which accelerators take badly or not at all."""
 PLACES_PER_BLOCK = 4
-FAULT_PRICE = 0.1
-"""Against the square of a block's time over the mean: a cut with one more tensor must even out two blocks by 22%."""
+"""The candidate cuts that are timed for each block. More evens the blocks better, and takes longer."""
+PENALTY_WEIGHT = 0.1
+"""The weight of a cut's penalty against the square of a block's time over the mean.
+
+At 0.1, a cut with one more tensor must even out two blocks by 22%. More prefers narrow cuts to even blocks.
+"""
 
 
-def places_to_cut(network: Network, blocks: int, among: Container[int] | None = None) -> dict[int, float]:
-    """The best places for making `blocks`, with their faults. Place p lies before the step in position p."""
-    faults = {place: fault for place, fault in _faults(network).items() if among is None or place in among}
+def places_to_cut(network: OnnxNetwork, blocks: int, among: Container[int] | None = None) -> dict[int, float]:
+    """Return the best candidate cuts for making `blocks`, with their penalties. Place p lies before step p."""
+    penalties = {place: penalty for place, penalty in _penalties(network).items() if among is None or place in among}
     places: list[int] = []
-    for fault, group in itertools.groupby(sorted(faults, key=faults.__getitem__), faults.__getitem__):
-        room = (blocks - 1 if fault >= BREAKS_FUSION else PLACES_PER_BLOCK * blocks) - len(places)
+    for penalty, group in itertools.groupby(sorted(penalties, key=penalties.__getitem__), penalties.__getitem__):
+        capacity = (blocks - 1 if penalty >= FUSION_PENALTY else PLACES_PER_BLOCK * blocks) - len(places)
         alike = list(group)
-        picks = np.linspace(0, len(alike), min(max(room, 0), len(alike)), endpoint=False)
+        picks = np.linspace(0, len(alike), min(max(capacity, 0), len(alike)), endpoint=False)
         places += [alike[int(pick + len(alike) / len(picks) / 2)] for pick in picks]
-    return {place: faults[place] for place in sorted(places)} if blocks > 1 else {}
+    return {place: penalties[place] for place in sorted(places)} if blocks > 1 else {}
 
 
-def best_cuts(times: Sequence[float], faults: Sequence[float], blocks: int) -> list[int]:
-    """Join pieces of these `times` into `blocks`. Cut c, which has `faults[c]`, follows piece c."""
+def best_cuts(times: Sequence[float], penalties: Sequence[float], blocks: int) -> list[int]:
+    """Choose the cuts that join pieces of these `times` into even `blocks`, by dynamic programming.
+
+    It minimises the sum of the blocks' squared times and the cuts' weighted penalties. Cut c follows piece c, and has
+    `penalties[c]`.
+    """
     blocks = min(blocks, len(times))
     ends = np.concatenate([[0], np.cumsum(times)]) * blocks / sum(times)
-    price = (ends[None, :] - ends[:, None]) ** 2 + FAULT_PRICE * np.array([0, *faults, 0])
-    price[np.tril_indices(len(ends))] = np.inf  # by a block's start and its end
-    best, starts = price[0], []
+    cost = (ends[None, :] - ends[:, None]) ** 2 + PENALTY_WEIGHT * np.array([0, *penalties, 0])
+    cost[np.tril_indices(len(ends))] = np.inf  # by a block's start and its end
+    best = cost[0]
+    starts = []
     for _ in range(blocks - 1):
-        totals = best[:, None] + price
+        totals = best[:, None] + cost
         starts.append(totals.argmin(axis=0))
         best = totals.min(axis=0)
     cuts = [len(times)]
@@ -55,28 +64,33 @@ def best_cuts(times: Sequence[float], faults: Sequence[float], blocks: int) -> l
     return [cut - 1 for cut in reversed(cuts[1:])]
 
 
-def _faults(network: Network) -> dict[int, float]:
+def _penalties(network: OnnxNetwork) -> dict[int, float]:
+    """Return the penalty of each place at which a cut is allowed.
+
+    It is the number of tensors that cross the cut, above the least that cross any, plus the two named penalties.
+    """
     flow = network.flow
     readers: dict[str, list[int]] = {}
     for position, step in enumerate(flow.steps):
         for name in flow.reads[step]:
             readers.setdefault(name, []).append(position)
-    crossing, broken, barred, varying = np.zeros((4, len(flow.steps) + 1))
+    crossing, broken, forbidden, varying = np.zeros((4, len(flow.steps) + 1))
     for position, step in enumerate(flow.steps):
         node = flow.nodes[step]
         for name in node.output:
-            if not name or not (own := readers.get(name)):
+            own = readers.get(name)
+            if not name or not own:
                 continue
-            kinds = {flow.nodes[flow.steps[x]].op_type for x in own}
+            kinds = {flow.nodes[flow.steps[reader]].op_type for reader in own}
             crossing[position + 1 : own[-1] + 1] += 1
-            varying[position + 1 : own[-1] + 1] += name in flow.irregular
+            varying[position + 1 : own[-1] + 1] += name in flow.dynamic_shapes
             # A cut inside an integer kernel would make it run as floats, with other results.
             is_in_kernel = node.op_type in OPENS_INTEGER_KERNEL or kinds == {QUANTISE}
-            barred[position + 1 : own[-1] + 1] += is_in_kernel or name in flow.uncuttable
-            if node.op_type in LEADERS or kinds <= FOLLOWERS:
+            forbidden[position + 1 : own[-1] + 1] += is_in_kernel or name in flow.uncuttable
+            if node.op_type in FUSED_INTO_NEXT or kinds <= FUSED_INTO_PREVIOUS:
                 # A tensor that waits while others are computed, as a shortcut does, is fused with nothing.
-                broken[position + 1 : own[-1] + 1 if node.op_type in LEADERS else position + 2] = 1
-    places = [place for place in range(1, len(flow.steps)) if not barred[place]]
+                broken[position + 1 : own[-1] + 1 if node.op_type in FUSED_INTO_NEXT else position + 2] = 1
+    places = [place for place in range(1, len(flow.steps)) if not forbidden[place]]
     least = min((crossing[place] for place in places if not broken[place]), default=0)
-    faults = np.maximum(0, crossing - least) + BREAKS_FUSION * broken + VARYING_SHAPE * (varying > 0)
-    return {place: float(faults[place]) for place in places}
+    penalties = np.maximum(0, crossing - least) + FUSION_PENALTY * broken + DYNAMIC_SHAPE_PENALTY * (varying > 0)
+    return {place: float(penalties[place]) for place in places}

@@ -67,7 +67,7 @@ MAKES_NO_TENSOR = frozenset(
 
 
 class Dependence:
-    """Follows what varies through a graph's nodes, in order, and through their subgraphs."""
+    """A forward data-flow analysis of what varies between jobs, through a graph's nodes and their subgraphs."""
 
     def __init__(self, known: Mapping[str, Varies]) -> None:
         self.varies = ChainMap(dict[str, Varies](), known)  # type: ignore[arg-type]
@@ -77,7 +77,7 @@ class Dependence:
         """The types of the operators at which the input's values begin to decide the time."""
 
     def of(self, names: Iterable[str]) -> Varies:
-        """All that varies about any of these tensors."""
+        """Return all that varies about any of these tensors."""
         return _union(self.varies.get(name, Varies.NOTHING) for name in names)
 
     def add(self, node: Any) -> None:
@@ -93,6 +93,7 @@ class Dependence:
             self.containers.update(node.output)
 
     def _plain(self, node: Any) -> Varies:
+        """Return what varies about the outputs of a node without subgraphs."""
         kind = node.op_type
         varies = self.of(node.input[:1] if kind == "CastLike" else tensors_read(node))
         if kind in READS_ONLY_SIZES:
@@ -115,6 +116,7 @@ class Dependence:
         return varies
 
     def _branches(self, node: Any) -> list[Varies]:
+        """Return what varies about each output of an If node."""
         branches = _subgraphs(node)
         both = [self._through(branch, [], [], node.output) for branch in branches]
         outputs = [_union(pair) for pair in zip(*both, strict=False)]
@@ -129,6 +131,7 @@ class Dependence:
         return outputs
 
     def _iterations(self, node: Any) -> list[Varies]:
+        """Return what varies about each output of a Loop, Scan or SequenceMap, by fixed-point iteration."""
         body = _subgraphs(node)[0]
         inputs = [self.of([name]) for name in node.input]
         # A Loop's body takes the count, the condition and the state. It returns the condition and the state first.
@@ -151,14 +154,20 @@ class Dependence:
         return outputs[first:]
 
     def _through(self, graph: Any, inputs: list[Varies], given: Sequence[str], results: Sequence[str]) -> list[Varies]:
-        """What varies about a subgraph's outputs. `given` and `results` name its inputs and outputs outside."""
+        """Return what varies about a subgraph's outputs. `given` and `results` name its inputs and outputs outside."""
         names = [each.name for each in graph.input]
         inner = Dependence(self.varies.new_child(dict(zip(names, inputs, strict=False))))
-        inner.containers = self.containers | {x for x, y in zip(names, given, strict=False) if y in self.containers}
+        inner.containers = self.containers | {
+            name for name, outer in zip(names, given, strict=False) if outer in self.containers
+        }
         for node in graph.node:
             inner.add(node)
         self.causes += inner.causes
-        self.containers |= {x for x, y in zip(results, graph.output, strict=False) if x and y.name in inner.containers}
+        self.containers |= {
+            name
+            for name, output in zip(results, graph.output, strict=False)
+            if name and output.name in inner.containers
+        }
         return [inner.of([each.name]) for each in graph.output]
 
 

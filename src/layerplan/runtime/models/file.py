@@ -16,20 +16,25 @@ from layerplan.runtime.models.weights import locate_weights
 
 Shape = tuple[int, ...]
 Tensors = dict[str, Any]
+"""Tensors by name: NumPy arrays, or ONNX Runtime's values where they are on an accelerator."""
 MOST_INPUT_VALUES = 2**28
 
 
 class Input(NamedTuple):
+    """An input of a model, as its file declares it."""
+
     name: str
     dtype: np.dtype[Any]
     dims: tuple[int | str, ...] | None
-    """A free dimension is its name, or "?". None where even their number is free."""
+    """Its dimensions, of which a free one is its name or "?". None if even their number is free."""
 
     @property
     def is_free(self) -> bool:
+        """Whether the file leaves any of its shape open."""
         return self.dims is None or any(isinstance(dim, str) for dim in self.dims)
 
     def accepts(self, shape: Sequence[int]) -> bool:
+        """Whether this shape agrees with the dimensions that the file fixes."""
         return self.dims is None or (
             len(shape) == len(self.dims)
             and all(isinstance(dim, str) or dim == size for dim, size in zip(self.dims, shape, strict=True))
@@ -40,10 +45,13 @@ class Input(NamedTuple):
 
 
 def spelled_shape(dims: Sequence[int | str]) -> str:
+    """Write a shape for a message, as in 1x3x224x224."""
     return quoted("x".join(map(str, dims)))[1:-1] or "a scalar"
 
 
 class ModelFile:
+    """An ONNX file that has been read, with its local functions inlined and its external weights located."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.proto = inlined(load_model(path))
@@ -61,6 +69,7 @@ class ModelFile:
 
     @functools.cached_property
     def sha256(self) -> str:
+        """The hash of the file and its external weights, by which a workload notices a changed model."""
         digest = hashlib.sha256()
         for path in self.files:
             with path.open("rb") as file:
@@ -68,7 +77,7 @@ class ModelFile:
         return digest.hexdigest()
 
     def shapes(self, free: Mapping[str, Sequence[int]]) -> dict[str, Shape]:
-        """Of every input, given those of the free ones."""
+        """Return the shape of every input, given the shapes of the free ones."""
         shapes = {}
         for each in self.inputs:
             if each.is_free and each.name not in free:
@@ -88,22 +97,23 @@ class ModelFile:
             if len(names) > 1:
                 raise InputError(f"the model has several inputs; give a dict or a .npz file with {listed(names)}")
             given = {names[0]: given}
-        for name in given.keys() - set(names):
-            raise InputError(unknown("input", name, names))
+        for name in given:
+            if name not in names:
+                raise InputError(unknown("input", name, names))
         for each in self.inputs:
             if given.get(each.name) is None:
                 raise InputError(f"{each} is missing")
         return {name: np.asarray(given[name]) for name in names}
 
     def sample(self, shapes: Mapping[str, Shape], seed: int = 0) -> Tensors:
-        """Made-up inputs. Integers are 1 (with another seed, 0 or 1), which suits tokens, masks and lengths alike."""
-        random = np.random.default_rng(seed)
+        """Make up inputs. Integers are 1 (with another seed, 0 or 1), which suits tokens, masks and lengths alike."""
+        rng = np.random.default_rng(seed)
 
         def values(each: Input) -> Any:
             if each.dtype.kind in "ib" and not seed:
                 return np.ones(shapes[each.name])
             top = {"f": 1, "u": 256 if each.dtype.itemsize == 1 else 2}.get(each.dtype.kind, 2)
-            drawn = top * random.random(shapes[each.name], np.float32)
+            drawn = top * rng.random(shapes[each.name], np.float32)
             return drawn if each.dtype.kind == "f" else np.floor(drawn)
 
         return {each.name: np.asarray(values(each), each.dtype) for each in self.inputs}

@@ -10,29 +10,35 @@ from onnx import helper, numpy_helper
 
 from layerplan.core.errors import InputError
 from layerplan.core.files.documents import naming
+from layerplan.runtime.models.data_flow import DataFlow
 from layerplan.runtime.models.file import ModelFile, Tensors, spelled_shape
-from layerplan.runtime.models.flow import Flow
 from layerplan.runtime.models.quantised import DEQUANTISE, QUANTISE, cross_as_floats
 from layerplan.runtime.models.samples import Samples
 from layerplan.runtime.onnx_runtime import open_session, refusing
 
 WEIGHTS_NEED_NOT_BE_INPUTS = 4
-"""From this version of the ONNX format on."""
+"""The first version of the ONNX format in which weights need not be listed as inputs."""
 
 
 class Part(NamedTuple):
-    """Some of a model's steps, and the tensors that enter and leave them."""
+    """Some of a model's steps, which are the nodes that run for each job, and the tensors that enter and leave them."""
 
     steps: tuple[int, ...]
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
 
 
-class Network:
+class OnnxNetwork:
+    """A model file with its input shapes fixed, from which parts can be extracted as models of their own.
+
+    The shapes are those of the `samples`, unless `free_shapes` gives them.
+    """
+
     def __init__(
         self, file: ModelFile, free_shapes: Mapping[str, Sequence[int]], samples: Samples | None = None
     ) -> None:
-        self.file, self.flow = file, Flow(file)
+        self.file = file
+        self.flow = DataFlow(file)
         self.shapes = file.shapes({**(samples.shapes if samples else {}), **free_shapes})
         self.samples_folder = samples.folder if samples else None
         self.free_shapes = {each.name: list(self.shapes[each.name]) for each in file.inputs if each.is_free}
@@ -55,7 +61,8 @@ class Network:
         """Return a job's inputs in the model's types. They are copies, since a camera reuses its buffer."""
         tensors = self.file.by_name(given)
         for each in self.file.inputs:
-            value, shape = tensors[each.name], self.shapes[each.name]
+            value = tensors[each.name]
+            shape = self.shapes[each.name]
             if value.shape != shape:
                 raise InputError(f"{each} was profiled as {spelled_shape(shape)}, but is {spelled_shape(value.shape)}")
             if not np.can_cast(value.dtype, each.dtype, "same_kind"):
@@ -68,9 +75,11 @@ class Network:
         checked = {}
         for path, inputs in samples.inputs.items():
             with naming(path):
-                for each in (each for each in self.file.inputs if inputs[each.name].shape != self.shapes[each.name]):
-                    found, wanted = spelled_shape(inputs[each.name].shape), spelled_shape(self.shapes[each.name])
-                    raise InputError(f"has the shape {found} for {each}; all must be {wanted}, so pad or resize it")
+                for each in self.file.inputs:
+                    if inputs[each.name].shape != self.shapes[each.name]:
+                        found = spelled_shape(inputs[each.name].shape)
+                        wanted = spelled_shape(self.shapes[each.name])
+                        raise InputError(f"has the shape {found} for {each}; all must be {wanted}, so pad or resize it")
                 checked[path] = self.checked_inputs(inputs)
         return checked
 
@@ -80,10 +89,18 @@ class Network:
         return {name: self.values[name] for name in self.shapes}
 
     def part(self, steps: Iterable[int]) -> Part:
-        """The part with the last step also yields the outputs that no step computes, such as constants."""
-        flow, own = self.flow, dict.fromkeys(steps)
+        """Return the part that has these steps, with the tensors that enter and leave it.
+
+        The part with the last step also yields the outputs that no step computes, such as constants.
+        """
+        flow = self.flow
+        own = dict.fromkeys(steps)
         made = dict.fromkeys(name for step in own for name in flow.nodes[step].output if name)
-        outputs = [x for x in made if x in self.file.outputs or any(y not in own for y in self._readers.get(x, ()))]
+        outputs = [
+            name
+            for name in made
+            if name in self.file.outputs or any(reader not in own for reader in self._readers.get(name, ()))
+        ]
         if flow.steps[-1] in own:
             outputs += [name for name in self.file.outputs if name not in flow.live or name in self.shapes]
         read = [name for step in own for name in flow.reads[step]] + outputs
@@ -92,9 +109,10 @@ class Network:
 
     def trace(self, parts: Iterable[Part]) -> None:
         """Run the model once, to learn the type and shape of what enters and leaves each of `parts`."""
-        if not (missing := self._at_ends_of(parts) - self.values.keys()):
+        missing = self._at_ends_of(parts) - self.values.keys()
+        if not missing:
             return
-        if self.flow.irregular:  # random operators could give two runs shapes that do not fit together
+        if self.flow.dynamic_shapes:  # random operators could give two runs shapes that do not fit together
             missing |= self.values.keys() - self.shapes.keys()
         self._compute(sorted(missing))
 
@@ -114,18 +132,20 @@ class Network:
 
     def _at_ends_of(self, parts: Iterable[Part]) -> set[str]:
         ends = {name for part in parts for name in (*part.inputs, *part.outputs)}
-        return (ends & self.flow.live) - self.flow.uncuttable | self.flow.frozen
+        return (ends & self.flow.live) - self.flow.uncuttable | self.flow.constant_shapes
 
     def extract(self, part: Part) -> onnx.ModelProto:
-        """`part` must have been traced. Each constant that it needs is copied into it."""
+        """Return a part as a model of its own, with a copy of each constant that it needs. It must have been traced."""
         flow = self.flow
-        scales = [x for name in self._signed.keys() & part.inputs for x in self._signed[name].input[1:]]
-        needed = flow.ancestors([*part.outputs, *scales], {*part.inputs, *flow.frozen})
+        scales = [scale for name in self._signed.keys() & part.inputs for scale in self._signed[name].input[1:]]
+        needed = flow.ancestors([*part.outputs, *scales], {*part.inputs, *flow.constant_shapes})
         constants = [flow.nodes[index] for index in sorted(needed.difference(part.steps))]
         return self._model(constants + [flow.nodes[step] for step in part.steps], part.inputs, part.outputs)
 
     def _model(self, nodes: list[Any], inputs: Collection[str], outputs: Sequence[str]) -> onnx.ModelProto:
-        source, flow = self.file.proto, self.flow
+        """Build a model of these nodes, with the weights and constant shapes that they read."""
+        source = self.file.proto
+        flow = self.flow
         model = onnx.ModelProto(
             ir_version=max(source.ir_version, WEIGHTS_NEED_NOT_BE_INPUTS),
             producer_name="layerplan",
@@ -138,7 +158,7 @@ class Network:
         graph.input.extend(map(self.describe, inputs))
         graph.output.extend(map(self.describe, outputs))
         made = {name for node in nodes for name in node.output}
-        read = [name for node in nodes for name in flow.reads[flow.maker[next(filter(None, node.output))]]]
+        read = [name for node in nodes for name in flow.reads[flow.producer[next(filter(None, node.output))]]]
         if signed := {name: self._signed[name] for name in (*inputs, *outputs) if name in self._signed}:
             cross_as_floats(graph, signed, inputs, outputs)
             read += [name for node in signed.values() for name in node.input[1:]]
@@ -147,16 +167,17 @@ class Network:
                 graph.initializer.append(self.file.weights[name])
             elif name in self.file.sparse_weights:
                 graph.sparse_initializer.append(self.file.sparse_weights[name])
-            elif name in flow.frozen and name not in made:
+            elif name in flow.constant_shapes and name not in made:
                 graph.initializer.append(numpy_helper.from_array(self.values[name], name))
         return model
 
     def describe(self, name: str) -> onnx.ValueInfoProto:
+        """Return the declaration of a tensor as an input or output, with the type and shape that were traced."""
         if name not in self.values:
             described: onnx.ValueInfoProto = self.file.outputs.get(name) or helper.make_empty_tensor_value_info(name)
             return described
         value = self.values[name]
-        shape = [None] * value.ndim if name in self.flow.irregular else value.shape
+        shape = [None] * value.ndim if name in self.flow.dynamic_shapes else value.shape
         return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), shape)
 
     def _is_signed_pair(self, node: Any) -> bool:
@@ -172,7 +193,7 @@ class Network:
         """The element type of a weight or of a Constant node's tensor, which may be passed on or cast."""
         if name in self.file.weights:
             return int(self.file.weights[name].data_type)
-        node = self.flow.nodes[self.flow.maker[name]] if name in self.flow.maker else onnx.NodeProto()
+        node = self.flow.nodes[self.flow.producer[name]] if name in self.flow.producer else onnx.NodeProto()
         if node.op_type == "Identity":
             return self._constant_type(node.input[0])
         types = (

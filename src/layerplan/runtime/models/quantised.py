@@ -29,13 +29,15 @@ def dequantise_at_each_reader(graph: Any) -> None:
     # Outputs of the model, and what subgraphs read, must keep their names and so their nodes.
     named = {each.name for each in graph.output}
     named |= {name for node in graph.node for name in set(tensors_read(node)) - set(node.input)}
-    nodes, taken = [], set(named)
+    nodes = []
+    taken = set(named)
     for position, node in enumerate(graph.node):
         if node.output and node.output[0] in sources.keys() - named:
             continue
         for index, name in enumerate(node.input):
             if name in sources:
-                nodes.append(copy := _copied(sources[name]))
+                copy = _copied(sources[name])
+                nodes.append(copy)
                 if name in taken:
                     copy.name = copy.output[0] = node.input[index] = f"{name}/reader{position}.{index}"
                 taken.add(name)

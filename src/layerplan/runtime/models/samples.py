@@ -18,7 +18,7 @@ SampleFolders = FilePath | Mapping[str, FilePath]
 ARRAY_SUFFIXES = ".npy", ".npz"
 NO_SAMPLES = "holds no sample inputs; save each as the model takes it, in a .npy or .npz file or a folder of input_N.pb"
 MOST_SAMPLE_BYTES = 2**31
-"""All of a model's samples are held in memory."""
+"""The limit on a model's samples together, since all of them are held in memory."""
 
 
 class Samples(NamedTuple):
@@ -59,19 +59,21 @@ def holds_samples(folder: Path) -> bool:
     return folder.is_dir() and bool(_sample_paths(folder))
 
 
-def require_known(folders: SampleFolders | None, holders: Collection[tuple[str, str | None]]) -> None:
+def require_known(folders: SampleFolders | None, model_entries: Collection[tuple[str, str | None]]) -> None:
     """Refuse `folders` that name a task which is not among these tasks and variants, or that serve none of them."""
     if isinstance(folders, Mapping):
-        keys = [task for task, _ in holders] + [f"{task}/{variant}" for task, variant in holders if variant]
-        for key in folders.keys() - set(keys):
-            raise InputError(f"inputs: {unknown('task', key, dict.fromkeys(keys))}")
-    elif folders is not None and not any(folder_for(folders, *holder) for holder in holders):
+        keys = [task for task, _ in model_entries] + [f"{task}/{variant}" for task, variant in model_entries if variant]
+        for key in folders:
+            if key not in keys:
+                raise InputError(f"inputs: {unknown('task', key, dict.fromkeys(keys))}")
+    elif folders is not None and not any(folder_for(folders, *entry) for entry in model_entries):
         raise InputError(f"{folders}: {NO_SAMPLES}, here or in a subfolder named after a task")
 
 
 def read_samples(folder: Path, file: ModelFile, most: int | None = None) -> Samples:
     """Read the samples in `folder`, or the first `most`, and check that they fit the inputs of `file`."""
-    if not (paths := _sample_paths(folder)):
+    paths = _sample_paths(folder)
+    if not paths:
         raise InputError(f"{folder}: {NO_SAMPLES}")
     inputs: dict[Path, Tensors] = {}
     size = 0
@@ -79,7 +81,8 @@ def read_samples(folder: Path, file: ModelFile, most: int | None = None) -> Samp
         with naming(path):
             inputs[path] = file.by_name(_read(path, file))
             for each in file.inputs:
-                if not each.accepts(shape := inputs[path][each.name].shape):
+                shape = inputs[path][each.name].shape
+                if not each.accepts(shape):
                     raise InputError(
                         f"has the shape {spelled_shape(shape)} for {each}; save one job to a file, with all axes"
                     )
@@ -90,7 +93,7 @@ def read_samples(folder: Path, file: ModelFile, most: int | None = None) -> Samp
 
 
 def needs_samples(causes: Iterable[str]) -> InputError:
-    """The refusal of a model whose time depends on its data at operators of these types."""
+    """Return the error that refuses a model whose time depends on its data at operators of these types."""
     return InputError(
         f"its time depends on the values of its input (at {listed(causes)}), so made-up inputs would give false times; "
         "give --inputs DIR, a folder of real inputs that includes the busiest, with one .npy or .npz file for each"
@@ -98,11 +101,13 @@ def needs_samples(causes: Iterable[str]) -> InputError:
 
 
 def _sample_paths(folder: Path) -> list[Path]:
-    """Arrays, and folders of tensors as in ONNX's test data. Hidden files, such as those that macOS adds, are none."""
+    """List a folder's samples: array files, and folders of tensors as in ONNX's test data. Hidden files are none."""
     if _tensor_paths(folder):
         return [folder]
     visible = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    return [x for x in visible if (_tensor_paths(x) if x.is_dir() else x.suffix.lower() in ARRAY_SUFFIXES)]
+    return [
+        item for item in visible if (_tensor_paths(item) if item.is_dir() else item.suffix.lower() in ARRAY_SUFFIXES)
+    ]
 
 
 def _tensor_paths(folder: Path) -> list[Path]:
@@ -111,14 +116,16 @@ def _tensor_paths(folder: Path) -> list[Path]:
 
 
 def _read(path: Path, file: ModelFile) -> Any:
-    """An array, or arrays by name. Nothing is unpickled."""
+    """Read one sample as an array, or as arrays by name. Nothing is unpickled."""
     import onnx
 
     names = [each.name for each in file.inputs]
     try:
         if path.is_dir():
             tensors = [onnx.load_tensor(each) for each in _tensor_paths(path)]
-            arrays = {x.name or f"arr_{n}": onnx.numpy_helper.to_array(x, str(path)) for n, x in enumerate(tensors)}
+            arrays = {
+                item.name or f"arr_{n}": onnx.numpy_helper.to_array(item, str(path)) for n, item in enumerate(tensors)
+            }
             is_positional = not arrays.keys() & set(names)
         else:
             with path.open("rb") as stream:

@@ -34,7 +34,10 @@ def embed_weights(model: Any, folder: Path) -> None:
 
 
 def _real_file(model: Path, location: str) -> Path:
-    """As in ONNX Runtime, it must lie under the model's folder, or under that of the file that the model links to."""
+    """Return the weights file at `location`, with links resolved.
+
+    As in ONNX Runtime, it must lie under the model's folder, or under that of the file that the model links to.
+    """
     if not isinstance(location, str) or Path(location).is_absolute() or not os.path.isfile(model.parent / location):  # noqa: PTH113 (Path raises for a name that is too long)
         raise InputError(f"its weights file {quoted(location)} is not in its folder; put it there")
     file = (model.parent / location).resolve()

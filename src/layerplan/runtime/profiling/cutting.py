@@ -11,35 +11,40 @@ from layerplan.core.errors import listed, quoted
 from layerplan.runtime.devices import Device
 from layerplan.runtime.engines import Engines
 from layerplan.runtime.models.blocks import BlockedModel, block_name
-from layerplan.runtime.models.cuts import BREAKS_FUSION, best_cuts, places_to_cut
-from layerplan.runtime.models.network import Network
+from layerplan.runtime.models.cuts import FUSION_PENALTY, best_cuts, places_to_cut
+from layerplan.runtime.models.network import OnnxNetwork
 from layerplan.runtime.profiling.kernels import integer_kernels, is_quantised
 from layerplan.runtime.profiling.slowest import slowest_block_inputs, slowest_sample
-from layerplan.runtime.profiling.timing import Chain
+from layerplan.runtime.profiling.timing import EngineChain
 
 USUAL_BLOCKS = 8
+"""The blocks of a model when the user asks for no number. More gives the scheduler freedom, and costs overhead."""
 MOST_BLOCKS = 256
+"""The most blocks that the user may ask for. A quarter of this is the most that are chosen unasked."""
 SHORTEST_USEFUL_SECONDS = 2e-4
-"""Below this, a block's time is mostly that of starting it."""
+"""The shortest block that is made unasked. Below this, a block's time is mostly that of starting it."""
 BLOCKS_PER_WINDOW = 6
+"""How many blocks should fit into the gcd of the tasks' periods. More makes the blocks shorter."""
 ROUGH_RUNS = 3
+"""The runs whose fastest times a piece while cuts are chosen. More evens the blocks better on a noisy machine."""
 MOST_REFINEMENTS = 3
 """How often the pieces that are longer than a block should be are given more places, and timed again."""
-LOPSIDED = 0.75
+DOMINANT_SHARE = 0.75
 """A block with this share of a model's time leaves the other cuts of little use, and the user is told why."""
 
 
-class Cutting(NamedTuple):
+class CutModel(NamedTuple):
     """A model in blocks, and what the user should know about where it was cut."""
 
     model: BlockedModel
     notes: list[str]
 
 
-def cut(network: Network, device: Device, blocks: int | None, window: float | None = None) -> Cutting:
-    """Cut into `blocks`, or as many as the network has places for, by the times of its slowest sample.
+def cut(network: OnnxNetwork, device: Device, blocks: int | None, window: float | None = None) -> CutModel:
+    """Cut a network into `blocks` of even time on its slowest sample, or into as many as it has places for.
 
-    With None, blocks are made short against `window`: the seconds within which tasks must share a device.
+    If `blocks` is None, they are made short against `window`: the gcd of the tasks' periods in seconds, within which
+    tasks must share a device.
     """
     if network.samples:
         slowest = slowest_sample(_blocked(network, []), device)
@@ -48,54 +53,60 @@ def cut(network: Network, device: Device, blocks: int | None, window: float | No
     allowed = set(range(len(network.flow.steps)))
     while True:
         cuts, times = _even_cuts(network, device, count, allowed, may_break_fusion=blocks is not None)
-        if not (harmful := _changing_kernels(network, cuts)):
+        harmful = _changing_kernels(network, cuts)
+        if not harmful:
             break
         allowed -= harmful
     model = _blocked(network, cuts)
     network.forget_all_but(model.blocks)
     if network.samples:
         model.slowest_inputs = slowest_block_inputs(model, device, slowest)
-    notes = [_lopsided(model, times)] if count > 1 and max(times) > LOPSIDED * sum(times) else []
+    notes = [_imbalance_note(model, times)] if count > 1 and max(times) > DOMINANT_SHARE * sum(times) else []
     if len(model.blocks) < (blocks or 0):
         made = f"{len(model.blocks)} block{'s' if cuts else ''}"
         notes.append(f"{quoted(network.file.path.name)} comes apart into only {made}.")
-    return Cutting(model, notes)
+    return CutModel(model, notes)
 
 
-def _usual_count(network: Network, device: Device, window: float | None) -> int:
+def _usual_count(network: OnnxNetwork, device: Device, window: float | None) -> int:
     time = _rough_times(_blocked(network, []), device)[0]
     wanted = max(USUAL_BLOCKS, math.ceil(BLOCKS_PER_WINDOW * time / window) if window else 0)
     return max(1, min(wanted, MOST_BLOCKS // 4, int(time / SHORTEST_USEFUL_SECONDS)))
 
 
 def _even_cuts(
-    network: Network, device: Device, blocks: int, allowed: set[int], may_break_fusion: bool
+    network: OnnxNetwork, device: Device, blocks: int, allowed: set[int], may_break_fusion: bool
 ) -> tuple[list[int], list[float]]:
-    """The places among the `allowed` that make the blocks most even, and those blocks' seconds."""
+    """Return the places among the `allowed` that make the blocks most even, and those blocks' seconds."""
     places = places_to_cut(network, blocks, allowed)
     if not may_break_fusion:
-        places = _sound(places)
+        places = _keeping_fusion(places)
     times = _rough_times(_blocked(network, places), device)
     for _ in range(MOST_REFINEMENTS):
         pieces = zip(itertools.pairwise([0, *places, len(network.flow.steps)]), times, strict=True)
         added: dict[int, float] = {}
         for (start, end), time in pieces:
-            if (worth := time * blocks / sum(times)) > 1:
-                added |= _sound(places_to_cut(network, math.ceil(worth), allowed.intersection(range(start + 1, end))))
+            blocks_in_piece = time * blocks / sum(times)
+            if blocks_in_piece > 1:
+                added |= _keeping_fusion(
+                    places_to_cut(network, math.ceil(blocks_in_piece), allowed.intersection(range(start + 1, end)))
+                )
         if not added:
             break
         places = dict(sorted((places | added).items()))
         times = _rough_times(_blocked(network, places), device)
-    chosen, order = best_cuts(times, list(places.values()), blocks), list(places)
+    chosen = best_cuts(times, list(places.values()), blocks)
+    order = list(places)
     return [order[index] for index in chosen], list(np.add.reduceat(times, [0, *(index + 1 for index in chosen)]))
 
 
-def _sound(places: dict[int, float]) -> dict[int, float]:
-    return {place: fault for place, fault in places.items() if fault < BREAKS_FUSION}
+def _keeping_fusion(places: dict[int, float]) -> dict[int, float]:
+    """Return the places, with their penalties, that separate no fused operators."""
+    return {place: penalty for place, penalty in places.items() if penalty < FUSION_PENALTY}
 
 
-def _changing_kernels(network: Network, cuts: list[int]) -> set[int]:
-    """The cuts to give up, since with them a quantised model would run other integer kernels than it does whole."""
+def _changing_kernels(network: OnnxNetwork, cuts: list[int]) -> set[int]:
+    """Return the cuts with which a quantised model would run other integer kernels than it does whole."""
     if not cuts or not is_quantised(network):
         return set()
 
@@ -112,12 +123,15 @@ def _changing_kernels(network: Network, cuts: list[int]) -> set[int]:
     return set(cuts) - set(kept)
 
 
-def _lopsided(model: BlockedModel, times: list[float]) -> str:
+def _imbalance_note(model: BlockedModel, times: list[float]) -> str:
     """Say which block has most of the time, and why it was not cut."""
-    flow, index = model.network.flow, int(np.argmax(times))
+    flow = model.network.flow
+    index = int(np.argmax(times))
     nodes = [flow.nodes[step] for step in model.blocks[index].steps]
-    if makers := [node.op_type for node in nodes if flow.uncuttable.intersection(node.output)]:
-        why = f"no cut can pass through the sequences, or tensors of varying rank, that come from {quoted(makers[0])}"
+    if producers := [node.op_type for node in nodes if flow.uncuttable.intersection(node.output)]:
+        why = (
+            f"no cut can pass through the sequences, or tensors of varying rank, that come from {quoted(producers[0])}"
+        )
     else:
         kinds = listed(dict.fromkeys(node.op_type for node in nodes))
         why = f"one operator is never cut, nor are several that run as one, and that block holds {kinds}"
@@ -125,12 +139,18 @@ def _lopsided(model: BlockedModel, times: list[float]) -> str:
     return f"In {quoted(model.network.file.path.name)}, {block_name(index)} takes {share} of the time: {why}."
 
 
-def _blocked(network: Network, places: Iterable[int]) -> BlockedModel:
+def _blocked(network: OnnxNetwork, places: Iterable[int]) -> BlockedModel:
+    """Return the network as the blocks that lie between these places."""
     steps = network.flow.steps
-    return BlockedModel(network, [network.part(steps[a:b]) for a, b in itertools.pairwise([0, *places, len(steps)])])
+    return BlockedModel(
+        network, [network.part(steps[start:end]) for start, end in itertools.pairwise([0, *places, len(steps)])]
+    )
 
 
 def _rough_times(model: BlockedModel, device: Device) -> list[float]:
+    """Return each block's seconds, as the fastest of a few runs."""
     engines = Engines()
-    chain = Chain(model, [engines.load(model.network, block, device, cpu_may_help=True) for block in model.blocks])
+    chain = EngineChain(
+        model, [engines.load(model.network, block, device, cpu_may_help=True) for block in model.blocks]
+    )
     return list(np.min(device.call(lambda: [chain.run() for _ in range(ROUGH_RUNS)]), axis=0))

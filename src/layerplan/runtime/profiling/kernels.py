@@ -8,18 +8,18 @@ from pathlib import Path
 
 from layerplan.core.files.documents import naming
 from layerplan.core.onnx_graph import load_model
-from layerplan.runtime.models.network import Network, Part
+from layerplan.runtime.models.network import OnnxNetwork, Part
 from layerplan.runtime.onnx_runtime import open_session
 
 INTEGER_KERNEL = re.compile(r"QLinear.*|QGemm|QAttention|.*Integer.*|DynamicQuantize(MatMul|LSTM)|MatMulNBits")
 
 
-def is_quantised(network: Network) -> bool:
+def is_quantised(network: OnnxNetwork) -> bool:
     """Whether the model quantises any of its activations."""
     return any(network.flow.nodes[step].op_type.endswith("QuantizeLinear") for step in network.flow.steps)
 
 
-def integer_kernels(network: Network, parts: Iterable[Part]) -> Counter[str]:
+def integer_kernels(network: OnnxNetwork, parts: Iterable[Part]) -> Counter[str]:
     """Count the integer kernels, by type, that ONNX Runtime makes of these traced parts on this machine's CPU."""
     kernels = Counter[str]()
     for part in parts:

@@ -1,4 +1,4 @@
-"""From blocked models to their layers: times, transfers, and what packing gains."""
+"""Measuring the blocks of models on each device: their times, their transfers, and what packing gains."""
 
 import itertools
 import math
@@ -17,41 +17,50 @@ from layerplan.runtime.models.blocks import BlockedModel, block_name
 from layerplan.runtime.profiling.cutting import MOST_BLOCKS
 from layerplan.runtime.profiling.overhead import executor_overhead
 from layerplan.runtime.profiling.packing import batch_gains, stream_gain
-from layerplan.runtime.profiling.timing import Chains, Samples, alike, load_chain, time_under_load
+from layerplan.runtime.profiling.timing import Chains, Timings, alike, load_chain, time_under_load
 from layerplan.runtime.profiling.transfers import time_transfers
 
 USUAL_RUNS = 300
+"""The runs of each model when the user asks for no number. More steadies the quantile, and takes longer."""
 LEAST_RUNS = 20
+"""The runs that are made even if they take longer than `USUAL_SECONDS`."""
 USUAL_SECONDS = 30.0
-"""With no number of runs asked for, timing ends after this long, once it has the least."""
-DISTURBED = 1.75
+"""The time after which timing ends early, if the user asked for no number of runs."""
+DISTURBED_RATIO = 1.75
+"""The ratio of the quantile to the median above which the user is told of disturbance. Less warns more often."""
 
 
-class Method(Data):
+class ProfileSettings(Data):
+    """The validated options that say how models are cut and timed. `profile` explains each of them."""
+
     blocks: Annotated[int, Field(ge=1, le=MOST_BLOCKS)] | None = None
     runs: Annotated[int, Field(ge=1, le=100_000)] | None = None
     quantile: Annotated[float, Field(ge=0.5, le=1)] = 0.99
     margin: Annotated[float, Field(ge=1, le=1000)] = 1.5
 
     def stated(self, seconds: float) -> float:
-        """In milliseconds, with the margin, and rounded up to a microsecond."""
+        """Return a time as the workload states it: in milliseconds, with the margin, rounded up to a microsecond."""
         return max(1, math.ceil(seconds * self.margin * 1e6)) / 1e3
 
 
 def measure(
     models: list[BlockedModel],
     devices: list[Device],
-    method: Method,
+    settings: ProfileSettings,
     notes: list[str],
     on_progress: Callable[[float], None],
 ) -> list[Document]:
-    """For each model, its `profile` and `layers` as a workload holds them."""
+    """Time the models on all devices, and return each one's `profile` and `layers` as a workload holds them.
+
+    Remarks for the user are added to `notes`.
+    """
     chains = _load(models, devices, notes, lambda share: on_progress(0.1 * share))
-    runs = (method.runs,) * 2 if method.runs else (USUAL_RUNS, LEAST_RUNS)
+    runs = (settings.runs,) * 2 if settings.runs else (USUAL_RUNS, LEAST_RUNS)
     samples = time_under_load(chains, *runs, USUAL_SECONDS, lambda share: on_progress(0.1 + 0.65 * share))
-    notes += _disturbances(samples, method)
-    groups, found = alike(samples), list[Document]()
-    overheads = [executor_overhead(group[0], runs[0], method.quantile) for group in groups]
+    notes += _disturbances(samples, settings)
+    groups = alike(samples)
+    found = list[Document]()
+    overheads = [executor_overhead(group[0], runs[0], settings.quantile) for group in groups]
     for index, model in enumerate(models):
         layers: list[Document] = [
             {"name": block_name(n), "time": {}, "transfer": {}, "cut": list(block.outputs)}
@@ -60,40 +69,45 @@ def measure(
         profile = {"sha256": model.network.file.sha256, "shapes": model.network.free_shapes}
         gains: dict[str, Document] = {"stream_gain": {}, "batch_gain": {}}
         for group, overhead in zip(groups, overheads, strict=True):
-            names, chain = [device.name for device in group], chains[group[0]][index]
+            names = [device.name for device in group]
+            chain = chains[group[0]][index]
             pooled = np.concatenate([samples[device][index] for device in group])
-            times = block_times(pooled, method.quantile)
+            times = block_times(pooled, settings.quantile)
             times[0] += overhead.per_job
             times[1:] += overhead.per_block
             for layer, time in zip(layers, times, strict=True):
-                layer["time"] |= {} if math.isnan(time) else dict.fromkeys(names, method.stated(time))
+                if not math.isnan(time):
+                    layer["time"] |= dict.fromkeys(names, settings.stated(time))
             for key, gain in zip(gains, (stream_gain(chain, group[0]), batch_gains(chain, group[0])), strict=True):
                 gains[key] |= dict.fromkeys(names, gain) if gain else {}
-        _add_transfers(layers, groups, chains, index, method)
+        _add_transfers(layers, groups, chains, index, settings)
         found.append({"profile": profile | gains, "layers": layers})
         on_progress(0.75 + 0.25 * len(found) / len(models))
     return found
 
 
-def block_times(runs: Samples, quantile: float) -> Samples:
-    """By block: its median time, scaled so that the blocks add up to the `quantile` of whole runs.
+def block_times(runs: Timings, quantile: float) -> Timings:
+    """Return each block's median time, scaled so that the blocks add up to the `quantile` of whole runs.
 
     A sum of each block's own quantile would allow for every block being disturbed in the same job.
     """
     medians = np.median(runs, axis=0)
     whole = np.quantile(np.nansum(runs, axis=1), quantile)
-    times: Samples = medians * max(1.0, whole / (np.nansum(medians) or 1.0))
+    times: Timings = medians * max(1.0, whole / (np.nansum(medians) or 1.0))
     return times
 
 
 def _load(
     models: list[BlockedModel], devices: list[Device], notes: list[str], on_progress: Callable[[float], None]
 ) -> Chains:
-    engines, chains = Engines(), Chains({device: [] for device in devices})
+    """Load every model on every device. Note the blocks that a device cannot run, and refuse one that none can."""
+    engines = Engines()
+    chains = Chains({device: [] for device in devices})
     for done, model in enumerate(models):
         refusals: list[str] = []
         for device in devices:
-            chains[device].append(chain := load_chain(engines, model, device, refusals))
+            chain = load_chain(engines, model, device, refusals)
+            chains[device].append(chain)
             if left_out := [block_name(n) for n, engine in enumerate(chain.engines) if engine is None]:
                 notes.append(f"Device {quoted(device.name)} cannot run {listed(left_out)}. {refusals[-1]}")
         if not all(map(any, zip(*(own[-1].engines for own in chains.values()), strict=True))):
@@ -102,10 +116,11 @@ def _load(
     return chains
 
 
-def _disturbances(samples: dict[Device, list[Samples]], method: Method) -> Iterator[str]:
+def _disturbances(samples: dict[Device, list[Timings]], settings: ProfileSettings) -> Iterator[str]:
+    """Yield a note for each device on which slow runs took far longer than usual."""
     for device, own in samples.items():
-        usual, high = sum(np.quantile(np.nansum(x, axis=1), [0.5, method.quantile]) for x in own) + np.zeros(2)
-        if high > DISTURBED * usual:
+        usual, high = sum(np.quantile(np.nansum(runs, axis=1), [0.5, settings.quantile]) for runs in own) + np.zeros(2)
+        if high > DISTURBED_RATIO * usual:
             yield (
                 f"On {quoted(device.name)}, slow runs took {high / usual:.1f} times the usual, and the times allow for "
                 "that. If other programs were running that will not be later, stop them and profile again."
@@ -113,17 +128,24 @@ def _disturbances(samples: dict[Device, list[Samples]], method: Method) -> Itera
 
 
 def _add_transfers(
-    layers: list[Document], groups: list[list[Device]], chains: Chains, index: int, method: Method
+    layers: list[Document], groups: list[list[Device]], chains: Chains, index: int, settings: ProfileSettings
 ) -> None:
-    """One pair of devices stands for all pairs from the same two groups."""
+    """Add the transfer times of model `index` to its layers.
+
+    `groups` holds the devices that are alike, so one pair of devices stands for all pairs from the same two groups.
+    """
     for sources, targets in itertools.product(groups, repeat=2):
-        if len(layers) == 1 or not (pairs := [(x, y) for x in sources for y in targets if x != y]):
+        pairs = [(start, end) for start in sources for end in targets if start != end]
+        if len(layers) == 1 or not pairs:
             continue
         source, target = ((device, chains[device][index]) for device in pairs[0])
-        for layer, seconds in zip(layers[1:], time_transfers(source, target, method.quantile)[1:], strict=True):
+        for layer, seconds in zip(layers[1:], time_transfers(source, target, settings.quantile)[1:], strict=True):
             for start, end in pairs:
                 if end.name in layer["time"]:
-                    layer["transfer"].setdefault(end.name, {})[start.name] = method.stated(seconds)
+                    layer["transfer"].setdefault(end.name, {})[start.name] = settings.stated(seconds)
     for layer in layers:
         by_target = layer["transfer"].items()
-        layer["transfer"] = {name: max(x.values()) if len({*x.values()}) == 1 else x for name, x in by_target}
+        layer["transfer"] = {
+            name: max(by_source.values()) if len({*by_source.values()}) == 1 else by_source
+            for name, by_source in by_target
+        }

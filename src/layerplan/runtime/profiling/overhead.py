@@ -14,20 +14,21 @@ from layerplan.runtime.execution.timed_run import run
 from layerplan.runtime.models.file import ModelFile
 
 PERIOD = 0.004
-"""In seconds. Long enough for the worker to fall asleep between jobs, as it does in a real run."""
+"""The probe tasks' period in seconds. It lets the worker fall asleep between jobs, as it does in a real run."""
 DEADLINE = 60
-"""In seconds. So long that no job is dropped, however busy the machine is."""
+"""The probe tasks' deadline in seconds. It is so long that no job is dropped, however busy the machine is."""
 LEAST_JOBS = 10
 MOST_JOBS = 200
+"""The most jobs that are timed. More steadies the quantile, and each takes one period."""
 
 
 class Overhead(NamedTuple):
     """Seconds that the executor spends outside the engines."""
 
     per_job: float
-    """From a release to the start of the first block: waking the worker, and setting up the job."""
+    """The time from a release to the start of the first block: waking the worker, and setting up the job."""
     per_block: float
-    """From the end of a block to the start of the next on the same device."""
+    """The time from the end of a block to the start of the next on the same device."""
 
 
 def executor_overhead(device: Device, jobs: int, quantile: float) -> Overhead:
@@ -67,11 +68,13 @@ def executor_overhead(device: Device, jobs: int, quantile: float) -> Overhead:
         )
     if measured.interrupted:
         raise KeyboardInterrupt
-    starts, gaps, free = [], [], 0.0
-    for bar in measured.recent:
-        if bar.layers == "z":
-            gaps.append(bar.start - free)
-        elif bar.task == tasks[0]:  # a job that waited for the one before it says nothing about waking
-            starts.append(bar.start - max(bar.job * PERIOD, free))
-        free = bar.end
+    starts = []
+    gaps = []
+    free = 0.0
+    for block in measured.recent:
+        if block.layers == "z":
+            gaps.append(block.start - free)
+        elif block.task == tasks[0]:  # a job that waited for the one before it says nothing about waking
+            starts.append(block.start - max(block.job * PERIOD, free))
+        free = block.end
     return Overhead(float(np.quantile(starts, quantile)), float(np.quantile(gaps, quantile)))

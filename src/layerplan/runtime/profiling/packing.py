@@ -12,25 +12,31 @@ from layerplan.runtime.devices import Device, pin
 from layerplan.runtime.engines import Engines, on_host
 from layerplan.runtime.models.batches import stacked, unstacked
 from layerplan.runtime.models.file import Tensors
-from layerplan.runtime.profiling.timing import Chain, load_chain
+from layerplan.runtime.profiling.timing import EngineChain, load_chain
 
 BATCH_SIZES = 2, 4
-PAYS = 1.1
-"""A smaller gain may be noise, and would not make up for the first job's wait."""
+LEAST_GAIN = 1.1
+"""The speed-up from which packing is offered. A smaller one may be noise, and not make up for the first job's wait."""
 TRIALS = 9
+"""The comparisons of which a gain is the median. More steadies it, and takes longer."""
 LEAST_TRIALS = 3
 SECONDS = 0.5
+"""The time after which comparing ends early, once there are `LEAST_TRIALS`."""
 
 
-def stream_gain(chain: Chain, device: Device) -> float | None:
+def stream_gain(chain: EngineChain, device: Device) -> float | None:
+    """Return the speed-up of two jobs side by side on a device, or None if it is too small to use."""
     if device.is_cpu and device.threads == 1:
         return None
     with ThreadPoolExecutor(2, initializer=pin, initargs=(device.cores,)) as pool:
-        return _gain(lambda: pool.submit(chain.run).result(), lambda: list(pool.map(Chain.run, [chain] * 2)), 2)
+        return _gain(lambda: pool.submit(chain.run).result(), lambda: list(pool.map(EngineChain.run, [chain] * 2)), 2)
 
 
-def batch_gains(chain: Chain, device: Device) -> dict[int, float]:
-    """Only for a model whose inputs all have a free first axis, and whose batches give the same outputs."""
+def batch_gains(chain: EngineChain, device: Device) -> dict[int, float]:
+    """Return the speed-up for each batch size at which there is one.
+
+    Only a model whose inputs all have a free first axis, and whose batches give the same outputs, has any.
+    """
     inputs = chain.model.network.file.inputs
     if chain.model.network.flow.data_dependent:  # a batch is timed on made-up inputs
         return {}
@@ -40,7 +46,7 @@ def batch_gains(chain: Chain, device: Device) -> dict[int, float]:
     return {size: gain for size, gain in gains.items() if gain}
 
 
-def _batch_gain(chain: Chain, device: Device, size: int) -> float | None:
+def _batch_gain(chain: EngineChain, device: Device, size: int) -> float | None:
     try:
         batch = load_chain(Engines(), chain.model.batched(size), device, [])
     except InputError:  # its first axis is free in name only
@@ -50,20 +56,25 @@ def _batch_gain(chain: Chain, device: Device, size: int) -> float | None:
     return device.call(lambda: _gain(chain.run, batch.run, size))
 
 
-def _gives_the_same(chain: Chain, batch: Chain, size: int) -> bool:
+def _gives_the_same(chain: EngineChain, batch: EngineChain, size: int) -> bool:
     network = chain.model.network
     jobs = [network.file.sample(network.shapes, seed + 1) for seed in range(size)]
     try:
         together = unstacked(_outputs(batch, stacked(jobs)), size)
         pairs = [
-            (x, own[name]) for job, own in zip(jobs, together, strict=True) for name, x in _outputs(chain, job).items()
+            (alone, own[name])
+            for job, own in zip(jobs, together, strict=True)
+            for name, alone in _outputs(chain, job).items()
         ]
-        return all(x.shape == y.shape and np.allclose(x, y, 1e-3, 1e-4 * abs(x * 1.0).max(initial=0)) for x, y in pairs)
+        return all(
+            alone.shape == batched.shape and np.allclose(alone, batched, 1e-3, 1e-4 * abs(alone * 1.0).max(initial=0))
+            for alone, batched in pairs
+        )
     except Exception:  # outputs that are not batches of numbers, or an operator that refuses the made-up inputs
         return False
 
 
-def _outputs(chain: Chain, inputs: Tensors) -> Tensors:
+def _outputs(chain: EngineChain, inputs: Tensors) -> Tensors:
     tensors = dict(inputs)
     for engine in filter(None, chain.engines):
         engine.run(tensors)
@@ -71,8 +82,15 @@ def _outputs(chain: Chain, inputs: Tensors) -> Tensors:
 
 
 def _gain(one: Callable[[], object], together: Callable[[], object], jobs: int) -> float | None:
-    gains, began = list[float](), perf_counter()
+    """Return how many times faster `together` runs `jobs` jobs than `one` does in turn, or None if too little."""
+    gains = list[float]()
+    began = perf_counter()
     while len(gains) < LEAST_TRIALS or (len(gains) < TRIALS and perf_counter() - began < SECONDS):
-        start, _, middle, _, end = perf_counter(), one(), perf_counter(), together(), perf_counter()
+        start = perf_counter()
+        one()
+        middle = perf_counter()
+        together()
+        end = perf_counter()
         gains.append(jobs * (middle - start) / (end - middle))
-    return round(gain, 2) if (gain := statistics.median(gains)) >= PAYS else None
+    gain = statistics.median(gains)
+    return round(gain, 2) if gain >= LEAST_GAIN else None

@@ -17,19 +17,20 @@ SELECTION_SUFFIXES = ".json", ".yaml", ".yml"
 
 
 @dataclass
-class Request:
-    """A workload's document, complete but for the layers."""
+class ProfileRequest:
+    """The tasks to profile, as a workload's document that is complete but for the layers."""
 
     tasks: list[Document] = field(default_factory=list)
     shared: Document = field(default_factory=dict)
-    """The selections' `capacity` and `scoring`."""
+    """The keys `capacity` and `scoring`, merged over all selections."""
     selections: list[Path] = field(default_factory=list)
 
-    def holders(self) -> list[tuple[Document, Document]]:
-        """Each task or variant that has a `model`, behind its task."""
-        return [(task, holder) for task in self.tasks for holder in task.get("variants", [task])]
+    def model_entries(self) -> list[tuple[Document, Document]]:
+        """Return a pair for each `model` that is named: the task, and the task or variant that names it."""
+        return [(task, entry) for task in self.tasks for entry in task.get("variants", [task])]
 
     def set_by_task(self, key: str, values: Mapping[str, object]) -> None:
+        """Set `key` in each task that `values` names, and refuse a name that is no task's."""
         tasks = {task["name"]: task for task in self.tasks}
         for name, value in values.items():
             if name not in tasks:
@@ -37,26 +38,33 @@ class Request:
             tasks[name][key] = value
 
 
-def read_request(arguments: Iterable[FilePath]) -> Request:
-    """Each argument is [NAME=]FILE[@RATE]."""
-    request = Request()
+def read_request(arguments: Iterable[FilePath]) -> ProfileRequest:
+    """Read arguments of the form [NAME=]FILE[@RATE] as tasks. A name that is taken gets a number, as in `det-2`."""
+    request = ProfileRequest()
     for argument in arguments:
-        name, path, rate = _taken_apart(os.fspath(argument))
+        name, path, rate = _parse_argument(os.fspath(argument))
         if path.suffix.lower() in SELECTION_SUFFIXES:
             tasks = _tasks_of_selection(path, request)
         else:
             tasks = [{"name": CONTROL_CHARACTER.sub(" ", path.stem).strip() or "model", "model": path}]
         for task in tasks:
-            taken, stem = {other["name"] for other in request.tasks}, name or task["name"]
-            free = next(x for x in (stem, *(f"{stem}-{n + 2}" for n in range(len(taken)))) if x not in taken)
+            taken = {other["name"] for other in request.tasks}
+            stem = name or task["name"]
+            free = next(
+                candidate
+                for candidate in (stem, *(f"{stem}-{n + 2}" for n in range(len(taken))))
+                if candidate not in taken
+            )
             request.tasks.append({"name": free, **({"rate": rate} if rate else {}), **task} | {"name": free})
     if not request.tasks:
         raise InputError("there is nothing to profile; name at least one ONNX file")
     return request
 
 
-def _taken_apart(argument: str) -> tuple[str, Path, int | float | str | None]:
-    name, rate = "", None
+def _parse_argument(argument: str) -> tuple[str, Path, int | float | str | None]:
+    """Split [NAME=]FILE[@RATE] into its name, path and rate. An existing file may have = or @ in its name."""
+    name = ""
+    rate = None
     if "@" in argument and not os.path.exists(argument):  # noqa: PTH110 (Path raises for a name that is too long)
         before, _, text = argument.rpartition("@")
         try:
@@ -72,7 +80,7 @@ def _taken_apart(argument: str) -> tuple[str, Path, int | float | str | None]:
     return name, Path(argument).expanduser(), rate
 
 
-def _tasks_of_selection(path: Path, request: Request) -> list[Document]:
+def _tasks_of_selection(path: Path, request: ProfileRequest) -> list[Document]:
     selection = load(path, "selection")
     with naming(path):
         if not isinstance(selection, Selection):
@@ -94,7 +102,7 @@ def _tasks_of_selection(path: Path, request: Request) -> list[Document]:
     return list(document["tasks"])
 
 
-class Shapes:
+class ShapeOptions:
     """The `--shape` options. A key is an input's name or a free dimension's, with or without `TASK:` before it."""
 
     def __init__(self, given: Mapping[str, str | int | Sequence[int]]) -> None:
@@ -103,7 +111,7 @@ class Shapes:
         self._fixed: dict[str, Input] = {}
 
     def of(self, task: str, file: ModelFile) -> dict[str, Shape]:
-        """For those of the file's free inputs that the options settle."""
+        """Return the shapes of those of the file's free inputs that the options settle for this task."""
 
         def given(name: str) -> Shape | None:
             self._keys |= dict.fromkeys((name, f"{task}:{name}"))
@@ -121,6 +129,7 @@ class Shapes:
         return shapes
 
     def require_all_known(self) -> None:
+        """Refuse an option that matched no input in the calls of `of`, or that contradicts a fixed shape."""
         for key in self._given.keys() - self._keys.keys():
             if key not in self._fixed:
                 raise InputError(f"--shape: {unknown('input', key, self._keys or self._fixed)}")

@@ -25,7 +25,8 @@ def slowest_sample(whole: BlockedModel, device: Device) -> Tensors:
 
 def slowest_block_inputs(model: BlockedModel, device: Device, usual: Tensors) -> dict[int, Tensors]:
     """Return, by block, its inputs from the sample that takes it longest, where that is clearly longer than `usual`."""
-    engines, samples = _engines(model, device), list(model.network.samples.values())
+    engines = _engines(model, device)
+    samples = list(model.network.samples.values())
     usual_row = next(row for row, sample in enumerate(samples) if sample is usual)
     times = _least_times(model, engines, device, usual_row)
     found = {}
@@ -45,7 +46,10 @@ def _engines(model: BlockedModel, device: Device) -> list[Engine]:
 
 
 def _least_times(model: BlockedModel, engines: list[Engine], device: Device, *confirmed: int) -> NDArray[np.float64]:
-    """Seconds by sample and block. Every sample runs once. Each block's slowest, and the `confirmed`, run again."""
+    """Return the least seconds by sample and block.
+
+    Every sample runs once. Each block's slowest sample, and those numbered in `confirmed`, run again.
+    """
     samples = list(model.network.samples.items())
     times = np.full((len(samples), len(engines)), np.inf)
     runs = np.zeros(len(samples), int)

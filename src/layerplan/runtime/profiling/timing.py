@@ -16,16 +16,17 @@ from layerplan.runtime.engines import Engine, Engines
 from layerplan.runtime.models.blocks import BlockedModel
 from layerplan.runtime.models.file import Tensors
 
-Samples = NDArray[np.float64]
-"""Seconds, by run and block. NaN where the device cannot run the block."""
+Timings = NDArray[np.float64]
+"""Measured seconds by run and block, with NaN where the device cannot run the block."""
 PAUSE_SECONDS = 0.015
+"""The idle time before some runs, as between frames. A core that has idled has lost its caches, and starts slowly."""
 ROUNDS_PER_PAUSE = 5
-"""A core that has idled between frames is slow to start: it has lost its caches, and perhaps its clock speed."""
-ALIKE = 1.15
+"""One in this many rounds through the models has pauses. Fewer times more cold starts, and takes longer."""
+SAME_SPEED_RATIO = 1.15
 """Devices of one kind whose medians are within this factor are taken to be the same."""
 
 
-class Chain(NamedTuple):
+class EngineChain(NamedTuple):
     """A model's blocks on one device, with None for those that it cannot run."""
 
     model: BlockedModel
@@ -36,7 +37,8 @@ class Chain(NamedTuple):
 
         The first block's include copying the job's inputs, as the executor does.
         """
-        network, times = self.model.network, []
+        network = self.model.network
+        times = []
         start = perf_counter()
         inputs = network.checked_inputs(network.inputs)
         copying = perf_counter() - start
@@ -59,12 +61,16 @@ def seconds_of(engine: Engine | None, tensors: Tensors) -> float:
     return perf_counter() - start
 
 
-Chains = dict[Device, list[Chain]]
-"""Each device has the same models in the same order."""
+Chains = dict[Device, list[EngineChain]]
+"""Each device's engines for every model. All devices have the same models in the same order."""
 
 
-def load_chain(engines: Engines, model: BlockedModel, device: Device, refusals: list[str]) -> Chain:
-    """A block with an operator that an accelerator lacks is left out there, and never passed to the CPU."""
+def load_chain(engines: Engines, model: BlockedModel, device: Device, refusals: list[str]) -> EngineChain:
+    """Load a model's blocks on a device.
+
+    A block with an operator that an accelerator lacks is left out, and never passed to the CPU. The reason is added to
+    `refusals`.
+    """
     loaded: list[Engine | None] = []
     for block in model.blocks:
         try:
@@ -74,15 +80,19 @@ def load_chain(engines: Engines, model: BlockedModel, device: Device, refusals: 
                 raise
             loaded.append(None)
             refusals.append(str(error))
-    return Chain(model, loaded)
+    return EngineChain(model, loaded)
 
 
 def time_under_load(
     chains: Chains, runs: int, least_runs: int, seconds: float, on_progress: Callable[[float], None]
-) -> dict[Device, list[Samples]]:
-    """`runs` of every chain, or `least_runs` if `seconds` run out. A device that is through keeps working."""
+) -> dict[Device, list[Timings]]:
+    """Time every model `runs` times on all devices at once, or `least_runs` times if `seconds` run out.
+
+    A device that has finished keeps working, so that the others still meet its contention.
+    """
     rounds: dict[Device, list[list[list[float]]]] = {device: [] for device in chains}
-    stop, began = threading.Event(), perf_counter()
+    stop = threading.Event()
+    began = perf_counter()
 
     def work(turn: int, device: Device) -> None:
         pin(device.cores)
@@ -90,7 +100,8 @@ def time_under_load(
         # Out of step with the other devices, so that none finds its weights in a shared cache.
         order = [(index + turn * len(own) // len(chains)) % len(own) for index in range(len(own))]
         while not stop.is_set():
-            pause = PAUSE_SECONDS * (len(rounds[device]) % ROUNDS_PER_PAUSE == 1 and len(rounds[device]) < runs)
+            done = len(rounds[device])
+            pause = PAUSE_SECONDS if done % ROUNDS_PER_PAUSE == 1 and done < runs else 0.0
             times = {index: own[index].run() for index in order if not stop.wait(pause)}
             if len(rounds[device]) < runs and len(times) == len(own):
                 rounds[device].append([times[index] for index in range(len(own))])
@@ -111,15 +122,18 @@ def time_under_load(
     return {device: [np.array(model) for model in zip(*own, strict=True)] for device, own in rounds.items()}
 
 
-def alike(samples: dict[Device, list[Samples]]) -> list[list[Device]]:
-    """Groups of devices that only noise tells apart. With equal times, no schedule hops between them for it."""
-    medians = {device: np.concatenate([np.median(x, axis=0) for x in own]) for device, own in samples.items()}
+def alike(samples: dict[Device, list[Timings]]) -> list[list[Device]]:
+    """Group the devices that only noise tells apart. They get equal times, so that no schedule hops between them."""
+    medians = {device: np.concatenate([np.median(runs, axis=0) for runs in own]) for device, own in samples.items()}
     kinds = {device: (device.kind, device.threads, list(np.isnan(own))) for device, own in medians.items()}
     totals = {device: np.nansum(own) for device, own in medians.items()}
     groups: list[list[Device]] = []
     for device, total in totals.items():
         for group in groups:
-            if kinds[device] == kinds[group[0]] and total / ALIKE < totals[group[0]] < total * ALIKE:
+            if (
+                kinds[device] == kinds[group[0]]
+                and total / SAME_SPEED_RATIO < totals[group[0]] < total * SAME_SPEED_RATIO
+            ):
                 group.append(device)
                 break
         else:

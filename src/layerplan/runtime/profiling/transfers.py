@@ -9,30 +9,39 @@ from numpy.typing import NDArray
 from layerplan.runtime.devices import Device, pin
 from layerplan.runtime.engines import Engine
 from layerplan.runtime.models.file import Tensors
-from layerplan.runtime.profiling.timing import Chain
+from layerplan.runtime.profiling.timing import EngineChain
 
 PASSES = 9
+"""The comparisons of which a transfer is the median. More steadies it, and takes longer."""
 LEAST_PASSES = 3
 SECONDS = 1.0
+"""The time after which comparing ends early, once there are `LEAST_PASSES`."""
 
 
-def time_transfers(source: tuple[Device, Chain], target: tuple[Device, Chain], quantile: float) -> NDArray[np.float64]:
-    """Seconds by block. Blocks alternate between the two devices, and are compared with a run on the target alone."""
-    count, began = len(target[1].engines), perf_counter()
-    wakes, excesses = list[float](), list[NDArray[np.float64]]()
+def time_transfers(
+    source: tuple[Device, EngineChain], target: tuple[Device, EngineChain], quantile: float
+) -> NDArray[np.float64]:
+    """Return the seconds that each block loses on the target when the block before it ran on the source.
+
+    Blocks alternate between the two devices, and are compared with a run on the target alone.
+    """
+    count = len(target[1].engines)
+    began = perf_counter()
+    wakes = list[float]()
+    excesses = list[NDArray[np.float64]]()
     with (
-        ThreadPoolExecutor(1, initializer=pin, initargs=(source[0].cores,)) as there,
-        ThreadPoolExecutor(1, initializer=pin, initargs=(target[0].cores,)) as here,
+        ThreadPoolExecutor(1, initializer=pin, initargs=(source[0].cores,)) as on_source,
+        ThreadPoolExecutor(1, initializer=pin, initargs=(target[0].cores,)) as on_target,
     ):
         while len(excesses) < LEAST_PASSES or (len(excesses) < PASSES and perf_counter() - began < SECONDS):
-            excess = -np.nan_to_num(here.submit(target[1].run).result())
+            excess = -np.nan_to_num(on_target.submit(target[1].run).result())
             for parity in 0, 1:
                 tensors = dict(target[1].model.network.values)
                 for block in range(count):
-                    pool, chain = (here, target[1]) if block % 2 == parity else (there, source[1])
+                    pool, chain = (on_target, target[1]) if block % 2 == parity else (on_source, source[1])
                     asked = perf_counter()
                     start, end = pool.submit(_run, chain.engines[block], tensors).result()
-                    if pool is here:
+                    if pool is on_target:
                         wakes.append(start - asked)
                         excess[block] += end - start
             excesses.append(excess)

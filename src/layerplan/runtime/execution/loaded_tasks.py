@@ -1,0 +1,168 @@
+"""Tasks as a run sees them: with their models loaded, their devices chosen, and their times in seconds."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import networkx as nx
+
+from layerplan.core.errors import InputError, quoted
+from layerplan.instances.scheduling.checker.jobs import lay_out
+from layerplan.instances.scheduling.problem import PER_SECOND, Task, Workload
+from layerplan.runtime.devices import Device
+from layerplan.runtime.engines import Engine, Engines
+from layerplan.runtime.execution.sources import InputSources
+from layerplan.runtime.levels import ScheduledWorkload
+from layerplan.runtime.models.blocks import BlockedModel, ModelCache
+from layerplan.runtime.models.file import Tensors
+
+MOST_WAITING = 16
+"""The longest queue of a sporadic task's jobs, or of a task's outputs on their way to its callback.
+
+A higher limit absorbs longer bursts, and holds more tensors in memory.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedTask:
+    """A task of the workload, with all that is needed to run its jobs. Times are in seconds."""
+
+    spec: Task
+    """The task as the workload states it, with times in the workload's unit."""
+    variant: str | None
+    model: BlockedModel
+    route: list[Device]
+    """The device of each layer. If the schedule gives each job its own devices, these are the first job's."""
+    per_second: int
+    """How many of the workload's time units make a second."""
+    period: float
+    deadline: float
+    release: float
+    planned_response: float | None
+    """The worst response time in the schedule, or None if the run has no schedule."""
+    samples: list[Tensors]
+    """The inputs that its jobs take in turn, unless the user's program gives them any."""
+
+    @property
+    def name(self) -> str:
+        """The task's name in the workload."""
+        return self.spec.name
+
+    @property
+    def drop_after(self) -> float:
+        """The seconds after its release at which a job that has not started is dropped.
+
+        By then it is late, and a newer job is due. A sporadic job is never dropped for that reason.
+        """
+        return math.inf if self.spec.min_gap else max(self.deadline, self.period)
+
+    def step(
+        self, engines: Engines, first: int, last: int, device: Device, batch: BlockedModel | None = None
+    ) -> "ExecutionStep":
+        """Load the layers `first` to `last` on a device as one step. `batch` is the model resized for a batch."""
+        model = batch or self.model
+        layers = self.spec.layers[first : last + 1]
+        planned = sum(layer.time[device.name] for layer in layers) / self.per_second
+        label = layers[0].name + (f" … {layers[-1].name}" if last > first else "")
+        return ExecutionStep(self, label, device, engines.load(model.network, model.span(first, last), device), planned)
+
+
+@dataclass(frozen=True, eq=False)
+class ExecutionStep:
+    """Consecutive layers of a task that run in one call of ONNX Runtime."""
+
+    task: LoadedTask
+    layers: str
+    """The label of these layers in the measurements."""
+    device: Device
+    engine: Engine
+    planned: float
+    """The seconds that the workload states for these layers together."""
+
+
+@dataclass(frozen=True, eq=False)
+class PrecedenceGroup:
+    """Tasks that `after` ties together, whose jobs are released together. Most groups have a single task."""
+
+    tasks: list[LoadedTask]
+    """The tasks in topological order: each comes after those that it follows."""
+    release: float
+    """The earliest of the tasks' first releases, in seconds."""
+
+    @property
+    def period(self) -> float:
+        """The seconds between two releases, which all tasks of the group share."""
+        return self.tasks[0].period
+
+    @property
+    def is_sporadic(self) -> bool:
+        """Whether its jobs start on request, and not by the clock."""
+        return self.tasks[0].spec.min_gap is not None
+
+    def releases_before(self, seconds: float) -> int:
+        """Count the group's periodic releases before this time."""
+        return max(0, math.ceil((seconds - self.release) / self.period - 1e-9))
+
+    def most_unfinished(self, task: LoadedTask) -> int:
+        """Return the limit on a task's unfinished jobs: one more than it ever has if it meets its deadlines."""
+        if self.is_sporadic:
+            return MOST_WAITING
+        return math.ceil((task.release - self.release + task.deadline) / task.period) + 1
+
+
+def load_groups(
+    level: ScheduledWorkload, devices: Mapping[str, Device], cache: ModelCache, sources: InputSources
+) -> list[PrecedenceGroup]:
+    """Load the model and the inputs of each task of a level, and return the tasks in their precedence groups."""
+    workload = level.workload
+    tasks = dict[str, LoadedTask]()
+    jobs = lay_out(workload, level.schedule) if level.schedule else {}
+    routes = {name: [run.device for run in own[0].runs] for name, own in jobs.items()} or _balanced_routes(workload)
+    second = PER_SECOND[workload.unit]
+    specs = {task.name: task for task in workload.tasks}
+    for name, timing in workload.timings().items():
+        for layer in specs[name].layers:
+            if not all(layer.time.values()):  # the table gives it no place in a device's order
+                raise InputError(f"task {quoted(name)}, layer {quoted(layer.name)}: a block's time cannot be 0")
+        model, samples = sources.load(specs[name], level.choice.get(name), cache)
+        tasks[name] = LoadedTask(
+            spec=specs[name],
+            variant=level.choice.get(name),
+            model=model,
+            route=[devices[device] for device in routes[name]],
+            per_second=second,
+            period=float(timing.period / second),
+            deadline=float(timing.deadline / second),
+            release=(jobs[name][0].release if jobs else float(timing.release)) / second,
+            planned_response=max(job.response for job in jobs[name]) / second if jobs else None,
+            samples=samples,
+        )
+    precedence = nx.from_dict_of_lists({name: task.spec.after for name, task in tasks.items()})
+    components = [
+        [task for name, task in tasks.items() if name in component] for component in nx.connected_components(precedence)
+    ]
+    return [PrecedenceGroup(component, min(task.release for task in component)) for component in components]
+
+
+def _balanced_routes(workload: Workload) -> dict[str, list[str]]:
+    """Choose devices without a schedule, by greedy load balancing, and return each task's device by layer.
+
+    The heaviest task goes first, and each goes to the device that leaves the busiest one least loaded.
+    """
+    load = dict.fromkeys(workload.device_names(), 0.0)
+    timings = workload.timings()
+    routes: dict[str, list[str]] = {}
+
+    def with_task(task: Task, home: str) -> tuple[list[float], list[str], dict[str, float]]:
+        route = [home if home in layer.time else min(layer.time, key=layer.time.__getitem__) for layer in task.layers]
+        after = dict(load)
+        for layer, device in zip(task.layers, route, strict=True):
+            after[device] += layer.time[device] / timings[task.name].period
+        return sorted(after.values(), reverse=True), route, after
+
+    def least_load(task: Task) -> float:
+        return sum(min(layer.time.values()) for layer in task.layers) / float(timings[task.name].period)
+
+    for task in sorted(workload.tasks, key=least_load, reverse=True):
+        _, routes[task.name], load = min((with_task(task, home) for home in load), key=lambda option: option[0])
+    return routes

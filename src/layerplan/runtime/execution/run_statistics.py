@@ -1,0 +1,114 @@
+"""Counting what happens in a run, in memory that does not grow with its length."""
+
+import math
+import threading
+import traceback
+from collections import Counter, defaultdict, deque
+from typing import Literal, NamedTuple
+
+from layerplan.runtime.execution.loaded_tasks import ExecutionStep, LoadedTask
+
+JobEvent = Literal["late", "over_plan", "dropped", "failed", "undelivered", "skipped"]
+"""What is counted for each task, apart from jobs that finish as planned. `TaskMeasurements` explains each."""
+RECENT_RUNS = 3_000
+"""How many of the last steps are kept for the report's timeline. More makes the page larger."""
+MOST_WINDOWS = 400
+"""The most points in a task's plot of its worst response over time."""
+BINS_PER_E = 1_000
+"""The histogram's bins for each factor of e. With 1,000, a quantile is right to 0.05%."""
+
+
+class Histogram:
+    """A histogram of durations with logarithmic bins, so that quantiles need constant memory."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.worst = 0.0
+        self._bins = Counter[int]()
+
+    def add(self, seconds: float) -> None:
+        """Count one duration."""
+        self.count += 1
+        self.worst = max(self.worst, seconds)
+        self._bins[round(BINS_PER_E * math.log(max(seconds, 1e-9)))] += 1
+
+    def quantile(self, share: float) -> float | None:
+        """Return the least duration that this share of the durations do not exceed, or None if there are none."""
+        seen = 0
+        for index, count in sorted(self._bins.items()):
+            seen += count
+            if seen >= share * self.count - 1e-9:
+                return self.worst if seen == self.count else math.exp(index / BINS_PER_E)
+        return None
+
+
+class StepRun(NamedTuple):
+    """One run of a step for job number `job`. Times are in seconds from the start of the run."""
+
+    step: ExecutionStep
+    job: int
+    start: float
+    end: float
+    planned_start: float | None
+
+
+class RunStatistics:
+    """The counts and histograms of a run. Any thread may record; hold `lock` to read. Times are in seconds."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.responses: dict[str, Histogram] = defaultdict(Histogram)
+        self.events = Counter[tuple[str, JobEvent]]()
+        self.times: dict[ExecutionStep, Histogram] = defaultdict(Histogram)
+        self.overruns = Counter[ExecutionStep]()
+        self.batched = Counter[ExecutionStep]()
+        self.recent: deque[StepRun] = deque(maxlen=RECENT_RUNS)
+        self.window_seconds = 0.01
+        self.worst_by_window: dict[tuple[str, int], float] = {}
+        """The worst response, by task and window number. `window_seconds` doubles as the run goes on."""
+        self.errors = Counter[tuple[str | None, str, str]]()
+        self.first_errors: dict[tuple[str | None, str, str], tuple[str, str]] = {}
+        """The message and traceback of the first error of each task, place and exception type."""
+
+    def ran(
+        self, step: ExecutionStep, job: int, jobs: int, start: float, end: float, planned_start: float | None
+    ) -> None:
+        """Record a run of a step, for a batch of `jobs` jobs of which the first has the number `job`."""
+        with self.lock:
+            self.times[step].add(end - start)
+            if end - start > step.planned:
+                self.overruns[step] += 1
+            self.batched[step] = jobs
+            self.recent.append(StepRun(step, job, start, end, planned_start))
+
+    def finished(self, task: LoadedTask, release: float, end: float) -> None:
+        """Record the response time of a job that finished."""
+        with self.lock:
+            response = end - release
+            self.responses[task.name].add(response)
+            if response > task.deadline:
+                self.events[task.name, "late"] += 1
+            if response > (task.planned_response or math.inf):
+                self.events[task.name, "over_plan"] += 1
+            while release >= MOST_WINDOWS * self.window_seconds:
+                self.window_seconds *= 2
+                ascending = sorted(self.worst_by_window.items(), key=lambda item: item[1])
+                self.worst_by_window = {(task_name, index // 2): worst for (task_name, index), worst in ascending}
+            key = task.name, int(release / self.window_seconds)
+            self.worst_by_window[key] = max(self.worst_by_window.get(key, 0.0), response)
+
+    def count(self, task_name: str, event: JobEvent, jobs: int = 1) -> None:
+        """Record that an event happened to this many of a task's jobs."""
+        with self.lock:
+            self.events[task_name, event] += jobs
+
+    def raised(self, task_name: str | None, where: str, error: BaseException) -> None:
+        """Record an exception from a callback, a step or a worker, which `where` names."""
+        key = task_name, where, type(error).__name__
+        if key not in self.first_errors:
+            message = "".join(traceback.format_exception_only(error)).strip()
+            trace = "".join(traceback.format_exception(error))
+        with self.lock:
+            if key not in self.first_errors:
+                self.first_errors[key] = message, trace
+            self.errors[key] += 1
