@@ -41,7 +41,10 @@ PLANS = {
     "8 tasks, 2 devices, deadlines at half the period": {"tasks": 8, "deadline": 0.5},
     "80 tasks, 2 devices": {"tasks": 80},
 }
-LARGE_TASKS, NEAR = 100, 0.005
+LARGE_TASKS = 100
+"""Only instances with this many tasks race against HiGHS."""
+NEAR = 0.005
+"""The race ends within this share of the best known value."""
 
 
 def generated(kind="selection", **options):
@@ -49,6 +52,7 @@ def generated(kind="selection", **options):
 
 
 def gap(result, best):
+    """Return by how many percent the result falls short of `best`."""
     return math.inf if result.objective is None else 100 * (1 - result.objective / best)
 
 
@@ -59,12 +63,16 @@ def solve(problem, solver, seconds):
 
 
 def command_seconds(problem, name, *options):
+    """Time a whole command on the problem, from start to exit."""
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "problem.json")).write_text(problem.to_json())
+        path = Path(folder, "problem.json")
+        path.write_text(problem.to_json())
         return command(name, path, *options).seconds
 
 
 def speed(_):
+    """Time `auto` on selections of growing size."""
+
     def row(shape, count, tasks, variants, resources):
         problems = generated(count=count, tasks=tasks, variants=variants, resources=resources, shape=shape)
         runs = [timed(layerplan.solve, problem, time_limit=1.5) for problem in problems]
@@ -86,30 +94,39 @@ def speed(_):
 
 
 def solvers(_):
+    """Compare all solvers at the same time limit."""
     gaps = {solver: [] for solver in SOLVERS}
     for options in FAMILIES.values():
-        runs = [{solver: solve(x, solver, 0.5) for solver in SOLVERS} for x in generated(count=3, **options)]
+        runs = [
+            {solver: solve(problem, solver, 0.5) for solver in SOLVERS} for problem in generated(count=3, **options)
+        ]
         bests = [max(result.objective or 0 for result in results.values()) for results in runs]
         for solver in SOLVERS:
-            gaps[solver].append(statistics.mean(gap(x[solver], best) for x, best in zip(runs, bests, strict=True)))
-    rows = [[solver, *(f"{x:.3f}" if x < math.inf else "no answer" for x in gaps[solver])] for solver in gaps]
+            own = [gap(results[solver], best) for results, best in zip(runs, bests, strict=True)]
+            gaps[solver].append(statistics.mean(own))
+    rows = [[solver, *(f"{mean:.3f}" if mean < math.inf else "no answer" for mean in gaps[solver])] for solver in gaps]
     show("Mean gap (%) to the best that any found, at 0.5 s", ["solver", *FAMILIES], rows)
 
 
 def khan(path, *, shuffled=False):
-    document, rng = mmkp.read([path]), random.Random(0)
-    for members in [document["tasks"], *(task["variants"] for task in document["tasks"])] if shuffled else []:
-        rng.shuffle(members)
+    """Read one of Khan's instances, perhaps with its tasks and variants shuffled."""
+    document = mmkp.read([path])
+    if shuffled:
+        rng = random.Random(0)
+        for members in [document["tasks"], *(task["variants"] for task in document["tasks"])]:
+            rng.shuffle(members)
     return Selection.model_validate(document)
 
 
 @functools.cache
 def best_known(path, answers):
+    """Return the file's best known value from `answers`, or else from 5 s of `auto`."""
     known = json.loads(answers.read_text()) if answers else {}
     return known[path.name]["best"] if path.name in known else solve(khan(path), "auto", 5).objective
 
 
 def files(options):
+    """Measure each solver's gap on Khan's instances."""
     known = {path: best_known(path, options.best) for path in options.files}
 
     def row(solver):
@@ -117,7 +134,7 @@ def files(options):
             [gap(solve(khan(path, shuffled=shuffled), solver, 1), best) for path, best in known.items()]
             for shuffled in (False, True)
         ]
-        return [solver, *(f"{summary(x):.3f}" for x in gaps for summary in (statistics.mean, max))]
+        return [solver, *(f"{summary(column):.3f}" for column in gaps for summary in (statistics.mean, max))]
 
     if known:
         columns = ["solver", "mean", "worst", "mean, shuffled", "worst, shuffled"]
@@ -125,8 +142,10 @@ def files(options):
 
 
 def highspy_seconds(problem, target):
-    """HiGHS with its defaults in this process. The clock starts once it holds the model."""
-    knapsack, highs, reached = compile_selection(problem).knapsack, highspy.Highs(), []
+    """Time HiGHS, with its defaults, to reach `target`. The clock starts once it holds the model."""
+    knapsack = compile_selection(problem).knapsack
+    highs = highspy.Highs()
+    reached = []
     highs.silent()
     count = len(knapsack.value)
     columns = np.arange(count, dtype=np.int32)
@@ -149,10 +168,14 @@ def highspy_seconds(problem, target):
 
 
 def race(options):
+    """Time `auto` and plain HiGHS to come near the best known value."""
+
     def row(name, problem, best):
         target = best * (1 - NEAR)
         traces = [layerplan.solve(problem, time_limit=0.2, seed=seed).trace for seed in range(3)]
-        ours = statistics.median(min((at for at, x in trace if x >= target), default=math.inf) for trace in traces)
+        ours = statistics.median(
+            min((at for at, score in trace if score >= target), default=math.inf) for trace in traces
+        )
         theirs = statistics.median(highspy_seconds(problem, target) for _ in traces)
         return [name, len(problem.tasks), f"{1000 * ours:.1f}", f"{1000 * theirs:.0f}", f"{theirs / ours:.0f}"]
 
@@ -166,6 +189,8 @@ def race(options):
 
 
 def plans(_):
+    """Measure how soon `plan --ladder` finds its answers, and how good they are."""
+
     def row(name, options):
         problem = generated("plan", layers=30, variants=5, **options)[0]
         result, seconds = timed(layerplan.solve, problem, ladder=True, time_limit=9)

@@ -54,6 +54,7 @@ def has_a_schedule(document, variants):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.slow
 def test_plan_agrees_with_brute_force(seed):
     document = tiny(seed)
     ranked = sorted(valid_choices(document), key=lambda answer: -answer[0])

@@ -137,6 +137,7 @@ def large():
     return problem, layerplan.solve(problem, ladder=True, iterations=40, workers=1)
 
 
+@pytest.mark.slow
 def test_a_ladder_rises_to_the_answer_and_repeats_on_more_workers(large):
     problem, result = large
     scores, loads = [level.score for level in result.levels], [level.footprint[0] for level in result.levels]
@@ -146,6 +147,7 @@ def test_a_ladder_rises_to_the_answer_and_repeats_on_more_workers(large):
     assert layerplan.solve(problem, ladder=True, iterations=40, workers=2).levels == result.levels
 
 
+@pytest.mark.slow
 def test_the_outside_judge_accepts_every_level(large, shared, monkeypatch):
     monkeypatch.syspath_prepend(shared / "judge")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
@@ -221,6 +223,7 @@ def test_a_mistake_is_named_with_its_place(tmp_path, old, new, message):
         load(tmp_path, FILE.replace(old, new))
 
 
+@pytest.mark.slow
 def test_plan_check_and_report(cli, examples, tmp_path, open_page):
     example = examples / "drone.yaml"
     done = cli("plan", example, "--ladder", "--time-limit", 120, "-o", "plan.json", "--report", "plan.html")
@@ -232,6 +235,7 @@ def test_plan_check_and_report(cli, examples, tmp_path, open_page):
     assert "solve it with `layerplan select`" in cli("plan", examples / "variants.yaml").stderr
 
 
+@pytest.mark.slow
 def test_a_plain_workload_has_nothing_to_choose(cli, examples):
     result = json.loads(cli("plan", examples / "robot.yaml", "--iterations", 100, "--json").stdout)
     assert (result["status"], result["choice"]) == ("optimal", {})

@@ -48,6 +48,7 @@ def assert_agrees(document, solver, objective):
 
 @pytest.mark.parametrize("objective", ["sum", "fair"])
 @pytest.mark.parametrize(("solver", "cases"), [("auto", 400), ("highs", 80)])
+@pytest.mark.slow
 def test_the_exact_solvers_agree_with_brute_force(solver, cases, objective):
     for seed in range(cases):
         assert_agrees(tiny(seed, positive=objective == "fair"), solver, objective)
@@ -67,6 +68,7 @@ def test_a_search_never_passes_the_optimum_nor_its_bound_falls_short(solver, see
 
 
 @pytest.mark.parametrize(("objective", "suffix"), [("sum", "mps"), ("fair", "lp")])
+@pytest.mark.slow
 def test_the_exported_mip_has_the_same_optimum(tmp_path, objective, suffix):
     solved = 0
     for seed in range(40):
@@ -85,6 +87,7 @@ def test_the_exported_mip_has_the_same_optimum(tmp_path, objective, suffix):
 
 
 @pytest.mark.parametrize("shape", ["networks", "correlated", "uncorrelated"])
+@pytest.mark.slow
 def test_branch_and_bound_and_highs_agree_beyond_brute_force(shape):
     for problem in layerplan.generate("selection", count=3, shape=shape).values():
         ours, theirs = (layerplan.solve(problem, solver, time_limit=60) for solver in ("auto", "highs"))

@@ -59,6 +59,7 @@ def test_spelling_does_not_change_the_problem(tmp_path):
     assert problem.content_hash() == respelled.content_hash() == load(tmp_path, problem.to_json()).content_hash()
 
 
+@pytest.mark.slow
 def test_select_check_export_and_compare(cli, examples, tmp_path):
     example = examples / "variants.yaml"
     done = cli("select", example, "-o", "result.json")
@@ -71,6 +72,7 @@ def test_select_check_export_and_compare(cli, examples, tmp_path):
     assert "solve it with `layerplan select`" in cli("schedule", example).stderr
 
 
+@pytest.mark.slow
 def test_import_then_select(cli, tmp_path):
     (tmp_path / "khan").write_text(KHAN)
     assert cli("import", "mmkp", "khan", "-o", "khan.json").returncode == 0
@@ -104,6 +106,7 @@ def test_the_generator_repeats_and_always_has_an_answer():
     assert [layerplan.solve(problem, time_limit=60).status for problem in problems.values()] == ["optimal"] * 12
 
 
+@pytest.mark.slow
 def test_the_report_shows_scores_uses_and_margins_and_names_stay_text(tmp_path, open_page):
     name, resource = "</script><b>x", "<i>gpu"
     slow = {"name": "<img src=x>", "metrics": {"map": 0.8, "fps": 10}, "uses": {resource: 11}}

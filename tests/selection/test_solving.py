@@ -36,6 +36,7 @@ def test_an_iteration_count_repeats_on_any_number_of_workers(hard, solver):
 
 
 @pytest.mark.parametrize("solver", ["ga", "pso"])
+@pytest.mark.slow
 def test_the_population_learns_without_tabu_search(hard, solver):
     first, later = (layerplan.solve(hard, solver, preset="published", iterations=n).objective for n in (1, 40))
     assert later > first
@@ -60,6 +61,7 @@ def test_the_lagrangian_bound_reaches_the_linear_relaxation(shape, resources):
     assert relaxation * (1 - 1e-9) <= relax(tightened(knapsack), Budget()).bound <= relaxation * (1 + 1e-4)
 
 
+@pytest.mark.slow
 def test_deap_and_pyswarms_leave_the_caller_alone(tmp_path, examples):
     script = f"""
 import logging, os, random, numpy, layerplan
@@ -76,6 +78,7 @@ print(state() == before, os.listdir())
 
 
 @pytest.mark.parametrize("name", ["I01", "I02", "I03", "I04", "I05", "I06", "I07", "I13"])
+@pytest.mark.slow
 def test_the_public_instances_shuffled_and_judged(shared, name, monkeypatch):
     monkeypatch.syspath_prepend(shared / "judge")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
