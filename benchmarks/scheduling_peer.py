@@ -1,4 +1,4 @@
-"""`auto` at 1 s and 10 s against CP-SAT at 30 s."""
+"""Compare `auto` at 1 s and 10 s with CP-SAT at 30 s."""
 
 import json
 import statistics
@@ -13,7 +13,8 @@ import layerplan
 from layerplan.reports.parts import colour
 from layerplan.reports.study.analysis import grouped
 
-PEER_SECONDS, SEEDS = 30, 3
+PEER_SECONDS = 30
+SEEDS = 3
 FAMILIES = [
     (3, 6, 2, "harmonic"),
     (5, 12, 3, "camera"),
@@ -21,9 +22,11 @@ FAMILIES = [
     (8, 38, 3, "mixed"),
     (12, 60, 3, "camera"),
 ]
+"""The generated workloads, as tasks, layers per task, devices and kind of periods."""
 
 
 def add_options(parser):
+    """Add this benchmark's own command-line options."""
     parser.add_argument("--peer", type=Path, help="A script run as `SCRIPT WORKLOAD SECONDS`, in place of our cpsat.")
     parser.add_argument(
         "--known", type=Path, help='JSON with the "best" objective of each file, and if it is "proven".'
@@ -31,6 +34,7 @@ def add_options(parser):
 
 
 def peer_objectives(problems, script):
+    """Return CP-SAT's objective for each workload, from the given script or else from the `cpsat` solver."""
     if script is None:
         return {run.instance: run.objective for run in study("peer", problems, "cpsat", time_limit=PEER_SECONDS).runs}
     objectives = {}
@@ -41,6 +45,7 @@ def peer_objectives(problems, script):
 
 
 def against_cpsat(options):
+    """Print how far each solver is from the best known objective, and draw the chart."""
     problems = options.given or {
         f"{periods}-{tasks}": problem
         for tasks, layers, devices, periods in FAMILIES
@@ -50,10 +55,13 @@ def against_cpsat(options):
     known = json.loads(options.known.read_text()) if options.known else {}
     peer = peer_objectives(problems, options.peer)
     quick, long = (
-        grouped(study(f"auto-{x}s", problems, "auto", time_limit=x, seeds=SEEDS).runs, lambda run: run.instance)
-        for x in (1, 10)
+        grouped(
+            study(f"auto-{seconds}s", problems, "auto", time_limit=seconds, seeds=SEEDS).runs, lambda run: run.instance
+        )
+        for seconds in (1, 10)
     )
-    rows, ratios = [], {}
+    rows = []
+    ratios = {}
     for name, problem in problems.items():
         best = known[name]["best"] if name in known else min(run.objective for run in long[name])
         ours, later = ([run.objective / best - 1 for run in runs[name]] for runs in (quick, long))
@@ -62,7 +70,10 @@ def against_cpsat(options):
         rows.append([name, layers_in(problem), theirs, statistics.fmean(ours), max(ours), statistics.fmean(later), gap])
         ratios[name] = theirs, statistics.fmean(ours)
     columns = ["workload", "layers", "CP-SAT, 30 s", "auto, 1 s", "its worst seed", "auto, 10 s", "proven gap, 10 s"]
-    cells = [[*row[:2], *("none" if x is None else f"{round(100 * x, 2) + 0.0:.2f}" for x in row[2:])] for row in rows]
+    cells = [
+        [*row[:2], *("none" if share is None else f"{round(100 * share, 2) + 0.0:.2f}" for share in row[2:])]
+        for row in rows
+    ]
     show("Percent over the best known", columns, cells)
     open_gaps = [row[6] for row in rows if not known.get(row[0], {}).get("proven")]
     quick_mean, long_mean = (statistics.fmean(row[column] for row in rows) for column in (3, 5))
@@ -72,6 +83,7 @@ def against_cpsat(options):
 
 
 def draw(ratios):
+    """Write a bar chart of how much worse CP-SAT is. `ratios` has each workload's excess for CP-SAT and for `auto`."""
     plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "layerplan", "font.size": 9, "text.parse_math": False}
     figure, axes = plt.subplots(figsize=(7.5, 1 + 0.24 * len(ratios)), layout="constrained")
     for row, (theirs, ours) in enumerate(ratios.values()):

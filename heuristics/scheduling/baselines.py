@@ -1,18 +1,27 @@
-"""What frameworks do: each network whole on one device. The search still schedules them as well as it can."""
+"""The baselines `fastest-device` and `whole-model`, which run each network whole on one device, as frameworks do.
+
+That device is the job's *home*. GRASP still chooses the start times, so a baseline is as good as its devices allow.
+"""
 
 import numpy as np
 
 from layerplan.core.budget import Budget
 from layerplan.core.solver import NoOptions, Outcome, Solver
 from layerplan.core.vectors import Floats, Ints, ints
-from layerplan.heuristics.scheduling.grasp import Regime, Search
-from layerplan.heuristics.scheduling.mix import AT_HOME, MAY_MOVE_HOME, Mix
+from layerplan.heuristics.scheduling.grasp import Search
+from layerplan.heuristics.scheduling.parameters import FIXED_HOME, FREE_HOME, AnnealingParameters, MoveParameters
 from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays, layer_of_option
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 
+LEAST_SHARE_AT_HOME = 0.5
+"""A home must be able to run this share of a job's layers, or else as many as any device can."""
 
-def _whole_times(arrays: ScheduleArrays) -> Floats:
-    """[task, device]: the sum of its layers' times there, with each layer that cannot run there on its own fastest."""
+
+def _whole_network_times(arrays: ScheduleArrays) -> Floats:
+    """Return [job, device]: the job's time with that home, or infinity if the device can run too little of it.
+
+    A layer that the home cannot run counts with its time on its own fastest device.
+    """
     # Only the pairs of a layer and a device that can run it, since a table of all pairs may not fit in memory.
     pairs, pair_of_option = np.unique(layer_of_option(arrays) * arrays.num_devices + arrays.device, return_inverse=True)
     layer, device = np.divmod(pairs, arrays.num_devices)
@@ -21,31 +30,35 @@ def _whole_times(arrays: ScheduleArrays) -> Floats:
     fastest = np.minimum.reduceat(arrays.duration, arrays.first_option[:-1]).astype(float)
     totals = np.repeat(np.add.reduceat(fastest, arrays.first_layer[:-1])[:, None], arrays.num_devices, axis=1)
     np.add.at(totals, (arrays.job[layer], device), times - fastest[layer])
-    # A device that has to hand most of a network to others is no home for it.
     share = np.zeros_like(totals)
     np.add.at(share, (arrays.job[layer], device), 1)
     share /= np.diff(arrays.first_layer)[:, None]
-    return np.where(share >= np.minimum(0.5, share.max(axis=1, keepdims=True)), totals, np.inf)
+    return np.where(share >= np.minimum(LEAST_SHARE_AT_HOME, share.max(axis=1, keepdims=True)), totals, np.inf)
 
 
-def _balanced(arrays: ScheduleArrays) -> Ints:
-    """Heaviest first, each on the device that it leaves least loaded."""
-    loads = _whole_times(arrays) / arrays.period[arrays.period_class][:, None]
-    homes, total = np.zeros(len(loads), np.int64), np.zeros(arrays.num_devices)
-    for task in np.argsort(-loads.min(axis=1), kind="stable"):
-        homes[task] = np.argmin(total + loads[task])
-        total[homes[task]] += loads[task, homes[task]]
+def _balanced_homes(arrays: ScheduleArrays) -> Ints:
+    """Give each job, heaviest first, the device that ends up least loaded (longest processing time first)."""
+    loads = _whole_network_times(arrays) / arrays.period[arrays.period_class][:, None]
+    homes = np.zeros(len(loads), np.int64)
+    device_loads = np.zeros(arrays.num_devices)
+    for job in np.argsort(-loads.min(axis=1), kind="stable"):
+        homes[job] = np.argmin(device_loads + loads[job])
+        device_loads[homes[job]] += loads[job, homes[job]]
     return homes
 
 
 def fastest_device(compiled: CompiledWorkload, options: NoOptions, budget: Budget) -> Outcome[Placement]:
-    homes = ints(_whole_times(compiled.arrays).argmin(axis=1))
-    return Outcome(Search(compiled, budget, Regime(Mix(whole_networks=AT_HOME)), homes).run(), "fastest-device")
+    """Schedule each network whole on the device where it is fastest."""
+    homes = ints(_whole_network_times(compiled.arrays).argmin(axis=1))
+    parameters = AnnealingParameters(MoveParameters(whole_networks=FIXED_HOME))
+    return Outcome(Search(compiled, budget, parameters, homes).run(), "fastest-device")
 
 
 def whole_model(compiled: CompiledWorkload, options: NoOptions, budget: Budget) -> Outcome[Placement]:
-    mix = Mix(whole_networks=MAY_MOVE_HOME, from_the_top=0.5, rival_from_the_top=0.4)
-    return Outcome(Search(compiled, budget, Regime(mix), _balanced(compiled.arrays)).run(), "whole-model")
+    """Look for the best assignment of whole networks to devices, starting from one that balances the load."""
+    moves = MoveParameters(whole_networks=FREE_HOME, remove_whole_seed=0.5, remove_whole_related=0.4)
+    search = Search(compiled, budget, AnnealingParameters(moves), _balanced_homes(compiled.arrays))
+    return Outcome(search.run(), "whole-model")
 
 
 FASTEST_DEVICE = Solver(fastest_device, NoOptions)

@@ -1,4 +1,4 @@
-"""What the search minimises: weighted responses, and a fine for each tick by which a task is late."""
+"""The penalised cost that the search minimises: weighted responses, plus a penalty for each tick that a job is late."""
 
 from typing import NamedTuple
 
@@ -6,87 +6,105 @@ import numpy as np
 
 from layerplan.core.jit.decorators import inlined
 from layerplan.core.vectors import Floats, Ints, ints
-from layerplan.heuristics.scheduling.draft import Draft, is_whole, release_of
+from layerplan.heuristics.scheduling.state import WorkingSchedule, is_complete, release_of
 from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 
 MAKESPAN_WEIGHT = 0.1
-"""Responses still count a little towards a makespan, or most moves would change nothing."""
+"""The weight of each response when the objective is the makespan. At 0, most moves would not change the cost."""
 
 
-class Terms(NamedTuple):
-    # By task.
-    weight: Floats
-    fine: Floats
-    """It grows while the task stays late."""
-    aim: Ints
-    """One time, after which any task is fined. It stays just under the best makespan, if that is the objective."""
-    least_fine: float
+class CostWeights(NamedTuple):
+    """The coefficients of the penalised cost, which the search adapts as it runs."""
+
+    response: Floats
+    """By job: the cost of a tick of its response."""
+    penalty: Floats
+    """By job: the cost of a tick of lateness. It grows while the job stays late, and shrinks otherwise."""
+    target_makespan: Ints
+    """One time, after which any job is penalised. It is just under the best makespan if that is the objective."""
+    least_penalty: float
+    """The value below which no penalty weight shrinks."""
 
 
-def new_terms(arrays: ScheduleArrays) -> Terms:
-    weight = np.full_like(arrays.weight, MAKESPAN_WEIGHT) if arrays.makespan else arrays.weight
-    return Terms(weight, np.zeros_like(weight), ints([NEVER]), 1.0 if arrays.makespan else float(weight.mean() or 1))
+def new_weights(arrays: ScheduleArrays) -> CostWeights:
+    """Return the weights for the workload's objective, with no penalties and no target makespan yet."""
+    response = np.full_like(arrays.weight, MAKESPAN_WEIGHT) if arrays.makespan else arrays.weight
+    least_penalty = 1.0 if arrays.makespan else float(response.mean() or 1)
+    return CostWeights(response, np.zeros_like(response), ints([NEVER]), least_penalty)
 
 
 @inlined
-def due_of(arrays: ScheduleArrays, draft: Draft, task: int) -> int:
-    due: int = release_of(arrays, draft, task) + arrays.deadline[task]
+def due_of(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) -> int:
+    """Return a job's absolute deadline."""
+    due: int = release_of(arrays, schedule, job) + arrays.deadline[job]
     return due
 
 
 @inlined
-def last_chance(arrays: ScheduleArrays, draft: Draft, task: int) -> int:
-    """Lateness is a penalty and not a wall, up to this time."""
-    time: int = due_of(arrays, draft, task) + arrays.period[arrays.period_class[task]]
+def horizon_of(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) -> int:
+    """Return the latest end that the search considers for a job: one period after its deadline."""
+    time: int = due_of(arrays, schedule, job) + arrays.period[arrays.period_class[job]]
     return time
 
 
 @inlined
-def end_of_task(arrays: ScheduleArrays, draft: Draft, task: int) -> int:
-    end: int = (
-        draft.reach[draft.placed[task] - 1] if is_whole(arrays, draft, task) else last_chance(arrays, draft, task)
-    )
+def end_of_job(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) -> int:
+    """Return when a job's last layer ends, or its horizon if some layers are not placed."""
+    if not is_complete(arrays, schedule, job):
+        return horizon_of(arrays, schedule, job)
+    end: int = schedule.end_bound[schedule.next_step[job] - 1]
     return end
 
 
 @inlined
-def is_late(arrays: ScheduleArrays, draft: Draft, task: int) -> bool:
-    return end_of_task(arrays, draft, task) > due_of(arrays, draft, task)
+def is_late(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) -> bool:
+    """Return whether a job misses its deadline or is incomplete."""
+    return end_of_job(arrays, schedule, job) > due_of(arrays, schedule, job)
 
 
 @inlined
-def is_fined(arrays: ScheduleArrays, draft: Draft, terms: Terms, task: int) -> bool:
-    return bool(end_of_task(arrays, draft, task) > min(terms.aim[0], due_of(arrays, draft, task)))
+def is_penalised(arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostWeights, job: int) -> bool:
+    """Return whether a job is late or ends after the target makespan."""
+    return bool(end_of_job(arrays, schedule, job) > min(weights.target_makespan[0], due_of(arrays, schedule, job)))
 
 
 @inlined
-def _cost_of_ending(arrays: ScheduleArrays, draft: Draft, terms: Terms, task: int, end: float) -> float:
-    lateness = max(0.0, end - min(terms.aim[0], due_of(arrays, draft, task)))
-    return float(terms.weight[task] * (end - release_of(arrays, draft, task)) + terms.fine[task] * lateness)
+def _cost_of_ending(
+    arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostWeights, job: int, end: float
+) -> float:
+    lateness = max(0.0, end - min(weights.target_makespan[0], due_of(arrays, schedule, job)))
+    return float(weights.response[job] * (end - release_of(arrays, schedule, job)) + weights.penalty[job] * lateness)
 
 
 @inlined
-def cost_so_far(arrays: ScheduleArrays, draft: Draft, terms: Terms, task: int) -> float:
-    """The least that a task can cost once its other layers are placed."""
-    step = draft.placed[task]
-    end = release_of(arrays, draft, task) + arrays.shortest[task]
-    return _cost_of_ending(
-        arrays, draft, terms, task, draft.reach[step - 1] if step > arrays.first_layer[task] else end
-    )
+def cost_bound(arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostWeights, job: int) -> float:
+    """Return a lower bound on what a job will cost once the rest of its layers are placed."""
+    step = schedule.next_step[job]
+    end = release_of(arrays, schedule, job) + arrays.shortest[job]
+    if step > arrays.first_layer[job]:
+        end = schedule.end_bound[step - 1]
+    return _cost_of_ending(arrays, schedule, weights, job, end)
 
 
 @inlined
-def final_cost(arrays: ScheduleArrays, draft: Draft, terms: Terms, task: int) -> float:
-    """A task that is left unfinished costs more than a late one, and more for each layer that is missing."""
-    first, last = arrays.first_layer[task], arrays.first_layer[task + 1]
-    missing = arrays.period[arrays.period_class[task]] * (last - draft.placed[task]) / (last - first)
-    return _cost_of_ending(arrays, draft, terms, task, end_of_task(arrays, draft, task) + missing)
+def final_cost(arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostWeights, job: int) -> float:
+    """Return a job's cost if it stays as it is. An incomplete job costs more than a late one, by each missing layer."""
+    first = arrays.first_layer[job]
+    last = arrays.first_layer[job + 1]
+    missing = arrays.period[arrays.period_class[job]] * (last - schedule.next_step[job]) / (last - first)
+    return _cost_of_ending(arrays, schedule, weights, job, end_of_job(arrays, schedule, job) + missing)
 
 
 @inlined
-def latest_affordable_end(arrays: ScheduleArrays, draft: Draft, terms: Terms, task: int, allowance: float) -> int:
-    weight, release, limit = terms.weight[task], release_of(arrays, draft, task), last_chance(arrays, draft, task)
-    unfined = min(terms.aim[0], due_of(arrays, draft, task)) - release
-    beyond = allowance - weight * unfined
-    response = allowance / weight if beyond < 0 else unfined + beyond / (weight + terms.fine[task])
-    return min(limit, release + int(min(response + 1, limit - release + 1e3)))
+def latest_affordable_end(
+    arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostWeights, job: int, allowance: float
+) -> int:
+    """Return the latest end at which a job costs at most `allowance`, rounded up and capped at its horizon."""
+    weight = weights.response[job]
+    release = release_of(arrays, schedule, job)
+    horizon = horizon_of(arrays, schedule, job)
+    unpenalised = min(weights.target_makespan[0], due_of(arrays, schedule, job)) - release
+    for_lateness = allowance - weight * unpenalised
+    response = allowance / weight if for_lateness < 0 else unpenalised + for_lateness / (weight + weights.penalty[job])
+    # The inner cap keeps an infinite allowance from overflowing the conversion to an integer.
+    return min(horizon, release + int(min(response + 1, horizon - release + 1e3)))

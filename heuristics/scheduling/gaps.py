@@ -1,8 +1,8 @@
-"""The free time on each device, as a task of one period sees it.
+"""The gaps on each device: the times that are free in every period of a job that is about to be placed.
 
-By Korst's condition, a busy stretch of another rhythm recurs for us every gcd of the two periods. So each lane is cut
-into pieces that span at most one gcd, a cursor runs round each piece, and the gaps are what no cursor covers. Gaps are
-found only as far ahead as someone asks, and the hyperperiod is never unrolled.
+By Korst's condition, a busy interval of another period class recurs for this job every gcd of the two periods. So each
+timeline of busy intervals is cut into pieces that span at most one gcd, a cursor cycles through each piece, and the
+gaps are what no cursor covers. They are found only as far ahead as a query needs, so the hyperperiod is never unrolled.
 """
 
 from typing import NamedTuple
@@ -11,134 +11,177 @@ import numpy as np
 
 from layerplan.core.jit.decorators import inlined
 from layerplan.core.vectors import Ints, firsts
-from layerplan.heuristics.scheduling.draft import Draft, first_edge_after
+from layerplan.heuristics.scheduling.state import WorkingSchedule, first_edge_after
 from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 
-# Periods such as 33.333 and 100 cut time into slivers without end. Past this many, a device counts as full.
-SPARE_GAPS = 1024
+# Periods such as 33.333 and 100 cut time into countless tiny gaps. A device counts as full once the space for its gaps
+# is used up, so raising these finds more placements for such periods, and takes more time and memory.
+GAPS_PER_DEVICE = 1024
 GAPS_PER_OPTION = 4
-UNOPENED = -1
 
-CURSOR = np.dtype([(name, np.int64) for name in ("start", "end", "edge", "first", "last", "shift", "circle")])
-OUTLOOK = np.dtype([(name, np.int64) for name in ("cursors_end", "gaps_end", "recent_gap", "frontier")])
+NOT_STARTED = -1
+"""The `cursors_end` of a device that no query has asked about yet."""
+CURSOR = np.dtype(
+    [
+        ("start", np.int64),  # of the busy interval that the cursor is on, with `shift` added
+        ("end", np.int64),  # of that interval, likewise
+        ("edge", np.int64),  # the index of that interval's start in the schedule's edges
+        ("first", np.int64),  # the index of the piece's first edge
+        ("last", np.int64),  # the index after the piece's last edge
+        ("shift", np.int64),  # a multiple of `gcd`, which says which repetition of the piece this is
+        ("gcd", np.int64),  # the time after which the piece repeats
+    ]
+)
+SCAN = np.dtype(
+    [
+        ("cursors_end", np.int64),  # the index after the device's last cursor, or NOT_STARTED
+        ("gaps_end", np.int64),  # the index after the last gap found
+        ("recent_gap", np.int64),  # where the next query begins to look
+        ("frontier", np.int64),  # the time up to which all gaps are known
+    ]
+)
 
 
-class Gaps(NamedTuple):
-    outlook: np.ndarray
-    """By device: where its cursors and its gaps end, the gap last used, and the time up to which gaps are known."""
+class GapCache(NamedTuple):
+    """The gaps found so far for one period class. They are valid until the schedule changes."""
+
+    scan: np.ndarray
+    """By device: a SCAN record of how far its gaps have been found."""
     first_cursor: Ints
+    """By device: where its space in `cursor` begins."""
     cursor: np.ndarray
-    """The busy stretch that a cursor is on, and the piece of a lane that it runs round."""
+    """The CURSOR records of all devices."""
     first_gap: Ints
+    """By device: where its space in `start` and `end` begins."""
     start: Ints
+    """By gap: the time at which it begins."""
     end: Ints
+    """By gap: the time at which the device is busy again."""
 
 
-def new_gaps(arrays: ScheduleArrays) -> Gaps:
+def new_gaps(arrays: ScheduleArrays) -> GapCache:
+    """Allocate a cache. Call `forget_gaps` before the first query."""
     options = np.bincount(arrays.device, minlength=arrays.num_devices)
-    first_cursor, first_gap = firsts(options), firsts(SPARE_GAPS * (options > 0) + GAPS_PER_OPTION * options)
+    first_cursor = firsts(options)
+    first_gap = firsts(GAPS_PER_DEVICE * (options > 0) + GAPS_PER_OPTION * options)
     start, end = np.empty((2, first_gap[-1]), np.int64)
-    return Gaps(
-        np.zeros(arrays.num_devices, OUTLOOK), first_cursor, np.empty(first_cursor[-1], CURSOR), first_gap, start, end
-    )
+    scan = np.zeros(arrays.num_devices, SCAN)
+    return GapCache(scan, first_cursor, np.empty(first_cursor[-1], CURSOR), first_gap, start, end)
 
 
 @inlined
-def forget_gaps(gaps: Gaps, origin: int) -> None:
-    """Start afresh after the draft has changed. No later question may be about a time before `origin`."""
-    for device in range(len(gaps.outlook)):
-        outlook = gaps.outlook[device]
-        outlook["cursors_end"], outlook["frontier"] = UNOPENED, origin
+def forget_gaps(gaps: GapCache, origin: int) -> None:
+    """Empty the cache after the schedule has changed. No later query may be about a time before `origin`."""
+    for device in range(len(gaps.scan)):
+        scan = gaps.scan[device]
+        scan["cursors_end"] = NOT_STARTED
+        scan["frontier"] = origin
 
 
 @inlined
 def earliest_start(
     arrays: ScheduleArrays,
-    draft: Draft,
-    gaps: Gaps,
+    schedule: WorkingSchedule,
+    gaps: GapCache,
     period_class: int,
     device: int,
     duration: int,
     ready: int,
     latest: int,
 ) -> int:
-    """The first time from `ready` to `latest` from which the device is free in every job, or NEVER."""
+    """Return the first start from `ready` to `latest` at which the device is free for `duration`, or NEVER."""
     if ready > latest or duration > arrays.period[period_class]:
         return NEVER
     if duration == 0:
         return ready
-    outlook = gaps.outlook[device]
-    if outlook["cursors_end"] == UNOPENED:
-        _open(arrays, draft, gaps, period_class, device)
+    scan = gaps.scan[device]
+    if scan["cursors_end"] == NOT_STARTED:
+        _start_scan(arrays, schedule, gaps, period_class, device)
     latest = min(latest, ready + arrays.period[period_class])  # the gaps repeat after that
-    gap = outlook["recent_gap"]
+    gap = scan["recent_gap"]
     while gap > gaps.first_gap[device] and gaps.end[gap - 1] > ready:
         gap -= 1
-    while gap < outlook["gaps_end"] or _find_next_gap(draft.edges, gaps, device, latest):
+    while gap < scan["gaps_end"] or _find_next_gap(schedule.edges, gaps, device, latest):
         start: int = max(gaps.start[gap], ready)
         if start > latest:
             break
         if start + duration <= gaps.end[gap]:
             return start
         if gaps.end[gap] <= ready:
-            outlook["recent_gap"] = gap
+            scan["recent_gap"] = gap
         gap += 1
     return NEVER
 
 
 @inlined
-def _open(arrays: ScheduleArrays, draft: Draft, gaps: Gaps, period_class: int, device: int) -> None:
-    outlook, edges = gaps.outlook[device], draft.edges
-    outlook["gaps_end"] = outlook["recent_gap"] = gaps.first_gap[device]
-    outlook["cursors_end"] = gaps.first_cursor[device]
-    for other in range(len(arrays.period)):
-        lane, circle = other * arrays.num_devices + device, arrays.gcd[period_class, other]
-        first, lane_end = draft.lane_first[lane], draft.lane_end[lane]
-        while first < lane_end:
-            if edges[first + 1] - edges[first] >= circle:
-                outlook["frontier"] = NEVER
+def _start_scan(
+    arrays: ScheduleArrays, schedule: WorkingSchedule, gaps: GapCache, period_class: int, device: int
+) -> None:
+    """Cut the device's timelines into pieces, and put a cursor on each at the frontier."""
+    scan = gaps.scan[device]
+    edges = schedule.edges
+    scan["gaps_end"] = scan["recent_gap"] = gaps.first_gap[device]
+    scan["cursors_end"] = gaps.first_cursor[device]
+    for other_class in range(len(arrays.period)):
+        timeline = other_class * arrays.num_devices + device
+        gcd = arrays.gcd[period_class, other_class]
+        first = schedule.timeline_first[timeline]
+        timeline_end = schedule.timeline_end[timeline]
+        while first < timeline_end:
+            if edges[first + 1] - edges[first] >= gcd:  # this interval's repetitions leave no gap at all
+                scan["frontier"] = NEVER
                 return
-            last = lane_end
-            if edges[last - 1] - edges[first] > circle:
-                last = first_edge_after(edges, first, last, edges[first] + circle) & ~1
-            # Take the first lap on which this piece ends after the frontier.
-            shift = ((outlook["frontier"] - edges[last - 1]) // circle + 1) * circle
-            edge = first_edge_after(edges, first, last, outlook["frontier"] - shift) & ~1
-            cursor = gaps.cursor[outlook["cursors_end"]]
-            cursor["first"], cursor["last"], cursor["circle"] = first, last, circle
-            cursor["edge"], cursor["shift"] = edge, shift
-            cursor["start"], cursor["end"] = edges[edge] + shift, edges[edge + 1] + shift
-            outlook["cursors_end"] += 1
+            last = timeline_end
+            if edges[last - 1] - edges[first] > gcd:
+                # Intervals start at even indices, so `& ~1` goes back to the start of one.
+                last = first_edge_after(edges, first, last, edges[first] + gcd) & ~1
+            # Take the first repetition of this piece that ends after the frontier.
+            shift = ((scan["frontier"] - edges[last - 1]) // gcd + 1) * gcd
+            edge = first_edge_after(edges, first, last, scan["frontier"] - shift) & ~1
+            cursor = gaps.cursor[scan["cursors_end"]]
+            cursor["first"] = first
+            cursor["last"] = last
+            cursor["gcd"] = gcd
+            cursor["edge"] = edge
+            cursor["shift"] = shift
+            cursor["start"] = edges[edge] + shift
+            cursor["end"] = edges[edge + 1] + shift
+            scan["cursors_end"] += 1
             first = last
 
 
 @inlined
-def _find_next_gap(edges: Ints, gaps: Gaps, device: int, latest: int) -> bool:
-    outlook = gaps.outlook[device]
-    time, room = outlook["frontier"], gaps.first_gap[device + 1] - outlook["gaps_end"]
-    for _ in range(room):
+def _find_next_gap(edges: Ints, gaps: GapCache, device: int, latest: int) -> bool:
+    """Append the device's next gap to the cache, and return whether there is one that begins by `latest`."""
+    scan = gaps.scan[device]
+    time = scan["frontier"]
+    space_left = gaps.first_gap[device + 1] - scan["gaps_end"]
+    for _ in range(space_left):
         if time > latest:
             break
-        began, end = time, NEVER
-        for index in range(gaps.first_cursor[device], outlook["cursors_end"]):
+        candidate = time
+        gap_end = NEVER
+        for index in range(gaps.first_cursor[device], scan["cursors_end"]):
             cursor = gaps.cursor[index]
-            if time - cursor["end"] > cursor["circle"]:
-                cursor["shift"] += (time - cursor["end"]) // cursor["circle"] * cursor["circle"]
+            if time - cursor["end"] > cursor["gcd"]:  # skip whole repetitions
+                cursor["shift"] += (time - cursor["end"]) // cursor["gcd"] * cursor["gcd"]
             while cursor["end"] <= time:
                 edge = cursor["edge"] + 2
                 if edge == cursor["last"]:
                     edge = cursor["first"]
-                    cursor["shift"] += cursor["circle"]
+                    cursor["shift"] += cursor["gcd"]
                 cursor["edge"] = edge
-                cursor["start"], cursor["end"] = edges[edge] + cursor["shift"], edges[edge + 1] + cursor["shift"]
+                cursor["start"] = edges[edge] + cursor["shift"]
+                cursor["end"] = edges[edge + 1] + cursor["shift"]
             if cursor["start"] <= time:
                 time = cursor["end"]
             else:
-                end = min(end, cursor["start"])
-        if time == began:
-            gaps.start[outlook["gaps_end"]], gaps.end[outlook["gaps_end"]] = time, end
-            outlook["gaps_end"] += 1
-            outlook["frontier"] = end
+                gap_end = min(gap_end, cursor["start"])
+        if time == candidate:  # no cursor covers it
+            gaps.start[scan["gaps_end"]] = time
+            gaps.end[scan["gaps_end"]] = gap_end
+            scan["gaps_end"] += 1
+            scan["frontier"] = gap_end
             return True
-    outlook["frontier"] = time
+    scan["frontier"] = time
     return False

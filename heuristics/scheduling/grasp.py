@@ -1,11 +1,11 @@
-"""GRASP: construct schedules, improve them, keep the best, and begin again.
+"""`grasp`: randomised greedy constructions (GRASP), improved by large neighbourhood search under simulated annealing.
 
-The streams work in rounds of a few milliseconds. An *epoch* takes them from fresh constructions to cold. On the way the
-weakest stream is replaced by a copy of the strongest, so that the effort gathers where it pays.
+Several trajectories, each with its own schedule, work in *rounds* of a few milliseconds. An *epoch* takes them from new
+constructions down to the final temperature, and each epoch is longer than the last. During an epoch the worst
+trajectory is now and then replaced by a copy of the best, so that the effort gathers where it pays.
 """
 
 import math
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,166 +13,208 @@ from layerplan.core.budget import Budget
 from layerplan.core.solver import Outcome, PresetOptions, Solver
 from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.scheduling.annealing import anneal
-from layerplan.heuristics.scheduling.mix import PUBLISHED, Mix
-from layerplan.heuristics.scheduling.population import CAUTIOUS, Population
-from layerplan.heuristics.scheduling.stream import Stream, clear, start_from, take_over
+from layerplan.heuristics.scheduling.driver import ScheduleDriver
+from layerplan.heuristics.scheduling.parameters import (
+    LEAST_SMITH_WEIGHT,
+    PUBLISHED_MOVES,
+    AnnealingParameters,
+    small_moves,
+)
+from layerplan.heuristics.scheduling.trajectory import ScheduleTrajectory, clear, copy_state, is_constructed, start_from
 from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 
 WORK_PER_ROUND = 15_000
-"""What a stream does between two looks at the clock: about two milliseconds."""
-MOVES_PER_TASK_TO_ANNEAL = 60
+"""The layers that a trajectory places between two looks at the clock, in about 2 ms. More overruns a limit by more."""
+MOVES_PER_JOB_TO_ANNEAL = 60
+"""An epoch with fewer moves for each job runs proportionally colder. Higher makes short epochs greedier."""
 TASKS_FULLY_SHUFFLED = 10
-"""Among more, noise moves a task by as many places in the queue, and not by as large a share of it."""
-BOLDEST_FOR_MAKESPAN = 2.3
-WARM_STREAMS = 4
-"""After a warm start, this many begin each epoch from the best schedule so far. The others construct afresh."""
-COURTESY, HIGHEST_FIRST_TOLL = 0.3, 20.0
-DETAILED: dict[str, Any] = {
-    "from_the_top": 0.35,
-    "one_more_rival": 0.7,
-    "interleave": 0.65,
-    "keep_devices": 0.15,
-    "force_device": 0.4,
-    "new_toll": 0.55,
-    "highest_toll": 1.3,
-    "hold_back": 0.15,
-    "pessimism": 0.15,
-}
-
-
-class Regime(NamedTuple):
-    mix: Mix = Mix()
-    hot: float = 0.6
-    cold: float = 0.03
-    """Temperatures, as shares of the mean task's cost on an empty board."""
-    replacements: float = 16
-    first_epoch: float = 60
-    """In moves per layer."""
-    epoch_growth: float = 3
-    boldest: float = 18.0
-    """The streams' constructions range from cautious to this."""
-    detail: float = 3
-    """Over the number of tasks, this is the share of rounds that make small, interleaving moves."""
-
+"""With more tasks than this, a construction's noise is scaled down, so that it moves a task by no more places."""
+MOST_SMITH_WEIGHT_FOR_MAKESPAN = 2.3
+"""Replaces `most_smith_weight` when the objective is the makespan, to which the tasks' weights do not matter."""
+MOST_SMALL_MOVE_SHARE = 0.7
+"""The largest share of rounds that make small moves, however few the tasks."""
+WARM_TRAJECTORIES = 4
+"""After a warm start, this many trajectories begin each epoch from the incumbent. The others construct afresh."""
+INITIAL_PRICE_SCALE = 0.3
+"""The largest scale of a construction's device prices. Higher makes early jobs leave more to later ones."""
+HIGHEST_INITIAL_PRICE = 20.0
+"""The cap on those prices, which would otherwise be infinite for a job without weight."""
+ALMOST_DONE = 0.999
+"""The cap on a share of the budget, so that no epoch begins with nothing left."""
 
 PRESETS = {
-    "default": Regime(),
-    "published": Regime(PUBLISHED, 0.0, 0.0, replacements=0, first_epoch=20, epoch_growth=1, detail=0),
+    "default": AnnealingParameters(),
+    "published": AnnealingParameters(
+        PUBLISHED_MOVES,
+        initial_temperature=0.0,
+        final_temperature=0.0,
+        replacements=0,
+        first_epoch=20,
+        epoch_growth=1,
+        small_move_rate=0,
+    ),
 }
+"""The parameters of each `preset`. The published method is plain GRASP: hill climbing with short restarts."""
 
 
-class Search(Population):
-    """A search that can pause between rounds, so that a strategy can run something else beside it."""
+class Search(ScheduleDriver):
+    """A GRASP run that can pause between rounds, so that a strategy can run something else beside it."""
 
     def __init__(
-        self, compiled: CompiledWorkload, budget: Budget, regime: Regime = PRESETS["default"], homes: Ints | None = None
+        self,
+        compiled: CompiledWorkload,
+        budget: Budget,
+        parameters: AnnealingParameters = PRESETS["default"],
+        homes: Ints | None = None,
     ) -> None:
+        """`homes` gives each job's first device, for parameters that keep networks whole."""
         super().__init__(compiled, budget)
-        self.regime, self.epochs, self._homes = regime, 0, homes
-        self._moves, self._epoch_of = [0] * self.count, [-1] * self.count
-        self._detail_due = [number / self.count for number in range(self.count)]
+        self.parameters = parameters
+        self.epochs = 0
+        """How many epochs have ended."""
+        self._homes = homes
         weights = 1.0 if self.arrays.makespan or not self.arrays.weight.any() else self.arrays.weight
         self._typical_cost = float(np.mean(weights * self.arrays.shortest))
-        self._epoch_moves = regime.first_epoch * self.arrays.num_layers
-        self._epoch_began, self._replacements, self._opening = (0.0, 0), 0, True
+        # One greedy construction comes before all else, so that there is an answer as early as can be.
+        self._in_first_construction = True
+        # By trajectory.
+        self._moves = [0] * self.num_trajectories
+        self._epoch_of = [-1] * self.num_trajectories
+        self._small_move_credit = [number / self.num_trajectories for number in range(self.num_trajectories)]
+        # About the current epoch.
+        self._epoch_moves = parameters.first_epoch * self.arrays.num_layers
+        self._share_before_epoch = 0.0
+        self._moves_before_epoch = 0
+        self._replacements = 0
 
     @property
     def finished(self) -> bool:
+        """Whether the budget is spent, or every trajectory has made its number of moves."""
         return self.budget.spent or min(self._moves) >= (self.budget.iterations or math.inf)
 
-    def advance(self, workers: int) -> None:
-        """Run one round."""
-        progress, regime = self._epoch_progress(), self.regime
-        if progress >= 1:
-            self.epochs, progress = self.epochs + 1, 0.0
-            self._epoch_moves *= regime.epoch_growth
-            self._epoch_began, self._replacements = (min(self._spent_share(), 0.999), min(self._moves)), 0
-        while self._replacements < int(progress * regime.replacements):
-            self._replacements += 1
-            self._replace_weakest()
-        temperature = (
-            self._typical_cost * self._patience(progress) * regime.hot ** (1 - progress) * regime.cold**progress
-        )
-        # One greedy construction comes before all else, so that there is an answer as early as can be.
-        numbers = range(1 if self._opening else self.count)
-        self.pool.share(lambda number: self._run_stream(number, temperature), numbers, workers)
-        self._opening &= self.stream(0).standing["built"][0] < self.arrays.num_jobs
-        self.collect_best()
+    def run(self) -> Placement | None:
+        """Run rounds until the search is finished, end its threads, and return the incumbent."""
+        with self:
+            while not self.finished:
+                self.advance(self.budget.workers)
+        return self.incumbent
 
-    def _run_stream(self, number: int, temperature: float) -> None:
+    def advance(self, workers: int) -> None:
+        """Run one round on this many threads, and update the incumbent."""
+        progress = self._epoch_progress()
+        if progress >= 1:
+            self._begin_epoch()
+            progress = 0.0
+        while self._replacements < int(progress * self.parameters.replacements):
+            self._replacements += 1
+            self._replace_worst()
+        temperature = self._temperature(progress)
+        numbers = range(1 if self._in_first_construction else self.num_trajectories)
+        self.pool.share(lambda number: self._run_trajectory(number, temperature), numbers, workers)
+        if is_constructed(self.trajectory(0)):
+            self._in_first_construction = False
+        self.update_incumbent()
+
+    def _begin_epoch(self) -> None:
+        self.epochs += 1
+        self._epoch_moves *= self.parameters.epoch_growth
+        self._share_before_epoch = min(self._spent_share(), ALMOST_DONE)
+        self._moves_before_epoch = min(self._moves)
+        self._replacements = 0
+
+    def _run_trajectory(self, number: int, temperature: float) -> None:
+        """Do one trajectory's work for this round, beginning with a new construction if the epoch is new."""
         moves = min(WORK_PER_ROUND, (self.budget.iterations or math.inf) - self._moves[number])
         if self.budget.interrupted or not moves:
             return
-        stream = self.stream(number)
+        trajectory = self.trajectory(number)
         if self._epoch_of[number] < self.epochs:
             self._epoch_of[number] = self.epochs
-            self._begin_construction(stream, number)
-        moves = 0 if self._opening else int(moves)
+            self._begin_construction(trajectory, number)
+        moves = 0 if self._in_first_construction else int(moves)
         # The fewer the tasks, the sooner their order is settled, and the more depends on how they interleave.
-        self._detail_due[number] += min(0.7, self.regime.detail / self.arrays.num_tasks)
-        in_detail, self._detail_due[number] = divmod(self._detail_due[number], 1)
-        mix = self.regime.mix._replace(**DETAILED) if in_detail else self.regime.mix
-        self._moves[number] += anneal(self.arrays, self.links, stream, mix, temperature, moves, WORK_PER_ROUND)
+        credit = self._small_move_credit
+        credit[number] += min(MOST_SMALL_MOVE_SHARE, self.parameters.small_move_rate / self.arrays.num_tasks)
+        move_parameters = self.parameters.moves
+        if credit[number] >= 1:
+            credit[number] -= 1
+            move_parameters = small_moves(move_parameters)
+        self._moves[number] += anneal(
+            self.arrays, self.structure, trajectory, move_parameters, temperature, moves, WORK_PER_ROUND
+        )
 
-    def _begin_construction(self, stream: Stream, number: int) -> None:
-        arrays, rng = self.arrays, np.random.default_rng([self.budget.seed, number, self.epochs])
-        sources = arrays.num_tasks
-        noise = rng.random(sources)[arrays.task] * (not self._opening)
-        if self.regime.mix.layer_by_layer:
-            priorities = arrays.release + noise * arrays.period[arrays.period_class]
-        else:
-            # Urgency first is what fits a tight board, and Smith's rule is what pays on one with many tasks.
-            boldest = BOLDEST_FOR_MAKESPAN if arrays.makespan else self.regime.boldest
-            boldness = CAUTIOUS * (boldest / CAUTIOUS) ** ((number + rng.random()) / self.count * (not self._opening))
-            priorities = self.greedy_priorities(boldness, noise * min(1.0, TASKS_FULLY_SHUFFLED / sources))
-        clear(arrays, stream)
-        self.prepare(stream, priorities, rng.random(sources) * (not arrays.makespan))
-        if number % 2 and self.regime.mix.new_toll and not arrays.makespan:
-            stream.draft.toll[stream.queue, :-1] = self._tolls(stream.queue, COURTESY * rng.random())[:, None]
+    def _begin_construction(self, trajectory: ScheduleTrajectory, number: int) -> None:
+        """Clear a trajectory, and draw the order, the phases and the prices of its next construction."""
+        arrays = self.arrays
+        rng = np.random.default_rng([self.budget.seed, number, self.epochs])
+        priorities = self._random_priorities(number, rng)
+        phases = rng.random(arrays.num_tasks)
+        if arrays.makespan:
+            phases[:] = 0.0
+        clear(arrays, trajectory)
+        self.prepare(trajectory, priorities, phases)
+        if number % 2 == 1 and self.parameters.moves.new_price > 0 and not arrays.makespan:
+            prices = self._initial_prices(trajectory.queue, INITIAL_PRICE_SCALE * rng.random())
+            trajectory.schedule.price[trajectory.queue, :-1] = prices[:, None]
         if self._homes is not None:
-            stream.draft.home[:] = self._homes
-        elif self.compiled.warm_start is not None and number < WARM_STREAMS and self.best is not None:
-            start_from(arrays, stream, self.best)
+            trajectory.schedule.home[:] = self._homes
+        elif self.compiled.warm_start is not None and number < WARM_TRAJECTORIES and self.incumbent is not None:
+            start_from(arrays, trajectory, self.incumbent)
 
-    def _tolls(self, queue: Ints, courtesy: float) -> Floats:
-        """Time on a device delays those later in the queue, so each task pays by their weight against its own."""
+    def _random_priorities(self, number: int, rng: np.random.Generator) -> Floats:
+        """Draw the jobs' priorities for one trajectory's construction. The very first has no noise."""
+        arrays = self.arrays
+        randomness = 0.0 if self._in_first_construction else 1.0
+        noise = rng.random(arrays.num_tasks)[arrays.task] * randomness
+        if self.parameters.moves.layer_by_layer:
+            by_arrival: Floats = arrays.release + noise * arrays.period[arrays.period_class]
+            return by_arrival
+        # Short periods first is what fits a tight workload, and Smith's rule is what pays with many tasks. So the
+        # trajectories spread their weights of Smith's rule over the whole range, on a logarithmic scale.
+        most = MOST_SMITH_WEIGHT_FOR_MAKESPAN if arrays.makespan else self.parameters.most_smith_weight
+        position = (number + rng.random()) / self.num_trajectories * randomness
+        smith_weight = LEAST_SMITH_WEIGHT * (most / LEAST_SMITH_WEIGHT) ** position
+        return self.greedy_priorities(smith_weight, noise * min(1.0, TASKS_FULLY_SHUFFLED / arrays.num_tasks))
+
+    def _initial_prices(self, queue: Ints, scale: float) -> Floats:
+        """Return a price for each job in the queue: the weight of the jobs that it would delay, over its own."""
         weight = self.arrays.weight[queue]
-        behind = courtesy * (weight.sum() - weight.cumsum()).clip(0) / self.arrays.num_devices
-        tolls: Floats = behind / np.maximum(weight, behind / HIGHEST_FIRST_TOLL + 1e-300)
-        return tolls
+        behind = scale * (weight.sum() - weight.cumsum()).clip(0) / self.arrays.num_devices
+        prices: Floats = behind / np.maximum(weight, behind / HIGHEST_INITIAL_PRICE + 1e-300)
+        return prices
 
-    def _patience(self, progress: float) -> float:
-        """An epoch with few moves for each task cannot afford to go uphill."""
-        expected_moves = (min(self._moves) - self._epoch_began[1]) / max(progress, 1e-3)
-        return min(1.0, expected_moves / (MOVES_PER_TASK_TO_ANNEAL * self.arrays.num_jobs))
+    def _temperature(self, progress: float) -> float:
+        """Return the temperature at this share of the epoch. It is lower if the epoch is too short to go uphill."""
+        expected_moves = (min(self._moves) - self._moves_before_epoch) / max(progress, 1e-3)
+        damping = min(1.0, expected_moves / (MOVES_PER_JOB_TO_ANNEAL * self.arrays.num_jobs))
+        initial = self.parameters.initial_temperature
+        final = self.parameters.final_temperature
+        return float(self._typical_cost * damping * initial ** (1 - progress) * final**progress)
 
     def _spent_share(self) -> float:
+        """Return the share of the iterations that is used, or else that of the time."""
         if self.budget.iterations or self.budget.time_limit is None:
             return min(self._moves) / (self.budget.iterations or math.inf)
         return self.budget.elapsed / (self.budget.elapsed + max(self.budget.remaining, 1e-9))
 
     def _epoch_progress(self) -> float:
-        share_before, moves_before = self._epoch_began
-        by_budget = (self._spent_share() - share_before) / (1 - share_before)
-        by_moves = (min(self._moves) - moves_before) / self._epoch_moves
+        """Return the share of the epoch that is done. At 1 or more, it is over."""
+        by_budget = (self._spent_share() - self._share_before_epoch) / (1 - self._share_before_epoch)
+        by_moves = (min(self._moves) - self._moves_before_epoch) / self._epoch_moves
         # An epoch that would leave too little for the next takes all that is left.
-        return by_moves if by_moves > self.regime.epoch_growth * by_budget else min(by_budget, 0.999)
+        return by_moves if by_moves > self.parameters.epoch_growth * by_budget else min(by_budget, ALMOST_DONE)
 
-    def _replace_weakest(self) -> None:
-        built = (stream for stream in self.streams() if stream.standing["built"][0] == self.arrays.num_jobs)
-        ranked = sorted(built, key=lambda stream: stream.standing[["late", "objective"]].item())
+    def _replace_worst(self) -> None:
+        """Overwrite the worst trajectory with the best, comparing violations first and then objectives."""
+        constructed = filter(is_constructed, self.trajectories())
+        ranked = sorted(constructed, key=lambda trajectory: trajectory.status[["violations", "objective"]].item())
         if len(ranked) > 1:
-            take_over(ranked[-1], ranked[0])
-
-    def run(self) -> Placement | None:
-        with self:
-            while not self.finished:
-                self.advance(self.budget.workers)
-        return self.best
+            copy_state(source=ranked[0], target=ranked[-1])
 
 
 def solve(compiled: CompiledWorkload, options: PresetOptions, budget: Budget) -> Outcome[Placement]:
+    """Run GRASP with the chosen preset until the budget is spent."""
     return Outcome(Search(compiled, budget, PRESETS[options.preset]).run(), "grasp")
 
 

@@ -1,52 +1,68 @@
-"""Moving the releases that the solver is free to choose."""
+"""The part of a move that changes a *phase*: the release time of a task with `release: auto` and of its followers."""
 
 from layerplan.core.jit.decorators import inlined
 from layerplan.heuristics.rng import Rng, between, uniform
-from layerplan.heuristics.scheduling.draft import Draft, end_of
+from layerplan.heuristics.scheduling.move import ScheduleMove, add_to_move
 from layerplan.heuristics.scheduling.readiness import inputs_arrive
-from layerplan.heuristics.scheduling.rebuilding import Move, enlist
 from layerplan.heuristics.scheduling.segments import segment_start
+from layerplan.heuristics.scheduling.state import WorkingSchedule, end_of
 from layerplan.instances.scheduling.arrays import ScheduleArrays
 from layerplan.instances.scheduling.windows import layers_of
 
+# The cumulative probabilities of the ways to choose a phase. In the rest, a layer ends where another starts.
+ZERO_PHASE = 0.04
+LATEST_PHASE = 0.05
+RANDOM_PHASE = 0.15
+SKIP_A_WAIT = 0.45
+START_AT_AN_END = 0.75
+
 
 @inlined
-def choose_phase(arrays: ScheduleArrays, draft: Draft, task: int, rng: Rng) -> int:
-    """A good phase makes some layer touch another, so most choices are of that kind."""
-    latest, kind = arrays.latest_phase[arrays.phase[task]], uniform(rng)
-    layer = draft.order[between(rng, arrays.first_layer[task], max(draft.placed[task], arrays.first_layer[task] + 1))]
+def choose_phase(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, rng: Rng) -> int:
+    """Draw a new phase for a job. A good phase makes one of its layers touch another, so most draws do that."""
+    latest = arrays.latest_phase[arrays.phase[job]]
+    draw = uniform(rng)
+    first = arrays.first_layer[job]
+    layer = schedule.order[between(rng, first, max(schedule.next_step[job], first + 1))]
     other = between(rng, 0, arrays.num_layers)
-    if kind < 0.05:
-        return 0 if kind < 0.04 else int(latest)
-    if kind < 0.15:
+    if draw < ZERO_PHASE:
+        return 0
+    if draw < LATEST_PHASE:
+        return int(latest)
+    if draw < RANDOM_PHASE:
         return between(rng, 0, latest + 1)
-    if kind < 0.45:  # arrive later by the time that this layer waits
-        opener = segment_start(arrays, draft, layer)
-        shift = draft.start[opener] - inputs_arrive(arrays, draft, opener, draft.option[opener])
-    elif kind < 0.75:
-        shift = end_of(arrays, draft, other) - draft.start[layer]
+    if draw < SKIP_A_WAIT:  # arrive later by the time that this layer, or its segment, waits
+        opener = segment_start(arrays, schedule, layer)
+        shift = schedule.start[opener] - inputs_arrive(arrays, schedule, opener, schedule.option[opener])
     else:
-        shift = draft.start[other] - end_of(arrays, draft, layer)
-    if kind >= 0.45:
-        circle = arrays.gcd[arrays.period_class[task], arrays.period_class[arrays.job[other]]]
-        shift += circle * between(rng, 0, (latest + 1) // circle)
-    phase: int = (draft.phase[task] + shift) % (latest + 1)
+        if draw < START_AT_AN_END:
+            shift = end_of(arrays, schedule, other) - schedule.start[layer]
+        else:
+            shift = schedule.start[other] - end_of(arrays, schedule, layer)
+        # The two layers still touch after a shift by any multiple of their periods' gcd.
+        gcd = arrays.gcd[arrays.period_class[job], arrays.period_class[arrays.job[other]]]
+        shift += gcd * between(rng, 0, (latest + 1) // gcd)
+    phase: int = (schedule.phase[job] + shift) % (latest + 1)
     return phase
 
 
 @inlined
-def add_phase_group(arrays: ScheduleArrays, move: Move, lead: int) -> None:
-    for task in range(arrays.num_jobs):
-        if arrays.phase[task] == arrays.phase[lead]:
-            enlist(move, task, arrays.first_layer[task], 0)
+def add_phase_group(arrays: ScheduleArrays, move: ScheduleMove, seed: int) -> None:
+    """Add to the move, whole, every job that shares its phase with the job `seed`."""
+    for job in range(arrays.num_jobs):
+        if arrays.phase[job] == arrays.phase[seed]:
+            add_to_move(move, job, arrays.first_layer[job], 0)
 
 
 @inlined
-def set_phase(arrays: ScheduleArrays, draft: Draft, move: Move, lead: int, phase: int) -> None:
-    """Once the group is off the board. Its former starts move too, as they decide the turns."""
+def set_phase(arrays: ScheduleArrays, schedule: WorkingSchedule, move: ScheduleMove, seed: int, phase: int) -> None:
+    """Give the new phase to the jobs that share the seed's, which must have been removed.
+
+    Their former starts shift too, because those decide the order of the repair.
+    """
     for index in range(move.size[0]):
-        task = move.victim[index]["task"]
-        if arrays.phase[task] == arrays.phase[lead]:
-            for layer in layers_of(arrays, task):
-                draft.start[layer] += phase - draft.phase[task]
-            draft.phase[task] = phase
+        job = move.removed[index]["job"]
+        if arrays.phase[job] == arrays.phase[seed]:
+            for layer in layers_of(arrays, job):
+                schedule.start[layer] += phase - schedule.phase[job]
+            schedule.phase[job] = phase

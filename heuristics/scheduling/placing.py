@@ -1,4 +1,9 @@
-"""Place a chain of layers around everything else, by dynamic programming over (layer, device)."""
+"""Place a chain of one job's layers in the gaps that all other layers leave, by dynamic programming.
+
+The states are the *options*: a layer on one of its devices. Each gets a label for the best path to it, as in a
+shortest-path algorithm, and the best is the one whose end plus device prices is least. With no prices, that is exact.
+A *step* is a position in the order in which a job's layers are placed.
+"""
 
 from typing import NamedTuple
 
@@ -6,192 +11,277 @@ import numpy as np
 
 from layerplan.core.jit.decorators import inlined, kernel
 from layerplan.core.vectors import Ints
-from layerplan.heuristics.scheduling.draft import Draft, end_of, put_on, take_off
-from layerplan.heuristics.scheduling.gaps import Gaps, earliest_start, forget_gaps, new_gaps
-from layerplan.heuristics.scheduling.links import Links
-from layerplan.heuristics.scheduling.readiness import between_jobs, inputs_arrive, inputs_done, output_leaves
-from layerplan.heuristics.scheduling.segments import Tally, new_tally, room_for, segment_start
+from layerplan.heuristics.scheduling.gaps import GapCache, earliest_start, forget_gaps, new_gaps
+from layerplan.heuristics.scheduling.readiness import between_jobs, inputs_arrive, inputs_done, output_ready
+from layerplan.heuristics.scheduling.segments import SegmentCounts, new_counts, segment_start, segments_left
+from layerplan.heuristics.scheduling.state import WorkingSchedule, end_of, insert_steps, remove_steps
+from layerplan.heuristics.scheduling.structure import WorkloadStructure
 from layerplan.instances.scheduling.arrays import CONTINUES, NEVER, OPENS, PLAIN, ScheduleArrays
 from layerplan.instances.scheduling.windows import may_follow, options_of, predecessors_of, transfer_delay
 
-FREE = NONE = -1
-# `paid` is the tolls along the way. With none, the best way ends first and the programme is exact. A segment moves as
-# one block, so a label also knows when its segment opens, and by when the next job needs it to have ended.
-LABEL = np.dtype([("end", np.int64), ("paid", float), ("source", np.int64), ("opens", np.int64), ("end_by", np.int64)])
+UNPINNED = -1
+"""The pin of a layer that may take any device."""
+NONE = -1
+"""Stands for no option or no job."""
+LABEL = np.dtype(
+    [
+        ("end", np.int64),  # when the layer ends, or NEVER if no path reaches the option
+        ("paid", float),  # the sum of the device prices along the path
+        ("parent", np.int64),  # the previous step's option on the path
+        ("block_start", np.int64),  # the start of the layer, or of its segment, which moves as one block
+        ("end_by", np.int64),  # when the task's next job needs that block to have ended
+    ]
+)
 
 
-class Paths(NamedTuple):
+class PlacingWorkspace(NamedTuple):
+    """The arrays that placing works in, allocated once because kernels cannot allocate."""
+
     pin: Ints
-    """By layer: the one device that it must take, or FREE."""
+    """By layer: the one device that it must take, or UNPINNED."""
     label: np.ndarray
-    """By option: the best way found to reach it."""
+    """By option: the LABEL of the best path found to it."""
     opened: Ints
-    """[option, device]: the segments opened on that way, if any device caps them."""
-    gaps: Gaps
-    tally: Tally
+    """[option, device]: the segments opened on that path. It is empty unless a device caps them."""
+    gaps: GapCache
+    """The free time on each device."""
+    counts: SegmentCounts
+    """The segments that the schedule already holds."""
 
 
-class Chain(NamedTuple):
-    """A task's next steps. Each after the first waits for the step before and no other."""
+class LayerChain(NamedTuple):
+    """A job's next steps to place. Each after the first waits for the step before and no other."""
 
-    task: int
+    job: int
     last: int
+    """The step after the chain's last."""
     not_before: int
+    """The chain starts no earlier than this."""
     limit: int
-    """The task must still be able to end by then."""
-    far_sighted: bool
-    """End on the device from which the task can end first, and not on that where the chain does."""
+    """The job must still be able to end by this time."""
+    look_ahead: bool
+    """End on the device from which the job can end first, and not on that where the chain does."""
 
 
-def new_paths(arrays: ScheduleArrays, links: Links) -> Paths:
-    options, pin = len(arrays.device), np.full(arrays.num_layers, FREE, np.int64)
-    opened = np.zeros((options * links.capped, arrays.num_devices), np.int64)
-    return Paths(pin, np.empty(options, LABEL), opened, new_gaps(arrays), new_tally(arrays))
+def new_workspace(arrays: ScheduleArrays, structure: WorkloadStructure) -> PlacingWorkspace:
+    """Allocate a workspace in which no layer is pinned."""
+    num_options = len(arrays.device)
+    pin = np.full(arrays.num_layers, UNPINNED, np.int64)
+    opened = np.zeros((num_options if structure.capped else 0, arrays.num_devices), np.int64)
+    return PlacingWorkspace(pin, np.empty(num_options, LABEL), opened, new_gaps(arrays), new_counts(arrays))
 
 
 @inlined
-def is_allowed(arrays: ScheduleArrays, paths: Paths, layer: int, option: int) -> bool:
-    return bool(paths.pin[layer] == FREE or paths.pin[layer] == arrays.device[option])
+def is_allowed(arrays: ScheduleArrays, workspace: PlacingWorkspace, layer: int, option: int) -> bool:
+    """Return whether the layer's pin, if it has one, is this option's device."""
+    return bool(workspace.pin[layer] == UNPINNED or workspace.pin[layer] == arrays.device[option])
 
 
 @inlined
 def place_chain(
-    arrays: ScheduleArrays, links: Links, draft: Draft, paths: Paths, chain: Chain, all_or_none: bool
+    arrays: ScheduleArrays,
+    structure: WorkloadStructure,
+    schedule: WorkingSchedule,
+    workspace: PlacingWorkspace,
+    chain: LayerChain,
+    all_or_none: bool,
 ) -> bool:
-    """Place the chain, or its first few steps. Returns whether it placed any."""
-    task, labels = chain.task, paths.label
-    first, period = draft.placed[task], arrays.period[arrays.period_class[task]]
-    origin = max(chain.not_before, inputs_done(arrays, draft, draft.order[first]))
-    forget_gaps(paths.gaps, origin)
-    step, best = first, NONE
+    """Place the chain, or its first few steps, and return whether any were placed.
+
+    With `all_or_none`, place nothing if some step has no reachable option.
+    """
+    job = chain.job
+    labels = workspace.label
+    first = schedule.next_step[job]
+    period = arrays.period[arrays.period_class[job]]
+    origin = max(chain.not_before, inputs_done(arrays, schedule, schedule.order[first]))
+    forget_gaps(workspace.gaps, origin)
+    step = first
+    best = NONE
     while step < chain.last and (best == NONE or labels[best]["end"] - origin < 2 * period):
-        option = _extend(arrays, links, draft, paths, chain, step)
+        option = _label_step(arrays, structure, schedule, workspace, chain, step)
         if option == NONE:
             if all_or_none:
                 return False
             break
-        step, best = step + 1, option
+        best = option
+        step += 1
     if step == first:
         return False
 
+    # Trace the best path back, and write it into the schedule.
     end = labels[best]["end"]
     for back in range(step - 1, first - 1, -1):
-        layer, source = draft.order[back], labels[best]["source"]
-        draft.option[layer], draft.start[layer] = best, end - arrays.duration[best]
-        end = draft.start[layer] if arrays.role[best] == CONTINUES else labels[source]["end"]
-        best = source
-    # The gaps knew nothing of these layers, so keep only those that cannot meet the chain's own next job.
-    while end_of(arrays, draft, draft.order[step - 1]) > draft.start[draft.order[first]] + period:
+        layer = schedule.order[back]
+        parent = labels[best]["parent"]
+        schedule.option[layer] = best
+        schedule.start[layer] = end - arrays.duration[best]
+        end = schedule.start[layer] if arrays.role[best] == CONTINUES else labels[parent]["end"]
+        best = parent
+    # The gaps knew nothing of these layers, so keep only those that cannot overlap the chain's own next period.
+    while end_of(arrays, schedule, schedule.order[step - 1]) > schedule.start[schedule.order[first]] + period:
         step -= 1
-    put_on(arrays, draft, task, step)
+    insert_steps(arrays, schedule, job, step)
     return True
 
 
 @inlined
-def _extend(arrays: ScheduleArrays, links: Links, draft: Draft, paths: Paths, chain: Chain, step: int) -> int:
-    """Reach each option of one step, and return the one that promises the best end, or NONE."""
-    task, layer, labels = chain.task, draft.order[step], paths.label
-    not_before, end_by = between_jobs(arrays, draft, layer) if links.ordered[task] else (0, NEVER)
-    best, best_value = NONE, np.inf
+def _label_step(
+    arrays: ScheduleArrays,
+    structure: WorkloadStructure,
+    schedule: WorkingSchedule,
+    workspace: PlacingWorkspace,
+    chain: LayerChain,
+    step: int,
+) -> int:
+    """Label each option of one step, and return the one that promises the best end, or NONE."""
+    job = chain.job
+    layer = schedule.order[step]
+    labels = workspace.label
+    not_before, end_by = between_jobs(arrays, schedule, layer) if structure.ordered[job] else (0, NEVER)
+    best = NONE
+    best_value = np.inf
     for option in options_of(arrays, layer):
-        label, device, duration = labels[option], arrays.device[option], arrays.duration[option]
+        label = labels[option]
+        device = arrays.device[option]
+        duration = arrays.duration[option]
         label["end"] = NEVER
-        if not is_allowed(arrays, paths, layer, option):
+        if not is_allowed(arrays, workspace, layer, option):
             continue
-        ready, source, paid = NEVER, NONE, 0.0
-        if step == draft.placed[task]:
-            if _may_open_chain(arrays, draft, layer, option):
-                ready = max(chain.not_before, inputs_arrive(arrays, draft, layer, option))
+
+        # Choose the parent from which the inputs arrive most cheaply.
+        ready = NEVER
+        parent = NONE
+        paid = 0.0
+        if step == schedule.next_step[job]:
+            if _may_open_chain(arrays, schedule, layer, option):
+                ready = max(chain.not_before, inputs_arrive(arrays, schedule, layer, option))
         else:
             least = np.inf
-            for candidate in options_of(arrays, draft.order[step - 1]):
+            for candidate in options_of(arrays, schedule.order[step - 1]):
                 arrival = labels[candidate]["end"] + transfer_delay(arrays, candidate, option)
                 if arrival + labels[candidate]["paid"] < least and may_follow(arrays, candidate, option):
-                    ready, source, paid = arrival, candidate, labels[candidate]["paid"]
+                    ready = arrival
+                    parent = candidate
+                    paid = labels[candidate]["paid"]
                     least = arrival + paid
-        if ready >= NEVER or (links.capped and not _has_room(arrays, paths, task, source, option)):
+        if ready >= NEVER or (structure.capped and not _within_segment_cap(arrays, workspace, job, parent, option)):
             continue
-        block, block_end_by = duration, end_by
+
+        # Find the first gap for the layer, or for the whole segment that it continues.
+        block = duration
+        block_end_by = end_by
         if arrays.role[option] == CONTINUES:
-            ready = labels[source]["opens"]
-            block += labels[source]["end"] - ready
-            block_end_by = min(end_by, labels[source]["end_by"])
+            ready = labels[parent]["block_start"]
+            block += labels[parent]["end"] - ready
+            block_end_by = min(end_by, labels[parent]["end_by"])
         elif arrays.role[option] == OPENS:
-            paid += draft.toll[task, arrays.num_devices] * arrays.shortest[task]
+            paid += schedule.price[job, arrays.num_devices] * arrays.shortest[job]
         ready = max(ready, not_before)
         latest = min(chain.limit - arrays.tail[option], block_end_by) - block
-        start = earliest_start(arrays, draft, paths.gaps, arrays.period_class[task], device, block, ready, latest)
+        start = earliest_start(arrays, schedule, workspace.gaps, arrays.period_class[job], device, block, ready, latest)
         if start == NEVER:
             continue
-        paid += draft.toll[task, device] * duration
-        label["end"], label["paid"], label["source"] = start + block, paid, source
-        label["opens"], label["end_by"] = start, block_end_by
-        value = start + block + chain.far_sighted * arrays.tail[option] + paid
+
+        paid += schedule.price[job, device] * duration
+        label["end"] = start + block
+        label["paid"] = paid
+        label["parent"] = parent
+        label["block_start"] = start
+        label["end_by"] = block_end_by
+        value = start + block + (arrays.tail[option] if chain.look_ahead else 0) + paid
         if value < best_value:
-            best, best_value = option, value
+            best = option
+            best_value = value
     return best
 
 
 @inlined
-def _may_open_chain(arrays: ScheduleArrays, draft: Draft, layer: int, option: int) -> bool:
+def _may_open_chain(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int, option: int) -> bool:
+    """Return whether a chain may begin with this option. Joining a placed segment is left to `continue_segment`."""
     if arrays.role[option] == PLAIN or layer == arrays.first_layer[arrays.job[layer]]:
         return True
-    return bool(arrays.role[option] == OPENS and may_follow(arrays, draft.option[layer - 1], option))
+    return bool(arrays.role[option] == OPENS and may_follow(arrays, schedule.option[layer - 1], option))
 
 
 @inlined
-def _has_room(arrays: ScheduleArrays, paths: Paths, task: int, source: int, option: int) -> bool:
+def _within_segment_cap(
+    arrays: ScheduleArrays, workspace: PlacingWorkspace, job: int, parent: int, option: int
+) -> bool:
+    """Count the segments on the path through `parent` to `option`, and return whether its device can hold them."""
     for device in range(arrays.num_devices):
-        paths.opened[option, device] = 0 if source == NONE else paths.opened[source, device]
+        workspace.opened[option, device] = 0 if parent == NONE else workspace.opened[parent, device]
     device = arrays.device[option]
-    paths.opened[option, device] += arrays.role[option] == OPENS
-    return bool(paths.opened[option, device] <= room_for(arrays, paths.tally, task, device))
+    if arrays.role[option] == OPENS:
+        workspace.opened[option, device] += 1
+    return bool(workspace.opened[option, device] <= segments_left(arrays, workspace.counts, job, device))
 
 
 @inlined
-def segment_to_continue(arrays: ScheduleArrays, draft: Draft, paths: Paths, task: int) -> tuple[int, bool]:
-    """The option by which the task's next layer could join the placed segment above it, and whether that looks best."""
-    layer = draft.placed[task]
-    joining, joining_value, other_value = NONE, np.inf, np.inf
+def segment_to_continue(
+    arrays: ScheduleArrays, schedule: WorkingSchedule, workspace: PlacingWorkspace, job: int
+) -> tuple[int, bool]:
+    """Return the option by which the job's next layer could join the segment before it, and whether that looks best.
+
+    The option is NONE if there is no such segment.
+    """
+    layer = schedule.next_step[job]
+    joining = NONE
+    joining_value = np.inf
+    other_value = np.inf
     for option in options_of(arrays, layer):
-        above = draft.option[layer - 1]
+        previous_option = schedule.option[layer - 1]
         if (
-            layer > arrays.first_layer[task]
-            and is_allowed(arrays, paths, layer, option)
-            and may_follow(arrays, above, option)
+            layer > arrays.first_layer[job]
+            and is_allowed(arrays, workspace, layer, option)
+            and may_follow(arrays, previous_option, option)
         ):
-            ready, time = inputs_arrive(arrays, draft, layer, option), arrays.duration[option]
-            cost = time * (1 + draft.toll[task, arrays.device[option]]) + arrays.tail[option]
+            ready = inputs_arrive(arrays, schedule, layer, option)
+            cost = arrays.duration[option] * (1 + schedule.price[job, arrays.device[option]]) + arrays.tail[option]
             if arrays.role[option] == CONTINUES:
-                joining, joining_value = option, max(ready, end_of(arrays, draft, layer - 1)) + cost
+                joining = option
+                joining_value = max(ready, end_of(arrays, schedule, layer - 1)) + cost
             else:
                 other_value = min(other_value, ready + cost)
     return joining, joining_value <= other_value
 
 
 @kernel
-def continue_segment(arrays: ScheduleArrays, links: Links, draft: Draft, gaps: Gaps, chain: Chain, option: int) -> bool:
-    """Add the task's next layer to the segment above it, which moves as late as that takes."""
-    task, layer = chain.task, draft.placed[chain.task]
-    first = segment_start(arrays, draft, layer - 1)
-    opens = draft.start[first]
-    draft.option[layer], draft.start[layer] = option, end_of(arrays, draft, layer - 1)
-    block, device = end_of(arrays, draft, layer) - opens, arrays.device[option]
-    # The whole segment waits for the new layer's inputs, and stays between the jobs before and after it.
-    ready, end_by = opens, chain.limit - arrays.tail[option]
-    for before in predecessors_of(arrays, layer):
-        if before < first:
-            arrival = output_leaves(arrays, draft, before) + transfer_delay(arrays, draft.option[before], option)
-            ready = max(ready, arrival)
-    for member in range(first, layer + 1 if links.ordered[task] else first):
-        earlier_job_ends, later_job_starts = between_jobs(arrays, draft, member)
-        ready = max(ready, earlier_job_ends)
-        end_by = min(end_by, later_job_starts)
-    take_off(arrays, draft, task, first)
-    forget_gaps(gaps, opens)
-    start = earliest_start(arrays, draft, gaps, arrays.period_class[task], device, block, ready, end_by - block)
-    if start != NEVER:
+def continue_segment(
+    arrays: ScheduleArrays,
+    structure: WorkloadStructure,
+    schedule: WorkingSchedule,
+    gaps: GapCache,
+    chain: LayerChain,
+    option: int,
+) -> bool:
+    """Add the job's next layer to the segment before it, which moves later if it must. Return whether that fits."""
+    job = chain.job
+    layer = schedule.next_step[job]
+    first = segment_start(arrays, schedule, layer - 1)
+    former_start = schedule.start[first]
+    schedule.option[layer] = option
+    schedule.start[layer] = end_of(arrays, schedule, layer - 1)
+    block = end_of(arrays, schedule, layer) - former_start
+    device = arrays.device[option]
+    # The whole segment waits for the new layer's inputs, and stays between the task's previous and next jobs.
+    ready = former_start
+    end_by = chain.limit - arrays.tail[option]
+    for predecessor in predecessors_of(arrays, layer):
+        if predecessor < first:
+            transfer = transfer_delay(arrays, schedule.option[predecessor], option)
+            ready = max(ready, output_ready(arrays, schedule, predecessor) + transfer)
+    if structure.ordered[job]:
         for member in range(first, layer + 1):
-            draft.start[member] += start - opens
-    put_on(arrays, draft, task, layer + (start != NEVER))
-    return start != NEVER
+            previous_job_ends, next_job_starts = between_jobs(arrays, schedule, member)
+            ready = max(ready, previous_job_ends)
+            end_by = min(end_by, next_job_starts)
+    remove_steps(arrays, schedule, job, first)
+    forget_gaps(gaps, former_start)
+    start = earliest_start(arrays, schedule, gaps, arrays.period_class[job], device, block, ready, end_by - block)
+    fits = start != NEVER
+    if fits:
+        for member in range(first, layer + 1):
+            schedule.start[member] += start - former_start
+    insert_steps(arrays, schedule, job, layer + 1 if fits else layer)
+    return fits

@@ -1,7 +1,7 @@
-"""Particle swarm optimisation over random keys, which the search's own builder decodes.
+"""`pso`: particle swarm optimisation over random keys, which GRASP's greedy construction decodes into schedules.
 
-A particle holds a priority for each task, a phase for each free release, and device preferences: as published, a
-device for each layer; by default, a toll for each task on each device, from which the dynamic programme picks.
+A particle holds a priority for each job, a phase for each task, and device preferences. With `preset=published` those
+are a device for each layer. By default they are a price for each job on each device, and dynamic programming chooses.
 """
 
 import numpy as np
@@ -11,94 +11,115 @@ from layerplan.core.budget import Budget
 from layerplan.core.solver import Outcome, PresetOptions, Solver
 from layerplan.core.vectors import Floats
 from layerplan.heuristics.scheduling.annealing import anneal
-from layerplan.heuristics.scheduling.mix import Mix
-from layerplan.heuristics.scheduling.population import Population
-from layerplan.heuristics.scheduling.stream import clear
+from layerplan.heuristics.scheduling.driver import ScheduleDriver
+from layerplan.heuristics.scheduling.parameters import MoveParameters
+from layerplan.heuristics.scheduling.trajectory import clear, is_constructed
 from layerplan.heuristics.swarm import PsoCoefficients, Swarm
 from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 
-HIGHEST_TOLL = 4.0
+HIGHEST_PRICE = 4.0
+"""The device price of a key of 1. Keys are cubed, so most prices are small. Higher pushes jobs to slower devices."""
+INVALID_COST_FACTOR = 1000
+"""The factor on the penalised cost of an invalid schedule, so that it ranks behind the valid ones."""
 STALE_ITERATIONS = 25
+"""The swarm restarts after this many iterations without improvement. Higher lets it converge further."""
 WORK_PER_CALL = 50_000
+"""The layers that are decoded between two looks at the clock."""
 MOST_KEYS = 1_000_000
-"""Over all particles. A larger swarm would take longer to move than a time limit may overrun."""
+"""A limit on the keys of all particles. A larger swarm would take longer to move than a time limit may overrun."""
 LAYERS_WORTH_A_THREAD = 500
-"""Decoding fewer takes less time than the interpreter's own share of it, which threads cannot split."""
+"""Smaller workloads are decoded on one thread, since most of their time is in Python, which threads cannot split."""
 
 
 class Options(PresetOptions):
+    """The options of `pso` for workloads."""
+
     particles: int = Field(default=32, ge=2, le=10_000)
     swarm: bool = True
     """Without it, every iteration draws fresh random keys, which shows what the swarm itself adds."""
 
 
-class Decoder(Population):
+class KeyDecoder(ScheduleDriver):
+    """Turns particles, which are vectors of keys in [0, 1], into schedules, and keeps the best as the incumbent."""
+
     def __init__(self, compiled: CompiledWorkload, budget: Budget, by_layer: bool) -> None:
+        """With `by_layer`, the keys choose a device for each layer. Otherwise they are each job's prices."""
         super().__init__(compiled, budget)
-        self.by_layer, self.mix, self.sources = by_layer, Mix(), self.arrays.num_tasks
-        self.tasks = self.arrays.num_jobs
-        self.dimensions = (
-            self.tasks
-            + self.sources
-            + (self.arrays.num_layers if by_layer else self.tasks * (self.arrays.num_devices + 1))
-        )
+        arrays = self.arrays
+        self.by_layer = by_layer
+        self._parameters = MoveParameters()
+        num_preferences = arrays.num_layers if by_layer else arrays.num_jobs * (arrays.num_devices + 1)
+        self.dimensions = arrays.num_jobs + arrays.num_tasks + num_preferences
 
     def greedy_keys(self) -> Floats:
-        """The greedy order, and no tolls."""
+        """Return the particle that has the greedy order, no phases and no prices."""
+        num_jobs = self.arrays.num_jobs
         ranks = self.greedy_priorities().argsort(kind="stable").argsort()
-        return np.concatenate([ranks / self.tasks, np.zeros(self.dimensions - self.tasks)])
+        return np.concatenate([ranks / num_jobs, np.zeros(self.dimensions - num_jobs)])
 
     def costs(self, positions: Floats) -> Floats:
+        """Decode every particle, update the incumbent, and return the costs. An interrupted one costs infinity."""
         costs = np.full(len(positions), np.inf)
 
         def decode_share(number: int) -> None:
-            for particle in range(number, len(positions), self.count):
+            for particle in range(number, len(positions), self.num_trajectories):
                 costs[particle] = self._decode(number, positions[particle])
 
         workers = self.budget.workers if self.arrays.num_layers >= LAYERS_WORTH_A_THREAD else 1
-        self.pool.share(decode_share, range(self.count), workers)
-        self.collect_best()
+        self.pool.share(decode_share, range(self.num_trajectories), workers)
+        self.update_incumbent()
         return costs
 
     def _decode(self, number: int, keys: Floats) -> float:
+        """Construct one particle's schedule in the trajectory with this number, and return its cost."""
         if self.budget.interrupted:
             return np.inf
-        arrays, stream = self.arrays, self.stream(number)
-        preferences = keys[self.tasks + self.sources :]
-        clear(arrays, stream)
-        self.prepare(stream, keys[: self.tasks], keys[self.tasks : self.tasks + self.sources])
+        arrays = self.arrays
+        trajectory = self.trajectory(number)
+        phases_end = arrays.num_jobs + arrays.num_tasks
+        preferences = keys[phases_end:]
+        clear(arrays, trajectory)
+        self.prepare(trajectory, priorities=keys[: arrays.num_jobs], phases=keys[arrays.num_jobs : phases_end])
         if self.by_layer:
+            # The factor keeps a key of exactly 1 on the layer's last option.
             choice = (preferences * 0.999999 * np.diff(arrays.first_option)).astype(np.int64)
-            stream.paths.pin[:] = arrays.device[arrays.first_option[:-1] + choice]
+            trajectory.workspace.pin[:] = arrays.device[arrays.first_option[:-1] + choice]
         else:
-            stream.draft.toll[:] = HIGHEST_TOLL * preferences.reshape(self.tasks, -1) ** 3
-        while stream.standing["built"][0] < self.tasks:
+            trajectory.schedule.price[:] = HIGHEST_PRICE * preferences.reshape(arrays.num_jobs, -1) ** 3
+        while not is_constructed(trajectory):
             if self.budget.interrupted:
                 return np.inf
-            anneal(arrays, self.links, stream, self.mix, 0.0, 0, WORK_PER_CALL)
-        late, objective, cost = stream.standing[["late", "objective", "cost"]].item()
-        return float(cost * 1000 if late else objective)
+            anneal(arrays, self.structure, trajectory, self._parameters, 0.0, 0, WORK_PER_CALL)  # with no moves
+        violations, objective, cost = trajectory.status[["violations", "objective", "cost"]].item()
+        return float(cost * INVALID_COST_FACTOR if violations else objective)
 
 
 def solve(compiled: CompiledWorkload, options: Options, budget: Budget) -> Outcome[Placement]:
-    published, rng = options.preset == "published", np.random.default_rng(budget.seed)
-    with Decoder(compiled, budget, by_layer=published) as decoder:
-        shape = max(2, min(options.particles, MOST_KEYS // decoder.dimensions)), decoder.dimensions
-        swarm, iteration, stale = Swarm(rng.random(shape), PsoCoefficients(), rng), 0, 0
+    """Run the swarm until the budget is spent. The default adds one greedy particle, and restarts on stagnation."""
+    published = options.preset == "published"
+    rng = np.random.default_rng(budget.seed)
+    with KeyDecoder(compiled, budget, by_layer=published) as decoder:
+        particles = max(2, min(options.particles, MOST_KEYS // decoder.dimensions))
+        shape = (particles, decoder.dimensions)
+        swarm = Swarm(rng.random(shape), PsoCoefficients(), rng)
         if not published:
             swarm.positions[0] = decoder.greedy_keys()
+        iteration = 0
+        stale = 0
         while not budget.spent and iteration < (budget.iterations or np.inf):
-            iteration, before = iteration + 1, swarm.best_cost
+            iteration += 1
+            former_best = swarm.best_cost
             swarm.tell(decoder.costs(swarm.positions))
-            stale = 0 if swarm.best_cost < before else stale + 1
+            stale = 0 if swarm.best_cost < former_best else stale + 1
             if not options.swarm:
                 swarm.positions[:] = rng.random(shape)
             elif stale >= STALE_ITERATIONS and not published:
-                swarm, stale = Swarm(rng.random(shape), PsoCoefficients(), rng), 0
+                swarm = Swarm(rng.random(shape), PsoCoefficients(), rng)
+                stale = 0
             else:
                 swarm.move()
-    return Outcome(decoder.best, "pso")
+    return Outcome(decoder.incumbent, "pso")
 
 
 SOLVER = Solver(solve, Options)

@@ -1,4 +1,8 @@
-"""How many segments a draft keeps on each device that caps them."""
+"""Where a working schedule's segments begin and end, and how many each device holds.
+
+A segment is a run of consecutive layers that a device executes as one block. Its first layer has the role OPENS,
+and the others have the role CONTINUES. Jobs of one task that use the same segment count it once.
+"""
 
 from typing import NamedTuple
 
@@ -6,78 +10,95 @@ import numpy as np
 
 from layerplan.core.jit.decorators import inlined
 from layerplan.core.vectors import Ints
-from layerplan.heuristics.scheduling.draft import Draft
+from layerplan.heuristics.scheduling.state import WorkingSchedule
 from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, UNLIMITED, ScheduleArrays
 
 
-class Tally(NamedTuple):
-    by_source: Ints
-    """[source, device]"""
+class SegmentCounts(NamedTuple):
+    """The numbers of distinct segments in a schedule, to compare with each device's `max_segments`."""
+
+    by_task: Ints
+    """[task, device]: the task's segments on the device."""
     by_device: Ints
+    """By device: the sum over all tasks."""
 
 
-def new_tally(arrays: ScheduleArrays) -> Tally:
-    return Tally(np.zeros((arrays.num_tasks, arrays.num_devices), np.int64), np.zeros(arrays.num_devices, np.int64))
+def new_counts(arrays: ScheduleArrays) -> SegmentCounts:
+    """Return the counts of an empty schedule."""
+    by_task = np.zeros((arrays.num_tasks, arrays.num_devices), np.int64)
+    return SegmentCounts(by_task, np.zeros(arrays.num_devices, np.int64))
 
 
 @inlined
-def segment_start(arrays: ScheduleArrays, draft: Draft, layer: int) -> int:
-    """The first layer of a placed layer's segment. With segments, steps and layers are the same numbers."""
-    while arrays.role[draft.option[layer]] == CONTINUES:
+def segment_start(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -> int:
+    """Return the first layer of a placed layer's segment. With segments, layers are always placed in file order."""
+    while arrays.role[schedule.option[layer]] == CONTINUES:
         layer -= 1
     return layer
 
 
 @inlined
-def segment_end(arrays: ScheduleArrays, draft: Draft, layer: int) -> int:
-    """The layer after the last one placed so far in a placed layer's segment."""
+def segment_end(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -> int:
+    """Return the layer after the last one placed so far in a placed layer's segment."""
     end = layer + 1
-    while end < draft.placed[arrays.job[layer]] and arrays.role[draft.option[end]] == CONTINUES:
+    while end < schedule.next_step[arrays.job[layer]] and arrays.role[schedule.option[end]] == CONTINUES:
         end += 1
     return end
 
 
 @inlined
-def _is_shared(arrays: ScheduleArrays, draft: Draft, layer: int) -> bool:
-    """Whether another job is counted for the segment that `layer` opens, or for what it may yet grow into."""
-    task = arrays.job[layer]
-    source, end = arrays.task[task], segment_end(arrays, draft, layer)
-    growing = end == draft.placed[task] < arrays.first_layer[task + 1]
-    for job in range(arrays.first_job[source], arrays.first_job[source + 1]):
-        shift = arrays.first_layer[job] - arrays.first_layer[task]
-        twin = layer + shift
-        if job != task and twin < draft.placed[job] and arrays.role[draft.option[twin]] == OPENS:
-            other_end = segment_end(arrays, draft, twin) - shift
-            covers = (other_end == end and job < task) or (growing and other_end > end)
-            if covers and arrays.device[draft.option[twin]] == arrays.device[draft.option[layer]]:
+def _is_shared(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -> bool:
+    """Return whether another job is counted for the segment that `layer` opens, or for one that it may grow into."""
+    job = arrays.job[layer]
+    task = arrays.task[job]
+    end = segment_end(arrays, schedule, layer)
+    may_grow = end == schedule.next_step[job] < arrays.first_layer[job + 1]
+    for other in range(arrays.first_job[task], arrays.first_job[task + 1]):
+        offset = arrays.first_layer[other] - arrays.first_layer[job]
+        same_layer = layer + offset
+        if other != job and same_layer < schedule.next_step[other]:
+            other_option = schedule.option[same_layer]
+            if arrays.role[other_option] != OPENS:
+                continue
+            other_end = segment_end(arrays, schedule, same_layer) - offset
+            covers = (other_end == end and other < job) or (may_grow and other_end > end)
+            if covers and arrays.device[other_option] == arrays.device[schedule.option[layer]]:
                 return True
     return False
 
 
 @inlined
-def recount(arrays: ScheduleArrays, draft: Draft, tally: Tally, source: int) -> bool:
-    """Bring a source's count up to date, and return whether all devices are within their caps."""
+def recount(arrays: ScheduleArrays, schedule: WorkingSchedule, counts: SegmentCounts, task: int) -> bool:
+    """Count a task's segments again, and return whether all devices are within their caps."""
     for device in range(arrays.num_devices):
-        tally.by_device[device] -= tally.by_source[source, device]
-        tally.by_source[source, device] = 0
-    for job in range(arrays.first_job[source], arrays.first_job[source + 1]):
-        for layer in range(arrays.first_layer[job], draft.placed[job]):
-            option = draft.option[layer]
-            if arrays.role[option] == OPENS and not _is_shared(arrays, draft, layer):
-                tally.by_source[source, arrays.device[option]] += 1
-    within = True
+        counts.by_device[device] -= counts.by_task[task, device]
+        counts.by_task[task, device] = 0
+    for job in range(arrays.first_job[task], arrays.first_job[task + 1]):
+        for layer in range(arrays.first_layer[job], schedule.next_step[job]):
+            option = schedule.option[layer]
+            if arrays.role[option] == OPENS and not _is_shared(arrays, schedule, layer):
+                counts.by_task[task, arrays.device[option]] += 1
+    within_caps = True
     for device in range(arrays.num_devices):
-        tally.by_device[device] += tally.by_source[source, device]
-        within &= arrays.max_segments[device] == UNLIMITED or tally.by_device[device] <= arrays.max_segments[device]
-    return within
+        counts.by_device[device] += counts.by_task[task, device]
+        if exceeds_cap(arrays, counts, device):
+            within_caps = False
+    return within_caps
 
 
 @inlined
-def room_for(arrays: ScheduleArrays, tally: Tally, task: int, device: int) -> int:
-    """How many segments the task may still open. A job is given the benefit of sharing those of its fellows."""
-    source = arrays.task[task]
+def exceeds_cap(arrays: ScheduleArrays, counts: SegmentCounts, device: int) -> bool:
+    """Return whether a device holds more segments than its `max_segments`."""
+    return bool(arrays.max_segments[device] != UNLIMITED and counts.by_device[device] > arrays.max_segments[device])
+
+
+@inlined
+def segments_left(arrays: ScheduleArrays, counts: SegmentCounts, job: int, device: int) -> int:
+    """Return how many segments a job may still open on a device, if it shares all those of its task's other jobs."""
+    task = arrays.task[job]
     if arrays.max_segments[device] == UNLIMITED:
         return arrays.num_layers
-    has_fellows = arrays.first_job[source + 1] - arrays.first_job[source] > 1
-    room: int = arrays.max_segments[device] - tally.by_device[device] + has_fellows * tally.by_source[source, device]
-    return room
+    left: int = arrays.max_segments[device] - counts.by_device[device]
+    if arrays.first_job[task + 1] - arrays.first_job[task] > 1:
+        left += counts.by_task[task, device]
+    return left

@@ -1,1 +1,1 @@
-"""Strategies for workloads."""
+"""The solvers for workloads that combine several methods, and the explanation of a workload that has no schedule."""

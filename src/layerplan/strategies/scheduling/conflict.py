@@ -1,4 +1,7 @@
-"""A smallest set of tasks that has no schedule even without the others."""
+"""Find a conflict: a small set of tasks that has no schedule even without the others.
+
+With few tasks the subsets are enumerated, and with many a deletion filter shrinks the set.
+"""
 
 import itertools
 import math
@@ -13,59 +16,82 @@ from layerplan.strategies.scheduling import highs
 from layerplan.strategies.scheduling.quick_search import quick_search
 
 MOST_SUBSETS = 100
+"""Up to this many smaller subsets are all tried. Higher finds the smallest conflict more often, and takes longer."""
+MOST_TASKS_ENUMERATED = 20
+"""From this many tasks on, the subsets are not even counted."""
+SEARCH_SHARE = 0.25
+"""The share of the time left that the search gets for one subset."""
+PROOF_SHARE = 0.8
+"""The share of the time left that HiGHS gets for one subset."""
 PROOF_SECONDS = 10.0
-"""What one proof may take under however long a time limit."""
+"""The most that HiGHS gets for one subset, however long the time limit."""
 Names = frozenset[str]
+"""A set of tasks, by name."""
 
 
 class _Subsets:
+    """Tests whether subsets of a workload's tasks have a schedule, and remembers those that do."""
+
     def __init__(self, compiled: CompiledWorkload, budget: Budget) -> None:
-        self.compiled, self.budget = compiled, budget
+        self.compiled = compiled
+        self.budget = budget
         self.fitting: list[Names] = []
         load = {
-            task.name: sum(min(x.time.values()) for x in task.layers) / timing.period for task, timing in compiled.tasks
+            task.name: sum(min(layer.time.values()) for layer in task.layers) / timing.period
+            for task, timing in compiled.tasks
         }
         self.lightest_first = sorted(load, key=load.__getitem__)
 
     def part(self, names: Names) -> CompiledWorkload:
+        """Compile the workload with only these tasks."""
         return compile_workload(self.compiled.workload, self.compiled.goal, only=names)
 
-    def has_obstacle(self, names: Names) -> bool:
+    def has_certificate(self, names: Names) -> bool:
+        """Return whether the presolve finds an infeasibility certificate for these tasks."""
         return infeasibility_certificate(self.part(names)) is not None
 
-    def defeats_search(self, names: Names) -> bool:
+    def search_fails(self, names: Names) -> bool:
+        """Return whether a short search, not cut off by the budget, finds no schedule for these tasks."""
         if any(names <= known for known in self.fitting):
             return False
-        if fits := quick_search(self.part(names), self.budget, share=0.25) is not None:
+        fits = quick_search(self.part(names), self.budget, SEARCH_SHARE) is not None
+        if fits:
             self.fitting.append(names)
         return not fits and not self.budget.spent
 
     def proof(self, names: Names) -> bool | None:
-        """Whether these tasks are proven to have no schedule, or None if that stays open."""
-        if infeasibility_certificate(part := self.part(names)):
+        """Return True if these tasks are proven to have no schedule, False if they have one, and otherwise None."""
+        part = self.part(names)
+        if infeasibility_certificate(part):
             return True
         if self.budget.iterations:
             return None
-        share = min(0.8, PROOF_SECONDS / max(self.budget.remaining, 1e-9))
+        share = min(PROOF_SHARE, PROOF_SECONDS / max(self.budget.remaining, 1e-9))
         outcome = highs.solve(part, highs.Options(), self.budget.part(share, first_is_enough=True))
-        return True if outcome.infeasible else False if outcome.solution else None
+        if outcome.infeasible:
+            return True
+        return False if outcome.solution else None
 
     def shrunk(self, names: Names, still_fails: Callable[[Names], bool]) -> Names:
+        """Return what a deletion filter leaves of these tasks, deleting the lightest first."""
         members = [name for name in self.lightest_first if name in names]
         return frozenset(culprits(members, lambda rest: still_fails(frozenset(rest)), self.budget))
 
     def smaller_than(self, names: Names) -> Iterator[Names]:
-        """Sets that the search fails on, smallest first: all if there are few, or else one by dropping tasks."""
+        """Yield smaller sets that the search fails on: all, smallest first, if there are few, and otherwise one."""
         sizes = range(1, len(names))
-        if len(names) < 20 and sum(math.comb(len(self.lightest_first), size) for size in sizes) <= MOST_SUBSETS:
-            subsets = (frozenset(x) for size in sizes for x in itertools.combinations(self.lightest_first[::-1], size))
-            yield from filter(self.defeats_search, itertools.takewhile(lambda _: not self.budget.spent, subsets))
-        elif (smaller := self.shrunk(names, self.defeats_search)) != names:
+        tasks = self.lightest_first[::-1]
+        if len(names) < MOST_TASKS_ENUMERATED and sum(math.comb(len(tasks), size) for size in sizes) <= MOST_SUBSETS:
+            subsets = (frozenset(subset) for size in sizes for subset in itertools.combinations(tasks, size))
+            yield from filter(self.search_fails, itertools.takewhile(lambda _: not self.budget.spent, subsets))
+            return
+        smaller = self.shrunk(names, self.search_fails)
+        if smaller != names:
             yield smaller
 
 
 def find_conflict(compiled: CompiledWorkload, proven: bool, budget: Budget) -> tuple[Conflict, list[str]]:
-    """The conflict, and the tasks that fixes should change first.
+    """Return the conflict, and the suspects: the tasks that fixes should change first.
 
     `proven` says whether the workload is known to have no schedule. The conflict leaves out a task only if the rest
     are proven to have none, since a short search fails on many sets that do fit. Such a set still guides the fixes.
@@ -73,12 +99,13 @@ def find_conflict(compiled: CompiledWorkload, proven: bool, budget: Budget) -> t
     subsets = _Subsets(compiled, budget)
     names = frozenset(subsets.lightest_first)
     if infeasibility_certificate(compiled):
-        names = subsets.shrunk(names, subsets.has_obstacle)
+        names = subsets.shrunk(names, subsets.has_certificate)
     suspects = None
     for smaller in subsets.smaller_than(names):
         proof = subsets.proof(smaller)
         if proof:
-            names, proven, suspects = smaller, True, None
+            names = smaller
+            proven = True
             break
         if proof is None and not proven:
             suspects = smaller

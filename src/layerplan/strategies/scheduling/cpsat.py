@@ -1,4 +1,4 @@
-"""`cpsat`: OR-Tools CP-SAT, the strongest general solver, as a yardstick."""
+"""`cpsat`: constraint programming with OR-Tools CP-SAT, in a process of its own, to compare the other solvers with."""
 
 import functools
 import os
@@ -15,11 +15,13 @@ from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import ScheduleGoal
 
 MODULE = "layerplan.formulations.scheduling.cpsat"
+"""The module that holds the model. Only the solver's process imports it, and with it OR-Tools."""
 LONGEST_HORIZON = 2**40
-"""CP-SAT refuses a model in which any sum of variables could overflow."""
+"""The latest deadline, in ticks. CP-SAT refuses a model in which any sum of variables could overflow."""
 
 
 def refusal(workload: Workload, goal: ScheduleGoal) -> str | None:
+    """Return the name of a feature in use that the CP-SAT model lacks, or None."""
     features = {
         "`max_segments` or `segment_overhead`": bool(workload.segmented_devices()),
         "`min_gap`": any(task.min_gap for task in workload.tasks),
@@ -30,6 +32,7 @@ def refusal(workload: Workload, goal: ScheduleGoal) -> str | None:
 
 
 def solve(compiled: CompiledWorkload, options: NoOptions, budget: Budget) -> Outcome[Placement]:
+    """Run CP-SAT until it has a proof or the budget is spent."""
     jobs = jobs_per_hyperperiod(compiled.arrays, compiled.periods)
     if compiled.arrays.due.max() > LONGEST_HORIZON or compiled.arrays is not compiled.relaxed:
         return Outcome(

@@ -1,4 +1,4 @@
-"""When there is no schedule: the cause, the tasks that conflict, and what would fix it."""
+"""Explain why a workload has no schedule: the cause, the tasks that conflict, and the changes that would fix it."""
 
 from dataclasses import replace
 
@@ -10,14 +10,19 @@ from layerplan.heuristics.scheduling.grasp import Search
 from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
 from layerplan.instances.scheduling.result import Conflict, Fix, TaskSchedule
 from layerplan.strategies.scheduling.conflict import find_conflict
-from layerplan.strategies.scheduling.fixes import Fixer
+from layerplan.strategies.scheduling.fixes import FixFinder
 from layerplan.strategies.scheduling.quick_search import quick_search
 from layerplan.strategies.scheduling.rate_fix import rate_fix
 from layerplan.strategies.scheduling.stages import NOT_TOGETHER
 
 CONFLICT_SHARE = 0.35
+"""The share of the time left for finding the conflict. Higher leaves less for the fixes."""
 SEGMENT_TRIAL_SHARE = 0.3
-ORDER_TOLD = ("per_job", "deadline", "period", "speed_up")
+"""The share of the time left for testing whether segments are the cause."""
+EXTRA_SHARE = 0.4
+"""How much more than an equal share of the time each kind of fix gets, since most leave some of theirs unused."""
+FIX_ORDER = ("per_job", "deadline", "period", "speed_up")
+"""The order in which the kinds of fix are listed."""
 Answer = Outcome[list[TaskSchedule]]
 
 
@@ -27,19 +32,21 @@ def explain(compiled: CompiledWorkload, outcome: Answer, budget: Budget) -> Answ
         return outcome
     conflict, suspects = find_conflict(compiled, outcome.infeasible, budget.part(CONFLICT_SHARE))
     cause = _cause(compiled, outcome, conflict, budget)
-    fixes = _fixes(Fixer(compiled, suspects), budget)
+    fixes = _fixes(FixFinder(compiled, suspects), budget)
     for fix in fixes:
         if fix.change == "deadline" and not fix.edits:  # no deadline had to change
             return Outcome(fix.tasks, "grasp")
-    if not conflict.proven and not budget.iterations and (found := Search(compiled, budget).run()):
-        return Outcome(compiled.schedule(found), "grasp")
+    if not conflict.proven and not budget.iterations:  # spend the rest of the time on searching again
+        found = Search(compiled, budget).run()
+        if found:
+            return Outcome(compiled.schedule(found), "grasp")
 
     lines = cause
     if any(fix.per_job for fix in fixes):
-        opening = (
-            "No strictly periodic schedule exists" if conflict.proven else "No strictly periodic schedule was found"
-        )
-        lines.insert(0, f"{opening}, but a per-job one {'does' if conflict.proven else 'was'}: add --per-job.")
+        if conflict.proven:
+            lines.insert(0, "No strictly periodic schedule exists, but a per-job one does: add --per-job.")
+        else:
+            lines.insert(0, "No strictly periodic schedule was found, but a per-job one was: add --per-job.")
     if fixes:
         heading = "Each of these" if conflict.proven else "If a longer search fails too, each of these"
         lines += [f"{heading} was tried, and gives a valid schedule:", *(f"  - {fix.text}" for fix in fixes)]
@@ -47,18 +54,22 @@ def explain(compiled: CompiledWorkload, outcome: Answer, budget: Budget) -> Answ
     return replace(outcome, infeasible=conflict.proven, reason="\n".join(lines), details=details)
 
 
-def _fixes(fixer: Fixer, budget: Budget) -> list[Fix]:
-    finders = [Fixer.per_job, Fixer.speed_up, Fixer.deadline, rate_fix]
+def _fixes(finder: FixFinder, budget: Budget) -> list[Fix]:
+    """Look for one fix of each kind, and return those found."""
+    methods = [FixFinder.per_job, FixFinder.speed_up, FixFinder.deadline, rate_fix]
     fixes = []
-    for done, find in enumerate(finders):
-        share = 1.4 / (len(finders) - done + 0.4)  # more than an equal share, since most leave some of it
-        if not budget.spent and (fix := find(fixer, budget.part(share))):
+    for done, find in enumerate(methods):
+        if budget.spent:
+            break
+        share = (1 + EXTRA_SHARE) / (len(methods) - done + EXTRA_SHARE)
+        fix = find(finder, budget.part(share))
+        if fix:
             fixes.append(fix)
-    return sorted(fixes, key=lambda fix: ORDER_TOLD.index(fix.change))
+    return sorted(fixes, key=lambda fix: FIX_ORDER.index(fix.change))
 
 
 def _cause(compiled: CompiledWorkload, outcome: Answer, conflict: Conflict, budget: Budget) -> list[str]:
-    """Why there is no schedule, in a line or two."""
+    """Return the lines that say why there is no schedule."""
     if not conflict.proven:
         return [outcome.reason or ""]
     reason = (outcome.reason or "") if outcome.infeasible else NOT_TOGETHER
@@ -82,7 +93,9 @@ def _cause(compiled: CompiledWorkload, outcome: Answer, conflict: Conflict, budg
 
 
 def _fits_without_segments(compiled: CompiledWorkload, budget: Budget) -> bool:
-    workload, names = compiled.workload, frozenset(task.name for task, _ in compiled.tasks)
+    """Return whether the workload has devices with segments, and a short search succeeds once they are plain."""
+    workload = compiled.workload
+    names = frozenset(task.name for task, _ in compiled.tasks)
     if not workload.segmented_devices():
         return False
     plain = workload.model_copy(update={"devices": workload.device_names()})

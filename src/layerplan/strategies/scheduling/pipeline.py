@@ -1,4 +1,4 @@
-"""What happens around every scheduling solver: the array form, the objective, and the answer in the user's terms."""
+"""Scheduling's steps for the shared solve pipeline: compile the workload, optimise it, explain a failure, export."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,18 +16,22 @@ from layerplan.strategies.scheduling.margin import widest_margin
 from layerplan.strategies.scheduling.sample import sample
 from layerplan.strategies.scheduling.stages import attempt
 
-SECONDS_PER_LAYER, SECONDS_PER_JOB, SECONDS_PER_PAIR_OF_PERIODS = 7e-6, 20e-6, 0.8e-6
-"""Writing out and checking a schedule, which the time limit includes."""
+# What writing out and checking a schedule takes, which the time limit includes. Higher ends the search earlier.
+SECONDS_PER_LAYER = 7e-6
+SECONDS_PER_JOB = 20e-6
+SECONDS_PER_PAIR_OF_PERIODS = 0.8e-6
+CHECKING_OVER_COMPILING = 1.5
+"""Checking is expected to take at least this many times as long as compiling did, which reveals a slow machine."""
 LEEWAY_SECONDS = 0.15
-"""Of the 10% and 0.2 s by which a solve may overrun."""
+"""How far checking may run past a short time limit. A solve is allowed to overrun by 10% and 0.2 s."""
 
 
 def _compile(workload: Workload, request: Request) -> CompiledWorkload:
+    """Compile the workload, and reserve the time that checking its schedule will take."""
     budget = request.budget
     began = budget.elapsed
     compiled = compile_workload(workload, request.goal)
-    # A slow machine shows in the time that compiling took.
-    checking = max(SECONDS_PER_LAYER * compiled.arrays.num_layers, 1.5 * (budget.elapsed - began))
+    checking = max(SECONDS_PER_LAYER * compiled.arrays.num_layers, CHECKING_OVER_COMPILING * (budget.elapsed - began))
     checking += SECONDS_PER_JOB * compiled.arrays.num_jobs + SECONDS_PER_PAIR_OF_PERIODS * len(compiled.periods) ** 2
     if 2 * checking > budget.remaining:  # the search would be left with the smaller half, or with nothing
         checking -= min(LEEWAY_SECONDS, checking / 2)
@@ -36,6 +40,7 @@ def _compile(workload: Workload, request: Request) -> CompiledWorkload:
 
 
 def _optimise(compiled: CompiledWorkload, request: Request) -> Outcome[list[TaskSchedule]]:
+    """Run the solver once, or by bisection for the margin, and give the schedule in the user's names and units."""
     goal, solver, options, budget = request
     if goal.objective == "margin":
         return widest_margin(compiled, solver, options, budget, _wants_fixes(request))
@@ -48,6 +53,7 @@ def _wants_fixes(request: Request) -> bool:
 
 
 def _explain(compiled: CompiledWorkload, outcome: Outcome[Any], request: Request) -> Outcome[Any]:
+    """Add the conflict and the fixes, if the solver's options ask for them."""
     if not _wants_fixes(request):
         return outcome
     from layerplan.strategies.scheduling.explain import explain
@@ -56,6 +62,7 @@ def _explain(compiled: CompiledWorkload, outcome: Outcome[Any], request: Request
 
 
 def export(workload: Workload, goal: ScheduleGoal, path: Path, options: dict[str, object]) -> None:
+    """Write the workload's plain MIP to a file. Raises InputError if there is no single MIP to write."""
     from layerplan.formulations.scheduling import exact
     from layerplan.strategies.scheduling.highs import ModelOptions
 
@@ -63,7 +70,8 @@ def export(workload: Workload, goal: ScheduleGoal, path: Path, options: dict[str
     if goal.objective == "margin":
         raise InputError("the margin is found by bisection and has no single MIP; export another objective")
     compiled = compile_workload(workload, goal)
-    if cause := single_task_certificate(compiled):
+    cause = single_task_certificate(compiled)
+    if cause:
         raise InputError(f"there is no MIP to write: {cause}")
     exact.export(compiled, form, path)
 

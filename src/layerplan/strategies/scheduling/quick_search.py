@@ -1,4 +1,4 @@
-"""A short search, for the many questions that explaining a "no" asks."""
+"""A short GRASP run, for the many trials that it takes to explain why a workload has no schedule."""
 
 from layerplan.core.budget import Budget
 from layerplan.core.solver import PresetOptions
@@ -7,13 +7,18 @@ from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.strategies.scheduling.stages import attempt
 
-MOVES, MOVES_PER_LAYER = 200, 8
+# The length of the run. More moves miss fewer schedules, and make every failing trial slower.
+MOVES = 200
+MOVES_PER_LAYER = 8
 
 
 def quick_search(
     compiled: CompiledWorkload, budget: Budget, share: float, first_is_enough: bool = True
 ) -> Placement | None:
-    """A schedule, if a short search finds one. Its effort is counted, so that a long limit makes no failure slow."""
+    """Return a schedule, if a short search finds one within this share of the time left.
+
+    Its moves are limited too, so that a long time limit does not make every failure slow.
+    """
     if budget.spent:
         return None
     moves = min(MOVES + MOVES_PER_LAYER * compiled.arrays.num_layers, budget.iterations or 10**9)

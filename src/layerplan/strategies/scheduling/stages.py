@@ -1,4 +1,4 @@
-"""One solver on one board, behind the quick proofs."""
+"""Run one solver on one compiled workload: presolve it, search, and give the reason if there is no schedule."""
 
 import functools
 from dataclasses import replace
@@ -16,22 +16,23 @@ from layerplan.instances.scheduling.unrolling import strictly_periodic, unrolled
 from layerplan.strategies.pipeline import Presolved, search
 
 NOT_TOGETHER = "No choice of devices and starts meets all deadlines."
-# Shares of a per-job solve's time that go to the strictly periodic problem, which is far smaller.
+"""The reason for an infeasibility that has no more specific certificate."""
 PERIODIC_TRIAL_SHARE = 0.1
-"""For a search to find any such schedule. It is lost where there is none."""
+"""The share of a per-job solve's time for a heuristic to find any strictly periodic schedule, a far smaller problem."""
 PERIODIC_SHARE = 0.35
-"""To improve that schedule, or for an exact solver to find one."""
+"""The share of the time left to improve that schedule, or for an exact solver to find one."""
 
 
 def none_found(budget: Budget) -> str:
-    """What to say when a solve ends with neither a schedule nor a proof."""
+    """Return the reason to give when a solve ends with neither a schedule nor a proof."""
     limit, more = ("iterations", "more --iterations") if budget.iterations else ("time", "a longer --time-limit")
     return f"The search ran out of {limit} before it found a schedule, but one may exist. Try {more} first."
 
 
 def presolve(compiled: CompiledWorkload) -> Presolved:
-    """Look for a quick proof that nothing fits, and otherwise bound the objective by an empty board's."""
-    if certificate := infeasibility_certificate(compiled):
+    """Look for an infeasibility certificate, and otherwise bound the objective as if each task ran alone."""
+    certificate = infeasibility_certificate(compiled)
+    if certificate:
         return Presolved(certificate=certificate)
     return Presolved(compiled, lower_bound(compiled))
 
@@ -58,6 +59,7 @@ def _from_periodic(solver: Solver, compiled: CompiledWorkload, options: Data, bu
 
 
 def _periodic_start(compiled: CompiledWorkload, solver: Solver, options: Data, budget: Budget) -> Outcome[Placement]:
+    """Solve the strictly periodic problem in part of the time, and unroll its schedule into a per-job one."""
     periodic = strictly_periodic(compiled)
     if periodic is None:
         return Outcome()

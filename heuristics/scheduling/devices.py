@@ -1,0 +1,103 @@
+"""The part of a move that steers the removed jobs towards other devices, by pins and by prices.
+
+Left alone, the repair gives each job the devices on which it ends first, whatever that costs the others. A *pin* forces
+a layer onto one device. A *price* makes a device look slower to one job, so that the job leaves it to others.
+"""
+
+from layerplan.core.jit.decorators import inlined
+from layerplan.heuristics.rng import Rng, between, chance, uniform
+from layerplan.heuristics.scheduling.move import ScheduleMove
+from layerplan.heuristics.scheduling.parameters import FREE_HOME, LAYER_WISE, MoveParameters
+from layerplan.heuristics.scheduling.placing import UNPINNED, PlacingWorkspace
+from layerplan.heuristics.scheduling.state import WorkingSchedule
+from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
+from layerplan.instances.scheduling.windows import options_of
+
+NEW_HOME = 0.5
+"""The probability that a wholly removed job draws a new device, when networks are kept whole but may move."""
+PRICE_SEGMENTS = 0.5
+"""The probability that a new price is for opening a segment and not for a device, when segments are capped."""
+
+
+@inlined
+def steer_devices(
+    arrays: ScheduleArrays,
+    schedule: WorkingSchedule,
+    workspace: PlacingWorkspace,
+    move: ScheduleMove,
+    keep_probability: float,
+    rng: Rng,
+    parameters: MoveParameters,
+) -> None:
+    """Set the pins and prices of the move's jobs, before they are removed. Some are pinned to their present devices."""
+    for index in range(move.size[0]):
+        job = move.removed[index]["job"]
+        cut = move.removed[index]["cut"]
+        if parameters.whole_networks != LAYER_WISE:
+            if parameters.whole_networks == FREE_HOME and cut == arrays.first_layer[job] and chance(rng, NEW_HOME):
+                schedule.home[job] = _random_device(arrays, between(rng, cut, arrays.first_layer[job + 1]), rng)
+            pin_to_home(arrays, schedule, workspace, job)
+            continue
+        keeps_devices = chance(rng, keep_probability)
+        for step in range(cut, arrays.first_layer[job + 1]):
+            layer = schedule.order[step]
+            stays = keeps_devices and step < schedule.next_step[job]
+            workspace.pin[layer] = arrays.device[schedule.option[layer]] if stays else UNPINNED
+        if not keeps_devices and chance(rng, parameters.new_price):
+            _change_price(arrays, schedule, job, len(workspace.opened) > 0, rng, parameters)
+        if index == 0 and chance(rng, parameters.force_device):
+            _force_device(arrays, schedule, workspace, job, cut, rng, parameters)
+
+
+@inlined
+def _random_device(arrays: ScheduleArrays, layer: int, rng: Rng) -> int:
+    """Draw a device that can run this layer."""
+    device: int = arrays.device[between(rng, arrays.first_option[layer], arrays.first_option[layer + 1])]
+    return device
+
+
+@inlined
+def pin_to_home(arrays: ScheduleArrays, schedule: WorkingSchedule, workspace: PlacingWorkspace, job: int) -> None:
+    """Pin a job's layers to its home device. One that cannot run there takes its fastest, as in a framework."""
+    for layer in range(arrays.first_layer[job], arrays.first_layer[job + 1]):
+        least = NEVER
+        for option in options_of(arrays, layer):
+            time = -1 if arrays.device[option] == schedule.home[job] else arrays.duration[option]
+            if time < least:
+                workspace.pin[layer] = arrays.device[option]
+                least = time
+
+
+@inlined
+def _change_price(
+    arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, capped: bool, rng: Rng, parameters: MoveParameters
+) -> None:
+    """Reset all of a job's prices, or draw one anew. Most new prices are small, and a few are large."""
+    if chance(rng, parameters.reset_prices):
+        for column in range(arrays.num_devices + 1):
+            schedule.price[job, column] = 0.0
+    elif capped and chance(rng, PRICE_SEGMENTS):
+        schedule.price[job, arrays.num_devices] = uniform(rng) ** 3
+    else:
+        price = parameters.price_scale * uniform(rng) / (1.1 - uniform(rng))
+        schedule.price[job, between(rng, 0, arrays.num_devices)] = price
+
+
+@inlined
+def _force_device(
+    arrays: ScheduleArrays,
+    schedule: WorkingSchedule,
+    workspace: PlacingWorkspace,
+    job: int,
+    cut: int,
+    rng: Rng,
+    parameters: MoveParameters,
+) -> None:
+    """Pin a run of layers from step `cut` on to one device, even a slower one that the repair would never choose."""
+    device = _random_device(arrays, schedule.order[cut], rng)
+    length = 1 + int((arrays.first_layer[job + 1] - cut) * uniform(rng) ** parameters.forced_run_exponent)
+    for step in range(cut, cut + length):
+        layer = schedule.order[step]
+        for option in options_of(arrays, layer):
+            if arrays.device[option] == device:
+                workspace.pin[layer] = device

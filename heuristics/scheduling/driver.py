@@ -1,0 +1,110 @@
+"""The base of every scheduling heuristic: it holds the trajectories, their threads, and the incumbent."""
+
+import math
+from collections.abc import Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from layerplan.core.budget import Budget
+from layerplan.core.vectors import Floats
+from layerplan.heuristics.scheduling.parameters import LEAST_SMITH_WEIGHT
+from layerplan.heuristics.scheduling.structure import find_structure
+from layerplan.heuristics.scheduling.trajectory import ScheduleTrajectory, new_trajectory
+from layerplan.heuristics.thread_pool import ThreadPool
+from layerplan.instances.scheduling.arrays import FIXED, Placement
+from layerplan.instances.scheduling.compiled import CompiledWorkload
+
+TRAJECTORIES = 8
+"""The usual number of trajectories. More gives more diversity, and fewer moves to each."""
+MOST_LAYERS_IN_ALL = 800_000
+"""A limit on the layers of all trajectories together, about 300 MB. There are always at least two trajectories."""
+MOST_WORDS_IN_ALL = 150_000_000
+"""A limit on the 8-byte words of the trajectories' arrays that grow with the devices, about 1.2 GB."""
+WORDS_PER_OPTION = 22
+"""The words that a trajectory needs for each pair of a layer and a device."""
+NOISE_WEIGHT = 0.3
+"""The weight of noise against Smith's rule in a construction's order. Higher makes constructions differ more."""
+
+Driver = TypeVar("Driver", bound="ScheduleDriver")
+
+
+class ScheduleDriver:
+    """Several trajectories on one workload, and the best valid schedule that any of them has found.
+
+    A trajectory is one working schedule with its own random numbers. Use the driver in a `with` block, which ends its
+    threads.
+    """
+
+    def __init__(self, compiled: CompiledWorkload, budget: Budget) -> None:
+        self.compiled = compiled
+        self.budget = budget
+        self.arrays = compiled.arrays
+        self.structure = find_structure(compiled.arrays)
+        self.incumbent: Placement | None = compiled.warm_start
+        self.pool = ThreadPool(budget.workers)
+        self.num_trajectories = self._count_trajectories()
+        self._trajectories: list[ScheduleTrajectory | None] = [None] * self.num_trajectories
+        self._collected_objective = math.inf
+
+    def __enter__(self: Driver) -> Driver:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.pool.shutdown()
+
+    def _count_trajectories(self) -> int:
+        arrays = self.arrays
+        # With an iteration count, the answer must not depend on the workers. A timed search may as well use them all.
+        wanted = TRAJECTORIES if self.budget.iterations else max(TRAJECTORIES, self.budget.workers)
+        words_per_option = WORDS_PER_OPTION + (arrays.num_devices if self.structure.capped else 0)
+        words = len(arrays.device) * words_per_option + 2 * arrays.num_jobs * arrays.num_devices
+        return max(2, min(wanted, MOST_LAYERS_IN_ALL // arrays.num_layers, MOST_WORDS_IN_ALL // words))
+
+    def trajectory(self, number: int) -> ScheduleTrajectory:
+        """Return the trajectory with this number, which is allocated on first use."""
+        trajectory = self._trajectories[number] or new_trajectory(self.arrays, self.structure, self.budget.seed, number)
+        self._trajectories[number] = trajectory
+        return trajectory
+
+    def trajectories(self) -> Iterator[ScheduleTrajectory]:
+        """Iterate over the trajectories that have been allocated."""
+        return filter(None, self._trajectories)
+
+    def greedy_priorities(self, smith_weight: float = LEAST_SMITH_WEIGHT, noise: Floats | float = 0.0) -> Floats:
+        """Return a priority for each job, where the least is placed first.
+
+        It blends two rules. Short periods and deadlines go first, because they are the hardest to fit in later. So do
+        short and heavy jobs, by Smith's rule, which counts for more as `smith_weight` rises.
+        """
+        arrays = self.arrays
+        urgency = np.minimum(arrays.period[arrays.period_class], arrays.deadline).clip(1).astype(float)
+        smith = np.log((arrays.shortest + 1) / (arrays.weight + (1e-9 * arrays.weight.max() or 1.0)))
+        smith = (smith - smith.min()) / (np.ptp(smith) or 1.0)
+        # A task's later jobs come later, which also spares shifting long arrays of busy intervals.
+        since_first_job = arrays.release - arrays.release[arrays.first_job[arrays.task]]
+        priorities: Floats = urgency * np.exp(smith_weight * (smith + NOISE_WEIGHT * noise)) + since_first_job
+        return priorities
+
+    def prepare(self, trajectory: ScheduleTrajectory, priorities: Floats, phases: Floats) -> None:
+        """Set the order and the releases of a cleared trajectory's construction.
+
+        `priorities` is by job, and leaders go before their followers whatever it says. `phases` is by task, as shares
+        in [0, 1] of the latest release that the solver may choose.
+        """
+        arrays = self.arrays
+        trajectory.queue[:] = np.lexsort((priorities, self.structure.depth))
+        ticks = (phases * arrays.latest_phase)[arrays.phase] * (1 - 1e-15)  # so that rounding never exceeds the latest
+        trajectory.schedule.phase[:] = np.where(arrays.phase == FIXED, 0, ticks)
+
+    def update_incumbent(self) -> None:
+        """Take the trajectories' best schedule as the incumbent if it is better, and report it to the budget."""
+        best = min(self.trajectories(), key=lambda trajectory: trajectory.status["best_objective"][0], default=None)
+        if best and best.status["best_objective"][0] < self._collected_objective:
+            self._collected_objective = best.status["best_objective"][0]
+            found = Placement(best.best.option.copy(), best.best.start.copy())
+            # A trajectory measures from its own phases, which may be too early, so compare the true objectives.
+            objective = self.compiled.objective(found)
+            if self.incumbent is None or objective < self.compiled.objective(self.incumbent):
+                self.incumbent = found
+                self.budget.record_objective(objective)

@@ -1,0 +1,66 @@
+"""The record of one ruin-and-recreate move: which jobs it removes, and how they are to be placed again.
+
+A *step* is a position in the order in which a job's layers are placed. A move removes a job's steps from a *cut* on.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from layerplan.core.jit.decorators import inlined
+from layerplan.core.vectors import Ints
+from layerplan.heuristics.scheduling.placing import NONE
+from layerplan.instances.scheduling.arrays import ScheduleArrays
+
+REMOVED_JOB = np.dtype(
+    [
+        ("job", np.int64),
+        ("cut", np.int64),  # the first step to remove
+        ("first_changed", np.int64),  # the first step that may change: before the cut if a segment there may move
+        ("lag", np.int64),  # lags far apart repair one job after another, and close ones interleave the jobs
+        ("turn", np.int64),  # the next layer's former start plus `lag`, or NEVER when done; the least goes next
+        ("not_before", np.int64),  # the earliest start for the removed layers
+        ("template", np.int64),  # another job of the same task whose devices this one copies, or NONE
+        ("reserved", float),  # the cost set aside for it until its first turn, so that a hopeless repair ends early
+    ]
+)
+
+
+class ScheduleMove(NamedTuple):
+    """The jobs that the current move removes. The first is the *seed*, around which the others were chosen."""
+
+    removed: np.ndarray
+    """The REMOVED_JOB records, of which the first `size[0]` are in use."""
+    size: Ints
+    """One number: how many jobs are removed."""
+    position: Ints
+    """By job: its index in `removed`. It is stale for a job that is not in the move."""
+
+
+def new_move(arrays: ScheduleArrays) -> ScheduleMove:
+    """Allocate an empty move with space for every job."""
+    removed = np.zeros(arrays.num_jobs, REMOVED_JOB)
+    return ScheduleMove(removed, np.zeros(1, np.int64), np.zeros(arrays.num_jobs, np.int64))
+
+
+@inlined
+def is_in_move(move: ScheduleMove, job: int) -> bool:
+    """Return whether the move removes any part of this job."""
+    return bool(move.position[job] < move.size[0] and move.removed[move.position[job]]["job"] == job)
+
+
+@inlined
+def add_to_move(move: ScheduleMove, job: int, cut: int, lag: int) -> None:
+    """Mark a job for removal from step `cut` on. One that is already marked keeps its lag and the earlier cut."""
+    if not is_in_move(move, job):
+        move.position[job] = move.size[0]
+        move.size[0] += 1
+        new = move.removed[move.position[job]]
+        new["job"] = job
+        new["cut"] = cut
+        new["lag"] = lag
+        new["not_before"] = 0
+        new["template"] = NONE
+        new["reserved"] = 0.0
+    entry = move.removed[move.position[job]]
+    entry["cut"] = min(entry["cut"], cut)

@@ -1,0 +1,138 @@
+"""The tuning parameters of the large neighbourhood search for schedules.
+
+A move picks a *seed job* and some *related jobs*, which run at the same time as it. It removes their layers from some
+point on (destroy), and places them again (repair). Simulated annealing decides whether to keep the result.
+"""
+
+from typing import NamedTuple
+
+LAYER_WISE = 0
+"""A value of `whole_networks`: each layer may take any device."""
+FIXED_HOME = 1
+"""A value of `whole_networks`: each job runs whole on a given device, its home."""
+FREE_HOME = 2
+"""A value of `whole_networks`: each job runs whole on one device, which the search may change."""
+
+
+class MoveParameters(NamedTuple):
+    """The probability of each random choice in a move, and how far the choice goes.
+
+    A field that says "Probability" lies in [0, 1]. The *span* is the time that the removed part of the seed job took.
+    """
+
+    # What the repair may do.
+    whole_networks: int = LAYER_WISE
+    """LAYER_WISE, FIXED_HOME or FREE_HOME. The last two give the baselines."""
+    layer_by_layer: bool = False
+    """Give each layer the device where it ends first, instead of placing chains by dynamic programming."""
+
+    # Which jobs are removed.
+    late_seed: float = 0.5
+    """Probability of looking for a penalised job as the seed. Higher repairs lateness sooner and polishes less."""
+    remove_whole_seed: float = 0.6
+    """Probability of removing the seed from its first layer on, and not from a random one."""
+    first_related: float = 0.96
+    """Probability of removing at least one related job."""
+    another_related: float = 0.94
+    """Probability of removing one more related job after each. Higher makes moves larger and slower."""
+    first_overlap: float = 0.35
+    """Probability of cutting a related job at its first overlap with the seed, and not at a random one."""
+    remove_whole_related: float = 0.25
+    """Probability of removing a related job from its first layer on, and not from the overlap on."""
+    all_jobs: float = 0.1
+    """Probability that the other jobs of the seed's task are removed too, and then copy the seed's devices."""
+    new_phase: float = 0.4
+    """Probability of moving the seed's release, if the solver is free to choose it."""
+
+    # In which order they are placed again.
+    interleave: float = 0.12
+    """Probability that the removed jobs take turns layer by layer, and do not go back one after another."""
+    seed_shift: float = 0.5
+    """When interleaving: the most by which the seed's turns come earlier or later, as a share of the span."""
+    nonzero_quantum: float = 0.5
+    """When interleaving: probability that a job may get ahead of the others by a random time before it yields."""
+    order_noise: float = 1.0
+    """One after another: the noise on the order of the jobs' ends, as a share of the span. At 0 the order stays."""
+    seed_first: float = 0.35
+    """One after another: probability that the seed goes back first."""
+    delay_seed: float = 0.01
+    """Probability of making the seed start later than it could."""
+    reorder: float = 0.5
+    """Probability of changing the order of the seed's layers, if its network branches."""
+
+    # On which devices.
+    keep_devices: float = 0.03
+    """One after another: probability that a removed job keeps all its devices."""
+    keep_devices_interleaved: float = 0.4
+    """When interleaving: probability that a removed job keeps all its devices."""
+    force_device: float = 0.2
+    """Probability of pinning a run of the seed's layers to one random device."""
+    forced_run_exponent: float = 2.5
+    """That run is a share u ** this of the removed layers, with u uniform in [0, 1). Higher gives shorter runs."""
+    new_price: float = 0.3
+    """Probability of changing a removed job's device prices, which make it leave a device to other jobs."""
+    reset_prices: float = 0.3
+    """Probability that such a change sets all the job's prices to zero."""
+    price_scale: float = 0.55
+    """The scale of a new random price, which is at most ten times this. Higher pushes jobs off devices more often."""
+
+    # Acceptance.
+    expected_delay: float = 0.42
+    """The share of its former delay that a removed job is expected to have again.
+
+    Higher abandons hopeless repairs sooner, and more good ones with them. At 0 no acceptable repair is abandoned.
+    """
+    penalty_step: float = 0.1
+    """The share by which a late job's penalty weight grows at each update. Higher insists on deadlines sooner."""
+
+
+PUBLISHED_MOVES = MoveParameters(
+    layer_by_layer=True,
+    another_related=0.65,
+    keep_devices=0.3,
+    force_device=0.5,
+    new_price=0.0,
+    expected_delay=0.0,
+    nonzero_quantum=0.0,
+)
+"""The moves of plain GRASP: reordering and device flips, without dynamic programming or prices."""
+
+
+def small_moves(moves: MoveParameters) -> MoveParameters:
+    """Return the variant of `moves` that removes few jobs and mostly interleaves them."""
+    return moves._replace(
+        remove_whole_seed=0.35,
+        another_related=0.7,
+        interleave=0.65,
+        keep_devices=0.15,
+        force_device=0.4,
+        new_price=0.55,
+        price_scale=1.3,
+        delay_seed=0.15,
+        expected_delay=0.15,
+    )
+
+
+LEAST_SMITH_WEIGHT = 0.3
+"""The weight at which Smith's rule (short and heavy jobs first) only orders jobs of about the same period."""
+
+
+class AnnealingParameters(NamedTuple):
+    """The cooling schedule and the restarts. An *epoch* runs from new constructions to the final temperature."""
+
+    moves: MoveParameters = MoveParameters()
+    """How the moves are drawn."""
+    initial_temperature: float = 0.6
+    """An epoch's first temperature, as a share of the mean job's cost on idle devices. Higher accepts worse moves."""
+    final_temperature: float = 0.03
+    """An epoch's last temperature, in the same unit. Cooling is geometric, and 0 for both is hill climbing."""
+    replacements: float = 16
+    """How often in an epoch the worst trajectory is replaced by a copy of the best. Higher loses diversity sooner."""
+    first_epoch: float = 60
+    """The length of the first epoch, in moves per layer. Higher gives a better first result, later."""
+    epoch_growth: float = 3
+    """The factor by which each epoch is longer than the one before."""
+    most_smith_weight: float = 18.0
+    """The constructions' weights of Smith's rule range from LEAST_SMITH_WEIGHT to this. Higher suits many tasks."""
+    small_move_rate: float = 3
+    """Divided by the number of tasks, this is the share of rounds that use `small_moves`."""

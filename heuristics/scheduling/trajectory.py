@@ -1,0 +1,112 @@
+"""The state of one annealing trajectory. A search runs several, each on one thread at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from layerplan.core.vectors import Ints
+from layerplan.heuristics.rng import Rng, new_rng
+from layerplan.heuristics.scheduling.costs import CostWeights, new_weights
+from layerplan.heuristics.scheduling.move import ScheduleMove, new_move
+from layerplan.heuristics.scheduling.placing import UNPINNED, PlacingWorkspace, new_workspace
+from layerplan.heuristics.scheduling.state import WorkingSchedule, empty_schedule
+from layerplan.heuristics.scheduling.structure import WorkloadStructure
+from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays, phases_of
+
+STATUS = np.dtype(
+    [
+        ("constructed", np.int64),  # how many jobs of the queue the construction has dealt with
+        ("moves", np.int64),  # the moves made since the construction
+        ("violations", np.int64),  # the current schedule's late jobs, plus its devices with too many segments
+        ("warm_start", np.int64),  # 1 if the construction takes the options and starts that the schedule holds
+        ("objective", float),  # of the current schedule
+        ("cost", float),  # of the current schedule, with penalties
+        ("best_objective", float),  # of the best valid schedule, or infinity
+    ]
+)
+INITIAL_PENALTY = 4
+"""Each job's first penalty weight, as a multiple of the least. Higher favours deadlines over responses at first."""
+
+
+class ScheduleTrajectory(NamedTuple):
+    """Everything that one run of simulated annealing reads and writes, apart from the workload."""
+
+    schedule: WorkingSchedule
+    """The current schedule, which each move changes in place."""
+    accepted: WorkingSchedule
+    """The schedule before the move under way, from which a rejected move is undone. It has no busy intervals."""
+    best: Placement
+    """The best valid schedule that this trajectory has seen."""
+    queue: Ints
+    """The jobs in the order of their construction."""
+    status: np.ndarray
+    """One STATUS record, in an array so that kernels can write to it."""
+    weights: CostWeights
+    workspace: PlacingWorkspace
+    move: ScheduleMove
+    rng: Rng
+
+
+def new_trajectory(arrays: ScheduleArrays, structure: WorkloadStructure, seed: int, number: int) -> ScheduleTrajectory:
+    """Allocate a trajectory with an empty schedule. Each `number` gets its own random numbers."""
+    status = np.zeros(1, STATUS)
+    status["best_objective"] = np.inf
+    schedule = empty_schedule(arrays)
+    return ScheduleTrajectory(
+        schedule=schedule,
+        accepted=WorkingSchedule._make(array.copy() for array in schedule._replace(edges=schedule.edges[:0])),
+        best=Placement(*np.zeros((2, arrays.num_layers), np.int64)),
+        queue=np.arange(arrays.num_jobs),
+        status=status,
+        weights=new_weights(arrays),
+        workspace=new_workspace(arrays, structure),
+        move=new_move(arrays),
+        rng=new_rng(seed, number),
+    )
+
+
+def clear(arrays: ScheduleArrays, trajectory: ScheduleTrajectory) -> None:
+    """Empty the schedule for a new construction, whose queue, phases, prices and pins the caller may then set."""
+    schedule = trajectory.schedule
+    schedule.next_step[:] = arrays.first_layer[:-1]
+    schedule.timeline_end[:] = schedule.timeline_first[:-1]
+    schedule.price[:] = 0.0
+    schedule.phase[:] = 0
+    trajectory.workspace.pin[:] = UNPINNED
+    for counts in trajectory.workspace.counts:
+        counts[:] = 0
+    trajectory.weights.penalty[:] = INITIAL_PENALTY * trajectory.weights.least_penalty
+    trajectory.status[["constructed", "moves", "warm_start"]] = 0, 0, 0
+
+
+def start_from(arrays: ScheduleArrays, trajectory: ScheduleTrajectory, placement: Placement) -> None:
+    """Have a cleared trajectory construct exactly this valid schedule."""
+    trajectory.schedule.option[:] = placement.option
+    trajectory.schedule.start[:] = placement.start
+    trajectory.schedule.phase[:] = phases_of(arrays, placement)
+    trajectory.status["warm_start"] = 1
+
+
+def is_constructed(trajectory: ScheduleTrajectory) -> bool:
+    """Return whether the construction has dealt with every job."""
+    return bool(trajectory.status["constructed"][0] == len(trajectory.queue))
+
+
+def copy_state(source: ScheduleTrajectory, target: ScheduleTrajectory) -> None:
+    """Make `target` continue from where `source` is. It keeps its own random numbers and its own best schedule."""
+    for target_array, source_array in zip(_state_arrays(target), _state_arrays(source), strict=True):
+        np.copyto(target_array, source_array)
+    copied = ["constructed", "violations", "objective", "cost"]
+    target.status[copied] = source.status[copied]
+
+
+def _state_arrays(trajectory: ScheduleTrajectory) -> tuple[np.ndarray, ...]:
+    return (
+        *trajectory.schedule,
+        *trajectory.accepted,
+        *trajectory.workspace.counts,
+        trajectory.workspace.pin,
+        trajectory.weights.penalty,
+        trajectory.weights.target_makespan,
+        trajectory.queue,
+    )
