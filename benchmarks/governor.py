@@ -13,8 +13,8 @@ from governor_scenarios import BOARDS, LOADS, USUAL, play, scenario
 from protocol import SEED, show
 
 from layerplan import Governor
-from layerplan.runtime.governor.learning.lag import Lag
-from layerplan.runtime.governor.learning.spells import Spells
+from layerplan.runtime.governor.learning.hazard import HazardEstimator
+from layerplan.runtime.governor.learning.lag import LagEstimator
 from layerplan.runtime.governor.replay.rules import BackoffRule, ThresholdRule, WindowRule
 from layerplan.runtime.governor.stages.jumps import JumpMonitor
 from layerplan.runtime.governor.stages.release import StagedRelease
@@ -29,7 +29,8 @@ RULES = {
         partial(BackoffRule, low=low, high=high, wait=wait) for (low, high), wait in product(BANDS, (5, 15, 60))
     ],
     "window": [
-        partial(WindowRule, reserve=x, seconds=y) for x, y in product((-0.03, 0, 0.03), (2, 5, 15, 40, 120, 400))
+        partial(WindowRule, reserve=reserve, seconds=seconds)
+        for reserve, seconds in product((-0.03, 0, 0.03), (2, 5, 15, 40, 120, 400))
     ],
 }
 
@@ -39,10 +40,10 @@ def _never_jumps(monitor, *_):
 
 
 NO_JUMPS = [(JumpMonitor, "update", _never_jumps)]
-NO_SPELLS = [
-    (Spells, "hazard", lambda _: 1e-3),
-    (Spells, "brief_share", lambda _: 0.0),
-    (Spells, "use", lambda *_, **__: None),
+NO_HAZARD = [
+    (HazardEstimator, "hazard", lambda _: 1e-3),
+    (HazardEstimator, "brief_share", lambda _: 0.0),
+    (HazardEstimator, "use", lambda *_, **__: None),
 ]
 NO_SWING = [(SwingIndex, "add", lambda *_: None)]
 NO_SUPPRESSION = [("layerplan.runtime.governor.governor.suppression", lambda _, levels, __: Suppression(levels, 0, 0))]
@@ -54,16 +55,17 @@ REMOVALS = {
     "3 swing index, and so 4 and 5": NO_SWING,
     "4 suppression": NO_SUPPRESSION,
     "5 staged release": NO_RELEASE,
-    "learning of lag": [(Lag, "listen", lambda *_: None)],
-    "learning of spells": NO_SPELLS,
-    "learning of spells, and 3 to 5": NO_SPELLS + NO_SWING,
-    "learning of spells, and 4": NO_SPELLS + NO_SUPPRESSION,
-    "learning of spells, and 5": NO_SPELLS + NO_RELEASE,
+    "lag estimator": [(LagEstimator, "begin", lambda *_: None)],
+    "hazard estimator": NO_HAZARD,
+    "hazard estimator, and 3 to 5": NO_HAZARD + NO_SWING,
+    "hazard estimator, and 4": NO_HAZARD + NO_SUPPRESSION,
+    "hazard estimator, and 5": NO_HAZARD + NO_RELEASE,
 }
 
 
 @contextmanager
 def removed(parts):
+    """Take parts out of the governor by patching them, for an ablation."""
     with ExitStack() as stack:
         for part in parts:
             stack.enter_context(patch(*part) if len(part) == 2 else patch.object(*part))
@@ -79,8 +81,12 @@ def cases_on(board, seeds):
 
 
 def boards(options):
-    """Each rule gets the settings that turn out best on these very runs. The governor keeps its own."""
-    rows, by_load = [], []
+    """Compare the governor with the three rules on every board.
+
+    Each rule gets the settings that turn out best on these very runs. The governor keeps its own.
+    """
+    rows = []
+    by_load = []
     for name in BOARDS:
         cases = cases_on(BOARDS[name], options.seeds)
         ours = np.array([play(governor_for(case.ladder), case) for case in cases])
@@ -105,6 +111,7 @@ def boards(options):
 
 
 def stages(options):
+    """Measure what each part adds, by taking it out."""
     cases = [case for board in BOARDS.values() for case in cases_on(board, 1)]
     rows = []
     for name in REMOVALS:
@@ -122,6 +129,7 @@ def _samples(case, governor, count):
 
 
 def speed(options):
+    """Measure the CPU time of one sample."""
     rows = []
     for name in "3 levels", "6 levels, 2 Hz", "12 levels":
         taken = []
@@ -136,8 +144,10 @@ def speed(options):
 
 
 def memory(options):
+    """Show that the governor's state does not grow."""
     case = scenario(USUAL, "storms", SEED)
-    governor, rows = governor_for(case.ladder), []
+    governor = governor_for(case.ladder)
+    rows = []
     for count, sample in enumerate(_samples(case, governor, 10**6), start=1):
         governor.observe(*sample)
         if count in (10**4, 10**5, 10**6):

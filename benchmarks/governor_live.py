@@ -9,7 +9,8 @@ import layerplan
 from layerplan.runtime.governor.sensors import Sensors
 
 DUTIES = (0.15, 0.3, 0.45, 0.6)
-PERIOD, SAMPLE = 0.025, 0.25
+PERIOD = 0.025
+SAMPLE = 0.25
 COMPETITOR = """
 import sys, time
 duty, end = float(sys.argv[1]), time.monotonic() + float(sys.argv[2])
@@ -22,7 +23,7 @@ while time.monotonic() < end:
 
 
 def work(duty):
-    """One sample's worth of periodic jobs. A job that overruns delays the next."""
+    """Run one sample's worth of periodic jobs. A job that overruns delays the next."""
     end = time.monotonic() + SAMPLE
     while (due := time.monotonic() + PERIOD) < end + PERIOD / 2:
         until = time.thread_time() + duty * PERIOD
@@ -32,16 +33,21 @@ def work(duty):
 
 
 def main(demand=1.0, starts=4.0, lasts=6.0, longest=25.0):
+    """Print the governor's switches while a competitor wants `demand` of the core for `lasts` seconds."""
     core = max(os.sched_getaffinity(0))
     os.sched_setaffinity(0, {core})
     governor = layerplan.Governor([(duty, 0, 0) for duty in DUTIES])
-    sensors, began, competitor = Sensors([{core}]), time.monotonic(), None
+    sensors = Sensors([{core}])
+    began = time.monotonic()
+    competitor = None
     print(f"A competitor wants {demand:.0%} of the core from {starts:g} s to {starts + lasts:g} s.")
     while (now := time.monotonic() - began) < longest:
         if competitor is None and now >= starts:
             competitor = subprocess.Popen([sys.executable, "-S", "-c", COMPETITOR, str(demand), str(lasts)])
         work(DUTIES[governor.level])
-        level, headroom, now = governor.level, sensors.read(), time.monotonic() - began
+        level = governor.level
+        headroom = sensors.read()
+        now = time.monotonic() - began
         if governor.observe(now, *headroom) != level:
             print(f"{now:5.2f} s  compute {headroom.compute:+.2f}  {governor.explain()}")
         if competitor and competitor.poll() is not None and governor.level == len(DUTIES) - 1:

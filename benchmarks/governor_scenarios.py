@@ -13,12 +13,14 @@ SAMPLES = 2000
 
 
 @dataclass(frozen=True)
-class Board:
+class SimulatedBoard:
+    """The ladder, the costs and the sensors of one kind of simulated board."""
+
     levels: int = 6
     interval: float = 0.5
     overload_cost: float = 10.0
     switch_cost: float = 3.3
-    """Both in spans of the scores."""
+    """The cost of a switch. Like that of overload, it is in spans of the scores."""
     noise: float = 0.01
     lags: tuple[float, float, float] = (0.3, 0.0, 1.0)
     """The sensors' time constants in seconds. Each run draws up to 1.5 times more or less."""
@@ -33,7 +35,7 @@ class Board:
     power_binds: bool = False
 
 
-USUAL = Board()
+USUAL = SimulatedBoard()
 BOARDS = {
     "6 levels, 2 Hz": USUAL,
     "3 levels": replace(USUAL, levels=3),
@@ -60,12 +62,14 @@ LOADS = ("steady", "steps", "bursts", "periodic", "drift", "storms", "throttling
 
 @dataclass(frozen=True)
 class Scenario:
-    board: Board
+    """One run's true loads and sensor errors, drawn in advance so that every policy meets the same."""
+
+    board: SimulatedBoard
     ladder: Ladder
     seconds: np.ndarray
     durations: np.ndarray
     load: np.ndarray
-    """The truth, by sample, level and resource."""
+    """The true load, by sample, level and resource."""
     shown: np.ndarray
     """The share of a change that each sensor shows, by sample and resource."""
     noise: np.ndarray
@@ -73,14 +77,17 @@ class Scenario:
 
 
 def scenario(board, kind, seed):
+    """Draw a ladder and a load of one kind for a board, and find the least cost in hindsight."""
     rng = np.random.default_rng([seed, LOADS.index(kind), list(BOARDS.values()).index(board)])
     rank = np.linspace(0, 1, board.levels)
     declared = np.outer(0.15 + 0.85 * rank ** rng.uniform(1, 1.6), rng.uniform((0.45, 0.15, 0.3), (0.7, 0.35, 0.55)))
     real = declared * rng.uniform(*board.error, 3) * rng.normal(1, 0.025, declared.shape)
     real /= max(1.0, real.max() / 0.85)
     scores = 1 - (1 - rank) ** rng.uniform(1, 2)
-    told = declared[:, ::-1] * (0.8, 1, 1) if board.power_binds else declared
-    ladder = Ladder.of(told * (1, 0, 0) if board.compute_only else told, scores, board.overload_cost, board.switch_cost)
+    given = declared[:, ::-1] * (0.8, 1, 1) if board.power_binds else declared
+    ladder = Ladder.of(
+        given * (1, 0, 0) if board.compute_only else given, scores, board.overload_cost, board.switch_cost
+    )
     durations = board.interval * (rng.uniform(0.4, 1.6, SAMPLES) if board.dropped else np.ones(SAMPLES))
     seconds = np.cumsum(durations)
     compute, memory, slowdown = _others(kind, rng, seconds, board.interval, 1 - real[-1], 0.97 - real[0])
@@ -96,50 +103,56 @@ def scenario(board, kind, seed):
     return Scenario(board, ladder, seconds, durations, load, 1 - np.exp(-durations[:, None] / lags), noise, least)
 
 
-def _others(kind, rng, seconds, interval, top_room, bottom_room):
+def _others(kind, rng, seconds, interval, free_at_top, free_at_bottom):
     """Others' compute and memory, and our slowdown. Slow sampling goes with a slow world."""
     time = seconds / max(1.0, interval)
 
-    def ripple(size, lasts):
+    def fluctuation(size, lasts):
+        """An AR(1) process with standard deviation `size` and a time constant of `lasts` seconds."""
         kept = np.exp(-min(1.0, interval) / lasts)
         return lfilter([size * np.sqrt(1 - kept**2)], [1, -kept], rng.normal(size=SAMPLES))
 
-    def spell(*means):
-        """The number of the spell that each sample is in. Their mean lengths take turns."""
+    def phase(*means):
+        """The number of the phase that each sample is in. Their mean lengths take turns."""
         return np.searchsorted(np.cumsum(rng.exponential(np.tile(means, 4000))), time)
 
-    def draws(spells, low, high):
-        return rng.uniform(low, high, spells.max() + 1)[spells]
+    def draws(phases, low, high):
+        return rng.uniform(low, high, phases.max() + 1)[phases]
 
-    idle, pinch = rng.uniform(0.2, 0.8) * top_room[0], rng.uniform(top_room[0], bottom_room[0] - 0.05)
-    compute = idle + ripple(rng.uniform(0, 0.03), rng.uniform(0.3, 4))
-    memory, slowdown = np.full(SAMPLES, rng.uniform(0.2, 0.5)), np.ones(SAMPLES)
+    idle = rng.uniform(0.2, 0.8) * free_at_top[0]
+    busy = rng.uniform(free_at_top[0], free_at_bottom[0] - 0.05)
+    compute = idle + fluctuation(rng.uniform(0, 0.03), rng.uniform(0.3, 4))
+    memory = np.full(SAMPLES, rng.uniform(0.2, 0.5))
+    slowdown = np.ones(SAMPLES)
     match kind:
         case "steady":
-            compute += pinch - idle
+            compute += busy - idle
         case "steps":
-            compute += draws(spell(rng.uniform(40, 200)), 0.05, bottom_room[0] - 0.05) - idle
+            compute += draws(phase(rng.uniform(40, 200)), 0.05, free_at_bottom[0] - 0.05) - idle
         case "bursts":
-            compute += (pinch - idle) * (spell(rng.uniform(15, 120), rng.uniform(0.5, 6)) % 2)
+            compute += (busy - idle) * (phase(rng.uniform(15, 120), rng.uniform(0.5, 6)) % 2)
         case "periodic":
-            compute += (pinch - idle) * (time / rng.uniform(5, 90) % 1 < rng.uniform(0.15, 0.6))
+            compute += (busy - idle) * (time / rng.uniform(5, 90) % 1 < rng.uniform(0.15, 0.6))
         case "drift":
-            compute += (pinch - idle) * (1 - np.cos(2 * np.pi * time / rng.uniform(100, 600))) / 2
+            compute += (busy - idle) * (1 - np.cos(2 * np.pi * time / rng.uniform(100, 600))) / 2
         case "storms":
-            compute += (spell(rng.uniform(80, 300), rng.uniform(20, 80)) % 2) * draws(spell(2), 0, pinch - idle + 0.05)
+            compute += (phase(rng.uniform(80, 300), rng.uniform(20, 80)) % 2) * draws(phase(2), 0, busy - idle + 0.05)
         case "throttling":
             heat = np.minimum(1.0, time / rng.uniform(100, 500))
-            slowdown += np.round(heat * draws(spell(150), 1, 4)) / 4 * (spell(500, 200) % 2 == 0)
+            slowdown += np.round(heat * draws(phase(150), 1, 4)) / 4 * (phase(500, 200) % 2 == 0)
         case "memory":
-            memory = draws(spell(rng.uniform(40, 200)), top_room[1] - 0.15, bottom_room[1])
+            memory = draws(phase(rng.uniform(40, 200)), free_at_top[1] - 0.15, free_at_bottom[1])
     return np.maximum(0, compute), memory, slowdown
 
 
 def play(policy, case):
-    """The policy's regret per second, its switches and its seconds of overload."""
-    board, level, levels = case.board, 0, []
+    """Run a policy in a closed loop, and return its regret per second, its switches and its seconds of overload."""
+    board = case.board
+    level = 0
+    levels = []
     compute, memory, power = case.load[0, 0].tolist()
-    late, floor = deque(maxlen=board.delay + 1), 0.0 if board.saturates else -np.inf
+    late = deque(maxlen=board.delay + 1)
+    floor = 0.0 if board.saturates else -np.inf
     for now, load, shown, noise in zip(
         case.seconds.tolist(), case.load, case.shown.tolist(), case.noise.tolist(), strict=True
     ):

@@ -9,11 +9,12 @@ from layerplan.runtime.importers.table import LayerTable
 
 
 def print_import(table: LayerTable, stream: TextIO) -> None:
+    """Print the number of layers, the devices to declare, each device's totals, and the notes."""
     totals = [f"{what} ({table.unit})" for what in ("sum of rows", "file's own total", f"with margin {table.margin:g}")]
     summary = Table(
         "Totals",
         ["device", "rows", *totals],
-        [[x.device, x.rows, x.measured, x.stated, x.planned] for x in table.totals],
+        [[total.device, total.rows, total.measured, total.stated, total.planned] for total in table.totals],
     )
     devices = ", ".join(map(_as_yaml, table.declared_devices()))
     with contextlib.redirect_stdout(stream):

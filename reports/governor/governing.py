@@ -1,4 +1,4 @@
-"""`layerplan.govern`."""
+"""`layerplan.govern`, which replays a trace and saves the result and its report."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,20 +30,23 @@ def govern(
 
     `levels` is the result of a plan with a ladder, a file of that or of written levels, or such a file's content.
     `columns` maps the trace's own columns, as in `{"compute": "cpu_pct/100"}`. `power_budget` is in watts.
+    `interval` replaces the trace's times with even ones so many seconds apart. `overload_cost` and `switch_cost` take
+    the place of those in `levels`. `output` is a JSON file to save the result in, and `report` an HTML file to draw.
     """
-    saved, drawn = (None if path is None else Path(path) for path in (output, report))
-    require_extension(saved, JSON)
-    require_extension(drawn, HTML)
+    output_path = None if output is None else Path(output)
+    report_path = None if report is None else Path(report)
+    require_extension(output_path, JSON)
+    require_extension(report_path, HTML)
     if isinstance(levels, Result | dict):
-        require_writable([saved, drawn], [Path(trace)])
+        require_writable([output_path, report_path], [Path(trace)])
         document = levels.model_dump(mode="json") if isinstance(levels, Result) else levels
         ladder = ladder_in(document, overload_cost, switch_cost)
     else:
-        require_writable([saved, drawn], [Path(trace), Path(levels)])
+        require_writable([output_path, report_path], [Path(trace), Path(levels)])
         ladder = read_ladder(Path(levels), overload_cost, switch_cost)
     played = replay(ladder, read_trace(Path(trace), columns or {}, power_budget, interval))
-    if saved:
-        write_text(saved, played.to_json() + "\n")
-    if drawn:
-        write_text(drawn, page(played, f"The governor on {Path(trace).name}"))
+    if output_path:
+        write_text(output_path, played.to_json() + "\n")
+    if report_path:
+        write_text(report_path, page(played, f"The governor on {Path(trace).name}"))
     return played

@@ -1,4 +1,4 @@
-"""A replay in words and tables."""
+"""A replay of the governor in words and tables, for the terminal and the HTML report."""
 
 from layerplan.reports.governor.plot import timeline
 from layerplan.reports.parts import Cell, Table, counted, shown
@@ -6,9 +6,11 @@ from layerplan.runtime.governor.ladder import RESOURCES
 from layerplan.runtime.governor.replay.simulation import Replay
 
 MOST_SWITCHES = 2000
+"""The most switches that the report lists."""
 
 
 def summary(replay: Replay) -> str:
+    """One sentence on how often the governor switched and how long it was overdrawn."""
     ours = replay.courses["governor"].outcome
     return (
         f"In {shown(round(replay.seconds, 1))} s ({counted(len(replay.trace.seconds), 'sample')}) the governor "
@@ -27,30 +29,38 @@ def notes(replay: Replay) -> list[str]:
 
 
 def policies(replay: Replay) -> Table:
+    """A table that compares the governor with the rules and with hindsight."""
     rows: list[list[Cell]] = [
         [
             name,
-            f"{x.regret:.4f}",
-            x.outcome.switches,
-            f"{x.outcome.overload_seconds:.1f}",
-            f"{x.outcome.mean_score:.3f}",
+            f"{run.regret:.4f}",
+            run.outcome.switches,
+            f"{run.outcome.overload_seconds:.1f}",
+            f"{run.outcome.mean_score:.3f}",
         ]
-        for name, x in replay.courses.items()
+        for name, run in replay.courses.items()
     ]
     return Table("Policies", ["policy", "regret", "switches", "overload (s)", "mean score"], rows)
 
 
 def switches(replay: Replay) -> Table:
+    """A table of the governor's switches, each with its reason."""
     start = float(replay.trace.seconds[0])
     rows: list[list[Cell]] = [
-        [f"{(x.seconds or 0.0) - start:.1f}", f"{x.previous_level} -> {x.level}", f"{x.swing_index:.1f}", x.reason]
-        for x in replay.switches[:MOST_SWITCHES]
+        [
+            f"{(switch.seconds or 0.0) - start:.1f}",
+            f"{switch.previous_level} -> {switch.level}",
+            f"{switch.swing_index:.1f}",
+            switch.reason,
+        ]
+        for switch in replay.switches[:MOST_SWITCHES]
     ]
     cut = f", the first {MOST_SWITCHES:,}" if len(replay.switches) > MOST_SWITCHES else ""
     return Table(f"The governor's switches{cut}", ["seconds", "level", "swing index", "reason"], rows)
 
 
 def page(replay: Replay, title: str) -> str:
+    """The whole HTML report."""
     from layerplan.reports.page import render
 
     return render(

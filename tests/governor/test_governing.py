@@ -32,7 +32,7 @@ def test_an_accelerator_whose_load_cannot_be_read_is_refused_if_it_is_used(kind)
 
 
 @pytest.mark.parametrize("kind", ["cuda", "tensorrt"])
-def test_a_full_gpu_brings_relief(kind, tmp_path, monkeypatch):
+def test_a_full_gpu_brings_a_step_down(kind, tmp_path, monkeypatch):
     load = tmp_path / "sys/devices/gpu.0/load"
     load.parent.mkdir(parents=True)
     load.write_text("100")

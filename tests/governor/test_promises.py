@@ -67,6 +67,7 @@ intervals, noises = st.sampled_from([0.25, 0.5, 1.0]), st.sampled_from([0, 0.005
 
 @few
 @given(ladders(), st.floats(0, 1), intervals, st.floats(0.7, 1.5))
+@pytest.mark.slow
 def test_under_constant_load_it_settles_where_there_is_no_overload(ladder, others, interval, error):
     real = [tuple(error * share for share in footprint) for footprint in ladder["footprints"]]
     loop = Loop(**ladder, interval=interval, real=real)
@@ -83,7 +84,9 @@ def test_noise_on_a_boundary_does_not_keep_it_switching(others):
 
 @few
 @given(ladders(), intervals, st.integers(0, 2), st.floats(0.001, 1), st.sampled_from([0, 1, 1e9]), st.booleans())
-def test_lasting_overload_brings_relief_whatever_the_costs(ladder, interval, resource, depth, overload_cost, shaken):
+def test_lasting_overload_brings_a_step_down_whatever_the_costs(
+    ladder, interval, resource, depth, overload_cost, shaken
+):
     loop = Loop(**ladder, interval=interval, overload_cost=overload_cost)
     if shaken:
         loop.shake()
@@ -97,7 +100,7 @@ def test_lasting_overload_brings_relief_whatever_the_costs(ladder, interval, res
     assert levels[-1] == 0  # since nothing that it does helps
 
 
-def test_suppression_holds_back_recovery_but_never_relief():
+def test_suppression_holds_back_climbs_but_never_a_step_down():
     loop = Loop(switch_cost=0.0, overload_cost=0.05)
     while loop.governor.explain().instability == 0 or loop.governor.level == 0:
         assert loop.now < 100
@@ -147,7 +150,7 @@ def test_a_level_that_heats_the_board_is_tried_ever_more_seldom():
 
 
 def cost_behind_a_heat_sensor(policy, lag_seconds, seed):
-    """Lost score, overload and switches at the default prices, while others' power changes every two minutes."""
+    """Lost score, overload and switches at the default costs, while others' power changes every two minutes."""
     rng, level, heat, cost = random.Random(seed), 0, 0.4, 0.0
     for sample in range(1440):
         if sample % 240 == 0:
@@ -161,6 +164,7 @@ def cost_behind_a_heat_sensor(policy, lag_seconds, seed):
 
 
 @pytest.mark.parametrize("lag_seconds", [10, 40])
+@pytest.mark.slow
 def test_behind_a_slow_heat_sensor_it_costs_less_than_any_window(lag_seconds):
     def cost(make):
         return sum(cost_behind_a_heat_sensor(make(), lag_seconds, seed) for seed in range(16))
@@ -171,6 +175,7 @@ def test_behind_a_slow_heat_sensor_it_costs_less_than_any_window(lag_seconds):
 
 @pytest.mark.parametrize("lag_seconds", [10, 40])
 @pytest.mark.parametrize("others", [0.45, 0.5, 0.6, 0.65, 0.75])
+@pytest.mark.slow
 def test_behind_a_slow_heat_sensor_a_constant_load_settles(lag_seconds, others):
     governor, rng, heat, levels = Governor(FOOTPRINTS), random.Random(0), others + 0.1, []
     for sample in range(2400):
@@ -181,14 +186,14 @@ def test_behind_a_slow_heat_sensor_a_constant_load_settles(lag_seconds, others):
     assert 0.8 <= others + FOOTPRINTS[levels[-1]][2] <= 1
 
 
-def test_it_sits_out_a_square_wave_on_the_level_that_always_fits():
+def test_it_waits_out_a_square_wave_on_the_level_that_always_fits():
     loop, levels = Loop(noise=0.01), []
     for _ in range(40):
         levels += loop.run((0.5, 0.1, 0.1), 5) + loop.run(IDLE, 8)
     assert set(levels[200:]) == {2}
 
 
-def test_a_sensor_that_stops_at_full_still_brings_relief():
+def test_a_sensor_that_stops_at_full_still_brings_a_step_down():
     governor, levels = Governor(FOOTPRINTS), []
     for sample in range(60):
         others = 0.1 if sample < 20 else 0.85
@@ -274,6 +279,7 @@ def test_a_decision_names_its_reason_and_is_frozen():
         decision.level = 0
 
 
+@pytest.mark.slow
 def test_its_state_does_not_grow():
     loop, sizes = Loop(noise=0.01, switch_cost=0.0, overload_cost=0.05), []
     for _ in range(300):

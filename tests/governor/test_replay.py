@@ -214,7 +214,7 @@ def test_the_window_rule_keeps_the_most_cautious_advice():
 @given(
     st.lists(st.tuples(st.sampled_from([0.5, 3.0]), *[st.booleans()] * 3), min_size=1, max_size=5), st.integers(0, 9)
 )
-def test_hindsight_is_the_cheapest_of_all_courses(samples, switch_cost):
+def test_hindsight_is_the_cheapest_of_all_sequences_of_levels(samples, switch_cost):
     ladder = Ladder.of(FOOTPRINTS, [1, 2, 4], 5, switch_cost)
     durations, overdrawn = np.array([x[0] for x in samples]), np.array([x[1:] for x in samples])
 
@@ -236,6 +236,7 @@ def test_a_replay_adds_our_own_slowed_load_back(saved):
     assert ours.regret == pytest.approx(ours.outcome.cost - 223 / 200)
 
 
+@pytest.mark.slow
 def test_the_command_saves_and_draws(cli, examples, tmp_path, open_page):
     (trace := tmp_path / "<b>busy.csv").write_text((examples / "busy_board.csv").read_text())
     arguments = "govern", "--levels", examples / "levels.yaml", "--trace", trace
@@ -256,6 +257,7 @@ def test_the_command_saves_and_draws(cli, examples, tmp_path, open_page):
     assert (refused.returncode, "is an input" in refused.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_plans_ladder_is_taken_as_it_is(examples, tmp_path):
     result = layerplan.solve(layerplan.load(examples / "drone.yaml"), ladder=True, iterations=2)
     (tmp_path / "plan.json").write_text(result.to_json())
@@ -266,6 +268,7 @@ def test_a_plans_ladder_is_taken_as_it_is(examples, tmp_path):
         ]
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_run(cli, examples, tmp_path):
     manual = (examples.parent / "docs/governor.md").read_text(encoding="utf-8")
     loop, command, printed = (

@@ -262,6 +262,7 @@ def test_a_budget_that_cannot_be_kept_is_refused(machine, budget, message):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.slow
 def test_a_real_competitor_overdraws_our_core():
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})

@@ -3,15 +3,15 @@
 import pytest
 
 from layerplan.runtime.governor.ladder import Ladder
-from layerplan.runtime.governor.learning.footprints import Footprints
+from layerplan.runtime.governor.learning.footprints import FootprintEstimator
 from layerplan.runtime.governor.stages.jumps import JumpMonitor
 from layerplan.runtime.governor.stages.release import StagedRelease
 from layerplan.runtime.governor.stages.reversals import Reversal, ReversalDetector
 from layerplan.runtime.governor.stages.suppression import Suppression, suppression
 from layerplan.runtime.governor.stages.swing import SwingIndex
-from layerplan.runtime.governor.tuning import Tuning
+from layerplan.runtime.governor.tuning import GovernorTuning
 
-TUNING = Tuning(
+TUNING = GovernorTuning(
     grade_deviations=1.0,
     episode_samples=3,
     settle_samples=2,
@@ -70,7 +70,7 @@ class Bench:
     """A detector for compute, with declared footprints 0.1, 0.3 and 0.6."""
 
     def __init__(self, load):
-        self.footprints = Footprints(Ladder.of([(0.1, 0, 0), (0.3, 0, 0), (0.6, 0, 0)]), 0, TUNING)
+        self.footprints = FootprintEstimator(Ladder.of([(0.1, 0, 0), (0.3, 0, 0), (0.6, 0, 0)]), 0, TUNING)
         self.detector = ReversalDetector(self.footprints, TUNING)
         self.read([load] * 3)
 
@@ -177,6 +177,6 @@ def test_release_comes_in_stages():
 
 
 @pytest.mark.parametrize("upset", [(4.0, 0.0, False), (0.0, 2.5, False), (0.0, 0.0, True)])
-def test_a_steep_slope_rising_pressure_or_a_flip_starts_the_count_again(upset):
+def test_a_steep_slope_upward_drift_or_a_flip_starts_the_count_again(upset):
     still = (1.0, -3.0, False)
     assert released([still] * 9 + [upset] + [still] * 3) == 0

@@ -150,7 +150,7 @@ def test_quantising_rows_go_with_the_convolution_that_fused_them(imported):
     assert columns(imported("onnxruntime", a=on_cpu(*fused), b=on_cpu(*basic))) == [(2, 1), (4, 14), (8, 48)]
 
 
-def test_a_renamed_convolution_finds_its_twin_on_a_branch_taken_in_another_order(imported):
+def test_a_renamed_convolution_finds_its_counterpart_on_a_branch_taken_in_another_order(imported):
     blocked = [("stem_output_0_nchwc", "Conv", 1), ("relu_output_0_nchwc", "Conv", 2)]
     blocked += [("skip_output_0_nchwc", "Conv", 4), ("c2_output_0_nchwc", "Conv", 8), ("fc", "Gemm", 16)]
     plain = [("stem", "Conv", 1), ("skip", "Conv", 4), ("c1", "FusedConv", 2), ("c2", "Conv", 8), ("fc", "Gemm", 16)]

@@ -125,6 +125,7 @@ SAMPLES = [
 PIECES = st.sampled_from(["", "\n", " ", "0", "-", "e99", "9" * 30, ",", ";", '"', "{", "]", "%", "\t", "\x1b", "nan"])
 
 
+@pytest.mark.slow
 def test_a_damaged_profile_gives_a_table_or_a_message(imported):
     tables = Counter()
 

@@ -1,4 +1,4 @@
-"""Time is booked only on the hardware that did the work, and work is never booked as a transfer."""
+"""Time counts only for the hardware that did the work, and work is never counted as a transfer."""
 
 import json
 

@@ -38,6 +38,7 @@ def test_a_workload_in_another_unit_refuses_the_table(imported, tmp_path):
     assert [layer.time for layer in read_back(tmp_path, table, unit="us")] == [{"gpu": 1300}, {"gpu": 2600}]
 
 
+@pytest.mark.slow
 def test_the_table_alone_is_on_standard_output(cli, tmp_path):
     (tmp_path / "a=b.json").write_text(trtexec_json(ROWS))
     done = cli("import", "trtexec", "gpu=a=b.json")
@@ -47,6 +48,7 @@ def test_the_table_alone_is_on_standard_output(cli, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["net.yaml", "net.json"])
+@pytest.mark.slow
 def test_a_rate_makes_a_workload(cli, tmp_path, name):
     (tmp_path / "gpu.json").write_text(trtexec_json(ROWS))
     assert cli("import", "trtexec", "gpu=gpu.json", "--rate", "100/3", "--margin", 2, "-o", name).returncode == 0
@@ -64,6 +66,7 @@ def test_a_rate_makes_a_workload(cli, tmp_path, name):
         (["-o", "net.csv", "--rate", 3], "has no --rate"),
     ],
 )
+@pytest.mark.slow
 def test_bad_usage_writes_nothing(cli, tmp_path, arguments, message):
     (tmp_path / "gpu.json").write_text(trtexec_json(ROWS))
     done = cli("import", "trtexec", "gpu=gpu.json", *arguments)
@@ -105,7 +108,7 @@ def test_every_sample_agrees_with_its_own_total(shared, tmp_path):
 def test_the_xavier_pair_schedules(shared):
     files = {x: shared / f"data/profiles/trtexec-json/trt7_xavier_googlenet_{x}.json" for x in ("gpu", "dla")}
     table = import_files("trtexec", files, margin=1)
-    # The DLA: its input, its launch, and the wait that is booked on the reformatter.
+    # The DLA: its input, its launch, and the wait that is counted on the reformatter.
     assert table.layers[0].time == pytest.approx({"gpu": 1.92469, "dla": 0.0360737 + 0.157607 + 3.33194}, rel=1e-5)
     assert any(note.startswith("Little can be split: of 2 layers") for note in table.notes)
     assert layerplan.solve(table.workload(rate=30), solver="grasp", iterations=5).objective == pytest.approx(
@@ -113,6 +116,7 @@ def test_the_xavier_pair_schedules(shared):
     )
 
 
+@pytest.mark.slow
 def test_the_devices_that_an_import_prints_hold_a_dla_to_its_loadables(cli, tmp_path):
     (tmp_path / "gpu.json").write_text(trtexec_json(ROWS))
     (tmp_path / "dla.log").write_text(dla_build("[W] [TRT] hot") + trtexec_log([("{ForeignNode[a...c]}", 5)]))

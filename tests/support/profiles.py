@@ -6,12 +6,17 @@ RUNS = 200
 
 
 def trtexec_json(rows):
+    """The file of `trtexec --exportProfile`."""
     total = sum(time for _, time in rows) or 1
-    items = [{"name": x, "timeMs": t * RUNS, "averageMs": t, "percentage": 100 * t / total} for x, t in rows]
+    items = [
+        {"name": name, "timeMs": time * RUNS, "averageMs": time, "percentage": 100 * time / total}
+        for name, time in rows
+    ]
     return json.dumps([{"count": RUNS}, *items], indent=1, ensure_ascii=False)
 
 
 def trtexec_log(rows, version="8.6", prefix="[01/02/2025-03:04:05] [I] "):
+    """The log of `trtexec --dumpProfile`, in the layout of one version and with `prefix` on each line."""
     total = sum(time for _, time in rows)
     header = {
         "7": "   Layer   Time (ms)   Avg. Time (ms)   Time %",
@@ -33,13 +38,14 @@ def dla_build(*messages, flags="--useDLACore=0 --allowGPUFallback"):
 
 
 def tflite_log(rows, prefix="", start=False, csv=False):
-    """Rows are (type, name, mean of one call, calls)."""
+    """The output of benchmark_model, from (type, name, mean of one call, calls) rows."""
 
     def table(rows):
         total, so_far = sum(time * calls for kind, _, time, calls in rows if kind != "DelegateOpInvoke"), 0
         lines = ["=" * 30 + " Run Order " + "=" * 30, "node type, first" if csv else "\t[node type]\t[first]"]
         for kind, name, time, calls in rows:
-            so_far += (share := 100 * time * calls / total)
+            share = 100 * time * calls / total
+            so_far += share
             cells = [kind, *["0.000"] * start, "9.999", f"{time:.3f}", f"{share:.3f}%", f"{so_far:.3f}%", "0", calls]
             cells.append(name.replace(",", "\t") if csv else name)
             lines.append(", ".join(map(str, cells)) if csv else "".join(f"\t{cell:>9}" for cell in cells))
@@ -52,9 +58,10 @@ def tflite_log(rows, prefix="", start=False, csv=False):
 
 
 def onnxruntime_trace(rows, scales=(10, 1, 1), slack=0, kernels=None, size=None):
-    """Rows are (name, operator, provider, ms). Each run takes its scale times that.
+    """ONNX Runtime's JSON trace, from (name, operator, provider, ms) rows.
 
-    `kernels` maps a node to the ms of its kernel events, and `size` is that of every output.
+    Each run takes its scale times that. `kernels` maps a node to the ms of its kernel events, and `size` is that of
+    every output.
     """
     events, now = [], 0
     for scale in scales:
@@ -76,7 +83,10 @@ def onnxruntime_trace(rows, scales=(10, 1, 1), slack=0, kernels=None, size=None)
 
 
 def openvino_csv(rows, scales=(1,), python=True):
-    """Rows are (name, type, ms), with None for a layer that did not run, and may end with a kernel."""
+    """The report of benchmark_app, from (name, type, ms) rows, which may end with a kernel.
+
+    A layer that did not run has None for its time.
+    """
     lines, end = [], "" if python else ";"
     for scale in scales:
         lines.append(f"layerName;execStatus;layerType;execType;realTime (ms);cpuTime (ms){end}")

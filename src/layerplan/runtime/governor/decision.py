@@ -8,7 +8,7 @@ from layerplan.runtime.governor.stages.suppression import Suppression
 
 
 class Cause(Enum):
-    """Why the governor moved or stayed. Each value is the pattern of the reason."""
+    """Why the governor moved or stayed. Each value is the template of a decision's `reason`."""
 
     START = "there is no reading yet"
     OVERDRAWN = "{tightest} is short, and staying costs more than a switch"
@@ -28,28 +28,38 @@ class Cause(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """Tuples of three are for compute, memory and power."""
+    """What the governor decided at one sample, and why. Tuples of three are for compute, memory and power."""
 
     seconds: float | None
+    """The caller's time of the sample, or None before the first."""
     level: int
     previous_level: int
     reason: str
     cause: Cause
     headroom: tuple[float | None, ...]
-    """At `level`, as estimated: lag and noise are taken out. None where there has never been a reading."""
+    """The estimated free shares at `level`, without lag and noise. None where there has never been a reading."""
     jump_grade: int
+    """How steeply the load of other programs changed at this sample. From 3 on, it is a jump."""
     episode: bool
+    """Whether the load has yet to settle after a jump. There is no climb until it has."""
     reversals: tuple[Reversal, ...]
-    """Around the latest switch that has been weighed."""
+    """The change of each resource's load around the latest switch that has been measured."""
     dominant: str | None
+    """The resource whose load our switches have swung back and forth most, if any."""
     flips: int
+    """How many recent switches undid the one before, on that resource."""
     swing_index: float
+    """How much the recent switches have oscillated, by the number, size and growth of the flips."""
     instability: int
+    """The swing index as a grade from 0 to 3."""
     suppression: Suppression
+    """The limits that this grade sets."""
     released_steps: int
+    """How many levels a climb may go up now."""
     expected_seconds: float
     """How long `level` is expected to stay affordable."""
 
     def __str__(self) -> str:
-        moved = self.level != self.previous_level
-        return f"level {f'{self.previous_level} -> ' * moved}{self.level}: {self.reason}"
+        if self.level == self.previous_level:
+            return f"level {self.level}: {self.reason}"
+        return f"level {self.previous_level} -> {self.level}: {self.reason}"

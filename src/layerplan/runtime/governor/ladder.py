@@ -1,4 +1,4 @@
-"""The levels and the costs that a governor is given, checked."""
+"""The levels and the costs that a governor is given, and the checks on them."""
 
 import math
 from collections.abc import Iterable
@@ -9,17 +9,23 @@ from layerplan.core.errors import InputError, quoted
 
 RESOURCES = ("compute", "memory", "power")
 Footprint = tuple[float, float, float]
+"""A level's share of each resource."""
 
 LARGEST_SHARE = 2.0
-"""Beyond this, a share is surely a percentage or in some unit."""
+"""A share beyond this is surely a percentage or in some unit, and is refused."""
 MOST_LEVELS = 1000
 UNSCORED_SPAN = 0.3
-OVERLOAD_SPANS, SWITCH_SPANS = 10.0, 10 / 3
-"""The default costs, in units of the span from the worst score to the best."""
+"""Levels without scores get even ones, from 1 less this up to 1."""
+OVERLOAD_SPANS = 10.0
+"""The default cost of a second of overload, in spans of the scores. More is more cautious."""
+SWITCH_SPANS = 10 / 3
+"""The default cost of a switch, in spans of the scores. More switches less often."""
 
 
 @dataclass(frozen=True, slots=True)
 class Ladder:
+    """The levels that a governor chooses among, lightest first, and the costs of overload and of a switch."""
+
     footprints: tuple[Footprint, ...]
     scores: tuple[float, ...]
     overload_cost: float
@@ -33,11 +39,14 @@ class Ladder:
         overload_cost: float | None = None,
         switch_cost: float | None = None,
     ) -> Self:
+        """Check a caller's levels, and fill in the default scores and costs."""
         shares = _footprints(footprints)
         if scores is None:
             qualities = tuple(1 - UNSCORED_SPAN * below / max(1, len(shares) - 1) for below in range(len(shares)))[::-1]
         else:
-            qualities = tuple(_number(x, f"scores[{index}]") for index, x in enumerate(_items(scores, "scores")))
+            qualities = tuple(
+                _number(score, f"scores[{index}]") for index, score in enumerate(_items(scores, "scores"))
+            )
         if len(qualities) != len(shares):
             raise InputError(f"there are {len(shares)} footprints but {len(qualities)} scores; give one for each level")
         span = _span(qualities)
@@ -50,6 +59,7 @@ class Ladder:
 
     @property
     def span(self) -> float:
+        """The distance from the worst score to the best, or a default if all are equal."""
         return _span(self.scores)
 
 
@@ -62,7 +72,8 @@ def _footprints(given: Iterable[Iterable[float]]) -> tuple[Footprint, ...]:
     if not 1 <= len(rows) <= MOST_LEVELS:
         raise InputError(f"there are {len(rows):,} levels; give from 1 to {MOST_LEVELS:,}")
     footprints = tuple(_footprint(row, f"footprints[{index}]") for index, row in enumerate(rows))
-    first, last = footprints[0], footprints[-1]
+    first = footprints[0]
+    last = footprints[-1]
     if first != last and all(early >= late for early, late in zip(first, last, strict=True)):
         raise InputError("the first level is heavier than the last; list the levels lightest first")
     return footprints
@@ -93,6 +104,7 @@ def _number(value: Any, place: str) -> float:
 
 
 def _not_negative(value: object, place: str) -> float:
-    if (number := _number(value, place)) < 0:
+    number = _number(value, place)
+    if number < 0:
         raise InputError(f"{place}: {number:g} is negative; write zero or more")
     return number

@@ -1,4 +1,4 @@
-"""This machine's headroom, as the governor takes it."""
+"""Measures the free shares of this machine's compute, memory and power, in the form that the governor takes."""
 
 import math
 import time
@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 from layerplan.core.errors import InputError
 from layerplan.core.extras import require_extra
+from layerplan.runtime.governor.machine.cgroups import ComputeQuotas, MemoryLimits
 from layerplan.runtime.governor.machine.files import text
 from layerplan.runtime.governor.machine.gpus import Gpu, default_gpus
-from layerplan.runtime.governor.machine.groups import ComputeQuotas, MemoryLimits
 from layerplan.runtime.governor.machine.power import power_reader
-from layerplan.runtime.governor.machine.waiting import Waiting
+from layerplan.runtime.governor.machine.run_queue import RunQueueDelay
 
 SHORTEST_SECONDS = 0.05
-"""The kernel reports idle time in steps of 10 ms, so a shorter reading would be mostly rounding."""
+"""The least time that a reading covers. The kernel counts idle time in steps of 10 ms, which would swamp less."""
 
 
 class Headroom(NamedTuple):
-    """Free shares, below 0 when overdrawn. None where there is no reading."""
+    """The free share of each resource, which is below 0 when overdrawn and None where there is no reading."""
 
     compute: float | None
     memory: float | None
@@ -51,16 +51,18 @@ class Sensors:
 
         if power_budget is not None and not 0 < power_budget < math.inf:
             raise InputError(f"the power budget is {power_budget:g}; give more than zero watts")
-        self._root, self._clock = root, clock
+        self._root = root
+        self._clock = clock
         self._idle = self._idle_seconds()
         self._devices = [set(self._idle)] if cores is None else [device for device in map(set, cores) if device]
-        for core in sorted(set().union(*self._devices) - self._idle.keys()):
-            raise InputError(f"this machine has no core {core} online; its last is {max(self._idle)}")
+        offline = [core for device in self._devices for core in device if core not in self._idle]
+        if offline:
+            raise InputError(f"this machine has no core {min(offline)} online; its last is {max(self._idle)}")
         if gpus is None and cores is None:
             self._gpus = default_gpus(root)
         else:
             self._gpus = [Gpu(root, index) for index in gpus or ()]
-        self._waiting = Waiting([root / "proc" / str(process) for process in ("self", *pids)])
+        self._run_queue = RunQueueDelay([root / "proc" / str(process) for process in ("self", *pids)])
         self._quotas = ComputeQuotas(root)
         self._limits = MemoryLimits(root, psutil.virtual_memory().total)
         self._power = power_reader(root, power_budget)
@@ -72,34 +74,43 @@ class Sensors:
             gpu.sample()
 
     def read(self) -> Headroom:
-        """Compute and power are averages since the last read. If that was under 50 ms ago, they are missing."""
+        """Measure the free shares.
+
+        Compute and power are averages since the last read. If that was under 50 ms ago, they are missing.
+        """
         import psutil
 
         machine = psutil.virtual_memory()
         memory = min([machine.available / machine.total, *self._limits.free_shares()])
         now = self._clock()
-        if (seconds := now - self._read_at) < SHORTEST_SECONDS:
+        seconds = now - self._read_at
+        if seconds < SHORTEST_SECONDS:
             return Headroom(None, memory, None)
         self._read_at = now
         return Headroom(self._compute(seconds), memory, self._power(seconds) if self._power else None)
 
     def _compute(self, seconds: float) -> float | None:
-        """Of the busiest device. Idle time stops at zero, so the time that we waited for a core shows the overdraw."""
-        before, self._idle = self._idle, self._idle_seconds()
-        waited = self._waiting.seconds_by_core()
+        """The free share of the busiest device.
+
+        Idle time stops at zero, so the time that our threads waited for a core shows the overdraw.
+        """
+        before = self._idle
+        self._idle = self._idle_seconds()
+        waited = self._run_queue.seconds_by_core()
         shares = self._quotas.free_shares(seconds)
         for cores in self._devices:
             capacity = seconds * len(cores)
             online = cores & before.keys() & self._idle.keys()
             idle = min(1.0, max(0.0, sum(self._idle[core] - before[core] for core in online) / capacity))
-            # On a device with time to spare, a wait is a chance meeting and no shortage.
+            # On a device with time to spare, a wait only means that threads happened to wake together.
             shares.append(idle - (1 - idle) ** 2 * sum(waited.get(core, 0.0) for core in cores) / capacity)
         gpu_shares = [gpu.free_share() for gpu in self._gpus]
         least = min([*shares, *(share for share in gpu_shares if share is not None)], default=1.0)
-        # Without one device's load, an overload elsewhere is still certain, but room is not.
+        # Without one device's load, an overload elsewhere is still certain, but headroom is not.
         return None if None in gpu_shares and least > 0 else least
 
     def _idle_seconds(self) -> dict[int, float]:
+        """The seconds that each online core has been idle since boot, by its number."""
         import psutil
 
         times = psutil.cpu_times(percpu=True)

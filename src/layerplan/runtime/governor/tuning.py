@@ -4,117 +4,149 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class Tuning:
-    # Following the load. Loads are shares of a resource.
+class GovernorTuning:
+    """The constants of the governor's estimators, its cost model and its five stages.
+
+    Loads are shares of a resource. The "load deviation" is the standard deviation of the true load about its mean.
+    A "jump" is a sudden change in the load of other programs. A level "fails" when it stops fitting.
+    """
+
+    # The Kalman filter of each resource's load.
     memory_seconds: float = 8.0
-    """How far back a steady load is averaged."""
+    """How far back a steady load is averaged. More gives a smoother estimate that follows changes later."""
     noise_samples: float = 200.0
-    first_noise: float = 0.02
-    first_ripple: float = 0.015
-    believable_noise: float = 0.077
-    """Scatter between samples that is well above this is put down to the load, and not to the sensor."""
-    instant_trust: float = 1.2
-    """For a sensor without lag, the believable noise is divided by one plus this. More leaves a boundary sooner."""
-    hidden_ripple: float = 0.025
-    """The ripple that is assumed behind a very slow sensor. More keeps further from a thermal limit."""
-    hidden_drift: float = 0.45
-    """How much faster the load is taken to wander for each sample of the sensor's time constant."""
-    slope_doubt: float = 0.75
-    """The drift to allow for in a sensor's response to a switch, over the slope that it had before."""
-    ripple_samples: float = 2.8
-    """How many samples of a rippling load count as one independent sample."""
-    creep_weight: float = 0.11
-    creep_deviations: float = 3.1
-    """A change too small to be a jump is noticed once a running mean of the surprises is this far out."""
-    lag_doubt: float = 0.058
-    """The least error allowed for in a sensor's speed."""
-    speed_caution: float = 1.05
+    """How many samples the estimates of noise are averaged over. Fewer adapt sooner."""
+    initial_noise: float = 0.02
+    """The first guess at the standard deviation of a sensor's noise."""
+    initial_deviation: float = 0.015
+    """The first guess at the load deviation. More is more cautious at the start."""
+    plausible_noise: float = 0.077
+    """Variation between samples that is well above this is put down to the load, and not to the sensor."""
+    instant_sensor_trust: float = 1.2
+    """For a sensor without lag, the plausible noise is divided by one plus this. More leaves a boundary sooner."""
+    smoothed_deviation: float = 0.025
+    """The load deviation that a very slow sensor is assumed to smooth away. More keeps further from a thermal limit."""
+    slow_process_noise: float = 0.45
+    """How much the process noise grows for each sample of the sensor's time constant. More follows readings sooner."""
+    slope_error: float = 0.75
+    """The trend to allow for in a sensor's response to a switch, as a multiple of the slope that it had before."""
+    correlation_samples: float = 2.8
+    """How many samples of a fluctuating load count as one independent sample. More trusts each reading less."""
+    drift_weight: float = 0.11
+    """The weight of the latest innovation in their running mean, the drift. More notices slow changes sooner."""
+    drift_threshold: float = 3.1
+    """The drift, in standard deviations, at which a change too small to be a jump is noticed."""
+    speed_error: float = 0.058
+    """The least standard error of a sensor's speed. More trusts readings less just after a change."""
+    speed_factor: float = 1.05
     """Sensors are taken to be this much quicker than measured, since the opposite error overshoots each jump."""
-    slow_speed_caution: float = 0.8
-    """The same for very slow sensors. Their speed is measured too high, from the first few readings of a response."""
+    slow_speed_factor: float = 0.8
+    """The factor for very slow sensors, whose speed is measured too high from the first readings of a response."""
     settled_share: float = 0.15
-    """Of a switch's step: a sensor with more than this still to show is not at rest."""
-    hidden_overdraw: float = 0.99
-    """A sensor that stops at full hides the overdraw. It is guessed as this share of the rise that did show."""
-    jump_doubt: float = 2.4
-    """The variance of the load after a jump, over the square of the jump."""
+    """A sensor has settled once it has less than this share of a switch's step still to show."""
+    saturation_overdraw: float = 0.99
+    """The overdraw that is guessed behind a sensor that stops at full, as a share of the rise that it did show."""
+    jump_variance_factor: float = 2.4
+    """The variance of the load after a jump, over the square of the jump. More forgets the past more fully."""
     slowest_jump_speed: float = 0.13
-    largest_hidden_jump: float = 0.2
-    """A slow sensor shows only the start of a jump. These two limit how much is read into what may be an outlier."""
+    """The least sensor speed by which a jump's full size is extrapolated from its start. More guards from outliers."""
+    largest_extrapolated_jump: float = 0.2
+    """The most that this extrapolation may add to twice the part of the jump that has shown."""
 
-    # Learning footprints: the standard error of those declared, all together and each alone.
+    # Learning the real footprints.
     scale_error: float = 0.14
+    """The relative standard error that all declared footprints share. More climbs more warily and learns faster."""
     level_error: float = 0.072
-    scale_drift: float = 0.12
-    """The share of the first doubt about the scale that each jump brings back: the board may have been throttled."""
-    disturbed_doubt: float = 0.68
-    """How much of a surprise is put down to others when they were seen to move during a switch."""
-    late_doubt: float = 1.0
-    """The doubt about a measured step, as a share of it, for each further window that its sensor needs to show it."""
+    """The relative standard error of each declared footprint on its own."""
+    scale_forgetting: float = 0.12
+    """The share of the scale's prior variance that each jump brings back, as the board may have been throttled."""
+    disturbed_variance_factor: float = 0.68
+    """How much of an unexpected change is put down to other programs, when they were seen to move during a switch."""
+    late_sensor_error: float = 1.0
+    """The relative error of a measured step, for each further window that its sensor needs to show it."""
 
-    # Learning how long room lasts. The prior is so many failures in so many seconds.
+    # The hazard estimator. An "interval" is a stretch of time throughout which a level fitted.
     prior_failures: float = 0.22
+    """The failures that are assumed to have happened in `prior_seconds`. More climbs less readily."""
     prior_seconds: float = 37.0
-    spell_weight: float = 1.9
-    """Of the last spell of fitting against the prior. More keeps off a level for longer after one failure."""
-    spell_decay: float = 0.79
-    """The weight of each spell against the one after it."""
+    """The time that the prior counts for. More expects levels to last longer."""
+    interval_weight: float = 1.9
+    """The weight of the last interval against the prior. More keeps off a level for longer after one failure."""
+    interval_decay: float = 0.79
+    """The weight of each interval against the one after it. More remembers further back."""
     history_seconds: float = 90.0
-    """A spell's weight has halved this long after its end."""
+    """An interval's weight has halved this long after its end."""
     outlasting_factor: float = 1.6
-    """It has also halved once the present spell is this many times as long. Less comes back sooner after bursts."""
-    spell_padding: float = 2.8
-    """Seconds added to each spell's length, so that a very short one does not suggest an unbounded rate."""
-    fail_ripples: float = 1.2
-    fail_doubts: float = 0.69
-    refit_ripples: float = 1.8
-    """A level ceases to fit, and fits again, when its headroom is so many standard deviations of ripple."""
+    """An interval's weight halves once the present one is this many times as long. Less recovers sooner."""
+    interval_padding: float = 2.8
+    """Seconds added to each interval's length, so that a very short one does not suggest an unbounded rate."""
+    fail_deviations: float = 1.2
+    """A level stops fitting when its headroom falls below this many load deviations. More fails it sooner."""
+    fail_standard_errors: float = 0.69
+    """The standard errors of the load's estimate that count in a fitting level's favour. More fails it later."""
+    refit_deviations: float = 1.8
+    """A level fits again when its headroom is this many load deviations. More widens the hysteresis."""
 
-    # Prices.
+    # The cost model.
     horizon: float = 6.1
     """How far ahead a climb is valued, in units of the time that the whole ladder takes to pay for a failure."""
-    landing_horizon: float = 25.0
-    landing_price: float = 1.0
-    landing_doubt: float = 0.57
-    stay_doubt: float = 0.26
-    """The weight of our doubt about the load when choosing where to land, and whether to leave."""
+    step_down_horizon: float = 25.0
+    """How far ahead the target of a step down is valued, in the same units. More gives the score more weight."""
+    step_down_mistake_weight: float = 1.0
+    """The factor on the cost of stepping down to a level that is still too heavy. More steps further down."""
+    step_down_variance_weight: float = 0.57
+    """The weight of the variance of the load's estimate when choosing that target. More steps further down."""
+    stay_variance_weight: float = 0.26
+    """The weight of the variance of the load's estimate when deciding whether to stay. More leaves sooner."""
     reaction_seconds: float = 0.099
     """The overload that a failure brings, beyond one sample and the sensor's delay."""
     reaction_lags: float = 0.25
     """The share of a sensor's time constant that passes before it shows an overload."""
-    failure_price: float = 0.8
-    mistake_price: float = 2.5
-    """Factors on the plain cost of a level that fails later, and of one that proves too heavy at once."""
-    ripple_margin: float = 0.19
-    """Standard deviations of ripple that a new level must clear beyond those at which it breaks even."""
-    relief_debt: float = 1.2
-    """The expected loss, in switches, that is run up before stepping down."""
-    recent_weight: float = 0.76
-    """Of the latest readings' departure from the mean, when deciding whether to leave."""
-    departure_weight: float = 0.78
-    """The same for the last reading alone. More leaves sooner when single readings are overdrawn."""
+    failure_weight: float = 0.8
+    """The factor on the cost of a level that fails some time after a climb. More prefers lighter levels."""
+    mistake_weight: float = 2.5
+    """The factor on the cost of a level that proves too heavy at once. More climbs less readily."""
+    deviation_margin: float = 0.19
+    """The load deviations that a new level must clear beyond those at which it breaks even."""
+    tolerated_loss: float = 1.2
+    """The expected loss, in switch costs, that may accumulate before stepping down. Less steps down sooner."""
+    stay_drift_weight: float = 0.76
+    """The weight of the drift when deciding whether to stay. More leaves sooner when the load is rising."""
+    stay_excursion_weight: float = 0.78
+    """The weight of the last reading alone in that decision. More leaves sooner when single readings are overdrawn."""
 
     # The five stages.
     grade_deviations: float = 1.4
-    """The slope that earns one jump grade, in standard deviations."""
+    """The slope that earns one jump grade, in standard deviations. Less finds more jumps."""
     episode_samples: int = 3
+    """The quiet samples that end the episode after a jump."""
     shortest_episode: float = 0.53
+    """The least seconds of quiet that end an episode, which matters where samples come very often."""
     longest_episode: float = 5.0
-    """In seconds of quiet, where samples come very often or very seldom."""
+    """The most seconds of quiet that an episode needs to end, which matters where samples come seldom."""
     hold_samples: float = 3.5
-    """Between any switch and a climb. With fewer, a second climb comes before a late sensor has shown the first."""
+    """The samples between any switch and a climb. With fewer, a climb comes before a late sensor has shown the last."""
     settle_samples: int = 3
+    """The samples after a switch that the reversal detector leaves out."""
     window_samples: int = 5
+    """The samples that the reversal detector averages on each side of a switch."""
     swing_seconds: float = 30.0
+    """How long a reversal counts towards the swing index."""
     swing_grade: float = 4.5
-    """The swing index that earns one grade of instability. The next three are for each such grade."""
+    """The swing index that earns one grade of instability. Less suppresses climbs sooner."""
     recover_step: float = 0.011
+    """The extra headroom that a climb must leave, for each grade of instability."""
     lighten_step: float = 0.0016
+    """The overdraw that is tolerated, for each grade of instability."""
     release_samples: int = 6
+    """The calm samples that a climb waits for, for each grade of instability."""
 
-    # Promises, which hold whatever the prices.
-    relief_seconds: float = 3.0
-    relief_samples: int = 6
+    # Guarantees, which hold whatever the costs.
+    overdraw_seconds: float = 3.0
+    """An overdraw forces a step down once it has lasted this long, and for `overdraw_samples` too."""
+    overdraw_samples: int = 6
+    """The overdrawn samples in a row that a forced step down needs."""
     patience_seconds: float = 120.0
+    """The least patience: the time after which a level that has clearly fitted is taken anyway."""
     longest_wait: float = 4.0
-    """For a level that keeps failing soon after we take it, in units of the patience."""
+    """The longest back-off from a level that keeps failing soon after we take it, in units of the patience."""

@@ -1,5 +1,6 @@
-"""Other tools' files as ours.
+"""Importers that turn a profiler's output into a table of layers.
 
-A module for each profiler reads its file as a `Profile`. `steps` books each row's time on the device that spent it,
-`alignment` matches the steps of several files, and `table` holds the layers that result. `formats` is the front door.
+A module for each profiler reads its file as a `DeviceProfile`. `steps` assigns each row's time to the device that spent
+it, `alignment` matches the rows of several files, `blocks` turns the matched groups into layers, and `table` holds
+those. `formats.import_files` is the entry point.
 """

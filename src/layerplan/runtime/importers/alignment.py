@@ -1,8 +1,9 @@
-"""Several devices' rows of one network, grouped into blocks that are the same work on each.
+"""Sequence alignment of several devices' profiles of one network, into blocks that are the same work on each.
 
-Rows that mention the same layer belong together. A row that the other file does not mention joins every row there that
-may hide it, so that doubt makes a block larger and never moves its time across a boundary. What is left joins a row
-beside it, if it is light work, which optimisers add and fuse freely, or if it takes little time.
+Runtimes fuse, rename and reorder layers, so rows are matched in passes. First, rows that mention the same layer belong
+together. Next, a row that the other file does not mention joins every row there that may include it unnamed, so that
+uncertainty makes a block larger and never moves time across a boundary. What is left joins a row beside it. Last,
+renamed products (convolutions and matrix products) are paired by output size, and then by distance.
 """
 
 import itertools
@@ -10,12 +11,12 @@ from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 
-from layerplan.runtime.importers.operators import Operator
-from layerplan.runtime.importers.profile import Row
-from layerplan.runtime.importers.same_network import Matched, require_same_network, surplus_products
+from layerplan.runtime.importers.operators import OperatorKind
+from layerplan.runtime.importers.profile import ProfileRow
+from layerplan.runtime.importers.same_network import MatchedRows, require_same_network, surplus_products
 
 MOST_BLOCKS_APART = 3
-"""How far a renamed convolution may stand from its twin, where their sizes do not pair them.
+"""How many blocks a renamed convolution may stand from its counterpart, where their sizes do not pair them.
 
 Raising it lets in longer branches, and also more pairs of networks that have many names in common.
 """
@@ -24,29 +25,36 @@ _Partners = list[list[int]]
 """For each row of one file, the rows of the other that it belongs with."""
 
 
-def align(files: dict[str, list[Row]]) -> dict[str, list[int]]:
-    """Number the block of each row. Blocks follow the first file, whose order is a valid one for every device."""
-    (lead, leading), *others = files.items()
-    partners = {device: _match(lead, leading, device, rows) for device, rows in others}
-    blocks = _blocks(len(leading), itertools.chain(*partners.values()))
-    return {lead: blocks} | {device: [blocks[tied[0]] for tied in theirs] for device, theirs in partners.items()}
+def align(files: dict[str, list[ProfileRow]]) -> dict[str, list[int]]:
+    """Return the number of each row's block, for each device's rows.
+
+    Blocks follow the first file, whose order is a valid one for every device.
+    """
+    (first_device, first_rows), *others = files.items()
+    partners = {device: _match(first_device, first_rows, device, rows) for device, rows in others}
+    blocks = _blocks(len(first_rows), itertools.chain(*partners.values()))
+    return {first_device: blocks} | {
+        device: [blocks[tied[0]] for tied in theirs] for device, theirs in partners.items()
+    }
 
 
 def _blocks(num_rows: int, ties: Iterable[list[int]]) -> list[int]:
     """Number the blocks of the first file's rows, so that each list of tied rows lies within one block."""
-    reach = list(range(num_rows))
+    reach = list(range(num_rows))  # for each row, the last row that is tied to it
     for tied in ties:
         reach[min(tied)] = max(reach[min(tied)], max(tied))
     blocks = []
-    block = end = -1
+    block = -1
+    end = -1
     for index, last in enumerate(reach):
-        block += index > end
+        if index > end:
+            block += 1
         end = max(end, last)
         blocks.append(block)
     return blocks
 
 
-def _match(lead: str, one: list[Row], device: str, other: list[Row]) -> _Partners:
+def _match(first_device: str, one: list[ProfileRow], device: str, other: list[ProfileRow]) -> _Partners:
     """Give each row of `other` its partners in `one`, so that every row of both has some."""
     ours: _Partners = [[] for _ in one]
     theirs: _Partners = [[] for _ in other]
@@ -65,10 +73,10 @@ def _match(lead: str, one: list[Row], device: str, other: list[Row]) -> _Partner
     our_named = _named_in(one, other)
     their_named = _named_in(other, one)
 
-    def files() -> tuple[Matched, Matched]:
+    def files() -> tuple[MatchedRows, MatchedRows]:
         blocks = _blocks(len(one), filter(None, theirs))
-        first = Matched(lead, one, our_named, our_placed, blocks)
-        second = Matched(device, other, their_named, their_placed, [blocks[tied[0]] for tied in theirs if tied])
+        first = MatchedRows(first_device, one, our_named, our_placed, blocks)
+        second = MatchedRows(device, other, their_named, their_placed, [blocks[tied[0]] for tied in theirs if tied])
         return first, second
 
     if any(ours):
@@ -80,24 +88,25 @@ def _match(lead: str, one: list[Row], device: str, other: list[Row]) -> _Partner
     return theirs
 
 
-def _named_in(one: list[Row], other: list[Row]) -> list[bool]:
+def _named_in(one: list[ProfileRow], other: list[ProfileRow]) -> list[bool]:
+    """For each row of `one`, whether `other` mentions its first layer."""
     names = {name for row in other for name in row.names}
     return [bool(row.names) and row.names[0] in names for row in one]
 
 
-def _by_size(one: Matched, other: Matched) -> Iterator[tuple[int, int]]:
-    """Pair each product whose block has no twin of its size with the first such product in the other file."""
+def _by_size(one: MatchedRows, other: MatchedRows) -> Iterator[tuple[int, int]]:
+    """Pair each product whose block has no counterpart of its size with the first such one in the other file."""
     waiting: dict[int | None, deque[int]] = defaultdict(deque)
     for yours in surplus_products(other, one, by_size=True):
         waiting[other.rows[yours].output_size].append(yours)
     for mine in surplus_products(one, other, by_size=True):
         row = one.rows[mine]
-        twins = waiting[row.output_size]
-        if row.output_size and twins and (row.renamed or other.rows[twins[0]].renamed):
-            yield mine, twins.popleft()
+        counterparts = waiting[row.output_size]
+        if row.output_size and counterparts and (row.renamed or other.rows[counterparts[0]].renamed):
+            yield mine, counterparts.popleft()
 
 
-def _by_nearness(one: Matched, other: Matched) -> Iterator[tuple[int, int]]:
+def _by_nearness(one: MatchedRows, other: MatchedRows) -> Iterator[tuple[int, int]]:
     """Pair each product that a block has too many of with such a product of the other file in a block nearby."""
     waiting = deque(surplus_products(other, one))
     for mine in surplus_products(one, other):
@@ -109,19 +118,23 @@ def _by_nearness(one: Matched, other: Matched) -> Iterator[tuple[int, int]]:
                 yield mine, yours
 
 
-def _by_name(one: list[Row], other: list[Row]) -> Iterator[tuple[int, int]]:
-    here, there = _mentions(one), _mentions(other)
+def _by_name(one: list[ProfileRow], other: list[ProfileRow]) -> Iterator[tuple[int, int]]:
+    """Pair the rows that mention the same layer."""
+    here = _mentions(one)
+    there = _mentions(other)
     # Made-up labels are numbered as they come, so they agree by more than chance only if all do.
     if Counter(row.label for row in one if not row.names) != Counter(row.label for row in other if not row.names):
         there = {key: rows for key, rows in there.items() if other[rows[0]].names}
     for key, mine in here.items():
-        if len(yours := there.get(key, [])) == len(mine):
+        yours = there.get(key, [])
+        if len(yours) == len(mine):
             yield from zip(mine, yours, strict=True)
         elif yours:
-            yield from _star(mine, yours)
+            yield from _connecting_pairs(mine, yours)
 
 
-def _mentions(rows: list[Row]) -> dict[str, list[int]]:
+def _mentions(rows: list[ProfileRow]) -> dict[str, list[int]]:
+    """The rows that mention each name. A row without names counts under its label."""
     mentions = defaultdict(list)
     for index, row in enumerate(rows):
         for name in dict.fromkeys(row.names or (row.label,)):
@@ -129,52 +142,58 @@ def _mentions(rows: list[Row]) -> dict[str, list[int]]:
     return mentions
 
 
-def _by_place(one: list[Row], ours: _Partners, other: list[Row], theirs: _Partners) -> Iterator[tuple[int, int]]:
-    """Place each stretch of unmatched rows by the matched rows on either side of it."""
-    hiding = [index for index, row in enumerate(other) if _hides(row)]
+def _by_place(
+    one: list[ProfileRow], ours: _Partners, other: list[ProfileRow], theirs: _Partners
+) -> Iterator[tuple[int, int]]:
+    """Pair each stretch of unmatched rows with the rows of `other` that may include it, by the matches around it."""
+    inclusive = [index for index, row in enumerate(other) if _may_include_more(row)]
     stretch_at = {end: stretch for stretch in _stretches(theirs) for end in (stretch[0], stretch[-1])}
-    latest = list(itertools.accumulate((max(x, default=-1) for x in ours), max))
-    earliest = list(itertools.accumulate((min(x, default=len(other)) for x in reversed(ours)), min))[::-1]
-    has_subgraphs = any(row.holds_anything for row in other)
+    # For each row of ours, the last row of theirs that is matched at or above it, and the first at or below it.
+    latest = list(itertools.accumulate((max(partners, default=-1) for partners in ours), max))
+    earliest = list(itertools.accumulate((min(partners, default=len(other)) for partners in reversed(ours)), min))[::-1]
+    has_subgraphs = any(row.is_opaque for row in other)
     for whole in _stretches(ours):
         # Light work does not tie two rows together, unless it may be inside a subgraph.
         stretch = [index for index in whole if has_subgraphs or not one[index].operator.is_light]
         if not stretch:
             continue
-        before, after = latest[stretch[0]], earliest[stretch[0]]
+        before = latest[stretch[0]]
+        after = earliest[stretch[0]]
         sides = [index for index in (before, after) if 0 <= index < len(other)]
+        # Their unmatched rows next to those two. A renamed one may be our stretch under another name.
         between = sorted({*stretch_at.get(before + 1, ()), *stretch_at.get(after - 1, ())})
         between = [index for index in between if not other[index].operator.is_light]
-        homes = [index for index in between if other[index].renamed]
-        if before in sides and (other[before].hides_later or (before == after and other[before].subgraph)):
-            homes.append(before)
-        if after in sides and other[after].hides_earlier:
-            homes.append(after)
+        holders = [index for index in between if other[index].renamed]
+        if before in sides and (other[before].may_include_later or (before == after and other[before].subgraph)):
+            holders.append(before)
+        if after in sides and other[after].may_include_earlier:
+            holders.append(after)
         # Where the devices take branches in different orders, any subgraph up to the next may hold the stretch.
-        if before > after or not (homes or between):
-            reached = hiding[bisect_left(hiding, min(before + 1, after)) : bisect_left(hiding, before + 1) + 1]
-            homes += [index for index in reached if other[index].subgraph or index <= before]
-        if not homes and not between and all(_hides(one[index]) for index in stretch):
-            homes = sides  # made up by one runtime, for work that the other did on the way
-        if homes:
-            yield from _star(stretch, homes)
+        if before > after or not (holders or between):
+            reached = inclusive[bisect_left(inclusive, min(before + 1, after)) : bisect_left(inclusive, before + 1) + 1]
+            holders += [index for index in reached if other[index].subgraph or index <= before]
+        if not holders and not between and all(_may_include_more(one[index]) for index in stretch):
+            holders = sides  # made up by one runtime, for work that the other did on the way
+        if holders:
+            yield from _connecting_pairs(stretch, holders)
 
 
-def _hides(row: Row) -> bool:
-    return row.hides_earlier or row.hides_later
+def _may_include_more(row: ProfileRow) -> bool:
+    return row.may_include_earlier or row.may_include_later
 
 
 def _stretches(partners: _Partners) -> list[list[int]]:
+    """The runs of consecutive rows that have no partner yet."""
     runs = itertools.groupby(range(len(partners)), key=lambda index: bool(partners[index]))
     return [list(indices) for matched, indices in runs if not matched]
 
 
-def _star(mine: list[int], yours: list[int]) -> list[tuple[int, int]]:
-    """Enough pairs to tie all of both lists together."""
+def _connecting_pairs(mine: list[int], yours: list[int]) -> list[tuple[int, int]]:
+    """Enough pairs to tie all the rows of both lists together."""
     return [(index, yours[0]) for index in mine] + [(mine[0], index) for index in yours[1:]]
 
 
-def _by_neighbour(one: list[Row], ours: _Partners, other: list[Row]) -> Iterator[tuple[int, int]]:
+def _by_neighbour(one: list[ProfileRow], ours: _Partners, other: list[ProfileRow]) -> Iterator[tuple[int, int]]:
     """Put each row that is still unmatched with the matched row above or below it in its own file."""
     for stretch in _stretches(ours):
         above = stretch[0] - 1
@@ -184,12 +203,12 @@ def _by_neighbour(one: list[Row], ours: _Partners, other: list[Row]) -> Iterator
             continue
         # A product is fused with the light work after it, but other fusions may be named for their last layer.
         follower = other[ours[below][0]]
-        prepares = any(one[index].operator is Operator.PREPARATION for index in stretch)
-        fused_below = follower.hides_earlier and follower.operator is not Operator.PRODUCT and not prepares
+        prepares = any(one[index].operator is OperatorKind.PREPARATION for index in stretch)
+        fused_below = follower.may_include_earlier and follower.operator is not OperatorKind.PRODUCT and not prepares
         for index in stretch:
             row = one[index]
             if one[above].offloaded != one[below].offloaded:
                 goes_below = row.offloaded == one[below].offloaded
             else:
-                goes_below = fused_below or row.operator is Operator.PREPARATION
+                goes_below = fused_below or row.operator is OperatorKind.PREPARATION
             yield index, ours[below if goes_below else above][0]

@@ -9,8 +9,9 @@ from layerplan.core.errors import quoted, unknown
 from layerplan.core.fields import Data, Name, Version, require_distinct
 
 INDEX = "blocks.json"
+"""The file in the folder that lists its blocks."""
 PROFILES = "profiles"
-"""The script leaves PROFILES/DEVICE/BLOCK.json, and beside them a copy of the index that it timed."""
+"""The subfolder in which the script leaves DEVICE/BLOCK.json, and beside them a copy of the index that it timed."""
 
 _SCRIPT = """\
 #!/bin/sh
@@ -71,13 +72,13 @@ class BlockFile(Data):
 
     name: Name
     file: str
-    """Relative to the folder."""
+    """The path of the ONNX file, relative to the folder."""
     inputs: list[str] = Field(default_factory=list)
     outputs: list[str] = Field(default_factory=list)
     after: list[Name] = Field(default_factory=list)
     """The earlier blocks that it reads from."""
     shapes: dict[str, list[int]] = Field(default_factory=dict)
-    """By input."""
+    """The shape of each input."""
 
 
 class BlockFolder(Data):

@@ -1,4 +1,4 @@
-"""Blocks of steps as a task's layers."""
+"""Turns blocks, which are the same work as each device's profile shows it, into a task's layers."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ from layerplan.core.errors import InputError, listed, quoted
 from layerplan.core.fields import clean_name
 from layerplan.instances.scheduling.layer_table import NO_PREDECESSOR, TOTAL_LABELS
 from layerplan.instances.scheduling.problem import Layer
-from layerplan.runtime.importers.steps import Step
+from layerplan.runtime.importers.steps import DeviceStep
 
 LONGEST_NAME = 120
 # What would split a cell or a list of predecessors, or act on a terminal.
@@ -17,28 +17,32 @@ UNSAFE = re.compile(r"""[\s,;|"'\\\x00-\x1f\x7f-\x9f\ud800-\udfff]+""")
 
 @dataclass(frozen=True)
 class Block:
-    """The same work, as each file shows it."""
+    """One part of a network, as each device's profile shows it. It becomes one layer."""
 
     name: str
-    steps: dict[str, list[Step]] = field(default_factory=dict)
-    """By the device that the file was made for."""
+    steps: dict[str, list[DeviceStep]] = field(default_factory=dict)
+    """Its steps, by the device that their profile was made for."""
     after: list[int] | None = None
-    """None means the block above."""
+    """The indices of the blocks that it reads from. None means the block above."""
 
-    def torn(self) -> list[str]:
-        """The devices that left a part of it to their host, and so cannot run it alone."""
+    def partial_devices(self) -> list[str]:
+        """The devices that let a part of it fall back to their host, and so cannot run it alone."""
         return [device for device, steps in self.steps.items() if len({step.device for step in steps}) > 1]
 
 
 @dataclass(frozen=True)
-class _Cost:
+class _BlockTimes:
+    """A block's time on one device, and the times to bring its inputs in and its outputs out, in ms."""
+
     time: float
-    entering: float
-    leaving: float
+    transfer_in: float
+    transfer_out: float
 
 
-def name_for(steps: list[Step]) -> str:
-    first, last = steps[0].row, steps[-1].row
+def name_for(steps: list[DeviceStep]) -> str:
+    """Name a block after its only row, or else after its first and last layers, as in `a...c`."""
+    first = steps[0].row
+    last = steps[-1].row
     if len(steps) == 1 and not first.subgraph and len(first.label) <= LONGEST_NAME:
         return first.label.replace(" || ", " + ")
     ends = (first.names or (first.label,))[0], (last.names or (last.label,))[-1]
@@ -47,25 +51,31 @@ def name_for(steps: list[Step]) -> str:
 
 
 def layers_of(blocks: list[Block], per_ms: float) -> list[Layer]:
-    names, costs = _distinct([block.name for block in blocks]), [_costs(block) for block in blocks]
+    """Make a layer of each block, with its time and transfers on each device. `per_ms` is 1 ms in their unit."""
+    names = _distinct([block.name for block in blocks])
+    costs = [_costs(block) for block in blocks]
     chain = [[index - 1] if index else [] for index in range(len(blocks))]
     before = [above if block.after is None else block.after for block, above in zip(blocks, chain, strict=True)]
     followed = {index for indices in before for index in indices}
 
-    def figure(ms: float) -> float:
+    def in_unit(ms: float) -> float:
         return float(f"{ms * per_ms:.6g}")
 
     layers = []
     for index, options in enumerate(costs):
-        time, transfer = {}, dict[str, float | dict[str, float]]()
-        leaving: dict[str, float] = {}
+        time = {}
+        transfer: dict[str, float | dict[str, float]] = {}
+        outgoing: dict[str, float] = {}  # the longest transfer out of a predecessor, from each device
         for earlier in before[index]:
-            leaving |= {source: max(cost.leaving, leaving.get(source, 0)) for source, cost in costs[earlier].items()}
+            outgoing |= {
+                source: max(cost.transfer_out, outgoing.get(source, 0)) for source, cost in costs[earlier].items()
+            }
         for device, cost in options.items():
             # The model charges no transfer at either end of a network, so there it counts as work.
-            at_ends = cost.entering * (not before[index]) + cost.leaving * (index not in followed)
-            time[device] = figure(cost.time + at_ends)
-            delays = {source: figure(out + cost.entering) for source, out in leaving.items() if source != device}
+            at_start = 0.0 if before[index] else cost.transfer_in
+            at_end = 0.0 if index in followed else cost.transfer_out
+            time[device] = in_unit(cost.time + (at_start + at_end))
+            delays = {source: in_unit(out + cost.transfer_in) for source, out in outgoing.items() if source != device}
             if any(delays.values()):
                 transfer[device] = delays if len(set(delays.values())) > 1 else max(delays.values())
         after = None if before[index] == chain[index] else [names[earlier] for earlier in before[index]]
@@ -73,17 +83,22 @@ def layers_of(blocks: list[Block], per_ms: float) -> list[Layer]:
     return layers
 
 
-def _costs(block: Block) -> dict[str, _Cost]:
-    """Where several files ran the block on one device, as a fallback does, the slowest counts."""
-    costs: dict[str, _Cost] = {}
-    torn = block.torn()
-    for steps in (steps for device, steps in block.steps.items() if device not in torn):
-        entering, leaving = sum(step.entering for step in steps), sum(step.leaving for step in steps)
-        cost, device = _Cost(sum(step.time for step in steps), entering, leaving), steps[0].device
+def _costs(block: Block) -> dict[str, _BlockTimes]:
+    """A block's times on each device that ran all of it.
+
+    Where several files ran the block on one device, as a fallback does, the slowest counts.
+    """
+    costs: dict[str, _BlockTimes] = {}
+    partial = block.partial_devices()
+    for steps in (steps for device, steps in block.steps.items() if device not in partial):
+        transfer_in = sum(step.transfer_in for step in steps)
+        transfer_out = sum(step.transfer_out for step in steps)
+        cost = _BlockTimes(sum(step.time for step in steps), transfer_in, transfer_out)
+        device = steps[0].device
         if device not in costs or cost.time > costs[device].time:
             costs[device] = cost
     if not costs:
-        hosts = {step.device for device in torn for step in block.steps[device]} - set(torn)
+        hosts = {step.device for device in partial for step in block.steps[device]} - set(partial)
         raise InputError(
             f"no device ran all of {quoted(block.name)} alone; add a profile of {listed(sorted(hosts)) or 'it'}"
         )
@@ -91,13 +106,14 @@ def _costs(block: Block) -> dict[str, _Cost]:
 
 
 def _distinct(labels: list[str]) -> list[str]:
-    """Names that stay names in a table and in a spreadsheet."""
+    """Make labels into distinct names that neither a layer table nor a spreadsheet takes for anything else."""
     names: dict[str, None] = {}
     uses = Counter[str]()
     for label in labels:
-        name = stem = clean_name(UNSAFE.sub(" ", label).strip() or "layer")
-        if name[0] in "=+-@" or name.casefold().rstrip(":") in (*TOTAL_LABELS, *NO_PREDECESSOR):
-            name = stem = f"_{name}"
+        stem = clean_name(UNSAFE.sub(" ", label).strip() or "layer")
+        if stem[0] in "=+-@" or stem.casefold().rstrip(":") in (*TOTAL_LABELS, *NO_PREDECESSOR):
+            stem = f"_{stem}"
+        name = stem
         while name in names:
             uses[stem] += 1
             name = f"{stem} #{uses[stem] + 1}"

@@ -1,4 +1,4 @@
-"""The formats of `layerplan import`, behind one call."""
+"""The entry point of `layerplan import`, which passes the files to the importer of their format."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -49,6 +49,7 @@ def import_files(form: str, files: FilePath | Sequence[FilePath] | Mapping[str, 
 
 
 def _table(form: str, words: list[str], given: dict[str, Any]) -> LayerTable:
+    """Import profiles, given as DEVICE=FILE words or as one folder of timed blocks."""
     options = validated_options(ImportOptions, given)
     if form == "trtexec" and len(words) == 1 and Path(words[0]).is_dir():
         return table_from_folder(Path(words[0]), options)
@@ -66,10 +67,12 @@ def _table(form: str, words: list[str], given: dict[str, Any]) -> LayerTable:
 
 
 def _column(device: str) -> str:
+    """A device's name in the form in which a layer table compares its headings."""
     return device.casefold().replace("-", "_")
 
 
 def _problem(form: str, words: list[str], options: dict[str, Any]) -> Problem:
+    """Import a public benchmark's files as a problem."""
     if options:
         raise InputError(f"{form} is a whole problem, and takes no {next(iter(options))}; leave it out")
     paths = [Path(word) for word in words]

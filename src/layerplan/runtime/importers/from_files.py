@@ -1,4 +1,4 @@
-"""A table from one profile of the whole network for each device."""
+"""Makes a layer table from one profile of the whole network for each device."""
 
 import itertools
 from collections.abc import Iterator
@@ -11,13 +11,14 @@ from layerplan.instances.scheduling.problem import Layer
 from layerplan.runtime.importers.alignment import align
 from layerplan.runtime.importers.blocks import Block, layers_of, name_for
 from layerplan.runtime.importers.hardware import require_hardware
-from layerplan.runtime.importers.loadables import on_caps, segment_caps
+from layerplan.runtime.importers.loadables import cap_notes, segment_caps
 from layerplan.runtime.importers.options import ImportOptions
-from layerplan.runtime.importers.profile import Profile
-from layerplan.runtime.importers.steps import Step, steps_of
+from layerplan.runtime.importers.profile import DeviceProfile
+from layerplan.runtime.importers.steps import DeviceStep, steps_of
 from layerplan.runtime.importers.table import LayerTable, Totals
 
 LARGE_SHARE = 0.5
+"""A layer that cannot be split gets a note if it holds more than this share of a device's time."""
 SPLIT_ADVICE = (
     "Time the model in blocks instead: `layerplan split MODEL.onnx --blocks N -o DIR` writes them with a script that "
     "runs trtexec on each, and `layerplan import trtexec DIR` reads its profiles."
@@ -25,16 +26,19 @@ SPLIT_ADVICE = (
 
 
 class Profiler(Protocol):
-    """The module of one profiler's format."""
+    """What the module of each profiler's format provides."""
 
     HOST: str
-    """What its accelerators fall back to."""
+    """The device that its accelerators fall back to, unless the user names another."""
 
-    def read(self, path: Path, device: str, options: ImportOptions) -> Profile: ...
+    def read(self, path: Path, device: str, options: ImportOptions) -> DeviceProfile:
+        """Read one file that was made for `device`."""
 
 
 def table_from_files(form: str, profiler: Profiler, files: dict[str, Path], options: ImportOptions) -> LayerTable:
-    profiles, steps = {}, {}
+    """Read each device's file, align their rows, and make a layer of each block of rows that results."""
+    profiles = {}
+    steps = {}
     for device, path in files.items():
         with naming(path):
             profiles[device] = profiler.read(path, device, options)
@@ -47,7 +51,12 @@ def table_from_files(form: str, profiler: Profiler, files: dict[str, Path], opti
     layers = layers_of(blocks, options.per_ms)
     used = {device for layer in layers for device in layer.time}
     notes = [f"{files[device].name}: {note}" for device, profile in profiles.items() for note in profile.notes]
-    notes += [*_on_fallback(steps), *on_torn(blocks), *_on_size(blocks, layers), *on_transfers(layers)]
+    notes += [
+        *_fallback_notes(steps),
+        *partial_fallback_notes(blocks),
+        *_size_notes(blocks, layers),
+        *_transfer_notes(layers),
+    ]
     caps = segment_caps({device: [profile] for device, profile in profiles.items()})
     return LayerTable(
         name=next(iter(files.values())).stem,
@@ -57,13 +66,16 @@ def table_from_files(form: str, profiler: Profiler, files: dict[str, Path], opti
         margin=options.margin,
         format=form,
         totals=[totals_of(device, path, [profiles[device]], steps[device], options) for device, path in files.items()],
-        notes=[*notes, *on_caps(caps)],
+        notes=[*notes, *cap_notes(caps)],
         sources=tuple(files.values()),
         max_segments=caps,
     )
 
 
-def totals_of(device: str, source: Path, profiles: list[Profile], steps: list[Step], options: ImportOptions) -> Totals:
+def totals_of(
+    device: str, source: Path, profiles: list[DeviceProfile], steps: list[DeviceStep], options: ImportOptions
+) -> Totals:
+    """Add up one device's times, as measured, as its files state them, and as planned with the margin."""
     stated = [profile.stated_total for profile in profiles if profile.stated_total is not None]
     return Totals(
         device,
@@ -71,15 +83,19 @@ def totals_of(device: str, source: Path, profiles: list[Profile], steps: list[St
         rows=sum(len(profile.rows) for profile in profiles),
         measured=options.per_ms * sum(profile.total for profile in profiles),
         stated=options.per_ms * sum(stated) if len(stated) == len(profiles) else None,
-        planned=options.per_ms * sum(step.entering + step.time + step.leaving for step in steps),
+        planned=options.per_ms * sum(step.transfer_in + step.time + step.transfer_out for step in steps),
     )
 
 
-def _host(profiles: dict[str, Profile], usual: str) -> str:
+def _host(profiles: dict[str, DeviceProfile], usual: str) -> str:
+    """The device that ran what fell back: the one with the `usual` name, or else the one without an accelerator."""
     plain = [device for device, profile in profiles.items() if not profile.on_accelerator]
-    if named := [device for device in profiles if device.casefold() == usual]:
+    named = [device for device in profiles if device.casefold() == usual]
+    if named:
         return named[0]
-    fell_back = any(x.on_accelerator and not all(row.offloaded for row in x.rows) for x in profiles.values())
+    fell_back = any(
+        profile.on_accelerator and not all(row.offloaded for row in profile.rows) for profile in profiles.values()
+    )
     if len(plain) > 1 and fell_back:
         raise InputError(
             f"some rows fell back to the {usual.upper()}; say with --fallback which of {listed(plain)} that is"
@@ -87,48 +103,55 @@ def _host(profiles: dict[str, Profile], usual: str) -> str:
     return plain[0] if plain else usual
 
 
-def _blocks(steps: dict[str, list[Step]]) -> list[Block]:
+def _blocks(steps: dict[str, list[DeviceStep]]) -> list[Block]:
+    """Group the devices' steps into blocks of the same work."""
     # The order in which an accelerator and its host took turns is the one that keeps them apart.
     order = sorted(steps, key=lambda device: (len({step.device for step in steps[device]}) == 1, len(steps[device])))
     numbers = align({device: [step.row for step in steps[device]] for device in order})
-    grouped: list[dict[str, list[Step]]] = [{} for _ in range(numbers[order[0]][-1] + 1)]
+    grouped: list[dict[str, list[DeviceStep]]] = [{} for _ in range(numbers[order[0]][-1] + 1)]
     for device in order:
         for step, number in zip(steps[device], numbers[device], strict=True):
             grouped[number].setdefault(device, []).append(step)
-    return [Block(name_for(max(group.values(), key=_how_telling)), group) for group in grouped]
+    return [Block(name_for(max(group.values(), key=_naming_rank)), group) for group in grouped]
 
 
-def _how_telling(steps: list[Step]) -> tuple[int, int]:
+def _naming_rank(steps: list[DeviceStep]) -> tuple[int, int]:
+    """How well one device's steps name a block: more of the model's own names, and then fewer rows, are better."""
     return sum(len(step.row.names) for step in steps), -len(steps)
 
 
-def _on_fallback(steps: dict[str, list[Step]]) -> Iterator[str]:
+def _fallback_notes(steps: dict[str, list[DeviceStep]]) -> Iterator[str]:
     for device, own in steps.items():
-        if fallen := [step for step in own if step.device != device]:
+        fallen = [step for step in own if step.device != device]
+        if fallen:
             labels = listed(step.row.label for step in fallen)
             yield f"These rows of {device} fell back to {fallen[0].device}, and count as its time: {labels}."
 
 
-def on_torn(blocks: list[Block]) -> Iterator[str]:
-    torn: dict[str, list[str]] = {}
+def partial_fallback_notes(blocks: list[Block]) -> Iterator[str]:
+    """Yield a note for each device that lacks a time for some blocks, because they partly fell back."""
+    names_by_device: dict[str, list[str]] = {}
     for block in blocks:
-        for device in block.torn():
-            torn.setdefault(device, []).append(block.name)
-    for device, names in torn.items():
+        for device in block.partial_devices():
+            names_by_device.setdefault(device, []).append(block.name)
+    for device, names in names_by_device.items():
         yield f"{device} has no time for {listed(names)}, as it ran only a part and the rest fell back."
 
 
-def _on_size(blocks: list[Block], layers: list[Layer]) -> Iterator[str]:
+def _size_notes(blocks: list[Block], layers: list[Layer]) -> Iterator[str]:
     """Name the layer that takes most of a device's time, if a subgraph or the alignment made it so."""
     whole: dict[str, float] = {}
-    lumps = []
+    indivisible = []
     for block, layer in zip(blocks, layers, strict=True):
-        lump = any(len(own) > 1 or own[0].row.subgraph for own in block.steps.values())
+        is_indivisible = any(len(own) > 1 or own[0].row.subgraph for own in block.steps.values())
         for device, own in block.steps.items():
             time = sum(step.time for step in own if step.device == device)
             whole[device] = whole.get(device, 0) + time
-            lumps += [(time, device, layer.name)] if lump and time else []
-    share, device, name = max(((time / whole[x], x, name) for time, x, name in lumps), default=(0, "", ""))
+            if is_indivisible and time:
+                indivisible.append((time, device, layer.name))
+    share, device, name = max(
+        ((time / whole[device], device, name) for time, device, name in indivisible), default=(0, "", "")
+    )
     if share > LARGE_SHARE:
         count = "1 layer" if len(layers) == 1 else f"{len(layers)} layers"
         yield (
@@ -137,7 +160,8 @@ def _on_size(blocks: list[Block], layers: list[Layer]) -> Iterator[str]:
         )
 
 
-def on_transfers(layers: list[Layer]) -> Iterator[str]:
+def _transfer_notes(layers: list[Layer]) -> Iterator[str]:
+    """Yield a note if layers can change device but no transfer was timed."""
     can_move = any(len({*one.time, *other.time}) > 1 for one, other in itertools.pairwise(layers))
     if can_move and not any(layer.transfer for layer in layers):
         yield "The profiles time no transfer, so a change of device is free. Add transfers unless memory is shared."

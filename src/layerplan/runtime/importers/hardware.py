@@ -6,7 +6,7 @@ from typing import Literal
 from layerplan.core.errors import InputError, quoted
 
 Hardware = Literal["CPU", "GPU", "NPU"]
-"""An NPU is any accelerator that is not a GPU, such as a DLA, a DSP or an Edge TPU."""
+"""A kind of processor. An NPU is any accelerator that is not a GPU, such as a DLA, a DSP or an Edge TPU."""
 
 NAMES: dict[Hardware, re.Pattern[str]] = {
     "CPU": re.compile(r"cpu"),

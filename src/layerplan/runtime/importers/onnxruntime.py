@@ -1,4 +1,4 @@
-"""ONNX Runtime: the JSON trace of a session with `enable_profiling`. Its times are in microseconds."""
+"""Reads the JSON trace of an ONNX Runtime session with `enable_profiling`. The file's times are in microseconds."""
 
 import statistics
 from bisect import bisect_right
@@ -10,18 +10,18 @@ from layerplan.core.errors import InputError, listed, quoted
 from layerplan.core.files.text import read_text
 from layerplan.runtime.importers.hardware import Hardware, hardware_named
 from layerplan.runtime.importers.onnxruntime_names import row_of
-from layerplan.runtime.importers.operators import Operator
+from layerplan.runtime.importers.operators import OperatorKind
 from layerplan.runtime.importers.options import ImportOptions
-from layerplan.runtime.importers.profile import Duration, Profile, Row, parse_json, peak_of
+from layerplan.runtime.importers.profile import DeviceProfile, Duration, ProfileRow, parse_json, peak_of
 
 HOST = "cpu"
 EXPECTED = "the file that a session with `enable_profiling` writes at `end_profiling()`"
 SUFFIX = "_kernel_time"
 CPU_PROVIDERS = ("", "CPU", "Xnnpack", "Dnnl", "ACL", "ArmNN")
 QUEUEING_PROVIDERS = ("CUDA", "ROCM", "Dml", "WebGpu", "Js")
-"""A node of theirs ends once its kernels are queued, before the GPU has run them."""
+"""The providers whose nodes end once their kernels are queued, before the GPU has run them."""
 GPU_PROVIDERS = (*QUEUEING_PROVIDERS, "Tensorrt", "NvTensorRTRTX", "MIGraphX")
-"""The others wait for their subgraphs in some versions and settings only."""
+"""All the providers that use a GPU. The last three wait for their subgraphs in some versions and settings only."""
 QUEUED = (
     "a GPU's nodes are timed only until they are queued; use a build of ONNX Runtime with --enable_cuda_profiling, "
     "or `layerplan profile`"
@@ -34,6 +34,8 @@ MOST_UNCLAIMED = 0.02
 
 @dataclass(frozen=True, slots=True)
 class _Arguments:
+    """The part of an event's `args` that the import uses."""
+
     op_name: str = ""
     provider: str = ""
     node_index: str | int = ""
@@ -43,6 +45,8 @@ class _Arguments:
 
 @dataclass(frozen=True, slots=True)
 class _Event:
+    """One event in Chrome's trace format: its category, thread, start and duration have that format's names."""
+
     name: str
     cat: str = ""
     tid: int | str = 0
@@ -55,15 +59,15 @@ class _Event:
 class _Node:
     """One node of the graph, with its times in ms in each run after the warm-up."""
 
-    row: Row
+    row: ProfileRow
     provider: str
     on_host: list[float]
-    """From its start until it returned."""
+    """The time from its start until it returned."""
     in_kernels: list[float]
     """What the GPU spent on it. It is all zeros unless the build traces the GPU."""
 
 
-def read(path: Path, device: str, options: ImportOptions) -> Profile:
+def read(path: Path, device: str, options: ImportOptions) -> DeviceProfile:
     """Read each node's times, and refuse a trace that does not show how long a GPU worked."""
     events = parse_json(list[_Event], read_text(path), EXPECTED)
     runs_of: dict[tuple[str, str | int], list[_Event]] = defaultdict(list)
@@ -86,7 +90,7 @@ def read(path: Path, device: str, options: ImportOptions) -> Profile:
     rows = _timed_rows(nodes)
     whole_runs = [event.dur / 1000 for event in events if event.name == "model_run"]
     total = statistics.fmean(whole_runs[1:] or whole_runs) if whole_runs else None
-    profile = Profile(rows, total, on_accelerator=any(row.offloaded for row in rows), hardware=_hardware(nodes))
+    profile = DeviceProfile(rows, total, on_accelerator=any(row.offloaded for row in rows), hardware=_hardware(nodes))
     if all(len(runs) == 1 for runs in runs_of.values()):
         profile.notes.append("The only run is the first, which warms up. Profile more runs for truer times.")
     if total and profile.total < LEAST_COVERED * total:
@@ -98,9 +102,12 @@ def read(path: Path, device: str, options: ImportOptions) -> Profile:
 
 
 def _outermost_nodes(events: list[_Event]) -> list[_Event]:
-    """The time of an If, a Loop or a Scan includes that of the nodes inside it."""
-    nodes = sorted((x for x in events if x.cat == "Node" and x.name.endswith(SUFFIX)), key=lambda event: event.ts)
-    outermost, running = [], dict[int | str, _Event]()
+    """The nodes' events in order, without those inside an If, a Loop or a Scan, whose time includes theirs."""
+    nodes = sorted(
+        (event for event in events if event.cat == "Node" and event.name.endswith(SUFFIX)), key=lambda event: event.ts
+    )
+    outermost = []
+    running: dict[int | str, _Event] = {}  # the last outermost node of each thread
     for node in nodes:
         outer = running.get(node.tid)
         if not (outer and outer.ts < node.ts < outer.ts + outer.dur):
@@ -134,6 +141,7 @@ def _output_shape(runs: list[_Event]) -> tuple[int, ...]:
 
 
 def _hardware(nodes: list[_Node]) -> Hardware | None:
+    """What ran the nodes, by their providers, or None if those do not say."""
     providers = {node.provider for node in nodes if node.row.offloaded and not node.row.converts}
     if not providers:
         return "CPU" if any(node.provider for node in nodes) else None
@@ -145,7 +153,7 @@ def _require_kernels(nodes: list[_Node]) -> None:
     queued = [node for node in nodes if node.provider in QUEUEING_PROVIDERS and not node.row.converts]
     untimed = [node.row for node in queued if not any(node.in_kernels)]
     if any(any(node.in_kernels) for node in nodes if not node.row.converts):
-        untimed = [row for row in untimed if row.operator is Operator.PRODUCT or row.subgraph]
+        untimed = [row for row in untimed if row.operator is OperatorKind.PRODUCT or row.subgraph]
     if untimed:
         raise InputError(f"has no kernel events for {listed(row.label for row in untimed)}, and {QUEUED}")
 
@@ -153,7 +161,7 @@ def _require_kernels(nodes: list[_Node]) -> None:
 def _require_claimed(kernels_of: dict[str, list[_Event]], nodes: list[list[_Event]]) -> None:
     """Refuse a trace in which the GPU did work, after the warm-up, that names no node."""
     names = {runs[0].name for runs in nodes}
-    warm = nodes[0][:2][-1].ts
+    warm = nodes[0][:2][-1].ts  # the start of the second run, or of the only one
     spent = {
         parent: sum(kernel.dur for kernel in kernels if kernel.ts >= warm and not kernel.name.startswith("Memcpy"))
         for parent, kernels in kernels_of.items()
@@ -166,10 +174,10 @@ def _require_claimed(kernels_of: dict[str, list[_Event]], nodes: list[list[_Even
         )
 
 
-def _timed_rows(nodes: list[_Node]) -> list[Row]:
+def _timed_rows(nodes: list[_Node]) -> list[ProfileRow]:
     """Time each node. A copy from a GPU first waits for the queued kernels, and that wait is no part of the copy."""
-    rows: list[Row] = []
-    queued = 0.0
+    rows: list[ProfileRow] = []
+    queued = 0.0  # the kernel time that the GPU still has to work off
     untraced = 0.0  # the time of the subgraphs since the last CPU node that have no kernel events
     for node in nodes:
         row = node.row

@@ -2,8 +2,8 @@
 
 import re
 
-from layerplan.runtime.importers.operators import Operator, operator_of
-from layerplan.runtime.importers.profile import Row
+from layerplan.runtime.importers.operators import OperatorKind, operator_of
+from layerplan.runtime.importers.profile import ProfileRow
 
 CONVERSIONS = ("MemcpyFromHost", "MemcpyToHost", "ReorderInput", "ReorderOutput")
 COMPILED = re.compile(r"^TRTKernel_|ExecutionProvider_|^(QNN|NNAPI|CoreML|MGXKernel|OpenVINO-EP)[_-]|^EPContext$")
@@ -15,20 +15,27 @@ ADDED = re.compile(r"^fused |(_token_\d+|/\w+Fusion/?|_new_reshape|((?<=Gemm)_Ma
 MADE_UP = re.compile(r"gemm_(input|output)_reshape|Fused\w+")
 
 
-def row_of(label: str, op_type: str, mean: float) -> Row:
+def row_of(label: str, op_type: str, mean: float) -> ProfileRow:
     """The row of one node, from its name, its operator's type and its mean time in ms."""
     if op_type in CONVERSIONS:
-        return Row(label, mean, converts=True)
+        return ProfileRow(label, mean, converts=True)
     if COMPILED.search(label) or COMPILED.search(op_type):
-        return Row(label, mean, subgraph=True, hides_earlier=True, hides_later=True)
+        return ProfileRow(label, mean, subgraph=True, may_include_earlier=True, may_include_later=True)
     operator = operator_of(op_type)
     if blocked := BLOCKED.search(label):
         # A lone scaling becomes a depthwise convolution, which the model does not have.
-        operator = Operator.LIGHT if blocked["scaling"] else operator
-        return Row(label, mean, (label[: blocked.start()],), operator=operator, hides_earlier=True)
+        operator = OperatorKind.LIGHT if blocked["scaling"] else operator
+        return ProfileRow(label, mean, (label[: blocked.start()],), operator=operator, may_include_earlier=True)
     name = ADDED.sub("", label)
     made_up = name in ("", op_type) or bool(MADE_UP.fullmatch(name))
     fused = bool(FUSION.search(op_type) or "Fusion" in label)
-    # A product that keeps its name takes in only light work, which finds its place without being hidden.
-    hides = fused and (made_up or operator is not Operator.PRODUCT)
-    return Row(label, mean, () if made_up else (name,), operator=operator, hides_earlier=hides, hides_later=hides)
+    # A product that keeps its name takes in only light work, which finds its place by its neighbours.
+    includes_more = fused and (made_up or operator is not OperatorKind.PRODUCT)
+    return ProfileRow(
+        label,
+        mean,
+        () if made_up else (name,),
+        operator=operator,
+        may_include_earlier=includes_more,
+        may_include_later=includes_more,
+    )

@@ -1,4 +1,4 @@
-"""OpenVINO's benchmark_app: the CSV of -report_type detailed_counters or average_counters."""
+"""Reads the CSV of OpenVINO's benchmark_app, from -report_type detailed_counters or average_counters."""
 
 import re
 from dataclasses import replace
@@ -7,9 +7,9 @@ from pathlib import Path
 from layerplan.core.errors import InputError, quoted
 from layerplan.core.files.tables import decimal_mark, number, read_rows
 from layerplan.runtime.importers.hardware import Hardware
-from layerplan.runtime.importers.operators import Operator, operator_of
+from layerplan.runtime.importers.operators import OperatorKind, operator_of
 from layerplan.runtime.importers.options import ImportOptions
-from layerplan.runtime.importers.profile import Profile, Row, adding_up, pooled
+from layerplan.runtime.importers.profile import DeviceProfile, ProfileRow, checked_against_total, pooled
 
 HOST = "cpu"
 EXPECTED = "the CSV of `benchmark_app -report_type detailed_counters`"
@@ -30,11 +30,12 @@ MADE_UP = re.compile(r"(?!(Conv|ConvTranspose|Gemm|MatMul)_)[A-Z][A-Za-z]+_\d+")
 # The CPU plugin compiles elementwise work and attention, with the products of two activations, into a "subgraph".
 FUSIBLE = ("subgraph", "matmul", "gemm", "softmax", "scaleddotproductattention")
 ROUNDING = 0.0005
+"""How far the tool's rounding may put one row's time off, in ms."""
 
 _Line = tuple[int, list[str]]
 
 
-def read(path: Path, device: str, options: ImportOptions) -> Profile:
+def read(path: Path, device: str, options: ImportOptions) -> DeviceProfile:
     """Read the executed rows of every request that was used."""
     requests: dict[int, list[_Line]] = {}
     lines: list[_Line] | None = None
@@ -53,7 +54,8 @@ def read(path: Path, device: str, options: ImportOptions) -> Profile:
     mark = decimal_mark((line, cells[-1]) for lines in requests.values() for line, cells in lines)
     profiles = {line: _request(line, lines, mark) for line, lines in requests.items()}
     # A request that the benchmark never used has no times.
-    if not (used := {line: profile for line, profile in profiles.items() if profile.total}):
+    used = {line: profile for line, profile in profiles.items() if profile.total}
+    if not used:
         raise InputError(f"times no layer; give {EXPECTED}")
     return pooled(used)
 
@@ -67,24 +69,27 @@ def _columns(line: int, cells: list[str]) -> list[str]:
     if _is_total(cells):
         return ["Total", "", "", "", cells[4]]
     for at in range(1, len(cells) - 3):
-        if (status := cells[at].upper().removeprefix("STATUS.")) in STATUSES:
+        status = cells[at].upper().removeprefix("STATUS.")
+        if status in STATUSES:
             return [";".join(cells[:at]), status, cells[at + 1].casefold(), cells[at + 2], cells[at + 3]]
     raise InputError(f"line {line}: {quoted(';'.join(cells))} has no status and time; give {EXPECTED}")
 
 
-def _request(first_line: int, lines: list[_Line], mark: str) -> Profile:
-    rows: list[Row] = []
+def _request(first_line: int, lines: list[_Line], mark: str) -> DeviceProfile:
+    """Read the table of one inference request. A layer that did not run counts as fused into the row above."""
+    rows: list[ProfileRow] = []
     fused: dict[int, list[str]] = {}
     ran_on: list[Hardware | None] = []
     outputs: set[str] = set()
     for line, (name, status, kind, kernel, cell) in lines:
-        if (time := number(cell, mark)) is None or not 0 <= time < 1e15:
+        time = number(cell, mark)
+        if time is None or not 0 <= time < 1e15:
             raise InputError(f"line {line}: {quoted(cell)} is not a time in ms; give {EXPECTED}")
-        if not status:
+        if not status:  # the Total, which ends the table
             rows = [replace(row, names=(*row.names, *fused.get(index, ()))) for index, row in enumerate(rows)]
             # A layer that writes one of the network's outputs takes the output's name in place of its own.
-            rows = [replace(row, hides_earlier=True) if row.label in outputs else row for row in rows]
-            return adding_up(_profile(rows, ran_on, time), ROUNDING, first_line)
+            rows = [replace(row, may_include_earlier=True) if row.label in outputs else row for row in rows]
+            return checked_against_total(_profile(rows, ran_on, time), ROUNDING, first_line)
         layer = ADDED.sub("", name)
         names = () if MADE_UP.fullmatch(layer) else (layer,)
         if status == "EXECUTED":
@@ -98,18 +103,26 @@ def _request(first_line: int, lines: list[_Line], mark: str) -> Profile:
     raise InputError(f"line {first_line}: this table ends before its Total; give the whole report")
 
 
-def _row(label: str, time: float, names: tuple[str, ...], kind: str) -> Row:
-    """A subgraph is named for the last layer in it, and a product may be named for the bias that it took in."""
-    operator = Operator.LIGHT if kind in FUSIBLE else operator_of(kind)
-    renamed = operator is Operator.PRODUCT and operator_of(label.rpartition("/")[2]).is_light
-    hides_earlier = renamed or kind == "subgraph"
-    return Row(label, time, names, converts=kind in NO_LAYERS, operator=operator, hides_earlier=hides_earlier)
+def _row(label: str, time: float, names: tuple[str, ...], kind: str) -> ProfileRow:
+    """Make the row of an executed layer.
+
+    A subgraph is named for the last layer in it, and a product may be named for the bias that it took in.
+    """
+    operator = OperatorKind.LIGHT if kind in FUSIBLE else operator_of(kind)
+    renamed = operator is OperatorKind.PRODUCT and operator_of(label.rpartition("/")[2]).is_light
+    may_include_earlier = renamed or kind == "subgraph"
+    return ProfileRow(
+        label, time, names, converts=kind in NO_LAYERS, operator=operator, may_include_earlier=may_include_earlier
+    )
 
 
-def _profile(rows: list[Row], ran_on: list[Hardware | None], total: float) -> Profile:
-    """In an accelerator's report, as HETERO writes one, the rows with a CPU's kernel fell back."""
+def _profile(rows: list[ProfileRow], ran_on: list[Hardware | None], total: float) -> DeviceProfile:
+    """Make a profile of the rows, given the hardware of each one's kernel.
+
+    In an accelerator's report, as HETERO writes one, the rows with a CPU's kernel fell back.
+    """
     accelerator = next((hardware for hardware in ran_on if hardware in ("GPU", "NPU")), None)
     if accelerator is None:
-        return Profile(rows, total, hardware="CPU" if "CPU" in ran_on else None)
+        return DeviceProfile(rows, total, hardware="CPU" if "CPU" in ran_on else None)
     rows = [replace(row, offloaded=hardware != "CPU") for row, hardware in zip(rows, ran_on, strict=True)]
-    return Profile(rows, total, on_accelerator=True, hardware=accelerator)
+    return DeviceProfile(rows, total, on_accelerator=True, hardware=accelerator)

@@ -1,10 +1,10 @@
-"""Operators by what an optimiser may do to them, which tells two builds of one network from two networks."""
+"""Classifies operators by what an optimiser may do to them, to tell two builds of one network from two networks."""
 
 import enum
 import re
 
 
-class Operator(enum.Enum):
+class OperatorKind(enum.Enum):
     """The kind of work that a row does."""
 
     PRODUCT = enum.auto()
@@ -19,7 +19,7 @@ class Operator(enum.Enum):
     @property
     def is_light(self) -> bool:
         """Whether one build of a network may have such a row where another has none."""
-        return self in (Operator.LIGHT, Operator.PREPARATION)
+        return self in (OperatorKind.LIGHT, OperatorKind.PREPARATION)
 
 
 # Each is matched against an operator's type in lower case, without separators and digits.
@@ -37,11 +37,11 @@ LIGHT_WORK = re.compile(
 )
 
 
-def operator_of(name: str) -> Operator:
+def operator_of(name: str) -> OperatorKind:
     """Classify an operator's type as any of the runtimes spells it, such as `QLinearConv` or `DEPTHWISE_CONV_2D`."""
     letters = re.sub(r"[^a-z]", "", name.casefold())
     if PRODUCTS.search(letters):
-        return Operator.PRODUCT
+        return OperatorKind.PRODUCT
     if PREPARATIONS.fullmatch(letters):
-        return Operator.PREPARATION
-    return Operator.LIGHT if LIGHT_WORK.fullmatch(letters) else Operator.OTHER
+        return OperatorKind.PREPARATION
+    return OperatorKind.LIGHT if LIGHT_WORK.fullmatch(letters) else OperatorKind.OTHER

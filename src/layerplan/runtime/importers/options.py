@@ -1,4 +1,4 @@
-"""How a profile becomes a table."""
+"""The options of a profile's import, and the check on a device's name."""
 
 import re
 from typing import Annotated
@@ -11,16 +11,19 @@ from layerplan.instances.scheduling.problem import PER_SECOND, Unit
 
 DEVICE = re.compile(r"[^\W_]+([_.:-][^\W_]+)*")
 TAKEN = re.compile(r"layer|after|transfer[_-].*|.*[_-]to[_-].*|.*[_-](s|ms|us|ns)", re.IGNORECASE)
+"""The headings that mean something else in a layer table."""
 
 
 def device_name(name: str) -> str:
-    """A name that can head a column of a layer table."""
+    """Return the name if it can head a column of a layer table, and refuse it otherwise."""
     if len(name) > 40 or not DEVICE.fullmatch(name) or TAKEN.fullmatch(name):
         raise InputError(f"{quoted(name)} cannot name a device's column; use a short word such as gpu or dla0")
     return name
 
 
 class ImportOptions(Data):
+    """How profiles become a layer table."""
+
     margin: float = Field(default=1.3, ge=1, le=1000)
     """What each mean is multiplied by."""
     unit: Unit = "ms"
@@ -31,4 +34,5 @@ class ImportOptions(Data):
 
     @property
     def per_ms(self) -> float:
+        """One millisecond in the table's unit."""
         return PER_SECOND[self.unit] / 1000

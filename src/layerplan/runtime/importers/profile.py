@@ -1,4 +1,4 @@
-"""What every profiler's file comes down to: rows in the order that they ran, with times in ms."""
+"""The common form of every profiler's file: rows in the order that they ran, with times in ms."""
 
 import math
 import re
@@ -11,35 +11,42 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from layerplan.core.errors import InputError, quoted
 from layerplan.runtime.importers.hardware import Hardware
-from layerplan.runtime.importers.operators import Operator
+from layerplan.runtime.importers.operators import OperatorKind
 
 Parsed = TypeVar("Parsed")
 Duration = Annotated[float, Field(ge=0, le=1e15)]
 COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,20}m")
 PEAK_QUANTILE = 0.99
+"""The quantile of single runs that a planned time must cover. More plans for rarer slow runs."""
 TOTAL_TOLERANCE = 0.02
+"""The share by which the rows may miss the file's own total. More lets through files that lost rows."""
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class ProfileRow:
+    """One timed entry of a profile: a layer, several fused layers, a subgraph or a conversion."""
+
     label: str
+    """Its name, as the profiler wrote it."""
     mean: float
+    """Its mean time in one run."""
     names: tuple[str, ...] = ()
     """The model's own layers that the label mentions. A label that the runtime made up mentions none."""
     peak: float = 0.0
-    """A high quantile, where the file has single runs."""
+    """A high quantile of its time, where the file has single runs."""
     converts: bool = False
-    """It only copies or reformats a tensor."""
+    """Whether it only copies or reformats a tensor."""
     offloaded: bool = False
-    """It ran on an accelerator. The other rows of such a file fell back to the accelerator's host."""
+    """Whether it ran on an accelerator. The other rows of such a file fell back to the accelerator's host."""
     subgraph: bool = False
-    """It is a whole part of the network, with nothing said of its inside."""
-    hides_earlier: bool = False
-    """It may hold layers that it does not name, before those that it does."""
-    hides_later: bool = False
-    operator: Operator = Operator.OTHER
+    """Whether it is a whole part of the network, with nothing said of its inside."""
+    may_include_earlier: bool = False
+    """Whether it may include layers that it does not name, before those that it does."""
+    may_include_later: bool = False
+    """Whether it may include such layers after those that it names."""
+    operator: OperatorKind = OperatorKind.OTHER
     output_shape: tuple[int, ...] = ()
-    """That of its first output, where the file gives it."""
+    """The shape of its first output, where the file gives it."""
 
     @property
     def output_size(self) -> int | None:
@@ -49,21 +56,23 @@ class Row:
     @property
     def renamed(self) -> bool:
         """Whether another build may give its main layer a name that this row does not mention."""
-        return self.hides_earlier or self.hides_later or not self.names
+        return self.may_include_earlier or self.may_include_later or not self.names
 
     @property
-    def holds_anything(self) -> bool:
+    def is_opaque(self) -> bool:
         """Whether it may hold any number of layers of any kind, as a subgraph or a fused attention does."""
-        return self.subgraph or (self.hides_earlier and not self.names and self.operator is Operator.OTHER)
+        return self.subgraph or (self.may_include_earlier and not self.names and self.operator is OperatorKind.OTHER)
 
 
 @dataclass(frozen=True)
-class Profile:
-    rows: list[Row]
+class DeviceProfile:
+    """One network's times on one device, as a profiler's file gives them."""
+
+    rows: list[ProfileRow]
     stated_total: float | None
     """The time of one run by the file's own account."""
     on_accelerator: bool = False
-    """The file was made for an accelerator, whether or not any row ran there."""
+    """Whether the file was made for an accelerator, even if no row ran there."""
     notes: list[str] = field(default_factory=list)
     hardware: Hardware | None = None
     """What ran its offloaded rows, or all of them if none was offloaded. None if the file does not show it."""
@@ -72,16 +81,23 @@ class Profile:
 
     @property
     def total(self) -> float:
+        """The sum of the rows' means."""
         return math.fsum(row.mean for row in self.rows)
 
 
 def peak_of(times: Sequence[float]) -> float:
-    """The longest of fewer than 100 runs. Of more, one interruption should not count against every layer."""
+    """The 99th percentile of some runs' times, which for fewer than 100 is the longest.
+
+    With more, one interruption does not count against every layer.
+    """
     return sorted(times)[math.ceil(PEAK_QUANTILE * len(times)) - 1]
 
 
-def adding_up(profile: Profile, rounding: float, line: int) -> Profile:
-    """Refuse a table that lost rows, by its own total. Each row may be off by `rounding`."""
+def checked_against_total(profile: DeviceProfile, rounding: float, line: int) -> DeviceProfile:
+    """Return the profile, or refuse it if its own total shows that it lost rows.
+
+    Each row may be off by `rounding`. `line` is where the table starts in its file.
+    """
     stated = profile.stated_total
     if stated is not None and abs(profile.total - stated) > TOTAL_TOLERANCE * stated + rounding * len(profile.rows):
         raise InputError(
@@ -91,8 +107,8 @@ def adding_up(profile: Profile, rounding: float, line: int) -> Profile:
     return profile
 
 
-def pooled(repeats: dict[int, Profile]) -> Profile:
-    """One profile from all that a file holds, which are given by their first lines."""
+def pooled(repeats: dict[int, DeviceProfile]) -> DeviceProfile:
+    """Average the repeated profiles in one file, which are given by their first lines, and refuse any that differ."""
     (first_line, first), *others = repeats.items()
     if not others:
         return first
@@ -111,11 +127,12 @@ def pooled(repeats: dict[int, Profile]) -> Profile:
 
 
 def log_lines(text: str) -> list[str]:
-    """As the tool wrote them, before a terminal coloured them or a web page put in no-break spaces."""
+    """Split a log into lines, without the colour codes of a terminal or the no-break spaces of a web page."""
     return re.split(r"\r*\n|\r", COLOUR_CODE.sub("", text).replace("\u00a0", " "))
 
 
 def parse_json(shape: type[Parsed], text: str, expected: str) -> Parsed:
+    """Parse JSON as the type `shape`, or refuse it with the place of the fault and what was `expected`."""
     try:
         return TypeAdapter(shape).validate_json(text)
     except ValidationError as error:

@@ -1,4 +1,8 @@
-"""The checks that two profiles are of one network, once their rows have been matched as far as they can be."""
+"""Checks that two profiles are of one network, once their rows have been matched as far as they can be.
+
+A "product" is a convolution or a matrix product. Optimisers may rename one but keep a row for it, so their count and
+their sizes tell networks apart.
+"""
 
 import math
 from collections import Counter
@@ -6,40 +10,41 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from layerplan.core.errors import InputError, quoted
-from layerplan.runtime.importers.operators import Operator
-from layerplan.runtime.importers.profile import Row
+from layerplan.runtime.importers.operators import OperatorKind
+from layerplan.runtime.importers.profile import ProfileRow
 
 MOST_SHOWN = 8
+"""The most unmatched rows of each file that the error lists."""
 CHANNEL_BLOCKS = (8, 16)
-"""ONNX Runtime pads channels to a multiple of one of these, by the processor's vector width."""
+"""The multiples that ONNX Runtime pads channels to, by the processor's vector width."""
 MOST_UNEXPLAINED = 0.05
 """The share of a file's time that may be in rows, other than light ones, which the other file has no place for.
 
 Raising it lets in more builds that fold a small layer away, and more networks that differ by a small layer.
 """
 MOST_UNEXPLAINED_ROWS = 0.1
-"""The same as a share of the rows, so that one slow layer in common does not make two networks alike."""
+"""The limit on such rows as a share of all, so that one slow layer in common does not make two networks alike."""
 FEW_ROWS = 5
 """So many such rows may differ however small the network is."""
 FEW_PRODUCTS = 2
-"""An optimiser drops a convolution or matrix product only if it is constant or repeated, which is rare."""
+"""So many products may always differ. An optimiser drops one only if it is constant or repeated, which is rare."""
 
 
 @dataclass(frozen=True)
-class Matched:
+class MatchedRows:
     """One file's rows, with how each was matched."""
 
     device: str
-    rows: list[Row]
+    rows: list[ProfileRow]
     by_name: list[bool]
-    """The other file mentions its first layer. For a product that is the product itself, and not what it fused."""
+    """For each row, whether the other file mentions its first layer, which in a fusion is the product itself."""
     placed: list[bool]
-    """Matched by name, or put with a row of the other file that may hold it."""
+    """For each row, whether it was matched by name, or put with a row of the other file that may include it."""
     blocks: list[int]
     """The block of each row, once the rest have joined their neighbours."""
 
 
-def require_same_network(one: Matched, other: Matched) -> None:
+def require_same_network(one: MatchedRows, other: MatchedRows) -> None:
     """Refuse two profiles that differ by more than an optimiser explains, and show the rows that differ."""
     title = f"the profiles of {one.device} and {other.device} cannot be aligned"
     if _differs(one, other) or _differs(other, one):
@@ -48,19 +53,23 @@ def require_same_network(one: Matched, other: Matched) -> None:
             "\n".join(lines) + "\nCheck that both are of one model. If they are, time its blocks apart: "
             "`layerplan split MODEL.onnx --blocks N -o DIR`."
         )
-    twins = {(row.names, row.operator): row for row in other.rows if row.names and row.output_shape}
-    shared = [(row, twin) for row in one.rows if row.output_shape and (twin := twins.get((row.names, row.operator)))]
-    resized = [(row, twin) for row, twin in shared if not _same_size(row, twin)]
+    counterparts = {(row.names, row.operator): row for row in other.rows if row.names and row.output_shape}
+    shared = [
+        (row, counterparts[row.names, row.operator])
+        for row in one.rows
+        if row.output_shape and (row.names, row.operator) in counterparts
+    ]
+    resized = [(row, counterpart) for row, counterpart in shared if not _same_size(row, counterpart)]
     # A few sizes may depend on the data, as after suppression.
     if 2 * len(resized) > len(shared):
-        row, twin = resized[0]
+        row, counterpart = resized[0]
         raise InputError(
             f"{title}, as most layers differ in size: {quoted(row.label)} has {row.output_size:,} outputs on "
-            f"{one.device} and {twin.output_size:,} on {other.device}; profile one model with one input shape"
+            f"{one.device} and {counterpart.output_size:,} on {other.device}; profile one model with one input shape"
         )
 
 
-def _same_size(one: Row, other: Row) -> bool:
+def _same_size(one: ProfileRow, other: ProfileRow) -> bool:
     """Whether two outputs are alike but for their layout. A blocked layout pads the channels, which it puts second."""
     if one.output_size == other.output_size:
         return True
@@ -71,14 +80,16 @@ def _same_size(one: Row, other: Row) -> bool:
     return not rest and channels in small and large[1] - channels < CHANNEL_BLOCKS[-1]
 
 
-def _differs(one: Matched, other: Matched) -> bool:
+def _differs(one: MatchedRows, other: MatchedRows) -> bool:
     """Whether `one` does too much work that `other` has no place for."""
     if not any(one.placed):
         return True
-    products = {*surplus_products(one, other), *_without_namesake(one, other), *_without_equal_size(one, other)}
+    products = {*surplus_products(one, other), *_without_same_name(one, other), *_without_equal_size(one, other)}
     if len(products) > max(FEW_PRODUCTS, MOST_UNEXPLAINED_ROWS * len(_products(one))):
         return True
-    unplaced = {index for index, row in enumerate(one.rows) if row.operator is Operator.OTHER and not one.placed[index]}
+    unplaced = {
+        index for index, row in enumerate(one.rows) if row.operator is OperatorKind.OTHER and not one.placed[index]
+    }
     unexplained = [one.rows[index] for index in products | unplaced]
     num_rows = sum(not row.operator.is_light for row in one.rows)
     if len(unexplained) > max(FEW_ROWS, MOST_UNEXPLAINED_ROWS * num_rows):
@@ -86,15 +97,16 @@ def _differs(one: Matched, other: Matched) -> bool:
     return sum(row.mean for row in unexplained) > MOST_UNEXPLAINED * sum(row.mean for row in one.rows)
 
 
-def _products(file: Matched) -> dict[int, Row]:
-    return {index: row for index, row in enumerate(file.rows) if row.operator is Operator.PRODUCT}
+def _products(file: MatchedRows) -> dict[int, ProfileRow]:
+    return {index: row for index, row in enumerate(file.rows) if row.operator is OperatorKind.PRODUCT}
 
 
-def _opaque_blocks(file: Matched) -> set[int]:
-    return {block for row, block in zip(file.rows, file.blocks, strict=True) if row.holds_anything}
+def _opaque_blocks(file: MatchedRows) -> set[int]:
+    """The blocks with a row that may include anything, in which products cannot be counted."""
+    return {block for row, block in zip(file.rows, file.blocks, strict=True) if row.is_opaque}
 
 
-def _without_namesake(one: Matched, other: Matched) -> Iterator[int]:
+def _without_same_name(one: MatchedRows, other: MatchedRows) -> Iterator[int]:
     """The products that `other` does not name, beyond the number of renamed products that it has in their block."""
     renamed = Counter(other.blocks[index] for index, row in _products(other).items() if row.renamed)
     opaque = _opaque_blocks(other)
@@ -106,24 +118,28 @@ def _without_namesake(one: Matched, other: Matched) -> Iterator[int]:
                 yield index
 
 
-def _without_equal_size(one: Matched, other: Matched) -> Iterator[int]:
+def _without_equal_size(one: MatchedRows, other: MatchedRows) -> Iterator[int]:
     """The products whose output is like that of no product in `other`, where both files give all their shapes."""
     shapes = {row.output_shape: row for row in _products(other).values()}
     if () in shapes or _opaque_blocks(other):
         return
     sizes = {row.output_size for row in shapes.values()}
     for index, row in _products(one).items():
-        if row.output_shape and row.output_size not in sizes and not any(_same_size(row, x) for x in shapes.values()):
+        if (
+            row.output_shape
+            and row.output_size not in sizes
+            and not any(_same_size(row, theirs) for theirs in shapes.values())
+        ):
             yield index
 
 
-def surplus_products(one: Matched, other: Matched, by_size: bool = False) -> Iterator[int]:
+def surplus_products(one: MatchedRows, other: MatchedRows, by_size: bool = False) -> Iterator[int]:
     """The rows of the products that `one` has more of in their block, since no renaming changes their count.
 
     With `by_size`, the products of each output size are counted apart.
     """
 
-    def groups(file: Matched) -> dict[int, tuple[int, int | None]]:
+    def groups(file: MatchedRows) -> dict[int, tuple[int, int | None]]:
         products = _products(file).items()
         return {index: (file.blocks[index], row.output_size if by_size else None) for index, row in products}
 
@@ -136,7 +152,7 @@ def surplus_products(one: Matched, other: Matched, by_size: bool = False) -> Ite
             yield index
 
 
-def _unmatched_lines(file: Matched) -> list[str]:
+def _unmatched_lines(file: MatchedRows) -> list[str]:
     """List the rows that found no place, or else those that only their position placed, the longest first."""
     matched = file.by_name if all(file.placed) else file.placed
     alone = [row for row, found in zip(file.rows, matched, strict=True) if not found]

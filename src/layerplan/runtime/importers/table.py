@@ -10,6 +10,7 @@ from layerplan.core.validation import validated
 from layerplan.instances.scheduling.problem import Layer, Unit, Workload
 
 REMARKS = "how it was measured"
+"""The heading of the last column, which records the format and the margin."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Totals:
     stated: float | None
     """What the file itself gives as the total."""
     planned: float
-    """With the margin."""
+    """The sum of the times with the margin, transfers included."""
 
 
 @dataclass(frozen=True)
@@ -55,21 +56,27 @@ class LayerTable:
 
     def to_csv(self) -> str:
         """The table that a task's `layers` can name. Its headings carry the unit, so that a mismatch is an error."""
-        by_source = {x for layer in self.layers for x, delay in layer.transfer.items() if isinstance(delay, dict)}
+        by_source = {
+            target for layer in self.layers for target, delay in layer.transfer.items() if isinstance(delay, dict)
+        }
         columns = {device: [layer.time.get(device) for layer in self.layers] for device in self.devices}
         for target in self.devices:
             delays = [layer.transfer.get(target) for layer in self.layers]
-            for source in [x for x in self.devices if x != target] if target in by_source else [""]:
+            # One column serves all sources, unless some layer's delay depends on the source.
+            sources = [device for device in self.devices if device != target] if target in by_source else [""]
+            for source in sources:
                 cells = [delay.get(source) if isinstance(delay, dict) else delay for delay in delays]
                 if any(cells):
                     columns[f"transfer_{source}_to_{target}" if source else f"transfer_{target}"] = cells
         branches = any(layer.after is not None for layer in self.layers)
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(["layer", *(f"{name} ({self.unit})" for name in columns), *["after"] * branches, REMARKS])
+        headings = [f"{name} ({self.unit})" for name in columns]
+        writer.writerow(["layer", *headings, *(["after"] if branches else []), REMARKS])
+        remark = f"{self.format} with margin {self.margin:g}"
         for layer, *figures in zip(self.layers, *columns.values(), strict=True):
             after = "" if layer.after is None else "|".join(layer.after) or "[]"
-            writer.writerow([layer.name, *figures, *[after] * branches, f"{self.format} with margin {self.margin:g}"])
+            writer.writerow([layer.name, *figures, *([after] if branches else []), remark])
         return text.getvalue()
 
     def workload(self, **task: str | float | Fraction) -> Workload:

@@ -41,12 +41,13 @@ class BuildLog:
     on_gpu: str
     """What it lists as running on the GPU, or warns that it moved there."""
     lists_placement: bool
-    """It lists all that runs on the DLA, as versions before 10 do by default and later ones with --verbose."""
+    """Whether it lists all that runs on the DLA, as versions before 10 do by default and later ones with --verbose."""
     shows_all_fallback: bool
-    """Either fallback was forbidden, or the builder's warnings are in the log."""
+    """Whether any fallback would show: either it was forbidden, or the builder's warnings are in the log."""
     work_fell_back: bool
-    """A warning moved a layer that takes time to the GPU."""
+    """Whether a warning moved a layer that takes time to the GPU."""
     max_loadables: int
+    """How many compiled subgraphs the DLA holds at once."""
 
     def ran_on_dla(self, label: str, layers: list[str]) -> bool | None:
         """Whether the subgraph with this label and these layers ran on the DLA. None if the log cannot say."""
@@ -82,7 +83,10 @@ def read_build_log(text: str, has_stderr: bool) -> BuildLog:
 
 
 def _placement(lines: list[str]) -> dict[str, list[str]]:
-    """The builder's two lists. Up to version 7 each is one line under its title, and later a line a layer."""
+    """The builder's lists of what runs on the DLA and on the GPU.
+
+    Up to version 7 each is one line under its title, and later a line a layer.
+    """
     listed: dict[str, list[str]] = {"dla": [], "gpu": []}
     for line, below in zip(lines, [*lines[1:], ""], strict=False):
         match = PLACEMENT.search(line)
@@ -94,6 +98,7 @@ def _placement(lines: list[str]) -> dict[str, list[str]]:
 
 
 def _fallen_layer(warning: str) -> str:
+    """The layer that a warning moves to the GPU, or the whole warning if its wording is unknown."""
     matches = (pattern.search(warning) for pattern in FALLEN_LAYERS)
     return next((match[1] for match in matches if match), warning)
 

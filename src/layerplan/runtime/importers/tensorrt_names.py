@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from layerplan.core.errors import InputError, listed, quoted
 from layerplan.runtime.importers.hardware import hardware_named
-from layerplan.runtime.importers.operators import Operator, operator_of
-from layerplan.runtime.importers.profile import Profile, Row
+from layerplan.runtime.importers.operators import OperatorKind, operator_of
+from layerplan.runtime.importers.profile import DeviceProfile, ProfileRow
 from layerplan.runtime.importers.tensorrt_log import BuildLog
 
 REFORMAT = re.compile(
@@ -25,7 +25,9 @@ LOG_ADVICE = (
 )
 
 
-def interpret(timed: list[tuple[str, float]], total: float | None, device: str, log: BuildLog, assume: bool) -> Profile:
+def interpret(
+    timed: list[tuple[str, float]], total: float | None, device: str, log: BuildLog, assume: bool
+) -> DeviceProfile:
     """Make a profile of (label, mean) pairs. `assume` takes a subgraph for the DLA's where the log cannot say."""
     rows = [_row(" ".join(label.split()), mean) for label, mean in timed]
     # Up to version 7, a profile shows a DLA at work, as its inputs are copied "to nvm".
@@ -33,7 +35,7 @@ def interpret(timed: list[tuple[str, float]], total: float | None, device: str, 
     if not ("dla" in device.casefold() or hardware_named(device) == "NPU" or log.dla_requested or copies_to_dla):
         unsure = any(row.subgraph for row in rows) and hardware_named(device) is None
         note = f'{quoted(device)} is taken for a GPU. If it is a DLA, put "dla" in its name to find the GPU fallback.'
-        return Profile(rows, total, notes=[note] if unsure else [], hardware="GPU")
+        return DeviceProfile(rows, total, notes=[note] if unsure else [], hardware="GPU")
     on_dla = _subgraphs_on_dla(rows, log, copies_to_dla)
     unknown = [label for label, answer in on_dla.items() if answer is None]
     if unknown and not assume:
@@ -42,7 +44,7 @@ def interpret(timed: list[tuple[str, float]], total: float | None, device: str, 
     for index, row in enumerate(rows):
         if row.offloaded:
             _reclaim_wait(rows, index)
-    return Profile(
+    return DeviceProfile(
         rows,
         total,
         on_accelerator=True,
@@ -52,7 +54,7 @@ def interpret(timed: list[tuple[str, float]], total: float | None, device: str, 
     )
 
 
-def _subgraphs_on_dla(rows: list[Row], log: BuildLog, copies_to_dla: bool) -> dict[str, bool | None]:
+def _subgraphs_on_dla(rows: list[ProfileRow], log: BuildLog, copies_to_dla: bool) -> dict[str, bool | None]:
     """Whether each subgraph ran on the DLA, by its label. None where the files do not say."""
     on_dla: dict[str, bool | None] = {}
     for label in (row.label for row in rows if row.subgraph):
@@ -66,37 +68,48 @@ def _subgraphs_on_dla(rows: list[Row], log: BuildLog, copies_to_dla: bool) -> di
     return on_dla
 
 
-def _row(label: str, mean: float) -> Row:
+def _row(label: str, mean: float) -> ProfileRow:
+    """Make a row, and tell from its label whether it is a conversion, a subgraph or some named layers."""
     if REFORMAT.search(label):
-        return Row(label, mean, converts=True)
+        return ProfileRow(label, mean, converts=True)
     if span := SPAN.fullmatch(label):  # its first and last layers only
         names = [name for end in span[1].split("...") for name in _names(end)]
-        return Row(label, mean, tuple(names), subgraph=True, hides_earlier=True, hides_later=True)
+        return ProfileRow(label, mean, tuple(names), subgraph=True, may_include_earlier=True, may_include_later=True)
     if label.startswith("{") and label.endswith("}"):  # version 7 lists them all
-        return Row(label, mean, tuple(name for part in label[1:-1].split(",") for name in _names(part)), subgraph=True)
-    if MYELIN_KERNEL.search(label) or not (names := _names(label)):
-        return Row(label, mean, hides_earlier=True, hides_later=True)
+        return ProfileRow(
+            label, mean, tuple(name for part in label[1:-1].split(",") for name in _names(part)), subgraph=True
+        )
+    names = _names(label)
+    if MYELIN_KERNEL.search(label) or not names:
+        return ProfileRow(label, mean, may_include_earlier=True, may_include_later=True)
     # The profile has no operator types, but exporters name most layers for theirs, as in /stem/Relu_1.
     light = label.startswith("PWN(") or all(operator_of(name.rpartition("/")[2]).is_light for name in names)
-    return Row(label, mean, tuple(names), operator=Operator.LIGHT if light else Operator.OTHER)
+    return ProfileRow(label, mean, tuple(names), operator=OperatorKind.LIGHT if light else OperatorKind.OTHER)
 
 
 def _names(label: str) -> list[str]:
+    """The model's own layers in the label of a fusion."""
     names = []
     for part in FUSED.split(label):
-        members = [x.rstrip(")") for x in POINTWISE.split(part)] if "PWN(" in label or "MLP: " in part else [part]
+        members = (
+            [member.rstrip(")") for member in POINTWISE.split(part)] if "PWN(" in label or "MLP: " in part else [part]
+        )
         names += [member.strip() for member in members if member.strip() and not UNNAMED.match(member)]
     return names
 
 
-def _reclaim_wait(rows: list[Row], index: int) -> None:
-    """Older versions time only a subgraph's launch, and book the wait for it on a reformatter that follows."""
+def _reclaim_wait(rows: list[ProfileRow], index: int) -> None:
+    """Move a DLA subgraph's time back to its row from the reformatter after it.
+
+    Older versions time only the subgraph's launch, and count the wait for it as the reformatter's time.
+    """
     end = index + 1
     while end < len(rows) and rows[end].converts:
         end += 1
     if end == index + 1:
         return
-    subgraph, waiting = rows[index], max(range(index + 1, end), key=lambda other: rows[other].mean)
+    subgraph = rows[index]
+    waiting = max(range(index + 1, end), key=lambda other: rows[other].mean)
     if not SPAN.fullmatch(subgraph.label) or rows[waiting].mean > subgraph.mean:
         rows[index] = replace(subgraph, mean=subgraph.mean + rows[waiting].mean)
         rows[waiting] = replace(rows[waiting], mean=0.0)

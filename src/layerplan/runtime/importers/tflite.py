@@ -1,4 +1,4 @@
-"""TensorFlow Lite's benchmark_model with --enable_op_profiling: its log, or its CSV of the same tables."""
+"""Reads the log or the CSV of TensorFlow Lite's benchmark_model with --enable_op_profiling."""
 
 import re
 from pathlib import Path
@@ -8,11 +8,12 @@ from layerplan.core.files.text import read_text
 from layerplan.runtime.importers.hardware import Hardware
 from layerplan.runtime.importers.operators import operator_of
 from layerplan.runtime.importers.options import ImportOptions
-from layerplan.runtime.importers.profile import Profile, Row, adding_up, log_lines, pooled
+from layerplan.runtime.importers.profile import DeviceProfile, ProfileRow, checked_against_total, log_lines, pooled
 
 HOST = "cpu"
 EXPECTED = "the output of `benchmark_model --enable_op_profiling=true`"
-_FIGURE, _GAP = r"\d{1,12}(?:\.\d{1,12})?(?:e[+-]?\d\d)?", r"[,\s]{1,200}"
+_FIGURE = r"\d{1,12}(?:\.\d{1,12})?(?:e[+-]?\d\d)?"
+_GAP = r"[,\s]{1,200}"
 # Found from the two percentages, since versions differ in the columns before them and loggers in what precedes those.
 FIGURES = re.compile(
     rf"[,\s](?P<mean>{_FIGURE}){_GAP}(?P<share>{_FIGURE})%{_GAP}(?P<so_far>{_FIGURE})%{_GAP}-?{_FIGURE}"
@@ -31,13 +32,14 @@ DELEGATE_REQUESTED = re.compile(
 # NNAPI's reference driver reports partitions as an accelerator does, but runs them on the CPU.
 NNAPI_ON_THE_CPU = re.compile(r"NNAPI accelerator(?: name|s available) ?: \[nnapi-reference\]", re.IGNORECASE)
 ROUNDING = 0.0005
+"""How far the tool's rounding may put the time of one call off, in ms."""
 
 
-def read(path: Path, device: str, options: ImportOptions) -> Profile:
+def read(path: Path, device: str, options: ImportOptions) -> DeviceProfile:
     """Read the run order of the regular runs, and refuse a log whose delegate left all the work to the CPU."""
     text = read_text(path)
     lines = log_lines(text)
-    tables: dict[int, Profile] = {}
+    tables: dict[int, DeviceProfile] = {}
     wanted = True
     for index, line in enumerate(lines):
         if "Profiling Info for" in line:
@@ -48,7 +50,8 @@ def read(path: Path, device: str, options: ImportOptions) -> Profile:
     if not tables:
         raise InputError(f'has no table "Run Order" of the regular benchmark runs; give {EXPECTED}')
     profile = pooled(tables)
-    if not profile.on_accelerator and (requested := DELEGATE_REQUESTED.search(text)):
+    requested = None if profile.on_accelerator else DELEGATE_REQUESTED.search(text)
+    if requested:
         raise InputError(
             f"says {quoted(requested[0])}, but the delegate took no operator and all ran on the CPU; "
             "look for the cause in the log, or profile the CPU without the delegate"
@@ -60,7 +63,8 @@ def read(path: Path, device: str, options: ImportOptions) -> Profile:
     return profile
 
 
-def _read_table(lines: list[str], title: int) -> Profile:
+def _read_table(lines: list[str], title: int) -> DeviceProfile:
+    """Read the table under the line with the index `title`, and refuse one that was cut short."""
     found: list[re.Match[str]] = []
     for end in range(title + 1, len(lines)):
         if match := FIGURES.search(lines[end].rstrip()):
@@ -79,11 +83,13 @@ def _read_table(lines: list[str], title: int) -> Profile:
     rows = [_row(match) for match in found]
     share, time = max((float(match["share"]), row.mean) for match, row in zip(found, rows, strict=True))
     total = _stated_total(lines, end) or (100 * time / share if share else None)
-    profile = Profile(rows, total, on_accelerator=any(row.offloaded for row in rows), hardware=_hardware(found, rows))
-    return adding_up(profile, ROUNDING * max(int(match["calls"]) for match in found), title + 1)
+    profile = DeviceProfile(
+        rows, total, on_accelerator=any(row.offloaded for row in rows), hardware=_hardware(found, rows)
+    )
+    return checked_against_total(profile, ROUNDING * max(int(match["calls"]) for match in found), title + 1)
 
 
-def _hardware(found: list[re.Match[str]], rows: list[Row]) -> Hardware | None:
+def _hardware(found: list[re.Match[str]], rows: list[ProfileRow]) -> Hardware | None:
     """What the partitions ran on. Many delegates, such as NNAPI, do not say."""
     kinds = [match.string[: match.start()] for match, row in zip(found, rows, strict=True) if row.offloaded]
     if not kinds:
@@ -91,23 +97,31 @@ def _hardware(found: list[re.Match[str]], rows: list[Row]) -> Hardware | None:
     return next((hardware for hardware, pattern in PARTITIONS_ON.items() if all(map(pattern.search, kinds))), None)
 
 
-def _row(match: re.Match[str]) -> Row:
-    """An operator is named for its outputs, and so is a delegate's partition. Its average is that of one call."""
-    kind, label = match.string[: match.start()], " ".join(match["name"].replace("\t", ",").split())
+def _row(match: re.Match[str]) -> ProfileRow:
+    """Make the row of one line of the table.
+
+    An operator is named for its outputs, and so is a delegate's partition. Its average is that of one call.
+    """
+    kind = match.string[: match.start()]
+    label = " ".join(match["name"].replace("\t", ",").split())
     mean = float(match["mean"]) * max(1, int(match["calls"]))
-    if not (outputs := OUTPUTS.fullmatch(label)):
+    outputs = OUTPUTS.fullmatch(label)
+    if not outputs:
         offloaded = label.startswith("Delegate/") and not ON_THE_CPU.search(label)
-        return Row(label, mean, offloaded=offloaded, hides_earlier=True, hides_later=True)
+        return ProfileRow(label, mean, offloaded=offloaded, may_include_earlier=True, may_include_later=True)
     names = tuple(name.strip() for name in outputs[1].split(",") if name.strip())
     label = outputs[1] or label
     if PARTITION.search(kind):
-        return Row(label, mean, names, offloaded=not ON_THE_CPU.search(kind), subgraph=True, hides_earlier=True)
+        return ProfileRow(
+            label, mean, names, offloaded=not ON_THE_CPU.search(kind), subgraph=True, may_include_earlier=True
+        )
     # A logger's prefix may stand before the type, and more figures after it.
     words = re.findall(r"\b[A-Za-z]\w+", kind)
-    return Row(label, mean, names, operator=operator_of(words[-1] if words else ""))
+    return ProfileRow(label, mean, names, operator=operator_of(words[-1] if words else ""))
 
 
 def _stated_total(lines: list[str], start: int) -> float | None:
+    """The mean time of a run in ms, from the line of timings that follows a table, if there is one."""
     for index in range(start, len(lines)):
         if "= Run Order =" in lines[index]:
             break

@@ -1,4 +1,4 @@
-"""TensorRT's trtexec: the JSON of --exportProfile, or a log with the table of --dumpProfile."""
+"""Reads the output of TensorRT's trtexec: the JSON of --exportProfile, or a log with the table of --dumpProfile."""
 
 import itertools
 import re
@@ -10,7 +10,14 @@ from layerplan.core.errors import InputError, quoted
 from layerplan.core.files.documents import naming
 from layerplan.core.files.text import read_text
 from layerplan.runtime.importers.options import ImportOptions
-from layerplan.runtime.importers.profile import Duration, Profile, adding_up, log_lines, parse_json, pooled
+from layerplan.runtime.importers.profile import (
+    DeviceProfile,
+    Duration,
+    checked_against_total,
+    log_lines,
+    parse_json,
+    pooled,
+)
 from layerplan.runtime.importers.tensorrt_log import read_build_log
 from layerplan.runtime.importers.tensorrt_names import interpret
 
@@ -23,16 +30,18 @@ FIGURE = re.compile(r"\d{1,15}\.\d{1,9}")
 
 @dataclass(frozen=True)
 class _Item:
+    """One entry of the JSON file, with trtexec's own keys."""
+
     name: str | None = None
     averageMs: Duration | None = None  # noqa: N815
     percentage: Duration | None = None
 
 
-_Interpreter = Callable[[list[tuple[str, float]], float | None], Profile]
-"""Makes a profile from a file's (label, mean) pairs and its total."""
+_Interpreter = Callable[[list[tuple[str, float]], float | None], DeviceProfile]
+"""A function that makes a profile from a file's (label, mean) pairs and its total."""
 
 
-def read(path: Path, device: str, options: ImportOptions, *, from_script: bool = False) -> Profile:
+def read(path: Path, device: str, options: ImportOptions, *, from_script: bool = False) -> DeviceProfile:
     """Read a profile. The log of a JSON profile is the file beside it that ends in .log.
 
     `from_script` says that time.sh wrote the log, so that it holds trtexec's warnings.
@@ -49,7 +58,7 @@ def read(path: Path, device: str, options: ImportOptions, *, from_script: bool =
     titles = [index for index, line in enumerate(lines) if TITLE.search(line)]
     if not titles:
         raise InputError(f'has no line "=== Profile"; give {EXPECTED}')
-    tables: dict[int, Profile] = {}
+    tables: dict[int, DeviceProfile] = {}
     for since, title in itertools.pairwise([0, *titles]):
         tables[title + 1] = _read_table(lines, title, interpreter("\n".join(lines[since:title])))
     return pooled(tables)
@@ -61,8 +70,10 @@ def _log_beside(path: Path) -> str:
         return read_text(log) if log != path and log.is_file() and log.stat().st_size else ""
 
 
-def _read_json(text: str, profile_of: _Interpreter) -> Profile:
-    timed, shares = [], []
+def _read_json(text: str, profile_of: _Interpreter) -> DeviceProfile:
+    """Read the JSON form. It states no total, so that is worked out from the largest row's percentage."""
+    timed = []
+    shares = []
     for index, item in enumerate(parse_json(list[_Item], text, EXPECTED)):
         if item.name is None and index == 0:  # the count of runs
             continue
@@ -73,11 +84,14 @@ def _read_json(text: str, profile_of: _Interpreter) -> Profile:
     if not timed:
         raise InputError("times no layer; run trtexec again with --separateProfileRun and without --useCudaGraph")
     share, time = max(shares)
-    return adding_up(profile_of(timed, 100 * time / share if share else None), rounding=0, line=1)
+    return checked_against_total(profile_of(timed, 100 * time / share if share else None), rounding=0, line=1)
 
 
-def _read_table(lines: list[str], title: int, profile_of: _Interpreter) -> Profile:
-    """Up to 8.5 the name comes first, and since 8.6 last. Since 8.4 a median follows the average."""
+def _read_table(lines: list[str], title: int, profile_of: _Interpreter) -> DeviceProfile:
+    """Read the table under the line with the index `title`, up to its Total.
+
+    Up to version 8.5 the name comes first, and since 8.6 last. Since 8.4 a median follows the average.
+    """
     match = TITLE.search(lines[title])
     assert match
     runs = int(match[1] or 0)
@@ -85,7 +99,8 @@ def _read_table(lines: list[str], title: int, profile_of: _Interpreter) -> Profi
     _, header = next(body, (0, ""))
     if "Layer" not in header or "Avg." not in header:
         raise InputError(f"line {title + 1}: no header with Layer and Avg. follows; give {EXPECTED}")
-    count, name_first = 3 + ("Median" in header), header.startswith("Layer")
+    count = 4 if "Median" in header else 3  # of the figures in a row
+    name_first = header.startswith("Layer")
     timed: list[tuple[str, float]] = []
     for line, text in body:
         words = text.rsplit(None, count) if name_first else text.split(None, count)
@@ -97,7 +112,7 @@ def _read_table(lines: list[str], title: int, profile_of: _Interpreter) -> Profi
             )
         mean, rounding = _mean(words[0], words[1], runs)
         if name == "Total" and float(words[-1]) == 100 and timed:
-            return adding_up(profile_of(timed, mean), rounding, title + 1)
+            return checked_against_total(profile_of(timed, mean), rounding, title + 1)
         timed.append((name, mean))
     raise InputError(f"line {title + 1}: this profile ends before its Total; give the whole log")
 
@@ -113,7 +128,8 @@ def _messages(lines: list[str], title: int, indent: int) -> Iterator[tuple[int, 
             text = line[severity.end() :] if severity[1] == "I" else ""
         else:  # some versions prefix only the first line of a message
             text = line
-        if (text := text.strip()) and not text.startswith("[TRT]"):
+        text = text.strip()
+        if text and not text.startswith("[TRT]"):
             yield index + 1, text
 
 

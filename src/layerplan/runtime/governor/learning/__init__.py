@@ -1,1 +1,1 @@
-"""What the governor learns as it runs: the load, sensor noise and lag, real footprints, and how long room lasts."""
+"""The governor's online estimators: the load, the sensor's lag, the real footprints and each level's hazard rate."""

@@ -1,70 +1,89 @@
-"""What each level really takes of one resource: the declared shares times a scale, plus an offset for each level."""
+"""A Kalman estimate of what each level really takes of one resource, from the changes that our switches cause."""
 
 from layerplan.runtime.governor.ladder import Ladder
-from layerplan.runtime.governor.tuning import Tuning
+from layerplan.runtime.governor.tuning import GovernorTuning
 
-UNDECLARED_SCALE, UNDECLARED_ERROR = 0.1, 0.2
+UNDECLARED_SCALE = 0.1
+"""Where a resource's footprints are not declared, they are first taken to be this share of those of compute."""
+UNDECLARED_ERROR = 0.2
+"""The standard error of that guess. More climbs more warily."""
 LEAST_LEVEL_ERROR = 0.002
-LIGHTER = 0.05
+"""The standard error of even the lightest level's footprint."""
+CLEAR_DIFFERENCE = 0.05
+"""The share by which two loads must differ before learnt footprints are forgotten. Less forgets more often."""
 
 
-class Footprints:
-    def __init__(self, ladder: Ladder, resource: int, tuning: Tuning) -> None:
-        self._shape = [footprint[resource] for footprint in ladder.footprints]
-        self._first_scale, self._scale_error, self._level_error = 1.0, tuning.scale_error, tuning.level_error
-        if min(self._shape) == max(self._shape):
+class FootprintEstimator:
+    """Each level's real share of one resource: the declared share times a common scale, plus an offset of its own."""
+
+    def __init__(self, ladder: Ladder, resource: int, tuning: GovernorTuning) -> None:
+        self._declared = [footprint[resource] for footprint in ladder.footprints]
+        self._prior_scale = 1.0
+        self._scale_error = tuning.scale_error
+        self._level_error = tuning.level_error
+        if min(self._declared) == max(self._declared):
             # Equal shares mostly mean unknown ones, so expect them to follow compute a little, or else the rank.
-            self._shape = [footprint[0] for footprint in ladder.footprints]
-            if min(self._shape) == max(self._shape):
-                self._shape = [level / len(self._shape) for level in range(len(self._shape))]
-            self._first_scale, self._scale_error = UNDECLARED_SCALE, UNDECLARED_ERROR
+            self._declared = [footprint[0] for footprint in ladder.footprints]
+            if min(self._declared) == max(self._declared):
+                self._declared = [level / len(self._declared) for level in range(len(self._declared))]
+            self._prior_scale = UNDECLARED_SCALE
+            self._scale_error = UNDECLARED_ERROR
             self._level_error *= UNDECLARED_SCALE
         self.shares: list[float] = []
-        """Only their differences mean anything."""
-        self._scale_variance = self._outside = self._lighter_seconds = 0.0
+        """The estimate for each level. Only the differences between them mean anything."""
+        self._scale_variance = 0.0
         self._level_variances: list[float] = []
-        self._forget()
+        self._external_load = 0.0  # that of other programs, when the footprints were last corrected
+        self._lighter_seconds = 0.0  # for how long it has been clearly less than that
+        self._reset()
 
     def variance(self, old: int, new: int) -> float:
-        """Of the difference between two levels."""
-        apart = self._shape[new] - self._shape[old]
+        """The variance of the estimated difference between two levels."""
+        apart = self._declared[new] - self._declared[old]
         return self._scale_variance * apart * apart + self._level_variances[old] + self._level_variances[new]
 
     def learn(self, old: int, new: int, change: float, noise: float, load: float) -> None:
-        """Going from `old` to `new` was seen to change the load by `change`, with variance `noise`, to `load`."""
-        apart, shares, variances = self._shape[new] - self._shape[old], self.shares, self._level_variances
-        surprise, doubt = change - (shares[new] - shares[old]), self.variance(old, new)
-        # A surprise that our doubts cannot explain shows that they were too small.
-        widening = max(1.0, (surprise * surprise / 4 - noise) / doubt)
-        gain = widening / (widening * doubt + noise)
-        scaling = gain * self._scale_variance * apart * surprise
-        for level, share in enumerate(self._shape):
+        """Correct the estimates: going from `old` to `new` changed the load by `change`, to `load`.
+
+        `noise` is the variance of that measurement.
+        """
+        shares = self.shares
+        variances = self._level_variances
+        apart = self._declared[new] - self._declared[old]
+        innovation = change - (shares[new] - shares[old])
+        prior_variance = self.variance(old, new)
+        # An innovation of more than two standard deviations shows that the variance was too small.
+        inflation = max(1.0, (innovation * innovation / 4 - noise) / prior_variance)
+        gain = inflation / (inflation * prior_variance + noise)
+        scaling = gain * self._scale_variance * apart * innovation
+        for level, share in enumerate(self._declared):
             shares[level] += scaling * share
         self._scale_variance *= 1 - gain * self._scale_variance * apart * apart
         for level, sign in (new, 1), (old, -1):
-            shares[level] += sign * gain * variances[level] * surprise
+            shares[level] += sign * gain * variances[level] * innovation
             variances[level] *= 1 - gain * variances[level]
-        self._outside, self._lighter_seconds = load - shares[new], 0.0
+        self._external_load = load - shares[new]
+        self._lighter_seconds = 0.0
 
-    def doubt(self, share: float) -> None:
-        """Bring back a share of the first doubt about the scale."""
+    def forget_scale(self, share: float) -> None:
+        """Move the variance of the scale back towards its prior, by `share` of the way."""
         self._scale_variance += (self._scale_error * self._scale_error - self._scale_variance) * share
 
     def age(self, level: int, load: float, seconds: float, patience: float) -> None:
-        """Forget heavy footprints once the board has long been lighter than it was then: it may have cooled."""
-        self._lighter_seconds = (
-            self._lighter_seconds + seconds if load - self.shares[level] < self._outside - LIGHTER else 0.0
-        )
+        """Forget heavy footprints once the board has long been lighter than when they were learnt: it may be cooler."""
+        if load - self.shares[level] < self._external_load - CLEAR_DIFFERENCE:
+            self._lighter_seconds += seconds
+        else:
+            self._lighter_seconds = 0.0
         if self._lighter_seconds > patience:
             self._lighter_seconds = 0.0
-            if (
-                self.shares[-1] - self.shares[level]
-                > self._first_scale * (self._shape[-1] - self._shape[level]) + LIGHTER
-            ):
-                self._forget()
+            learnt_step = self.shares[-1] - self.shares[level]
+            prior_step = self._prior_scale * (self._declared[-1] - self._declared[level])
+            if learnt_step > prior_step + CLEAR_DIFFERENCE:
+                self._reset()
 
-    def _forget(self) -> None:
-        self.shares[:] = [self._first_scale * share for share in self._shape]
+    def _reset(self) -> None:
+        self.shares[:] = [self._prior_scale * share for share in self._declared]
         self._scale_variance = self._scale_error * self._scale_error
-        self._level_variances = [(self._level_error * share) ** 2 + LEAST_LEVEL_ERROR**2 for share in self._shape]
-        self._outside = -1e9
+        self._level_variances = [(self._level_error * share) ** 2 + LEAST_LEVEL_ERROR**2 for share in self._declared]
+        self._external_load = -1e9

@@ -4,6 +4,7 @@ from pathlib import Path
 
 
 def text(path: Path) -> str:
+    """Read a file without its outer white space, or return "" if it cannot be read."""
     try:
         # A read gives None where the driver says "try again", as for the zones of an Orin's sleeping units.
         return (path.read_bytes() or b"").decode(errors="replace").strip()
@@ -12,6 +13,7 @@ def text(path: Path) -> str:
 
 
 def integer(path: Path) -> int | None:
+    """Read a file that holds one integer, or return None if it cannot be read as one."""
     try:
         return int(text(path))
     except ValueError:
@@ -19,5 +21,5 @@ def integer(path: Path) -> int | None:
 
 
 def counters(path: Path) -> dict[str, int]:
-    """Of a file with a name and a count on each line."""
+    """Read a file with a name and a count on each line."""
     return {name: int(count) for name, count in map(str.split, text(path).splitlines())}

@@ -16,9 +16,9 @@ JETSON_LOAD_FILES = (
     "sys/devices/platform/17000000.g*/load",
     "sys/devices/platform/bus@0/17000000.gpu/load",
 )
-"""The place differs between JetPack releases. Each holds thousandths."""
+"""The files that hold a Jetson's GPU load in thousandths. The place differs between JetPack releases."""
 FULL_LOAD = 0.98
-"""A GPU with more work than it can do reports from here to 1, and never more."""
+"""The load that counts as full. A GPU with more work than it can do reports from here to 1, and never more."""
 
 LoadReader = Callable[[], float | None]
 
@@ -34,7 +34,8 @@ class Gpu:
 
     def sample(self) -> None:
         """Add the load at this moment to the next reading."""
-        if (load := self._read_load()) is not None:
+        load = self._read_load()
+        if load is not None:
             self._total += load
             self._samples += 1
 
@@ -70,6 +71,7 @@ def _jetson_load(file: Path) -> float | None:
 
 
 def _nvml_reader(index: int) -> LoadReader:
+    """Make a reader of a GPU's load through NVML, or refuse a GPU whose load it does not give."""
     problem = f"the load of GPU {index} cannot be read"
     try:
         nvml = importlib.import_module("pynvml")
@@ -97,7 +99,10 @@ def _nvml_reader(index: int) -> LoadReader:
 
 
 def _nvml_handle(nvml: Any, index: int) -> Any:
-    """NVML numbers all GPUs by their bus. CUDA numbers only the visible ones, and by default the fastest first."""
+    """Find NVML's handle of the GPU with a CUDA number.
+
+    NVML numbers all GPUs by their bus. CUDA numbers only the visible ones, and by default the fastest first.
+    """
     handles = [nvml.nvmlDeviceGetHandleByIndex(number) for number in range(nvml.nvmlDeviceGetCount())]
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(len(handles))))).split(",")
     name = visible[index].strip() if 0 <= index < len(visible) else ""

@@ -9,14 +9,16 @@ from layerplan.runtime.governor.machine.thermal import ThermalZones
 from layerplan.runtime.governor.rails import whole_board
 
 Reader = Callable[[float], float | None]
-"""Takes the seconds since it was last called."""
+"""A function from the seconds since it was last called to the free share of power, or None for no reading."""
 
 
 def power_reader(root: Path, budget: float | None) -> Reader | None:
-    packages = Packages(root)
+    """Choose the best source of the free share of power, or return None if there is none. `budget` is in watts."""
+    packages = RaplPackages(root)
     if budget is None:
         return packages.reader(packages.limit) if packages.limit else _thermal_reader(root)
-    if rails := _rails(root):
+    rails = _rails(root)
+    if rails:
         return lambda _: _free(_watts(rails), budget)
     if packages.zones:
         return packages.reader(budget)
@@ -32,6 +34,7 @@ Rail = tuple[list[Path], float]
 
 
 def _rails(root: Path) -> list[Rail]:
+    """Find the readable rails of the board's power monitors that add up to the whole board."""
     found: list[tuple[str, Rail]] = []
     for monitor in sorted(root.glob("sys/class/hwmon/*")):
         name = text(monitor / "name")
@@ -59,7 +62,7 @@ def _watts(rails: list[Rail]) -> float | None:
     return total
 
 
-class Packages:
+class RaplPackages:
     """RAPL's energy counters, one for each processor package. They wrap around."""
 
     def __init__(self, root: Path) -> None:
@@ -72,10 +75,12 @@ class Packages:
         self._counts = [integer(zone / "energy_uj") for zone in self.zones]
 
     def reader(self, budget: float) -> Reader:
+        """Make a reader of the share of `budget` watts that the packages leave free."""
         return lambda seconds: _free(self._watts(seconds), budget)
 
     def _watts(self, seconds: float) -> float | None:
-        before, self._counts = self._counts, [integer(zone / "energy_uj") for zone in self.zones]
+        before = self._counts
+        self._counts = [integer(zone / "energy_uj") for zone in self.zones]
         microjoules = 0
         for zone, old, new in zip(self.zones, before, self._counts, strict=True):
             if old is None or new is None:

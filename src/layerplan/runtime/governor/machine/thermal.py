@@ -6,11 +6,14 @@ from pathlib import Path
 from layerplan.runtime.governor.machine.files import integer, text
 
 # Temperatures are in millidegrees Celsius, as in sysfs.
-ROOM = 25_000
+ROOM_TEMPERATURE = 25_000
+"""The temperature at which the whole thermal budget is free."""
 LOWEST_LIMIT = 35_000
-"""Drivers park the trip points that they do not use below this."""
-BELOW_SHUTDOWN, HIGHEST_GUESS = 15_000, 85_000
-"""Where nothing says when a board throttles, it is kept this far below its critical trip, and at most this hot."""
+"""Trip points up to this are ignored, since drivers set those that they do not use so low."""
+BELOW_SHUTDOWN = 15_000
+"""Where nothing says when a board throttles, it is kept this far below its critical trip point."""
+HIGHEST_GUESS = 85_000
+"""The highest limit that is guessed in that way."""
 RASPBERRY_PI_LIMIT = 80_000
 """The firmware of every model throttles from here, and no trip point shows it."""
 RASPBERRY_PI_ZONES = ("cpu-thermal", "bcm2835_thermal")
@@ -40,7 +43,7 @@ class ThermalZones:
     def free_share(self) -> float | None:
         """The share left of the way from room temperature to the limit, in the zone that is nearest to its own."""
         shares = [
-            min(1.0, (limit - now) / (limit - ROOM))
+            min(1.0, (limit - now) / (limit - ROOM_TEMPERATURE))
             for zone, limit in self.limits.items()
             if (now := integer(zone / "temp")) is not None
         ]

@@ -1,4 +1,4 @@
-"""Clock times such as 22:01:04, with or without a date, as seconds."""
+"""Reads clock times such as 22:01:04, with or without a date, as seconds."""
 
 import math
 import re
@@ -16,8 +16,10 @@ CLOCK_TIME = re.compile(
     r"(?:\s?(?P<half>[AaPp])[Mm])?(?: ?(?:Z|UTC|(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?))?"
 )
 DAY = 86_400
-YEAR_FIRST, MONTH_FIRST, DAY_FIRST = (0, 1, 2), (2, 0, 1), (2, 1, 0)
-"""Where the year, the month and the day stand in a date."""
+YEAR_FIRST = (0, 1, 2)
+"""The places of the year, the month and the day in a date. The next two are the other orders."""
+MONTH_FIRST = (2, 0, 1)
+DAY_FIRST = (2, 1, 0)
 
 
 def clock_seconds(stamps: Sequence[re.Match[str] | None], lines: Sequence[int]) -> Series:
@@ -49,7 +51,10 @@ def _time_of_day(stamp: re.Match[str]) -> float:
 
 
 def _days(dates: list[str], lines: list[int]) -> Series:
-    """Days since the first date. 03-04 then 04-04 is the next day and not the next month: the shortest span wins."""
+    """The days since the first date, in the order of day and month that gives the shortest span.
+
+    So 03-04 then 04-04 is the next day, and not the next month.
+    """
     orders = [YEAR_FIRST] if dates[0][:4].isdecimal() else [MONTH_FIRST, DAY_FIRST]
     readings = []
     for order in orders:

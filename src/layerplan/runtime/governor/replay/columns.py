@@ -1,4 +1,4 @@
-"""A trace's columns by name, and the little formulas of `--column`."""
+"""A trace's columns by name, and the formulas of `--column` that combine them."""
 
 import re
 from collections.abc import Callable
@@ -14,18 +14,21 @@ Series = NDArray[np.float64]
 
 
 def folded(name: str) -> str:
+    """A column's name in the form in which names are compared: in lower case, with underscores for spaces."""
     return "_".join(name.casefold().split())
 
 
 @dataclass
 class Columns:
+    """The named columns of a CSV file or a log, with a record of which have been used."""
+
     lines: list[int]
-    """Of the samples in the file."""
+    """The line of each sample in the file, for error messages."""
     readers: dict[str, Callable[[bool], Series]]
-    """A column is read only if it is used. The argument says whether a cell such as 40% is 0.4 or 40."""
+    """The function that reads each column when it is used. Its argument says whether 40% is 0.4, or else 40."""
     notes: list[str] = field(default_factory=list)
     optional: bool = False
-    """Whether unused columns go without saying."""
+    """Whether columns may stay unused without a note, as those of a log may."""
     clocks: list[str] = field(default_factory=list)
     """The columns of clock times, which are read as seconds."""
     no_compute: str = (
@@ -36,9 +39,11 @@ class Columns:
     _used: set[str] = field(default_factory=set)
 
     def has(self, name: str) -> bool:
+        """Whether there is a column of this name, whatever its case and spacing."""
         return any(folded(name) == folded(known) for known in self.readers)
 
     def values(self, name: str, as_share: bool = True) -> Series:
+        """Read a column and mark it as used. With `as_share`, a cell such as 40% is 0.4."""
         for known, read in self.readers.items():
             if folded(known) == folded(name):
                 self._used.add(known)
@@ -46,6 +51,7 @@ class Columns:
         raise InputError(unknown("column", name.strip(), self.readers))
 
     def unused(self) -> list[str]:
+        """The names of the columns that were never read, if that deserves a note."""
         return [] if self.optional else [name for name in self.readers if name not in self._used]
 
 
@@ -56,9 +62,11 @@ def evaluate(formula: str, table: Columns) -> Series:
     """
     if NUMBER.fullmatch(formula) and not table.has(formula):
         return np.full(len(table.lines), float(formula))
-    if table.has(formula) or not (scaled := re.fullmatch(r"(.+)([/*])([^/*]+)", formula)):
+    scaled = re.fullmatch(r"(.+)([/*])([^/*]+)", formula)
+    if table.has(formula) or not scaled:
         return _combined(formula, table, as_share=True)
-    values, scale = _combined(scaled[1], table, as_share=False), scaled[3].strip()
+    values = _combined(scaled[1], table, as_share=False)
+    scale = scaled[3].strip()
     factor: Series
     if NUMBER.fullmatch(scale):
         factor = np.full(len(values), float(scale))
@@ -74,7 +82,9 @@ def evaluate(formula: str, table: Columns) -> Series:
 
 
 def _combined(terms: str, table: Columns, as_share: bool) -> Series:
-    if not table.has(terms) and (listed := re.fullmatch(r"max\((.+)\)", terms.strip())):
+    """The values of the part of a formula before its scale: a column, a sum or a maximum."""
+    listed = re.fullmatch(r"max\((.+)\)", terms.strip())
+    if listed and not table.has(terms):
         largest: Series = np.max([table.values(name, as_share) for name in listed[1].split(",")], axis=0)
         return largest
     names = [terms] if table.has(terms) else terms.strip().removeprefix("(").removesuffix(")").split("+")

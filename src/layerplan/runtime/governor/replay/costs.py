@@ -13,39 +13,50 @@ Levels = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PolicyOutcome:
+    """What a sequence of levels cost over a whole trace."""
+
     cost: float
-    """Per second: the score lost against the best level, and the costs of overload and of switches."""
+    """The cost per second: the score lost against the best level, and the costs of overload and of switches."""
     switches: int
     overload_seconds: float
     mean_score: float
 
 
-def outcome(ladder: Ladder, durations: Series, levels: Levels, overdrawn: NDArray[np.bool_]) -> Outcome:
-    seconds, switches = float(durations.sum()), int(np.count_nonzero(np.diff(levels)))
+def outcome(ladder: Ladder, durations: Series, levels: Levels, overdrawn: NDArray[np.bool_]) -> PolicyOutcome:
+    """Add up the costs, given each sample's duration, its level, and whether it was overdrawn."""
+    seconds = float(durations.sum())
+    switches = int(np.count_nonzero(np.diff(levels)))
     overload = float(durations[overdrawn].sum())
     lost = float(durations @ (max(ladder.scores) - np.array(ladder.scores))[levels])
     cost = (lost + ladder.overload_cost * overload + ladder.switch_cost * switches) / seconds
-    return Outcome(cost, switches, overload, max(ladder.scores) - lost / seconds)
+    return PolicyOutcome(cost, switches, overload, max(ladder.scores) - lost / seconds)
 
 
 def hindsight(ladder: Ladder, durations: Series, overdrawn: Iterable[NDArray[np.bool_]]) -> Levels:
-    """The cheapest levels, from level 0, given for each sample which levels would be overdrawn."""
+    """Find the cheapest levels from level 0, given for each sample which levels would be overdrawn.
+
+    This is the Viterbi algorithm. All switches cost the same, so the best way to a level is either to stay there or to
+    switch from the level that is cheapest so far.
+    """
     losses = max(ladder.scores) - np.array(ladder.scores)
     totals = np.full(len(losses), np.inf)
     totals[0] = 0.0
-    leaders = np.zeros(len(durations), np.int64)
-    # One bit for each sample and level: whether the best way to be there next is to switch from the leader.
+    cheapest_levels = np.zeros(len(durations), np.int64)
+    # One bit for each sample and level: whether the best way to be there next is to switch from the cheapest.
     switched = np.zeros((len(durations), (len(losses) + 7) // 8), np.uint8)
     for sample, (seconds, over) in enumerate(zip(durations, overdrawn, strict=True)):
         totals += seconds * (losses + ladder.overload_cost * over)
-        leaders[sample] = leader = totals.argmin()
-        by_switch = totals[leader] + ladder.switch_cost
+        cheapest = totals.argmin()
+        cheapest_levels[sample] = cheapest
+        by_switch = totals[cheapest] + ladder.switch_cost
         switched[sample] = np.packbits(totals > by_switch, bitorder="little")
         np.minimum(totals, by_switch, out=totals)
-    levels, level = np.zeros(len(durations), np.int64), int(leaders[-1])
+    levels = np.zeros(len(durations), np.int64)
+    level = int(cheapest_levels[-1])
     for sample in reversed(range(len(durations))):
-        if switched[sample, level >> 3] >> (level & 7) & 1:
-            level = int(leaders[sample])
+        byte, bit = divmod(level, 8)
+        if (switched[sample, byte] >> bit) & 1:
+            level = int(cheapest_levels[sample])
         levels[sample] = level
     return levels

@@ -1,5 +1,6 @@
 """A ladder from a file: the result of `plan --ladder`, or levels written by hand as YAML, JSON or CSV."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ LABEL_COLUMNS = ("name", "level")
 
 
 class WrittenLevel(Data):
+    """One level of the governor's ladder."""
+
     name: Name | None = None
     """For the reader. Reports go by number."""
     score: FiniteFloat | None = None
@@ -25,18 +28,23 @@ class WrittenLevel(Data):
     @model_validator(mode="before")
     @classmethod
     def _shares_by_name(cls, given: Any) -> Any:
+        """Accept shares by the resource's name, in `footprint` or beside it, and drop what only a plan needs."""
         if not isinstance(given, dict):
             return given
         given = {key: value for key, value in given.items() if key not in ("choice", "tasks")}
         named = {key: given.pop(key) for key in RESOURCES if key in given and "footprint" not in given}
-        if isinstance(footprint := given.get("footprint", named or None), dict):
-            for key in footprint.keys() - set(RESOURCES):
-                raise ValueError(unknown("resource", key, RESOURCES))
+        footprint = given.get("footprint", named or None)
+        if isinstance(footprint, dict):
+            for key in footprint:
+                if key not in RESOURCES:
+                    raise ValueError(unknown("resource", key, RESOURCES))
             given["footprint"] = [footprint.get(key, 0) for key in RESOURCES]
         return given
 
 
 class WrittenLadder(Data):
+    """The levels that the governor switches between, and the costs of overload and of a switch."""
+
     version: Version = 1
     levels: list[WrittenLevel] = Field(default_factory=list)
     footprints: list[list[FiniteFloat]] = Field(default_factory=list)
@@ -46,19 +54,21 @@ class WrittenLadder(Data):
 
 
 def read_ladder(path: Path, overload_cost: float | None, switch_cost: float | None) -> Ladder:
+    """Read a ladder from a file. Costs that are given here take the place of the file's."""
     with naming(path):
         document = _table(path) if path.suffix.lower() in (".csv", ".tsv") else read_document(path)
         return ladder_in(document, overload_cost, switch_cost)
 
 
 def ladder_in(document: Document, overload_cost: float | None, switch_cost: float | None) -> Ladder:
-    """Costs that are given here take the place of the document's."""
+    """Make a ladder from a file's content. Costs that are given here take the place of the document's."""
     if "status" in document or "tasks" in document:
         if is_blank(document.get("levels")):
             raise InputError("has no levels; make them with `layerplan plan PLAN --ladder -o FILE.json`")
         document = {key: document[key] for key in ("version", "levels") if key in document}
     written = validated(WrittenLadder, document)
-    footprints, scores = written.footprints, written.scores
+    footprints = written.footprints
+    scores = written.scores
     if bool(written.levels) == bool(footprints) or (written.levels and scores):
         raise InputError("give either `levels`, each with a `footprint` and a `score`, or `footprints` and `scores`")
     if written.levels:
@@ -73,6 +83,7 @@ def ladder_in(document: Document, overload_cost: float | None, switch_cost: floa
 
 
 def _table(path: Path) -> Document:
+    """Read a CSV file of levels as the document that a YAML file would give."""
     known = ("score", *RESOURCES)
     table = read_sheet(path, (*known, *LABEL_COLUMNS))
     columns = {name: table.values(name).tolist() for name in known if table.has(name)}
@@ -80,6 +91,7 @@ def _table(path: Path) -> Document:
         if folded(name) not in LABEL_COLUMNS:
             raise InputError(unknown("column", name, (*LABEL_COLUMNS, *known)))
     for name, values in columns.items():
-        for line in (line for line, value in zip(table.lines, values, strict=True) if value != value):
-            raise InputError(f"line {line}, column {quoted(name)}: has no value; add it")
+        for line, value in zip(table.lines, values, strict=True):
+            if math.isnan(value):
+                raise InputError(f"line {line}, column {quoted(name)}: has no value; add it")
     return {"levels": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]}

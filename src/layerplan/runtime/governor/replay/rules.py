@@ -1,5 +1,6 @@
 """Three rules in common use, for comparison. Each starts at level 0 and never climbs without a reading."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,26 +9,34 @@ from typing import Protocol
 from layerplan.runtime.governor.ladder import Footprint
 
 
-class Policy(Protocol):
-    def observe(self, seconds: float, compute: float, memory: float, power: float) -> int: ...
+class SwitchingPolicy(Protocol):
+    """Anything that chooses a level for each sample: the governor, or one of the rules."""
+
+    def observe(self, seconds: float, compute: float, memory: float, power: float) -> int:
+        """Take a sample's time and free shares, with NaN for a missing one, and return the level to run."""
 
 
-def _urge(headrooms: Footprint, low: float, high: float) -> int:
-    """-1 if any headroom is below `low`, and 1 if all are above `high`. NaN is neither."""
+def _threshold_step(headrooms: Footprint, low: float, high: float) -> int:
+    """Return -1 if any headroom is below `low`, 1 if all are above `high`, and else 0. NaN is neither."""
     compute, memory, power = headrooms
     if compute < low or memory < low or power < low:
         return -1
-    return int(compute > high and memory > high and power > high)
+    return 1 if compute > high and memory > high and power > high else 0
 
 
 class ThresholdRule:
     """One step down whenever a headroom is below `low`, and one up whenever all are above `high`."""
 
     def __init__(self, footprints: Sequence[Footprint], low: float, high: float) -> None:
-        self._top, self._low, self._high, self._level = len(footprints) - 1, low, high, 0
+        self._top = len(footprints) - 1
+        self._low = low
+        self._high = high
+        self._level = 0
 
     def observe(self, seconds: float, compute: float, memory: float, power: float) -> int:
-        self._level = min(self._top, max(0, self._level + _urge((compute, memory, power), self._low, self._high)))
+        """Return the level after at most one step."""
+        step = _threshold_step((compute, memory, power), self._low, self._high)
+        self._level = min(self._top, max(0, self._level + step))
         return self._level
 
 
@@ -35,47 +44,65 @@ class BackoffRule:
     """Thresholds as WebRTC uses them: each climb waits, and the wait doubles after a climb that did not last."""
 
     LONGEST_WAITS = 8
+    """The longest wait, as a multiple of the first."""
     SECONDS_BETWEEN_DROPS = 1.0
 
     def __init__(self, footprints: Sequence[Footprint], low: float, high: float, wait: float) -> None:
-        self._top, self._low, self._high, self._level = len(footprints) - 1, low, high, 0
-        self._shortest = self._wait = wait
-        self._last_step, self._moved_at = 0, float("nan")
+        self._top = len(footprints) - 1
+        self._low = low
+        self._high = high
+        self._level = 0
+        self._shortest = wait
+        self._wait = wait
+        self._last_step = 0
+        self._moved_at = float("nan")
 
     def observe(self, seconds: float, compute: float, memory: float, power: float) -> int:
-        if self._moved_at != self._moved_at:
+        """Return the level after at most one step, which is taken only once its wait is over."""
+        if math.isnan(self._moved_at):  # the first sample
             self._moved_at = seconds
-        step, held = _urge((compute, memory, power), self._low, self._high), seconds - self._moved_at
+        step = _threshold_step((compute, memory, power), self._low, self._high)
+        held = seconds - self._moved_at
         if step and 0 <= self._level + step <= self._top:
             if held < (self._wait if step > 0 else self.SECONDS_BETWEEN_DROPS):
                 return self._level
             if step < 0:
                 short_lived = self._last_step > 0 and held < self._shortest
                 self._wait = min(2 * self._wait, self.LONGEST_WAITS * self._shortest) if short_lived else self._shortest
-            self._level, self._last_step, self._moved_at = self._level + step, step, seconds
+            self._level = self._level + step
+            self._last_step = step
+            self._moved_at = seconds
         return self._level
 
 
 class WindowRule:
-    """As Kubernetes stabilises its autoscaler: the most cautious of the levels recommended in the last `seconds`.
+    """Kubernetes' stabilisation window: the most cautious of the levels recommended in the last `seconds`.
 
     It recommends the heaviest level whose declared footprint would leave `reserve` of each resource.
     """
 
     def __init__(self, footprints: Sequence[Footprint], reserve: float, seconds: float) -> None:
-        self._footprints, self._reserve, self._seconds, self._level = footprints, reserve, seconds, 0
-        self._rising: deque[tuple[int, float]] = deque()  # only those that may yet be the least, with their times
+        self._footprints = footprints
+        self._reserve = reserve
+        self._seconds = seconds
+        self._level = 0
+        # A monotonic queue: the recommendations that may yet be the window's minimum, with their times.
+        self._rising: deque[tuple[int, float]] = deque()
 
     def observe(self, seconds: float, compute: float, memory: float, power: float) -> int:
+        """Add this sample's recommendation to the window, and return the window's minimum."""
         ours = self._footprints[self._level]
-        complete = compute == compute and memory == memory and power == power
-        compute, memory, power = (
-            compute + ours[0] - self._reserve,
-            memory + ours[1] - self._reserve,
-            power + ours[2] - self._reserve,
-        )
+        complete = not (math.isnan(compute) or math.isnan(memory) or math.isnan(power))
+        # From here on, these are the shares that our own level may take.
+        compute = compute + ours[0] - self._reserve
+        memory = memory + ours[1] - self._reserve
+        power = power + ours[2] - self._reserve
         advice = len(self._footprints) - 1
-        while advice and ((asks := self._footprints[advice])[0] > compute or asks[1] > memory or asks[2] > power):
+        while advice > 0:
+            needs = self._footprints[advice]
+            too_heavy = needs[0] > compute or needs[1] > memory or needs[2] > power
+            if not too_heavy:
+                break
             advice -= 1
         while self._rising and self._rising[-1][0] >= advice:
             self._rising.pop()
@@ -86,8 +113,11 @@ class WindowRule:
         return self._level
 
 
-def usual_rules(footprints: Sequence[Footprint]) -> dict[str, Policy]:
-    """With the settings that a careful engineer would choose: a climb needs room for the ladder's largest step."""
+def usual_rules(footprints: Sequence[Footprint]) -> dict[str, SwitchingPolicy]:
+    """Make the three rules with the settings that a careful engineer would choose.
+
+    A climb needs a headroom of the ladder's largest step.
+    """
     pairs = pairwise(footprints)
     step = max((above - below for pair in pairs for below, above in zip(*pair, strict=True)), default=0.0)
     return {

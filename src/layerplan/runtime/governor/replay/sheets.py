@@ -1,4 +1,4 @@
-"""A CSV file as columns of numbers."""
+"""Reads a CSV file as columns of numbers."""
 
 import math
 import re
@@ -16,12 +16,18 @@ from layerplan.runtime.governor.replay.clock_times import CLOCK_TIME, clock_seco
 from layerplan.runtime.governor.replay.columns import Columns, Series, folded
 
 MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "none", "null", "-"})
+"""The cells that stand for a missing reading."""
 HEADER_WITHIN = 200
+"""How many rows are searched for the header, and for a column's first clock time."""
 Rows = list[tuple[int, list[str]]]
+"""Each row's line in the file, and its cells."""
 
 
 def read_sheet(path: Path, expected: Iterable[str]) -> Columns:
-    """`expected` holds the names and formulas that help to tell the header from a title or comments above it."""
+    """Find a CSV file's header and return its columns.
+
+    `expected` holds the names and formulas that help to tell the header from a title or comments above it.
+    """
     rows = list(read_rows(path))
     start = _header(rows, {folded(word) for text in expected for word in (text, *re.split(r"[/*+(),]", text))})
     line, header = rows[start]
@@ -47,10 +53,12 @@ def read_sheet(path: Path, expected: Iterable[str]) -> Columns:
 
 
 def _header(rows: Rows, expected: set[str]) -> int:
-    """The row that names most of what is expected, or else the last one above the numbers."""
-    above = []
+    """The index of the header: the row that names most of what is expected, or else the last one above the numbers."""
+    above = []  # for each row above the numbers, how many of the expected names it has
     for _, cells in rows[:HEADER_WITHIN]:
-        if not cells[0].startswith("#") and 2 * sum(map(_is_number, cells)) >= sum(map(bool, cells)) > 1:
+        filled = sum(map(bool, cells))
+        mostly_numbers = filled > 1 and 2 * sum(map(_is_number, cells)) >= filled
+        if mostly_numbers and not cells[0].startswith("#"):
             break
         above.append(sum(folded(cell.removeprefix("#")) in expected for cell in cells if cell))
     if not above:

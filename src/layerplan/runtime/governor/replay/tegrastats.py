@@ -1,4 +1,4 @@
-"""A Jetson's tegrastats log as columns of numbers."""
+"""Reads a Jetson's tegrastats log as columns of numbers."""
 
 import math
 import re
@@ -24,10 +24,11 @@ RAIL = re.compile(r" (?!IRAM|SWAP)([A-Z]\w*) (\d{1,9})(?:mW|/\d+)(?=[/\s]|$)")
 TEMPERATURE = re.compile(r" (\w+)@(-?\d{1,3}(?:\.\d+)?)C")
 MOST_COLUMNS = 100
 USUAL_INTERVAL = 1.0
+"""The seconds between samples that tegrastats uses by default."""
 
 
 def read_tegrastats(path: Path, power_budget: float | None, interval: float | None) -> Columns | None:
-    """None if the file is no such log."""
+    """Read a log's columns, or return None if the file is no tegrastats log. `power_budget` is in watts."""
     text = read_text(path)
     if not re.search(r"\bRAM \d+/\d+MB", text[:4096]):
         return None
@@ -60,7 +61,8 @@ def read_tegrastats(path: Path, power_budget: float | None, interval: float | No
         peak = np.nanmax(columns["power_mw"]) / 1000
         notes.append(f"The log's power, {peak:.1f} W at most, counts only with --power-budget or --column.")
     table = Columns(lines, {}, notes, optional=True)
-    if unmeasured := _unmeasured_device(columns, text):
+    unmeasured = _unmeasured_device(columns, text)
+    if unmeasured:
         table.no_compute = unmeasured
     else:
         columns["compute"] = np.maximum(columns["cpu_pct"], columns["gpu_pct"]) / 100
@@ -93,13 +95,18 @@ def _as_it_is(values: Series, _as_share: bool) -> Series:
 
 
 def _values(sample: re.Match[str]) -> dict[str, float]:
-    used, total, cores, rest = int(sample[1]), int(sample[2]), CORE.findall(sample[3]), sample[4]
+    """The figures in one line of the log, by the name of their column."""
+    used = int(sample[1])
+    total = int(sample[2])
+    cores = CORE.findall(sample[3])
+    rest = sample[4]
     values: dict[str, float] = {"ram_used_mb": used, "ram_total_mb": total, "memory": used / total}
     if cores:  # those that are switched off take no work
         values["cpu_pct"] = sum(map(int, cores)) / len(cores)
     if gpus := GPU.findall(rest):
         values["gpu_pct"] = max(map(int, gpus))
-    if rails := [(name, int(milliwatts)) for name, milliwatts in RAIL.findall(rest)]:
+    rails = [(name, int(milliwatts)) for name, milliwatts in RAIL.findall(rest)]
+    if rails:
         values |= {f"{name.lower()}_mw": milliwatts for name, milliwatts in rails}
         values["power_mw"] = sum(whole_board(rails))
     values |= {f"{name.lower()}_c": float(degrees) for name, degrees in TEMPERATURE.findall(rest)}

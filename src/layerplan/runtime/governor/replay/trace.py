@@ -18,24 +18,37 @@ from layerplan.runtime.governor.replay.tegrastats import read_tegrastats
 Series = NDArray[np.float64]
 LOADS = (*RESOURCES, "slowdown")
 TIME_COLUMNS = {"seconds": 1, "second": 1, "t_s": 1, "time_s": 1, "elapsed_s": 1, "minutes": 60, "minute": 60}
+"""The names that a column of times may have, each with the seconds in its unit."""
 LARGEST_SLOWDOWN = 100.0
+"""A slowdown beyond this is surely a latency and no factor, and is refused."""
 LARGEST_BUDGET = 1000.0
+"""A power budget from this on is surely in milliwatts, and is refused."""
 
 
 @dataclass(frozen=True)
-class Trace:
+class LoadTrace:
+    """A recording of the load that other programs put on a board."""
+
     seconds: Series
+    """The time of each sample."""
     others: Series
-    """By sample and resource. NaN is a missing reading."""
+    """The share that they used, by sample and resource. NaN is a missing reading."""
     slowdown: Series
+    """The factor on our own compute at each sample, as from thermal throttling."""
     recorded: tuple[str, ...]
     """The resources that the file has. The others are free."""
     notes: list[str]
+    """What the user should know of how the file was read."""
 
 
 def read_trace(
     path: Path, mapped: Mapping[str, str], power_budget: float | None = None, interval: float | None = None
-) -> Trace:
+) -> LoadTrace:
+    """Read and check a CSV file or a tegrastats log.
+
+    `mapped` holds the formulas of `--column`. `power_budget` is in watts, and `interval` replaces the file's times with
+    even ones so many seconds apart.
+    """
     for name in mapped:
         if name not in ("seconds", *LOADS):
             raise InputError(f"--column: {unknown('name', name, ('seconds', *LOADS))}")
@@ -44,7 +57,8 @@ def read_trace(
     if power_budget is not None and not 0 < power_budget < LARGEST_BUDGET:
         raise InputError(f"--power-budget: {power_budget:g} is not a board's budget; give it in watts, such as 15")
     with naming(path):
-        if (table := read_tegrastats(path, power_budget, interval)) is None:
+        table = read_tegrastats(path, power_budget, interval)
+        if table is None:
             if power_budget is not None:
                 raise InputError("is a table, and --power-budget is for tegrastats logs; use --column power=NAME/FULL")
             table = read_sheet(path, [*TIME_COLUMNS, *LOADS, *mapped.values()])
@@ -53,7 +67,7 @@ def read_trace(
         return _trace(table, mapped, interval)
 
 
-def _trace(table: Columns, mapped: Mapping[str, str], interval: float | None) -> Trace:
+def _trace(table: Columns, mapped: Mapping[str, str], interval: float | None) -> LoadTrace:
     formulas = {name: name for name in LOADS if table.has(name)} | dict(mapped)
     formulas.pop("seconds", None)
     seconds = _times(table, mapped.get("seconds"), interval)
@@ -65,7 +79,8 @@ def _trace(table: Columns, mapped: Mapping[str, str], interval: float | None) ->
             "say which to use and its full scale, as in --column compute=cpu_pct/100"
         )
     for name in unused:
-        if meant := [x for x in nearest(name, LOADS) if x not in loads and abs(len(x) - len(name)) <= 2]:
+        meant = [load for load in nearest(name, LOADS) if load not in loads and abs(len(load) - len(name)) <= 2]
+        if meant:
             raise InputError(
                 f"unknown column {quoted(name)}; did you mean {quoted(meant[0])}? "
                 f"Rename or remove it, or add --column {meant[0]}=NAME/FULL"
@@ -76,14 +91,16 @@ def _trace(table: Columns, mapped: Mapping[str, str], interval: float | None) ->
     others = np.stack([loads.get(name, np.zeros(len(seconds))) for name in RESOURCES], axis=1)
     slowdown = loads.get("slowdown", np.ones(len(seconds)))
     recorded = tuple(name for name in RESOURCES if name in loads or (name == "compute" and "slowdown" in loads))
-    return Trace(seconds, others, slowdown, recorded, notes)
+    return LoadTrace(seconds, others, slowdown, recorded, notes)
 
 
 def _checked(name: str, formula: str, table: Columns) -> Series:
+    """Evaluate the formula of one load, and refuse values that cannot be shares, or factors for a slowdown."""
     values = evaluate(formula, table)
     if np.isnan(values).all():
         raise InputError(f"{name}: has no values; fill the column or remove it")
-    for row in np.flatnonzero(values <= 0 if name == "slowdown" else values < 0)[:1]:
+    row = _first_row(values <= 0 if name == "slowdown" else values < 0)
+    if row is not None:
         meaning = "a factor on our own compute" if name == "slowdown" else "the share that others use"
         raise InputError(f"line {table.lines[row]}, {name}: {values[row]:g} is too small for {meaning}")
     bare = formula if table.has(formula) else "NAME"
@@ -94,7 +111,8 @@ def _checked(name: str, formula: str, table: Columns) -> Series:
                 f"for a latency, use --column {quoted(f'slowdown={bare}/first')}"
             )
         return values
-    for row in np.flatnonzero(values > LARGEST_SHARE)[:1]:
+    row = _first_row(values > LARGEST_SHARE)
+    if row is not None:
         looks, full = ("a percentage", 100) if np.nanmax(values) <= 100 else ("an amount", "FULL")
         raise InputError(
             f"line {table.lines[row]}, {name}: {values[row]:g} looks like {looks}, not a share from 0 to 1; "
@@ -104,6 +122,7 @@ def _checked(name: str, formula: str, table: Columns) -> Series:
 
 
 def _times(table: Columns, formula: str | None, interval: float | None) -> Series:
+    """The time of each sample in seconds: from `interval`, or else `formula`, or else a column of a known name."""
     known = [name for name in TIME_COLUMNS if table.has(name)]
     if interval is not None:
         return np.arange(len(table.lines), dtype=float) * np.float64(interval)
@@ -116,9 +135,11 @@ def _times(table: Columns, formula: str | None, interval: float | None) -> Serie
         in_units = [name for name in known if folded(name) not in map(folded, table.clocks)]
         formula = f"{in_units[0]}*{TIME_COLUMNS[in_units[0]]}" if in_units else table.clocks[0]
     times = evaluate(formula, table)
-    for row in np.flatnonzero(np.isnan(times))[:1]:
+    row = _first_row(np.isnan(times))
+    if row is not None:
         raise InputError(f"line {table.lines[row]}: has no time; add it, or remove the line")
-    for row in np.flatnonzero(np.diff(times) < 0)[:1]:
+    row = _first_row(np.diff(times) < 0)
+    if row is not None:
         raise InputError(
             f"line {table.lines[row + 1]}: time runs backwards, from {times[row]:.15g} to {times[row + 1]:.15g} s; "
             "sort the lines, split the file there, or give --interval to ignore its times"
@@ -126,8 +147,12 @@ def _times(table: Columns, formula: str | None, interval: float | None) -> Serie
     return _spread(times)
 
 
+def _first_row(faulty: NDArray[np.bool_]) -> int | None:
+    return int(faulty.argmax()) if faulty.any() else None
+
+
 def _spread(times: Series) -> Series:
-    """Samples that share a coarse timestamp are spread evenly up to the next."""
+    """Spread the samples that share a coarse timestamp evenly up to the next."""
     stamps, firsts, counts = np.unique(times, return_index=True, return_counts=True)
     if len(stamps) == 1:
         raise InputError("has the same time on every line; give --interval")

@@ -1,29 +1,41 @@
-"""Stage 5, staged release: how many levels of recovery has the recent calm earned?"""
+"""Stage 5, staged release: after oscillation, the governor may climb again only as calm samples add up."""
 
-from layerplan.runtime.governor.tuning import Tuning
+from layerplan.runtime.governor.tuning import GovernorTuning
 
-FIRST_RANGE, TIGHT_RANGE = 3.5, 2.5
-"""Of slopes, in standard deviations."""
-RISING = 2.0
+CALM_RANGE = 3.5
+"""The steepest slope of a calm sample, in standard deviations. More releases the first step sooner."""
+STILL_RANGE = 2.5
+"""The steepest slope of a still sample, in standard deviations. More releases the further steps sooner."""
+RISING_DRIFT = 2.0
+"""The upward drift of the load, in standard deviations, above which a sample is not calm."""
 
 
 class StagedRelease:
-    def __init__(self, tuning: Tuning) -> None:
-        self._samples = tuning.release_samples
-        self.calm = self.still = 0
-        """Samples in a row within the first range, and within the tight one."""
+    """Counts calm samples, and grants first a climb of one level and then longer ones."""
 
-    def update(self, steepest: float, pressure: float, flipped: bool) -> None:
-        """`pressure` is how fast the external load is rising, in standard deviations."""
-        if flipped or steepest > FIRST_RANGE or pressure > RISING:
+    def __init__(self, tuning: GovernorTuning) -> None:
+        self._samples_per_grade = tuning.release_samples
+        self.calm = 0
+        """The calm samples in a row."""
+        self.still = 0
+        """The still samples in a row. A still sample is calm too."""
+
+    def update(self, steepest: float, drift_score: float, flipped: bool) -> None:
+        """Count one sample, by its steepest slope, the load's drift, and whether it showed a switch undoing another."""
+        if flipped or steepest > CALM_RANGE or drift_score > RISING_DRIFT:
             self.restart()
         else:
             self.calm += 1
-            self.still = self.still + 1 if steepest <= TIGHT_RANGE else 0
+            self.still = self.still + 1 if steepest <= STILL_RANGE else 0
 
     def restart(self) -> None:
-        self.calm = self.still = 0
+        """Start the counts again, as after a switch."""
+        self.calm = 0
+        self.still = 0
 
     def granted(self, instability: int, most: int) -> int:
-        needed = instability * self._samples
-        return most if self.still >= needed else int(self.calm >= needed)
+        """How many levels the governor may climb now: 0, 1 or `most`. Each grade of instability needs more calm."""
+        needed = instability * self._samples_per_grade
+        if self.still >= needed:
+            return most
+        return 1 if self.calm >= needed else 0

@@ -3,19 +3,22 @@
 from dataclasses import dataclass
 
 from layerplan.runtime.governor.stages.swing import MOST_INSTABILITY
-from layerplan.runtime.governor.tuning import Tuning
+from layerplan.runtime.governor.tuning import GovernorTuning
 
 
 @dataclass(frozen=True, slots=True)
 class Suppression:
+    """The limits that one grade of instability puts on the governor's switches."""
+
     steps: int
-    """The most levels in one climb. Relief is never limited."""
+    """The most levels in one climb. A step down is never limited."""
     lighten: float
     """Any one headroom below this is an overload."""
     recover: float
     """A climb must leave every headroom above this."""
 
 
-def suppression(instability: int, levels: int, tuning: Tuning) -> Suppression:
+def suppression(instability: int, levels: int, tuning: GovernorTuning) -> Suppression:
+    """The limits at a grade of instability, on a ladder of so many levels. Each grade halves the longest climb."""
     steps = 1 if instability == MOST_INSTABILITY else max(1, (levels - 1) >> instability)
     return Suppression(steps, 0.0 - instability * tuning.lighten_step, instability * tuning.recover_step)

@@ -9,21 +9,26 @@ CORE_FIELD = 36
 """`processor`, the 39th field of a thread's stat file, counted from the first after the thread's name."""
 
 
-class Waiting:
+class RunQueueDelay:
+    """The run-queue delay of some processes' threads, from the scheduler's statistics in /proc."""
+
     def __init__(self, processes: list[Path]) -> None:
         self._processes = processes
         self._waited: dict[Path, int] = {}
         self.seconds_by_core()
 
     def seconds_by_core(self) -> dict[int, float]:
-        """Since the last call. A thread's wait is booked to the core that it last ran on."""
-        before, self._waited = self._waited, {}
+        """The seconds waited since the last call. A thread's wait counts for the core that it last ran on."""
+        before = self._waited
+        self._waited = {}
         by_core: dict[int, float] = defaultdict(float)
         for thread in self._threads():
-            if len(counts := text(thread / "schedstat").split()) < 2:
+            counts = text(thread / "schedstat").split()
+            if len(counts) < 2:
                 continue
-            self._waited[thread] = nanoseconds = int(counts[1])
-            if (waited := nanoseconds - before.get(thread, 0)) > 0:
+            self._waited[thread] = int(counts[1])  # nanoseconds
+            waited = self._waited[thread] - before.get(thread, 0)
+            if waited > 0:
                 fields = text(thread / "stat").rpartition(")")[2].split()
                 if len(fields) > CORE_FIELD:
                     by_core[int(fields[CORE_FIELD])] += waited / 1e9

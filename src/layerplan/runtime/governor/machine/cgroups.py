@@ -22,6 +22,8 @@ def _groups(root: Path, controller: str) -> Iterator[Path]:
 
 
 class MemoryLimits:
+    """The memory limits of our control groups that are below the machine's own memory."""
+
     def __init__(self, root: Path, machine_bytes: int) -> None:
         self._limited = [
             (group, names)
@@ -31,13 +33,17 @@ class MemoryLimits:
         ]
 
     def free_shares(self) -> Iterator[float]:
+        """The free share of each limit. Page cache that the kernel can drop counts as free."""
         for group, (limit_file, use_file, droppable) in self._limited:
-            limit, use = integer(group / limit_file), integer(group / use_file)
+            limit = integer(group / limit_file)
+            use = integer(group / use_file)
             if limit and use is not None:
                 yield 1 - (use - counters(group / "memory.stat").get(droppable, 0)) / limit
 
 
 class ComputeQuotas:
+    """The CPU quotas of our control groups, in cgroup version 2."""
+
     def __init__(self, root: Path) -> None:
         self._cores: dict[Path, float] = {}
         for group in _groups(root, ""):
@@ -47,9 +53,14 @@ class ComputeQuotas:
         self._wanted = self._wanted_seconds()
 
     def free_shares(self, seconds: float) -> list[float]:
-        before, self._wanted = self._wanted, self._wanted_seconds()
+        """The free share of each quota in the `seconds` since the last call. Throttling takes it below 0."""
+        before = self._wanted
+        self._wanted = self._wanted_seconds()
         return [1 - (self._wanted[group] - before[group]) / (cores * seconds) for group, cores in self._cores.items()]
 
     def _wanted_seconds(self) -> dict[Path, float]:
+        """The CPU time that each group has used, plus the time for which it was throttled."""
         counts = {group: counters(group / "cpu.stat") for group in self._cores}
-        return {group: (x.get("usage_usec", 0) + x.get("throttled_usec", 0)) / 1e6 for group, x in counts.items()}
+        return {
+            group: (stat.get("usage_usec", 0) + stat.get("throttled_usec", 0)) / 1e6 for group, stat in counts.items()
+        }
