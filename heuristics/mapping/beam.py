@@ -14,8 +14,9 @@ from layerplan.core.budget import Budget
 from layerplan.core.solver import NoOptions, Outcome, Solver
 from layerplan.core.vectors import Ints
 from layerplan.heuristics.mapping.beam_step import EXCESS, Beam, BeamScoring, extend, new_beam
-from layerplan.heuristics.mapping.portfolio import PortfolioDriver, SteppedSearch, quick_rng
+from layerplan.heuristics.mapping.portfolio import PortfolioDriver, SteppedSearch
 from layerplan.heuristics.mapping.sweep import Sweep, plan_sweep
+from layerplan.heuristics.rng import new_rng
 from layerplan.instances.mapping.compiled import CompiledMapping
 
 FIRST_WIDTH = 64
@@ -51,7 +52,7 @@ class BeamSearch(SteppedSearch):
     def __init__(self, compiled: CompiledMapping, seed: int, number: int) -> None:
         super().__init__(compiled)
         self._random = random.Random(f"{seed}/{number}")
-        self._rng = quick_rng(seed, 200 + number)
+        self._rng = new_rng(seed, 200 + number)
 
     def steps(self) -> Iterator[int]:
         """Extend the beam by one node at a time, and yield the work that each step took."""

@@ -21,7 +21,8 @@ from layerplan.heuristics.mapping.annealing import (
     new_working_placement,
 )
 from layerplan.heuristics.mapping.backtracker import Backtracker
-from layerplan.heuristics.mapping.portfolio import PortfolioDriver, SteppedSearch, quick_rng
+from layerplan.heuristics.mapping.portfolio import PortfolioDriver, SteppedSearch
+from layerplan.heuristics.rng import new_rng
 from layerplan.instances.mapping.compiled import CompiledMapping
 
 FIRST_MOVES_PER_NODE = 100
@@ -69,7 +70,7 @@ class GraspPlacementSearch(SteppedSearch):
         super().__init__(compiled)
         self._published = published
         self._random = random.Random(f"{seed}/{number}")
-        self._working = new_working_placement(compiled.arrays, compiled.distances, quick_rng(seed, 100 + number))
+        self._working = new_working_placement(compiled.arrays, compiled.distances, new_rng(seed, 100 + number))
         self._moves_per_step = min(MOVES_PER_STEP, affordable_moves(compiled))
         self._nodes = len(compiled.pattern.names)
         self._mean_traffic = compiled.pattern.mean_traffic

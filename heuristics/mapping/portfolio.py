@@ -5,13 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import ClassVar
 
-import numpy as np
-
 from layerplan.core.budget import Budget
 from layerplan.core.errors import OutOfTimeError
 from layerplan.core.solver import Outcome
 from layerplan.core.vectors import Ints
-from layerplan.heuristics.rng import Rng
 from layerplan.heuristics.thread_pool import ThreadPool
 from layerplan.instances.mapping.compiled import CompiledMapping
 
@@ -21,13 +18,6 @@ MOST_SEARCHES = 6
 """The most searches of one method. Each may hold a wide beam, so this bounds the memory on many cores."""
 ITERATIONS_PER_ROUND = 100
 """The iterations between two exchanges of the incumbent. Fewer reacts sooner, with more overhead."""
-
-
-def quick_rng(seed: int, stream: int) -> Rng:
-    """As `new_rng`, without its twenty microseconds of mixing."""
-    rng = np.zeros(16, np.uint64)
-    rng[0] = (seed * 0xD1342543DE82EF95 + stream * 0x2545F4914F6CDD1D) % 2**64
-    return rng
 
 
 class PlacementSearch:

@@ -23,9 +23,10 @@ from layerplan.heuristics.mapping.backtracking import ValueOrdering
 from layerplan.heuristics.mapping.fitness import violation_and_cost
 from layerplan.heuristics.mapping.grasp import affordable_moves
 from layerplan.heuristics.mapping.particles import Discrete, Particles, Relaxed
-from layerplan.heuristics.mapping.portfolio import PortfolioDriver, quick_rng
+from layerplan.heuristics.mapping.portfolio import PortfolioDriver
 from layerplan.heuristics.mapping.quantized import Quantized
 from layerplan.heuristics.mapping.region import Region, build_region, nearby_elements
+from layerplan.heuristics.rng import new_rng
 from layerplan.heuristics.thread_pool import ThreadPool
 from layerplan.instances.mapping.compiled import CompiledMapping, compile_mapping
 from layerplan.instances.mapping.problem import Mapping
@@ -76,7 +77,7 @@ class Refiner:
         self._compiled = compiled
         self._region = region
         self._published = published
-        self._backtracker = Backtracker(compiled, quick_rng(seed, 300), region.arrays)
+        self._backtracker = Backtracker(compiled, new_rng(seed, 300), region.arrays)
         self._working = new_working_placement(region.arrays, compiled.distances, self._backtracker.rng)
 
     def refine(self, preference: Floats) -> tuple[Ints, float] | None:

@@ -10,7 +10,8 @@ import numpy as np
 from layerplan.core.vectors import firsts
 from layerplan.heuristics.mapping.all_different import filter_domains
 from layerplan.heuristics.mapping.backtracker import Backtracker
-from layerplan.heuristics.mapping.portfolio import SteppedSearch, quick_rng
+from layerplan.heuristics.mapping.portfolio import SteppedSearch
+from layerplan.heuristics.rng import new_rng
 from layerplan.instances.mapping.arrays import Graph, MappingArrays, sizes_of, unpacked
 from layerplan.instances.mapping.compiled import CompiledMapping
 
@@ -40,7 +41,7 @@ class Shaver(SteppedSearch):
         """Copy the domains of a mapping that has a row of `fits` for each node."""
         super().__init__(compiled)
         self.fits = compiled.arrays.static.fits.copy()
-        self._rng = quick_rng(seed, 2)
+        self._rng = new_rng(seed, 2)
 
     def steps(self) -> Iterator[int]:
         """Shave the nodes of high degree, filter all domains, and test Hall's condition, pass after pass."""

@@ -12,7 +12,8 @@ from layerplan.core.solver import Outcome, PresetOptions, Solver
 from layerplan.core.vectors import Ints
 from layerplan.heuristics.mapping.all_different import filter_domains, filtering_work
 from layerplan.heuristics.mapping.backtracker import Backtracker
-from layerplan.heuristics.mapping.portfolio import PlacementSearch, PortfolioDriver, quick_rng
+from layerplan.heuristics.mapping.portfolio import PlacementSearch, PortfolioDriver
+from layerplan.heuristics.rng import new_rng
 from layerplan.instances.mapping.arrays import MappingArrays
 from layerplan.instances.mapping.compiled import CompiledMapping
 
@@ -30,7 +31,7 @@ class UllmannSearch(PlacementSearch):
     def __init__(self, compiled: CompiledMapping, budget: Budget, filtering: bool = True) -> None:
         super().__init__(compiled)
         self.budget = budget
-        self.backtracker = Backtracker(compiled, quick_rng(budget.seed, 1))
+        self.backtracker = Backtracker(compiled, new_rng(budget.seed, 1))
         self._filtering = filtering
 
     def note_incumbent(self, element_of: Ints, cost: float) -> None:

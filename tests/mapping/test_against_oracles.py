@@ -28,7 +28,7 @@ SEEDS = st.integers(0, 10**6)
 def test_exact_solvers_agree_with_brute_force(solver, cases):
     preempting = 0
     for problem in map(random_mapping, range(cases)):
-        result, cost = layerplan.solve(problem, solver), least_cost(problem)
+        result, cost = layerplan.solve(problem, solver, time_limit=600), least_cost(problem)
         assert (result.status, result.objective) == ("infeasible" if cost is None else "optimal", cost)
         preempting += bool(result.lost)
     assert preempting > cases / 20
@@ -54,7 +54,7 @@ def test_verdicts_agree_with_networkx(solver, cases, nodes):
         pattern = nx.gnp_random_graph(nodes, 0.25 if directed else 0.4, seed, directed)
         target = nx.gnp_random_graph(nodes + 4, random.Random(seed).uniform(0.2, 0.5), seed + 1, directed)
         matcher = (nx.isomorphism.DiGraphMatcher if directed else nx.isomorphism.GraphMatcher)(target, pattern)
-        status = layerplan.solve(Mapping(accelerator=target, task=pattern), solver).status
+        status = layerplan.solve(Mapping(accelerator=target, task=pattern), solver, time_limit=600).status
         assert status == ("optimal" if matcher.subgraph_is_monomorphic() else "infeasible")
         verdicts.add(status)
     assert len(verdicts) == 2

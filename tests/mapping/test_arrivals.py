@@ -100,3 +100,8 @@ def test_the_command_saves_and_draws(cli, examples, tmp_path, open_page):
     page = open_page(tmp_path / "a.html")
     assert (page.locator(".figure").count(), page.locator("tbody tr").count()) == (3, 6)
     assert "below the run time" in cli("simulate", examples / "brake.yaml", "--deadline", 1).stderr
+
+
+def test_a_negative_seed_is_accepted():
+    live = LiveAccelerator({"elements": ["p"]})
+    assert live.admit({"nodes": ["a"]}, seed=-1).placement == {"a": "p"}

@@ -9,7 +9,7 @@ from layerplan.core.errors import InputError, OutOfTimeError
 from layerplan.core.solver import NoOptions
 from layerplan.formulations.mapping.certificates import MORE_HOPS, shortage_certificate, structural_certificate
 from layerplan.heuristics.mapping.backtracker import Backtracker
-from layerplan.heuristics.mapping.portfolio import quick_rng
+from layerplan.heuristics.rng import new_rng
 from layerplan.instances.mapping.compiled import CompiledMapping, compile_mapping
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.strategies.mapping import auto
@@ -51,10 +51,8 @@ def dive(compiled: CompiledMapping) -> bool:
         return False
     if compiled.arrays.reach.limit > auto.USUAL_HOPS:  # a loose limit only gives each step more elements to look at
         with suppress(OutOfTimeError):
-            compiled.incumbent = Backtracker(
-                compiled.within(auto.USUAL_HOPS), quick_rng(compiled.budget.seed, 0)
-            ).dive()
-    compiled.incumbent = compiled.incumbent or Backtracker(compiled, quick_rng(compiled.budget.seed, 0)).dive()
+            compiled.incumbent = Backtracker(compiled.within(auto.USUAL_HOPS), new_rng(compiled.budget.seed, 0)).dive()
+    compiled.incumbent = compiled.incumbent or Backtracker(compiled, new_rng(compiled.budget.seed, 0)).dive()
     return compiled.incumbent is not None
 
 

@@ -109,6 +109,7 @@ class LiveAccelerator:
         problem = self.problem_for(task)
         if not preempt:
             problem = problem.model_copy(update={"running": tuple(map(_unyielding, problem.running))})
+        seed %= 2**64  # NumPy refuses negative seeds
         budget = Budget(None if iterations else time_limit, iterations, seed=seed, began=began)
         limit = stages.prepare(problem, first, budget)
         outcome = stages.attempt(limit, auto.SOLVER, self._options, budget)

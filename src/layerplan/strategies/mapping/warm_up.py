@@ -6,7 +6,7 @@ from layerplan.core.budget import Budget
 from layerplan.formulations.mapping.certificates import shortage_certificate
 from layerplan.heuristics.mapping import beam, ullmann
 from layerplan.heuristics.mapping.annealing import anneal, construct, load_placement, new_working_placement
-from layerplan.heuristics.mapping.portfolio import quick_rng
+from layerplan.heuristics.rng import new_rng
 from layerplan.instances.mapping.compiled import compile_mapping
 from layerplan.instances.mapping.problem import Mapping
 
@@ -23,7 +23,7 @@ def load_kernels() -> None:
     ullmann.UllmannSearch(compiled, Budget()).filter_domains()
     ullmann.UllmannSearch(compiled, Budget()).advance(1)
     beam.BeamSearch(compiled, 0, 0).advance(1)
-    working = new_working_placement(compiled.arrays, compiled.distances, quick_rng(0, 0))
+    working = new_working_placement(compiled.arrays, compiled.distances, new_rng(0, 0))
     construct(compiled.arrays, working, 0, 1.0, 1.0)
     load_placement(compiled.arrays, working, working.best)
     compiled.hops_of(working.best)
