@@ -16,13 +16,13 @@ from compression_criteria import CRITERIA, compare
 from protocol import OUT, show
 
 from layerplan import compression
-from layerplan.compression.data.pictures import Pictures
+from layerplan.compression.data.image_cache import ImageCache
 from layerplan.compression.detectors import fitting
 from layerplan.compression.detectors.detector import restore_norms
 from layerplan.compression.detectors.run import load_trained
-from layerplan.compression.detectors.settings import MODELS, Recipe
+from layerplan.compression.detectors.settings import MODELS, Hyperparameters
+from layerplan.compression.pruning.moves import CHANNELS_RATE
 from layerplan.compression.pruning.records import DEFAULT_CRITERION
-from layerplan.compression.pruning.shrinking import CHANNELS_RATE
 from layerplan.compression.safeguards import statistics_renewed
 from layerplan.reports.compression import view
 
@@ -35,6 +35,7 @@ OWN = {
 
 
 def timed(*arguments):
+    """Run a layerplan command, and return its JSON output and its seconds."""
     start = time.perf_counter()
     command = [sys.executable, "-m", "layerplan", *map(str, arguments), "--json"]
     printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
@@ -42,7 +43,7 @@ def timed(*arguments):
 
 
 def ladder(options):
-    """The real commands, on all cores and in wall time."""
+    """Time the real `train` and `prune` commands on all cores, and print the ladder."""
     backbone = ["--backbone", "resnet18.a1_in1k", "--size", 160]
     printed, seconds = timed("train", options.dataset, *backbone, "--minutes", 4, "-o", HERE / "base")
     trained = json.loads(printed)
@@ -58,12 +59,12 @@ def ladder(options):
 def trained_from_random_weights(name, seed, options):
     """Train one of `OWN` on one thread, unless that is done. Returns its folder and its summary."""
     folder = HERE / f"{name} {seed}"
-    recipe = {"size": 160, "optimizer": "adamw", "epochs": options.epochs, "seed": seed}
-    return folder, compression.train(options.dataset, folder, workers=1, **recipe, **OWN[name])
+    hyperparameters = {"size": 160, "optimizer": "adamw", "epochs": options.epochs, "seed": seed}
+    return folder, compression.train(options.dataset, folder, workers=1, **hyperparameters, **OWN[name])
 
 
 def own_backbones(options):
-    """From random weights, for equal epochs on one thread."""
+    """Compare the detectors, trained from random weights for equal epochs on one thread."""
     rows = []
     for name in OWN:
         maps = [trained_from_random_weights(name, seed, options)[1].test.map for seed in range(options.seeds)]
@@ -81,19 +82,19 @@ def criteria(options):
 def compare_on_detector(folder, options):
     """Compare importance criteria on the detector in `folder`, prepared and tuned as `prune` does it."""
     trained, state = load_trained(folder)
-    recipe = Recipe(**{key: state.settings[key] for key in Recipe.model_fields})
+    hyperparameters = Hyperparameters(**{key: state.settings[key] for key in Hyperparameters.model_fields})
     data = compression.read_dataset(options.dataset)
-    training = Pictures(data.train, state.design.frame)
-    validation = Pictures(data.validation, state.design.frame)
+    training = ImageCache(data.train, state.design.frame)
+    validation = ImageCache(data.validation, state.design.frame)
     images = fitting.inputs_of(training, 0, fitting.SCORING_BATCH, "cpu")
     base = trained.deployed()
     restore_norms(base, images)
 
     def tune(model, steps, rate):
-        batches = fitting.batches_for(model, training, recipe, torch.initial_seed())
+        batches = fitting.batches_for(model, training, hyperparameters, torch.initial_seed())
         tuning = compression.Tuning(steps / len(batches), rate=rate)
         with statistics_renewed(model):
-            fitting.fit(model, fitting.optimiser_for(model, recipe), batches, recipe.rate, tuning)
+            fitting.fit(model, fitting.optimiser_for(model, hyperparameters), batches, hyperparameters.rate, tuning)
 
     def score(model):
         return fitting.quality_in_torch(model, validation).map

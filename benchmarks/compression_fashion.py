@@ -27,11 +27,13 @@ from layerplan.compression.exporting import to_onnx
 from layerplan.compression.pruning.records import DEFAULT_CRITERION
 from layerplan.compression.pruning.tracing import flops_of
 from layerplan.compression.safeguards import statistics_renewed, strides_made_safe
-from layerplan.compression.sessions import Session, latencies
+from layerplan.compression.sessions import OnnxSession, latencies
 
 HERE = OUT / "fashion"
 EXAMPLE = torch.rand(1, 1, 28, 28, generator=torch.Generator().manual_seed(0))
-RATE, BATCH, VALIDATION = 0.1, 128, 5000
+RATE = 0.1
+BATCH = 128
+VALIDATION = 5000
 BASE_EPOCHS = {20: 8, 56: 5}
 DROP = 0.01
 PEERS = {20: ["local-8-0.5", "local-4-0.55", "local-4-0.65"], 56: ["local-8-0.5", "global-4-0.5", "local-4-0.55"]}
@@ -39,12 +41,15 @@ PEERS = {20: ["local-8-0.5", "local-4-0.55", "local-4-0.65"], 56: ["local-8-0.5"
 
 
 class Base(pydantic.BaseModel):
+    """The record in the unpruned network's checkpoint: the share of its training that is over."""
+
     done: float
 
 
 def resnet(depth):
     """He's networks for small images: three stages, 16, 32 and 64 wide."""
-    layers, before = [nn.Conv2d(1, 16, 3, padding=1, bias=False), nn.BatchNorm2d(16), nn.ReLU()], 16
+    layers = [nn.Conv2d(1, 16, 3, padding=1, bias=False), nn.BatchNorm2d(16), nn.ReLU()]
+    before = 16
     for width in sorted([16, 32, 64] * (depth // 6)):
         shortcut = nn.Sequential(nn.Conv2d(before, width, 1, 2, bias=False), nn.BatchNorm2d(width))
         layers.append(BasicBlock(before, width, 2, shortcut) if width != before else BasicBlock(width, width))
@@ -53,6 +58,8 @@ def resnet(depth):
 
 
 class Fashion:
+    """Fashion-MNIST as a loader of augmented batches, with the functions that train and score a model on it."""
+
     def __init__(self, folder):
         def read(name, header):
             return torch.tensor(np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8, offset=header))
@@ -62,9 +69,10 @@ class Fashion:
             return (images - 0.286) / 0.353, read(f"{prefix}-labels-idx1-ubyte.gz", 8).long()
 
         images, labels = part("train")
-        self.images, self.labels = images[VALIDATION:], labels[VALIDATION:]
+        self.images = images[VALIDATION:]
+        self.labels = labels[VALIDATION:]
         self.splits = {"validation": (images[:VALIDATION], labels[:VALIDATION]), "test": part("t10k")}
-        self.halved = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        self.mixed_precision = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
     def __len__(self):
         return len(self.images) // BATCH
@@ -80,14 +88,14 @@ class Fashion:
         optimiser = torch.optim.SGD(model.parameters(), RATE, 0.9, weight_decay=5e-4, nesterov=True)
         for (images, labels), factor in tuning.over(self):
             optimiser.param_groups[0]["lr"] = RATE * factor
-            with torch.autocast("cpu", enabled=self.halved):
+            with torch.autocast("cpu", enabled=self.mixed_precision):
                 loss = nn.functional.cross_entropy(model(images), labels)
             loss.backward()
             optimiser.step()
             optimiser.zero_grad()
 
     def tune(self, model, tuning):
-        """With the help that our own search gives a training function."""
+        """Train with the safeguards that our own search puts around a training function."""
         with statistics_renewed(model), strides_made_safe(model):
             self.train(model, tuning)
 
@@ -99,7 +107,7 @@ class Fashion:
 
 
 class Runs:
-    """Everything on one network."""
+    """The pruning runs on one ResNet, whose results are cached in its folder."""
 
     def __init__(self, data, depth, options):
         self.data = data
@@ -112,7 +120,8 @@ class Runs:
 
     def _trained(self):
         torch.manual_seed(0)
-        model, path = resnet(self.depth), self.folder / "base.safetensors"
+        model = resnet(self.depth)
+        path = self.folder / "base.safetensors"
         tuning = compression.Tuning(BASE_EPOCHS[self.depth])
 
         def save():
@@ -128,13 +137,14 @@ class Runs:
         self.data.train(model, tuning)
         return model.eval()
 
-    def kept(self, name, work, *arguments):
+    def cached(self, name, work, *arguments):
+        """The result of `work`, from its JSON file if it has been computed before."""
         if not (path := self.folder / f"{name}.json").exists():
             path.write_text(json.dumps(work(*arguments)))
         return json.loads(path.read_text())
 
     def scored(self, name):
-        return self.kept(name, self._scores, name)
+        return self.cached(name, self._scores, name)
 
     def _scores(self, name):
         kind, _, rest = name.partition("-")
@@ -147,8 +157,9 @@ class Runs:
         }
 
     def _ours(self, seed):
-        """The minutes cover the whole search, with its scoring, exporting and timing."""
-        folder, clock = self.folder / f"ours-{seed}", compression.Clock(time.process_time)
+        """Prune with our search. The minutes cover all of it, with its scoring, exporting and timing."""
+        folder = self.folder / f"ours-{seed}"
+        clock = compression.Clock(time.process_time)
         settings = {
             "minutes": self.minutes,
             "max_drop": DROP,
@@ -164,7 +175,10 @@ class Runs:
         return compression.load_variant(self.base, EXAMPLE, folder, ladder.chosen.step.name)
 
     def _peer(self, scope, multiple, ratio):
-        """The minutes are all for tuning this one model. Unlike ours, it may narrow the first convolution too."""
+        """Prune with Torch-Pruning, and tune for all the minutes.
+
+        Unlike ours, it may narrow the first convolution too.
+        """
         model = copy.deepcopy(self.base)
         torch_pruning.pruner.MagnitudePruner(
             model,
@@ -181,13 +195,14 @@ class Runs:
 
 
 def against_the_peer(data, options):
+    """Print the accuracy and latency of our pruned ResNets and of Torch-Pruning's."""
     for depth in BASE_EPOCHS:
         runs = Runs(data, depth, options)
         scores = {
             name: runs.scored(name)
             for name in ["base", *(f"ours-{seed}" for seed in range(options.seeds)), *(options.peers or PEERS[depth])]
         }
-        times = latencies([Session(runs.folder / f"{name}.onnx") for name in scores], [EXAMPLE.numpy()], 5)
+        times = latencies([OnnxSession(runs.folder / f"{name}.onnx") for name in scores], [EXAMPLE.numpy()], 5)
         rows = []
         for (name, run), ms in zip(scores.items(), times, strict=True):
             lost = [f"{100 * (scores['base'][split] - run[split]):.2f}" for split in data.splits]

@@ -7,47 +7,56 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 CLASSES = ("disc", "square", "triangle")
-WIDTH, HEIGHT = 160, 120
+WIDTH = 160
+HEIGHT = 120
 
 
-def scene(chance):
+def scene(rng):
     """An image with up to three shapes that do not touch, and their classes and corners."""
-    image = Image.new("RGB", (WIDTH, HEIGHT), tuple(chance.randrange(10, 80) for _ in range(3)))
-    pen, marks = ImageDraw.Draw(image), []
+    image = Image.new("RGB", (WIDTH, HEIGHT), tuple(rng.randrange(10, 80) for _ in range(3)))
+    pen = ImageDraw.Draw(image)
+    shapes = []
     for _ in range(6):
-        ends = [chance.randrange(side) for side in (WIDTH, HEIGHT, WIDTH, HEIGHT)]
-        pen.line(ends, tuple(chance.randrange(30, 140) for _ in range(3)))
+        ends = [rng.randrange(side) for side in (WIDTH, HEIGHT, WIDTH, HEIGHT)]
+        pen.line(ends, tuple(rng.randrange(30, 140) for _ in range(3)))
     for _ in range(3):
-        kind, side = chance.randrange(len(CLASSES)), chance.randrange(28, 56)
-        x, y = chance.randrange(WIDTH - side), chance.randrange(HEIGHT - side)
-        if any(x < x2 and x1 < x + side and y < y2 and y1 < y + side for _, (x1, y1, x2, y2) in marks):
+        kind = rng.randrange(len(CLASSES))
+        side = rng.randrange(28, 56)
+        x = rng.randrange(WIDTH - side)
+        y = rng.randrange(HEIGHT - side)
+        if any(x < x2 and x1 < x + side and y < y2 and y1 < y + side for _, (x1, y1, x2, y2) in shapes):
             continue
         # Each class leans to a colour, so that a few seconds of training show something.
-        colour = tuple(chance.randrange(160, 256) if at == kind else chance.randrange(60, 190) for at in range(3))
+        colour = tuple(rng.randrange(160, 256) if channel == kind else rng.randrange(60, 190) for channel in range(3))
         corners = (x, y, x + side, y + side)
         if CLASSES[kind] == "triangle":
             pen.polygon([(x, y + side), (x + side, y + side), (x + side / 2, y)], colour)
         else:
             (pen.ellipse if CLASSES[kind] == "disc" else pen.rectangle)(corners, colour)
-        marks.append((kind, corners))
-    return image, marks
+        shapes.append((kind, corners))
+    return image, shapes
 
 
 def row(kind, corners):
+    """A shape as a line of a YOLO label file: its class, then its centre and size as shares of the image."""
     x1, y1, x2, y2 = corners
     shares = (x1 + x2) / 2 / WIDTH, (y1 + y2) / 2 / HEIGHT, (x2 - x1) / WIDTH, (y2 - y1) / HEIGHT
     return f"{kind} {' '.join(f'{share:.6f}' for share in shares)}\n"
 
 
 def draw(folder, images=200, seed=0):
-    chance = random.Random(seed)
+    """Write the images, their labels and data.yaml.
+
+    Of every seven images, one is for the test and one for validation.
+    """
+    rng = random.Random(seed)
     for index in range(images):
-        image, marks = scene(chance)
+        image, shapes = scene(rng)
         split = {0: "test", 1: "val"}.get(index % 7, "train")
         for part in ("images", "labels"):
             (folder / part / split).mkdir(parents=True, exist_ok=True)
         image.save(folder / "images" / split / f"{index:04}.png")
-        (folder / "labels" / split / f"{index:04}.txt").write_text("".join(row(*mark) for mark in marks))
+        (folder / "labels" / split / f"{index:04}.txt").write_text("".join(row(*shape) for shape in shapes))
     places = "".join(f"{split}: images/{split}\n" for split in ("train", "val", "test"))
     (folder / "data.yaml").write_text(f"{places}names: [{', '.join(CLASSES)}]\n")
 

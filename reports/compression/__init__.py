@@ -1,1 +1,1 @@
-"""Ladders and detections, for a person. Nothing here loads PyTorch."""
+"""Reports on pruning ladders, and drawings of detections. Nothing here loads PyTorch."""

@@ -1,11 +1,13 @@
-"""A ladder as a sentence, a table and figures."""
+"""Presenting a ladder of pruned variants as a sentence, a table and figures."""
 
-from layerplan.compression.pruning.records import Ladder, Rung
+from layerplan.compression.pruning.records import Ladder, LadderVariant
 from layerplan.reports.parts import Cell, Figure, Table, colour, plain
 
 
 def verdict(ladder: Ladder) -> str:
-    chosen, reference = ladder.chosen, ladder.variants[0]
+    """The sentence that names the fastest variant within the limits, or says why there is none."""
+    chosen = ladder.chosen
+    reference = ladder.variants[0]
     if chosen.missed:
         text = f"No model meets the limits. The nearest is {chosen.step.name}: {', and '.join(chosen.missed)}."
     elif chosen == reference:
@@ -16,40 +18,58 @@ def verdict(ladder: Ladder) -> str:
             f"reference, with {ladder.measure} {chosen.quality:.3f} against {reference.quality:.3f}."
         )
     if chosen not in ladder.variants:
-        rivals = [each for each in ladder.variants if each.speedup >= chosen.speedup and each.quality >= chosen.quality]
-        why = f"{rivals[-1].step.name} measured faster and no worse" if rivals else "it timed no faster than its parent"
+        dominating = [
+            each for each in ladder.variants if each.speedup >= chosen.speedup and each.quality >= chosen.quality
+        ]
+        why = (
+            f"{dominating[-1].step.name} measured faster and no worse"
+            if dominating
+            else "it timed no faster than its parent"
+        )
         text += f" It stays in search/{ladder.model_of(chosen).name}, out of the ladder, as {why}."
     return text
 
 
 def table(ladder: Ladder) -> Table:
+    """The table of each variant's quality, speed and size."""
     others = [metric for metric in ("precision", "recall") if metric in ladder.variants[0].metrics]
 
-    def row(rung: Rung) -> list[Cell]:
-        shares = [rung.quality] * ladder.tested + [rung.metrics[metric] for metric in others] + [rung.step.accuracy]
-        speed = f"{rung.latency_ms:#.3g}", f"{1000 / rung.latency_ms:.0f}", f"{rung.speedup:.1f}×"
-        size = f"{rung.step.parameters:,}", f"{rung.step.flops / 1e6:,.1f}", rung.step.blocks_removed
-        return [rung.step.name, *(f"{share:.3f}" for share in shares), *speed, *size, "no" if rung.missed else "yes"]
+    def row(variant: LadderVariant) -> list[Cell]:
+        shares = [variant.quality] if ladder.tested else []
+        shares += [*(variant.metrics[metric] for metric in others), variant.step.accuracy]
+        speed = f"{variant.latency_ms:#.3g}", f"{1000 / variant.latency_ms:.0f}", f"{variant.speedup:.1f}×"
+        size = f"{variant.step.parameters:,}", f"{variant.step.flops / 1e6:,.1f}", variant.step.blocks_removed
+        return [
+            variant.step.name,
+            *(f"{share:.3f}" for share in shares),
+            *speed,
+            *size,
+            "no" if variant.missed else "yes",
+        ]
 
-    columns = ["variant", *[ladder.measure] * ladder.tested, *others, "validation", "ms", "FPS", "speed-up"]
+    test_columns = [ladder.measure] if ladder.tested else []
+    columns = ["variant", *test_columns, *others, "validation", "ms", "FPS", "speed-up"]
     return Table(
         "Variants", [*columns, "parameters", "MFLOPs", "blocks cut", "in limits"], list(map(row, ladder.variants))
     )
 
 
 def trade_off(ladder: Ladder) -> Figure:
-    def points(rungs: list[Rung], name: str, values: list[float]) -> dict[str, object]:
-        names = [rung.step.name for rung in rungs]
-        return {"name": name, "x": [rung.latency_ms for rung in rungs], "y": values, "text": names}
+    """The figure of quality against latency, with the accuracy floor."""
 
-    kept, every = ladder.variants, ladder.variants + ladder.left_out
+    def points(variants: list[LadderVariant], name: str, values: list[float]) -> dict[str, object]:
+        names = [variant.step.name for variant in variants]
+        return {"name": name, "x": [variant.latency_ms for variant in variants], "y": values, "text": names}
+
+    kept = ladder.variants
+    every = ladder.variants + ladder.left_out
     data = [
-        points(kept, "in the ladder", [rung.quality for rung in kept])
+        points(kept, "in the ladder", [variant.quality for variant in kept])
         | {"mode": "lines+markers+text", "textposition": "top center", "cliponaxis": False}
         | {"line": {"color": colour(0)}, "marker": {"size": 9}},
-        points(ladder.left_out, "left out", [rung.quality for rung in ladder.left_out])
+        points(ladder.left_out, "left out", [variant.quality for variant in ladder.left_out])
         | {"mode": "markers", "marker": {"color": "#9aa3ad", "symbol": "x", "size": 8}},
-        points(every, "on validation data", [rung.step.accuracy for rung in every])
+        points(every, "on validation data", [variant.step.accuracy for variant in every])
         | {"mode": "markers", "marker": {"color": colour(1), "symbol": "circle-open", "size": 8}},
     ]
     floor = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": ladder.floor, "y1": ladder.floor}
@@ -65,11 +85,12 @@ def trade_off(ladder: Ladder) -> Figure:
 
 
 def widths(ladder: Ladder) -> Figure:
+    """The heat map of the channels that each variant keeps in each layer."""
     whole = ladder.variants[0].step.widths
-    kept = [[rung.step.widths.get(layer, 0) for rung in ladder.variants] for layer in whole]
+    kept = [[variant.step.widths.get(layer, 0) for variant in ladder.variants] for layer in whole]
     heat = {
         "type": "heatmap",
-        "x": [rung.step.name for rung in ladder.variants],
+        "x": [variant.step.name for variant in ladder.variants],
         "y": list(map(plain, whole)),
         "z": [[width / row[0] for width in row] for row in kept],
         "text": [[str(width or "–") for width in row] for row in kept],

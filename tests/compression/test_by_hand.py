@@ -18,7 +18,7 @@ from layerplan.compression.detectors import losses
 from layerplan.compression.detectors.csp_pan import assigned
 from layerplan.compression.detectors.design import fit_anchors
 from layerplan.compression.detectors.quality import quality_of
-from layerplan.compression.detectors.suppression import Found, suppressed
+from layerplan.compression.detectors.suppression import Predictions, suppressed
 from layerplan.compression.pruning.importance import entropy, independence
 
 LN2, LN3 = math.log(2), math.log(3)
@@ -137,10 +137,10 @@ def test_precision_recall_and_map():
     boxes = np.array([[0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10], [70, 0, 80, 10]], np.float32)
     sample = Sample(Path("a"), "", (99, 99), boxes[:3], np.zeros(3, int), np.array([False, False, True]))
     # A hit, an ignored object, a false alarm and a faint hit: precision 1 up to recall 0.5, and then 2/3.
-    found = Found(boxes[[0, 2, 3, 1]], np.array([0.9, 0.8, 0.7, 0.1]), np.zeros(4, int))
+    found = Predictions(boxes[[0, 2, 3, 1]], np.array([0.9, 0.8, 0.7, 0.1]), np.zeros(4, int))
     quality = quality_of([found], [sample])
     assert (quality.precision, quality.recall, quality.map) == (0.5, 0.5, round((51 + 50 * 2 / 3) / 101, 4))
-    assert quality_of([Found(boxes[:0], np.zeros(0), np.zeros(0, int))], [sample]).map == 0
+    assert quality_of([Predictions(boxes[:0], np.zeros(0), np.zeros(0, int))], [sample]).map == 0
 
 
 def test_a_tuning_ends_by_count_or_in_time():

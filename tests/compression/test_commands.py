@@ -16,11 +16,13 @@ from torchvision.ops import box_iou
 
 import layerplan
 from layerplan import InputError, compression
+from layerplan.compression.data.image_cache import ImageCache
 from layerplan.compression.data.images import Frame
-from layerplan.compression.data.pictures import Pictures
 from layerplan.compression.detectors import fitting
 from layerplan.compression.detectors.run import load_trained
-from layerplan.compression.sessions import Session
+from layerplan.compression.sessions import OnnxSession
+
+pytestmark = pytest.mark.slow
 
 
 def killed_once_there(path, *arguments):
@@ -64,13 +66,13 @@ def test_a_killed_search_resumes_and_its_ladder_feeds_select_and_profile(pruned,
 
 def test_each_variant_is_its_pytorch_model_and_has_its_stated_quality(pruned, base, shapes):
     reference = load_trained(base)[0].deployed()
-    test = Pictures(compression.read_dataset(shapes).test, Frame(64, 64, True))
+    test = ImageCache(compression.read_dataset(shapes).test, Frame(64, 64, True))
     image = fitting.inputs_of(test, 0, 1, torch.device("cpu")).contiguous()
-    for rung in pruned.variants:
-        module = compression.load_variant(reference, image, pruned.folder, rung.step.name)
-        for own, wanted in zip(Session(pruned.model_of(rung))(image.numpy()), module(image), strict=True):
+    for variant in pruned.variants:
+        module = compression.load_variant(reference, image, pruned.folder, variant.step.name)
+        for own, wanted in zip(OnnxSession(pruned.model_of(variant))(image.numpy()), module(image), strict=True):
             assert own == pytest.approx(wanted.detach().numpy(), abs=1e-3, rel=1e-3)
-        assert fitting.quality_in_torch(module, test).map == pytest.approx(rung.metrics["map"], abs=0.01)
+        assert fitting.quality_in_torch(module, test).map == pytest.approx(variant.metrics["map"], abs=0.01)
 
 
 def test_the_report(pruned, open_page):

@@ -6,8 +6,8 @@ from PIL import Image
 
 from layerplan import InputError
 from layerplan.compression import read_dataset
+from layerplan.compression.data.image_cache import ImageCache
 from layerplan.compression.data.images import Frame, upright
-from layerplan.compression.data.pictures import Pictures
 from support.datasets import BOX, change, coco, picture, sample_named, stems, voc, write, xml, yolo
 
 
@@ -138,7 +138,7 @@ def test_augmented_boxes_stay_on_their_objects(tmp_path):
 
     from layerplan.compression.data.batches import Batches
 
-    pictures = Pictures(read_dataset(voc(tmp_path)).train, Frame(96, 96, True))
+    pictures = ImageCache(read_dataset(voc(tmp_path)).train, Frame(96, 96, True))
     batches = Batches(pictures, 4, 0, torch.device("cpu"), mosaic=0.5, flip="both")
     seen = 0
     for batch in (batch for _ in range(15) for batch in batches):
@@ -149,6 +149,7 @@ def test_augmented_boxes_stay_on_their_objects(tmp_path):
     assert seen > 40
 
 
+@pytest.mark.slow
 def test_bccd(shared):
     dataset = read_dataset(shared / "data/bccd")
     assert dataset.classes == ["Platelets", "RBC", "WBC"]

@@ -5,14 +5,16 @@ import pytest
 import torch
 
 from layerplan import InputError, compression
-from layerplan.compression.data.batches import Batch, Truth
-from layerplan.compression.data.pictures import Pictures
+from layerplan.compression.data.batches import Batch, GroundTruth
+from layerplan.compression.data.image_cache import ImageCache
 from layerplan.compression.detectors import fitting
 from layerplan.compression.detectors.backbones import probe
 from layerplan.compression.detectors.design import fitted
 from layerplan.compression.detectors.detector import restore_norms
-from layerplan.compression.detectors.settings import QUICK, Training
-from layerplan.compression.sessions import Session
+from layerplan.compression.detectors.settings import QUICK, TrainingSettings
+from layerplan.compression.sessions import OnnxSession
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +24,7 @@ def dataset(shapes):
 
 def built(dataset, **options):
     torch.manual_seed(0)
-    settings = Training(**options)
+    settings = TrainingSettings(**options)
     return fitting.build(fitted(settings, dataset), two_stream=settings.two_stream), settings
 
 
@@ -39,14 +41,14 @@ def test_the_ssd_has_its_published_shape_and_recipe(dataset):
 
 
 def test_small_objects_get_a_finer_first_map(dataset):
-    strides = [fitted(Training(size=size), dataset).first_stride for size in (300, 40)]
-    assert (*strides, fitted(Training(first_stride=32), dataset).first_stride) == (16, 8, 32)
+    strides = [fitted(TrainingSettings(size=size), dataset).first_stride for size in (300, 40)]
+    assert (*strides, fitted(TrainingSettings(first_stride=32), dataset).first_stride) == (16, 8, 32)
 
 
 @pytest.mark.parametrize("options", [{"model": "mobileone-ssd"}, {"model": "csp-pan", "two_stream": True}], ids=str)
 def test_it_overfits_a_handful_of_images_and_exports_exactly(options, dataset):
     detector, settings = built(dataset, size=64, augment=False, **QUICK, **options)
-    pictures = Pictures(dataset.train[:4], detector.design.frame)
+    pictures = ImageCache(dataset.train[:4], detector.design.frame)
     batches = fitting.batches_for(detector, pictures, settings, 0)
     fitting.fit(detector, fitting.optimiser_for(detector, settings), batches, settings.rate, compression.Tuning(50))
     deployed, images = detector.deployed(), fitting.inputs_of(pictures, 0, 4, torch.device("cpu"))
@@ -54,7 +56,7 @@ def test_it_overfits_a_handful_of_images_and_exports_exactly(options, dataset):
     restore_norms(deployed, images)
     exported = fitting.exported(deployed)
     assert compression.OnnxDetector(exported).quality(pictures).map > 0.9
-    for own, wanted in zip(Session(exported)(images[:1].contiguous().numpy()), detector(images[:1]), strict=True):
+    for own, wanted in zip(OnnxSession(exported)(images[:1].contiguous().numpy()), detector(images[:1]), strict=True):
         assert own == pytest.approx(wanted.detach().numpy(), abs=2e-3, rel=1e-3)
 
 
@@ -69,7 +71,7 @@ def test_it_overfits_a_handful_of_images_and_exports_exactly(options, dataset):
 )
 def test_other_backbones_learn_from_an_image_with_no_objects(options, dataset):
     detector, _ = built(dataset, size=64, **options)
-    frame, nothing = detector.design.frame, Truth(torch.zeros(0, 4), torch.zeros(0).long())
+    frame, nothing = detector.design.frame, GroundTruth(torch.zeros(0, 4), torch.zeros(0).long())
     loss = detector.train().loss(Batch(torch.rand(2, 3, frame.height, frame.width), [nothing] * 2))
     loss.backward()
     assert 0 < loss < 10
@@ -83,7 +85,9 @@ def test_csp_pans_loss_for_one_object(dataset):
         each.data.zero_()
     detector.centres, detector.sizes = torch.full_like(detector.centres, 900), torch.full_like(detector.sizes, 4)
     detector.centres[:, 0] = 2
-    loss = detector.loss(Batch(torch.rand(1, 3, 64, 64), [Truth(torch.tensor([[0.0, 0, 8, 4]]), torch.tensor([1]))]))
+    loss = detector.loss(
+        Batch(torch.rand(1, 3, 64, 64), [GroundTruth(torch.tensor([[0.0, 0, 8, 4]]), torch.tensor([1]))])
+    )
     # IoU 1/2. The centres are 2 apart in an 8 by 4 hull. The shapes differ by v, which counts v / (1 − IoU + v) times.
     v = 4 / np.pi**2 * (np.arctan(2) - np.arctan(1)) ** 2
     ciou = 1 - 0.5 + 4 / 80 + v * v / (0.5 + v)
@@ -97,7 +101,9 @@ def test_the_ssds_loss_for_one_object(dataset):
         each.data.zero_()
     detector.centres, detector.sizes = torch.full_like(detector.centres, 900), torch.full_like(detector.sizes, 20)
     detector.centres[:, 0] = 10
-    loss = detector.loss(Batch(torch.rand(1, 3, 64, 64), [Truth(torch.tensor([[1.0, 4, 21, 24]]), torch.tensor([1]))]))
+    loss = detector.loss(
+        Batch(torch.rand(1, 3, 64, 64), [GroundTruth(torch.tensor([[1.0, 4, 21, 24]]), torch.tensor([1]))])
+    )
     # The offsets are 0.5 and 2 tenths: smooth L1 gives 0.125 and 1.5. Four anchors count, each at one in four.
     assert loss.item() == pytest.approx(0.125 + 1.5 + 4 * np.log(4))
 

@@ -9,7 +9,7 @@ import pytest
 from layerplan import InputError, compression
 from layerplan.compression import read_dataset
 from layerplan.compression.detectors.quality import quality_of
-from layerplan.compression.detectors.suppression import Found
+from layerplan.compression.detectors.suppression import Predictions
 from support.datasets import BOX, SPLITS, change, coco, picture, sample_named, stems, voc, write, xml, yolo
 
 ROW = "0 0.5 0.5 0.5 0.6666667"
@@ -276,7 +276,7 @@ def test_boxes_inside_a_crowd_are_excused_but_not_inside_a_difficult_object(layo
     inside = [[1, 3 * at, 4, 3 * at + 3] for at in range(9)]
     twice_on_it = [[0, 0, 10, 30], [0, 1, 10, 29]]
     boxes = np.array([*twice_on_it, *inside, BOX], np.float32)
-    quality = quality_of([Found(boxes, np.linspace(0.9, 0.5, 12), np.zeros(12, int))], samples)
+    quality = quality_of([Predictions(boxes, np.linspace(0.9, 0.5, 12), np.zeros(12, int))], samples)
     assert (quality.map, quality.precision, quality.recall) == (expected, expected, 1)
 
 
@@ -288,6 +288,7 @@ def test_the_shared_exports(name, shared):
     assert first.boxes[0] == pytest.approx([42, 33, 57, 49])
 
 
+@pytest.mark.slow
 def test_a_stored_run_keeps_its_classes_and_splits_when_it_resumes(tmp_path):
     """It began with a parent category as a class, and with splits of its own making."""
     data = tmp_path / "data"

@@ -11,13 +11,15 @@ from torch import nn
 
 import layerplan
 from layerplan import InputError, compression
-from layerplan.compression.pruning import ladder as handing_out
-from layerplan.compression.pruning import workshop
-from layerplan.compression.pruning.records import Removal, Rung, Step
+from layerplan.compression.pruning import context
+from layerplan.compression.pruning import ladder as publishing
+from layerplan.compression.pruning.records import LadderVariant, Removal, SearchStep
 from layerplan.reports.compression.view import verdict
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = torch.ones(1, 4)
-WORTH = {"1": 0.05, "2": 0.001, "3": 0.012, "4": 0.004}
+ACCURACY_OF_BLOCK = {"1": 0.05, "2": 0.001, "3": 0.012, "4": 0.004}
 
 
 class Block(nn.Module):
@@ -31,14 +33,18 @@ class Block(nn.Module):
 
 def network():
     torch.manual_seed(0)
-    return nn.Sequential(nn.Linear(4, 8), *(Block() for _ in WORTH), nn.Linear(8, 3))
+    return nn.Sequential(nn.Linear(4, 8), *(Block() for _ in ACCURACY_OF_BLOCK), nn.Linear(8, 3))
 
 
 def accuracy(model):
-    """A block costs its worth, and a channel 0.00002, or a hundred times that where only one block is left."""
+    """A block costs its own accuracy, and a channel 0.00002, or a hundred times that where only one block is left."""
     blocks = {name: block for name, block in model.named_children() if isinstance(block, Block)}
     cut = sum(64 - block.inner.out_features for block in blocks.values())
-    return 0.9 - sum(WORTH[name] for name in WORTH.keys() - blocks) - cut * (0.002 if len(blocks) == 1 else 0.00002)
+    return (
+        0.9
+        - sum(ACCURACY_OF_BLOCK[name] for name in ACCURACY_OF_BLOCK.keys() - blocks)
+        - cut * (0.002 if len(blocks) == 1 else 0.00002)
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -46,14 +52,14 @@ def latency_is_size(monkeypatch):
     """A microsecond for each parameter."""
     import onnx
 
-    class Sized(workshop.Session):
+    class Sized(context.OnnxSession):
         def __init__(self, model):
             super().__init__(model)
             graph = onnx.load_from_string(model if isinstance(model, bytes) else model.read_bytes()).graph
             self.size = sum(onnx.numpy_helper.to_array(each).size for each in graph.initializer)
 
-    for module in (workshop, handing_out):
-        monkeypatch.setattr(module, "Session", Sized)
+    for module in (context, publishing):
+        monkeypatch.setattr(module, "OnnxSession", Sized)
         monkeypatch.setattr(module, "latencies", lambda sessions, *_: [each.size / 1000 for each in sessions])
 
 
@@ -62,7 +68,7 @@ def search(folder, train=lambda model, tuning: None, **options):
 
 
 def steps_in(folder):
-    return [Step(**step) for step in json.loads((folder / "search/journal.json").read_text())["steps"]]
+    return [SearchStep(**step) for step in json.loads((folder / "search/journal.json").read_text())["steps"]]
 
 
 def removed(step):
@@ -106,12 +112,14 @@ def test_each_iterative_step_is_a_variant_that_loads_again(tmp_path):
         model[5].bias.data += 1
 
     ladder = search(tmp_path, train, method="iterative", ratio=0.5, steps=3)
-    inner = [sum(width for name, width in rung.step.widths.items() if "inner" in name) for rung in ladder.variants]
+    inner = [
+        sum(width for name, width in variant.step.widths.items() if "inner" in name) for variant in ladder.variants
+    ]
     assert inner == [256, 128, 64, 32]
-    for rung in ladder.variants:
-        module = compression.load_variant(network(), EXAMPLE, tmp_path, rung.step.name)
-        assert module[5].bias.detach() == pytest.approx(network()[5].bias.detach() + rung.step.number)
-        [output] = workshop.Session(ladder.model_of(rung))(EXAMPLE.numpy())
+    for variant in ladder.variants:
+        module = compression.load_variant(network(), EXAMPLE, tmp_path, variant.step.name)
+        assert module[5].bias.detach() == pytest.approx(network()[5].bias.detach() + variant.step.number)
+        [output] = context.OnnxSession(ladder.model_of(variant))(EXAMPLE.numpy())
         assert output == pytest.approx(module(EXAMPLE).detach().numpy(), abs=1e-5)
     assert layerplan.solve(layerplan.load(tmp_path / "ladder.json")).choice == {"model": "reference"}
 
@@ -140,7 +148,7 @@ def test_a_search_stopped_again_and_again_ends_as_an_unbroken_one(method, tmp_pa
             stops += 1
     assert stops > 2
     assert broken.resumed_at_step > 2
-    assert [rung.step.widths for rung in broken.variants] == [rung.step.widths for rung in whole.variants]
+    assert [variant.step.widths for variant in broken.variants] == [variant.step.widths for variant in whole.variants]
 
 
 def test_another_search_is_not_resumed_as_this_one(tmp_path):
@@ -195,16 +203,20 @@ def test_it_keeps_to_its_minutes(method, minutes, tmp_path):
 
 
 @given(st.lists(st.tuples(st.integers(1, 6), st.integers(0, 4), st.integers(0, 9)), min_size=1, max_size=7))
-def test_no_variant_handed_out_is_beaten_or_slower_than_its_parent(models):
-    rungs = []
+def test_no_published_variant_is_dominated_or_slower_than_its_parent(models):
+    variants = []
     for number, (latency, quality, parent) in enumerate(models):
         shape = {"edits": [Removal(block=str(number))], "parameters": 0, "flops": 0, "widths": {}, "accuracy": 0}
-        step = Step(number=number, stage="layers", parent=parent % number if number else None, latency_ms=1, **shape)
-        rungs.append(Rung(step=step, latency_ms=latency, speedup=1, quality=quality, metrics={}, missed=[]))
-    kept = handing_out.worth_keeping(rungs, [rung.step for rung in rungs])
-    assert kept[0] is rungs[0]
-    assert len(kept) > 1 or all(rung.latency_ms >= rungs[0].latency_ms for rung in rungs if rung.step.parent == 0)
-    for rung in kept[1:]:
-        assert rung.latency_ms < rungs[rung.step.parent].latency_ms
-        others = [other for other in kept if other is not rung]
-        assert not any(other.latency_ms <= rung.latency_ms and other.quality >= rung.quality for other in others)
+        step = SearchStep(
+            number=number, stage="layers", parent=parent % number if number else None, latency_ms=1, **shape
+        )
+        variants.append(LadderVariant(step=step, latency_ms=latency, speedup=1, quality=quality, metrics={}, missed=[]))
+    kept = publishing.pareto_front(variants, [variant.step for variant in variants])
+    assert kept[0] is variants[0]
+    assert len(kept) > 1 or all(
+        variant.latency_ms >= variants[0].latency_ms for variant in variants if variant.step.parent == 0
+    )
+    for variant in kept[1:]:
+        assert variant.latency_ms < variants[variant.step.parent].latency_ms
+        others = [other for other in kept if other is not variant]
+        assert not any(other.latency_ms <= variant.latency_ms and other.quality >= variant.quality for other in others)

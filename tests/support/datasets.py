@@ -9,7 +9,7 @@ SPLITS = ["train"] * 4 + ["val", "val", "test"]
 
 
 def picture(path, index=0, **saving):
-    """40 by 30 and dark, but for BOX."""
+    """Write an image of 40 by 30 pixels that is dark but for BOX."""
     image = Image.new("RGB", (40, 30), (8 * index, 0, 0))
     image.paste((255, 255, 255), BOX)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -22,6 +22,7 @@ def write(path, text, encoding="utf-8"):
 
 
 def xml(*objects, size=(40, 30)):
+    """A Pascal VOC annotation of these (name, corners) objects."""
     rows = "".join(
         f"<object><name>{name}</name><bndbox><xmin>{a}</xmin><ymin>{b}</ymin><xmax>{c}</xmax><ymax>{d}</ymax></bndbox>"
         "</object>"
@@ -31,6 +32,7 @@ def xml(*objects, size=(40, 30)):
 
 
 def voc(root):
+    """Write the dataset in Pascal VOC layout."""
     for index in range(len(SPLITS)):
         picture(root / f"JPEGImages/{index}.jpg", index)
         write(root / f"Annotations/{index}.xml", xml(("café", BOX)))
@@ -41,6 +43,7 @@ def voc(root):
 
 
 def coco(root):
+    """Write the dataset in COCO layout."""
     for split in set(SPLITS):
         members = [index for index, each in enumerate(SPLITS) if each == split]
         for index in members:
@@ -55,7 +58,7 @@ def coco(root):
 
 
 def yolo(root):
-    """As Roboflow exports it."""
+    """Write the dataset in YOLO layout, as Roboflow exports it."""
     for index, split in enumerate(SPLITS):
         picture(root / f"{split}/images/{index}.jpg", index)
         write(root / f"{split}/labels/{index}.txt", "0 0.5 0.5 0.5 0.6666667\n\n", "utf-16")

@@ -1,4 +1,4 @@
-"""Making the variants: detectors and pruning. The only user of torch."""
+"""Training detectors, and pruning any network into faster variants. This is the only package that uses PyTorch."""
 
 import importlib
 import os
@@ -53,7 +53,8 @@ __all__ = sorted(_MODULE_OF)
 def __getattr__(name: str) -> object:
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    for library in _LIBRARIES + _TORCH_LIBRARIES * (_MODULE_OF[name] in _WITH_TORCH):
+    libraries = _LIBRARIES + _TORCH_LIBRARIES if _MODULE_OF[name] in _WITH_TORCH else _LIBRARIES
+    for library in libraries:
         require_extra("prune", library, "training, pruning or detecting")
     globals()[name] = getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
     return globals()[name]

@@ -1,4 +1,4 @@
-"""Tensors and a JSON record in one safetensors file: written whole or not at all, and read without running code."""
+"""Checkpoints: tensors and a JSON record in one safetensors file, written atomically and read without running code."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +14,7 @@ from layerplan.core.validation import Model
 
 
 def save(path: Path, tensors: Mapping[str, Tensor], record: BaseModel) -> None:
+    """Write the tensors and the record to `path`, whole or not at all."""
     # Copies, since the format takes neither channels-last tensors nor tied ones.
     plain = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
     with replacing(path) as scratch:
@@ -21,6 +22,7 @@ def save(path: Path, tensors: Mapping[str, Tensor], record: BaseModel) -> None:
 
 
 def load(path: Path, kind: type[Model]) -> tuple[dict[str, Tensor], Model]:
+    """Read a checkpoint's tensors, and its record as a `kind`."""
     try:
         with safe_open(path, "pt") as file:
             record = kind.model_validate_json((file.metadata() or {}).get("layerplan", ""))
@@ -36,14 +38,16 @@ def sweep(folder: Path) -> None:
 
 
 def require_absent(*paths: Path) -> None:
-    """For a folder that holds no run of ours: files with our names are someone else's."""
-    for path in filter(Path.exists, paths):
-        raise InputError(f"{path}: is already there; choose another folder, or replace it with --restart")
+    """Refuse to overwrite any of these files. In a folder with no run of ours, they are someone else's."""
+    for path in paths:
+        if path.exists():
+            raise InputError(f"{path}: is already there; choose another folder, or replace it with --restart")
 
 
 def require_same(folder: Path, former: Mapping[str, object], asked: Mapping[str, object]) -> None:
-    """Refuse to resume a run as if it were another."""
-    if changed := [key.replace("_", " ") for key in asked if former.get(key) != asked[key]]:
+    """Refuse to resume the run in `folder` if its settings, `former`, differ from those now `asked`."""
+    changed = [key.replace("_", " ") for key in asked if former.get(key) != asked[key]]
+    if changed:
         raise InputError(
             f"{folder}: holds a run that differs in its {', '.join(changed)}; "
             "choose another folder, or replace that run with --restart"

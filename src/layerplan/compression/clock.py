@@ -1,19 +1,23 @@
-"""The time that a long job has, and what it tells of its progress."""
+"""The time limit of a training or pruning run, and its progress callback."""
 
 import math
 import time
 from collections.abc import Callable
 
 Progress = Callable[[str, float | None], None]
-"""Takes what is being done, and the share of the job that is over, if that is known."""
+"""A callback that takes what is being done, and the share of the job that is over, if that is known."""
 
 
 def silent(_doing: str, _share: float | None) -> None:
+    """Ignore progress. This is the default callback."""
     pass
 
 
 class Clock:
-    """Counts from its making. `now` may be another measure than wall time, such as `time.process_time`."""
+    """A stopwatch with a time limit, `seconds`. It starts when it is made, with `spent` seconds already on it.
+
+    `now` may be another measure than wall time, such as `time.process_time`.
+    """
 
     def __init__(self, now: Callable[[], float] = time.monotonic, spent: float = 0.0) -> None:
         self.now = now
@@ -21,6 +25,7 @@ class Clock:
         self._start = now() - spent
 
     def allow(self, minutes: float | None) -> None:
+        """Set the time limit. None means no limit."""
         self.seconds = math.inf if minutes is None else 60 * minutes
 
     def carry_over(self, seconds: float) -> None:
@@ -29,8 +34,10 @@ class Clock:
 
     @property
     def spent(self) -> float:
+        """The seconds used so far, including those carried over."""
         return self.now() - self._start
 
     @property
     def left(self) -> float:
+        """The seconds until the limit: infinite if there is none, and negative once it has passed."""
         return self.seconds - self.spent

@@ -1,4 +1,4 @@
-"""A module as an ONNX file with fixed input shapes."""
+"""Exporting a PyTorch module as an ONNX file with fixed input shapes."""
 
 import copy
 import io
@@ -10,10 +10,12 @@ import torch
 from torch import Tensor, nn
 
 Example = Tensor | tuple[Tensor, ...]
+"""An input for a model: one tensor, or a tuple of its arguments."""
 OPSET = 17
 
 
 def as_inputs(example: Example) -> tuple[Tensor, ...]:
+    """The example as a tuple of a model's arguments."""
     return example if isinstance(example, tuple) else (example,)
 
 
@@ -24,6 +26,10 @@ def to_onnx(
     outputs: Sequence[str] | None = None,
     metadata: Mapping[str, str] | None = None,
 ) -> bytes:
+    """Trace a copy of the model on `example`, and return the ONNX file's bytes.
+
+    `inputs` and `outputs` are tensors' names.
+    """
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         # The tracing exporter is several times quicker than the default one, and a search exports dozens of models.

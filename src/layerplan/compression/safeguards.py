@@ -1,4 +1,4 @@
-"""Settings that a model has only while it trains."""
+"""Temporary changes to a model that keep its training correct: around two PyTorch bugs, and stale batch norms."""
 
 import functools
 from collections.abc import Iterator
@@ -6,7 +6,8 @@ from contextlib import ExitStack, contextmanager
 
 from torch import Tensor, nn
 
-VECTOR = 16
+VECTOR_WIDTH = 16
+"""The floats in an AVX-512 vector. A strided 1×1 convolution with fewer input channels than this is unsafe."""
 
 
 @contextmanager
@@ -20,7 +21,7 @@ def strides_made_safe(model: nn.Module) -> Iterator[None]:
         for layer in model.modules():
             if not isinstance(layer, nn.Conv2d) or layer.stride == (1, 1) or layer.padding_mode != "zeros":
                 continue
-            if layer.kernel_size == (1, 1) and layer.padding == (0, 0) and layer.weight.shape[1] < VECTOR:
+            if layer.kernel_size == (1, 1) and layer.padding == (0, 0) and layer.weight.shape[1] < VECTOR_WIDTH:
                 undo.enter_context(layer.register_forward_pre_hook(functools.partial(_sliced, layer.stride)))
                 undo.callback(setattr, layer, "stride", layer.stride)
                 layer.stride = (1, 1)
@@ -30,16 +31,21 @@ def strides_made_safe(model: nn.Module) -> Iterator[None]:
 
 
 def _sliced(stride: tuple[int, ...], _: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    """Subsample the input, so that a 1×1 convolution of stride 1 computes what the strided one did."""
     return inputs[0][..., :: stride[0], :: stride[1]]
 
 
 def _widened(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    """Pad an input that is one pixel wide with a column of zeros, which leaves the convolution's output as it is."""
     return nn.functional.pad(inputs[0], (0, 1)) if inputs[0].shape[-1] == 1 else inputs[0]
 
 
 @contextmanager
 def statistics_renewed(model: nn.Module) -> Iterator[None]:
-    """Batch norms forget their statistics at once. Surgery made them wrong, and a brief tuning would keep some."""
+    """Make batch norms forget their old running statistics at once, by starting their momentum at 1.
+
+    Pruning made those statistics wrong, and at the usual momentum a brief fine-tuning would keep some of them.
+    """
     batches: dict[nn.Module, int] = {}
     usual = {
         norm: norm.momentum
@@ -47,12 +53,13 @@ def statistics_renewed(model: nn.Module) -> Iterator[None]:
         if isinstance(norm, nn.modules.batchnorm._BatchNorm) and norm.momentum is not None
     }
 
-    def hasten(norm: nn.modules.batchnorm._BatchNorm, _: object) -> None:
-        batches[norm] = batches.get(norm, 0) + norm.training
-        norm.momentum = max(usual[norm], 2 / (1 + max(1, batches[norm])))
+    def set_momentum(norm: nn.modules.batchnorm._BatchNorm, _: object) -> None:
+        if norm.training:
+            batches[norm] = batches.get(norm, 0) + 1
+        norm.momentum = max(usual[norm], 2 / (1 + batches.get(norm, 1)))
 
     with ExitStack() as undo:
         for norm, momentum in usual.items():
-            undo.enter_context(norm.register_forward_pre_hook(hasten))
+            undo.enter_context(norm.register_forward_pre_hook(set_momentum))
             undo.callback(setattr, norm, "momentum", momentum)
         yield

@@ -1,4 +1,4 @@
-"""ONNX files in single-threaded ONNX Runtime, and how long they take there."""
+"""Running ONNX files in single-threaded ONNX Runtime, and measuring their latency there."""
 
 import time
 from collections.abc import Sequence
@@ -12,11 +12,16 @@ from layerplan.runtime.onnx_runtime import open_session
 
 Floats = NDArray[np.float32]
 LEAST_ROUNDS = 5
+"""The fewest turns that each model gets, however short the time. More is steadier, and slower."""
 BURST = 3
+"""The runs in one turn. The first finds the caches full of another model, so there must be several."""
 QUANTILE = 0.1
+"""The quantile of the runs' times that counts as the latency. Lower ignores more noise, but rests on fewer runs."""
 
 
-class Session:
+class OnnxSession:
+    """An ONNX model loaded on one thread. Calling it with input arrays returns the output arrays."""
+
     def __init__(self, model: Path | bytes) -> None:
         given = (model, Path()) if isinstance(model, bytes) else (model.read_bytes(), model.parent)
         self._session = open_session(*given, threads=1)
@@ -27,13 +32,14 @@ class Session:
         return list(self._session.run(None, dict(zip(self._names, inputs, strict=True))))
 
 
-def latencies(sessions: Sequence[Session], inputs: Sequence[NDArray[Any]], seconds: float) -> list[float]:
-    """Milliseconds for each. They take turns, so that noise hits all alike, and noise only adds: hence a low quantile.
+def latencies(sessions: Sequence[OnnxSession], inputs: Sequence[NDArray[Any]], seconds: float) -> list[float]:
+    """Measure each model's latency in milliseconds, for about `seconds` in all.
 
-    A turn is a short burst, as its first run finds the caches full of another model.
+    The models take turns, so that noise hits all alike. Noise only adds time, so a low quantile counts.
     """
     times: list[list[float]] = [[] for _ in sessions]
-    end, rounds = time.perf_counter() + seconds, 0
+    end = time.perf_counter() + seconds
+    rounds = 0
     while rounds < LEAST_ROUNDS or time.perf_counter() < end:
         rounds += 1
         for session, taken in zip(sessions, times, strict=True):

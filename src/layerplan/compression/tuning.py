@@ -1,4 +1,4 @@
-"""One stretch of training: how long it lasts, and its learning rate along the way."""
+"""The schedule of one training or fine-tuning: how long it lasts, and its learning rate along the way."""
 
 import math
 import time
@@ -8,38 +8,47 @@ from typing import Protocol, TypeVar
 
 Batch = TypeVar("Batch", covariant=True)
 WARM_UP = 0.05
+"""The share of the training over which the learning rate rises. More is gentler at the start."""
 
 
 class Loader(Iterable[Batch], Protocol):
+    """Batches that can be counted and iterated over repeatedly, such as a PyTorch `DataLoader`."""
+
     def __len__(self) -> int: ...
 
 
 @dataclass
 class Tuning:
-    """It ends after `epochs` or after `seconds`, whichever comes first. Either may be infinite."""
+    """One training or fine-tuning, which ends after `epochs` or `seconds`, whichever is first.
+
+    Either may be infinite.
+    """
 
     epochs: float
     seconds: float = math.inf
     rate: float = 1.0
     """The peak learning rate, as a share of the one that the model was first trained with."""
     done: float = 0.0
-    """The share that is over. A resumed run starts above zero, and `seconds` is then for the rest."""
+    """The share of the training that is over. A resumed run starts above zero, and `seconds` is then for the rest."""
     now: Callable[[], float] = time.monotonic
     after_step: Callable[[], None] = lambda: None
 
     def over(self, loader: Loader[Batch]) -> Iterator[tuple[Batch, float]]:
-        """Go round the loader until the end. Each batch comes with the factor for the learning rate."""
-        first, start, steps = self.done, self.now(), 0
+        """Yield the loader's batches, epoch after epoch until the end, each with the factor for its learning rate."""
+        first = self.done
+        start = self.now()
+        steps = 0
         while self.done < 1 and self.seconds > 0 and len(loader):
             for batch in loader:
                 began = self.now()
                 yield batch, self.rate * warm_cosine(self.done)
-                steps, ended = steps + 1, self.now()
+                steps += 1
+                ended = self.now()
                 by_count = first + steps / (self.epochs * len(loader))
                 by_time = first + (1 - first) * (ended - start) / self.seconds
-                room_for_another = (ended - start) + (ended - began) < self.seconds
+                time_for_another = (ended - start) + (ended - began) < self.seconds
                 self.done = max(by_count, by_time)
-                if self.done > 1 - 1e-9 or not room_for_another:
+                if self.done > 1 - 1e-9 or not time_for_another:
                     self.done = 1.0
                 self.after_step()
                 if self.done == 1:
@@ -48,4 +57,5 @@ class Tuning:
 
 
 def warm_cosine(done: float) -> float:
+    """The learning rate's factor when the share `done` is over: a linear warm-up, times a cosine decay to zero."""
     return min(1.0, 0.1 + done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2

@@ -1,1 +1,1 @@
-"""Labelled images: the three layouts, the splits, and pixels as a detector takes them."""
+"""Detection datasets: reading Pascal VOC, COCO and YOLO layouts, splitting them, and making a detector's inputs."""

@@ -1,35 +1,41 @@
-"""Which of the names in a dataset are classes to detect."""
+"""Deciding which of the names in a dataset are classes to detect."""
 
 import re
 import unicodedata
 
-from layerplan.compression.data.entries import Listing
+from layerplan.compression.data.entries import DatasetListing
 from layerplan.core.errors import InputError, unknown
 
 PLACEHOLDERS = ("background", "ignore")
 """Some tools list these among the classes, often as __background__ or __ignore__."""
 
 
-def classes_of(listing: Listing) -> list[str]:
-    """The dataset's own list, less any parent category or placeholder that has no box in any split."""
+def classes_of(listing: DatasetListing) -> list[str]:
+    """The classes to detect: the dataset's own list, less any parent category or placeholder that has no box."""
     if not listing.classes:
         return _names_of_boxes(listing)
-    used = {mark.label for entry in listing.entries for mark in entry.marks}
+    used = {annotation.label for entry in listing.entries for annotation in entry.annotations}
     placeholders = {name for name in listing.classes if name.strip("_").lower() in PLACEHOLDERS}
     dropped = (listing.parents | placeholders) - used
     return [name for name in listing.classes if name not in dropped]
 
 
-def _names_of_boxes(listing: Listing) -> list[str]:
-    """With no list to go by, the boxes name the classes. Names that differ only in case or accents are a slip."""
+def _names_of_boxes(listing: DatasetListing) -> list[str]:
+    """The classes that the boxes name, for a dataset with no list.
+
+    Names that differ only in case or accents are refused.
+    """
     names: dict[str, str] = {}
     for entry in sorted(listing.entries, key=lambda entry: entry.split in ("validation", "test")):
-        for mark in entry.marks:
-            if (first := names.setdefault(_plain(mark.label), mark.label)) != mark.label:
-                raise InputError(f"{entry.source}: {unknown('class', mark.label, [first])} If not, give --classes")
+        for annotation in entry.annotations:
+            first = names.setdefault(_plain(annotation.label), annotation.label)
+            if first != annotation.label:
+                raise InputError(
+                    f"{entry.source}: {unknown('class', annotation.label, [first])} If not, give --classes"
+                )
     return sorted(names.values())
 
 
 def _plain(name: str) -> str:
-    """In lower case, and without the accents of European scripts."""
+    """The name in lower case, and without the accents of European scripts."""
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", name.casefold()))

@@ -1,38 +1,40 @@
-"""COCO: one JSON file for each split, or one for all."""
+"""Reading the COCO layout: one JSON file for each split, or one for all."""
 
 from pathlib import Path
 from typing import Any
 
-from layerplan.compression.data.entries import Entry, Listing, Mark, is_set, label, number
+from layerplan.compression.data.entries import Annotation, DatasetListing, ImageEntry, is_set, label, number
 from layerplan.compression.data.locator import Locator
 from layerplan.compression.data.split_names import StatedSplit, split_named_in
 from layerplan.core.errors import InputError, quoted, unknown
 from layerplan.core.files.documents import Document, naming, read_document
 
 OTHER_TASKS = ("captions_", "panoptic_", "stuff_", "image_info_")
+"""Files whose names start like this belong to COCO's other tasks, and hold no boxes to train on."""
 KEYPOINTS = "person_keypoints_"
 """These files repeat the boxes of the instances files, so they are read only when there are no others."""
 
 
-def read(root: Path, files: list[Path]) -> Listing | None:
-    """None when no file is COCO's."""
+def read(root: Path, files: list[Path]) -> DatasetListing | None:
+    """Read the images and boxes of these JSON files. Returns None when no file is COCO's."""
     instances = [file for file in files if not file.name.startswith((*OTHER_TASKS, KEYPOINTS))]
     return _listing(root, instances) or _listing(root, [file for file in files if file.name.startswith(KEYPOINTS)])
 
 
-def _listing(root: Path, files: list[Path]) -> Listing | None:
-    found: list[Entry] = []
+def _listing(root: Path, files: list[Path]) -> DatasetListing | None:
+    found: list[ImageEntry] = []
     classes: dict[str, None] = {}
     parents: set[str] = set()
     for file in files:
         with naming(file):
-            if "images" in (document := read_document(file)) and "annotations" in document:
+            document = read_document(file)
+            if "images" in document and "annotations" in document:
                 categories = _items(document, "categories", "id", "name")
                 names = {str(item["id"]): label(item["name"]) for item in categories}
                 classes |= dict.fromkeys(names.values())
                 parents |= _parents(categories)
                 found += _entries(root, file, document, names)
-    return Listing(found, list(classes), parents=frozenset(parents)) if found else None
+    return DatasetListing(found, list(classes), parents=frozenset(parents)) if found else None
 
 
 def _parents(categories: list[dict[str, Any]]) -> set[str]:
@@ -42,10 +44,13 @@ def _parents(categories: list[dict[str, Any]]) -> set[str]:
 
 
 def _items(document: Document, key: str, *needed: str) -> list[dict[str, Any]]:
-    if not isinstance(items := document.get(key), list):
+    """The list under `key`, checked so that each item has the `needed` keys."""
+    items = document.get(key)
+    if not isinstance(items, list):
         raise InputError(f"`{key}` is missing or is not a list; add it")
     for index, item in enumerate(items):
-        if missing := [name for name in needed if not isinstance(item, dict) or name not in item]:
+        missing = [name for name in needed if not isinstance(item, dict) or name not in item]
+        if missing:
             raise InputError(f"{key}[{index}]: has no {quoted(missing[0])}; add it")
     return items
 
@@ -64,29 +69,32 @@ def _image_folders(root: Path, file: Path, split: StatedSplit | None) -> list[Pa
     return [folder for folder in folders if folder.is_dir()]
 
 
-def _entries(root: Path, file: Path, document: Document, names: dict[str, str]) -> list[Entry]:
+def _entries(root: Path, file: Path, document: Document, names: dict[str, str]) -> list[ImageEntry]:
     split = split_named_in(file.with_suffix(""), root)
     locator = Locator(_image_folders(root, file, split))
-    by_id: dict[str, Entry] = {}
+    by_id: dict[str, ImageEntry] = {}
     for index, item in enumerate(_items(document, "images", "id", "file_name")):
         with naming(f"images[{index}]"):
-            if not (image := locator.file(name := str(item["file_name"]))):
+            name = str(item["file_name"])
+            image = locator.file(name)
+            if not image:
                 raise InputError(f"the image {quoted(name)} is missing; add it, or remove its entry")
             if str(item["id"]) in by_id:
                 raise InputError(f"two images have the id {quoted(item['id'])}; give each its own")
             size = number(item.get("width") or 0), number(item.get("height") or 0)
             own_split = split or split_named_in(image.parent, root)
-            by_id[str(item["id"])] = Entry(image, file, [], own_split, size if min(size) > 0 else None)
+            by_id[str(item["id"])] = ImageEntry(image, file, [], own_split, size if min(size) > 0 else None)
     for index, item in enumerate(_items(document, "annotations", "image_id", "category_id", "bbox")):
         with naming(f"annotations[{index}]"):
             if str(item["image_id"]) not in by_id:
                 raise InputError(f"no image has the id {quoted(item['image_id'])}; add it, or remove this annotation")
-            by_id[str(item["image_id"])].marks.append(_mark(item, names))
+            by_id[str(item["image_id"])].annotations.append(_annotation(item, names))
     return list(by_id.values())
 
 
-def _mark(item: dict[str, Any], names: dict[str, str]) -> Mark:
-    if (category := str(item["category_id"])) not in names:
+def _annotation(item: dict[str, Any], names: dict[str, str]) -> Annotation:
+    category = str(item["category_id"])
+    if category not in names:
         raise InputError(unknown("class id", category, names))
     if not isinstance(item["bbox"], list) or len(item["bbox"]) not in (4, 5):  # a fifth is a score
         raise InputError("`bbox` should be [x, y, width, height]")
@@ -94,4 +102,4 @@ def _mark(item: dict[str, Any], names: dict[str, str]) -> Mark:
     # CVAT keeps a box's own attributes apart, and FiftyOne puts them beside COCO's.
     flags = item | item["attributes"] if isinstance(item.get("attributes"), dict) else item
     corners = x, y, x + width, y + height
-    return Mark(names[category], corners, is_set(flags.get("difficult")), is_set(item.get("iscrowd")))
+    return Annotation(names[category], corners, is_set(flags.get("difficult")), is_set(item.get("iscrowd")))

@@ -1,4 +1,4 @@
-"""A dataset in any layout, checked and split."""
+"""Reading a detection dataset in any layout, checking it, and splitting it."""
 
 import hashlib
 from collections.abc import Collection
@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from layerplan.compression.data.classes import classes_of
-from layerplan.compression.data.entries import Entry, Listing
+from layerplan.compression.data.entries import DatasetListing, ImageEntry
 from layerplan.compression.data.layouts import read_listing
 from layerplan.compression.data.samples import Sample, checked
 from layerplan.compression.data.splits import divided
@@ -17,6 +17,8 @@ from layerplan.core.files.documents import naming
 
 @dataclass(frozen=True)
 class Dataset:
+    """A checked dataset: its classes, three splits that share no image, and notes on what was left out or assumed."""
+
     classes: list[str]
     train: list[Sample]
     validation: list[Sample]
@@ -24,7 +26,10 @@ class Dataset:
     notes: list[str]
 
     def fingerprint(self) -> str:
-        """Of what steers a run, which the test images do not."""
+        """A digest of the training and validation data, by which a resumed run knows them.
+
+        Test images steer nothing.
+        """
         digest = hashlib.sha256()
         for samples in (self.train, self.validation):
             for sample in samples:
@@ -34,7 +39,13 @@ class Dataset:
 
 
 def read_dataset(path: Path | str, classes: list[str] | None = None, trained_on: Collection[str] = ()) -> Dataset:
-    """Images whose digests are in `trained_on` are kept out of the validation and test splits."""
+    """Read and check a dataset in Pascal VOC, COCO or YOLO layout.
+
+    Args:
+        path: The dataset's folder, its data.yaml or obj.data, or one COCO file.
+        classes: The names of the classes, in place of the dataset's own list.
+        trained_on: Digests of images that a model has trained on. They are kept out of the validation and test splits.
+    """
     return _dataset(Path(path), read_listing(Path(path), classes), classes, trained_on)
 
 
@@ -64,31 +75,36 @@ def read_for_resuming(
     return current
 
 
-def _dataset(path: Path, listing: Listing, classes: list[str] | None, trained_on: Collection[str]) -> Dataset:
+def _dataset(path: Path, listing: DatasetListing, classes: list[str] | None, trained_on: Collection[str]) -> Dataset:
+    """Check a listing's entries against their images, and divide them into splits."""
     notes = list(listing.notes)
     listing = replace(listing, entries=_in_some_split(listing.entries, notes))
     names = list(dict.fromkeys(classes or classes_of(listing)))
     numbers = {name: index for index, name in enumerate(names)}
     samples = [checked(entry, numbers) for entry in listing.entries]
     pairs = list(zip(samples, listing.entries, strict=True))
-    if short := [(entry, lost) for sample, entry in pairs if (lost := len(entry.marks) - len(sample.boxes))]:
-        count, first = sum(lost for _, lost in short), quoted(short[0][0].image.name)
+    shortened = [(sample, entry) for sample, entry in pairs if len(entry.annotations) > len(sample.boxes)]
+    if shortened:
+        count = sum(len(entry.annotations) - len(sample.boxes) for sample, entry in shortened)
+        first = quoted(shortened[0][1].image.name)
         notes.append(f"Boxes with no area inside their image are left out: {count}, the first in {first}.")
     with naming(path):
         splits = divided(((sample, entry.split) for sample, entry in pairs), frozenset(trained_on), notes)
     learned = {names[number] for sample in splits["train"] for number in sample.labels[~sample.ignored]}
-    if unlearned := [name for name in names if name not in learned]:
+    unlearned = [name for name in names if name not in learned]
+    if unlearned:
         notes.append(f"Classes with no box in the training images cannot be learned: {listed(unlearned)}.")
     return Dataset(names, splits["train"], splits["validation"], splits["test"], notes)
 
 
-def _in_some_split(entries: list[Entry], notes: list[str]) -> list[Entry]:
+def _in_some_split(entries: list[ImageEntry], notes: list[str]) -> list[ImageEntry]:
     """Where the training images are named, leave out those of no known split, since they may be meant as held out."""
     named = [entry for entry in entries if entry.split]
     if not any(entry.split in ("train", "trainval") for entry in named):
         return entries
     images = {entry.image for entry in named}
-    if others := [entry for entry in entries if entry.image not in images]:
+    others = [entry for entry in entries if entry.image not in images]
+    if others:
         notes.append(
             f"Images in none of train, validation and test are left out: {len(others)}, the first {others[0].image}."
         )

@@ -1,4 +1,4 @@
-"""What a layout's files say, before any image is opened."""
+"""What a dataset's annotation files say before any image is opened, and helpers for reading those files."""
 
 import math
 from collections.abc import Iterable
@@ -16,30 +16,36 @@ IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".
 CLASS_FILES = ("classes.txt", "labels.txt", "obj.names", "classes.names", "_darknet.labels")
 
 
-class Mark(NamedTuple):
+class Annotation(NamedTuple):
+    """One labelled object: its class's name, and its box as x1, y1, x2, y2."""
+
     label: str
     corners: tuple[float, float, float, float]
     difficult: bool = False
-    """One object that a detector need not find, as in Pascal VOC."""
+    """Whether it is an object that a detector need not find, as in Pascal VOC."""
     crowd: bool = False
-    """A region of many objects, as in COCO."""
+    """Whether it is a region of many objects, as in COCO."""
 
 
 @dataclass(frozen=True)
-class Entry:
+class ImageEntry:
+    """One image and its objects as the dataset states them, not yet checked against the image."""
+
     image: Path
     source: Path
-    """The file that holds its marks."""
-    marks: list[Mark]
+    """The file that holds its annotations."""
+    annotations: list[Annotation]
     split: StatedSplit | None
     stated_size: tuple[float, float] | None = None
     relative: bool = False
-    """The corners are shares of the image, not pixels."""
+    """Whether the corners are shares of the image, and not pixels."""
 
 
 @dataclass(frozen=True)
-class Listing:
-    entries: list[Entry]
+class DatasetListing:
+    """All the entries of a dataset, with its own list of classes if it has one, and notes for the user."""
+
+    entries: list[ImageEntry]
     classes: list[str] | None
     notes: list[str] = field(default_factory=list)
     parents: frozenset[str] = frozenset()
@@ -47,10 +53,16 @@ class Listing:
 
 
 def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
-    """Follows linked folders, and leaves out hidden files such as those that macOS adds to an archive."""
-    found, waiting, seen = [], [folder], set()
+    """The files with these suffixes anywhere under a folder, sorted.
+
+    It follows linked folders, and leaves out hidden files such as those that macOS adds to an archive.
+    """
+    found = []
+    waiting = [folder]
+    seen = set()
     while waiting:
-        if (here := waiting.pop()).resolve() in seen:
+        here = waiting.pop()
+        if here.resolve() in seen:
             continue
         seen.add(here.resolve())
         for path in here.glob("[!.]*"):
@@ -62,7 +74,7 @@ def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
 
 
 def lines_of(path: Path) -> list[tuple[int, str]]:
-    """The lines that hold something, with their numbers. There may be none."""
+    """The lines of a text file that are not blank, with their numbers. There may be none."""
     with naming(path):
         try:
             text = read_text(path)
@@ -74,6 +86,7 @@ def lines_of(path: Path) -> list[tuple[int, str]]:
 
 
 def classes_beside(*folders: Path) -> list[str] | None:
+    """The classes in the first file such as classes.txt that these folders hold, or None."""
     path = next((folder / name for folder in folders for name in CLASS_FILES if (folder / name).is_file()), None)
     return classes_in(path) if path else None
 
@@ -89,6 +102,7 @@ def is_set(flag: object) -> bool:
 
 
 def label(value: object) -> str:
+    """The value as a class's name, which is refused if it is not a valid name."""
     try:
         return clean_name(value)
     except ValueError as error:
@@ -96,8 +110,10 @@ def label(value: object) -> str:
 
 
 def number(value: object) -> float:
+    """The value as a finite number, which is refused if it is anything else."""
     try:
-        if math.isfinite(result := float(str(value))):
+        result = float(str(value))
+        if math.isfinite(result):
             return result
     except ValueError:
         pass

@@ -1,4 +1,4 @@
-"""Image files as upright RGB, and their place in a detector's input."""
+"""Reading image files as upright RGB, and fitting images and boxes to a detector's input."""
 
 import math
 from collections.abc import Iterator
@@ -13,10 +13,12 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from layerplan.core.errors import InputError
 
 Size = tuple[int, int]
+"""A width and a height in pixels."""
 Pixels = NDArray[np.uint8]
 Boxes = NDArray[np.float32]
-"""Rows of x1, y1, x2, y2."""
+"""An array of boxes, with a row of x1, y1, x2, y2 for each."""
 GREY = 128
+"""The pixel value that pads an image."""
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
 
 
@@ -33,16 +35,19 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path}: the image cannot be read ({error}); replace or remove it") from None
 
 
-def size_and_turn(path: Path) -> tuple[Size, int]:
-    """The size as a viewer shows it, and the EXIF orientation."""
+def size_and_orientation(path: Path) -> tuple[Size, int]:
+    """An image's size as a viewer shows it, and its EXIF orientation, of which 5 to 8 lie on their side."""
     with _opened(path) as image:
-        turn = image.getexif().get(ExifTags.Base.Orientation, 1)
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         # Pillow turns a TIFF as it opens it.
-        return (image.size[::-1] if turn in (5, 6, 7, 8) and image.format != "TIFF" else image.size), turn
+        return (image.size[::-1] if orientation in (5, 6, 7, 8) and image.format != "TIFF" else image.size), orientation
 
 
 def upright(path: Path, enough: int | None = None) -> Image.Image:
-    """A large JPEG decodes several times sooner when `enough` pixels a side will do."""
+    """Decode an image as RGB, rotated as its EXIF data says.
+
+    A large JPEG decodes several times sooner when `enough` pixels a side will do.
+    """
     with _opened(path) as stored:
         if enough:
             stored.draft("RGB", (enough, enough))
@@ -53,18 +58,21 @@ def upright(path: Path, enough: int | None = None) -> Image.Image:
         return image.convert("RGBA").convert("RGB") if "transparency" in image.info else image.convert("RGB")
 
 
-def turned(boxes: Boxes, turn: int, size: Size) -> Boxes:
-    """Boxes on the stored pixels of an image that EXIF turns on its side, as boxes on the upright one of `size`."""
+def to_upright(boxes: Boxes, orientation: int, size: Size) -> Boxes:
+    """Map boxes on the stored pixels of an image that EXIF lays on its side to the upright image of `size`."""
     boxes = boxes[:, [1, 0, 3, 2]]
-    if turn in (6, 7):
+    if orientation in (6, 7):
         boxes[:, [0, 2]] = size[0] - boxes[:, [2, 0]]
-    if turn in (7, 8):
+    if orientation in (7, 8):
         boxes[:, [1, 3]] = size[1] - boxes[:, [3, 1]]
     return boxes
 
 
 class Frame(NamedTuple):
-    """A detector's input. An image is stretched to it, or with `letterbox` keeps its shape and is centred on grey."""
+    """The size of a detector's input.
+
+    An image is stretched to it, or with `letterbox` is scaled and centred on grey.
+    """
 
     width: int
     height: int
@@ -78,7 +86,7 @@ class Frame(NamedTuple):
         return cls(width, height, True)
 
     def window(self, size: Size) -> tuple[int, int, int, int]:
-        """Left, top, width and height of an image's place."""
+        """The left, top, width and height of the area that an image of this size takes in the frame."""
         if not self.letterbox:
             return 0, 0, self.width, self.height
         scale = min(self.width / size[0], self.height / size[1])
@@ -86,6 +94,7 @@ class Frame(NamedTuple):
         return (self.width - width) // 2, (self.height - height) // 2, width, height
 
     def pixels(self, path: Path, size: Size) -> Pixels:
+        """Decode an image of this size and fit it to the frame, as height × width × RGB."""
         left, top, width, height = self.window(size)
         canvas = np.full((self.height, self.width, 3), GREY, np.uint8)
         image = upright(path, max(width, height)).resize((width, height), Image.Resampling.BILINEAR)
@@ -93,10 +102,12 @@ class Frame(NamedTuple):
         return canvas
 
     def inward(self, boxes: Boxes, size: Size) -> Boxes:
+        """Map boxes from the pixels of an image of this size to the frame's."""
         left, top, width, height = self.window(size)
         return (boxes * ([width / size[0], height / size[1]] * 2) + [left, top] * 2).astype(np.float32)
 
     def outward(self, boxes: Boxes, size: Size) -> Boxes:
+        """Map boxes from the frame's pixels to those of an image of this size, and clip them to it."""
         left, top, width, height = self.window(size)
         scaled = (boxes - [left, top] * 2) * ([size[0] / width, size[1] / height] * 2)
         return np.clip(scaled, 0, size * 2).astype(np.float32)

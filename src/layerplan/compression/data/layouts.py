@@ -1,17 +1,17 @@
-"""Telling the layouts apart."""
+"""Telling whether a dataset is in Pascal VOC, COCO or YOLO layout, and calling that layout's reader."""
 
 from pathlib import Path
 
 from layerplan.compression.data import coco, voc, yolo
-from layerplan.compression.data.entries import Listing, files_under
+from layerplan.compression.data.entries import DatasetListing, files_under
 from layerplan.core.errors import InputError
 
 YAML = (".yaml", ".yml")
 DARKNET = ".data"
 
 
-def read_listing(path: Path, classes: list[str] | None) -> Listing:
-    """`path` is a dataset's folder, its data.yaml or obj.data, or one COCO file."""
+def read_listing(path: Path, classes: list[str] | None) -> DatasetListing:
+    """Read the annotations of a dataset, given its folder, its data.yaml or obj.data, or one COCO file."""
     if not path.exists():
         raise InputError(f"{path}: does not exist")
     if path.is_dir():
@@ -30,15 +30,18 @@ def read_listing(path: Path, classes: list[str] | None) -> Listing:
     return listing
 
 
-def _in_folder(root: Path, classes: list[str] | None) -> Listing | None:
+def _in_folder(root: Path, classes: list[str] | None) -> DatasetListing | None:
+    """Read the first layout that a folder's files fit, or return None."""
     files = files_under(root, (".xml", ".json", DARKNET, *YAML))
     for file in files:
         if file.parent == root and file.suffix.lower() in YAML and (listing := yolo.read_described(file, classes)):
             return listing
-    if xml := [file for file in files if file.suffix.lower() == ".xml"]:
+    xml = [file for file in files if file.suffix.lower() == ".xml"]
+    if xml:
         return voc.read(root, [file for file in xml if root / "Annotations" in file.parents] or xml)
     near = [file for file in files if _is_near(file, root)]
-    if listing := coco.read(root, [file for file in near if file.suffix.lower() == ".json"]):
+    listing = coco.read(root, [file for file in near if file.suffix.lower() == ".json"])
+    if listing:
         return listing
     for file in near:
         if file.suffix.lower() == DARKNET and (listing := yolo.read_darknet(root, file, classes)):

@@ -19,7 +19,10 @@ class Locator:
         return next(filter(os.path.isfile, self._candidates(stated, 1)), None)
 
     def file_or_folder(self, stated: str) -> Path | None:
-        """As `file`, but for folders too. A missing test/images is never taken to be the folder `images`."""
+        """Find a path as `file` does, but a folder too.
+
+        A missing test/images is never taken to be the folder `images`.
+        """
         parent = Path(stated.replace("\\", "/")).parent.name
         shortest = 2 if split_called(parent) and not Path(stated).suffix else 1
         return next(filter(os.path.exists, self._candidates(stated, shortest)), None)
@@ -31,7 +34,8 @@ class Locator:
         parts = [part for part in path.parts if part not in (path.anchor, "..")]
         for first in range(len(parts) - shortest + 1):
             for folder in self._folders:
-                if found := self.below(folder, *parts[first:]):
+                found = self.below(folder, *parts[first:])
+                if found:
                     yield found
 
     def below(self, folder: Path, *names: str) -> Path | None:
@@ -42,7 +46,8 @@ class Locator:
                 self._children[folder] = {child.name.casefold(): child for child in children}
                 self._children[folder] |= {child.name: child for child in children}
             known = self._children[folder]
-            if not (child := known.get(name) or known.get(name.casefold())):
+            child = known.get(name) or known.get(name.casefold())
+            if not child:
                 return None
             folder = child
         return folder

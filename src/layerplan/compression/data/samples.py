@@ -1,4 +1,4 @@
-"""An entry checked against its image."""
+"""Checking an image's annotations against the image itself."""
 
 import hashlib
 import math
@@ -8,57 +8,69 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.compression.data.entries import Entry
-from layerplan.compression.data.images import Boxes, Size, size_and_turn, turned
+from layerplan.compression.data.entries import ImageEntry
+from layerplan.compression.data.images import Boxes, Size, size_and_orientation, to_upright
 from layerplan.core.errors import InputError, quoted, unknown
 
 
 @dataclass(frozen=True)
 class Sample:
+    """One checked image with its objects, ready for training or scoring."""
+
     image: Path
     digest: str
-    """Of the file's bytes, so that a copy under another name is known for the same image."""
+    """A hash of the file's bytes, so that a copy under another name is known for the same image."""
     size: Size
     boxes: Boxes
-    """In the upright image's pixels."""
+    """The objects' corners, in the upright image's pixels."""
     labels: NDArray[np.int64]
     ignored: NDArray[np.bool_]
-    """Difficult objects and crowds. They are not trained on, and a detector need not find them."""
+    """Which boxes are difficult objects or crowds. They are not trained on, and a detector need not find them."""
     crowd: NDArray[np.bool_] | np.bool_ = np.False_
     """Which of the ignored boxes are crowds, since the two kinds are scored differently."""
 
 
-def checked(entry: Entry, classes: dict[str, int]) -> Sample:
-    """Boxes are clipped to the image, and those left with no area are dropped."""
-    for mark in entry.marks:
-        x1, y1, x2, y2 = mark.corners
-        if mark.label not in classes:
-            raise InputError(f"{entry.source}: {entry.image.name}: {unknown('class', mark.label, classes)}")
+def checked(entry: ImageEntry, classes: dict[str, int]) -> Sample:
+    """Check an entry against its image, and make it a sample.
+
+    Boxes are clipped to the image, and those left with no area are dropped.
+    """
+    for annotation in entry.annotations:
+        x1, y1, x2, y2 = annotation.corners
+        if annotation.label not in classes:
+            raise InputError(f"{entry.source}: {entry.image.name}: {unknown('class', annotation.label, classes)}")
         if x2 < x1 or y2 < y1:
             raise InputError(
-                f"{entry.source}: {entry.image.name}: a box of {quoted(mark.label)} runs backwards, from "
+                f"{entry.source}: {entry.image.name}: a box of {quoted(annotation.label)} runs backwards, from "
                 f"({x1:g}, {y1:g}) to ({x2:g}, {y2:g}); swap its corners"
             )
-    size, turn = size_and_turn(entry.image)
-    boxes = np.clip(_in_upright_pixels(entry, size, turn), 0, size * 2).astype(np.float32)
+    size, orientation = size_and_orientation(entry.image)
+    boxes = np.clip(_in_upright_pixels(entry, size, orientation), 0, size * 2).astype(np.float32)
     kept = (boxes[:, 2:] > boxes[:, :2]).all(1)
-    labels = np.array([classes[mark.label] for mark in entry.marks], np.int64)
-    ignored = np.array([mark.difficult or mark.crowd for mark in entry.marks], bool)
-    crowd = np.array([mark.crowd for mark in entry.marks], bool)
+    labels = np.array([classes[annotation.label] for annotation in entry.annotations], np.int64)
+    ignored = np.array([annotation.difficult or annotation.crowd for annotation in entry.annotations], bool)
+    crowd = np.array([annotation.crowd for annotation in entry.annotations], bool)
     digest = hashlib.sha256(entry.image.read_bytes()).hexdigest()[:16]
     return Sample(entry.image, digest, size, boxes[kept], labels[kept], ignored[kept], crowd[kept])
 
 
-def _in_upright_pixels(entry: Entry, size: Size, turn: int) -> Boxes:
-    """The stated size tells whether the labelling tool obeyed EXIF, and whether the image was resized since."""
-    boxes = np.array([mark.corners for mark in entry.marks], np.float64).clip(-1e9, 1e9).astype(np.float32)
+def _in_upright_pixels(entry: ImageEntry, size: Size, orientation: int) -> Boxes:
+    """An entry's boxes in the pixels of the upright image.
+
+    The stated size tells whether the labelling tool obeyed EXIF, and whether the image was resized since.
+    """
+    boxes = (
+        np.array([annotation.corners for annotation in entry.annotations], np.float64)
+        .clip(-1e9, 1e9)
+        .astype(np.float32)
+    )
     boxes = boxes.reshape(-1, 4)
     width, height = (1, 1) if entry.relative else entry.stated_size or size
     if not entry.relative and len(boxes) and not math.isclose(width / height, size[0] / size[1], rel_tol=0.02):
-        if turn not in (5, 6, 7, 8) or (height, width) != size:
+        if orientation not in (5, 6, 7, 8) or (height, width) != size:
             raise InputError(
                 f"{entry.source}: says that {entry.image.name} is {width:g}×{height:g}, but it is "
                 f"{size[0]}×{size[1]}; check that the boxes are this image's, and correct the size"
             )
-        return turned(boxes, turn, size)
+        return to_upright(boxes, orientation, size)
     return boxes * np.array([size[0] / width, size[1] / height] * 2, np.float32)

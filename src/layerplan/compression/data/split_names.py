@@ -14,15 +14,16 @@ WORDS: dict[str, StatedSplit] = {
     **dict.fromkeys(("val", "valid", "validation", "validate", "validating", "minival"), "validation"),
     **dict.fromkeys(("test", "testing", "holdout", "heldout"), "test"),
 }
-"""These name a split even inside a longer name, such as street_val_v2."""
+"""The words that name a split even inside a longer name, such as street_val_v2."""
 WHOLE_NAMES: dict[str, StatedSplit] = {
     **WORDS,
     **dict.fromkeys(("trn", "trains"), "train"),
     **dict.fromkeys(("dev", "devel", "development", "eval", "evaluation", "vali", "validations"), "validation"),
     **dict.fromkeys(("tst", "tests"), "test"),
 }
-"""The others here are too common for that: dev_boards is not a validation split."""
+"""The names that stand for a split on their own. Some are too common to count as words, as dev is in dev_boards."""
 FILLER = "(?:annotations?|coco|data|images?|imgs?|instances|labels?|list|obj|set|split|subset)*"
+"""A pattern for the words that may surround a split's name without changing what it means."""
 WHOLE_NAME = re.compile(f"{FILLER}({'|'.join(WHOLE_NAMES)}){FILLER}")
 
 
@@ -35,7 +36,8 @@ def split_called(name: str) -> StatedSplit | None:
 def split_in(*names: str) -> StatedSplit | None:
     """The split that the first of these names stands for, or else the first that is a word in one of them."""
     for name in names:
-        if split := split_called(name):
+        split = split_called(name)
+        if split:
             return split
     words = (word.lower() for name in names for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name))
     return next((WORDS[word] for word in words if word in WORDS), None)

@@ -1,4 +1,4 @@
-"""Three sets of images that share none: to train on, to steer the search, and to report on."""
+"""Dividing a dataset into disjoint splits: to train on, to steer the pruning search, and to report on."""
 
 from collections.abc import Collection, Iterable
 
@@ -7,21 +7,26 @@ from layerplan.compression.data.split_names import Split, StatedSplit
 from layerplan.core.errors import InputError
 
 HELD_OUT = 0.15
+"""The share of the training images that replaces a missing split. More scores more steadily, but trains on less."""
 Pair = tuple[Sample, StatedSplit | None]
 
 
 def divided(given: Iterable[Pair], trained_on: Collection[str], notes: list[str]) -> dict[Split, list[Sample]]:
-    """An image in two splits stays in the earlier. Each split is in the order of its digests, which is as if random."""
+    """Put each sample in one split, make up any split that is missing, and add to `notes` what was done.
+
+    An image in two splits stays in the earlier. Each split is in the order of its digests, which is as if random.
+    """
     pairs = sorted(_held_out_taken_back(list(given)), key=lambda pair: pair[0].digest)
     splits: dict[Split, list[Sample]] = {"train": [], "validation": [], "test": []}
-    homes: dict[str, Split] = {}
+    split_of: dict[str, Split] = {}
     for name, members in splits.items():
         for sample, split in pairs:
             stated = "train" if sample.digest in trained_on or split in (None, "trainval") else split
-            if stated == name and sample.digest not in homes:
-                homes[sample.digest] = name
+            if stated == name and sample.digest not in split_of:
+                split_of[sample.digest] = name
                 members.append(sample)
-    if repeated := len(pairs) - len(homes):
+    repeated = len(pairs) - len(split_of)
+    if repeated:
         notes.append(f"Repeated images count once, in the first of train, validation and test: {repeated}.")
     if not splits["train"]:
         spare: Split = "validation" if splits["validation"] else "test"
@@ -60,9 +65,13 @@ def _held_out_taken_back(pairs: list[Pair]) -> list[Pair]:
     return [(sample, split) for sample, split in pairs if sample.digest not in taken_back.get(split, ())]
 
 
-def _taken(samples: list[Sample], count: int, barred: Collection[str]) -> tuple[list[Sample], list[Sample]]:
-    """Takes images with and without objects in proportion, and so some with objects even where those are rare."""
-    free = [sample for sample in samples if sample.digest not in barred]
+def _taken(samples: list[Sample], count: int, excluded: Collection[str]) -> tuple[list[Sample], list[Sample]]:
+    """Take `count` samples whose digests are not `excluded`, and return them and the rest.
+
+    The choice is stratified: it takes images with and without objects in proportion, and so some with objects even
+    where those are rare.
+    """
+    free = [sample for sample in samples if sample.digest not in excluded]
     free.sort(key=lambda sample: not len(sample.boxes))
     count = min(count, len(free))
     chosen = {free[index * len(free) // count].digest for index in range(count)}

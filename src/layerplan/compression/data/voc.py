@@ -1,10 +1,10 @@
-"""Pascal VOC: an XML file for each image, in Annotations or beside the image."""
+"""Reading the Pascal VOC layout: an XML file for each image, in Annotations or beside the image."""
 
 from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
 from layerplan.compression.data import entries
-from layerplan.compression.data.entries import Entry, Listing, Mark, is_set, label, number
+from layerplan.compression.data.entries import Annotation, DatasetListing, ImageEntry, is_set, label, number
 from layerplan.compression.data.split_names import split_named_in
 from layerplan.compression.data.voc_lists import listed_splits
 from layerplan.core.errors import InputError, quoted
@@ -14,13 +14,15 @@ from layerplan.core.files.text import read_text
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def read(root: Path, files: list[Path]) -> Listing:
+def read(root: Path, files: list[Path]) -> DatasetListing:
+    """Read the images and boxes of these XML files, with the splits that lists or folder names give them."""
     images: dict[str, list[Path]] = {}
     for image in entries.files_under(root, entries.IMAGE_SUFFIXES):
         images.setdefault(image.stem, []).append(image)
     splits = listed_splits(root, files)
     notes = []
-    if {"train", "trainval"} & set(splits.values()) and (unlisted := sum(file not in splits for file in files)):
+    unlisted = sum(file not in splits for file in files)
+    if unlisted and {"train", "trainval"} & set(splits.values()):
         files = [file for file in files if file in splits]
         notes.append(f"Annotations that no list of a split names are left out: {unlisted}.")
     found = []
@@ -29,9 +31,9 @@ def read(root: Path, files: list[Path]) -> Listing:
             tree = _parsed(file)
             image = _image_of(root, file, tree, images)
             split = splits.get(file) or split_named_in(file.parent, root) or split_named_in(image.parent, root)
-            marks = [_mark(item, index) for index, item in enumerate(tree.findall("object"), 1)]
-            found.append(Entry(image, file, marks, split, _size(tree)))
-    return Listing(found, entries.classes_beside(root), notes)
+            annotations = [_annotation(item, index) for index, item in enumerate(tree.findall("object"), 1)]
+            found.append(ImageEntry(image, file, annotations, split, _size(tree)))
+    return DatasetListing(found, entries.classes_beside(root), notes)
 
 
 def _parsed(file: Path) -> ElementTree.Element:
@@ -45,9 +47,13 @@ def _parsed(file: Path) -> ElementTree.Element:
 
 
 def _image_of(root: Path, file: Path, tree: ElementTree.Element, images: dict[str, list[Path]]) -> Path:
-    """The XML file's own name comes first, as `filename` goes stale when files are renamed."""
+    """The image that an XML file describes.
+
+    The XML file's own name comes first, as `filename` goes stale when files are renamed.
+    """
     stated = PureWindowsPath((tree.findtext("filename") or "").strip())
-    if not (named := images.get(file.stem) or images.get(stated.stem)):
+    named = images.get(file.stem) or images.get(stated.stem)
+    if not named:
         raise InputError(f"its image {quoted(stated.name or file.stem)} is missing; add it, or remove this file")
 
     def nearness(image: Path) -> tuple[bool, int, bool, bool]:
@@ -65,10 +71,11 @@ def _size(tree: ElementTree.Element) -> tuple[float, float] | None:
     return (width, height) if width > 0 and height > 0 else None
 
 
-def _mark(item: ElementTree.Element, index: int) -> Mark:
+def _annotation(item: ElementTree.Element, index: int) -> Annotation:
     with naming(f"object {index}"):
-        if missing := [corner for corner in CORNERS if item.find(f"bndbox/{corner}") is None]:
+        missing = [corner for corner in CORNERS if item.find(f"bndbox/{corner}") is None]
+        if missing:
             raise InputError(f"has no bndbox/{missing[0]}; add it")
         x1, y1, x2, y2 = (number(item.findtext(f"bndbox/{corner}")) for corner in CORNERS)
         name = label(item.findtext("name", ""))
-        return Mark(name, (x1, y1, x2, y2), is_set(item.findtext("difficult")), is_set(item.findtext("iscrowd")))
+        return Annotation(name, (x1, y1, x2, y2), is_set(item.findtext("difficult")), is_set(item.findtext("iscrowd")))

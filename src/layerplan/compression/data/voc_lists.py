@@ -20,7 +20,8 @@ def listed_splits(root: Path, files: list[Path]) -> dict[Path, StatedSplit]:
             below.setdefault(root / folder, []).append(file)
     splits: dict[Path, StatedSplit] = {}
     for folder, members in below.items():
-        if lists := _lists_of(folder, members):
+        lists = _lists_of(folder, members)
+        if lists:
             by_ending = _by_ending(folder, members)
             for path, split in lists:
                 splits |= dict.fromkeys(_files_listed(path, by_ending), split)
@@ -35,7 +36,8 @@ def _lists_of(folder: Path, members: list[Path]) -> list[tuple[Path, StatedSplit
         stems = {path.stem for path in paths}
         # VOC also has a list for each class and split, such as train_val.txt for the trains in val.
         paths = [path for path in paths if path.stem.rpartition("_")[2] not in stems - {path.stem}]
-        if lists := [(path, split) for path in paths if (split := split_in(path.stem))]:
+        lists = [(path, split) for path in paths if (split := split_in(path.stem))]
+        if lists:
             return sorted(lists, key=lambda pair: ORDER.index(pair[1]))
     annotated = {file.stem for file in members}
     paths = [path for path in sorted(folder.glob("[!.]*.txt")) if path.stem not in annotated]
@@ -70,7 +72,8 @@ def _files_named(name: str, by_ending: dict[tuple[str, ...], list[Path]]) -> lis
     folders = path.parent.parts
     for first in range(len(folders) + 1):
         for last in (path.name, path.stem):
-            if found := by_ending.get((*folders[first:], last)):
+            found = by_ending.get((*folders[first:], last))
+            if found:
                 return found
     return []
 

@@ -1,10 +1,13 @@
-"""YOLO: a text file of boxes for each image. A data.yaml, Darknet's obj.data, lists or folders give the splits."""
+"""Reading the YOLO layout: a text file of boxes for each image.
+
+A data.yaml, Darknet's obj.data, lists of images or the folders' names give the splits.
+"""
 
 from contextlib import suppress
 from pathlib import Path
 
 from layerplan.compression.data import entries, yolo_rows
-from layerplan.compression.data.entries import Entry, Listing, label
+from layerplan.compression.data.entries import DatasetListing, ImageEntry, label
 from layerplan.compression.data.locator import Locator
 from layerplan.compression.data.split_names import StatedSplit, split_called, split_in, split_named_in
 from layerplan.core.errors import InputError, quoted
@@ -15,8 +18,8 @@ Images = list[tuple[Path, StatedSplit | None]]
 IMAGE_FOLDERS = ("images", "jpegimages")
 
 
-def read_described(file: Path, classes: list[str] | None) -> Listing | None:
-    """From a data.yaml. None when the file is some other YAML."""
+def read_described(file: Path, classes: list[str] | None) -> DatasetListing | None:
+    """Read the dataset that a data.yaml describes. Returns None when the file is some other YAML."""
     with naming(file):
         document = read_document(file)
         if "names" not in document and "train" not in map(split_called, document):
@@ -28,8 +31,11 @@ def read_described(file: Path, classes: list[str] | None) -> Listing | None:
     return _listing(file.parent, images or _all_images(file.parent), names, classes, notes, has_keypoints)
 
 
-def read_darknet(root: Path, file: Path, classes: list[str] | None) -> Listing | None:
-    """From Darknet's obj.data, which has lines such as `valid = data/test.txt`. None when it is some other file."""
+def read_darknet(root: Path, file: Path, classes: list[str] | None) -> DatasetListing | None:
+    """Read the dataset that Darknet's obj.data describes, in lines such as `valid = data/test.txt`.
+
+    Returns None when it is some other file.
+    """
     document: Document = {}
     with suppress(InputError):  # weights are often kept in .data files too
         for _, line in entries.lines_of(file):
@@ -45,8 +51,8 @@ def read_darknet(root: Path, file: Path, classes: list[str] | None) -> Listing |
     return _listing(root, images, entries.classes_in(names_file) if names_file else None, classes, notes)
 
 
-def read(root: Path, classes: list[str] | None) -> Listing | None:
-    """From the folders, and any lists such as train.txt. None when no image has a text file."""
+def read(root: Path, classes: list[str] | None) -> DatasetListing | None:
+    """Read a dataset from its folders, and any lists such as train.txt. Returns None when no image has a text file."""
     images = _all_images(root)
     locator = Locator([root])
     if not any(_labels_of(image, locator).is_file() for image, _ in images):
@@ -60,14 +66,15 @@ def _all_images(root: Path) -> Images:
     proper = [image for image in images if "images" in map(str.lower, image.relative_to(root).parts)]
     listed: Images = []
     for file in sorted(root.glob("[!.]*.txt")):
-        if (split := split_in(file.stem)) and _lists_images(file):
+        split = split_in(file.stem)
+        if split and _lists_images(file):
             listed += [(image, split) for image in _images_at(file, [root])]
     taken = {image for image, _ in listed}
     return listed + [(image, split_named_in(image.parent, root)) for image in proper or images if image not in taken]
 
 
 def _lists_images(file: Path) -> bool:
-    """Tells a list from the label file of an image with a name such as train_1.jpg."""
+    """Whether a text file lists images, unlike the label file of an image with a name such as train_1.jpg."""
     return any(Path(line).suffix.lower() in entries.IMAGE_SUFFIXES for _, line in entries.lines_of(file))
 
 
@@ -92,7 +99,8 @@ def _described_images(root: Path, folders: list[Path], document: Document) -> tu
             continue
         split = split_in(key)
         for place in map(str, places if isinstance(places, list) else [places]):
-            if found := locator.file_or_folder(place):
+            found = locator.file_or_folder(place)
+            if found:
                 images += [(image, split) for image in _images_at(found, folders)]
             elif renamed := _in_folders_of(split, root):
                 images += renamed
@@ -117,14 +125,15 @@ def _images_at(place: Path, folders: list[Path]) -> list[Path]:
     locator = Locator([place.parent, *folders, *(folder / "images" for folder in folders)])
     images = []
     for count, line in entries.lines_of(place):
-        if not (image := locator.file(line)):
+        image = locator.file(line)
+        if not image:
             raise InputError(f"{place}: line {count}: the image {quoted(line)} is missing; add it or drop the line")
         images.append(image)
     return images
 
 
 def _labels_of(image: Path, locator: Locator) -> Path:
-    """The last `images` of the path becomes `labels`, unless the file is beside the image."""
+    """The path of an image's label file: beside the image, or else with the last `images` of its path made `labels`."""
     beside = image.with_suffix(".txt")
     folder = next((parent for parent in image.parents if parent.name.lower() in IMAGE_FOLDERS), None)
     if folder is None or beside.is_file():
@@ -140,7 +149,7 @@ def _listing(
     classes: list[str] | None,
     notes: list[str],
     has_keypoints: bool = False,
-) -> Listing:
+) -> DatasetListing:
     """Read the label files. Without `names`, their classes are in a file near them, or else are `classes`."""
     locator = Locator([root])
     files = [_labels_of(image, locator) for image, _ in images]
@@ -154,12 +163,13 @@ def _listing(
     boxes_first = has_keypoints or yolo_rows.all_start_with_a_box(row for each in rows.values() for row in each)
     found = []
     for (image, split), file in zip(images, files, strict=True):
-        marks = [yolo_rows.mark_of(row, names_in[file.parent] or first, boxes_first) for row in rows[file]]
-        found.append(Entry(image, file, marks, split, relative=True))
+        annotations = [yolo_rows.annotation_of(row, names_in[file.parent] or first, boxes_first) for row in rows[file]]
+        found.append(ImageEntry(image, file, annotations, split, relative=True))
     _require_images(found)
-    if unlabelled := sum(not entry.source.is_file() for entry in found):
+    unlabelled = sum(not entry.source.is_file() for entry in found)
+    if unlabelled:
         notes = [*notes, f"Images with no label file count as empty: {unlabelled}."]
-    return Listing(
+    return DatasetListing(
         found, first + [name for each in names_in.values() for name in each or () if name not in first], notes
     )
 
@@ -168,7 +178,7 @@ def _classes_near(folder: Path, root: Path) -> list[str] | None:
     return entries.classes_beside(root, folder, *(each for each in folder.parents if each.is_relative_to(root)))
 
 
-def _require_images(found: list[Entry]) -> None:
+def _require_images(found: list[ImageEntry]) -> None:
     """Refuse a label file whose image is gone."""
     folders = {
         (entry.source.parent, entry.image.parent) for entry in found if entry.source.parent != entry.image.parent

@@ -4,19 +4,19 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from layerplan.compression.data.entries import Mark, lines_of, number
+from layerplan.compression.data.entries import Annotation, lines_of, number
 from layerplan.core.errors import InputError, quoted
 from layerplan.core.files.documents import naming
 
 LARGEST_SHARE = 1.5
-"""Tools let a box pass the edge a little. Beyond this, the numbers are pixels."""
+"""The largest coordinate that passes for a share of the image. Tools let a box cross the edge a little."""
 BOX_COLUMNS = 4
 LEAST_OUTLINE_COLUMNS = 6
 VISIBILITIES = (0, 1, 2)
 """What the third column of a keypoint may hold."""
 
 
-class Row(NamedTuple):
+class LabelRow(NamedTuple):
     """A line of a label file, as numbers."""
 
     place: str
@@ -25,7 +25,7 @@ class Row(NamedTuple):
     values: list[float]
 
 
-def rows_of(file: Path) -> list[Row]:
+def rows_of(file: Path) -> list[LabelRow]:
     """The rows of a label file. An image with no objects needs no file."""
     rows = []
     for count, line in lines_of(file) if file.is_file() else []:
@@ -34,11 +34,11 @@ def rows_of(file: Path) -> list[Row]:
             class_number, *values = map(number, line.split())
             if len(values) < BOX_COLUMNS:
                 raise InputError(f"{quoted(line)} should be `class x y width height`, or a class and an outline")
-        rows.append(Row(place, class_number, values))
+        rows.append(LabelRow(place, class_number, values))
     return rows
 
 
-def all_start_with_a_box(rows: Iterable[Row]) -> bool:
+def all_start_with_a_box(rows: Iterable[LabelRow]) -> bool:
     """Whether a dataset's long rows are boxes with more columns, and not outlines.
 
     One row cannot tell, since an outline that touches the image's edge has whole numbers too.
@@ -56,7 +56,7 @@ def _has_confidence_and_track(values: list[float]) -> bool:
     return len(values) == BOX_COLUMNS + 2 and values[-1].is_integer() and values[-1] >= 1
 
 
-def mark_of(row: Row, names: list[str], starts_with_a_box: bool) -> Mark:
+def annotation_of(row: LabelRow, names: list[str], starts_with_a_box: bool) -> Annotation:
     """The object in a row. Keypoints, a confidence or a track number after its box or outline are passed over."""
     is_box = starts_with_a_box or len(row.values) < LEAST_OUTLINE_COLUMNS
     values = row.values[: BOX_COLUMNS if is_box else len(row.values) // 2 * 2]
@@ -68,5 +68,5 @@ def mark_of(row: Row, names: list[str], starts_with_a_box: bool) -> Mark:
     name = names[int(row.class_number)]
     if is_box:
         x, y, width, height = values
-        return Mark(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
-    return Mark(name, (min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])))
+        return Annotation(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+    return Annotation(name, (min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])))

@@ -14,19 +14,20 @@ from layerplan.core.errors import InputError, nearest, quoted
 
 
 class TimmBackbone(nn.Module):
-    """Takes RGB from 0 to 1, and gives the last map of each stride from `first_stride` on. It has no pooling stage."""
+    """A timm model that maps RGB from 0 to 1 to its last feature map of each stride from `first_stride` on."""
 
     mean: Tensor
     scale: Tensor
 
     def __init__(self, name: str, pretrained: bool, design: Design) -> None:
         super().__init__()
-        name, frame = name.removeprefix("timm/"), design.frame
+        name = name.removeprefix("timm/")
+        frame = design.frame
         config = _config(name)
         self.net = _created(name, pretrained, (frame.height, frame.width) if config.fixed_input_size else None)
         for block in self.net.modules():
             if isinstance(block, MobileOneBlock) and design.branches:
-                _start_afresh(block, design.branches)
+                _initialise_near_identity(block, design.branches)
         self.register_buffer("mean", torch.tensor(config.mean).view(1, -1, 1, 1))
         self.register_buffer("scale", 1 / torch.tensor(config.std).view(1, -1, 1, 1))
         self.channels_last = str(getattr(self.net, "output_fmt", "")).endswith("NHWC")
@@ -34,11 +35,12 @@ class TimmBackbone(nn.Module):
         self.taken = [index for stride, index in last_of.items() if stride >= design.first_stride] or [-1]
 
     def forward(self, images: Tensor) -> list[Tensor]:
+        """Normalise the images, and return the feature maps with channels first, finest first."""
         maps = self.net((images - self.mean) * self.scale)
         return [maps[index].permute(0, 3, 1, 2) if self.channels_last else maps[index] for index in self.taken]
 
 
-def _start_afresh(block: Any, branches: int) -> None:
+def _initialise_near_identity(block: Any, branches: int) -> None:
     """Start an untrained MobileOne block near the identity. As timm starts them, 42 in a row hardly learn."""
     block.conv_kxk = block.conv_kxk[:branches]
     block.num_conv_branches = len(block.conv_kxk)
@@ -49,6 +51,7 @@ def _start_afresh(block: Any, branches: int) -> None:
 
 
 def _config(name: str) -> timm.models.PretrainedCfg:
+    """The configuration that timm has for a model. An unknown name or tag is refused with suggestions."""
     if not timm.is_model(name):
         close = " or ".join(map(quoted, nearest(name.partition(".")[0], timm.list_models())))
         raise InputError(f"unknown backbone {quoted(name)}; " + (f"did you mean {close}?" if close else "see timm's"))

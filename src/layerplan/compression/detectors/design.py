@@ -1,21 +1,27 @@
-"""A detector's shape, fitted to the data. It is enough to build the network again."""
+"""A detector's architecture, with its input size and anchors fitted to the data."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from layerplan.compression.data.dataset import Dataset
 from layerplan.compression.data.images import Frame
-from layerplan.compression.detectors.settings import Training
+from layerplan.compression.detectors.settings import TrainingSettings
 from layerplan.core.fields import Data
 
 Shapes = NDArray[np.float64]
-"""Rows of width and height."""
+"""An array of box shapes, with a row of width and height for each."""
 COARSEST_STRIDE = 32
+"""The stride of csp-pan's coarsest map, of which its input's sides must be multiples."""
 PUBLISHED_STRIDE = 16
+"""The stride of the published SSD's first map. Objects smaller than this get a finer one."""
+K_MEANS_ROUNDS = 30
 ANCHORS = 9
+"""The number of anchor shapes that csp-pan has over all of its levels."""
 
 
 class Design(Data):
+    """All that is needed to build a detector's network again, which a checkpoint records."""
+
     model: str
     backbone: str | None = None
     classes: list[str]
@@ -27,10 +33,11 @@ class Design(Data):
     width: float
     depth: float
     branches: int | None = None
-    """The most in an untrained MobileOne block. None for a pretrained backbone, which stays as it is."""
+    """The most branches in an untrained MobileOne block. None for a pretrained backbone, which stays as it is."""
 
 
-def fitted(settings: Training, dataset: Dataset) -> Design:
+def fitted(settings: TrainingSettings, dataset: Dataset) -> Design:
+    """The design that the settings ask for, with its input, first stride and anchors fitted to the training images."""
     frame = Frame(settings.size, settings.size, False)
     if settings.model == "csp-pan":
         aspect = float(np.median([sample.size[0] / sample.size[1] for sample in dataset.train]))
@@ -56,11 +63,14 @@ def fitted(settings: Training, dataset: Dataset) -> Design:
 
 
 def fit_anchors(shapes: Shapes, count: int) -> Shapes:
-    """k-means with 1 − IoU for the distance, started from shapes spread evenly in log area. Smallest first."""
+    """Cluster box shapes into `count` anchors, smallest first, by k-means with 1 − IoU for the distance.
+
+    It starts from shapes spread evenly in log area, and moves each anchor to its cluster's median.
+    """
     areas = shapes.prod(1)
     wanted = np.geomspace(np.quantile(areas, 0.01), np.quantile(areas, 0.99), count)
     anchors: Shapes = shapes[np.abs(areas[:, None] - wanted).argmin(0)]
-    for _ in range(30):
+    for _ in range(K_MEANS_ROUNDS):
         shared = np.minimum(shapes[:, None], anchors).prod(2)
         nearest = (shared / (areas[:, None] + anchors.prod(1) - shared)).argmax(1)
         for index in np.unique(nearest):

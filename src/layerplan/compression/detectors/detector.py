@@ -1,4 +1,4 @@
-"""What both detectors are: a body that gives maps, and for each anchor on them a box and class scores.
+"""The parts that both detectors share: a body gives feature maps, and each anchor on them gets a box and class scores.
 
 Anchors run along the last axis of every tensor, which spares the exported file any transposing.
 """
@@ -13,15 +13,17 @@ from torch import Tensor, nn
 from layerplan.compression.data.batches import Batch
 from layerplan.compression.detectors.design import Design
 
-# SSD's: offsets are tenths of an anchor, and fifths of the logarithm of its size.
-CENTRE_STEP, SIZE_STEP = 0.1, 0.2
+# As in SSD, offsets are tenths of an anchor, and fifths of the logarithm of its size.
+CENTRE_STEP = 0.1
+SIZE_STEP = 0.2
 LARGEST_GROWTH = 4.0
+"""The most that a box may exceed its anchor's size, as a natural logarithm. It keeps `exp` from overflowing."""
 Anchors = Sequence[Sequence[tuple[float, float]]]
-"""Each map's widths and heights."""
+"""The widths and heights of the anchors, for each feature map."""
 
 
 class Predictors(nn.ModuleList):
-    """A convolution for each map, which gives `len(bias)` numbers for each anchor."""
+    """The prediction heads: a convolution for each feature map, which gives `len(bias)` numbers for each anchor."""
 
     def __init__(self, maps: Sequence[torch.Size], anchors: Anchors, bias: Sequence[float], kernel: int) -> None:
         super().__init__()
@@ -33,19 +35,25 @@ class Predictors(nn.ModuleList):
             self.append(layer)
 
     def forward(self, maps: Sequence[Tensor]) -> Tensor:
+        """Return the raw predictions of all maps, as images × numbers × anchors."""
         outputs = [layer(each) for layer, each in zip(self, maps, strict=True)]
         return torch.cat([each.reshape(len(each), self.numbers, -1) for each in outputs], 2).float()
 
 
 class Detector(nn.Module):
+    """The base class of anchor-based detectors. It holds the anchors, and decodes offsets from them into boxes."""
+
     centres: Tensor
     sizes: Tensor
     mosaic = 0.0
+    """The share of training images that are put together from four."""
     weighted_nms = False
+    """Whether non-maximum suppression averages overlapping boxes, instead of keeping only the best."""
 
     def __init__(self, design: Design, body: nn.Module, maps: Sequence[torch.Size], anchors: Anchors) -> None:
         super().__init__()
-        self.design, self.body = design, body
+        self.design = design
+        self.body = body
         rows = [
             ((x + 0.5) * design.frame.width / columns, (y + 0.5) * design.frame.height / lines, *size)
             for (_, lines, columns), sizes in zip(maps, anchors, strict=True)
@@ -57,15 +65,17 @@ class Detector(nn.Module):
         self.register_buffer("sizes", torch.tensor(rows).T[2:].contiguous(), persistent=False)
 
     def anchor_boxes(self) -> Tensor:
+        """The anchors as rows of x1, y1, x2, y2, in the input's pixels."""
         return torch.cat([self.centres - self.sizes / 2, self.centres + self.sizes / 2]).T
 
     def decode(self, offsets: Tensor) -> Tensor:
-        """Corners in the frame's pixels."""
+        """Turn predicted offsets from the anchors into box corners, in the input's pixels."""
         centres = offsets[:, :2] * (CENTRE_STEP * self.sizes) + self.centres
         halves = (offsets[:, 2:] * SIZE_STEP).clamp(max=LARGEST_GROWTH).exp() * (self.sizes / 2)
         return torch.cat([centres - halves, centres + halves], 1)
 
     def loss(self, batch: Batch) -> Tensor:
+        """The training loss on a batch, which each detector defines."""
         raise NotImplementedError
 
     def deployed(self) -> "Detector":
@@ -82,8 +92,10 @@ def restore_norms(detector: Detector, images: Tensor) -> None:
     def add_norm(layer: nn.Module, _: object, output: Tensor) -> None:
         norm = norms[layer] = nn.BatchNorm2d(output.shape[1]).to(output.device).eval()
         variance, mean = torch.var_mean(output, (0, 2, 3))
-        norm.running_mean, norm.running_var = mean, variance
-        norm.weight.data, norm.bias.data = (variance + norm.eps).sqrt(), mean.clone()
+        norm.running_mean = mean
+        norm.running_var = variance
+        norm.weight.data = (variance + norm.eps).sqrt()
+        norm.bias.data = mean.clone()
 
     norms: dict[nn.Module, nn.Module] = {}
     fused = {block: layer for block in detector.modules() if (layer := getattr(block, "reparam_conv", None))}

@@ -5,13 +5,13 @@ import torch
 from torch import Tensor, nn
 
 from layerplan.compression.data.batches import Batches
-from layerplan.compression.data.pictures import Pictures
+from layerplan.compression.data.image_cache import ImageCache
 from layerplan.compression.detectors.csp_pan import CspPan
 from layerplan.compression.detectors.design import Design
 from layerplan.compression.detectors.detecting import METADATA_KEY, Card
 from layerplan.compression.detectors.detector import Detector
 from layerplan.compression.detectors.quality import LEAST_SCORE, Quality, quality_of
-from layerplan.compression.detectors.settings import Recipe
+from layerplan.compression.detectors.settings import Hyperparameters
 from layerplan.compression.detectors.ssd import Ssd
 from layerplan.compression.exporting import to_onnx
 from layerplan.compression.safeguards import strides_made_safe
@@ -19,14 +19,18 @@ from layerplan.compression.tuning import Tuning
 from layerplan.core.errors import InputError, quoted
 
 LARGEST_GRADIENT = 10.0
+"""The norm that gradients are clipped to. Lower is more stable, and learns more slowly at first."""
 SCORING_BATCH = 16
+"""The number of images scored at once. More needs more memory."""
 
 
 def build(design: Design, pretrained: bool = False, two_stream: bool = False) -> Detector:
+    """Make the network that a design describes. `pretrained` downloads its backbone's weights."""
     return CspPan(design, pretrained, two_stream) if design.model == "csp-pan" else Ssd(design, pretrained)
 
 
 def choose_device(name: str | None, workers: int | None) -> torch.device:
+    """The device of this name, or else an accelerator if there is one, or the CPU. `workers` sets PyTorch's threads."""
     if workers is not None:
         if not 1 <= workers <= 1024:
             raise InputError(f"--workers should be from 1 to 1024, not {workers}")
@@ -38,6 +42,7 @@ def choose_device(name: str | None, workers: int | None) -> torch.device:
 
 
 def _gains_from_bfloat16(model: nn.Module, device: torch.device) -> bool:
+    """Whether mixed precision would train this model faster on this device."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     # On a CPU, depthwise convolutions lose more than the others gain.
@@ -45,29 +50,46 @@ def _gains_from_bfloat16(model: nn.Module, device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16")) and depthwise <= 4
 
 
-def optimiser_for(detector: Detector, recipe: Recipe) -> torch.optim.Optimizer:
+def optimiser_for(detector: Detector, hyperparameters: Hyperparameters) -> torch.optim.Optimizer:
+    """Move the detector to channels-last layout, and make its optimiser. Biases and norms get no weight decay."""
     detector.to(memory_format=torch.channels_last)
     groups = [
-        {"params": [each for each in detector.parameters() if each.ndim > 1], "weight_decay": recipe.weight_decay},
+        {
+            "params": [each for each in detector.parameters() if each.ndim > 1],
+            "weight_decay": hyperparameters.weight_decay,
+        },
         {"params": [each for each in detector.parameters() if each.ndim <= 1], "weight_decay": 0.0},
     ]
-    if recipe.optimizer == "sgd":
-        return torch.optim.SGD(groups, recipe.rate, recipe.momentum)
-    return torch.optim.AdamW(groups, recipe.rate, (recipe.momentum, 0.99), fused=True)
+    if hyperparameters.optimizer == "sgd":
+        return torch.optim.SGD(groups, hyperparameters.rate, hyperparameters.momentum)
+    return torch.optim.AdamW(groups, hyperparameters.rate, (hyperparameters.momentum, 0.99), fused=True)
 
 
-def batches_for(detector: Detector, pictures: Pictures, recipe: Recipe, seed: int, step: int = 0) -> Batches:
+def batches_for(
+    detector: Detector, image_cache: ImageCache, hyperparameters: Hyperparameters, seed: int, step: int = 0
+) -> Batches:
+    """The training loader for a detector, starting at batch number `step`."""
     device = detector.centres.device
-    return Batches(pictures, recipe.batch, seed, device, recipe.augment, detector.mosaic, recipe.flip, step)
+    return Batches(
+        image_cache,
+        hyperparameters.batch,
+        seed,
+        device,
+        hyperparameters.augment,
+        detector.mosaic,
+        hyperparameters.flip,
+        step,
+    )
 
 
 def fit(detector: Detector, optimiser: torch.optim.Optimizer, batches: Batches, rate: float, tuning: Tuning) -> None:
-    halved = _gains_from_bfloat16(detector, batches.device)
+    """Train the detector in place for as long as `tuning` says, with `rate` as the base learning rate."""
+    mixed_precision = _gains_from_bfloat16(detector, batches.device)
     detector.train()
     for batch, factor in tuning.over(batches):
         for group in optimiser.param_groups:
             group["lr"] = rate * factor
-        with torch.autocast(batches.device.type, torch.bfloat16, enabled=halved), strides_made_safe(detector):
+        with torch.autocast(batches.device.type, torch.bfloat16, enabled=mixed_precision), strides_made_safe(detector):
             loss = detector.loss(batch)
         loss.backward()  # type: ignore[no-untyped-call]
         if not nn.utils.clip_grad_norm_(detector.parameters(), LARGEST_GRADIENT).isfinite():
@@ -77,27 +99,31 @@ def fit(detector: Detector, optimiser: torch.optim.Optimizer, batches: Batches, 
     detector.eval()
 
 
-def card_of(detector: Detector) -> Card:
+def metadata_of(detector: Detector) -> Card:
+    """The metadata to store in a detector's ONNX file."""
     return Card(classes=detector.design.classes, weighted_nms=detector.weighted_nms, **detector.design.frame._asdict())
 
 
-def inputs_of(pictures: Pictures, first: int, count: int, device: torch.device) -> Tensor:
-    pixels = np.stack([pictures[at] for at in range(first, min(first + count, len(pictures)))])
+def inputs_of(image_cache: ImageCache, first: int, count: int, device: torch.device) -> Tensor:
+    """Up to `count` images from index `first` on, as a batch of RGB from 0 to 1."""
+    pixels = np.stack([image_cache[index] for index in range(first, min(first + count, len(image_cache)))])
     return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2) / 255
 
 
 @torch.no_grad()
-def quality_in_torch(detector: Detector, pictures: Pictures) -> Quality:
-    card, found = card_of(detector), []
-    for first in range(0, len(pictures), SCORING_BATCH):
-        outputs = detector.eval()(inputs_of(pictures, first, SCORING_BATCH, detector.centres.device))
-        for sample, corners, scores in zip(pictures.samples[first:], *outputs, strict=False):
-            found.append(card.found(corners.cpu().numpy(), scores.cpu().numpy(), sample.size, LEAST_SCORE))
-    return quality_of(found, pictures.samples)
+def quality_in_torch(detector: Detector, image_cache: ImageCache) -> Quality:
+    """Measure precision, recall and mAP on labelled images, without exporting the detector."""
+    metadata = metadata_of(detector)
+    found = []
+    for first in range(0, len(image_cache), SCORING_BATCH):
+        outputs = detector.eval()(inputs_of(image_cache, first, SCORING_BATCH, detector.centres.device))
+        for sample, corners, scores in zip(image_cache.samples[first:], *outputs, strict=False):
+            found.append(metadata.found(corners.cpu().numpy(), scores.cpu().numpy(), sample.size, LEAST_SCORE))
+    return quality_of(found, image_cache.samples)
 
 
 def exported(detector: Detector) -> bytes:
-    """Of a deployed detector."""
-    card = card_of(detector)
-    example = torch.zeros(1, 3, card.height, card.width)
-    return to_onnx(detector, example, ["images"], ["boxes", "scores"], {METADATA_KEY: card.model_dump_json()})
+    """The bytes of a detector's ONNX file, with its metadata. Pass the result of `Detector.deployed`."""
+    metadata = metadata_of(detector)
+    example = torch.zeros(1, 3, metadata.height, metadata.width)
+    return to_onnx(detector, example, ["images"], ["boxes", "scores"], {METADATA_KEY: metadata.model_dump_json()})

@@ -6,19 +6,22 @@ from torch.nn import functional
 from torchvision.ops import box_iou
 
 NEGATIVES_PER_POSITIVE = 3
+"""The background anchors that hard negative mining keeps for each matched one, as in SSD."""
 SAME_OBJECT = 0.5
+"""The least IoU at which a box takes the label of a class's top box."""
 
 
 def quality_focal(logits: Tensor, quality: Tensor, beta: float = 2.0) -> Tensor:
-    """−|y − σ|^β ((1 − y) log(1 − σ) + y log σ), for each element."""  # noqa: RUF002
+    """The quality focal loss of each element: −|y − σ|^β ((1 − y) log(1 − σ) + y log σ)."""  # noqa: RUF002
     entropy = functional.binary_cross_entropy_with_logits(logits, quality, reduction="none")
     return (quality - logits.sigmoid()).abs().pow(beta) * entropy
 
 
 def mined_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    """Summed over the positive anchors and each image's hardest negatives. Label 0 is the background.
+    """Cross-entropy with hard negative mining, summed over the positive anchors and each image's hardest negatives.
 
-    An image with no objects gives as many negatives as one with a single positive, so that it teaches something.
+    Label 0 is the background. An image with no objects gives as many negatives as one with a single positive, so that
+    it teaches something.
     """
     each = functional.cross_entropy(logits, labels, reduction="none")
     positive = labels > 0
@@ -35,14 +38,15 @@ def two_stream(by_class: Tensor, by_box: Tensor, present: Tensor) -> tuple[Tenso
 
 
 def refinement(logits: Tensor, scores: Tensor, boxes: Tensor, present: Tensor) -> Tensor:
-    """For one image. Each present class's top box labels the boxes that overlap it, and the rest are background.
+    """The loss of one image's refinement branch, which learns from pseudo-labels that the two streams' scores give.
 
-    A box counts by the score of the top box nearest to it, so that unsure labels teach little.
+    Each present class's top box labels the boxes that overlap it, and the rest are background. A box counts by the
+    score of the top box nearest to it, so that unsure labels teach little.
     """
     classes = present.nonzero()[:, 0]
     if not len(classes):
         return logits.sum() * 0
-    sureness, tops = scores[classes].max(1)
+    confidence, tops = scores[classes].max(1)
     overlap, nearest = box_iou(boxes[tops], boxes).max(0)
     labels = torch.where(overlap >= SAME_OBJECT, classes[nearest] + 1, 0)
-    return (sureness[nearest] * functional.cross_entropy(logits.T, labels, reduction="none")).mean()
+    return (confidence[nearest] * functional.cross_entropy(logits.T, labels, reduction="none")).mean()

@@ -1,4 +1,4 @@
-"""`prune` for the built-in detectors."""
+"""Pruning the built-in detectors: the general search, given their training loop, mAP and export."""
 
 import hashlib
 import math
@@ -11,23 +11,25 @@ from torch import nn
 
 from layerplan.compression.clock import Clock, Progress, silent
 from layerplan.compression.data.dataset import read_dataset, read_for_resuming
-from layerplan.compression.data.pictures import Pictures
+from layerplan.compression.data.image_cache import ImageCache
 from layerplan.compression.detectors import fitting
 from layerplan.compression.detectors.detecting import OnnxDetector
 from layerplan.compression.detectors.detector import Detector, restore_norms
 from layerplan.compression.detectors.run import CHECKPOINT, load_trained
-from layerplan.compression.detectors.settings import Recipe
-from layerplan.compression.pruning.records import Ladder, Settings
+from layerplan.compression.detectors.settings import Hyperparameters
+from layerplan.compression.pruning.context import PruningTarget
+from layerplan.compression.pruning.records import Ladder, PruningSettings
 from layerplan.compression.pruning.searching import search
-from layerplan.compression.pruning.store import JOURNAL, Store
-from layerplan.compression.pruning.workshop import Subject
+from layerplan.compression.pruning.store import JOURNAL, SearchStore
 from layerplan.compression.tuning import Tuning
 from layerplan.core.validation import validated, validated_options
 
-MOST_STEERING = 500
-"""Validation images. More would cost the search more time than they save it in noise."""
+MOST_VALIDATION_IMAGES = 500
+"""The most validation images that steer the search. More would cost it more time than they save it in noise."""
 EPOCHS_SHARE = 0.1
+"""The default length of a fine-tuning without a time limit, as a share of the epochs of the first training."""
 SAMPLES = 4
+"""The number of test images that the report draws detections on."""
 
 
 def prune_detector(
@@ -44,36 +46,51 @@ def prune_detector(
     on_progress: Progress = silent,
     **options: Any,
 ) -> Ladder:
-    """Make faster variants of the detector that `train` left in `base`. `options` are the fields of `Settings`."""
-    clock, settings = clock or Clock(), validated_options(Settings, options)
+    """Make faster variants of a trained detector, or resume the search in `folder`.
+
+    Args:
+        base: The folder that `train` wrote.
+        dataset: The labelled images, as `read_dataset` takes them.
+        folder: Where the ladder and the search's journal are written.
+        protect: Names from `named_modules()` of layers that keep their width and their place.
+        name: The task's name in ladder.json.
+        restart: Replace a search that is already in `folder`, instead of resuming it.
+        device: The PyTorch device to train on. By default, an accelerator if there is one.
+        workers: The number of PyTorch's threads.
+        clock: Measures the time against `minutes`. By default, wall time from now.
+        on_progress: Is called with what is being done, and the share that is over.
+        **options: The fields of `PruningSettings`, such as `minutes` and `max_drop`.
+    """
+    clock = clock or Clock()
+    settings = validated_options(PruningSettings, options)
     clock.allow(settings.minutes)
-    where = fitting.choose_device(device, workers)
+    torch_device = fitting.choose_device(device, workers)
     trained, state = load_trained(Path(base))
-    recipe = validated(Recipe, {key: state.settings.get(key) for key in Recipe.model_fields})
+    hyperparameters = validated(Hyperparameters, {key: state.settings.get(key) for key in Hyperparameters.model_fields})
     on_progress("checking the dataset", None)
     classes = state.design.classes
     if (Path(folder) / JOURNAL).exists() and not restart:
-        fingerprint = Store(Path(folder)).read().asked.get("dataset", "")
+        fingerprint = SearchStore(Path(folder)).read().asked.get("dataset", "")
         data = read_for_resuming(dataset, classes, classes, fingerprint, state.trained_on)
     else:
         data = read_dataset(dataset, classes, state.trained_on)
-    splits = data.train, data.validation[:MOST_STEERING], data.test
-    training, validation, test = (Pictures(each, state.design.frame, clock, on_progress) for each in splits)
+    splits = data.train, data.validation[:MOST_VALIDATION_IMAGES], data.test
+    training, validation, test = (ImageCache(each, state.design.frame, clock, on_progress) for each in splits)
     if "epochs" not in settings.model_fields_set:
-        former = state.steps / math.ceil(len(state.trained_on) / recipe.batch)
-        epochs = state.settings["epochs"] if settings.minutes else max(1, EPOCHS_SHARE * former)
+        trained_epochs = state.steps / math.ceil(len(state.trained_on) / hyperparameters.batch)
+        epochs = state.settings["epochs"] if settings.minutes else max(1, EPOCHS_SHARE * trained_epochs)
         settings = settings.model_copy(update={"epochs": epochs})
 
     def tune(model: nn.Module, tuning: Tuning) -> None:
         detector = cast(Detector, model)
-        batches = fitting.batches_for(detector, training, recipe, torch.initial_seed())
-        fitting.fit(detector, fitting.optimiser_for(detector, recipe), batches, recipe.rate, tuning)
+        batches = fitting.batches_for(detector, training, hyperparameters, torch.initial_seed())
+        fitting.fit(detector, fitting.optimiser_for(detector, hyperparameters), batches, hyperparameters.rate, tuning)
 
-    reference = trained.deployed().to(where)
-    restore_norms(reference, fitting.inputs_of(training, 0, fitting.SCORING_BATCH, where))
-    subject = Subject(
+    reference = trained.deployed().to(torch_device)
+    restore_norms(reference, fitting.inputs_of(training, 0, fitting.SCORING_BATCH, torch_device))
+    target = PruningTarget(
         model=reference,
-        example=fitting.inputs_of(training, 0, 1, where).contiguous(),
+        example=fitting.inputs_of(training, 0, 1, torch_device).contiguous(),
         train=tune,
         evaluate=lambda model: fitting.quality_in_torch(cast(Detector, model), validation).map,
         export=lambda model: fitting.exported(cast(Detector, model)),
@@ -83,9 +100,9 @@ def prune_detector(
     digest = hashlib.sha256((Path(base) / CHECKPOINT).read_bytes()).hexdigest()[:16]
     identity = {"model": digest, "dataset": data.fingerprint()}
 
-    def judge(path: Path) -> dict[str, float]:
+    def score_on_test(path: Path) -> dict[str, float]:
         return OnnxDetector(path).quality(test).model_dump()
 
-    ladder = search(subject, settings, Path(folder), identity, judge, name, restart, clock, on_progress)
+    ladder = search(target, settings, Path(folder), identity, score_on_test, name, restart, clock, on_progress)
     samples = [sample.image for sample in data.test if len(sample.boxes)][:SAMPLES]
     return ladder.model_copy(update={"measure": "mAP50", "samples": samples, "notes": data.notes + ladder.notes})

@@ -9,58 +9,77 @@ from torch import Tensor
 
 from layerplan.compression import checkpoints
 from layerplan.compression.clock import Clock, Progress
-from layerplan.compression.data.pictures import Pictures
+from layerplan.compression.data.image_cache import ImageCache
 from layerplan.compression.detectors import fitting
 from layerplan.compression.detectors.design import Design
 from layerplan.compression.detectors.detector import Detector
-from layerplan.compression.detectors.settings import Training
+from layerplan.compression.detectors.settings import TrainingSettings
 from layerplan.compression.tuning import Tuning
 from layerplan.core.errors import InputError
 from layerplan.core.fields import Data, Version
 
 CHECKPOINT = "checkpoint.safetensors"
 SECONDS_BETWEEN_SAVES = 2.0
+"""The shortest time between two checkpoints. Less loses less to a kill, and writes more."""
 SAVING_SHARE = 0.02
+"""The largest share of the time that writing checkpoints may take. A large model is saved less often."""
 
 
-class State(Data):
-    """The record in a checkpoint."""
+class TrainingState(Data):
+    """What a checkpoint records beside the weights: the run's settings, its data and how far it got."""
 
     version: Version = 1
     settings: dict[str, Any]
     design: Design
     dataset: str
+    """The dataset's fingerprint."""
     trained_on: list[str]
+    """The digests of the training images, which pruning must never score on."""
     done: float = 0.0
+    """The share of the training that is over."""
     steps: int = 0
     seconds: float = 0.0
 
 
-class Run:
+class TrainingRun:
     """The training loop, with its checkpoints."""
 
     def __init__(
-        self, folder: Path, detector: Detector, settings: Training, state: State, clock: Clock, on_progress: Progress
+        self,
+        folder: Path,
+        detector: Detector,
+        settings: TrainingSettings,
+        state: TrainingState,
+        clock: Clock,
+        on_progress: Progress,
     ) -> None:
-        self.folder, self.detector, self.settings, self.state = folder, detector, settings, state
-        self.clock, self.on_progress = clock, on_progress
+        self.folder = folder
+        self.detector = detector
+        self.settings = settings
+        self.state = state
+        self.clock = clock
+        self.on_progress = on_progress
         self.optimiser = fitting.optimiser_for(detector, settings)
-        self.steps, self.next_save = state.steps, 0.0
+        self.steps = state.steps
+        self.next_save = 0.0
 
-    def fit(self, pictures: Pictures, closing: float) -> None:
+    def fit(self, image_cache: ImageCache, reserved_seconds: float) -> None:
+        """Train until the epochs are over or only `reserved_seconds` are left, saving checkpoints on the way."""
+
         def after_step() -> None:
             self.steps += 1
             self.on_progress(f"training, epoch {1 + self.steps // len(batches)}", tuning.done)
             if tuning.done < 1 and time.monotonic() >= self.next_save:
                 self.save(tuning.done)
 
-        batches = fitting.batches_for(self.detector, pictures, self.settings, self.settings.seed, self.steps)
-        seconds = max(self.clock.left - closing, 1e-3)  # one step at least
+        batches = fitting.batches_for(self.detector, image_cache, self.settings, self.settings.seed, self.steps)
+        seconds = max(self.clock.left - reserved_seconds, 1e-3)  # one step at least
         tuning = Tuning(self.settings.epochs, seconds, done=self.state.done, now=self.clock.now, after_step=after_step)
         fitting.fit(self.detector, self.optimiser, batches, self.settings.rate, tuning)
         self.save(1.0)
 
     def save(self, done: float) -> None:
+        """Write the checkpoint, with the optimiser's state if training will go on, and set the time of the next."""
         start = time.monotonic()
         tensors = {f"model.{name}": tensor for name, tensor in self.detector.state_dict().items()}
         if done < 1:
@@ -71,6 +90,7 @@ class Run:
         self.next_save = time.monotonic() + max(SECONDS_BETWEEN_SAVES, (time.monotonic() - start) / SAVING_SHARE)
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
+        """Load a checkpoint's weights and optimiser state. With no tensors, the run starts afresh."""
         if not tensors:
             return
         _load_weights(self.detector, tensors, self.folder)
@@ -95,10 +115,11 @@ def _load_weights(detector: Detector, tensors: dict[str, Tensor], folder: Path) 
         raise InputError(f"{folder / CHECKPOINT}: its weights do not fit its network; train it again") from None
 
 
-def load_trained(folder: Path) -> tuple[Detector, State]:
+def load_trained(folder: Path) -> tuple[Detector, TrainingState]:
+    """Load the detector that `train` left in a folder, and its record. An unfinished training is refused."""
     if not (folder / CHECKPOINT).is_file():
         raise InputError(f"{folder}: holds no {CHECKPOINT}; give the folder that `layerplan train` wrote")
-    tensors, state = checkpoints.load(folder / CHECKPOINT, State)
+    tensors, state = checkpoints.load(folder / CHECKPOINT, TrainingState)
     if state.done < 1:
         raise InputError(f"{folder}: its training stopped at {state.done:.0%}; run the same `train` again to finish")
     detector = fitting.build(state.design, two_stream=bool(state.settings.get("two_stream")))

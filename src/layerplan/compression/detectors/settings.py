@@ -1,4 +1,4 @@
-"""What a user may set for training."""
+"""The options of `train`."""
 
 from typing import Annotated, Literal, Self
 
@@ -17,8 +17,8 @@ def _model(name: str) -> str:
     return name
 
 
-class Recipe(Data):
-    """How the weights are fitted. The defaults are the published recipe."""
+class Hyperparameters(Data):
+    """The hyperparameters of training. The defaults are the published recipe."""
 
     optimizer: Literal["sgd", "adamw"] = "sgd"
     batch: int = Field(default=32, ge=2, le=4096)
@@ -30,14 +30,16 @@ class Recipe(Data):
 
 
 QUICK = {"optimizer": "adamw", "batch": 16, "rate": 0.002, "weight_decay": 0.05, "branches": 1}
-"""Learns far more than the published recipe in a few minutes."""
+"""The defaults for a run with a time limit or AdamW. They learn far more than the published recipe in a few minutes."""
 
 
-class Training(Recipe):
+class TrainingSettings(Hyperparameters):
+    """All the options of `train`: the hyperparameters, the network, and how long to train."""
+
     model: Annotated[str, AfterValidator(_model)] = "mobileone-ssd"
     backbone: str | None = None
     pretrained: bool | None = None
-    """By default, whether the backbone's name has a tag, as resnet18.a1_in1k does."""
+    """Whether to download the backbone's weights. By default, if its name has a tag, as resnet18.a1_in1k does."""
     size: int = Field(default=300, ge=32, le=2048)
     classes: list[Name] | None = None
     first_stride: int | None = None
@@ -51,12 +53,15 @@ class Training(Recipe):
 
     @property
     def downloads(self) -> bool:
+        """Whether the backbone starts from downloaded weights."""
         return "." in (self.backbone or "") if self.pretrained is None else self.pretrained
 
     @model_validator(mode="after")
     def _fits_the_model(self) -> Self:
         foreign = {"first_stride"} if self.model == "csp-pan" else {"width", "depth"}
-        for name in sorted(foreign & self.model_fields_set):
+        misplaced = foreign & self.model_fields_set
+        if misplaced:
+            name = min(misplaced)
             raise ValueError(f"--{name.replace('_', '-')} does not apply to {self.model}; leave it out")
         if self.two_stream and self.model != "csp-pan":
             raise ValueError("--two-stream is a part of csp-pan; add --model csp-pan")

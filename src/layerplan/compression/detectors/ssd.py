@@ -1,4 +1,4 @@
-"""mobileone-ssd: SSD on MobileOne-S0, or on any other of timm's backbones."""
+"""The mobileone-ssd detector: a single-shot detector (SSD) on MobileOne-S0, or on any other of timm's backbones."""
 
 import itertools
 import math
@@ -17,13 +17,17 @@ from layerplan.compression.detectors.losses import mined_cross_entropy
 
 BACKBONE = "mobileone_s0"
 EXTRA_WIDTHS = (512, 256, 256, 128)
+"""The channels of the layers after the backbone, each of which halves the resolution."""
 PUBLISHED_SCALES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95, 1.0)
-"""The last six maps have 0.2 to 0.95 of the image."""
+"""The anchors' sides as shares of the image. The last six maps have 0.2 to 0.95, and 1.0 only bounds the last."""
 ASPECTS = (1, 2, 1 / 2, 3, 1 / 3)
-MATCH = 0.5
+MATCHING_IOU = 0.5
+"""The least IoU at which an anchor learns an object. Each object also gets its best anchor."""
 
 
-class Body(nn.Module):
+class SsdBody(nn.Module):
+    """A timm backbone, followed by SSD's extra layers as depthwise separable convolutions."""
+
     def __init__(self, design: Design, pretrained: bool) -> None:
         super().__init__()
         self.backbone = TimmBackbone(design.backbone or BACKBONE, pretrained, design)
@@ -36,6 +40,7 @@ class Body(nn.Module):
         )
 
     def forward(self, images: Tensor) -> list[Tensor]:
+        """Return the feature maps, finest first."""
         maps: list[Tensor] = self.backbone(images)
         for extra in self.extras:
             maps.append(extra(maps[-1]))
@@ -43,9 +48,11 @@ class Body(nn.Module):
 
 
 def default_boxes(design: Design, maps: int) -> Anchors:
-    """The published sizes, brought down where the objects are smaller than those."""
+    """The anchors of each of so many maps: the published sizes, brought down where the objects are smaller."""
     scales = (PUBLISHED_SCALES[0],) * maps + PUBLISHED_SCALES
-    sides = [min(scale * design.frame.width, design.smallest * 2**at) for at, scale in enumerate(scales[-maps - 1 :])]
+    sides = [
+        min(scale * design.frame.width, design.smallest * 2**level) for level, scale in enumerate(scales[-maps - 1 :])
+    ]
     return [
         [(side * aspect**0.5, side / aspect**0.5) for aspect in ASPECTS] + [(math.sqrt(side * larger),) * 2]
         for side, larger in itertools.pairwise(sides)
@@ -53,8 +60,10 @@ def default_boxes(design: Design, maps: int) -> Anchors:
 
 
 class Ssd(Detector):
+    """A single-shot detector, with a softmax over the background and the classes for each anchor."""
+
     def __init__(self, design: Design, pretrained: bool = False) -> None:
-        body = Body(design, pretrained)
+        body = SsdBody(design, pretrained)
         maps = probe(body, design.frame)
         anchors = default_boxes(design, len(maps))
         super().__init__(design, body, maps, anchors)
@@ -62,21 +71,23 @@ class Ssd(Detector):
         self.predictors = Predictors(maps, anchors, [0.0] * 4 + [4.0] + [0.0] * len(design.classes), kernel=3)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each anchor's box corners and class scores, before non-maximum suppression."""
         raw = self.predictors(self.body(images))
         return self.decode(raw[:, :4]), raw[:, 4:].softmax(1)[:, 1:]
 
     def loss(self, batch: Batch) -> Tensor:
         """Smooth L1 on the matched anchors' offsets, plus cross-entropy with hard negatives, per matched anchor."""
-        raw, anchors = self.predictors(self.body(batch.images)), self.anchor_boxes()
+        raw = self.predictors(self.body(batch.images))
+        anchors = self.anchor_boxes()
         labels = torch.zeros_like(raw[:, 0], dtype=torch.long)
         wanted = torch.zeros(*labels.shape, 4, device=raw.device)
         coder = BoxCoder((1 / CENTRE_STEP,) * 2 + (1 / SIZE_STEP,) * 2)
         for index, truth in enumerate(batch.truths):
             if len(truth.boxes):
-                owner = SSDMatcher(MATCH)(box_iou(truth.boxes, anchors))
+                owner = SSDMatcher(MATCHING_IOU)(box_iou(truth.boxes, anchors))
                 matched = (owner >= 0).nonzero()[:, 0]
                 labels[index, matched] = truth.labels[owner[matched]] + 1
                 wanted[index, matched] = coder.encode_single(truth.boxes[owner[matched]], anchors[matched])
         positive = labels > 0
-        placing = functional.smooth_l1_loss(raw[:, :4].mT[positive], wanted[positive], reduction="sum")
-        return (placing + mined_cross_entropy(raw[:, 4:], labels)) / positive.sum().clamp(min=len(labels))
+        box_loss = functional.smooth_l1_loss(raw[:, :4].mT[positive], wanted[positive], reduction="sum")
+        return (box_loss + mined_cross_entropy(raw[:, 4:], labels)) / positive.sum().clamp(min=len(labels))

@@ -1,4 +1,7 @@
-"""From a score for every anchor to a few boxes. It is in NumPy, so that `detect` does not wait for PyTorch to load."""
+"""Non-maximum suppression, from a score for every anchor to a few boxes.
+
+It is in NumPy, so `detect` needs no PyTorch.
+"""
 
 from typing import NamedTuple
 
@@ -8,41 +11,51 @@ from numpy.typing import NDArray
 from layerplan.compression.data.images import Boxes
 
 OVERLAP = 0.5
+"""The IoU above which the better of two boxes suppresses the other. More keeps more boxes of crowded objects."""
 MOST_CANDIDATES = 1000
+"""The most boxes that are compared. The work grows with the square of this."""
 MOST_BOXES = 300
+"""The most boxes that are kept for one image."""
 
 
-class Found(NamedTuple):
-    """Best first."""
+class Predictions(NamedTuple):
+    """The boxes detected in one image, with their scores and class numbers, highest score first."""
 
     boxes: Boxes
     scores: NDArray[np.float32]
     labels: NDArray[np.intp]
 
 
-def suppressed(corners: Boxes, scores: NDArray[np.float32], min_score: float, weighted: bool) -> Found:
+def suppressed(corners: Boxes, scores: NDArray[np.float32], min_score: float, weighted: bool) -> Predictions:
     """Non-maximum suppression within each class. `corners` is 4 × anchors, and `scores` classes × anchors.
 
     With `weighted`, a kept box is the mean of those that it suppresses and itself, by score × overlap.
     """
     labels, anchors = np.nonzero(scores >= min_score)
     order = np.argsort(-scores[labels, anchors], kind="stable")[:MOST_CANDIDATES]
-    labels, anchors = labels[order], anchors[order]
-    sureness, corners = scores[labels, anchors], corners[:, anchors]
-    kept, boxes = list[int](), []
+    labels = labels[order]
+    anchors = anchors[order]
+    confidence = scores[labels, anchors]
+    corners = corners[:, anchors]
+    kept = list[int]()
+    boxes = []
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
         overlap = overlaps(corners[:, members])
-        same, waiting = overlap > OVERLAP, overlap.diagonal() > 0
+        same = overlap > OVERLAP
+        waiting = overlap.diagonal() > 0
         for best, member in enumerate(members):
             if waiting[best]:
-                weights = (same[best] & waiting) * overlap[best] * (sureness[members] + 1e-12) if weighted else None
-                boxes.append(corners[:, member] if weights is None else corners[:, members] @ weights / weights.sum())
+                if weighted:
+                    weights = (same[best] & waiting) * overlap[best] * (confidence[members] + 1e-12)
+                    boxes.append(corners[:, members] @ weights / weights.sum())
+                else:
+                    boxes.append(corners[:, member])
                 kept.append(int(member))
                 waiting &= ~same[best]
     order = np.argsort(kept)[:MOST_BOXES]
     chosen = np.array(kept, np.intp)[order]
-    return Found(np.array(boxes, np.float32).reshape(-1, 4)[order], sureness[chosen], labels[chosen])
+    return Predictions(np.array(boxes, np.float32).reshape(-1, 4)[order], confidence[chosen], labels[chosen])
 
 
 def overlaps(corners: Boxes) -> NDArray[np.float32]:

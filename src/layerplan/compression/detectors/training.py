@@ -10,24 +10,30 @@ from torch import Tensor
 from layerplan.compression import checkpoints
 from layerplan.compression.clock import Clock, Progress, silent
 from layerplan.compression.data.dataset import read_dataset, read_for_resuming
-from layerplan.compression.data.pictures import Pictures
+from layerplan.compression.data.image_cache import ImageCache
 from layerplan.compression.detectors import fitting
 from layerplan.compression.detectors.design import fitted
 from layerplan.compression.detectors.detecting import OnnxDetector
 from layerplan.compression.detectors.detector import Detector
 from layerplan.compression.detectors.quality import Quality
-from layerplan.compression.detectors.run import CHECKPOINT, Run, State
-from layerplan.compression.detectors.settings import QUICK, Training
+from layerplan.compression.detectors.run import CHECKPOINT, TrainingRun, TrainingState
+from layerplan.compression.detectors.settings import QUICK, TrainingSettings
 from layerplan.core.fields import Data, Version
 from layerplan.core.files.extensions import FOLDER, require_extension
 from layerplan.core.files.output import replacing, require_writable, write_text
 from layerplan.core.validation import validated_options
 
-MODEL, SUMMARY = "model.onnx", "training.json"
+MODEL = "model.onnx"
+SUMMARY = "training.json"
+# The time kept back for the end of a run. Raise these if runs pass their --minutes.
+RESERVED_SECONDS = 1.5
+RESERVED_SHARE = 0.003
+EXPORT_MARGIN = 1.5
+SCORING_MARGIN = 1.2
 
 
 class Trained(Data):
-    """What training.json holds. Both qualities are measured on the ONNX file."""
+    """The result of `train`, which training.json holds. Both qualities are measured on the ONNX file."""
 
     version: Version = 1
     model: str
@@ -52,23 +58,35 @@ def train(
     on_progress: Progress = silent,
     **options: Any,
 ) -> Trained:
-    """Train a detector, or resume the run in `folder`. `options` are the fields of `Training`."""
-    clock, folder = clock or Clock(), Path(folder)
+    """Train a detector, or resume the run in `folder`.
+
+    Args:
+        dataset: The labelled images, as `read_dataset` takes them.
+        folder: Where the checkpoint, model.onnx and training.json are written.
+        restart: Replace a run that is already in `folder`, instead of resuming it.
+        device: The PyTorch device to train on. By default, an accelerator if there is one.
+        workers: The number of PyTorch's threads.
+        clock: Measures the time against `minutes`. By default, wall time from now.
+        on_progress: Is called with what is being done, and the share that is over.
+        **options: The fields of `TrainingSettings`, such as `model`, `size` and `minutes`.
+    """
+    clock = clock or Clock()
+    folder = Path(folder)
     quick = options.get("optimizer", "adamw" if options.get("minutes") else "sgd") == "adamw"
-    settings = validated_options(Training, (QUICK if quick else {}) | options)
+    settings = validated_options(TrainingSettings, (QUICK if quick else {}) | options)
     clock.allow(settings.minutes)
     require_extension(folder, FOLDER)
     require_writable([folder / name for name in (CHECKPOINT, MODEL, SUMMARY)], [Path(dataset)])
-    where = fitting.choose_device(device, workers)
+    torch_device = fitting.choose_device(device, workers)
     on_progress("checking the dataset", None)
     tensors: dict[str, Tensor] = {}
     former = None
     if (folder / CHECKPOINT).exists() and not restart:
-        tensors, former = checkpoints.load(folder / CHECKPOINT, State)
+        tensors, former = checkpoints.load(folder / CHECKPOINT, TrainingState)
         data = read_for_resuming(dataset, settings.classes, former.design.classes, former.dataset)
     else:
         data = read_dataset(dataset, settings.classes)
-    state = State(
+    state = TrainingState(
         settings=settings.model_dump(),
         design=fitted(settings, data),
         dataset=data.fingerprint(),
@@ -79,19 +97,19 @@ def train(
     elif not restart:
         checkpoints.require_absent(folder / MODEL, folder / SUMMARY)
     splits = {"train": data.train, "validation": data.validation, "test": data.test}
-    pictures = {name: Pictures(each, state.design.frame, clock, on_progress) for name, each in splits.items()}
+    caches = {name: ImageCache(each, state.design.frame, clock, on_progress) for name, each in splits.items()}
     clock.carry_over(state.seconds)
 
     on_progress("building the network", None)
     torch.manual_seed(settings.seed + state.steps)
-    detector = fitting.build(state.design, settings.downloads and not tensors, settings.two_stream).to(where)
-    run = Run(folder, detector, settings, state, clock, on_progress)
+    detector = fitting.build(state.design, settings.downloads and not tensors, settings.two_stream).to(torch_device)
+    run = TrainingRun(folder, detector, settings, state, clock, on_progress)
     run.restore(tensors)
     checkpoints.sweep(folder)
     if state.done < 1:
         for stale in (MODEL, SUMMARY):
             (folder / stale).unlink(missing_ok=True)
-        run.fit(pictures["train"], _closing_seconds(detector, pictures["validation"], len(data.test), clock))
+        run.fit(caches["train"], _finishing_seconds(detector, caches["validation"], len(data.test), clock))
 
     on_progress("measuring the ONNX file", None)
     with replacing(folder / MODEL) as scratch:
@@ -104,29 +122,34 @@ def train(
         steps=run.steps,
         epochs=round(run.steps / math.ceil(len(data.train) / settings.batch), 1),
         resumed_at_step=state.steps,
-        validation=finished.quality(pictures["validation"]),
-        test=finished.quality(pictures["test"]),
+        validation=finished.quality(caches["validation"]),
+        test=finished.quality(caches["test"]),
         notes=data.notes,
     )
     write_text(folder / SUMMARY, trained.model_dump_json(indent=1) + "\n")
     return trained
 
 
-def _resumed(folder: Path, former: State, asked: State) -> State:
-    """An unfinished run may be given another time."""
-    free = {"minutes": None} if former.done < 1 else {}
-    checkpoints.require_same(folder, *(each.settings | free | {"dataset": each.dataset} for each in (former, asked)))
+def _resumed(folder: Path, former: TrainingState, asked: TrainingState) -> TrainingState:
+    """The stored state to go on from. Its settings must match those asked, but for an unfinished run's time limit."""
+    may_differ = {"minutes": None} if former.done < 1 else {}
+    checkpoints.require_same(
+        folder, *(each.settings | may_differ | {"dataset": each.dataset} for each in (former, asked))
+    )
     return former.model_copy(update={"settings": asked.settings})
 
 
-def _closing_seconds(detector: Detector, validation: Pictures, tests: int, clock: Clock) -> float:
-    """What saving, exporting and measuring will take, from a rehearsal on a few images."""
+def _finishing_seconds(detector: Detector, validation: ImageCache, tests: int, clock: Clock) -> float:
+    """Estimate the seconds that saving, exporting and measuring will take, from a rehearsal on a few images."""
     if clock.seconds == math.inf:
         return 0.0
-    start, few = clock.now(), Pictures(validation.samples[:4], validation.frame)
+    start = clock.now()
+    few = ImageCache(validation.samples[:4], validation.frame)
     rehearsal = OnnxDetector(fitting.exported(detector.deployed()))
     exported = clock.now()
-    for at, sample in enumerate(few.samples):
-        rehearsal.find(few[at], sample.size, 0.0)
-    each = (clock.now() - exported) / len(few)
-    return 1.5 + 0.003 * clock.seconds + 1.5 * (exported - start) + 1.2 * each * (len(validation) + tests)
+    for index, sample in enumerate(few.samples):
+        rehearsal.find(few[index], sample.size, 0.0)
+    per_image = (clock.now() - exported) / len(few)
+    exporting = EXPORT_MARGIN * (exported - start)
+    scoring = SCORING_MARGIN * per_image * (len(validation) + tests)
+    return RESERVED_SECONDS + RESERVED_SHARE * clock.seconds + exporting + scoring

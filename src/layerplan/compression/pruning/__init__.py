@@ -1,1 +1,3 @@
-"""Pruning any module: which channels and blocks go, the surgery, and the search for a ladder."""
+"""Structured pruning of any module: choosing blocks and channels, removing them, and searching for a ladder of
+variants.
+"""

@@ -1,4 +1,4 @@
-"""The blocks that a network can do without, and their removal."""
+"""Depth pruning: finding the blocks that a network can do without, and removing them."""
 
 from collections import OrderedDict
 from collections.abc import Collection, Iterator
@@ -8,32 +8,37 @@ from torch import Tensor, nn
 
 from layerplan.compression.exporting import Example
 from layerplan.compression.pruning.records import Removal
-from layerplan.compression.pruning.tracing import WEIGHTED, Call, traced
+from layerplan.compression.pruning.tracing import WEIGHTED, ModuleCall, traced
 
 MOST_PLAIN_LAYERS = 4
+"""The most weighted layers that a block without a shortcut may have. More removes larger pieces at once."""
 
 
 def removable_blocks(model: nn.Module, example: Example, protect: Collection[str] = ()) -> list[Removal]:
-    """Those that change their input least come first.
+    """List the blocks that can be removed from `model`, those that change `example` least first.
 
-    A residual block gives way to its shortcut, and a few plain layers that keep their input's shape to nothing. A
-    module that holds residual blocks loses those first.
+    A residual block is replaced by its shortcut, and a few plain layers that keep their input's shape by the identity.
+    A module that holds residual blocks loses those first. Modules named in `protect` stay.
     """
     trace = traced(model, example)
     fixed = trace.fixed(model, protect)
-    once = {layer: calls[0] for layer, calls in trace.calls.items() if len(calls) == 1 and _is_simple(calls[0])}
-    residual = {block: shortcut for block in once if (shortcut := _shortcut(block, once)) is not None}
+    called_once = {layer: calls[0] for layer, calls in trace.calls.items() if len(calls) == 1 and _is_simple(calls[0])}
+    shortcuts = {block: _shortcut(block, called_once) for block in called_once}
+    residual = {block: shortcut for block, shortcut in shortcuts.items() if shortcut is not None}
 
     def search(parent: nn.Module, prefix: str) -> Iterator[tuple[float, Removal]]:
+        """Yield the outermost removable blocks under `parent`, each with how much it changes its input."""
         for name, block in parent.named_children():
-            parts, call = list(block.modules()), once.get(block)
+            parts = list(block.modules())
+            call = called_once.get(block)
             layers = sum(isinstance(part, WEIGHTED) for part in parts)
-            whole = layers and fixed.isdisjoint(parts) and residual.keys().isdisjoint(parts[1:])
-            if call and whole and (shortcut := residual.get(block)):
+            eligible = layers and fixed.isdisjoint(parts) and residual.keys().isdisjoint(parts[1:])
+            shortcut = residual.get(block)
+            if call and eligible and shortcut:
                 relu = call.node.name().startswith("Relu")
-                kept = once[block.get_submodule(shortcut)].result
+                kept = called_once[block.get_submodule(shortcut)].result
                 yield _change(kept, call.result), Removal(block=prefix + name, shortcut=shortcut, relu=relu)
-            elif call and whole and _keeps_shape(call) and (block in residual or layers <= MOST_PLAIN_LAYERS):
+            elif call and eligible and _keeps_shape(call) and (block in residual or layers <= MOST_PLAIN_LAYERS):
                 yield _change(call.given, call.result), Removal(block=prefix + name)
             else:
                 yield from search(block, f"{prefix}{name}.")
@@ -42,44 +47,49 @@ def removable_blocks(model: nn.Module, example: Example, protect: Collection[str
 
 
 def remove(model: nn.Module, removal: Removal) -> None:
-    stand_in: nn.Module = nn.Identity()
+    """Replace a block of `model`, in place, by its shortcut or by the identity."""
+    replacement: nn.Module = nn.Identity()
     if removal.shortcut:
         # Under its old name, so that reports and protected names still find it.
         parts = OrderedDict({removal.shortcut: model.get_submodule(f"{removal.block}.{removal.shortcut}")})
-        stand_in = nn.Sequential(parts | ({"relu_after": nn.ReLU()} if removal.relu else {}))
-    model.set_submodule(removal.block, stand_in)
+        replacement = nn.Sequential(parts | ({"relu_after": nn.ReLU()} if removal.relu else {}))
+    model.set_submodule(removal.block, replacement)
 
 
-def _is_simple(call: Call) -> bool:
+def _is_simple(call: ModuleCall) -> bool:
+    """Whether a call took one tensor, and returned one that autograd tracks."""
     return call.given is not None and call.result is not None and call.node is not None
 
 
-def _keeps_shape(call: Call) -> bool:
+def _keeps_shape(call: ModuleCall) -> bool:
     return call.given is not None and call.result is not None and call.given.shape == call.result.shape
 
 
 def _change(before: Tensor | None, after: Tensor | None) -> float:
+    """The distance between two tensors, relative to the norm of the second."""
     assert before is not None and after is not None  # noqa: PT018
     return float((after - before).detach().norm() / (after.detach().norm() + 1e-12))
 
 
-def _shortcut(block: nn.Module, once: dict[nn.Module, Call]) -> str | None:
-    """The child that the block adds its work to, "" if that is its input itself, or None if it is not residual."""
-    call = once[block]
-    if isinstance(block, nn.Sequential) or not (addends := _addends(call)):
+def _shortcut(block: nn.Module, called_once: dict[nn.Module, ModuleCall]) -> str | None:
+    """The name of a residual block's shortcut: a child's, "" for the identity, or None if the block is not residual."""
+    call = called_once[block]
+    addends = [] if isinstance(block, nn.Sequential) else _addends(call)
+    if not addends:
         return None
     if call.source in addends and _keeps_shape(call):
         return ""
+    # Of the children that take the block's input and feed its final sum, the smallest is the shortcut.
     direct = {
         name: sum(each.numel() for each in child.parameters())
         for name, child in block.named_children()
-        if (inner := once.get(child)) and inner.given is call.given and inner.node in addends
+        if (inner := called_once.get(child)) and inner.given is call.given and inner.node in addends
         if inner.result.shape == call.result.shape  # type: ignore[union-attr]
     }
     return min(direct, key=direct.__getitem__, default=None)
 
 
-def _addends(call: Call) -> list[Any]:
+def _addends(call: ModuleCall) -> list[Any]:
     """The terms of the sum that ends the call, looking through an activation after it."""
     node = call.node
     for _ in range(2):

@@ -1,4 +1,4 @@
-"""Which channels go. Torch-Pruning's dependency graph finds what is tied to them, and does the surgery."""
+"""Structured channel pruning with a global ranking. Torch-Pruning's dependency graph finds and cuts coupled layers."""
 
 import copy
 import math
@@ -16,13 +16,13 @@ from layerplan.compression.pruning.tracing import WEIGHTED, differentiable, outp
 from layerplan.core.errors import InputError, unknown
 
 LEAST_WIDTH = 8
-"""By default a layer may end at this, though it is half a vector: the layer after it still gains."""
+"""The narrowest that a layer may become by default. It may be half a vector, but the next layer still gains."""
 Importance = Callable[[Any], Tensor | None]
-"""Any of Torch-Pruning's."""
+"""A function that scores a Torch-Pruning group's channels, as any of that library's importances does."""
 
 
-class Slab(NamedTuple):
-    """Channels that go together, so that the width left is a whole multiple."""
+class ChannelChunk(NamedTuple):
+    """Channels of one layer that are removed together, so that the width left is a whole multiple."""
 
     importance: float
     layer: str
@@ -30,7 +30,10 @@ class Slab(NamedTuple):
 
 
 def vector_width() -> int:
-    """ONNX Runtime pads channels to whole vectors, so that any width between two multiples costs the larger."""
+    """The number of floats in this CPU's vectors.
+
+    ONNX Runtime pads channels to whole vectors, so widths between cost the larger.
+    """
     return 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
 
 
@@ -44,34 +47,50 @@ def prune_channels(
     multiple: int | None = None,
     protect: Collection[str] = (),
 ) -> tuple[nn.Module, Cut]:
-    """A copy without the least important `ratio` of all prunable channels, or without those below `threshold`."""
+    """Return a copy of `model` without its least important channels, and the cut that was made.
+
+    Args:
+        model: The network, which is left as it is.
+        example: An input for it, with which its layers' dependencies are traced.
+        ratio: The share of all prunable channels to remove. Give this or `threshold`.
+        threshold: Remove the channels of less importance than this.
+        importance: What ranks the channels: "magnitude" (the default), "entropy" or any Torch-Pruning importance.
+        multiple: Widths are rounded to a multiple of this. By default, the width of this CPU's vectors.
+        protect: Names from `named_modules()` of layers that keep their width.
+    """
     if (ratio is None) == (threshold is None) or not 0 <= (ratio or 0) <= 1:
         raise InputError("give either a ratio from 0 to 1 or a threshold")
-    slabs, total = _ranked(model, example, _criterion(importance or DEFAULT_CRITERION), multiple, protect)
+    chunks, total = _ranked(model, example, _criterion(importance or DEFAULT_CRITERION), multiple, protect)
     with torch.no_grad():
         shapes = [output.shape for output in outputs_of(model, example)]
-    sound: set[str] = set()
+    checked: set[str] = set()
     while True:
-        cut = _chosen(slabs, math.inf if ratio is None else ratio * total, math.inf if threshold is None else threshold)
-        if (pruned := _tried(model, example, cut, shapes)) is not None:
+        cut = _chosen(
+            chunks, math.inf if ratio is None else ratio * total, math.inf if threshold is None else threshold
+        )
+        pruned = _tried(model, example, cut, shapes)
+        if pruned is not None:
             return pruned, cut
         # The module's code fixes some width, as a channel shuffle does. Find which, and leave those layers alone.
-        doubted = {name: Cut(channels={name: gone}) for name, gone in cut.channels.items() if name not in sound}
-        broken = {name for name, alone in doubted.items() if _tried(model, example, alone, shapes) is None}
-        sound |= doubted.keys() - broken
-        slabs = [slab for slab in slabs if slab.layer not in (broken or list(cut.channels)[-1:])]
+        unchecked = {name: Cut(channels={name: gone}) for name, gone in cut.channels.items() if name not in checked}
+        broken = {name for name, alone in unchecked.items() if _tried(model, example, alone, shapes) is None}
+        checked |= unchecked.keys() - broken
+        chunks = [chunk for chunk in chunks if chunk.layer not in (broken or list(cut.channels)[-1:])]
 
 
 def apply_cut(model: nn.Module, example: Example, cut: Cut) -> None:
-    graph, frozen = _graph(model, example), [name for name, each in model.named_parameters() if not each.requires_grad]
+    """Remove a cut's channels from `model` in place, along with all that is coupled to them."""
+    graph = _graph(model, example)
+    frozen = [name for name, each in model.named_parameters() if not each.requires_grad]
     for name, channels in cut.channels.items():
         layer = model.get_submodule(name)
         graph.get_pruning_group(layer, graph.get_pruner_of_module(layer).prune_out_channels, channels).prune()
-    for name in frozen:  # surgery makes new parameters, which would all train
+    for name in frozen:  # pruning makes new parameters, which would all train
         model.get_parameter(name).requires_grad_(False)
 
 
 def require_names(model: nn.Module, protect: Collection[str]) -> None:
+    """Refuse a protected name that is not a module of `model`."""
     names = [name for name, _ in model.named_modules() if name]
     for name in protect:
         if name not in names:
@@ -87,6 +106,7 @@ def _criterion(importance: Importance | str) -> Importance:
 
 
 def _tried(model: nn.Module, example: Example, cut: Cut, shapes: list[torch.Size]) -> nn.Module | None:
+    """A copy of the model with the cut applied, or None if that breaks it."""
     pruned = copy.deepcopy(model)
     if not cut.channels:
         return pruned
@@ -98,7 +118,7 @@ def _tried(model: nn.Module, example: Example, cut: Cut, shapes: list[torch.Size
 
 
 def _graph(model: nn.Module, example: Example) -> Any:
-    """It ends at the output layers. What follows them, such as decoding boxes, would only mislead it."""
+    """The model's dependency graph up to its output layers. What follows, such as decoding boxes, would mislead it."""
 
     def up_to_the_output_layers(model: nn.Module, example: Example) -> list[Tensor | None]:
         return [call.result for calls in traced(model, example).output_layers().values() for call in calls]
@@ -110,35 +130,46 @@ def _graph(model: nn.Module, example: Example) -> Any:
 
 def _ranked(
     model: nn.Module, example: Example, importance: Importance, multiple: int | None, protect: Collection[str]
-) -> tuple[list[Slab], int]:
-    """Least important first, and the count of prunable channels."""
+) -> tuple[list[ChannelChunk], int]:
+    """All the chunks that may be removed, least important first, and the number of prunable channels."""
     require_names(model, protect)
-    graph, trace = _graph(model, example), traced(model, example)
+    graph = _graph(model, example)
+    trace = traced(model, example)
     fixed = trace.fixed(model, protect)
     names = {layer: name for name, layer in model.named_modules()}
-    slabs, total, taken = list[Slab](), 0, set(fixed)
+    chunks = list[ChannelChunk]()
+    total = 0
+    taken = set(fixed)
     # In the order of the forward pass, so that a layer before a concatenation leads its own group.
     for layer in trace.calls:
         if not isinstance(layer, WEIGHTED) or layer in taken or layer not in graph.module2node:
             continue
-        width, prune = graph.get_out_channels(layer), graph.get_pruner_of_module(layer).prune_out_channels
+        width = graph.get_out_channels(layer)
+        prune = graph.get_pruner_of_module(layer).prune_out_channels
         group = graph.get_pruning_group(layer, prune, list(range(width)))
         narrowed = {item.dep.target.module for item in group if graph.is_out_channel_pruning_fn(item.dep.handler)}
         taken |= narrowed
-        if fixed.isdisjoint(narrowed) and not _rearranged(group) and (scores := importance(group)) is not None:
-            slabs += _slabs(names[layer], scores.cpu(), _parts(group), multiple)
+        if not fixed.isdisjoint(narrowed) or _rearranged(group):
+            continue
+        scores = importance(group)
+        if scores is not None:
+            chunks += _chunks(names[layer], scores.cpu(), _parts(group), multiple)
             total += width
-    return sorted(slabs, key=lambda slab: slab.importance), total
+    return sorted(chunks, key=lambda chunk: chunk.importance), total
 
 
 def _rearranged(group: Any) -> bool:
-    """Whether its channels are split, shuffled or dealt to attention heads, where the graph loses track of them."""
-    names = [node.grad_fn.name() for item in group if (node := item.dep.target).grad_fn is not None]
+    """Whether a group's channels are split, shuffled or dealt to attention heads, which the graph cannot follow."""
+    nodes = [item.dep.target.grad_fn for item in group]
+    names = [node.name() for node in nodes if node is not None]
     return any(name.startswith(("Split", "Unbind", "Transpose")) for name in names)
 
 
 def _parts(group: Any) -> int:
-    """A grouped convolution or norm must lose the same places from each of its groups."""
+    """The number of equal parts in a group's channels.
+
+    A grouped convolution or norm must lose the same places from each.
+    """
     layers = [item.dep.target.module for item in group]
     grouped = [each.groups for each in layers if isinstance(each, nn.modules.conv._ConvNd) and not _is_depthwise(each)]
     return math.lcm(*grouped, *(each.num_groups for each in layers if isinstance(each, nn.GroupNorm)))
@@ -148,27 +179,30 @@ def _is_depthwise(layer: nn.modules.conv._ConvNd) -> bool:
     return layer.groups == layer.in_channels == layer.out_channels
 
 
-def _slabs(layer: str, scores: Tensor, parts: int, multiple: int | None) -> Iterator[Slab]:
+def _chunks(layer: str, scores: Tensor, parts: int, multiple: int | None) -> Iterator[ChannelChunk]:
+    """Divide a layer's channels into chunks, least important first, so that each removal leaves an allowed width."""
     if len(scores) % parts:
         return
     step = math.lcm(parts, multiple or vector_width())
     widths = list(range(step, len(scores), step))
     if multiple is None and min(step, len(scores)) > LEAST_WIDTH and LEAST_WIDTH % parts == 0:
         widths.insert(0, LEAST_WIDTH)
-    places, start = len(scores) // parts, 0
+    places = len(scores) // parts
+    start = 0
     ranked, order = scores.view(parts, places).mean(0).sort(stable=True)
     # Two to a group at least, or a grouped convolution would pass for a depthwise one.
     for end in (places - width // parts for width in reversed(widths) if width >= 2 * parts):
         channels = [part * places + place for part in range(parts) for place in order[start:end].tolist()]
-        yield Slab(float(ranked[start:end].mean()), layer, channels)
+        yield ChannelChunk(float(ranked[start:end].mean()), layer, channels)
         start = end
 
 
-def _chosen(slabs: list[Slab], count: float, threshold: float) -> Cut:
+def _chosen(chunks: list[ChannelChunk], count: float, threshold: float) -> Cut:
+    """The cut that takes chunks in order until `count` channels are gone, or importance reaches `threshold`."""
     channels: dict[str, list[int]] = {}
-    for slab in slabs:
-        if count <= 0 or slab.importance >= threshold:
+    for chunk in chunks:
+        if count <= 0 or chunk.importance >= threshold:
             break
-        channels.setdefault(slab.layer, []).extend(slab.channels)
-        count -= len(slab.channels)
+        channels.setdefault(chunk.layer, []).extend(chunk.channels)
+        count -= len(chunk.channels)
     return Cut(channels=channels)

@@ -8,11 +8,11 @@ import torch_pruning
 from torch import Tensor, nn
 
 MOST_DISTANCES = 2**22
-"""Held at once. A wide layer has hundreds of millions."""
+"""The most pairwise distances in memory at once. A wide layer has hundreds of millions. Less saves memory."""
 
 
 def _information(kernels: Tensor) -> Tensor:
-    """For filters × kernels × weights: each kernel's summed distance to the others of its filter."""
+    """Each kernel's summed distance to the others of its filter. `kernels` is filters × kernels × weights."""
     count = kernels.shape[1]
     if kernels.shape[2] == 1:
         # Sorted numbers need no pairs: each is above those before it and below the rest. Entropy ignores the order.
@@ -23,7 +23,10 @@ def _information(kernels: Tensor) -> Tensor:
 
 
 def entropy(filters: Tensor) -> Tensor:
-    """Of each filter's kernel informations, taken as probabilities. Equal kernels, or a single one, give zero."""
+    """Each filter's entropy, with its kernels' summed distances to each other taken as probabilities.
+
+    Equal kernels, or a single one, give zero.
+    """
     kernels = filters.reshape(*filters.shape[:2], -1)
     information = _information(kernels - kernels[:, :1]).clamp(min=0)  # shifted, so that equal kernels cancel exactly
     shares = information / information.sum(1, keepdim=True).clamp(min=1e-30)
@@ -36,7 +39,7 @@ def independence(filters: Tensor) -> Tensor:
 
 
 class MagnitudeImportance(torch_pruning.importance.GroupMagnitudeImportance):  # type: ignore[misc]
-    """The squared weights that make, normalise and read a channel, divided by their mean over the layer."""
+    """Ranks a channel by the squared weights that make, normalise and read it, divided by the layer's mean."""
 
     @torch.no_grad()
     def __call__(self, group: Any) -> Tensor:
@@ -52,9 +55,10 @@ class MagnitudeImportance(torch_pruning.importance.GroupMagnitudeImportance):  #
 
 @dataclass
 class EntropyImportance(torch_pruning.importance.Importance):  # type: ignore[misc]
-    """`weight` × entropy + (1 − `weight`) × independence, each scaled within its layer.
+    """Ranks a channel by `weight` × entropy + (1 − `weight`) × independence, each scaled within its layer.
 
-    Channels that several layers share, as in a residual sum, get the mean over those layers. The
+    Entropy is that of the distances between a filter's kernels, and independence is a filter's distance to the layer's
+    other filters. Channels that several layers share, as in a residual sum, get the mean over those layers. The
     defaults are the mixture that tuned best in benchmarks/compression_fashion.py.
     """
 
@@ -62,8 +66,10 @@ class EntropyImportance(torch_pruning.importance.Importance):  # type: ignore[mi
     scaling: Literal["mean", "range"] = "mean"
     """Divide by the layer's mean, or spread from 0 to 1."""
     high_entropy_stays: bool = False
+    """Whether high entropy makes a channel important. By default, low entropy does."""
 
     def of_filters(self, filters: Tensor) -> Tensor:
+        """The importance of each filter of one layer's weights."""
         apart = self._scaled(independence(filters))
         if filters.shape[1] == 1 or not self.weight:  # a depthwise filter has one kernel, and so no entropy
             return apart
@@ -87,7 +93,8 @@ class EntropyImportance(torch_pruning.importance.Importance):  # type: ignore[mi
             if isinstance(layer, nn.modules.conv._ConvNd | nn.Linear) and group._DG.is_out_channel_pruning_fn(
                 item.dep.handler
             ):
-                scores, roots = self.of_filters(_filters_of(layer)).cpu()[item.idxs], torch.tensor(item.root_idxs)
+                scores = self.of_filters(_filters_of(layer)).cpu()[item.idxs]
+                roots = torch.tensor(item.root_idxs)
                 total.index_add_(0, roots, scores)
                 layers.index_add_(0, roots, torch.ones_like(scores))
         return total / layers.clamp(min=1) if layers.any() else None
@@ -97,6 +104,7 @@ CRITERIA = {"magnitude": MagnitudeImportance, "entropy": EntropyImportance}
 
 
 def _filters_of(layer: nn.modules.conv._ConvNd | nn.Linear) -> Tensor:
+    """A layer's weights with one filter for each output channel along the first axis, even if it is transposed."""
     weight = layer.weight.float()
     if isinstance(layer, nn.Linear) or not layer.transposed:
         return weight

@@ -1,19 +1,24 @@
 """Iterative global pruning: cut by one ratio or threshold over the whole network, fine-tune, and score again."""
 
-from layerplan.compression.pruning.shrinking import CHANNELS_RATE
-from layerplan.compression.pruning.workshop import FASTER, Workshop
+from layerplan.compression.pruning.context import MEASURABLY_FASTER, SearchContext
+from layerplan.compression.pruning.moves import CHANNELS_RATE
 
 RATIO = 0.25
+"""The share of the remaining channels that a step removes by default. More gives wider gaps between variants."""
 
 
-def prune_iteratively(shop: Workshop) -> None:
-    settings = shop.settings
+def prune_iteratively(context: SearchContext) -> None:
+    """Cut channels and fine-tune, once for each of the steps asked for, sharing the time left evenly among them."""
+    settings = context.settings
     ratio = None if settings.threshold is not None else settings.ratio or RATIO
-    while (to_come := settings.steps + 1 - len(shop.steps)) > 0 and shop.left > 0:
-        draft = shop.draft(shop.steps[-1])
-        while draft.latency_ms > FASTER * draft.parent.latency_ms:  # a cut that buys no time is followed by another
-            if shop.left <= 0 or not shop.narrow(draft, ratio, settings.threshold):
+    while len(context.steps) <= settings.steps and context.seconds_left > 0:
+        to_come = settings.steps + 1 - len(context.steps)
+        candidate = context.candidate_from(context.steps[-1])
+        # A cut that buys no time is followed by another.
+        while candidate.latency_ms > MEASURABLY_FASTER * candidate.parent.latency_ms:
+            if context.seconds_left <= 0 or not context.narrow(candidate, ratio, settings.threshold):
                 return
-        seconds = max(shop.left / to_come - 2 * shop.overhead * (to_come > 1), shop.left / to_come / 2)
-        shop.tune(draft.model, f"tuning step {len(shop.steps)}", settings.epochs, seconds, CHANNELS_RATE)
-        shop.keep(draft, "channels")
+        recording = 2 * context.overhead if to_come > 1 else 0.0  # `seconds_left` already allows for the last step's
+        seconds = max(context.seconds_left / to_come - recording, context.seconds_left / to_come / 2)
+        context.tune(candidate.model, f"tuning step {len(context.steps)}", settings.epochs, seconds, CHANNELS_RATE)
+        context.keep(candidate, "channels")

@@ -1,104 +1,119 @@
-"""From a search's steps to the files that are handed out."""
+"""Publishing a search's result: timing and scoring its models, and writing those on the Pareto front as a ladder."""
 
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from layerplan.compression.pruning.records import Ladder, Rung, Step
+from layerplan.compression.pruning.context import SearchContext
+from layerplan.compression.pruning.records import Ladder, LadderVariant, SearchStep
 from layerplan.compression.pruning.store import LADDER
-from layerplan.compression.pruning.workshop import Workshop
-from layerplan.compression.sessions import Session, latencies
+from layerplan.compression.sessions import OnnxSession, latencies
 from layerplan.core.files.output import replacing, write_text
 from layerplan.instances.selection.problem import Scoring, Selection, SelectionTask, Variant
 
 Scores = float | Mapping[str, float]
 """An accuracy, or the selection's metrics with `map` among them."""
-Judge = Callable[[Path], Scores]
+TestScorer = Callable[[Path], Scores]
+"""Scores an ONNX file on the test data."""
+TIMING_SHARE = 0.015
+"""The most of the time limit that the final timing may take. More gives steadier latencies and a shorter search."""
+TIMING_RUNS = 40
+"""The final timing lasts as long as this many runs of the reference for each model, plus `LEAST_TIMING_SECONDS`."""
+LEAST_TIMING_SECONDS = 0.3
 
 
-def timing_seconds(shop: Workshop) -> float:
-    return min(0.015 * shop.clock.seconds, 40 * shop.steps[0].latency_ms / 1000 * len(shop.steps) + 0.3)
+def timing_seconds(context: SearchContext) -> float:
+    """The seconds to spend on the final timing of all the models."""
+    wanted = TIMING_RUNS * context.steps[0].latency_ms / 1000 * len(context.steps) + LEAST_TIMING_SECONDS
+    return min(TIMING_SHARE * context.clock.seconds, wanted)
 
 
-def publish(shop: Workshop, judge: Judge | None, task: str) -> Ladder:
-    shop.tell("measuring the ONNX files")
-    chosen, store = shop.bar.best(shop.steps), shop.store
-    # Of several tunings of one network, the search's own data picks one.
-    by_accuracy = sorted(shop.steps, key=lambda step: (step is chosen, step.accuracy))
+def publish(context: SearchContext, test_scorer: TestScorer | None, task: str) -> Ladder:
+    """Time and score every model again, and write the ONNX files and ladder.json, whose task is named `task`."""
+    context.report_progress("measuring the ONNX files")
+    chosen = context.constraints.best(context.steps)
+    store = context.store
+    # Where one network was fine-tuned several times, keep the version with the best validation accuracy.
+    by_accuracy = sorted(context.steps, key=lambda step: (step is chosen, step.accuracy))
     steps = sorted({str(step.edits): step for step in by_accuracy}.values(), key=lambda step: step.number)
-    times = latencies([Session(store.onnx(step.name)) for step in steps], shop.inputs, timing_seconds(shop))
-    rungs = []
+    times = latencies([OnnxSession(store.onnx(step.name)) for step in steps], context.inputs, timing_seconds(context))
+    variants = []
     for step, latency in zip(steps, times, strict=True):
-        scores = judge(store.onnx(step.name)) if judge else step.accuracy
-        rung = Rung(
+        scores = test_scorer(store.onnx(step.name)) if test_scorer else step.accuracy
+        variant = LadderVariant(
             step=step,
             latency_ms=latency,
             speedup=times[0] / latency,
             quality=scores["map"] if isinstance(scores, Mapping) else scores,
             metrics={**scores, "fps": round(1000 / latency, 2)} if isinstance(scores, Mapping) else {},
-            missed=list(shop.bar.misses(step)),
+            missed=list(context.constraints.misses(step)),
         )
-        rungs.append(rung)
-    kept = worth_keeping(rungs, shop.steps)
+        variants.append(variant)
+    kept = pareto_front(variants, context.steps)
     ladder = Ladder(
         folder=store.folder,
         variants=kept,
-        left_out=[rung for rung in rungs if rung not in kept],
-        chosen=rungs[steps.index(chosen)],
-        floor=shop.bar.floor,
-        tested=judge is not None,
+        left_out=[variant for variant in variants if variant not in kept],
+        chosen=variants[steps.index(chosen)],
+        floor=context.constraints.floor,
+        tested=test_scorer is not None,
     )
-    for rung in kept:
-        with replacing(ladder.model_of(rung)) as scratch:
-            shutil.copyfile(store.onnx(rung.step.name), scratch)
+    for variant in kept:
+        with replacing(ladder.model_of(variant)) as scratch:
+            shutil.copyfile(store.onnx(variant.step.name), scratch)
     write_text(store.folder / LADDER, as_selection(ladder, task).to_json() + "\n")
-    for rung in ladder.left_out:  # an earlier run, with other timings, may have handed it out
-        (store.folder / ladder.model_of(rung).name).unlink(missing_ok=True)
+    for variant in ladder.left_out:  # an earlier run, with other timings, may have published it
+        (store.folder / ladder.model_of(variant).name).unlink(missing_ok=True)
     return ladder
 
 
-def worth_keeping(rungs: Sequence[Rung], steps: Sequence[Step]) -> list[Rung]:
-    """The reference, and each model that is faster than its ancestors and better than everything faster."""
-    latency = {str(rung.step.edits): rung.latency_ms for rung in rungs}
+def pareto_front(variants: Sequence[LadderVariant], steps: Sequence[SearchStep]) -> list[LadderVariant]:
+    """The Pareto front: the reference, then each model that is faster than its ancestors and better than all faster."""
+    latency = {str(variant.step.edits): variant.latency_ms for variant in variants}
 
-    def beats_its_ancestors(rung: Rung) -> bool:
-        step = rung.step
+    def beats_its_ancestors(variant: LadderVariant) -> bool:
+        step = variant.step
         while step.parent is not None:
             step = steps[step.parent]
-            if latency[str(step.edits)] <= rung.latency_ms:
+            if latency[str(step.edits)] <= variant.latency_ms:
                 return False
         return True
 
-    kept: list[Rung] = []
-    for rung in sorted(filter(beats_its_ancestors, rungs[1:]), key=lambda rung: (rung.latency_ms, -rung.quality)):
-        if not kept or rung.quality > kept[-1].quality:
-            kept.append(rung)
-    return [rungs[0], *reversed(kept)]
+    kept: list[LadderVariant] = []
+    for variant in sorted(
+        filter(beats_its_ancestors, variants[1:]), key=lambda variant: (variant.latency_ms, -variant.quality)
+    ):
+        if not kept or variant.quality > kept[-1].quality:
+            kept.append(variant)
+    return [variants[0], *reversed(kept)]
 
 
 def as_selection(ladder: Ladder, task: str) -> Selection:
-    """Quality alone makes the score. Speed is a cost, which `profile` and `plan` account for."""
+    """The ladder as a selection problem with one task.
+
+    Quality alone makes the score. Speed is a cost, which `profile` and `plan` account for.
+    """
     variants = [
         Variant(
-            name=rung.step.name,
-            model=ladder.model_of(rung).name,
-            score=None if rung.metrics else rung.quality,
-            metrics=rung.metrics,
+            name=variant.step.name,
+            model=ladder.model_of(variant).name,
+            score=None if variant.metrics else variant.quality,
+            metrics=variant.metrics,
         )
-        for rung in ladder.variants
+        for variant in ladder.variants
     ]
     origin = {
         "made_by": "layerplan prune",
         "quality_measured_on": "the test split" if ladder.tested else "the search's own validation data",
         "variants": {
-            rung.step.name: {
-                "latency_ms": round(rung.latency_ms, 4),
-                "validation": rung.step.accuracy,
-                "parameters": rung.step.parameters,
-                "flops": rung.step.flops,
-                "missed": rung.missed,
+            variant.step.name: {
+                "latency_ms": round(variant.latency_ms, 4),
+                "validation": variant.step.accuracy,
+                "parameters": variant.step.parameters,
+                "flops": variant.step.flops,
+                "missed": variant.missed,
             }
-            for rung in ladder.variants
+            for variant in ladder.variants
         },
     }
     scoring = Scoring(weights={"map": 1}) if variants[0].metrics else Scoring()

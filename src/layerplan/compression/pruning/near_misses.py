@@ -1,64 +1,96 @@
-"""A short tuning understates a model. So the time left goes to a few long ones, where they may gain most."""
+"""Spending the time left on long fine-tunings of near misses: fast models that are a little under the accuracy floor.
+
+The search's short fine-tunings understate a model, so a long one may bring it within the limits.
+"""
 
 import math
 
-from layerplan.compression.pruning.records import Step
-from layerplan.compression.pruning.shrinking import LONG_RATE, finished, narrower
-from layerplan.compression.pruning.workshop import FASTER, Workshop
+from layerplan.compression.pruning.context import MEASURABLY_FASTER, SearchContext
+from layerplan.compression.pruning.moves import LONG_RATE, tune_and_keep, with_fewer_channels
+from layerplan.compression.pruning.records import SearchStep
 
 REACH = 2.5
-"""A long tuning may bring back a model that is under the floor by this many times the allowed drop."""
-LONGER = 3
-"""A long tuning may take this many times the epochs."""
+"""A near miss is under the floor by at most this many times the allowed drop. Raise it to retry more."""
+LONG_EPOCHS_FACTOR = 3
+"""A long fine-tuning may take this many times the epochs of an ordinary one."""
+REACH_DECAY = 2.5
+"""`REACH` is divided by a model's count of fine-tunings to this power. More gives up on a model sooner."""
+TUNINGS_WORTH_SPLITTING = 7
+"""With time for more ordinary fine-tunings than this, a long one takes only half of it, to leave room for another."""
 
 
-def in_reach(shop: Workshop, step: Step) -> bool:
-    """Each long tuning that a model has had leaves less to hope of another."""
-    return shop.bar.shortfall(step) <= REACH / math.pow(step.tunings, 2.5)
+def in_reach(context: SearchContext, step: SearchStep) -> bool:
+    """Whether a long fine-tuning may bring a model up to the floor.
+
+    Each one that it has had leaves less to hope for.
+    """
+    return context.constraints.shortfall(step) <= REACH / math.pow(step.tunings, REACH_DECAY)
 
 
-def contenders(shop: Workshop) -> list[Step]:
-    """Models that only the floor keeps from being the best, fastest first. Each is its network's latest tuning."""
-    bar, best = shop.bar, shop.bar.best(shop.steps)
+def contenders(context: SearchContext) -> list[SearchStep]:
+    """The models that only the accuracy floor keeps from being the best, fastest first.
+
+    Of a network that was fine-tuned several times, the latest version counts.
+    """
+    constraints = context.constraints
+    best = constraints.best(context.steps)
+    latest_of_network = {str(step.edits): step for step in context.steps[1:]}
     found = [
         step
-        for step in {str(step.edits): step for step in shop.steps[1:]}.values()
-        if not bar.accurate(step) and len(bar.misses(step)) == 1
-        if bar.misses(best) or step.latency_ms < FASTER * best.latency_ms
+        for step in latest_of_network.values()
+        if not constraints.accurate(step) and len(constraints.misses(step)) == 1
+        if constraints.misses(best) or step.latency_ms < MEASURABLY_FASTER * best.latency_ms
     ]
     return sorted(found, key=lambda step: step.latency_ms)
 
 
-def near_misses(shop: Workshop) -> list[Step]:
-    return [step for step in contenders(shop) if in_reach(shop, step)]
+def near_misses(context: SearchContext) -> list[SearchStep]:
+    """The contenders that a long fine-tuning may bring up to the floor, fastest first."""
+    return [step for step in contenders(context) if in_reach(context, step)]
 
 
-def tune_again(shop: Workshop, step: Step, seconds: float) -> None:
-    draft = shop.draft(step)
-    draft.parent = shop.steps[step.parent or 0]
-    shop.tune(draft.model, f"tuning {step.name} again", LONGER * shop.settings.epochs, seconds, LONG_RATE)
-    shop.keep(draft, step.stage, step.tunings + 1)
+def tune_again(context: SearchContext, step: SearchStep, seconds: float) -> None:
+    """Give a step's model a long fine-tuning, and record the result as a new step with the same parent."""
+    candidate = context.candidate_from(step)
+    candidate.parent = context.steps[step.parent or 0]
+    context.tune(
+        candidate.model, f"tuning {step.name} again", LONG_EPOCHS_FACTOR * context.settings.epochs, seconds, LONG_RATE
+    )
+    context.keep(candidate, step.stage, step.tunings + 1)
 
 
-def use_the_time_left(shop: Workshop) -> None:
-    """With no time limit, that is one long tuning."""
-    while shop.left > min(shop.slice / 2, 2 * shop.overhead):
-        seconds, best = shop.left / 2 if shop.left > 7 * shop.slice else shop.left, shop.bar.best(shop.steps)
-        if near := near_misses(shop):
-            tune_again(shop, near[0], seconds)
-        elif not (shop.settings.minutes and _half_a_rung_more(shop, best, seconds)):
-            nearest = sorted(contenders(shop), key=lambda step: -step.accuracy)[:1]
-            latest = next(step for step in reversed(shop.steps) if step.edits == best.edits)
-            if not (untried := [step for step in (*nearest, latest) if step.number and step.tunings == 1]):
+def use_the_time_left(context: SearchContext) -> None:
+    """Run long fine-tunings until the time is up, or just one if there is no time limit.
+
+    The fastest near miss comes first, then a model a little narrower than the best. After those come the most accurate
+    contender and the best model itself, if they have not had one.
+    """
+    while context.seconds_left > min(context.tuning_seconds / 2, 2 * context.overhead):
+        seconds = context.seconds_left
+        if seconds > TUNINGS_WORTH_SPLITTING * context.tuning_seconds:
+            seconds /= 2
+        best = context.constraints.best(context.steps)
+        near = near_misses(context)
+        if near:
+            tune_again(context, near[0], seconds)
+        elif not (context.settings.minutes and _try_half_a_step_narrower(context, best, seconds)):
+            nearest = sorted(contenders(context), key=lambda step: -step.accuracy)[:1]
+            latest = next(step for step in reversed(context.steps) if step.edits == best.edits)
+            untried = [step for step in (*nearest, latest) if step.number and step.tunings == 1]
+            if not untried:
                 return
-            tune_again(shop, untried[0], seconds)
-        if not shop.settings.minutes:
+            tune_again(context, untried[0], seconds)
+        if not context.settings.minutes:
             return
 
 
-def _half_a_rung_more(shop: Workshop, best: Step, seconds: float) -> Step | None:
-    """Once for each best model."""
-    if shop.bar.misses(best) or any(step.parent == best.number and step.tunings > 1 for step in shop.steps):
+def _try_half_a_step_narrower(context: SearchContext, best: SearchStep, seconds: float) -> SearchStep | None:
+    """Narrow the best model by half a step of latency, give it a long fine-tuning, and return the new step.
+
+    Returns None if the best model violates a limit, if this was already tried on it, or if the cut saves no time.
+    """
+    already_tried = any(step.parent == best.number and step.tunings > 1 for step in context.steps)
+    if already_tried or context.constraints.misses(best):
         return None
-    draft = narrower(shop, best, shop.settings.step**0.5 * best.latency_ms)
-    return finished(shop, draft, "channels", seconds, tunings=2)
+    candidate = with_fewer_channels(context, best, context.settings.step**0.5 * best.latency_ms)
+    return tune_and_keep(context, candidate, "channels", seconds, tunings=2)

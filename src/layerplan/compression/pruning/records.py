@@ -1,4 +1,7 @@
-"""What a search is asked, what it has done, and what it hands out. Reports read these, so they need no PyTorch."""
+"""The data of a pruning search: its settings, its journal, and the ladder that it publishes.
+
+Reports read these, so this module needs no PyTorch.
+"""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -10,42 +13,48 @@ from layerplan.core.fields import Data, Version
 Positive = Annotated[float, Field(gt=0, le=1e15, allow_inf_nan=False)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Stage = Literal["reference", "layers", "channels", "lighter"]
+"""The part of the search that made a model: none, removing blocks, cutting channels, or going on below the floor."""
 Criterion = Literal["magnitude", "entropy"]
 DEFAULT_CRITERION: Criterion = "magnitude"
 
 
-class Limits(Data):
+class PruningLimits(Data):
     """What the user needs of a pruned model. Accuracy is in the units of their `evaluate`."""
 
     max_drop: float = Field(default=0.02, ge=0, allow_inf_nan=False)
+    """The accuracy that may be lost against the unpruned model, which sets the accuracy floor."""
     min_accuracy: float | None = Field(default=None, allow_inf_nan=False)
-    """The floor, in place of the reference's accuracy less `max_drop`."""
+    """The accuracy floor itself, in place of the reference's accuracy less `max_drop`."""
     max_parameters: Positive | None = None
     max_flops: Positive | None = None
     max_latency: Positive | None = None
-    """In milliseconds."""
+    """The longest that one run may take, in milliseconds."""
     min_speedup: Positive | None = None
 
 
-class Settings(Limits):
+class PruningSettings(PruningLimits):
+    """The options of `prune`: the limits, the search method, and its time."""
+
     method: Literal["speed-first", "iterative"] = "speed-first"
     minutes: Positive | None = None
     epochs: Positive = 5
-    """The most for one fine-tuning."""
+    """The most epochs that one fine-tuning may take."""
     recovery_epochs: Positive = 1
+    """Speed first: the epochs of the trial that measures how the network recovers from losing a block."""
     multiple: int | None = Field(default=None, ge=1, le=1024)
-    """Widths are rounded to it. By default, the width of this CPU's vectors."""
+    """Layers' widths are rounded to a multiple of this. By default, the width of this CPU's vectors."""
     importance: Criterion | None = None
     """What ranks the channels. By default, magnitude, or for a resumed search the criterion that it began with."""
     step: Share = 0.7
-    """Speed first: each rung aims at this share of the latency of the one above."""
+    """Speed first: each variant aims at this share of the latency of the one before."""
     lighter: int = Field(default=2, ge=0, le=20)
-    """Speed first: rungs to add below the accuracy floor, for a governor to fall back on."""
+    """Speed first: the number of variants to add below the accuracy floor, for a governor to fall back on."""
     ratio: Share | None = None
     """Iterative: the share of the remaining channels that each step removes. 0.25 unless there is a threshold."""
     threshold: float | None = Field(default=None, allow_inf_nan=False)
     """Iterative: each step removes the channels of less importance than this."""
     steps: int = Field(default=5, ge=1, le=100)
+    """Iterative: the number of steps, each of which gives a variant."""
     seed: int = Field(default=0, ge=0, lt=2**32)
 
     @model_validator(mode="after")
@@ -53,7 +62,9 @@ class Settings(Limits):
         foreign = (
             {"step", "lighter", "recovery_epochs"} if self.method == "iterative" else {"ratio", "threshold", "steps"}
         )
-        for name in sorted(foreign & self.model_fields_set):
+        misplaced = foreign & self.model_fields_set
+        if misplaced:
+            name = min(misplaced)
             raise ValueError(f"{name} does not apply to the method {self.method}; leave it out, or change the method")
         if self.ratio is not None and self.threshold is not None:
             raise ValueError("give a ratio or a threshold, not both")
@@ -61,15 +72,17 @@ class Settings(Limits):
 
 
 class Removal(Data):
-    """A block gives way to its shortcut, or to nothing."""
+    """An edit that replaces a block by its shortcut, or by the identity."""
 
     block: str
     shortcut: str | None = None
+    """The name of the block's child that stays, such as a downsampling convolution."""
     relu: bool = False
+    """Whether a ReLU follows the shortcut, as one ended the block."""
 
 
 class Cut(Data):
-    """These output channels go from these layers, and from all that is tied to them."""
+    """An edit that removes output channels from the named layers, and from every layer that is coupled to them."""
 
     channels: dict[str, list[int]]
 
@@ -77,37 +90,40 @@ class Cut(Data):
 Edit = Removal | Cut
 
 
-class Step(Data):
+class SearchStep(Data):
     """A model that the search made and measured."""
 
     number: int
     stage: Stage
     parent: int | None = None
     edits: list[Edit]
-    """All the way from the reference."""
+    """The edits that turn the reference, which is the unpruned model, into this one, in order."""
     accuracy: float
     latency_ms: float
     parameters: int
     flops: int
     widths: dict[str, int]
     tunings: int = 1
-    """One, and one more for each long tuning."""
+    """The number of fine-tunings: one, and one more for each long one."""
 
     @property
     def name(self) -> str:
+        """The name of the variant, and of its files."""
         return f"pruned-{self.number}" if self.number else "reference"
 
     @property
     def blocks_removed(self) -> int:
+        """The number of blocks that this model lacks against the reference."""
         return sum(isinstance(edit, Removal) for edit in self.edits)
 
 
-class Journal(Data, frozen=False):
-    """All that a search needs in order to go on."""
+class SearchJournal(Data, frozen=False):
+    """The record from which an interrupted search resumes. It is kept in search/journal.json."""
 
     version: Version = 1
     asked: dict[str, Any]
-    steps: list[Step] = Field(default_factory=list)
+    """The settings, and digests of the model and the data, which a resumed search must match."""
+    steps: list[SearchStep] = Field(default_factory=list)
     finished: list[str] = Field(default_factory=list)
     """The parts of the search that are over."""
     losses: dict[str, float] = Field(default_factory=dict)
@@ -115,34 +131,40 @@ class Journal(Data, frozen=False):
     seconds: float = 0.0
 
 
-class Rung(Data):
-    """A step as it is handed out, with its final timing."""
+class LadderVariant(Data):
+    """A model of the finished search, with its final latency and quality."""
 
-    step: Step
+    step: SearchStep
     latency_ms: float
     speedup: float
     quality: float
-    """On the test data, where there is any."""
+    """The accuracy on the test data, or on the validation data where there is no test data."""
     metrics: dict[str, float]
     missed: list[str]
     """The limits that it failed in the search."""
 
 
 class Ladder(Data):
+    """The result of pruning: ever faster variants of one model, each with its measured latency and quality."""
+
     version: Version = 1
     folder: Path
-    variants: list[Rung]
-    """The reference, and then ever faster ones."""
-    left_out: list[Rung]
-    chosen: Rung
+    variants: list[LadderVariant]
+    """The unpruned reference, and then ever faster variants."""
+    left_out: list[LadderVariant]
+    """The models that another beats, or that are no faster than a model that they came from."""
+    chosen: LadderVariant
     """The fastest within the limits, or else the nearest miss. The test data has no say in it."""
     floor: float
+    """The least validation accuracy that is within the limits."""
     tested: bool
+    """Whether the qualities were measured on test data."""
     resumed_at_step: int = 0
     measure: str = "accuracy"
     samples: list[Path] = Field(default_factory=list)
     """Test images, for a report to draw on."""
     notes: list[str] = Field(default_factory=list)
 
-    def model_of(self, rung: Rung) -> Path:
-        return (self.folder if rung in self.variants else self.folder / "search") / f"{rung.step.name}.onnx"
+    def model_of(self, variant: LadderVariant) -> Path:
+        """The path of a variant's ONNX file."""
+        return (self.folder if variant in self.variants else self.folder / "search") / f"{variant.step.name}.onnx"

@@ -1,53 +1,65 @@
-"""Removing the block that the network recovers from best."""
+"""Greedy block removal by recoverability: the block goes whose loss a brief fine-tuning repairs best."""
 
 import copy
 import math
 import statistics
 
 from layerplan.compression.pruning.blocks import removable_blocks, remove
+from layerplan.compression.pruning.context import PruningCandidate, SearchContext
 from layerplan.compression.pruning.tracing import still_works
-from layerplan.compression.pruning.workshop import Draft, Workshop
 
-RATE = 0.2
+TRIAL_RATE = 0.2
+"""A trial's learning rate, as a share of the one that the model was first trained with."""
 TUNING_SHARE = 0.6
-"""Of a trial's time. Copying and scoring take the rest."""
-RESCORED = 3
+"""The share of a trial's time that goes to fine-tuning. Copying and scoring take the rest."""
+MOST_RESCORED = 3
+"""The most blocks with an old score that one removal tries again. More chooses better, and takes longer."""
 
 
-def remove_best_block(shop: Workshop, draft: Draft, until: float, trial_seconds: float) -> bool:
-    """False if no block can go. Past `until` on the clock, blocks go by their last scores, with no trial.
+def remove_best_block(context: SearchContext, candidate: PruningCandidate, until: float, trial_seconds: float) -> bool:
+    """Remove from the candidate the block whose removal costs the least accuracy. Returns False if no block can go.
 
-    Scoring every block after every removal would take the square of their number. So after the first round, only the
-    most promising are scored again, until one of them beats the old scores of all the rest.
+    A trial removes one block, fine-tunes within `trial_seconds` and scores the result. Trying every block after every
+    removal would take the square of their number. So this is lazy greedy selection: after the first round, only the
+    most promising are tried again, until one beats the old scores of all the rest. Once the clock is past `until`,
+    blocks go by their last scores, with no trial.
     """
-    subject, losses = shop.subject, shop.journal.losses
-    waiting = removable_blocks(draft.model, subject.example, subject.protect)
-    in_time = shop.clock.spent < until and shop.left > 0
-    unknown = -math.inf if in_time or not losses else statistics.median(losses.values())
-    waiting.sort(key=lambda removal: losses.get(removal.block, unknown))
-    best: tuple[float, Draft] | None = None
+    target = context.target
+    losses = context.journal.losses
+    removals = removable_blocks(candidate.model, target.example, target.protect)
+    in_time = context.clock.spent < until and context.seconds_left > 0
+    untried_loss = -math.inf if in_time or not losses else statistics.median(losses.values())
+    removals.sort(key=lambda removal: losses.get(removal.block, untried_loss))
+    best: PruningCandidate | None = None
+    best_loss = math.inf
     rescored = 0
-    for removal in waiting:
-        known = losses.get(removal.block)
-        late = shop.clock.spent >= until or shop.left <= 0
-        if best and (late or (known is not None and (best[0] <= known or rescored >= RESCORED))):
+    for removal in removals:
+        old_loss = losses.get(removal.block)
+        late = context.clock.spent >= until or context.seconds_left <= 0
+        if best and (late or (old_loss is not None and (best_loss <= old_loss or rescored >= MOST_RESCORED))):
             break
-        model = copy.deepcopy(draft.model)
+        model = copy.deepcopy(candidate.model)
         remove(model, removal)
-        if not still_works(model, subject.example, shop.shapes):
+        if not still_works(model, target.example, context.shapes):
             continue
-        trial = Draft(model, draft.parent, [*draft.edits, removal], math.nan, draft.latency_ms)
+        trial = PruningCandidate(model, candidate.parent, [*candidate.edits, removal], math.nan, candidate.latency_ms)
         if late:
-            best = math.nan, trial
+            best = trial
             break
         doing = f"trying without {removal.block}"
-        shop.tune(model, doing, shop.settings.recovery_epochs, TUNING_SHARE * trial_seconds, RATE)
-        trial.accuracy = shop.accuracy_of(model)
-        before = draft.parent.accuracy if math.isnan(draft.accuracy) else draft.accuracy
-        losses[removal.block] = loss = before - trial.accuracy
-        rescored += known is not None
-        if not best or loss < best[0]:
-            best = loss, trial
-    if best:
-        draft.model, draft.edits, draft.accuracy = best[1].model, best[1].edits, best[1].accuracy
-    return best is not None
+        context.tune(model, doing, context.settings.recovery_epochs, TUNING_SHARE * trial_seconds, TRIAL_RATE)
+        trial.accuracy = context.accuracy_of(model)
+        before = candidate.parent.accuracy if math.isnan(candidate.accuracy) else candidate.accuracy
+        loss = before - trial.accuracy
+        losses[removal.block] = loss
+        if old_loss is not None:
+            rescored += 1
+        if best is None or loss < best_loss:
+            best = trial
+            best_loss = loss
+    if best is None:
+        return False
+    candidate.model = best.model
+    candidate.edits = best.edits
+    candidate.accuracy = best.accuracy
+    return True

@@ -1,89 +1,116 @@
-"""Speed first: remove blocks, then channels, and go back to a deeper model when the limits are not met.
+"""The speed-first search: greedy block removal, then channel pruning, backtracking to a deeper model if need be.
 
-Each part reads what to do next from the steps so far, which is how a search resumes.
+A model that meets the accuracy floor after losing blocks is said to be cached: channel pruning may start from it. Each
+part reads what to do next from the steps recorded so far, which is how a search resumes.
 """
 
 import functools
 
+from layerplan.compression.pruning.context import SearchContext
+from layerplan.compression.pruning.moves import NOTABLY_FASTER, tune_and_keep, with_fewer_blocks, with_fewer_channels
 from layerplan.compression.pruning.near_misses import in_reach, near_misses, tune_again, use_the_time_left
-from layerplan.compression.pruning.records import Step
-from layerplan.compression.pruning.shrinking import NOTABLY_FASTER, finished, narrower, shallower
-from layerplan.compression.pruning.workshop import Workshop
+from layerplan.compression.pruning.records import SearchStep
 
-# The shares of the time by which these parts end.
-LAYERS_END, CHANNELS_END = 0.5, 0.75
-
-
-def prune_speed_first(shop: Workshop) -> None:
-    shop.once("layers", _layers)
-    shop.once("rescue", _rescue)
-    shop.once("channels", _channels)
-    shop.once("lighter", _lighter)
-    shop.once("long tunings", use_the_time_left)
+# The shares of the time limit by which removing blocks and cutting channels end. The rest is for long tunings.
+LAYERS_END = 0.5
+CHANNELS_END = 0.75
+RESCUE_TIME = 4
+"""The time for rescuing a near miss, in ordinary fine-tunings. More rescues more, and leaves less for channels."""
 
 
-def _in_time(shop: Workshop, end: float) -> bool:
-    """Keeps enough for the lighter rungs."""
-    lighter = shop.settings.lighter * (3 * shop.overhead + shop.slice / 2) if shop.settings.minutes else 0
-    return shop.clock.spent < end * shop.clock.seconds and shop.left > lighter
+def prune_speed_first(context: SearchContext) -> None:
+    """Run the parts of the search in order, skipping those that an earlier run finished."""
+    context.once("layers", _layers)
+    context.once("rescue", _rescue)
+    context.once("channels", _channels)
+    context.once("lighter", _lighter)
+    context.once("long tunings", use_the_time_left)
 
 
-def _layers(shop: Workshop) -> None:
-    while _in_time(shop, LAYERS_END):
-        last = shop.steps[-1]
+def _in_time(context: SearchContext, end: float) -> bool:
+    """Whether less than the share `end` of the time is spent, and enough is left for the variants below the floor."""
+    reserved = 0.0
+    if context.settings.minutes:
+        reserved = context.settings.lighter * (3 * context.overhead + context.tuning_seconds / 2)
+    return context.clock.spent < end * context.clock.seconds and context.seconds_left > reserved
+
+
+def _layers(context: SearchContext) -> None:
+    """Remove blocks, a step of latency at a time, until a model misses the accuracy floor."""
+    while _in_time(context, LAYERS_END):
+        last = context.steps[-1]
+        missed = last.number > 0 and not context.constraints.accurate(last)
         # Where the clock cuts tunings short, a near miss is no reason to stop.
-        if last.number and not shop.bar.accurate(last) and not (shop.settings.minutes and in_reach(shop, last)):
+        if missed and not (context.settings.minutes and in_reach(context, last)):
             return
-        if not finished(shop, shallower(shop, last, cache=True), "layers", shop.slice):
+        if not tune_and_keep(context, with_fewer_blocks(context, last, cache=True), "layers", context.tuning_seconds):
             return
 
 
-def _rescue(shop: Workshop) -> None:
-    """One long tuning for the shallowest near miss, so that it may be cached after all."""
-    for step in [step for step in shop.steps[1:] if in_reach(shop, step)][-1:]:
-        if not shop.bar.accurate(step) and step.tunings == 1 and _in_time(shop, CHANNELS_END):
-            tune_again(shop, step, min(4 * shop.slice, shop.left / 2))
+def _rescue(context: SearchContext) -> None:
+    """Give the shallowest near miss one long fine-tuning, so that it may be cached after all."""
+    reachable = [step for step in context.steps[1:] if in_reach(context, step)]
+    if not reachable:
+        return
+    step = reachable[-1]
+    if not context.constraints.accurate(step) and step.tunings == 1 and _in_time(context, CHANNELS_END):
+        tune_again(context, step, min(RESCUE_TIME * context.tuning_seconds, context.seconds_left / 2))
 
 
-def _channels(shop: Workshop) -> None:
-    """The shallowest cached model first. Once a model meets the limits, going back must compete for the time."""
-    cached = [step for step in shop.steps if step.stage == "layers" and shop.bar.accurate(step)]
-    for back, origin in enumerate([*sorted(cached, key=lambda step: -step.blocks_removed), shop.steps[0]]):
-        passed = [step for step in shop.steps if not shop.bar.misses(step)]
-        settled = back > 1 or near_misses(shop) or any(step.stage == "channels" for step in passed)
-        if passed and back and settled and not _narrowed_from(shop, origin):
+def _channels(context: SearchContext) -> None:
+    """Cut channels from each cached model, shallowest first, and at last from the reference.
+
+    Once some model meets the limits, the search backtracks at most once, and only if no narrowed model has passed and
+    no near miss needs the time.
+    """
+    cached = [step for step in context.steps if step.stage == "layers" and context.constraints.accurate(step)]
+    for backtracks, origin in enumerate([*sorted(cached, key=lambda step: -step.blocks_removed), context.steps[0]]):
+        passed = [step for step in context.steps if not context.constraints.misses(step)]
+        settled = backtracks > 1 or near_misses(context) or any(step.stage == "channels" for step in passed)
+        if passed and backtracks and settled and not _narrowed_from(context, origin):
             return
-        shop.once(f"channels of {origin.name}", functools.partial(_descend, origin=origin, went_back=back > 0))
+        context.once(
+            f"channels of {origin.name}", functools.partial(_descend, origin=origin, backtracked=backtracks > 0)
+        )
 
 
-def _narrowed_from(shop: Workshop, origin: Step) -> list[Step]:
-    return [step for step in shop.steps if step.stage == "channels" and step.blocks_removed == origin.blocks_removed]
+def _narrowed_from(context: SearchContext, origin: SearchStep) -> list[SearchStep]:
+    """The steps that were made by cutting channels from `origin`."""
+    return [step for step in context.steps if step.stage == "channels" and step.blocks_removed == origin.blocks_removed]
 
 
-def _descend(shop: Workshop, origin: Step, went_back: bool) -> None:
-    """After going back, only a model that meets the limits and beats the best so far is of any use."""
+def _descend(context: SearchContext, origin: SearchStep, backtracked: bool) -> None:
+    """Cut channels from `origin`, a step of latency at a time, while the accuracy floor holds.
+
+    After backtracking, only a model that meets the limits and beats the incumbent is of use, so cut straight to one.
+    """
     while True:
-        last, best = [origin, *_narrowed_from(shop, origin)][-1], shop.bar.best(shop.steps)
-        passing = not shop.bar.misses(best)
-        if (last is not origin and not shop.bar.accurate(last)) or not _in_time(shop, CHANNELS_END if passing else 1):
+        last = [origin, *_narrowed_from(context, origin)][-1]
+        best = context.constraints.best(context.steps)
+        passing = not context.constraints.misses(best)
+        if last is not origin and not context.constraints.accurate(last):
             return
-        to_beat = best.latency_ms if went_back and passing else float("inf")
-        goal = min(shop.settings.step * last.latency_ms, NOTABLY_FASTER * to_beat)
-        draft = narrower(shop, last, goal, within_limits=went_back)
-        if draft.latency_ms > to_beat or not finished(shop, draft, "channels", shop.slice):
+        if not _in_time(context, CHANNELS_END if passing else 1):
+            return
+        to_beat = best.latency_ms if backtracked and passing else float("inf")
+        goal = min(context.settings.step * last.latency_ms, NOTABLY_FASTER * to_beat)
+        candidate = with_fewer_channels(context, last, goal, within_limits=backtracked)
+        if candidate.latency_ms > to_beat or not tune_and_keep(context, candidate, "channels", context.tuning_seconds):
             return
 
 
-def _lighter(shop: Workshop) -> None:
-    """Go on below the floor, until the ladder has its lighter rungs."""
-    while shop.left > 0:
-        best, fastest = shop.bar.best(shop.steps), min(shop.steps, key=lambda step: step.latency_ms)
-        below = {str(step.edits) for step in shop.steps if step.latency_ms < NOTABLY_FASTER * best.latency_ms}
-        if len(below) >= shop.settings.lighter:
+def _lighter(context: SearchContext) -> None:
+    """Go on below the accuracy floor, until there are enough faster variants for a governor to fall back on."""
+    while context.seconds_left > 0:
+        best = context.constraints.best(context.steps)
+        fastest = min(context.steps, key=lambda step: step.latency_ms)
+        below = {str(step.edits) for step in context.steps if step.latency_ms < NOTABLY_FASTER * best.latency_ms}
+        if len(below) >= context.settings.lighter:
             return
-        seconds = min(shop.slice / 2, shop.left / 3)
-        if not (
-            finished(shop, narrower(shop, fastest, shop.settings.step * fastest.latency_ms), "lighter", seconds)
-            or finished(shop, shallower(shop, fastest, cache=False), "lighter", seconds)
-        ):
+        seconds = min(context.tuning_seconds / 2, context.seconds_left / 3)
+        narrower = with_fewer_channels(context, fastest, context.settings.step * fastest.latency_ms)
+        if tune_and_keep(context, narrower, "lighter", seconds):
+            continue
+        shallower = with_fewer_blocks(context, fastest, cache=False)
+        if not tune_and_keep(context, shallower, "lighter", seconds):
             return

@@ -1,4 +1,4 @@
-"""One forward pass, watched: which module took what, and gave what."""
+"""Tracing a forward pass with hooks, to learn what each module takes and returns, and how the modules connect."""
 
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,34 +13,44 @@ from torch.utils.flop_counter import FlopCounterMode
 from layerplan.compression.exporting import Example, as_inputs
 
 WEIGHTED = nn.modules.conv._ConvNd, nn.Linear
+"""The kinds of layer whose output channels can be pruned."""
 
 
 @dataclass
-class Call:
-    """Autograd's nodes are noted at once, since a later in-place operation replaces them."""
+class ModuleCall:
+    """One call of a module: its input and output, and the autograd nodes that made them.
+
+    The nodes are noted at once, since a later in-place operation replaces them.
+    """
 
     given: Tensor | None
-    """None unless it was given one tensor and nothing else."""
+    """The input. None unless the module was given one tensor and nothing else."""
     source: Any
+    """The autograd node that made the input."""
     result: Tensor | None = None
     node: Any = None
+    """The autograd node that made the output."""
 
 
 @dataclass
-class Trace:
-    calls: dict[nn.Module, list[Call]] = field(default_factory=dict)
-    """In the order of their first calls."""
+class ForwardTrace:
+    """The module calls and the outputs of one forward pass."""
+
+    calls: dict[nn.Module, list[ModuleCall]] = field(default_factory=dict)
+    """Each module's calls. The modules are in the order of their first calls."""
     outputs: list[Tensor] = field(default_factory=list)
 
-    def output_layers(self) -> dict[nn.Module, list[Call]]:
-        """The layers with no other between them and an output."""
+    def output_layers(self) -> dict[nn.Module, list[ModuleCall]]:
+        """The weighted layers with no other between them and an output, found by walking autograd's graph back."""
         makers = {
             call.node: layer for layer, calls in self.calls.items() if isinstance(layer, WEIGHTED) for call in calls
         }
-        waiting, seen = [output.grad_fn for output in self.outputs], set()
-        found: dict[nn.Module, list[Call]] = {}
+        waiting = [output.grad_fn for output in self.outputs]
+        seen = set()
+        found: dict[nn.Module, list[ModuleCall]] = {}
         while waiting:
-            if (node := waiting.pop()) not in seen and node is not None:
+            node = waiting.pop()
+            if node not in seen and node is not None:
                 seen.add(node)
                 if node in makers:
                     found[makers[node]] = self.calls[makers[node]]
@@ -49,7 +59,7 @@ class Trace:
         return found
 
     def fixed(self, model: nn.Module, protect: Collection[str]) -> set[nn.Module]:
-        """What keeps its width and its place: the first layer, the output layers, and all under a protected name."""
+        """The modules that must not be pruned: the first layer, the output layers, and all under a protected name."""
         first = [layer for layer in self.calls if isinstance(layer, WEIGHTED)][:1]
         named = [part for name, layer in model.named_modules() if name in protect for part in layer.modules()]
         return {*first, *self.output_layers(), *named}
@@ -57,7 +67,7 @@ class Trace:
 
 @contextmanager
 def differentiable(model: nn.Module) -> Iterator[None]:
-    """Frozen layers leave no mark in autograd's graph, which is what we follow."""
+    """Turn gradients on for all parameters meanwhile, since frozen layers leave no trace in autograd's graph."""
     frozen = [each for each in model.parameters() if not each.requires_grad and each.is_floating_point()]
     try:
         for each in frozen:
@@ -69,16 +79,18 @@ def differentiable(model: nn.Module) -> Iterator[None]:
             each.requires_grad_(False)
 
 
-def traced(model: nn.Module, example: Example) -> Trace:
-    trace = Trace()
+def traced(model: nn.Module, example: Example) -> ForwardTrace:
+    """Run the model on `example`, and record every module's calls."""
+    trace = ForwardTrace()
 
     def before(layer: nn.Module, inputs: tuple[Any, ...], named: dict[str, Any]) -> None:
         given = inputs[0] if len(inputs) == 1 and not named and isinstance(inputs[0], Tensor) else None
-        trace.calls.setdefault(layer, []).append(Call(given, None if given is None else given.grad_fn))
+        trace.calls.setdefault(layer, []).append(ModuleCall(given, None if given is None else given.grad_fn))
 
     def after(layer: nn.Module, _: object, result: object) -> None:
         if isinstance(result, Tensor):
-            trace.calls[layer][-1].result, trace.calls[layer][-1].node = result, result.grad_fn
+            trace.calls[layer][-1].result = result
+            trace.calls[layer][-1].node = result.grad_fn
 
     with ExitStack() as hooks, differentiable(model):
         for layer in model.modules():
@@ -89,11 +101,15 @@ def traced(model: nn.Module, example: Example) -> Trace:
 
 
 def outputs_of(model: nn.Module, example: Example) -> list[Tensor]:
+    """The tensors that the model returns in eval mode, as a flat list."""
     return [leaf for leaf in tree_leaves(model.eval()(*as_inputs(example))) if isinstance(leaf, Tensor)]
 
 
 def still_works(model: nn.Module, example: Example, shapes: list[torch.Size]) -> bool:
-    """A module's own code may assume a width or a part that surgery took away, and then raise anything."""
+    """Whether a pruned model still runs forward and backward, with outputs of these shapes.
+
+    A module's own code may assume a width or a part that pruning took away, and then raise anything.
+    """
     try:
         with differentiable(model):
             outputs = outputs_of(model, example)
@@ -106,13 +122,14 @@ def still_works(model: nn.Module, example: Example, shapes: list[torch.Size]) ->
 
 
 def flops_of(model: nn.Module, example: Example) -> int:
-    """A multiplication and an addition count as two."""
+    """The floating-point operations of one forward pass. A multiplication and an addition count as two."""
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         outputs_of(model, example)
     return int(counter.get_total_flops())
 
 
 def widths_of(model: nn.Module) -> dict[str, int]:
+    """The number of output channels of each convolution and linear layer, by name."""
     return {
         name: layer.out_features if isinstance(layer, nn.Linear) else layer.out_channels
         for name, layer in model.named_modules()

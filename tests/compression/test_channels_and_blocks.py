@@ -16,7 +16,9 @@ from layerplan.compression.exporting import to_onnx
 from layerplan.compression.pruning.blocks import remove
 from layerplan.compression.pruning.tracing import flops_of, widths_of
 from layerplan.compression.safeguards import strides_made_safe
-from layerplan.compression.sessions import Session
+from layerplan.compression.sessions import OnnxSession
+
+pytestmark = pytest.mark.slow
 
 EXAMPLE = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0))
 
@@ -63,14 +65,14 @@ def test_it_prunes_runs_and_exports(kind, ratio, importance):
     assert (widths[0], widths[-1]) == (16, 10)
     assert all(width % 8 == 0 for width in widths[:-1])
     other = torch.rand(1, 3, 8, 8)
-    assert Session(to_onnx(pruned, EXAMPLE))(other.numpy())[0] == pytest.approx(
+    assert OnnxSession(to_onnx(pruned, EXAMPLE))(other.numpy())[0] == pytest.approx(
         pruned(other).detach().numpy(), abs=1e-5
     )
 
 
 @pytest.mark.parametrize("kind", [kind for kind in BODIES if kind not in ("transposed", "flattening")])
 def test_the_cut_model_is_the_whole_one_with_those_channels_silenced(kind):
-    """This fails if surgery takes the wrong inputs from any layer downstream."""
+    """This fails if pruning takes the wrong inputs from any layer downstream."""
     model = network(kind)
     norms = {name: layer for name, layer in model.named_modules() if isinstance(layer, nn.BatchNorm2d)}
     for norm in norms.values():

@@ -1,30 +1,32 @@
-"""A model against the user's limits."""
+"""Checking a pruned model against the user's limits on accuracy, latency, parameters and FLOPs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from layerplan.compression.pruning.records import Limits, Step
+from layerplan.compression.pruning.records import PruningLimits, SearchStep
 
 
 @dataclass(frozen=True)
-class Bar:
-    """The limits, once the reference is known."""
+class PruningConstraints:
+    """The user's limits as absolute values. Those stated relative to the unpruned model, `reference`, are resolved."""
 
-    limits: Limits
-    reference: Step
+    limits: PruningLimits
+    reference: SearchStep
 
     @property
     def floor(self) -> float:
+        """The least accuracy that a model may have."""
         given = self.limits.min_accuracy
         return round(self.reference.accuracy - self.limits.max_drop, 12) if given is None else given
 
     @property
     def latency_ms(self) -> float | None:
+        """The tighter of the latency limit and the one that the least speed-up implies, or None."""
         by_speedup = self.limits.min_speedup and self.reference.latency_ms / self.limits.min_speedup
         return min(filter(None, [self.limits.max_latency, by_speedup]), default=None)
 
     def excesses(self, latency_ms: float, parameters: int, flops: int) -> dict[str, float]:
-        """Each cost that is over its limit, in words, and by what share."""
+        """Each cost that is over its limit, as a message and the share by which it is over."""
         costs = [
             (f"latency {latency_ms:.3g} ms is over {self.latency_ms or 0:.3g} ms", latency_ms, self.latency_ms),
             (
@@ -36,22 +38,23 @@ class Bar:
         ]
         return {words: cost / limit - 1 for words, cost, limit in costs if limit and cost > limit}
 
-    def accurate(self, step: Step) -> bool:
+    def accurate(self, step: SearchStep) -> bool:
+        """Whether a model reaches the accuracy floor."""
         return step.accuracy >= self.floor
 
-    def shortfall(self, step: Step) -> float:
-        """How far it is under the floor, as a share of the drop that is allowed."""
+    def shortfall(self, step: SearchStep) -> float:
+        """How far a model is under the accuracy floor, as a multiple of the drop that is allowed."""
         allowed = max(self.reference.accuracy - self.floor, abs(self.floor) / 100) or 1
         return (self.floor - step.accuracy) / allowed
 
-    def misses(self, step: Step) -> dict[str, float]:
+    def misses(self, step: SearchStep) -> dict[str, float]:
+        """Each limit that a model violates, as a message and the violation's relative size. Empty if it is feasible."""
         misses = self.excesses(step.latency_ms, step.parameters, step.flops)
-        if not self.accurate(step):
-            return {
-                f"accuracy {step.accuracy:.4g} is under the floor of {self.floor:.4g}": self.shortfall(step)
-            } | misses
-        return misses
+        if self.accurate(step):
+            return misses
+        message = f"accuracy {step.accuracy:.4g} is under the floor of {self.floor:.4g}"
+        return {message: self.shortfall(step)} | misses
 
-    def best(self, steps: Sequence[Step]) -> Step:
-        """The fastest that passes, or else the one whose misses sum to the least."""
+    def best(self, steps: Sequence[SearchStep]) -> SearchStep:
+        """The incumbent: the fastest model within the limits, or else the one whose violations sum to the least."""
         return min(steps, key=lambda step: (sum(self.misses(step).values()), step.latency_ms))

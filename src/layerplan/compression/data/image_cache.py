@@ -1,4 +1,4 @@
-"""Samples as a detector's input. Each is decoded before training starts, and kept while memory allows."""
+"""A cache of a split's images, decoded and fitted to a detector's input before training starts."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,23 +10,31 @@ from layerplan.compression.data.samples import Sample
 from layerplan.core.errors import InputError
 
 MEMORY_SHARE = 0.3
+"""The share of the free memory that one cache may fill. More decodes fewer images again in each epoch."""
 CHUNK = 64
+"""The number of images decoded between two looks at the clock."""
 
 
-class Pictures:
+class ImageCache:
+    """The samples' pixels, by index.
+
+    All are decoded once, to find bad files early, and kept as far as memory allows.
+    """
+
     def __init__(
         self, samples: list[Sample], frame: Frame, clock: Clock | None = None, on_progress: Progress = silent
     ) -> None:
-        self.samples, self.frame = samples, frame
+        self.samples = samples
+        self.frame = frame
         self._kept: list[Pixels] = []
-        room = MEMORY_SHARE * psutil.virtual_memory().available / (3 * frame.width * frame.height)
+        capacity = MEMORY_SHARE * psutil.virtual_memory().available / (3 * frame.width * frame.height)
         with ThreadPoolExecutor(psutil.cpu_count()) as pool:
             for first in range(0, len(samples), CHUNK):
                 if clock and first and clock.left < 0:
                     raise InputError("the time ran out while reading the images; give more --minutes")
                 on_progress("reading images", first / len(samples))
                 decoded = list(pool.map(self._decode, samples[first : first + CHUNK]))
-                if first < room:
+                if first < capacity:
                     self._kept += decoded
 
     def _decode(self, sample: Sample) -> Pixels:

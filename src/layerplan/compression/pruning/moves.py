@@ -1,0 +1,107 @@
+"""The two moves of the speed-first search: remove blocks, or cut channels, until the latency reaches a goal."""
+
+from layerplan.compression.pruning.blocks import removable_blocks
+from layerplan.compression.pruning.context import MEASURABLY_FASTER, PruningCandidate, SearchContext, parameters_of
+from layerplan.compression.pruning.records import Removal, SearchStep, Stage
+from layerplan.compression.pruning.recovery import remove_best_block
+from layerplan.compression.pruning.tracing import flops_of
+
+# Learning rates for fine-tuning, as shares of the first training's. Higher ones recover more, but need longer.
+LAYERS_RATE = 0.3
+CHANNELS_RATE = 0.25
+LONG_RATE = 0.5
+NOTABLY_FASTER = 0.85
+"""A model is worth a variant of its own under this share of another's latency. Nearer to 1 gives more variants."""
+# The share of the channels that one cut removes. Smaller cuts land nearer the goal, but each needs an export.
+LEAST_CUT = 0.1
+LARGEST_CUT = 0.3
+WIDTH_EXPONENT = 0.7
+"""Width is taken to go with latency to this power. It would be 0.5 if latency followed FLOPs. More cuts deeper."""
+# The time for one move's block trials, in ordinary fine-tunings. More chooses blocks better, but makes fewer moves.
+FIRST_TRIALS_TIME = 1.2
+LATER_TRIALS_TIME = 0.5
+UNCACHED_TRIALS_SHARE = 0.2
+"""The share of that time which a move gets when it works below the accuracy floor."""
+
+
+def with_fewer_blocks(context: SearchContext, parent: SearchStep, cache: bool) -> PruningCandidate | None:
+    """Remove blocks from `parent` until its latency has fallen to the share `settings.step` of what it was.
+
+    Returns None if it has no block to remove. With `cache`, models on the way that meet the accuracy floor are
+    recorded, so that the search can go back to them.
+    """
+    target = context.target
+    candidate = context.candidate_from(parent)
+    blocks = len(removable_blocks(candidate.model, target.example, target.protect))
+    if not blocks:
+        return None
+    trial_seconds = context.tuning_seconds / (blocks + 2)
+    trials_time = LATER_TRIALS_TIME if context.journal.losses else FIRST_TRIALS_TIME
+    until = context.clock.spent + context.tuning_seconds * trials_time * (1 if cache else UNCACHED_TRIALS_SHARE)
+    # Where recording a model would eat the time, go two steps of latency at once.
+    hurried = cache and context.overhead > context.tuning_seconds / 2
+    goal = context.settings.step ** (2 if hurried else 1) * parent.latency_ms
+    timed_flops = parent.flops
+    while (
+        candidate.latency_ms > goal
+        and context.seconds_left > 0
+        and remove_best_block(context, candidate, until, trial_seconds)
+    ):
+        # Exporting is slow, so FLOPs say when it is worth timing.
+        flops = flops_of(candidate.model, target.example)
+        estimate_ms = candidate.latency_ms * flops / max(1, timed_flops)
+        worth_caching = (
+            cache
+            and candidate.accuracy >= context.constraints.floor
+            and estimate_ms < NOTABLY_FASTER * candidate.parent.latency_ms
+        )
+        if estimate_ms <= goal or worth_caching:
+            context.measure_latency(candidate)
+            timed_flops = flops
+        if worth_caching and goal < candidate.latency_ms < NOTABLY_FASTER * candidate.parent.latency_ms:
+            candidate.parent = context.keep(candidate, "layers")
+    if candidate.latency_ms > goal and candidate.edits != candidate.parent.edits:
+        context.measure_latency(candidate)
+    return candidate
+
+
+def with_fewer_channels(
+    context: SearchContext, parent: SearchStep, goal_ms: float, within_limits: bool = False
+) -> PruningCandidate:
+    """Cut channels from `parent` until its latency is `goal_ms`, or nothing is left to cut.
+
+    With `within_limits`, go on until the user's limits on latency, parameters and FLOPs are met too.
+    """
+    candidate = context.candidate_from(parent)
+    while context.seconds_left > 0:
+        excess = candidate.latency_ms / goal_ms
+        if within_limits:
+            costs = (
+                candidate.latency_ms,
+                parameters_of(candidate.model),
+                flops_of(candidate.model, context.target.example),
+            )
+            excess = max([excess, *(1 + over for over in context.constraints.excesses(*costs).values())])
+        if excess <= 1:
+            break
+        ratio = min(max(LEAST_CUT, 1 - excess**-WIDTH_EXPONENT), LARGEST_CUT)
+        if not context.narrow(candidate, ratio=ratio):
+            break
+    return candidate
+
+
+def tune_and_keep(
+    context: SearchContext, candidate: PruningCandidate | None, stage: Stage, seconds: float, tunings: int = 1
+) -> SearchStep | None:
+    """Fine-tune a candidate and record it as a step. Returns None if it is no faster than its parent."""
+    if candidate is None or candidate.latency_ms > MEASURABLY_FASTER * candidate.parent.latency_ms:
+        return None
+    if tunings > 1:
+        rate = LONG_RATE
+    elif isinstance(candidate.edits[-1], Removal):
+        rate = LAYERS_RATE
+    else:
+        rate = CHANNELS_RATE
+    doing = f"tuning a model {context.steps[0].latency_ms / candidate.latency_ms:.1f} times as fast"
+    context.tune(candidate.model, doing, context.settings.epochs, seconds, rate)
+    return context.keep(candidate, stage, tunings)
