@@ -68,7 +68,8 @@ def new_workspace(arrays: ScheduleArrays, structure: WorkloadStructure) -> Placi
     num_options = len(arrays.device)
     pin = np.full(arrays.num_layers, UNPINNED, np.int64)
     opened = np.zeros((num_options if structure.capped else 0, arrays.num_devices), np.int64)
-    return PlacingWorkspace(pin, np.empty(num_options, LABEL), opened, new_gaps(arrays), new_counts(arrays))
+    labels = np.zeros(num_options, LABEL)  # not `empty`: `paid` is read even for an option that no path has reached
+    return PlacingWorkspace(pin, labels, opened, new_gaps(arrays), new_counts(arrays))
 
 
 @inlined
