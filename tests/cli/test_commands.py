@@ -1,3 +1,5 @@
+"""The main commands from end to end: their output, their exit statuses and Ctrl-C."""
+
 import json
 import os
 import shutil
@@ -8,6 +10,8 @@ import sys
 import pytest
 
 from support.workloads import document, task
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture

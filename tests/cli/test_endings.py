@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parent.parent / "files" / "stored"
 CHECK = ["check", STORED / "mapping.yaml", STORED / "mapping.cost.json"]
 

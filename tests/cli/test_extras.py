@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 EVERY_NAME = """
 from layerplan import *
 import layerplan

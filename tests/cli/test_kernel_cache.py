@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 KERNELS = """
 from layerplan.core.jit.decorators import entry_point
 

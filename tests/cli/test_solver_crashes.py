@@ -13,6 +13,8 @@ from layerplan.core.processes import jobs
 from support.mappings import mapping
 from support.workloads import task, workload
 
+pytestmark = pytest.mark.slow
+
 PAIR = workload(task("a", 50, {"gpu": 20}), task("b", 50, {"gpu": 30}))
 VARIANTS = [{"name": f"v{size}", "score": size, "uses": {"memory": size}} for size in (2, 3, 7)]
 SELECTION = layerplan.Selection(capacity={"memory": 8}, tasks=[{"name": x, "variants": VARIANTS} for x in "ab"])

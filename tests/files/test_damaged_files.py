@@ -16,6 +16,8 @@ from layerplan.core.files.yaml_text import parse_yaml
 from layerplan.reports.page import result_page
 from layerplan.reports.study.journal import StudyJournal
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parent / "stored"
 FILES = sorted(str(x.relative_to(STORED)) for x in STORED.rglob("*.*") if x.name not in ("README.md", "runs.csv"))
 TRIES = 60

@@ -13,6 +13,7 @@ STORED = Path(__file__).parent / "stored"
 MAPPING = STORED / "mapping.yaml"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "start"), [("x.yaml", "version: 1"), ("x.YML", "version: 1"), ("x.json", "{")])
 def test_a_fused_mapping_is_yaml_or_json_by_its_name(cli, tmp_path, name, start):
     assert cli("fuse", MAPPING, "--stages", 3, "-o", name).returncode == 0
@@ -23,6 +24,7 @@ def test_a_fused_mapping_is_yaml_or_json_by_its_name(cli, tmp_path, name, start)
     assert layerplan.load(tmp_path / name).content_hash() == fused.content_hash()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "fix"),
     [
@@ -46,12 +48,14 @@ def test_a_name_that_promises_another_format_is_refused(cli, tmp_path, arguments
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["plain", "x.txt", "run.2"])
 def test_a_name_that_promises_no_format_is_taken(cli, tmp_path, name):
     cli("schema", "plan", "-o", name)
     assert json.loads((tmp_path / name).read_text()) == layerplan.schema("plan")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "sign"), [("workload", 1), ("mapping", 1), ("selection", -1)])
 def test_an_mps_file_has_only_standard_sections_and_minimises(tmp_path, name, sign):
     problem = layerplan.load(STORED / f"{name}.yaml")
@@ -68,6 +72,7 @@ def test_an_mps_file_has_only_standard_sections_and_minimises(tmp_path, name, si
     assert highs.getObjectiveValue() == pytest.approx(sign * best, rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["x.mps", "x.lp"])
 def test_a_constant_objective_is_exported_in_silence(cli, tmp_path, name):
     (tmp_path / "lone.yaml").write_text("accelerator: {mesh: {rows: 1, columns: 2}}\ntask: {nodes: [a]}")
@@ -81,6 +86,7 @@ def test_python_calls_refuse_such_names_too(examples, tmp_path):
         layerplan.govern(examples / "levels.yaml", examples / "busy_board.csv", output=tmp_path / "x.csv")
 
 
+@pytest.mark.slow
 def test_an_import_is_what_its_name_says(cli, examples, tmp_path):
     (tmp_path / "edge.lad").write_text("2\n1 1\n1 0\n")
     assert cli("import", "lad", "edge.lad", "edge.lad", "-o", "x.yaml").returncode == 0
@@ -90,6 +96,7 @@ def test_an_import_is_what_its_name_says(cli, examples, tmp_path):
     assert "not a .tsv file" in cli("import", "trtexec", f"gpu={examples}/profiles/gpu.json", "-o", "x.tsv").stderr
 
 
+@pytest.mark.slow
 def test_an_exported_selection_of_tiny_amounts_keeps_its_capacity(tmp_path):
     variants = [{"name": f"v{size}", "score": size, "uses": {"energy": size * 1e-9}} for size in (1, 3)]
     tasks = [{"name": name, "variants": variants} for name in "ab"]

@@ -1,3 +1,5 @@
+"""Layer tables in CSV are read in all their usual spellings, and a mistake is named with its place."""
+
 import pytest
 
 import layerplan

@@ -10,6 +10,8 @@ import layerplan
 from layerplan.api.kinds import KINDS
 from support.declared_types import faults, type_faults
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parent / "stored"
 GOALS = [
     ("workload", {"objective": "makespan", "per_job": True}),

@@ -1,3 +1,5 @@
+"""Results and dispatch tables are read back as other tools save them, and outputs are written safely."""
+
 import json
 import stat
 from pathlib import Path

@@ -1,6 +1,7 @@
 """Every field of what the importers, the profiler, the executor and the governor return is of its declared type."""
 
 import numpy as np
+import pytest
 
 import layerplan
 from layerplan.runtime.splitting import Segment
@@ -13,6 +14,7 @@ def test_an_imported_table(examples):
     assert faults(table) + faults(table.workload(rate=10)) == []
 
 
+@pytest.mark.slow
 def test_a_profiled_split_and_executed_model(tmp_path):
     model = models.branching(tmp_path / "net.onnx")
     workload = layerplan.profile(f"{model}@5", blocks=2, runs=2)
@@ -22,6 +24,7 @@ def test_a_profiled_split_and_executed_model(tmp_path):
     assert type_faults(layerplan.split(workload, result, tmp_path / "segments"), list[Segment]) == []
 
 
+@pytest.mark.slow
 def test_a_replay(examples):
     assert faults(layerplan.govern(examples / "levels.yaml", examples / "busy_board.csv")) == []
 

@@ -116,6 +116,7 @@ def changed(document, path, change):
     return document
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", sorted(SHORTHANDS))
 def test_the_schema_is_never_stricter_than_the_loader(kind, tmp_path):
     document = yaml.safe_load(SHORTHANDS[kind])
@@ -128,6 +129,7 @@ def test_the_schema_is_never_stricter_than_the_loader(kind, tmp_path):
                 assert not loads(tmp_path, other), (path, value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", sorted(SHORTHANDS))
 def test_every_misspelt_key_and_every_value_of_the_wrong_shape_is_caught(kind):
     document = yaml.safe_load(SHORTHANDS[kind])
@@ -153,6 +155,7 @@ def test_every_key_has_a_description(kind):
             assert value.get("description"), f"give the field {name}.{key} a docstring"
 
 
+@pytest.mark.slow
 def test_the_command(cli, tmp_path):
     assert cli("schema", "plan", "-o", "plan.schema.json").returncode == 0
     assert json.loads((tmp_path / "plan.schema.json").read_text()) == schema("plan")

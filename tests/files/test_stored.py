@@ -76,6 +76,7 @@ def test_a_seed_still_gives_the_same_instance(path):
     assert again.content_hash() == stored.content_hash()
 
 
+@pytest.mark.slow
 def test_a_study_opens_as_its_own_release_made_it_and_is_never_mixed_with_ours(tmp_path):
     def rows(folder):
         with (folder / "runs.csv").open() as file:

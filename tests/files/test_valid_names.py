@@ -25,6 +25,7 @@ def test_an_unknown_key_on_a_task_lists_every_key():
     assert str(refusal.value).endswith(", ".join(f'"{key}"' for key in layerplan.Task.model_fields))
 
 
+@pytest.mark.slow
 def test_every_set_of_keys_and_options_is_listed_whole():
     for package in "core", "instances", "strategies", "runtime.governor":
         root = importlib.import_module(f"layerplan.{package}")

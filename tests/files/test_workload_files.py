@@ -1,3 +1,5 @@
+"""Workload files are read in all their usual spellings, and a mistake is named with its place."""
+
 import json
 
 import pytest
@@ -146,6 +148,7 @@ JUNK = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(st.data(), JUNK)
 def test_any_value_in_any_place_loads_or_is_refused_cleanly(tmp_path_factory, data, junk):
     holder = whole = tiny_document(1)

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TypeVar, cast, overload
+from typing import TypeVar, overload
 
 from layerplan.api.kinds import kind_of, kind_of_class, kind_of_document
 from layerplan.core import limits
@@ -24,14 +24,14 @@ from layerplan.instances.selection.result import SelectionResult
 FilePath = str | os.PathLike[str]
 AnyProblem = Workload | Selection | Plan | Mapping
 """A problem of any of the kinds that a file can hold."""
-ProblemT = TypeVar("ProblemT", bound=AnyProblem)
+ProblemT = TypeVar("ProblemT", bound=Problem)
 
 
 @overload
 def load(path: FilePath, expected: type[ProblemT]) -> ProblemT: ...
 @overload
 def load(path: FilePath, expected: str = "workload") -> AnyProblem: ...
-def load(path: FilePath, expected: type[AnyProblem] | str = "workload") -> AnyProblem:
+def load(path: FilePath, expected: type[Problem] | str = "workload") -> Problem:
     """Read a problem from a YAML or JSON file, whose keys tell its kind.
 
     Args:
@@ -62,7 +62,7 @@ def load(path: FilePath, expected: type[AnyProblem] | str = "workload") -> AnyPr
     return problem
 
 
-def _read_problem(path: Path, default_kind: str) -> AnyProblem:
+def _read_problem(path: Path, default_kind: str) -> Problem:
     """Read a problem of the kind that the file's keys show, or else of `default_kind`."""
     with naming(path), without_collection():
         document = read_document(path, limits.PROBLEM_LISTS)
@@ -70,7 +70,7 @@ def _read_problem(path: Path, default_kind: str) -> AnyProblem:
             raise InputError("is a result; give the problem's file here")
         problem = kind_of_document(document, default_kind).parse(document, path.parent)
     problem.read_from(path)
-    return cast(AnyProblem, problem)
+    return problem
 
 
 @overload
