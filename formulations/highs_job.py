@@ -38,14 +38,17 @@ def seconds_to_build(rows: float) -> float:
     return rows * SECONDS_PER_ROW + (0.0 if is_warm(DRIVER) else START_UP_SECONDS)
 
 
-def size_refusal(rows: float, seconds: float) -> str | None:
-    """Say why a model of this size cannot be built in this time, or return None if it can."""
+def size_refusal(rows: float, seconds: float, instead: str = USE_NO_MIP) -> str | None:
+    """Say why a model of this size cannot be built in this time, or return None if it can.
+
+    `instead` is the advice on which solvers to use in its place.
+    """
     size = f"The MIP would have about {rows:,.0f} rows"
     if rows > MOST_ROWS:
-        return f"{size}, and the limit is {MOST_ROWS:,}. {USE_NO_MIP}."
+        return f"{size}, and the limit is {MOST_ROWS:,}. {instead}."
     needed = seconds_to_build(rows)
     if needed > seconds:
-        return f"{size} and take {needed:.1f} s to set up. {USE_NO_MIP}, or a longer --time-limit."
+        return f"{size} and take {needed:.1f} s to set up. {instead}, or a longer --time-limit."
     return None
 
 

@@ -111,6 +111,7 @@ INFEASIBLE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", EXACT)
 @pytest.mark.parametrize("case", FEASIBLE)
 def test_exact_solvers_prove_the_optimum(case, solver):
@@ -130,6 +131,7 @@ def test_the_search_finds_the_optimum(case):
     assert layerplan.solve(problem, "grasp", iterations=300).objective == pytest.approx(optimum)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", EXACT)
 @pytest.mark.parametrize("case", INFEASIBLE)
 def test_infeasibility_is_explained(case, solver):
