@@ -48,7 +48,7 @@ class Options(Data):
 
 
 def solve(compiled: CompiledWorkload, options: Options, budget: Budget) -> Outcome[Placement]:
-    """Search for a schedule, and use the other cores to bound its objective or to prove that there is none."""
+    """Look for a schedule, and use the other cores to bound its objective or to prove that there is none."""
     if budget.iterations:
         return _solve_by_iterations(compiled, budget, budget.iterations)
     kept_back = EXPLAINING_SHARE * budget.remaining if options.explain and not budget.first_is_enough else 0.0
