@@ -41,6 +41,7 @@ def test_a_mapping_at_its_limit_is_read(tmp_path):
     assert len(layerplan.load(tmp_path / "x.yaml").capacity) == 100
 
 
+@pytest.mark.slow
 def test_two_wide_tasks_in_a_row_are_refused_before_their_waits_are_listed():
     layers = [layerplan.Layer(name=f"l{n}", time={"cpu": 0}, after=[]) for n in range(3200)]
     tasks = [{"name": "a", "period": 9, "layers": layers}, {"name": "b", "period": 9, "after": "a", "layers": layers}]

@@ -74,6 +74,7 @@ def loads(folder, document):
         return None
 
 
+@pytest.mark.slow
 def test_every_example_validates(examples):
     for path in examples.glob("*.yaml"):
         document = yaml.safe_load(path.read_text())

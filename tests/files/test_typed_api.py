@@ -28,7 +28,7 @@ device: str = result.tasks[0].layers[0].device
 device = layerplan.solve(layerplan.load("plan.yaml", Plan)).tasks[0].layers[0].device
 
 assert_type(layerplan.load("any.yaml"), Workload | Selection | Plan | Mapping)
-assert_type(layerplan.solve(layerplan.load("any.yaml")), ScheduleResult | SelectionResult | PlanResult | MappingResult)
+assert_type(layerplan.solve(layerplan.load("any.yaml")), layerplan.Result)
 assert_type(result, ScheduleResult)
 assert_type(layerplan.solve(layerplan.load("any.yaml", Selection), "grasp"), SelectionResult)
 assert_type(layerplan.solve(layerplan.load("any.yaml", Mapping)), MappingResult)
