@@ -8,7 +8,7 @@ from layerplan.formulations.scheduling.core import CoreModel
 from layerplan.formulations.scheduling.hyperperiod import Hyperperiod
 from layerplan.formulations.scheduling.layer_pairs import find_layer_pairs
 from layerplan.formulations.scheduling.mip_input import MipInput
-from layerplan.formulations.scheduling.retiming import retime
+from layerplan.formulations.scheduling.retiming import orders_around, retime
 from layerplan.formulations.scheduling.segment_io import SegmentIO
 from layerplan.formulations.scheduling.segments import Segments
 from layerplan.instances.scheduling.arrays import Placement
@@ -48,8 +48,15 @@ class ScheduleModel:
         orders = list(self.no_overlap.orders(options))
         for task, variable in self.model.phase.items():
             phases[task] = variable.value or 0.0
+        # The MIP's times are rounded down, so it does not keep apart a layer that is shorter than one tick.
+        too_short = (self.core.arrays.duration[options] == 0) & (self.arrays.duration[options] > 0)
+        latest = self.core.windows.latest
         for slip in PHASE_SLIPS if phases.any() else PHASE_SLIPS[:1]:
             ticks = ints(np.rint(np.maximum(0.0, phases - slip) / self.core.tick))
-            if placement := retime(self.arrays, options, orders, self.core.windows.latest, ticks):
+            placement = retime(self.arrays, options, orders, latest, ticks)
+            if placement and too_short.any():
+                around = orders_around(self.arrays, placement, np.flatnonzero(too_short).tolist())
+                placement = retime(self.arrays, options, [*orders, *around], latest, ticks)
+            if placement:
                 return placement
         return None

@@ -38,6 +38,21 @@ def job_orders(arrays: ScheduleArrays) -> Iterator[LayerOrder]:
             yield LayerOrder(earlier, later, -1 if following == first else 0)
 
 
+def orders_around(arrays: ScheduleArrays, placement: Placement, layers: list[int]) -> Iterator[LayerOrder]:
+    """Yield orders that keep `layers` apart from all others on their devices, in the order of their starts."""
+    period_class = arrays.period_class[arrays.job]
+    device = arrays.device[placement.option]
+    takes_time = arrays.duration[placement.option] > 0
+    ordered = np.zeros(arrays.num_layers, dtype=bool)
+    for layer in layers:
+        ordered[layer] = True
+        for other in np.flatnonzero(takes_time & ~ordered & (device == device[layer])).tolist():
+            gcd = arrays.gcd[period_class[layer], period_class[other]]
+            lap = int((placement.start[other] - placement.start[layer]) // gcd)
+            yield LayerOrder(layer, other, lap)
+            yield LayerOrder(other, layer, -lap - 1)
+
+
 def segment_ends(arrays: ScheduleArrays, options: list[int]) -> tuple[list[int], list[int]]:
     """The first and the last layer of each layer's segment. On a device without segments, both are the layer."""
     opens = arrays.role[options] != CONTINUES
