@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 SYNC := $(UV) sync --quiet --frozen --inexact --python $(PYTHON)
 
-.PHONY: demo test bench lint docs core setup browser
+.PHONY: demo test quick bench lint docs core setup browser
 
 demo: core
 	$(BIN)/layerplan schedule examples/robot.yaml -o out/robot.json --report out/robot.html
@@ -12,6 +12,9 @@ demo: core
 
 test: setup browser
 	$(BIN)/pytest
+
+quick: setup
+	$(BIN)/pytest -m "not slow"
 
 bench: setup
 	$(BIN)/python benchmarks/run.py $(FILES) $(if $(PEER),--peer $(PEER))

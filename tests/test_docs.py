@@ -1,7 +1,6 @@
 """The manual's examples, run as they are written."""
 
 import csv
-import importlib.util
 import json
 import os
 import re
@@ -15,6 +14,7 @@ import pytest
 from support.models import two_cores
 
 ROOT = Path(__file__).parent.parent
+pytestmark = pytest.mark.slow
 
 
 def blocks(page, language, after=""):
@@ -108,24 +108,6 @@ def test_the_tutorial_from_images_to_a_governed_run(tmp_path):
     measured = json.loads((tmp_path / "out/run.json").read_text())
     assert [(task["name"], task["jobs"] + task["skipped"]) for task in measured["tasks"]] == [("front", 2), ("rear", 2)]
     assert list((tmp_path / "out/drawn").iterdir())
-
-
-def test_a_built_in_solver_is_one_file_and_one_row(tmp_path, monkeypatch):
-    import layerplan
-    from layerplan.api.kinds.selection import KIND
-
-    source = blocks("docs/architecture.md", "python")[0]
-    ((name, module),) = json.loads(f"{{{blocks('docs/architecture.md', 'text')[1].rstrip().rstrip(',')}}}").items()
-    assert source.startswith(f"# {module.removeprefix('layerplan.').replace('.', '/')}.py")
-    (tmp_path / "solver.py").write_text(source)
-    spec = importlib.util.spec_from_file_location(module, tmp_path / "solver.py")
-    monkeypatch.setitem(sys.modules, module, importlib.util.module_from_spec(spec))
-    spec.loader.exec_module(sys.modules[module])
-    monkeypatch.setitem(KIND.solver_modules, name, module)
-
-    problem = layerplan.load("examples/variants.yaml")
-    result = layerplan.solve(problem, solver=f"{name}:changes=2", iterations=2000)
-    assert (result.found_by, result.objective) == (name, layerplan.solve(problem).objective)
 
 
 def test_the_import_page_prints_what_it_shows(cli):

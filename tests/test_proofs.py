@@ -10,30 +10,14 @@ import pytest
 
 import layerplan
 from support.brute_force import brute_force
+from support.claims import false_claims
 from support.extremes import extreme_mapping, extreme_plan, extreme_selection, extreme_workload
 from support.mappings import least_cost
 from support.selections import valid_choices
+from support.workloads import task, workload
 
-ROUNDING = 1e-9
-"""The share of an objective by which a bound may be off, as both are floating-point sums."""
-GAP = 1e-4
-"""What `optimal` allows."""
 SECONDS = 20
 """Far more than any case needs, so that a busy machine proves as many."""
-
-
-def false_claims(result, best):
-    """What is untrue in `result`, given the objective of the best valid answer known, or None."""
-    if best is None:
-        return []
-    if result.status == "infeasible":
-        return [f"infeasible, though {best} is valid"]
-    sign, claims = 1 if result.sense == "min" else -1, []
-    if result.bound is not None and sign * (result.bound - best) > ROUNDING * abs(best):
-        claims.append(f"the bound {result.bound} is beaten by {best}")
-    if result.status == "optimal" and sign * (result.objective - best) > GAP * abs(result.objective):
-        claims.append(f"the optimum {result.objective} is beaten by {best}")
-    return claims
 
 
 def run_study(seeds, results_and_best):
@@ -50,6 +34,7 @@ def run_study(seeds, results_and_best):
         assert statuses[solver, "optimal"] + statuses[solver, "infeasible"] > len(seeds) / 2
 
 
+@pytest.mark.slow
 def test_schedules(cases):
     def results_and_best(seed):
         document, goal = extreme_workload(seed)
@@ -83,6 +68,7 @@ def totals_of(document, is_possible):
     return {tuple(variant["name"] for variant in variants): exact_total(document, variants) for variants in choices}
 
 
+@pytest.mark.slow
 def test_selections(cases):
     def results_and_best(seed):
         return solved_exactly(layerplan.Selection, extreme_selection(seed), ["auto", "highs"])
@@ -90,6 +76,7 @@ def test_selections(cases):
     run_study(range(cases or 150), results_and_best)
 
 
+@pytest.mark.slow
 def test_plans(cases):
     def results_and_best(seed):
         document = extreme_plan(seed)
@@ -104,6 +91,7 @@ def test_plans(cases):
     run_study(range(cases or 40), results_and_best)
 
 
+@pytest.mark.slow
 def test_mappings(cases):
     def results_and_best(seed):
         problem = extreme_mapping(seed)
@@ -120,3 +108,12 @@ def test_mappings(cases):
 def test_the_study_notices_each_kind_of_false_claim(status, objective, bound, fault):
     (claim,) = false_claims(layerplan.ScheduleResult(status=status, objective=objective, bound=bound), 5)
     assert fault in claim
+
+
+@pytest.mark.parametrize("solver", ["highs", "auto", "grasp"])
+def test_a_layer_shorter_than_one_tick_still_holds_its_device(solver):
+    # The day makes a tick longer than the last layer. It is ready at 0.0058 ms, but must wait until 0.0097.
+    quick = task("quick", 0.2, {"b": 0.00969127318}, deadline=0.0097)
+    rare = task("rare", 86_400_000, {"a": 0.00581789038}, {"b": 1.72695542e-10})
+    result = layerplan.solve(workload(quick, rare), solver, time_limit=2 if solver == "grasp" else SECONDS)
+    assert result.objective == pytest.approx(2 * 0.00969127318, abs=1e-6)

@@ -2,10 +2,13 @@
 
 import random
 
+from layerplan import Mapping
 from support.mappings import random_mapping
 from support.workloads import document, task
 
-LONG_PERIODS = (100, 1000, 60_000, 600_000, 3_600_000, 86_400_000)
+DAY = 86_400_000
+"""In ms. No time in a workload may be longer."""
+LONG_PERIODS = (100, 1000, 60_000, 600_000, 3_600_000, DAY)
 """In ms. Beside a period of 0.05 ms, the last is nine orders of magnitude away."""
 
 
@@ -38,9 +41,9 @@ def extreme_workload(seed):
         if rng.random() < 0.3:
             made["release"] = "auto"
         elif rng.random() < 0.2:
-            made["release"] = _digits(rng.uniform(0, period))
+            made["release"] = min(_digits(rng.uniform(0, period)), DAY)
         if rng.random() < 0.4:
-            made["deadline"] = _digits(scale * rng.uniform(0.3, 1.2))
+            made["deadline"] = min(_digits(scale * rng.uniform(0.3, 1.2)), DAY)
         return made
 
     tasks = []
@@ -117,7 +120,9 @@ def extreme_mapping(seed):
     """A small mapping whose traffic and costs of preemption are far apart."""
     rng = random.Random(seed)
     draw = _numbers(rng, signed=False)
-    problem = random_mapping(seed)
-    edges = [edge.model_copy(update={"traffic": draw()}) for edge in problem.task.edges]
-    running = [other.model_copy(update={"preempt_cost": draw()}) for other in problem.running]
-    return problem.model_copy(update={"task": problem.task.model_copy(update={"edges": edges}), "running": running})
+    problem = random_mapping(seed).model_dump(by_alias=True, exclude_none=True)
+    for edge in problem["task"]["edges"]:
+        edge["traffic"] = draw()
+    for other in problem["running"]:
+        other["preempt_cost"] = draw()
+    return Mapping.model_validate(problem)
