@@ -133,7 +133,7 @@ def images(n, seed):
     from onnx import helper, numpy_helper
     from PIL import Image
 
-    from layerplan.compression.detectors.detecting import METADATA_KEY, Card
+    from layerplan.compression.detectors.detecting import METADATA_KEY, DetectorMetadata
 
     def constant(name, values):
         return helper.make_node("Constant", [], [name], value=numpy_helper.from_array(values))
@@ -147,9 +147,9 @@ def images(n, seed):
         helper.make_node("Reshape", ["cells", "shape"], ["rows"]),
         helper.make_node("Tanh", ["rows"], ["scores"]),
     ]
-    card = Card(classes=list("abcdefgh"), width=32, height=32, letterbox=True, weighted_nms=False)
+    metadata = DetectorMetadata(classes=list("abcdefgh"), width=32, height=32, letterbox=True, weighted_nms=False)
     outputs = {"corners": (1, 4, 64), "scores": (1, 8, 64)}
-    convolutions("detector.onnx", 2, seed, last, outputs, {METADATA_KEY: card.model_dump_json()})
+    convolutions("detector.onnx", 2, seed, last, outputs, {METADATA_KEY: metadata.model_dump_json()})
     Path("images").mkdir()
     for number in range(20 * n):
         Image.fromarray(rng.integers(256, size=(48, 64, 3), dtype="u1")).resize((640, 480)).save(f"images/{number}.jpg")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.signal import lfilter
 
-from layerplan.runtime.governor.ladder import Ladder
+from layerplan.runtime.governor.ladder import GovernorLadder
 from layerplan.runtime.governor.replay.costs import hindsight, outcome
 
 SAMPLES = 2000
@@ -65,7 +65,7 @@ class Scenario:
     """One run's true loads and sensor errors, drawn in advance so that every policy meets the same."""
 
     board: SimulatedBoard
-    ladder: Ladder
+    ladder: GovernorLadder
     seconds: np.ndarray
     durations: np.ndarray
     load: np.ndarray
@@ -85,7 +85,7 @@ def scenario(board, kind, seed):
     real /= max(1.0, real.max() / 0.85)
     scores = 1 - (1 - rank) ** rng.uniform(1, 2)
     given = declared[:, ::-1] * (0.8, 1, 1) if board.power_binds else declared
-    ladder = Ladder.of(
+    ladder = GovernorLadder.of(
         given * (1, 0, 0) if board.compute_only else given, scores, board.overload_cost, board.switch_cost
     )
     durations = board.interval * (rng.uniform(0.4, 1.6, SAMPLES) if board.dropped else np.ones(SAMPLES))

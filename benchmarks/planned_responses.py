@@ -49,7 +49,7 @@ def prepare(dataset, folder):
         subprocess.run([sys.executable, SHAPES, dataset], check=True)
     training = ["--size", "160", "--optimizer", "adamw", "--epochs", "25"]
     subprocess.run([sys.executable, "-m", "layerplan", "train", dataset, *training, "-o", folder / "base"], check=True)
-    frame = OnnxDetector(folder / "base/model.onnx").card.frame
+    frame = OnnxDetector(folder / "base/model.onnx").metadata.frame
     (folder / "inputs").mkdir(exist_ok=True)
     for number, sample in enumerate(read_dataset(dataset).test):
         pixels = frame.pixels(sample.image, sample.size).transpose(2, 0, 1)[None]

@@ -8,7 +8,7 @@ from protocol import first_only, generated, layers_in, run_sections, show, study
 import layerplan
 from layerplan.core.budget import Budget
 from layerplan.formulations.scheduling.size import jobs_per_hyperperiod
-from layerplan.heuristics.scheduling.grasp import PRESETS, Search
+from layerplan.heuristics.scheduling.grasp import PRESETS, GraspSearch
 from layerplan.heuristics.scheduling.parameters import LEAST_SMITH_WEIGHT
 from layerplan.instances.scheduling.compiled import compile_workload
 from layerplan.reports.study import tables
@@ -55,7 +55,10 @@ def ablation(options):
         problems = generated(count, tasks=tasks, layers=layers, devices=3, periods="camera", load=0.6, transfer=1)
         workloads = [compile_workload(problem) for problem in problems.values()]
         usual, *others = (
-            [compiled.objective(Search(compiled, Budget(iterations=1_200), parameters).run()) for compiled in workloads]
+            [
+                compiled.objective(GraspSearch(compiled, Budget(iterations=1_200), parameters).run())
+                for compiled in workloads
+            ]
             for parameters in (default, *variants.values())
         )
         changes = [[100 * (one / base - 1) for one, base in zip(costs, usual, strict=True)] for costs in others]

@@ -17,10 +17,17 @@ from layerplan.core.result import Result, Verdict
 def export(
     problem: Problem, path: FilePath, result: Result | Document | FilePath | None = None, **options: Any
 ) -> Verdict | None:
-    """Write the MIP (.mps, .lp), or with a `result` its dispatch table (.csv, .h) or Perfetto trace (.json).
+    """Write a problem's MIP, or a result's dispatch table or trace.
 
-    `options` are the goal's and the `highs` model's. A result is checked first, and written only if the verdict that
-    this returns is valid.
+    Args:
+        problem: The problem to export, or the one that `result` answers.
+        path: The file to write. Without a result it ends in .mps or .lp. With one it ends in .csv or .h for a dispatch
+            table, or in .json for a Perfetto trace.
+        result: A result or its file. It is checked first, and written only if it is valid.
+        **options: For a MIP, what to optimise and the options of the `highs` solver.
+
+    Returns:
+        The checker's verdict on the result, or None for a MIP.
     """
     path = Path(path)
     saved = [] if result is None or isinstance(result, Result | dict) else [Path(result)]
@@ -49,13 +56,15 @@ def _export_result(problem: Problem, result: Result, path: Path, options: dict[s
     from layerplan.reports.scheduling.dispatch_formats import FORMATS
     from layerplan.reports.views import view_of
 
-    if not (as_schedule := getattr(view_of(result), "as_schedule", None)):
+    as_schedule = getattr(view_of(result), "as_schedule", None)
+    if as_schedule is None:
         raise InputError(f"a {result.kind} result has no dispatch table; leave it out to export the MIP")
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"{path}: use .csv or .h for a dispatch table, or .json for a Perfetto trace")
-    for key in options:
-        raise InputError(f"the option {key} shapes a MIP; leave it out when exporting a result")
-    if not (verdict := check(problem, result)).valid:
+    if options:
+        raise InputError(f"the option {next(iter(options))} shapes a MIP; leave it out when exporting a result")
+    verdict = check(problem, result)
+    if not verdict.valid:
         return verdict
     workload, schedule = as_schedule(problem, result)
     margin = verdict.objective if result.objective_name == "margin" else None

@@ -16,7 +16,7 @@ LATEX_ESCAPES = str.maketrans(
 
 
 def spreadsheet_text(cell: Cell) -> Cell:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    """The cell, with an apostrophe in front if a spreadsheet would run it as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS) else cell
 
 
@@ -25,12 +25,15 @@ def _all_rows(table: Table) -> list[list[Cell]]:
 
 
 def as_csv(table: Table) -> str:
+    """The table as CSV with a header, and numbers at full precision."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_text, row) for row in _all_rows(table))
     return text.getvalue()
 
 
 def as_markdown(table: Table) -> str:
+    """The table as Markdown, under its title in bold."""
+
     def escaped(cell: Cell) -> str:
         return re.sub(r"([\\`*_|<>\[\]&~$])", r"\\\1", " ".join(shown(cell).split()))
 
@@ -40,7 +43,7 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """For the booktabs package."""
+    """The table as a LaTeX float, for the booktabs package."""
     header, *rows = [
         " & ".join(shown(cell).translate(LATEX_ESCAPES) for cell in row) + r" \\" for row in _all_rows(table)
     ]

@@ -20,7 +20,16 @@ from layerplan.reports.views import verdict_line, view_of
 
 
 def report(problem: Problem, result: Result | Document | FilePath, path: FilePath) -> Verdict:
-    """Draw a result. It is checked first: an invalid one is drawn under its broken rules. Returns the verdict."""
+    """Check a result, and draw it as one HTML file that works offline.
+
+    Args:
+        problem: The problem that `result` answers.
+        result: A result or its file. An invalid one is drawn too, under the rules that it breaks.
+        path: The HTML file to write.
+
+    Returns:
+        The checker's verdict.
+    """
     saved = [] if isinstance(result, Result | dict) else [Path(result)]
     require_extension(Path(path), HTML)
     require_writable([Path(path)], [*problem.sources, *saved])
@@ -38,13 +47,14 @@ def report(problem: Problem, result: Result | Document | FilePath, path: FilePat
 
 
 def result_page(problem: Problem, result: Result, verdict: Verdict, title: str, plotly_url: str | None = None) -> str:
-    """With `plotly_url`, the page loads Plotly from there and does not carry it."""
+    """The HTML of a checked result. With `plotly_url`, it loads Plotly from there and does not carry it."""
     if verdict.notes:  # its figures and proofs are about another problem
         result = type(result).model_construct(
             **{key: getattr(result, key) for key in (result.solution_key, "objective_name", *result.also_checked)}
         )
     result = result.model_copy(update={"objective": verdict.objective})
-    view, drawable = view_of(result), verdict.objective is not None
+    view = view_of(result)
+    drawable = verdict.objective is not None
     figures = view.figures(problem, result) + _progress(result) if drawable else []
     if result.solution is None and verdict.valid and hasattr(view, "figures_without_answer"):
         figures = view.figures_without_answer(problem, result)
@@ -63,6 +73,7 @@ def result_page(problem: Problem, result: Result, verdict: Verdict, title: str, 
 
 
 def _progress(result: Result) -> list[Figure]:
+    """The figure of the incumbent and the bound against time, if the result has a trace."""
     if not result.trace:
         return []
     end = max(result.seconds or 0.0, result.trace[-1][0])
@@ -85,6 +96,7 @@ def _progress(result: Result) -> list[Figure]:
 
 
 def plotly_source() -> str:
+    """Plotly's minified JavaScript, from its Python package."""
     return resources.files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
 
 
@@ -104,4 +116,5 @@ def _templates() -> jinja2.Environment:
 
 
 def render(template: str, **values: Any) -> str:
+    """Fill in one of the Jinja templates in `reports/templates`."""
     return _templates().get_template(template).render(**values)

@@ -15,6 +15,8 @@ PALETTE = (
 
 @dataclass(frozen=True)
 class Table:
+    """A titled table, which can be shown in a terminal or a page, or saved as CSV, Markdown or LaTeX."""
+
     title: str
     columns: list[str]
     rows: list[list[Cell]]
@@ -32,23 +34,27 @@ class Figure:
 
 
 def colour(index: int) -> str:
+    """The colour of the series with that index. The colours repeat after the last."""
     return PALETTE[index % len(PALETTE)]
 
 
 def plain(text: str) -> str:
-    """A user's text for a figure, where Plotly would read tags and links in it."""
+    """A user's text, escaped so that Plotly reads no tags or links in it."""
     return html.escape(text, quote=False)
 
 
 def shown(cell: Cell) -> str:
+    """A cell as a person reads it: numbers to six digits, and a dash for None."""
     if isinstance(cell, float):
         return f"{cell:.6g}" if abs(cell) < 1e5 else f"{cell:.1f}".removesuffix(".0")
     return "–" if cell is None else str(cell)
 
 
 def percent(share: float) -> str:
+    """A share as a percentage: 0.125 gives 12.5%."""
     return f"{100 * share:.1f}%"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """A count with its noun: 1 task, or 1,200 tasks."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

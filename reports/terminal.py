@@ -16,6 +16,7 @@ STATUS_STYLES = {"optimal": "bold green", "feasible": "bold green", "infeasible"
 
 
 def print_result(problem: Problem, result: Result) -> None:
+    """Print a result's status, verdict, tables and notes."""
     console = Console(soft_wrap=True)
     verdict = verdict_line(problem, result)
     if isinstance(result, ScheduleResult) and any(fix.per_job for fix in result.fixes or ()):
@@ -30,6 +31,7 @@ def print_result(problem: Problem, result: Result) -> None:
 
 
 def print_table(table: Table) -> None:
+    """Print a table's first rows, and say how many are left out."""
     console = Console()
     if not console.is_terminal:
         console.width = 1000  # a file or a pipe has no edge to wrap at

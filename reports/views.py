@@ -9,26 +9,29 @@ from layerplan.reports.parts import Figure, Table, percent, shown
 
 
 class View(Protocol):
-    """A kind's `view` module.
+    """What the module `reports/<problem>/view.py` provides, so that pages and the terminal can show its results.
 
     It may also have `figures_without_answer`, `as_schedule` for a dispatch table, and `premise` for what the promise
     rests on.
     """
 
     def promise(self, problem: Any, result: Any) -> str:
-        """What a valid answer guarantees, and its objective."""
+        """The sentence that says what a valid answer guarantees, and its objective."""
 
-    def tables(self, problem: Any, result: Any) -> list[Table]: ...
+    def tables(self, problem: Any, result: Any) -> list[Table]:
+        """The answer's tables, for the terminal and the page."""
 
-    def figures(self, problem: Any, result: Any) -> list[Figure]: ...
+    def figures(self, problem: Any, result: Any) -> list[Figure]:
+        """The answer's figures, for the page."""
 
 
 def view_of(result: Result) -> View:
+    """The module that shows this kind of result."""
     return cast(View, importlib.import_module(f"layerplan.reports.{KINDS[result.kind].family}.view"))
 
 
 def verdict_line(problem: Any, result: Result) -> str:
-    """The whole answer in one line, less the status."""
+    """The answer in one line, without its status: what it guarantees, and how near the best it is."""
     if result.solution is None:
         return result.reason or "There is no answer."
     view = view_of(result)

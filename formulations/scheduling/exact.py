@@ -32,7 +32,7 @@ Strong branching, cuts and sub-MIPs all rely on the LP relaxation, which says li
 """
 
 
-def state(
+def mip_input_for(
     compiled: CompiledWorkload, form: Form, start: Placement | None = None, windows: tuple[Ints, Ints] | None = None
 ) -> MipInput:
     """Gather the input of the MIP.
@@ -88,7 +88,7 @@ def export(compiled: CompiledWorkload, form: Form, path: Path) -> None:
     from layerplan.formulations.scheduling.model import ScheduleModel
 
     require_exportable(estimate_rows(compiled.relaxed, compiled.periods, form), "merge layers")
-    formulation = ScheduleModel(state(compiled, form))
+    formulation = ScheduleModel(mip_input_for(compiled, form))
     remarks = [
         f"The objective is in {compiled.workload.unit}.",
         f"Starts and responses count from the release, in units of {float(formulation.core.unit_seconds):g} s.",

@@ -8,7 +8,7 @@ import numpy as np
 from layerplan.core.budget import Budget
 from layerplan.core.solver import NoOptions, Outcome, Solver
 from layerplan.core.vectors import Floats, Ints, ints
-from layerplan.heuristics.scheduling.grasp import Search
+from layerplan.heuristics.scheduling.grasp import GraspSearch
 from layerplan.heuristics.scheduling.parameters import FIXED_HOME, FREE_HOME, AnnealingParameters, MoveParameters
 from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays, layer_of_option
 from layerplan.instances.scheduling.compiled import CompiledWorkload
@@ -51,13 +51,13 @@ def fastest_device(compiled: CompiledWorkload, options: NoOptions, budget: Budge
     """Schedule each network whole on the device where it is fastest."""
     homes = ints(_whole_network_times(compiled.arrays).argmin(axis=1))
     parameters = AnnealingParameters(MoveParameters(whole_networks=FIXED_HOME))
-    return Outcome(Search(compiled, budget, parameters, homes).run(), "fastest-device")
+    return Outcome(GraspSearch(compiled, budget, parameters, homes).run(), "fastest-device")
 
 
 def whole_model(compiled: CompiledWorkload, options: NoOptions, budget: Budget) -> Outcome[Placement]:
     """Look for the best assignment of whole networks to devices, starting from one that balances the load."""
     moves = MoveParameters(whole_networks=FREE_HOME, remove_whole_seed=0.5, remove_whole_related=0.4)
-    search = Search(compiled, budget, AnnealingParameters(moves), _balanced_homes(compiled.arrays))
+    search = GraspSearch(compiled, budget, AnnealingParameters(moves), _balanced_homes(compiled.arrays))
     return Outcome(search.run(), "whole-model")
 
 

@@ -58,7 +58,7 @@ PRESETS = {
 """The parameters of each `preset`. The published method is plain GRASP: hill climbing with short restarts."""
 
 
-class Search(ScheduleDriver):
+class GraspSearch(ScheduleDriver):
     """A GRASP run that can pause between rounds, so that a strategy can run something else beside it."""
 
     def __init__(
@@ -215,7 +215,7 @@ class Search(ScheduleDriver):
 
 def solve(compiled: CompiledWorkload, options: PresetOptions, budget: Budget) -> Outcome[Placement]:
     """Run GRASP with the chosen preset until the budget is spent."""
-    return Outcome(Search(compiled, budget, PRESETS[options.preset]).run(), "grasp")
+    return Outcome(GraspSearch(compiled, budget, PRESETS[options.preset]).run(), "grasp")
 
 
 SOLVER = Solver(solve, PresetOptions)

@@ -9,11 +9,11 @@ import numpy as np
 from layerplan.core.budget import Budget
 from layerplan.core.vectors import Floats, Ints, firsts, ints
 from layerplan.instances.mapping.arrays import Graph, Int32s, MappingArrays, StaticDomains
-from layerplan.instances.mapping.fabric import MOST_BITS, Kind, TargetGraph, target_graph_of
 from layerplan.instances.mapping.filling import fill_graph, fill_hops, fill_owners
 from layerplan.instances.mapping.memo import memoized
 from layerplan.instances.mapping.network import Network, task_columns
 from layerplan.instances.mapping.problem import Mapping, Running
+from layerplan.instances.mapping.target_graph import MOST_BITS, Kind, TargetGraph, target_graph_of
 from layerplan.instances.mapping.time_slicing import NO_LIMIT
 
 UNLIMITED = 2**40

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from layerplan.core import limits
-from layerplan.instances.scheduling.checker.jobs import Job, Run, cycle_of, lay_out, tolerance_of
+from layerplan.instances.scheduling.checker.jobs import LayerRun, ScheduledJob, cycle_of, lay_out, tolerance_of
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import TaskSchedule
 
@@ -16,7 +16,7 @@ PLACED_ON = "placed_on"
 
 
 @dataclass(slots=True, eq=False)
-class Row:
+class DispatchRow:
     """Layers of one job that are consecutive in the file and run back to back on one device."""
 
     device: str
@@ -32,7 +32,7 @@ class Row:
     last_layer: str
     takes_time: bool
     """A row that takes no time has no place in its device's order, and no row waits for it."""
-    waits_for: list["Row"] = field(default_factory=list, repr=False)
+    waits_for: list["DispatchRow"] = field(default_factory=list, repr=False)
     number: int = 0
 
 
@@ -42,7 +42,7 @@ class Dispatch:
 
     workload: Workload
     hyperperiod: float
-    rows: list[Row]
+    rows: list[DispatchRow]
     """The rows, sorted by device and then by start. Those that take no time come last, by start."""
 
 
@@ -67,21 +67,21 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
     cycle = cycle_of(timings)
     counts = count_jobs(workload)
     length = float(cycle)
-    rows: list[Row] = []
-    last_rows: dict[tuple[str, int], list[Row]] = {}
+    rows: list[DispatchRow] = []
+    last_rows: dict[tuple[str, int], list[DispatchRow]] = {}
     waits = 0
     for name, timing in timings.items():
         pieces = [_pieces(job, tolerance) for job in jobs[name]]
         for number in range(counts[name]):
             job = jobs[name][number % len(pieces)]
             shift = float((number - number % len(pieces)) * timing.period)
-            job_rows = list[Row]()
+            job_rows = list[DispatchRow]()
             for (first, last), inputs in pieces[number % len(pieces)]:
                 lap = math.floor((first.start + shift + tolerance) / length)
                 start = max(0.0, first.start + shift - (float(lap * cycle) if lap else 0.0))
                 leaders_rows = (row for leader in job.task.after for row in last_rows[leader, number])
                 producers = [job_rows[piece] for piece in inputs] or list(leaders_rows)
-                row = Row(
+                row = DispatchRow(
                     device=first.device,
                     start=start,
                     end=start + last.end - first.start,
@@ -107,13 +107,13 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
     return Dispatch(workload, length, rows)
 
 
-def _taking_time(rows: list[Row]) -> list[Row]:
+def _taking_time(rows: list[DispatchRow]) -> list[DispatchRow]:
     """The rows, with each that takes no time replaced by those that it waits for."""
     replaced = (other for row in rows for other in ([row] if row.takes_time else row.waits_for))
     return list(dict.fromkeys(replaced))
 
 
-def _pieces(job: Job, tolerance: float) -> list[tuple[tuple[Run, Run], list[int]]]:
+def _pieces(job: ScheduledJob, tolerance: float) -> list[tuple[tuple[LayerRun, LayerRun], list[int]]]:
     """The job's rows as their first and last runs, each with the rows that it waits for."""
     runs = job.runs
     consumers = Counter[int]()

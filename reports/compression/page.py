@@ -41,6 +41,6 @@ def _pictures(ladder: Ladder, variant: LadderVariant) -> list[tuple[str, str]]:
     pictures = []
     for image in ladder.samples:
         file = io.BytesIO()
-        drawn(detector.detect(image), detector.card.classes, PICTURE_WIDTH).save(file, "JPEG", quality=85)
+        drawn(detector.detect(image), detector.metadata.classes, PICTURE_WIDTH).save(file, "JPEG", quality=85)
         pictures.append((image.name, base64.b64encode(file.getvalue()).decode()))
     return pictures

@@ -10,6 +10,7 @@ LEGEND = {"preempt": "preempt within slack", "wait": "wait for free elements", "
 
 
 def summary(problem: Mapping, simulation: Simulation) -> str:
+    """The simulated scenario in a few sentences."""
     scenario = simulation.scenario
     solving = (
         "Measured solve time is" if scenario.solve_time is None else f"{shown(scenario.solve_time)} ms a decision is"
@@ -22,6 +23,8 @@ def summary(problem: Mapping, simulation: Simulation) -> str:
 
 
 def table(simulation: Simulation) -> Table:
+    """A row for each policy at each load."""
+
     def row(trial: Trial) -> list[Cell]:
         times = trial.median_response, trial.p99_response, trial.median_solve
         shares = f"{trial.met:.2%}", f"{trial.frame_loss:.2%}"
@@ -32,6 +35,7 @@ def table(simulation: Simulation) -> Table:
 
 
 def page(problem: Mapping, simulation: Simulation) -> str:
+    """The HTML report: the summary, the table, and each measure against the load."""
     from layerplan.reports.page import render
 
     figures = [

@@ -10,17 +10,29 @@ from layerplan.reports.mapping.positions import positions_of
 from layerplan.reports.parts import Figure, colour, plain, shown
 
 Trace = dict[str, Any]
-INK, ROUTE, FREE, HOT = "#1c2430", "#4a5568", "#dfe4ea", "#c1121f"
-WIDTH, HEIGHT = 940, 720
+NODE = "#1c2430"
+ROUTE = "#4a5568"
+FREE = "#dfe4ea"
+HOT = "#c1121f"
+WIDTH = 940
+HEIGHT = 720
 WHOLE_UP_TO = 2_500
 """A larger accelerator is drawn only around the task."""
 MARGIN = 6
-MOST_LINKS, MOST_IN_LEGEND, LINE_WIDTHS = 12_000, 16, 4
+"""How many rows and columns are then drawn around the task."""
+MOST_LINKS = 12_000
+"""With more links than this, none is drawn."""
+MOST_IN_LEGEND = 16
+LINE_WIDTHS = 4
+"""How many widths a route can have, by its traffic."""
 
 
 class _Canvas:
+    """Which elements are drawn, where, and how large."""
+
     def __init__(self, problem: Mapping, placement: dict[str, str]) -> None:
-        self.problem, self.chip = problem, layout(problem.accelerator)
+        self.problem = problem
+        self.chip = layout(problem.accelerator)
         self.points = positions_of(self.chip)
         self.node_on = {self.chip.number[element]: node for node, element in placement.items()}
         self.owner = {self.chip.number[x]: task.name for task in problem.running for x in task.elements}
@@ -30,22 +42,28 @@ class _Canvas:
             self.shown = {
                 x for x, (row, column) in enumerate(self.points) if top <= row <= bottom and left <= column <= right
             }
-        (top, bottom), (left, right) = self.rows, self.columns = self.extent(self.shown, 0.7)
+        self.rows, self.columns = self.extent(self.shown, 0.7)
+        top, bottom = self.rows
+        left, right = self.columns
         pitch = min(64.0, HEIGHT / (bottom - top), WIDTH / (right - left))
         self.height = pitch * (bottom - top)
         fill = 0.55 if None in self.chip.positions else 0.72  # our own drawing is less even than a grid
         self.size = max(3.0, fill * pitch * min(1.0, ((bottom - top) * (right - left) / len(self.shown)) ** 0.5))
 
     def extent(self, elements: Iterable[int], margin: float) -> list[tuple[float, float]]:
+        """The range of rows and the range of columns that hold these elements, widened by `margin`."""
         axes = zip(*(self.points[element] for element in elements), strict=True)
         return [(min(axis) - margin, max(axis) + margin) for axis in axes]
 
     def lines(self, pairs: Iterable[Sequence[int]], name: str, **line: Any) -> Trace:
+        """A Plotly trace with a line between each pair of elements."""
         points = [point for one, other in pairs for point in (self.points[one], self.points[other], (None, None))]
-        x, y = [point[1] for point in points], [point[0] for point in points]
+        x = [column for _, column in points]
+        y = [row for row, _ in points]
         return {"name": name, "x": x, "y": y, "mode": "lines", "line": line, "hoverinfo": "skip", "showlegend": False}
 
     def marks(self, elements: Iterable[int], name: str, scale: float = 1.0, **marker: Any) -> Trace:
+        """A Plotly trace with a marker on each of these elements that is drawn."""
         elements = [element for element in elements if element in self.shown]
         return {
             "name": plain(name),
@@ -58,7 +76,8 @@ class _Canvas:
         }
 
     def _describe(self, element: int) -> str:
-        supports, heat = self.chip.supports[element], self.chip.temperatures[element]
+        supports = self.chip.supports[element]
+        heat = self.chip.temperatures[element]
         lines = [
             self.chip.names[element],
             "supports " + ("anything" if supports is None else ", ".join(supports) or "nothing"),
@@ -71,8 +90,9 @@ class _Canvas:
 
 
 def picture(problem: Mapping, placement: dict[str, str]) -> Figure:
+    """Draw a placement, given as each node's element, on its accelerator."""
     canvas = _Canvas(problem, placement)
-    traces = [*_ground(canvas), *_routes(canvas, placement), _nodes(canvas)]
+    traces = [*_elements_and_links(canvas), *_routes(canvas, placement), _nodes(canvas)]
     hidden = {"visible": False, "constrain": "domain"}
     figure = {
         "height": max(260, round(canvas.height) + 40),
@@ -90,8 +110,10 @@ def picture(problem: Mapping, placement: dict[str, str]) -> Figure:
     return Figure("The accelerator", [trace for trace in traces if trace["x"]], figure, caption)
 
 
-def _ground(canvas: _Canvas) -> list[Trace]:
-    chip, problem, elements = canvas.chip, canvas.problem, sorted(canvas.shown)
+def _elements_and_links(canvas: _Canvas) -> list[Trace]:
+    chip = canvas.chip
+    problem = canvas.problem
+    elements = sorted(canvas.shown)
     links = {(min(x, y), max(x, y)) for x in elements for y in chip.successors[x] if y in canvas.shown}
     traces = [
         canvas.lines(sorted(links) if len(links) <= MOST_LINKS else [], "links", color="#cfd6de", width=1),
@@ -106,8 +128,10 @@ def _ground(canvas: _Canvas) -> list[Trace]:
 
 
 def _routes(canvas: _Canvas, placement: dict[str, str]) -> list[Trace]:
-    loads, number = link_load(canvas.problem, placement), canvas.chip.number
-    lightest, heaviest = (extreme((load for *_, load in loads), default=0.0) for extreme in (min, max))
+    loads = link_load(canvas.problem, placement)
+    number = canvas.chip.number
+    lightest = min((load for *_, load in loads), default=0.0)
+    heaviest = max((load for *_, load in loads), default=0.0)
     grades: list[list[tuple[int, int]]] = [[] for _ in range(LINE_WIDTHS)]
     for source, target, load in loads:
         grades[round((LINE_WIDTHS - 1) * (load - lightest) / (heaviest - lightest or 1))].append(
@@ -120,9 +144,10 @@ def _routes(canvas: _Canvas, placement: dict[str, str]) -> list[Trace]:
 
 
 def _nodes(canvas: _Canvas) -> Trace:
-    task, element_of = canvas.problem.task, {node: element for element, node in canvas.node_on.items()}
+    task = canvas.problem.task
+    element_of = {node: element for element, node in canvas.node_on.items()}
     numbers = {element_of[node.name]: str(count) for count, node in enumerate(task.nodes, 1) if node.name in element_of}
-    trace = canvas.marks(numbers, task.name, 0.82, symbol="circle", color=INK)
+    trace = canvas.marks(numbers, task.name, 0.82, symbol="circle", color=NODE)
     if canvas.size < 16:
         return trace
     font = {"color": "white", "size": min(15, round(0.42 * canvas.size))}

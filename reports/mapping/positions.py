@@ -1,4 +1,4 @@
-"""Where to draw each element."""
+"""Where to draw each processing element of an accelerator."""
 
 import math
 
@@ -8,10 +8,11 @@ import numpy as np
 from layerplan.instances.mapping.accelerator import Layout
 
 PIVOTS = 24
+"""How many elements the distances are measured from. More give a truer drawing, and take longer."""
 
 
 def positions_of(chip: Layout) -> list[tuple[float, float]]:
-    """Rows and columns: the file's own, or else a drawing in which distances follow the links."""
+    """Each element's row and column: the file's own, or else a drawing in which distances follow the links."""
     given = [position for position in chip.positions if position is not None]
     if len(given) == len(chip.names):
         return given
@@ -23,8 +24,9 @@ def positions_of(chip: Layout) -> list[tuple[float, float]]:
 
 
 def _by_distances(graph: "nx.Graph[int]") -> list[tuple[float, float]]:
-    """Pivot MDS: the two main axes of the distances to a few elements far from each other."""
-    distances, pivot = [], 0
+    """Lay a graph out by pivot multidimensional scaling: along the two main axes of the distances to a few elements."""
+    distances = []
+    pivot = 0
     for _ in range(min(PIVOTS, len(graph))):
         found = nx.single_source_shortest_path_length(graph, pivot)
         distances.append([found[element] for element in range(len(graph))])

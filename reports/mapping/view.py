@@ -9,6 +9,7 @@ BUSIEST_LINKS = 10
 
 
 def promise(problem: Mapping, result: MappingResult) -> str:
+    """The sentence that says what was placed, what it took from running tasks, and the cost."""
     hops = result.max_hops or problem.max_hops
     within = "" if hops == "auto" else f" within {counted(hops, 'hop')}"
     taken = sum(map(len, losses(problem, result.placement or {}).values()))
@@ -17,27 +18,23 @@ def promise(problem: Mapping, result: MappingResult) -> str:
 
 
 def tables(problem: Mapping, result: MappingResult) -> list[Table]:
+    """Tables of each node's element, the preempted tasks and the busiest links."""
     placement = result.placement or {}
     lost = losses(problem, placement)
     giver = {element: name for name, elements in lost.items() for element in elements}
-    nodes: list[list[Cell]] = [
-        [node.name, number, placement[node.name], *[giver.get(placement[node.name])] * bool(lost)]
-        for number, node in enumerate(problem.task.nodes, 1)
-    ]
-    running: list[list[Cell]] = [
-        [
-            task.name,
-            len(lost[task.name]),
-            size,
-            percent((len(lost[task.name]) + task.lost) / size),
-            percent(float(task.slack)),
-        ]
-        for task in problem.running
-        if task.name in lost and (size := len(task.elements) + task.lost)
-    ]
+    nodes: list[list[Cell]] = []
+    for number, node in enumerate(problem.task.nodes, 1):
+        element = placement[node.name]
+        nodes.append([node.name, number, element, giver.get(element)] if lost else [node.name, number, element])
+    running: list[list[Cell]] = []
+    for task in problem.running:
+        size = len(task.elements) + task.lost
+        if task.name in lost and size:
+            slowdown = (len(lost[task.name]) + task.lost) / size
+            running.append([task.name, len(lost[task.name]), size, percent(slowdown), percent(float(task.slack))])
     busiest = sorted(link_load(problem, placement), key=lambda link: -link[2])[:BUSIEST_LINKS]
     found = [
-        Table("Nodes", ["node", "number", "element", *["taken from"] * bool(lost)], nodes),
+        Table("Nodes", ["node", "number", "element", *(["taken from"] if lost else [])], nodes),
         Table("Preempted tasks", ["running task", "loses", "of", "slows by", "slack"], running),
         Table("Busiest links", ["link", "traffic"], [[f"{one} → {other}", load] for one, other, load in busiest]),
     ]
@@ -45,6 +42,7 @@ def tables(problem: Mapping, result: MappingResult) -> list[Table]:
 
 
 def figures(problem: Mapping, result: MappingResult) -> list[Figure]:
+    """The picture of the placement on the accelerator."""
     from layerplan.reports.mapping.picture import picture
 
     return [picture(problem, result.placement or {})]

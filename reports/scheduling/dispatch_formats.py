@@ -4,13 +4,14 @@ import json
 from collections.abc import Callable
 
 from layerplan.instances.scheduling.checker.jobs import cycle_of
-from layerplan.instances.scheduling.dispatch import COLUMNS, PLACED_ON, Dispatch, Row
+from layerplan.instances.scheduling.dispatch import COLUMNS, PLACED_ON, Dispatch, DispatchRow
 from layerplan.instances.scheduling.problem import PER_SECOND
 from layerplan.reports.markup import as_csv
 from layerplan.reports.parts import Cell, Table
 
 
 def _tidy(time: float) -> float:
+    """The time without the noise in a float's last digits."""
     return float(f"{time:.15g}")
 
 
@@ -19,8 +20,9 @@ def _csv(table: Dispatch) -> str:
     return as_csv(Table("Dispatch", columns, [_cells(row)[: len(columns)] for row in table.rows]))
 
 
-def _cells(row: Row) -> list[Cell]:
-    device, placed_on = (row.device, "") if row.takes_time else ("", row.device)
+def _cells(row: DispatchRow) -> list[Cell]:
+    device = row.device if row.takes_time else ""
+    placed_on = "" if row.takes_time else row.device
     waits = " ".join(str(other.number) for other in row.waits_for)
     when: list[Cell] = [_tidy(row.start), _tidy(row.end), row.lap]
     what: list[Cell] = [row.task, row.job, _tidy(row.release), row.first_layer, row.last_layer]
@@ -28,25 +30,30 @@ def _cells(row: Row) -> list[Cell]:
 
 
 def _c_string(text: str) -> str:
-    """UTF-8 in octal escapes, which no compiler reads as a quote, a trigraph or the start of a longer escape."""
+    """A C string literal, in octal escapes wherever a compiler could read a quote, a trigraph or another encoding."""
     return (
         '"' + "".join(chr(x) if 32 <= x < 127 and chr(x) not in '"\\?' else f"\\{x:03o}" for x in text.encode()) + '"'
     )
 
 
 def _c_header(table: Dispatch) -> str:
+    """The table as constant C arrays, with times in nanoseconds."""
     from layerplan.reports.page import render
 
-    workload, nanoseconds = table.workload, 1e9 / PER_SECOND[table.workload.unit]
+    workload = table.workload
+    nanoseconds = 1e9 / PER_SECOND[workload.unit]
     devices = {name: index for index, name in enumerate(workload.device_names())}
     tasks = {task.name: index for index, task in enumerate(workload.tasks)}
     layers = {(task.name, layer.name): index for task in workload.tasks for index, layer in enumerate(task.layers)}
-    rows, waits = [], list[int]()
-    for x in (row for row in table.rows if row.takes_time):
-        times = (round(time * nanoseconds) for time in (x.start, x.end, x.release))
-        span = layers[x.task, x.first_layer], layers[x.task, x.last_layer]
-        rows.append([*times, devices[x.device], tasks[x.task], x.job, x.lap, *span, len(waits), len(x.waits_for)])
-        waits += [other.number for other in x.waits_for]
+    rows = []
+    waits: list[int] = []
+    for row in table.rows:
+        if row.takes_time:
+            times = [round(time * nanoseconds) for time in (row.start, row.end, row.release)]
+            span = [layers[row.task, row.first_layer], layers[row.task, row.last_layer]]
+            job = [devices[row.device], tasks[row.task], row.job, row.lap]
+            rows.append([*times, *job, *span, len(waits), len(row.waits_for)])
+            waits += [other.number for other in row.waits_for]
     return render(
         "dispatch.h",
         hyperperiod=round(table.hyperperiod * nanoseconds),
@@ -60,11 +67,9 @@ def _c_header(table: Dispatch) -> str:
 
 
 def _perfetto(table: Dispatch) -> str:
-    """The Trace Event format, in microseconds, with a thread for each device."""
-    scale, threads = (
-        1e6 / PER_SECOND[table.workload.unit],
-        {x: n for n, x in enumerate(table.workload.device_names(), 1)},
-    )
+    """The table in the Trace Event format, in microseconds, with a thread for each device."""
+    scale = 1e6 / PER_SECOND[table.workload.unit]
+    threads = {device: number for number, device in enumerate(table.workload.device_names(), 1)}
     events: list[dict[str, object]] = [{"ph": "M", "pid": 1, "name": "process_name", "args": {"name": "layerplan"}}]
     events += [{"ph": "M", "pid": 1, "tid": n, "name": "thread_name", "args": {"name": x}} for x, n in threads.items()]
     for row in (row for row in table.rows if row.takes_time):

@@ -11,8 +11,9 @@ def deadlines_met(problem: Hardware) -> str:
 
 
 def premise(problem: Hardware) -> str | None:
-    """What the times are, if they were profiled or imported. Typed times are the user's own worst cases."""
-    machine, origin = problem.machine, problem.origin or {}
+    """A sentence on what profiled or imported times are. None for typed times, which are the user's worst cases."""
+    machine = problem.machine
+    origin = problem.origin or {}
     bases = []
     if machine and machine.quantile and machine.margin:
         bases.append(f"the {machine.quantile:g} quantile of the profiled runs multiplied by {machine.margin:g}")

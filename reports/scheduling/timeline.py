@@ -5,21 +5,24 @@ import statistics
 from collections.abc import Iterator
 from typing import Any
 
-from layerplan.instances.scheduling.checker.jobs import Job, Jobs, Run
+from layerplan.instances.scheduling.checker.jobs import Jobs, LayerRun, ScheduledJob
 from layerplan.instances.scheduling.periods import hyperperiod
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.reports.parts import PALETTE, Figure, colour, plain, shown
 
 MOST_BARS = 10_000
-"""What a browser zooms smoothly."""
+"""About as many bars as a browser can zoom smoothly."""
 MOST_TASK_ROWS = 40
 MOST_PERIODS = 50
+"""A hyperperiod of more than this many of the longest period is not drawn whole."""
 LATE = "#d7191c"
 
 
 def timeline(workload: Workload, jobs: Jobs) -> Figure:
+    """A Gantt chart of one hyperperiod, or of its start if the whole would have too many bars."""
     tasks = list(jobs.values())
-    cycle, longest = hyperperiod(own[0].timing.period for own in tasks), max(own[0].timing.period for own in tasks)
+    cycle = hyperperiod(own[0].timing.period for own in tasks)
+    longest = max(own[0].timing.period for own in tasks)
     span = float(cycle if cycle <= MOST_PERIODS * longest else 4 * longest)
     remarks = []
     runs = [[run for job in own for run in job.runs if run.time > 0] for own in tasks]
@@ -67,17 +70,21 @@ def timeline(workload: Workload, jobs: Jobs) -> Figure:
     return Figure("Timeline", data, layout, " ".join([*remarks, "Drag to zoom; double-click to go back."]))
 
 
-def _bars_per_unit(tasks: list[list[Job]], runs: list[list[Run]]) -> float:
+def _bars_per_unit(tasks: list[list[ScheduledJob]], runs: list[list[LayerRun]]) -> float:
+    """How many bars one unit of time holds."""
     return sum(len(own) / float(task[0].repeats) for task, own in zip(tasks, runs, strict=True))
 
 
-def _joined(runs: list[Run]) -> Iterator[Run]:
-    ordered, first = sorted(runs, key=lambda run: (run.device, run.start)), 0
+def _joined(runs: list[LayerRun]) -> Iterator[LayerRun]:
+    """The runs, with those that follow each other on one device merged into one."""
+    ordered = sorted(runs, key=lambda run: (run.device, run.start))
+    first = 0
     for index, run in enumerate(ordered):
         following = ordered[index + 1] if index + 1 < len(ordered) else None
         if following and following.device == run.device and math.isclose(following.start, run.start + run.time):
             continue
-        opener, first = ordered[first], index + 1
+        opener = ordered[first]
+        first = index + 1
         name = run.layer if opener is run else f"{opener.layer} … {run.layer}"
         yield opener._replace(layer=name, time=run.end - opener.start)
 
@@ -88,8 +95,10 @@ def _repeats(start: float, length: float, period: float, span: float) -> list[fl
     return [start + job * period for job in jobs[:MOST_BARS]]
 
 
-def _bars(job: Job, runs: list[Run], row_of: dict[str, int], span: float, unit: str) -> dict[str, Any]:
-    period, task = float(job.repeats), job.task
+def _bars(job: ScheduledJob, runs: list[LayerRun], row_of: dict[str, int], span: float, unit: str) -> dict[str, Any]:
+    """One task's bars in the devices' rows."""
+    period = float(job.repeats)
+    task = job.task
     drawn = [(start, run) for run in runs for start in _repeats(run.start, run.time, period, span)]
     return {
         "type": "bar",
@@ -112,8 +121,10 @@ def _merged(traces: list[dict[str, Any]]) -> dict[str, Any]:
     return traces[0] | {key: [x for trace in traces for x in trace[key]] for key in ("y", "base", "x", "hovertext")}
 
 
-def _jobs(jobs: list[Job], row: float, span: float, hue: str, unit: str) -> list[dict[str, Any]]:
-    name, repeats = plain(jobs[0].task.name), float(jobs[0].repeats)
+def _jobs(jobs: list[ScheduledJob], row: float, span: float, hue: str, unit: str) -> list[dict[str, Any]]:
+    """One task's own row: each job's response, its lateness, and marks for its release and deadline."""
+    name = plain(jobs[0].task.name)
+    repeats = float(jobs[0].repeats)
     drawn = [
         (at, job)
         for job in jobs

@@ -19,6 +19,7 @@ from layerplan.reports.scheduling.timeline import timeline
 
 
 def promise(workload: Workload, result: ScheduleResult) -> str:
+    """The sentence that says that every deadline is met, and gives the objective."""
     if result.objective_name == "margin":
         return f"{deadlines_met(workload)}, even if all times grow by a factor of {shown(result.objective)}"
     what = "weighted response" if result.objective_name == "response" else "makespan"
@@ -26,10 +27,12 @@ def promise(workload: Workload, result: ScheduleResult) -> str:
 
 
 def as_schedule(workload: Workload, result: ScheduleResult) -> tuple[Workload, ScheduleResult]:
+    """The workload and schedule for a dispatch table, which here are the arguments themselves."""
     return workload, result
 
 
 def tables(workload: Workload, result: ScheduleResult) -> list[Table]:
+    """A table of the tasks' responses, and one of the devices' loads."""
     jobs = lay_out(workload, result.tasks or [])
     return [_tasks(jobs, workload.unit), _devices(workload, jobs)]
 
@@ -53,7 +56,8 @@ def _devices(workload: Workload, jobs: Jobs) -> Table:
     load = dict.fromkeys(workload.device_names(), 0.0)
     layers = Counter[str]()
     for own in jobs.values():
-        runs, repeats = [run for job in own for run in job.runs], float(own[0].repeats)
+        runs = [run for job in own for run in job.runs]
+        repeats = float(own[0].repeats)
         for run in runs:
             load[run.device] += run.time / repeats
         # Jobs that put a layer on the same device count it once.
@@ -64,17 +68,23 @@ def _devices(workload: Workload, jobs: Jobs) -> Table:
         + ("" if device.max_segments is None else f" of {device.max_segments}")
         for device in workload.segmented_devices()
     }
-    rows: list[list[Cell]] = [[x, percent(load[x]), layers[x], *[segments.get(x)] * bool(segments)] for x in load]
-    return Table("Devices", ["device", "load", "layers", *["segments"] * bool(segments)], rows)
+    columns = ["device", "load", "layers"]
+    rows: list[list[Cell]] = [[device, percent(share), layers[device]] for device, share in load.items()]
+    if segments:
+        columns.append("segments")
+        for row, device in zip(rows, load, strict=True):
+            row.append(segments.get(device))
+    return Table("Devices", columns, rows)
 
 
 def figures(workload: Workload, result: ScheduleResult) -> list[Figure]:
+    """The timeline, and each task's slack."""
     jobs = lay_out(workload, result.tasks or [])
     return [timeline(workload, jobs), slack_figure(jobs, workload.unit)]
 
 
 def _holds(workload: Workload, fix: Fix) -> bool:
-    """A saved result may have been edited."""
+    """Whether the fix's schedule is valid for the changed workload. A saved result may have been edited."""
     try:
         return check_schedule(apply_fix(workload, fix), ScheduleResult(tasks=fix.tasks)).valid
     except InputError:
@@ -82,6 +92,8 @@ def _holds(workload: Workload, fix: Fix) -> bool:
 
 
 def _only_later(workload: Workload, fix: Fix) -> bool:
+    """Whether the fix moves deadlines and leaves every period as it is."""
+
     def periods(of: Workload) -> list[Fraction]:
         return [timing.period for timing in of.timings().values()]
 
@@ -90,17 +102,17 @@ def _only_later(workload: Workload, fix: Fix) -> bool:
 
 def figures_without_answer(workload: Workload, result: ScheduleResult) -> list[Figure]:
     """The nearest miss: a schedule that breaks only deadlines if one is known, or else that of the first fix."""
-    if not (fixes := [fix for fix in result.fixes or () if _holds(workload, fix)]):
+    fixes = [fix for fix in result.fixes or () if _holds(workload, fix)]
+    if not fixes:
         return []
-    if late := next((fix for fix in fixes if _only_later(workload, fix)), None):
+    late = next((fix for fix in fixes if _only_later(workload, fix)), None)
+    if late:
         jobs = lay_out(workload, late.tasks)
         about = "This schedule keeps every rule but the deadlines. What runs late is red."
     else:
         workload = apply_fix(workload, fixes[0])
-        jobs, about = (
-            lay_out(workload, fixes[0].tasks),
-            f"The schedule after this change: {fixes[0].text}",
-        )
+        jobs = lay_out(workload, fixes[0].tasks)
+        about = f"The schedule after this change: {fixes[0].text}"
     drawn = timeline(workload, jobs)
     return [
         replace(drawn, title="The nearest miss", caption=f"{about} {drawn.caption}"),

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from layerplan.core.fields import Data
 
 # By class and field, for fields whose names say enough in the code.
-BRIEFLY = {
+FALLBACK_DESCRIPTIONS = {
     "Hardware.unit": "The unit of every time in the file.",
     "Hardware.devices": "Each runs one layer at a time. Give a name, or keys for a device with segments.",
     "Workload.tasks": "The networks that share the devices.",
@@ -74,17 +74,24 @@ BRIEFLY = {
 
 
 def descriptions_of(model: type[BaseModel]) -> dict[str, str]:
-    """By field. A subclass's word counts over its parents'."""
-    described = {name: field.description or BRIEFLY.get(name) for name, field in model.model_fields.items()}
+    """Each field's description, by its name. A subclass's description replaces its parents'."""
+    described = {
+        name: field.description or FALLBACK_DESCRIPTIONS.get(name) for name, field in model.model_fields.items()
+    }
     for ancestor in (x for x in reversed(model.__mro__) if issubclass(x, Data)):
         docstrings = _docstrings(ancestor)
         for name in described:
-            described[name] = docstrings.get(name) or BRIEFLY.get(f"{ancestor.__name__}.{name}") or described[name]
+            described[name] = (
+                docstrings.get(name) or FALLBACK_DESCRIPTIONS.get(f"{ancestor.__name__}.{name}") or described[name]
+            )
     return {name: text.replace("None means", "Left out, it is") for name, text in described.items() if text}
 
 
 def _docstrings(model: type) -> dict[str, str]:
-    """pydantic can read these too, but only as each class is defined, which every command would wait for."""
+    """The docstrings under a class's fields.
+
+    pydantic can read these too, but only as each class is defined, which every command would wait for.
+    """
     (definition,) = ast.parse(textwrap.dedent(inspect.getsource(model))).body
     found = {}
     for pair in itertools.pairwise(ast.iter_child_nodes(definition)):

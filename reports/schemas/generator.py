@@ -11,35 +11,45 @@ from layerplan.reports.schemas.descriptions import descriptions_of
 from layerplan.reports.schemas.spellings import NAME, NULL, any_case, either, numeric
 
 
-class AsTyped(GenerateJsonSchema):
+class FileSchemaGenerator(GenerateJsonSchema):
+    """Generates the JSON Schema of a file as users may type it. pydantic calls one method for each kind of type."""
+
     def float_schema(self, schema: core_schema.FloatSchema) -> JsonSchemaValue:
+        """Accept a number in quotes too."""
         return numeric(super().float_schema(schema))
 
     def int_schema(self, schema: core_schema.IntSchema) -> JsonSchemaValue:
+        """Accept a whole number in quotes too."""
         return numeric(super().int_schema(schema))
 
     def function_plain_schema(self, schema: core_schema.PlainValidatorFunctionSchema) -> JsonSchemaValue:
+        """Describe a type that a validator reads on its own, by the spellings that it accepts."""
         return dict(spellings.BY_VALIDATOR.get(schema["function"]["function"], {}))
 
     def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> JsonSchemaValue:
+        """Describe a type with a validator in front: by its spellings, or as a keyword in any case."""
         if spelling := spellings.BY_VALIDATOR.get(schema["function"]["function"]):
             return dict(spelling)
-        made = super().function_before_schema(schema)
-        return any_case(made["enum"]) if "enum" in made else made
+        result = super().function_before_schema(schema)
+        return any_case(result["enum"]) if "enum" in result else result
 
     def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
-        made = super().dict_schema(schema)
-        if made.get("propertyNames") == NAME:
-            del made["propertyNames"]
-        return made
+        """Leave names as keys unconstrained, since every key in JSON is text."""
+        result = super().dict_schema(schema)
+        if result.get("propertyNames") == NAME:
+            del result["propertyNames"]
+        return result
 
     def field_title_should_be_set(self, schema: Any) -> bool:
+        """Leave out titles, which would only repeat the keys."""
         return False
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        """Add each key's shorthands and description, and forbid unknown keys."""
         model: type[BaseModel] = schema["cls"]
-        made, described = super().model_schema(schema), descriptions_of(model)
-        keys = made["properties"]
+        result = super().model_schema(schema)
+        described = descriptions_of(model)
+        keys = result["properties"]
         for name, field in model.model_fields.items():
             key = field.alias or name
             default = keys[key].pop("default", None)
@@ -48,8 +58,8 @@ class AsTyped(GenerateJsonSchema):
             keys[key] = dict(value) if field.is_required() else either(value, NULL)
             keys[key] |= {"description": described[name]} if name in described else {}
             keys[key] |= {"default": default} if default not in (None, []) else {}
-        made.pop("description", None)  # a class's docstring speaks of Python
-        return spellings.of_model(model, made | {"additionalProperties": False})
+        result.pop("description", None)  # a class's docstring speaks of Python
+        return spellings.of_model(model, result | {"additionalProperties": False})
 
     def _reference(self, model: type[BaseModel]) -> JsonSchemaValue:
         model.model_rebuild()

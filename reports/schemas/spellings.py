@@ -1,4 +1,4 @@
-"""The shorthands that loaders and validators accept, which the types alone do not show."""
+"""JSON Schemas of the shorthands that files may use, such as `100/3` for a period, which the types do not show."""
 
 from collections.abc import Callable
 from typing import Any, get_args
@@ -18,16 +18,18 @@ Schema = dict[str, Any]
 
 
 def either(*choices: Schema) -> Schema:
+    """A schema that accepts any of the choices, with nested choices flattened and repeats dropped."""
     flat = [x for choice in choices for x in (choice["anyOf"] if choice.keys() == {"anyOf"} else [choice])]
     return {"anyOf": [choice for index, choice in enumerate(flat) if choice not in flat[:index]]}
 
 
 def text(pattern: str) -> Schema:
+    """A schema for text that matches the pattern, with any spaces around it."""
     return {"type": "string", "pattern": rf"^\s*({pattern})\s*$"}
 
 
 def numeric(number: Schema) -> Schema:
-    """A number may stand in quotes."""
+    """A schema that accepts the number in quotes too."""
     return either(number, text(NUMBER.pattern))
 
 
@@ -36,11 +38,12 @@ def _in_any_case(words: list[str]) -> str:
 
 
 def any_case(words: list[str]) -> Schema:
-    """The first choice is there for editors to offer."""
+    """A schema for one of the words in any case. They are also listed as they are, for editors to offer."""
     return either({"enum": words}, text(_in_any_case(words)))
 
 
 def _by_name(value: Schema) -> Schema:
+    """A schema for a mapping from names to such values, any of which may be blank."""
     return {"type": "object", "additionalProperties": either(value, NULL)}
 
 
@@ -61,7 +64,7 @@ _BY_TYPE: list[tuple[Any, Schema]] = [
     (values.Names, NAMES),
     (values.Link, {"type": "array", "items": NAME, "minItems": 2, "maxItems": 2}),
 ]
-BY_VALIDATOR = {note.func: made for hint, made in _BY_TYPE for note in get_args(hint) if hasattr(note, "func")}
+BY_VALIDATOR = {note.func: result for hint, result in _BY_TYPE for note in get_args(hint) if hasattr(note, "func")}
 
 
 def of_key(model: type[BaseModel], name: str, typed: Schema, reference: Callable[[type[BaseModel]], Schema]) -> Schema:

@@ -8,17 +8,21 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from layerplan.core.result import CLAIM_TOLERANCE, Sense
-from layerplan.reports.study.attempt import Summary, this_release
-from layerplan.reports.study.design import Trial
+from layerplan.reports.study.design import PlannedRun
+from layerplan.reports.study.execution import RunSummary, this_release
 
 Key = TypeVar("Key")
 FAULTS = ("invalid", "error", "timeout")
+"""The statuses of runs whose solver failed."""
 TIE = 1e-6
+"""Two objectives that differ by less than this share count as equal."""
 FIRST_RELEASE = "0.1.0"
 
 
 @dataclass(frozen=True)
-class Run:
+class ScoredRun:
+    """One run of a study, measured against the best that any run reached on the same instance."""
+
     instance: str
     solver: str
     seed: int
@@ -27,78 +31,94 @@ class Run:
     bound: float | None
     seconds: float
     gap: float | None
-    """To the best answer of any run, as a share of it."""
+    """The distance to the best answer of any run, as a share of that answer."""
     proven_gap: float | None
-    """To the optimum where that is known, and else to the best bound of any run, as a share of the larger."""
+    """The distance to the optimum if it is known, or else to the best bound of any run, as a share of the larger."""
     seconds_to_target: float | None
     reason: str | None
     key: str
+    """Its name in the journal, and that of its files."""
     qualities: list[tuple[float, float]]
-    """Against seconds: the lesser of its objective and the best over the greater, so 1 at best."""
+    """Pairs of seconds and quality. Quality is 1 for the best answer of any run, and 0.5 for one twice as bad."""
 
     @property
     def decided(self) -> bool:
+        """Whether it found a valid answer, or proved that there is none."""
         return self.objective is not None or self.status == "infeasible"
 
     @property
     def quality(self) -> float:
+        """The quality at its end, or 0 if it decided nothing."""
         return self.qualities[-1][1] if self.qualities else 0.0
 
 
 def mean_of(values: Iterable[float | None]) -> float | None:
+    """The mean of the values that are not None, or None if all are."""
     known = [value for value in values if value is not None]
     return statistics.fmean(known) if known else None
 
 
-def grouped(runs: Iterable[Run], by: Callable[[Run], Key]) -> dict[Key, list[Run]]:
+def grouped(runs: Iterable[ScoredRun], by: Callable[[ScoredRun], Key]) -> dict[Key, list[ScoredRun]]:
+    """The runs by the value that `by` gives each, in order of first appearance."""
     groups = defaultdict(list)
     for run in runs:
         groups[by(run)].append(run)
     return dict(groups)
 
 
-def success(runs: list[Run]) -> float:
+def success(runs: list[ScoredRun]) -> float:
+    """The share of runs that decided their instance."""
     return statistics.fmean(run.decided for run in runs)
 
 
-def mean_gap(runs: list[Run]) -> float | None:
+def mean_gap(runs: list[ScoredRun]) -> float | None:
+    """The mean gap to the best answer, over the runs that have an answer."""
     return mean_of(run.gap for run in runs)
 
 
-def mean_proven_gap(runs: list[Run]) -> float | None:
+def mean_proven_gap(runs: list[ScoredRun]) -> float | None:
+    """The mean gap to the optimum or best bound, over the runs that have an answer."""
     return mean_of(run.proven_gap for run in runs)
 
 
-def mean_quality(runs: list[Run]) -> float:
+def mean_quality(runs: list[ScoredRun]) -> float:
+    """The mean final quality, in which a run with no answer counts as 0."""
     return statistics.fmean(run.quality for run in runs)
 
 
-def median_time_to_target(runs: list[Run]) -> float | None:
-    """A run that never got there counts as infinitely slow, so this is None unless at least half did."""
+def median_time_to_target(runs: list[ScoredRun]) -> float | None:
+    """The median seconds to the target, or None if fewer than half of the runs reached it."""
     median = statistics.median_low(math.inf if x.seconds_to_target is None else x.seconds_to_target for x in runs)
     return None if median == math.inf else median
 
 
 class Study:
+    """A finished comparison of solvers: every scored run, and the groupings that its report needs."""
+
     def __init__(
-        self, trials: list[Trial], finished: dict[str, Summary], sense: Sense, target: float, release: str
+        self, planned_runs: list[PlannedRun], finished: dict[str, RunSummary], sense: Sense, target: float, release: str
     ) -> None:
-        self.sense, self.target = sense, target
+        self.sense = sense
+        self.target = target
         self.release = release or FIRST_RELEASE
         self.is_current = release == this_release()
         """Whether the layerplan that is installed made its runs."""
-        self.kind, self.settings = trials[0].instance.kind, trials[0].settings
-        self.solvers = list(dict.fromkeys(trial.entrant.label for trial in trials))
-        self.recipes: dict[str, dict[str, Any]] = {trial.instance.name: trial.instance.recipe for trial in trials}
-        by_instance: dict[str, list[tuple[Trial, str]]] = defaultdict(list)
-        for trial in trials:
-            by_instance[trial.instance.name].append((trial, trial.key(release)))
-        self.runs = [run for keyed in by_instance.values() for run in self._judged(keyed, finished)]
+        self.kind = planned_runs[0].instance.kind
+        self.settings = planned_runs[0].settings
+        self.solvers = list(dict.fromkeys(planned.specification.label for planned in planned_runs))
+        self.parameters_of: dict[str, dict[str, Any]] = {
+            planned.instance.name: planned.instance.parameters for planned in planned_runs
+        }
+        by_instance: dict[str, list[tuple[PlannedRun, str]]] = defaultdict(list)
+        for planned in planned_runs:
+            by_instance[planned.instance.name].append((planned, planned.key(release)))
+        self.runs = [run for keyed in by_instance.values() for run in self._scored(keyed, finished)]
         self.machines = sorted({finished[run.key].machine for run in self.runs} - {""})
         self.by_solver = grouped(self.runs, lambda run: run.solver)
         self.seeds = sorted({run.seed for run in self.runs})
 
-    def _judged(self, keyed: list[tuple[Trial, str]], finished: dict[str, Summary]) -> list[Run]:
+    def _scored(self, keyed: list[tuple[PlannedRun, str]], finished: dict[str, RunSummary]) -> list[ScoredRun]:
+        """Score the runs of one instance, each given with its key in `finished`."""
         sign = 1 if self.sense == "min" else -1
         summaries = [finished[key] for _, key in keyed]
         best = min((x.objective for x in summaries if x.objective is not None), key=lambda x: sign * x, default=None)
@@ -111,7 +131,7 @@ class Study:
             return max(0.0, sign * (objective - reference)) / (abs(scale) or abs(objective) or 1.0)
 
         runs = []
-        for (trial, key), summary in zip(keyed, summaries, strict=True):
+        for (planned, key), summary in zip(keyed, summaries, strict=True):
             gap = proven_gap = None
             reached = summary.seconds if summary.status == "infeasible" else None
             qualities = [] if reached is None else [(reached, 1.0)]
@@ -121,14 +141,26 @@ class Study:
                     proven_gap = excess(summary.objective, bound, max(abs(bound), abs(summary.objective)))
                 reached = next((at for at, x in summary.trace if excess(x, best, best) <= self.target + TIE), None)
                 qualities = [(at, max(0, 1 - excess(x, best, max(abs(x), abs(best))))) for at, x in summary.trace]
-            names = trial.instance.name, trial.entrant.label, trial.seed
-            found = summary.status, summary.objective, summary.bound, summary.seconds
-            facts = (*names, *found, gap, proven_gap, reached, summary.reason, key, qualities)
-            runs.append(Run(*facts))
+            run = ScoredRun(
+                instance=planned.instance.name,
+                solver=planned.specification.label,
+                seed=planned.seed,
+                status=summary.status,
+                objective=summary.objective,
+                bound=summary.bound,
+                seconds=summary.seconds,
+                gap=gap,
+                proven_gap=proven_gap,
+                seconds_to_target=reached,
+                reason=summary.reason,
+                key=key,
+                qualities=qualities,
+            )
+            runs.append(run)
         return runs
 
     def ranking(self) -> list[str]:
-        """Best first: by quality, in which no answer counts as 0, and then by speed."""
+        """The solvers, best first: by mean quality, and then by time to the target."""
 
         def standing(solver: str) -> tuple[float, float]:
             runs = self.by_solver[solver]
@@ -137,13 +169,13 @@ class Study:
         return sorted(self.solvers, key=standing)
 
     def swept(self) -> list[str]:
-        """The generator's options that differ among the instances."""
-        options = dict.fromkeys(key for recipe in self.recipes.values() for key in recipe)
-        return [key for key in options if len({str(x[key]) for x in self.recipes.values() if key in x}) > 1]
+        """The generator's parameters that differ among the instances."""
+        options = dict.fromkeys(key for parameters in self.parameters_of.values() for key in parameters)
+        return [key for key in options if len({str(x[key]) for x in self.parameters_of.values() if key in x}) > 1]
 
 
-def _refuted(summary: Summary, best: float | None, sign: int) -> Summary:
-    """No checker can judge a proof, but another run's valid answer can disprove one."""
+def _refuted(summary: RunSummary, best: float | None, sign: int) -> RunSummary:
+    """The summary, marked invalid if the `best` valid answer of any run disproves its bound or its `infeasible`."""
     if best is None:
         return summary
     if summary.status == "infeasible":

@@ -9,7 +9,7 @@ from layerplan.core.vectors import Floats
 from layerplan.reports.parts import Figure, colour, plain
 from layerplan.reports.study.analysis import (
     TIE,
-    Run,
+    ScoredRun,
     Study,
     grouped,
     mean_gap,
@@ -21,9 +21,10 @@ from layerplan.reports.study.analysis import (
 from layerplan.reports.study.tables import by_value
 
 POINTS = 240
+"""How many points make up a curve. More are smoother, and make the page larger."""
 DASHES = ("solid", "dash", "dot", "dashdot")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
-Measure = Callable[[list[Run]], float | None]
+Measure = Callable[[list[ScoredRun]], float | None]
 SHARE = {"tickformat": ".0%", "range": [-0.03, 1.03]}
 GAP = {"tickformat": ".2~%", "rangemode": "tozero"}
 LOG = {"type": "log", "dtick": "D2", "minorloglabels": "complete", "exponentformat": "none"}
@@ -40,15 +41,17 @@ def _layout(x: str, x_axis: dict[str, Any], y: str, y_axis: dict[str, Any]) -> d
 
 
 def _line(study: Study, solver: str, x: Any, y: Any, shape: str = "hv") -> dict[str, Any]:
-    """Dashes keep equal lines apart, and tell them apart in print."""
+    """A solver's curve. Its dashes keep it apart from an equal curve, and tell it apart in print."""
     index = study.solvers.index(solver)
     line = {"color": colour(index), "dash": DASHES[index % len(DASHES)], "shape": shape}
     return {"name": plain(solver), "x": list(x), "y": list(y), "mode": "lines", "line": line, "legendgroup": str(index)}
 
 
-def _over_seeds(groups: list[list[Run]], measure: Measure) -> tuple[list[float | None], dict[str, Any]]:
+def _over_seeds(groups: list[list[ScoredRun]], measure: Measure) -> tuple[list[float | None], dict[str, Any]]:
     """The measure of each group, and error bars from its worst seed to its best."""
-    values, below, above = [measure(runs) for runs in groups], [], []
+    values = [measure(runs) for runs in groups]
+    below = []
+    above = []
     for runs, value in zip(groups, values, strict=True):
         by_seed = [x for x in map(measure, grouped(runs, lambda run: run.seed).values()) if x is not None]
         below.append(value - min(by_seed) if value is not None and by_seed else 0)
@@ -63,6 +66,7 @@ def _over_seeds(groups: list[list[Run]], measure: Measure) -> tuple[list[float |
 
 
 def _per_solver(study: Study, title: str, data: list[dict[str, Any]], axis: dict[str, Any], caption: str) -> Figure:
+    """A figure with one row for each solver."""
     rows = {"tickvals": list(range(len(study.solvers))), "ticktext": [plain(solver) + " " for solver in study.solvers]}
     layout = _layout("", axis, "", {**rows, "range": [len(study.solvers) - 0.5, -0.5], "showgrid": False})
     return Figure(title, data, layout | {"showlegend": False, "height": 90 + 36 * len(study.solvers)}, caption)
@@ -91,12 +95,14 @@ def _gaps(study: Study) -> Figure:
 
 
 def _times(study: Study) -> Floats:
+    """Seconds on a logarithmic scale, from before the first answer to after the last run."""
     earliest = min((run.qualities[0][0] for run in study.runs if run.qualities), default=1e-3)
     latest = max(run.seconds for run in study.runs if run.decided) if any(x.decided for x in study.runs) else 1.0
     return np.geomspace(max(earliest, 1e-6) / 1.5, max(latest, earliest, 1e-6) * 1.1, POINTS)
 
 
 def _share_within(values: list[float | None], limits: Floats) -> list[float]:
+    """For each limit, the share of the values that are at most that. None counts as beyond every limit."""
     reached = np.sort([value for value in values if value is not None])
     return list((np.searchsorted(reached, limits, side="right") / len(values)).tolist())
 
@@ -110,7 +116,8 @@ def _time_to_target(study: Study, times: Floats) -> Figure:
     return Figure("Time to target", lines, _layout("seconds", LOG, "runs at the target", SHARE), caption)
 
 
-def _quality_at(runs: list[Run], times: Floats) -> Floats:
+def _quality_at(runs: list[ScoredRun], times: Floats) -> Floats:
+    """The runs' mean quality at each of the times."""
     gains = np.zeros(len(times) + 1)
     for run in runs:
         if run.qualities:
@@ -134,6 +141,7 @@ def _quality(study: Study, times: Floats) -> Figure:
 
 
 def _profile(study: Study) -> Figure:
+    """The performance profile of Dolan and Moré, on the objective."""
     ratios = {solver: [1 / x.quality if x.quality else None for x in runs] for solver, runs in study.by_solver.items()}
     worst = max((ratio for own in ratios.values() for ratio in own if ratio), default=1.0)
     factors = np.geomspace(1, 1.01 + 1.05 * (min(worst, 100) - 1), POINTS)
@@ -145,6 +153,7 @@ def _profile(study: Study) -> Figure:
 
 
 def overview(study: Study) -> list[Figure]:
+    """The figures that every study has."""
     times = _times(study)
     return [_success(study), _gaps(study), _time_to_target(study, times), _quality(study, times), _profile(study)]
 
@@ -159,6 +168,7 @@ SWEPT_MEASURES: list[tuple[str, str, Measure, dict[str, Any]]] = [
 
 
 def against(study: Study, option: str) -> list[Figure]:
+    """Each measure plotted against one of the generator's parameters."""
     groups = {value: grouped(runs, lambda run: run.solver) for value, runs in by_value(study, option).items()}
     numbers = [value for value in groups if not isinstance(value, str)]
     values: list[Any] = [plain(value) if isinstance(value, str) else value for value in groups]

@@ -18,7 +18,7 @@ from layerplan.api.kind import Kind
 from layerplan.api.kinds import kind_of
 from layerplan.api.loading import FilePath, load
 from layerplan.api.solver_specs import (
-    BuiltIn,
+    BuiltInSolver,
     UserFunction,
     files_behind,
     require_counting,
@@ -34,32 +34,38 @@ PROBLEM_SUFFIXES = (".json", ".yaml", ".yml")
 
 
 @dataclass(frozen=True)
-class Instance:
+class StudyInstance:
+    """One problem of a study, under the name that its tables show."""
+
     name: str
     kind: Kind
     content_hash: str
     pickled: bytes
-    """A fraction of the problem's size in memory, and ready to send."""
+    """The problem, pickled. That takes far less memory than the object, and is ready to send to a worker."""
     sources: tuple[Path, ...]
-    recipe: dict[str, Any]
-    """The options that it was generated with, if it was."""
+    parameters: dict[str, Any]
+    """The generator's parameters, if the problem was generated."""
 
 
 @dataclass(frozen=True)
-class Entrant:
+class SolverSpecification:
+    """One solver of a study with its options, and with its code if it is a user's own."""
+
     label: str
-    """As the user wrote it."""
+    """The solver's name and options, as the user wrote them."""
     identity: str
-    """Equal for two spellings of one solver with the same options, and different once a user's code has changed."""
+    """Text that is equal for two spellings of one solver with the same options, and changes with a user's code."""
     code: bytes | None = None
     """A user's file, or their pickled function. It travels with each run, so that workers need no shared disk."""
     file: Path | None = None
 
 
 @dataclass(frozen=True)
-class Trial:
-    instance: Instance
-    entrant: Entrant
+class PlannedRun:
+    """One run that a study calls for: an instance, a solver and a seed."""
+
+    instance: StudyInstance
+    specification: SolverSpecification
     seed: int
     settings: dict[str, Any]
     """The limits and the goal: arguments of `solve` that are the same for every run."""
@@ -68,31 +74,45 @@ class Trial:
     def _digest(self) -> str:
         # Counted work gives the same answer on any number of workers.
         settings = self.settings | ({"workers": None} if self.settings["iterations"] else {})
-        parts = [self.instance.kind.name, self.instance.content_hash, self.entrant.identity, self.seed, settings]
+        parts = [self.instance.kind.name, self.instance.content_hash, self.specification.identity, self.seed, settings]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
 
     def key(self, release: str) -> str:
-        """Its name in the journal, when made by that release of layerplan. The first release left itself out."""
+        """The run's name in the journal, when made by that release of layerplan. The keys of 0.1.0 name no release."""
         return f"{self._digest}-{release}" if release else self._digest
 
 
-def gather_instances(problems: Problems) -> list[Instance]:
-    named = problems.items() if isinstance(problems, Mapping) else ((n, load(p)) for n, p in _files(problems).items())
+def gather_instances(problems: Problems) -> list[StudyInstance]:
+    """Load a study's problems, which must all be of one kind."""
+    named: Iterable[tuple[str, Problem]]
+    if isinstance(problems, Mapping):
+        named = problems.items()
+    else:
+        named = ((name, load(path)) for name, path in _files(problems).items())
     instances = []
     for name, problem in named:
-        recipe = (problem.origin or {}).get("recipe")
-        facts = problem.content_hash(), pickle.dumps(problem), problem.sources
-        instances.append(Instance(str(name), kind_of(problem), *facts, recipe if isinstance(recipe, dict) else {}))
+        parameters = (problem.origin or {}).get("recipe")
+        instance = StudyInstance(
+            name=str(name),
+            kind=kind_of(problem),
+            content_hash=problem.content_hash(),
+            pickled=pickle.dumps(problem),
+            sources=problem.sources,
+            parameters=parameters if isinstance(parameters, dict) else {},
+        )
+        instances.append(instance)
     if not instances:
         raise InputError("there are no instances; name some files, or a folder of them")
-    if other := next((each for each in instances if each.kind is not instances[0].kind), None):
-        first = f"{quoted(instances[0].name)} is a {instances[0].kind.name}"
-        raise InputError(f"{first} and {quoted(other.name)} a {other.kind.name}; compare one kind at a time")
+    first = instances[0]
+    for other in instances:
+        if other.kind is not first.kind:
+            kinds = f"{quoted(first.name)} is a {first.kind.name} and {quoted(other.name)} a {other.kind.name}"
+            raise InputError(f"{kinds}; compare one kind at a time")
     return instances
 
 
 def _files(given: FilePath | Iterable[FilePath]) -> dict[str, Path]:
-    """By the shortest name that tells them apart. A folder stands for the problem files in it."""
+    """The problem files, each by the shortest name that tells it apart. A folder stands for the problem files in it."""
     found: dict[Path, Path] = {}
     for path in map(Path, given if isinstance(given, Iterable) and not isinstance(given, str) else [given]):
         inside = sorted(x for x in path.iterdir() if x.suffix.lower() in PROBLEM_SUFFIXES) if path.is_dir() else [path]
@@ -101,28 +121,31 @@ def _files(given: FilePath | Iterable[FilePath]) -> dict[str, Path]:
     return {path.stem if stems[path.stem] == 1 else str(path): path for path in found.values()}
 
 
-def gather_entrants(kind: Kind, solvers: Solvers, counted: bool) -> list[Entrant]:
-    entrants: dict[str, Entrant] = {}
+def gather_solvers(kind: Kind, solvers: Solvers, counted: bool) -> list[SolverSpecification]:
+    """Check a study's solvers and work out their identities. `counted` says that it limits iterations, not time."""
+    specifications: dict[str, SolverSpecification] = {}
     for solver in split_solvers(solvers) if isinstance(solvers, str) else solvers:
         chosen = resolve_solver(kind, solver, {})
         if counted:
             require_counting(chosen)
-        label, code, file, name = solver if isinstance(solver, str) else chosen.name, None, None, chosen.name
-        if not isinstance(chosen, BuiltIn):
+        label = solver if isinstance(solver, str) else chosen.name
+        name = chosen.name
+        code = file = None
+        if not isinstance(chosen, BuiltInSolver):
             file = files_behind(solver)[0] if isinstance(solver, str) else None
             code = file.read_bytes() if file else cloudpickle.dumps(solver)
             digest = hashlib.sha256(code + (_modules_beside(file) if file else b""))
             name = f"{digest.hexdigest()}:{name.rpartition(':')[2]}"
-        entrant = Entrant(label, json.dumps([name, chosen.settings], sort_keys=True), code, file)
-        if entrants.setdefault(label, entrant) is not entrant:
+        specification = SolverSpecification(label, json.dumps([name, chosen.settings], sort_keys=True), code, file)
+        if specifications.setdefault(label, specification) is not specification:
             raise InputError(f"the solver {quoted(label)} is named twice; keep one, or rename a function")
-    if not entrants:
+    if not specifications:
         raise InputError("there are no solvers; name some, as in highs,grasp")
-    return list(entrants.values())
+    return list(specifications.values())
 
 
 def _modules_beside(file: Path) -> bytes:
-    """The source of those that a user's file imports from its own folder, directly or not."""
+    """The source of the modules that a user's file imports from its own folder, directly or not."""
     finder = modulefinder.ModuleFinder([str(file.resolve().parent)])
     with contextlib.suppress(SyntaxError):  # in a module that it imports only later, when a run will report it
         finder.run_script(str(file))

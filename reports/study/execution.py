@@ -1,4 +1,4 @@
-"""One run, in a warm process. Whatever its solver does, it costs one row."""
+"""One run of a study, in a worker process. A solver that crashes, hangs or lies fails that run and no other."""
 
 import functools
 import math
@@ -14,32 +14,35 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from layerplan.api.kinds import kind_of
-from layerplan.api.solver_specs import BuiltIn, resolve_solver
+from layerplan.api.solver_specs import BuiltInSolver, resolve_solver
 from layerplan.api.solving import InvalidAnswerError, available_cores, compile_kernels, solve
 from layerplan.core.errors import SolverCrashError
 from layerplan.core.processes.jobs import ProcessJob
 from layerplan.core.processes.messages import Channel, Message
 from layerplan.core.result import Verdict
 from layerplan.reports.page import result_page
-from layerplan.reports.study.design import Entrant
+from layerplan.reports.study.design import SolverSpecification
 
 PLOTLY_FILE = "plotly.min.js"
 WARM_UP_SECONDS = 600
+"""How long a run may take to compile its kernels, or to draw its page, before it counts as hung."""
 MOST_TRACE_POINTS = 200
+"""A longer trace is thinned to about this many points, which keeps the journal small."""
 
 
-class Order(NamedTuple):
-    """All that a run needs, wherever it runs."""
+class RunRequest(NamedTuple):
+    """All that one run needs, in a form that can be sent to another process or machine."""
 
     title: str
     problem: bytes
-    entrant: Entrant
+    """Pickled."""
+    specification: SolverSpecification
     seed: int
     settings: dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Summary:
+class RunSummary:
     """What the study's journal and report keep of a run."""
 
     status: str
@@ -52,82 +55,104 @@ class Summary:
     machine: str = ""
 
 
-class Attempt(NamedTuple):
-    summary: Summary
+class RunOutput(NamedTuple):
+    """A finished run: its summary and, unless it failed, its result as JSON and its HTML page."""
+
+    summary: RunSummary
     result: str | None = None
     page: str | None = None
 
 
 @functools.cache
 def this_release() -> str:
+    """The version of layerplan that is installed."""
     return metadata.version("layerplan")
 
 
-def patience(time_limit: float | None) -> float:
+def seconds_until_hung(time_limit: float | None) -> float:
     """How long a solver may run before it counts as hung."""
     return math.inf if time_limit is None else 1.5 * time_limit + 1.0
 
 
-def attempt(order: Order) -> Attempt:
-    began, waiting_for = time.monotonic(), "start"
-    with ProcessJob(f"{__name__}:_attempt_here", (order,), WARM_UP_SECONDS, runs_users_code=True) as job:
+def execute(request: RunRequest) -> RunOutput:
+    """Do one run in a worker process, and kill the process if it hangs."""
+    began = time.monotonic()
+    step = "start"
+    with ProcessJob(f"{__name__}:_execute_here", (request,), WARM_UP_SECONDS, runs_users_code=True) as job:
         while job.running:
             for message in job.poll(min(0.2, max(0.0, job.deadline - time.monotonic()))):
-                waiting_for = message.value
-                if waiting_for == "answer":
+                step = message.value
+                allowed: float = WARM_UP_SECONDS
+                if step == "answer":
                     began = time.monotonic()
-                allowed = patience(order.settings["time_limit"]) if waiting_for == "answer" else WARM_UP_SECONDS
+                    allowed = seconds_until_hung(request.settings["time_limit"])
                 job.deadline = time.monotonic() + allowed
-        in_time, seconds = job.ended, round(time.monotonic() - began, 3)
+        in_time = job.ended
+        seconds = round(time.monotonic() - began, 3)
     if not in_time:
-        return Attempt(
-            Summary("timeout", seconds, reason=f"It did not {waiting_for} in {seconds:.1f} s, and was killed.")
-        )
-    finished: Attempt = job.result or Attempt(Summary("error", seconds, reason=f"It crashed: {job.failure}."))
-    return finished
+        reason = f"It did not {step} in {seconds:.1f} s, and was killed."
+        return RunOutput(RunSummary("timeout", seconds, reason=reason))
+    output: RunOutput = job.result or RunOutput(RunSummary("error", seconds, reason=f"It crashed: {job.failure}."))
+    return output
 
 
-def _attempt_here(line: Channel, order: Order) -> Attempt:
-    with _solver(order.entrant) as solver:
-        return _run(line, order, pickle.loads(order.problem), solver)
+def _execute_here(channel: Channel, request: RunRequest) -> RunOutput:
+    """The worker process's side of `execute`. It announces each step, so that the other side can time it."""
+    with _solver(request.specification) as solver:
+        problem = pickle.loads(request.problem)
+        _warm_up(problem, solver, request)
+        channel.send(Message("next", "answer"))
+        began = time.perf_counter()
+        try:
+            result = solve(problem, solver, seed=request.seed, **request.settings)
+        except Exception as error:
+            return RunOutput(_failure(error, round(time.perf_counter() - began, 6)))
+    channel.send(Message("next", "draw its answer"))
+    stride = len(result.trace) // MOST_TRACE_POINTS + 1
+    trace = result.trace[:-1:stride] + result.trace[-1:]
+    summary = RunSummary(
+        result.status, result.seconds, result.objective, result.bound, result.reason, trace, _machine()
+    )
+    page = result_page(problem, result, Verdict(result.objective), request.title, f"../{PLOTLY_FILE}")
+    return RunOutput(summary, result.to_json(), page)
 
 
-def _run(line: Channel, order: Order, problem: Any, solver: Any) -> Attempt:
+def _warm_up(problem: Any, solver: Any, request: RunRequest) -> None:
+    """Compile a built-in solver's kernels and start its processes, so that neither counts in its time."""
     kind = kind_of(problem)
-    if isinstance(chosen := resolve_solver(kind, solver, {}), BuiltIn):
+    chosen = resolve_solver(kind, solver, {})
+    if isinstance(chosen, BuiltInSolver):
         compile_kernels(kind.name, chosen.name, chosen.options)
-        if chosen.solver.warm_up and not order.settings["iterations"]:
+        if chosen.solver.warm_up and not request.settings["iterations"]:
             chosen.solver.warm_up()
-    line.send(Message("next", "answer"))
-    began = time.perf_counter()
-    try:
-        result = solve(problem, solver, seed=order.seed, **order.settings)
-    except Exception as error:
-        invalid = isinstance(error, InvalidAnswerError)
-        explains_itself = invalid or isinstance(error, SolverCrashError)
-        reason = str(error) if explains_itself else f"It raised {type(error).__name__}: {error}"
-        return Attempt(Summary("invalid" if invalid else "error", round(time.perf_counter() - began, 6), reason=reason))
-    line.send(Message("next", "draw its answer"))
-    trace = result.trace[:-1][:: len(result.trace) // MOST_TRACE_POINTS + 1] + result.trace[-1:]
-    summary = Summary(result.status, result.seconds, result.objective, result.bound, result.reason, trace, _machine())
-    page = result_page(problem, result, Verdict(result.objective), order.title, f"../{PLOTLY_FILE}")
-    return Attempt(summary, result.to_json(), page)
+
+
+def _failure(error: Exception, seconds: float) -> RunSummary:
+    if isinstance(error, InvalidAnswerError):
+        return RunSummary("invalid", seconds, reason=str(error))
+    if isinstance(error, SolverCrashError):
+        return RunSummary("error", seconds, reason=str(error))
+    return RunSummary("error", seconds, reason=f"It raised {type(error).__name__}: {error}")
 
 
 @contextmanager
-def _solver(entrant: Entrant) -> Iterator[Any]:
-    if entrant.code is not None and entrant.file is None:
-        yield pickle.loads(entrant.code)
-    elif not entrant.file or (entrant.file.is_file() and entrant.file.read_bytes() == entrant.code):
-        yield entrant.label
+def _solver(specification: SolverSpecification) -> Iterator[Any]:
+    """The solver in a form that `solve` takes. A user's file that is missing or has changed is written out again."""
+    if specification.code is not None and specification.file is None:
+        yield pickle.loads(specification.code)
+    elif not specification.file or (
+        specification.file.is_file() and specification.file.read_bytes() == specification.code
+    ):
+        yield specification.label
     else:
         with tempfile.TemporaryDirectory(prefix="layerplan-") as folder:
-            (copy := Path(folder, entrant.file.name)).write_bytes(entrant.code or b"")
-            yield f"{copy}{entrant.label.rpartition('.py')[2]}"
+            (copy := Path(folder, specification.file.name)).write_bytes(specification.code or b"")
+            yield f"{copy}{specification.label.rpartition('.py')[2]}"
 
 
 @functools.cache
 def _machine() -> str:
+    """This machine in one line, for the foot of the report."""
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     model = next((x.partition(":")[2].strip() for x in lines if x.startswith("model name")), platform.machine())

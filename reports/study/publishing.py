@@ -11,7 +11,7 @@ from layerplan.reports.page import plotly_source, render
 from layerplan.reports.parts import Table, counted
 from layerplan.reports.study import charts, tables
 from layerplan.reports.study.analysis import Study
-from layerplan.reports.study.attempt import PLOTLY_FILE
+from layerplan.reports.study.execution import PLOTLY_FILE
 from layerplan.reports.study.journal import RUNS_FOLDER
 
 PUBLISHED_FILES = ("index.html", "runs.csv", "tables.md", "tables.tex", PLOTLY_FILE)
@@ -21,17 +21,21 @@ LIBRARIES = ("layerplan", "highspy", "pyomo", "numba", "numpy", "pyswarms", "dea
 
 
 def publish(study: Study, folder: Path) -> None:
+    """Write the study's page, its runs as CSV, and its tables as Markdown and LaTeX."""
     kept = {path.stem for path in (folder / RUNS_FOLDER).glob("*.json")}
     swept = study.swept()
-    rows = [
-        [*(getattr(run, x) for x in RUN_COLUMNS), f"{RUNS_FOLDER}/{run.key}" * (run.key in kept)] for run in study.runs
-    ]
-    with_recipes = [
-        [*row[:-1], row[-1] and f"{row[-1]}.json", *(study.recipes[row[0]].get(key) for key in swept)] for row in rows
-    ]
-    write_text(folder / "runs.csv", markup.as_csv(Table("Runs", [*RUN_COLUMNS, "result", *swept], with_recipes)))
+    rows = []
+    with_parameters = []
+    for run in study.runs:
+        cells = [getattr(run, column) for column in RUN_COLUMNS]
+        stem = f"{RUNS_FOLDER}/{run.key}" if run.key in kept else ""
+        parameters = [study.parameters_of[run.instance].get(key) for key in swept]
+        rows.append([*cells, stem])
+        with_parameters.append([*cells, f"{stem}.json" if stem else "", *parameters])
+    write_text(folder / "runs.csv", markup.as_csv(Table("Runs", [*RUN_COLUMNS, "result", *swept], with_parameters)))
 
-    summary, by_instance = tables.summary(study), tables.instances(study)
+    summary = tables.summary(study)
+    by_instance = tables.instances(study)
     sweeps = [(tables.sweep(study, option), charts.against(study, option)) for option in swept]
     exported = [summary, *(table for table, _ in sweeps), by_instance]
     write_text(folder / "tables.md", "\n".join(map(markup.as_markdown, exported)))
@@ -39,7 +43,7 @@ def publish(study: Study, folder: Path) -> None:
     write_text(folder / PLOTLY_FILE, plotly_source())  # for the runs' own pages, which would be 5 MB each with it
     page = render(
         "study.html",
-        title=f"{counted(len(study.solvers), 'solver')} on {counted(len(study.recipes), study.kind.name)}",
+        title=f"{counted(len(study.solvers), 'solver')} on {counted(len(study.parameters_of), study.kind.name)}",
         verdict=tables.verdict(study),
         study=study,
         summary=summary,

@@ -1,4 +1,4 @@
-"""A study's verdict and tables."""
+"""The verdict and the tables of a comparison study."""
 
 import statistics
 from collections import Counter
@@ -7,7 +7,7 @@ from layerplan.reports.parts import Cell, Table, counted
 from layerplan.reports.study.analysis import (
     FAULTS,
     TIE,
-    Run,
+    ScoredRun,
     Study,
     grouped,
     mean_gap,
@@ -30,6 +30,8 @@ def _seconds(seconds: float | None) -> str | None:
 
 
 def verdict(study: Study) -> str:
+    """The study's outcome in a sentence or two: the best solver, the next, and any failed runs."""
+
     def record(solver: str) -> str:
         runs = study.by_solver[solver]
         gap = "" if (mean := mean_gap(runs)) is None else f", on average {_percent(mean)}% from the best answer"
@@ -51,12 +53,14 @@ def verdict(study: Study) -> str:
     return f"{sentence} Failed runs: {failed}." if faults else sentence
 
 
-def _seed_spread(runs: list[Run]) -> float | None:
+def _seed_spread(runs: list[ScoredRun]) -> float | None:
+    """The standard deviation of the gap over seeds, averaged over instances."""
     gaps = ([run.gap for run in own if run.gap is not None] for own in grouped(runs, lambda x: x.instance).values())
     return mean_of(statistics.stdev(own) for own in gaps if len(own) > 1)
 
 
 def summary(study: Study) -> Table:
+    """A row for each solver, best first."""
     columns = ["solver", "runs", "decided (%)", "proven (%)", "best (%)", "gap to best (%)", "± seeds"]
     columns += ["gap to bound (%)", "to target (s)", "longest (s)"]
     rows: list[list[Cell]] = []
@@ -72,32 +76,34 @@ def summary(study: Study) -> Table:
     return Table("Solvers", columns, rows)
 
 
-def _gap_cell(runs: list[Run]) -> str:
+def _gap_cell(runs: list[ScoredRun]) -> str:
     decided = sum(run.decided for run in runs)
     gap = _percent(mean_gap(runs)) or ("infeasible" if decided else "none")
     return gap if decided in (0, len(runs)) else f"{gap} ({decided}/{len(runs)})"
 
 
-def _gaps_by_solver(study: Study, runs: list[Run]) -> list[Cell]:
+def _gaps_by_solver(study: Study, runs: list[ScoredRun]) -> list[Cell]:
     by_solver = grouped(runs, lambda run: run.solver)
     return [_gap_cell(by_solver[solver]) for solver in study.solvers]
 
 
-def by_value(study: Study, option: str) -> dict[float | str, list[Run]]:
+def by_value(study: Study, option: str) -> dict[float | str, list[ScoredRun]]:
     """The runs for each value of a swept option, in order."""
-    known = (run for run in study.runs if study.recipes[run.instance].get(option) is not None)
-    groups = grouped(known, lambda run: study.recipes[run.instance][option])
+    known = (run for run in study.runs if study.parameters_of[run.instance].get(option) is not None)
+    groups = grouped(known, lambda run: study.parameters_of[run.instance][option])
     if all(type(value) in (int, float) for value in groups):
         return dict(sorted(groups.items()))
     return {str(value): runs for value, runs in groups.items()}
 
 
 def sweep(study: Study, option: str) -> Table:
+    """Each solver's mean gap for each value of one of the generator's parameters."""
     rows: list[list[Cell]] = [[value, *_gaps_by_solver(study, runs)] for value, runs in by_value(study, option).items()]
     return Table(f"Mean gap to the best answer (%) by {option}", [option, *study.solvers], rows)
 
 
 def instances(study: Study) -> Table:
+    """Each solver's mean gap on each instance, beside the best objective."""
     rows: list[list[Cell]] = []
     for name, runs in grouped(study.runs, lambda run: run.instance).items():
         best = max(runs, key=lambda run: run.quality)

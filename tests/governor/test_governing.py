@@ -20,7 +20,7 @@ def governed(kind, used):
     """A governor for a board with a CPU and an accelerator, on a ladder whose one layer runs on the device `used`."""
     task = {"name": "camera", "layers": [{"name": "all", "device": used, "start": 0}]}
     ladder = [Level(choice={}, tasks=[task], score=share, footprint=(share, 0, 0)) for share in (0.1, 0.5)]
-    board = [devices.Device("cpu", "cpu", ()), devices.Device("accelerator", kind, ())]
+    board = [devices.RuntimeDevice("cpu", "cpu", ()), devices.RuntimeDevice("accelerator", kind, ())]
     return governing.Governing(ladder, board, None, cycle=0.001)
 
 

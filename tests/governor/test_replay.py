@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import layerplan
 from layerplan import InputError
-from layerplan.runtime.governor.ladder import Ladder
+from layerplan.runtime.governor.ladder import GovernorLadder
 from layerplan.runtime.governor.replay.costs import hindsight, outcome
 from layerplan.runtime.governor.replay.levels import read_ladder
 from layerplan.runtime.governor.replay.rules import BackoffRule, ThresholdRule, WindowRule
@@ -174,7 +174,9 @@ def test_a_newer_log_has_times_and_rails_to_add(saved):
     ],
 )
 def test_written_levels(saved, name, text):
-    assert read_ladder(saved(text, name), None, 7) == Ladder(FOOTPRINTS, (1, 2, 4), overload_cost=30, switch_cost=7)
+    assert read_ladder(saved(text, name), None, 7) == GovernorLadder(
+        FOOTPRINTS, (1, 2, 4), overload_cost=30, switch_cost=7
+    )
 
 
 @pytest.mark.parametrize(
@@ -215,7 +217,7 @@ def test_the_window_rule_keeps_the_most_cautious_advice():
     st.lists(st.tuples(st.sampled_from([0.5, 3.0]), *[st.booleans()] * 3), min_size=1, max_size=5), st.integers(0, 9)
 )
 def test_hindsight_is_the_cheapest_of_all_sequences_of_levels(samples, switch_cost):
-    ladder = Ladder.of(FOOTPRINTS, [1, 2, 4], 5, switch_cost)
+    ladder = GovernorLadder.of(FOOTPRINTS, [1, 2, 4], 5, switch_cost)
     durations, overdrawn = np.array([x[0] for x in samples]), np.array([x[1:] for x in samples])
 
     def cost(levels):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from layerplan.runtime.governor.ladder import Ladder
+from layerplan.runtime.governor.ladder import GovernorLadder
 from layerplan.runtime.governor.learning.footprints import FootprintEstimator
 from layerplan.runtime.governor.stages.jumps import JumpMonitor
 from layerplan.runtime.governor.stages.release import StagedRelease
@@ -70,7 +70,7 @@ class Bench:
     """A detector for compute, with declared footprints 0.1, 0.3 and 0.6."""
 
     def __init__(self, load):
-        self.footprints = FootprintEstimator(Ladder.of([(0.1, 0, 0), (0.3, 0, 0), (0.6, 0, 0)]), 0, TUNING)
+        self.footprints = FootprintEstimator(GovernorLadder.of([(0.1, 0, 0), (0.3, 0, 0), (0.6, 0, 0)]), 0, TUNING)
         self.detector = ReversalDetector(self.footprints, TUNING)
         self.read([load] * 3)
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import layerplan
-from layerplan.runtime.devices import Device
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engines, ResidentEngine
 from layerplan.runtime.execution import priority
 from layerplan.runtime.models.blocks import BlockedModel
@@ -59,7 +59,7 @@ def test_a_follower_gets_its_leaders_outputs(document, files, policy):
 @pytest.mark.slow
 def test_tensors_can_stay_in_a_devices_memory(document, files, monkeypatch):
     """The code that CUDA devices use, with the CPU's memory standing in for the GPU's on one of the two devices."""
-    monkeypatch.setattr(Device, "memory", property(lambda self: ("cpu", 0) if self.name == "a" else None))
+    monkeypatch.setattr(RuntimeDevice, "memory", property(lambda self: ("cpu", 0) if self.name == "a" else None))
     resident_runs, run = [], ResidentEngine.run
     monkeypatch.setattr(ResidentEngine, "run", lambda *arguments: resident_runs.append(run(*arguments)))
     workload = layerplan.Workload(**document)
@@ -130,5 +130,5 @@ def test_any_allowed_cuts_keep_the_outputs(files, data):
     tensors = random_inputs(network.shapes, data.draw(st.integers(0, 99)))
     expected = uncut(path, tensors)
     for block in model.blocks:
-        engines.load(network, block, Device("a", "cpu", tuple(models.usable_cores()))).run(tensors)
+        engines.load(network, block, RuntimeDevice("a", "cpu", tuple(models.usable_cores()))).run(tensors)
     assert_same({key: tensors[key] for key in expected}, expected)

@@ -88,7 +88,7 @@ def test_the_overhead_covers_a_late_wake_up_and_the_step_between_blocks(monkeypa
 
 
 def test_only_devices_of_one_kind_and_speed_share_their_times():
-    a, b, little, wide = (devices.Device(name, "cpu", (0,), threads=1 + (name == "w")) for name in "ablw")
+    a, b, little, wide = (devices.RuntimeDevice(name, "cpu", (0,), threads=1 + (name == "w")) for name in "ablw")
     samples = {device: [np.full((3, 2), time)] for device, time in {a: 1.0, b: 1.05, little: 2.0, wide: 1.0}.items()}
     assert alike(samples) == [[a, b], [little], [wide]]
 
@@ -104,7 +104,7 @@ def test_a_block_that_an_accelerator_refuses_gets_no_time_there(files, monkeypat
     monkeypatch.setattr(Engines, "load", load)
     parsed = devices.parse_devices(board)
     monkeypatch.setattr("layerplan.runtime.profiling.profiler.parse_devices", lambda _: parsed)
-    monkeypatch.setattr(devices.Device, "is_cpu", property(lambda self: self.name == "a"))
+    monkeypatch.setattr(devices.RuntimeDevice, "is_cpu", property(lambda self: self.name == "a"))
     workload = layerplan.profile(files["branching"], devices=board, blocks=3, runs=2)
     assert [sorted(layer.time) for layer in workload.tasks[0].layers] == [["a", "b"], ["a", "b"], ["a"]]
     assert any('"b" cannot run "block-02"' in note for note in workload.origin["notes"])

@@ -12,7 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import layerplan
 from layerplan.core.cores import usable_cores
-from layerplan.runtime.devices import Device
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engine
 from layerplan.runtime.models.data_flow import DataFlow
 from layerplan.runtime.models.file import ModelFile
@@ -158,7 +158,7 @@ def test_a_sample_that_was_slow_once_is_not_taken_for_the_slowest(detector, tmp_
     monkeypatch.setattr(slowest, "seconds_of", lambda _, tensors: next(times[tensors["scores"].flat[0]]))
     file = ModelFile(detector)
     network = OnnxNetwork(file, {}, read_samples(samples(tmp_path / "in", *map(scores, times)), file))
-    found = slowest.slowest_sample(cutting._blocked(network, []), Device("a", "cpu", tuple(usable_cores())))
+    found = slowest.slowest_sample(cutting._blocked(network, []), RuntimeDevice("a", "cpu", tuple(usable_cores())))
     assert found["scores"].flat[0] == 1
 
 

@@ -12,7 +12,7 @@ import layerplan
 from layerplan.core.budget import Budget
 from layerplan.formulations.scheduling.certificates import infeasibility_certificate
 from layerplan.formulations.scheduling.lagrangian import Lagrangian
-from layerplan.heuristics.scheduling.grasp import Search
+from layerplan.heuristics.scheduling.grasp import GraspSearch
 from layerplan.instances.scheduling.arrays import latest_starts
 from layerplan.instances.scheduling.compiled import compile_workload
 from layerplan.instances.scheduling.result import Fix, ScheduleGoal
@@ -128,7 +128,7 @@ def test_narrowed_windows_keep_every_schedule_under_the_ceiling():
         for problem in generated, layerplan.Workload.model_validate(tiny_mixed_case(seed)[0]):
             compiled = compile_workload(problem)
             if infeasibility_certificate(compiled) or not (
-                incumbent := Search(compiled, Budget(iterations=100, seed=seed)).run()
+                incumbent := GraspSearch(compiled, Budget(iterations=100, seed=seed)).run()
             ):
                 continue
             relaxation = Lagrangian(compiled)

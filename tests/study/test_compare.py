@@ -58,12 +58,13 @@ def rows(folder):
 
 
 def wait_for_runs(folder, count):
-    journal, patience = folder / "journal.jsonl", time.monotonic() + 200
+    journal, give_up_at = folder / "journal.jsonl", time.monotonic() + 200
     while not journal.exists() or journal.read_text().count("\n") < count:
-        assert time.monotonic() < patience
+        assert time.monotonic() < give_up_at
         time.sleep(0.01)
 
 
+@pytest.mark.slow
 def test_from_generated_instances_to_a_report(cli, tmp_path, open_page):
     assert cli("generate", "workload", "--count", 3, "-o", "family").returncode == 0
     files = sorted((tmp_path / "family").iterdir())
@@ -81,6 +82,7 @@ def test_from_generated_instances_to_a_report(cli, tmp_path, open_page):
     assert page.inner_text("h1") == f"{files[1].stem}: grasp, seed 0"
 
 
+@pytest.mark.slow
 def test_a_failing_solver_costs_one_row(tmp_path):
     (tmp_path / "mine.py").write_text(MINE)
     names = ["overlaps", "cheats", "gives_up_boldly", "raises", "crashes", "hangs", "long_first"]
@@ -95,6 +97,7 @@ def test_a_failing_solver_costs_one_row(tmp_path):
     assert study.ranking()[:2] == ["grasp", solvers[-1]]
 
 
+@pytest.mark.slow
 def test_runs_are_keyed_by_content_and_options_and_not_by_name(tmp_path):
     def journal_after(problems, solvers, **settings):
         layerplan.compare(problems, solvers, tmp_path, **{"iterations": 5} | settings)
@@ -110,6 +113,7 @@ def test_runs_are_keyed_by_content_and_options_and_not_by_name(tmp_path):
     assert journal_after({"x": other}, "grasp", iterations=6) == 5
 
 
+@pytest.mark.slow
 def test_a_killed_study_resumes_without_losing_or_repeating_a_run(cli, tmp_path):
     (tmp_path / "mine.py").write_text(MINE)
     (tmp_path / "pair.json").write_text(PAIR.to_json())
@@ -129,6 +133,7 @@ def test_a_killed_study_resumes_without_losing_or_repeating_a_run(cli, tmp_path)
     ]
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_local_rows(tmp_path):
     pytest.importorskip("distributed")
     layerplan.generate("workload", 4, folder=tmp_path / "family")
@@ -179,6 +184,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_rows(tmp_path):
     assert [row["status"] for row in rows(tmp_path / "own")] == ["unknown"] * 4
 
 
+@pytest.mark.slow
 def test_a_sweep_is_drawn_and_names_stay_text(tmp_path, open_page):
     family = layerplan.generate("workload", layers=[2, 4], periods=["camera", "mixed"])
     family = dict(zip(["=1+1", "</script><b>x", "a_b|c", "d"], family.values(), strict=True))

@@ -2,8 +2,8 @@ import pytest
 
 import layerplan
 from layerplan.api.kinds import KINDS
-from layerplan.reports.study.design import gather_entrants
-from layerplan.reports.study.journal import Journal
+from layerplan.reports.study.design import gather_solvers
+from layerplan.reports.study.journal import StudyJournal
 
 RUN = b'{"version": 1, "key": "abc-1.0", "status": "feasible", "seconds": 1.5}\n'
 
@@ -11,7 +11,7 @@ RUN = b'{"version": 1, "key": "abc-1.0", "status": "feasible", "seconds": 1.5}\n
 @pytest.mark.parametrize("tail", [b"", b'{"ver', RUN[:40], b"\0\0\0", bytes(9) + RUN[9:], b"\r\n"])
 def test_an_unfinished_line_is_passed_over(tmp_path, tail):
     (tmp_path / "journal.jsonl").write_bytes(RUN + tail)
-    journal = Journal(tmp_path)
+    journal = StudyJournal(tmp_path)
     assert (journal.finished["abc-1.0"].seconds, journal.releases()) == (1.5, ["1.0"])
 
 
@@ -19,12 +19,12 @@ def test_an_unfinished_line_is_passed_over(tmp_path, tail):
 def test_a_foreign_line_is_refused(tmp_path, line):
     (tmp_path / "journal.jsonl").write_bytes(RUN + line)
     with pytest.raises(layerplan.InputError, match="line 2 is not a run"):
-        Journal(tmp_path)
+        StudyJournal(tmp_path)
 
 
 def test_a_change_to_a_module_beside_a_users_solver_makes_it_a_new_solver(tmp_path, monkeypatch):
     def identity():
-        return gather_entrants(KINDS["selection"], str(tmp_path / "mine.py"), counted=False)[0].identity
+        return gather_solvers(KINDS["selection"], str(tmp_path / "mine.py"), counted=False)[0].identity
 
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "mine.py").write_text("import json\n\ndef solve(problem, **_):\n    import my_settings\n")

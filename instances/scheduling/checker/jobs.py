@@ -18,7 +18,7 @@ FLOAT_DIGITS = 15
 _new = tuple.__new__  # three times as quick as calling a NamedTuple
 
 
-class Run(NamedTuple):
+class LayerRun(NamedTuple):
     """The time for which one layer, or one whole segment, holds a device."""
 
     start: float
@@ -29,7 +29,7 @@ class Run(NamedTuple):
     layer: str
     job: int | None
     """The job's number in the hyperperiod, or None in a strictly periodic schedule."""
-    last: "Run | None" = None
+    last: "LayerRun | None" = None
     """For a segment of several layers, the run of the last one. `layer` then names the first."""
 
     @property
@@ -46,7 +46,7 @@ class Run(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class ScheduledJob:
     """One arrival of a task, with the runs that the schedule gives it."""
 
     task: Task
@@ -54,9 +54,9 @@ class Job:
     release: float
     repeats: Fraction
     """After how long this very job recurs: the period, or in a per-job schedule the hyperperiod."""
-    runs: list[Run]
+    runs: list[LayerRun]
     """The run of each layer, in file order."""
-    launches: list[Run]
+    launches: list[LayerRun]
     """What each layer's device starts in order to run it: the layer's whole segment, or else its own run."""
     end: float
     stretch: float
@@ -85,18 +85,18 @@ class Job:
                 yield predecessor, self.stretch * (delay.get(origin, 0.0) if isinstance(delay, dict) else delay), index
             above = (index,)
 
-    def within_segments(self) -> Iterator[tuple[Run, Run]]:
+    def within_segments(self) -> Iterator[tuple[LayerRun, LayerRun]]:
         """Each pair of neighbouring layers in one segment."""
         for index in range(1, len(self.runs) if self.launches is not self.runs else 0):
             if self.launches[index] is self.launches[index - 1]:
                 yield self.runs[index - 1], self.runs[index]
 
-    def distinct_launches(self) -> list[Run]:
+    def distinct_launches(self) -> list[LayerRun]:
         """The launches in file order, each segment once."""
         return self.runs if self.launches is self.runs else list(dict.fromkeys(self.launches))
 
 
-Jobs = dict[str, list[Job]]
+Jobs = dict[str, list[ScheduledJob]]
 """The jobs of each task, by the task's name."""
 
 
@@ -130,11 +130,15 @@ def lay_out(workload: Workload, schedule: list[TaskSchedule], stretch: float = 1
             launches = _launches(runs, overheads.keys()) if overheads else runs
             arrival = release + float(number * timing.period)
             end = max([run.start + run.time for run in runs])
-            jobs[task.name].append(Job(task, timing, arrival, len(slots) * timing.period, runs, launches, end, stretch))
+            jobs[task.name].append(
+                ScheduledJob(task, timing, arrival, len(slots) * timing.period, runs, launches, end, stretch)
+            )
     return jobs
 
 
-def _runs(task: Task, slots: list[Slot], overheads: dict[str, float], stretch: float, job: int | None) -> list[Run]:
+def _runs(
+    task: Task, slots: list[Slot], overheads: dict[str, float], stretch: float, job: int | None
+) -> list[LayerRun]:
     """The run of each layer of one job, in file order."""
     by_name = {slot.name: slot for slot in slots}
     task_name = task.name
@@ -148,11 +152,11 @@ def _runs(task: Task, slots: list[Slot], overheads: dict[str, float], stretch: f
         if device != above:
             time = time + overheads.get(device, 0.0)
             above = device
-        runs.append(_new(Run, (slot.start, stretch * time, device, task_name, name, job, None)))
+        runs.append(_new(LayerRun, (slot.start, stretch * time, device, task_name, name, job, None)))
     return runs
 
 
-def _launches(runs: list[Run], segmented: Container[str]) -> list[Run]:
+def _launches(runs: list[LayerRun], segmented: Container[str]) -> list[LayerRun]:
     """Each layer's launch.
 
     A segment holds its device from its first start to its last end, whatever gaps lie between.
@@ -168,7 +172,7 @@ def _launches(runs: list[Run], segmented: Container[str]) -> list[Run]:
     return launches
 
 
-def between_jobs(jobs: Jobs) -> Iterator[tuple[str, Run, float, Run]]:
+def between_jobs(jobs: Jobs) -> Iterator[tuple[str, LayerRun, float, LayerRun]]:
     """List the precedences between different jobs: from a task's `after`, and from one job of a task to its next.
 
     Each is the rule's name, the earlier run, a shift to add to its times, and the run that must wait for it.

@@ -4,7 +4,7 @@ import bisect
 import itertools
 from collections.abc import Iterator
 
-from layerplan.instances.scheduling.checker.jobs import Jobs, Run, between_jobs, tolerance_of
+from layerplan.instances.scheduling.checker.jobs import Jobs, LayerRun, between_jobs, tolerance_of
 from layerplan.instances.scheduling.checker.overlap import competing_runs
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import LARGEST_MARGIN
@@ -43,7 +43,7 @@ def _allowances(jobs: Jobs) -> Iterator[tuple[float, float]]:
             )
 
 
-def _allowance(run: Run, available: float, delay: float = 0.0) -> tuple[float, float]:
+def _allowance(run: LayerRun, available: float, delay: float = 0.0) -> tuple[float, float]:
     """The time available to and needed by a run with `available` from its start.
 
     In a segment, only the last layer counts.
@@ -52,7 +52,7 @@ def _allowance(run: Run, available: float, delay: float = 0.0) -> tuple[float, f
     return available - (last.start - run.start), last.time + delay
 
 
-def _until_next(runs: list[Run], others: list[Run], modulus: float) -> Iterator[tuple[float, float]]:
+def _until_next(runs: list[LayerRun], others: list[LayerRun], modulus: float) -> Iterator[tuple[float, float]]:
     """Measure each run against the next start among `others`, modulo `modulus`."""
     starts = sorted(other.start % modulus for other in others)
     starts.append(starts[0] + modulus)

@@ -12,20 +12,20 @@ from fractions import Fraction
 from operator import itemgetter
 
 from layerplan.core.errors import quoted
-from layerplan.instances.scheduling.checker.jobs import Jobs, Run
+from layerplan.instances.scheduling.checker.jobs import Jobs, LayerRun
 
 MOST_OVERLAPS = 100
 """How many overlaps are reported at most."""
 
 
-def competing_runs(jobs: Jobs) -> Iterator[tuple[float, list[Run], list[Run]]]:
+def competing_runs(jobs: Jobs) -> Iterator[tuple[float, list[LayerRun], list[LayerRun]]]:
     """Yield a modulus, the runs of one period on one device, and the other runs there that they must avoid modulo it.
 
     Where there are no others, the modulus is the runs' own period and they must avoid each other.
     """
     repeats = {task_jobs[0].repeats for task_jobs in jobs.values()}
     common = math.lcm(*(Fraction(period).denominator for period in repeats))
-    by_device: dict[str, dict[int, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    by_device: dict[str, dict[int, list[LayerRun]]] = defaultdict(lambda: defaultdict(list))
     for task_jobs in jobs.values():
         period = int(task_jobs[0].repeats * common)
         for run in (run for job in task_jobs for run in job.distinct_launches() if run.time > 0):
@@ -33,7 +33,7 @@ def competing_runs(jobs: Jobs) -> Iterator[tuple[float, list[Run], list[Run]]]:
     for by_period in by_device.values():
         for index, (period, runs) in enumerate(by_period.items()):
             yield period / common, runs, []
-            by_gcd: dict[int, list[Run]] = defaultdict(list)
+            by_gcd: dict[int, list[LayerRun]] = defaultdict(list)
             for other, others in itertools.islice(by_period.items(), index):
                 by_gcd[math.gcd(period, other)] += others
             yield from ((modulus / common, runs, others) for modulus, others in by_gcd.items())
@@ -54,7 +54,9 @@ def _faults(jobs: Jobs, tolerance: float) -> Iterator[str]:
             yield f"overlap: {first.label} and {second.label} run at the same time on {quoted(first.device)}"
 
 
-def _collisions(runs: list[Run], others: list[Run], modulus: float, tolerance: float) -> Iterator[tuple[Run, Run]]:
+def _collisions(
+    runs: list[LayerRun], others: list[LayerRun], modulus: float, tolerance: float
+) -> Iterator[tuple[LayerRun, LayerRun]]:
     """Find overlaps between `runs` and `others`, or among `runs` if there are no others.
 
     This is a sweep line modulo `modulus`. A second pass catches the runs that wrap around its end.

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from layerplan.core.errors import quoted
-from layerplan.instances.scheduling.checker.jobs import Job, Jobs, Run, between_jobs
+from layerplan.instances.scheduling.checker.jobs import Jobs, LayerRun, ScheduledJob, between_jobs
 from layerplan.instances.scheduling.problem import Workload
 
 
@@ -23,7 +23,7 @@ def timing_faults(jobs: Jobs, tolerance: float) -> Iterator[str]:
             yield f"{rule}: {run.label} starts at {run.start:.10g}, before {earlier.label} has ended"
 
 
-def _input_faults(job: Job, tolerance: float) -> Iterator[str]:
+def _input_faults(job: ScheduledJob, tolerance: float) -> Iterator[str]:
     """Describe each start before an input is there.
 
     A segment needs all its inputs at its start, and outputs at its end.
@@ -44,7 +44,7 @@ def _input_faults(job: Job, tolerance: float) -> Iterator[str]:
             yield f"segment: {fault}, and a segment needs all its inputs when it starts"
 
 
-def segments_on(device: str, jobs: Jobs) -> Iterator[list[Run]]:
+def segments_on(device: str, jobs: Jobs) -> Iterator[list[LayerRun]]:
     """Yield the runs of each segment on a device, job by job."""
     for job in itertools.chain(*jobs.values()):
         yield from (list(runs) for name, runs in itertools.groupby(job.runs, lambda run: run.device) if name == device)

@@ -23,7 +23,7 @@ USER_FILE_SPEC = re.compile(r"(?P<path>.+\.py)(:(?P<function>\w+))?(:(?P<options
 
 
 @dataclass(frozen=True)
-class BuiltIn:
+class BuiltInSolver:
     """One of layerplan's own solvers, with validated options."""
 
     name: str
@@ -46,7 +46,7 @@ class UserSolver:
     """The options that the function is called with, unvalidated."""
 
 
-def resolve_solver(kind: Kind, solver: str | UserFunction, options: dict[str, Any]) -> BuiltIn | UserSolver:
+def resolve_solver(kind: Kind, solver: str | UserFunction, options: dict[str, Any]) -> BuiltInSolver | UserSolver:
     """Find the solver that a specification names, and merge the options written in it with `options`."""
     if callable(solver):
         return UserSolver(getattr(solver, "__name__", type(solver).__name__), solver, options)
@@ -63,12 +63,12 @@ def resolve_solver(kind: Kind, solver: str | UserFunction, options: dict[str, An
     if found.extra:
         require_extra(*found.extra, f"solver {name}")
     with naming(f"solver {name}"):
-        return BuiltIn(name, found, validated_options(found.options, _merged(written, options)))
+        return BuiltInSolver(name, found, validated_options(found.options, _merged(written, options)))
 
 
-def require_counting(chosen: BuiltIn | UserSolver) -> None:
+def require_counting(chosen: BuiltInSolver | UserSolver) -> None:
     """Raise `InputError` unless the solver can be limited by an iteration count."""
-    if not (isinstance(chosen, BuiltIn) and chosen.solver.counts_iterations):
+    if not (isinstance(chosen, BuiltInSolver) and chosen.solver.counts_iterations):
         raise InputError(f"solver {chosen.name} does not count iterations; give it a time limit")
 
 

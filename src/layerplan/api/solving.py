@@ -11,7 +11,7 @@ from layerplan.api.checking import InvalidAnswerError as InvalidAnswerError
 from layerplan.api.checking import require_valid
 from layerplan.api.kind import Kind
 from layerplan.api.kinds import KINDS, kind_of
-from layerplan.api.solver_specs import BuiltIn, UserFunction, UserSolver, require_counting, resolve_solver
+from layerplan.api.solver_specs import BuiltInSolver, UserFunction, UserSolver, require_counting, resolve_solver
 from layerplan.api.users_solver import run_user_solver
 from layerplan.core.budget import Budget
 from layerplan.core.cores import usable_cores
@@ -36,7 +36,7 @@ DEFAULT_TIME_LIMIT = 5.0
 """The seconds that a solve may take if it is given neither a time limit nor an iteration count."""
 
 
-class Limits(Data):
+class SolveLimits(Data):
     """The arguments of `solve` that set its budget, with the values that they may take."""
 
     time_limit: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
@@ -155,12 +155,14 @@ def solve(
             If there is either, it is returned with a note about the crash.
     """
     kind = kind_of(problem)
-    limits = validated(Limits, {"time_limit": time_limit, "seed": seed, "iterations": iterations, "workers": workers})
+    limits = validated(
+        SolveLimits, {"time_limit": time_limit, "seed": seed, "iterations": iterations, "workers": workers}
+    )
     goal, solver_options = split_goal(kind, options)
     chosen = resolve_solver(kind, solver, solver_options)
     if iterations:
         require_counting(chosen)
-    if isinstance(chosen, BuiltIn):
+    if isinstance(chosen, BuiltInSolver):
         compile_kernels(kind.name, chosen.name, chosen.options)
     budget = Budget(
         time_limit=limits.time_limit or (None if iterations else DEFAULT_TIME_LIMIT),
@@ -205,7 +207,7 @@ def compile_kernels(kind_name: str, solver_name: str, options: Data | None = Non
 
     kind = KINDS[kind_name]
     chosen = resolve_solver(kind, solver_name, {})
-    assert isinstance(chosen, BuiltIn)
+    assert isinstance(chosen, BuiltInSolver)
     goal, _ = split_goal(kind, {})
     counts = chosen.solver.counts_iterations
     budget = Budget(iterations=1, sense=goal.sense) if counts else Budget(time_limit=0.0, sense=goal.sense)
@@ -216,7 +218,7 @@ def compile_kernels(kind_name: str, solver_name: str, options: Data | None = Non
 
 
 def _checked_result(
-    problem: Problem, goal: Goal, chosen: BuiltIn | UserSolver, outcome: Outcome[Any], budget: Budget
+    problem: Problem, goal: Goal, chosen: BuiltInSolver | UserSolver, outcome: Outcome[Any], budget: Budget
 ) -> Result:
     """Turn a solver's outcome into a result, with the objective that the checker computes for its solution."""
     kind = kind_of(problem)
@@ -263,7 +265,7 @@ def _unchecked_status(outcome: Outcome[Any]) -> Status:
     return "infeasible" if outcome.infeasible else "unknown"
 
 
-def _recorded_options(goal: Goal, chosen: BuiltIn | UserSolver, budget: Budget) -> dict[str, Any]:
+def _recorded_options(goal: Goal, chosen: BuiltInSolver | UserSolver, budget: Budget) -> dict[str, Any]:
     """Return the arguments that a result records, with which the solve can be repeated."""
     options: dict[str, Any] = {"seed": budget.seed}
     if budget.time_limit is not None:

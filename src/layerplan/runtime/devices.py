@@ -33,7 +33,7 @@ SAME_CLUSTER_SHARE = 0.9
 
 
 @dataclass(frozen=True)
-class Device:
+class RuntimeDevice:
     """A device of the workload as hardware on this machine: an execution provider and its cores."""
 
     name: str
@@ -77,13 +77,13 @@ def pin(cores: Iterable[int]) -> None:
         os.sched_setaffinity(0, cores)
 
 
-def parse_devices(spellings: Mapping[str, str]) -> list[Device]:
+def parse_devices(spellings: Mapping[str, str]) -> list[RuntimeDevice]:
     """Turn names and spellings such as `cpu:0-3` into devices, and refuse two that share hardware.
 
     Each accelerator gets a host core to itself while any is left, and otherwise shares the last.
     """
     usable = usable_cores()
-    devices: list[Device] = []
+    devices: list[RuntimeDevice] = []
     for name, spelling in spellings.items():
         with naming(f"device {quoted(name)}"):
             devices.append(_parse(name, spelling, usable))
@@ -104,7 +104,7 @@ def parse_devices(spellings: Mapping[str, str]) -> list[Device]:
     return [each if each.is_cpu else replace(each, cores=(spare.pop() if spare else usable[-1],)) for each in devices]
 
 
-def detect_devices() -> list[Device]:
+def detect_devices() -> list[RuntimeDevice]:
     """Return a device for each cluster of like cores, and one for the first GPU if ONNX Runtime has CUDA."""
     cores = usable_cores()
     has_gpu = PROVIDERS["cuda"] in ort.get_available_providers()
@@ -123,7 +123,7 @@ def _capacity(core: int) -> int:
     return next((int(fact.read_text()) for fact in facts if fact.exists()), 0)
 
 
-def _parse(name: str, spelling: str, usable: list[int]) -> Device:
+def _parse(name: str, spelling: str, usable: list[int]) -> RuntimeDevice:
     try:
         name = clean_name(name)
     except ValueError as error:
@@ -137,7 +137,7 @@ def _parse(name: str, spelling: str, usable: list[int]) -> Device:
         raise InputError(unknown("provider", kind, ["cpu", *NVIDIA, *sorted(PROVIDERS.keys() - {"cpu", *NVIDIA})]))
     if PROVIDERS[kind] == CPU:
         cores = _cores(place, usable) if place else tuple(usable)
-        return Device(name, kind, cores, threads=len(cores))
+        return RuntimeDevice(name, kind, cores, threads=len(cores))
     if PROVIDERS[kind] not in ort.get_available_providers():
         build = "onnxruntime-gpu" if kind in NVIDIA else "a build that has it"
         raise InputError(f"this ONNX Runtime has no {PROVIDERS[kind]}; install {build} in place of onnxruntime")
@@ -145,7 +145,7 @@ def _parse(name: str, spelling: str, usable: list[int]) -> Device:
         raise InputError(f"{quoted(place)} is not an accelerator's number; write {kind}:0")
     if int(place or 0) and kind not in NUMBERED:
         raise InputError(f"{PROVIDERS[kind]} cannot be told which accelerator to use; write {kind} with no number")
-    return Device(name, kind, (), int(place or 0))
+    return RuntimeDevice(name, kind, (), int(place or 0))
 
 
 def _cores(text: str, usable: list[int]) -> tuple[int, ...]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from layerplan.core.errors import quoted
 from layerplan.core.files.documents import naming
-from layerplan.runtime.devices import Device
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.models.file import Tensors
 from layerplan.runtime.models.network import OnnxNetwork, Part
 from layerplan.runtime.onnx_runtime import FATAL_ONLY, open_session, ort, refusing
@@ -67,7 +67,7 @@ def probe_model() -> bytes:
     return bytes(model.SerializeToString())
 
 
-def require_working(devices: list[Device]) -> list[Device]:
+def require_working(devices: list[RuntimeDevice]) -> list[RuntimeDevice]:
     """Refuse a device whose provider does not start, and return the devices.
 
     A provider that is installed may still lack its driver, and ONNX Runtime would then take the CPU.
@@ -86,7 +86,7 @@ class Engines:
         self._options = ort.RunOptions()
         self._options.log_severity_level = FATAL_ONLY
 
-    def load(self, network: OnnxNetwork, part: Part, device: Device, cpu_may_help: bool = False) -> Engine:
+    def load(self, network: OnnxNetwork, part: Part, device: RuntimeDevice, cpu_may_help: bool = False) -> Engine:
         """Return the engine for a part of a network on a device. `cpu_may_help` allows fallback to the CPU."""
         # A session without threads of its own computes on its caller's core, so single cores can share one.
         key = network, part, None if device.is_cpu and device.threads == 1 else device, cpu_may_help
@@ -99,7 +99,7 @@ class Engines:
         """Make every run, now and later, raise before its next operator."""
         self._options.terminate = True
 
-    def _open(self, network: OnnxNetwork, part: Part, device: Device, cpu_may_help: bool) -> Engine:
+    def _open(self, network: OnnxNetwork, part: Part, device: RuntimeDevice, cpu_may_help: bool) -> Engine:
         model = network.extract(part).SerializeToString()
         folder = network.file.weights_folder
         session = open_session(model, folder, device.provider, device.threads, cpu_may_help=cpu_may_help)

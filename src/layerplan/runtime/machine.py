@@ -9,7 +9,7 @@ import psutil
 
 from layerplan.core.errors import quoted
 from layerplan.instances.scheduling.provenance import Machine
-from layerplan.runtime.devices import Device
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.onnx_runtime import ort
 
 NVIDIA_GPUS = Path("/proc/driver/nvidia/gpus")
@@ -19,7 +19,9 @@ MEMORY_TOLERANCE = 0.1
 """The share by which memory may differ unremarked, since what the kernel keeps for itself varies between boots."""
 
 
-def describe_machine(devices: list[Device], quantile: float | None = None, margin: float | None = None) -> Machine:
+def describe_machine(
+    devices: list[RuntimeDevice], quantile: float | None = None, margin: float | None = None
+) -> Machine:
     """Return the record of this machine that a workload keeps, with the profile's `quantile` and `margin`."""
     processors = (_find(path, pattern) for path, pattern in DESCRIPTIONS if path.exists())
     return Machine(

@@ -8,7 +8,9 @@ from layerplan.core.budget import Budget
 Member = TypeVar("Member")
 
 
-def culprits(members: list[Member], still_fail: Callable[[list[Member]], bool], budget: Budget) -> list[Member]:
+def minimal_failing_subset(
+    members: list[Member], still_fail: Callable[[list[Member]], bool], budget: Budget
+) -> list[Member]:
     """Return a non-empty subset of `members` for which `still_fail` holds, given that it holds for all of them.
 
     It tries to delete halves, then quarters, and so on down to single members, which is quick among many. Earlier

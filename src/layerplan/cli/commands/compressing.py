@@ -192,7 +192,7 @@ def detect(
         for done, file in enumerate(files):
             found.append(detector.detect(file, min_score))
             if places:
-                save_drawing(found[-1], detector.card.classes, places[done])
+                save_drawing(found[-1], detector.metadata.classes, places[done])
             progress(done + 1, len(files))
     if as_json:
         print(json.dumps([asdict(each) for each in found]))

@@ -19,7 +19,7 @@ from layerplan.core.fields import Data, Name, Version
 METADATA_KEY = "layerplan.detector"
 
 
-class Card(Data):
+class DetectorMetadata(Data):
     """The metadata in a detector's ONNX file, so that the file alone is enough to use it."""
 
     version: Version = 1
@@ -76,23 +76,23 @@ class OnnxDetector:
         except (InputError, OSError):
             raise InputError(f"{name!s}: is damaged, or is not an ONNX model") from None
         try:
-            self.card = Card.model_validate_json(self._session.metadata.get(METADATA_KEY, ""))
+            self.metadata = DetectorMetadata.model_validate_json(self._session.metadata.get(METADATA_KEY, ""))
         except ValidationError:
             raise InputError(f"{name!s}: is not a detector that `train` or `prune` wrote") from None
 
     def find(self, pixels: Pixels, size: Size, min_score: float) -> Predictions:
         """Detect objects in pixels that are already fitted to the input. `size` is that of the original image."""
         corners, scores = self._session(np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32) / 255)
-        return self.card.found(corners[0], scores[0], size, min_score)
+        return self.metadata.found(corners[0], scores[0], size, min_score)
 
     def detect(self, image: Path | str, min_score: float = WORKING_SCORE) -> Detections:
         """Find the objects in an image file that score at least `min_score`."""
         if not 0 <= min_score <= 1:
             raise InputError(f"--min-score should be from 0 to 1, not {min_score:g}")
         size, _ = size_and_orientation(Path(image))
-        found = self.find(self.card.frame.pixels(Path(image), size), size, min_score)
+        found = self.find(self.metadata.frame.pixels(Path(image), size), size, min_score)
         boxes = [
-            Box(self.card.classes[label], round(float(score), 6), tuple(round(float(edge), 2) for edge in box))
+            Box(self.metadata.classes[label], round(float(score), 6), tuple(round(float(edge), 2) for edge in box))
             for box, score, label in zip(*found, strict=True)
         ]
         return Detections(str(image), boxes)

@@ -8,7 +8,7 @@ from layerplan.compression.data.batches import Batches
 from layerplan.compression.data.image_cache import ImageCache
 from layerplan.compression.detectors.csp_pan import CspPan
 from layerplan.compression.detectors.design import Design
-from layerplan.compression.detectors.detecting import METADATA_KEY, Card
+from layerplan.compression.detectors.detecting import METADATA_KEY, DetectorMetadata
 from layerplan.compression.detectors.detector import Detector
 from layerplan.compression.detectors.quality import LEAST_SCORE, Quality, quality_of
 from layerplan.compression.detectors.settings import Hyperparameters
@@ -99,9 +99,11 @@ def fit(detector: Detector, optimiser: torch.optim.Optimizer, batches: Batches, 
     detector.eval()
 
 
-def metadata_of(detector: Detector) -> Card:
+def metadata_of(detector: Detector) -> DetectorMetadata:
     """The metadata to store in a detector's ONNX file."""
-    return Card(classes=detector.design.classes, weighted_nms=detector.weighted_nms, **detector.design.frame._asdict())
+    return DetectorMetadata(
+        classes=detector.design.classes, weighted_nms=detector.weighted_nms, **detector.design.frame._asdict()
+    )
 
 
 def inputs_of(image_cache: ImageCache, first: int, count: int, device: torch.device) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from layerplan.core.errors import InputError, quoted
 from layerplan.instances.planning.result import Level
-from layerplan.runtime.devices import Device
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.execution.job_tracker import JobTracker
 from layerplan.runtime.governor.governor import Governor
 from layerplan.runtime.governor.sensors import Sensors
@@ -25,7 +25,9 @@ CPU_KINDS = ("cpu", "acl", "dnnl", "xnnpack")
 class Governing:
     """A governor and the sensors of a run's devices. It refuses a device in use whose load cannot be measured."""
 
-    def __init__(self, ladder: list[Level], devices: list[Device], power_budget: float | None, cycle: float) -> None:
+    def __init__(
+        self, ladder: list[Level], devices: list[RuntimeDevice], power_budget: float | None, cycle: float
+    ) -> None:
         """Set up the governor and its sensors for this ladder.
 
         `cycle` is the longest period, in seconds. A shorter reading would see single jobs, and not their load.

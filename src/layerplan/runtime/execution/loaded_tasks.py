@@ -9,7 +9,7 @@ import networkx as nx
 from layerplan.core.errors import InputError, quoted
 from layerplan.instances.scheduling.checker.jobs import lay_out
 from layerplan.instances.scheduling.problem import PER_SECOND, Task, Workload
-from layerplan.runtime.devices import Device
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engine, Engines
 from layerplan.runtime.execution.sources import InputSources
 from layerplan.runtime.levels import ScheduledWorkload
@@ -31,7 +31,7 @@ class LoadedTask:
     """The task as the workload states it, with times in the workload's unit."""
     variant: str | None
     model: BlockedModel
-    route: list[Device]
+    route: list[RuntimeDevice]
     """The device of each layer. If the schedule gives each job its own devices, these are the first job's."""
     per_second: int
     """How many of the workload's time units make a second."""
@@ -57,7 +57,7 @@ class LoadedTask:
         return math.inf if self.spec.min_gap else max(self.deadline, self.period)
 
     def step(
-        self, engines: Engines, first: int, last: int, device: Device, batch: BlockedModel | None = None
+        self, engines: Engines, first: int, last: int, device: RuntimeDevice, batch: BlockedModel | None = None
     ) -> "ExecutionStep":
         """Load the layers `first` to `last` on a device as one step. `batch` is the model resized for a batch."""
         model = batch or self.model
@@ -74,7 +74,7 @@ class ExecutionStep:
     task: LoadedTask
     layers: str
     """The label of these layers in the measurements."""
-    device: Device
+    device: RuntimeDevice
     engine: Engine
     planned: float
     """The seconds that the workload states for these layers together."""
@@ -111,7 +111,7 @@ class PrecedenceGroup:
 
 
 def load_groups(
-    level: ScheduledWorkload, devices: Mapping[str, Device], cache: ModelCache, sources: InputSources
+    level: ScheduledWorkload, devices: Mapping[str, RuntimeDevice], cache: ModelCache, sources: InputSources
 ) -> list[PrecedenceGroup]:
     """Load the model and the inputs of each task of a level, and return the tasks in their precedence groups."""
     workload = level.workload

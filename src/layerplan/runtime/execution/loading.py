@@ -10,7 +10,7 @@ from layerplan.core.fields import Data, Problem
 from layerplan.core.validation import validated_options
 from layerplan.instances.planning.result import PlanResult
 from layerplan.instances.scheduling.problem import Hardware
-from layerplan.runtime.devices import Device, parse_devices
+from layerplan.runtime.devices import RuntimeDevice, parse_devices
 from layerplan.runtime.engines import Engines, require_working
 from layerplan.runtime.execution.governing import Governing
 from layerplan.runtime.execution.loaded_tasks import PrecedenceGroup, load_groups
@@ -109,7 +109,7 @@ def load_levels(
     return LoadedSchedule(loaded, first, options.policy, workload.unit, names, engines, governing, cache.files, notes)
 
 
-def _devices(hardware: Hardware, given: dict[str, str], notes: list[str]) -> dict[str, Device]:
+def _devices(hardware: Hardware, given: dict[str, str], notes: list[str]) -> dict[str, RuntimeDevice]:
     """Return the workload's devices by name, with `given` in place of its record. Note if the machine differs."""
     names = hardware.device_names()
     spellings = (hardware.machine.devices if hardware.machine else {}) | given

@@ -12,7 +12,7 @@ from functools import partial
 
 from layerplan.instances.scheduling.dispatch import dispatch_table
 from layerplan.instances.scheduling.problem import PER_SECOND
-from layerplan.runtime.devices import Device
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engines
 from layerplan.runtime.execution.jobs import LiveJob
 from layerplan.runtime.execution.loaded_tasks import LoadedTask, PrecedenceGroup
@@ -25,7 +25,11 @@ class PlanPolicy(ExecutionPolicy):
     """A schedule's dispatch table, with an engine loaded for each slot. Times are in seconds."""
 
     def __init__(
-        self, level: ScheduledWorkload, groups: list[PrecedenceGroup], devices: dict[str, Device], engines: Engines
+        self,
+        level: ScheduledWorkload,
+        groups: list[PrecedenceGroup],
+        devices: dict[str, RuntimeDevice],
+        engines: Engines,
     ) -> None:
         assert level.schedule
         dispatch = dispatch_table(level.workload, level.schedule)

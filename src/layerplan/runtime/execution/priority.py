@@ -10,7 +10,7 @@ import threading
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from layerplan.runtime.devices import Device
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engines
 from layerplan.runtime.execution.jobs import LiveJob
 from layerplan.runtime.execution.loaded_tasks import ExecutionStep, LoadedTask, PrecedenceGroup
@@ -35,7 +35,9 @@ def urgency(task: LoadedTask) -> tuple[float, float]:
 class PriorityPolicy(ExecutionPolicy):
     """Each task's steps, loaded for every batch size at which it may run."""
 
-    def __init__(self, groups: list[PrecedenceGroup], devices: dict[str, Device], engines: Engines, pack: bool) -> None:
+    def __init__(
+        self, groups: list[PrecedenceGroup], devices: dict[str, RuntimeDevice], engines: Engines, pack: bool
+    ) -> None:
         tasks = [task for group in groups for task in group.tasks]
         self.cores = {core for device in devices.values() for core in device.cores}
         self.tasks_per_model = Counter(task.model for task in tasks)
@@ -64,7 +66,7 @@ class PriorityPolicy(ExecutionPolicy):
         """Whether any jobs can run side by side or as a batch."""
         return any(map(self.has_streams, self.devices)) or any(len(routes) > 1 for routes in self.routes.values())
 
-    def has_streams(self, device: Device) -> bool:
+    def has_streams(self, device: RuntimeDevice) -> bool:
         """Whether two tasks gain from running side by side on this device."""
         return len(self.stream_tasks[device]) > 1
 
@@ -116,8 +118,8 @@ class _ReadyQueues:
         self._policy = policy
         self._interval = interval
         self._lock = threading.Lock()
-        self._waiting: dict[Device, list[_QueueEntry]] = {device: [] for device in policy.devices}
-        self._running: dict[Device, list[LoadedTask]] = {device: [] for device in policy.devices}
+        self._waiting: dict[RuntimeDevice, list[_QueueEntry]] = {device: [] for device in policy.devices}
+        self._running: dict[RuntimeDevice, list[LoadedTask]] = {device: [] for device in policy.devices}
         self._wake = {device: threading.Condition(self._lock) for device in policy.devices}
         self._active = 0
         """The number of release threads and jobs that have not ended. The devices' workers end when it is 0."""
@@ -140,7 +142,7 @@ class _ReadyQueues:
             self._active += 1
             self._queue(_QueueEntry([job], job.tensors, self._policy.routes[job.task][1]))
 
-    def serve(self, device: Device) -> None:
+    def serve(self, device: RuntimeDevice) -> None:
         """Run the steps in a device's queue, most urgent first, and queue each job's next step or finish the job."""
         tracker = self._interval.tracker
         while entry := self._take(device):
@@ -175,7 +177,7 @@ class _ReadyQueues:
                 for wake in self._wake.values():
                     wake.notify_all()
 
-    def _take(self, device: Device) -> _QueueEntry | None:
+    def _take(self, device: RuntimeDevice) -> _QueueEntry | None:
         """Wait for the device's most urgent entry, batch others with it, and return it. None means the end."""
         waiting = self._waiting[device]
         wake = self._wake[device]
@@ -204,12 +206,12 @@ class _ReadyQueues:
                 return entry
         return None
 
-    def _await_batch(self, entry: _QueueEntry, device: Device, size: int) -> None:
+    def _await_batch(self, entry: _QueueEntry, device: RuntimeDevice, size: int) -> None:
         """Wait a short time for enough jobs to fill a batch of this size. The caller holds the lock."""
         seconds = BATCH_WAIT_SHARE * sum(step.planned for step in entry.route)
         self._wake[device].wait_for(lambda: len(self._batchable_with(entry, device)) + 1 >= size, seconds)
 
-    def _ready(self, device: Device) -> list[_QueueEntry]:
+    def _ready(self, device: RuntimeDevice) -> list[_QueueEntry]:
         """Return the entries that may start. Beside a running block, only another task's may, if both gain by it."""
         running = self._running[device]
         if not running:
@@ -218,7 +220,7 @@ class _ReadyQueues:
         others = stream_tasks - {running[0]} if running[0] in stream_tasks else set()
         return [each for each in self._waiting[device] if each.jobs[0].task in others]
 
-    def _batchable_with(self, entry: _QueueEntry, device: Device) -> list[_QueueEntry]:
+    def _batchable_with(self, entry: _QueueEntry, device: RuntimeDevice) -> list[_QueueEntry]:
         """Return the other waiting jobs of the same model, most urgent first, if none has started."""
         model = entry.jobs[0].task.model
         fresh = (

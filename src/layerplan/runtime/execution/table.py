@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from layerplan.instances.scheduling.dispatch import Dispatch, Row
-from layerplan.runtime.devices import Device
+from layerplan.instances.scheduling.dispatch import Dispatch, DispatchRow
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engines
 from layerplan.runtime.execution.loaded_tasks import ExecutionStep, PrecedenceGroup
 
@@ -26,8 +26,8 @@ class TableSlot:
 
 
 def slots_of(
-    dispatch: Dispatch, groups: list[PrecedenceGroup], devices: dict[str, Device], engines: Engines
-) -> dict[Device, list[TableSlot]]:
+    dispatch: Dispatch, groups: list[PrecedenceGroup], devices: dict[str, RuntimeDevice], engines: Engines
+) -> dict[RuntimeDevice, list[TableSlot]]:
     """Load the steps of a dispatch table, and return each device's slots in the order in which they run."""
     tasks = {task.name: (task, group) for group in groups for task in group.tasks}
     places = {
@@ -35,7 +35,7 @@ def slots_of(
     }
     awaited = Counter(source.number for row in dispatch.rows for source in row.waits_for)
 
-    def joins(above: Row, row: Row, laps: int) -> bool:
+    def joins(above: DispatchRow, row: DispatchRow, laps: int) -> bool:
         """Whether two rows can run as one: nothing else waits for the first, or holds up the second."""
         place = places[row.task]
         return (
@@ -45,7 +45,7 @@ def slots_of(
             and place[above.last_layer] + 1 == place[row.first_layer]
         )
 
-    runs: dict[str, list[list[Row]]] = {}
+    runs: dict[str, list[list[DispatchRow]]] = {}
     for row in dispatch.rows:
         own = runs.setdefault(row.device, [])
         if own and joins(own[-1][-1], row, 0):

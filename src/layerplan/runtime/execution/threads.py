@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from layerplan.runtime.devices import Device
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engines
 from layerplan.runtime.execution.jobs import LiveJob
 from layerplan.runtime.execution.loaded_tasks import ExecutionStep, LoadedTask, PrecedenceGroup
@@ -14,7 +14,7 @@ from layerplan.runtime.execution.release_threads import release_workers
 class ThreadsPolicy(ExecutionPolicy):
     """Runs each job's whole model on its task's thread, and leaves the scheduling to the operating system."""
 
-    def __init__(self, groups: list[PrecedenceGroup], devices: dict[str, Device], engines: Engines) -> None:
+    def __init__(self, groups: list[PrecedenceGroup], devices: dict[str, RuntimeDevice], engines: Engines) -> None:
         self._cores = {core for device in devices.values() for core in device.cores}
         self._steps = {task: self._whole(task, engines) for group in groups for task in group.tasks}
 

@@ -3,7 +3,7 @@
 import math
 from statistics import NormalDist
 
-from layerplan.runtime.governor.ladder import Ladder
+from layerplan.runtime.governor.ladder import GovernorLadder
 from layerplan.runtime.governor.learning.hazard import HazardEstimator
 from layerplan.runtime.governor.monitor import Resource
 from layerplan.runtime.governor.tuning import GovernorTuning
@@ -38,7 +38,7 @@ class CostModel:
     stops fitting. `reaction` is always the seconds of overload that pass before we can step down.
     """
 
-    def __init__(self, ladder: Ladder, tuning: GovernorTuning, patience: float) -> None:
+    def __init__(self, ladder: GovernorLadder, tuning: GovernorTuning, patience: float) -> None:
         self.tuning = tuning
         self.patience = patience
         worst = min(ladder.scores)

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from layerplan.core.errors import InputError
 from layerplan.runtime.governor.cost_model import CostModel
 from layerplan.runtime.governor.decision import Cause, Decision
-from layerplan.runtime.governor.ladder import LARGEST_SHARE, RESOURCES, Ladder
+from layerplan.runtime.governor.ladder import LARGEST_SHARE, RESOURCES, GovernorLadder
 from layerplan.runtime.governor.monitor import LoadMonitor
 from layerplan.runtime.governor.stages.release import StagedRelease
 from layerplan.runtime.governor.stages.suppression import suppression
@@ -42,7 +42,7 @@ class Governor:
         *,
         tuning: GovernorTuning | None = None,
     ) -> None:
-        ladder = Ladder.of(footprints, scores, overload_cost, switch_cost)
+        ladder = GovernorLadder.of(footprints, scores, overload_cost, switch_cost)
         tuning = tuning or GovernorTuning()
         self.ladder = ladder
         self.tuning = tuning

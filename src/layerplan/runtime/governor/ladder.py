@@ -23,7 +23,7 @@ SWITCH_SPANS = 10 / 3
 
 
 @dataclass(frozen=True, slots=True)
-class Ladder:
+class GovernorLadder:
     """The levels that a governor chooses among, lightest first, and the costs of overload and of a switch."""
 
     footprints: tuple[Footprint, ...]

@@ -3,7 +3,7 @@
 import math
 
 from layerplan.runtime.governor.clock import SampleClock
-from layerplan.runtime.governor.ladder import RESOURCES, Ladder
+from layerplan.runtime.governor.ladder import RESOURCES, GovernorLadder
 from layerplan.runtime.governor.learning.footprints import FootprintEstimator
 from layerplan.runtime.governor.learning.kalman import LoadTracker
 from layerplan.runtime.governor.stages.jumps import JUMP_GRADE, JumpMonitor
@@ -15,7 +15,7 @@ from layerplan.runtime.governor.tuning import GovernorTuning
 class Resource:
     """The estimators of one resource: compute, memory or power."""
 
-    def __init__(self, index: int, ladder: Ladder, tuning: GovernorTuning) -> None:
+    def __init__(self, index: int, ladder: GovernorLadder, tuning: GovernorTuning) -> None:
         self.index = index
         self.tracker = LoadTracker(tuning)
         self.footprints = FootprintEstimator(ladder, index, tuning)
@@ -32,7 +32,7 @@ class Resource:
 class LoadMonitor:
     """Passes each sample through the Kalman filters, the jump monitor, the reversal detectors and the swing index."""
 
-    def __init__(self, ladder: Ladder, tuning: GovernorTuning) -> None:
+    def __init__(self, ladder: GovernorLadder, tuning: GovernorTuning) -> None:
         self.clock = SampleClock()
         self.resources = [Resource(index, ladder, tuning) for index in range(len(RESOURCES))]
         self.jumps = JumpMonitor(tuning)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from layerplan.core.errors import listed, quoted
-from layerplan.runtime.devices import Device
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engines
 from layerplan.runtime.models.blocks import BlockedModel, block_name
 from layerplan.runtime.models.cuts import FUSION_PENALTY, best_cuts, places_to_cut
@@ -40,7 +40,7 @@ class CutModel(NamedTuple):
     notes: list[str]
 
 
-def cut(network: OnnxNetwork, device: Device, blocks: int | None, window: float | None = None) -> CutModel:
+def cut(network: OnnxNetwork, device: RuntimeDevice, blocks: int | None, window: float | None = None) -> CutModel:
     """Cut a network into `blocks` of even time on its slowest sample, or into as many as it has places for.
 
     If `blocks` is None, they are made short against `window`: the gcd of the tasks' periods in seconds, within which
@@ -68,14 +68,14 @@ def cut(network: OnnxNetwork, device: Device, blocks: int | None, window: float 
     return CutModel(model, notes)
 
 
-def _usual_count(network: OnnxNetwork, device: Device, window: float | None) -> int:
+def _usual_count(network: OnnxNetwork, device: RuntimeDevice, window: float | None) -> int:
     time = _rough_times(_blocked(network, []), device)[0]
     wanted = max(USUAL_BLOCKS, math.ceil(BLOCKS_PER_WINDOW * time / window) if window else 0)
     return max(1, min(wanted, MOST_BLOCKS // 4, int(time / SHORTEST_USEFUL_SECONDS)))
 
 
 def _even_cuts(
-    network: OnnxNetwork, device: Device, blocks: int, allowed: set[int], may_break_fusion: bool
+    network: OnnxNetwork, device: RuntimeDevice, blocks: int, allowed: set[int], may_break_fusion: bool
 ) -> tuple[list[int], list[float]]:
     """Return the places among the `allowed` that make the blocks most even, and those blocks' seconds."""
     places = places_to_cut(network, blocks, allowed)
@@ -147,7 +147,7 @@ def _blocked(network: OnnxNetwork, places: Iterable[int]) -> BlockedModel:
     )
 
 
-def _rough_times(model: BlockedModel, device: Device) -> list[float]:
+def _rough_times(model: BlockedModel, device: RuntimeDevice) -> list[float]:
     """Return each block's seconds, as the fastest of a few runs."""
     engines = Engines()
     chain = EngineChain(

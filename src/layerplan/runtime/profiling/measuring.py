@@ -11,7 +11,7 @@ from pydantic import Field
 from layerplan.core.errors import InputError, listed, quoted
 from layerplan.core.fields import Data
 from layerplan.core.files.documents import Document
-from layerplan.runtime.devices import Device
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engines
 from layerplan.runtime.models.blocks import BlockedModel, block_name
 from layerplan.runtime.profiling.cutting import MOST_BLOCKS
@@ -45,7 +45,7 @@ class ProfileSettings(Data):
 
 def measure(
     models: list[BlockedModel],
-    devices: list[Device],
+    devices: list[RuntimeDevice],
     settings: ProfileSettings,
     notes: list[str],
     on_progress: Callable[[float], None],
@@ -98,7 +98,7 @@ def block_times(runs: Timings, quantile: float) -> Timings:
 
 
 def _load(
-    models: list[BlockedModel], devices: list[Device], notes: list[str], on_progress: Callable[[float], None]
+    models: list[BlockedModel], devices: list[RuntimeDevice], notes: list[str], on_progress: Callable[[float], None]
 ) -> Chains:
     """Load every model on every device. Note the blocks that a device cannot run, and refuse one that none can."""
     engines = Engines()
@@ -116,7 +116,7 @@ def _load(
     return chains
 
 
-def _disturbances(samples: dict[Device, list[Timings]], settings: ProfileSettings) -> Iterator[str]:
+def _disturbances(samples: dict[RuntimeDevice, list[Timings]], settings: ProfileSettings) -> Iterator[str]:
     """Yield a note for each device on which slow runs took far longer than usual."""
     for device, own in samples.items():
         usual, high = sum(np.quantile(np.nansum(runs, axis=1), [0.5, settings.quantile]) for runs in own) + np.zeros(2)
@@ -128,7 +128,7 @@ def _disturbances(samples: dict[Device, list[Timings]], settings: ProfileSetting
 
 
 def _add_transfers(
-    layers: list[Document], groups: list[list[Device]], chains: Chains, index: int, settings: ProfileSettings
+    layers: list[Document], groups: list[list[RuntimeDevice]], chains: Chains, index: int, settings: ProfileSettings
 ) -> None:
     """Add the transfer times of model `index` to its layers.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from layerplan.core.validation import validated
 from layerplan.instances.scheduling.problem import Workload
-from layerplan.runtime.devices import Device
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import probe_model
 from layerplan.runtime.execution.timed_run import run
 from layerplan.runtime.models.file import ModelFile
@@ -31,7 +31,7 @@ class Overhead(NamedTuple):
     """The time from the end of a block to the start of the next on the same device."""
 
 
-def executor_overhead(device: Device, jobs: int, quantile: float) -> Overhead:
+def executor_overhead(device: RuntimeDevice, jobs: int, quantile: float) -> Overhead:
     """Measure the overhead on the core that drives `device`, as this quantile of about so many jobs.
 
     Two tasks of two blocks take turns, so that no blocks are joined into one.

@@ -8,7 +8,7 @@ from time import perf_counter
 import numpy as np
 
 from layerplan.core.errors import InputError
-from layerplan.runtime.devices import Device, pin
+from layerplan.runtime.devices import RuntimeDevice, pin
 from layerplan.runtime.engines import Engines, on_host
 from layerplan.runtime.models.batches import stacked, unstacked
 from layerplan.runtime.models.file import Tensors
@@ -24,7 +24,7 @@ SECONDS = 0.5
 """The time after which comparing ends early, once there are `LEAST_TRIALS`."""
 
 
-def stream_gain(chain: EngineChain, device: Device) -> float | None:
+def stream_gain(chain: EngineChain, device: RuntimeDevice) -> float | None:
     """Return the speed-up of two jobs side by side on a device, or None if it is too small to use."""
     if device.is_cpu and device.threads == 1:
         return None
@@ -32,7 +32,7 @@ def stream_gain(chain: EngineChain, device: Device) -> float | None:
         return _gain(lambda: pool.submit(chain.run).result(), lambda: list(pool.map(EngineChain.run, [chain] * 2)), 2)
 
 
-def batch_gains(chain: EngineChain, device: Device) -> dict[int, float]:
+def batch_gains(chain: EngineChain, device: RuntimeDevice) -> dict[int, float]:
     """Return the speed-up for each batch size at which there is one.
 
     Only a model whose inputs all have a free first axis, and whose batches give the same outputs, has any.
@@ -46,7 +46,7 @@ def batch_gains(chain: EngineChain, device: Device) -> dict[int, float]:
     return {size: gain for size, gain in gains.items() if gain}
 
 
-def _batch_gain(chain: EngineChain, device: Device, size: int) -> float | None:
+def _batch_gain(chain: EngineChain, device: RuntimeDevice, size: int) -> float | None:
     try:
         batch = load_chain(Engines(), chain.model.batched(size), device, [])
     except InputError:  # its first axis is free in name only

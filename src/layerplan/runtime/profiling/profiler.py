@@ -17,7 +17,7 @@ from layerplan.core.validation import validated
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.scheduling.periods import gcd_of
 from layerplan.instances.scheduling.problem import Workload
-from layerplan.runtime.devices import Device, detect_devices, parse_devices
+from layerplan.runtime.devices import RuntimeDevice, detect_devices, parse_devices
 from layerplan.runtime.engines import require_working
 from layerplan.runtime.machine import describe_machine
 from layerplan.runtime.models.file import ModelFile
@@ -125,14 +125,14 @@ def _gcd_of_periods(request: ProfileRequest) -> float | None:
     return float(gcd_of(periods)) if len(periods) > 1 else None
 
 
-def _placeholder(hardware: list[Device]) -> Document:
+def _placeholder(hardware: list[RuntimeDevice]) -> Document:
     """Return made-up layers, with which a request can be validated before anything is measured."""
     return {"layers": [{"name": "block", "time": {hardware[0].name: 1.0}}]}
 
 
 def _assembled(
     request: ProfileRequest,
-    hardware: list[Device],
+    hardware: list[RuntimeDevice],
     settings: ProfileSettings,
     found: list[Document],
     output: Path | None,

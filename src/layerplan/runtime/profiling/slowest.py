@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layerplan.core.files.documents import naming
-from layerplan.runtime.devices import Device
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engine, Engines, on_host
 from layerplan.runtime.models.blocks import BlockedModel
 from layerplan.runtime.models.file import Tensors
@@ -17,13 +17,13 @@ CLEARLY_SLOWER = 1.05
 """A block gets a sample of its own if that takes this many times as long as the model's slowest sample."""
 
 
-def slowest_sample(whole: BlockedModel, device: Device) -> Tensors:
+def slowest_sample(whole: BlockedModel, device: RuntimeDevice) -> Tensors:
     """Return the sample on which a model of one block takes longest."""
     times = _least_times(whole, _engines(whole, device), device)
     return list(whole.network.samples.values())[times[:, 0].argmax()]
 
 
-def slowest_block_inputs(model: BlockedModel, device: Device, usual: Tensors) -> dict[int, Tensors]:
+def slowest_block_inputs(model: BlockedModel, device: RuntimeDevice, usual: Tensors) -> dict[int, Tensors]:
     """Return, by block, its inputs from the sample that takes it longest, where that is clearly longer than `usual`."""
     engines = _engines(model, device)
     samples = list(model.network.samples.values())
@@ -40,12 +40,14 @@ def slowest_block_inputs(model: BlockedModel, device: Device, usual: Tensors) ->
     return found
 
 
-def _engines(model: BlockedModel, device: Device) -> list[Engine]:
+def _engines(model: BlockedModel, device: RuntimeDevice) -> list[Engine]:
     engines = Engines()
     return [engines.load(model.network, block, device, cpu_may_help=True) for block in model.blocks]
 
 
-def _least_times(model: BlockedModel, engines: list[Engine], device: Device, *confirmed: int) -> NDArray[np.float64]:
+def _least_times(
+    model: BlockedModel, engines: list[Engine], device: RuntimeDevice, *confirmed: int
+) -> NDArray[np.float64]:
     """Return the least seconds by sample and block.
 
     Every sample runs once. Each block's slowest sample, and those numbered in `confirmed`, run again.

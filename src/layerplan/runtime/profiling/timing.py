@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layerplan.core.errors import InputError
-from layerplan.runtime.devices import Device, pin
+from layerplan.runtime.devices import RuntimeDevice, pin
 from layerplan.runtime.engines import Engine, Engines
 from layerplan.runtime.models.blocks import BlockedModel
 from layerplan.runtime.models.file import Tensors
@@ -61,11 +61,11 @@ def seconds_of(engine: Engine | None, tensors: Tensors) -> float:
     return perf_counter() - start
 
 
-Chains = dict[Device, list[EngineChain]]
+Chains = dict[RuntimeDevice, list[EngineChain]]
 """Each device's engines for every model. All devices have the same models in the same order."""
 
 
-def load_chain(engines: Engines, model: BlockedModel, device: Device, refusals: list[str]) -> EngineChain:
+def load_chain(engines: Engines, model: BlockedModel, device: RuntimeDevice, refusals: list[str]) -> EngineChain:
     """Load a model's blocks on a device.
 
     A block with an operator that an accelerator lacks is left out, and never passed to the CPU. The reason is added to
@@ -85,16 +85,16 @@ def load_chain(engines: Engines, model: BlockedModel, device: Device, refusals: 
 
 def time_under_load(
     chains: Chains, runs: int, least_runs: int, seconds: float, on_progress: Callable[[float], None]
-) -> dict[Device, list[Timings]]:
+) -> dict[RuntimeDevice, list[Timings]]:
     """Time every model `runs` times on all devices at once, or `least_runs` times if `seconds` run out.
 
     A device that has finished keeps working, so that the others still meet its contention.
     """
-    rounds: dict[Device, list[list[list[float]]]] = {device: [] for device in chains}
+    rounds: dict[RuntimeDevice, list[list[list[float]]]] = {device: [] for device in chains}
     stop = threading.Event()
     began = perf_counter()
 
-    def work(turn: int, device: Device) -> None:
+    def work(turn: int, device: RuntimeDevice) -> None:
         pin(device.cores)
         own = chains[device]
         # Out of step with the other devices, so that none finds its weights in a shared cache.
@@ -122,12 +122,12 @@ def time_under_load(
     return {device: [np.array(model) for model in zip(*own, strict=True)] for device, own in rounds.items()}
 
 
-def alike(samples: dict[Device, list[Timings]]) -> list[list[Device]]:
+def alike(samples: dict[RuntimeDevice, list[Timings]]) -> list[list[RuntimeDevice]]:
     """Group the devices that only noise tells apart. They get equal times, so that no schedule hops between them."""
     medians = {device: np.concatenate([np.median(runs, axis=0) for runs in own]) for device, own in samples.items()}
     kinds = {device: (device.kind, device.threads, list(np.isnan(own))) for device, own in medians.items()}
     totals = {device: np.nansum(own) for device, own in medians.items()}
-    groups: list[list[Device]] = []
+    groups: list[list[RuntimeDevice]] = []
     for device, total in totals.items():
         for group in groups:
             if (

@@ -6,7 +6,7 @@ from time import perf_counter
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.runtime.devices import Device, pin
+from layerplan.runtime.devices import RuntimeDevice, pin
 from layerplan.runtime.engines import Engine
 from layerplan.runtime.models.file import Tensors
 from layerplan.runtime.profiling.timing import EngineChain
@@ -19,7 +19,7 @@ SECONDS = 1.0
 
 
 def time_transfers(
-    source: tuple[Device, EngineChain], target: tuple[Device, EngineChain], quantile: float
+    source: tuple[RuntimeDevice, EngineChain], target: tuple[RuntimeDevice, EngineChain], quantile: float
 ) -> NDArray[np.float64]:
     """Return the seconds that each block loses on the target when the block before it ran on the source.
 

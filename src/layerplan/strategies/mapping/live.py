@@ -14,10 +14,10 @@ from layerplan.core.solver import NoOptions
 from layerplan.core.validation import validated
 from layerplan.instances.mapping.accelerator import layout
 from layerplan.instances.mapping.checker import check_placement
-from layerplan.instances.mapping.fabric import target_graph_of
 from layerplan.instances.mapping.memo import memoized
 from layerplan.instances.mapping.network import Network
 from layerplan.instances.mapping.problem import Mapping, Running, Setting, Terms
+from layerplan.instances.mapping.target_graph import target_graph_of
 from layerplan.strategies.mapping import auto, stages
 from layerplan.strategies.mapping.warm_up import load_kernels
 

@@ -16,7 +16,7 @@ from layerplan.instances.planning.problem import PlanVariant
 from layerplan.instances.scheduling.compiled import compile_workload
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import ScheduleGoal, TaskSchedule
-from layerplan.strategies.deletion_filter import culprits
+from layerplan.strategies.deletion_filter import minimal_failing_subset
 from layerplan.strategies.planning.master import MasterProblem
 from layerplan.strategies.scheduling import auto, pipeline
 from layerplan.strategies.scheduling.explain import explain
@@ -69,7 +69,7 @@ class Subproblem:
 
     def minimal_conflict(self, variants: list[int], still_fail: Callable[[list[int]], bool]) -> list[int]:
         """Use a deletion filter to find as few of the variants as `still_fail` by themselves."""
-        return culprits(variants, still_fail, self._master.budget)
+        return minimal_failing_subset(variants, still_fail, self._master.budget)
 
     def explain(self, variants: Sequence[int], failure: SubproblemOutcome) -> SubproblemOutcome:
         """Add to the failure of these variants their conflict, and the fixes that would give them a schedule."""

@@ -11,10 +11,10 @@ from layerplan.core.fields import Data
 from layerplan.core.solver import Outcome, Solver
 from layerplan.formulations.exact import ExactRun
 from layerplan.formulations.highs_job import seconds_to_build, warm_up_highs
-from layerplan.formulations.scheduling.exact import best_of, outcome_of, start_highs, state
+from layerplan.formulations.scheduling.exact import best_of, mip_input_for, outcome_of, start_highs
 from layerplan.formulations.scheduling.lagrangian import Lagrangian
 from layerplan.formulations.scheduling.size import estimate_rows
-from layerplan.heuristics.scheduling.grasp import Search
+from layerplan.heuristics.scheduling.grasp import GraspSearch
 from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.strategies.scheduling import highs
@@ -77,7 +77,7 @@ def solve(compiled: CompiledWorkload, options: Options, budget: Budget) -> Outco
     return outcome_of(exact, "highs", compiled, searched) if exact else searched
 
 
-def _bound_beside(compiled: CompiledWorkload, search: Search, budget: Budget) -> Lagrangian:
+def _bound_beside(compiled: CompiledWorkload, search: GraspSearch, budget: Budget) -> Lagrangian:
     """Raise the Lagrangian bound on one worker while the others search, and return the relaxation."""
     relaxation = Lagrangian(compiled, search.incumbent)
     if budget.workers == 1:
@@ -94,7 +94,7 @@ def _bound_beside(compiled: CompiledWorkload, search: Search, budget: Budget) ->
 
 
 def _prove_beside(
-    compiled: CompiledWorkload, search: Search, relaxation: Lagrangian, budget: Budget
+    compiled: CompiledWorkload, search: GraspSearch, relaxation: Lagrangian, budget: Budget
 ) -> ExactRun[Placement] | None:
     """Run HiGHS from the incumbent to prove it optimal, unless the MIP is too large for that."""
     assert search.incumbent is not None
@@ -103,20 +103,20 @@ def _prove_beside(
     seconds = _exact_share(budget) * budget.remaining
     if search.finished or not _is_worth_building(compiled, NARROWED_ROWS if narrow else PROVABLE_ROWS, seconds):
         return None
-    statement = state(compiled, "compact", search.incumbent, relaxation.windows(objective))
+    statement = mip_input_for(compiled, "compact", search.incumbent, relaxation.windows(objective))
     exact = start_highs(compiled, statement, budget, seconds, threads=1)
     _run_beside(exact, search, budget, lambda: True)
     return exact
 
 
 def _refute_beside(
-    compiled: CompiledWorkload, search: Search, budget: Budget, seconds: float
+    compiled: CompiledWorkload, search: GraspSearch, budget: Budget, seconds: float
 ) -> ExactRun[Placement] | None:
     """Run HiGHS to prove infeasibility until the search finds a schedule, unless the MIP is too large."""
     seconds *= _exact_share(budget)
     if not _is_worth_building(compiled, REFUTABLE_ROWS, seconds):
         return None
-    exact = start_highs(compiled, state(compiled, "compact"), budget, seconds, threads=1)
+    exact = start_highs(compiled, mip_input_for(compiled, "compact"), budget, seconds, threads=1)
     _run_beside(exact, search, budget, lambda: search.incumbent is None)
     return exact
 
@@ -134,7 +134,7 @@ def _is_worth_building(compiled: CompiledWorkload, most_rows: float, seconds: fl
     return rows <= most_rows and BUILD_TIME_FACTOR * seconds_to_build(rows) < seconds
 
 
-def _run_beside(exact: ExactRun[Placement], search: Search, budget: Budget, wanted: Callable[[], bool]) -> None:
+def _run_beside(exact: ExactRun[Placement], search: GraspSearch, budget: Budget, wanted: Callable[[], bool]) -> None:
     """Wait for HiGHS for as long as it is `wanted`, while any other workers go on searching."""
     spare_workers = budget.workers - 1
     exact.wait(lambda: not wanted(), (lambda: search.advance(spare_workers)) if spare_workers else None)
@@ -142,7 +142,7 @@ def _run_beside(exact: ExactRun[Placement], search: Search, budget: Budget, want
 
 def _solve_by_iterations(compiled: CompiledWorkload, budget: Budget, iterations: int) -> Outcome[Placement]:
     """Run the search and then the bound, each for a fixed count and without HiGHS, so that the answer repeats."""
-    best = Search(compiled, budget).run()
+    best = GraspSearch(compiled, budget).run()
     if best is not None and not budget.spent:
         relaxation = Lagrangian(compiled, best)
         for _ in range(1 + iterations // MOVES_PER_BOUND_STEP):

@@ -11,7 +11,7 @@ from layerplan.core.budget import Budget
 from layerplan.formulations.scheduling.certificates import infeasibility_certificate
 from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
 from layerplan.instances.scheduling.result import Conflict
-from layerplan.strategies.deletion_filter import culprits
+from layerplan.strategies.deletion_filter import minimal_failing_subset
 from layerplan.strategies.scheduling import highs
 from layerplan.strategies.scheduling.quick_search import quick_search
 
@@ -75,7 +75,7 @@ class _Subsets:
     def shrunk(self, names: Names, still_fails: Callable[[Names], bool]) -> Names:
         """Return what a deletion filter leaves of these tasks, deleting the lightest first."""
         members = [name for name in self.lightest_first if name in names]
-        return frozenset(culprits(members, lambda rest: still_fails(frozenset(rest)), self.budget))
+        return frozenset(minimal_failing_subset(members, lambda rest: still_fails(frozenset(rest)), self.budget))
 
     def smaller_than(self, names: Names) -> Iterator[Names]:
         """Yield smaller sets that the search fails on: all, smallest first, if there are few, and otherwise one."""

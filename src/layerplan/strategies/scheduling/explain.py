@@ -6,7 +6,7 @@ from layerplan.core.budget import Budget
 from layerplan.core.errors import listed, quoted
 from layerplan.core.solver import Outcome
 from layerplan.formulations.scheduling.certificates import infeasibility_certificate
-from layerplan.heuristics.scheduling.grasp import Search
+from layerplan.heuristics.scheduling.grasp import GraspSearch
 from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
 from layerplan.instances.scheduling.result import Conflict, Fix, TaskSchedule
 from layerplan.strategies.scheduling.conflict import find_conflict
@@ -37,7 +37,7 @@ def explain(compiled: CompiledWorkload, outcome: Answer, budget: Budget) -> Answ
         if fix.change == "deadline" and not fix.edits:  # no deadline had to change
             return Outcome(fix.tasks, "grasp")
     if not conflict.proven and not budget.iterations:  # spend the rest of the time on searching again
-        found = Search(compiled, budget).run()
+        found = GraspSearch(compiled, budget).run()
         if found:
             return Outcome(compiled.schedule(found), "grasp")
 

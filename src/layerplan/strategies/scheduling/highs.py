@@ -13,11 +13,11 @@ from layerplan.core.fields import Data
 from layerplan.core.solver import Outcome, Solver
 from layerplan.formulations.exact import ExactRun
 from layerplan.formulations.highs_job import size_refusal, warm_up_highs
-from layerplan.formulations.scheduling.exact import outcome_of, start_highs, state
+from layerplan.formulations.scheduling.exact import mip_input_for, outcome_of, start_highs
 from layerplan.formulations.scheduling.lagrangian import Lagrangian
 from layerplan.formulations.scheduling.size import Form, estimate_rows
 from layerplan.formulations.scheduling.start_windows import start_windows
-from layerplan.heuristics.scheduling.grasp import Search
+from layerplan.heuristics.scheduling.grasp import GraspSearch
 from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
 from layerplan.strategies.scheduling.opening import open_search
@@ -51,7 +51,7 @@ class Options(ModelOptions):
 def solve(compiled: CompiledWorkload, options: Options, budget: Budget) -> Outcome[Placement]:
     """Solve the MIP under rising cutoffs. Only a run without a cutoff can prove the workload infeasible."""
     rows = estimate_rows(compiled.relaxed, compiled.periods, options.formulation)
-    refusal = size_refusal(rows, budget.remaining)
+    refusal = size_refusal(rows, budget.remaining, "Try `--solver auto` or `--solver grasp`, which need no MIP")
     if refusal:
         return Outcome(reason=refusal)
     outcome = Outcome(compiled.warm_start, "highs")
@@ -100,7 +100,7 @@ def _run_under(
     A cutoff with no schedule under it is recorded as a lower bound.
     """
     is_guess = cutoff < (budget.objective or math.inf)
-    statement = state(compiled, form, None if is_guess else best, relaxation.windows(cutoff))
+    statement = mip_input_for(compiled, form, None if is_guess else best, relaxation.windows(cutoff))
     if not all(start_windows(statement.relaxed, statement.latest).options):
         budget.record_bound(cutoff)
         return None
@@ -118,7 +118,7 @@ def load_kernels(options: Options) -> None:
         relaxation = Lagrangian(compiled)
         relaxation.windows(2 * relaxation.step())
     if options.warm_start:
-        Search(compiled, Budget(iterations=1)).run()
+        GraspSearch(compiled, Budget(iterations=1)).run()
 
 
 SOLVER = Solver(solve, Options, proves=True, counts_iterations=False, load_kernels=load_kernels, warm_up=warm_up_highs)

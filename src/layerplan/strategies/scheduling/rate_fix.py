@@ -9,7 +9,7 @@ from layerplan.instances.scheduling.periods import gcd_of
 from layerplan.instances.scheduling.problem import PER_SECOND
 from layerplan.instances.scheduling.result import Fix
 from layerplan.instances.scheduling.round_periods import NEAR_MISS, period_edit, round_periods
-from layerplan.strategies.deletion_filter import culprits
+from layerplan.strategies.deletion_filter import minimal_failing_subset
 from layerplan.strategies.scheduling.fixes import FixFinder
 
 PrecedenceGroup = tuple[str, ...]
@@ -117,7 +117,7 @@ class RateSearch:
         def suffices(groups: list[PrecedenceGroup]) -> bool:
             return self.fix({group: periods[group] for group in groups}) is not None
 
-        kept = culprits(least_suspect_first, suffices, self.budget)
+        kept = minimal_failing_subset(least_suspect_first, suffices, self.budget)
         periods = {group: periods[group] for group in kept}
         for group in kept:
             milder = (periods | {group: value} for value in self.candidates(group, periods[group]))

@@ -1,6 +1,6 @@
 """A Kalman estimate of what each level really takes of one resource, from the changes that our switches cause."""
 
-from layerplan.runtime.governor.ladder import Ladder
+from layerplan.runtime.governor.ladder import GovernorLadder
 from layerplan.runtime.governor.tuning import GovernorTuning
 
 UNDECLARED_SCALE = 0.1
@@ -16,7 +16,7 @@ CLEAR_DIFFERENCE = 0.05
 class FootprintEstimator:
     """Each level's real share of one resource: the declared share times a common scale, plus an offset of its own."""
 
-    def __init__(self, ladder: Ladder, resource: int, tuning: GovernorTuning) -> None:
+    def __init__(self, ladder: GovernorLadder, resource: int, tuning: GovernorTuning) -> None:
         self._declared = [footprint[resource] for footprint in ladder.footprints]
         self._prior_scale = 1.0
         self._scale_error = tuning.scale_error

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.runtime.governor.ladder import Ladder
+from layerplan.runtime.governor.ladder import GovernorLadder
 
 Series = NDArray[np.float64]
 Levels = NDArray[np.int64]
@@ -23,7 +23,7 @@ class PolicyOutcome:
     mean_score: float
 
 
-def outcome(ladder: Ladder, durations: Series, levels: Levels, overdrawn: NDArray[np.bool_]) -> PolicyOutcome:
+def outcome(ladder: GovernorLadder, durations: Series, levels: Levels, overdrawn: NDArray[np.bool_]) -> PolicyOutcome:
     """Add up the costs, given each sample's duration, its level, and whether it was overdrawn."""
     seconds = float(durations.sum())
     switches = int(np.count_nonzero(np.diff(levels)))
@@ -33,7 +33,7 @@ def outcome(ladder: Ladder, durations: Series, levels: Levels, overdrawn: NDArra
     return PolicyOutcome(cost, switches, overload, max(ladder.scores) - lost / seconds)
 
 
-def hindsight(ladder: Ladder, durations: Series, overdrawn: Iterable[NDArray[np.bool_]]) -> Levels:
+def hindsight(ladder: GovernorLadder, durations: Series, overdrawn: Iterable[NDArray[np.bool_]]) -> Levels:
     """Find the cheapest levels from level 0, given for each sample which levels would be overdrawn.
 
     This is the Viterbi algorithm. All switches cost the same, so the best way to a level is either to stay there or to

@@ -10,7 +10,7 @@ from layerplan.core.errors import InputError, quoted, unknown
 from layerplan.core.fields import Data, Name, Version, is_blank
 from layerplan.core.files.documents import Document, naming, read_document
 from layerplan.core.validation import validated
-from layerplan.runtime.governor.ladder import RESOURCES, Ladder
+from layerplan.runtime.governor.ladder import RESOURCES, GovernorLadder
 from layerplan.runtime.governor.replay.columns import folded
 from layerplan.runtime.governor.replay.sheets import read_sheet
 
@@ -53,14 +53,14 @@ class WrittenLadder(Data):
     switch_cost: FiniteFloat | None = None
 
 
-def read_ladder(path: Path, overload_cost: float | None, switch_cost: float | None) -> Ladder:
+def read_ladder(path: Path, overload_cost: float | None, switch_cost: float | None) -> GovernorLadder:
     """Read a ladder from a file. Costs that are given here take the place of the file's."""
     with naming(path):
         document = _table(path) if path.suffix.lower() in (".csv", ".tsv") else read_document(path)
         return ladder_in(document, overload_cost, switch_cost)
 
 
-def ladder_in(document: Document, overload_cost: float | None, switch_cost: float | None) -> Ladder:
+def ladder_in(document: Document, overload_cost: float | None, switch_cost: float | None) -> GovernorLadder:
     """Make a ladder from a file's content. Costs that are given here take the place of the document's."""
     if "status" in document or "tasks" in document:
         if is_blank(document.get("levels")):
@@ -74,7 +74,7 @@ def ladder_in(document: Document, overload_cost: float | None, switch_cost: floa
     if written.levels:
         footprints = [level.footprint for level in written.levels]
         scores = [level.score for level in written.levels if level.score is not None] or None
-    return Ladder.of(
+    return GovernorLadder.of(
         footprints,
         scores,
         written.overload_cost if overload_cost is None else overload_cost,

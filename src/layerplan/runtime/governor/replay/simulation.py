@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from layerplan.runtime.governor.decision import Decision
 from layerplan.runtime.governor.governor import Governor
-from layerplan.runtime.governor.ladder import Ladder
+from layerplan.runtime.governor.ladder import GovernorLadder
 from layerplan.runtime.governor.replay.costs import Levels, PolicyOutcome, Series, hindsight, outcome
 from layerplan.runtime.governor.replay.rules import SwitchingPolicy, usual_rules
 from layerplan.runtime.governor.replay.trace import LoadTrace
@@ -38,7 +38,7 @@ class PolicyRun:
 class Replay:
     """The result of playing a trace through the governor and three simpler rules."""
 
-    ladder: Ladder
+    ladder: GovernorLadder
     trace: LoadTrace
     seconds: float
     """The length of the trace."""
@@ -60,7 +60,7 @@ class Replay:
         return json.dumps(document | dataclasses.asdict(self.ladder) | parts)
 
 
-def replay(ladder: Ladder, trace: LoadTrace) -> Replay:
+def replay(ladder: GovernorLadder, trace: LoadTrace) -> Replay:
     """Play a trace through the governor and the three rules, and compare each with the best levels in hindsight."""
     durations = np.diff(trace.seconds, append=2 * trace.seconds[-1] - trace.seconds[-2])
     load = TrueLoad(ladder, trace)
@@ -87,7 +87,7 @@ def replay(ladder: Ladder, trace: LoadTrace) -> Replay:
 
 
 def _play(
-    policy: SwitchingPolicy, ladder: Ladder, trace: LoadTrace, note: Callable[[int, bool], None] | None = None
+    policy: SwitchingPolicy, ladder: GovernorLadder, trace: LoadTrace, note: Callable[[int, bool], None] | None = None
 ) -> Levels:
     """Return a policy's level at each sample, and call `note` with each sample and whether it brought a switch.
 
@@ -112,7 +112,7 @@ def _play(
 class TrueLoad:
     """The load that every policy's costs are worked out from. A missing reading repeats the one before."""
 
-    def __init__(self, ladder: Ladder, trace: LoadTrace) -> None:
+    def __init__(self, ladder: GovernorLadder, trace: LoadTrace) -> None:
         self._footprints = np.array(ladder.footprints)
         self._available = 1 + ROUNDING - np.column_stack([_forward_filled(column) for column in trace.others.T])
         self._factors = np.ones_like(self._available)
