@@ -10,7 +10,7 @@ from layerplan.instances.mapping.time_slicing import interruptible
 Neighbours = list[dict[int, float]]
 """By node: the traffic to and from each other node."""
 MOST_STEPS = 100_000
-"""The nodes visited by all searches for short cycles together. More finds longer cycles, in more time."""
+"""The nodes visited by all searches for short cycles together. A larger value finds longer cycles, in more time."""
 
 
 def neighbours_of(compiled: CompiledMapping) -> Neighbours:

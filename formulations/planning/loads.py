@@ -15,7 +15,7 @@ FULL_LOAD = 1 + 1e-6
 BALANCING_STEPS = 120
 """How often the devices' weights are updated. More steps can give a stronger condition, and take longer."""
 FIRST_STEP_SIZE = 2
-"""The logarithm of the factor on the busiest device's weight in the first update. Higher overshoots more."""
+"""The logarithm of the factor on the busiest device's weight in the first update. A larger value overshoots more."""
 STEP_DECAY = 0.96
 """The factor on the step size after each update. Nearer to 1 settles later."""
 

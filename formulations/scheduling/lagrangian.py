@@ -26,11 +26,11 @@ from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.instances.scheduling.periods import gcd_of, hyperperiod
 
 FIRST_CELLS = 64
-"""The least number of cells in the first level. More gives a better first bound, later."""
+"""The least number of cells in the first level. A larger value gives a better first bound, later."""
 MOST_CELLS = 8192
-"""The most cells in any level. More lets the bound get closer, at more time for each step."""
+"""The most cells in any level. A larger value lets the bound get closer, at more time for each step."""
 FIRST_POINTS = 192
-"""The starts tried for each option in the first level. More loses less to rounding, and takes longer."""
+"""The starts tried for each option in the first level. A larger value loses less to rounding, and takes longer."""
 POINTS_PER_LEVEL = 1.4
 """The factor on that number from one level to the next."""
 MOST_POINTS_IN_ALL = 16_000_000
@@ -38,15 +38,21 @@ MOST_POINTS_IN_ALL = 16_000_000
 MOST_PRICES = 16_000_000
 """The most prices, of which there is one for each period, device and cell. With their usage they take 256 MB."""
 STEPS_PER_LEVEL = 70
-"""Subgradient steps before the cells are halved. More settles each level better, and reaches fine cells later."""
+"""Subgradient steps before the cells are halved.
+
+A larger value settles each level better, and reaches fine cells later.
+"""
 FIRST_RATE = 0.08
-"""The step size at the start of a level. Higher moves prices sooner, and overshoots more."""
+"""The step size at the start of a level. A larger value moves prices sooner, and overshoots more."""
 LAST_RATE = 0.008
-"""The step size at the end of a level, to which it falls geometrically. Lower settles more finely."""
+"""The step size at the end of a level, to which it falls geometrically. A smaller value settles more finely."""
 RATE_PER_LEVEL = 0.7
-"""The factor on both step sizes from one level to the next. Lower keeps more of the coarser level's prices."""
+"""The factor on both step sizes from one level to the next.
+
+A smaller value keeps more of the coarser level's prices.
+"""
 MOMENTUM = 0.8
-"""The share of the former direction that a step keeps. Higher damps zigzags, and turns more slowly."""
+"""The share of the former direction that a step keeps. A larger value damps zigzags, and turns more slowly."""
 
 
 class Lagrangian:

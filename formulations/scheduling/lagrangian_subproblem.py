@@ -23,7 +23,10 @@ NONE = -1
 ROUNDING = 1e-9
 """The floating-point error, in grid steps, that is forgiven before rounding down."""
 SUMS_PER_POINT = 16
-"""The length of a row of `Forest.running`, as a multiple of the grid points. More allows finer grids for long jobs."""
+"""The length of a row of `Forest.running`, as a multiple of the grid points.
+
+A larger value allows finer grids for long jobs.
+"""
 FINEST_STEP = 2.0**-12
 """The shortest distance between grid points, in cells."""
 GRID = np.dtype([("origin", float), ("first", np.int64), ("points", np.int64)])

@@ -11,9 +11,15 @@ from layerplan.instances.scheduling.periods import gcd_of
 from layerplan.instances.scheduling.round_periods import NEAR_MISS, described, period_edit, round_periods
 
 AWKWARD_RATIO = 12
-"""Two periods are out of step if the shorter is over this many times their gcd. Lower gives advice more often."""
+"""Two periods are out of step if the shorter is over this many times their gcd.
+
+A smaller value gives advice more often.
+"""
 MOST_PAIRS_TRIED = 10
-"""How many pairs of tasks that are out of step are searched for a near miss. More finds more, and takes longer."""
+"""How many pairs of tasks that are out of step are searched for a near miss.
+
+A larger value finds more, and takes longer.
+"""
 MOST_SLOWDOWN = 16
 """Past this factor on a period, a suggestion is no help."""
 

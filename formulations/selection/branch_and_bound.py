@@ -16,9 +16,12 @@ from layerplan.formulations.selection.granularity import granularity_of, min_imp
 from layerplan.instances.selection.arrays import Relaxation, rounding_error, task_maxima, task_minima, uniform_prices
 
 PRICE_SETS = 32
-"""How many sets of prices are tested at each node. More prune more, and make each node slower."""
+"""How many sets of prices are tested at each node. Larger values prune more, and make each node slower."""
 MAX_PRICE_SPREAD = 1.2
-"""The standard deviation of the logarithm of the last set's prices around the best. Higher suits deeper nodes."""
+"""The standard deviation of the logarithm of the last set's prices around the best.
+
+A larger value suits deeper nodes.
+"""
 FREE_RESOURCE_PRICE = 0.1
 """How much of `uniform_prices` a raised price gains besides. What is free at the root may be scarce further down."""
 CLOSENESS_DECAY = 6

@@ -22,19 +22,25 @@ from layerplan.instances.selection.arrays import (
 )
 
 COOLING = 5.0
-"""The divisor of the temperature from one stage to the next. Higher needs fewer stages, but more steps in each."""
+"""The divisor of the temperature from one stage to the next.
+
+A larger value needs fewer stages, but more steps in each.
+"""
 STAGES = 7
-"""How many temperatures are used. More bring the bound closer to the linear relaxation's."""
+"""How many temperatures are used. Larger values bring the bound closer to the linear relaxation's."""
 STEPS_PER_STAGE = 12
 """The most Newton steps at one temperature."""
 MAX_PRICE_DROP = 0.9
 """The largest share of a price that one step may take away. Below 1, prices stay positive."""
 SUFFICIENT_DECREASE = 0.1
-"""The share of its predicted decrease that a step must achieve (Armijo's rule). Higher takes shorter steps."""
+"""The share of its predicted decrease that a step must achieve (Armijo's rule). A larger value takes shorter steps."""
 SHORTEST_STEP = 1e-4
 """The share of a Newton step below which the line search gives up and ends the stage."""
 NEGLIGIBLE = 12.0
-"""A variant that is this many temperatures behind its task's best plays no part. Lower is quicker and less exact."""
+"""A variant that is this many temperatures behind its task's best plays no part.
+
+A smaller value is quicker and less exact.
+"""
 MAX_PRICED_RESOURCES = 100
 MAX_STEP_WORK = 4e8
 """These two limit how many resources get a price, since a step costs the variants times the square of that number.

@@ -28,7 +28,10 @@ MOST_NODES_WATCHED = 1_000
 MOST_RISE = 12
 """A move that adds more than this many times the temperature is refused without a draw."""
 FAR_MOVES = 0.02
-"""The share of moves that go anywhere at all, and not next to a neighbour. More diversifies, but most fail."""
+"""The share of moves that go anywhere at all, and not next to a neighbour.
+
+A larger value diversifies, but most fail.
+"""
 
 
 class WorkingPlacement(NamedTuple):

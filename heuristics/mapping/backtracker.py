@@ -22,7 +22,7 @@ from layerplan.instances.mapping.arrays import MappingArrays
 from layerplan.instances.mapping.compiled import CompiledMapping
 
 DIVE_WORK_PER_NODE = 4_000
-"""The work that a dive may take for each node. More places harder tasks, but delays other methods."""
+"""The work that a dive may take for each node. A larger value places harder tasks, but delays other methods."""
 MOST_DIVE_WORK = 20_000_000
 """The most work for one dive, however large the task."""
 WORK_PER_SLICE = 1_000_000

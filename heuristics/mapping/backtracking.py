@@ -41,15 +41,18 @@ NODE, ELEMENT, MARK = range(3)
 FIRST_FAILURE_LIMIT = 40
 """The failures before the first restart. Fewer favours finding a placement, and more favours a proof."""
 FAILURES_PER_PARTIAL_RESTART = 12
-"""The failures between two partial restarts. Fewer leaves a dead end sooner."""
+"""The failures between two partial restarts. A smaller value leaves a dead end sooner."""
 ENOUGH_CANDIDATES = 32
-"""How many elements are compared before one that adds no cost is accepted. More is slower and choosier."""
+"""How many elements are compared before one that adds no cost is accepted. A larger value is slower and choosier."""
 OPENNESS_BONUS = 0.75
-"""The most that open elements nearby count for, in units of the mean traffic. More spreads a placement out."""
+"""The most that open elements nearby count for, in units of the mean traffic.
+
+A larger value spreads a placement out.
+"""
 HALF_BONUS_ELEMENTS = 12
 """The number of open elements nearby that earns half of that bonus."""
 UNTOUCHED_FACTOR = 16
-"""How many times larger a domain counts if nothing has narrowed it. More keeps the search at the frontier."""
+"""How many times larger a domain counts if nothing has narrowed it. A larger value keeps the search at the frontier."""
 DENSE_DEGREE = 5
 """The mean degree above which a task is searched as a dense graph, and not as a network."""
 MOST_NODES_COMPARED = 1_000
@@ -62,7 +65,7 @@ class ValueOrdering(NamedTuple):
     """The value ordering: which element to try first for a node."""
 
     preference: NDArray[np.float32]
-    """[node, column]: a particle's odds. If it is empty, the free elements nearby count instead."""
+    """[node, column]: a particle's probabilities. If it is empty, the free elements nearby count instead."""
     column: Ints
     """By element: its column in `preference`."""
     cost_weight: float

@@ -20,11 +20,11 @@ from layerplan.heuristics.rng import new_rng
 from layerplan.instances.mapping.compiled import CompiledMapping
 
 FIRST_WIDTH = 64
-"""The partial placements that the first sweeps keep. More gives a better first answer, later."""
+"""The partial placements that the first sweeps keep. A larger value gives a better first answer, later."""
 WIDEST = 2**16
 """The most partial placements that any sweep keeps."""
 SWEEPS_PER_WIDTH = 3
-"""The sweeps before the width doubles. More tries more node orders at each width."""
+"""The sweeps before the width doubles. A larger value tries more node orders at each width."""
 WIDEST_FRONTIER = 12
 """The largest frontier of a task that counts as long and thin."""
 MOST_NODES_MEASURED = 5_000
@@ -34,9 +34,12 @@ MOST_BYTES = 64 * 2**20
 MOST_WORK_PER_STEP = 40_000_000
 """The most work for one node, which limits the width because a step cannot be interrupted."""
 GAP_WEIGHTS = (0.0, 0.3, 3.0)
-"""The prices of leaving gaps that sweeps take in turn, in units of the mean traffic. Higher packs more tightly."""
+"""The prices of leaving gaps that sweeps take in turn, in units of the mean traffic.
+
+A larger value packs more tightly.
+"""
 NOISE = 0.02
-"""The size of the random term in each score, in the same units. More makes sweeps differ more."""
+"""The size of the random term in each score, in the same units. A larger value makes sweeps differ more."""
 ORDERING_WORK_PER_NODE = 600
 """What ordering the nodes costs for each, counted in elements tried."""
 WORK_PER_CALL = 400

@@ -24,7 +24,7 @@ TOP = 0
 WORK = 1
 QUEUED = 2
 LARGEST_HALL_SET = 6
-"""The largest domain that is tested for being a Hall set. More prunes more, at a higher cost a step."""
+"""The largest domain that is tested for being a Hall set. A larger value prunes more, at a higher cost a step."""
 
 
 class Domains(NamedTuple):

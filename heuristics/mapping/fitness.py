@@ -44,8 +44,8 @@ def violation_and_cost(
     step = 1 + PAIRS_PER_CALL // matrix.shape[1] ** 2
     for edge in interruptible(range(0, len(sums), step), budget, batch=1):
         _overlaps(matrix, region.ends[edge : edge + step], region.rings, sums[edge : edge + step])
-    odds = sums / full**2
+    probabilities = sums / full**2
     load = matrix.sum(axis=0) / full
-    missed = 1 - odds.sum(axis=1)
-    hops = (odds * np.arange(1, len(region.rings) + 1)).sum(axis=1) + missed * (region.arrays.reach.limit + 1)
+    missed = 1 - probabilities.sum(axis=1)
+    hops = (probabilities * np.arange(1, len(region.rings) + 1)).sum(axis=1) + missed * (region.arrays.reach.limit + 1)
     return float(missed.sum() + np.maximum(load - 1, 0).sum()), float(region.traffic @ hops + region.price @ load)

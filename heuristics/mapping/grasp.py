@@ -26,29 +26,32 @@ from layerplan.heuristics.rng import new_rng
 from layerplan.instances.mapping.compiled import CompiledMapping
 
 FIRST_MOVES_PER_NODE = 100
-"""The length of the first start's local search. More gives a better first answer, later."""
+"""The length of the first start's local search. A larger value gives a better first answer, later."""
 MOST_MOVES_PER_NODE = 100_000
 """The length of the longest local search."""
 GROWTH = 1.8
-"""The factor by which each local search is longer than the last. Less gives more starts."""
+"""The factor by which each local search is longer than the last. A smaller value gives more starts."""
 MOVES_PER_STEP = 5_000
 """The moves between two looks at the clock."""
 PENALTY_RISE = 1.3
-"""The penalty weight's factor after a step that ends over the hop limit. Higher gets back within it sooner."""
+"""The penalty weight's factor after a step that ends over the hop limit. A larger value gets back within it sooner."""
 PENALTY_FALL = 0.9
-"""Its factor after a step that ends valid. Lower explores invalid placements more."""
+"""Its factor after a step that ends valid. A smaller value explores invalid placements more."""
 LEAST_PENALTY = 0.3
 """The lowest penalty weight, in units of the mean traffic."""
 HIGHEST_PENALTY = 4
 """The highest penalty weight, in units of the heaviest edge or the dearest preemption."""
 START_TEMPERATURE = 0.6
-"""The first temperature of annealing, in units of the mean traffic. Higher strays further from the start."""
+"""The first temperature of annealing, in units of the mean traffic. A larger value strays further from the start."""
 END_TEMPERATURE = 0.12
-"""The last temperature of annealing, in the same units. Lower ends closer to plain descent."""
+"""The last temperature of annealing, in the same units. A smaller value ends closer to plain descent."""
 REHEATING = (7, 2), (4, 30)
 """The first and last temperature of a reheat, and its first and last penalty weight, in the same units."""
 REHEATING_LENGTH = 8
-"""How many times longer a reheat is than the annealing after it. More repairs more starts, but leaves fewer."""
+"""How many times longer a reheat is than the annealing after it.
+
+A larger value repairs more starts, but leaves fewer.
+"""
 FEWEST_STEPS = 8
 """The fewest steps of one annealing, and so the fewest chances to adapt its penalty weight."""
 WORK_PER_CALL = 200

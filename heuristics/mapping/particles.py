@@ -10,7 +10,7 @@ from layerplan.heuristics.mapping.region import Region
 from layerplan.heuristics.swarm import PsoCoefficients, Swarm
 
 CONSENSUS_PULL = 0.1
-"""How far each move draws a particle towards the best placements. More converges sooner."""
+"""How far each move draws a particle towards the best placements. A larger value converges sooner."""
 
 
 class Particles(Protocol):
@@ -21,7 +21,7 @@ class Particles(Protocol):
 
     @property
     def matrices(self) -> NDArray[Any]:
-        """The odds [particle, node, column] of each node being on each element. They may be changed in place."""
+        """Each node's probability of being on each element, as [particle, node, column]. It may be changed in place."""
 
     def tell(self, fitness: Floats) -> None:
         """Record each particle's fitness, lower being better, and update the personal and global bests."""
@@ -65,7 +65,7 @@ class Relaxed:
 
     @property
     def matrices(self) -> Floats:
-        """The odds [particle, node, column], as a view of the swarm's positions."""
+        """The probabilities [particle, node, column], as a view of the swarm's positions."""
         return self._swarm.positions.reshape(-1, *self._region.mask.shape)
 
     def tell(self, fitness: Floats) -> None:
@@ -87,12 +87,12 @@ class Relaxed:
 
 
 class Discrete(Relaxed):
-    """Particles without the relaxation: after each move every node is on one element, drawn by the move's odds."""
+    """Particles without the relaxation: after each move every node is on one element, sampled from its row."""
 
     coefficients = PsoCoefficients(top_speed=1.0)
 
     def _settled(self, rows: Floats) -> Floats:
-        odds = rows.cumsum(axis=2)
-        drawn = (odds > self._rng.random((*rows.shape[:2], 1)) * odds[:, :, -1:]).argmax(axis=2)
+        cumulative = rows.cumsum(axis=2)
+        drawn = (cumulative > self._rng.random((*rows.shape[:2], 1)) * cumulative[:, :, -1:]).argmax(axis=2)
         rows[:] = drawn[:, :, None] == np.arange(rows.shape[2])
         return rows

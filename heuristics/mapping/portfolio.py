@@ -17,7 +17,7 @@ COUNTED_SEARCHES = 4
 MOST_SEARCHES = 6
 """The most searches of one method. Each may hold a wide beam, so this bounds the memory on many cores."""
 ITERATIONS_PER_ROUND = 100
-"""The iterations between two exchanges of the incumbent. Fewer reacts sooner, with more overhead."""
+"""The iterations between two exchanges of the incumbent. A smaller value reacts sooner, with more overhead."""
 
 
 class PlacementSearch:

@@ -1,6 +1,6 @@
 """The `pso` solver: particle swarm optimisation over relaxed placements.
 
-Each particle gives the odds of each node being on each element. Backtracking with Ullmann refinement follows those odds
+Each particle gives each node's probability of being on each element. Backtracking with Ullmann refinement follows these
 to a placement, which in turn guides the swarm.
 """
 
@@ -37,21 +37,27 @@ FEWEST_PARTICLES = 2
 REFINERS = 4
 """How many refiners share the particles. It is fixed, so that answers do not depend on the workers."""
 RESEEDED_SHARE = 0.1
-"""The share of the particles, worst first, that a stagnant swarm draws anew. More diversifies more."""
+"""The share of the particles, worst first, that a stagnant swarm draws anew. A larger value diversifies more."""
 STAGNATION = 5
 """The iterations without a gain before reseeding, or before leaving a region that gave no placement."""
 STAGNATION_WITH_A_PLACEMENT = 100
 """The iterations without a gain before leaving a region that did give a placement."""
 POLISHING_MOVES_PER_NODE = 100
-"""The length of the annealing after each refinement. More gives better but fewer iterations."""
+"""The length of the annealing after each refinement. A larger value gives better but fewer iterations."""
 POLISHING_START_TEMPERATURE = 0.3
-"""The first temperature of that annealing, in units of the mean traffic. Higher strays further from the particle."""
+"""The first temperature of that annealing, in units of the mean traffic.
+
+A larger value strays further from the particle.
+"""
 POLISHING_END_TEMPERATURE = 0.1
 """The last temperature of that annealing, in the same units."""
 POLISHING_PENALTY = 4
-"""The cost of a hop over the limit during that annealing, in the same units. Higher keeps it valid more often."""
+"""The cost of a hop over the limit during that annealing, in the same units.
+
+A larger value keeps it valid more often.
+"""
 COST_WEIGHT = 0.3
-"""The weight of cost against a particle's odds when an element is chosen. Zero follows the particle alone."""
+"""The weight of cost against a particle's probabilities when an element is chosen. Zero follows the particle alone."""
 
 
 class Options(PresetOptions):
@@ -71,7 +77,7 @@ class Options(PresetOptions):
 
 
 class Refiner:
-    """Turns particles into placements by a dive that follows their odds, and polishes those by annealing."""
+    """Turns particles into placements by a dive that follows their probabilities, and polishes those by annealing."""
 
     def __init__(self, compiled: CompiledMapping, region: Region, seed: int, published: bool) -> None:
         self._compiled = compiled
@@ -81,7 +87,7 @@ class Refiner:
         self._working = new_working_placement(region.arrays, compiled.distances, self._backtracker.rng)
 
     def refine(self, preference: Floats) -> tuple[Ints, float] | None:
-        """Return a placement that follows a particle's odds and its cost, or None if a dive finds none."""
+        """Return a placement that follows a particle's probabilities and its cost, or None if a dive finds none."""
         ordering = ValueOrdering(
             preference.astype(np.float32), self._region.column, 0.0 if self._published else COST_WEIGHT
         )

@@ -1,4 +1,7 @@
-"""Particles as fixed-point hardware would hold them: positions in uint8, speeds in int8, adjacency in bitmasks."""
+"""Particle swarm optimisation (PSO) in 8-bit fixed point, with positions in uint8 and velocities in int8.
+
+A position gives the probability of each task node being on each processing element. A column is one such element.
+"""
 
 from typing import NamedTuple
 
@@ -12,15 +15,15 @@ from layerplan.heuristics.rng import Rng, between, new_rng
 
 Bytes = NDArray[np.uint8]
 FULL = 255
-"""The position that stands for certainty."""
+"""The fixed-point value of a probability of 1."""
 TOP_SPEED = 127
-"""The largest speed that an int8 holds in both directions."""
+"""The largest velocity that an int8 holds with either sign."""
 INERTIA = 187
-"""The share of its speed that a particle keeps. Like the two below, it is the relaxed swarm's, in 256ths."""
+"""The inertia weight. It and the two weights below are those of the floating-point swarm, multiplied by 256."""
 PULL = 383
-"""The weight of the pulls towards the personal and the global best."""
+"""The cognitive and social coefficients (c1 = c2), which attract a particle to the personal and the global best."""
 CONSENSUS_PULL = 26
-"""The weight of the pull towards the best placements."""
+"""The weight of the attraction to the consensus, which is how often good placements put each node on each element."""
 
 
 class QuantizedArrays(NamedTuple):
@@ -45,7 +48,7 @@ def _renormalise(arrays: QuantizedArrays, particle: int, node: int) -> None:
     while not total:
         column = between(arrays.rng, 0, columns)
         position[particle, node, column] = total = 1 if arrays.mask[node, column] else 0
-    reciprocal = (FULL << 16) // total
+    reciprocal = (FULL << 16) // total  # has 16 fractional bits, so adding 1 << 15 below rounds to the nearest
     for column in range(columns):
         position[particle, node, column] = (position[particle, node, column] * reciprocal + (1 << 15)) >> 16
 
@@ -60,6 +63,7 @@ def move_particles(arrays: QuantizedArrays, consensus: Bytes, noise: Bytes) -> N
                 here = np.int32(arrays.position[particle, node, column])
                 own = noise[0, particle, node, column] * (arrays.own_best[particle, node, column] - here)
                 swarm = noise[1, particle, node, column] * (arrays.swarm_best[node, column] - here)
+                # The inner shift scales the random bytes to [0, 1), and the outer one rounds off the weights' 256.
                 speed = (INERTIA * arrays.speed[particle, node, column] + (PULL * (own + swarm) >> 8) + 128) >> 8
                 arrays.speed[particle, node, column] = speed = min(max(speed, -TOP_SPEED), TOP_SPEED)
                 moved = min(max(here + speed + (CONSENSUS_PULL * consensus[node, column] >> 8), 0), FULL)
@@ -69,10 +73,11 @@ def move_particles(arrays: QuantizedArrays, consensus: Bytes, noise: Bytes) -> N
 
 @entry_point
 def reseed_particle(arrays: QuantizedArrays, particle: int) -> None:
-    """Draw a particle anew, with a few likely elements a row, since a byte cannot hold a share of hundreds."""
+    """Give a particle a random position. Each row favours a few elements, as a byte cannot hold tiny probabilities."""
     for node in range(len(arrays.mask)):
         for column in range(arrays.mask.shape[1]):
             draw = between(arrays.rng, 0, 256)
+            # The top byte of the eighth power is near 0 for most draws.
             arrays.position[particle, node, column] = (draw**8 >> 56 & FULL) * arrays.mask[node, column]
             arrays.speed[particle, node, column] = 0
         _renormalise(arrays, particle, node)
@@ -95,7 +100,7 @@ class Quantized:
 
     @property
     def matrices(self) -> Bytes:
-        """The odds [particle, node, column], in 255ths."""
+        """The probabilities [particle, node, column], multiplied by 255."""
         return self._arrays.position
 
     def tell(self, fitness: Floats) -> None:

@@ -10,7 +10,7 @@ from layerplan.instances.mapping.arrays import MappingArrays, packed, unpacked
 from layerplan.instances.mapping.compiled import CompiledMapping
 
 ELEMENTS_PER_NODE = 2.5
-"""A region's size for each node. More makes a placement likelier, and every particle larger."""
+"""A region's size for each node. A larger value makes a placement likelier, and every particle larger."""
 SPARE_ELEMENTS = 24
 """The elements added to that, so that a small task has some choice too."""
 

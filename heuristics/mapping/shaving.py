@@ -16,11 +16,14 @@ from layerplan.instances.mapping.arrays import Graph, MappingArrays, sizes_of, u
 from layerplan.instances.mapping.compiled import CompiledMapping
 
 FIRST_PART = 12
-"""How many nodes around a node are placed at first. More rules out more elements, more slowly."""
+"""How many nodes around a node are placed at first. A larger value rules out more elements, more slowly."""
 GROWTH = 1.4
 """The factor by which the part and its work grow after a pass that ruled out little."""
 STALLED_SHARE = 0.85
-"""A pass that leaves more than this share of the elements has ruled out little. Lower grows the part sooner."""
+"""A pass that leaves more than this share of the elements has ruled out little.
+
+A smaller value grows the part sooner.
+"""
 WORK_PER_NODE = 8_000
 """The work for each node of a part, after which an element is left in."""
 MOST_WORK_PER_NODE = 200_000

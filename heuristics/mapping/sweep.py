@@ -10,7 +10,7 @@ from layerplan.instances.mapping.compiled import CompiledMapping
 from layerplan.instances.mapping.time_slicing import interruptible
 
 MOST_COMPARED = 48
-"""How many candidates are compared for the next node. More may narrow the frontier, in more time."""
+"""How many candidates are compared for the next node. A larger value may narrow the frontier, in more time."""
 
 
 class Sweep(NamedTuple):

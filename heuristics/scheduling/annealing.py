@@ -25,13 +25,16 @@ from layerplan.heuristics.scheduling.trajectory import ScheduleTrajectory
 from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 
 MOVES_PER_PENALTY_UPDATE = 64
-"""The least number of moves between updates of the penalty weights. Fewer makes them adapt faster."""
+"""The least number of moves between updates of the penalty weights. A smaller value makes them adapt faster."""
 PENALTY_DECAY = -0.25
 """A punctual job's penalty weight is multiplied by the growth factor to this power. Nearer 0 forgives more slowly."""
 PENALTY_RANGE = 1e9
 """The highest penalty weight, as a multiple of the least."""
 TARGET_DIVISOR = 200
-"""The target makespan is under the best one by a tick and by the best over this. Higher aims at smaller steps."""
+"""The target makespan is under the best one by a tick and by the best over this.
+
+A larger value aims at smaller steps.
+"""
 ROUNDING_TOLERANCE = 1e-12
 """The share added to a move's allowed cost, so that rounding does not reject a move that changes nothing."""
 WORK_PER_JOB = 8

@@ -16,7 +16,7 @@ from layerplan.instances.scheduling.arrays import FIXED, Placement
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 
 TRAJECTORIES = 8
-"""The usual number of trajectories. More gives more diversity, and fewer moves to each."""
+"""The usual number of trajectories. A larger value gives more diversity, and fewer moves to each."""
 MOST_LAYERS_IN_ALL = 800_000
 """A limit on the layers of all trajectories together, about 300 MB. There are always at least two trajectories."""
 MOST_WORDS_IN_ALL = 150_000_000
@@ -24,7 +24,10 @@ MOST_WORDS_IN_ALL = 150_000_000
 WORDS_PER_OPTION = 22
 """The words that a trajectory needs for each pair of a layer and a device."""
 NOISE_WEIGHT = 0.3
-"""The weight of noise against Smith's rule in a construction's order. Higher makes constructions differ more."""
+"""The weight of noise against Smith's rule in a construction's order.
+
+A larger value makes constructions differ more.
+"""
 
 Driver = TypeVar("Driver", bound="ScheduleDriver")
 

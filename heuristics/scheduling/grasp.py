@@ -25,9 +25,12 @@ from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 
 WORK_PER_ROUND = 15_000
-"""The layers that a trajectory places between two looks at the clock, in about 2 ms. More overruns a limit by more."""
+"""The layers that a trajectory places between two looks at the clock, in about 2 ms.
+
+A larger value overruns a limit by more.
+"""
 MOVES_PER_JOB_TO_ANNEAL = 60
-"""An epoch with fewer moves for each job runs proportionally colder. Higher makes short epochs greedier."""
+"""An epoch with fewer moves for each job runs proportionally colder. A larger value makes short epochs greedier."""
 TASKS_FULLY_SHUFFLED = 10
 """With more tasks than this, a construction's noise is scaled down, so that it moves a task by no more places."""
 MOST_SMITH_WEIGHT_FOR_MAKESPAN = 2.3
@@ -37,7 +40,7 @@ MOST_SMALL_MOVE_SHARE = 0.7
 WARM_TRAJECTORIES = 4
 """After a warm start, this many trajectories begin each epoch from the incumbent. The others construct afresh."""
 INITIAL_PRICE_SCALE = 0.3
-"""The largest scale of a construction's device prices. Higher makes early jobs leave more to later ones."""
+"""The largest scale of a construction's device prices. A larger value makes early jobs leave more to later ones."""
 HIGHEST_INITIAL_PRICE = 20.0
 """The cap on those prices, which would otherwise be infinite for a job without weight."""
 ALMOST_DONE = 0.999

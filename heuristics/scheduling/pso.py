@@ -19,11 +19,14 @@ from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 
 HIGHEST_PRICE = 4.0
-"""The device price of a key of 1. Keys are cubed, so most prices are small. Higher pushes jobs to slower devices."""
+"""The device price of a key of 1. Keys are cubed, so most prices are small.
+
+A larger value pushes jobs to slower devices.
+"""
 INVALID_COST_FACTOR = 1000
 """The factor on the penalised cost of an invalid schedule, so that it ranks behind the valid ones."""
 STALE_ITERATIONS = 25
-"""The swarm restarts after this many iterations without improvement. Higher lets it converge further."""
+"""The swarm restarts after this many iterations without improvement. A larger value lets it converge further."""
 WORK_PER_CALL = 50_000
 """The layers that are decoded between two looks at the clock."""
 MOST_KEYS = 1_000_000

@@ -14,9 +14,12 @@ from layerplan.heuristics.scheduling.structure import WorkloadStructure
 from layerplan.instances.scheduling.arrays import ScheduleArrays
 
 TRIES_FOR_A_LATE_SEED = 64
-"""How many jobs are examined for a penalised one. More finds a rare one sooner, and slows moves when there is none."""
+"""How many jobs are examined for a penalised one.
+
+A larger value finds a rare one sooner, and slows moves when there is none.
+"""
 TRIES_FOR_A_RELATED_JOB = 8
-"""How many random jobs are examined for a related one. More makes moves larger where few jobs overlap."""
+"""How many random jobs are examined for a related one. A larger value makes moves larger where few jobs overlap."""
 
 
 @inlined

@@ -25,7 +25,10 @@ STATUS = np.dtype(
     ]
 )
 INITIAL_PENALTY = 4
-"""Each job's first penalty weight, as a multiple of the least. Higher favours deadlines over responses at first."""
+"""Each job's first penalty weight, as a multiple of the least.
+
+A larger value favours deadlines over responses at first.
+"""
 
 
 class ScheduleTrajectory(NamedTuple):

@@ -25,7 +25,7 @@ PUBLISHED_POPULATION = 50
 PUBLISHED_MUTATION = 0.01
 """The chance that a gene is reset with `preset=published`."""
 RESETS_PER_CHILD = 2
-"""How many genes a mutation resets on average. More explore further, and undo more of the local search."""
+"""How many genes a mutation resets on average. Larger values explore further, and undo more of the local search."""
 MAX_MUTATION = 0.1
 """The cap on a gene's default chance of a reset, which keeps children like their parents when tasks are few."""
 

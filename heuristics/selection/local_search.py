@@ -15,15 +15,24 @@ REPAIR_MARGINS = (0.0, 0.5, 1.5, 4.0)
 With many resources full, any change exceeds one of them. A repair that is stuck there escapes by aiming lower.
 """
 REPAIR_SWEEPS = 20
-"""The most passes over the tasks in one repair. More rescue more choices, and waste longer on hopeless ones."""
+"""The most passes over the tasks in one repair.
+
+Larger values rescue more choices, and waste longer on hopeless ones.
+"""
 PENALTY_GROWTH = 1.4
-"""The factor on an exceeded resource's penalty weight after each pass. Higher fits sooner, and loses more score."""
+"""The factor on an exceeded resource's penalty weight after each pass.
+
+A larger value fits sooner, and loses more score.
+"""
 PENALTY_GROWTH_WITH_MARGIN = 1.1
 """The gentler factor that replaces `PENALTY_GROWTH` while a repair aims for slack."""
 SWAP_WORK = 2_000_000
 """The most moves that the swap search examines for one choice. Lower it to keep closer to short time limits."""
 SWAP_PARTNERS = 128
-"""How many variants are tried as the downgrade that pays for an upgrade. More find more pairs, and take longer."""
+"""How many variants are tried as the downgrade that pays for an upgrade.
+
+Larger values find more pairs, and take longer.
+"""
 
 
 @entry_point

@@ -19,7 +19,10 @@ PARTICLES = 16
 PUBLISHED_PARTICLES = 30
 """The size of the swarm with `preset=published`."""
 PATIENCE = 20
-"""The weaker half of the swarm starts afresh after this many moves without a better choice. Lower explores more."""
+"""The weaker half of the swarm starts afresh after this many moves without a better choice.
+
+A smaller value explores more.
+"""
 
 
 class Options(TabuOptions):

@@ -14,14 +14,23 @@ from layerplan.instances.selection.arrays import Relaxation
 
 MIN_EXTRA_CANDIDATES = 24
 MAX_EXTRA_CANDIDATES = 128
-"""Each search considers one variant per task and a random number more in this range. More make each step slower."""
+"""Each search considers one variant per task and a random number more in this range.
+
+Larger values make each step slower.
+"""
 MIN_TENURE = 2
 MAX_TENURE = 8
 """A variant that is given up stays tabu for a random number of steps in this range. Longer ones roam further."""
 PENALTY_RISE = 1.05
-"""The factor on a resource's penalty weight at each step that exceeds it. Higher turns the search back sooner."""
+"""The factor on a resource's penalty weight at each step that exceeds it.
+
+A larger value turns the search back sooner.
+"""
 PENALTY_FALL = 1.02
-"""The divisor of a resource's penalty weight at each step within it. Higher crosses the capacity again sooner."""
+"""The divisor of a resource's penalty weight at each step within it.
+
+A larger value crosses the capacity again sooner.
+"""
 INITIAL_PENALTY = 2
 MAX_PENALTY = 1e9
 """The first and the highest penalty weight, as multiples of the base weight. The cap prevents overflow."""

@@ -23,7 +23,7 @@ GENERAL = ["conv", "pool", "other"]
 CONVOLVING = ["conv"]
 """`GENERAL` and `CONVOLVING` are what the two types of element support."""
 EXTRA_EDGES = 0.3
-"""The edges per node that a planted task has beyond those of a tree. More makes it harder to place."""
+"""The edges per node that a planted task has beyond those of a tree. A larger value makes it harder to place."""
 PLANTING_ATTEMPTS = 50
 """How many first elements are tried before a planted task is said not to fit."""
 MOST_RUNNING = 64

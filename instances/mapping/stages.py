@@ -1,4 +1,4 @@
-"""Fuse neighbouring nodes into fewer, balanced stages, for a task with more nodes than there are elements."""
+"""Fuses consecutive nodes into balanced stages, for a task with more nodes than there are processing elements."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -12,15 +12,16 @@ from layerplan.instances.mapping.network import Network, Node
 from layerplan.instances.mapping.problem import Mapping
 
 Supported = Callable[[frozenset[str]], bool]
+"""A test of whether any single processing element supports all of a set of needs."""
 BISECTIONS = 40
-"""How often the range of the heaviest stage's work is halved, which leaves about twelve exact digits."""
+"""The number of bisection steps on the largest work of a stage. Forty give about twelve significant digits."""
 
 
 def fuse(problem: Mapping, stages: int) -> Mapping:
     """Return the same problem with at most `stages` nodes. Its `origin` lists the members of each.
 
-    A stage is a run of nodes in the order of the data's flow, whose needs one element can meet. The heaviest is as
-    light as that order allows.
+    A stage is a sequence of consecutive nodes in topological order, whose needs one element can meet. The partition
+    minimises the largest work of any stage for that order.
     """
     if stages < 1:
         raise InputError(f"stages: {quoted(stages)} is too few; ask for 1 or more")
@@ -54,7 +55,7 @@ def _stage_name(group: list[Node], taken: set[str]) -> str:
 
 
 def _in_flow_order(task: Network) -> list[Node]:
-    """Sort the nodes topologically, keeping the file's order wherever the edges allow, and if they form a cycle."""
+    """Sort the nodes topologically, breaking ties by the file's order. A cyclic graph keeps the file's order."""
     position = {node.name: index for index, node in enumerate(task.nodes)}
     graph = nx.empty_graph(len(position), nx.DiGraph)
     graph.add_edges_from(
@@ -86,16 +87,16 @@ def _cut(nodes: list[Node], heaviest: float, supported: Supported) -> list[list[
 
 
 def _balanced(nodes: list[Node], stages: int, supported: Supported) -> list[list[Node]]:
-    """Find by bisection the lightest heaviest stage that still gives at most `stages` runs."""
-    light = 0.0
-    heavy = 2 * sum(node.work for node in nodes)
-    fewest = len(_cut(nodes, heavy, supported))
+    """Partition the nodes into at most `stages` groups, minimising the largest group's work by bisection."""
+    lower = 0.0
+    upper = 2 * sum(node.work for node in nodes)
+    fewest = len(_cut(nodes, upper, supported))
     if fewest > stages:
         raise InputError(f"stages: no element supports enough kinds of node for {stages}; the fewest is {fewest}")
     for _ in range(BISECTIONS):
-        middle = (light + heavy) / 2
+        middle = (lower + upper) / 2
         if len(_cut(nodes, middle, supported)) <= stages:
-            heavy = middle
+            upper = middle
         else:
-            light = middle
-    return _cut(nodes, heavy, supported)
+            lower = middle
+    return _cut(nodes, upper, supported)

@@ -21,7 +21,10 @@ MOST_PAIRS = 40_000_000
 MOST_BITS = 100_000_000
 """The most bits in a table with a bitset of elements for each operation, kind of node or neighbour of a node."""
 MOST_IN_A_TABLE = 4_096
-"""The most elements for which all distances are tabulated. More makes searches faster, for quadratic memory."""
+"""The most elements for which all distances are tabulated.
+
+A larger value makes searches faster, for quadratic memory.
+"""
 MOST_TABLE_WORK = 10**8
 """The most elements × links for which all distances are tabulated, since that is what it takes to fill them."""
 MOST_CACHED = 64

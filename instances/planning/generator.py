@@ -16,7 +16,7 @@ SIZE_RANGE = 4.0
 PRUNING_SPREAD = (0.6, 1.4)
 """The range of a layer's own response to pruning, as a power of its variant's size."""
 MEMORY_SHARE = 0.85
-"""The memory capacity, as a share of what the heaviest variants use. Lower forces lighter variants."""
+"""The memory capacity, as a share of what the heaviest variants use. A smaller value forces lighter variants."""
 
 
 class GeneratorParameters(workloads.GeneratorParameters):

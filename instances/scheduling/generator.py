@@ -17,9 +17,9 @@ DEVICE_NAMES = ("gpu", "cpu", "dla", "npu")
 SLOWDOWNS = (1.2, 4.0)
 """The range of a device's mean time, as a multiple of the gpu's."""
 LAYER_SPREAD = 0.6
-"""The standard deviation of the logarithms of a network's layer times. Higher makes the layers less alike."""
+"""The standard deviation of the logarithms of a network's layer times. A larger value makes the layers less alike."""
 DEVICE_SPREAD = 0.25
-"""The same for one layer's times on different devices. Higher makes the choice of device matter more."""
+"""The same for one layer's times on different devices. A larger value makes the choice of device matter more."""
 TASK_SPREAD = 0.4
 """The same for the tasks' loads, and for the layers' transfers."""
 LATE_RELEASES = 0.3

@@ -18,7 +18,10 @@ LEADING_DIGITS = tuple(map(Fraction, ("1", "1.2", "1.5", "2", "2.4", "2.5", "3",
 NEAR_MISS = 0.02
 """A period this close to a round one was probably meant as that one, as 33.3 ms is for 30 Hz."""
 MOST_STEPS = 12
-"""How many multiples and fractions of another task's period are tried. More gives more and odder suggestions."""
+"""How many multiples and fractions of another task's period are tried.
+
+A larger value gives more and odder suggestions.
+"""
 
 
 def _round_numbers(low: Fraction, high: Fraction) -> list[Fraction]:

@@ -12,7 +12,7 @@ from layerplan.instances.selection.problem import Selection, Variant
 from layerplan.instances.selection.scoring import scores_of
 
 ROWS_AT_ONCE = 256
-"""How many variants are tested for dominance in one array operation. More take more memory."""
+"""How many variants are tested for dominance in one array operation. Larger values take more memory."""
 
 
 @dataclass(frozen=True)

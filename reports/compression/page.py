@@ -11,7 +11,7 @@ from layerplan.reports.compression import view
 from layerplan.reports.page import render
 
 PICTURE_WIDTH = 420
-"""The width in pixels of a sample image in the report. More makes a larger file."""
+"""The width in pixels of a sample image in the report. A larger value makes a larger file."""
 
 
 def report_ladder(ladder: Ladder, path: Path | str) -> None:

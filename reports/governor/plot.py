@@ -10,7 +10,7 @@ from layerplan.runtime.governor.replay.costs import Series
 from layerplan.runtime.governor.replay.simulation import PolicyRun, Replay
 
 MOST_BUCKETS = 4000
-"""A long trace is thinned to this many stretches of time. More gives a finer plot and a larger page."""
+"""A long trace is thinned to this many stretches of time. A larger value gives a finer plot and a larger page."""
 PANELS = {
     "headroom": 2.2,
     "governor": 1.3,

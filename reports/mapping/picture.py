@@ -23,6 +23,7 @@ MARGIN = 6
 MOST_LINKS = 12_000
 """With more links than this, none is drawn."""
 MOST_IN_LEGEND = 16
+"""The largest number of traces that the legend lists."""
 LINE_WIDTHS = 4
 """How many widths a route can have, by its traffic."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from layerplan.instances.mapping.accelerator import Layout
 
 PIVOTS = 24
-"""How many elements the distances are measured from. More give a truer drawing, and take longer."""
+"""How many elements the distances are measured from. Larger values give a truer drawing, and take longer."""
 
 
 def positions_of(chip: Layout) -> list[tuple[float, float]]:

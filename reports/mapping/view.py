@@ -6,6 +6,7 @@ from layerplan.instances.mapping.routes import link_load, losses
 from layerplan.reports.parts import Cell, Figure, Table, counted, percent, shown
 
 BUSIEST_LINKS = 10
+"""The number of most heavily loaded links that are listed."""
 
 
 def promise(problem: Mapping, result: MappingResult) -> str:

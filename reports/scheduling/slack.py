@@ -4,6 +4,7 @@ from layerplan.instances.scheduling.checker.jobs import Jobs, ScheduledJob
 from layerplan.reports.parts import Figure, colour, plain, shown
 
 MOST_BARS = 40
+"""The largest number of tasks in the chart, which shows the tightest first."""
 
 
 def worst_response(jobs: list[ScheduledJob]) -> float:

@@ -13,6 +13,7 @@ from layerplan.reports.parts import PALETTE, Figure, colour, plain, shown
 MOST_BARS = 10_000
 """About as many bars as a browser can zoom smoothly."""
 MOST_TASK_ROWS = 40
+"""The largest number of tasks that get a row of their own in the timeline."""
 MOST_PERIODS = 50
 """A hyperperiod of more than this many of the longest period is not drawn whole."""
 LATE = "#d7191c"

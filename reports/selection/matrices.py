@@ -12,6 +12,7 @@ MOST_COLUMNS = 40
 MOST_LABELLED_COLUMNS = 12
 """A grid with more columns than this shows its labels only on hover."""
 LONGEST_LABEL = 20
+"""The number of characters to which a variant's name is shortened."""
 SHADES = [[0, "#f4f8fb"], [1, "#8cc3e6"]]
 OUTLINE = {"color": "#d55e00", "width": 3}
 

@@ -21,7 +21,7 @@ from layerplan.reports.study.analysis import (
 from layerplan.reports.study.tables import by_value
 
 POINTS = 240
-"""How many points make up a curve. More are smoother, and make the page larger."""
+"""How many points make up a curve. Larger values are smoother, and make the page larger."""
 DASHES = ("solid", "dash", "dot", "dashdot")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
 Measure = Callable[[list[ScoredRun]], float | None]

@@ -11,8 +11,12 @@ from layerplan.core.extras import require_extra
 from layerplan.reports.study.execution import RunOutput, RunRequest, RunSummary, execute, this_release
 
 CONNECT_SECONDS = 10
+"""The timeout for connecting to the Dask scheduler."""
 MOST_IN_FLIGHT = 256
-"""How many runs the scheduler holds at once. More keeps a larger cluster busy, and takes more of its memory."""
+"""How many runs the scheduler holds at once.
+
+A larger value keeps a larger cluster busy, and takes more of its memory.
+"""
 _ONE_AT_A_TIME = threading.Lock()
 
 

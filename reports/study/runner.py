@@ -21,6 +21,7 @@ from layerplan.reports.study.journal import JOURNAL_FILE, StudyJournal
 from layerplan.reports.study.publishing import PUBLISHED_FILES, publish
 
 MOST_RUNS = 1_000_000
+"""The largest number of runs in a study, counted as seeds × instances × solvers."""
 
 
 class _StudySettings(SolveLimits):

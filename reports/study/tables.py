@@ -1,4 +1,7 @@
-"""The verdict and the tables of a comparison study."""
+"""The summary sentence and the tables of a study that compares solvers on a set of instances.
+
+A run has decided its instance if it found a valid answer or proved that there is none.
+"""
 
 import statistics
 from collections import Counter
@@ -19,6 +22,7 @@ from layerplan.reports.study.analysis import (
 )
 
 MOST_INSTANCE_ROWS = 200
+"""The largest number of rows that the report shows in the table of instances."""
 
 
 def _percent(share: float | None, decimals: int = 2) -> str | None:
@@ -26,6 +30,7 @@ def _percent(share: float | None, decimals: int = 2) -> str | None:
 
 
 def _seconds(seconds: float | None) -> str | None:
+    """Format a time to two significant digits, without an exponent or trailing zeros."""
     return None if seconds is None else f"{float(f'{seconds:.2g}'):f}".rstrip("0").rstrip(".")
 
 
@@ -60,7 +65,7 @@ def _seed_spread(runs: list[ScoredRun]) -> float | None:
 
 
 def summary(study: Study) -> Table:
-    """A row for each solver, best first."""
+    """Return the table that compares the solvers' success rates, gaps and times, with the best solver first."""
     columns = ["solver", "runs", "decided (%)", "proven (%)", "best (%)", "gap to best (%)", "± seeds"]
     columns += ["gap to bound (%)", "to target (s)", "longest (s)"]
     rows: list[list[Cell]] = []
@@ -77,6 +82,7 @@ def summary(study: Study) -> Table:
 
 
 def _gap_cell(runs: list[ScoredRun]) -> str:
+    """Format the mean gap, followed by (decided/all) if only some of the runs decided their instance."""
     decided = sum(run.decided for run in runs)
     gap = _percent(mean_gap(runs)) or ("infeasible" if decided else "none")
     return gap if decided in (0, len(runs)) else f"{gap} ({decided}/{len(runs)})"
@@ -88,7 +94,7 @@ def _gaps_by_solver(study: Study, runs: list[ScoredRun]) -> list[Cell]:
 
 
 def by_value(study: Study, option: str) -> dict[float | str, list[ScoredRun]]:
-    """The runs for each value of a swept option, in order."""
+    """Group the runs by the value of one of the instance generator's parameters. Numeric values are sorted."""
     known = (run for run in study.runs if study.parameters_of[run.instance].get(option) is not None)
     groups = grouped(known, lambda run: study.parameters_of[run.instance][option])
     if all(type(value) in (int, float) for value in groups):
@@ -97,13 +103,13 @@ def by_value(study: Study, option: str) -> dict[float | str, list[ScoredRun]]:
 
 
 def sweep(study: Study, option: str) -> Table:
-    """Each solver's mean gap for each value of one of the generator's parameters."""
+    """Return the table of each solver's mean gap for each value of one of the generator's parameters."""
     rows: list[list[Cell]] = [[value, *_gaps_by_solver(study, runs)] for value, runs in by_value(study, option).items()]
     return Table(f"Mean gap to the best answer (%) by {option}", [option, *study.solvers], rows)
 
 
 def instances(study: Study) -> Table:
-    """Each solver's mean gap on each instance, beside the best objective."""
+    """Return the table of each solver's mean gap on each instance, beside the best objective."""
     rows: list[list[Cell]] = []
     for name, runs in grouped(study.runs, lambda run: run.instance).items():
         best = max(runs, key=lambda run: run.quality)

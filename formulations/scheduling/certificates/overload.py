@@ -11,11 +11,11 @@ from layerplan.instances.scheduling.arrays import layer_of_option
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 
 MOST_GROUPS = 100
-"""How many sets of devices are tested, commonest first. More can name rarer overloads, and takes longer."""
+"""How many sets of devices are tested, commonest first. A larger value can name rarer overloads, and takes longer."""
 PRICE_STEPS = 30
-"""The most updates of the devices' prices. More can prove slighter overloads, and takes longer."""
+"""The most updates of the devices' prices. A larger value can prove slighter overloads, and takes longer."""
 STEP_DECAY = 0.75
-"""Update n is divided by n to this power. Higher settles sooner, and moves the prices less far."""
+"""Update n is divided by n to this power. A larger value settles sooner, and moves the prices less far."""
 CLOSE_ENOUGH = 1.01
 """The updates stop once the load could be shared out within this factor of the bound. Nearer to 1 goes on longer."""
 

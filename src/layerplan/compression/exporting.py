@@ -12,6 +12,7 @@ from torch import Tensor, nn
 Example = Tensor | tuple[Tensor, ...]
 """An input for a model: one tensor, or a tuple of its arguments."""
 OPSET = 17
+"""The version of the ONNX operator set that exported models use."""
 
 
 def as_inputs(example: Example) -> tuple[Tensor, ...]:

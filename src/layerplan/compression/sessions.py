@@ -12,11 +12,14 @@ from layerplan.runtime.onnx_runtime import open_session
 
 Floats = NDArray[np.float32]
 LEAST_ROUNDS = 5
-"""The fewest turns that each model gets, however short the time. More is steadier, and slower."""
+"""The fewest turns that each model gets, however short the time. A larger value is steadier, and slower."""
 BURST = 3
 """The runs in one turn. The first finds the caches full of another model, so there must be several."""
 QUANTILE = 0.1
-"""The quantile of the runs' times that counts as the latency. Lower ignores more noise, but rests on fewer runs."""
+"""The quantile of the runs' times that counts as the latency.
+
+A smaller value ignores more noise, but rests on fewer runs.
+"""
 
 
 class OnnxSession:

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 
 Batch = TypeVar("Batch", covariant=True)
 WARM_UP = 0.05
-"""The share of the training over which the learning rate rises. More is gentler at the start."""
+"""The share of the training over which the learning rate rises. A larger value is gentler at the start."""
 
 
 class Loader(Iterable[Batch], Protocol):

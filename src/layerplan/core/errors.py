@@ -12,7 +12,7 @@ MOST_LISTED = 12
 MOST_CHOICES = 60
 """Up to this many valid names are all listed. No set of our own keys, options or solvers is as large."""
 MOST_COMPARED = 1_000
-"""The most names that a misspelt one is compared with. More finds better suggestions, and takes longer."""
+"""The most names that a misspelt one is compared with. A larger value finds better suggestions, and takes longer."""
 
 
 class InputError(ValueError):

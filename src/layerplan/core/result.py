@@ -1,4 +1,4 @@
-"""What solving and checking return, for every kind of problem."""
+"""The result that a solver returns and the verdict that a checker returns, for every kind of problem."""
 
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
@@ -10,9 +10,9 @@ from layerplan.core.fields import Version
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 Sense = Literal["min", "max"]
 OPTIMALITY_GAP = 1e-4
-"""An answer is `optimal` once it is proven to be within this share of the best."""
+"""The relative optimality gap within which an answer is reported as `optimal`."""
 ROUNDING = 1e-9
-"""A gap under this share is only the rounding of floating-point sums."""
+"""The relative gap below which a difference is put down to floating-point rounding."""
 CLAIM_TOLERANCE = 1e-3
 """How far a stated figure may be from the real one, since other tools round what they print."""
 FALSE_CLAIM = "claim: "
@@ -20,7 +20,7 @@ FALSE_CLAIM = "claim: "
 
 
 class Record(BaseModel):
-    """Part of a result. Other tools' results may hold more keys than ours."""
+    """The immutable base class of a result and its parts. It ignores unknown keys, which other tools may write."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
 
@@ -57,7 +57,7 @@ class Result(Record):
 
     @property
     def gap(self) -> float | None:
-        """The share of the objective by which a better answer could differ at most."""
+        """The relative optimality gap, |objective - bound| / |objective|, or None if either is missing."""
         if self.objective is None or self.bound is None:
             return None
         return abs(self.objective - self.bound) / abs(self.objective) if self.objective else 0.0

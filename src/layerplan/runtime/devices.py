@@ -29,7 +29,10 @@ NO_DLA = (
 )
 CPU_FACTS = Path("/sys/devices/system/cpu")
 SAME_CLUSTER_SHARE = 0.9
-"""A core with this share of a cluster's speed belongs to it. More would set a desktop's favoured cores apart."""
+"""A core with this share of a cluster's speed belongs to it.
+
+A larger value would set a desktop's favoured cores apart.
+"""
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ from layerplan.compression.data.image_cache import ImageCache
 from layerplan.compression.data.images import GREY, Boxes, Pixels
 
 ZOOM = 1.35
-"""The largest factor by which an image is enlarged or shrunk. More varies the objects' sizes more."""
+"""The largest factor by which an image is enlarged or shrunk. A larger value varies the objects' sizes more."""
 SHIFT = 0.15
 """The furthest that an image is moved, as a share of its side."""
 TINT = 0.25
 """The largest change of brightness and contrast, as a share."""
 LEAST_VISIBLE = 0.3
-"""A box is dropped unless more than this share of it is still in view. Less trains on smaller fragments."""
+"""A box is dropped unless more than this share of it is still in view. A smaller value trains on smaller fragments."""
 
 
 class GroundTruth(NamedTuple):

@@ -36,30 +36,30 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 
 def size_and_orientation(path: Path) -> tuple[Size, int]:
-    """An image's size as a viewer shows it, and its EXIF orientation, of which 5 to 8 lie on their side."""
+    """Return an image's displayed size and its EXIF orientation. Orientations 5 to 8 swap the width and the height."""
     with _opened(path) as image:
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        # Pillow turns a TIFF as it opens it.
+        # Pillow applies a TIFF's orientation when it opens the file.
         return (image.size[::-1] if orientation in (5, 6, 7, 8) and image.format != "TIFF" else image.size), orientation
 
 
 def upright(path: Path, enough: int | None = None) -> Image.Image:
     """Decode an image as RGB, rotated as its EXIF data says.
 
-    A large JPEG decodes several times sooner when `enough` pixels a side will do.
+    With `enough`, a large JPEG is decoded faster at a reduced scale that keeps at least that many pixels on each side.
     """
     with _opened(path) as stored:
         if enough:
             stored.draft("RGB", (enough, enough))
         image = ImageOps.exif_transpose(stored)
-        if image.mode.startswith(("I", "F")):  # converting would clip these to white
+        if image.mode.startswith(("I", "F")):  # converting 16-bit, 32-bit or float pixels directly would clip them
             values = np.asarray(image, np.float32)
             image = Image.fromarray((values * (255 / max(float(values.max()), 1e-9))).clip(0).astype(np.uint8))
         return image.convert("RGBA").convert("RGB") if "transparency" in image.info else image.convert("RGB")
 
 
 def to_upright(boxes: Boxes, orientation: int, size: Size) -> Boxes:
-    """Map boxes on the stored pixels of an image that EXIF lays on its side to the upright image of `size`."""
+    """Map boxes from an image's stored pixels to the upright image of `size`, for EXIF orientations 5 to 8."""
     boxes = boxes[:, [1, 0, 3, 2]]
     if orientation in (6, 7):
         boxes[:, [0, 2]] = size[0] - boxes[:, [2, 0]]
@@ -80,7 +80,7 @@ class Frame(NamedTuple):
 
     @classmethod
     def least_padding(cls, longest: int, aspect: float, stride: int) -> "Frame":
-        """The smallest frame of whole strides that holds an image of this width-to-height ratio."""
+        """Return the smallest frame, in multiples of `stride`, for an image of this longest side and aspect ratio."""
         sides = longest * min(1, aspect), longest * min(1, 1 / aspect)
         width, height = (stride * math.ceil(round(side) / stride) or stride for side in sides)
         return cls(width, height, True)

@@ -7,7 +7,10 @@ from layerplan.compression.data.split_names import Split, StatedSplit
 from layerplan.core.errors import InputError
 
 HELD_OUT = 0.15
-"""The share of the training images that replaces a missing split. More scores more steadily, but trains on less."""
+"""The share of the training images that replaces a missing split.
+
+A larger value scores more steadily, but trains on less.
+"""
 Pair = tuple[Sample, StatedSplit | None]
 
 

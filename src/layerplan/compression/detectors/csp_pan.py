@@ -12,7 +12,7 @@ from layerplan.compression.detectors.detector import Detector, Predictors
 from layerplan.compression.detectors.losses import quality_focal, refinement, two_stream
 
 ANCHORS_PER_OBJECT = 8
-"""The most anchors that learn one object. More gives more positives, which fit less well."""
+"""The most anchors that learn one object. A larger value gives more positives, which fit less well."""
 BOX_WEIGHT = 2.0
 """The weight of the box loss against the class loss."""
 TWO_STREAM_WEIGHT = 0.1

@@ -15,6 +15,7 @@ COARSEST_STRIDE = 32
 PUBLISHED_STRIDE = 16
 """The stride of the published SSD's first map. Objects smaller than this get a finer one."""
 K_MEANS_ROUNDS = 30
+"""The number of iterations of k-means clustering."""
 ANCHORS = 9
 """The number of anchor shapes that csp-pan has over all of its levels."""
 

@@ -19,9 +19,9 @@ from layerplan.compression.tuning import Tuning
 from layerplan.core.errors import InputError, quoted
 
 LARGEST_GRADIENT = 10.0
-"""The norm that gradients are clipped to. Lower is more stable, and learns more slowly at first."""
+"""The norm that gradients are clipped to. A smaller value is more stable, and learns more slowly at first."""
 SCORING_BATCH = 16
-"""The number of images scored at once. More needs more memory."""
+"""The number of images scored at once. A larger value needs more memory."""
 
 
 def build(design: Design, pretrained: bool = False, two_stream: bool = False) -> Detector:

@@ -25,7 +25,10 @@ from layerplan.compression.tuning import Tuning
 from layerplan.core.validation import validated, validated_options
 
 MOST_VALIDATION_IMAGES = 500
-"""The most validation images that steer the search. More would cost it more time than they save it in noise."""
+"""The most validation images that steer the search.
+
+A larger value would cost it more time than they save it in noise.
+"""
 EPOCHS_SHARE = 0.1
 """The default length of a fine-tuning without a time limit, as a share of the epochs of the first training."""
 SAMPLES = 4

@@ -20,7 +20,7 @@ from layerplan.core.fields import Data, Version
 
 CHECKPOINT = "checkpoint.safetensors"
 SECONDS_BETWEEN_SAVES = 2.0
-"""The shortest time between two checkpoints. Less loses less to a kill, and writes more."""
+"""The shortest time between two checkpoints. A smaller value loses less to a kill, and writes more."""
 SAVING_SHARE = 0.02
 """The largest share of the time that writing checkpoints may take. A large model is saved less often."""
 

@@ -1,4 +1,4 @@
-"""Non-maximum suppression, from a score for every anchor to a few boxes.
+"""Non-maximum suppression (NMS), which reduces a detector's overlapping candidate boxes to one for each object.
 
 It is in NumPy, so `detect` needs no PyTorch.
 """
@@ -11,7 +11,10 @@ from numpy.typing import NDArray
 from layerplan.compression.data.images import Boxes
 
 OVERLAP = 0.5
-"""The IoU above which the better of two boxes suppresses the other. More keeps more boxes of crowded objects."""
+"""The IoU above which the better of two boxes suppresses the other.
+
+A larger value keeps more boxes of crowded objects.
+"""
 MOST_CANDIDATES = 1000
 """The most boxes that are compared. The work grows with the square of this."""
 MOST_BOXES = 300
@@ -27,9 +30,9 @@ class Predictions(NamedTuple):
 
 
 def suppressed(corners: Boxes, scores: NDArray[np.float32], min_score: float, weighted: bool) -> Predictions:
-    """Non-maximum suppression within each class. `corners` is 4 × anchors, and `scores` classes × anchors.
+    """Return the boxes that survive NMS within each class. `corners` is 4 × anchors, and `scores` classes × anchors.
 
-    With `weighted`, a kept box is the mean of those that it suppresses and itself, by score × overlap.
+    With `weighted`, a kept box becomes the mean of itself and those that it suppresses, weighted by score × IoU.
     """
     labels, anchors = np.nonzero(scores >= min_score)
     order = np.argsort(-scores[labels, anchors], kind="stable")[:MOST_CANDIDATES]
@@ -42,26 +45,26 @@ def suppressed(corners: Boxes, scores: NDArray[np.float32], min_score: float, we
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
         overlap = overlaps(corners[:, members])
-        same = overlap > OVERLAP
-        waiting = overlap.diagonal() > 0
+        suppresses = overlap > OVERLAP
+        remaining = overlap.diagonal() > 0
         for best, member in enumerate(members):
-            if waiting[best]:
+            if remaining[best]:
                 if weighted:
-                    weights = (same[best] & waiting) * overlap[best] * (confidence[members] + 1e-12)
+                    weights = (suppresses[best] & remaining) * overlap[best] * (confidence[members] + 1e-12)
                     boxes.append(corners[:, members] @ weights / weights.sum())
                 else:
                     boxes.append(corners[:, member])
                 kept.append(int(member))
-                waiting &= ~same[best]
+                remaining &= ~suppresses[best]
     order = np.argsort(kept)[:MOST_BOXES]
     chosen = np.array(kept, np.intp)[order]
     return Predictions(np.array(boxes, np.float32).reshape(-1, 4)[order], confidence[chosen], labels[chosen])
 
 
 def overlaps(corners: Boxes) -> NDArray[np.float32]:
-    """The IoU of every pair of boxes. `corners` is 4 × boxes."""
+    """Return the intersection over union (IoU) of every pair of boxes. `corners` is 4 × boxes."""
     x1, y1, x2, y2 = np.ascontiguousarray(corners)
-    shared = (np.minimum.outer(x2, x2) - np.maximum.outer(x1, x1)).clip(0)
-    shared *= (np.minimum.outer(y2, y2) - np.maximum.outer(y1, y1)).clip(0)
-    areas = shared.diagonal()
-    return shared / (np.add.outer(areas, areas + np.float32(1e-12)) - shared)  # type: ignore[no-any-return]
+    intersection = (np.minimum.outer(x2, x2) - np.maximum.outer(x1, x1)).clip(0)
+    intersection *= (np.minimum.outer(y2, y2) - np.maximum.outer(y1, y1)).clip(0)
+    areas = intersection.diagonal()  # a box's intersection with itself is its area
+    return intersection / (np.add.outer(areas, areas + np.float32(1e-12)) - intersection)  # type: ignore[no-any-return]

@@ -11,7 +11,7 @@ from layerplan.compression.pruning.records import Removal
 from layerplan.compression.pruning.tracing import WEIGHTED, ModuleCall, traced
 
 MOST_PLAIN_LAYERS = 4
-"""The most weighted layers that a block without a shortcut may have. More removes larger pieces at once."""
+"""The most weighted layers that a block without a shortcut may have. A larger value removes larger pieces at once."""
 
 
 def removable_blocks(model: nn.Module, example: Example, protect: Collection[str] = ()) -> list[Removal]:

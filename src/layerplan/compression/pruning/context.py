@@ -26,9 +26,12 @@ Train = Callable[[nn.Module, Tuning], object]
 Evaluate = Callable[[nn.Module], float]
 """The user's function that returns a model's accuracy. More is better."""
 TIMING_SECONDS = 0.05
-"""The time spent measuring one candidate's latency. More is steadier, but leaves less for fine-tuning."""
+"""The time spent measuring one candidate's latency. A larger value is steadier, but leaves less for fine-tuning."""
 TUNING_TIME_SHARE = 0.06
-"""The share of the time limit that an ordinary fine-tuning gets. More gives fewer, better-trained variants."""
+"""The share of the time limit that an ordinary fine-tuning gets.
+
+A larger value gives fewer, better-trained variants.
+"""
 OVERHEAD_MARGIN = 1.5
 """The time kept back for recording a step, as a multiple of what the last one took. Raise it if searches overrun."""
 EXPORT_TOLERANCE = 0.02

@@ -8,7 +8,10 @@ import torch_pruning
 from torch import Tensor, nn
 
 MOST_DISTANCES = 2**22
-"""The most pairwise distances in memory at once. A wide layer has hundreds of millions. Less saves memory."""
+"""The most pairwise distances in memory at once. A wide layer has hundreds of millions.
+
+A smaller value saves memory.
+"""
 
 
 def _information(kernels: Tensor) -> Tensor:

@@ -16,7 +16,10 @@ Scores = float | Mapping[str, float]
 TestScorer = Callable[[Path], Scores]
 """Scores an ONNX file on the test data."""
 TIMING_SHARE = 0.015
-"""The most of the time limit that the final timing may take. More gives steadier latencies and a shorter search."""
+"""The most of the time limit that the final timing may take.
+
+A larger value gives steadier latencies and a shorter search.
+"""
 TIMING_RUNS = 40
 """The final timing lasts as long as this many runs of the reference for each model, plus `LEAST_TIMING_SECONDS`."""
 LEAST_TIMING_SECONDS = 0.3

@@ -16,7 +16,10 @@ NOTABLY_FASTER = 0.85
 LEAST_CUT = 0.1
 LARGEST_CUT = 0.3
 WIDTH_EXPONENT = 0.7
-"""Width is taken to go with latency to this power. It would be 0.5 if latency followed FLOPs. More cuts deeper."""
+"""Width is taken to go with latency to this power. It would be 0.5 if latency followed FLOPs.
+
+A larger value cuts deeper.
+"""
 # The time for one move's block trials, in ordinary fine-tunings. More chooses blocks better, but makes fewer moves.
 FIRST_TRIALS_TIME = 1.2
 LATER_TRIALS_TIME = 0.5

@@ -14,7 +14,7 @@ REACH = 2.5
 LONG_EPOCHS_FACTOR = 3
 """A long fine-tuning may take this many times the epochs of an ordinary one."""
 REACH_DECAY = 2.5
-"""`REACH` is divided by a model's count of fine-tunings to this power. More gives up on a model sooner."""
+"""`REACH` is divided by a model's count of fine-tunings to this power. A larger value gives up on a model sooner."""
 TUNINGS_WORTH_SPLITTING = 7
 """With time for more ordinary fine-tunings than this, a long one takes only half of it, to leave room for another."""
 

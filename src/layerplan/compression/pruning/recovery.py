@@ -13,7 +13,7 @@ TRIAL_RATE = 0.2
 TUNING_SHARE = 0.6
 """The share of a trial's time that goes to fine-tuning. Copying and scoring take the rest."""
 MOST_RESCORED = 3
-"""The most blocks with an old score that one removal tries again. More chooses better, and takes longer."""
+"""The most blocks with an old score that one removal tries again. A larger value chooses better, and takes longer."""
 
 
 def remove_best_block(context: SearchContext, candidate: PruningCandidate, until: float, trial_seconds: float) -> bool:

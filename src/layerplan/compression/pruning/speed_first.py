@@ -15,7 +15,10 @@ from layerplan.compression.pruning.records import SearchStep
 LAYERS_END = 0.5
 CHANNELS_END = 0.75
 RESCUE_TIME = 4
-"""The time for rescuing a near miss, in ordinary fine-tunings. More rescues more, and leaves less for channels."""
+"""The time for rescuing a near miss, in ordinary fine-tunings.
+
+A larger value rescues more, and leaves less for channels.
+"""
 
 
 def prune_speed_first(context: SearchContext) -> None:

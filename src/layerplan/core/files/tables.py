@@ -13,7 +13,7 @@ from layerplan.core.errors import InputError, quoted
 from layerplan.core.files.text import read_text
 
 SNIFFED_CHARACTERS = 4096
-"""How much of a file is used to detect its separator. More is surer and slower."""
+"""How much of a file is used to detect its separator. A larger value is surer and slower."""
 MOST_TITLE_ROWS = 1_000
 """The most rows that may come before the header."""
 GROUPING_SPACES = str.maketrans("", "", " \u00a0\u202f'")

@@ -24,9 +24,15 @@ from layerplan.runtime.levels import AnyResult
 from layerplan.runtime.models.file import Tensors
 
 LEAD_SECONDS = 0.002
-"""The time that new worker threads get to start before their first release. More skips more jobs at a switch."""
+"""The time that new worker threads get to start before their first release.
+
+A larger value skips more jobs at a switch.
+"""
 GRACE_SECONDS = 3.0
-"""The time that jobs in flight get to finish, on top of two deadlines. Less gives up on a stuck job sooner."""
+"""The time that jobs in flight get to finish, on top of two deadlines.
+
+A smaller value gives up on a stuck job sooner.
+"""
 SWITCH_INTERVAL = 2e-4
 """How long a callback in Python can keep the interpreter from a worker. Python's own default is 5 ms."""
 MOST_SWITCHES = 10_000

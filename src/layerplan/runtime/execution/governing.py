@@ -11,7 +11,10 @@ from layerplan.runtime.governor.governor import Governor
 from layerplan.runtime.governor.sensors import Sensors
 
 SAMPLE_SECONDS = 0.25
-"""The time between two readings, before it is rounded to whole periods. Less reacts sooner, with more noise."""
+"""The time between two readings, before it is rounded to whole periods.
+
+A smaller value reacts sooner, with more noise.
+"""
 LONGEST_SAMPLE_SECONDS = 2.0
 """The most time between two readings, however long the periods are."""
 GPU_SAMPLES = 11

@@ -11,7 +11,7 @@ from layerplan.runtime.execution.loaded_tasks import ExecutionStep, LoadedTask
 JobEvent = Literal["late", "over_plan", "dropped", "failed", "undelivered", "skipped"]
 """What is counted for each task, apart from jobs that finish as planned. `TaskMeasurements` explains each."""
 RECENT_RUNS = 3_000
-"""How many of the last steps are kept for the report's timeline. More makes the page larger."""
+"""How many of the last steps are kept for the report's timeline. A larger value makes the page larger."""
 MOST_WINDOWS = 400
 """The most points in a task's plot of its worst response over time."""
 BINS_PER_E = 1_000

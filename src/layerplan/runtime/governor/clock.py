@@ -9,7 +9,7 @@ FIRST_INTERVAL = 0.001
 LONGEST_STEP = 4.0
 """The most usual intervals that one sample stands for, so that a pause is no evidence that a level fits or fails."""
 AVERAGED_INTERVALS = 20
-"""How many intervals the usual one is averaged over. Fewer follow a change of the sampling rate sooner."""
+"""How many intervals the usual one is averaged over. Smaller values follow a change of the sampling rate sooner."""
 
 
 class SampleClock:

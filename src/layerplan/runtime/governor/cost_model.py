@@ -9,7 +9,7 @@ from layerplan.runtime.governor.monitor import Resource
 from layerplan.runtime.governor.tuning import GovernorTuning
 
 MOST_RISK = 0.6
-"""A level is not tried if its chance of being too heavy is above this. More tries more levels."""
+"""A level is not tried if its chance of being too heavy is above this. A larger value tries more levels."""
 FIRST_TRY_RISK = 0.5
 """The limit on that chance for an untried level that is taken only because it has long seemed to fit."""
 LATER_TRY_RISK = 0.2
@@ -19,7 +19,7 @@ MOST_OVERLOAD = 0.4
 LEAST_OVERLOAD = 1e-3
 """The share of the time that a level may be overdrawn, however costly overload is said to be."""
 MOSTLY_BRIEF = 0.65
-"""The share of brief overloads above which the governor waits one out. Less waits more often."""
+"""The share of brief overloads above which the governor waits one out. A smaller value waits more often."""
 BRIEF_SAMPLES = 1.5
 """An overload is brief if it lasts this many samples beyond the time in which it costs as much as a switch."""
 SAFE_DEVIATIONS = 9.0

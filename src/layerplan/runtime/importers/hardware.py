@@ -1,4 +1,4 @@
-"""The kind of hardware that a device's name promises, checked against the kind that its profile shows."""
+"""Checks that a profile was measured on the kind of hardware (CPU, GPU or NPU) that its device's name implies."""
 
 import re
 from typing import Literal
@@ -13,18 +13,19 @@ NAMES: dict[Hardware, re.Pattern[str]] = {
     "GPU": re.compile(r"gpu|cuda|(?<![a-z])(mali|adreno|rocm)(?![a-z])"),
     "NPU": re.compile(r"(dla|npu|tpu|vpu|dsp|htp|hexagon|ethosu?)(core)?(?![a-z])"),
 }
-# Runtimes that serve only to reach an accelerator, whichever kind it is.
+"""The words in a lower-case device name that imply each kind of hardware."""
 ANY_ACCELERATOR = re.compile(r"nnapi|qnn|tensorrt|trt|accel")
+"""The words, mostly names of runtimes, that imply an accelerator without saying which kind."""
 
 
 def hardware_named(device: str) -> Hardware | None:
-    """The kind of hardware in a name such as `gpu` or `dla0`. A name such as `big` or `gpu_dla` gives none."""
+    """Return the hardware that a name such as `dla0` implies, or None if that is unclear, as in `big` or `gpu_dla`."""
     kinds = [kind for kind, pattern in NAMES.items() if pattern.search(device.casefold())]
     return kinds[0] if len(kinds) == 1 else None
 
 
 def require_hardware(device: str, shown: Hardware | None) -> None:
-    """Refuse a profile that was made on other hardware than its device's name says."""
+    """Raise `InputError` if `shown`, the hardware that a profile was measured on, contradicts the device's name."""
     named = hardware_named(device)
     if shown is None or named == shown:
         return

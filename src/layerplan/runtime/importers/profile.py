@@ -17,9 +17,9 @@ Parsed = TypeVar("Parsed")
 Duration = Annotated[float, Field(ge=0, le=1e15)]
 COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,20}m")
 PEAK_QUANTILE = 0.99
-"""The quantile of single runs that a planned time must cover. More plans for rarer slow runs."""
+"""The quantile of single runs that a planned time must cover. A larger value plans for rarer slow runs."""
 TOTAL_TOLERANCE = 0.02
-"""The share by which the rows may miss the file's own total. More lets through files that lost rows."""
+"""The share by which the rows may miss the file's own total. A larger value lets through files that lost rows."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,7 @@ from layerplan.runtime.importers.tensorrt_log import read_build_log
 from layerplan.runtime.importers.tensorrt_names import interpret
 
 HOST = "gpu"
+"""The default fallback device, which runs the layers that an accelerator cannot."""
 EXPECTED = "the file of `trtexec --exportProfile=FILE`, or the log of `trtexec --dumpProfile`"
 TITLE = re.compile(r"=== Profile(?: \((\d{1,12}) iterations ?\))?")
 SEVERITY = re.compile(r"\[([IVWEF])\](?: |$)")
@@ -44,7 +45,7 @@ _Interpreter = Callable[[list[tuple[str, float]], float | None], DeviceProfile]
 def read(path: Path, device: str, options: ImportOptions, *, from_script: bool = False) -> DeviceProfile:
     """Read a profile. The log of a JSON profile is the file beside it that ends in .log.
 
-    `from_script` says that time.sh wrote the log, so that it holds trtexec's warnings.
+    `from_script` says that the log comes from the time.sh script of `layerplan split`, which also captures stderr.
     """
 
     def interpreter(log: str) -> _Interpreter:
@@ -90,7 +91,7 @@ def _read_json(text: str, profile_of: _Interpreter) -> DeviceProfile:
 def _read_table(lines: list[str], title: int, profile_of: _Interpreter) -> DeviceProfile:
     """Read the table under the line with the index `title`, up to its Total.
 
-    Up to version 8.5 the name comes first, and since 8.6 last. Since 8.4 a median follows the average.
+    Up to TensorRT 8.5 the name comes first, and since 8.6 last. Since 8.4 a median follows the average.
     """
     match = TITLE.search(lines[title])
     assert match
@@ -118,7 +119,7 @@ def _read_table(lines: list[str], title: int, profile_of: _Interpreter) -> Devic
 
 
 def _messages(lines: list[str], title: int, indent: int) -> Iterator[tuple[int, str]]:
-    """The lines after the title, without the prefix that it has, and without other messages that came between."""
+    """Yield the number and text of each line after the title, without log prefixes or interleaved log messages."""
     prefixed = SEVERITY.search(lines[title], 0, indent)
     for index in range(title + 1, len(lines)):
         line = lines[index]
@@ -134,7 +135,11 @@ def _messages(lines: list[str], title: int, indent: int) -> Iterator[tuple[int, 
 
 
 def _mean(total: str, average: str, runs: int) -> tuple[float, float]:
-    """A row's mean and how far off it may be. Version 7 rounds averages to 0.01 ms, which makes many layers free."""
+    """Return a row's mean time and a bound on its rounding error, in milliseconds.
+
+    TensorRT 7 rounds averages to 0.01 ms, so many layers show as 0. The total, which is printed to within 0.005 ms, is
+    therefore divided by the runs wherever that is more precise and agrees with the average.
+    """
     rounding = 0.5 * 10.0 ** -len(average.partition(".")[2])
     if runs and 0.005 / runs < rounding and abs(float(total) / runs - float(average)) <= 2 * rounding:
         return float(total) / runs, rounding

@@ -22,7 +22,7 @@ FUSION_PENALTY = 100.0
 DYNAMIC_SHAPE_PENALTY = 2.0
 """The penalty of a cut through shapes that depend on the data, which accelerators take badly or not at all."""
 PLACES_PER_BLOCK = 4
-"""The candidate cuts that are timed for each block. More evens the blocks better, and takes longer."""
+"""The candidate cuts that are timed for each block. A larger value evens the blocks better, and takes longer."""
 PENALTY_WEIGHT = 0.1
 """The weight of a cut's penalty against the square of a block's time over the mean.
 

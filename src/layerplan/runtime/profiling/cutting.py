@@ -18,15 +18,21 @@ from layerplan.runtime.profiling.slowest import slowest_block_inputs, slowest_sa
 from layerplan.runtime.profiling.timing import EngineChain
 
 USUAL_BLOCKS = 8
-"""The blocks of a model when the user asks for no number. More gives the scheduler freedom, and costs overhead."""
+"""The blocks of a model when the user asks for no number.
+
+A larger value gives the scheduler freedom, and costs overhead.
+"""
 MOST_BLOCKS = 256
 """The most blocks that the user may ask for. A quarter of this is the most that are chosen unasked."""
 SHORTEST_USEFUL_SECONDS = 2e-4
 """The shortest block that is made unasked. Below this, a block's time is mostly that of starting it."""
 BLOCKS_PER_WINDOW = 6
-"""How many blocks should fit into the gcd of the tasks' periods. More makes the blocks shorter."""
+"""How many blocks should fit into the gcd of the tasks' periods. A larger value makes the blocks shorter."""
 ROUGH_RUNS = 3
-"""The runs whose fastest times a piece while cuts are chosen. More evens the blocks better on a noisy machine."""
+"""The runs whose fastest times a piece while cuts are chosen.
+
+A larger value evens the blocks better on a noisy machine.
+"""
 MOST_REFINEMENTS = 3
 """How often the pieces that are longer than a block should be are given more places, and timed again."""
 DOMINANT_SHARE = 0.75

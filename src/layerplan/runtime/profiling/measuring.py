@@ -1,4 +1,7 @@
-"""Measuring the blocks of models on each device: their times, their transfers, and what packing gains."""
+"""Measures models on each device: block times, transfer times, and the speed-ups of batching and concurrent streams.
+
+A block is a consecutive part of a model that is timed as a unit. It becomes one layer of the workload.
+"""
 
 import itertools
 import math
@@ -21,13 +24,16 @@ from layerplan.runtime.profiling.timing import Chains, Timings, alike, load_chai
 from layerplan.runtime.profiling.transfers import time_transfers
 
 USUAL_RUNS = 300
-"""The runs of each model when the user asks for no number. More steadies the quantile, and takes longer."""
+"""The default number of timed runs of each model. A larger value steadies the quantile, and takes longer."""
 LEAST_RUNS = 20
-"""The runs that are made even if they take longer than `USUAL_SECONDS`."""
+"""The number of runs that are made even if they take longer than `USUAL_SECONDS`."""
 USUAL_SECONDS = 30.0
 """The time after which timing ends early, if the user asked for no number of runs."""
 DISTURBED_RATIO = 1.75
-"""The ratio of the quantile to the median above which the user is told of disturbance. Less warns more often."""
+"""The ratio of the quantile to the median above which the user is warned of interference from other programs.
+
+A smaller value warns more often.
+"""
 
 
 class ProfileSettings(Data):
@@ -54,6 +60,7 @@ def measure(
 
     Remarks for the user are added to `notes`.
     """
+    # Loading counts as 10% of the progress, timing as 65%, and the remaining measurements as 25%.
     chains = _load(models, devices, notes, lambda share: on_progress(0.1 * share))
     runs = (settings.runs,) * 2 if settings.runs else (USUAL_RUNS, LEAST_RUNS)
     samples = time_under_load(chains, *runs, USUAL_SECONDS, lambda share: on_progress(0.1 + 0.65 * share))
@@ -89,7 +96,7 @@ def measure(
 def block_times(runs: Timings, quantile: float) -> Timings:
     """Return each block's median time, scaled so that the blocks add up to the `quantile` of whole runs.
 
-    A sum of each block's own quantile would allow for every block being disturbed in the same job.
+    Summing each block's own quantile would be too pessimistic, as it assumes that all blocks are slow in the same run.
     """
     medians = np.median(runs, axis=0)
     whole = np.quantile(np.nansum(runs, axis=1), quantile)
@@ -110,6 +117,7 @@ def _load(
             chains[device].append(chain)
             if left_out := [block_name(n) for n, engine in enumerate(chain.engines) if engine is None]:
                 notes.append(f"Device {quoted(device.name)} cannot run {listed(left_out)}. {refusals[-1]}")
+        # Every block of this model needs an engine on at least one device.
         if not all(map(any, zip(*(own[-1].engines for own in chains.values()), strict=True))):
             raise InputError(f"{refusals[0]}. No device can run that block; add a CPU device")
         on_progress((done + 1) / len(models))
@@ -143,6 +151,7 @@ def _add_transfers(
             for start, end in pairs:
                 if end.name in layer["time"]:
                     layer["transfer"].setdefault(end.name, {})[start.name] = settings.stated(seconds)
+    # A transfer time that is the same from every source is written as one number.
     for layer in layers:
         by_target = layer["transfer"].items()
         layer["transfer"] = {

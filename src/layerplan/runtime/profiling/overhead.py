@@ -19,7 +19,7 @@ DEADLINE = 60
 """The probe tasks' deadline in seconds. It is so long that no job is dropped, however busy the machine is."""
 LEAST_JOBS = 10
 MOST_JOBS = 200
-"""The most jobs that are timed. More steadies the quantile, and each takes one period."""
+"""The most jobs that are timed. A larger value steadies the quantile, and each takes one period."""
 
 
 class Overhead(NamedTuple):

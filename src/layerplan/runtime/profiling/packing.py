@@ -18,7 +18,7 @@ BATCH_SIZES = 2, 4
 LEAST_GAIN = 1.1
 """The speed-up from which packing is offered. A smaller one may be noise, and not make up for the first job's wait."""
 TRIALS = 9
-"""The comparisons of which a gain is the median. More steadies it, and takes longer."""
+"""The comparisons of which a gain is the median. A larger value steadies it, and takes longer."""
 LEAST_TRIALS = 3
 SECONDS = 0.5
 """The time after which comparing ends early, once there are `LEAST_TRIALS`."""

@@ -21,7 +21,7 @@ Timings = NDArray[np.float64]
 PAUSE_SECONDS = 0.015
 """The idle time before some runs, as between frames. A core that has idled has lost its caches, and starts slowly."""
 ROUNDS_PER_PAUSE = 5
-"""One in this many rounds through the models has pauses. Fewer times more cold starts, and takes longer."""
+"""One in this many rounds through the models has pauses. A smaller value times more cold starts, and takes longer."""
 SAME_SPEED_RATIO = 1.15
 """Devices of one kind whose medians are within this factor are taken to be the same."""
 

@@ -12,7 +12,7 @@ from layerplan.runtime.models.file import Tensors
 from layerplan.runtime.profiling.timing import EngineChain
 
 PASSES = 9
-"""The comparisons of which a transfer is the median. More steadies it, and takes longer."""
+"""The comparisons of which a transfer is the median. A larger value steadies it, and takes longer."""
 LEAST_PASSES = 3
 SECONDS = 1.0
 """The time after which comparing ends early, once there are `LEAST_PASSES`."""

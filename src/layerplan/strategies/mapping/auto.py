@@ -20,7 +20,7 @@ OPENING_ITERATIONS = 60
 PROVABLE_NODES = 20
 """Past this many nodes the complete search seldom proves a cost, so it gets little time for that."""
 LEADERS_SHARE = 0.8
-"""The share of the work that goes to the method with the lowest cost so far. Less hedges more."""
+"""The share of the work that goes to the method with the lowest cost so far. A smaller value hedges more."""
 USUAL_HOPS = 4
 """The hop limit that is tried first under a looser one, since good placements seldom have a longer edge."""
 

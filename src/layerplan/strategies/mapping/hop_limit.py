@@ -15,7 +15,7 @@ from layerplan.instances.mapping.problem import Mapping
 from layerplan.strategies.mapping import auto
 
 PROBING_SHARE = 0.25
-"""The share of the time left that `max_hops: auto` gives each limit. More leaves fewer limits undecided."""
+"""The share of the time left that `max_hops: auto` gives each limit. A larger value leaves fewer limits undecided."""
 
 
 class HopLimit(NamedTuple):

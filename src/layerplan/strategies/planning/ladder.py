@@ -14,7 +14,10 @@ from layerplan.strategies.planning.master import MasterProblem
 TRIES_PER_LEVEL = 4
 """How many choices are tried for a level before it is skipped. More fill more levels, and take longer."""
 MAX_EXTRA_TIME_FACTOR = 10
-"""The most extra time for one try, as a multiple of a first-round subproblem's. More schedules tighter levels."""
+"""The most extra time for one try, as a multiple of a first-round subproblem's.
+
+A larger value schedules tighter levels.
+"""
 CHECKING_SECONDS_PER_LAYER = 15e-6
 """The time kept back for checking each layer of each schedule in the answer, which the time limit includes."""
 

@@ -22,7 +22,10 @@ from layerplan.strategies.selection import auto
 from layerplan.strategies.selection.stages import solve_knapsack
 
 MASTER_ITERATIONS = 3
-"""The selection solver's rounds for one solve. More give better choices and bounds, and leave less for scheduling."""
+"""The selection solver's rounds for one solve.
+
+Larger values give better choices and bounds, and leave less for scheduling.
+"""
 CAPACITY_WEIGHT = 0.05
 """How much a variant's use of the capacities adds to its heaviness. It is small, to break near ties in device load."""
 

@@ -21,7 +21,10 @@ from layerplan.strategies.scheduling import highs
 from layerplan.strategies.scheduling.opening import open_search
 
 BOUND_SHARE = 0.25
-"""The share of the time for the Lagrangian bound, halved on one worker. Higher trades search for a tighter bound."""
+"""The share of the time for the Lagrangian bound, halved on one worker.
+
+A larger value trades search for a tighter bound.
+"""
 EXPLAINING_SHARE = 0.3
 """The share of the time that is kept back to explain why there is no schedule, while there is none."""
 SINGLE_WORKER_EXACT_SHARE = 0.7
@@ -29,7 +32,10 @@ SINGLE_WORKER_EXACT_SHARE = 0.7
 BUILD_TIME_FACTOR = 1.3
 """A MIP is built only if the time left is this many times its estimated building time."""
 MOVES_PER_BOUND_STEP = 10
-"""With an iteration count, the bound gets one subgradient step for this many moves. Lower gives a tighter bound."""
+"""With an iteration count, the bound gets one subgradient step for this many moves.
+
+A smaller value gives a tighter bound.
+"""
 PROVABLE_ROWS = 2_000
 """Past this size HiGHS neither proves nor improves what the search finds, in any time that users wait."""
 NARROW_GAP = 0.02

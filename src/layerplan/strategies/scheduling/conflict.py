@@ -16,7 +16,10 @@ from layerplan.strategies.scheduling import highs
 from layerplan.strategies.scheduling.quick_search import quick_search
 
 MOST_SUBSETS = 100
-"""Up to this many smaller subsets are all tried. Higher finds the smallest conflict more often, and takes longer."""
+"""Up to this many smaller subsets are all tried.
+
+A larger value finds the smallest conflict more often, and takes longer.
+"""
 MOST_TASKS_ENUMERATED = 20
 """From this many tasks on, the subsets are not even counted."""
 SEARCH_SHARE = 0.25

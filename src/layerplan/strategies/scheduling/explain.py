@@ -16,7 +16,7 @@ from layerplan.strategies.scheduling.rate_fix import rate_fix
 from layerplan.strategies.scheduling.stages import NOT_TOGETHER
 
 CONFLICT_SHARE = 0.35
-"""The share of the time left for finding the conflict. Higher leaves less for the fixes."""
+"""The share of the time left for finding the conflict. A larger value leaves less for the fixes."""
 SEGMENT_TRIAL_SHARE = 0.3
 """The share of the time left for testing whether segments are the cause."""
 EXTRA_SHARE = 0.4

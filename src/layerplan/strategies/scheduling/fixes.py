@@ -22,7 +22,7 @@ HEADROOMS = (1.02, 1.1, 1.25)
 SPEED_UPS = (1.5, 4, 16)
 """The speed-ups tried in turn, to find an upper end for the bisection."""
 SPEED_UP_PRECISION = 0.03
-"""The relative width at which that bisection stops. Lower suggests a smaller speed-up, after more trials."""
+"""The relative width at which that bisection stops. A smaller value suggests a smaller speed-up, after more trials."""
 MOST_SUSPECTS = 4
 """How many tasks are each tried as the only one to change."""
 MOST_LAYER_RUNS = 20_000

@@ -29,7 +29,7 @@ CUTOFFS = (1.007, 1.025, 1.08, math.inf)
 SMALL_ROWS = 150
 """A MIP of at most this many rows is not narrowed, since solving it takes less time."""
 BOUND_SHARE = 0.15
-"""The share of the time for the Lagrangian bound. Higher narrows the windows more, and leaves HiGHS less."""
+"""The share of the time for the Lagrangian bound. A larger value narrows the windows more, and leaves HiGHS less."""
 LAST_RESORT_SHARE = 0.4
 """With no schedule yet and only this share of the time limit left, the cutoffs are given up."""
 

@@ -19,7 +19,7 @@ SMALLEST = Fraction(1, 1024)
 FIRST_SHARE = 0.4
 """The share of the time left for a heuristic's trial at the stated times."""
 LEAST_SHARE = 0.25
-"""The least share of the time left for any later trial. Higher makes trials more reliable, and fewer."""
+"""The least share of the time left for any later trial. A larger value makes trials more reliable, and fewer."""
 RETRY_SHARE = 0.7
 """The share of the time left for repeating a trial that ran out of time."""
 LEAST_TIME_TO_RETRY = 0.1

@@ -5,7 +5,10 @@ from layerplan.heuristics.scheduling.grasp import GraspSearch
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 
 OPENING_SHARE = 0.2
-"""The largest share of the time left that the run takes. Higher gives a better start, and the rest less time."""
+"""The largest share of the time left that the run takes.
+
+A larger value gives a better start, and the rest less time.
+"""
 
 
 def open_search(compiled: CompiledWorkload, budget: Budget) -> GraspSearch:

@@ -20,9 +20,9 @@ Periods = dict[PrecedenceGroup, Fraction]
 SMALL_SLOWDOWN = 2
 """Up to this factor, slowing one group alone is preferred to a smaller change of several."""
 MOST_PERIODS_COMPARED = 8
-"""How many of the workload's periods are used to derive candidates. More gives more candidates to try."""
+"""How many of the workload's periods are used to derive candidates. A larger value gives more candidates to try."""
 TRIAL_SHARE = 0.15
-"""The share of the time left for each trial. Higher makes trials more reliable, and fewer."""
+"""The share of the time left for each trial. A larger value makes trials more reliable, and fewer."""
 
 
 class RateSearch:

@@ -19,9 +19,12 @@ from layerplan.instances.selection.compiled import CompiledSelection
 from layerplan.strategies.selection.stages import solve_knapsack
 
 PROBE_SHARE = 0.25
-"""The share of the remaining time that one threshold gets. More decides harder thresholds, but tries fewer."""
+"""The share of the remaining time that one threshold gets.
+
+A larger value decides harder thresholds, but tries fewer.
+"""
 STRIDE_GROWTH = 12
-"""The factor on the step down from the top after each failed threshold. Higher turns into bisection sooner."""
+"""The factor on the step down from the top after each failed threshold. A larger value turns into bisection sooner."""
 
 
 def solve_fair(compiled: CompiledSelection, solver: Solver, options: Data, budget: Budget) -> Outcome[Ints]:

@@ -23,7 +23,7 @@ INCREASES = (0.05, 0.1, 0.25)
 MAX_RESOURCES = 12
 """How many resources are analysed, scarcest first. Each costs a solve for each increase."""
 SECONDS_EACH = 0.25
-"""The time limit of each solve. More proves more of the gains, and slows the report."""
+"""The time limit of each solve. A larger value proves more of the gains, and slows the report."""
 
 
 class Margin(NamedTuple):

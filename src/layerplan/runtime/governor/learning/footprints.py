@@ -6,11 +6,14 @@ from layerplan.runtime.governor.tuning import GovernorTuning
 UNDECLARED_SCALE = 0.1
 """Where a resource's footprints are not declared, they are first taken to be this share of those of compute."""
 UNDECLARED_ERROR = 0.2
-"""The standard error of that guess. More climbs more warily."""
+"""The standard error of that guess. A larger value climbs more warily."""
 LEAST_LEVEL_ERROR = 0.002
 """The standard error of even the lightest level's footprint."""
 CLEAR_DIFFERENCE = 0.05
-"""The share by which two loads must differ before learnt footprints are forgotten. Less forgets more often."""
+"""The share by which two loads must differ before learnt footprints are forgotten.
+
+A smaller value forgets more often.
+"""
 
 
 class FootprintEstimator:

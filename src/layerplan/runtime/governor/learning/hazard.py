@@ -9,7 +9,7 @@ from collections import deque
 from layerplan.runtime.governor.tuning import GovernorTuning
 
 KEPT_OVERLOADS = 0.9
-"""The share of the count of earlier overloads that is kept at each new one. Less adapts sooner."""
+"""The share of the count of earlier overloads that is kept at each new one. A smaller value adapts sooner."""
 REMEMBERED_INTERVALS = 8
 """How many of the last intervals of fitting the hazard is estimated from."""
 

@@ -13,21 +13,27 @@ from layerplan.runtime.governor.tuning import GovernorTuning
 LEAST_READING_VARIANCE = 0.002**2
 """No sensor is taken to be more exact than this, so that a tiny change in a flat reading is no jump."""
 PRIOR_SAMPLES = 6.0
-"""The samples that the first guesses at the noise count for. More keeps to them for longer."""
+"""The samples that the first guesses at the noise count for. A larger value keeps to them for longer."""
 INITIAL_VARIANCE_FACTOR = 100
 """The variance of the first estimate over that of a reading. It is large, so that the first readings decide."""
 SLOPE_WEIGHT = 0.2
-"""The weight of the latest change in the running mean of a reading's changes. Less is smoother."""
+"""The weight of the latest change in the running mean of a reading's changes. A smaller value is smoother."""
 INSTANT_POWER = 16
 """A sensor's speed to this power says how far it counts as instant: 0.44 at a speed of 0.95, and 0.03 at 0.8."""
 MOST_FORGETTING = 0.3
 """The largest share of the filter's memory that one sample stands for. Less still averages samples that are rare."""
 TRANSIENT_DECAY = 0.8
-"""How much is left after each sample of the variance that a change adds. More distrusts the sensor for longer."""
+"""How much is left after each sample of the variance that a change adds.
+
+A larger value distrusts the sensor for longer.
+"""
 CORRELATED_DRIFT_SHARE = 0.6
-"""The share of the autocovariance that adds to the drift's variance. More raises fewer alarms on a wavering load."""
+"""The share of the autocovariance that adds to the drift's variance.
+
+A larger value raises fewer alarms on a wavering load.
+"""
 SLOWEST_DRIFT_SPEED = 0.05
-"""The least sensor speed that a drift is divided by. More limits how much of the past one drift discards."""
+"""The least sensor speed that a drift is divided by. A larger value limits how much of the past one drift discards."""
 JUMP_NOISE_GROWTH = 3
 """A jump counts towards the noise as a reading whose square is this many variances above the usual."""
 

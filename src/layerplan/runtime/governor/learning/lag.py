@@ -8,11 +8,17 @@ import math
 from dataclasses import dataclass
 
 RESPONSE_SAMPLES = 8
-"""The readings after a switch that make one step response. More tells slow sensors apart, but risks a disturbance."""
+"""The readings after a switch that make one step response.
+
+A larger value tells slow sensors apart, but risks a disturbance.
+"""
 MOST_EVIDENCE = 8.0
 """The most log likelihood that one response can count against a model, since other loads may have moved meanwhile."""
 KEPT_EVIDENCE = 0.97
-"""The share of the earlier evidence that is kept at each response. Less adapts sooner to a sensor that changes."""
+"""The share of the earlier evidence that is kept at each response.
+
+A smaller value adapts sooner to a sensor that changes.
+"""
 SPEEDS = (1.0, 0.87, 0.75, 0.63, 0.52, 0.42, 0.33, 0.25, 0.17, 0.11, 0.07, 0.045, 0.025, 0.012, 0.005)
 """The speeds that are tried without a delay. The slowest are those of temperatures, which take minutes to settle."""
 MODELS = [(0, speed) for speed in SPEEDS] + [(delay, speed) for delay in (1, 2, 3, 5) for speed in (0.95, 0.6, 0.35)]

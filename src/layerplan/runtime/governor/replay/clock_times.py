@@ -1,4 +1,4 @@
-"""Reads clock times such as 22:01:04, with or without a date, as seconds."""
+"""Converts the timestamps of a log, such as 22:01:04 with or without a date, to seconds."""
 
 import math
 import re
@@ -15,9 +15,11 @@ CLOCK_TIME = re.compile(
     r"(?P<hour>\d\d?):(?P<minute>[0-5]\d):(?P<second>[0-6]\d(?:[.,]\d{1,9})?)"
     r"(?:\s?(?P<half>[AaPp])[Mm])?(?: ?(?:Z|UTC|(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?))?"
 )
+"""A timestamp: an optional date, the time of day, an optional AM or PM (`half`), and an optional time zone."""
 DAY = 86_400
+"""The number of seconds in a day."""
 YEAR_FIRST = (0, 1, 2)
-"""The places of the year, the month and the day in a date. The next two are the other orders."""
+"""The indices of the year, the month and the day among a date's fields, as in `MONTH_FIRST` and `DAY_FIRST`."""
 MONTH_FIRST = (2, 0, 1)
 DAY_FIRST = (2, 1, 0)
 
@@ -25,7 +27,7 @@ DAY_FIRST = (2, 1, 0)
 def clock_seconds(stamps: Sequence[re.Match[str] | None], lines: Sequence[int]) -> Series:
     """Turn each line's match of `CLOCK_TIME` into seconds since the first day's midnight, or NaN where it has none.
 
-    Without dates, a time that falls by more than half a day has passed midnight.
+    Without dates, a step back of more than 12 hours is taken to cross midnight. `lines` holds line numbers for errors.
     """
     rows = [row for row, stamp in enumerate(stamps) if stamp]
     found = [stamp for stamp in stamps if stamp]
@@ -51,9 +53,10 @@ def _time_of_day(stamp: re.Match[str]) -> float:
 
 
 def _days(dates: list[str], lines: list[int]) -> Series:
-    """The days since the first date, in the order of day and month that gives the shortest span.
+    """Return the number of days from the first date to each date.
 
-    So 03-04 then 04-04 is the next day, and not the next month.
+    If the order of day and month is ambiguous, the one that gives the shortest span is used. For example, 03-04-2026
+    and 04-04-2026 are read as one day apart, not one month.
     """
     orders = [YEAR_FIRST] if dates[0][:4].isdecimal() else [MONTH_FIRST, DAY_FIRST]
     readings = []

@@ -3,9 +3,9 @@
 from layerplan.runtime.governor.tuning import GovernorTuning
 
 CALM_RANGE = 3.5
-"""The steepest slope of a calm sample, in standard deviations. More releases the first step sooner."""
+"""The steepest slope of a calm sample, in standard deviations. A larger value releases the first step sooner."""
 STILL_RANGE = 2.5
-"""The steepest slope of a still sample, in standard deviations. More releases the further steps sooner."""
+"""The steepest slope of a still sample, in standard deviations. A larger value releases the further steps sooner."""
 RISING_DRIFT = 2.0
 """The upward drift of the load, in standard deviations, above which a sample is not calm."""
 

@@ -12,7 +12,10 @@ GROWTH_GRADES = (0.25, 0.75, 1.25)
 LEAST_CHANGE = 0.01
 """A smaller change of the load is never a reversal."""
 OWN_CHANGE_ERRORS = 3
-"""A change within this many standard errors of the expected one is all our own. Less puts more down to others."""
+"""A change within this many standard errors of the expected one is all our own.
+
+A smaller value puts more down to others.
+"""
 
 
 @dataclass(frozen=True, slots=True)
