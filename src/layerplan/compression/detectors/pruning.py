@@ -27,7 +27,7 @@ from layerplan.core.validation import validated, validated_options
 MOST_VALIDATION_IMAGES = 500
 """The most validation images that steer the search.
 
-A larger value would cost it more time than they save it in noise.
+More images would cost more time than their lower noise is worth.
 """
 EPOCHS_SHARE = 0.1
 """The default length of a fine-tuning without a time limit, as a share of the epochs of the first training."""
