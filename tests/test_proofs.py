@@ -9,6 +9,7 @@ from fractions import Fraction
 import pytest
 
 import layerplan
+from layerplan.core.traces import Traces
 from support.brute_force import brute_force
 from support.claims import false_claims
 from support.extremes import extreme_mapping, extreme_plan, extreme_selection, extreme_workload
@@ -34,6 +35,12 @@ def run_study(seeds, results_and_best):
         assert statuses[solver, "optimal"] + statuses[solver, "infeasible"] > len(seeds) / 2
 
 
+def lost_digits(problem, result):
+    """By how much the objective may be understated, as a start that lies hours into the day has only 15 digits."""
+    pairs = zip(problem.tasks, result.tasks, strict=True)
+    return sum(float(task.weight) * max(slot.start for slot in entry.layers) for task, entry in pairs) * 5e-15
+
+
 @pytest.mark.slow
 def test_schedules(cases):
     def results_and_best(seed):
@@ -42,7 +49,8 @@ def test_schedules(cases):
         solvers = "highs", "auto:explain=false"
         results = {x: layerplan.solve(problem, x, time_limit=SECONDS, workers=1, seed=seed, **goal) for x in solvers}
         searched = layerplan.solve(problem, "grasp", iterations=2000, workers=1, **goal)
-        return results, min((x.objective for x in (searched, *results.values()) if x.tasks), default=None)
+        schedules = [result for result in (searched, *results.values()) if result.tasks]
+        return results, min((x.objective + lost_digits(problem, x) for x in schedules), default=None)
 
     run_study(range(cases or 30), results_and_best)
 
@@ -117,3 +125,11 @@ def test_a_layer_shorter_than_one_tick_still_holds_its_device(solver):
     rare = task("rare", 86_400_000, {"a": 0.00581789038}, {"b": 1.72695542e-10})
     result = layerplan.solve(workload(quick, rare), solver, time_limit=2 if solver == "grasp" else SECONDS)
     assert result.objective == pytest.approx(2 * 0.00969127318, abs=1e-6)
+
+
+def test_the_rounding_of_a_late_release_never_raises_a_bound():
+    traces = Traces("min", began=0.0, on_progress=None)
+    traces.record_bound(20.02680135)
+    traces.record_objective(20.02680135)
+    traces.conclude(20.0268015)  # as the checker finds it, from starts 23 hours into the day
+    assert traces.bound == 20.02680135

@@ -62,7 +62,7 @@ class Traces:
 
     def conclude(self, objective: float) -> None:
         """End the traces on the objective that the checker computed, which no bound may pass."""
-        if self._is_proven_exactly() and _is_same(self.objectives[-1][1], objective):
+        if self.bound is not None and math.isclose(self.bound, objective, rel_tol=ROUNDING):
             # The checker's sums are rounded differently from the solver's, which must not open a gap.
             self.bounds[-1] = self.bounds[-1][0], objective
         found_at = self.objectives[-1][0] if self.objectives else self._now()
@@ -71,11 +71,6 @@ class Traces:
         gap = OPTIMALITY_GAP * abs(objective)
         self.bounds = [(at, bound) for at, bound in self.bounds if self._lead(objective, bound) <= gap]
         self.loosen_bounds(objective)
-
-    def _is_proven_exactly(self) -> bool:
-        if self.objective is None or self.bound is None:
-            return False
-        return abs(self.bound - self.objective) <= ROUNDING * abs(self.bound)
 
     def _now(self) -> float:
         return round(time.perf_counter() - self._began, 6)
@@ -88,8 +83,3 @@ class Traces:
         trace.append((self._now(), value))
         if self._on_progress:
             self._on_progress(self.objective, self.bound)
-
-
-def _is_same(first: float, second: float) -> bool:
-    """Whether two ways to compute an objective agree, up to the rounding of a late release less an early one."""
-    return math.isclose(first, second, rel_tol=1e-6, abs_tol=1e-12)
