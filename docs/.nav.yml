@@ -6,4 +6,4 @@ nav:
   - On the board: [profile.md, import.md, run.md, governor.md]
   - Variants: [detectors.md, compression.md, selection.md, plan.md]
   - Accelerators: [mapping.md, arrivals.md]
-  - Reference: [commands.md, speed.md, api.md, editors.md, workbench.md, architecture.md]
+  - Reference: [commands.md, speed.md, api.md, editors.md, workbench.md, architecture.md, glossary.md]

@@ -14,6 +14,7 @@ import layerplan
 from layerplan.api.kinds import KINDS
 from support.claims import false_claims
 from support.contract_problems import hard_problem, tiny_problems
+from support.used_memory import allocate_used_memory
 
 FOREVER = 10**6
 """A time limit, in seconds, that no test waits for."""
@@ -101,13 +102,15 @@ class SolverContract:
         assert result.objective == (pytest.approx(seen[-1]) if seen else None)
 
     @pytest.mark.slow
-    def test_a_seed_and_a_count_give_one_answer_on_any_number_of_workers(self, solver):
+    def test_a_seed_and_a_count_give_one_answer_on_any_number_of_workers(self, solver, monkeypatch):
         problem = hard_problem(solver.kind)
         if not solver.description.counts_iterations:
             with pytest.raises(layerplan.InputError, match="iterations"):
                 solver.solve(problem, iterations=3)
             return
-        one, again, three = (solver.solve(problem, iterations=3, seed=5, workers=count) for count in (1, 1, 3))
+        one, three = (solver.solve(problem, iterations=3, seed=5, workers=count) for count in (1, 3))
+        allocate_used_memory(monkeypatch)
+        again = solver.solve(problem, iterations=3, seed=5, workers=1)
         assert one.solution == again.solution == three.solution
         assert (one.status, one.bound) == (three.status, three.bound)
 

@@ -10,6 +10,7 @@ import highspy
 import pytest
 
 import layerplan
+from support.used_memory import allocate_used_memory
 from support.workloads import task, workload
 
 PAIR = workload(task("a", 50, {"gpu": 20}), task("b", 50, {"gpu": 30}))
@@ -137,3 +138,10 @@ layerplan.check(layerplan.load({str(examples / "robot.yaml")!r}), {{"tasks": []}
 assert not {{"numba", "pyomo", "highspy"}} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_schedule_per_job_does_not_depend_on_what_was_in_memory(monkeypatch):
+    (problem,) = layerplan.generate("workload").values()
+    expected = layerplan.solve(problem, "grasp", iterations=60, per_job=True).tasks
+    allocate_used_memory(monkeypatch)
+    assert layerplan.solve(problem, "grasp", iterations=60, per_job=True).tasks == expected
