@@ -12,6 +12,7 @@ from layerplan.reports.parts import Table, shown
 from layerplan.reports.views import verdict_line, view_of
 
 MOST_ROWS = 40
+"""The most rows of a table that are printed in the terminal."""
 STATUS_STYLES = {"optimal": "bold green", "feasible": "bold green", "infeasible": "bold red", "unknown": "bold yellow"}
 
 

@@ -13,17 +13,21 @@ from layerplan.instances.planning.problem import Plan
 FULL_LOAD = 1 + 1e-6
 """The load of a device that is always busy, with the checker's tolerance to spare."""
 BALANCING_STEPS = 120
-"""How often the devices' weights are updated. More steps can give a stronger condition, and take longer."""
+"""How many times the devices' weights are updated. More steps can give a stronger condition, and take longer."""
 FIRST_STEP_SIZE = 2
-"""The logarithm of the factor on the busiest device's weight in the first update. A larger value overshoots more."""
+"""The first step size of the multiplicative weights update. A larger value overshoots more.
+
+Each update multiplies the busiest device's weight by exp(step size), before the weights are normalised.
+"""
 STEP_DECAY = 0.96
-"""The factor on the step size after each update. Nearer to 1 settles later."""
+"""The factor on the step size after each update. With a value nearer to 1, the weights converge more slowly."""
 
 
 class LoadBound:
-    """Computes the bound for any choice of a plan's variants.
+    """A lower bound on the devices' weighted mean load, for any choice of a plan's variants.
 
-    It holds the load (time divided by period) of each option, which is a layer on one of the devices that can run it.
+    A choice whose bound exceeds `FULL_LOAD` has no schedule. The class holds the load (time divided by period) of each
+    option, which is a layer on one of the devices that can run it.
     """
 
     def __init__(self, plan: Plan) -> None:
@@ -42,7 +46,7 @@ class LoadBound:
         self._load = np.fromiter((time / period for layer, period in layers for time in layer.time.values()), float)
 
     def by_variant(self, variants: Ints) -> Floats:
-        """Return each variant's part of the weighted mean, under the weights that are hardest on these `variants`."""
+        """Return every variant's term of the bound, under device weights that make it high for these `variants`."""
         layers = gathered(self._first, variants)
         options = gathered(self._first_option, layers)
         counts = np.diff(self._first_option)[layers]
@@ -54,7 +58,9 @@ class LoadBound:
 def _hardest_weights(load: Floats, device: Ints, counts: Ints, devices: int) -> Floats:
     """Search for the device weights that make the weighted mean load highest, by multiplicative weights.
 
-    Each step sends every layer to its cheapest device and makes the busier devices dearer. Any weights are valid.
+    Each step sends every layer to its cheapest device and raises the weights of the busier devices. The bound is valid
+    for any weights, so the search need not converge.
+
     `load` and `device` are by option (a layer on a device), and `counts` says how many options each layer has.
     """
     first_option = firsts(counts)

@@ -42,8 +42,9 @@ NEGLIGIBLE = 12.0
 A smaller value is quicker and less exact.
 """
 MAX_PRICED_RESOURCES = 100
+"""The most resources that get a price (a Lagrange multiplier). If there are more, the scarcest get one."""
 MAX_STEP_WORK = 4e8
-"""These two limit how many resources get a price, since a step costs the variants times the square of that number.
+"""The most work in a step, which is the variants times the square of the priced resources. It limits the latter.
 
 The least scarce resources keep a price of zero, which leaves the bound valid.
 """

@@ -1,7 +1,9 @@
-"""Kernels for randomised greedy construction and for simulated annealing by moves and swaps.
+"""Kernels that map nodes to an accelerator's elements by randomised greedy construction and simulated annealing.
 
-A working placement may break the hop limit for a while. Each hop over it is a violation, and costs a penalty weight.
-Its excess is its cost above the base cost of one hop an edge.
+A working placement may break the hop limit for a while. Its violation is the number of hops over the limit, summed over
+the edges, and each such hop costs the penalty weight. Its excess is its cost above the base cost of one hop per edge.
+
+An element's owner is the running task that holds it. Taking the element preempts that task, at the owner's price.
 """
 
 import math
@@ -20,17 +22,20 @@ EXCESS, VIOLATION, BEST = range(3)
 ROOT, QUEUED, WORK = range(3)
 """The positions in `WorkingPlacement.progress`."""
 WORK_PER_NODE = 300_000
-"""The work after which construction settles for the best element that it has seen for a node."""
+"""The work after which construction settles for the best element that it has seen for a node.
+
+Work is a rough count of the array entries read. It stands in for time, since a kernel does not read the clock.
+"""
 WORK_PER_CALL = 5_000_000
 """The work after which construction pauses, so that the caller can look at the clock."""
 MOST_NODES_WATCHED = 1_000
-"""Up to this many nodes, the best placement is saved after every move. A larger one is too dear to copy."""
+"""Up to this many nodes, each accepted move is checked for a new best placement. Larger ones are slow to copy."""
 MOST_RISE = 12
-"""A move that adds more than this many times the temperature is refused without a draw."""
+"""A move that adds more than this many times the temperature is rejected without drawing a random number."""
 FAR_MOVES = 0.02
-"""The share of moves that go anywhere at all, and not next to a neighbour.
+"""The share of moves that send a node to any element, and not to one within reach of a neighbour.
 
-A larger value diversifies, but most fail.
+A larger value diversifies the search, but most such moves are rejected.
 """
 
 
@@ -93,6 +98,7 @@ def _place(arrays: MappingArrays, working: WorkingPlacement, node: int, element:
 
 @inlined
 def _clear(working: WorkingPlacement) -> None:
+    """Remove every node from the working placement. The best placement so far is kept."""
     for node in range(len(working.element_of)):
         if working.element_of[node] >= 0:
             working.node_on[working.element_of[node]] = -1
@@ -131,7 +137,11 @@ def load_placement(arrays: MappingArrays, working: WorkingPlacement, element_of:
 def _cheapest(
     arrays: MappingArrays, working: WorkingPlacement, node: int, row: int, noise: float, penalty_weight: float
 ) -> int:
-    """Return the best element for a node, give or take `noise`: in a row of the reach, or anywhere for row -1."""
+    """Return the cheapest free element for a node, or -1 if there is none.
+
+    The candidates are those in `row` of `arrays.reach`, which lists the elements within the hop limit of one element.
+    For row -1 they are all elements. Each candidate's cost gets a random term of up to `noise`.
+    """
     static = arrays.static
     reach = arrays.reach
     elements = len(working.node_on)
@@ -190,7 +200,7 @@ def construct(
                 row = working.element_of[other] + (1 - graph.side[entry]) * arrays.reach.back
             elif working.element_of[other] == -1:
                 _queue(working, other)
-        for attempt in range(2):
+        for attempt in range(2):  # first within reach of a placed neighbour, then anywhere
             if element < 0:
                 element = _cheapest(arrays, working, node, -1 if attempt else row, noise, penalty_weight)
         if element < 0:
@@ -204,6 +214,7 @@ def construct(
 
 @inlined
 def _queue(working: WorkingPlacement, node: int) -> None:
+    """Append a node to the breadth-first queue of nodes that construction has yet to place."""
     working.element_of[node] = -2
     working.order[working.progress[QUEUED]] = node
     working.progress[QUEUED] += 1
@@ -220,7 +231,7 @@ def _propose(arrays: MappingArrays, working: WorkingPlacement, node: int) -> int
         row = working.element_of[graph.other[entry]] + (1 - graph.side[entry]) * reach.back
         count = reach.first[row + 1] - reach.first[row]
         if count:
-            draw = uniform(rng)
+            draw = uniform(rng)  # squaring it favours the start of the row, where the nearest elements are
             return int(reach.element[reach.first[row] + int(draw * draw * count)])
     return between(rng, 0, len(working.node_on))
 

@@ -20,9 +20,11 @@ UNTOUCHED = -1
 PLACED = -2
 """The SIZE of a node that has its element."""
 TOP = 0
-"""The positions in `Domains.counters`."""
+"""The position in `Domains.counters` of the top of the trail."""
 WORK = 1
+"""The position in `Domains.counters` of the work done."""
 QUEUED = 2
+"""The position in `Domains.counters` of the number of queued nodes."""
 LARGEST_HALL_SET = 6
 """The largest domain that is tested for being a Hall set. A larger value prunes more, at a higher cost a step."""
 

@@ -40,7 +40,7 @@ PENALTY_FALL = 0.9
 LEAST_PENALTY = 0.3
 """The lowest penalty weight, in units of the mean traffic."""
 HIGHEST_PENALTY = 4
-"""The highest penalty weight, in units of the heaviest edge or the dearest preemption."""
+"""The highest penalty weight, in units of the heaviest edge or the costliest preemption."""
 START_TEMPERATURE = 0.6
 """The first temperature of annealing, in units of the mean traffic. A larger value strays further from the start."""
 END_TEMPERATURE = 0.12

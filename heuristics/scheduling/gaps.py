@@ -14,10 +14,14 @@ from layerplan.core.vectors import Ints, firsts
 from layerplan.heuristics.scheduling.state import WorkingSchedule, first_edge_after
 from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 
-# Periods such as 33.333 and 100 cut time into countless tiny gaps. A device counts as full once the space for its gaps
-# is used up, so raising these finds more placements for such periods, and takes more time and memory.
 GAPS_PER_DEVICE = 1024
+"""The base number of idle gaps that the cache can hold for a device.
+
+Periods such as 33.333 and 100 cut time into very many tiny gaps. A device counts as full once the space for its gaps is
+used up, so a larger value finds more placements for such periods, and takes more time and memory.
+"""
 GAPS_PER_OPTION = 4
+"""The further gaps that the cache can hold for a device, for each layer that can run on it."""
 
 NOT_STARTED = -1
 """The `cursors_end` of a device that no query has asked about yet."""

@@ -11,10 +11,15 @@ from layerplan.instances.scheduling.windows import layers_of
 
 # The cumulative probabilities of the ways to choose a phase. In the rest, a layer ends where another starts.
 ZERO_PHASE = 0.04
+"""A draw below this sets the phase to zero."""
 LATEST_PHASE = 0.05
+"""Any other draw below this takes the latest phase allowed."""
 RANDOM_PHASE = 0.15
+"""Any other draw below this takes a uniformly random phase."""
 SKIP_A_WAIT = 0.45
+"""Any other draw below this delays the job's arrival by the time that one of its layers waits."""
 START_AT_AN_END = 0.75
+"""Any other draw below this makes one of the job's layers start where another layer ends."""
 
 
 @inlined

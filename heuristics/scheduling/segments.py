@@ -31,7 +31,10 @@ def new_counts(arrays: ScheduleArrays) -> SegmentCounts:
 
 @inlined
 def segment_start(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -> int:
-    """Return the first layer of a placed layer's segment. With segments, layers are always placed in file order."""
+    """Return the first layer of a placed layer's segment.
+
+    A workload with segments has its layers placed in the order of its file, so a segment's indices are consecutive.
+    """
     while arrays.role[schedule.option[layer]] == CONTINUES:
         layer -= 1
     return layer
@@ -48,7 +51,11 @@ def segment_end(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -
 
 @inlined
 def _is_shared(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -> bool:
-    """Return whether another job is counted for the segment that `layer` opens, or for one that it may grow into."""
+    """Return whether the segment that `layer` opens is already counted for another job of the same task.
+
+    Of jobs with identical segments, the first one counts. A segment that ends at its job's last placed layer may still
+    grow, so it is also shared with any longer one that starts at the same layer on the same device.
+    """
     job = arrays.job[layer]
     task = arrays.task[job]
     end = segment_end(arrays, schedule, layer)
@@ -94,7 +101,10 @@ def exceeds_cap(arrays: ScheduleArrays, counts: SegmentCounts, device: int) -> b
 
 @inlined
 def segments_left(arrays: ScheduleArrays, counts: SegmentCounts, job: int, device: int) -> int:
-    """Return how many segments a job may still open on a device, if it shares all those of its task's other jobs."""
+    """Return how many more segments a job may open on a device.
+
+    This is an upper bound: it assumes that the job reuses every segment that its task's other jobs have there.
+    """
     task = arrays.task[job]
     if arrays.max_segments[device] == UNLIMITED:
         return arrays.num_layers

@@ -36,7 +36,7 @@ def construct(relaxation: Relaxation, state: ChoiceState) -> None:
             best_variant = held
             best_net = -math.inf
             for variant in range(knapsack.first[task], knapsack.first[task + 1]):
-                # Within a task, value plus reduced cost is the price of a variant's uses, give or take a constant.
+                # Within a task, value plus reduced cost is the price of a variant's uses, up to a constant.
                 net = knapsack.value[variant] - rate * (knapsack.value[variant] + relaxation.reduced_cost[variant])
                 if net > best_net and (variant == held or penalty_after(knapsack, state, held, variant) <= max_penalty):
                     best_variant = variant

@@ -13,14 +13,13 @@ from layerplan.heuristics.selection.state import ChoiceState, assign, copy_choic
 from layerplan.instances.selection.arrays import Relaxation
 
 MIN_EXTRA_CANDIDATES = 24
+"""The fewest variants that a search considers beyond one per task. Each search draws the number at random."""
 MAX_EXTRA_CANDIDATES = 128
-"""Each search considers one variant per task and a random number more in this range.
-
-Larger values make each step slower.
-"""
+"""The most variants that a search considers beyond one per task. A larger value makes each step slower."""
 MIN_TENURE = 2
+"""The fewest steps for which a variant that is given up stays tabu. The number is drawn at random."""
 MAX_TENURE = 8
-"""A variant that is given up stays tabu for a random number of steps in this range. Longer ones roam further."""
+"""The most steps for which a variant that is given up stays tabu. A larger value diversifies the search."""
 PENALTY_RISE = 1.05
 """The factor on a resource's penalty weight at each step that exceeds it.
 
@@ -32,8 +31,9 @@ PENALTY_FALL = 1.02
 A larger value crosses the capacity again sooner.
 """
 INITIAL_PENALTY = 2
+"""A resource's first penalty weight, as a multiple of its base weight."""
 MAX_PENALTY = 1e9
-"""The first and the highest penalty weight, as multiples of the base weight. The cap prevents overflow."""
+"""A resource's highest penalty weight, as a multiple of its base weight. The cap prevents overflow."""
 
 
 @kernel

@@ -13,6 +13,7 @@ from layerplan.instances.scheduling.planting import plant
 
 RATES = {"harmonic": (40, 20, 10, 5), "camera": (30, 15, 10, 5), "mixed": (50, 25, 20, 10)}
 WEIGHTS = (1, 1, 2, 4)
+"""The values from which a task's weight is drawn. The weight 1 is listed twice, to make it twice as likely."""
 DEVICE_NAMES = ("gpu", "cpu", "dla", "npu")
 SLOWDOWNS = (1.2, 4.0)
 """The range of a device's mean time, as a multiple of the gpu's."""

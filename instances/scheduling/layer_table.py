@@ -19,7 +19,9 @@ Column = tuple[str, ...]
 """Where a column's cells go in a layer: ("time", "gpu"), ("transfer", "gpu", "cpu"), ("name",) or ("after",)."""
 
 MOST_COLUMNS = 100_000
+"""The most columns in a layer table."""
 MOST_CELLS = 20_000_000
+"""The most cells in a layer table, counted as its rows times its columns."""
 NO_PREDECESSOR = ("[]", "-", "none")
 """The ways to write in the `after` column that a layer waits for nothing."""
 TOTAL_LABELS = ("total", "totals", "sum", "grand total")

@@ -37,6 +37,7 @@ from layerplan.instances.scheduling.timing import Timing, work_out_timings
 Unit = Literal["s", "ms", "us"]
 PER_SECOND: dict[str, int] = {"s": 1, "ms": 1_000, "us": 1_000_000}
 HEAVIEST_WEIGHT = 10**12
+"""The largest weight that a task may have in the objective."""
 Names = Annotated[list[Name], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
 

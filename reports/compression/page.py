@@ -1,4 +1,4 @@
-"""The HTML report on a ladder of pruned variants."""
+"""The HTML report on a ladder: a model and its pruned variants, which trade quality for speed."""
 
 import base64
 import io
@@ -15,7 +15,11 @@ PICTURE_WIDTH = 420
 
 
 def report_ladder(ladder: Ladder, path: Path | str) -> None:
-    """Write an HTML report to `path`: quality against latency, the widths kept, and a detector's sample detections."""
+    """Write an HTML report on a ladder to `path`.
+
+    It plots quality against latency, and the channels that each variant keeps. For a detector, it also shows sample
+    detections by the unpruned, the chosen and the fastest variant.
+    """
     require_extension(Path(path), HTML)
     require_writable([Path(path)], [ladder.folder / "ladder.json", *map(ladder.model_of, ladder.variants)])
     shown = [ladder.variants[0], ladder.chosen, ladder.variants[-1]] if ladder.samples else []
@@ -33,7 +37,7 @@ def report_ladder(ladder: Ladder, path: Path | str) -> None:
 
 
 def _pictures(ladder: Ladder, variant: LadderVariant) -> list[tuple[str, str]]:
-    """Each sample image's name, and the variant's detections drawn on it as a JPEG in base 64."""
+    """Return each sample image's name, and the image with the variant's detections as a JPEG in base 64."""
     from layerplan.compression.detectors.detecting import OnnxDetector
     from layerplan.reports.compression.drawing import drawn
 

@@ -15,7 +15,9 @@ ROUTE = "#4a5568"
 FREE = "#dfe4ea"
 HOT = "#c1121f"
 WIDTH = 940
+"""The width in pixels that the picture of the accelerator must fit into."""
 HEIGHT = 720
+"""The height in pixels that the picture of the accelerator must fit into."""
 WHOLE_UP_TO = 2_500
 """A larger accelerator is drawn only around the task."""
 MARGIN = 6

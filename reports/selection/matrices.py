@@ -8,7 +8,9 @@ from layerplan.reports.parts import Figure, plain, shown
 from layerplan.reports.selection.picks import Pick
 
 MOST_ROWS = 40
+"""The most tasks that a grid shows, one in each row."""
 MOST_COLUMNS = 40
+"""The most variants of a task that a grid shows."""
 MOST_LABELLED_COLUMNS = 12
 """A grid with more columns than this shows its labels only on hover."""
 LONGEST_LABEL = 20

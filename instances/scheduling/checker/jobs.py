@@ -12,9 +12,10 @@ from layerplan.instances.scheduling.problem import PER_SECOND, Task, Workload
 from layerplan.instances.scheduling.result import Slot, TaskSchedule
 from layerplan.instances.scheduling.timing import Timing
 
-# Starts are printed as decimals while periods are fractions, so times are compared to a nanosecond.
 TOLERANCE_SECONDS = 1e-9
+"""The difference below which two times count as equal. Starts are printed as decimals, while periods are fractions."""
 FLOAT_DIGITS = 15
+"""The significant decimal digits that a 64-bit float holds reliably."""
 _new = tuple.__new__  # three times as quick as calling a NamedTuple
 
 

@@ -3,23 +3,31 @@
 from layerplan.core.errors import InputError
 
 FILE_BYTES = 64 * 2**20
+"""The most bytes in an input file."""
 NESTING = 32
 """The most levels of lists and mappings inside each other in a file."""
 ALIASED_VALUES = 10_000_000
 """The most values that a YAML file may hold once its aliases are expanded."""
 TASKS = 1_000
+"""The most tasks in a problem."""
 DEVICES = 1_000
+"""The most devices in a problem."""
 LAYERS = 100_000
+"""The most layers in a problem, over all its tasks, and the most nodes in a mapping's task."""
 WAITS = 10_000_000
 """The most precedence constraints, which are pairs of a layer and one that it waits for, over all jobs."""
 VARIANTS = 100_000
+"""The most variants in a problem, over all its tasks."""
 RESOURCES = 100
+"""The most resources that a problem may give a capacity for."""
 ELEMENTS = 65_536
+"""The most processing elements in an accelerator."""
 UNROLLED_RUNS = 1_000_000
 """The most runs of layers in one hyperperiod, wherever each run is listed separately."""
-# Results hold floating-point times, which resolve a nanosecond only so far.
 LONGEST_SECONDS = 86_400
+"""The longest time in a problem, which is a day. Much larger floating-point times do not resolve a nanosecond."""
 SHORTEST_PERIOD_SECONDS = 1e-7
+"""The shortest period of a task. It is well above the nanosecond to which times are compared."""
 
 ListLimits = dict[tuple[str, ...], int]
 """A table from a path of keys in a file to the most items that all lists or mappings at that path may hold."""

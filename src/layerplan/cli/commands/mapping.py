@@ -1,4 +1,4 @@
-"""`layerplan map`, `fuse` and `simulate`."""
+"""The commands for mapping a network onto an accelerator: `layerplan map`, `fuse` and `simulate`."""
 
 import sys
 from pathlib import Path
@@ -99,7 +99,7 @@ def simulate(
     for key, text in ("loads", loads), ("policies", policies):
         if text:
             settings[key] = text.replace(",", " ").split()
-    # Drawn only between trials: a spinner's thread would be counted as solve time.
+    # The progress line is redrawn only between trials, since a spinner's thread would add to the measured solve time.
     with Live(console=Console(stderr=True, quiet=not sys.stderr.isatty()), auto_refresh=False, transient=True) as line:
         simulation = simulate(
             problem, lambda done, total: line.update(f"trial {done + 1} of {total}", refresh=True), **settings

@@ -1,4 +1,4 @@
-"""`layerplan schedule`."""
+"""The command `layerplan schedule`, which solves a workload file and prints its schedule."""
 
 from pathlib import Path
 from typing import Annotated
@@ -29,7 +29,7 @@ def schedule(
     Solvers: auto, highs, grasp, pso, cpsat, fastest-device, whole-model. Ctrl-C returns the best schedule so far.
     """
     if solver == "auto" and formulation == "compact":
-        formulation = None  # the one that auto uses
+        formulation = None  # the auto solver uses the compact MIP formulation anyway
     if solver == "auto" and formulation:
         raise InputError("--formulation is a setting of the MIP; add --solver highs")
     settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, formulation=formulation)

@@ -1,6 +1,7 @@
-"""Reading the YOLO layout: a text file of boxes for each image.
+"""Reading a detection dataset in the YOLO layout, which has a text file of boxes for each image.
 
-A data.yaml, Darknet's obj.data, lists of images or the folders' names give the splits.
+The split of each image (training, validation or test) comes from a data.yaml, from Darknet's obj.data, from lists of
+images, or from the folders' names.
 """
 
 from contextlib import suppress
@@ -15,7 +16,9 @@ from layerplan.core.fields import is_blank
 from layerplan.core.files.documents import Document, naming, read_document
 
 Images = list[tuple[Path, StatedSplit | None]]
+"""Image files, each with the split that the dataset puts it in, if any."""
 IMAGE_FOLDERS = ("images", "jpegimages")
+"""The names, in lower case, of image folders whose label files are in a sibling folder called `labels`."""
 
 
 def read_described(file: Path, classes: list[str] | None) -> DatasetListing | None:
@@ -61,16 +64,18 @@ def read(root: Path, classes: list[str] | None) -> DatasetListing | None:
 
 
 def _all_images(root: Path) -> Images:
-    """Every image, in the split of the list that names it, or else of its folder."""
+    """Return every image under `root`, with the split of the list that names it, or else of its folder."""
     images = entries.files_under(root, entries.IMAGE_SUFFIXES)
-    proper = [image for image in images if "images" in map(str.lower, image.relative_to(root).parts)]
+    in_image_folders = [image for image in images if "images" in map(str.lower, image.relative_to(root).parts)]
     listed: Images = []
     for file in sorted(root.glob("[!.]*.txt")):
         split = split_in(file.stem)
         if split and _lists_images(file):
             listed += [(image, split) for image in _images_at(file, [root])]
     taken = {image for image, _ in listed}
-    return listed + [(image, split_named_in(image.parent, root)) for image in proper or images if image not in taken]
+    return listed + [
+        (image, split_named_in(image.parent, root)) for image in in_image_folders or images if image not in taken
+    ]
 
 
 def _lists_images(file: Path) -> bool:
@@ -79,6 +84,7 @@ def _lists_images(file: Path) -> bool:
 
 
 def _names(document: Document) -> list[str] | None:
+    """Return the class names in a data.yaml, which gives them as a list or by class number."""
     names = document.get("names")
     if isinstance(names, dict):
         if set(names) != {str(index) for index in range(len(names))}:
@@ -88,7 +94,7 @@ def _names(document: Document) -> list[str] | None:
 
 
 def _described_images(root: Path, folders: list[Path], document: Document) -> tuple[Images, list[str]]:
-    """The images of each split in a description, and notes on the held-out splits that were never exported."""
+    """Return the images of each split in a data.yaml or obj.data, and notes on the paths in it that are missing."""
     locator = Locator(folders)
     images: Images = []
     notes = []
@@ -115,11 +121,12 @@ def _described_images(root: Path, folders: list[Path], document: Document) -> tu
 
 
 def _in_folders_of(split: StatedSplit | None, root: Path) -> Images:
+    """Return the images that the folders and lists under `root` assign to this split."""
     return [(image, split) for image, named in _all_images(root) if split and named == split]
 
 
 def _images_at(place: Path, folders: list[Path]) -> list[Path]:
-    """The images in a folder, or those that a text file lists."""
+    """Return the images in a folder, or those that a text file lists."""
     if place.is_dir():
         return entries.files_under(place, entries.IMAGE_SUFFIXES)
     locator = Locator([place.parent, *folders, *(folder / "images" for folder in folders)])
@@ -133,7 +140,7 @@ def _images_at(place: Path, folders: list[Path]) -> list[Path]:
 
 
 def _labels_of(image: Path, locator: Locator) -> Path:
-    """The path of an image's label file: beside the image, or else with the last `images` of its path made `labels`."""
+    """Return the path of an image's label file: beside the image, or else in the matching `labels` folder."""
     beside = image.with_suffix(".txt")
     folder = next((parent for parent in image.parents if parent.name.lower() in IMAGE_FOLDERS), None)
     if folder is None or beside.is_file():
@@ -150,31 +157,38 @@ def _listing(
     notes: list[str],
     has_keypoints: bool = False,
 ) -> DatasetListing:
-    """Read the label files. Without `names`, their classes are in a file near them, or else are `classes`."""
+    """Read the images' label files into a listing of the dataset.
+
+    The class names are `names` if the dataset states them, or else come from a file near the labels, or else are the
+    user's `classes`.
+    """
     locator = Locator([root])
     files = [_labels_of(image, locator) for image, _ in images]
     rows = {file: yolo_rows.rows_of(file) for file in files}
     # Splits that were exported one by one each have a file of classes, and may number them differently.
     labelled = dict.fromkeys(file.parent for file in files if rows[file])
     names_in = {folder: names or _classes_near(folder, root) or classes for folder in labelled}
-    first = next(filter(None, names_in.values()), names or classes)
-    if not first:
+    main_names = next(filter(None, names_in.values()), names or classes)
+    if not main_names:
         raise InputError(f"{root}: names no classes; add `names` to data.yaml, add a classes.txt, or give --classes")
     boxes_first = has_keypoints or yolo_rows.all_start_with_a_box(row for each in rows.values() for row in each)
     found = []
     for (image, split), file in zip(images, files, strict=True):
-        annotations = [yolo_rows.annotation_of(row, names_in[file.parent] or first, boxes_first) for row in rows[file]]
+        annotations = [
+            yolo_rows.annotation_of(row, names_in[file.parent] or main_names, boxes_first) for row in rows[file]
+        ]
         found.append(ImageEntry(image, file, annotations, split, relative=True))
     _require_images(found)
     unlabelled = sum(not entry.source.is_file() for entry in found)
     if unlabelled:
         notes = [*notes, f"Images with no label file count as empty: {unlabelled}."]
     return DatasetListing(
-        found, first + [name for each in names_in.values() for name in each or () if name not in first], notes
+        found, main_names + [name for each in names_in.values() for name in each or () if name not in main_names], notes
     )
 
 
 def _classes_near(folder: Path, root: Path) -> list[str] | None:
+    """Return the class names from a file of classes in `root`, in `folder`, or in a folder between the two."""
     return entries.classes_beside(root, folder, *(each for each in folder.parents if each.is_relative_to(root)))
 
 

@@ -11,7 +11,9 @@ from layerplan.core.files.documents import naming
 LARGEST_SHARE = 1.5
 """The largest coordinate that passes for a share of the image. Tools let a box cross the edge a little."""
 BOX_COLUMNS = 4
+"""The numbers that give a box after its class: the centre's x and y, the width and the height."""
 LEAST_OUTLINE_COLUMNS = 6
+"""The fewest numbers that give a polygon outline, which are the x and y of three points."""
 VISIBILITIES = (0, 1, 2)
 """What the third column of a keypoint may hold."""
 

@@ -11,11 +11,14 @@ from layerplan.compression.detectors.backbones import TimmBackbone, probe
 from layerplan.compression.detectors.design import Design
 from layerplan.core.errors import InputError, quoted
 
-# The channels and blocks of the full-sized network, which the design's `width` and `depth` scale.
 WIDTHS = (64, 128, 256, 512, 1024)
+"""The channels of the stem and of each stage in the full-sized backbone. The design's `width` scales them."""
 DEPTHS = (3, 6, 9, 3)
+"""The blocks in each stage of the full-sized backbone. The design's `depth` scales them."""
 NECK_WIDTH = 256
+"""The channels of the full-sized neck, which merges the backbone's feature maps."""
 NECK_DEPTH = 3
+"""The blocks in each stage of the full-sized neck."""
 LEVELS = 3
 """The number of feature maps that the detector predicts from."""
 

@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from layerplan.compression.data.batches import Batch
 from layerplan.compression.detectors.design import Design
 
-# As in SSD, offsets are tenths of an anchor, and fifths of the logarithm of its size.
 CENTRE_STEP = 0.1
+"""How far a predicted offset of 1 moves a box's centre, as a share of its anchor's size. The value is SSD's."""
 SIZE_STEP = 0.2
+"""How much a predicted offset of 1 adds to the logarithm of a box's size. The value is SSD's."""
 LARGEST_GROWTH = 4.0
 """The most that a box may exceed its anchor's size, as a natural logarithm. It keeps `exp` from overflowing."""
 Anchors = Sequence[Sequence[tuple[float, float]]]

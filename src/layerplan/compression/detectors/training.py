@@ -25,11 +25,14 @@ from layerplan.core.validation import validated_options
 
 MODEL = "model.onnx"
 SUMMARY = "training.json"
-# The time kept back for the end of a run. Raise these if runs pass their --minutes.
 RESERVED_SECONDS = 1.5
+"""The fixed time kept back for the end of a run. Raise it, or the next three values, if runs overrun --minutes."""
 RESERVED_SHARE = 0.003
+"""The share of the time limit that is also kept back for the end of a run."""
 EXPORT_MARGIN = 1.5
+"""The time kept back for the final export, as a multiple of the time that a trial export took."""
 SCORING_MARGIN = 1.2
+"""The time kept back for the final scoring, as a multiple of an estimate from a few images."""
 
 
 class Trained(Data):

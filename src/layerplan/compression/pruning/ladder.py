@@ -1,4 +1,8 @@
-"""Publishing a search's result: timing and scoring its models, and writing those on the Pareto front as a ladder."""
+"""The last stage of a pruning search, which times and scores its models and writes the best ones as a ladder.
+
+A ladder is the reference (the unpruned model), followed by the pruned variants on the Pareto front of latency and
+quality. A step is the search's record of one model.
+"""
 
 import shutil
 from collections.abc import Callable, Mapping, Sequence
@@ -12,21 +16,22 @@ from layerplan.core.files.output import replacing, write_text
 from layerplan.instances.selection.problem import Scoring, Selection, SelectionTask, Variant
 
 Scores = float | Mapping[str, float]
-"""An accuracy, or the selection's metrics with `map` among them."""
+"""A model's quality: an accuracy, or a detector's metrics, which include `map` (mean average precision)."""
 TestScorer = Callable[[Path], Scores]
-"""Scores an ONNX file on the test data."""
+"""A function that scores an ONNX file on the test data."""
 TIMING_SHARE = 0.015
-"""The most of the time limit that the final timing may take.
+"""The largest share of the time limit that the final timing may take.
 
 A larger value gives steadier latencies and a shorter search.
 """
 TIMING_RUNS = 40
 """The final timing lasts as long as this many runs of the reference for each model, plus `LEAST_TIMING_SECONDS`."""
 LEAST_TIMING_SECONDS = 0.3
+"""The seconds added to the final timing, so that very fast models are still timed over many runs."""
 
 
 def timing_seconds(context: SearchContext) -> float:
-    """The seconds to spend on the final timing of all the models."""
+    """Return the seconds to spend on the final timing of all the models."""
     wanted = TIMING_RUNS * context.steps[0].latency_ms / 1000 * len(context.steps) + LEAST_TIMING_SECONDS
     return min(TIMING_SHARE * context.clock.seconds, wanted)
 
@@ -71,7 +76,11 @@ def publish(context: SearchContext, test_scorer: TestScorer | None, task: str) -
 
 
 def pareto_front(variants: Sequence[LadderVariant], steps: Sequence[SearchStep]) -> list[LadderVariant]:
-    """The Pareto front: the reference, then each model that is faster than its ancestors and better than all faster."""
+    """Return the reference, followed by the variants on the Pareto front from the slowest to the fastest.
+
+    A variant is kept if it is faster than every model that it was pruned from, and has a higher quality than every
+    faster variant that is kept.
+    """
     latency = {str(variant.step.edits): variant.latency_ms for variant in variants}
 
     def beats_its_ancestors(variant: LadderVariant) -> bool:
@@ -92,9 +101,9 @@ def pareto_front(variants: Sequence[LadderVariant], steps: Sequence[SearchStep])
 
 
 def as_selection(ladder: Ladder, task: str) -> Selection:
-    """The ladder as a selection problem with one task.
+    """Return the ladder as a selection problem with one task.
 
-    Quality alone makes the score. Speed is a cost, which `profile` and `plan` account for.
+    A variant's score is its quality alone. Speed is a cost, which `layerplan profile` and `layerplan plan` account for.
     """
     variants = [
         Variant(

@@ -6,23 +6,36 @@ from layerplan.compression.pruning.records import Removal, SearchStep, Stage
 from layerplan.compression.pruning.recovery import remove_best_block
 from layerplan.compression.pruning.tracing import flops_of
 
-# Learning rates for fine-tuning, as shares of the first training's. Higher ones recover more, but need longer.
 LAYERS_RATE = 0.3
+"""The learning rate for fine-tuning after blocks are removed, as a share of the first training's.
+
+A higher rate recovers more accuracy, but needs longer.
+"""
 CHANNELS_RATE = 0.25
+"""The learning rate for fine-tuning after channels are cut, as a share of the first training's."""
 LONG_RATE = 0.5
+"""The learning rate for fine-tuning a model again, as a share of the first training's."""
 NOTABLY_FASTER = 0.85
 """A model is worth a variant of its own under this share of another's latency. Nearer to 1 gives more variants."""
-# The share of the channels that one cut removes. Smaller cuts land nearer the goal, but each needs an export.
 LEAST_CUT = 0.1
+"""The smallest share of the channels that one cut removes.
+
+Small cuts land nearer the goal, but each needs an export.
+"""
 LARGEST_CUT = 0.3
+"""The largest share of the channels that one cut removes."""
 WIDTH_EXPONENT = 0.7
 """Width is taken to go with latency to this power. It would be 0.5 if latency followed FLOPs.
 
 A larger value cuts deeper.
 """
-# The time for one move's block trials, in ordinary fine-tunings. More chooses blocks better, but makes fewer moves.
 FIRST_TRIALS_TIME = 1.2
+"""The time in which the first move tries out blocks to remove, as a multiple of one fine-tuning's time.
+
+A larger value chooses blocks better, but leaves time for fewer moves.
+"""
 LATER_TRIALS_TIME = 0.5
+"""The time in which a later move tries out blocks to remove, as a multiple of one fine-tuning's time."""
 UNCACHED_TRIALS_SHARE = 0.2
 """The share of that time which a move gets when it works below the accuracy floor."""
 

@@ -11,9 +11,13 @@ from layerplan.compression.pruning.moves import NOTABLY_FASTER, tune_and_keep, w
 from layerplan.compression.pruning.near_misses import in_reach, near_misses, tune_again, use_the_time_left
 from layerplan.compression.pruning.records import SearchStep
 
-# The shares of the time limit by which removing blocks and cutting channels end. The rest is for long tunings.
 LAYERS_END = 0.5
+"""The share of the time limit after which no more blocks are removed."""
 CHANNELS_END = 0.75
+"""The share of the time limit after which cutting channels ends, if some model meets the limits.
+
+The rest of the time is for long fine-tunings.
+"""
 RESCUE_TIME = 4
 """The time for rescuing a near miss, in ordinary fine-tunings.
 

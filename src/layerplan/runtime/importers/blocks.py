@@ -11,6 +11,7 @@ from layerplan.instances.scheduling.problem import Layer
 from layerplan.runtime.importers.steps import DeviceStep
 
 LONGEST_NAME = 120
+"""The most characters of layer names that go into a block's name."""
 # What would split a cell or a list of predecessors, or act on a terminal.
 UNSAFE = re.compile(r"""[\s,;|"'\\\x00-\x1f\x7f-\x9f\ud800-\udfff]+""")
 

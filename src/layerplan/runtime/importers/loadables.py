@@ -1,4 +1,8 @@
-"""The cap on a DLA's segments, from the number of loadables (compiled subgraphs) that one core holds."""
+"""Deriving the most segments that a DLA (NVIDIA's Deep Learning Accelerator) can hold from its TensorRT profiles.
+
+A segment is a run of consecutive layers on one device. TensorRT compiles it into one or more loadables (compiled
+subgraphs), and a DLA core holds only a limited number of those.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -8,26 +12,26 @@ from layerplan.runtime.importers.tensorrt_log import MAX_LOADABLES
 
 
 def segment_caps(profiles: dict[str, list[DeviceProfile]]) -> dict[str, int]:
-    """How many segments each DLA among these devices can hold.
+    """Return the most segments that each DLA can hold, given the profiles of each device.
 
-    A segment is one loadable, unless TensorRT split it. Each split uses up a loadable that no segment counts.
+    A segment takes one loadable, unless TensorRT split it. Each split takes one more, so it lowers the cap by one.
     """
     caps = {}
-    for device, own in profiles.items():
-        limits = [profile.max_loadables for profile in own if profile.max_loadables is not None]
+    for device, device_profiles in profiles.items():
+        limits = [profile.max_loadables for profile in device_profiles if profile.max_loadables is not None]
         if limits:
-            caps[device] = max(0, min(limits) - sum(map(_splits, own)))
+            caps[device] = max(0, min(limits) - sum(map(_splits, device_profiles)))
     return caps
 
 
 def _splits(profile: DeviceProfile) -> int:
-    """How often one accelerator subgraph directly follows another, where TensorRT cut a segment in two."""
+    """Count the places where TensorRT split a segment, which show as one DLA subgraph directly after another."""
     work = [row for row in profile.rows if not row.converts]
     return sum(first.offloaded and second.offloaded for first, second in itertools.pairwise(work))
 
 
 def cap_notes(caps: dict[str, int]) -> Iterator[str]:
-    """The notes that explain each cap below the usual one."""
+    """Yield a note for the user on each cap that is below `MAX_LOADABLES`."""
     for device, cap in caps.items():
         if cap < MAX_LOADABLES:
             yield (

@@ -18,6 +18,7 @@ Shape = tuple[int, ...]
 Tensors = dict[str, Any]
 """Tensors by name: NumPy arrays, or ONNX Runtime's values where they are on an accelerator."""
 MOST_INPUT_VALUES = 2**28
+"""The most elements in one input tensor of a model. As 32-bit floats they take 1 GiB."""
 
 
 class Input(NamedTuple):

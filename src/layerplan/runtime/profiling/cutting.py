@@ -1,4 +1,8 @@
-"""Cutting a network into blocks of similar measured time."""
+"""Cutting a network into blocks of similar measured time, which become the layers that the scheduler places.
+
+A place is a position in the network's sequence of operators where a cut is possible. A piece is the part between two
+neighbouring places. The pieces are timed, and then joined into blocks.
+"""
 
 import itertools
 import math
@@ -18,23 +22,23 @@ from layerplan.runtime.profiling.slowest import slowest_block_inputs, slowest_sa
 from layerplan.runtime.profiling.timing import EngineChain
 
 USUAL_BLOCKS = 8
-"""The blocks of a model when the user asks for no number.
+"""The default number of blocks in a model.
 
-A larger value gives the scheduler freedom, and costs overhead.
+A larger value gives the scheduler more freedom, and adds overhead.
 """
 MOST_BLOCKS = 256
-"""The most blocks that the user may ask for. A quarter of this is the most that are chosen unasked."""
+"""The most blocks that the user may ask for. An automatically chosen number is at most a quarter of this."""
 SHORTEST_USEFUL_SECONDS = 2e-4
-"""The shortest block that is made unasked. Below this, a block's time is mostly that of starting it."""
+"""The least mean time of a block when their number is chosen automatically. Shorter ones are mostly overhead."""
 BLOCKS_PER_WINDOW = 6
 """How many blocks should fit into the gcd of the tasks' periods. A larger value makes the blocks shorter."""
 ROUGH_RUNS = 3
-"""The runs whose fastest times a piece while cuts are chosen.
+"""How many times each piece is run while cuts are chosen. The fastest run gives its time.
 
-A larger value evens the blocks better on a noisy machine.
+A larger value balances the blocks better on a noisy machine.
 """
 MOST_REFINEMENTS = 3
-"""How often the pieces that are longer than a block should be are given more places, and timed again."""
+"""The most rounds in which pieces that are longer than a block should be are subdivided and timed again."""
 DOMINANT_SHARE = 0.75
 """A block with this share of a model's time leaves the other cuts of little use, and the user is told why."""
 
@@ -75,6 +79,7 @@ def cut(network: OnnxNetwork, device: RuntimeDevice, blocks: int | None, window:
 
 
 def _usual_count(network: OnnxNetwork, device: RuntimeDevice, window: float | None) -> int:
+    """Return the number of blocks to make when the user gives none."""
     time = _rough_times(_blocked(network, []), device)[0]
     wanted = max(USUAL_BLOCKS, math.ceil(BLOCKS_PER_WINDOW * time / window) if window else 0)
     return max(1, min(wanted, MOST_BLOCKS // 4, int(time / SHORTEST_USEFUL_SECONDS)))

@@ -18,6 +18,7 @@ PERIOD = 0.004
 DEADLINE = 60
 """The probe tasks' deadline in seconds. It is so long that no job is dropped, however busy the machine is."""
 LEAST_JOBS = 10
+"""The fewest jobs that are timed, however few the caller asks for."""
 MOST_JOBS = 200
 """The most jobs that are timed. A larger value steadies the quantile, and each takes one period."""
 

@@ -15,11 +15,13 @@ from layerplan.runtime.models.file import Tensors
 from layerplan.runtime.profiling.timing import EngineChain, load_chain
 
 BATCH_SIZES = 2, 4
+"""The batch sizes whose speed-up over single jobs is measured."""
 LEAST_GAIN = 1.1
 """The speed-up from which packing is offered. A smaller one may be noise, and not make up for the first job's wait."""
 TRIALS = 9
 """The comparisons of which a gain is the median. A larger value steadies it, and takes longer."""
 LEAST_TRIALS = 3
+"""The fewest comparisons that are made, however long they take."""
 SECONDS = 0.5
 """The time after which comparing ends early, once there are `LEAST_TRIALS`."""
 

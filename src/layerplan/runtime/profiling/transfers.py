@@ -14,6 +14,7 @@ from layerplan.runtime.profiling.timing import EngineChain
 PASSES = 9
 """The comparisons of which a transfer is the median. A larger value steadies it, and takes longer."""
 LEAST_PASSES = 3
+"""The fewest comparisons that are made, however long they take."""
 SECONDS = 1.0
 """The time after which comparing ends early, once there are `LEAST_PASSES`."""
 

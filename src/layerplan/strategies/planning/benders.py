@@ -20,8 +20,9 @@ from layerplan.strategies.planning.master import MasterProblem
 from layerplan.strategies.planning.subproblem import EXACT, HEURISTIC, PRESOLVE_ONLY, Subproblem, SubproblemOutcome
 
 BASE_SECONDS = 0.02
+"""The fixed part of a subproblem's time in the first round. More time settles tighter choices, but tries fewer."""
 SECONDS_PER_LAYER = 2e-4
-"""These two give a subproblem's time in the first round. More time settles tighter choices, but tries fewer."""
+"""The time that a subproblem gains in the first round for each layer of an average choice."""
 TIME_GROWTH = 3
 """The factor on a subproblem's time from one round to the next."""
 PATIENCE = 4

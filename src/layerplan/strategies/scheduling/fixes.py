@@ -31,12 +31,19 @@ EXTRA_PERIODS = 3
 """A deadline that is to be no constraint grows by this many periods, and as many times the shortest response."""
 SPORADIC_DEADLINE_FACTORS = (2, 4)
 """The factors tried on a sporadic task's deadline, if nothing else helps."""
-# The shares of the time left that one trial gets. Higher makes each more reliable, and leaves time for fewer.
 BISECTION_SHARE = 0.3
+"""The share of the time left that one trial gets in the bisection on the speed-up.
+
+Here and in the shares below, a larger value makes each trial more reliable, and leaves time for fewer.
+"""
 SPEED_UP_SHARE = 0.7
+"""The share of the time left for finding a schedule at the speed-up that is to be suggested."""
 ONE_DEADLINE_SHARE = 0.25
+"""The share of the time left for a trial that relaxes the deadlines of only some tasks."""
 ALL_DEADLINES_SHARE = 0.6
+"""The share of the time left for the trial that relaxes every task's deadline."""
 CONFIRMING_SHARE = 0.4
+"""The share of the time left for finding a schedule with the deadlines that are to be suggested."""
 
 
 def _rounded_up(value: float) -> float:

@@ -16,10 +16,15 @@ from layerplan.strategies.scheduling.margin import widest_margin
 from layerplan.strategies.scheduling.sample import sample
 from layerplan.strategies.scheduling.stages import attempt
 
-# What writing out and checking a schedule takes, which the time limit includes. Higher ends the search earlier.
 SECONDS_PER_LAYER = 7e-6
+"""The estimated time per layer to write out and check a schedule.
+
+The time limit includes that work, so a larger estimate ends the search earlier.
+"""
 SECONDS_PER_JOB = 20e-6
+"""The estimated time per job to write out and check a schedule."""
 SECONDS_PER_PAIR_OF_PERIODS = 0.8e-6
+"""The estimated time per pair of distinct periods to check a schedule."""
 CHECKING_OVER_COMPILING = 1.5
 """Checking is expected to take at least this many times as long as compiling did, which reveals a slow machine."""
 LEEWAY_SECONDS = 0.15

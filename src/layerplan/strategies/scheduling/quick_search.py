@@ -7,9 +7,10 @@ from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.strategies.scheduling.stages import attempt
 
-# The length of the run. More moves miss fewer schedules, and make every failing trial slower.
 MOVES = 200
+"""The base number of moves in a quick search. More moves miss fewer schedules, and slow every failing trial."""
 MOVES_PER_LAYER = 8
+"""The moves that a quick search gains for each layer of the workload."""
 
 
 def quick_search(

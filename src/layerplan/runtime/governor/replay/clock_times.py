@@ -21,7 +21,9 @@ DAY = 86_400
 YEAR_FIRST = (0, 1, 2)
 """The indices of the year, the month and the day among a date's fields, as in `MONTH_FIRST` and `DAY_FIRST`."""
 MONTH_FIRST = (2, 0, 1)
+"""The indices of the year, the month and the day in a date such as 12/31/2024."""
 DAY_FIRST = (2, 1, 0)
+"""The indices of the year, the month and the day in a date such as 31/12/2024."""
 
 
 def clock_seconds(stamps: Sequence[re.Match[str] | None], lines: Sequence[int]) -> Series:

@@ -23,6 +23,7 @@ RUNNING_DLA = re.compile(r"\bNVDLA\d(?:_FREQ)? @?\[?[1-9]")
 RAIL = re.compile(r" (?!IRAM|SWAP)([A-Z]\w*) (\d{1,9})(?:mW|/\d+)(?=[/\s]|$)")
 TEMPERATURE = re.compile(r" (\w+)@(-?\d{1,3}(?:\.\d+)?)C")
 MOST_COLUMNS = 100
+"""The most sensors that a log may report."""
 USUAL_INTERVAL = 1.0
 """The seconds between samples that tegrastats uses by default."""
 
