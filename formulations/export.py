@@ -1,4 +1,4 @@
-"""A Pyomo model as an MPS or LP file."""
+"""Writing a Pyomo model as an MPS or LP file."""
 
 from pathlib import Path
 from typing import Any

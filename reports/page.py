@@ -1,4 +1,4 @@
-"""A result as one HTML file that works offline."""
+"""Rendering a result as one HTML file that works offline."""
 
 import functools
 from importlib import resources

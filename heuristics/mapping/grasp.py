@@ -32,7 +32,7 @@ MOST_MOVES_PER_NODE = 100_000
 GROWTH = 1.8
 """The factor by which each local search is longer than the last. A smaller value gives more starts."""
 MOVES_PER_STEP = 5_000
-"""The moves between two looks at the clock."""
+"""The number of moves between two checks of the time limit."""
 PENALTY_RISE = 1.3
 """The penalty weight's factor after a step that ends over the hop limit. A larger value gets back within it sooner."""
 PENALTY_FALL = 0.9

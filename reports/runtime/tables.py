@@ -1,4 +1,4 @@
-"""A profile and a run, in words and tables."""
+"""The summary sentences and tables that describe a profile or a run."""
 
 from layerplan.instances.planning.problem import Plan, PlanTask
 from layerplan.instances.scheduling.problem import Workload

@@ -1,4 +1,4 @@
-"""A run for a person at a terminal."""
+"""Printing the summary of a run in the terminal."""
 
 from rich.console import Console
 from rich.text import Text

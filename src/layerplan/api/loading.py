@@ -1,4 +1,4 @@
-"""Problems and results from files."""
+"""Loading problems and results from files."""
 
 import os
 from pathlib import Path

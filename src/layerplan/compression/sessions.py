@@ -14,7 +14,7 @@ Floats = NDArray[np.float32]
 LEAST_ROUNDS = 5
 """The fewest turns that each model gets, however short the time. A larger value is steadier, and slower."""
 BURST = 3
-"""The runs in one turn. The first finds the caches full of another model, so there must be several."""
+"""How many times in a row a model is run. The first run finds the caches full of another model's data."""
 QUANTILE = 0.1
 """The quantile of the runs' times that counts as the latency.
 

@@ -25,7 +25,7 @@ ELEMENTS = 65_536
 UNROLLED_RUNS = 1_000_000
 """The most runs of layers in one hyperperiod, wherever each run is listed separately."""
 LONGEST_SECONDS = 86_400
-"""The longest time in a problem, which is a day. Much larger floating-point times do not resolve a nanosecond."""
+"""The longest period, deadline or other time in a workload. Far larger floats do not resolve a nanosecond."""
 SHORTEST_PERIOD_SECONDS = 1e-7
 """The shortest period of a task. It is well above the nanosecond to which times are compared."""
 

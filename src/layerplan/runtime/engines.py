@@ -11,7 +11,7 @@ from layerplan.runtime.models.network import OnnxNetwork, Part
 from layerplan.runtime.onnx_runtime import FATAL_ONLY, open_session, ort, refusing
 
 WARM_UP_RUNS = 2
-"""The runs of a new engine before it is used. The first plans the memory, and the second allocates it."""
+"""How many times a new engine is run before use. The first run plans the memory, and the second allocates it."""
 
 
 class Engine:

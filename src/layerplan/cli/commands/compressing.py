@@ -1,4 +1,4 @@
-"""`layerplan train`, `prune` and `detect`."""
+"""The commands that train, prune and try out models: `layerplan train`, `prune` and `detect`."""
 
 import atexit
 import gc

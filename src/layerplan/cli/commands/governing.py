@@ -1,4 +1,4 @@
-"""`layerplan govern`."""
+"""The command `layerplan govern`, which replays a trace to show how a governor would switch levels."""
 
 from pathlib import Path
 from typing import Annotated

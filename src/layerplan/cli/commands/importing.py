@@ -1,4 +1,4 @@
-"""`layerplan import`."""
+"""The command `layerplan import`, which reads layer times from other tools' profiles."""
 
 import sys
 from pathlib import Path

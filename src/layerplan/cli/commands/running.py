@@ -1,4 +1,4 @@
-"""`layerplan profile`, `split` and `run`."""
+"""The commands that measure, cut and execute ONNX models: `layerplan profile`, `split` and `run`."""
 
 import sys
 from pathlib import Path

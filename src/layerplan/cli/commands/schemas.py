@@ -1,4 +1,4 @@
-"""`layerplan schema`."""
+"""The command `layerplan schema`, which gives the JSON Schema of a file format."""
 
 import json
 from pathlib import Path

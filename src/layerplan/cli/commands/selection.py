@@ -1,4 +1,4 @@
-"""`layerplan select` and `layerplan plan`."""
+"""The commands that choose a variant for each task: `layerplan select`, and `plan`, which also schedules them."""
 
 from pathlib import Path
 from typing import Annotated

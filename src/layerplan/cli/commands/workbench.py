@@ -1,4 +1,4 @@
-"""`layerplan generate` and `compare`."""
+"""The commands for experiments: `layerplan generate` makes problems, and `compare` runs several solvers."""
 
 import argparse
 import sys

@@ -1,4 +1,4 @@
-"""A problem as the text of a file."""
+"""Writing a problem as the text of a file."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A user's file as text."""
+"""Reading a user's file as text, within the limit on its size."""
 
 import math
 from pathlib import Path

@@ -18,7 +18,7 @@ A smaller value reacts sooner, with more noise.
 LONGEST_SAMPLE_SECONDS = 2.0
 """The most time between two readings, however long the periods are."""
 GPU_SAMPLES = 11
-"""How often a GPU's load is sampled for one reading. A prime, so that the samples fall all over the jobs' periods."""
+"""The number of samples in one reading of a GPU's load. It is prime, so that they spread over the jobs' periods."""
 GPU_KINDS = ("cuda", "tensorrt")
 """The execution providers whose load the sensors can read."""
 CPU_KINDS = ("cpu", "acl", "dnnl", "xnnpack")

@@ -19,7 +19,7 @@ BATCH_SIZES = 2, 4
 LEAST_GAIN = 1.1
 """The speed-up from which packing is offered. A smaller one may be noise, and not make up for the first job's wait."""
 TRIALS = 9
-"""The comparisons of which a gain is the median. A larger value steadies it, and takes longer."""
+"""The most timed comparisons for one speed-up, which is their median. More give a steadier value, and take longer."""
 LEAST_TRIALS = 3
 """The fewest comparisons that are made, however long they take."""
 SECONDS = 0.5

@@ -1,4 +1,4 @@
-"""`profile`: from ONNX files to a workload."""
+"""The function `profile`, which times ONNX models on the devices and builds a workload from the times."""
 
 import functools
 import math

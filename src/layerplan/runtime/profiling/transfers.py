@@ -12,7 +12,7 @@ from layerplan.runtime.models.file import Tensors
 from layerplan.runtime.profiling.timing import EngineChain
 
 PASSES = 9
-"""The comparisons of which a transfer is the median. A larger value steadies it, and takes longer."""
+"""The most timed comparisons for one transfer time, which is their median. More are steadier, and take longer."""
 LEAST_PASSES = 3
 """The fewest comparisons that are made, however long they take."""
 SECONDS = 1.0

@@ -19,7 +19,7 @@ CLOCK_TIME = re.compile(
 DAY = 86_400
 """The number of seconds in a day."""
 YEAR_FIRST = (0, 1, 2)
-"""The indices of the year, the month and the day among a date's fields, as in `MONTH_FIRST` and `DAY_FIRST`."""
+"""The indices of the year, the month and the day in a date such as 2024-12-31."""
 MONTH_FIRST = (2, 0, 1)
 """The indices of the year, the month and the day in a date such as 12/31/2024."""
 DAY_FIRST = (2, 1, 0)
