@@ -1,4 +1,7 @@
-"""Infeasibility certificates: quick proofs that there is no placement, each with what would help."""
+"""Infeasibility certificates: quick proofs that there is no placement, each with what would help.
+
+An element is one processing element of the accelerator.
+"""
 
 from itertools import combinations
 

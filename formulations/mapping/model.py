@@ -1,4 +1,7 @@
-"""The assignment MIP. `on[u, e]` is 1 if node u is on element e, and `far[j, k]` if edge j takes more than k hops."""
+"""The assignment MIP. `on[u, e]` is 1 if node u is on element e, and `far[j, k]` if edge j takes more than k hops.
+
+The reach of a processing element is the set of elements within the hop limit of it.
+"""
 
 from collections import defaultdict
 from typing import Any

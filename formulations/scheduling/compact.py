@@ -1,4 +1,8 @@
-"""The compact form of the no-overlap constraints: Korst's condition, with one integer for each pair of layers."""
+"""The compact form of the no-overlap constraints: Korst's condition, with one integer for each pair of layers.
+
+A lap is a multiple of the greatest common divisor of two layers' periods. A tick is the unit in which solvers count
+time as whole numbers.
+"""
 
 from collections.abc import Iterator
 

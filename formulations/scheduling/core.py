@@ -3,6 +3,8 @@
 An option is one layer on one device, and `runs[o]` is 1 if option o is chosen. `start[l]` is counted from the release
 of the layer's job, in a unit that keeps all numbers near 1: HiGHS works in floating point, with absolute tolerances. In
 the constraints' docstrings, a prime marks a predecessor.
+
+A tick is the unit in which solvers count time as whole numbers.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""The workload in OR-Tools CP-SAT. This runs in a process of its own, since CP-SAT too overruns its limit."""
+"""The workload in OR-Tools CP-SAT. This runs in a process of its own, since CP-SAT too overruns its limit.
+
+An option is one layer on one device that can run it.
+"""
 
 import os
 import time

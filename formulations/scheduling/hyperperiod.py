@@ -1,4 +1,8 @@
-"""The hyperperiod form of the no-overlap constraints: one big-M disjunction for each pair of jobs that can meet."""
+"""The hyperperiod form of the no-overlap constraints: one big-M disjunction for each pair of jobs that can meet.
+
+A lap is a multiple of the greatest common divisor of two layers' periods. A tick is the unit in which solvers count
+time as whole numbers.
+"""
 
 import math
 from collections.abc import Iterator

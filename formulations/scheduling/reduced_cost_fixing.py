@@ -3,6 +3,8 @@
 A schedule's objective is at least the Lagrangian bound plus what each job pays over its cheapest schedule. The least
 such extra cost of a start is its reduced cost. A start is ruled out if that exceeds the gap between the bound and the
 given objective.
+
+An option is one layer on one device that can run it.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""Exact start times from a solver's integer decisions. Its own starts are floats, and may overlap by a hair."""
+"""Exact start times from a solver's integer decisions. Its own starts are floats, and may overlap by a hair.
+
+An option is one layer on one device that can run it. A lap is a multiple of the greatest common divisor of two layers'
+periods.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

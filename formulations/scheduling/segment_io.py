@@ -1,7 +1,9 @@
 """The MIP's constraints that a segment needs all its inputs when it starts, and that its outputs leave when it ends.
 
-A segment is a run of consecutive layers that a device launches as one engine. Between neighbours in the file, plain
-precedence is enough. These rows are for data that skips a layer, and for the order of a task's jobs.
+A segment is a run of consecutive layers that a device launches as one engine. Between consecutive layers, plain
+precedence is enough. These constraints (rows) are for skip connections, and for the order of a task's jobs.
+
+An option is one layer on one device that can run it. A tick is the unit in which solvers count time as whole numbers.
 """
 
 from typing import Any
@@ -14,7 +16,7 @@ from layerplan.instances.scheduling.arrays import CONTINUES, Placement, layer_of
 
 
 class SegmentIO:
-    """Adds those constraints.
+    """Adds to the MIP the precedence constraints between whole segments.
 
     `begin[l]` is at or before the start of layer l's segment, and `finish[l]` at or after its end.
     """
@@ -49,6 +51,7 @@ class SegmentIO:
         self.precedence()
         rows = self.model.segment_job_order = ConstraintList()
         for earlier, later, laps in orders:
+            # `laps` counts whole periods, and `core.tick` converts ticks to the MIP's unit.
             shift = core.release[later] - core.release[earlier] - laps * int(arrays.period[0])
             rows.add(self.model.begin[later] + shift * core.tick >= self.model.finish[earlier])
 
@@ -62,7 +65,7 @@ class SegmentIO:
         return max(core.last_end(layer) - core.release[layer] for layer in layers_of(core.arrays, job)) * core.tick
 
     def boundaries(self, layers: list[int]) -> None:
-        """Add begin ≤ start and finish ≥ end. A layer that continues a segment shares both with the layer above."""
+        """Add begin ≤ start and finish ≥ end. A layer that continues a segment shares both with the layer before."""
         model = self.model
         rows = ConstraintList()
         model.segment_boundary = rows

@@ -1,4 +1,7 @@
-"""The MIP's constraints for devices that run segments: consecutive layers of a job, launched as one engine."""
+"""The MIP's constraints for devices that run segments: consecutive layers of a job, launched as one engine.
+
+An option is one layer on one device that can run it.
+"""
 
 from collections import defaultdict
 from typing import Any

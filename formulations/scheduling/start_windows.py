@@ -1,4 +1,7 @@
-"""When each layer can start in some best schedule. Narrow windows keep distant deadlines out of the MIP's numbers."""
+"""When each layer can start in some best schedule. Narrow windows keep distant deadlines out of the MIP's numbers.
+
+An option is one layer on one device that can run it.
+"""
 
 import math
 from dataclasses import dataclass

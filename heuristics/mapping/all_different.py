@@ -1,6 +1,8 @@
 """All-different filtering at the root: a node's neighbours need different elements within its reach.
 
 It is stronger than Ullmann's refinement, and too slow to repeat during the search.
+
+The reach of a processing element is the set of elements within the hop limit of it.
 """
 
 from collections.abc import Iterator

@@ -4,6 +4,8 @@ A working placement may break the hop limit for a while. Its violation is the nu
 the edges, and each such hop costs the penalty weight. Its excess is its cost above the base cost of one hop per edge.
 
 An element's owner is the running task that holds it. Taking the element preempts that task, at the owner's price.
+
+The reach of a processing element is the set of elements within the hop limit of it.
 """
 
 import math

@@ -2,6 +2,8 @@
 
 It is branch and bound on the excess, which is the cost above the base cost of one hop an edge. `domains.py` keeps the
 elements that each node may still take.
+
+The reach of a processing element is the set of elements within the hop limit of it.
 """
 
 from typing import NamedTuple

@@ -3,6 +3,8 @@
 Children fall into slots by a hash of where their frontier nodes are: those that still have an unplaced neighbour. The
 best in each slot survives. Two with the same frontier have much the same future, so this is dynamic programming where
 there are slots enough, and a tournament where not.
+
+The reach of a processing element is the set of elements within the hop limit of it.
 """
 
 from typing import NamedTuple

@@ -4,6 +4,8 @@ All that backtracking restores lies in one array, `store`: the open elements, ea
 of fields per node, and a stack of the nodes' bitsets, of which only a window of words is kept. A node that no placed
 node has narrowed yet is untouched, and has no bitset at all. The frontier lists the unplaced nodes that have one. So a
 step costs the same time and memory on a mesh of any size.
+
+The reach of a processing element is the set of elements within the hop limit of it.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""The elements that a swarm ranges over. Dense particles over a whole large mesh would not fit in memory."""
+"""The elements that a swarm ranges over. Dense particles over a whole large mesh would not fit in memory.
+
+An element is one processing element of the accelerator.
+"""
 
 from typing import NamedTuple
 

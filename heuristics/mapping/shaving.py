@@ -1,6 +1,8 @@
 """Shaving: rule out an element for a node if even the nodes around it cannot be placed with it there.
 
 What is left guides the other searches, and nodes with too little left prove that there is no placement.
+
+An element is one processing element of the accelerator.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""The working solution of the search: a schedule that may be partial, and the time that it keeps each device busy."""
+"""The working solution of the search: a schedule that may be partial, and the time that it keeps each device busy.
+
+An option is one layer on one device that can run it.
+"""
 
 from typing import NamedTuple
 

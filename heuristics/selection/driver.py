@@ -1,4 +1,8 @@
-"""The search driver that every selection heuristic uses: it runs local searches on threads and holds the incumbent."""
+"""The search driver that every selection heuristic uses: it runs local searches on threads and holds the incumbent.
+
+A choice is one variant for each task, and it fits if it exceeds no capacity. The incumbent is the best choice so far
+that fits. A round applies the local search to one batch of choices.
+"""
 
 import math
 from collections.abc import Callable
@@ -17,7 +21,7 @@ from layerplan.heuristics.thread_pool import ThreadPool
 from layerplan.instances.selection.arrays import Relaxation
 
 STREAMS = 8
-"""How many random streams share a round's choices, and so the most threads that it can use.
+"""The number of random number streams among which a round's choices are divided, which also limits its threads.
 
 It does not depend on the number of workers, so neither do the answers.
 """
@@ -100,7 +104,7 @@ class SelectionDriver:
         return values
 
     def offer(self, choice: Ints, objective: float) -> bool:
-        """Make a choice that fits the incumbent if it is the best so far, and return whether it is."""
+        """Store a feasible choice as the incumbent if it is the best so far, and return whether it was stored."""
         is_better = objective - self.objective > MIN_IMPROVEMENT * abs(objective)
         if is_better:
             self.incumbent = choice.copy()

@@ -1,4 +1,7 @@
-"""GRASP for selections: construct a randomised greedy choice, improve it by local search, keep the best, repeat."""
+"""GRASP for selections: construct a randomised greedy choice, improve it by local search, keep the best, repeat.
+
+A choice is one variant for each task.
+"""
 
 from typing import Literal
 

@@ -1,4 +1,7 @@
-"""The local search that every selection heuristic applies to its choices: repair, tabu search, then swaps."""
+"""The local search that every selection heuristic applies to its choices: repair, tabu search, then swaps.
+
+A choice is one variant for each task.
+"""
 
 import math
 

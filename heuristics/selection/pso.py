@@ -2,6 +2,8 @@
 
 A particle gives each variant a height from 0 to 1, and each task takes its highest variant. The shared local search
 then repairs that choice. Unless the preset is `published`, it also improves it, and the particle moves to the result.
+
+A choice is one variant for each task.
 """
 
 import numpy as np

@@ -3,6 +3,8 @@
 With several resources nearly full, almost no single move both fits and gains. So the search may exceed a capacity at a
 penalty, whose weight rises while that resource is exceeded and falls while it is not. It keeps the best choice that
 fits among those that it visits.
+
+A choice is one variant for each task.
 """
 
 import math

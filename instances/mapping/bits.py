@@ -1,4 +1,7 @@
-"""Bitset operations and hop counts, for use inside numba kernels."""
+"""Bitset operations and hop counts, for use inside numba kernels.
+
+The reach of a processing element is the set of elements within the hop limit of it.
+"""
 
 from typing import Any
 

@@ -1,6 +1,8 @@
 """The independent checker of placements: element rules, the hop limit, and preemption.
 
 It reads the problem as the user wrote it, and nothing that a solver uses.
+
+An element is one processing element of the accelerator.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""A mapping problem as solvers see it: its array form, and the way back to the user's names."""
+"""A mapping problem as solvers see it: its array form, and the way back to the user's names.
+
+An element is one processing element of the accelerator.
+"""
 
 import math
 from dataclasses import dataclass, replace

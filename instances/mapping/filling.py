@@ -2,6 +2,8 @@
 
 `first` and `linked` are the accelerator's links in compressed sparse rows. `hops` (all -1) and `queue` are scratch
 space for breadth-first search.
+
+The reach of a processing element is the set of elements within the hop limit of it.
 """
 
 from layerplan.core.jit.decorators import entry_point, kernel

@@ -1,6 +1,8 @@
 """Generate mapping problems: meshes with two types of element, running tasks and hot spots, and a task to place.
 
 The task is a well-known network, or is planted: drawn at random around a placement that is known to be valid.
+
+An element is one processing element of the accelerator.
 """
 
 import random

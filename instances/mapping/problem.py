@@ -1,4 +1,8 @@
-"""A task, the accelerator that it is to run on, and what runs there already."""
+"""The mapping problem: a task, the accelerator that it is to run on, and what runs there already.
+
+The task is a graph of nodes, and the accelerator is a graph of processing elements. The hop limit is the most links
+that may lie between the elements of two adjacent nodes.
+"""
 
 import hashlib
 from fractions import Fraction
@@ -28,6 +32,7 @@ def read_hops(given: object) -> Hops:
 
 
 def _share(slack: Fraction) -> Fraction:
+    """Return `slack`, or raise `ValueError` if it is more than the whole time budget."""
     if slack > 1:
         raise ValueError(f"{spelled(slack)} is more than 1; write a share, such as 0.25 for 25%")
     return slack
@@ -61,6 +66,7 @@ class Setting(Problem, Memoizing):
 
     @model_validator(mode="after")
     def _elements_have_one_owner(self) -> Self:
+        """Check that the running tasks have distinct names, and hold only known elements that no other holds."""
         limits.require_at_most(len(self.running), limits.TASKS, "running tasks")
         require_distinct((task.name for task in self.running), "running tasks")
         number = layout(self.accelerator).number

@@ -1,4 +1,8 @@
-"""What a simulation of arrivals is asked, and what it finds. Times are in milliseconds."""
+"""The settings and the results of a simulation of urgent arrivals. Times are in milliseconds.
+
+Urgent tasks arrive at an accelerator on which background tasks already run. A policy is a way to make room for them,
+and a load is their arrival rate times their run time.
+"""
 
 from typing import Annotated, Literal, Self
 

@@ -1,4 +1,7 @@
-"""The accelerator as the target graph of a subgraph isomorphism problem. It is built once, and serves every task."""
+"""The accelerator as the target graph of a subgraph isomorphism problem. It is built once, and serves every task.
+
+The reach of a processing element is the set of elements within the hop limit of it.
+"""
 
 import functools
 from collections.abc import Iterator

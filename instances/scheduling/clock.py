@@ -1,4 +1,7 @@
-"""Exact times as whole ticks, and what to do when no tick that fits in 64 bits divides them all."""
+"""Exact times as whole ticks, and what to do when no tick that fits in 64 bits divides them all.
+
+A tick is the unit in which solvers count time as whole numbers.
+"""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""A workload together with its array form, and the way back from a placement to a schedule."""
+"""A workload together with its array form, and the way back from a placement to a schedule.
+
+A tick is the unit in which solvers count time as whole numbers.
+"""
 
 from dataclasses import dataclass
 from fractions import Fraction

@@ -1,4 +1,7 @@
-"""From a workload's tasks to the array form: first in exact numbers, then in the ticks of a clock."""
+"""From a workload's tasks to the array form: first in exact numbers, then in the ticks of a clock.
+
+An option is one layer on one device that can run it. A tick is the unit in which solvers count time as whole numbers.
+"""
 
 from dataclasses import dataclass
 from fractions import Fraction

@@ -1,4 +1,7 @@
-"""The accelerator, coloured by owner, with the new task's nodes and routes, and the hot elements."""
+"""The accelerator, coloured by owner, with the new task's nodes and routes, and the hot elements.
+
+An element is one processing element of the accelerator.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -1,4 +1,8 @@
-"""The view of a plan's result: the tables and figures of its choice and of its schedule, and the ladder."""
+"""The view of a plan's result: the tables and figures of its choice and of its schedule, and the ladder.
+
+A choice is one variant for each task. A ladder is a list of levels from the lightest to the best, and a level is one
+variant for each task.
+"""
 
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.planning.result import Level, PlanResult

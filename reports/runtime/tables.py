@@ -1,4 +1,7 @@
-"""The summary sentences and tables that describe a profile or a run."""
+"""The summary sentences and tables that describe a profile or a run.
+
+A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+"""
 
 from layerplan.instances.planning.problem import Plan, PlanTask
 from layerplan.instances.scheduling.problem import Workload

@@ -1,4 +1,7 @@
-"""The checker's rules on releases, precedence, deadlines, the order between jobs, and segments."""
+"""The checker's rules on releases, precedence, deadlines, the order between jobs, and segments.
+
+A segment is a run of consecutive layers that a device launches as one engine.
+"""
 
 import itertools
 from collections.abc import Iterator

@@ -23,7 +23,7 @@ def validated(model: type[Model], document: object) -> Model:
 
 
 def validated_options(model: type[Model], options: dict[str, Any]) -> Model:
-    """Validate as `validated` does, but call an unknown key an option in the message."""
+    """Validate keyword settings as `validated` does, but report an unknown key as an unknown option."""
     for key in options:
         if key not in model.model_fields:
             raise InputError(unknown("option", key, model.model_fields))
@@ -32,21 +32,22 @@ def validated_options(model: type[Model], options: dict[str, Any]) -> Model:
 
 def place_in(document: Any, path: tuple[int | str, ...]) -> str:
     """Spell a path such as ("tasks", 1, "layers", 2) as `tasks[1] "lanes", layer "conv3"`."""
-    steps: list[str] = []
-    for step in path:
-        if isinstance(step, str):
-            steps.append(step if step.isidentifier() else quoted(step))
-            document = document.get(step) if isinstance(document, dict) else None
+    parts: list[str] = []
+    for key in path:
+        if isinstance(key, str):
+            parts.append(key if key.isidentifier() else quoted(key))
+            document = document.get(key) if isinstance(document, dict) else None
             continue
-        document = document[step] if isinstance(document, list) and 0 <= step < len(document) else None
+        document = document[key] if isinstance(document, list) and 0 <= key < len(document) else None
         name = document.get("name") if isinstance(document, dict) else None
-        if not steps:
-            steps.append(f"[{step}]")
-        elif name and len(steps) > 1:
-            steps[-1] = f"{steps[-1].removesuffix('s')} {quoted(name)}"
+        if not parts:
+            parts.append(f"[{key}]")
+        elif name and len(parts) > 1:
+            # A named item of a nested list takes the singular of the list's key, as in `layer "conv3"`.
+            parts[-1] = f"{parts[-1].removesuffix('s')} {quoted(name)}"
         else:
-            steps[-1] += f"[{step}] {quoted(name)}" if name else f"[{step}]"
-    return ", ".join(steps)
+            parts[-1] += f"[{key}] {quoted(name)}" if name else f"[{key}]"
+    return ", ".join(parts)
 
 
 def _cause(error: ErrorDetails) -> str:

@@ -1,4 +1,4 @@
-"""The record of this machine, and how it differs from one that a workload was profiled on."""
+"""Describes this machine's hardware and libraries, and compares them with those that a workload was profiled on."""
 
 import platform
 import re
@@ -16,13 +16,16 @@ NVIDIA_GPUS = Path("/proc/driver/nvidia/gpus")
 DESCRIPTIONS = (Path("/proc/device-tree/model"), r"([^\0]+)"), (Path("/proc/cpuinfo"), r"model name\s*: (.+)")
 """The files that may name the processor, each with the pattern that finds the name in it."""
 MEMORY_TOLERANCE = 0.1
-"""The share by which memory may differ unremarked, since what the kernel keeps for itself varies between boots."""
+"""The relative difference in memory that is not reported, since what the kernel reserves varies between boots."""
 
 
 def describe_machine(
     devices: list[RuntimeDevice], quantile: float | None = None, margin: float | None = None
 ) -> Machine:
-    """Return the record of this machine that a workload keeps, with the profile's `quantile` and `margin`."""
+    """Return the description of this machine that a profiled workload stores.
+
+    Each time in the workload is the `quantile` of the measured times, multiplied by the safety factor `margin`.
+    """
     processors = (_find(path, pattern) for path, pattern in DESCRIPTIONS if path.exists())
     return Machine(
         devices={device.name: device.spelling for device in devices},
@@ -54,5 +57,6 @@ def differences(profiled: Machine, here: Machine) -> list[str]:
 
 
 def _find(path: Path, pattern: str) -> str:
+    """Return the first group of the first match of `pattern` in the file, or an empty string."""
     found = re.search(pattern, path.read_text())
     return found[1].strip() if found else ""

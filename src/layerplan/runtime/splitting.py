@@ -1,4 +1,8 @@
-"""`split`: a model's blocks, or a schedule's segments, as ONNX files for a board's own runtime."""
+"""`split`: a model's blocks, or a schedule's segments, as ONNX files for a board's own runtime.
+
+A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload. A segment is
+a run of consecutive layers that a device launches as one engine.
+"""
 
 import json
 import re

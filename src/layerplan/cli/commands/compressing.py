@@ -1,4 +1,7 @@
-"""The commands that train, prune and try out models: `layerplan train`, `prune` and `detect`."""
+"""The commands that train, prune and try out models: `layerplan train`, `prune` and `detect`.
+
+A ladder is a list of variants of one model that trade accuracy for speed.
+"""
 
 import atexit
 import gc
@@ -21,43 +24,61 @@ INTERRUPTED = 130
 STARTING_SECONDS = 0.2
 """The time that Python takes to start, which counts against `--minutes` though no clock of ours has seen it."""
 
-Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="A run that is already there resumes.")]
+Folder = Annotated[
+    Path, Option("-o", "--output", metavar="DIR", help="The folder to write to. A run that is already there resumes.")
+]
 Minutes = Annotated[float | None, Option(metavar="M", help="Wall time for the whole command.")]
 Restart = Annotated[bool, Option("--restart", help="Replace the run in DIR, and do not resume it.")]
 Device = Annotated[
-    str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1 or mps.  [default: a GPU if there is one]")
+    str | None,
+    Option(metavar="NAME", help="The device to train on: cpu, cuda, cuda:1 or mps.  [default: a GPU if there is one]"),
 ]
-Seed = Annotated[int, Option(metavar="N", help="For the first weights, and the order and augmentation of images.")]
+Seed = Annotated[
+    int, Option(metavar="N", help="The random seed for the first weights, and the images' order and augmentation.")
+]
 
 
 def train(
     dataset: Annotated[Path, Argument(metavar="DATASET", help="A folder in Pascal VOC, COCO or YOLO layout.")],
     output: Folder,
-    model: Annotated[str, Option(metavar="NAME", help="mobileone-ssd or csp-pan.")] = "mobileone-ssd",
-    backbone: Annotated[str | None, Option(metavar="NAME", help="One of timm's, in place of the model's own.")] = None,
+    model: Annotated[str, Option(metavar="NAME", help="The detector: mobileone-ssd or csp-pan.")] = "mobileone-ssd",
+    backbone: Annotated[
+        str | None, Option(metavar="NAME", help="A backbone from timm, in place of the model's own.")
+    ] = None,
     pretrained: Annotated[
-        bool | None, Option(help="Download its weights.  [default: if the name has a tag, as resnet18.a1_in1k]")
+        bool | None,
+        Option(help="Download the backbone's weights.  [default: if the name has a tag, as resnet18.a1_in1k]"),
     ] = None,
     size: Annotated[int, Option(metavar="PIXELS", help="The input's longer side.")] = 300,
     minutes: Minutes = None,
     epochs: Annotated[float | None, Option(metavar="N", help="The most epochs.  [default: 700]")] = None,
     classes: Annotated[str | None, Option(metavar="A,B", help="All the classes.  [default: the dataset's]")] = None,
     first_stride: Annotated[
-        int | None, Option(metavar="N", help="SSD's finest map.  [default: 16, or 8 for small objects]")
+        int | None,
+        Option(metavar="N", help="The stride of SSD's finest feature map.  [default: 16, or 8 for small objects]"),
     ] = None,
     width: Annotated[float | None, Option(metavar="X", help="Scales csp-pan's channels.  [default: 0.25]")] = None,
     depth: Annotated[float | None, Option(metavar="X", help="Scales csp-pan's blocks.  [default: 0.33]")] = None,
     branches: Annotated[
-        int | None, Option(metavar="N", help="In an untrained MobileOne.  [default: 4, or 1 for adamw]")
+        int | None,
+        Option(
+            metavar="N", help="The number of parallel branches in an untrained MobileOne.  [default: 4, or 1 for adamw]"
+        ),
     ] = None,
     two_stream: Annotated[bool, Option("--two-stream", help="Add csp-pan's image-level term to the loss.")] = False,
-    optimizer: Annotated[str | None, Option(metavar="NAME", help="[default: sgd, or adamw with --minutes]")] = None,
-    batch: Annotated[int | None, Option(metavar="N", help="[default: 32, or 16 for adamw]")] = None,
-    rate: Annotated[float | None, Option(metavar="X", help="[default: 0.01, or 0.002 for adamw]")] = None,
-    momentum: Annotated[float | None, Option(metavar="X", help="[default: 0.9]")] = None,
-    weight_decay: Annotated[float | None, Option(metavar="X", help="[default: 0.0001, or 0.05 for adamw]")] = None,
+    optimizer: Annotated[
+        str | None, Option(metavar="NAME", help="The optimiser.  [default: sgd, or adamw with --minutes]")
+    ] = None,
+    batch: Annotated[int | None, Option(metavar="N", help="The batch size.  [default: 32, or 16 for adamw]")] = None,
+    rate: Annotated[
+        float | None, Option(metavar="X", help="The learning rate.  [default: 0.01, or 0.002 for adamw]")
+    ] = None,
+    momentum: Annotated[float | None, Option(metavar="X", help="The optimiser's momentum.  [default: 0.9]")] = None,
+    weight_decay: Annotated[
+        float | None, Option(metavar="X", help="The optimiser's weight decay.  [default: 0.0001, or 0.05 for adamw]")
+    ] = None,
     augment: Annotated[bool, Option(help="Zoom, shift, flip and tint the images.")] = True,
-    flip: Annotated[str, Option(metavar="NAME", help="horizontal, both or none.")] = "horizontal",
+    flip: Annotated[str, Option(metavar="NAME", help="How to flip images: horizontal, both or none.")] = "horizontal",
     seed: Seed = 0,
     device: Device = None,
     workers: options.Workers = None,
@@ -100,34 +121,56 @@ def prune(
     output: Folder,
     minutes: Minutes = None,
     method: Annotated[
-        str, Option(metavar="NAME", help="speed-first, or iterative for channels alone.")
+        str, Option(metavar="NAME", help="The search: speed-first, or iterative for channels alone.")
     ] = "speed-first",
     max_drop: Annotated[
-        float, Option(metavar="MAP", min=0, max=1, help="The floor is the reference's mAP50 less this.")
+        float, Option(metavar="MAP", min=0, max=1, help="How far mAP50 may fall below the unpruned model's.")
     ] = 0.02,
-    min_map: Annotated[float | None, Option(metavar="MAP", min=0, max=1, help="The floor itself, from 0 to 1.")] = None,
-    max_latency: Annotated[float | None, Option(metavar="MS", help="On one thread of this machine.")] = None,
-    min_speedup: Annotated[float | None, Option(metavar="X", help="Against the reference.")] = None,
-    max_parameters: Annotated[float | None, Option(metavar="N", help="As in 2e6.")] = None,
-    max_flops: Annotated[float | None, Option(metavar="N", help="A multiply-add counts as two.")] = None,
+    min_map: Annotated[
+        float | None, Option(metavar="MAP", min=0, max=1, help="The lowest mAP50 to accept, from 0 to 1.")
+    ] = None,
+    max_latency: Annotated[
+        float | None, Option(metavar="MS", help="The highest latency to accept, on one thread of this machine.")
+    ] = None,
+    min_speedup: Annotated[
+        float | None, Option(metavar="X", help="The least speed-up over the unpruned model.")
+    ] = None,
+    max_parameters: Annotated[
+        float | None, Option(metavar="N", help="The most parameters to accept, as in 2e6.")
+    ] = None,
+    max_flops: Annotated[
+        float | None, Option(metavar="N", help="The most FLOPs to accept. A multiply-add counts as two.")
+    ] = None,
     protect: Annotated[
-        list[str] | None, Option(metavar="LAYER", help="Keep it whole. The report lists the names.")
+        list[str] | None, Option(metavar="LAYER", help="Do not prune this layer. The report lists the names.")
     ] = None,
     multiple: Annotated[
-        int | None, Option(metavar="N", help="Round widths to it.  [default: 8, or 16 with AVX-512]")
+        int | None,
+        Option(metavar="N", help="Round channel counts to a multiple of this.  [default: 8, or 16 with AVX-512]"),
     ] = None,
     importance: Annotated[
         str | None, Option(metavar="NAME", help="What ranks channels: magnitude or entropy.  [default: magnitude]")
     ] = None,
-    epochs: Annotated[float | None, Option(metavar="N", help="The most for each fine-tuning.")] = None,
-    recovery_epochs: Annotated[float | None, Option(metavar="N", help="For scoring a block.  [default: 1]")] = None,
-    step: Annotated[
-        float | None, Option(metavar="X", help="A rung's share of the latency above.  [default: 0.7]")
+    epochs: Annotated[float | None, Option(metavar="N", help="The most epochs for each fine-tuning.")] = None,
+    recovery_epochs: Annotated[
+        float | None, Option(metavar="N", help="The epochs of fine-tuning that score a block's removal.  [default: 1]")
     ] = None,
-    lighter: Annotated[int | None, Option(metavar="N", help="Rungs to add below the floor.  [default: 2]")] = None,
-    ratio: Annotated[float | None, Option(metavar="X", help="Iterative: channels cut a step.  [default: 0.25]")] = None,
-    threshold: Annotated[float | None, Option(metavar="X", help="Iterative: cut below this importance.")] = None,
-    steps: Annotated[int | None, Option(metavar="N", help="Iterative: how many.  [default: 5]")] = None,
+    step: Annotated[
+        float | None,
+        Option(metavar="X", help="Each variant's latency, as a share of the next slower one's.  [default: 0.7]"),
+    ] = None,
+    lighter: Annotated[
+        int | None, Option(metavar="N", help="How many variants to add below the accuracy floor.  [default: 2]")
+    ] = None,
+    ratio: Annotated[
+        float | None, Option(metavar="X", help="The share of channels that each iterative step cuts.  [default: 0.25]")
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="X", help="In the iterative search, cut channels below this importance.")
+    ] = None,
+    steps: Annotated[
+        int | None, Option(metavar="N", help="The number of steps of the iterative search.  [default: 5]")
+    ] = None,
     name: Annotated[str, Option("--name", metavar="NAME", help="The task's name in ladder.json.")] = "detector",
     seed: Seed = 0,
     device: Device = None,
@@ -168,7 +211,10 @@ def prune(
 def detect(
     model: Annotated[Path, Argument(metavar="MODEL.onnx", help="A detector that `train` or `prune` wrote.")],
     images: Annotated[list[Path], Argument(metavar="IMAGES...", help="Image files, or folders of them.")],
-    output: Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="Draw the boxes on copies.")] = None,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="DIR", help="Save copies of the images here, with the boxes drawn."),
+    ] = None,
     min_score: Annotated[float, Option(metavar="X", help="Leave out boxes that score less.")] = 0.25,
     as_json: options.AsJson = False,
 ) -> None:

@@ -20,13 +20,15 @@ def govern(
     ] = None,
     power_budget: Annotated[float | None, Option(metavar="WATTS", help="The full scale of a tegrastats log.")] = None,
     interval: Annotated[
-        float | None, Option(metavar="SECONDS", help="Between samples, in place of the trace's own times.")
+        float | None, Option(metavar="SECONDS", help="The time between samples, in place of the trace's own times.")
     ] = None,
     overload_cost: Annotated[
-        float | None, Option(metavar="SCORE", help="Of a second of overload.  [default: 10 spans of the scores]")
+        float | None,
+        Option(metavar="SCORE", help="The cost of a second of overload.  [default: 10 spans of the scores]"),
     ] = None,
     switch_cost: Annotated[
-        float | None, Option(metavar="SCORE", help="Of one switch.  [default: 3.3 spans of the scores]")
+        float | None,
+        Option(metavar="SCORE", help="The cost of one switch between levels.  [default: 3.3 spans of the scores]"),
     ] = None,
     as_json: options.AsJson = False,
     output: options.SavedResult = None,

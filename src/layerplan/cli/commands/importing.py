@@ -1,4 +1,4 @@
-"""The command `layerplan import`, which reads layer times from other tools' profiles."""
+"""The command `layerplan import`, which reads layer times from profiles, and problems from public benchmarks."""
 
 import sys
 from pathlib import Path
@@ -22,18 +22,20 @@ def import_(
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="FILE", help="Where to save it.  [default: standard output]")
     ] = None,
-    margin: Annotated[float | None, Option(metavar="X", help="What to multiply means by.  [default: 1.3]")] = None,
+    margin: Annotated[
+        float | None, Option(metavar="X", help="The safety factor that multiplies mean times.  [default: 1.3]")
+    ] = None,
     unit: Annotated[str | None, Option(metavar="s|ms|us", help="The table's unit.  [default: ms]")] = None,
     fallback: Annotated[
-        str | None, Option(metavar="DEVICE", help="What ran the rows that an accelerator left.")
+        str | None, Option(metavar="DEVICE", help="The device that ran the operators that an accelerator could not.")
     ] = None,
     assume_dla: Annotated[
         bool, Option("--assume-dla", help="Take subgraphs for the DLA's work where no log shows it.")
     ] = False,
     rate: Annotated[str | None, Option(metavar="HZ", help="Write a workload of one task at this rate.")] = None,
-    period: Annotated[str | None, Option(metavar="TIME", help="Or with this period.")] = None,
-    deadline: Annotated[str | None, Option(metavar="TIME", help="That task's deadline.")] = None,
-    name: Annotated[str | None, Option(metavar="TEXT", help="That task's name.")] = None,
+    period: Annotated[str | None, Option(metavar="TIME", help="Write a workload of one task with this period.")] = None,
+    deadline: Annotated[str | None, Option(metavar="TIME", help="The deadline of the workload's task.")] = None,
+    name: Annotated[str | None, Option(metavar="TEXT", help="The name of the workload's task.")] = None,
 ) -> None:
     """Turn a profiler's output into a layer table, or a public benchmark into a problem.
 

@@ -24,7 +24,7 @@ def map(
     iterations: options.Iterations = None,
     workers: options.Workers = None,
     first: Annotated[bool, Option("--first", help="Stop at the first valid placement.")] = False,
-    quantized: Annotated[bool, Option("--quantized", help="For pso: 8-bit particles.")] = False,
+    quantized: Annotated[bool, Option("--quantized", help="Make the pso solver use 8-bit particles.")] = False,
     as_json: options.AsJson = False,
     output: options.SavedResult = None,
     report: options.SavedReport = None,
@@ -50,7 +50,7 @@ def fuse(
             "--output",
             metavar="FILE",
             callback=options.extension_check(PROBLEM),
-            help="YAML or JSON, by its name.",
+            help="The file to write. Its extension chooses YAML or JSON.",
         ),
     ],
 ) -> None:
@@ -70,15 +70,25 @@ def fuse(
 def simulate(
     mapping: MappingFile,
     loads: Annotated[
-        str | None, Option(metavar="A,B", help="Arrivals per run time.  [default: 0.05,0.1,0.2,0.4,0.8]")
+        str | None,
+        Option(metavar="A,B", help="The loads to simulate, in arrivals per run time.  [default: 0.05,0.1,0.2,0.4,0.8]"),
     ] = None,
-    arrivals: Annotated[int | None, Option(metavar="N", help="Urgent tasks at each load.  [default: 1000]")] = None,
-    run_time: Annotated[float | None, Option(metavar="MS", help="Of the urgent task.  [default: 10]")] = None,
-    deadline: Annotated[float | None, Option(metavar="MS", help="From arrival.  [default: 1.5 run times]")] = None,
+    arrivals: Annotated[
+        int | None, Option(metavar="N", help="How many urgent tasks arrive at each load.  [default: 1000]")
+    ] = None,
+    run_time: Annotated[
+        float | None, Option(metavar="MS", help="How long each urgent task runs.  [default: 10]")
+    ] = None,
+    deadline: Annotated[
+        float | None,
+        Option(metavar="MS", help="The time from an urgent task's arrival to its deadline.  [default: 1.5 run times]"),
+    ] = None,
     solve_time: Annotated[
         float | None, Option(metavar="MS", help="Charge this for each decision, and not its measured time.")
     ] = None,
-    policies: Annotated[str | None, Option(metavar="A,B", help="[default: preempt,wait,pause]")] = None,
+    policies: Annotated[
+        str | None, Option(metavar="A,B", help="The policies to compare.  [default: preempt,wait,pause]")
+    ] = None,
     seed: Annotated[int, Option(metavar="N", help="The same seed and --solve-time give the same figures.")] = 0,
     as_json: options.AsJson = False,
     output: options.SavedResult = None,

@@ -48,7 +48,10 @@ def report(
 
 def export(
     problem: options.ProblemFile,
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Its extension chooses the format.")],
+    output: Annotated[
+        Path,
+        typer.Option("-o", "--output", metavar="FILE", help="The file to write. Its extension chooses the format."),
+    ],
     result: Annotated[Path | None, typer.Argument(metavar="[RESULT]", help="A schedule, as JSON.")] = None,
     formulation: options.Formulation = None,
     objective: options.Objective = None,

@@ -19,7 +19,7 @@ Shapes = Annotated[
 ]
 Devices = Annotated[
     list[str] | None,
-    Option(metavar="NAME=KIND", help="Such as big=cpu:4-7, gpu=cuda:0 or gpu=tensorrt:0. Repeat for more."),
+    Option(metavar="NAME=KIND", help="A device, such as big=cpu:4-7, gpu=cuda:0 or gpu=tensorrt:0. Repeat for more."),
 ]
 Inputs = Annotated[
     list[str] | None,
@@ -37,9 +37,16 @@ def profile(
     weight: Annotated[list[str] | None, Option(metavar="TASK=N", help="A task's weight. Repeat for more.")] = None,
     deadline: Annotated[list[str] | None, Option(metavar="TASK=MS", help="A task's deadline. Repeat for more.")] = None,
     runs: Annotated[int | None, Option(metavar="N", help="Runs to time.  [default: 300, or 30 s]")] = None,
-    quantile: Annotated[float | None, Option(metavar="Q", help="Of a model's runs.  [default: 0.99]")] = None,
-    margin: Annotated[float | None, Option(metavar="FACTOR", help="On that quantile.  [default: 1.5]")] = None,
-    output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="YAML or JSON, by its name.")] = None,
+    quantile: Annotated[
+        float | None, Option(metavar="Q", help="The quantile of a model's run times to use.  [default: 0.99]")
+    ] = None,
+    margin: Annotated[
+        float | None, Option(metavar="FACTOR", help="The safety factor that multiplies the quantile.  [default: 1.5]")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="FILE", help="The file to write. Its extension chooses YAML or JSON."),
+    ] = None,
 ) -> None:
     """Measure layer times on this machine, and write a workload.
 
@@ -79,7 +86,9 @@ def split(
     result: Annotated[Path | None, Argument(metavar="[RESULT]", show_default=False)] = None,
     blocks: Blocks = None,
     shape: Shapes = None,
-    inputs: Annotated[Path | None, Option(metavar="DIR", help="Real inputs, to make the blocks even on.")] = None,
+    inputs: Annotated[
+        Path | None, Option(metavar="DIR", help="A folder of real inputs on which to balance the blocks' times.")
+    ] = None,
     level: Level = None,
 ) -> None:
     """Write one ONNX file per block of a model, or per segment of a schedule.
@@ -108,21 +117,25 @@ def split(
 
 
 def run(
-    workload: Annotated[Path, Argument(metavar="WORKLOAD", help="As `layerplan profile` wrote it.")],
+    workload: Annotated[Path, Argument(metavar="WORKLOAD", help="The workload file that `layerplan profile` wrote.")],
     result: Annotated[
-        Path | None, Argument(metavar="[RESULT]", help="Its schedule or plan.", show_default=False)
+        Path | None, Argument(metavar="[RESULT]", help="The workload's schedule or plan.", show_default=False)
     ] = None,
     duration: Annotated[float, Option(metavar="SECONDS", help="How long to release jobs for.")] = 10.0,
-    policy: Annotated[str, Option(metavar="NAME", help="plan, priority, or the baseline: threads.")] = "plan",
+    policy: Annotated[
+        str, Option(metavar="NAME", help="How to dispatch jobs: plan, priority, or the baseline, threads.")
+    ] = "plan",
     pack: Annotated[bool, Option("--pack", help="Under priority, run jobs together where that is faster.")] = False,
     govern: Annotated[
         bool, Option("--govern", help="Move along the ladder as the machine's headroom changes.")
     ] = False,
-    power_budget: Annotated[float | None, Option(metavar="WATTS", help="For --govern, with a power sensor.")] = None,
+    power_budget: Annotated[
+        float | None, Option(metavar="WATTS", help="The power limit for --govern, which needs a power sensor.")
+    ] = None,
     level: Level = None,
     device: Devices = None,
     inputs: Inputs = None,
-    seed: Annotated[int, Option(metavar="N", help="Of the sporadic tasks' arrivals.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="The random seed for the sporadic tasks' arrivals.")] = 0,
     as_json: options.AsJson = False,
     output: options.SavedResult = None,
     report: options.SavedReport = None,

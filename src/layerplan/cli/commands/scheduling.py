@@ -17,7 +17,9 @@ def schedule(
     seed: options.Seed = 0,
     iterations: options.Iterations = None,
     workers: options.Workers = None,
-    objective: Annotated[str, typer.Option(metavar="NAME", help="response, makespan or margin.")] = "response",
+    objective: Annotated[
+        str, typer.Option(metavar="NAME", help="What to optimise: response, makespan or margin.")
+    ] = "response",
     per_job: options.PerJob = False,
     formulation: options.Formulation = None,
     as_json: options.AsJson = False,

@@ -10,7 +10,9 @@ from layerplan.core.files.extensions import JSON, require_extension
 
 
 def schema(
-    kind: Annotated[str, Argument(metavar="KIND", help="workload, plan, selection, mapping or levels.")],
+    kind: Annotated[
+        str, Argument(metavar="KIND", help="The kind of file: workload, plan, selection, mapping or levels.")
+    ],
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="FILE", help="Where to save it.  [default: standard output]")
     ] = None,

@@ -16,7 +16,8 @@ def select(
     objective: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="sum (of weight × score), or fair (the worst-off task first).  [default: sum]"
+            metavar="NAME",
+            help="What to maximise: sum (of weight × score), or fair (the worst-off task first).  [default: sum]",
         ),
     ] = None,
     time_limit: options.TimeLimit = None,
@@ -38,7 +39,9 @@ def select(
 def plan(
     workload: Annotated[Path, typer.Argument(metavar="WORKLOAD", help="A workload whose tasks may give variants.")],
     ladder: Annotated[bool, typer.Option("--ladder", help="Add lighter levels, each with its own schedule.")] = False,
-    levels: Annotated[int | None, typer.Option(metavar="N", help="The ladder's most levels.  [default: 8]")] = None,
+    levels: Annotated[
+        int | None, typer.Option(metavar="N", help="The most levels that the ladder may have.  [default: 8]")
+    ] = None,
     per_job: options.PerJob = False,
     solver: options.Solver = "auto",
     time_limit: options.TimeLimit = None,

@@ -56,9 +56,12 @@ def _parser(kind: str, fields: dict[str, Any]) -> argparse.ArgumentParser:
 def compare(
     files: Annotated[list[Path], typer.Argument(metavar="FILES...", help="Problems of one kind, or folders of them.")],
     solvers: Annotated[
-        list[str], typer.Option(metavar="A,B", help="As in highs,grasp:preset=published,mine.py:solve.")
+        list[str],
+        typer.Option(metavar="A,B", help="The solvers to compare, as in highs,grasp:preset=published,mine.py:solve."),
     ],
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Runs already there are kept.")],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write to. Runs already there are kept.")
+    ],
     time_limit: options.TimeLimit = None,
     iterations: options.Iterations = None,
     workers: options.Workers = None,

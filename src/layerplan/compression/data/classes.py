@@ -7,11 +7,11 @@ from layerplan.compression.data.entries import DatasetListing
 from layerplan.core.errors import InputError, unknown
 
 PLACEHOLDERS = ("background", "ignore")
-"""Some tools list these among the classes, often as __background__ or __ignore__."""
+"""Names that stand for no object, but that some tools list as classes, often as __background__ or __ignore__."""
 
 
 def classes_of(listing: DatasetListing) -> list[str]:
-    """The classes to detect: the dataset's own list, less any parent category or placeholder that has no box."""
+    """Return the dataset's classes, without any parent category or placeholder that labels no bounding box."""
     if not listing.classes:
         return _names_of_boxes(listing)
     used = {annotation.label for entry in listing.entries for annotation in entry.annotations}
@@ -21,11 +21,12 @@ def classes_of(listing: DatasetListing) -> list[str]:
 
 
 def _names_of_boxes(listing: DatasetListing) -> list[str]:
-    """The classes that the boxes name, for a dataset with no list.
+    """Return the sorted labels of the bounding boxes, for a dataset that does not list its classes.
 
     Names that differ only in case or accents are refused.
     """
     names: dict[str, str] = {}
+    # Training images come first, so that an error suggests their spelling of a name.
     for entry in sorted(listing.entries, key=lambda entry: entry.split in ("validation", "test")):
         for annotation in entry.annotations:
             first = names.setdefault(_plain(annotation.label), annotation.label)
@@ -37,5 +38,5 @@ def _names_of_boxes(listing: DatasetListing) -> list[str]:
 
 
 def _plain(name: str) -> str:
-    """The name in lower case, and without the accents of European scripts."""
+    """Return the name in lower case and without accents, which are the combining marks U+0300 to U+036F."""
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", name.casefold()))

@@ -1,4 +1,4 @@
-"""The feature extractor of csp-pan: CSPDarknet, then a feature pyramid (FPN) and path aggregation (PAN)."""
+"""The feature extractor of the csp-pan detector: CSPDarknet, a feature pyramid (FPN) and path aggregation (PAN)."""
 
 import functools
 import itertools
@@ -32,7 +32,7 @@ class Residual(nn.Module):
         super().__init__()
         self.mix = conv(width, width, 1)
         self.spread = conv(width, width, 3)
-        nn.init.constant_(self.spread[1].weight, 0.1)  # starting near the identity, it learns sooner
+        nn.init.constant_(self.spread[1].weight, 0.1)  # a small batch-norm scale starts it near the identity
 
     def forward(self, features: Tensor) -> Tensor:
         """Add the two convolutions' output to the features."""
@@ -42,7 +42,8 @@ class Residual(nn.Module):
 class CrossStage(nn.Module):
     """A cross-stage partial (CSP) block: half of the channels go through residual blocks, and half go round them.
 
-    Each half has its own convolution. timm's splits one at a fixed width, which cannot be pruned.
+    Each half has its own convolution. The timm library's version splits one convolution's output at a fixed width,
+    which cannot be pruned.
     """
 
     def __init__(self, before: int, after: int, depth: int) -> None:
@@ -57,6 +58,7 @@ class CrossStage(nn.Module):
 
 
 def _scaled_width(channels: int, design: Design) -> int:
+    """Scale a channel count by the design's width, and round it to a positive multiple of 16."""
     return 16 * max(1, round(channels * design.width / 16))
 
 
@@ -78,6 +80,7 @@ class CspDarknet(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """Return the last `LEVELS` stages' feature maps, finest first."""
+        # Subtracting 0.5 centres the pixel values on zero.
         maps = [self.stem(images - 0.5)]
         for stage in self.stages:
             maps.append(stage(maps[-1]))

@@ -1,4 +1,7 @@
-"""Checking a pruned model against the user's limits on accuracy, latency, parameters and FLOPs."""
+"""Checking a pruned model against the user's limits on accuracy, latency, parameters and FLOPs.
+
+A step is one model that the pruning search made and measured.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""The operations that every pruning search shares: copy a model, cut it, fine-tune it, time it and record it."""
+"""The operations that every pruning search shares: copy a model, cut it, fine-tune it, time it and record it.
+
+A step is one model that the pruning search made and measured.
+"""
 
 import copy
 import math

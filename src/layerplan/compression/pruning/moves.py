@@ -1,4 +1,7 @@
-"""The two moves of the speed-first search: remove blocks, or cut channels, until the latency reaches a goal."""
+"""The two moves of the speed-first search: remove blocks, or cut channels, until the latency reaches a goal.
+
+A block is a part of the network that depth pruning can remove whole.
+"""
 
 from layerplan.compression.pruning.blocks import removable_blocks
 from layerplan.compression.pruning.context import MEASURABLY_FASTER, PruningCandidate, SearchContext, parameters_of

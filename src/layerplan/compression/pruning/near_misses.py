@@ -1,6 +1,8 @@
 """Spending the time left on long fine-tunings of near misses: fast models that are a little under the accuracy floor.
 
 The search's short fine-tunings understate a model, so a long one may bring it within the limits.
+
+A step is one model that the pruning search made and measured.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""Greedy block removal by recoverability: the block goes whose loss a brief fine-tuning repairs best."""
+"""Greedy block removal by recoverability: the block goes whose loss a brief fine-tuning repairs best.
+
+A block is a part of the network that depth pruning can remove whole.
+"""
 
 import copy
 import math

@@ -1,4 +1,7 @@
-"""`prune`: from a module and its user's functions to a ladder."""
+"""`prune`: from a module and its user's functions to a ladder.
+
+A ladder is a list of variants of one model that trade accuracy for speed.
+"""
 
 import copy
 import functools

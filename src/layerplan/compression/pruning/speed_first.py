@@ -2,6 +2,8 @@
 
 A model that meets the accuracy floor after losing blocks is said to be cached: channel pruning may start from it. Each
 part reads what to do next from the steps recorded so far, which is how a search resumes.
+
+A step is one model that the pruning search made and measured.
 """
 
 import functools

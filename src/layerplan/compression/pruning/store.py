@@ -1,4 +1,7 @@
-"""A search's folder: its journal, and each step's weights and ONNX file."""
+"""A search's folder: its journal, and each step's weights and ONNX file.
+
+A step is one model that the pruning search made and measured.
+"""
 
 import copy
 import re

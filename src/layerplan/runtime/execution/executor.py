@@ -1,4 +1,7 @@
-"""`Executor`: a schedule, loaded and running inside the user's program."""
+"""`Executor`: a schedule, loaded and running inside the user's program.
+
+A ladder is a list of levels from the lightest to the best, and a level is one variant for each task.
+"""
 
 import gc
 import math

@@ -1,4 +1,7 @@
-"""Everything that happens before a run: checking the result and the machine, and loading each level's engines."""
+"""Everything that happens before a run: checking the result and the machine, and loading each level's engines.
+
+A ladder is a list of levels from the lightest to the best, and a level is one variant for each task.
+"""
 
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self

@@ -2,6 +2,8 @@
 
 Each device has a ready queue, from which the most urgent block runs next. Packing runs jobs as a batch, or two tasks
 side by side in streams.
+
+A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
 """
 
 import functools

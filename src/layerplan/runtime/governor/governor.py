@@ -2,6 +2,8 @@
 
 For each sample it updates its estimates (`LoadMonitor`), steps down if staying is expected to cost more than a switch,
 and otherwise climbs if that is expected to pay (`CostModel`) and the stages that damp oscillation allow it.
+
+A ladder is a list of levels from the lightest to the best, and a level is one variant for each task.
 """
 
 import math

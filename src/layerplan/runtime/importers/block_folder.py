@@ -1,4 +1,7 @@
-"""A folder of a model's blocks, as `layerplan split` writes it, and the script that times them on a board."""
+"""A folder of a model's blocks, as `layerplan split` writes it, and the script that times them on a board.
+
+A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+"""
 
 import shlex
 from typing import Self

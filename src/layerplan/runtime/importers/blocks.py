@@ -1,4 +1,7 @@
-"""Turns blocks, which are the same work as each device's profile shows it, into a task's layers."""
+"""Turns blocks, which are the same work as each device's profile shows it, into a task's layers.
+
+A row is one timed entry of a profile, and a step is a row's work on the device that ran it.
+"""
 
 import re
 from collections import Counter

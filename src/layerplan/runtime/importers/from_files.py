@@ -1,4 +1,8 @@
-"""Makes a layer table from one profile of the whole network for each device."""
+"""Makes a layer table from one profile of the whole network for each device.
+
+A row is one timed entry of a profile, and a step is a row's work on the device that ran it. A block is a run of rows
+that does the same work in every device's profile, and becomes one layer.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -88,7 +92,10 @@ def totals_of(
 
 
 def _host(profiles: dict[str, DeviceProfile], usual: str) -> str:
-    """The device that ran what fell back: the one with the `usual` name, or else the one without an accelerator."""
+    """Return the host, which is the device that ran the rows that an accelerator could not.
+
+    It is the device with the `usual` name, or else the one without an accelerator.
+    """
     plain = [device for device, profile in profiles.items() if not profile.on_accelerator]
     named = [device for device in profiles if device.casefold() == usual]
     if named:
@@ -105,7 +112,7 @@ def _host(profiles: dict[str, DeviceProfile], usual: str) -> str:
 
 def _blocks(steps: dict[str, list[DeviceStep]]) -> list[Block]:
     """Group the devices' steps into blocks of the same work."""
-    # The order in which an accelerator and its host took turns is the one that keeps them apart.
+    # Profiles in which an accelerator and its host took turns come first, and then those with fewer steps.
     order = sorted(steps, key=lambda device: (len({step.device for step in steps[device]}) == 1, len(steps[device])))
     numbers = align({device: [step.row for step in steps[device]] for device in order})
     grouped: list[dict[str, list[DeviceStep]]] = [{} for _ in range(numbers[order[0]][-1] + 1)]
@@ -121,6 +128,7 @@ def _naming_rank(steps: list[DeviceStep]) -> tuple[int, int]:
 
 
 def _fallback_notes(steps: dict[str, list[DeviceStep]]) -> Iterator[str]:
+    """Yield a note for each device that left some of its rows to the host."""
     for device, own in steps.items():
         fallen = [step for step in own if step.device != device]
         if fallen:

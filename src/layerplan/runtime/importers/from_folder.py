@@ -1,4 +1,7 @@
-"""Makes a layer table from a folder of blocks, after its script has timed each with trtexec."""
+"""Makes a layer table from a folder of blocks, after its script has timed each with trtexec.
+
+A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,7 @@
-"""Classifies operators by what an optimiser may do to them, to tell two builds of one network from two networks."""
+"""Classifies operators by what an optimiser may do to them, to tell two builds of one network from two networks.
+
+A row is one timed entry of a profile. A build is the network as one runtime's graph optimiser rewrote it.
+"""
 
 import enum
 import re
@@ -10,11 +13,11 @@ class OperatorKind(enum.Enum):
     PRODUCT = enum.auto()
     """One convolution or matrix product. Optimisers rename these, but keep a row for each."""
     LIGHT = enum.auto()
-    """Elementwise work, a normalisation or a change of shape. Optimisers add these, or fuse them with the row above."""
+    """Elementwise work, a normalisation or a change of shape. Optimisers add these, or fuse them with a prior row."""
     PREPARATION = enum.auto()
-    """Light work that is fused with the row below, such as dequantising its weights."""
+    """Light work that is fused with the next row, such as dequantising its weights."""
     OTHER = enum.auto()
-    """Anything else, and whatever the profile does not say."""
+    """Any other operator, or a row whose type the profile does not give."""
 
     @property
     def is_light(self) -> bool:

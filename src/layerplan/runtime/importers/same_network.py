@@ -2,6 +2,8 @@
 
 A "product" is a convolution or a matrix product. Optimisers may rename one but keep a row for it, so their count and
 their sizes tell networks apart.
+
+A block is a run of rows that does the same work in every device's profile, and becomes one layer.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""Assigns a profile's rows to the devices that ran them, with the margin added and conversions folded in."""
+"""Assigns a profile's rows to the devices that ran them, with the margin added and conversions folded in.
+
+A row is one timed entry of a profile, and a step is a row's work on the device that ran it.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,7 @@
-"""A workload's layers as parts of the models that they name."""
+"""A workload's layers as parts of the models that they name.
+
+A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+"""
 
 import functools
 from collections.abc import Sequence

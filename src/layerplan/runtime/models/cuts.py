@@ -1,4 +1,7 @@
-"""Where to cut a model: at few live tensors, outside fused operators, into blocks of similar time."""
+"""Where to cut a model: at few live tensors, outside fused operators, into blocks of similar time.
+
+A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+"""
 
 import itertools
 from collections.abc import Container, Sequence

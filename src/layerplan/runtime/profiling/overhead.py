@@ -1,4 +1,7 @@
-"""What the executor adds to the blocks' own times, measured by running it on a model that does next to nothing."""
+"""What the executor adds to the blocks' own times, measured by running it on a model that does next to nothing.
+
+A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+"""
 
 import tempfile
 from pathlib import Path

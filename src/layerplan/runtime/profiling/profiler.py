@@ -1,4 +1,7 @@
-"""The function `profile`, which times ONNX models on the devices and builds a workload from the times."""
+"""The function `profile`, which times ONNX models on the devices and builds a workload from the times.
+
+A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+"""
 
 import functools
 import math

@@ -1,4 +1,7 @@
-"""Finding the samples on which a model, and each of its blocks, is slowest."""
+"""Finding the samples on which a model, and each of its blocks, is slowest.
+
+A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,4 +1,7 @@
-"""Timing blocks as a run executes them: on a pinned worker, model after model, while the other devices are busy."""
+"""Timing blocks as a run executes them: on a pinned worker, model after model, while the other devices are busy.
+
+A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+"""
 
 import math
 import threading

@@ -1,4 +1,7 @@
-"""An accelerator in service: prepared once, it admits, preempts and releases tasks."""
+"""An accelerator in service: prepared once, it admits, preempts and releases tasks.
+
+An element is one processing element of the accelerator.
+"""
 
 import functools
 import time

@@ -2,6 +2,9 @@
 
 Around that search, this module shares out the time, adds the ladder of lighter choices, lists the better choices that
 were left undecided, and explains a failure.
+
+A choice is one variant for each task. A ladder is a list of levels from the lightest to the best, and a level is one
+variant for each task.
 """
 
 from dataclasses import replace

@@ -6,6 +6,8 @@ stays for good. One without is a heuristic cut, and lasts for one round. Each ro
 
 The incumbent rises from below: the search tries the lightest choice that scores a step more, and halves the step when
 that fails. The upper bound falls from above: it is the score of the best choice that no proven cut rules out.
+
+A choice is one variant for each task.
 """
 
 import math

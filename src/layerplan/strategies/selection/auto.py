@@ -2,6 +2,8 @@
 
 It repairs the solution of the Lagrangian relaxation, for an answer at once. Branch and bound and GRASP then run side by
 side and share the incumbent. If they have no proof after a moment, HiGHS joins them.
+
+A choice is one variant for each task.
 """
 
 import math

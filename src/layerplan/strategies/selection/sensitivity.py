@@ -1,6 +1,8 @@
 """Sensitivity analysis of a selection: what a little more of each resource would buy, found by solving again.
 
 The Lagrangian prices would say it for free, but with few tasks they mislead: a task cannot take a tenth of an upgrade.
+
+A choice is one variant for each task.
 """
 
 from dataclasses import replace

@@ -1,4 +1,7 @@
-"""What a sequence of levels costs, and the cheapest that hindsight could have chosen."""
+"""What a sequence of levels costs, and the cheapest that hindsight could have chosen.
+
+A ladder is a list of levels from the lightest to the best, and a level is one variant for each task.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

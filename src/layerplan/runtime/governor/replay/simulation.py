@@ -1,4 +1,7 @@
-"""The closed loop of a replay: each policy sees the trace with its own level's load added."""
+"""The closed loop of a replay: each policy sees the trace with its own level's load added.
+
+A ladder is a list of levels from the lightest to the best, and a level is one variant for each task.
+"""
 
 import dataclasses
 import json
