@@ -6,10 +6,13 @@
 from collections import Counter
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 import layerplan
 from layerplan.core.traces import Traces
+from layerplan.instances.scheduling.arrays import Placement
+from layerplan.instances.scheduling.compiled import compile_workload
 from support.brute_force import brute_force
 from support.claims import false_claims
 from support.extremes import extreme_mapping, extreme_plan, extreme_selection, extreme_workload
@@ -133,3 +136,12 @@ def test_the_rounding_of_a_late_release_never_raises_a_bound():
     traces.record_objective(20.02680135)
     traces.conclude(20.0268015)  # as the checker finds it, from starts 23 hours into the day
     assert traces.bound == 20.02680135
+
+
+def test_a_release_in_the_last_tick_of_its_period_is_valid():
+    problem = workload(task("rare", 60_000, {"a": 1.23456e-7}, {"a": 1e-12}, release="auto"))
+    compiled = compile_workload(problem)
+    starts = compiled.arrays.latest_phase[0] + compiled.arrays.head
+    (entry,) = compiled.schedule(Placement(np.arange(2), starts))
+    assert 59_999.999 < entry.release < 60_000
+    assert layerplan.check(problem, layerplan.ScheduleResult(tasks=[entry])).violations == []

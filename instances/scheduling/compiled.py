@@ -3,6 +3,7 @@
 A tick is the unit in which solvers count time as whole numbers.
 """
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -104,7 +105,9 @@ class CompiledWorkload:
             entry["response"] = float(
                 f"{sum(responses) / len(responses) * tick_numerator / tick_denominator + timing.wait:.14g}"
             )
-            entry["release"] = self.time(phases[jobs[0]]) if timing.phase_of else None
+            # As a float, the period's last tick may round up to the period, which is not a valid release.
+            release = min(self.time(phases[jobs[0]]), math.nextafter(timing.period, 0))
+            entry["release"] = release if timing.phase_of else None
             entry["period"] = float(timing.period) if timing.wait else None
             entries[task.name] = TaskSchedule.model_validate({"name": task.name} | entry)
         return [entries[task.name] for task in self.workload.tasks if task.name in entries]
