@@ -20,7 +20,7 @@ class SimulatedBoard:
     interval: float = 0.5
     overload_cost: float = 10.0
     switch_cost: float = 3.3
-    """The cost of a switch. Like that of overload, it is in spans of the scores."""
+    """The cost of a switch. Like that of overload, it is in multiples of the range of the scores."""
     noise: float = 0.01
     lags: tuple[float, float, float] = (0.3, 0.0, 1.0)
     """The sensors' time constants in seconds. Each run draws up to 1.5 times more or less."""

@@ -30,7 +30,9 @@ Solver = Annotated[
 ]
 TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="Wall time for the whole solve.  [default: 5]")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed and --iterations give the same answer.")]
-Iterations = Annotated[int | None, Option(metavar="N", help="Do counted work, and lift the default time limit.")]
+Iterations = Annotated[
+    int | None, Option(metavar="N", help="Stop after N iterations, in place of the default time limit.")
+]
 Workers = Annotated[int | None, Option(metavar="N", help="Cores to use.  [default: all available]")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else.")]
 SavedResult = Annotated[

@@ -24,11 +24,13 @@ def govern(
     ] = None,
     overload_cost: Annotated[
         float | None,
-        Option(metavar="SCORE", help="The cost of a second of overload.  [default: 10 spans of the scores]"),
+        Option(metavar="SCORE", help="The cost of a second of overload.  [default: 10 times the range of the scores]"),
     ] = None,
     switch_cost: Annotated[
         float | None,
-        Option(metavar="SCORE", help="The cost of one switch between levels.  [default: 3.3 spans of the scores]"),
+        Option(
+            metavar="SCORE", help="The cost of one switch between levels.  [default: 3.3 times the range of the scores]"
+        ),
     ] = None,
     as_json: options.AsJson = False,
     output: options.SavedResult = None,
