@@ -17,7 +17,7 @@ MOST_LEVELS = 1000
 UNSCORED_SPAN = 0.3
 """Levels without scores get even ones, from 1 less this up to 1."""
 OVERLOAD_SPANS = 10.0
-"""The default cost of a second of overload, in multiples of the range of the scores. A larger value is more cautious."""
+"""The default cost of a second of overload, as a multiple of the scores' range. A larger value is more cautious."""
 SWITCH_SPANS = 10 / 3
 """The default cost of a switch, in multiples of the range of the scores. A larger value switches less often."""
 
