@@ -126,7 +126,8 @@ def test_a_layer_shorter_than_one_tick_still_holds_its_device(solver):
     # The day makes a tick longer than the last layer. It is ready at 0.0058 ms, but must wait until 0.0097.
     quick = task("quick", 0.2, {"b": 0.00969127318}, deadline=0.0097)
     rare = task("rare", 86_400_000, {"a": 0.00581789038}, {"b": 1.72695542e-10})
-    result = layerplan.solve(workload(quick, rare), solver, time_limit=2 if solver == "grasp" else SECONDS)
+    limit = {"time_limit": SECONDS} if solver == "highs" else {"iterations": 100}
+    result = layerplan.solve(workload(quick, rare), solver, **limit)
     assert result.objective == pytest.approx(2 * 0.00969127318, abs=1e-6)
 
 

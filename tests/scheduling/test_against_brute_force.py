@@ -23,7 +23,9 @@ def agreement(document, **goal):
     for solver in "highs", "highs:formulation=hyperperiod", "auto:explain=false":
         result = layerplan.solve(problem, solver, time_limit=60, **goal)
         assert (result.status, result.objective) == expected, solver
-    found = layerplan.solve(problem, "grasp", iterations=2000, **goal)
+    found = layerplan.solve(problem, "grasp", iterations=500, **goal)
+    if found.objective != expected[1]:  # few cases need more, and the others should not pay for it
+        found = layerplan.solve(problem, "grasp", iterations=2000, **goal)
     assert found.objective == expected[1]
     assert found.status != "infeasible"
 
