@@ -4,31 +4,43 @@ import math
 
 import numpy as np
 
+from layerplan.formulations.scheduling.power_bound import least_power
 from layerplan.instances.scheduling.arrays import (
+    MAKESPAN,
+    MEAN_POWER,
     Placement,
     ScheduleArrays,
     ends_of,
     responses_of,
 )
+from layerplan.instances.scheduling.chain_ages import ages_of
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.instances.scheduling.periods import gcd_of
 
 
 def lower_bound(compiled: CompiledWorkload) -> float:
-    """The objective if every job had the board to itself, which no schedule beats."""
+    """A value that no schedule beats: the objective if every job and chain had the board to itself, or least power."""
     arrays = compiled.relaxed
-    if arrays.makespan:
+    if arrays.objective == MAKESPAN:
         return compiled.value(float((arrays.release + arrays.shortest).max()))
-    return compiled.value(float((arrays.weight * arrays.shortest).sum()))
+    if arrays.objective == MEAN_POWER:
+        return compiled.value(least_power(arrays))
+    return compiled.value(float((arrays.weight * arrays.shortest).sum()) + least_chain_cost(arrays))
+
+
+def least_chain_cost(arrays: ScheduleArrays) -> float:
+    """A lower bound on what the chains' ages add to the weighted response, in ticks."""
+    return float(arrays.chains.weight @ arrays.chains.least_age)
 
 
 def rounded_up(compiled: CompiledWorkload, bound: float) -> float:
     """Raise a lower bound to the next objective that an optimal schedule, whose starts are whole ticks, can have."""
     arrays = compiled.arrays
     jobs = np.diff(arrays.first_job).tolist()
-    weights = (task.weight / count for (task, _), count in zip(compiled.tasks, jobs, strict=True))
-    step = 1.0 if arrays.makespan else float(gcd_of(weights))
-    if compiled.relaxed is not arrays or not step:
+    weights = [task.weight / count for (task, _), count in zip(compiled.tasks, jobs, strict=True)]
+    weights += [chain.weight for chain in compiled.chains]
+    step = 1.0 if arrays.objective == MAKESPAN else float(gcd_of(weights))
+    if compiled.relaxed is not arrays or not step or arrays.objective == MEAN_POWER:
         return bound
     steps = (bound * (1 - 1e-12) - compiled.constant) / float(compiled.tick) / step
     return max(bound, compiled.value(math.ceil(steps) * step)) if math.isfinite(steps) else bound
@@ -40,9 +52,13 @@ def no_worse_than(compiled: CompiledWorkload, incumbent: Placement) -> ScheduleA
     A job that is slower than its new deadline would lose more than all the others could gain.
     """
     arrays = compiled.relaxed
-    if arrays.makespan:
+    if arrays.objective == MEAN_POWER:
+        return arrays
+    if arrays.objective == MAKESPAN:
         return arrays._replace(due=np.minimum(arrays.due, ends_of(compiled.arrays, incumbent).max()))
-    gap = float(arrays.weight @ (responses_of(compiled.arrays, incumbent) - arrays.shortest)) * (1 + 1e-9)
+    gap = float(arrays.weight @ (responses_of(compiled.arrays, incumbent) - arrays.shortest))
+    gap += float(arrays.chains.weight @ (ages_of(compiled.arrays, incumbent) - arrays.chains.least_age))
+    gap *= 1 + 1e-9
     delay = np.divide(gap, arrays.weight, out=np.full(len(arrays.weight), np.inf), where=arrays.weight > 0)
     deadline = np.minimum(
         arrays.deadline, arrays.shortest + np.ceil(np.minimum(delay, arrays.deadline)).astype(np.int64)

@@ -1,4 +1,4 @@
-"""The part of the scheduling MIP that both forms share: all but the no-overlap constraints and segments.
+"""The part of the scheduling MIP that both forms share: all but no-overlap, segments, chains and symmetry.
 
 An option is one layer on one device, and `runs[o]` is 1 if option o is chosen. `start[l]` is counted from the release
 of the layer's job, in a unit that keeps all numbers near 1: HiGHS works in floating point, with absolute tolerances. In
@@ -19,9 +19,11 @@ from layerplan.formulations.scheduling.retiming import job_orders
 from layerplan.formulations.scheduling.start_windows import start_windows
 from layerplan.instances.scheduling.arrays import (
     FIXED,
+    MAKESPAN,
+    MEAN_POWER,
     Placement,
     ScheduleArrays,
-    cost_of,
+    ends_of,
     layers_of,
     phases_of,
     predecessors_of,
@@ -61,6 +63,7 @@ class CoreModel:
         self.precedence()
         self.job_order()
         self.deadlines()
+        self.power_cap()
         self.objective()
 
     def _choose_unit(self, tick_seconds: Fraction) -> Fraction:
@@ -163,9 +166,24 @@ class CoreModel:
         for first, second in (options for pair in pairs for options in pair.exclusive):
             rows.add(self.model.runs[first] + self.model.runs[second] <= 1)
 
+    def power(self) -> Any:
+        """The expression for the watts that the chosen options add to the mean power."""
+        return quicksum(float(self.arrays.power[option]) * runs for option, runs in self.model.runs.items())
+
+    def power_cap(self) -> None:
+        """Keep the mean power within its capacity: Σ power[o] runs[o] ≤ what the constant uses leave."""
+        rows = self.model.power_cap = ConstraintList()
+        largest = float(self.arrays.power[list(self.model.runs)].max())
+        if self.arrays.power_limit < math.inf and largest > 0:
+            scale = 10**USUAL_MAGNITUDE / largest
+            rows.add(scale * self.power() <= scale * self.arrays.power_limit)
+
     def objective(self) -> None:
-        """Minimise Σ weight × response, or a makespan ≥ release + phase + response."""
-        if self.arrays.makespan:
+        """Minimise Σ weight × response, or the power, or a makespan ≥ release + phase + response."""
+        if self.arrays.objective == MEAN_POWER:
+            self.model.cost = Objective(expr=self.power())
+            return
+        if self.arrays.objective == MAKESPAN:
             self.model.makespan = Var()
             self.model.ends = ConstraintList()
             for job, release in enumerate(self.arrays.release.tolist()):
@@ -201,8 +219,8 @@ class CoreModel:
             self.model.response[job].set_value(response * self.tick, skip_validation=True)
             if self.arrays.phase[job] != FIXED:
                 self.phase(job).set_value(phase * self.tick, skip_validation=True)
-        if self.arrays.makespan:
-            self.model.makespan.value = cost_of(self.arrays, placement) * self.tick
+        if self.arrays.objective == MAKESPAN:
+            self.model.makespan.value = int(ends_of(self.arrays, placement).max()) * self.tick
 
     def chosen_options(self) -> list[int]:
         """The option of each layer in the variables' current values."""

@@ -15,6 +15,7 @@ from layerplan.core.vectors import ints
 from layerplan.formulations.highs_job import Finding
 from layerplan.formulations.scheduling.start_windows import Windows, start_windows
 from layerplan.instances.scheduling.arrays import (
+    MAKESPAN,
     Placement,
     ScheduleArrays,
     latest_starts,
@@ -90,7 +91,7 @@ class CpSatModel:
         for job, release in enumerate(arrays.release.tolist()):
             finishes.append(self.model.new_int_var(release + int(arrays.shortest[job]), int(arrays.due[job]), ""))
             self.model.add_max_equality(finishes[-1], [self.end[layer] for layer in layers_of(arrays, job)])
-        if arrays.makespan:
+        if arrays.objective == MAKESPAN:
             makespan = self.model.new_int_var(0, int(arrays.due.max()), "")
             self.model.add_max_equality(makespan, finishes)
             self.model.minimize(makespan)

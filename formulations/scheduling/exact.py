@@ -15,7 +15,8 @@ from layerplan.formulations.scheduling.mip_input import MipInput
 from layerplan.formulations.scheduling.size import Form, estimate_rows, jobs_per_hyperperiod
 from layerplan.instances.scheduling.arrays import Placement, latest_starts
 from layerplan.instances.scheduling.compiled import CompiledWorkload
-from layerplan.instances.scheduling.problem import PER_SECOND
+from layerplan.instances.scheduling.hardware import PER_SECOND
+from layerplan.instances.scheduling.symmetry import in_order_of_first_use
 
 JUST_BRANCH: Settings = {
     "mip_pscost_minreliable": 0,
@@ -46,6 +47,7 @@ def mip_input_for(
     if windows:
         arrays = arrays._replace(head=head)
         relaxed = relaxed._replace(head=head)
+    start = start and in_order_of_first_use(arrays, start)  # which is the only order that the MIP allows
     jobs = jobs_per_hyperperiod(relaxed, compiled.periods) if form == "hyperperiod" else None
     seconds = compiled.tick / PER_SECOND[compiled.workload.unit]
     return MipInput(arrays, relaxed, latest, seconds, float(compiled.tick), compiled.constant, jobs, start)
@@ -90,7 +92,7 @@ def export(compiled: CompiledWorkload, form: Form, path: Path) -> None:
     require_exportable(estimate_rows(compiled.relaxed, compiled.periods, form), "merge layers")
     formulation = ScheduleModel(mip_input_for(compiled, form))
     remarks = [
-        f"The objective is in {compiled.workload.unit}.",
+        f"The objective is in {'W' if compiled.goal.objective == 'power' else compiled.workload.unit}.",
         f"Starts and responses count from the release, in units of {float(formulation.core.unit_seconds):g} s.",
     ]
     write_model(formulation.model, path, remarks)

@@ -11,7 +11,7 @@ import numpy as np
 
 from layerplan.core.budget import Budget
 from layerplan.core.vectors import Floats, Ints, ints
-from layerplan.formulations.scheduling.bounds import no_worse_than
+from layerplan.formulations.scheduling.bounds import least_chain_cost, no_worse_than
 from layerplan.formulations.scheduling.lagrangian_subproblem import (
     GRID,
     NONE,
@@ -21,7 +21,16 @@ from layerplan.formulations.scheduling.lagrangian_subproblem import (
     price_jobs,
 )
 from layerplan.formulations.scheduling.reduced_cost_fixing import narrow_windows
-from layerplan.instances.scheduling.arrays import FIXED, Placement, ScheduleArrays, latest_starts, layer_of_edge
+from layerplan.instances.scheduling.arrays import (
+    FIXED,
+    RESPONSE,
+    Placement,
+    ScheduleArrays,
+    latest_starts,
+    layer_of_edge,
+    occupancy_matrix,
+    shares_hardware,
+)
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.instances.scheduling.periods import gcd_of, hyperperiod
 
@@ -68,12 +77,14 @@ class Lagrangian:
         self._cycle = hyperperiod(compiled.periods)
         self._jobs = [int(self._cycle / period) for period in compiled.periods]
         frames = int(self._cycle / gcd_of(compiled.periods))
-        self.converged = arrays.makespan or frames > MOST_CELLS or compiled.relaxed is not compiled.arrays
+        is_rounded = compiled.relaxed is not compiled.arrays
+        self.converged = arrays.objective != RESPONSE or frames > MOST_CELLS or is_rounded
         if self.converged:
             return
-        # A job whose release is free counts with its shortest response, and pays nothing.
+        # A job whose release is free counts with its shortest response, and pays nothing. So does a chain.
         priced = arrays.phase == FIXED
-        self._unpriced = float(arrays.weight[~priced] @ arrays.shortest[~priced])
+        self._unpriced = float(arrays.weight[~priced] @ arrays.shortest[~priced]) + least_chain_cost(arrays)
+        self._occupancy = occupancy_matrix(arrays) if shares_hardware(arrays) else None
         self._priced_jobs = ints(np.flatnonzero(priced))
         self._structure = _forest_of(arrays)
         self._scale = float(arrays.weight.sum()) / max(self._jobs) ** 0.5
@@ -151,15 +162,19 @@ class Lagrangian:
         """Solve the relaxation at these prices. Returns the bound in ticks, and the subgradient: demand less supply."""
         pricing = self._pricing
         devices = self.arrays.num_devices
+        occupancy = self._occupancy
         pricing.usage[:] = 0.0
+        # A layer pays for every device that it keeps busy, and counts as demand for each.
+        to_pay = prices if occupancy is None else occupancy @ prices
         for period_class, (jobs, cells) in enumerate(zip(self._jobs, pricing.cells, strict=True)):
-            pricing.price[period_class, :, :cells] = prices.reshape(devices, jobs, cells).sum(axis=1)
+            pricing.price[period_class, :, :cells] = to_pay.reshape(devices, jobs, cells).sum(axis=1)
         paid = price_jobs(self.arrays, pricing, self._forest, gap)
+        usage = pricing.usage if occupancy is None else occupancy.T @ pricing.usage
         previous = np.roll(prices, 1, axis=1)
         charged = (prices > previous) + 0.5 * (prices == previous)
         subgradient = np.roll(charged, -1, axis=1) - charged - 1
         for period_class, (jobs, cells) in enumerate(zip(self._jobs, pricing.cells, strict=True)):
-            subgradient.reshape(devices, jobs, cells)[:] += pricing.usage[period_class, :, None, :cells]
+            subgradient.reshape(devices, jobs, cells)[:] += usage[period_class, :, None, :cells]
         all_time = np.maximum(prices, previous).sum() * (1 + 1e-12)  # with the rounding of both sums
         return (paid - all_time) * pricing.cell * (1 - 1e-9) + self._unpriced, subgradient
 

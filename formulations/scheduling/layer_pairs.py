@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from layerplan.formulations.scheduling.size import jobs_that_meet
 from layerplan.formulations.scheduling.start_windows import Windows
-from layerplan.instances.scheduling.arrays import ScheduleArrays, layers_of, predecessors_of
+from layerplan.instances.scheduling.arrays import ScheduleArrays, conflict_matrix, layers_of, predecessors_of
 
 
 class LayerPair(NamedTuple):
@@ -24,9 +24,9 @@ class LayerPair(NamedTuple):
     most: int
     """The greatest value of that difference."""
     shared: list[tuple[int, int]]
-    """Their options on each device where they could overlap."""
+    """The pairs of their options, on one device or on two that conflict, in which they could overlap."""
     exclusive: list[tuple[int, int]]
-    """Their options on each device where they would overlap whatever their starts."""
+    """Those in which they would overlap whatever their starts."""
     laps: range
     """Each k for which they could overlap once the second is moved back by k times the gcd."""
 
@@ -35,6 +35,7 @@ def find_layer_pairs(arrays: ScheduleArrays, windows: Windows) -> Iterator[Layer
     """Yield each pair of layers that could overlap within their start windows."""
     duration = arrays.duration.tolist()
     device = arrays.device.tolist()
+    conflicts = conflict_matrix(arrays).tolist()
     occupying = [[option for option in options if duration[option]] for options in windows.options]
     head = windows.head
     latest = windows.latest
@@ -50,7 +51,7 @@ def find_layer_pairs(arrays: ScheduleArrays, windows: Windows) -> Iterator[Layer
                 lowest = []
                 highest = []
                 for first_option, second_option in itertools.product(occupying[first], occupying[second]):
-                    if device[first_option] != device[second_option]:
+                    if not conflicts[device[first_option]][device[second_option]]:
                         continue
                     first_time = duration[first_option]
                     second_time = duration[second_option]

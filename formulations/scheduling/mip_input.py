@@ -20,7 +20,7 @@ class MipInput(NamedTuple):
     tick: float
     """A tick in the workload's unit."""
     constant: float
-    """The objective is `tick` times its value in ticks, plus this."""
+    """The part of the objective that no schedule changes."""
     jobs: list[int] | None
     """The jobs per hyperperiod of each period class, for the hyperperiod form. None asks for the compact form."""
     start: Placement | None = None

@@ -15,6 +15,7 @@ from layerplan.instances.scheduling.arrays import (
     FIXED,
     Placement,
     ScheduleArrays,
+    conflict_matrix,
     jobs_can_overtake,
     layers_of,
     predecessors_of,
@@ -28,6 +29,17 @@ class LayerOrder(NamedTuple):
     earlier: int
     later: int
     laps: int
+
+
+class Arc(NamedTuple):
+    """A difference constraint: time[later] ≥ time[earlier] + lag.
+
+    The times are the layers' starts, followed by the tasks' phases, and last a time that is always 0.
+    """
+
+    earlier: int
+    later: int
+    lag: int
 
 
 def job_orders(arrays: ScheduleArrays) -> Iterator[LayerOrder]:
@@ -47,10 +59,11 @@ def orders_around(arrays: ScheduleArrays, placement: Placement, layers: list[int
     period_class = arrays.period_class[arrays.job]
     device = arrays.device[placement.option]
     takes_time = arrays.duration[placement.option] > 0
+    conflicts = conflict_matrix(arrays)
     ordered = np.zeros(arrays.num_layers, dtype=bool)
     for layer in layers:
         ordered[layer] = True
-        for other in np.flatnonzero(takes_time & ~ordered & (device == device[layer])).tolist():
+        for other in np.flatnonzero(takes_time & ~ordered & conflicts[device[layer], device]).tolist():
             gcd = arrays.gcd[period_class[layer], period_class[other]]
             lap = int((placement.start[other] - placement.start[layer]) // gcd)
             yield LayerOrder(layer, other, lap)
@@ -67,10 +80,7 @@ def segment_ends(arrays: ScheduleArrays, options: list[int]) -> tuple[list[int],
 
 
 def _arcs(arrays: ScheduleArrays, options: list[int], orders: Iterable[LayerOrder]) -> Iterator[tuple[int, int, int]]:
-    """Yield the difference constraints: (i, j, lag) for each time[j] ≥ time[i] + lag.
-
-    The times are the layers' starts, followed by the tasks' phases.
-    """
+    """Yield the arcs of the `orders`, of precedence, of segments and of free releases, each as a plain tuple."""
     period_class = arrays.period_class[arrays.job]
     duration = arrays.duration[options]
     first, last = segment_ends(arrays, options)
@@ -95,16 +105,21 @@ def _arcs(arrays: ScheduleArrays, options: list[int], orders: Iterable[LayerOrde
 
 
 def retime(
-    arrays: ScheduleArrays, options: list[int], orders: list[LayerOrder], latest: list[int], phases: Ints
+    arrays: ScheduleArrays,
+    options: list[int],
+    orders: list[LayerOrder],
+    latest: list[int],
+    phases: Ints,
+    more: list[Arc],
 ) -> Placement | None:
     """Find the earliest starts that keep all orders, by longest paths (Bellman-Ford), with phases of at least `phases`.
 
-    Returns None if the orders form a cycle, or push an option past its `latest` start.
+    The `more` arcs hold too. Returns None if the orders form a cycle, or push an option past its `latest` start.
     """
-    earlier, later, lag = ints(list(_arcs(arrays, options, orders))).reshape(-1, 3).T
-    times = np.concatenate((arrays.head[options], phases.clip(0, arrays.latest_phase)))
+    earlier, later, lag = ints([*_arcs(arrays, options, orders), *more]).reshape(-1, 3).T
+    times = np.concatenate((arrays.head[options], phases.clip(0, arrays.latest_phase), [0]))
     limit = np.minimum(ints(latest)[options], arrays.due[arrays.job] - arrays.duration[options])
-    limit = np.concatenate((limit, arrays.latest_phase))
+    limit = np.concatenate((limit, arrays.latest_phase, [0]))
     for _ in range(len(times) + 1):  # Bellman-Ford: more rounds than times means a cycle
         if (times > limit).any():
             break

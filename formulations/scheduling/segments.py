@@ -9,7 +9,7 @@ from typing import Any
 from pyomo.core import ConstraintList, VarList, quicksum
 
 from layerplan.formulations.scheduling.core import CoreModel
-from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, PLAIN, UNLIMITED, layers_of
+from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, PLAIN, UNLIMITED, layers_of, occupied_by
 
 
 class Segments:
@@ -57,10 +57,14 @@ class Segments:
         arrays = self.core.arrays
         self.model.segment_cap = ConstraintList()
         self.model.loaded = VarList(bounds=(0, 1))
+        held = defaultdict[int, list[Any]](list)
         for device, cap in enumerate(arrays.max_segments.tolist()):
             counts = [term for task in range(arrays.num_tasks) for term in self._count(task, device, cap)]
-            if counts:
-                self.model.segment_cap.add(quicksum(counts) <= cap)
+            for holder in occupied_by(arrays, device).tolist():
+                held[holder] += counts
+        for device, cap in enumerate(arrays.max_segments.tolist()):
+            if held[device] and cap != UNLIMITED:
+                self.model.segment_cap.add(quicksum(held[device]) <= cap)
 
     def _count(self, task: int, device: int, cap: int) -> list[Any]:
         """The terms whose sum is the number of the task's distinct segments on the device.

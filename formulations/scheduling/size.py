@@ -8,7 +8,14 @@ from numpy.typing import NDArray
 
 from layerplan.core import limits
 from layerplan.core.errors import InputError
-from layerplan.instances.scheduling.arrays import ScheduleArrays, latest_starts, layer_of_option
+from layerplan.instances.scheduling.arrays import (
+    ScheduleArrays,
+    conflict_matrix,
+    latest_starts,
+    layer_of_option,
+    shares_hardware,
+    task_periods,
+)
 from layerplan.instances.scheduling.periods import hyperperiod
 
 Form = Literal["compact", "hyperperiod"]
@@ -50,9 +57,10 @@ def estimate_rows(arrays: ScheduleArrays, periods: list[Fraction], form: Form) -
     occupying = (arrays.head <= latest_starts(arrays)) & (arrays.duration > 0)
     counts = np.zeros((arrays.num_jobs, arrays.num_devices))
     np.add.at(counts, (arrays.job[layer_of_option(arrays)][occupying], arrays.device[occupying]), 1)
+    conflicting = counts @ conflict_matrix(arrays) if shares_hardware(arrays) else counts
     if len(counts) > MOST_JOB_PAIRS**0.5:
-        return float((counts.sum(axis=0) ** 2).sum())
-    pairs = (counts @ counts.T) * jobs_that_meet(arrays)
+        return float(counts.sum(axis=0) @ conflicting.sum(axis=0)) + _chain_rows(arrays)
+    pairs = (conflicting @ counts.T) * jobs_that_meet(arrays)
     pairs[np.diag_indices_from(pairs)] /= 2
     if form == "hyperperiod":
         jobs = np.array(jobs_per_hyperperiod(arrays, periods))[arrays.period_class]
@@ -60,4 +68,17 @@ def estimate_rows(arrays: ScheduleArrays, periods: list[Fraction], form: Form) -
         period = arrays.period[arrays.period_class]
         window = np.minimum(window, 2.0 * np.diff(arrays.first_layer) * period)  # no layer waits a whole period
         pairs *= np.maximum(1, jobs[:, None] * ((window[:, None] + window[None, :]) / period[None, :]))
-    return float(2 * pairs.sum() + 2 * arrays.num_layers + arrays.num_devices * len(arrays.predecessor))
+    by_layer = 2 * arrays.num_layers + arrays.num_devices * len(arrays.predecessor)
+    return float(2 * pairs.sum() + by_layer) + _chain_rows(arrays)
+
+
+def _chain_rows(arrays: ScheduleArrays) -> float:
+    """Estimate the chains' rows: two for each job on a chain and each job of its producer that it might read."""
+    chains = arrays.chains
+    if not chains.num_chains:
+        return 0.0
+    period = task_periods(arrays)[chains.task]
+    window = (arrays.due - arrays.release)[arrays.first_job[chains.task]].astype(float)
+    jobs = np.repeat(chains.cycle, np.diff(chains.first_stage)) / period
+    candidates = 1 + chains.reads * (window + np.roll(window, 1)) / np.roll(period, 1)
+    return float(2 * jobs @ candidates)

@@ -60,6 +60,8 @@ def start_windows(arrays: ScheduleArrays, last_starts: Ints) -> Windows:
     # Where a layer also waits for the job before, a wait is needless only if all layers wait at once.
     overtaking = jobs_can_overtake(arrays).any()
     horizon = max(release) + max(period) + arrays.num_layers * (2 * max(period) + longest_transfer)
+    # A job that reads on a chain may wait for fresher data, so none of its waits is needless.
+    is_reader = np.isin(arrays.task, arrays.chains.task[arrays.chains.reads == 1]).tolist()
     viable: list[list[int]] = []
     for layer, job in enumerate(arrays.job.tolist()):
         if layer == arrays.first_layer[job]:
@@ -71,9 +73,10 @@ def start_windows(arrays: ScheduleArrays, last_starts: Ints) -> Windows:
                 for source in viable[predecessor]
             ]
             ready = max([earliest_ready, *arrivals])
-            latest[option] = min(
-                latest[option], horizon if overtaking else ready + longest_wait[arrays.period_class[job]]
-            )
+            if overtaking:
+                latest[option] = min(latest[option], horizon)
+            elif not is_reader[job]:
+                latest[option] = min(latest[option], ready + longest_wait[arrays.period_class[job]])
         viable.append([option for option in options_of(arrays, layer) if head[option] <= latest[option]])
         if segmented:  # through its segment, a later layer may wait for any layer above
             earliest_ready = max(
@@ -134,7 +137,8 @@ def _latest_phases(arrays: ScheduleArrays, occupancy: Occupancy) -> list[int]:
     phase = arrays.phase[arrays.job]
     if (phase[arrays.predecessor] != phase[layer_of_edge(arrays)]).any():  # a leader has another release
         return latest
-    for task in set(phase.tolist()) - {FIXED}:
+    on_chains = arrays.phase[arrays.first_job[arrays.chains.task]]  # where a release is chosen to meet other tasks
+    for task in set(phase.tolist()) - {FIXED, *on_chains.tolist()}:
         period_class = int(arrays.period_class[arrays.first_job[task]])
         wait = _longest_wait(arrays, occupancy, period_class, layers=int((phase == task).sum()))
         if wait * LEAST_PHASE_CUT <= latest[task]:

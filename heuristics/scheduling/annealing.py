@@ -10,37 +10,36 @@ import math
 
 import numpy as np
 
-from layerplan.core.jit.decorators import entry_point, inlined
-from layerplan.heuristics.rng import uniform
-from layerplan.heuristics.scheduling.costs import cost_bound, end_of_job, final_cost, is_late, is_penalised
+from layerplan.core.jit.decorators import entry_point, inlined, kernel
+from layerplan.heuristics.rng import chance, uniform
+from layerplan.heuristics.scheduling.chain_costs import keep_trials, links_followed, mark_touched, try_touched
+from layerplan.heuristics.scheduling.costs import cost_bound, final_cost, is_penalised
 from layerplan.heuristics.scheduling.destroy import destroy
 from layerplan.heuristics.scheduling.devices import pin_to_home
+from layerplan.heuristics.scheduling.evaluation import enter_move, evaluate, follow_all_chains, update_penalties
 from layerplan.heuristics.scheduling.move import ScheduleMove, add_to_move
 from layerplan.heuristics.scheduling.parameters import LAYER_WISE, MoveParameters
+from layerplan.heuristics.scheduling.power import draw_watt_price, power_cost, update_power
 from layerplan.heuristics.scheduling.repair import ONE_LAYER, repair
-from layerplan.heuristics.scheduling.segments import exceeds_cap, recount
+from layerplan.heuristics.scheduling.segments import recount
 from layerplan.heuristics.scheduling.state import copy_steps, insert_steps, release_of, remove_steps, toggle_steps
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
 from layerplan.heuristics.scheduling.trajectory import ScheduleTrajectory
+from layerplan.heuristics.scheduling.waits import choose_first_waits
 from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 
 MOVES_PER_PENALTY_UPDATE = 64
 """The least number of moves between updates of the penalty weights. A smaller value makes them adapt faster."""
-PENALTY_DECAY = -0.25
-"""A punctual job's penalty weight is multiplied by the growth factor to this power. Nearer 0 forgives more slowly."""
-PENALTY_RANGE = 1e9
-"""The highest penalty weight, as a multiple of the least."""
-TARGET_DIVISOR = 200
-"""The target makespan is under the best one by a tick and by the best over this.
-
-A larger value aims at smaller steps.
-"""
 ROUNDING_TOLERANCE = 1e-12
 """The share added to a move's allowed cost, so that rounding does not reject a move that changes nothing."""
+PUNCTUAL_REPAIRS = 0.8
+"""Where power counts, the fraction of repairs that may not make a job late. The rest can cross late schedules."""
 WORK_PER_JOB = 8
 """The work of removing and placing a job, besides that of its layers."""
 JOBS_SCANNED_PER_WORK = 16
 """Each move also passes over all jobs, and this many count as one unit of work."""
+LINKS_FOLLOWED_PER_WORK = 8
+"""A move may also follow every chain, and this many steps along one count as one unit of work."""
 LAYERS_RECOUNTED_PER_WORK = 4
 """With capped segments, a removed job's whole task is counted again, and this many layers count as one unit of work."""
 
@@ -58,34 +57,42 @@ def anneal(
     """Finish the construction and make up to `most_moves` moves, until about `work` is done. Return the moves made."""
     status = trajectory.status[0]
     while work > 0 and status["constructed"] < arrays.num_jobs:
-        if status["warm_start"]:
-            work -= _insert_next_as_given(arrays, structure, trajectory)
-        else:
-            work -= _construct_next(arrays, structure, trajectory, parameters)
+        work -= _construct_next(arrays, structure, trajectory, parameters)
 
     schedule = trajectory.schedule
     workspace = trajectory.workspace
     move = trajectory.move
     weights = trajectory.weights
+    rng = trajectory.rng
+    has_joint_costs = arrays.chains.num_chains > 0 or structure.counts_power
+    work_per_move = arrays.num_jobs // JOBS_SCANNED_PER_WORK + links_followed(arrays) // LINKS_FOLLOWED_PER_WORK
     moves = 0
     while work > 0 and moves < most_moves:
         # Select and destroy.
-        quantum = destroy(arrays, structure, schedule, workspace, move, weights, trajectory.rng, parameters)
+        quantum = destroy(arrays, structure, schedule, workspace, move, weights, trajectory.chains, rng, parameters)
+        punctual = structure.counts_power and _steer_power(trajectory, parameters)
         # Repair. The acceptance threshold is drawn first, so that the repair can stop once it is out of reach.
         threshold = _acceptance_threshold(arrays, trajectory, temperature)
         _reserve_expected_delays(arrays, trajectory, parameters.expected_delay)
-        acceptable = repair(arrays, structure, schedule, workspace, move, weights, quantum, threshold)
+        joint_gain, former_power_cost = (
+            _most_joint_gain(arrays, structure, trajectory) if has_joint_costs else (0.0, 0.0)
+        )
+        left = repair(arrays, structure, schedule, workspace, move, weights, quantum, threshold + joint_gain, punctual)
+        if has_joint_costs and left >= 0:
+            left -= joint_gain + _joint_rise(arrays, structure, trajectory, former_power_cost)
         # Accept or reject.
-        if acceptable:
+        if left >= 0:
             _accept(arrays, trajectory)
+            keep_trials(arrays, trajectory.chains)
+            evaluate(arrays, structure, trajectory)
         else:
             _undo(arrays, structure, trajectory)
 
         moves += 1
         status["moves"] += 1
-        work -= _work_of(arrays, structure, move) + arrays.num_jobs // JOBS_SCANNED_PER_WORK
+        work -= _work_of(arrays, structure, move) + work_per_move
         if status["moves"] % max(MOVES_PER_PENALTY_UPDATE, arrays.num_jobs) == 0:
-            _update_penalties(arrays, trajectory, 1 + parameters.penalty_step)
+            update_penalties(arrays, trajectory, 1 + parameters.penalty_step)
     return moves
 
 
@@ -93,16 +100,36 @@ def anneal(
 def _construct_next(
     arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory, parameters: MoveParameters
 ) -> int:
-    """Place the next job of the queue, by a repair that may cost anything. Return the work that this took."""
+    """Place the next job of the queue, evaluate the schedule if that was the last, and return the work that it took."""
     status = trajectory.status[0]
-    schedule = trajectory.schedule
     move = trajectory.move
     job = trajectory.queue[status["constructed"]]
     status["constructed"] += 1
     move.size[0] = 0
     add_to_move(move, job, arrays.first_layer[job], 0)
+    move.removed[0]["first_changed"] = arrays.first_layer[job]
+    if status["warm_start"]:
+        _insert_next_as_given(arrays, structure, trajectory)
+    else:
+        _insert_greedily(arrays, structure, trajectory, parameters)
+    _accept(arrays, trajectory)
+    enter_move(arrays, structure, trajectory)
+    if status["constructed"] == arrays.num_jobs:
+        follow_all_chains(arrays, trajectory)
+        evaluate(arrays, structure, trajectory)
+    return _work_of(arrays, structure, move)
+
+
+@inlined
+def _insert_greedily(
+    arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory, parameters: MoveParameters
+) -> None:
+    """Place the move's one job by a repair that may cost anything."""
+    status = trajectory.status[0]
+    schedule = trajectory.schedule
+    move = trajectory.move
     entry = move.removed[0]
-    entry["first_changed"] = arrays.first_layer[job]
+    job = entry["job"]
     if parameters.whole_networks != LAYER_WISE:
         pin_to_home(arrays, schedule, trajectory.workspace, job)
     elif structure.capped:  # share the segments of the task's first job
@@ -111,29 +138,61 @@ def _construct_next(
         # Plain GRASP varies its later constructions by delaying the first job, mostly by little.
         slack = arrays.deadline[job] - arrays.shortest[job]
         entry["not_before"] = release_of(arrays, schedule, job) + int(slack * uniform(trajectory.rng) ** 4)
+    if arrays.chains.num_chains:
+        spans = trajectory.chains.spans
+        choose_first_waits(arrays, structure.links, schedule, spans, move, trajectory.rng, parameters.first_wait)
     quantum = ONE_LAYER if parameters.layer_by_layer else NEVER
-    repair(arrays, structure, schedule, trajectory.workspace, move, trajectory.weights, quantum, np.inf)
-    _accept(arrays, trajectory)
-    return _work_of(arrays, structure, move)
+    for punctual in (structure.counts_power, False):  # so that saving power costs no deadline that can be met
+        repair(arrays, structure, schedule, trajectory.workspace, move, trajectory.weights, quantum, np.inf, punctual)
+        if not punctual:
+            break
 
 
 @inlined
-def _insert_next_as_given(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory) -> int:
-    """Place the next job of a warm start, and return the work that this took."""
-    status = trajectory.status[0]
-    job = trajectory.queue[status["constructed"]]
-    first = arrays.first_layer[job]
-    last = arrays.first_layer[job + 1]
-    insert_steps(arrays, trajectory.schedule, job, last)
-    copy_steps(arrays, trajectory.schedule, trajectory.accepted, job, first)
-    status["constructed"] += 1
-    if status["constructed"] == arrays.num_jobs:
-        if structure.capped:
-            for task in range(arrays.num_tasks):
-                recount(arrays, trajectory.schedule, trajectory.workspace.counts, task)
-        _evaluate(arrays, trajectory)
-    work: int = last - first + WORK_PER_JOB
-    return work
+def _insert_next_as_given(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory) -> None:
+    """Place the move's one job as a warm start has it."""
+    job = trajectory.move.removed[0]["job"]
+    insert_steps(arrays, trajectory.schedule, job, arrays.first_layer[job + 1])
+    if structure.capped and trajectory.status[0]["constructed"] == arrays.num_jobs:
+        for task in range(arrays.num_tasks):
+            recount(arrays, trajectory.schedule, trajectory.workspace.counts, task)
+
+
+@inlined
+def _steer_power(trajectory: ScheduleTrajectory, parameters: MoveParameters) -> bool:
+    """Change some removed jobs' prices for power, and return whether the repair must keep all jobs on time.
+
+    At a high price a job takes the slowest devices that it may, so it is mostly held to its deadline.
+    """
+    for index in range(trajectory.move.size[0]):
+        if chance(trajectory.rng, parameters.new_watt_price):
+            draw_watt_price(
+                trajectory.schedule, trajectory.power, trajectory.move.removed[index]["job"], trajectory.rng
+            )
+    return chance(trajectory.rng, PUNCTUAL_REPAIRS)
+
+
+@kernel
+def _most_joint_gain(
+    arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory
+) -> tuple[float, float]:
+    """Return the most that the move could save on chains and power, and the cost of the power before the move."""
+    gain = mark_touched(arrays, trajectory.chains, trajectory.move)
+    former_cost = power_cost(arrays, trajectory.power)
+    if structure.counts_power:
+        for index in range(trajectory.move.size[0]):
+            update_power(arrays, trajectory.schedule, trajectory.power, trajectory.move.removed[index]["job"])
+    return gain + former_cost - power_cost(arrays, trajectory.power), former_cost
+
+
+@kernel
+def _joint_rise(
+    arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory, former_power_cost: float
+) -> float:
+    """Return by how much the repaired move has raised the cost of chains and power."""
+    enter_move(arrays, structure, trajectory)
+    rise = try_touched(arrays, trajectory.chains) + power_cost(arrays, trajectory.power) - former_power_cost
+    return rise - ROUNDING_TOLERANCE * former_power_cost
 
 
 @inlined
@@ -160,12 +219,10 @@ def _reserve_expected_delays(arrays: ScheduleArrays, trajectory: ScheduleTraject
 
 @inlined
 def _accept(arrays: ScheduleArrays, trajectory: ScheduleTrajectory) -> None:
-    """Keep the repaired jobs, and evaluate the schedule unless it is still under construction."""
+    """Keep the repaired jobs."""
     for index in range(trajectory.move.size[0]):
         entry = trajectory.move.removed[index]
         copy_steps(arrays, trajectory.schedule, trajectory.accepted, entry["job"], entry["first_changed"])
-    if trajectory.status[0]["constructed"] == arrays.num_jobs:
-        _evaluate(arrays, trajectory)
 
 
 @inlined
@@ -183,6 +240,7 @@ def _undo(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: Sche
     if structure.capped:
         for index in range(move.size[0]):
             recount(arrays, schedule, trajectory.workspace.counts, arrays.task[move.removed[index]["job"]])
+    enter_move(arrays, structure, trajectory)
 
 
 @inlined
@@ -197,46 +255,3 @@ def _work_of(arrays: ScheduleArrays, structure: WorkloadStructure, move: Schedul
             layers = arrays.first_layer[arrays.first_job[task + 1]] - arrays.first_layer[arrays.first_job[task]]
             work += layers // LAYERS_RECOUNTED_PER_WORK
     return work
-
-
-@inlined
-def _update_penalties(arrays: ScheduleArrays, trajectory: ScheduleTrajectory, growth: float) -> None:
-    """Multiply the penalty weights of the penalised jobs by `growth`, and lower the others more slowly."""
-    weights = trajectory.weights
-    for job in range(arrays.num_jobs):
-        factor = growth if is_penalised(arrays, trajectory.schedule, weights, job) else growth**PENALTY_DECAY
-        penalty = weights.penalty[job] * factor
-        weights.penalty[job] = min(max(penalty, weights.least_penalty), PENALTY_RANGE * weights.least_penalty)
-
-
-@inlined
-def _evaluate(arrays: ScheduleArrays, trajectory: ScheduleTrajectory) -> None:
-    """Update the status from the current schedule, and keep that schedule if it is valid and the best so far."""
-    schedule = trajectory.schedule
-    status = trajectory.status[0]
-    cost = 0.0
-    responses = 0.0
-    makespan = 0
-    violations = 0
-    for job in range(arrays.num_jobs):
-        end = end_of_job(arrays, schedule, job)
-        cost += final_cost(arrays, schedule, trajectory.weights, job)
-        responses += arrays.weight[job] * (end - release_of(arrays, schedule, job))
-        makespan = max(makespan, end)
-        if is_late(arrays, schedule, job):
-            violations += 1
-    # Removing a job can leave its task's other jobs with more segments than before.
-    for device in range(arrays.num_devices):
-        if exceeds_cap(arrays, trajectory.workspace.counts, device):
-            violations += 1
-    status["cost"] = cost
-    status["violations"] = violations
-    status["objective"] = makespan if arrays.makespan else responses
-    if violations == 0 and status["objective"] < status["best_objective"]:
-        status["best_objective"] = status["objective"]
-        for layer in range(arrays.num_layers):
-            trajectory.best.option[layer] = schedule.option[layer]
-            trajectory.best.start[layer] = schedule.start[layer]
-        if arrays.makespan:
-            target = trajectory.weights.target_makespan
-            target[0] = min(target[0], makespan - 1 - makespan // TARGET_DIVISOR)

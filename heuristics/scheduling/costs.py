@@ -7,10 +7,12 @@ import numpy as np
 from layerplan.core.jit.decorators import inlined
 from layerplan.core.vectors import Floats, Ints, ints
 from layerplan.heuristics.scheduling.state import WorkingSchedule, is_complete, release_of
-from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
+from layerplan.instances.scheduling.arrays import MAKESPAN, NEVER, RESPONSE, ScheduleArrays
 
 MAKESPAN_WEIGHT = 0.1
 """The weight of each response when the objective is the makespan. At 0, most moves would not change the cost."""
+POWER_RESPONSE_WEIGHT = 1e-3
+"""The same when the objective is the power. It only breaks ties, in favour of schedules that leave more room."""
 
 
 class CostWeights(NamedTuple):
@@ -28,8 +30,14 @@ class CostWeights(NamedTuple):
 
 def new_weights(arrays: ScheduleArrays) -> CostWeights:
     """Return the weights for the workload's objective, with no penalties and no target makespan yet."""
-    response = np.full_like(arrays.weight, MAKESPAN_WEIGHT) if arrays.makespan else arrays.weight
-    least_penalty = 1.0 if arrays.makespan else float(response.mean() or 1)
+    if arrays.objective == RESPONSE:
+        response = arrays.weight
+        least_penalty = float((response.sum() + arrays.chains.weight.sum()) / len(response) or 1)
+    else:
+        response = np.full_like(
+            arrays.weight, MAKESPAN_WEIGHT if arrays.objective == MAKESPAN else POWER_RESPONSE_WEIGHT
+        )
+        least_penalty = 1.0
     return CostWeights(response, np.zeros_like(response), ints([NEVER]), least_penalty)
 
 

@@ -7,6 +7,7 @@ A *step* is a position in the order in which a job's layers are placed, and a jo
 
 from layerplan.core.jit.decorators import inlined, kernel
 from layerplan.heuristics.rng import Rng, between, chance, uniform
+from layerplan.heuristics.scheduling.chain_costs import ChainLedger
 from layerplan.heuristics.scheduling.costs import CostWeights, end_of_job
 from layerplan.heuristics.scheduling.devices import steer_devices
 from layerplan.heuristics.scheduling.move import ScheduleMove, add_to_move
@@ -14,11 +15,12 @@ from layerplan.heuristics.scheduling.parameters import MoveParameters
 from layerplan.heuristics.scheduling.phases import add_phase_group, choose_phase, set_phase
 from layerplan.heuristics.scheduling.placing import NONE, PlacingWorkspace
 from layerplan.heuristics.scheduling.readiness import inputs_done
-from layerplan.heuristics.scheduling.removal import add_followers, add_jobs_of_same_task, add_related_job, choose_seed
+from layerplan.heuristics.scheduling.removal import add_dependants, add_jobs_of_same_task, add_related_job, choose_seed
 from layerplan.heuristics.scheduling.repair import ONE_LAYER
 from layerplan.heuristics.scheduling.segments import recount, segment_start
 from layerplan.heuristics.scheduling.state import WorkingSchedule, remove_steps
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
+from layerplan.heuristics.scheduling.waits import choose_waits, just_in_time, seed_on_chain, wait_for_nothing
 from layerplan.instances.scheduling.arrays import FIXED, NEVER, ScheduleArrays
 from layerplan.instances.scheduling.windows import predecessors_of
 
@@ -40,6 +42,7 @@ def destroy(
     workspace: PlacingWorkspace,
     move: ScheduleMove,
     weights: CostWeights,
+    chains: ChainLedger,
     rng: Rng,
     parameters: MoveParameters,
 ) -> int:
@@ -48,11 +51,18 @@ def destroy(
     Returns the repair's quantum: the ticks by which a job may get ahead of the others before it yields its turn.
     """
     # Select the seed, and the interval that its removed part takes.
-    seed = choose_seed(arrays, schedule, weights, rng, parameters)
+    has_chains = arrays.chains.num_chains > 0
+    seed = seed_on_chain(arrays, chains, rng) if has_chains and chance(rng, parameters.chain_seed) else NONE
+    if seed == NONE:
+        seed = choose_seed(arrays, schedule, weights, rng, parameters)
     cut = arrays.first_layer[seed]
     jobs_of_task = arrays.first_job[arrays.task[seed] + 1] - arrays.first_job[arrays.task[seed]]
     new_phase = arrays.phase[seed] != FIXED and jobs_of_task <= MOST_JOBS_MOVED and chance(rng, parameters.new_phase)
     phase = choose_phase(arrays, schedule, seed, rng) if new_phase else 0
+    if new_phase and has_chains and chance(rng, parameters.just_in_time):
+        shift = just_in_time(arrays, structure.links, chains.spans, seed, rng)
+        if shift != NEVER:
+            phase = (schedule.phase[seed] + shift) % (arrays.latest_phase[arrays.phase[seed]] + 1)
     if not new_phase and not chance(rng, parameters.remove_whole_seed):
         cut = between(rng, cut, min(schedule.next_step[seed] + 1, arrays.first_layer[seed + 1]))
     shift = phase - schedule.phase[seed] if new_phase else 0
@@ -70,18 +80,23 @@ def destroy(
     wanted = chance(rng, parameters.first_related)
     while wanted and add_related_job(arrays, schedule, move, since + shift, since + shift + span, rng, parameters):
         wanted = chance(rng, parameters.another_related)
-    add_followers(arrays, structure, move)
+    readers = parameters.each_reader if has_chains and chance(rng, parameters.with_readers) else 0.0
+    add_dependants(arrays, structure, chains.spans, move, rng, readers)
 
     # Decide how they go back.
     interleave = chance(rng, parameters.interleave)
     keep_probability = parameters.keep_devices_interleaved if interleave else parameters.keep_devices
-    steer_devices(arrays, schedule, workspace, move, keep_probability, rng, parameters)
+    steer_devices(arrays, structure, schedule, workspace, move, keep_probability, rng, parameters)
     if interleave:
         quantum = _order_interleaved(move, span, rng, parameters)
     else:
         quantum = _order_one_after_another(arrays, schedule, move, span, rng, parameters)
     if chance(rng, parameters.delay_seed):
         move.removed[0]["not_before"] = schedule.start[schedule.order[cut]] + shift + int(span * uniform(rng) ** 2)
+    if has_chains:
+        choose_waits(arrays, structure.links, chains.spans, move, rng, parameters)
+        if new_phase:  # which a wait would undo
+            wait_for_nothing(structure.links, move, seed)
 
     # Remove them, and make the changes that only removed layers allow.
     _remove_jobs(arrays, structure, schedule, workspace, move)

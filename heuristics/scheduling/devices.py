@@ -10,6 +10,7 @@ from layerplan.heuristics.scheduling.move import ScheduleMove
 from layerplan.heuristics.scheduling.parameters import FREE_HOME, LAYER_WISE, MoveParameters
 from layerplan.heuristics.scheduling.placing import UNPINNED, PlacingWorkspace
 from layerplan.heuristics.scheduling.state import WorkingSchedule
+from layerplan.heuristics.scheduling.structure import WorkloadStructure
 from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 from layerplan.instances.scheduling.windows import options_of
 
@@ -17,11 +18,17 @@ NEW_HOME = 0.5
 """The probability that a wholly removed job draws a new device, when networks are kept whole but may move."""
 PRICE_SEGMENTS = 0.5
 """The probability that a new price is for opening a segment and not for a device, when segments are capped."""
+PRICE_GROUP = 0.3
+"""The probability that a device's new price also goes to its twins, and to the devices that conflict with it.
+
+A price on one core of a pool only moves the job to the next core. It takes a price on all to make it leave the pool.
+"""
 
 
 @inlined
 def steer_devices(
     arrays: ScheduleArrays,
+    structure: WorkloadStructure,
     schedule: WorkingSchedule,
     workspace: PlacingWorkspace,
     move: ScheduleMove,
@@ -44,7 +51,7 @@ def steer_devices(
             stays = keeps_devices and step < schedule.next_step[job]
             workspace.pin[layer] = arrays.device[schedule.option[layer]] if stays else UNPINNED
         if not keeps_devices and chance(rng, parameters.new_price):
-            _change_price(arrays, schedule, job, len(workspace.opened) > 0, rng, parameters)
+            _change_price(arrays, structure, schedule, job, rng, parameters)
         if index == 0 and chance(rng, parameters.force_device):
             _force_device(arrays, schedule, workspace, job, cut, rng, parameters)
 
@@ -70,17 +77,29 @@ def pin_to_home(arrays: ScheduleArrays, schedule: WorkingSchedule, workspace: Pl
 
 @inlined
 def _change_price(
-    arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, capped: bool, rng: Rng, parameters: MoveParameters
+    arrays: ScheduleArrays,
+    structure: WorkloadStructure,
+    schedule: WorkingSchedule,
+    job: int,
+    rng: Rng,
+    parameters: MoveParameters,
 ) -> None:
     """Reset all of a job's prices, or draw one anew. Most new prices are small, and a few are large."""
     if chance(rng, parameters.reset_prices):
         for column in range(arrays.num_devices + 1):
             schedule.price[job, column] = 0.0
-    elif capped and chance(rng, PRICE_SEGMENTS):
+    elif structure.capped and chance(rng, PRICE_SEGMENTS):
         schedule.price[job, arrays.num_devices] = uniform(rng) ** 3
     else:
         price = parameters.price_scale * uniform(rng) / (1.1 - uniform(rng))
-        schedule.price[job, between(rng, 0, arrays.num_devices)] = price
+        device = between(rng, 0, arrays.num_devices)
+        schedule.price[job, device] = price
+        if structure.has_device_groups and chance(rng, PRICE_GROUP):
+            for other in range(arrays.num_devices):
+                if arrays.twin[other] == arrays.twin[device]:
+                    schedule.price[job, other] = price
+            for other in structure.conflict[structure.first_conflict[device] : structure.first_conflict[device + 1]]:
+                schedule.price[job, other] = price
 
 
 @inlined

@@ -9,7 +9,7 @@ import numpy as np
 from layerplan.core.budget import Budget
 from layerplan.core.vectors import Floats
 from layerplan.heuristics.scheduling.parameters import LEAST_SMITH_WEIGHT
-from layerplan.heuristics.scheduling.structure import find_structure
+from layerplan.heuristics.scheduling.structure import data_flow_depth, find_structure
 from layerplan.heuristics.scheduling.trajectory import ScheduleTrajectory, new_trajectory
 from layerplan.heuristics.thread_pool import ThreadPool
 from layerplan.instances.scheduling.arrays import FIXED, Placement
@@ -44,6 +44,8 @@ class ScheduleDriver:
         self.budget = budget
         self.arrays = compiled.arrays
         self.structure = find_structure(compiled.arrays)
+        has_chains = self.arrays.chains.num_chains > 0
+        self._data_flow_depth = data_flow_depth(self.arrays, self.structure) if has_chains else self.structure.depth
         self.incumbent: Placement | None = compiled.warm_start
         self.pool = ThreadPool(budget.workers)
         self.num_trajectories = self._count_trajectories()
@@ -89,14 +91,16 @@ class ScheduleDriver:
         priorities: Floats = urgency * np.exp(smith_weight * (smith + NOISE_WEIGHT * noise)) + since_first_job
         return priorities
 
-    def prepare(self, trajectory: ScheduleTrajectory, priorities: Floats, phases: Floats) -> None:
+    def prepare(self, trajectory: ScheduleTrajectory, priorities: Floats, phases: Floats, along_chains: bool) -> None:
         """Set the order and the releases of a cleared trajectory's construction.
 
         `priorities` is by job, and leaders go before their followers whatever it says. `phases` is by task, as shares
-        in [0, 1] of the latest release that the solver may choose.
+        in [0, 1] of the latest release that the solver may choose. With `along_chains`, producers go before their
+        readers too.
         """
         arrays = self.arrays
-        trajectory.queue[:] = np.lexsort((priorities, self.structure.depth))
+        depth = self._data_flow_depth if along_chains else self.structure.depth
+        trajectory.queue[:] = np.lexsort((priorities, depth))
         ticks = (phases * arrays.latest_phase)[arrays.phase] * (1 - 1e-15)  # so that rounding never exceeds the latest
         trajectory.schedule.phase[:] = np.where(arrays.phase == FIXED, 0, ticks)
 

@@ -12,6 +12,7 @@ import numpy as np
 from layerplan.core.jit.decorators import inlined
 from layerplan.core.vectors import Ints, firsts
 from layerplan.heuristics.scheduling.state import WorkingSchedule, first_edge_after
+from layerplan.heuristics.scheduling.structure import WorkloadStructure
 from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 
 GAPS_PER_DEVICE = 1024
@@ -51,6 +52,9 @@ class GapCache(NamedTuple):
 
     scan: np.ndarray
     """By device: a SCAN record of how far its gaps have been found."""
+    first_conflict: Ints
+    conflict: Ints
+    """By device: the devices whose busy time it must avoid, including itself."""
     first_cursor: Ints
     """By device: where its space in `cursor` begins."""
     cursor: np.ndarray
@@ -63,14 +67,17 @@ class GapCache(NamedTuple):
     """By gap: the time at which the device is busy again."""
 
 
-def new_gaps(arrays: ScheduleArrays) -> GapCache:
+def new_gaps(arrays: ScheduleArrays, structure: WorkloadStructure) -> GapCache:
     """Allocate a cache. Call `forget_gaps` before the first query."""
-    options = np.bincount(arrays.device, minlength=arrays.num_devices)
+    own_options = np.bincount(arrays.device, minlength=arrays.num_devices)
+    in_conflict = np.add.reduceat(own_options[structure.conflict], structure.first_conflict[:-1])
+    options = np.maximum(own_options, np.minimum(in_conflict, arrays.num_layers)) * (own_options > 0)
     first_cursor = firsts(options)
     first_gap = firsts(GAPS_PER_DEVICE * (options > 0) + GAPS_PER_OPTION * options)
     start, end = np.empty((2, first_gap[-1]), np.int64)
     scan = np.zeros(arrays.num_devices, SCAN)
-    return GapCache(scan, first_cursor, np.empty(first_cursor[-1], CURSOR), first_gap, start, end)
+    cursors = np.empty(first_cursor[-1], CURSOR)
+    return GapCache(scan, structure.first_conflict, structure.conflict, first_cursor, cursors, first_gap, start, end)
 
 
 @inlined
@@ -121,37 +128,46 @@ def earliest_start(
 def _start_scan(
     arrays: ScheduleArrays, schedule: WorkingSchedule, gaps: GapCache, period_class: int, device: int
 ) -> None:
-    """Cut the device's timelines into pieces, and put a cursor on each at the frontier."""
+    """Put cursors on the timelines of the device and of all that conflict with it."""
     scan = gaps.scan[device]
-    edges = schedule.edges
     scan["gaps_end"] = scan["recent_gap"] = gaps.first_gap[device]
     scan["cursors_end"] = gaps.first_cursor[device]
-    for other_class in range(len(arrays.period)):
-        timeline = other_class * arrays.num_devices + device
-        gcd = arrays.gcd[period_class, other_class]
-        first = schedule.timeline_first[timeline]
-        timeline_end = schedule.timeline_end[timeline]
-        while first < timeline_end:
-            if edges[first + 1] - edges[first] >= gcd:  # this interval's repetitions leave no gap at all
-                scan["frontier"] = NEVER
+    for index in range(gaps.first_conflict[device], gaps.first_conflict[device + 1]):
+        for other_class in range(len(arrays.period)):
+            timeline = other_class * arrays.num_devices + gaps.conflict[index]
+            _add_cursors(schedule, gaps, device, timeline, arrays.gcd[period_class, other_class])
+            if scan["frontier"] == NEVER:
                 return
-            last = timeline_end
-            if edges[last - 1] - edges[first] > gcd:
-                # Intervals start at even indices, so `& ~1` goes back to the start of one.
-                last = first_edge_after(edges, first, last, edges[first] + gcd) & ~1
-            # Take the first repetition of this piece that ends after the frontier.
-            shift = ((scan["frontier"] - edges[last - 1]) // gcd + 1) * gcd
-            edge = first_edge_after(edges, first, last, scan["frontier"] - shift) & ~1
-            cursor = gaps.cursor[scan["cursors_end"]]
-            cursor["first"] = first
-            cursor["last"] = last
-            cursor["gcd"] = gcd
-            cursor["edge"] = edge
-            cursor["shift"] = shift
-            cursor["start"] = edges[edge] + shift
-            cursor["end"] = edges[edge + 1] + shift
-            scan["cursors_end"] += 1
-            first = last
+
+
+@inlined
+def _add_cursors(schedule: WorkingSchedule, gaps: GapCache, device: int, timeline: int, gcd: int) -> None:
+    """Cut a timeline into pieces that span at most `gcd`, and put a cursor on each at the device's frontier."""
+    scan = gaps.scan[device]
+    edges = schedule.edges
+    first = schedule.timeline_first[timeline]
+    timeline_end = schedule.timeline_end[timeline]
+    while first < timeline_end:
+        if edges[first + 1] - edges[first] >= gcd:  # this interval's repetitions leave no gap at all
+            scan["frontier"] = NEVER
+            return
+        last = timeline_end
+        if edges[last - 1] - edges[first] > gcd:
+            # Intervals start at even indices, so `& ~1` goes back to the start of one.
+            last = first_edge_after(edges, first, last, edges[first] + gcd) & ~1
+        # Take the first repetition of this piece that ends after the frontier.
+        shift = ((scan["frontier"] - edges[last - 1]) // gcd + 1) * gcd
+        edge = first_edge_after(edges, first, last, scan["frontier"] - shift) & ~1
+        cursor = gaps.cursor[scan["cursors_end"]]
+        cursor["first"] = first
+        cursor["last"] = last
+        cursor["gcd"] = gcd
+        cursor["edge"] = edge
+        cursor["shift"] = shift
+        cursor["start"] = edges[edge] + shift
+        cursor["end"] = edges[edge + 1] + shift
+        scan["cursors_end"] += 1
+        first = last
 
 
 @inlined

@@ -20,8 +20,9 @@ from layerplan.heuristics.scheduling.parameters import (
     AnnealingParameters,
     small_moves,
 )
+from layerplan.heuristics.scheduling.power import PRICE_RANGE
 from layerplan.heuristics.scheduling.trajectory import ScheduleTrajectory, clear, copy_state, is_constructed, start_from
-from layerplan.instances.scheduling.arrays import Placement
+from layerplan.instances.scheduling.arrays import MAKESPAN, RESPONSE, Placement, ScheduleArrays, stages_of
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 
 WORK_PER_ROUND = 15_000
@@ -61,6 +62,21 @@ PRESETS = {
 """The parameters of each `preset`. The published method is plain GRASP: hill climbing with short restarts."""
 
 
+def _typical_cost(arrays: ScheduleArrays) -> float:
+    """Return the mean job's cost on idle devices, with its part of the chains' weights. It sets the temperature."""
+    weights = arrays.weight.copy()
+    chains = arrays.chains
+    for chain in range(chains.num_chains):
+        weights += (
+            chains.weight[chain]
+            * np.isin(arrays.task, chains.task[stages_of(chains, chain)])
+            / np.diff(arrays.first_job)[arrays.task]
+        )
+    if arrays.objective != RESPONSE or not weights.any():
+        weights[:] = 1.0
+    return float(np.mean(weights * arrays.shortest))
+
+
 class GraspSearch(ScheduleDriver):
     """A GRASP run that can pause between rounds, so that a strategy can run something else beside it."""
 
@@ -77,8 +93,7 @@ class GraspSearch(ScheduleDriver):
         self.epochs = 0
         """How many epochs have ended."""
         self._homes = homes
-        weights = 1.0 if self.arrays.makespan or not self.arrays.weight.any() else self.arrays.weight
-        self._typical_cost = float(np.mean(weights * self.arrays.shortest))
+        self._typical_cost = _typical_cost(self.arrays)
         # One greedy construction comes before all else, so that there is an answer as early as can be.
         self._in_first_construction = True
         # By trajectory.
@@ -153,11 +168,14 @@ class GraspSearch(ScheduleDriver):
         rng = np.random.default_rng([self.budget.seed, number, self.epochs])
         priorities = self._random_priorities(number, rng)
         phases = rng.random(arrays.num_tasks)
-        if arrays.makespan:
+        if arrays.objective == MAKESPAN:
             phases[:] = 0.0
         clear(arrays, trajectory)
-        self.prepare(trajectory, priorities, phases)
-        if number % 2 == 1 and self.parameters.moves.new_price > 0 and not arrays.makespan:
+        self.prepare(trajectory, priorities, phases, along_chains=number % 4 < 2)
+        if self.structure.counts_power:
+            level = 1.0 if self._in_first_construction else 2 * rng.random() - 1
+            trajectory.schedule.watt_price[:] = trajectory.power.status["ticks_per_watt"] * PRICE_RANGE**level
+        if number % 2 == 1 and self.parameters.moves.new_price > 0 and arrays.objective == RESPONSE:
             prices = self._initial_prices(trajectory.queue, INITIAL_PRICE_SCALE * rng.random())
             trajectory.schedule.price[trajectory.queue, :-1] = prices[:, None]
         if self._homes is not None:
@@ -175,7 +193,7 @@ class GraspSearch(ScheduleDriver):
             return by_arrival
         # Short periods first is what fits a tight workload, and Smith's rule is what pays with many tasks. So the
         # trajectories spread their weights of Smith's rule over the whole range, on a logarithmic scale.
-        most = MOST_SMITH_WEIGHT_FOR_MAKESPAN if arrays.makespan else self.parameters.most_smith_weight
+        most = MOST_SMITH_WEIGHT_FOR_MAKESPAN if arrays.objective == MAKESPAN else self.parameters.most_smith_weight
         position = (number + rng.random()) / self.num_trajectories * randomness
         smith_weight = LEAST_SMITH_WEIGHT * (most / LEAST_SMITH_WEIGHT) ** position
         return self.greedy_priorities(smith_weight, noise * min(1.0, TASKS_FULLY_SHUFFLED / arrays.num_tasks))

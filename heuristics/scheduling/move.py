@@ -10,8 +10,11 @@ import numpy as np
 from layerplan.core.jit.decorators import inlined
 from layerplan.core.vectors import Ints
 from layerplan.heuristics.scheduling.placing import NONE
-from layerplan.instances.scheduling.arrays import ScheduleArrays
+from layerplan.heuristics.scheduling.structure import WorkloadStructure
+from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 
+NO_WAIT = -NEVER
+"""What a reader awaits if it starts without regard to a producer."""
 REMOVED_JOB = np.dtype(
     [
         ("job", np.int64),
@@ -35,12 +38,15 @@ class ScheduleMove(NamedTuple):
     """One number: how many jobs are removed."""
     position: Ints
     """By job: its index in `removed`. It is stale for a job that is not in the move."""
+    awaited: Ints
+    """For each job and each task that it reads on a chain: the number of the job that it waits for, or NO_WAIT."""
 
 
-def new_move(arrays: ScheduleArrays) -> ScheduleMove:
+def new_move(arrays: ScheduleArrays, structure: WorkloadStructure) -> ScheduleMove:
     """Allocate an empty move with space for every job."""
     removed = np.zeros(arrays.num_jobs, REMOVED_JOB)
-    return ScheduleMove(removed, np.zeros(1, np.int64), np.zeros(arrays.num_jobs, np.int64))
+    awaited = np.full(structure.links.first_wait[-1], NO_WAIT)
+    return ScheduleMove(removed, np.zeros(1, np.int64), np.zeros(arrays.num_jobs, np.int64), awaited)
 
 
 @inlined

@@ -75,6 +75,24 @@ class MoveParameters(NamedTuple):
     """Probability that such a change sets all the job's prices to zero."""
     price_scale: float = 0.55
     """The scale of a new random price, which is at most ten times this. Higher pushes jobs off devices more often."""
+    new_watt_price: float = 0.4
+    """Probability of changing a removed job's price for power, if power is capped or minimised."""
+
+    # Along chains.
+    chain_seed: float = 0.3
+    """Probability of taking the seed from a chain's worst path, if one is past a limit or has a weight."""
+    with_readers: float = 0.6
+    """Probability that a move also removes the readers of its jobs, so that they can follow where those go."""
+    each_reader: float = 0.85
+    """In such a move: probability for each reader."""
+    just_in_time: float = 0.5
+    """Probability that a new release makes the seed end where a reader starts, or start where a producer ends."""
+    new_wait_of_seed: float = 0.5
+    """Probability of changing which job of a producer the seed waits for."""
+    new_wait: float = 0.1
+    """The same for any other removed reader. Higher undoes good waits more often."""
+    first_wait: float = 0.8
+    """In a construction: probability that a reader waits for a producer that is already placed."""
 
     # Acceptance.
     expected_delay: float = 0.42

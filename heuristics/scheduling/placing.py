@@ -17,7 +17,7 @@ from layerplan.heuristics.scheduling.segments import SegmentCounts, new_counts, 
 from layerplan.heuristics.scheduling.state import WorkingSchedule, end_of, insert_steps, remove_steps
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
 from layerplan.instances.scheduling.arrays import CONTINUES, NEVER, OPENS, PLAIN, ScheduleArrays
-from layerplan.instances.scheduling.windows import may_follow, options_of, predecessors_of, transfer_delay
+from layerplan.instances.scheduling.windows import may_follow, occupied_by, options_of, predecessors_of, transfer_delay
 
 UNPINNED = -1
 """The pin of a layer that may take any device."""
@@ -26,7 +26,7 @@ NONE = -1
 LABEL = np.dtype(
     [
         ("end", np.int64),  # when the layer ends, or NEVER if no path reaches the option
-        ("paid", float),  # the sum of the device prices along the path
+        ("paid", float),  # the sum of the prices along the path
         ("parent", np.int64),  # the previous step's option on the path
         ("block_start", np.int64),  # the start of the layer, or of its segment, which moves as one block
         ("end_by", np.int64),  # when the task's next job needs that block to have ended
@@ -69,7 +69,7 @@ def new_workspace(arrays: ScheduleArrays, structure: WorkloadStructure) -> Placi
     pin = np.full(arrays.num_layers, UNPINNED, np.int64)
     opened = np.zeros((num_options if structure.capped else 0, arrays.num_devices), np.int64)
     labels = np.zeros(num_options, LABEL)  # not `empty`: `paid` is read even for an option that no path has reached
-    return PlacingWorkspace(pin, labels, opened, new_gaps(arrays), new_counts(arrays))
+    return PlacingWorkspace(pin, labels, opened, new_gaps(arrays, structure), new_counts(arrays))
 
 
 @inlined
@@ -159,9 +159,12 @@ def _label_step(
                 ready = max(chain.not_before, inputs_arrive(arrays, schedule, layer, option))
         else:
             least = np.inf
+            # A cheap parent is of no use if it is too late, which is common when it is slow to save power.
+            in_time = chain.limit - arrays.tail[option] - duration if structure.counts_power else NEVER
             for candidate in options_of(arrays, schedule.order[step - 1]):
                 arrival = labels[candidate]["end"] + transfer_delay(arrays, candidate, option)
-                if arrival + labels[candidate]["paid"] < least and may_follow(arrays, candidate, option):
+                is_cheapest = arrival + labels[candidate]["paid"] < least
+                if is_cheapest and arrival <= in_time and may_follow(arrays, candidate, option):
                     ready = arrival
                     parent = candidate
                     paid = labels[candidate]["paid"]
@@ -185,6 +188,8 @@ def _label_step(
             continue
 
         paid += schedule.price[job, device] * duration
+        if structure.counts_power:
+            paid += schedule.watt_price[job] * arrays.power[option]
         label["end"] = start + block
         label["paid"] = paid
         label["parent"] = parent
@@ -212,10 +217,13 @@ def _within_segment_cap(
     """Count the segments on the path through `parent` to `option`, and return whether its device can hold them."""
     for device in range(arrays.num_devices):
         workspace.opened[option, device] = 0 if parent == NONE else workspace.opened[parent, device]
-    device = arrays.device[option]
-    if arrays.role[option] == OPENS:
-        workspace.opened[option, device] += 1
-    return bool(workspace.opened[option, device] <= segments_left(arrays, workspace.counts, job, device))
+    within_caps = True
+    for device in occupied_by(arrays, arrays.device[option]):
+        if arrays.role[option] == OPENS:
+            workspace.opened[option, device] += 1
+        if workspace.opened[option, device] > segments_left(arrays, workspace.counts, job, device):
+            within_caps = False
+    return within_caps
 
 
 @inlined
@@ -239,6 +247,7 @@ def segment_to_continue(
         ):
             ready = inputs_arrive(arrays, schedule, layer, option)
             cost = arrays.duration[option] * (1 + schedule.price[job, arrays.device[option]]) + arrays.tail[option]
+            cost += schedule.watt_price[job] * arrays.power[option]
             if arrays.role[option] == CONTINUES:
                 joining = option
                 joining_value = max(ready, end_of(arrays, schedule, layer - 1)) + cost

@@ -2,6 +2,7 @@
 
 A particle holds a priority for each job, a phase for each task, and device preferences. With `preset=published` those
 are a device for each layer. By default they are a price for each job on each device, and dynamic programming chooses.
+Where power counts, it also holds each job's price for power.
 """
 
 import numpy as np
@@ -13,6 +14,7 @@ from layerplan.core.vectors import Floats
 from layerplan.heuristics.scheduling.annealing import anneal
 from layerplan.heuristics.scheduling.driver import ScheduleDriver
 from layerplan.heuristics.scheduling.parameters import MoveParameters
+from layerplan.heuristics.scheduling.power import PRICE_RANGE
 from layerplan.heuristics.scheduling.trajectory import clear, is_constructed
 from layerplan.heuristics.swarm import PsoCoefficients, Swarm
 from layerplan.instances.scheduling.arrays import Placement
@@ -53,7 +55,9 @@ class KeyDecoder(ScheduleDriver):
         self.by_layer = by_layer
         self._parameters = MoveParameters()
         num_preferences = arrays.num_layers if by_layer else arrays.num_jobs * (arrays.num_devices + 1)
-        self.dimensions = arrays.num_jobs + arrays.num_tasks + num_preferences
+        num_watt_prices = arrays.num_jobs if self.structure.counts_power else 0
+        self._preferences_end = arrays.num_jobs + arrays.num_tasks + num_preferences
+        self.dimensions = self._preferences_end + num_watt_prices
 
     def greedy_keys(self) -> Floats:
         """Return the particle that has the greedy order, no phases and no prices."""
@@ -81,9 +85,12 @@ class KeyDecoder(ScheduleDriver):
         arrays = self.arrays
         trajectory = self.trajectory(number)
         phases_end = arrays.num_jobs + arrays.num_tasks
-        preferences = keys[phases_end:]
+        preferences = keys[phases_end : self._preferences_end]
         clear(arrays, trajectory)
-        self.prepare(trajectory, priorities=keys[: arrays.num_jobs], phases=keys[arrays.num_jobs : phases_end])
+        self.prepare(trajectory, keys[: arrays.num_jobs], keys[arrays.num_jobs : phases_end], along_chains=True)
+        if self.structure.counts_power:
+            levels = 2 * keys[self._preferences_end :] - 1
+            trajectory.schedule.watt_price[:] = trajectory.power.natural_price * PRICE_RANGE**levels
         if self.by_layer:
             # The factor keeps a key of exactly 1 on the layer's last option.
             choice = (preferences * 0.999999 * np.diff(arrays.first_option)).astype(np.int64)

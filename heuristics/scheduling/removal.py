@@ -11,7 +11,9 @@ from layerplan.heuristics.scheduling.move import ScheduleMove, add_to_move, is_i
 from layerplan.heuristics.scheduling.parameters import MoveParameters
 from layerplan.heuristics.scheduling.state import WorkingSchedule, end_of, release_of
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
+from layerplan.heuristics.scheduling.waits import add_readers
 from layerplan.instances.scheduling.arrays import ScheduleArrays
+from layerplan.instances.scheduling.chain_ages import JobSpans
 
 TRIES_FOR_A_LATE_SEED = 64
 """How many jobs are examined for a penalised one.
@@ -95,12 +97,16 @@ def add_jobs_of_same_task(arrays: ScheduleArrays, move: ScheduleMove, seed: int)
 
 
 @inlined
-def add_followers(arrays: ScheduleArrays, structure: WorkloadStructure, move: ScheduleMove) -> None:
-    """Add, whole, every job that runs `after` one in the move, directly or not."""
+def add_dependants(
+    arrays: ScheduleArrays, structure: WorkloadStructure, spans: JobSpans, move: ScheduleMove, rng: Rng, readers: float
+) -> None:
+    """Add, whole, every job that runs `after` one in the move, and with probability `readers` each that reads one."""
     index = 0
     while index < move.size[0]:  # the move grows meanwhile
         job = move.removed[index]["job"]
         lag = move.removed[index]["lag"]
         for follower in structure.follower[structure.first_follower[job] : structure.first_follower[job + 1]]:
             add_to_move(move, follower, arrays.first_layer[follower], lag)
+        if readers > 0:
+            add_readers(arrays, structure.links, spans, move, index, rng, readers)
         index += 1

@@ -5,7 +5,14 @@ stops as soon as a lower bound on the jobs' cost shows that the move would be re
 """
 
 from layerplan.core.jit.decorators import inlined, kernel
-from layerplan.heuristics.scheduling.costs import CostWeights, cost_bound, final_cost, horizon_of, latest_affordable_end
+from layerplan.heuristics.scheduling.costs import (
+    CostWeights,
+    cost_bound,
+    due_of,
+    final_cost,
+    horizon_of,
+    latest_affordable_end,
+)
 from layerplan.heuristics.scheduling.move import ScheduleMove, is_in_move
 from layerplan.heuristics.scheduling.placing import (
     NONE,
@@ -18,6 +25,7 @@ from layerplan.heuristics.scheduling.placing import (
 from layerplan.heuristics.scheduling.segments import recount
 from layerplan.heuristics.scheduling.state import WorkingSchedule, is_complete, remove_steps
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
+from layerplan.heuristics.scheduling.waits import begin_waiting, release_at_start, unplaced_producer
 from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 from layerplan.instances.scheduling.windows import layers_of, predecessors_of
 
@@ -35,21 +43,23 @@ def repair(
     weights: CostWeights,
     quantum: int,
     allowance: float,
-) -> bool:
-    """Place the removed layers, and return whether the move's jobs then cost at most `allowance`.
+    punctual: bool,
+) -> float:
+    """Place the removed layers, and return what is left of `allowance` after the cost of the move's jobs.
 
     A job keeps its turn until it is `quantum` ticks ahead of the next job, so a quantum of NEVER places whole chains.
-    After a return of False, the schedule is half repaired and the caller must restore it.
+    With `punctual`, no layer is placed where its job would be late.
+    If the result is negative, the schedule may be half repaired and the caller must restore it.
     """
     for index in range(move.size[0]):
         entry = move.removed[index]
         allowance -= cost_bound(arrays, schedule, weights, entry["job"]) + entry["reserved"]
         _set_turn(arrays, schedule, move, index)
     while allowance >= 0:
-        index, next_turn = _whose_turn(arrays, schedule, move)
+        index, next_turn = _whose_turn(arrays, structure, schedule, move)
         entry = move.removed[index]
         if entry["turn"] == NEVER:
-            return True
+            break
         job = entry["job"]
         if entry["template"] != NONE:
             _pin_like(arrays, schedule, workspace, job, entry["template"])
@@ -57,16 +67,22 @@ def repair(
         last = _chain_end(arrays, structure, schedule, job, until)
         allowance += cost_bound(arrays, schedule, weights, job) + entry["reserved"]
         entry["reserved"] = 0.0
+        if arrays.chains.num_chains and schedule.next_step[job] == arrays.first_layer[job]:
+            entry["not_before"] = max(entry["not_before"], begin_waiting(arrays, structure.links, schedule, move, job))
         limit = latest_affordable_end(arrays, schedule, weights, job, allowance)
+        if punctual:
+            limit = min(limit, due_of(arrays, schedule, job))
         chain = LayerChain(job, last, entry["not_before"], limit, quantum != ONE_LAYER)
         is_ready = _incomplete_leader(arrays, schedule, job) == NONE
         if is_ready and _place_next(arrays, structure, schedule, workspace, chain):
+            if structure.links.sets_phase[job] and is_complete(arrays, schedule, job):
+                release_at_start(arrays, schedule, job)
             allowance -= cost_bound(arrays, schedule, weights, job)
             _set_turn(arrays, schedule, move, index)
         else:  # the job stays incomplete, and is penalised for it
             allowance -= final_cost(arrays, schedule, weights, job)
             entry["turn"] = NEVER
-    return False
+    return allowance
 
 
 @inlined
@@ -122,7 +138,9 @@ def _incomplete_leader(arrays: ScheduleArrays, schedule: WorkingSchedule, job: i
 
 
 @inlined
-def _whose_turn(arrays: ScheduleArrays, schedule: WorkingSchedule, move: ScheduleMove) -> tuple[int, int]:
+def _whose_turn(
+    arrays: ScheduleArrays, structure: WorkloadStructure, schedule: WorkingSchedule, move: ScheduleMove
+) -> tuple[int, int]:
     """Return the index in the move of the job to place next, and the turn of the one after it."""
     soonest = 0
     turn = move.removed[0]["turn"]
@@ -133,11 +151,17 @@ def _whose_turn(arrays: ScheduleArrays, schedule: WorkingSchedule, move: Schedul
         if other_turn < turn:
             soonest = index
             turn = other_turn
-    while True:  # a follower hands its turn to a leader that still has one
-        leader = _incomplete_leader(arrays, schedule, move.removed[soonest]["job"])
-        if leader == NONE or not is_in_move(move, leader) or move.removed[move.position[leader]]["turn"] == NEVER:
+    # A follower hands its turn to a leader that still has one, and a reader to a producer. Readers may form a cycle.
+    handovers_left = move.size[0] if arrays.chains.num_chains and turn != NEVER else 0
+    while True:
+        job = move.removed[soonest]["job"]
+        other = _incomplete_leader(arrays, schedule, job)
+        if other == NONE and handovers_left > 0 and schedule.next_step[job] == arrays.first_layer[job]:
+            handovers_left -= 1
+            other = unplaced_producer(arrays, structure.links, move, job)
+        if other == NONE or not is_in_move(move, other) or move.removed[move.position[other]]["turn"] == NEVER:
             return soonest, next_turn
-        soonest = move.position[leader]
+        soonest = move.position[other]
         next_turn = NEVER
 
 

@@ -12,13 +12,14 @@ from layerplan.core.jit.decorators import inlined
 from layerplan.core.vectors import Ints
 from layerplan.heuristics.scheduling.state import WorkingSchedule
 from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, UNLIMITED, ScheduleArrays
+from layerplan.instances.scheduling.windows import occupied_by
 
 
 class SegmentCounts(NamedTuple):
     """The numbers of distinct segments in a schedule, to compare with each device's `max_segments`."""
 
     by_task: Ints
-    """[task, device]: the task's segments on the device."""
+    """[task, device]: the task's segments on the device, and on those that occupy it."""
     by_device: Ints
     """By device: the sum over all tasks."""
 
@@ -84,7 +85,8 @@ def recount(arrays: ScheduleArrays, schedule: WorkingSchedule, counts: SegmentCo
         for layer in range(arrays.first_layer[job], schedule.next_step[job]):
             option = schedule.option[layer]
             if arrays.role[option] == OPENS and not _is_shared(arrays, schedule, layer):
-                counts.by_task[task, arrays.device[option]] += 1
+                for device in occupied_by(arrays, arrays.device[option]):
+                    counts.by_task[task, device] += 1
     within_caps = True
     for device in range(arrays.num_devices):
         counts.by_device[device] += counts.by_task[task, device]

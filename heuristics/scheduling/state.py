@@ -42,6 +42,8 @@ class WorkingSchedule(NamedTuple):
 
     An extra last column is the price of opening a segment, as a share of the job's shortest response.
     """
+    watt_price: Floats
+    """By job: what a watt of mean power costs the job, in ticks of delay. It makes the job prefer frugal devices."""
     timeline_first: Ints
     """By timeline: where its space in `edges` begins."""
     timeline_end: Ints
@@ -65,6 +67,7 @@ def empty_schedule(arrays: ScheduleArrays) -> WorkingSchedule:
         phase=np.zeros(arrays.num_jobs, np.int64),
         home=np.zeros(arrays.num_jobs, np.int64),
         price=np.zeros((arrays.num_jobs, arrays.num_devices + 1)),
+        watt_price=np.zeros(arrays.num_jobs),
         timeline_first=timeline_first,
         timeline_end=timeline_first[:-1].copy(),
         edges=np.zeros(timeline_first[-1], np.int64),
@@ -178,5 +181,6 @@ def copy_steps(arrays: ScheduleArrays, source: WorkingSchedule, target: WorkingS
     target.next_step[job] = source.next_step[job]
     target.phase[job] = source.phase[job]
     target.home[job] = source.home[job]
+    target.watt_price[job] = source.watt_price[job]
     for column in range(arrays.num_devices + 1):
         target.price[job, column] = source.price[job, column]

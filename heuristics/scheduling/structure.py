@@ -5,7 +5,34 @@ from typing import NamedTuple
 import numpy as np
 
 from layerplan.core.vectors import Ints, firsts, ints
-from layerplan.instances.scheduling.arrays import PLAIN, UNLIMITED, ScheduleArrays, jobs_can_overtake, layer_of_edge
+from layerplan.instances.scheduling.arrays import (
+    MEAN_POWER,
+    PLAIN,
+    UNLIMITED,
+    ScheduleArrays,
+    conflict_matrix,
+    jobs_can_overtake,
+    layer_of_edge,
+    shares_hardware,
+    twin_groups,
+)
+
+
+class ReadLinks(NamedTuple):
+    """The `reads` that lie on the chains. A *link* joins a producer task to a reader task."""
+
+    first_link: Ints
+    """By task: where the links in which it is the reader begin."""
+    producer: Ints
+    """By link: the task that is read."""
+    first_reader: Ints
+    """By task: where its entries in `reader` begin."""
+    reader: Ints
+    """The tasks that read each task."""
+    first_wait: Ints
+    """By job: where its entries begin in an array that has one for each link of its task."""
+    sets_phase: Ints
+    """By job: 1 if it alone decides a free release on a chain, which can therefore follow the job's start."""
 
 
 class WorkloadStructure(NamedTuple):
@@ -27,6 +54,15 @@ class WorkloadStructure(NamedTuple):
     """By job: where its entries in `follower` begin."""
     follower: Ints
     """The direct followers of all jobs."""
+    first_conflict: Ints
+    """By device: where its entries in `conflict` begin."""
+    conflict: Ints
+    """The devices that cannot run at the same time as each device, including itself."""
+    has_device_groups: bool
+    """Whether any device has a twin, or conflicts with another."""
+    counts_power: bool
+    """Whether power is capped or minimised."""
+    links: ReadLinks
 
 
 def find_structure(arrays: ScheduleArrays) -> WorkloadStructure:
@@ -50,6 +86,7 @@ def find_structure(arrays: ScheduleArrays) -> WorkloadStructure:
     depth = np.zeros(num_jobs, np.int64)
     for leader, follower in zip(leaders.tolist(), followers.tolist(), strict=True):
         depth[follower] = max(depth[follower], depth[leader] + 1)
+    conflicts = conflict_matrix(arrays)
     return WorkloadStructure(
         segmented=segmented,
         capped=bool((arrays.max_segments != UNLIMITED).any()),
@@ -59,4 +96,50 @@ def find_structure(arrays: ScheduleArrays) -> WorkloadStructure:
         depth=depth,
         first_follower=firsts(np.bincount(leaders, minlength=num_jobs)),
         follower=ints(followers),
+        first_conflict=firsts(conflicts.sum(axis=1)),
+        conflict=ints(conflicts.nonzero()[1]),
+        has_device_groups=shares_hardware(arrays) or bool(twin_groups(arrays)),
+        counts_power=arrays.objective == MEAN_POWER or arrays.power_limit < np.inf,
+        links=_find_links(arrays, depth),
     )
+
+
+def _find_links(arrays: ScheduleArrays, depth: Ints) -> ReadLinks:
+    """List the chains' distinct `reads`, both by reader and by producer."""
+    chains = arrays.chains
+    stages = np.flatnonzero(chains.reads)
+    pairs = np.unique(chains.task[stages] * arrays.num_tasks + chains.task[stages - 1])
+    reader, producer = np.divmod(pairs, arrays.num_tasks)
+    links_of_task = np.bincount(reader, minlength=arrays.num_tasks)
+    is_only_job = np.diff(arrays.first_job)[arrays.task] == 1
+    owns_phase_on_chain = (arrays.phase == arrays.task) & np.isin(
+        arrays.task, arrays.phase[arrays.first_job[chains.task]]
+    )
+    return ReadLinks(
+        first_link=firsts(links_of_task),
+        producer=ints(producer),
+        first_reader=firsts(np.bincount(producer, minlength=arrays.num_tasks)),
+        reader=ints(reader[np.argsort(producer, kind="stable")]),
+        first_wait=firsts(links_of_task[arrays.task]),
+        sets_phase=ints(is_only_job & owns_phase_on_chain & (depth == 0)),
+    )
+
+
+def data_flow_depth(arrays: ScheduleArrays, structure: WorkloadStructure) -> Ints:
+    """Like `depth`, but with each reader behind its producers too, as far as cycles of `reads` allow."""
+    links = structure.links
+    first_jobs = arrays.first_job[:-1]
+    before: dict[int, list[int]] = {task: [] for task in range(arrays.num_tasks)}
+    for task, job in enumerate(first_jobs.tolist()):
+        for follower in structure.follower[structure.first_follower[job] : structure.first_follower[job + 1]]:
+            before[int(arrays.task[follower])].append(task)
+    leaders = {task: set(tasks) for task, tasks in before.items()}
+    for task, tasks in before.items():
+        tasks += links.producer[links.first_link[task] : links.first_link[task + 1]].tolist()
+    depth: dict[int, int] = {}
+    while before:
+        ready = [task for task, tasks in before.items() if all(other in depth for other in tasks)]
+        # A cycle is opened at the first task that waits for no leader.
+        for task in ready or [next(task for task in before if leaders[task] <= depth.keys())]:
+            depth[task] = 1 + max((depth.get(other, -1) for other in before.pop(task)), default=-1)
+    return ints([depth[task] for task in range(arrays.num_tasks)])[arrays.task]

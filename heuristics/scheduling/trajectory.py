@@ -6,9 +6,11 @@ import numpy as np
 
 from layerplan.core.vectors import Ints
 from layerplan.heuristics.rng import Rng, new_rng
+from layerplan.heuristics.scheduling.chain_costs import ChainLedger, new_chain_ledger
 from layerplan.heuristics.scheduling.costs import CostWeights, new_weights
 from layerplan.heuristics.scheduling.move import ScheduleMove, new_move
 from layerplan.heuristics.scheduling.placing import UNPINNED, PlacingWorkspace, new_workspace
+from layerplan.heuristics.scheduling.power import PowerLedger, new_power_ledger
 from layerplan.heuristics.scheduling.state import WorkingSchedule, empty_schedule
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
 from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays, phases_of
@@ -17,7 +19,7 @@ STATUS = np.dtype(
     [
         ("constructed", np.int64),  # how many jobs of the queue the construction has dealt with
         ("moves", np.int64),  # the moves made since the construction
-        ("violations", np.int64),  # the current schedule's late jobs, plus its devices with too many segments
+        ("violations", np.int64),  # the current schedule's late jobs, plus the other limits that it exceeds
         ("warm_start", np.int64),  # 1 if the construction takes the options and starts that the schedule holds
         ("objective", float),  # of the current schedule
         ("cost", float),  # of the current schedule, with penalties
@@ -45,6 +47,8 @@ class ScheduleTrajectory(NamedTuple):
     status: np.ndarray
     """One STATUS record, in an array so that kernels can write to it."""
     weights: CostWeights
+    chains: ChainLedger
+    power: PowerLedger
     workspace: PlacingWorkspace
     move: ScheduleMove
     rng: Rng
@@ -62,8 +66,10 @@ def new_trajectory(arrays: ScheduleArrays, structure: WorkloadStructure, seed: i
         queue=np.arange(arrays.num_jobs),
         status=status,
         weights=new_weights(arrays),
+        chains=new_chain_ledger(arrays),
+        power=new_power_ledger(arrays),
         workspace=new_workspace(arrays, structure),
-        move=new_move(arrays),
+        move=new_move(arrays, structure),
         rng=new_rng(seed, number),
     )
 
@@ -74,11 +80,15 @@ def clear(arrays: ScheduleArrays, trajectory: ScheduleTrajectory) -> None:
     schedule.next_step[:] = arrays.first_layer[:-1]
     schedule.timeline_end[:] = schedule.timeline_first[:-1]
     schedule.price[:] = 0.0
+    schedule.watt_price[:] = 0.0
     schedule.phase[:] = 0
     trajectory.workspace.pin[:] = UNPINNED
     for counts in trajectory.workspace.counts:
         counts[:] = 0
     trajectory.weights.penalty[:] = INITIAL_PENALTY * trajectory.weights.least_penalty
+    trajectory.chains.penalty[:] = trajectory.weights.penalty[0]
+    power = trajectory.power.status
+    power["penalty"] = trajectory.weights.penalty[0] * power["ticks_per_watt"]
     trajectory.status[["constructed", "moves", "warm_start"]] = 0, 0, 0
 
 
@@ -111,5 +121,10 @@ def _state_arrays(trajectory: ScheduleTrajectory) -> tuple[np.ndarray, ...]:
         trajectory.workspace.pin,
         trajectory.weights.penalty,
         trajectory.weights.target_makespan,
+        *trajectory.chains.spans,
+        trajectory.chains.latency,
+        trajectory.chains.penalty,
+        trajectory.power.by_job,
+        trajectory.power.status,
         trajectory.queue,
     )

@@ -1,25 +1,21 @@
 """How much of the board a level (one choice of variants, with its schedule) takes, as the governor counts it."""
 
-import math
-
 from layerplan.instances.planning.problem import Plan, PlanVariant
-from layerplan.instances.scheduling.checker.jobs import lay_out
+from layerplan.instances.scheduling.checker.capacities import constant_use, mean_power
+from layerplan.instances.scheduling.checker.jobs import lay_out, load_by_device
+from layerplan.instances.scheduling.problem import POWER
 from layerplan.instances.scheduling.result import TaskSchedule
 
 Footprint = tuple[float, float, float]
 
 
 def footprint(plan: Plan, variants: list[PlanVariant], schedule: list[TaskSchedule]) -> Footprint:
-    """The load of the busiest device, and the shares of the memory and the power capacity that the variants use."""
-    load = dict.fromkeys(plan.device_names(), 0.0)
-    for jobs in lay_out(plan.workload_of(variants), schedule).values():
-        for job in jobs:
-            repeats = float(job.repeats)
-            for run in job.runs:
-                load[run.device] += run.time / repeats
+    """The load of the busiest device, and the fractions of the memory and the power capacity that the level takes."""
+    workload = plan.workload_of(variants)
+    jobs = lay_out(workload, schedule)
 
-    def share(resource: str) -> float:
-        used = math.fsum(variant.uses.get(resource, 0.0) for variant in variants)
-        return round(used / plan.capacity[resource], 9) if used else 0.0
+    def fraction(used: float, resource: str) -> float:
+        return round(used / plan.capacity[resource], 9) if plan.capacity.get(resource) else 0.0
 
-    return round(max(load.values()), 9), share("memory"), share("power")
+    compute = round(max(load_by_device(workload, jobs).values()), 9)
+    return compute, fraction(constant_use(workload, "memory"), "memory"), fraction(mean_power(workload, jobs), POWER)

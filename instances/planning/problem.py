@@ -4,6 +4,7 @@ It is a selection and, for each choice, a workload. Those two types do all the v
 layers, and every key that a task or the board has besides passes through to the workload untouched.
 """
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Self
 
@@ -11,12 +12,15 @@ from pydantic import Field, model_validator
 
 from layerplan.core import limits
 from layerplan.core.errors import InputError, quoted, unknown
-from layerplan.core.fields import Score
+from layerplan.core.fields import Amounts, Score
 from layerplan.core.files.documents import Document
 from layerplan.core.validation import validated
-from layerplan.instances.scheduling.problem import Hardware, Layer, Task, Workload
+from layerplan.instances.scheduling.chains import Chain, can_take_no_time
+from layerplan.instances.scheduling.hardware import Hardware
+from layerplan.instances.scheduling.pools import require_few_entries, with_members
+from layerplan.instances.scheduling.problem import POWER, Layer, Task, Workload
 from layerplan.instances.scheduling.provenance import Profile
-from layerplan.instances.selection.problem import Amounts, Scoring, Selection, Variant
+from layerplan.instances.selection.problem import Scoring, Selection, Variant
 
 MAX_VARIANTS_PER_TASK = 100
 
@@ -39,6 +43,11 @@ class PlanTask(Task):
         """The task's variants. A task without any has one, which is named as the task is and scores nothing."""
         return self.variants or [PlanVariant(name=self.name, score=0.0, layers=self.layers)]
 
+    def uses_with(self, variant: PlanVariant) -> dict[str, float]:
+        """What the task uses of each resource when it runs this variant: its own `uses` plus the variant's."""
+        resources = sorted(self.uses.keys() | variant.uses.keys())
+        return {resource: self.uses.get(resource, 0.0) + variant.uses.get(resource, 0.0) for resource in resources}
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         """Check the variants. This replaces `Task`'s validator, which runs later on each variant."""
@@ -58,6 +67,7 @@ class Plan(Hardware):
     tasks: list[PlanTask] = Field(fail_fast=True)
     capacity: Amounts = Field(default_factory=dict)
     scoring: Scoring = Field(default_factory=Scoring)
+    chains: list[Chain] = Field(default_factory=list, fail_fast=True)
 
     @classmethod
     def of(cls, workload: Workload) -> Self:
@@ -73,11 +83,18 @@ class Plan(Hardware):
                 "name": task.name,
                 "weight": float(task.weight),
                 "min_score": task.min_score,
-                "variants": task.alternatives,
+                "variants": [self._with_all_uses(task, variant) for variant in task.alternatives],
             }
             for task in self.tasks
         ]
         return validated(Selection, {"capacity": self.capacity, "scoring": self.scoring, "tasks": tasks})
+
+    def _with_all_uses(self, task: PlanTask, variant: PlanVariant) -> PlanVariant:
+        """The variant as a selection sees it: with its task's `uses` added, and without watts that nothing caps."""
+        uses = task.uses_with(variant)
+        if POWER not in self.capacity:
+            uses.pop(POWER, None)
+        return variant if uses == variant.uses else variant.model_copy(update={"uses": uses})
 
     def completed(self, choice: Mapping[str, str]) -> dict[str, str]:
         """Extend a choice to the tasks without variants, which take part in the `selection` too."""
@@ -97,27 +114,34 @@ class Plan(Hardware):
     def workload_of(self, variants: Sequence[PlanVariant | None]) -> Workload:
         """The workload in which each task runs the variant at its position.
 
-        With None, a task takes no time. It stays all the same, since others may take their timing from it.
+        With None, a task takes no time, uses nothing and reads nothing. It stays all the same, since others may take
+        their timing from it. A chain is left out if such a task stands anywhere but at its start.
         """
         idle = [Layer(name="idle", time=dict.fromkeys(self.device_names(), 0.0))]
         keys = Task.model_fields.keys() - {"layers"}
-        tasks: list[Document] = [
-            task.model_dump(include=keys, exclude_defaults=True)
-            | {"layers": variant.layers if variant else idle}
-            | ({"model": variant.model, "profile": variant.profile} if variant and variant.profile else {})
-            for task, variant in zip(self.tasks, variants, strict=True)
-        ]
+        tasks: list[Document] = []
+        for task, variant in zip(self.tasks, variants, strict=True):
+            document = task.model_dump(include=keys, exclude_defaults=True)
+            if variant is None:
+                document |= {"layers": idle, "uses": {}, "reads": []}
+            else:
+                document |= {"layers": variant.layers, "uses": task.uses_with(variant)}
+                document |= {"model": variant.model, "profile": variant.profile} if variant.profile else {}
+            tasks.append(document)
+        left_out = {task.name for task, variant in zip(self.tasks, variants, strict=True) if variant is None}
+        chains = [chain for chain in self.chains if left_out.isdisjoint(chain.path[1:])]
         hardware = {key: getattr(self, key) for key in Hardware.model_fields.keys() - {"origin"}}
-        return validated(Workload, hardware | {"tasks": tasks})
+        return validated(Workload, hardware | {"tasks": tasks, "chains": chains, "capacity": self.capacity})
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if not self.devices:
-            raise ValueError("devices: the list is empty; add at least one")
         self.selection()
         by_task = [task.alternatives for task in self.tasks]
         layers = sum(len(variant.layers) for alternatives in by_task for variant in alternatives)
         limits.require_at_most(layers, limits.LAYERS, "layers")
+        pools = self.pools()
+        if pools:
+            require_few_entries((layer for each in itertools.chain(*by_task) for layer in each.layers), pools)
         self.workload_of([None] * len(by_task))
         # Validate every variant's layers: first each task's first variant, then each task's second, and so on.
         for rank in range(max(map(len, by_task))):
@@ -126,6 +150,13 @@ class Plan(Hardware):
                 self.workload_of(variants)
             except InputError as error:
                 raise ValueError(self._naming_the_variant(str(error), variants)) from None
+        if pools:
+            self.__dict__["tasks"] = [_with_members(task, pools) for task in self.tasks]
+        if any(task.reads for task in self.tasks):  # variants of different ranks may read in a cycle and take no time
+            quickest = [
+                max(task.alternatives, key=lambda each: can_take_no_time(each.layers, self)) for task in self.tasks
+            ]
+            self.workload_of(quickest)
         return self
 
     def _naming_the_variant(self, message: str, variants: Sequence[PlanVariant | None]) -> str:
@@ -135,3 +166,9 @@ class Plan(Hardware):
             if task.variants and variant and message.startswith(place):
                 return f"{place}, variant {quoted(variant.name)}{message.removeprefix(place)}"
         return message
+
+
+def _with_members(task: PlanTask, pools: dict[str, list[str]]) -> PlanTask:
+    """The task with each pool's name replaced by its members' names, in its own layers and in its variants'."""
+    variants = [each.model_copy(update={"layers": with_members(each.layers, pools)}) for each in task.variants or ()]
+    return task.model_copy(update={"layers": with_members(task.layers, pools), "variants": variants or task.variants})

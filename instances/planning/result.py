@@ -6,7 +6,16 @@ from pydantic import Field
 
 from layerplan.core.fields import Name
 from layerplan.core.result import Record, Result, Sense
-from layerplan.instances.scheduling.result import Conflict, Fix, MaybeNone, Omitted, ScheduleGoal, TaskSchedule
+from layerplan.instances.scheduling.result import (
+    ChainLatency,
+    Conflict,
+    Fix,
+    MaybeNone,
+    Omitted,
+    OmittedIfEmpty,
+    ScheduleGoal,
+    TaskSchedule,
+)
 
 
 class PlanGoal(ScheduleGoal):
@@ -58,6 +67,10 @@ class PlanResult(Result):
     """The name of the variant that was chosen for each task."""
     tasks: list[TaskSchedule] | MaybeNone = None
     """The schedule of each task. It is None if the status is `infeasible` or `unknown`."""
+    chains: Annotated[list[ChainLatency], OmittedIfEmpty] = Field(default_factory=list)
+    """The age and the reaction of each chain."""
+    power: Annotated[float | None, Omitted] = None
+    """The board's mean power in watts, if the plan states any."""
     undecided: list[Undecided] = Field(default_factory=list)
     levels: list[Level] | None = None
     conflict: Annotated[Conflict | None, Omitted] = None

@@ -33,19 +33,56 @@ FIXED = -1
 """The `phase` of a job whose release the solver cannot move."""
 UNLIMITED = -1
 """The `max_segments` of a device that has no cap."""
+RESPONSE = 0
+"""The objective that is the weighted sum of the jobs' responses and the chains' ages."""
+MAKESPAN = 1
+"""The objective that is the latest end."""
+MEAN_POWER = 2
+"""The objective that is the mean power of the chosen options."""
+
+
+class ChainArrays(NamedTuple):
+    """The chains that have a limit or a weight. A *stage* is one task at one place in one chain's path."""
+
+    num_chains: int
+    # By chain.
+    first_stage: Ints
+    max_age: Ints
+    """The limit on the age, or NEVER."""
+    max_reaction: Ints
+    """The limit on the reaction, or NEVER."""
+    weight: Floats
+    cycle: Ints
+    """The time after which all jobs of the chain's tasks repeat."""
+    least_age: Ints
+    """A lower bound on the age in any schedule."""
+    least_reaction: Ints
+    # By stage.
+    task: Ints
+    reads: Ints
+    """1 if the task reads that of the stage before, and 0 if it is after that one or begins the chain."""
 
 
 class ScheduleArrays(NamedTuple):
     """The array form of a workload, which compiled kernels can take as one argument."""
 
-    makespan: bool
-    """Minimise the latest end, and not the weighted sum of responses."""
+    objective: int
+    """RESPONSE, MAKESPAN or MEAN_POWER."""
     num_devices: int
     num_tasks: int
     num_jobs: int
     num_layers: int
+    power_limit: float
+    """The most that the chosen options' `power` may sum to. It is infinite if no choice can exceed the capacity."""
+    chains: ChainArrays
+    # By device.
     max_segments: Ints
-    """The cap on each device's segments, or UNLIMITED."""
+    """The cap on the segments of the device and all that occupy it, or UNLIMITED."""
+    first_occupied: Ints
+    occupied: Ints
+    """The devices that each keeps busy: itself, and then those in its `occupies`."""
+    twin: Ints
+    """The first device of its pool with which it could swap all layers. Usually that is the device itself."""
     # By period class.
     period: Ints
     gcd: Ints
@@ -82,6 +119,8 @@ class ScheduleArrays(NamedTuple):
     role: Ints
     """PLAIN, OPENS or CONTINUES."""
     duration: Ints
+    power: Floats
+    """The watts that the option adds to the mean power. All are 0 if power is neither capped nor minimised."""
     transfer: Ints
     """The delay after a predecessor on any other device. The option's row of `transfer_table` is added to it."""
     transfer_row: Ints
@@ -128,6 +167,49 @@ def predecessors_of(arrays: ScheduleArrays, layer: int) -> Ints:
     return arrays.predecessor[arrays.first_predecessor[layer] : arrays.first_predecessor[layer + 1]]
 
 
+def occupied_by(arrays: ScheduleArrays, device: int) -> Ints:
+    """The devices that are busy while this one runs a layer, including itself."""
+    return arrays.occupied[arrays.first_occupied[device] : arrays.first_occupied[device + 1]]
+
+
+def stages_of(chains: ChainArrays, chain: int) -> range:
+    """The stages of a chain, from its first task to its last."""
+    return range(chains.first_stage[chain], chains.first_stage[chain + 1])
+
+
+def shares_hardware(arrays: ScheduleArrays) -> bool:
+    """Whether any device occupies another."""
+    return len(arrays.occupied) > arrays.num_devices
+
+
+def occupancy_matrix(arrays: ScheduleArrays) -> Floats:
+    """[device, other]: 1 if a layer on the device keeps the other busy, and otherwise 0."""
+    matrix = np.zeros((arrays.num_devices, arrays.num_devices))
+    matrix[np.repeat(np.arange(arrays.num_devices), np.diff(arrays.first_occupied)), arrays.occupied] = 1.0
+    return matrix
+
+
+def conflict_matrix(arrays: ScheduleArrays) -> np.ndarray:
+    """[device, other]: whether layers on the two may not overlap, since they keep some device busy in common."""
+    if not shares_hardware(arrays):
+        return np.eye(arrays.num_devices, dtype=bool)
+    occupancy = occupancy_matrix(arrays)
+    conflicts: np.ndarray = occupancy @ occupancy.T > 0
+    return conflicts
+
+
+def twin_groups(arrays: ScheduleArrays) -> list[list[int]]:
+    """Each set of two or more twins, in file order."""
+    firsts_of_groups = np.flatnonzero(np.bincount(arrays.twin) > 1)
+    return [np.flatnonzero(arrays.twin == first).tolist() for first in firsts_of_groups]
+
+
+def task_periods(arrays: ScheduleArrays) -> Ints:
+    """The time between two jobs of each task. In per-job mode, its period class is the whole hyperperiod."""
+    periods: Ints = arrays.period[arrays.period_class[arrays.first_job[:-1]]] // np.diff(arrays.first_job)
+    return periods
+
+
 def layer_of_option(arrays: ScheduleArrays) -> Ints:
     """The layer that each option belongs to."""
     return np.repeat(np.arange(arrays.num_layers), np.diff(arrays.first_option))
@@ -153,12 +235,18 @@ def jobs_can_overtake(arrays: ScheduleArrays) -> np.ndarray:
 
 def phases_of(arrays: ScheduleArrays, placement: Placement) -> Ints:
     """The latest phase that each job's starts allow, which is the best one as it shortens the response."""
-    slack = np.minimum.reduceat(placement.start, arrays.first_layer[:-1]) - arrays.release
+    slack = starts_of(arrays, placement) - arrays.release
     phases = arrays.latest_phase.copy()
     free = arrays.phase != FIXED
     np.minimum.at(phases, arrays.phase[free], slack[free])
     by_job: Ints = np.where(free, phases[arrays.phase], 0)
     return by_job
+
+
+def starts_of(arrays: ScheduleArrays, placement: Placement) -> Ints:
+    """When the first layer of each job starts."""
+    starts: Ints = np.minimum.reduceat(placement.start, arrays.first_layer[:-1])
+    return starts
 
 
 def ends_of(arrays: ScheduleArrays, placement: Placement) -> Ints:
@@ -170,10 +258,3 @@ def ends_of(arrays: ScheduleArrays, placement: Placement) -> Ints:
 def responses_of(arrays: ScheduleArrays, placement: Placement) -> Ints:
     """The time from each job's release to its end."""
     return ends_of(arrays, placement) - arrays.release - phases_of(arrays, placement)
-
-
-def cost_of(arrays: ScheduleArrays, placement: Placement) -> float:
-    """The objective, in ticks."""
-    if arrays.makespan:
-        return float(ends_of(arrays, placement).max())
-    return float((arrays.weight * responses_of(arrays, placement)).sum())

@@ -9,10 +9,22 @@ from fractions import Fraction
 from typing import Any
 
 from layerplan.core.errors import quoted
-from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays, cost_of, phases_of
+from layerplan.instances.scheduling.arrays import (
+    MAKESPAN,
+    MEAN_POWER,
+    RESPONSE,
+    Placement,
+    ScheduleArrays,
+    ends_of,
+    phases_of,
+    responses_of,
+)
+from layerplan.instances.scheduling.chain_ages import ages_of
+from layerplan.instances.scheduling.chains import Chain
 from layerplan.instances.scheduling.clock import TickScale, as_written, choose_clock
 from layerplan.instances.scheduling.flattening import flatten
-from layerplan.instances.scheduling.problem import PER_SECOND, Layer, Task, Workload
+from layerplan.instances.scheduling.hardware import PER_SECOND
+from layerplan.instances.scheduling.problem import Layer, Task, Workload
 from layerplan.instances.scheduling.result import ScheduleGoal, TaskSchedule
 from layerplan.instances.scheduling.timing import Timing
 
@@ -26,6 +38,8 @@ class CompiledWorkload:
     stretch: Fraction
     """The factor on all times and transfers."""
     tasks: list[tuple[Task, Timing]]
+    chains: list[Chain]
+    """The chains that `arrays` holds, in its order."""
     periods: list[Fraction]
     """The exact period of each period class, in the workload's unit."""
     clock: TickScale
@@ -40,7 +54,7 @@ class CompiledWorkload:
     Times are rounded down, if at all, so what fits the workload fits here.
     """
     constant: float
-    """The part of the objective that no schedule changes: sporadic tasks' waits for their slots."""
+    """The part of the objective that no schedule changes: sporadic tasks' waits for their slots, or idle power."""
     warm_start: Placement | None = None
     """A valid schedule that is already known, from which a solver may start."""
 
@@ -70,9 +84,14 @@ class CompiledWorkload:
         """Name a layer and its task for a message."""
         return f"layer {quoted(self.layer(layer).name)} of {quoted(self.task(self.arrays.job[layer]).name)}"
 
+    @property
+    def cost_unit(self) -> float:
+        """What 1 of the array form's objective is to the user: a tick in the workload's unit, or else a watt."""
+        return 1.0 if self.arrays.objective == MEAN_POWER else float(self.tick)
+
     def value(self, cost: float) -> float:
-        """Convert an objective or a bound in ticks to the figure that the user sees."""
-        return cost * float(self.tick) + self.constant
+        """Convert an objective or a bound of the array form to the figure that the user sees."""
+        return cost * self.cost_unit + self.constant
 
     def objective(self, placement: Placement) -> float:
         """A placement's objective, as the user sees it."""
@@ -113,6 +132,16 @@ class CompiledWorkload:
         return [entries[task.name] for task in self.workload.tasks if task.name in entries]
 
 
+def cost_of(arrays: ScheduleArrays, placement: Placement) -> float:
+    """A valid schedule's objective in the array form: in ticks, or in watts for the power."""
+    if arrays.objective == MAKESPAN:
+        return float(ends_of(arrays, placement).max())
+    if arrays.objective == MEAN_POWER:
+        return float(arrays.power[placement.option].sum())
+    responses = (arrays.weight * responses_of(arrays, placement)).sum()
+    return float(responses + arrays.chains.weight @ ages_of(arrays, placement))
+
+
 def compile_workload(
     workload: Workload,
     goal: ScheduleGoal | None = None,
@@ -127,15 +156,18 @@ def compile_workload(
     `clock`, times are counted in that one's ticks.
     """
     goal = goal or ScheduleGoal()
-    flat = flatten(workload, goal.per_job, only)
+    flat = flatten(workload, goal, only)
     times = [
         (numerator * stretch.numerator, denominator * stretch.denominator)
         for numerator, denominator in map(as_written, flat.distinct_times)
     ]
     periods = list({*flat.periods, *(timing.period for _, timing in flat.tasks)})
     clock = clock or choose_clock(times + flat.moments(), periods, flat.horizon(), PER_SECOND[workload.unit])
-    makespan = goal.objective == "makespan"
-    arrays = flat.in_ticks(clock, times, makespan, conservative=True)
-    relaxed = arrays if clock.exact else flat.in_ticks(clock, times, makespan, conservative=False)
-    constant = 0.0 if makespan else float(sum(task.weight * timing.wait for task, timing in flat.tasks if timing.wait))
-    return CompiledWorkload(workload, goal, stretch, flat.tasks, flat.periods, clock, arrays, relaxed, constant)
+    arrays = flat.in_ticks(clock, times, stretch, conservative=True)
+    relaxed = arrays if clock.exact else flat.in_ticks(clock, times, stretch, conservative=False)
+    constant = flat.constant_power() if flat.objective == MEAN_POWER else 0.0
+    if flat.objective == RESPONSE:
+        constant = float(sum(task.weight * timing.wait for task, timing in flat.tasks if timing.wait))
+    return CompiledWorkload(
+        workload, goal, stretch, flat.tasks, flat.chains.chains, flat.periods, clock, arrays, relaxed, constant
+    )

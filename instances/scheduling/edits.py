@@ -1,4 +1,4 @@
-"""Applying a suggested fix to a workload or plan: new periods or deadlines, or a faster board."""
+"""Applying a suggested fix to a workload or plan: new periods, deadlines, limits or capacities, or a faster board."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -26,6 +26,12 @@ def apply_fix(workload: Fixable, fix: Fix) -> Fixable:
             raise InputError(f"the fix is for another workload: {unknown('task', edit.task, tasks)}")
         tasks[edit.task].pop(EXCLUDES.get(edit.key, ""), None)
         tasks[edit.task][edit.key] = edit.value
+    chains = {chain.name: dict(chain) for chain in workload.chains}
+    for chain_edit in fix.chain_edits:
+        if chain_edit.chain not in chains:
+            raise InputError(f"the fix is for another workload: {unknown('chain', chain_edit.chain, chains)}")
+        chains[chain_edit.chain][chain_edit.key] = chain_edit.value
+    document |= {"chains": list(chains.values()), "capacity": workload.capacity | fix.capacity}
     if fix.speed_up != 1:
 
         def faster(time: float) -> float:

@@ -3,6 +3,7 @@
 An option is one layer on one device that can run it. A tick is the unit in which solvers count time as whole numbers.
 """
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -10,16 +11,30 @@ import numpy as np
 
 from layerplan.core import limits
 from layerplan.core.errors import InputError
-from layerplan.core.vectors import Ints, firsts, gathered, ints
-from layerplan.instances.scheduling.arrays import FIXED, OPENS, UNLIMITED, ScheduleArrays
+from layerplan.core.vectors import Floats, Ints, firsts, gathered, ints
+from layerplan.instances.scheduling.arrays import (
+    FIXED,
+    MAKESPAN,
+    MEAN_POWER,
+    OPENS,
+    RESPONSE,
+    UNLIMITED,
+    ScheduleArrays,
+)
+from layerplan.instances.scheduling.chain_rows import ChainRows, fill_least_latencies
+from layerplan.instances.scheduling.checker.capacities import POWER_TOLERANCE, constant_use
 from layerplan.instances.scheduling.clock import Ratio, TickScale
 from layerplan.instances.scheduling.layer_rows import LayerRows, require_few_waits
 from layerplan.instances.scheduling.periods import hyperperiod
-from layerplan.instances.scheduling.problem import Task, Workload
+from layerplan.instances.scheduling.problem import POWER, Task, Workload
+from layerplan.instances.scheduling.result import ScheduleGoal
 from layerplan.instances.scheduling.size_limits import require_solvable_size
+from layerplan.instances.scheduling.symmetry import find_twins
 from layerplan.instances.scheduling.timing import Timing
 from layerplan.instances.scheduling.windows import fill_windows
 
+OBJECTIVES = {"response": RESPONSE, "makespan": MAKESPAN, "power": MEAN_POWER, "margin": RESPONSE}
+"""Each goal's objective in the array form. A trial for the margin takes any schedule, so any objective will do."""
 PHASE_STEPS = 10**6
 """The least number of ticks in the period of a task whose release is chosen apart from its leader's.
 
@@ -32,6 +47,8 @@ class FlatWorkload:
     """A workload's tasks and layers, numbered and in exact numbers, before a tick is chosen."""
 
     workload: Workload
+    objective: int
+    """RESPONSE, MAKESPAN or MEAN_POWER."""
     tasks: list[tuple[Task, Timing]]
     jobs: list[int]
     """How many jobs each task has in the array form."""
@@ -39,6 +56,7 @@ class FlatWorkload:
     """Each task's index into `periods`."""
     periods: list[Fraction]
     rows: LayerRows
+    chains: ChainRows
     distinct_times: list[float]
     position: Ints
     """The index into `distinct_times` of each duration, then each transfer, table cell and segment overhead."""
@@ -48,7 +66,12 @@ class FlatWorkload:
 
         Past the last deadline, it allows a period for the jobs, one for the phase, and two for being late.
         """
-        return max(timing.release + timing.deadline for _, timing in self.tasks) + 4 * max(self.periods)
+        last_deadline = max(timing.release + timing.deadline for _, timing in self.tasks)
+        return last_deadline + 4 * max(self.periods) + self.chains.reach()
+
+    def constant_power(self) -> float:
+        """The watts that no schedule changes: the board's `idle_power`, and the tasks' `uses`."""
+        return constant_use(self.workload, POWER, (task for task, _ in self.tasks))
 
     def moments(self) -> list[Ratio]:
         """All times other than the layers' that a tick has to divide."""
@@ -58,7 +81,7 @@ class FlatWorkload:
             for index, (_, timing) in enumerate(self.tasks)
             if self._has_leader_with_other_phase(index)
         ]
-        return [moment.as_integer_ratio() for moment in moments]
+        return [moment.as_integer_ratio() for moment in moments + self.chains.moments()]
 
     def _has_leader_with_other_phase(self, index: int) -> bool:
         """Whether a free phase is tied to another release by `after`, so that a shift by a period is not free."""
@@ -67,14 +90,16 @@ class FlatWorkload:
             other.name in task.after and other_timing.phase_of != timing.phase_of for other, other_timing in self.tasks
         )
 
-    def in_ticks(self, clock: TickScale, times: list[Ratio], makespan: bool, *, conservative: bool) -> ScheduleArrays:
-        """Build the array form, with `times` standing for `distinct_times`.
+    def in_ticks(
+        self, clock: TickScale, times: list[Ratio], stretch: Fraction, *, conservative: bool
+    ) -> ScheduleArrays:
+        """Build the array form, with `times` standing for `distinct_times` multiplied by `stretch`.
 
         Where the tick does not divide a time, `conservative` rounds so as to make scheduling harder, and otherwise
         easier.
         """
         rows = self.rows
-        num_devices = len(self.workload.devices)
+        num_devices = len(self.workload.device_names())
         num_options = len(rows.device)
         device = ints(rows.device)
         role = ints(rows.role)
@@ -117,18 +142,22 @@ class FlatWorkload:
         deadline = clock.count(deadlines, up=not conservative)[task]
         if not clock.exact:  # a release that was rounded must not move the deadline with it
             deadline -= release - clock.count(releases, up=not conservative)
-        caps = {
-            engine.name: engine.max_segments
-            for engine in self.workload.segmented_devices()
-            if engine.max_segments is not None
-        }
+        max_segments, first_occupied, occupied = _device_arrays(self.workload)
+        first_option = firsts(ints(rows.options)[row])
+        # A margin's longer times do not count against the cap on power, but a faster board does draw less.
+        power = self._option_power()[option] * min(1.0, float(stretch))
         arrays = ScheduleArrays(
-            makespan=makespan,
+            objective=self.objective,
             num_devices=num_devices,
             num_tasks=len(self.tasks),
             num_jobs=len(task),
             num_layers=len(job),
-            max_segments=ints([caps.get(name, UNLIMITED) for name in self.workload.device_names()]),
+            power_limit=self._power_limit(power, first_option),
+            chains=self.chains.in_ticks(clock, conservative=conservative),
+            max_segments=max_segments,
+            first_occupied=first_occupied,
+            occupied=occupied,
+            twin=find_twins(self.workload, rows),
             period=gcd.diagonal().copy(),
             gcd=gcd,
             first_job=first_job,
@@ -143,12 +172,13 @@ class FlatWorkload:
             shortest=np.empty_like(release),
             first_layer=first_layer,
             job=job,
-            first_option=firsts(ints(rows.options)[row]),
+            first_option=first_option,
             first_predecessor=firsts(ints(rows.predecessors)[row]),
             predecessor=predecessor,
             device=device[option],
             role=role[option],
             duration=duration[option],
+            power=power,
             transfer=transfer[option],
             transfer_row=ints(rows.transfer_row)[option],
             transfer_table=table.reshape(-1, num_devices),
@@ -156,7 +186,37 @@ class FlatWorkload:
             tail=np.empty_like(option),
         )
         fill_windows(arrays)
+        fill_least_latencies(arrays)
         return arrays
+
+    def _option_power(self) -> Floats:
+        """The watts that each option of `rows` adds to the mean power, at the stated times."""
+        rows = self.rows
+        if not rows.watts:
+            return np.zeros(len(rows.device))
+        overheads = np.array(self.distinct_times)[self.position[-len(self.workload.device_names()) :]]
+        time = rows.duration + overheads[rows.device] * (ints(rows.role) == OPENS)
+        repeats = [float(self.periods[period_class]) for period_class in self.period_class]
+        by_row = np.repeat(repeats, [len(task.layers) for task, _ in self.tasks])
+        power: Floats = rows.watts * time / np.repeat(by_row, rows.options)
+        return power
+
+    def _power_limit(self, power: Floats, first_option: Ints) -> float:
+        """What the capacity leaves for the layers, or infinity if even their hungriest options are within that."""
+        if POWER not in self.workload.capacity:
+            return math.inf
+        limit = self.workload.capacity[POWER] * (1 + POWER_TOLERANCE / 2) - self.constant_power()
+        return limit if np.maximum.reduceat(power, first_option[:-1]).sum() > limit else math.inf
+
+
+def _device_arrays(workload: Workload) -> tuple[Ints, Ints, Ints]:
+    """The arrays `max_segments`, `first_occupied` and `occupied`. A device also has the caps of what it occupies."""
+    number = {name: index for index, name in enumerate(workload.device_names())}
+    caps = {each.name: each.max_segments for each in workload.segmented_devices() if each.max_segments is not None}
+    occupied = [list(dict.fromkeys([name, *others])) for name, others in workload.occupied().items()]
+    max_segments = [min((caps[name] for name in names if name in caps), default=UNLIMITED) for names in occupied]
+    numbers = [number[name] for names in occupied for name in names]
+    return ints(max_segments), firsts([len(names) for names in occupied]), ints(numbers)
 
 
 def _over_one_denominator(first: Fraction, second: Fraction) -> tuple[int, int, int]:
@@ -165,7 +225,7 @@ def _over_one_denominator(first: Fraction, second: Fraction) -> tuple[int, int, 
     return first.numerator * second.denominator, second.numerator * first.denominator, denominator
 
 
-def flatten(workload: Workload, per_job: bool, only: frozenset[str] | None) -> FlatWorkload:
+def flatten(workload: Workload, goal: ScheduleGoal, only: frozenset[str] | None) -> FlatWorkload:
     """Number the tasks and layers, or `only` those of the named tasks.
 
     Refuses a workload that is too large to solve.
@@ -173,7 +233,7 @@ def flatten(workload: Workload, per_job: bool, only: frozenset[str] | None) -> F
     timings = workload.timings()
     tasks = {task.name: task for task in workload.tasks}
     included = [(tasks[name], timing) for name, timing in timings.items() if only is None or name in only]
-    if per_job:
+    if goal.per_job:
         periods = [hyperperiod(timing.period for timing in timings.values())]
         period_class = [0] * len(included)
         jobs = [int(periods[0] / timing.period) for _, timing in included]
@@ -187,7 +247,11 @@ def flatten(workload: Workload, per_job: bool, only: frozenset[str] | None) -> F
         periods = list(period_classes)
         jobs = [1] * len(included)
     require_solvable_size(workload, [task for task, _ in included], jobs)
-    rows = LayerRows(workload, [task for task, _ in included])
+    objective = OBJECTIVES[goal.objective]
+    with_power = (objective == MEAN_POWER or POWER in workload.capacity) and workload.layers_draw_power()
+    rows = LayerRows(workload, [task for task, _ in included], with_power)
+    repeats = [periods[index] for index in period_class]
+    chains = ChainRows(workload.chains, included, repeats, weighted=goal.objective == "response")
     waits = np.add.reduceat(rows.predecessors, firsts([len(task.layers) for task, _ in included])[:-1])
     require_few_waits(int(waits @ jobs))
     overheads = {device.name: device.segment_overhead or 0.0 for device in workload.segmented_devices()}
@@ -198,4 +262,6 @@ def flatten(workload: Workload, per_job: bool, only: frozenset[str] | None) -> F
         + [overheads.get(name, 0.0) for name in workload.device_names()]
     )
     distinct, position = np.unique(times, return_inverse=True)
-    return FlatWorkload(workload, included, jobs, period_class, periods, rows, distinct.tolist(), position)
+    return FlatWorkload(
+        workload, objective, included, jobs, period_class, periods, rows, chains, distinct.tolist(), position
+    )

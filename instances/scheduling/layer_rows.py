@@ -1,5 +1,7 @@
 """The layers of a workload's tasks as rows of numbers, with times still in the workload's unit."""
 
+import itertools
+
 from layerplan.core import limits
 from layerplan.core.errors import InputError
 from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, PLAIN
@@ -19,7 +21,7 @@ class LayerRows:
     The lists are flat: `options` and `predecessors` say how many entries of the other lists each row owns.
     """
 
-    def __init__(self, workload: Workload, tasks: list[Task]) -> None:
+    def __init__(self, workload: Workload, tasks: list[Task], with_power: bool) -> None:
         self._device_index = {name: index for index, name in enumerate(workload.device_names())}
         self._segmented = {device.name for device in workload.segmented_devices()}
         # By layer.
@@ -34,6 +36,8 @@ class LayerRows:
         self.device: list[int] = []
         self.role: list[int] = []
         self.duration: list[float] = []
+        self.watts: list[float] = []
+        """The watts that each option draws while it runs. It is empty unless `with_power`."""
         self.transfer: list[float] = []
         self.transfer_row: list[int] = []
         self.transfer_table = [0.0] * len(self._device_index)
@@ -41,6 +45,16 @@ class LayerRows:
         for index, task in enumerate(tasks):
             inputs = [edge for name in dict.fromkeys(task.after) for edge in last_layers.get(name, [])]
             last_layers[task.name] = [(row, index) for row in self._add_task(task, index, sorted(inputs))]
+        if with_power:
+            self._add_watts(workload, tasks)
+
+    def _add_watts(self, workload: Workload, tasks: list[Task]) -> None:
+        names = workload.device_names()
+        watts = workload.device_power()
+        layers = (layer for task in tasks for layer in task.layers)
+        devices = (names[device] for device in self.device)
+        for layer, count in zip(layers, self.options, strict=True):
+            self.watts += [layer.power.get(name, watts.get(name, 0.0)) for name in itertools.islice(devices, count)]
 
     def _add_task(self, task: Task, index: int, inputs: list[tuple[int, int]]) -> list[int]:
         """Add a task's rows, and return those that none of its layers waits for.

@@ -1,4 +1,7 @@
-"""A task's layers from a CSV table: `layer`, a column per device, and optionally `transfer_<device>` and `after`."""
+"""A task's layers from a CSV table.
+
+Its columns are `layer`, one for each device or pool, and optionally `transfer_<device>`, `power_<device>` and `after`.
+"""
 
 import itertools
 import math
@@ -25,7 +28,7 @@ MOST_CELLS = 20_000_000
 NO_PREDECESSOR = ("[]", "-", "none")
 """The ways to write in the `after` column that a layer waits for nothing."""
 TOTAL_LABELS = ("total", "totals", "sum", "grand total")
-HEADING_UNIT = re.compile(r"(.+)_(s|ms|us|μs|ns)")
+HEADING_UNIT = re.compile(r"(.+)_(s|ms|us|μs|ns|w|mw)")
 IMPORTED = re.compile(r"(?P<format>\w+) with margin (?P<margin>\d+(\.\d+)?)")
 """The remark that `import` puts in each row."""
 
@@ -40,7 +43,7 @@ class ParsedLayerTable(NamedTuple):
 
 
 def read_layers(path: Path, devices: list[str], unit: str) -> ParsedLayerTable:
-    """Read the layer table at `path`, for a workload with these devices and this unit."""
+    """Read the layer table at `path`, for a workload with this unit and these names of devices and pools."""
     known = _known_columns(devices)
     separator, remaining = read_table(path)
     header = _find_header(remaining)
@@ -92,7 +95,7 @@ def _known_columns(devices: list[str]) -> dict[str, Column]:
         if _folded(device) in known:
             raise InputError(f"a column cannot tell the device {quoted(device)} from another name; rename the device")
         known[_folded(device)] = "time", device
-    return {f"transfer_{_folded(device)}": ("transfer", device) for device in devices} | known
+    return {f"{key}_{_folded(device)}": (key, device) for key in ("transfer", "power") for device in devices} | known
 
 
 def _find_header(rows: Iterator[Row]) -> list[str]:
@@ -111,7 +114,9 @@ def _column(heading: str, known: dict[str, Column], devices: list[str], unit: st
     if len(known.get(source, ())) == len(known.get(target, ())) == 2 and known[source][0] == "transfer":
         return "transfer", known[target][1], known[source][1]
     if (match := HEADING_UNIT.fullmatch(name)) and (column := _column(match[1], known, devices, unit)):
-        if match[2].replace("μ", "u") != unit:
+        if column[0] == "power" and match[2] != "w":
+            raise InputError(f"the column {quoted(heading)} is not in watts; convert it")
+        if column[0] != "power" and match[2].replace("μ", "u") != unit:
             raise InputError(f"the column {quoted(heading)} is not in the workload's unit, {unit}; convert one")
         return column
     return None
@@ -141,7 +146,7 @@ def _layer(row: Row, header: list[str], columns: dict[int, Column], mark: str, n
         value = number(cell, mark)
         if value is None:
             raise InputError(f"line {line}, column {quoted(header[index])}: {not_a_number(cell)}, or leave it empty")
-        table = layer[column[0]]
+        table = layer.setdefault(column[0], {})
         if len(column) == 3:
             table = table.setdefault(column[1], {})
         if not isinstance(table, dict) or column[-1] in table:

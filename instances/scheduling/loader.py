@@ -8,7 +8,8 @@ from layerplan.core.errors import quoted
 from layerplan.core.fields import is_blank
 from layerplan.core.files.documents import Document, naming
 from layerplan.core.validation import place_in, validated
-from layerplan.instances.scheduling.problem import Hardware, Workload
+from layerplan.instances.scheduling.hardware import Hardware
+from layerplan.instances.scheduling.problem import Workload
 
 if TYPE_CHECKING:
     from layerplan.instances.scheduling.layer_table import ParsedLayerTable
@@ -64,8 +65,9 @@ def parse_with_tables(
 
 
 def _figures_in(layer: dict[str, Any]) -> int:
-    """How many times and transfers a row of a table gives."""
-    return len(layer["time"]) + sum(len(delay) if type(delay) is dict else 1 for delay in layer["transfer"].values())
+    """How many times, transfers and watts a row of a table gives."""
+    transfers = sum(len(delay) if type(delay) is dict else 1 for delay in layer["transfer"].values())
+    return len(layer["time"]) + transfers + len(layer.get("power", ()))
 
 
 def _read_table(document: Document, place: str, path: Path) -> "ParsedLayerTable":
@@ -73,4 +75,4 @@ def _read_table(document: Document, place: str, path: Path) -> "ParsedLayerTable
 
     hardware = validated(Hardware, {key: value for key, value in document.items() if key in Hardware.model_fields})
     with naming(place):
-        return read_layers(path, hardware.device_names(), hardware.unit)
+        return read_layers(path, [*hardware.pools(), *hardware.device_names()], hardware.unit)

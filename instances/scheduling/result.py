@@ -8,11 +8,13 @@ from layerplan.core.fields import Name
 from layerplan.core.result import Record, Result, Sense
 from layerplan.core.solver import Goal
 
-Objective = Literal["response", "makespan", "margin"]
+Objective = Literal["response", "makespan", "margin", "power"]
 LARGEST_MARGIN = 1e6
 """The margin that is reported for a workload that takes no time, and so has an infinite one."""
 Omitted: Any = Field(exclude_if=lambda value: value is None)
 """The annotation of a key that is left out of a file when its value is None."""
+OmittedIfEmpty: Any = Field(exclude_if=lambda value: not value)
+"""The same for a list or a mapping without entries."""
 
 # `X | MaybeNone` is `X | None` at run time. A type checker knows the attributes of X, but demands no test for None,
 # so that `result.tasks[0].layers[0].device` passes. Python's own type stubs do the same.
@@ -65,6 +67,16 @@ class TaskSchedule(Record):
     """Each job in the hyperperiod, in a per-job schedule only."""
 
 
+class ChainLatency(Record):
+    """How long data takes along one chain, at worst."""
+
+    name: Name
+    age: float
+    """The longest time from the release of the first task's job to the end of a last job that uses its data."""
+    reaction: float
+    """The longest time from such a release to the end of the last task's next job, which can show something new."""
+
+
 class Edit(Record):
     """A new value for one key of one task, as a workload file would hold it."""
 
@@ -73,15 +85,26 @@ class Edit(Record):
     value: int | float | str
 
 
+class ChainEdit(Record):
+    """A new value for one limit of one chain."""
+
+    chain: Name
+    key: Literal["max_age", "max_reaction"]
+    value: int | float
+
+
 class Fix(Record):
     """A change that makes a workload fit, with the schedule that shows it."""
 
-    change: Literal["deadline", "period", "speed_up", "per_job"]
+    change: Literal["deadline", "period", "speed_up", "per_job", "chain", "capacity"]
     text: str
     edits: list[Edit] = Field(default_factory=list)
     speed_up: float = Field(default=1.0, gt=0)
     """Every time, transfer and overhead is divided by this."""
     per_job: bool = False
+    chain_edits: Annotated[list[ChainEdit], OmittedIfEmpty] = Field(default_factory=list)
+    capacity: Annotated[dict[Name, float], OmittedIfEmpty] = Field(default_factory=dict)
+    """The new capacity of each resource that gets one."""
     tasks: list[TaskSchedule] = Field(default_factory=list)
 
 
@@ -91,6 +114,10 @@ class Conflict(Record):
     tasks: list[Name]
     proven: bool
     """Whether that is proven. If not, no schedule was found, and `tasks` names all tasks, as no cause is known."""
+    chains: Annotated[list[Name], OmittedIfEmpty] = Field(default_factory=list)
+    """The chains whose limits take part: without them, these tasks have a schedule."""
+    capacities: Annotated[list[Name], OmittedIfEmpty] = Field(default_factory=list)
+    """The resources whose capacities take part, likewise."""
 
 
 class ScheduleResult(Result):
@@ -104,5 +131,9 @@ class ScheduleResult(Result):
     sense: Sense = "min"
     tasks: list[TaskSchedule] | MaybeNone = None
     """The schedule of each task. It is None if the status is `infeasible` or `unknown`."""
+    chains: Annotated[list[ChainLatency], OmittedIfEmpty] = Field(default_factory=list)
+    """The age and the reaction of each chain. For the `margin` objective, they are those at the reserved times."""
+    power: Annotated[float | None, Omitted] = None
+    """The board's mean power in watts, if the workload states any."""
     conflict: Annotated[Conflict | None, Omitted] = None
     fixes: Annotated[list[Fix] | None, Omitted] = None

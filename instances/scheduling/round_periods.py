@@ -10,7 +10,8 @@ from fractions import Fraction
 
 from layerplan.core.errors import quoted
 from layerplan.core.fields import exact, spelled
-from layerplan.instances.scheduling.problem import PER_SECOND, Task
+from layerplan.instances.scheduling.hardware import PER_SECOND
+from layerplan.instances.scheduling.problem import Task
 from layerplan.instances.scheduling.result import Edit
 
 LEADING_DIGITS = tuple(map(Fraction, ("1", "1.2", "1.5", "2", "2.4", "2.5", "3", "4", "5", "6", "7.5", "8", "9")))

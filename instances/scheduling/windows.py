@@ -10,6 +10,8 @@ may_follow = inlined(form.may_follow)
 options_of = accessor(form.options_of)
 layers_of = accessor(form.layers_of)
 predecessors_of = accessor(form.predecessors_of)
+occupied_by = accessor(form.occupied_by)
+stages_of = accessor(form.stages_of)
 
 
 @inlined

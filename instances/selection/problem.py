@@ -10,17 +10,9 @@ from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
 from layerplan.core import limits
 from layerplan.core.errors import quoted, unknown
-from layerplan.core.fields import Amount, Data, Name, Problem, Score, clean_name, require_distinct
+from layerplan.core.fields import Amount, Amounts, Data, Name, Problem, Score, clean_name, require_distinct
 
 METRICS = ("precision", "recall", "map", "fps")
-
-
-def _sorted_by_name(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[str, float]:
-    """Validate amounts and sort them by name, so that the order in a file does not change the problem."""
-    amounts = validate(given)
-    if len(amounts) < len(given):
-        require_distinct(map(clean_name, given), "keys")
-    return dict(sorted(amounts.items()))
 
 
 def _known_metrics(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[str, float]:
@@ -39,7 +31,6 @@ def _lower_case(given: Any) -> str:
     return str(given).casefold()
 
 
-Amounts = Annotated[dict[Name, Amount], WrapValidator(_sorted_by_name)]
 Metrics = Annotated[dict[Name, Amount], WrapValidator(_known_metrics)]
 
 

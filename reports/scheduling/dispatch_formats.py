@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from layerplan.instances.scheduling.checker.jobs import cycle_of
 from layerplan.instances.scheduling.dispatch import COLUMNS, PLACED_ON, Dispatch, DispatchRow
-from layerplan.instances.scheduling.problem import PER_SECOND
+from layerplan.instances.scheduling.hardware import PER_SECOND
 from layerplan.reports.markup import as_csv
 from layerplan.reports.parts import Cell, Table
 

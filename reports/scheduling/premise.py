@@ -1,6 +1,6 @@
 """What a schedule's promise rests on. Measured times are not worst cases, and the verdict has to say so."""
 
-from layerplan.instances.scheduling.problem import Hardware
+from layerplan.instances.scheduling.hardware import Hardware
 
 CONSEQUENCE = "so a job that is slower than that can be late."
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from layerplan.core.errors import InputError
 from layerplan.instances.scheduling.checker import check_schedule
 from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out
-from layerplan.instances.scheduling.checker.rules import segments_on
+from layerplan.instances.scheduling.checker.rules import count_segments
 from layerplan.instances.scheduling.edits import apply_fix
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import Fix, ScheduleResult
@@ -63,9 +63,9 @@ def _devices(workload: Workload, jobs: Jobs) -> Table:
         # Jobs that put a layer on the same device count it once.
         distinct = runs if len(own) == 1 else {(run.layer, run.device): run for run in runs}.values()
         layers.update([run.device for run in distinct])
+    counts = count_segments(workload, jobs)
     segments = {
-        device.name: f"{len({(x[0].task, x[0].layer, x[-1].layer) for x in segments_on(device.name, jobs)})}"
-        + ("" if device.max_segments is None else f" of {device.max_segments}")
+        device.name: str(counts[device.name]) + ("" if device.max_segments is None else f" of {device.max_segments}")
         for device in workload.segmented_devices()
     }
     columns = ["device", "load", "layers"]

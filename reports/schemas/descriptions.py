@@ -12,8 +12,6 @@ from layerplan.core.fields import Data
 # By class and field, for fields whose names say enough in the code.
 FALLBACK_DESCRIPTIONS = {
     "Hardware.unit": "The unit of every time in the file.",
-    "Hardware.devices": "Each runs one layer at a time. Give a name, or keys for a device with segments.",
-    "Workload.tasks": "The networks that share the devices.",
     "Task.period": "The time between two jobs. A fraction such as 100/3 is exact. Give this or `rate`.",
     "Task.weight": "The task's share in the objective.",
     "Task.layers": "A list, or the name of a CSV table.",
@@ -66,6 +64,7 @@ FALLBACK_DESCRIPTIONS = {
     "profile": "The model as `profile` timed it.",
     "name": "Unique among its kind.",
     "capacity": "The amount of each resource, in any unit.",
+    "chains": "Paths from a sensor to an output, along which the latency is reported, limited or minimised.",
     "scoring": "How metrics become scores.",
     "min_score": "Variants that score less are ruled out.",
     "priority": "Higher is more urgent.",

@@ -5,11 +5,12 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
-from layerplan.core.fields import NUMBER, Exact, Name, PositiveExact, Version
+from layerplan.core.fields import NUMBER, Exact, Name, Names, PositiveExact, Version
 from layerplan.instances.mapping import values
 from layerplan.instances.mapping.accelerator import Element
 from layerplan.instances.mapping.network import Edge, Network, Node
 from layerplan.instances.scheduling import problem as workload
+from layerplan.instances.scheduling.hardware import Device, Hardware
 from layerplan.instances.selection.problem import METRICS, Metrics
 from layerplan.runtime.governor.ladder import RESOURCES
 from layerplan.runtime.governor.replay.levels import WrittenLevel
@@ -60,7 +61,7 @@ _BY_TYPE: list[tuple[Any, Schema]] = [
     (Exact, EXACT),
     (PositiveExact, either({"type": "number", "exclusiveMinimum": 0}, FRACTION)),
     (Version, {"enum": [1, "1"]}),
-    (workload.Names, NAMES),
+    (Names, NAMES),
     (values.Names, NAMES),
     (values.Link, {"type": "array", "items": NAME, "minItems": 2, "maxItems": 2}),
 ]
@@ -72,7 +73,7 @@ def of_key(model: type[BaseModel], name: str, typed: Schema, reference: Callable
     match name:
         case "layers":
             return either(typed, {"type": "string", "description": "A CSV table, relative to this file."})
-        case "time" if issubclass(model, workload.Layer):
+        case "time" | "power" if issubclass(model, workload.Layer):
             return _by_name(TIME)
         case "transfer":
             return _by_name(either(TIME, _by_name(TIME)))
@@ -82,8 +83,8 @@ def of_key(model: type[BaseModel], name: str, typed: Schema, reference: Callable
             return either(numeric({"type": "integer", "minimum": 1}), AUTO)
         case "unit":
             return either(typed, text("[µμ][sS]"))
-        case "devices" if issubclass(model, workload.Hardware):
-            return {"type": "array", "items": either(NAME, reference(workload.Device))}
+        case "devices" if issubclass(model, Hardware):
+            return {"type": "array", "items": either(NAME, reference(Device))}
     if get_args(Metrics)[-1] in model.model_fields[name].metadata:
         amount = typed["additionalProperties"]
         return {

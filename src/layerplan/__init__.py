@@ -31,8 +31,9 @@ if TYPE_CHECKING:
     from layerplan.instances.planning.problem import PlanTask as PlanTask
     from layerplan.instances.planning.problem import PlanVariant as PlanVariant
     from layerplan.instances.planning.result import PlanResult as PlanResult
+    from layerplan.instances.scheduling.chains import Chain as Chain
     from layerplan.instances.scheduling.edits import apply_fix as apply_fix
-    from layerplan.instances.scheduling.problem import Device as Device
+    from layerplan.instances.scheduling.hardware import Device as Device
     from layerplan.instances.scheduling.problem import Layer as Layer
     from layerplan.instances.scheduling.problem import Task as Task
     from layerplan.instances.scheduling.problem import Workload as Workload
@@ -86,7 +87,9 @@ _NAMES = {
     "core.result": ["Result", "Verdict"],
     "instances.scheduling.edits": ["apply_fix"],
     "instances.scheduling.result": ["ScheduleResult"],
-    "instances.scheduling.problem": ["Device", "Layer", "Task", "Workload"],
+    "instances.scheduling.chains": ["Chain"],
+    "instances.scheduling.hardware": ["Device"],
+    "instances.scheduling.problem": ["Layer", "Task", "Workload"],
     "instances.selection.result": ["SelectionResult"],
     "instances.selection.problem": ["Scoring", "Selection", "SelectionTask", "Variant"],
     "reports.compression.page": ["report_ladder"],

@@ -21,7 +21,7 @@ def descendants(model):
 
 def test_an_unknown_key_on_a_task_lists_every_key():
     with pytest.raises(InputError) as refusal:
-        validated(layerplan.Workload, document(task("a", 10, {"gpu": 1}, uses=1)))
+        validated(layerplan.Workload, document(task("a", 10, {"gpu": 1}, zzz=1)))
     assert str(refusal.value).endswith(", ".join(f'"{key}"' for key in layerplan.Task.model_fields))
 
 

@@ -208,7 +208,7 @@ def test_tables_serve_variants_and_plain_tasks(tmp_path):
     [
         ("gpu: 5", "gpuu: 5", LARGE + ', layer "body", time: unknown device "gpuu"'),
         ("gpu: 5", "gpu: -5", LARGE + ', layer "body", time: for "gpu", -5 is negative'),
-        ("memory: 5", "power: 5", LARGE + ', uses: `capacity` lacks "power"'),
+        ("memory: 5", "disk: 5", LARGE + ', uses: `capacity` lacks "disk"'),
         (", layers: [{name: body, time: {gpu: 5}}]", "", LARGE + ": the task has no layers"),
         ("1, layers: small.csv", "1, layers: gone.csv", 'variant "small", table "gone.csv": cannot be read'),
         ("100, layers: small.csv", "100, variants: []", r'tasks\[1\] "ear": the task has no variants'),

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import layerplan
 from support.brute_force import brute_force
-from support.workloads import tiny_branching_case, tiny_document, tiny_mixed_case
+from support.workloads import tiny_branching_case, tiny_document, tiny_mixed_case, tiny_robot_case, written_out
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +17,7 @@ def test_the_tiny_workloads_have_both_outcomes():
 
 
 def agreement(document, **goal):
-    optimum = brute_force(document, **goal)
+    optimum = brute_force(written_out(document), **goal)
     problem = layerplan.Workload.model_validate(document)
     expected = ("infeasible", None) if optimum is None else ("optimal", pytest.approx(optimum))
     for solver in "highs", "highs:formulation=hyperperiod", "auto:explain=false":
@@ -47,4 +47,11 @@ def test_also_with_every_key_and_mode_mixed(seed):
 @given(st.integers(0, 10**9))
 def test_also_where_networks_fork_and_join_inside_segments(seed):
     document, goal = tiny_branching_case(seed)
+    agreement(document, **goal)
+
+
+@settings(max_examples=100)
+@given(st.integers(0, 10**9))
+def test_also_with_chains_pools_shared_hardware_and_power(seed):
+    document, goal = tiny_robot_case(seed)
     agreement(document, **goal)

@@ -1,6 +1,6 @@
 """The optimum of a tiny workload in whole numbers, by trying every phase, device and start on an unrolled timeline.
 
-Leaders must come before their followers, and a sporadic task must state its period.
+Leaders must come before their followers, and a sporadic task must state its period. Pools must be written out.
 """
 
 import itertools
@@ -24,11 +24,35 @@ def releases(tasks):
         yield release
 
 
+def latency(path, tasks, span, release, cycle):
+    """A chain's age and reaction. `span(name, n)` is the start and the end of a task's job n, for any whole n."""
+    period = {task["name"]: task["period"] for task in tasks}
+    after = {task["name"]: task.get("after", []) for task in tasks}
+    ages, reactions = [], []
+    for output in range(cycle // period[path[-1]]):
+        job = output
+        for reader, producer in itertools.pairwise(reversed(path)):
+            if producer not in after[reader]:
+                start = span(reader, job)[0]
+                job = start // period[producer]
+                while span(producer, job)[1] > start:
+                    job -= 1
+        origin = release[path[0]] + job * period[path[0]]
+        ages.append(span(path[-1], output)[1] - origin)
+        reactions.append(span(path[-1], output + 1)[1] - origin)
+    return max(ages), max(reactions)
+
+
 def brute_force(document, objective="response", per_job=False):
     """The least objective, or None if there is no schedule."""
     tasks = document["tasks"]
     best = math.inf
-    engines = {device["name"]: device for device in document["devices"] if isinstance(device, dict)}
+    keys = {device["name"]: device for device in document["devices"] if isinstance(device, dict)}
+    occupies = {name: device.get("occupies", []) for name, device in keys.items()}
+    engines = {name: device for name, device in keys.items() if device.keys() & {"max_segments", "segment_overhead"}}
+    for name, others in occupies.items():
+        if overheads := [engines[other].get("segment_overhead", 0) for other in others if other in engines]:
+            engines[name] = {"segment_overhead": max(overheads)} | keys[name]
     cycle = math.lcm(*(task["period"] for task in tasks))
     count = {task["name"]: cycle // task["period"] if per_job else 1 for task in tasks}
     steps = [
@@ -42,7 +66,36 @@ def brute_force(document, objective="response", per_job=False):
     def ends(name, job):
         return [end for (task, number, _), (_, _, end) in slots.items() if (task, number) == (name, job)]
 
+    def span(name, number):
+        laps, job = divmod(number, count[name])
+        shift = laps * count[name] * next(task["period"] for task in tasks if task["name"] == name)
+        own = [slot for (task, each, _), slot in slots.items() if (task, each) == (name, job)]
+        return min(slot[1] for slot in own) + shift, max(slot[2] for slot in own) + shift
+
+    def chain_cost(release):
+        """What the chains add to the objective of a whole schedule, or infinity if one is past a limit."""
+        total = 0
+        for chain in document.get("chains", []):
+            age, reaction = latency(chain["path"], tasks, span, release, cycle)
+            if age > chain.get("max_age", age) or reaction > chain.get("max_reaction", reaction):
+                return math.inf
+            total += chain.get("weight", 0) * age * (objective == "response")
+        return total
+
+    def power():
+        total = document.get("idle_power", 0) + sum(task.get("uses", {}).get("power", 0) for task in tasks)
+        for task, job, index in steps[: len(slots)]:
+            layer = task["layers"][index]
+            device, start, end = slots[task["name"], job, layer["name"]]
+            watts = layer.get("power", {}).get(device, keys.get(device, {}).get("power", 0))
+            total += watts * (end - start) / (task["period"] * count[task["name"]])
+        return total
+
     def cost(release):
+        if "power" in document.get("capacity", {}) and power() > document["capacity"]["power"] + 1e-9:
+            return math.inf
+        if objective == "power":
+            return power()
         if objective == "makespan":
             return max((end for _, _, end in slots.values()), default=0)
         total = 0
@@ -61,7 +114,11 @@ def brute_force(document, objective="response", per_job=False):
                 for job in range(count[task["name"]]):
                     on = [slots[task["name"], job, layer["name"]][0] for layer in task["layers"]]
                     groups = itertools.groupby(range(len(on)), on.__getitem__)
-                    loaded |= {(task["name"], *members) for where, members in groups if where == device}
+                    loaded |= {
+                        (where, task["name"], *members)
+                        for where, members in groups
+                        if device in (where, *occupies.get(where, []))
+                    }
             if len(loaded) > engine.get("max_segments", math.inf):
                 return False
         return True
@@ -97,7 +154,7 @@ def brute_force(document, objective="response", per_job=False):
         if cost(release) >= best - 1e-9:
             return
         if position == len(steps):
-            best = cost(release) if within_caps() else best
+            best = min(best, cost(release) + chain_cost(release)) if within_caps() else best
             return
         task, job, index = steps[position]
         name = task["name"]
@@ -114,13 +171,14 @@ def brute_force(document, objective="response", per_job=False):
                 if continues and start != slots[name, job, above[0]][2]:
                     continue
                 repeats = range(start, start + cycle, period * count[name])
-                cells = [(device, (first + tick) % cycle) for first in repeats for tick in range(time)]
+                held = occupies.get(device) or [device]
+                cells = [(one, (first + tick) % cycle) for one in held for first in repeats for tick in range(time)]
                 slots[name, job, layer["name"]] = device, start, start + time
                 if len(set(cells)) == len(cells) and busy.isdisjoint(cells) and in_order(task, job, index + 1):
                     place(position + 1, busy.union(cells), release)
                 del slots[name, job, layer["name"]]
 
-    alone = (document | {"tasks": [task]} for task in tasks if len(tasks) > 1 and not task.get("after"))
+    alone = (document | {"tasks": [task], "chains": []} for task in tasks if len(tasks) > 1 and not task.get("after"))
     if not per_job and any(brute_force(part) is None for part in alone):
         return None
     for release in releases(tasks):

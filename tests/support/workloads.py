@@ -91,3 +91,75 @@ def tiny_branching_case(seed):
     second = task("t1", 8, layer(0), release=rng.randint(0, 3), weight=rng.choice([1, 3]), deadline=rng.randint(2, 5))
     devices = [rng.choice(["a", "a", {"name": "a", "segment_overhead": 0}]), {"name": "b", "segment_overhead": 0}]
     return document(first if per_job else first | {"period": 8}, second, devices=devices), {"per_job": per_job}
+
+
+def tiny_robot_case(seed):
+    """A tiny workload that mixes chains, a pool, shared hardware and power with the other keys, and a goal for it."""
+    rng = random.Random(seed)
+    goal = {"objective": rng.choice(["response", "response", "makespan", "power"]), "per_job": rng.random() < 0.25}
+    engine = rng.choice([{}, {}, {"max_segments": rng.randint(1, 2)}, {"segment_overhead": 1}])
+    devices = [
+        {"name": "a", "count": rng.choice([1, 2, 2]), "power": rng.choice([1, 2])},
+        {"name": "b", "power": rng.choice([0, 5])} | engine,
+        {"name": "c", "occupies": rng.choice([["b"], ["a0", "b"], ["a0"]]), "power": rng.choice([1, 8])},
+    ]
+
+    def layer(index):
+        usable = rng.sample(["a", "a0", "b", "c"], rng.randint(1, 2))
+        made = {"time": {device: rng.choice([1, 1, 2, 2, 3] + [0] * index) for device in usable}}
+        made["transfer"] = rng.choice([{}, {}, {"a": 1}, {"b": {"a": 1}, "c": 1}])
+        made |= {"power": {usable[0]: rng.randint(0, 6)}} if rng.random() < 0.2 else {}
+        return made | ({"after": []} if rng.random() < 0.2 else {})
+
+    tasks = []
+    sizes = rng.choice([[1, 1], [1, 2]] if goal["per_job"] else [[2, 2], [1, 2], [1, 1, 1], [1, 1, 1], [2, 1, 1]])
+    for index, size in enumerate(sizes):
+        period = rng.choice([4, 8] if goal["per_job"] else [4, 6, 8, 8, 8, 12])
+        keys = {"release": rng.choice([0, 0, 1, 5, "auto"]), "reads": [f"t{index - 1}"] if index else []}
+        if index and rng.random() < 0.2:
+            period = tasks[-1]["period"]
+            keys = {"after": [f"t{index - 1}"]}
+        keys |= {"weight": rng.choice([0, 1, 1, 5]), "deadline": period + rng.choice([0, 0, -1, 2])}
+        tasks.append(task(f"t{index}", period, *map(layer, range(size)), **keys))
+    names = [each["name"] for each in tasks]
+    paths = [rng.choice([names, names, names[:2], names[-2:]])]
+    if rng.random() < 0.3:  # feedback, from the last task to the first
+        tasks[0]["reads"] = [names[-1]]
+        paths.append(rng.choice([[names[-1], "t0"], [*names, "t0"]]))
+    chains = []
+    for path in paths[: rng.choice([0, 2, 2, 2, 2, 2])]:
+        limit = rng.choice(
+            [{}, {"max_age": rng.randint(2, 6) * len(path)}, {"max_reaction": rng.randint(5, 9) * len(path)}]
+        )
+        chains.append({"name": f"c{len(chains)}", "path": path, "weight": rng.choice([0, 1, 3])} | limit)
+    tasks[0]["uses"] = {"power": rng.choice([0, 0.5])}
+    capacity = {"power": rng.choice([3, 4, 5, 6])} if rng.random() < 0.35 else {}
+    return document(*tasks, devices=devices, chains=chains, capacity=capacity, idle_power=rng.choice([0, 1])), goal
+
+
+def written_out(made):
+    """A document with its pools written out member by member."""
+    pools = {each["name"]: each["count"] for each in made["devices"] if isinstance(each, dict) and "count" in each}
+
+    def names(name):
+        return [f"{name}{number}" for number in range(pools[name])] if name in pools else [name]
+
+    def table(given):
+        pools_first = sorted(given.items(), key=lambda entry: entry[0] not in pools)
+        return {
+            name: table(value) if isinstance(value, dict) else value
+            for key, value in pools_first
+            for name in names(key)
+        }
+
+    def layer(given):
+        return given | {key: table(given[key]) for key in ("time", "transfer", "power") if key in given}
+
+    listed = [each if isinstance(each, dict) else {"name": each} for each in made["devices"]]
+    devices = [
+        {key: value for key, value in each.items() if key != "count"} | {"name": name}
+        for each in listed
+        for name in names(each["name"])
+    ]
+    tasks = [each | {"layers": list(map(layer, each["layers"]))} for each in made["tasks"]]
+    return made | {"devices": devices, "tasks": tasks}

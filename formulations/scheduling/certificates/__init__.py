@@ -5,6 +5,8 @@ Each tests a condition that every schedulable workload meets. Finding none prove
 
 import itertools
 
+from layerplan.formulations.scheduling.certificates.capacities import exceeded_capacity, too_much_power
+from layerplan.formulations.scheduling.certificates.chains import chain_past_limit
 from layerplan.formulations.scheduling.certificates.choices import layer_choices
 from layerplan.formulations.scheduling.certificates.overload import overloaded_board, overloaded_devices
 from layerplan.formulations.scheduling.certificates.periods import clashing_layers, crowded_out_tasks
@@ -12,12 +14,12 @@ from layerplan.formulations.scheduling.certificates.segments import too_many_seg
 from layerplan.formulations.scheduling.certificates.single_task import single_task_certificate
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 
-__all__ = ["infeasibility_certificate", "single_task_certificate"]
+__all__ = ["exceeded_capacity", "infeasibility_certificate", "single_task_certificate"]
 
 
 def infeasibility_certificate(compiled: CompiledWorkload) -> str | None:
     """Say why the workload has no schedule, if a simple cause shows it. The most specific cause comes first."""
-    if cause := single_task_certificate(compiled):
+    if cause := exceeded_capacity(compiled) or single_task_certificate(compiled) or chain_past_limit(compiled):
         return cause
     choices = layer_choices(compiled.relaxed)
     causes = itertools.chain(
@@ -26,4 +28,4 @@ def infeasibility_certificate(compiled: CompiledWorkload) -> str | None:
         crowded_out_tasks(compiled, choices),
         too_many_segments(compiled, choices),
     )
-    return next(causes, None) or overloaded_board(compiled, choices)
+    return next(causes, None) or overloaded_board(compiled, choices) or too_much_power(compiled)

@@ -19,12 +19,14 @@ class LayerChoices(NamedTuple):
     """Whether each option can meet the deadline on an empty board."""
     devices: Ints
     """Each layer's viable devices, as a bit mask."""
+    needs: Ints
+    """The devices that each layer keeps busy on whichever of those it runs, as a bit mask."""
     quickest: Ints
     """Each layer's least time on those devices, in ticks."""
 
     def forced_onto(self, device: int) -> Ints:
-        """The layers that take time and can run only on this device."""
-        return np.flatnonzero((self.devices == 1 << device) & (self.quickest > 0))
+        """The layers that take time and can run only on this device, or on those that occupy it."""
+        return np.flatnonzero((self.needs >> device & 1 == 1) & (self.quickest > 0))
 
 
 def layer_choices(arrays: ScheduleArrays) -> LayerChoices:
@@ -35,7 +37,9 @@ def layer_choices(arrays: ScheduleArrays) -> LayerChoices:
     mask_type = object if arrays.num_devices > MOST_DEVICES_IN_INT64 else int
     bits = np.array([1 << device for device in range(arrays.num_devices)], dtype=mask_type)
     devices = np.bitwise_or.reduceat(bits[arrays.device] * viable, first_option)
-    return LayerChoices(viable, devices, quickest)
+    busy = np.bitwise_or.reduceat(bits[arrays.occupied], arrays.first_occupied[:-1])
+    needs = np.bitwise_and.reduceat(np.where(viable, busy[arrays.device], -1), first_option)
+    return LayerChoices(viable, devices, needs, quickest)
 
 
 def task_names(compiled: CompiledWorkload, layers: Ints) -> list[str]:

@@ -6,8 +6,9 @@ from fractions import Fraction
 import numpy as np
 
 from layerplan.core.errors import listed
+from layerplan.core.vectors import Ints
 from layerplan.formulations.scheduling.certificates.choices import LayerChoices, task_names
-from layerplan.instances.scheduling.arrays import layer_of_option
+from layerplan.instances.scheduling.arrays import ScheduleArrays, layer_of_option, occupancy_matrix
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 
 MOST_GROUPS = 100
@@ -25,10 +26,7 @@ def overloaded_devices(compiled: CompiledWorkload, choices: LayerChoices) -> Ite
     arrays = compiled.relaxed
     quickest = choices.quickest
     period_class = arrays.period_class[arrays.job]
-    groups, sizes = np.unique(choices.devices, return_counts=True)
-    commonest = groups[np.argsort(-sizes)[:MOST_GROUPS]].tolist()
-    for group in sorted({*commonest, int(np.bitwise_or.reduce(groups))}, key=int.bit_count):
-        confined = np.flatnonzero(((choices.devices & group) == choices.devices) & (quickest > 0))
+    for group, confined in _confined_layers(arrays, choices):
         # Floating point clears most groups. Only the others are summed exactly.
         if (quickest[confined] / arrays.period[period_class[confined]]).sum() < group.bit_count() - 1e-6:
             continue
@@ -40,6 +38,16 @@ def overloaded_devices(compiled: CompiledWorkload, choices: LayerChoices) -> Ite
         if load > group.bit_count():
             devices = [name for device, name in enumerate(compiled.workload.device_names()) if group >> device & 1]
             yield _describe_overload(devices, task_names(compiled, confined), float(100 * load / len(devices)))
+
+
+def _confined_layers(arrays: ScheduleArrays, choices: LayerChoices) -> Iterator[tuple[int, Ints]]:
+    """Yield sets of devices as bit masks, smallest first, each with the layers that take time and cannot avoid it."""
+    for device in np.flatnonzero(np.bincount(arrays.occupied) > 1).tolist():  # those that others occupy
+        yield 1 << device, choices.forced_onto(device)
+    groups, sizes = np.unique(choices.devices, return_counts=True)
+    commonest = groups[np.argsort(-sizes)[:MOST_GROUPS]].tolist()
+    for group in sorted({*commonest, int(np.bitwise_or.reduce(groups))}, key=int.bit_count):
+        yield group, np.flatnonzero(((choices.devices & group) == choices.devices) & (choices.quickest > 0))
 
 
 def _describe_overload(devices: list[str], tasks: list[str], percent: float) -> str:
@@ -65,15 +73,16 @@ def overloaded_board(compiled: CompiledWorkload, choices: LayerChoices) -> str |
     load = arrays.duration / arrays.period[arrays.period_class[arrays.job[layer]]]
     unless_viable = np.where(choices.viable, 0.0, np.inf)
     prices = np.full(arrays.num_devices, 1 / arrays.num_devices)
+    occupancy = occupancy_matrix(arrays)
     demand = np.zeros(arrays.num_devices)
     bound = 0.0
     for step in range(1, PRICE_STEPS + 1):
-        costs = load * prices[arrays.device] + unless_viable
+        costs = load * (occupancy @ prices)[arrays.device] + unless_viable
         cheapest = np.minimum.reduceat(costs, first_option)
         bound = max(bound, float(cheapest.sum()))
         index_if_cheapest = np.where(costs == cheapest[layer], np.arange(len(costs)), len(costs))
         chosen = np.minimum.reduceat(index_if_cheapest, first_option)
-        loads = np.bincount(arrays.device[chosen], load[chosen], arrays.num_devices)
+        loads = np.bincount(arrays.device[chosen], load[chosen], arrays.num_devices) @ occupancy
         demand += loads
         if demand.max() <= step or demand.max() / step < CLOSE_ENOUGH * bound:
             break

@@ -2,41 +2,100 @@
 
 import math
 import statistics
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from layerplan.core.errors import quoted
 from layerplan.core.result import CLAIM_TOLERANCE, FALSE_CLAIM, Verdict
 from layerplan.instances.scheduling.checker.assignment import assignment_faults
-from layerplan.instances.scheduling.checker.jobs import lay_out, tolerance_of
+from layerplan.instances.scheduling.checker.capacities import capacity_faults, mean_power, unused_capacities
+from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out, tolerance_of
 from layerplan.instances.scheduling.checker.margin import margin_of
 from layerplan.instances.scheduling.checker.overlap import overlap_faults
 from layerplan.instances.scheduling.checker.rules import segment_faults, timing_faults
-from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.problem import POWER, Workload
 from layerplan.instances.scheduling.result import ScheduleResult
+
+if TYPE_CHECKING:
+    from layerplan.instances.scheduling.checker.chains import ChainTrace
 
 
 def check_schedule(workload: Workload, result: ScheduleResult) -> Verdict:
-    """Recompute a schedule's objective, and list the rules that it breaks and the responses that it misstates."""
+    """Recompute a schedule's objective, chains and power, and list the rules that it breaks and its false figures."""
     schedule = result.tasks or []
     tolerance = tolerance_of(workload)
     if violations := list(assignment_faults(workload, schedule)):
         return Verdict(None, violations)
     stated = judged = lay_out(workload, schedule)
+    if result.objective_name == "margin":
+        # The schedule reserves room for the stretched times, so those are what the rules must hold for.
+        margin = margin_of(workload, stated)
+        judged = lay_out(workload, schedule, stretch=max(1.0, margin))
     responses = {name: statistics.fmean([job.response for job in jobs]) for name, jobs in stated.items()}
+    chains, broken_limits = _follow_chains(workload, judged)
+    power = mean_power(workload, stated) if workload.states_power() else None
+
     if result.objective_name == "response":
         objective = sum(float(task.weight) * responses[task.name] for task in workload.tasks)
+        objective += sum(float(trace.chain.weight) * trace.age for trace in chains)
     elif result.objective_name == "makespan":
         objective = max(job.end for jobs in stated.values() for job in jobs)
+    elif result.objective_name == "power":
+        objective = power or 0.0
     else:
-        # The schedule reserves room for the stretched times, so those are what the rules must hold for.
-        objective = margin_of(workload, stated)
-        judged = lay_out(workload, schedule, stretch=max(1.0, objective))
+        objective = margin
 
     violations += timing_faults(judged, tolerance)
     violations += segment_faults(workload, judged, tolerance)
-    violations += overlap_faults(judged, tolerance)
-    for entry in schedule:
+    violations += overlap_faults(workload, judged, tolerance)
+    violations += broken_limits
+    violations += capacity_faults(workload, power or 0.0)
+    violations += _false_claims(result, responses, chains, power, tolerance)
+
+    figures: dict[str, Any] = {}
+    used = {resource for task in workload.tasks for resource in task.uses}
+    if chains:
+        figures["chains"] = [{"name": each.chain.name, "age": each.age, "reaction": each.reaction} for each in chains]
+    if power is not None:
+        figures["power"] = float(f"{power:.13g}")
+        used.add(POWER)
+    return Verdict(objective, violations, unused_capacities(workload.capacity, used), figures)
+
+
+def _follow_chains(workload: Workload, jobs: Jobs) -> tuple[list["ChainTrace"], list[str]]:
+    """The trace of each chain, and a violation for each limit that one exceeds."""
+    if not workload.chains:
+        return [], []
+    # This loads numpy, which checking needs for nothing else.
+    from layerplan.instances.scheduling.checker.chains import chain_faults, trace_chain
+
+    tolerance = tolerance_of(workload)
+    traces = [trace_chain(chain, jobs, tolerance) for chain in workload.chains]
+    return traces, [fault for trace in traces for fault in chain_faults(trace, tolerance)]
+
+
+def _false_claims(
+    result: ScheduleResult,
+    responses: dict[str, float],
+    chains: list["ChainTrace"],
+    power: float | None,
+    tolerance: float,
+) -> Iterator[str]:
+    """Describe each response, age, reaction or power that the result states wrongly."""
+
+    def differs(claimed: float | None, real: float) -> bool:
+        return claimed is not None and not math.isclose(claimed, real, rel_tol=CLAIM_TOLERANCE, abs_tol=tolerance)
+
+    for entry in result.tasks or ():
         real = responses[entry.name]
-        claimed = entry.response
-        if claimed is not None and not math.isclose(claimed, real, rel_tol=CLAIM_TOLERANCE, abs_tol=tolerance):
-            violations.append(f"{FALSE_CLAIM}{quoted(entry.name)} responds in {real:.10g}, not in {claimed:.10g}")
-    return Verdict(objective, violations)
+        if differs(entry.response, real):
+            yield f"{FALSE_CLAIM}{quoted(entry.name)} responds in {real:.10g}, not in {entry.response:.10g}"
+    traces = {trace.chain.name: trace for trace in chains}
+    for claim in result.chains:
+        for measure in ("age", "reaction") if claim.name in traces else ():
+            claimed = getattr(claim, measure)
+            real = getattr(traces[claim.name], measure)
+            if differs(claimed, real):
+                yield f"{FALSE_CLAIM}the {measure} of {quoted(claim.name)} is {real:.10g}, not {claimed:.10g}"
+    if result.power is not None and not math.isclose(result.power, power or 0.0, rel_tol=CLAIM_TOLERANCE):
+        yield f"{FALSE_CLAIM}the mean power is {power or 0.0:.10g}, not {result.power:.10g}"

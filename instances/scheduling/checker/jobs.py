@@ -8,7 +8,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from layerplan.core.errors import quoted
-from layerplan.instances.scheduling.problem import PER_SECOND, Task, Workload
+from layerplan.instances.scheduling.hardware import PER_SECOND
+from layerplan.instances.scheduling.problem import Task, Workload
 from layerplan.instances.scheduling.result import Slot, TaskSchedule
 from layerplan.instances.scheduling.timing import Timing
 
@@ -106,12 +107,17 @@ def tolerance_of(workload: Workload) -> float:
     return TOLERANCE_SECONDS * PER_SECOND[workload.unit]
 
 
-def cycle_of(timings: dict[str, Timing]) -> Fraction:
-    """The hyperperiod: the least common multiple of the periods."""
-    periods = [timing.period for timing in timings.values()]
+def least_common_multiple(periods: Iterable[Fraction]) -> Fraction:
+    """The shortest time that is a whole number of each period."""
+    periods = list(periods)
     return Fraction(
         math.lcm(*(period.numerator for period in periods)), math.gcd(*(period.denominator for period in periods))
     )
+
+
+def cycle_of(timings: dict[str, Timing]) -> Fraction:
+    """The hyperperiod: the least common multiple of the periods."""
+    return least_common_multiple(timing.period for timing in timings.values())
 
 
 def lay_out(workload: Workload, schedule: list[TaskSchedule], stretch: float = 1.0) -> Jobs:
@@ -171,6 +177,21 @@ def _launches(runs: list[LayerRun], segmented: Container[str]) -> list[LayerRun]
             members = [first._replace(time=max(0.0, last.end - first.start), last=last)] * len(members)
         launches += members
     return launches
+
+
+def load_by_device(workload: Workload, jobs: Jobs) -> dict[str, float]:
+    """The fraction of its time that each device is busy, which includes the time that others occupy it."""
+    own = dict.fromkeys(workload.device_names(), 0.0)
+    for job in itertools.chain(*jobs.values()):
+        repeats = float(job.repeats)
+        for run in job.runs:
+            own[run.device] += run.time / repeats
+    load = dict(own)
+    for device, occupied in workload.occupied().items():
+        for other in occupied:
+            if other != device:
+                load[other] += own[device]
+    return load
 
 
 def between_jobs(jobs: Jobs) -> Iterator[tuple[str, LayerRun, float, LayerRun]]:

@@ -14,12 +14,17 @@ def margin_of(workload: Workload, jobs: Jobs) -> float:
     """The largest factor by which all times could grow while the schedule keeps its devices and starts."""
     # What is shorter than the tolerance has a start too coarse to measure it by.
     tolerance = tolerance_of(workload)
-    return max(
-        0.0, min([LARGEST_MARGIN, *(available / need for available, need in _allowances(jobs) if need > tolerance)])
-    )
+    ratios = (available / need for available, need in _allowances(workload, jobs) if need > tolerance)
+    margin = max(0.0, min([LARGEST_MARGIN, *ratios]))
+    if workload.chains:
+        from layerplan.instances.scheduling.checker.chains import margin_within_limits  # which loads numpy
+
+        for chain in workload.chains:
+            margin = margin_within_limits(chain, jobs, margin, tolerance)
+    return margin
 
 
-def _allowances(jobs: Jobs) -> Iterator[tuple[float, float]]:
+def _allowances(workload: Workload, jobs: Jobs) -> Iterator[tuple[float, float]]:
     """For each constraint that longer times can break, yield the time available and the time needed now."""
     for job in itertools.chain(*jobs.values()):
         due = job.due
@@ -30,7 +35,7 @@ def _allowances(jobs: Jobs) -> Iterator[tuple[float, float]]:
             if launches[predecessor] is not launches[layer]:
                 yield _allowance(launches[predecessor], launches[layer].start - launches[predecessor].start, delay)
     yield from (_allowance(earlier, run.start - earlier.start - shift) for _, earlier, shift, run in between_jobs(jobs))
-    for modulus, runs, others in competing_runs(jobs):
+    for modulus, runs, others in competing_runs(workload, jobs):
         if others:
             yield from _until_next(runs, others, modulus)
             yield from _until_next(others, runs, modulus)

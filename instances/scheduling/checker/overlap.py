@@ -13,23 +13,27 @@ from operator import itemgetter
 
 from layerplan.core.errors import quoted
 from layerplan.instances.scheduling.checker.jobs import Jobs, LayerRun
+from layerplan.instances.scheduling.problem import Workload
 
 MOST_OVERLAPS = 100
 """How many overlaps are reported at most."""
 
 
-def competing_runs(jobs: Jobs) -> Iterator[tuple[float, list[LayerRun], list[LayerRun]]]:
+def competing_runs(workload: Workload, jobs: Jobs) -> Iterator[tuple[float, list[LayerRun], list[LayerRun]]]:
     """Yield a modulus, the runs of one period on one device, and the other runs there that they must avoid modulo it.
 
-    Where there are no others, the modulus is the runs' own period and they must avoid each other.
+    Where there are no others, the modulus is the runs' own period and they must avoid each other. A run on a device
+    with `occupies` counts on each device that it occupies.
     """
+    occupied = workload.occupied()
     repeats = {task_jobs[0].repeats for task_jobs in jobs.values()}
     common = math.lcm(*(Fraction(period).denominator for period in repeats))
     by_device: dict[str, dict[int, list[LayerRun]]] = defaultdict(lambda: defaultdict(list))
     for task_jobs in jobs.values():
         period = int(task_jobs[0].repeats * common)
         for run in (run for job in task_jobs for run in job.distinct_launches() if run.time > 0):
-            by_device[run.device][period].append(run)
+            for device in occupied[run.device]:
+                by_device[device][period].append(run)
     for by_period in by_device.values():
         for index, (period, runs) in enumerate(by_period.items()):
             yield period / common, runs, []
@@ -39,19 +43,28 @@ def competing_runs(jobs: Jobs) -> Iterator[tuple[float, list[LayerRun], list[Lay
             yield from ((modulus / common, runs, others) for modulus, others in by_gcd.items())
 
 
-def overlap_faults(jobs: Jobs, tolerance: float) -> list[str]:
+def overlap_faults(workload: Workload, jobs: Jobs, tolerance: float) -> list[str]:
     """Describe the pairs of runs that hold one device at the same time."""
-    return list(dict.fromkeys(itertools.islice(_faults(jobs, tolerance), MOST_OVERLAPS)))
+    return list(dict.fromkeys(itertools.islice(_faults(workload, jobs, tolerance), MOST_OVERLAPS)))
 
 
-def _faults(jobs: Jobs, tolerance: float) -> Iterator[str]:
-    for modulus, runs, others in competing_runs(jobs):
+def _faults(workload: Workload, jobs: Jobs, tolerance: float) -> Iterator[str]:
+    for modulus, runs, others in competing_runs(workload, jobs):
         for run in [] if others else runs:
             if run.time > modulus + tolerance:
                 yield f"overlap: {run.label} overlaps its own next job on {quoted(run.device)}"
         for pair in _collisions(runs, others, modulus, tolerance):
             first, second = sorted(pair, key=lambda run: (run.task, run.layer))
-            yield f"overlap: {first.label} and {second.label} run at the same time on {quoted(first.device)}"
+            yield f"overlap: {first.label} and {second.label} run at the same time on {_where(workload, first, second)}"
+
+
+def _where(workload: Workload, first: LayerRun, second: LayerRun) -> str:
+    """Name the device of two runs, or their two devices and one that both keep busy."""
+    if first.device == second.device:
+        return quoted(first.device)
+    occupied = workload.occupied()
+    shared = next(device for device in occupied[first.device] if device in occupied[second.device])
+    return f"{quoted(first.device)} and {quoted(second.device)}, which both need {quoted(shared)}"
 
 
 def _collisions(

@@ -4,10 +4,11 @@ A segment is a run of consecutive layers that a device launches as one engine.
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 
 from layerplan.core.errors import quoted
-from layerplan.instances.scheduling.checker.jobs import Jobs, LayerRun, ScheduledJob, between_jobs
+from layerplan.instances.scheduling.checker.jobs import Jobs, ScheduledJob, between_jobs
 from layerplan.instances.scheduling.problem import Workload
 
 
@@ -47,10 +48,19 @@ def _input_faults(job: ScheduledJob, tolerance: float) -> Iterator[str]:
             yield f"segment: {fault}, and a segment needs all its inputs when it starts"
 
 
-def segments_on(device: str, jobs: Jobs) -> Iterator[list[LayerRun]]:
-    """Yield the runs of each segment on a device, job by job."""
-    for job in itertools.chain(*jobs.values()):
-        yield from (list(runs) for name, runs in itertools.groupby(job.runs, lambda run: run.device) if name == device)
+def count_segments(workload: Workload, jobs: Jobs) -> dict[str, int]:
+    """How many segments each device with segments holds, including those of the devices that occupy it.
+
+    A segment that several jobs of a task share counts once.
+    """
+    devices = {device.name: device for device in workload.segmented_devices()}
+    engines = set()
+    for job in itertools.chain(*jobs.values()) if devices else ():
+        for launch in job.distinct_launches():
+            if launch.device in devices:
+                engines.add((launch.device, launch.task, launch.layer, (launch.last or launch).layer))
+    counts = Counter(holder for name, *_ in engines for holder in (name, *devices[name].occupies))
+    return {name: counts[name] for name in devices}
 
 
 def segment_faults(workload: Workload, jobs: Jobs, tolerance: float) -> Iterator[str]:
@@ -60,7 +70,8 @@ def segment_faults(workload: Workload, jobs: Jobs, tolerance: float) -> Iterator
             if run.start < above.end - tolerance:
                 where = f"the layer above it in its segment on {quoted(run.device)} ends at {above.end:.10g}"
                 yield f"segment: {run.label} starts at {run.start:.10g}, but {where}"
+    counts = count_segments(workload, jobs)
     for device in workload.segmented_devices():
-        engines = {(runs[0].task, runs[0].layer, runs[-1].layer) for runs in segments_on(device.name, jobs)}
-        if device.max_segments is not None and len(engines) > device.max_segments:
-            yield f"segment: {quoted(device.name)} holds {len(engines)} segments; its limit is {device.max_segments}"
+        count = counts[device.name]
+        if device.max_segments is not None and count > device.max_segments:
+            yield f"segment: {quoted(device.name)} holds {count} segments; its limit is {device.max_segments}"

@@ -1,6 +1,7 @@
 """Validate any result, ours or another tool's."""
 
 import math
+from dataclasses import replace
 
 from layerplan.api.kinds import kind_of
 from layerplan.api.loading import FilePath, load_result
@@ -43,11 +44,11 @@ def check(problem: Problem, result: Result | Document | FilePath) -> Verdict:
     if result.problem_hash not in (None, problem.content_hash()):
         broken = [violation for violation in verdict.violations if not violation.startswith(FALSE_CLAIM)]
         note = "The result was made for a different problem, so only its solution was checked, not its figures."
-        return Verdict(verdict.objective, broken, [note])
+        return replace(verdict, violations=broken, notes=[note, *verdict.notes])
     if verdict.objective is None:
         return verdict
     false_claims = _false_claims(result, verdict.objective, _sense(problem, result))
-    return Verdict(verdict.objective, verdict.violations + false_claims)
+    return replace(verdict, violations=verdict.violations + false_claims)
 
 
 def _sense(problem: Problem, result: Result) -> str:

@@ -250,6 +250,9 @@ def _checked_result(
         objective = float(f"{verdict.objective:.13g}")  # without the noise of a floating-point sum
         budget.traces.conclude(objective)
         findings.update(objective=objective, found_by=outcome.found_by, trace=budget.traces.objectives)
+        if verdict.figures or verdict.notes:
+            checked = {"notes": [*result.notes, *verdict.notes], **verdict.figures}
+            result = kind.result.model_validate(dict(result) | checked)
         if budget.proven:
             findings["status"] = "optimal"
     if not outcome.infeasible:

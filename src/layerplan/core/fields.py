@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,6 +16,7 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     PrivateAttr,
+    WrapValidator,
     model_validator,
 )
 
@@ -110,8 +111,18 @@ def require_distinct(names: Iterable[str], what: str) -> None:
         seen.add(name)
 
 
+def _sorted_by_name(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[str, float]:
+    """Validate amounts and sort them by name, so that the order in a file does not change the problem."""
+    amounts = validate(given)
+    if len(amounts) < len(given):
+        require_distinct(map(clean_name, given), "keys")
+    return dict(sorted(amounts.items()))
+
+
 Name = Annotated[str, BeforeValidator(clean_name)]
 """A name that a user chose: some text on one line."""
+Names = Annotated[list[Name], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+"""A list of names. One name may stand alone, without brackets."""
 Exact = Annotated[Fraction, PlainValidator(not_negative), PlainSerializer(spelled)]
 """A number of zero or more that is kept as a fraction, so that periods divide each other exactly."""
 PositiveExact = Annotated[Fraction, PlainValidator(_positive), PlainSerializer(spelled)]
@@ -120,6 +131,8 @@ Whole = Annotated[int, BeforeValidator(_not_a_boolean)]
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_boolean)]
 Score = Annotated[float, Field(ge=-LARGEST, le=LARGEST, allow_inf_nan=False), BeforeValidator(_not_a_boolean)]
 Amount = Annotated[float, Field(ge=0, le=LARGEST, allow_inf_nan=False), BeforeValidator(_not_a_boolean)]
+Amounts = Annotated[dict[Name, Amount], WrapValidator(_sorted_by_name)]
+"""An amount of each of some resources, by the resource's name."""
 Version = Annotated[Literal[1], BeforeValidator(_version)]
 
 

@@ -1,5 +1,7 @@
 """The stated limits on input. docs/workload-format.md lists them for users."""
 
+from fractions import Fraction
+
 from layerplan.core.errors import InputError
 
 FILE_BYTES = 64 * 2**20
@@ -14,6 +16,14 @@ DEVICES = 1_000
 """The most devices in a problem."""
 LAYERS = 100_000
 """The most layers in a problem, over all its tasks, and the most nodes in a mapping's task."""
+CHAINS = 1_000
+"""The most chains in a problem."""
+CHAIN_LENGTH = 100
+"""The most tasks in one chain's path."""
+CHAIN_JOBS = 2_000_000
+"""The most jobs on all chains: for each, its quickest task's jobs until its periods repeat, times its length."""
+WEIGHT = 10**12
+"""The largest weight that a task or a chain may have in the objective."""
 WAITS = 10_000_000
 """The most precedence constraints, which are pairs of a layer and one that it waits for, over all jobs."""
 VARIANTS = 100_000
@@ -35,6 +45,7 @@ ListLimits = dict[tuple[str, ...], int]
 PROBLEM_LISTS: ListLimits = {
     ("devices",): DEVICES,
     ("capacity",): RESOURCES,
+    ("chains",): CHAINS,
     ("tasks",): TASKS,
     ("tasks", "layers"): LAYERS,
     ("tasks", "variants"): VARIANTS,
@@ -50,6 +61,12 @@ def require_at_most(count: int, limit: int, what: str) -> None:
     """Raise `InputError` if `count` is over `limit`. `what` names the things counted, in the plural."""
     if count > limit:
         raise InputError(f"has more than {limit:,} {what}, which is the limit")
+
+
+def require_weight_in_range(weight: Fraction) -> None:
+    """Raise `InputError` if a task's or a chain's weight is over the limit."""
+    if weight > WEIGHT:
+        raise InputError(f"the weight is over {WEIGHT:.0e}, which is the limit; scale all weights down")
 
 
 def list_name(keys: tuple[str, ...]) -> str:

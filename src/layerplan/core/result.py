@@ -74,6 +74,8 @@ class Verdict:
     objective: float | None
     violations: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    figures: dict[str, Any] = field(default_factory=dict)
+    """What else the checker worked out, such as a schedule's `chains` and `power`, under the result's own keys."""
 
     @property
     def valid(self) -> bool:

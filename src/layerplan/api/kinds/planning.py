@@ -15,7 +15,7 @@ from layerplan.instances.selection.problem import signs_of_variants
 def _format_score(document: Document) -> int:
     """Score a document as a plan, which needs the keys of both a workload and a selection."""
     as_workload = scheduling.KIND.format_score(document)
-    as_selection = signs_of_variants(document)
+    as_selection = signs_of_variants(document) - ("capacity" in document)  # which any workload may have
     match document:
         case {"tasks": [{"layers": _} | {"variants": [{"layers": _}, *_]}, *_]}:
             as_workload += 1

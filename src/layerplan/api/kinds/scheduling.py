@@ -11,7 +11,9 @@ from layerplan.instances.scheduling.result import ScheduleGoal, ScheduleResult
 
 
 def _format_score(document: Document) -> int:
-    return len(document.keys() & {"devices", "unit"})
+    """Count the keys that suggest a workload. Without devices, `capacity` suggests a selection."""
+    keys = {"devices", "unit", "chains", "idle_power"} | ({"capacity"} if "devices" in document else set())
+    return len(document.keys() & keys)
 
 
 def _read_table(workload: Workload, path: Path) -> Document:

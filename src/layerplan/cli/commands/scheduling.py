@@ -18,7 +18,7 @@ def schedule(
     iterations: options.Iterations = None,
     workers: options.Workers = None,
     objective: Annotated[
-        str, typer.Option(metavar="NAME", help="What to optimise: response, makespan or margin.")
+        str, typer.Option(metavar="NAME", help="What to optimise: response, makespan, margin or power.")
     ] = "response",
     per_job: options.PerJob = False,
     formulation: options.Formulation = None,

@@ -8,7 +8,8 @@ import networkx as nx
 
 from layerplan.core.errors import InputError, quoted
 from layerplan.instances.scheduling.checker.jobs import lay_out
-from layerplan.instances.scheduling.problem import PER_SECOND, Task, Workload
+from layerplan.instances.scheduling.hardware import PER_SECOND
+from layerplan.instances.scheduling.problem import Task, Workload
 from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engine, Engines
 from layerplan.runtime.execution.sources import InputSources

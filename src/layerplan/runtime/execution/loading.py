@@ -12,7 +12,7 @@ from layerplan.core.errors import InputError, quoted, unknown
 from layerplan.core.fields import Data, Problem
 from layerplan.core.validation import validated_options
 from layerplan.instances.planning.result import PlanResult
-from layerplan.instances.scheduling.problem import Hardware
+from layerplan.instances.scheduling.hardware import Hardware
 from layerplan.runtime.devices import RuntimeDevice, parse_devices
 from layerplan.runtime.engines import Engines, require_working
 from layerplan.runtime.execution.governing import Governing

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from layerplan.instances.scheduling.dispatch import dispatch_table
-from layerplan.instances.scheduling.problem import PER_SECOND
+from layerplan.instances.scheduling.hardware import PER_SECOND
 from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engines
 from layerplan.runtime.execution.jobs import LiveJob

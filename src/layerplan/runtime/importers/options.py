@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from layerplan.core.errors import InputError, quoted
 from layerplan.core.fields import Data
-from layerplan.instances.scheduling.problem import PER_SECOND, Unit
+from layerplan.instances.scheduling.hardware import PER_SECOND, Unit
 
 DEVICE = re.compile(r"[^\W_]+([_.:-][^\W_]+)*")
 TAKEN = re.compile(r"layer|after|transfer[_-].*|.*[_-]to[_-].*|.*[_-](s|ms|us|ns)", re.IGNORECASE)

@@ -7,7 +7,8 @@ from fractions import Fraction
 from pathlib import Path
 
 from layerplan.core.validation import validated
-from layerplan.instances.scheduling.problem import Layer, Unit, Workload
+from layerplan.instances.scheduling.hardware import Unit
+from layerplan.instances.scheduling.problem import Layer, Workload
 
 REMARKS = "how it was measured"
 """The heading of the last column, which records the format and the margin."""

@@ -26,6 +26,9 @@ def refusal(workload: Workload, goal: ScheduleGoal) -> str | None:
         "`max_segments` or `segment_overhead`": bool(workload.segmented_devices()),
         "`min_gap`": any(task.min_gap for task in workload.tasks),
         "`release: auto`": any(task.release == "auto" for task in workload.tasks),
+        "`occupies`": any(busy != [name] for name, busy in workload.occupied().items()),
+        "`chains`": any(chain.limits() or chain.weight for chain in workload.chains),
+        "power": goal.objective == "power" or "power" in workload.capacity,
         "--per-job": goal.per_job,
     }
     return next((name for name, used in features.items() if used), None)

@@ -7,7 +7,7 @@ from typing import Any
 from layerplan.core.errors import InputError
 from layerplan.core.solver import Outcome
 from layerplan.core.validation import validated_options
-from layerplan.formulations.scheduling.certificates import single_task_certificate
+from layerplan.formulations.scheduling.certificates import exceeded_capacity, single_task_certificate
 from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import ScheduleGoal, TaskSchedule
@@ -35,6 +35,8 @@ def _compile(workload: Workload, request: Request) -> CompiledWorkload:
     """Compile the workload, and reserve the time that checking its schedule will take."""
     budget = request.budget
     began = budget.elapsed
+    if request.goal.objective == "power" and not workload.layers_draw_power():
+        raise InputError("no device or layer gives a `power`, so there is none to save; add it in watts")
     compiled = compile_workload(workload, request.goal)
     checking = max(SECONDS_PER_LAYER * compiled.arrays.num_layers, CHECKING_OVER_COMPILING * (budget.elapsed - began))
     checking += SECONDS_PER_JOB * compiled.arrays.num_jobs + SECONDS_PER_PAIR_OF_PERIODS * len(compiled.periods) ** 2
@@ -75,7 +77,7 @@ def export(workload: Workload, goal: ScheduleGoal, path: Path, options: dict[str
     if goal.objective == "margin":
         raise InputError("the margin is found by bisection and has no single MIP; export another objective")
     compiled = compile_workload(workload, goal)
-    cause = single_task_certificate(compiled)
+    cause = exceeded_capacity(compiled) or single_task_certificate(compiled)
     if cause:
         raise InputError(f"there is no MIP to write: {cause}")
     exact.export(compiled, form, path)

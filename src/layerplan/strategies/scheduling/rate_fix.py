@@ -5,8 +5,8 @@ from fractions import Fraction
 
 from layerplan.core import limits
 from layerplan.core.budget import Budget
+from layerplan.instances.scheduling.hardware import PER_SECOND
 from layerplan.instances.scheduling.periods import gcd_of
-from layerplan.instances.scheduling.problem import PER_SECOND
 from layerplan.instances.scheduling.result import Fix
 from layerplan.instances.scheduling.round_periods import NEAR_MISS, period_edit, round_periods
 from layerplan.strategies.deletion_filter import minimal_failing_subset

@@ -1,0 +1,71 @@
+"""A lower bound on the layers' mean power, by Lagrangian relaxation of the devices' loads and the jobs' deadlines.
+
+Each device's time has a price, and so has the time along one path through each job. At any prices, every layer takes
+its cheapest option, and the total less the price of all the time that there is bounds the power. Subgradient steps
+raise the prices of what is overdrawn.
+"""
+
+import numpy as np
+
+from layerplan.instances.scheduling.arrays import ScheduleArrays, latest_starts, layer_of_option, occupancy_matrix
+
+MOST_STEPS = 150
+"""The most subgradient steps. A larger value gives a tighter bound, later."""
+MOST_OPTIONS_VISITED = 3_000_000
+"""The most options that all steps together look at, which takes about 50 ms. Large workloads get fewer steps."""
+FIRST_AIM = 0.3
+"""A step aims at a bound that is higher by this fraction of the range of the power. A larger value overshoots more."""
+AIM_DECAY = 0.85
+"""The factor on that aim after each step that does not raise the bound. Nearer to 1 settles more slowly."""
+
+
+def least_power(arrays: ScheduleArrays) -> float:
+    """Return watts that the options of every valid schedule reach together.
+
+    Each layer must have an option that can meet its deadline.
+    """
+    layer = layer_of_option(arrays)
+    job = arrays.job[layer]
+    first_option = arrays.first_option[:-1]
+    power = np.where(arrays.head <= latest_starts(arrays), arrays.power, np.inf)
+    # Both kinds of constraint are scaled so that their limit is 1.
+    load = arrays.duration / arrays.period[arrays.period_class[job]]
+    haste = arrays.duration / np.maximum(arrays.deadline[job], 1) * _on_a_path(arrays)[layer]
+    occupancy = occupancy_matrix(arrays)
+    device_price = np.zeros(arrays.num_devices)
+    job_price = np.zeros(arrays.num_jobs)
+    best = 0.0
+    aim = FIRST_AIM * float(np.maximum.reduceat(arrays.power, first_option).sum())
+    for _ in range(max(1, min(MOST_STEPS, MOST_OPTIONS_VISITED // len(layer)))):
+        costs = power + load * (occupancy @ device_price)[arrays.device] + haste * job_price[job]
+        cheapest = np.minimum.reduceat(costs, first_option)
+        paid = float(cheapest.sum())
+        bound = paid * (1 - 1e-12) - float(device_price.sum() + job_price.sum())
+        aim *= 1.0 if bound > best else AIM_DECAY
+        best = max(best, bound)
+        index_if_cheapest = np.where(costs == cheapest[layer], np.arange(len(costs)), len(costs))
+        chosen = np.minimum.reduceat(index_if_cheapest, first_option)
+        device_excess = np.bincount(arrays.device[chosen], load[chosen], arrays.num_devices) @ occupancy - 1
+        job_excess = np.bincount(arrays.job, haste[chosen]) - 1
+        device_excess[(device_price == 0) & (device_excess < 0)] = 0.0
+        job_excess[(job_price == 0) & (job_excess < 0)] = 0.0
+        norm = float(device_excess @ device_excess + job_excess @ job_excess)
+        if norm < 1e-12:
+            break
+        step = (best + aim - bound) / norm  # Polyak's rule
+        device_price = np.maximum(0.0, device_price + step * device_excess)
+        job_price = np.maximum(0.0, job_price + step * job_excess)
+    return best
+
+
+def _on_a_path(arrays: ScheduleArrays) -> np.ndarray:
+    """Whether each layer is on the path that leads back from its job's last layer, by the last predecessors."""
+    on_path = [False] * arrays.num_layers
+    first_predecessor = arrays.first_predecessor.tolist()
+    predecessor = arrays.predecessor.tolist()
+    for first, end in zip(arrays.first_layer[:-1].tolist(), arrays.first_layer[1:].tolist(), strict=True):
+        layer = end - 1
+        while layer >= first:
+            on_path[layer] = True
+            layer = max(predecessor[first_predecessor[layer] : first_predecessor[layer + 1]], default=-1)
+    return np.array(on_path)

@@ -1,0 +1,71 @@
+"""The fields of a layer that give a number for each device: its times, transfers and power."""
+
+import functools
+import math
+from typing import Annotated, Any
+
+from pydantic import PlainValidator, SerializeAsAny
+
+from layerplan.core.errors import quoted
+from layerplan.core.fields import clean_name, is_blank, not_a_number
+
+
+def read_amount(value: Any) -> float:
+    """Read a time or a power, which must be a finite number of zero or more."""
+    try:
+        time = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        time = math.nan
+    if not 0 <= time < math.inf:
+        raise ValueError(f"{time:g} is negative; write zero or more" if time < 0 else not_a_number(value))
+    return time + 0.0  # without the sign of -0.0
+
+
+@functools.lru_cache(maxsize=256)
+def _in_order(keys: tuple[object, ...]) -> list[str] | None:
+    """The keys in sorted order, or None if any is not a plain name and so needs cleaning."""
+    names = [key for key in keys if type(key) is str and key.isascii() and key.isidentifier()]
+    return sorted(names) if len(names) == len(keys) else None
+
+
+def _by_device(given: object, nested: bool = False) -> dict[str, Any]:
+    """Times by device, in one order whatever the file's, and without the devices left blank."""
+    times: dict[str, Any] = {}
+    # Nearly all are plain positive numbers for the same few devices, which would be half of loading a large workload.
+    if type(given) is dict and (order := _in_order(tuple(given))):
+        for device in order:
+            time = given[device]
+            if type(time) is not float or not 0 < time < math.inf:
+                break
+            times[device] = time
+        else:
+            return times
+        times.clear()
+    if not isinstance(given, dict):
+        raise ValueError(f"expected a time per device, such as {{cpu: 4.1}}, not {quoted(given)}")
+    for key, value in given.items():
+        if type(value) is not float and is_blank(value):
+            continue
+        device = clean_name(key)
+        if device in times:
+            raise ValueError(f"duplicate key {quoted(device)}; keep one")
+        try:
+            times[device] = _by_device(value) if nested and isinstance(value, dict) else read_amount(value)
+        except ValueError as error:
+            raise ValueError(f"for {quoted(device)}, {error}") from None
+    return dict(sorted(times.items()))
+
+
+def _transfers(given: object) -> dict[str, Any]:
+    return _by_device(given, nested=True)
+
+
+def _watts(given: object) -> dict[str, Any]:
+    if not isinstance(given, dict):
+        raise ValueError(f"expected watts per device, such as {{gpu: 9.5}}, not {quoted(given)}")
+    return _by_device(given)
+
+
+Times = Annotated[SerializeAsAny[dict[str, float]], PlainValidator(_by_device)]
+Transfers = Annotated[SerializeAsAny[dict[str, float | dict[str, float]]], PlainValidator(_transfers)]
+Watts = Annotated[SerializeAsAny[dict[str, float]], PlainValidator(_watts)]

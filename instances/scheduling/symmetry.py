@@ -1,0 +1,49 @@
+"""Symmetry between the members of a pool: *twins* are devices that could swap all their layers in any schedule."""
+
+import numpy as np
+
+from layerplan.core.vectors import Ints, firsts, ints
+from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays, layer_of_option, twin_groups
+from layerplan.instances.scheduling.hardware import Hardware
+from layerplan.instances.scheduling.layer_rows import LayerRows
+
+
+def find_twins(hardware: Hardware, rows: LayerRows) -> Ints:
+    """For each device, the first member of its pool that no time, transfer, power or `occupies` tells from it."""
+    number = {name: index for index, name in enumerate(hardware.device_names())}
+    twin = ints(np.arange(len(number)))
+    pools = hardware.pools()
+    if not pools:
+        return twin
+    device = ints(rows.device)
+    by_device = np.argsort(device, kind="stable")
+    first = firsts(np.bincount(device, minlength=len(number)))
+    layer = np.repeat(np.arange(len(rows.options)), rows.options)
+    figures = np.column_stack([layer, rows.role, rows.duration, rows.transfer, rows.watts or np.zeros(len(layer))])
+    table = np.reshape(rows.transfer_table, (-1, len(number)))
+    distinct_row = np.unique(table, axis=0, return_inverse=True)[1].ravel()[rows.transfer_row]
+    occupiers: dict[str, list[str]] = {name: [] for name in number}
+    for name, occupied in hardware.occupied().items():
+        for other in set(occupied) - {name}:
+            occupiers[other].append(name)
+    for members in pools.values():
+        seen: dict[tuple[object, ...], int] = {}
+        for name in members:
+            member = number[name]
+            options = by_device[first[member] : first[member + 1]]
+            parts = figures[options], distinct_row[options], table[:, member]
+            twin[member] = seen.setdefault((*(part.tobytes() for part in parts), *occupiers[name]), member)
+    return twin
+
+
+def in_order_of_first_use(arrays: ScheduleArrays, placement: Placement) -> Placement:
+    """The same schedule with twins swapped, so that each one's first layer comes before that of the next twin."""
+    device = arrays.device[placement.option]
+    first_use = np.full(arrays.num_devices, arrays.num_layers)
+    np.minimum.at(first_use, device, np.arange(arrays.num_layers))
+    renamed = np.arange(arrays.num_devices)
+    for group in twin_groups(arrays):
+        renamed[sorted(group, key=first_use.__getitem__)] = group
+    layer = layer_of_option(arrays)
+    is_chosen = (arrays.device == renamed[device][layer]) & (arrays.role == arrays.role[placement.option][layer])
+    return Placement(ints(np.flatnonzero(is_chosen)), placement.start)
