@@ -40,7 +40,10 @@ class LoadBound:
         self._first = firsts([len(variant.layers) for variant, _ in variants])
         number = {name: index for index, name in enumerate(devices)}
         layers = [(layer, period) for variant, period in variants for layer in variant.layers]
-        self._devices = len(devices)
+        self._occupancy = np.zeros((len(devices), len(devices)))
+        """[device, other]: 1 if a layer on the device adds to the other's load."""
+        for name, occupied in plan.occupied().items():
+            self._occupancy[number[name], [number[other] for other in occupied]] = 1.0
         self._first_option = firsts([len(layer.time) for layer, _ in layers])
         self._device = ints([number[name] for layer, _ in layers for name in layer.time])
         self._load = np.fromiter((time / period for layer, period in layers for time in layer.time.values()), float)
@@ -50,12 +53,12 @@ class LoadBound:
         layers = gathered(self._first, variants)
         options = gathered(self._first_option, layers)
         counts = np.diff(self._first_option)[layers]
-        weights = _hardest_weights(self._load[options], self._device[options], counts, self._devices)
-        cheapest = np.minimum.reduceat(self._load * weights[self._device], self._first_option[:-1])
+        weights = _hardest_weights(self._load[options], self._device[options], counts, self._occupancy)
+        cheapest = np.minimum.reduceat(self._load * (self._occupancy @ weights)[self._device], self._first_option[:-1])
         return np.add.reduceat(cheapest, self._first[:-1])
 
 
-def _hardest_weights(load: Floats, device: Ints, counts: Ints, devices: int) -> Floats:
+def _hardest_weights(load: Floats, device: Ints, counts: Ints, occupancy: Floats) -> Floats:
     """Search for the device weights that make the weighted mean load highest, by multiplicative weights.
 
     Each step sends every layer to its cheapest device and raises the weights of the busier devices. The bound is valid
@@ -64,14 +67,16 @@ def _hardest_weights(load: Floats, device: Ints, counts: Ints, devices: int) -> 
     `load` and `device` are by option (a layer on a device), and `counts` says how many options each layer has.
     """
     first_option = firsts(counts)
-    busy = np.empty(devices)
+    devices = len(occupancy)
+    own_load = np.empty(devices)
     weights = np.full(devices, 1 / devices)
     if devices <= 1:
         return weights
     hardest = weights
     highest = 0.0
     for step in range(BALANCING_STEPS):
-        _fill_busy(load, device, first_option, weights, busy)
+        _fill_busy(load, device, first_option, occupancy @ weights, own_load)
+        busy = own_load @ occupancy
         mean = float(busy @ weights)
         if mean > highest:
             hardest = weights

@@ -13,6 +13,8 @@ MAKESPAN_WEIGHT = 0.1
 """The weight of each response when the objective is the makespan. At 0, most moves would not change the cost."""
 POWER_RESPONSE_WEIGHT = 1e-3
 """The same when the objective is the power. It only breaks ties, in favour of schedules that leave more room."""
+POWER_WEIGHT = 10.0
+"""The factor on power as the objective, and on the penalties with it. A larger value anneals colder."""
 
 
 class CostWeights(NamedTuple):
@@ -37,7 +39,7 @@ def new_weights(arrays: ScheduleArrays) -> CostWeights:
         response = np.full_like(
             arrays.weight, MAKESPAN_WEIGHT if arrays.objective == MAKESPAN else POWER_RESPONSE_WEIGHT
         )
-        least_penalty = 1.0
+        least_penalty = 1.0 if arrays.objective == MAKESPAN else POWER_WEIGHT
     return CostWeights(response, np.zeros_like(response), ints([NEVER]), least_penalty)
 
 

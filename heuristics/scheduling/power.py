@@ -10,11 +10,10 @@ import numpy as np
 from layerplan.core.jit.decorators import inlined
 from layerplan.core.vectors import Floats
 from layerplan.heuristics.rng import Rng, chance, uniform
+from layerplan.heuristics.scheduling.costs import POWER_WEIGHT
 from layerplan.heuristics.scheduling.state import WorkingSchedule
 from layerplan.instances.scheduling.arrays import MEAN_POWER, ScheduleArrays
 
-OBJECTIVE_WEIGHT = 10.0
-"""The factor on power as the objective, against the temperature. A larger value anneals colder."""
 NO_PRICE = 0.15
 """The probability that a new price for power is zero."""
 FRESH_PRICE = 0.5
@@ -55,7 +54,7 @@ def new_power_ledger(arrays: ScheduleArrays) -> PowerLedger:
     status = np.zeros(1, POWER_STATUS)
     status["ticks_per_watt"] = time.mean() / (spread.mean() or 1.0)
     if arrays.objective == MEAN_POWER:
-        status["weight"] = OBJECTIVE_WEIGHT * status["ticks_per_watt"]
+        status["weight"] = POWER_WEIGHT * status["ticks_per_watt"]
     natural_price = np.divide(time, spread, out=np.zeros(arrays.num_jobs), where=spread > 0)
     return PowerLedger(np.zeros(arrays.num_jobs), natural_price, least, status)
 

@@ -2,6 +2,7 @@
 
 import graphlib
 import itertools
+import math
 from fractions import Fraction
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -11,7 +12,6 @@ from layerplan.core import limits
 from layerplan.core.errors import listed, quoted, unknown
 from layerplan.core.fields import Data, Exact, Name, Names, require_distinct, spelled
 from layerplan.instances.scheduling.hardware import PER_SECOND, Hardware
-from layerplan.instances.scheduling.periods import hyperperiod
 from layerplan.instances.scheduling.timing import Timing
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def require_valid_chains(workload: "Workload", timings: dict[str, Timing]) -> No
         if fault := _path_fault(chain, tasks) or _limit_fault(chain, workload.unit):
             raise ValueError(f"{place}, {fault}")
         periods = [timings[name].period for name in chain.path]
-        jobs += int(hyperperiod(periods) / min(periods)) * len(periods)
+        jobs += math.lcm(*((period / min(periods)).numerator for period in periods)) * len(periods)
         if jobs > limits.CHAIN_JOBS:
             raise ValueError(
                 f"{place}: its tasks' periods fall into step so rarely that the chains have more than "

@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import pytest
@@ -6,6 +7,7 @@ import layerplan
 from layerplan.instances.planning.problem import Plan
 from support.brute_force import brute_force
 from support.selections import valid_choices
+from support.workloads import tiny_robot_case, written_out
 
 
 def tiny(seed):
@@ -62,3 +64,43 @@ def test_plan_agrees_with_brute_force(seed):
     result = layerplan.solve(Plan.model_validate(document), time_limit=120)
     assert (result.status, result.objective) == ("infeasible" if optimum is None else "optimal", optimum)
     assert result.undecided == []
+
+
+def tiny_robot_plan(seed):
+    """A tiny robot in which two tasks also have a slower variant, and one that is quicker but draws more."""
+    rng = random.Random(seed)
+    made, _ = tiny_robot_case(seed)
+
+    def variant(each, name, extra_time, watts):
+        layers = [
+            layer
+            | {"time": {device: max(1, time + extra_time) for device, time in layer["time"].items()}}
+            | ({"power": dict.fromkeys(layer["time"], watts)} if watts else {})
+            for layer in each["layers"]
+        ]
+        return {"name": name, "score": rng.randint(1, 9), "uses": {"power": rng.choice([0, 0.5])}, "layers": layers}
+
+    for each in made["tasks"][:2]:
+        each["variants"] = [variant(each, "plain", 0, 0), variant(each, "slow", 1, 0), variant(each, "hot", -1, 9)]
+        del each["layers"]
+    return made
+
+
+@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.slow
+def test_also_with_chains_pools_shared_hardware_and_power(seed):
+    made = tiny_robot_plan(seed)
+    first, second, *rest = made["tasks"]
+
+    def running(each, variant):
+        power = each.get("uses", {}).get("power", 0) + variant["uses"]["power"]
+        return each | {"layers": variant["layers"], "uses": {"power": power}, "weight": 0}
+
+    scores = [
+        first["weight"] * one["score"] + second["weight"] * other["score"]
+        for one, other in itertools.product(first["variants"], second["variants"])
+        if brute_force(written_out(made | {"tasks": [running(first, one), running(second, other), *rest]})) is not None
+    ]
+    result = layerplan.solve(Plan.model_validate(made), time_limit=120)
+    assert (result.status, result.objective) == (("optimal", max(scores)) if scores else ("infeasible", None))
+    assert len(result.chains) == (len(made["chains"]) if scores else 0)

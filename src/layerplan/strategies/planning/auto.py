@@ -20,7 +20,8 @@ from layerplan.formulations.planning.loads import FULL_LOAD
 from layerplan.formulations.selection.certificates import infeasibility_certificate, joint_certificate
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.planning.result import PlanGoal, Undecided
-from layerplan.instances.scheduling.result import TaskSchedule
+from layerplan.instances.scheduling.checker import check_schedule
+from layerplan.instances.scheduling.result import ScheduleResult, TaskSchedule
 from layerplan.strategies.planning.benders import BendersSearch, ScheduledChoice
 from layerplan.strategies.planning.ladder import as_ladder, lower_levels
 from layerplan.strategies.planning.master import MasterProblem
@@ -32,7 +33,7 @@ from layerplan.strategies.planning.subproblem import (
     Subproblem,
     SubproblemOutcome,
 )
-from layerplan.strategies.scheduling.stages import NOT_TOGETHER, none_found
+from layerplan.strategies.scheduling.stages import none_found, not_together
 
 LADDER_SHARE = 0.4
 """The share of the time limit kept for the ladder's lower levels. What they leave goes back to the search."""
@@ -128,8 +129,11 @@ def _polished(search: BendersSearch, best: ScheduledChoice) -> ScheduledChoice:
     other = search.subproblem.optimise(best.choice.tolist(), HEURISTIC, seconds).solution
 
     def weighted_response(schedule: list[TaskSchedule]) -> float:
-        pairs = zip(search.master.plan.tasks, schedule, strict=True)
-        return sum(float(task.weight) * (entry.response or 0) for task, entry in pairs)
+        plan = search.master.plan
+        if any(chain.weight for chain in plan.chains):  # whose ages the schedule does not state
+            workload = plan.workload(search.master.named(best.choice))
+            return check_schedule(workload, ScheduleResult(tasks=schedule)).objective or 0.0
+        return sum(float(task.weight) * (entry.response or 0) for task, entry in zip(plan.tasks, schedule, strict=True))
 
     if other and weighted_response(other) < weighted_response(best.tasks):
         return best._replace(tasks=other)
@@ -170,7 +174,7 @@ def _explain_failure(search: BendersSearch, finds_fixes: bool) -> SubproblemOutc
         if load > FULL_LOAD:
             outcome = Outcome(infeasible=True, reason=f"Some device would need at least {load:.1%} of its time.")
         elif search.proven:
-            outcome = Outcome(infeasible=True, reason=NOT_TOGETHER)
+            outcome = Outcome(infeasible=True, reason=not_together(master.plan))
         else:
             outcome = Outcome(reason=none_found(search.budget))
     if finds_fixes:

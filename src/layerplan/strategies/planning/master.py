@@ -15,7 +15,10 @@ from layerplan.core.solver import NoOptions
 from layerplan.core.vectors import Floats, Ints
 from layerplan.formulations.planning.dominance import at_least_as_hard
 from layerplan.formulations.planning.loads import FULL_LOAD, LoadBound
+from layerplan.formulations.planning.power import least_power_by_variant
 from layerplan.instances.planning.problem import Plan
+from layerplan.instances.scheduling.checker.capacities import POWER_TOLERANCE
+from layerplan.instances.scheduling.problem import POWER
 from layerplan.instances.selection.arrays import EPSILON, objective_of, restricted_to, task_maxima
 from layerplan.instances.selection.compiled import compile_selection
 from layerplan.strategies.selection import auto
@@ -59,6 +62,9 @@ class MasterProblem:
         load = self._load_bound.by_variant(knapsack.origin)
         self.proven_cuts = [BendersCut(load, FULL_LOAD)]
         """Cuts that remove only choices without a schedule."""
+        if POWER in plan.capacity:
+            watts_left = plan.capacity[POWER] * (1 + POWER_TOLERANCE) - plan.idle_power
+            self.proven_cuts.append(BendersCut(least_power_by_variant(plan), watts_left))
         self.heuristic_cuts: list[BendersCut] = []
         """Cuts that only say where a scheduler gave up. No bound rests on them."""
         shares = knapsack.use / np.where(knapsack.capacity > 0, knapsack.capacity, np.inf)

@@ -62,19 +62,6 @@ class _Subsets:
             self.fitting.append(names)
         return not fits and not self.budget.spent
 
-    def proof(self, names: Names) -> bool | None:
-        """Return True if these tasks are proven to have no schedule, False if they have one, and otherwise None."""
-        part = self.part(names)
-        if infeasibility_certificate(part):
-            return True
-        if self.budget.iterations:
-            return None
-        share = min(PROOF_SHARE, PROOF_SECONDS / max(self.budget.remaining, 1e-9))
-        outcome = highs.solve(part, highs.Options(), self.budget.part(share, first_is_enough=True))
-        if outcome.infeasible:
-            return True
-        return False if outcome.solution else None
-
     def shrunk(self, names: Names, still_fails: Callable[[Names], bool]) -> Names:
         """Return what a deletion filter leaves of these tasks, deleting the lightest first."""
         members = [name for name in self.lightest_first if name in names]
@@ -93,6 +80,19 @@ class _Subsets:
             yield smaller
 
 
+def prove_infeasible(compiled: CompiledWorkload, budget: Budget) -> bool | None:
+    """Return True if the workload is proven to have no schedule, False if it has one, and otherwise None."""
+    if infeasibility_certificate(compiled):
+        return True
+    if budget.iterations:
+        return None
+    share = min(PROOF_SHARE, PROOF_SECONDS / max(budget.remaining, 1e-9))
+    outcome = highs.solve(compiled, highs.Options(), budget.part(share, first_is_enough=True))
+    if outcome.infeasible:
+        return True
+    return False if outcome.solution else None
+
+
 def find_conflict(compiled: CompiledWorkload, proven: bool, budget: Budget) -> tuple[Conflict, list[str]]:
     """Return the conflict, and the suspects: the tasks that fixes should change first.
 
@@ -105,7 +105,7 @@ def find_conflict(compiled: CompiledWorkload, proven: bool, budget: Budget) -> t
         names = subsets.shrunk(names, subsets.has_certificate)
     suspects = None
     for smaller in subsets.smaller_than(names):
-        proof = subsets.proof(smaller)
+        proof = prove_infeasible(subsets.part(smaller), budget)
         if proof:
             names = smaller
             proven = True

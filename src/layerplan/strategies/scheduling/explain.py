@@ -1,5 +1,6 @@
 """Explain why a workload has no schedule: the cause, the tasks that conflict, and the changes that would fix it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from layerplan.core.budget import Budget
@@ -9,19 +10,23 @@ from layerplan.formulations.scheduling.certificates import infeasibility_certifi
 from layerplan.heuristics.scheduling.grasp import GraspSearch
 from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
 from layerplan.instances.scheduling.result import Conflict, Fix, TaskSchedule
+from layerplan.strategies.scheduling.binding_limits import describe_binding_limits, with_binding_limits
 from layerplan.strategies.scheduling.conflict import find_conflict
 from layerplan.strategies.scheduling.fixes import FixFinder
+from layerplan.strategies.scheduling.limit_fixes import capacity_fix, chain_fix
 from layerplan.strategies.scheduling.quick_search import quick_search
 from layerplan.strategies.scheduling.rate_fix import rate_fix
-from layerplan.strategies.scheduling.stages import NOT_TOGETHER
+from layerplan.strategies.scheduling.stages import not_together
 
 CONFLICT_SHARE = 0.35
 """The share of the time left for finding the conflict. A larger value leaves less for the fixes."""
+LIMITS_SHARE = 0.3
+"""The share of the time left for finding the chains and the capacities that take part in it."""
 SEGMENT_TRIAL_SHARE = 0.3
 """The share of the time left for testing whether segments are the cause."""
 EXTRA_SHARE = 0.4
 """How much more than an equal share of the time each kind of fix gets, since most leave some of theirs unused."""
-FIX_ORDER = ("per_job", "deadline", "period", "speed_up")
+FIX_ORDER = ("per_job", "chain", "capacity", "deadline", "period", "speed_up")
 """The order in which the kinds of fix are listed."""
 Answer = Outcome[list[TaskSchedule]]
 
@@ -31,10 +36,12 @@ def explain(compiled: CompiledWorkload, outcome: Answer, budget: Budget) -> Answ
     if budget.spent:
         return outcome
     conflict, suspects = find_conflict(compiled, outcome.infeasible, budget.part(CONFLICT_SHARE))
+    conflict = with_binding_limits(compiled, conflict, budget.part(LIMITS_SHARE))
     cause = _cause(compiled, outcome, conflict, budget)
-    fixes = _fixes(FixFinder(compiled, suspects), budget)
+    fixes = _fixes(FixFinder(compiled, conflict, suspects), budget)
     for fix in fixes:
-        if fix.change == "deadline" and not fix.edits:  # no deadline had to change
+        if fix.change in ("deadline", "chain", "capacity") and not (fix.edits or fix.chain_edits or fix.capacity):
+            # Nothing had to change.
             return Outcome(fix.tasks, "grasp")
     if not conflict.proven and not budget.iterations:  # spend the rest of the time on searching again
         found = GraspSearch(compiled, budget).run()
@@ -56,7 +63,12 @@ def explain(compiled: CompiledWorkload, outcome: Answer, budget: Budget) -> Answ
 
 def _fixes(finder: FixFinder, budget: Budget) -> list[Fix]:
     """Look for one fix of each kind, and return those found."""
-    methods = [FixFinder.per_job, FixFinder.speed_up, FixFinder.deadline, rate_fix]
+    methods: list[Callable[[FixFinder, Budget], Fix | None]] = []
+    if any(chain.limits() for chain in finder.workload.chains):
+        methods.append(chain_fix)
+    if finder.workload.capacity:
+        methods.append(capacity_fix)
+    methods += [FixFinder.per_job, FixFinder.speed_up, FixFinder.deadline, rate_fix]
     fixes = []
     for done, find in enumerate(methods):
         if budget.spent:
@@ -70,19 +82,21 @@ def _fixes(finder: FixFinder, budget: Budget) -> list[Fix]:
 
 def _cause(compiled: CompiledWorkload, outcome: Answer, conflict: Conflict, budget: Budget) -> list[str]:
     """Return the lines that say why there is no schedule."""
+    binding = [describe_binding_limits(conflict)] if conflict.chains or conflict.capacities else []
     if not conflict.proven:
-        return [outcome.reason or ""]
-    reason = (outcome.reason or "") if outcome.infeasible else NOT_TOGETHER
+        return [outcome.reason or "", *binding]
+    unspecific = not_together(compiled.workload)
+    reason = (outcome.reason or "") if outcome.infeasible else unspecific
     part = compile_workload(compiled.workload, compiled.goal, only=frozenset(conflict.tasks))
     is_part = len(conflict.tasks) < len(compiled.tasks)
     if is_part and not all(quoted(name) in reason for name in conflict.tasks):
         reason = infeasibility_certificate(part) or reason  # of several causes, tell the conflict's own
-    lines = [reason]
+    lines = binding if binding and reason == unspecific else [reason]
     if is_part:
         lines.append(f"There is no schedule even for {listed(conflict.tasks)} without the other tasks.")
-    elif reason == NOT_TOGETHER:
+    elif reason == unspecific:
         lines.append(f"The tasks in conflict are {listed(conflict.tasks)}.")
-    if reason == NOT_TOGETHER and _fits_without_segments(part, budget):
+    if reason == unspecific and _fits_without_segments(part, budget):
         devices = listed(device.name for device in compiled.workload.segmented_devices())
         lines.append(
             f"The cause is the segments on {devices}: without them there is a schedule. Consecutive layers there run "
@@ -98,5 +112,9 @@ def _fits_without_segments(compiled: CompiledWorkload, budget: Budget) -> bool:
     names = frozenset(task.name for task, _ in compiled.tasks)
     if not workload.segmented_devices():
         return False
-    plain = workload.model_copy(update={"devices": workload.device_names()})
+    no_segments = {"max_segments": None, "segment_overhead": None}
+    devices = [
+        device if isinstance(device, str) else device.model_copy(update=no_segments) for device in workload.devices
+    ]
+    plain = workload.model_copy(update={"devices": devices})
     return quick_search(compile_workload(plain, compiled.goal, only=names), budget, SEGMENT_TRIAL_SHARE) is not None

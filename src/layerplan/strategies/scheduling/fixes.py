@@ -13,7 +13,7 @@ from layerplan.instances.scheduling.checker.jobs import lay_out
 from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
 from layerplan.instances.scheduling.edits import apply_fix
 from layerplan.instances.scheduling.periods import hyperperiod
-from layerplan.instances.scheduling.result import Edit, Fix, ScheduleGoal, ScheduleResult
+from layerplan.instances.scheduling.result import Conflict, Edit, Fix, ScheduleGoal, ScheduleResult
 from layerplan.instances.scheduling.round_periods import described, period_edit
 from layerplan.strategies.scheduling.quick_search import quick_search
 
@@ -46,17 +46,18 @@ CONFIRMING_SHARE = 0.4
 """The share of the time left for finding a schedule with the deadlines that are to be suggested."""
 
 
-def _rounded_up(value: float) -> float:
+def rounded_up(value: float) -> float:
     """Round up to three significant digits."""
     unit = Fraction(10) ** (math.floor(math.log10(value)) - 2) if value else Fraction(1)
     return float(math.ceil(Fraction(value) / unit) * unit)
 
 
 class FixFinder:
-    """Finds the fixes of a workload that has no schedule. `rate_fix` finds one more kind with it."""
+    """Finds the fixes of a workload that has no schedule. `rate_fix` and `limit_fixes` find more kinds with it."""
 
-    def __init__(self, compiled: CompiledWorkload, suspects: list[str]) -> None:
+    def __init__(self, compiled: CompiledWorkload, conflict: Conflict, suspects: list[str]) -> None:
         self.compiled = compiled
+        self.conflict = conflict
         self.workload = compiled.workload
         self.timings = compiled.workload.timings()
         self.tasks = {task.name: task for task in self.workload.tasks}
@@ -76,9 +77,9 @@ class FixFinder:
         placement = quick_search(compiled, budget, share, first_is_enough=not polish)
         if placement is None:
             return None
-        return self._checked(fix.model_copy(update={"tasks": compiled.schedule(placement)}))
+        return self.checked(fix.model_copy(update={"tasks": compiled.schedule(placement)}))
 
-    def _checked(self, fix: Fix) -> Fix | None:
+    def checked(self, fix: Fix) -> Fix | None:
         """Return the fix if its schedule passes the checker."""
         return fix if check_schedule(apply_fix(self.workload, fix), ScheduleResult(tasks=fix.tasks)).valid else None
 
@@ -122,7 +123,7 @@ class FixFinder:
                 high = middle
             else:
                 low = middle
-        for factor in (_rounded_up(high * headroom) for headroom in HEADROOMS):
+        for factor in (rounded_up(high * headroom) for headroom in HEADROOMS):
             text = f"Make every layer and transfer {factor:g} times as fast, as by a higher clock or lighter networks."
             if fix := self.solved(Fix(change="speed_up", text=text, speed_up=factor), budget, SPEED_UP_SHARE):
                 return fix
@@ -148,10 +149,10 @@ class FixFinder:
             late = {name: response for name, response in worst.items() if response > self.timings[name].deadline}
             # Prefer deadlines that a fresh search meets at once.
             for headroom in HEADROOMS:
-                fix = self._new_deadlines({name: _rounded_up(headroom * response) for name, response in late.items()})
+                fix = self._new_deadlines({name: rounded_up(headroom * response) for name, response in late.items()})
                 if solved := self.solved(fix, budget, CONFIRMING_SHARE):
                     return solved
-            return self._checked(fix.model_copy(update={"tasks": found.tasks}))
+            return self.checked(fix.model_copy(update={"tasks": found.tasks}))
         # A longer deadline also gives a sporadic task a longer slot, which may be what it lacks.
         sporadic = [name for name in self.suspects if self.tasks[name].min_gap]
         for factor, name in itertools.product(SPORADIC_DEADLINE_FACTORS, sporadic):

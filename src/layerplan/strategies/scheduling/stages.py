@@ -4,23 +4,31 @@ import functools
 from dataclasses import replace
 
 from layerplan.core.budget import Budget
+from layerplan.core.errors import quoted
 from layerplan.core.fields import Data
 from layerplan.core.solver import Outcome, Solver
 from layerplan.formulations.scheduling.bounds import lower_bound
 from layerplan.formulations.scheduling.certificates import infeasibility_certificate
 from layerplan.formulations.scheduling.exact import best_of
 from layerplan.formulations.scheduling.period_advice import near_miss
+from layerplan.instances.planning.problem import Plan
 from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.compiled import CompiledWorkload
+from layerplan.instances.scheduling.problem import POWER, Workload
 from layerplan.instances.scheduling.unrolling import strictly_periodic, unrolled
 from layerplan.strategies.pipeline import Presolved, search
 
-NOT_TOGETHER = "No choice of devices and starts meets all deadlines."
-"""The reason for an infeasibility that has no more specific certificate."""
 PERIODIC_TRIAL_SHARE = 0.1
 """The share of a per-job solve's time for a heuristic to find any strictly periodic schedule, a far smaller problem."""
 PERIODIC_SHARE = 0.35
 """The share of the time left to improve that schedule, or for an exact solver to find one."""
+
+
+def not_together(problem: Workload | Plan) -> str:
+    """Return the reason for an infeasibility that has no more specific certificate."""
+    kept = ["every chain's limits"] if any(chain.limits() for chain in problem.chains) else []
+    kept += [f"the capacity of {quoted(POWER)}"] if POWER in problem.capacity else []
+    return f"No choice of devices and starts meets all deadlines{' and keeps ' if kept else ''}{' and '.join(kept)}."
 
 
 def none_found(budget: Budget) -> str:
@@ -45,7 +53,7 @@ def attempt(compiled: CompiledWorkload, solver: Solver, options: Data, budget: B
     outcome = search(presolved, run, options, budget)
     if outcome.solution is not None:
         return replace(outcome, notes=(*outcome.notes, advice)) if advice else outcome
-    reason = outcome.reason or (NOT_TOGETHER if outcome.infeasible else none_found(budget))
+    reason = outcome.reason or (not_together(compiled.workload) if outcome.infeasible else none_found(budget))
     return replace(outcome, reason=f"{reason} {advice}" if advice else reason)
 
 

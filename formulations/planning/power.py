@@ -1,0 +1,27 @@
+"""A necessary condition on the mean power that is linear in the choice of variants."""
+
+import numpy as np
+
+from layerplan.core.vectors import Floats
+from layerplan.instances.planning.problem import Plan
+from layerplan.instances.scheduling.problem import POWER, Layer
+
+
+def watts_of(layer: Layer, device: str, device_power: dict[str, float]) -> float:
+    """The watts that a layer draws while it runs on a device."""
+    return layer.power.get(device, device_power.get(device, 0.0))
+
+
+def least_power_by_variant(plan: Plan) -> Floats:
+    """The watts that each variant adds to the mean power at least: its `uses`, and each layer's most frugal device."""
+    timings = plan.workload_of([None] * len(plan.tasks)).timings()
+    device_power = plan.device_power()
+    watts = []
+    for task in plan.tasks:
+        for variant in task.alternatives:
+            energy = sum(
+                min(time * watts_of(layer, device, device_power) for device, time in layer.time.items())
+                for layer in variant.layers
+            )
+            watts.append(task.uses_with(variant).get(POWER, 0.0) + energy / float(timings[task.name].period))
+    return np.array(watts)
