@@ -57,7 +57,8 @@ def generate(parameters: GeneratorParameters, seed: int, number: int) -> Documen
         ]
         memory += megabytes
     share = MEMORY_SHARE if parameters.variants > 1 and not parameters.plant else 1
-    return document | {"capacity": {"memory": round(share * memory)}}
+    capacity = document.get("capacity", {})
+    return document | {"capacity": capacity | {"memory": capacity.get("memory", 0) + round(share * memory)}}
 
 
 def _pruned(layer: dict[str, Any], factor: float) -> dict[str, Any]:

@@ -4,12 +4,17 @@ import math
 import random
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from layerplan.core import limits
 from layerplan.core.fields import Data
 from layerplan.core.files.documents import Document
+from layerplan.instances.scheduling import generated_board as boards
+from layerplan.instances.scheduling import generated_robot as robots
+from layerplan.instances.scheduling.generated_robot import Network
+from layerplan.instances.scheduling.planted_limits import tighten_limits
 from layerplan.instances.scheduling.planting import plant
+from layerplan.instances.scheduling.planting_backwards import plant_backwards
 
 RATES = {"harmonic": (40, 20, 10, 5), "camera": (30, 15, 10, 5), "mixed": (50, 25, 20, 10)}
 WEIGHTS = (1, 1, 2, 4)
@@ -29,6 +34,10 @@ UNSUPPORTED = 0.1
 """The share of layers that a device other than the gpu and cpu cannot run."""
 MOST_OF_A_FRAME = 0.4
 """The most of a frame (the gcd of all periods) that a layer takes on the gpu, so that any two can share it."""
+LARGEST_POOL = 64
+"""The most members of a pool. The work of planting grows with the square of the number of devices."""
+RECORDED_IF_GIVEN = {"cores", "dlas", "fallback", "chains", "chain_weight", "power", "memory", "slack"}
+"""The parameters that a file's `recipe` lists only if they were given, so that files made without them never change."""
 
 
 class GeneratorParameters(Data):
@@ -49,7 +58,26 @@ class GeneratorParameters(Data):
     followers: float = Field(default=0.0, ge=0, le=1, description="The chance that a task is after the one above.")
     free_releases: float = Field(default=0.0, ge=0, le=1, description="The chance that a task has `release: auto`.")
     sporadic: float = Field(default=0.0, ge=0, le=1, description="The chance that a task has a `min_gap`.")
+    cores: int = Field(default=0, ge=0, le=LARGEST_POOL, description="Make the cpu a pool of so many cores.")
+    dlas: int = Field(default=0, ge=0, le=LARGEST_POOL, description="Make the dla a pool of so many.")
+    fallback: bool = Field(default=False, description="Add a device that occupies the first dla and the gpu.")
+    chains: int = Field(
+        default=0, ge=0, description="Make a robot, with so many chains from a sensor to the controller."
+    )
+    chain_weight: float = Field(default=0.0, ge=0, le=1000, description="The weight of each chain's age.")
+    power: bool = Field(
+        default=False, description="Give the board and the layers watts, which a planted instance caps."
+    )
+    memory: bool = Field(default=False, description="Let each task use memory.")
     plant: bool = Field(default=False, description="Fit the instance to a known valid schedule, and record that.")
+    slack: float = Field(
+        default=0.02, ge=0, le=100, description="The share by which limits exceed the planted schedule's figures."
+    )
+
+    @model_serializer(mode="wrap")
+    def _recipe(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        left_out = RECORDED_IF_GIVEN - self.model_fields_set
+        return {key: value for key, value in serialize(self).items() if key not in left_out}
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
@@ -58,34 +86,120 @@ class GeneratorParameters(Data):
             raise ValueError("a planted schedule needs one device without segments; ask for two or more")
         return self
 
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> Self:
+        for key, device in ("cores", "cpu"), ("chains", "cpu"), ("dlas", "dla"), ("fallback", "dla"):
+            needed = DEVICE_NAMES.index(device) + 1
+            if getattr(self, key) and self.devices < needed:
+                raise ValueError(f"{key}: the board has no {device}; ask for {needed} or more devices")
+        if not self.chains:
+            return self
+        if self.tasks < self.chains + robots.CPU_TASKS:
+            raise ValueError(
+                "chains: a robot has a sensor for each chain, a planner and a controller; "
+                f"ask for {self.chains + robots.CPU_TASKS} or more tasks"
+            )
+        if self.devices == 2 and (self.max_segments or self.segment_overhead):
+            raise ValueError("chains: a robot's cpu cannot run segments; ask for 3 or more devices")
+        return self
+
 
 def generate(parameters: GeneratorParameters, seed: int, number: int) -> Document:
     """Generate a workload's document. The same parameters, seed and number always give the same one."""
     rng = random.Random(f"{seed}/{number}")
+
+    def stream(name: str) -> random.Random:
+        """Random numbers for one optional part, so that asking for it changes no other."""
+        return random.Random(f"{name}/{seed}/{number}")
+
     names = [*DEVICE_NAMES, *(f"dsp{index}" for index in range(1, parameters.devices))][: parameters.devices]
-    slowdown = {name: rng.uniform(*SLOWDOWNS) if index else 1.0 for index, name in enumerate(names)}
-    family = RATES[parameters.periods]
-    rates = [family[index % len(family)] for index in range(parameters.tasks)]
-    frame = 1000 / math.lcm(*rates)
-    shares = [rng.lognormvariate(0, TASK_SPREAD) for _ in rates]
-    capacity = sum(1 / factor for factor in slowdown.values())
+    ranges = robots.SLOWDOWNS if parameters.chains else {}
+    slowdown = {name: rng.uniform(*ranges.get(name, SLOWDOWNS)) if index else 1.0 for index, name in enumerate(names)}
+    counts = {"cpu": parameters.cores, "dla": parameters.dlas}
+    capacity = sum((counts.get(name) or 1) / factor for name, factor in slowdown.items())
+    tasks = _tasks(parameters, _networks(parameters, stream("networks")), slowdown, capacity, rng)
+    engine = {key: value for key in ("max_segments", "segment_overhead") if (value := getattr(parameters, key))}
+    devices: list[Document] = [*({"name": name} for name in names[:-1]), {"name": names[-1], **engine}]
+    document: Document = {"devices": devices, "tasks": tasks}
+    if parameters.chains:
+        document["chains"] = _make_robot(tasks, parameters, stream("robot"))
+    else:
+        _link(tasks, parameters, random.Random(rng.random()))
+    boards.add_pools(devices, counts)
+    if parameters.fallback:
+        boards.add_fallback(devices, tasks, stream("fallback"))
+    if parameters.power:
+        boards.add_power(document, stream("power"))
+    if parameters.memory:
+        boards.add_memory(document, parameters.slack, stream("memory"))
+    origin = {"planted": _plant(document, parameters, stream("planting"))} if parameters.plant else {}
+    load = sum(layer["time"].get("gpu", 0) * task["rate"] / 1000 for task in tasks for layer in task["layers"])
+    return document | {"origin": {"load": round(load / capacity, 4), **origin}}
+
+
+def _networks(parameters: GeneratorParameters, rng: random.Random) -> list[Network]:
+    """Outline the tasks that are neural networks, which is all of them unless the workload is a robot."""
+    rates = RATES[parameters.periods]
+    if parameters.chains:
+        return robots.draw_networks(parameters.tasks, parameters.chains, parameters.layers, rates, rng)
+    return [
+        Network(f"net{index}", rates[index % len(rates)], parameters.layers, 1.0) for index in range(parameters.tasks)
+    ]
+
+
+def _tasks(
+    parameters: GeneratorParameters,
+    networks: list[Network],
+    slowdown: dict[str, float],
+    capacity: float,
+    rng: random.Random,
+) -> list[dict[str, Any]]:
+    """Share the load among the networks, and draw their layers. `capacity` is how many gpus the board is worth."""
+    frame = 1000 / math.lcm(*(network.rate for network in networks))
+    shares = [network.size * rng.lognormvariate(0, TASK_SPREAD) for network in networks]
     tasks = []
-    for index, (rate, share) in enumerate(zip(rates, shares, strict=True)):
-        period = 1000 / rate
+    for network, share in zip(networks, shares, strict=True):
+        period = 1000 / network.rate
         work = parameters.load * capacity * share / sum(shares) * period
         release = round(rng.uniform(0, period / 4), 1) * (rng.random() < LATE_RELEASES)
         # The layers get their own generator, so that a sweep over the layers changes nothing else.
-        layers = _layers(parameters, slowdown, work, MOST_OF_A_FRAME * frame, random.Random(rng.random()))
-        task = {"name": f"net{index}", "rate": rate, "release": release, "weight": rng.choice(WEIGHTS)}
-        if parameters.deadline != 1:
-            task["deadline"] = round(parameters.deadline * period, 3)
-        tasks.append(task | {"layers": layers})
-    engine = {key: value for key in ("max_segments", "segment_overhead") if (value := getattr(parameters, key))}
-    document: Document = {"devices": [*names[:-1], {"name": names[-1], **engine}], "tasks": tasks}
-    _link(tasks, parameters, random.Random(rng.random()))
-    origin = {"planted": plant(document)} if parameters.plant else {}
-    load = sum(layer["time"]["gpu"] * task["rate"] / 1000 for task in document["tasks"] for layer in task["layers"])
-    return document | {"origin": {"load": round(load / capacity, 4), **origin}}
+        layer_rng = random.Random(rng.random())
+        layers = _layers(parameters, network.layers, slowdown, work, MOST_OF_A_FRAME * frame, layer_rng)
+        task = {"name": network.name, "rate": network.rate, "release": release, "weight": rng.choice(WEIGHTS)}
+        tasks.append(task | _deadline(parameters, network.rate) | {"layers": layers})
+    return tasks
+
+
+def _deadline(parameters: GeneratorParameters, rate: int) -> dict[str, float]:
+    """A task's `deadline` key, unless it is the default."""
+    return {} if parameters.deadline == 1 else {"deadline": round(parameters.deadline * (1000 / rate), 3)}
+
+
+def _make_robot(tasks: list[dict[str, Any]], parameters: GeneratorParameters, rng: random.Random) -> list[Document]:
+    """Add a planner and a controller to a robot's networks, link them all, and return the chains.
+
+    Only sensors may be followers, and only those outside the chains may be sporadic.
+    """
+    sensors = [task for task in tasks if task["name"].startswith("sensor")]
+    for sensor in sensors:
+        robots.add_processing(sensor)
+    tasks += [
+        task | _deadline(parameters, task["rate"]) for task in robots.draw_cpu_tasks(RATES[parameters.periods], rng)
+    ]
+    readers = tasks[len(sensors) :]
+    _link(sensors[: parameters.chains], parameters.model_copy(update={"sporadic": 0.0}), rng)
+    _link(sensors[parameters.chains :], parameters, rng)
+    _link(readers, parameters.model_copy(update={"sporadic": 0.0, "followers": 0.0}), rng)
+    return robots.connect(sensors, readers, parameters.chains, parameters.chain_weight)
+
+
+def _plant(document: Document, parameters: GeneratorParameters, rng: random.Random) -> Document:
+    """Fit the workload and its limits to a valid schedule, and return that schedule."""
+    in_frames = not (parameters.chains or parameters.cores or parameters.dlas or parameters.fallback)
+    planted = plant(document) if in_frames else plant_backwards(document, rng)
+    if parameters.chains or parameters.power:
+        tighten_limits(document, planted, parameters.slack)
+    return planted
 
 
 def _link(tasks: list[dict[str, Any]], parameters: GeneratorParameters, rng: random.Random) -> None:
@@ -110,11 +224,16 @@ def _link(tasks: list[dict[str, Any]], parameters: GeneratorParameters, rng: ran
 
 
 def _layers(
-    parameters: GeneratorParameters, slowdown: dict[str, float], work: float, longest: float, rng: random.Random
+    parameters: GeneratorParameters,
+    count: int,
+    slowdown: dict[str, float],
+    work: float,
+    longest: float,
+    rng: random.Random,
 ) -> list[dict[str, Any]]:
-    """Generate one network, whose layers take about `work` on the gpu together and at most `longest` each."""
-    sizes = [rng.lognormvariate(0, LAYER_SPREAD) for _ in range(parameters.layers)]
-    mean = min(work / parameters.layers, longest)
+    """Generate a network of `count` layers, which take about `work` on the gpu together and at most `longest` each."""
+    sizes = [rng.lognormvariate(0, LAYER_SPREAD) for _ in range(count)]
+    mean = min(work / count, longest)
     scale = work / sum(sizes)
     decimals = max(3, 2 - math.floor(math.log10(mean)))
     layers = []
@@ -126,9 +245,7 @@ def _layers(
             if position < 2 or rng.random() >= UNSUPPORTED
         }
         # Activations shrink with depth, and transfers with them.
-        delay = (
-            parameters.transfer * mean * (1.6 - 1.2 * index / parameters.layers) * rng.lognormvariate(0, TASK_SPREAD)
-        )
+        delay = parameters.transfer * mean * (1.6 - 1.2 * index / count) * rng.lognormvariate(0, TASK_SPREAD)
         transfer = {device: round(delay * rng.uniform(0.8, 1.2), decimals) for device in time}
         layers.append({"name": f"l{index}", "time": time, "transfer": transfer if delay and len(slowdown) > 1 else {}})
     _branch(layers, parameters.branching, rng)

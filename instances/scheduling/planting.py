@@ -6,7 +6,7 @@ and in each frame stacks them on the device where they end first. Whatever does 
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from layerplan.core.files.documents import Document
@@ -21,12 +21,11 @@ def plant(document: Document) -> Document:
     """Change the times, transfers and releases in `document` as needed, and return the schedule as a result."""
     tasks = document["tasks"]
     engine = document["devices"][-1]
-    frames = _Frames([*document["devices"][:-1], engine["name"]], engine, math.lcm(*(task["rate"] for task in tasks)))
-    pipelines: list[list[Document]] = []
-    for task in tasks:
-        pipelines.append([*(pipelines.pop() if task.get("after") else []), task])
+    names = [device["name"] for device in document["devices"]]
+    frames = _Frames(names, engine, math.lcm(*(task["rate"] for task in tasks)))
+    segmented = [engine["name"]] if frames.has_segments else []
     planned = []
-    for pipeline in sorted(pipelines, key=lambda pipeline: -pipeline[0]["rate"]):
+    for pipeline in sorted(pipelines_of(tasks), key=lambda pipeline: -pipeline[0]["rate"]):
         leader = pipeline[0]
         period = 1000 / pipeline[0]["rate"]
         deadline = leader.get("deadline", period) - (period if "min_gap" in leader else 0.0)
@@ -40,9 +39,17 @@ def plant(document: Document) -> Document:
         for task in pipeline:
             slots = stacked[: len(task["layers"])]
             stacked = stacked[len(task["layers"]) :]
-            _clip_transfers(task["layers"], slots, engine)
+            clip_transfers(task["layers"], slots, segmented, {}, _floored)
             planned.append({"name": task["name"], "release": release, "layers": slots})
     return {"tasks": planned}
+
+
+def pipelines_of(tasks: list[Document]) -> list[list[Document]]:
+    """Group the tasks into pipelines, in which each is after the one above."""
+    pipelines: list[list[Document]] = []
+    for task in tasks:
+        pipelines.append([*(pipelines.pop() if task.get("after") else []), task])
+    return pipelines
 
 
 class _Frames:
@@ -53,6 +60,7 @@ class _Frames:
 
     def __init__(self, devices: list[str], engine: Document, per_second: int) -> None:
         self.engine = engine
+        self.has_segments = "max_segments" in engine or "segment_overhead" in engine
         self.per_second = per_second
         self.frame = 1000 / per_second
         self.filled = {device: [0.0] * per_second for device in devices}
@@ -90,7 +98,7 @@ class _Frames:
 
         On a device with segments they must form exactly one new segment.
         """
-        if device != self.engine["name"] or len(self.engine) == 1:
+        if device != self.engine["name"] or not self.has_segments:
             return True
         alone = not (before and before[-1]["device"] == device) and all(layer["name"] != "l0" for layer in part[1:])
         return alone and self.segments_left > 0 and available > 2 * self.engine.get("segment_overhead", 0.0)
@@ -124,20 +132,30 @@ def _shrink(layers: Layers, device: str, available: float) -> None:
             layer["time"] = {name: _floored(time * available / work) for name, time in layer["time"].items()}
 
 
-def _clip_transfers(layers: Layers, slots: list[Document], engine: Document) -> None:
-    """Shorten each transfer to the time between its two layers, or between their segments."""
+def clip_transfers(
+    layers: Layers,
+    slots: list[Document],
+    segmented: Container[str],
+    pool_of: dict[str, str],
+    floor: Callable[[float], float],
+) -> None:
+    """Shorten each transfer to the time between its two layers, or between their segments.
+
+    A transfer to a member of a pool stands under the pool's name, which `pool_of` gives. `floor` rounds a time down.
+    """
     devices = {slot["name"]: slot["device"] for slot in slots}
     starts = {}
     ends = {}
     for device, group in itertools.groupby(slots, lambda slot: slot["device"]):
         members = list(group)
-        is_segment = device == engine["name"] and len(engine) > 1
+        is_segment = device in segmented
         for slot in members:
             starts[slot["name"]] = (members[0] if is_segment else slot)["start"]
             ends[slot["name"]] = (members[-1] if is_segment else slot)["end"]
     for above, layer in itertools.pairwise(layers):
         device = devices[layer["name"]]
         start = starts[layer["name"]]
+        key = pool_of.get(device, device)
         for name in layer.get("after", [above["name"]]):
-            if devices[name] != device and device in layer["transfer"]:
-                layer["transfer"][device] = min(layer["transfer"][device], _floored(start - ends[name]))
+            if devices[name] != device and key in layer["transfer"]:
+                layer["transfer"][key] = min(layer["transfer"][key], floor(start - ends[name]))

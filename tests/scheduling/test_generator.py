@@ -23,6 +23,17 @@ PARAMETERS = st.fixed_dictionaries(
         **{key: st.sampled_from([0, 0, 0.5]) for key in ("followers", "free_releases", "sporadic")},
     }
 )
+BOARDS = st.fixed_dictionaries(
+    {
+        "devices": st.integers(3, 4),
+        "cores": st.sampled_from([0, 1, 3]),
+        "dlas": st.sampled_from([0, 2]),
+        "chains": st.integers(0, 3),
+        "slack": st.sampled_from([0, 0.02]),
+        **{key: st.booleans() for key in ("fallback", "power", "memory")},
+    }
+)
+ROBOT = {"tasks": 10, "layers": 10, "devices": 3, "cores": 6, "dlas": 2, "chains": 3, "periods": "camera"}
 HEURISTICS = ["grasp", "grasp:preset=published", "pso", "pso:preset=published", "fastest-device", "whole-model"]
 
 
@@ -52,7 +63,15 @@ def test_the_same_seed_gives_the_same_files(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("parameters", "message"),
-    [({"lod": 1}, 'did you mean "load"'), ({"tasks": 0}, "tasks"), ({"layers": 10**6}, "100,000")],
+    [
+        ({"lod": 1}, 'did you mean "load"'),
+        ({"tasks": 0}, "tasks"),
+        ({"layers": 10**6}, "100,000"),
+        ({"dlas": 2}, "3 or more devices"),
+        ({"cores": 2, "devices": 1}, "2 or more devices"),
+        ({"chains": 3}, "5 or more tasks"),
+        ({"chains": 1, "max_segments": 2}, "cpu cannot run segments"),
+    ],
 )
 def test_bad_parameters_are_refused(parameters, message):
     with pytest.raises(layerplan.InputError, match=message):
@@ -70,6 +89,45 @@ def test_the_defaults_are_feasible_and_not_trivial():
 def test_a_planted_schedule_is_valid(parameters, seed):
     problem = one(seed, plant=True, **parameters)
     assert layerplan.check(problem, problem.origin["planted"]).violations == []
+
+
+@settings(max_examples=60)
+@given(PARAMETERS, BOARDS, st.integers(0, 1000))
+def test_a_planted_schedule_is_valid_on_any_board(parameters, board, seed):
+    tasks = parameters["tasks"] + (board["chains"] and board["chains"] + 1)
+    problem = one(seed, plant=True, **parameters | board | {"tasks": tasks})
+    assert layerplan.check(problem, problem.origin["planted"]).violations == []
+
+
+def test_a_planted_robot_only_just_meets_its_limits():
+    problem = one(plant=True, power=True, memory=True, fallback=True, slack=0.03, **ROBOT)
+    assert (len(problem.tasks), problem.occupied()["dla0+gpu"]) == (10, ["dla0", "gpu"])
+    assert {pool: len(members) for pool, members in problem.pools().items()} == {"cpu": 6, "dla": 2}
+    assert [len(chain.path) for chain in problem.chains] == [4, 4, 3]
+    figures = layerplan.check(problem, problem.origin["planted"]).figures
+    used = [figures["power"], sum(task.uses["memory"] for task in problem.tasks)]
+    used += [chain[key] for chain, key in zip(figures["chains"], ["age", "age", "reaction"], strict=True)]
+    limits = [problem.capacity["power"], problem.capacity["memory"]]
+    limits += [float(limit) for chain in problem.chains for limit in chain.limits().values()]
+    assert limits == pytest.approx([1.03 * figure for figure in used], rel=1e-3)
+
+
+def test_a_schedule_that_ignores_a_planted_robots_chains_breaks_them():
+    for problem in layerplan.generate("workload", 5, plant=True, free_releases=0.5, **ROBOT).values():
+        blind = layerplan.solve(problem.model_copy(update={"chains": []}), "grasp", iterations=200)
+        violations = layerplan.check(problem, {"tasks": blind.tasks}).violations
+        assert {violation.split(":")[0] for violation in violations} == {"chain"}
+
+
+def test_a_planted_plan_keeps_its_chains_and_capacities():
+    (plan,) = layerplan.generate("plan", plant=True, power=True, memory=True, variants=2, **ROBOT).values()
+    heaviest = plan.workload({task.name: "v1" for task in plan.tasks})
+    assert (len(heaviest.chains), set(heaviest.capacity)) == (3, {"memory", "power"})
+    assert layerplan.check(heaviest, plan.origin["planted"]).violations == []
+
+
+def test_a_recipe_leaves_out_a_robots_parameters_unless_they_are_given():
+    assert one(cores=0).origin["recipe"].keys() - one().origin["recipe"].keys() == {"cores"}
 
 
 @pytest.mark.slow
