@@ -22,8 +22,9 @@ from layerplan.instances.mapping.mesh import Mesh, Wiring, cell_name
 from layerplan.instances.mapping.problem import Hops, read_hops
 
 GENERAL = ["conv", "pool", "other"]
+"""The operations that the general type of element supports."""
 CONVOLVING = ["conv"]
-"""`GENERAL` and `CONVOLVING` are what the two types of element support."""
+"""The operations that the other type of element supports."""
 EXTRA_EDGES = 0.3
 """The edges per node that a planted task has beyond those of a tree. A larger value makes it harder to place."""
 PLANTING_ATTEMPTS = 50
@@ -47,11 +48,11 @@ class GeneratorParameters(Data):
     hops: Annotated[SerializeAsAny[Hops], PlainValidator(read_hops)] = Field(
         default=3, description="max_hops, or auto."
     )
-    general: float = Field(default=0.5, ge=0, le=1, description="The share of elements that do more than convolve.")
-    absent: float = Field(default=0.0, ge=0, le=0.9, description="The share of elements that are missing.")
-    busy: float = Field(default=0.25, ge=0, le=1, description="The share of elements that running tasks hold.")
+    general: float = Field(default=0.5, ge=0, le=1, description="The fraction of elements that do more than convolve.")
+    absent: float = Field(default=0.0, ge=0, le=0.9, description="The fraction of elements that are missing.")
+    busy: float = Field(default=0.25, ge=0, le=1, description="The fraction of elements that running tasks hold.")
     slack: float = Field(default=0.25, ge=0, le=1, description="The slack of each running task.")
-    hot: float = Field(default=0.02, ge=0, le=1, description="The share of elements that are too hot.")
+    hot: float = Field(default=0.02, ge=0, le=1, description="The fraction of elements that are too hot.")
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:

@@ -50,7 +50,7 @@ def compare(
 
     Args:
         problems: Files, folders of them, or problems by name. All must be of one kind.
-        solvers: Names with options, such as `"highs,grasp:preset=quality"`, or your own functions.
+        solvers: Names with options, such as `"highs,grasp:preset=published"`, or your own functions.
         folder: Where the study is kept. Runs that it already holds are not repeated.
         time_limit: Seconds for each run.
         iterations: Counted work for each run, which makes the study repeatable.

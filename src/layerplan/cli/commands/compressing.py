@@ -34,7 +34,7 @@ Device = Annotated[
     Option(metavar="NAME", help="The device to train on: cpu, cuda, cuda:1 or mps.  [default: a GPU if there is one]"),
 ]
 Seed = Annotated[
-    int, Option(metavar="N", help="The random seed for the first weights, and the images' order and augmentation.")
+    int, Option(metavar="N", help="The random seed for the images' order and augmentation, and any new weights.")
 ]
 
 
@@ -67,11 +67,11 @@ def train(
     ] = None,
     two_stream: Annotated[bool, Option("--two-stream", help="Add csp-pan's image-level term to the loss.")] = False,
     optimizer: Annotated[
-        str | None, Option(metavar="NAME", help="The optimiser.  [default: sgd, or adamw with --minutes]")
+        str | None, Option(metavar="NAME", help="The optimiser: sgd or adamw.  [default: sgd, or adamw with --minutes]")
     ] = None,
     batch: Annotated[int | None, Option(metavar="N", help="The batch size.  [default: 32, or 16 for adamw]")] = None,
     rate: Annotated[
-        float | None, Option(metavar="X", help="The learning rate.  [default: 0.01, or 0.002 for adamw]")
+        float | None, Option(metavar="X", help="The peak learning rate.  [default: 0.01, or 0.002 for adamw]")
     ] = None,
     momentum: Annotated[float | None, Option(metavar="X", help="The optimiser's momentum.  [default: 0.9]")] = None,
     weight_decay: Annotated[
@@ -127,7 +127,8 @@ def prune(
         float, Option(metavar="MAP", min=0, max=1, help="How far mAP50 may fall below the unpruned model's.")
     ] = 0.02,
     min_map: Annotated[
-        float | None, Option(metavar="MAP", min=0, max=1, help="The lowest mAP50 to accept, from 0 to 1.")
+        float | None,
+        Option(metavar="MAP", min=0, max=1, help="The lowest mAP50 to accept, from 0 to 1, in place of --max-drop."),
     ] = None,
     max_latency: Annotated[
         float | None, Option(metavar="MS", help="The highest latency to accept, on one thread of this machine.")
@@ -153,17 +154,31 @@ def prune(
     ] = None,
     epochs: Annotated[float | None, Option(metavar="N", help="The most epochs for each fine-tuning.")] = None,
     recovery_epochs: Annotated[
-        float | None, Option(metavar="N", help="The epochs of fine-tuning that score a block's removal.  [default: 1]")
+        float | None,
+        Option(
+            metavar="N",
+            help="For speed-first, the most epochs of fine-tuning that score a block's removal.  [default: 1]",
+        ),
     ] = None,
     step: Annotated[
         float | None,
-        Option(metavar="X", help="Each variant's latency, as a share of the next slower one's.  [default: 0.7]"),
+        Option(
+            metavar="X",
+            help="For speed-first, the fraction of its parent's latency that a variant aims at.  [default: 0.7]",
+        ),
     ] = None,
     lighter: Annotated[
-        int | None, Option(metavar="N", help="How many variants to add below the accuracy floor.  [default: 2]")
+        int | None,
+        Option(
+            metavar="N",
+            help="For speed-first, how many variants to add below the lowest accepted mAP50.  [default: 2]",
+        ),
     ] = None,
     ratio: Annotated[
-        float | None, Option(metavar="X", help="The share of channels that each iterative step cuts.  [default: 0.25]")
+        float | None,
+        Option(
+            metavar="X", help="The fraction of the remaining channels that each iterative step cuts.  [default: 0.25]"
+        ),
     ] = None,
     threshold: Annotated[
         float | None, Option(metavar="X", help="In the iterative search, cut channels below this importance.")

@@ -13,12 +13,15 @@ def govern(
     levels: Annotated[
         Path, Option(metavar="FILE", help="The result of plan --ladder, or footprints and scores of your own.")
     ],
-    trace: Annotated[Path, Option(metavar="FILE", help="A CSV of the shares that others use, or a tegrastats log.")],
+    trace: Annotated[Path, Option(metavar="FILE", help="A CSV of the fractions that others use, or a tegrastats log.")],
     column: Annotated[
         list[str] | None,
         Option(metavar="NAME=COLUMN/FULL", help="Use another column, as in compute=cpu_pct/100. May be repeated."),
     ] = None,
-    power_budget: Annotated[float | None, Option(metavar="WATTS", help="The full scale of a tegrastats log.")] = None,
+    power_budget: Annotated[
+        float | None,
+        Option(metavar="WATTS", help="The board's power limit, against which a tegrastats log's power counts."),
+    ] = None,
     interval: Annotated[
         float | None, Option(metavar="SECONDS", help="The time between samples, in place of the trace's own times.")
     ] = None,

@@ -40,7 +40,8 @@ def plan(
     workload: Annotated[Path, typer.Argument(metavar="WORKLOAD", help="A workload whose tasks may give variants.")],
     ladder: Annotated[bool, typer.Option("--ladder", help="Add lighter levels, each with its own schedule.")] = False,
     levels: Annotated[
-        int | None, typer.Option(metavar="N", help="The most levels that the ladder may have.  [default: 8]")
+        int | None,
+        typer.Option(metavar="N", help="The most levels that the ladder may have. It implies --ladder.  [default: 8]"),
     ] = None,
     per_job: options.PerJob = False,
     solver: options.Solver = "auto",
