@@ -1,4 +1,8 @@
-"""A combinatorial lower bound on the cost of any placement, from degrees, odd cycles and forced preemptions."""
+"""A combinatorial lower bound on the cost of any placement, from degrees, odd cycles and forced preemptions.
+
+A placement costs each edge's traffic times the hops (links) of its path, plus a price for each element that it takes
+from a running task.
+"""
 
 import numpy as np
 

@@ -23,7 +23,10 @@ MAX_PRICE_SPREAD = 1.2
 A larger value suits deeper nodes.
 """
 FREE_RESOURCE_PRICE = 0.1
-"""How much of `uniform_prices` a raised price gains besides. What is free at the root may be scarce further down."""
+"""The multiple of `uniform_prices` that is added to a price when a set raises it.
+
+A resource that is free at the root may be scarce further down.
+"""
 CLOSENESS_DECAY = 6
 """How fast a variant stops counting as a close alternative, as its reduced cost grows from nothing to the gap."""
 

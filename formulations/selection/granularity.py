@@ -15,7 +15,7 @@ GRANULARITIES = np.array([1.0, 0.1, 0.01, 0.001])
 MAX_UNITS = 1e9
 """The most units that one value may hold. A thousand larger values could not be summed to a hundredth of a unit."""
 TIE = 1e-10
-"""Totals that differ by less than this share count as equal. Telling all true ties apart would take for ever."""
+"""Totals that differ by less than this fraction count as equal. Telling all true ties apart would take for ever."""
 
 
 def granularity_of(values: Floats) -> float:

@@ -31,11 +31,14 @@ STAGES = 7
 STEPS_PER_STAGE = 12
 """The most Newton steps at one temperature."""
 MAX_PRICE_DROP = 0.9
-"""The largest share of a price that one step may take away. Below 1, prices stay positive."""
+"""The largest fraction of a price that one step may take away. Below 1, prices stay positive."""
 SUFFICIENT_DECREASE = 0.1
-"""The share of its predicted decrease that a step must achieve (Armijo's rule). A larger value takes shorter steps."""
+"""The fraction of its predicted decrease that a step must achieve (Armijo's rule).
+
+A larger value takes shorter steps.
+"""
 SHORTEST_STEP = 1e-4
-"""The share of a Newton step below which the line search gives up and ends the stage."""
+"""The fraction of a Newton step below which the line search gives up and ends the stage."""
 NEGLIGIBLE = 12.0
 """A variant that is this many temperatures behind its task's best plays no part.
 
@@ -44,12 +47,12 @@ A smaller value is quicker and less exact.
 MAX_PRICED_RESOURCES = 100
 """The most resources that get a price (a Lagrange multiplier). If there are more, the scarcest get one."""
 MAX_STEP_WORK = 4e8
-"""The most work in a step, which is the variants times the square of the priced resources. It limits the latter.
+"""The most work in one Newton step, counted as the variants times the square of the priced resources.
 
-The least scarce resources keep a price of zero, which leaves the bound valid.
+Where there would be more, the least scarce resources keep a price of zero, which leaves the bound valid.
 """
 OVERTIME_SECONDS = 0.08
-"""Every solver leans on the prices, so even the shortest time limit waits this long for them."""
+"""How far past the time limit the search for prices may run. Every solver needs them, however short its time."""
 
 
 def relax(knapsack: Knapsack | None, budget: Budget) -> Relaxation | None:
@@ -96,7 +99,7 @@ def _best_prices(knapsack: Knapsack, budget: Budget) -> Floats:
                 best_price = price
             if best_bound < infeasible_below or budget.remaining < -OVERTIME_SECONDS or budget.cancel.is_set():
                 return best_price
-            change = np.linalg.solve(hessian, -gradient)  # as a share of each price
+            change = np.linalg.solve(hessian, -gradient)  # as a fraction of each price
             predicted_decrease = -float(gradient @ change)
             if not predicted_decrease > temperature / 2:  # written so that NaN ends the stage too
                 break

@@ -13,8 +13,9 @@ from layerplan.instances.selection.arrays import Knapsack
 class ChoiceModel:
     """The Pyomo model of a knapsack, in which take[t, v] is 1 when task t runs its variant v.
 
-    It maximises the total value or, given each variant's `shares`, the smallest share that any task gets. `start` is a
-    choice for the solver to begin from, and the `refused` choices are cut off.
+    It maximises the total value or, given each variant's `shares`, the smallest share that any task gets. A share is
+    a score as a fraction of its task's best. `start` is a choice for the solver to begin from, and the `refused`
+    choices are cut off.
     """
 
     def __init__(

@@ -19,7 +19,7 @@ WORK_PER_CALL = 3_000_000
 MOST_PASSES = 12
 """The most passes over all nodes. Each carries what was ruled out a little further along the task."""
 STALLED_SHARE = 0.99
-"""Filtering stops after a pass that leaves this share of the elements. A smaller value stops sooner."""
+"""Filtering stops after a pass that leaves this fraction of the elements. A smaller value stops sooner."""
 
 
 def filtering_work(arrays: MappingArrays) -> int:

@@ -31,11 +31,14 @@ Work is a rough count of the array entries read. It stands in for time, since a 
 WORK_PER_CALL = 5_000_000
 """The work after which construction pauses, so that the caller can look at the clock."""
 MOST_NODES_WATCHED = 1_000
-"""Up to this many nodes, each accepted move is checked for a new best placement. Larger ones are slow to copy."""
+"""Up to this many nodes, each accepted move is checked for a new best placement.
+
+A larger placement is too slow to copy that often.
+"""
 MOST_RISE = 12
 """A move that adds more than this many times the temperature is rejected without drawing a random number."""
 FAR_MOVES = 0.02
-"""The share of moves that send a node to any element, and not to one within reach of a neighbour.
+"""The fraction of moves that send a node to any element, and not to one within reach of a neighbour.
 
 A larger value diversifies the search, but most such moves are rejected.
 """
@@ -51,9 +54,11 @@ class WorkingPlacement(NamedTuple):
     taken: Ints
     """By owner: how many of its elements are in use."""
     best: Ints
+    """By node: its element in the best valid placement so far."""
     totals: Floats
     """The EXCESS, the VIOLATION, and the excess of the BEST valid placement, which `best` holds."""
     order: Ints
+    """The nodes in the order in which construction places them."""
     progress: Ints
     """The ROOT that construction spreads from, the nodes QUEUED in `order`, and its WORK since it paused."""
     table: Int32s

@@ -1,4 +1,7 @@
-"""The Python side of the backtracking kernel: it owns the memory, and asks for one placement at a time."""
+"""The Python side of the backtracking kernel: it owns the memory, and asks for one placement at a time.
+
+A dive is a short search for any valid placement. Work counts operations on words, and stands in for time.
+"""
 
 import math
 

@@ -34,14 +34,14 @@ MOST_BYTES = 64 * 2**20
 MOST_WORK_PER_STEP = 40_000_000
 """The most work for one node, which limits the width because a step cannot be interrupted."""
 GAP_WEIGHTS = (0.0, 0.3, 3.0)
-"""The prices of leaving gaps that sweeps take in turn, in units of the mean traffic.
+"""The prices of leaving elements open beside a placed node, which sweeps take in turn.
 
-A larger value packs more tightly.
+A price of 1 charges the mean traffic if every element within reach is open. A larger value packs more tightly.
 """
 NOISE = 0.02
-"""The size of the random term in each score, in the same units. A larger value makes sweeps differ more."""
+"""The size of the random term in each score, in units of the mean traffic. A larger value makes sweeps differ more."""
 ORDERING_WORK_PER_NODE = 600
-"""What ordering the nodes costs for each, counted in elements tried."""
+"""The work that is charged for each node when a sweep's order is planned, counted in elements tried."""
 WORK_PER_CALL = 400
 """What one call from Python costs, counted in elements tried."""
 

@@ -4,7 +4,8 @@ Children fall into slots by a hash of where their frontier nodes are: those that
 best in each slot survives. Two with the same frontier have much the same future, so this is dynamic programming where
 there are slots enough, and a tournament where not.
 
-The reach of a processing element is the set of elements within the hop limit of it.
+The reach of a processing element is the set of elements within the hop limit of it. A register is the place in a
+partial placement that holds one frontier node's element. An element's owner is the running task that holds it.
 """
 
 from typing import NamedTuple
@@ -51,6 +52,7 @@ class Beam(NamedTuple):
     usable: Ints
     """The bitset of the elements that fit any node."""
     table: Int32s
+    """The hops between all pairs of elements. It is empty for a large accelerator."""
     rng: Rng
 
 

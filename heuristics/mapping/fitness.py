@@ -1,4 +1,8 @@
-"""The fitness of a relaxed particle: how far it is from being a placement, and what it is expected to cost."""
+"""The fitness of a relaxed particle: how far it is from being a placement, and what it is expected to cost.
+
+A particle is a matrix that gives each node's probability of being on each processing element of a region of the
+accelerator.
+"""
 
 from typing import Any
 

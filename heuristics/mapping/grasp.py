@@ -2,6 +2,9 @@
 
 By default construction backtracks, and the local search is simulated annealing. `preset=published` has plain greedy
 construction and plain descent.
+
+A placement may break the hop limit during the search, and each hop over it costs the penalty weight. A reheat is an
+annealing at a high temperature, for a start that breaks the limit.
 """
 
 import itertools
@@ -26,17 +29,17 @@ from layerplan.heuristics.rng import new_rng
 from layerplan.instances.mapping.compiled import CompiledMapping
 
 FIRST_MOVES_PER_NODE = 100
-"""The length of the first start's local search. A larger value gives a better first answer, later."""
+"""The moves for each node in the first start's local search. A larger value gives a better first answer, later."""
 MOST_MOVES_PER_NODE = 100_000
-"""The length of the longest local search."""
+"""The moves for each node in the longest local search."""
 GROWTH = 1.8
 """The factor by which each local search is longer than the last. A smaller value gives more starts."""
 MOVES_PER_STEP = 5_000
-"""The number of moves between two checks of the time limit."""
+"""The usual number of moves between two checks of the time limit. It is fewer where moves are slow."""
 PENALTY_RISE = 1.3
 """The penalty weight's factor after a step that ends over the hop limit. A larger value gets back within it sooner."""
 PENALTY_FALL = 0.9
-"""Its factor after a step that ends valid. A smaller value explores invalid placements more."""
+"""The penalty weight's factor after a step that ends valid. A smaller value explores invalid placements more."""
 LEAST_PENALTY = 0.3
 """The lowest penalty weight, in units of the mean traffic."""
 HIGHEST_PENALTY = 4
@@ -46,7 +49,7 @@ START_TEMPERATURE = 0.6
 END_TEMPERATURE = 0.12
 """The last temperature of annealing, in the same units. A smaller value ends closer to plain descent."""
 REHEATING = (7, 2), (4, 30)
-"""The first and last temperature of a reheat, and its first and last penalty weight, in the same units."""
+"""The first and last temperature of a reheat, and its first and last penalty weight, in units of the mean traffic."""
 REHEATING_LENGTH = 8
 """How many times longer a reheat is than the annealing after it.
 

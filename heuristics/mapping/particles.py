@@ -1,4 +1,7 @@
-"""Particles on pyswarms: matrices of nodes by elements, whose rows are probability distributions."""
+"""Particles on pyswarms: matrices of nodes by elements, whose rows are probability distributions.
+
+A region is the part of the accelerator that a swarm ranges over, and each of its elements is a column.
+"""
 
 from typing import Any, Protocol
 
@@ -27,7 +30,7 @@ class Particles(Protocol):
         """Record each particle's fitness, lower being better, and update the personal and global bests."""
 
     def move(self, consensus: Floats | None) -> None:
-        """Make one PSO move, with a pull towards `consensus`, the [node, column] shares of good placements."""
+        """Make one PSO move, with a pull towards `consensus`, the [node, column] fractions of good placements."""
 
     def reseed(self, particles: Ints) -> None:
         """Give these particles new random positions."""

@@ -1,4 +1,7 @@
-"""A portfolio of searches that advance side by side in short rounds, and the driver that holds their incumbent."""
+"""A portfolio of searches that advance side by side in short rounds, and the driver that holds their incumbent.
+
+The incumbent is the cheapest valid placement so far. Work is counted when the user gives iterations and no time limit.
+"""
 
 import math
 from collections.abc import Callable, Iterator

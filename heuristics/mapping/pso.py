@@ -1,7 +1,8 @@
 """The `pso` solver: particle swarm optimisation over relaxed placements.
 
 Each particle gives each node's probability of being on each element. Backtracking with Ullmann refinement follows these
-to a placement, which in turn guides the swarm.
+to a placement, which in turn guides the swarm. A refiner does that for some of the particles. A region is the part of
+the accelerator that one swarm ranges over.
 """
 
 import functools
@@ -34,16 +35,17 @@ from layerplan.instances.mapping.problem import Mapping
 MOST_ENTRIES = 2_000_000
 """The most entries in all particles together. A move then takes under 0.1 s and 200 MB."""
 FEWEST_PARTICLES = 2
+"""The smallest swarm. A task that leaves memory for fewer particles is declined."""
 REFINERS = 4
 """How many refiners share the particles. It is fixed, so that answers do not depend on the workers."""
 RESEEDED_SHARE = 0.1
-"""The share of the particles, worst first, that a stagnant swarm draws anew. A larger value diversifies more."""
+"""The fraction of the particles, worst first, that a stagnant swarm draws anew. A larger value diversifies more."""
 STAGNATION = 5
 """The iterations without a gain before reseeding, or before leaving a region that gave no placement."""
 STAGNATION_WITH_A_PLACEMENT = 100
 """The iterations without a gain before leaving a region that did give a placement."""
 POLISHING_MOVES_PER_NODE = 100
-"""The length of the annealing after each refinement. A larger value gives better but fewer iterations."""
+"""The moves for each node in the annealing after each refinement. A larger value gives better but fewer iterations."""
 POLISHING_START_TEMPERATURE = 0.3
 """The first temperature of that annealing, in units of the mean traffic.
 
@@ -54,7 +56,7 @@ POLISHING_END_TEMPERATURE = 0.1
 POLISHING_PENALTY = 4
 """The cost of a hop over the limit during that annealing, in the same units.
 
-A larger value keeps it valid more often.
+The highest price of a preemption is added to it. A larger value keeps the placement valid more often.
 """
 COST_WEIGHT = 0.3
 """The weight of cost against a particle's probabilities when an element is chosen. Zero follows the particle alone."""
@@ -64,8 +66,11 @@ class Options(PresetOptions):
     """The options of `pso`: the size of the swarm, and the form of its particles."""
 
     particles: Annotated[int, Field(ge=FEWEST_PARTICLES, le=4096)] = 64
+    """The size of the swarm. It is lowered where that many would not fit in memory."""
     quantized: bool = False
+    """Whether to keep positions and speeds in 8-bit integers."""
     discrete: bool = False
+    """Whether each move puts every node on one element, in place of spreading it over several."""
     swarm: bool = True
     """If false, every iteration draws new particles: random starts, with the same refinement."""
 

@@ -13,7 +13,10 @@ from layerplan.instances.mapping.arrays import MappingArrays, packed, unpacked
 from layerplan.instances.mapping.compiled import CompiledMapping
 
 ELEMENTS_PER_NODE = 2.5
-"""A region's size for each node. A larger value makes a placement likelier, and every particle larger."""
+"""The elements in a region for each node of the task.
+
+A larger value makes a placement likelier, and every particle larger.
+"""
 SPARE_ELEMENTS = 24
 """The elements added to that, so that a small task has some choice too."""
 
@@ -32,8 +35,9 @@ class Region(NamedTuple):
     price: Floats
     """By column: the cost of preempting the element."""
     ends: Ints
-    """[edge, 2], less the edges from a node to itself."""
+    """[edge, 2]: the two nodes of each edge. Edges from a node to itself are left out."""
     traffic: Floats
+    """By edge in `ends`: its cost per hop."""
 
 
 def nearby_elements(compiled: CompiledMapping, rng: np.random.Generator) -> Ints:

@@ -22,12 +22,15 @@ FIRST_PART = 12
 GROWTH = 1.4
 """The factor by which the part and its work grow after a pass that ruled out little."""
 STALLED_SHARE = 0.85
-"""A pass that leaves more than this share of the elements has ruled out little.
+"""A pass that leaves more than this fraction of the elements has ruled out little.
 
 A smaller value grows the part sooner.
 """
 WORK_PER_NODE = 8_000
-"""The work for each node of a part, after which an element is left in."""
+"""The work that one element's test may take for each node of a part.
+
+If that decides nothing, the element is left in.
+"""
 MOST_WORK_PER_NODE = 200_000
 """The most that this work grows to."""
 MOST_KINDS = 16

@@ -17,6 +17,7 @@ class Sweep(NamedTuple):
     """An order in which to place the nodes, with the register that holds each one's element while it matters."""
 
     order: Ints
+    """By step: the node that it places."""
     step: Ints
     """By node: its position in the order."""
     register: Ints

@@ -28,7 +28,7 @@ It does not depend on the number of workers, so neither do the answers.
 TABU_STEPS = 1_000
 """The default length of a tabu search. Longer ones improve each choice more, and leave time for fewer choices."""
 MIN_IMPROVEMENT = 1e-13
-"""The share by which a choice must beat the incumbent. Anything less is rounding."""
+"""The fraction by which a choice must beat the incumbent. Anything less is rounding."""
 
 
 class TabuOptions(PresetOptions):

@@ -36,8 +36,12 @@ class Options(TabuOptions):
     """The options of the genetic algorithm. Those left at None follow the preset."""
 
     population: int | None = Field(default=None, ge=2, lt=100)
+    """The number of choices in each generation."""
     pressure: float = Field(default=0.1, gt=0, lt=1)
-    """The selection pressure a, which gives rank i the fitness a(1 - a)^(i - 1). Higher favours the best more."""
+    """The selection pressure a, which gives rank i the fitness a(1 - a)^(i - 1).
+
+    A larger value favours the best more.
+    """
     crossover: float = Field(default=0.8, ge=0, le=1)
     """The chance that two parents are crossed at one point."""
     mutation: float | None = Field(default=None, ge=0, le=1)

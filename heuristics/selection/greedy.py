@@ -1,4 +1,7 @@
-"""GRASP's construction: a randomised greedy choice of variants, by score gained per unit of priced resource."""
+"""GRASP's construction: a randomised greedy choice of variants, by score gained per unit of priced resource.
+
+A resource's price is its multiplier in the Lagrangian relaxation, in score per unit.
+"""
 
 import math
 
@@ -14,7 +17,7 @@ The first is so high that each task takes its cheapest variant. At the Lagrangia
 so the passes are closest there. More passes follow the greedy order more exactly, and take longer.
 """
 NOISE = 0.1
-"""The share by which each task's threshold varies at random. Raise it for more varied starts."""
+"""The fraction by which each task's threshold varies at random. Raise it for more varied starts."""
 
 
 @kernel

@@ -13,9 +13,10 @@ from layerplan.heuristics.rng import Rng, new_rng
 from layerplan.instances.selection.arrays import Knapsack, Relaxation, uniform_prices
 
 MIN_PENALTY_WEIGHT = 0.02
-"""What is added to each resource's price to give its penalty weight, as a share of `uniform_prices`.
+"""What is added to each resource's price to give its penalty weight, as a fraction of `uniform_prices`.
 
-Exceeding a capacity must cost something even where the price is zero. Higher values keep searches closer to fitting.
+Exceeding a capacity must cost something even where the price is zero. A larger value values keep searches closer to
+fitting.
 """
 CACHE_LINE_FLOATS = 8
 """Padding after each array by resource, so that two threads never write to the same cache line."""

@@ -4,7 +4,8 @@ With several resources nearly full, almost no single move both fits and gains. S
 penalty, whose weight rises while that resource is exceeded and falls while it is not. It keeps the best choice that
 fits among those that it visits.
 
-A choice is one variant for each task.
+A choice is one variant for each task. A variant's reduced cost is how far it falls short of its task's best, once its
+uses are charged at the Lagrangian prices.
 """
 
 import math

@@ -26,8 +26,9 @@ class Element(Data):
     supports: Names | None = None
     """The operations that it can run. None means any."""
     temperature: Number | None = None
+    """Its temperature in degrees. An element over the problem's `max_temperature` is not used."""
     position: Annotated[tuple[Number, Number], BeforeValidator(_two_numbers)] | None = None
-    """Its row and column in pictures."""
+    """Its row and column in pictures. No solver reads it."""
 
     @model_validator(mode="before")
     @classmethod
@@ -42,9 +43,13 @@ class Accelerator(Memoizing):
     """
 
     elements: Annotated[tuple[Element, ...], Field(fail_fast=True), A_LIST] = ()
+    """The processing elements, each as a name or with its keys. Give these or a `mesh`."""
     links: Annotated[tuple[Link, ...], Field(fail_fast=True), A_LIST] = ()
+    """The pairs of elements that can send to each other."""
     one_way_links: Annotated[tuple[Link, ...], Field(fail_fast=True), A_LIST] = ()
+    """The pairs of elements of which only the first can send to the second."""
     mesh: Mesh | None = None
+    """A rectangular accelerator, in place of `elements` and `links`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -79,12 +84,15 @@ class Layout(NamedTuple):
 
     names: list[str]
     number: dict[str, int]
+    """Each element's number, by its name."""
     supports: list[tuple[str, ...] | None]
+    """The operations that each element can run, or None for any."""
     temperatures: list[float | None]
     positions: list[tuple[float, float] | None]
     successors: list[set[int]]
+    """For each element, those that it has a link to."""
     predecessors: list[set[int]]
-    """The very same list as `successors`, if every link is two-way."""
+    """For each element, those with a link to it. It is the very same list as `successors` if every link is two-way."""
 
 
 @memoized

@@ -1,4 +1,8 @@
-"""A mapping problem at one hop limit, as arrays. Sets of elements are bitsets, 64 elements to a word."""
+"""A mapping problem at one hop limit, as arrays. Sets of elements are bitsets, 64 elements to a word.
+
+An element is one processing element of the accelerator, and a hop is one link of a path. Nodes of one kind fit the same
+elements.
+"""
 
 from typing import NamedTuple
 
@@ -23,6 +27,7 @@ class Graph(NamedTuple):
     side: Ints
     """By entry: 1 if the edge comes in and its direction matters, and else 0."""
     traffic: Floats
+    """By entry: the edge's cost per hop."""
 
 
 class Reach(NamedTuple):
@@ -36,11 +41,13 @@ class Reach(NamedTuple):
     element: Int32s
     """By entry: an element within reach. Each row lists the nearest first."""
     hops: Int32s
+    """By entry: the hops to that element."""
     first_word: Ints
     """By row: where its entries start in `word` and `bits`."""
     word: Int32s
+    """By entry of the sparse bitset: which word of a whole bitset it is."""
     bits: Ints
-    """Each row again as a sparse bitset: the words that are not empty, whose positions are in `word`."""
+    """By entry of the sparse bitset: that word's value. The bitset holds each row again, without its empty words."""
     back: int
     """The offset of the incoming rows, which is 0 if every link is two-way."""
     limit: int
@@ -64,8 +71,9 @@ class StaticDomains(NamedTuple):
     price: Floats
     """By owner: the cost of each element taken."""
     first_held: Ints
+    """By owner: where its elements start in `held`."""
     held: Ints
-    """The elements of each owner in turn. `first_held` says where each owner's start."""
+    """The elements of each owner in turn."""
 
 
 class MappingArrays(NamedTuple):

@@ -29,10 +29,13 @@ class PatternGraph(NamedTuple):
     """The task as the pattern graph of a subgraph isomorphism problem, with its nodes numbered."""
 
     names: list[str]
+    """By node: its name."""
     ends: Ints
     """The source and the target of each edge in turn."""
     traffic: Floats
+    """By edge: its cost per hop."""
     kinds: tuple[Kind, ...]
+    """The different combinations of what a node needs and whether it has an edge to itself."""
     kind: Ints
     """By node: its position in `kinds`. Nodes of one kind fit the same elements."""
     base_cost: float
@@ -66,9 +69,12 @@ class CompiledMapping:
 
     problem: Mapping
     target_graph: TargetGraph
+    """The accelerator, as arrays."""
     pattern: PatternGraph
+    """The task, with its nodes numbered."""
     arrays: MappingArrays
     hops: int
+    """The hop limit: the most links that an edge's path may have."""
     budget: Budget
     """The budget of the whole solve. What is built on demand raises `OutOfTimeError` once it runs out."""
     first: bool = False

@@ -7,6 +7,7 @@ CONVOLUTIONS = frozenset(
     {"Conv", "ConvTranspose", "ConvInteger", "QLinearConv", "DeformConv", "Gemm", "MatMul", "MatMulInteger"}
     | {"QLinearMatMul", "Einsum", "Attention", "LSTM", "GRU", "RNN"}
 )
+"""The ONNX operators that need `conv`: convolutions, and others whose work is mostly matrix products."""
 
 
 def _need(operator: Operator) -> str:

@@ -32,11 +32,16 @@ class Mesh(Data):
     rows: Annotated[Whole, Field(gt=0)]
     columns: Annotated[Whole, Field(gt=0)]
     links: Wiring = "four"
+    """Which neighbours are linked: the four nearest, those and the diagonals, or four that wrap round the edges."""
     types: Annotated[tuple[Names, ...], A_LIST] = ()
-    """What each type of element supports. The types take turns, along the `pattern`. None: anything, everywhere."""
+    """What each type of element supports.
+
+    The types take turns along the `pattern`. With no types, every element supports anything.
+    """
     pattern: Literal["checkerboard", "rows", "columns"] = "checkerboard"
+    """Whether the `types` take turns from cell to cell, from row to row, or from column to column."""
     absent: Names = ()
-    """Elements that are missing, and their links with them."""
+    """The names of the elements that are missing. Their links are missing too."""
     temperatures: Annotated[tuple[Heat, ...], A_LIST] = ()
 
     @model_validator(mode="after")

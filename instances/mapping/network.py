@@ -1,4 +1,7 @@
-"""The task to place: a graph of nodes that pass data to each other."""
+"""The task to place: a graph of nodes that pass data to each other.
+
+Each node is placed on an element of its own, which is one processing element of the accelerator.
+"""
 
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -18,9 +21,9 @@ class Node(Data):
 
     name: Name
     needs: Names = ()
-    """What its element must support: usually one thing, and several once nodes are fused."""
+    """The operations that its element must support: usually one, and several once nodes are fused."""
     work: Amount = 1.0
-    """Its size, by which fused stages are balanced."""
+    """The node's size, by which `fuse` balances its stages."""
 
     @model_validator(mode="before")
     @classmethod
@@ -43,6 +46,7 @@ class Edge(Data):
     source: Name = Field(alias="from")
     target: Name = Field(alias="to")
     traffic: Amount = 1.0
+    """The amount of data, which is the edge's cost for each link that its path takes."""
 
     @model_validator(mode="before")
     @classmethod
@@ -71,6 +75,7 @@ class Network(Memoizing):
 
     name: Name = "task"
     priority: Whole = 0
+    """The task's urgency. It may take elements only from running tasks of a lower priority."""
     nodes: Annotated[tuple[Node, ...], Field(fail_fast=True), A_LIST] = ()
     edges: Annotated[tuple[Edge, ...], Field(fail_fast=True), A_LIST] = ()
 

@@ -42,8 +42,13 @@ class Terms(Memoizing):
     """The terms on which a task gives up elements to a more urgent one."""
 
     slack: Annotated[Exact, AfterValidator(_share)] = Fraction(0)
-    """The spare share of its time budget. It is taken to slow in proportion to the elements that it loses."""
+    """The fraction of the task's elements that it can give up.
+
+    The task is taken to slow in proportion to the elements that it loses, so this is the spare fraction of its time
+    budget.
+    """
     preempt_cost: Amount = 10.0
+    """What each element that is taken from the task adds to the cost of a placement."""
 
 
 class Running(Terms):
@@ -51,9 +56,14 @@ class Running(Terms):
 
     name: Name
     priority: Whole = 0
+    """The task's urgency. Only a task of a higher priority may take its elements."""
     elements: Names
+    """The names of the elements that the task holds now."""
     lost: Annotated[Whole, Field(ge=0)] = 0
-    """How many more elements it has, which earlier preemptions hold at present."""
+    """How many further elements the task has already given up to more urgent tasks.
+
+    They are not listed in `elements`, and they count against its `slack`.
+    """
 
 
 class Setting(Problem, Memoizing):
@@ -61,8 +71,11 @@ class Setting(Problem, Memoizing):
 
     accelerator: Accelerator
     max_hops: Annotated[SerializeAsAny[Hops], PlainValidator(read_hops)] = 1
+    """The most links that an edge's path may have. `auto` takes the smallest limit that works."""
     max_temperature: Number = 90.0
+    """The temperature in degrees above which an element is not used."""
     running: Annotated[tuple[Running, ...], Field(fail_fast=True), A_LIST] = ()
+    """The tasks that already hold elements."""
 
     @model_validator(mode="after")
     def _elements_have_one_owner(self) -> Self:

@@ -13,7 +13,7 @@ class MappingGoal(Goal):
 
     objective: Literal["cost"] = "cost"
     first: bool = False
-    """Stop at the first valid placement."""
+    """Whether to stop at the first valid placement, whatever it costs."""
 
 
 class MappingResult(Result):
@@ -26,10 +26,10 @@ class MappingResult(Result):
     objective_name: Literal["cost"] = "cost"
     sense: Literal["min"] = "min"
     placement: dict[str, str] | None = None
-    """Each node's element."""
+    """The name of each node's element, or None if no placement was found."""
     max_hops: int | None = None
-    """The hop limit that was in force: for `auto`, the one that it chose."""
+    """The hop limit that was in force. Under `max_hops: auto`, it is the one that was chosen."""
     lost: dict[str, list[str]] | None = None
     """The elements taken from each running task."""
     link_load: list[tuple[str, str, float]] | None = None
-    """From, to and traffic of each link in use, with every edge on one shortest path."""
+    """The source, the target and the traffic of each link in use, with every edge on one shortest path."""

@@ -1,4 +1,7 @@
-"""What follows from a placement: the links that its traffic takes, and the elements that running tasks lose."""
+"""What follows from a placement: the links that its traffic takes, and the elements that running tasks lose.
+
+A placement gives each node of the task one processing element of the accelerator.
+"""
 
 from itertools import pairwise
 

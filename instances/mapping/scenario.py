@@ -19,14 +19,20 @@ class Scenario(Data):
     """The settings of a simulation in which urgent tasks arrive at random."""
 
     loads: list[Positive] = Field(default=[0.05, 0.1, 0.2, 0.4, 0.8], min_length=1)
-    """Arrivals per run time, which is the mean number of urgent tasks that would be running at once."""
+    """The loads to simulate. A load is also the mean number of urgent tasks that would be running at once."""
     arrivals: Annotated[int, Field(gt=0, le=100_000)] = 1_000
+    """How many urgent tasks arrive at each load."""
     run_time: Positive = 10.0
+    """How long each urgent task runs once it is placed."""
     deadline: Positive | None = None
-    """From arrival to the end of the run. None means one and a half run times."""
+    """The time allowed from an urgent task's arrival to the end of its run. None means 1.5 run times."""
     solve_time: Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)] | None = None
-    """Charged for each decision in place of its measured time, so that a run can be repeated exactly."""
+    """The time charged for each attempt to place a task, so that a simulation repeats exactly.
+
+    With None, the measured time is charged.
+    """
     policies: list[Policy] = Field(default=["preempt", "wait", "pause"], min_length=1)
+    """The policies to compare: take single elements, wait for free ones, or pause whole tasks."""
     seed: Annotated[int, Field(ge=0)] = 0
 
     @property
@@ -47,13 +53,15 @@ class Trial(Record):
     policy: Policy
     load: float
     met: float
-    """The share of urgent tasks that ended by their deadline."""
+    """The fraction of urgent tasks that ended by their deadline."""
     frame_loss: float
-    """The share of their frames that background tasks lost, on average."""
+    """The fraction of their frames that background tasks lost, on average."""
     median_response: float | None
+    """The median time from arrival to end, among the tasks that ran. It is None if none did."""
     p99_response: float | None
     """The 99th percentile of the time from arrival to end, among the tasks that ran."""
     median_solve: float | None
+    """The median time charged for one attempt to place a task."""
 
 
 class Simulation(Record):

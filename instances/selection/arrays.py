@@ -13,6 +13,7 @@ from layerplan.core.vectors import Floats, Ints, firsts
 Mask = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(float).eps)
+"""The relative rounding error of one floating-point operation."""
 
 
 def capacity_tolerance(tasks: int) -> float:

@@ -1,4 +1,7 @@
-"""The checker of a choice of variants. It reads the selection as the user wrote it, and nothing that solvers use."""
+"""The checker of a choice of variants. It reads the selection as the user wrote it, and nothing that solvers use.
+
+A choice names one variant for each task.
+"""
 
 import math
 import sys

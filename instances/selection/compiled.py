@@ -35,7 +35,7 @@ class CompiledSelection:
         return {task.name: self.variants[number].name for task, number in pairs}
 
     def shares(self) -> Floats:
-        """Return each variant's score as a share of its task's best, which the fair objective compares."""
+        """Return each variant's score as a fraction of its task's best, which the fair objective compares."""
         best = task_maxima(self.knapsack, self.score)
         if (best <= 0).any():
             task = int(np.argmax(best <= 0))

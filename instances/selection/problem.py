@@ -13,6 +13,7 @@ from layerplan.core.errors import quoted, unknown
 from layerplan.core.fields import Amount, Amounts, Data, Name, Problem, Score, clean_name, require_distinct
 
 METRICS = ("precision", "recall", "map", "fps")
+"""The measurements that a variant may give in place of a score. `map` is mean average precision."""
 
 
 def _known_metrics(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[str, float]:
@@ -39,6 +40,7 @@ class Variant(Data):
 
     name: Name
     score: Score | None = None
+    """The variant's quality, of which more is better. Give this or `metrics`."""
     metrics: Metrics = Field(default_factory=dict)
     """Measurements from which a score is worked out, in place of `score`. More is better for each."""
     uses: Amounts = Field(default_factory=dict)
@@ -88,6 +90,7 @@ class Scoring(Data):
     """The rule that turns a variant's metrics into its score."""
 
     method: Annotated[Literal["weighted", "two-stream"], BeforeValidator(_lower_case)] = "weighted"
+    """Whether a score is a weighted sum of the scaled metrics or, with `two-stream`, of their softmaxes."""
     weights: Metrics = Field(default_factory=dict)
     """The weight of each metric. One left out counts for nothing. With none given, each counts once."""
 

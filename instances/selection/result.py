@@ -10,7 +10,10 @@ Objective = Literal["sum", "fair"]
 
 
 class SelectionGoal(Goal):
-    """What to maximise: the `sum` of weighted scores or, with `fair`, the lowest share of its best that a task gets."""
+    """What to maximise: the `sum` of weighted scores, or the worst-off task's score with `fair`.
+
+    The fair objective takes each task's score as a fraction of that task's best.
+    """
 
     objective: Objective = "sum"
 

@@ -1,4 +1,7 @@
-"""How a task's metrics become scores. This is part of the problem's statement, not of any solver."""
+"""How a task's metrics become scores. This is part of the problem's statement, not of any solver.
+
+The `weighted` method sums a variant's scaled metrics. `two-stream` sums the products of two softmaxes of them instead.
+"""
 
 import math
 import operator
@@ -8,7 +11,7 @@ from layerplan.instances.selection.problem import Scoring, SelectionTask, Varian
 
 
 def scaled_metrics(task: SelectionTask) -> list[list[float]]:
-    """Return the metrics as [variant, metric], each as a share of its largest value, or FPS would drown the rest."""
+    """Return the metrics as [variant, metric], each as a fraction of its largest value, or FPS would drown the rest."""
     rows = [list(variant.metrics.values()) for variant in task.variants]
     largest = [max(column) or 1.0 for column in zip(*rows, strict=True)]
     return [list(map(operator.truediv, row, largest)) for row in rows]

@@ -22,13 +22,13 @@ WIDTH = 940
 HEIGHT = 720
 """The height in pixels that the picture of the accelerator must fit into."""
 WHOLE_UP_TO = 2_500
-"""A larger accelerator is drawn only around the task."""
+"""The most elements of an accelerator that is drawn whole. A larger one is drawn only around the task."""
 MARGIN = 6
 """How many rows and columns are then drawn around the task."""
 MOST_LINKS = 12_000
 """With more links than this, none is drawn."""
 MOST_IN_LEGEND = 16
-"""The largest number of traces that the legend lists."""
+"""The most running tasks that the legend lists."""
 LINE_WIDTHS = 4
 """How many widths a route can have, by its traffic."""
 

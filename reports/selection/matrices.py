@@ -8,7 +8,7 @@ from layerplan.reports.parts import Figure, plain, shown
 from layerplan.reports.selection.picks import Pick
 
 MOST_ROWS = 40
-"""The most tasks that a grid shows, one in each row."""
+"""The most rows in a grid: tasks in the grid of scores, and variants in that of metrics."""
 MOST_COLUMNS = 40
 """The most variants of a task that a grid shows."""
 MOST_LABELLED_COLUMNS = 12

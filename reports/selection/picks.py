@@ -36,7 +36,7 @@ class Usage(NamedTuple):
 
     @property
     def share(self) -> float:
-        """The use as a share of the capacity. Any use of a capacity of zero counts as all of it."""
+        """The use as a fraction of the capacity. Any use of a capacity of zero counts as all of it."""
         return self.used / self.capacity if self.capacity else float(self.used > 0)
 
 

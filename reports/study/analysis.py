@@ -1,4 +1,8 @@
-"""What the runs of a study say, measured against the best answer and the best bound that any of them reached."""
+"""What the runs of a study say, measured against the best answer and the best bound that any of them reached.
+
+A study runs each solver on each instance with each seed. A run reaches the target once it is within a given fraction of
+the best answer.
+"""
 
 import math
 import statistics
@@ -15,8 +19,9 @@ Key = TypeVar("Key")
 FAULTS = ("invalid", "error", "timeout")
 """The statuses of runs whose solver failed."""
 TIE = 1e-6
-"""Two objectives that differ by less than this share count as equal."""
+"""Two objectives that differ by less than this fraction count as equal."""
 FIRST_RELEASE = "0.1.0"
+"""The release that made the runs whose keys name none."""
 
 
 @dataclass(frozen=True)
@@ -27,17 +32,19 @@ class ScoredRun:
     solver: str
     seed: int
     status: str
+    """A result's status, or one of `FAULTS`."""
     objective: float | None
     bound: float | None
     seconds: float
     gap: float | None
-    """The distance to the best answer of any run, as a share of that answer."""
+    """The distance to the best answer of any run, as a fraction of that answer."""
     proven_gap: float | None
-    """The distance to the optimum if it is known, or else to the best bound of any run, as a share of the larger."""
+    """The distance to the optimum if it is known, or else to the best bound of any run, as a fraction of the larger."""
     seconds_to_target: float | None
+    """When the run reached the target or proved that there is no answer, or None if it did neither."""
     reason: str | None
     key: str
-    """Its name in the journal, and that of its files."""
+    """The run's name in the study's journal, and that of its files."""
     qualities: list[tuple[float, float]]
     """Pairs of seconds and quality. Quality is 1 for the best answer of any run, and 0.5 for one twice as bad."""
 
@@ -67,7 +74,7 @@ def grouped(runs: Iterable[ScoredRun], by: Callable[[ScoredRun], Key]) -> dict[K
 
 
 def success(runs: list[ScoredRun]) -> float:
-    """The share of runs that decided their instance."""
+    """The fraction of runs that decided their instance."""
     return statistics.fmean(run.decided for run in runs)
 
 

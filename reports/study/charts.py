@@ -1,4 +1,8 @@
-"""A study's figures. Each is drawn from aggregates, so that its size does not grow with the number of runs."""
+"""A study's figures. Each is drawn from aggregates, so that its size does not grow with the number of runs.
+
+A study runs each solver on each instance with each seed. A run's quality is 1 for the best answer of any run, and 0 for
+none.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -26,8 +30,11 @@ DASHES = ("solid", "dash", "dot", "dashdot")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
 Measure = Callable[[list[ScoredRun]], float | None]
 SHARE = {"tickformat": ".0%", "range": [-0.03, 1.03]}
+"""The settings of an axis from 0 to 100%."""
 GAP = {"tickformat": ".2~%", "rangemode": "tozero"}
+"""The settings of an axis of gaps, in percent."""
 LOG = {"type": "log", "dtick": "D2", "minorloglabels": "complete", "exponentformat": "none"}
+"""The settings of a logarithmic axis."""
 
 
 def _layout(x: str, x_axis: dict[str, Any], y: str, y_axis: dict[str, Any]) -> dict[str, Any]:
@@ -102,7 +109,7 @@ def _times(study: Study) -> Floats:
 
 
 def _share_within(values: list[float | None], limits: Floats) -> list[float]:
-    """For each limit, the share of the values that are at most that. None counts as beyond every limit."""
+    """For each limit, the fraction of the values that are at most that. None counts as beyond every limit."""
     reached = np.sort([value for value in values if value is not None])
     return list((np.searchsorted(reached, limits, side="right") / len(values)).tolist())
 
@@ -165,6 +172,7 @@ SWEPT_MEASURES: list[tuple[str, str, Measure, dict[str, Any]]] = [
     ("Time to target", "median seconds", median_time_to_target, LOG),
     ("Final quality", "mean, with no answer as 0", mean_quality, SHARE),
 ]
+"""The title, the axis label, the measure and the axis settings of each figure against a generator's parameter."""
 
 
 def against(study: Study, option: str) -> list[Figure]:

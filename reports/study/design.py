@@ -43,6 +43,7 @@ class StudyInstance:
     pickled: bytes
     """The problem, pickled. That takes far less memory than the object, and is ready to send to a worker."""
     sources: tuple[Path, ...]
+    """The files that the problem was read from."""
     parameters: dict[str, Any]
     """The generator's parameters, if the problem was generated."""
 
@@ -58,6 +59,7 @@ class SolverSpecification:
     code: bytes | None = None
     """A user's file, or their pickled function. It travels with each run, so that workers need no shared disk."""
     file: Path | None = None
+    """The user's Python file, if the solver is in one."""
 
 
 @dataclass(frozen=True)

@@ -34,11 +34,13 @@ class RunRequest(NamedTuple):
     """All that one run needs, in a form that can be sent to another process or machine."""
 
     title: str
+    """The title of the run's page."""
     problem: bytes
-    """Pickled."""
+    """The problem, pickled."""
     specification: SolverSpecification
     seed: int
     settings: dict[str, Any]
+    """The further arguments of `solve`: its limits and its goal."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,9 @@ class RunSummary:
     bound: float | None = None
     reason: str | None = None
     trace: list[tuple[float, float]] = field(default_factory=list)
+    """Each improvement of the objective, as the seconds since the start and the new value."""
     machine: str = ""
+    """A one-line description of the machine that did the run."""
 
 
 class RunOutput(NamedTuple):

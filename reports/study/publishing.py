@@ -18,6 +18,7 @@ PUBLISHED_FILES = ("index.html", "runs.csv", "tables.md", "tables.tex", PLOTLY_F
 RUN_COLUMNS = ["instance", "solver", "seed", "status", "objective", "bound", "seconds"]
 RUN_COLUMNS += ["gap", "proven_gap", "seconds_to_target", "reason"]
 LIBRARIES = ("layerplan", "highspy", "pyomo", "numba", "numpy", "pyswarms", "deap", "ortools")
+"""The libraries whose versions the report lists."""
 
 
 def publish(study: Study, folder: Path) -> None:

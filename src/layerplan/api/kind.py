@@ -40,6 +40,7 @@ class Kind:
     """The command that solves it."""
     problem: type[Problem]
     goal: type[Goal]
+    """The class that says what a solve may be asked for, such as its objective."""
     result: type[Result]
     format_score: Callable[[Document], int]
     """A function that counts the keys in a document that are typical of this kind. The highest score reads it."""
@@ -50,6 +51,7 @@ class Kind:
     solver_modules: dict[str, str]
     """The module of each solver, by its name. The module defines `SOLVER`, unless written as `module:OTHER_NAME`."""
     generator_module: str | None = None
+    """The module that makes random problems of this kind, if there is one."""
     read_table: Callable[[Any, Path], Document] | None = None
     """A function that reads a result that was exported as CSV."""
 

@@ -64,7 +64,7 @@ def count_bar(what: str) -> Iterator[Callable[[int, int], None]]:
 
 @contextmanager
 def share_bar(what: str) -> Iterator[Callable[[float], None]]:
-    """Show a bar for `what`. Yields a function to call with the share that is done, from 0 to 1.
+    """Show a bar for `what`. Yields a function to call with the fraction that is done, from 0 to 1.
 
     The bar is drawn only when it moves, since a thread that redraws it would disturb what is being timed.
     """

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 Progress = Callable[[str, float | None], None]
-"""A callback that takes what is being done, and the share of the job that is over, if that is known."""
+"""A callback that takes what is being done, and the fraction of the job that is over, if that is known."""
 
 
 def silent(_doing: str, _share: float | None) -> None:

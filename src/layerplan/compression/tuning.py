@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 
 Batch = TypeVar("Batch", covariant=True)
 WARM_UP = 0.05
-"""The share of the training over which the learning rate rises. A larger value is gentler at the start."""
+"""The fraction of the training over which the learning rate rises. A larger value is gentler at the start."""
 
 
 class Loader(Iterable[Batch], Protocol):
@@ -27,11 +27,16 @@ class Tuning:
     epochs: float
     seconds: float = math.inf
     rate: float = 1.0
-    """The peak learning rate, as a share of the one that the model was first trained with."""
+    """The peak learning rate, as a fraction of the one that the model was first trained with."""
     done: float = 0.0
-    """The share of the training that is over. A resumed run starts above zero, and `seconds` is then for the rest."""
+    """The fraction of the training that is over.
+
+    A resumed run starts above zero, and `seconds` is then for the rest.
+    """
     now: Callable[[], float] = time.monotonic
+    """The clock by which `seconds` is measured."""
     after_step: Callable[[], None] = lambda: None
+    """A function that is called after each batch."""
 
     def over(self, loader: Loader[Batch]) -> Iterator[tuple[Batch, float]]:
         """Yield the loader's batches, epoch after epoch until the end, each with the factor for its learning rate."""
@@ -57,5 +62,5 @@ class Tuning:
 
 
 def warm_cosine(done: float) -> float:
-    """The learning rate's factor when the share `done` is over: a linear warm-up, times a cosine decay to zero."""
+    """The learning rate's factor when the fraction `done` is over: a linear warm-up, times a cosine decay to zero."""
     return min(1.0, 0.1 + done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2

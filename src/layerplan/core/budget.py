@@ -74,7 +74,7 @@ class Budget(Deadline):
         self.reserve(-seconds)
 
     def part(self, share: float, first_is_enough: bool = False) -> "Budget":
-        """A sub-budget with a share of the time left and the same iterations, for an objective to minimise."""
+        """A sub-budget with a fraction of the time left and the same iterations, for an objective to minimise."""
         return self.sub_budget(share * self.remaining, self.iterations, first_is_enough=first_is_enough)
 
     def sub_budget(

@@ -15,6 +15,7 @@ class Goal(Data):
     """What is asked of a problem, whichever solver answers. Its fields are arguments of `solve`."""
 
     objective: str
+    """The name of what is optimised, such as `response` or `cost`."""
 
     @property
     def sense(self) -> Sense:
@@ -27,6 +28,7 @@ class Outcome(Generic[Solution]):
     """A solver's unchecked answer. Its bound is in the budget."""
 
     solution: Solution | None = None
+    """The best answer that the solver found, or None."""
     found_by: str | None = None
     """The method that found the solution, where a solver runs several."""
     infeasible: bool = False
@@ -34,6 +36,7 @@ class Outcome(Generic[Solution]):
     reason: str | None = None
     """Why there is no solution, in words for the user."""
     notes: tuple[str, ...] = ()
+    """Remarks for the user, which the result passes on."""
     details: dict[str, Any] = field(default_factory=dict)
     """Further keys of the kind's result."""
 

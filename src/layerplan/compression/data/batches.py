@@ -15,13 +15,19 @@ from layerplan.compression.data.image_cache import ImageCache
 from layerplan.compression.data.images import GREY, Boxes, Pixels
 
 ZOOM = 1.35
-"""The largest factor by which an image is enlarged or shrunk. A larger value varies the objects' sizes more."""
+"""The largest factor by which an image is enlarged or shrunk, before each side is stretched a little on its own.
+
+A larger value varies the objects' sizes more.
+"""
 SHIFT = 0.15
-"""The furthest that an image is moved, as a share of its side."""
+"""The furthest that an image is moved, as a fraction of its side."""
 TINT = 0.25
-"""The largest change of brightness and contrast, as a share."""
+"""The largest change of brightness and contrast, as a fraction."""
 LEAST_VISIBLE = 0.3
-"""A box is dropped unless more than this share of it is still in view. A smaller value trains on smaller fragments."""
+"""A box is dropped unless more than this fraction of it is still in view.
+
+A smaller value trains on smaller fragments.
+"""
 
 
 class GroundTruth(NamedTuple):
@@ -52,12 +58,14 @@ class Batches:
 
     image_cache: ImageCache
     size: int
+    """The number of images in a batch."""
     seed: int
     device: torch.device
     augment: bool = True
     mosaic: float = 0.0
-    """The share of images that are put together from four."""
+    """The fraction of images that are put together from four."""
     flip: str = "horizontal"
+    """Which ways an image may be flipped: horizontal, both or none."""
     step: int = 0
     """The number of batches made so far.
 

@@ -14,6 +14,7 @@ from layerplan.core.files.text import read_text
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
 CLASS_FILES = ("classes.txt", "labels.txt", "obj.names", "classes.names", "_darknet.labels")
+"""The names under which labelling tools save a list of classes, one to a line."""
 
 
 class Annotation(NamedTuple):
@@ -36,9 +37,11 @@ class ImageEntry:
     """The file that holds its annotations."""
     annotations: list[Annotation]
     split: StatedSplit | None
+    """The split that the dataset puts the image in, or None if it does not say."""
     stated_size: tuple[float, float] | None = None
+    """The width and the height that the annotations give for the image, if they do."""
     relative: bool = False
-    """Whether the corners are shares of the image, and not pixels."""
+    """Whether the corners are fractions of the image, and not pixels."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from layerplan.compression.data.samples import Sample
 from layerplan.core.errors import InputError
 
 MEMORY_SHARE = 0.3
-"""The share of the free memory that one cache may fill. A larger value decodes fewer images again in each epoch."""
+"""The fraction of the free memory that one cache may fill. A larger value decodes fewer images again in each epoch."""
 CHUNK = 64
 """The number of images decoded between two looks at the clock."""
 

@@ -24,6 +24,7 @@ class Sample:
     boxes: Boxes
     """The objects' corners, in the upright image's pixels."""
     labels: NDArray[np.int64]
+    """Each object's class number."""
     ignored: NDArray[np.bool_]
     """Which boxes are difficult objects or crowds. They are not trained on, and a detector need not find them."""
     crowd: NDArray[np.bool_] | np.bool_ = np.False_

@@ -7,7 +7,7 @@ from layerplan.compression.data.split_names import Split, StatedSplit
 from layerplan.core.errors import InputError
 
 HELD_OUT = 0.15
-"""The share of the training images that replaces a missing split.
+"""The fraction of the training images that replaces a missing split.
 
 A larger value scores more steadily, but trains on less.
 """

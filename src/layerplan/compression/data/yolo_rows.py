@@ -1,4 +1,4 @@
-"""The rows of YOLO's label files: a class, and then a box or an outline, in shares of the image."""
+"""The rows of YOLO's label files: a class, and then a box or an outline, in fractions of the image."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +9,7 @@ from layerplan.core.errors import InputError, quoted
 from layerplan.core.files.documents import naming
 
 LARGEST_SHARE = 1.5
-"""The largest coordinate that passes for a share of the image. Tools let a box cross the edge a little."""
+"""The largest coordinate that passes for a fraction of the image. Tools let a box cross the edge a little."""
 BOX_COLUMNS = 4
 """The numbers that give a box after its class: the centre's x and y, the width and the height."""
 LEAST_OUTLINE_COLUMNS = 6

@@ -27,12 +27,17 @@ class Design(Data):
     backbone: str | None = None
     classes: list[str]
     frame: Frame
+    """The size of the network's input, and how images are fitted to it."""
     first_stride: int
+    """The input pixels for each cell of the finest feature map."""
     smallest: float
     """The side of small objects, in the frame's pixels."""
     anchors: list[tuple[float, float]]
+    """The width and the height of each of csp-pan's anchors, in the frame's pixels. SSD has none here."""
     width: float
+    """The factor on csp-pan's numbers of channels."""
     depth: float
+    """The factor on csp-pan's numbers of blocks."""
     branches: int | None = None
     """The most branches in an untrained MobileOne block. None for a pretrained backbone, which stays as it is."""
 

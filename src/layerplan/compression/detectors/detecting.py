@@ -27,7 +27,9 @@ class DetectorMetadata(Data):
     width: int
     height: int
     letterbox: bool
+    """Whether an image keeps its aspect ratio and is padded, in place of being stretched."""
     weighted_nms: bool
+    """Whether non-maximum suppression averages overlapping boxes, in place of keeping only the best."""
 
     @property
     def frame(self) -> Frame:

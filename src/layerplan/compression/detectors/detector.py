@@ -14,7 +14,7 @@ from layerplan.compression.data.batches import Batch
 from layerplan.compression.detectors.design import Design
 
 CENTRE_STEP = 0.1
-"""How far a predicted offset of 1 moves a box's centre, as a share of its anchor's size. The value is SSD's."""
+"""How far a predicted offset of 1 moves a box's centre, as a fraction of its anchor's size. The value is SSD's."""
 SIZE_STEP = 0.2
 """How much a predicted offset of 1 adds to the logarithm of a box's size. The value is SSD's."""
 LARGEST_GROWTH = 4.0
@@ -47,7 +47,7 @@ class Detector(nn.Module):
     centres: Tensor
     sizes: Tensor
     mosaic = 0.0
-    """The share of training images that are put together from four."""
+    """The fraction of training images that are put together from four."""
     weighted_nms = False
     """Whether non-maximum suppression averages overlapping boxes, instead of keeping only the best."""
 

@@ -30,7 +30,7 @@ MOST_VALIDATION_IMAGES = 500
 More images would cost more time than their lower noise is worth.
 """
 EPOCHS_SHARE = 0.1
-"""The default length of a fine-tuning without a time limit, as a share of the epochs of the first training."""
+"""The default length of a fine-tuning without a time limit, as a fraction of the epochs of the first training."""
 SAMPLES = 4
 """The number of test images that the report draws detections on."""
 
@@ -61,7 +61,7 @@ def prune_detector(
         device: The PyTorch device to train on. By default, an accelerator if there is one.
         workers: The number of PyTorch's threads.
         clock: Measures the time against `minutes`. By default, wall time from now.
-        on_progress: Is called with what is being done, and the share that is over.
+        on_progress: Is called with what is being done, and the fraction that is over.
         **options: The fields of `PruningSettings`, such as `minutes` and `max_drop`.
     """
     clock = clock or Clock()

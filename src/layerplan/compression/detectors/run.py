@@ -22,7 +22,7 @@ CHECKPOINT = "checkpoint.safetensors"
 SECONDS_BETWEEN_SAVES = 2.0
 """The shortest time between two checkpoints. A smaller value loses less to a kill, and writes more."""
 SAVING_SHARE = 0.02
-"""The largest share of the time that writing checkpoints may take. A large model is saved less often."""
+"""The largest fraction of the time that writing checkpoints may take. A large model is saved less often."""
 
 
 class TrainingState(Data):
@@ -36,9 +36,11 @@ class TrainingState(Data):
     trained_on: list[str]
     """The digests of the training images, which pruning must never score on."""
     done: float = 0.0
-    """The share of the training that is over."""
+    """The fraction of the training that is over."""
     steps: int = 0
+    """The number of batches trained on so far."""
     seconds: float = 0.0
+    """The time spent so far, which a resumed run counts against its limit."""
 
 
 class TrainingRun:

@@ -22,10 +22,13 @@ class Hyperparameters(Data):
 
     optimizer: Literal["sgd", "adamw"] = "sgd"
     batch: int = Field(default=32, ge=2, le=4096)
+    """The number of images in a batch."""
     rate: Positive = 0.01
+    """The peak learning rate."""
     momentum: float = Field(default=0.9, ge=0, lt=1)
     weight_decay: float = Field(default=1e-4, ge=0, le=1)
     augment: bool = True
+    """Whether to zoom, shift, flip and tint the training images."""
     flip: Literal["horizontal", "both", "none"] = "horizontal"
 
 
@@ -38,17 +41,26 @@ class TrainingSettings(Hyperparameters):
 
     model: Annotated[str, AfterValidator(_model)] = "mobileone-ssd"
     backbone: str | None = None
+    """The name of one of timm's models, to use in place of the detector's own backbone."""
     pretrained: bool | None = None
     """Whether to download the backbone's weights. By default, if its name has a tag, as resnet18.a1_in1k does."""
     size: int = Field(default=300, ge=32, le=2048)
+    """The longer side of the network's input, in pixels."""
     classes: list[Name] | None = None
+    """The names of all the classes. By default, they are the dataset's."""
     first_stride: int | None = None
+    """The stride of SSD's finest feature map. By default it is 16, or 8 for small objects."""
     width: float = Field(default=0.25, gt=0, le=2)
+    """The factor on csp-pan's numbers of channels."""
     depth: float = Field(default=0.33, gt=0, le=2)
+    """The factor on csp-pan's numbers of blocks."""
     branches: int = Field(default=4, ge=1, le=4)
+    """The number of parallel branches in each block of an untrained MobileOne."""
     two_stream: bool = False
+    """Whether to add csp-pan's image-level term to the loss."""
     epochs: Positive = 700
     minutes: Positive | None = None
+    """The time limit for the whole run, if there is one."""
     seed: int = Field(default=0, ge=0, lt=2**32)
 
     @property

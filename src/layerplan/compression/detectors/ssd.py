@@ -19,7 +19,7 @@ BACKBONE = "mobileone_s0"
 EXTRA_WIDTHS = (512, 256, 256, 128)
 """The channels of the layers after the backbone, each of which halves the resolution."""
 PUBLISHED_SCALES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95, 1.0)
-"""The anchors' sides as shares of the image. The last six maps have 0.2 to 0.95, and 1.0 only bounds the last."""
+"""The anchors' sides as fractions of the image. The last six maps have 0.2 to 0.95, and 1.0 only bounds the last."""
 ASPECTS = (1, 2, 1 / 2, 3, 1 / 3)
 """The ratios of width to height of the anchors on each feature map."""
 MATCHING_IOU = 0.5

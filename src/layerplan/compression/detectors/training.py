@@ -28,7 +28,7 @@ SUMMARY = "training.json"
 RESERVED_SECONDS = 1.5
 """The fixed time kept back for the end of a run. Raise it, or the next three values, if runs overrun --minutes."""
 RESERVED_SHARE = 0.003
-"""The share of the time limit that is also kept back for the end of a run."""
+"""The fraction of the time limit that is also kept back for the end of a run."""
 EXPORT_MARGIN = 1.5
 """The time kept back for the final export, as a multiple of the time that a trial export took."""
 SCORING_MARGIN = 1.2
@@ -40,11 +40,15 @@ class Trained(Data):
 
     version: Version = 1
     model: str
+    """The name of the ONNX file in the run's folder."""
     classes: list[str]
     images: dict[str, int]
+    """The number of images in each split."""
     steps: int
+    """The number of batches trained on."""
     epochs: float
     resumed_at_step: int
+    """The steps that an earlier run had made, or 0 if this one started afresh."""
     validation: Quality
     test: Quality
     notes: list[str]
@@ -70,7 +74,7 @@ def train(
         device: The PyTorch device to train on. By default, an accelerator if there is one.
         workers: The number of PyTorch's threads.
         clock: Measures the time against `minutes`. By default, wall time from now.
-        on_progress: Is called with what is being done, and the share that is over.
+        on_progress: Is called with what is being done, and the fraction that is over.
         **options: The fields of `TrainingSettings`, such as `model`, `size` and `minutes`.
     """
     clock = clock or Clock()

@@ -25,6 +25,7 @@ class ChannelChunk(NamedTuple):
     """Channels of one layer that are removed together, so that the width left is a whole multiple."""
 
     importance: float
+    """The mean importance of these channels. The least important chunks are removed first."""
     layer: str
     channels: list[int]
 
@@ -52,7 +53,7 @@ def prune_channels(
     Args:
         model: The network, which is left as it is.
         example: An input for it, with which its layers' dependencies are traced.
-        ratio: The share of all prunable channels to remove. Give this or `threshold`.
+        ratio: The fraction of all prunable channels to remove. Give this or `threshold`.
         threshold: Remove the channels of less importance than this.
         importance: What ranks the channels: "magnitude" (the default), "entropy" or any Torch-Pruning importance.
         multiple: Widths are rounded to a multiple of this. By default, the width of this CPU's vectors.

@@ -29,7 +29,7 @@ class PruningConstraints:
         return min(filter(None, [self.limits.max_latency, by_speedup]), default=None)
 
     def excesses(self, latency_ms: float, parameters: int, flops: int) -> dict[str, float]:
-        """Each cost that is over its limit, as a message and the share by which it is over."""
+        """Each cost that is over its limit, as a message and the fraction by which it is over."""
         costs = [
             (f"latency {latency_ms:.3g} ms is over {self.latency_ms or 0:.3g} ms", latency_ms, self.latency_ms),
             (

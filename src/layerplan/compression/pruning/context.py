@@ -31,16 +31,16 @@ Evaluate = Callable[[nn.Module], float]
 TIMING_SECONDS = 0.05
 """The time spent measuring one candidate's latency. A larger value is steadier, but leaves less for fine-tuning."""
 TUNING_TIME_SHARE = 0.06
-"""The share of the time limit that an ordinary fine-tuning gets.
+"""The fraction of the time limit that an ordinary fine-tuning gets.
 
 A larger value gives fewer, better-trained variants.
 """
 OVERHEAD_MARGIN = 1.5
 """The time kept back for recording a step, as a multiple of what the last one took. Raise it if searches overrun."""
 EXPORT_TOLERANCE = 0.02
-"""How far ONNX Runtime may differ from PyTorch, as a share of the largest output. It must allow a GPU's TF32."""
+"""How far ONNX Runtime may differ from PyTorch, as a fraction of the largest output. It must allow a GPU's TF32."""
 MEASURABLY_FASTER = 0.95
-"""A model counts as faster only under this share of its parent's latency. Nearer to 1, noise would pass."""
+"""A model counts as faster only under this fraction of its parent's latency. Nearer to 1, noise would pass."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,11 @@ class PruningCandidate:
 
     model: nn.Module
     parent: SearchStep
+    """The recorded step that this copy was made from."""
     edits: list[Edit]
     """Every edit since the unpruned model, in order."""
     accuracy: float
+    """The accuracy when it was last scored, or NaN after a block was removed without a trial."""
     latency_ms: float
 
 
@@ -127,7 +129,7 @@ class SearchContext:
         return TUNING_TIME_SHARE * self.clock.seconds
 
     def report_progress(self, doing: str) -> None:
-        """Tell the progress callback what is being done, and what share of the time limit is spent."""
+        """Tell the progress callback what is being done, and what fraction of the time limit is spent."""
         self.on_progress(doing, self.clock.spent / self.clock.seconds if self.settings.minutes else None)
 
     def once(self, part: str, work: Callable[["SearchContext"], object]) -> None:

@@ -66,8 +66,9 @@ class EntropyImportance(torch_pruning.importance.Importance):  # type: ignore[mi
     """
 
     weight: float = 0.25
+    """The weight of entropy, from 0 to 1. Independence gets the rest."""
     scaling: Literal["mean", "range"] = "mean"
-    """Divide by the layer's mean, or spread from 0 to 1."""
+    """How a layer's values are scaled: divided by their mean, or spread from 0 to 1."""
     high_entropy_stays: bool = False
     """Whether high entropy makes a channel important. By default, low entropy does."""
 

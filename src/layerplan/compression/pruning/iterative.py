@@ -4,7 +4,7 @@ from layerplan.compression.pruning.context import MEASURABLY_FASTER, SearchConte
 from layerplan.compression.pruning.moves import CHANNELS_RATE
 
 RATIO = 0.25
-"""The share of the remaining channels that a step removes by default.
+"""The fraction of the remaining channels that a step removes by default.
 
 A larger value gives wider gaps between variants.
 """

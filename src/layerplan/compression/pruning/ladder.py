@@ -20,7 +20,7 @@ Scores = float | Mapping[str, float]
 TestScorer = Callable[[Path], Scores]
 """A function that scores an ONNX file on the test data."""
 TIMING_SHARE = 0.015
-"""The largest share of the time limit that the final timing may take.
+"""The largest fraction of the time limit that the final timing may take.
 
 A larger value gives steadier latencies and a shorter search.
 """

@@ -1,6 +1,7 @@
 """The two moves of the speed-first search: remove blocks, or cut channels, until the latency reaches a goal.
 
-A block is a part of the network that depth pruning can remove whole.
+A block is a part of the network that depth pruning can remove whole. A step is one model that the search made and
+measured, and the accuracy floor is the least accuracy that the user accepts.
 """
 
 from layerplan.compression.pruning.blocks import removable_blocks
@@ -10,27 +11,27 @@ from layerplan.compression.pruning.recovery import remove_best_block
 from layerplan.compression.pruning.tracing import flops_of
 
 LAYERS_RATE = 0.3
-"""The learning rate for fine-tuning after blocks are removed, as a share of the first training's.
+"""The learning rate for fine-tuning after blocks are removed, as a fraction of the first training's.
 
 A higher rate recovers more accuracy, but needs longer.
 """
 CHANNELS_RATE = 0.25
-"""The learning rate for fine-tuning after channels are cut, as a share of the first training's."""
+"""The learning rate for fine-tuning after channels are cut, as a fraction of the first training's."""
 LONG_RATE = 0.5
-"""The learning rate for fine-tuning a model again, as a share of the first training's."""
+"""The learning rate for fine-tuning a model again, as a fraction of the first training's."""
 NOTABLY_FASTER = 0.85
-"""A model is worth a variant of its own under this share of another's latency. Nearer to 1 gives more variants."""
+"""A model is worth a variant of its own under this fraction of another's latency. Nearer to 1 gives more variants."""
 LEAST_CUT = 0.1
-"""The smallest share of the channels that one cut removes.
+"""The smallest fraction of the channels that one cut removes.
 
 Small cuts land nearer the goal, but each needs an export.
 """
 LARGEST_CUT = 0.3
-"""The largest share of the channels that one cut removes."""
+"""The largest fraction of the channels that one cut removes."""
 WIDTH_EXPONENT = 0.7
-"""Width is taken to go with latency to this power. It would be 0.5 if latency followed FLOPs.
+"""The power of latency that a network's width is taken to follow.
 
-A larger value cuts deeper.
+It would be 0.5 if latency followed FLOPs. A larger value cuts deeper.
 """
 FIRST_TRIALS_TIME = 1.2
 """The time in which the first move tries out blocks to remove, as a multiple of one fine-tuning's time.
@@ -40,11 +41,11 @@ A larger value chooses blocks better, but leaves time for fewer moves.
 LATER_TRIALS_TIME = 0.5
 """The time in which a later move tries out blocks to remove, as a multiple of one fine-tuning's time."""
 UNCACHED_TRIALS_SHARE = 0.2
-"""The share of that time which a move gets when it works below the accuracy floor."""
+"""The fraction of those two times that a move gets when it works below the accuracy floor."""
 
 
 def with_fewer_blocks(context: SearchContext, parent: SearchStep, cache: bool) -> PruningCandidate | None:
-    """Remove blocks from `parent` until its latency has fallen to the share `settings.step` of what it was.
+    """Remove blocks from `parent` until its latency has fallen to the fraction `settings.step` of what it was.
 
     Returns None if it has no block to remove. With `cache`, models on the way that meet the accuracy floor are
     recorded, so that the search can go back to them.

@@ -2,7 +2,8 @@
 
 The search's short fine-tunings understate a model, so a long one may bring it within the limits.
 
-A step is one model that the pruning search made and measured.
+A step is one model that the pruning search made and measured. The accuracy floor is the least accuracy that the user
+accepts.
 """
 
 import math

@@ -27,16 +27,20 @@ class PruningLimits(Data):
     """The accuracy floor itself, in place of the reference's accuracy less `max_drop`."""
     max_parameters: Positive | None = None
     max_flops: Positive | None = None
+    """The most floating-point operations in one run. A multiply-add counts as two."""
     max_latency: Positive | None = None
     """The longest that one run may take, in milliseconds."""
     min_speedup: Positive | None = None
+    """The least factor by which the model must be faster than the unpruned one."""
 
 
 class PruningSettings(PruningLimits):
     """The options of `prune`: the limits, the search method, and its time."""
 
     method: Literal["speed-first", "iterative"] = "speed-first"
+    """`speed-first` removes blocks and then channels. `iterative` only cuts channels, step by step."""
     minutes: Positive | None = None
+    """The time limit for the whole search, if there is one."""
     epochs: Positive = 5
     """The most epochs that one fine-tuning may take."""
     recovery_epochs: Positive = 1
@@ -46,11 +50,11 @@ class PruningSettings(PruningLimits):
     importance: Criterion | None = None
     """What ranks the channels. By default, magnitude, or for a resumed search the criterion that it began with."""
     step: Share = 0.7
-    """Speed first: each variant aims at this share of the latency of the one before."""
+    """Speed first: each variant aims at this fraction of the latency of the one before."""
     lighter: int = Field(default=2, ge=0, le=20)
     """Speed first: the number of variants to add below the accuracy floor, for a governor to fall back on."""
     ratio: Share | None = None
-    """Iterative: the share of the remaining channels that each step removes. 0.25 unless there is a threshold."""
+    """Iterative: the fraction of the remaining channels that each step removes. 0.25 unless there is a threshold."""
     threshold: float | None = Field(default=None, allow_inf_nan=False)
     """Iterative: each step removes the channels of less importance than this."""
     steps: int = Field(default=5, ge=1, le=100)
@@ -75,6 +79,7 @@ class Removal(Data):
     """An edit that replaces a block by its shortcut, or by the identity."""
 
     block: str
+    """The block's name, as in `named_modules()`."""
     shortcut: str | None = None
     """The name of the block's child that stays, such as a downsampling convolution."""
     relu: bool = False
@@ -85,6 +90,7 @@ class Cut(Data):
     """An edit that removes output channels from the named layers, and from every layer that is coupled to them."""
 
     channels: dict[str, list[int]]
+    """The indices of the channels to remove, by the layer's name."""
 
 
 Edit = Removal | Cut
@@ -94,15 +100,19 @@ class SearchStep(Data):
     """A model that the search made and measured."""
 
     number: int
+    """The step's position in the journal. The unpruned model is step 0."""
     stage: Stage
     parent: int | None = None
+    """The number of the step that this one was pruned from, or None for the unpruned model."""
     edits: list[Edit]
     """The edits that turn the reference, which is the unpruned model, into this one, in order."""
     accuracy: float
+    """The accuracy on the validation data."""
     latency_ms: float
     parameters: int
     flops: int
     widths: dict[str, int]
+    """The number of output channels of each layer, by name."""
     tunings: int = 1
     """The number of fine-tunings: one, and one more for each long one."""
 
@@ -129,6 +139,7 @@ class SearchJournal(Data, frozen=False):
     losses: dict[str, float] = Field(default_factory=dict)
     """The accuracy that removing each block cost, when it was last tried."""
     seconds: float = 0.0
+    """The time spent so far, which a resumed search counts against its limit."""
 
 
 class LadderVariant(Data):
@@ -137,9 +148,11 @@ class LadderVariant(Data):
     step: SearchStep
     latency_ms: float
     speedup: float
+    """The unpruned model's latency divided by this one's."""
     quality: float
     """The accuracy on the test data, or on the validation data where there is no test data."""
     metrics: dict[str, float]
+    """A detector's precision, recall, mAP and frames per second. It is empty for other models."""
     missed: list[str]
     """The limits that it failed in the search."""
 
@@ -160,7 +173,9 @@ class Ladder(Data):
     tested: bool
     """Whether the qualities were measured on test data."""
     resumed_at_step: int = 0
+    """The steps that an earlier run had recorded, or 0 if the search started afresh."""
     measure: str = "accuracy"
+    """The name of the measure of quality, for reports."""
     samples: list[Path] = Field(default_factory=list)
     """Test images, for a report to draw on."""
     notes: list[str] = Field(default_factory=list)

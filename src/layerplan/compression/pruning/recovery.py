@@ -12,9 +12,9 @@ from layerplan.compression.pruning.context import PruningCandidate, SearchContex
 from layerplan.compression.pruning.tracing import still_works
 
 TRIAL_RATE = 0.2
-"""A trial's learning rate, as a share of the one that the model was first trained with."""
+"""A trial's learning rate, as a fraction of the one that the model was first trained with."""
 TUNING_SHARE = 0.6
-"""The share of a trial's time that goes to fine-tuning. Copying and scoring take the rest."""
+"""The fraction of a trial's time that goes to fine-tuning. Copying and scoring take the rest."""
 MOST_RESCORED = 3
 """The most blocks with an old score that one removal tries again. A larger value chooses better, and takes longer."""
 

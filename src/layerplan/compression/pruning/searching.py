@@ -85,7 +85,7 @@ def prune(
         name: The task's name in ladder.json.
         restart: Replace a search that is already in `folder`, instead of resuming it.
         clock: Measures the time against `minutes`. By default, wall time from now.
-        on_progress: Is called with what is being done, and the share of the time that is spent.
+        on_progress: Is called with what is being done, and the fraction of the time that is spent.
         **options: The fields of `PruningSettings`, such as `minutes` and `max_drop`.
     """
     clock = clock or Clock()

@@ -3,7 +3,8 @@
 A model that meets the accuracy floor after losing blocks is said to be cached: channel pruning may start from it. Each
 part reads what to do next from the steps recorded so far, which is how a search resumes.
 
-A step is one model that the pruning search made and measured.
+A step is one model that the pruning search made and measured. The accuracy floor is the least accuracy that the user
+accepts, and a near miss is a model a little under it. The reference is the unpruned model.
 """
 
 import functools
@@ -14,9 +15,9 @@ from layerplan.compression.pruning.near_misses import in_reach, near_misses, tun
 from layerplan.compression.pruning.records import SearchStep
 
 LAYERS_END = 0.5
-"""The share of the time limit after which no more blocks are removed."""
+"""The fraction of the time limit after which no more blocks are removed."""
 CHANNELS_END = 0.75
-"""The share of the time limit after which cutting channels ends, if some model meets the limits.
+"""The fraction of the time limit after which cutting channels ends, if some model meets the limits.
 
 The rest of the time is for long fine-tunings.
 """
@@ -37,7 +38,7 @@ def prune_speed_first(context: SearchContext) -> None:
 
 
 def _in_time(context: SearchContext, end: float) -> bool:
-    """Whether less than the share `end` of the time is spent, and enough is left for the variants below the floor."""
+    """Whether less than the fraction `end` of the time is spent, with enough left for the variants below the floor."""
     reserved = 0.0
     if context.settings.minutes:
         reserved = context.settings.lighter * (3 * context.overhead + context.tuning_seconds / 2)

@@ -19,6 +19,7 @@ from numba.core import caching
 from numba.core.runtime import rtsys
 
 OUR_IMPORTS = re.compile(r"^from (layerplan[\w.]*) import (\w*)", re.MULTILINE)
+"""The pattern of a line that imports from layerplan, with the module and the first name as its groups."""
 PLUMBING = re.compile(r"layerplan\.core\.(errors|extras|fields|files|jit\.cache|memory|validation)\b")
 """The modules that no kernel can use, so that a change to them costs no compilation."""
 CHECKSUM_BYTES = hashlib.sha256().digest_size

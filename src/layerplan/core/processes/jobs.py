@@ -22,7 +22,10 @@ from typing import Any, Self
 from layerplan.core.processes.messages import JobRequest, Message, failure_message
 
 GRACE_SECONDS = 0.04
-"""How long a worker may take to stop by itself. Longer saves more workers, and lets a solve overrun by more."""
+"""How long a worker may take to stop by itself before it is killed.
+
+A larger value keeps more workers for reuse, and lets a solve overrun by more.
+"""
 
 
 _failures: ContextVar[list[str]] = ContextVar("failures")

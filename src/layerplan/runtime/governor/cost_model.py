@@ -1,4 +1,8 @@
-"""The governor's cost model: what staying, climbing and stepping down are each expected to cost."""
+"""The governor's cost model: what staying, climbing and stepping down are each expected to cost.
+
+A level is one variant for each task, and levels are numbered from the lightest. Headroom is the free fraction of a
+resource, which is overdrawn when that is negative.
+"""
 
 import math
 from statistics import NormalDist
@@ -15,11 +19,11 @@ FIRST_TRY_RISK = 0.5
 LATER_TRY_RISK = 0.2
 """The limit on that chance for such a level once it has been tried."""
 MOST_OVERLOAD = 0.4
-"""The share of the time that a level may be overdrawn, however cheap overload is said to be."""
+"""The largest fraction of the time that a level may be overdrawn, however cheap overload is said to be."""
 LEAST_OVERLOAD = 1e-3
-"""The share of the time that a level may be overdrawn, however costly overload is said to be."""
+"""The fraction of the time that a level may always be overdrawn, however costly overload is said to be."""
 MOSTLY_BRIEF = 0.65
-"""The share of brief overloads above which the governor waits one out. A smaller value waits more often."""
+"""The fraction of brief overloads above which the governor waits one out. A smaller value waits more often."""
 BRIEF_SAMPLES = 1.5
 """An overload is brief if it lasts this many samples beyond the time in which it costs as much as a switch."""
 SAFE_DEVIATIONS = 9.0

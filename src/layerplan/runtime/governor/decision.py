@@ -1,4 +1,7 @@
-"""One decision of the governor, with its reason and each stage's value."""
+"""One decision of the governor, with its reason and each stage's value.
+
+A level is one variant for each task, and levels are numbered from the lightest. A climb is a switch to a heavier one.
+"""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -33,11 +36,13 @@ class Decision:
     seconds: float | None
     """The caller's time of the sample, or None before the first."""
     level: int
+    """The level to run from now on."""
     previous_level: int
     reason: str
+    """The cause, as a sentence for the user."""
     cause: Cause
     headroom: tuple[float | None, ...]
-    """The estimated free shares at `level`, without lag and noise. None where there has never been a reading."""
+    """The estimated free fractions at `level`, without lag and noise. None where there has never been a reading."""
     jump_grade: int
     """How steeply the load of other programs changed at this sample. From 3 on, it is a jump."""
     episode: bool

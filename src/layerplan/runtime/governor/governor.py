@@ -3,7 +3,8 @@
 For each sample it updates its estimates (`LoadMonitor`), steps down if staying is expected to cost more than a switch,
 and otherwise climbs if that is expected to pay (`CostModel`) and the stages that damp oscillation allow it.
 
-A ladder is a list of levels from the lightest to the best, and a level is one variant for each task.
+A ladder is a list of levels from the lightest to the best, and a level is one variant for each task. Headroom is the
+free fraction of a resource, which is overdrawn when that is negative.
 """
 
 import math
@@ -22,15 +23,21 @@ from layerplan.runtime.governor.tuning import GovernorTuning
 DEEPEST_OVERDRAW = -3.0
 """A headroom below this is taken as this, so that one wild reading cannot upset the estimates."""
 PATIENCE_SWITCHES = 30
-"""The patience is at least the time in which the span of the scores pays for this many switches."""
+"""The least patience, as the number of switches that the range of the scores pays for in that time.
+
+The patience is how long a level must have fitted before it is taken whatever the cost model says.
+"""
 LEVELS_PER_SAMPLE = 8
-"""A longer ladder is reviewed only every few samples, and at each jump, so that a sample costs about the same."""
+"""How many levels are reviewed for each sample on average.
+
+A longer ladder is reviewed only every few samples, and at each jump in the load, so that a sample costs about the same.
+"""
 
 
 class Governor:
     """Chooses among levels, listed lightest first, and starts at level 0.
 
-    A footprint is a level's estimated share of compute, memory and power. A score is what a second at that level is
+    A footprint is a level's estimated fraction of compute, memory and power. A score is what a second at that level is
     worth. In the same unit, `overload_cost` is the cost of a second of overload and `switch_cost` that of one switch.
     By default they are 10 and 3.3 times the span of the scores. `tuning` replaces the constants of the method.
     """
@@ -86,7 +93,7 @@ class Governor:
     def observe(
         self, seconds: float, compute: float | None, memory: float | None = None, power: float | None = None
     ) -> int:
-        """Take the free share of each resource, which is below 0 when overdrawn, and return the level to run.
+        """Take the free fraction of each resource, which is below 0 when overdrawn, and return the level to run.
 
         `seconds` is the time of the sample, on any clock. None or NaN is a missing reading. Memory or power that has
         never been read is taken to have no sensor.

@@ -1,4 +1,8 @@
-"""The levels and the costs that a governor is given, and the checks on them."""
+"""The levels and the costs that a governor is given, and the checks on them.
+
+A level is one variant for each task. Its footprint is the fraction of the board's compute, memory and power that it
+takes.
+"""
 
 import math
 from collections.abc import Iterable
@@ -9,13 +13,14 @@ from layerplan.core.errors import InputError, quoted
 
 RESOURCES = ("compute", "memory", "power")
 Footprint = tuple[float, float, float]
-"""A level's share of each resource."""
+"""A level's fraction of each resource."""
 
 LARGEST_SHARE = 2.0
-"""A share beyond this is surely a percentage or in some unit, and is refused."""
+"""A fraction beyond this is surely a percentage or in some unit, and is refused."""
 MOST_LEVELS = 1000
+"""The most levels that a ladder may have."""
 UNSCORED_SPAN = 0.3
-"""Levels without scores get even ones, from 1 less this up to 1."""
+"""The range of the scores that levels get if they have none. They are spread evenly up to 1."""
 OVERLOAD_SPANS = 10.0
 """The default cost of a second of overload, as a multiple of the scores' range. A larger value is more cautious."""
 SWITCH_SPANS = 10 / 3
@@ -28,8 +33,11 @@ class GovernorLadder:
 
     footprints: tuple[Footprint, ...]
     scores: tuple[float, ...]
+    """What a second at each level is worth."""
     overload_cost: float
+    """The cost of a second in which some resource is overdrawn, in the scores' unit."""
     switch_cost: float
+    """The cost of one switch between levels, in the scores' unit."""
 
     @classmethod
     def of(

@@ -1,4 +1,8 @@
-"""The governor's view of the board: each resource's estimated load, and the first three stages."""
+"""The governor's view of the board: each resource's estimated load, and the first three stages.
+
+Those stages detect jumps in the load of other programs, measure whether a switch undid the one before, and sum such
+reversals up as the swing index. A level is one variant for each task, and headroom is the free fraction of a resource.
+"""
 
 import math
 
@@ -25,7 +29,7 @@ class Resource:
         """Whether readings are expected, as they are once there has been one. Every machine can measure compute."""
 
     def headroom(self, level: int, other: int) -> float:
-        """The share that would be free at level `other`, now that `level` is running."""
+        """The fraction that would be free at level `other`, now that `level` is running."""
         return 1 - self.tracker.load + self.footprints.shares[level] - self.footprints.shares[other]
 
 
@@ -51,7 +55,7 @@ class LoadMonitor:
         """Its fastest slow rise of any resource's load, in standard deviations."""
 
     def update(self, seconds: float, headrooms: list[float | None]) -> None:
-        """Take one sample: its time, and each resource's free share or None."""
+        """Take one sample: its time, and each resource's free fraction or None."""
         clock = self.clock
         clock.advance(seconds)
         slopes = [0.0, 0.0, 0.0]

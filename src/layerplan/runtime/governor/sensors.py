@@ -1,4 +1,4 @@
-"""Measures the free shares of this machine's compute, memory and power, in the form that the governor takes."""
+"""Measures the free fractions of this machine's compute, memory and power, in the form that the governor takes."""
 
 import math
 import time
@@ -19,7 +19,7 @@ SHORTEST_SECONDS = 0.05
 
 
 class Headroom(NamedTuple):
-    """The free share of each resource, which is below 0 when overdrawn and None where there is no reading."""
+    """The free fraction of each resource, which is below 0 when overdrawn and None where there is no reading."""
 
     compute: float | None
     memory: float | None
@@ -27,7 +27,7 @@ class Headroom(NamedTuple):
 
 
 class Sensors:
-    """Reads the free shares of compute, memory and power from the machine that this process runs on.
+    """Reads the free fractions of compute, memory and power from the machine that this process runs on.
 
     `cores` holds a set of cores for each device; by default all the machine's cores are one device. `gpus` holds the
     CUDA numbers of the NVIDIA GPUs that do our work, each of which is a device too. One that cannot be read is refused.
@@ -74,7 +74,7 @@ class Sensors:
             gpu.sample()
 
     def read(self) -> Headroom:
-        """Measure the free shares.
+        """Measure the free fractions.
 
         Compute and power are averages since the last read. If that was under 50 ms ago, they are missing.
         """
@@ -90,7 +90,7 @@ class Sensors:
         return Headroom(self._compute(seconds), memory, self._power(seconds) if self._power else None)
 
     def _compute(self, seconds: float) -> float | None:
-        """The free share of the busiest device.
+        """The free fraction of the busiest device.
 
         Idle time stops at zero, so the time that our threads waited for a core shows the overdraw.
         """

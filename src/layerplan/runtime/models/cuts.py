@@ -20,6 +20,7 @@ FUSED_INTO_PREVIOUS = frozenset(
 FUSED_INTO_NEXT = frozenset({"DequantizeLinear", "Pad"})
 """The operators that runtimes fuse into the operator after them."""
 OPENS_INTEGER_KERNEL = frozenset({DEQUANTISE, "DynamicQuantizeLinear", "MatMulInteger"})
+"""The operators whose outputs lie inside an integer kernel, where no cut is allowed."""
 FUSION_PENALTY = 100.0
 """The penalty of a cut between fused operators. It is so high that any other cut comes first."""
 DYNAMIC_SHAPE_PENALTY = 2.0
@@ -29,7 +30,7 @@ PLACES_PER_BLOCK = 4
 PENALTY_WEIGHT = 0.1
 """The weight of a cut's penalty against the square of a block's time over the mean.
 
-At 0.1, a cut with one more tensor must even out two blocks by 22%. More prefers narrow cuts to even blocks.
+At 0.1, a cut with one more tensor must even out two blocks by 22%. A larger value prefers narrow cuts to even blocks.
 """
 
 

@@ -22,7 +22,9 @@ class Varies(enum.Flag):
 RANDOM = frozenset(
     {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial"}
 )
+"""The operators whose outputs vary between jobs whatever their inputs are."""
 READS_ONLY_SIZES = frozenset({"Shape", "Size", "SequenceLength"})
+"""The operators that read their input's shape, and not its values."""
 REDUCTIONS = "Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "LogSum", "LogSumExp", "SumSquare"
 EVERY_INPUT = slice(None)
 
@@ -64,6 +66,7 @@ MAKES_NO_TENSOR = frozenset(
     {"SequenceConstruct", "SequenceEmpty", "SequenceInsert", "SequenceErase", "SequenceMap", "SplitToSequence"}
     | {"ZipMap", "Optional", "OptionalGetElement"}
 )
+"""The operators whose output may be a sequence, a map or an optional."""
 
 
 class Dependence:

@@ -1,4 +1,7 @@
-"""A model at one input shape, from which any run of steps can be taken as a model of its own."""
+"""A model at one input shape, from which any run of steps can be taken as a model of its own.
+
+A step is a node of the graph that runs for each job, as opposed to one that only computes a constant.
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path

@@ -40,7 +40,7 @@ A larger value balances the blocks better on a noisy machine.
 MOST_REFINEMENTS = 3
 """The most rounds in which pieces that are longer than a block should be are subdivided and timed again."""
 DOMINANT_SHARE = 0.75
-"""A block with this share of a model's time leaves the other cuts of little use, and the user is told why."""
+"""A block with this fraction of a model's time leaves the other cuts of little use, and the user is told why."""
 
 
 class CutModel(NamedTuple):

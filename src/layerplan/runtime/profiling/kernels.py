@@ -1,4 +1,7 @@
-"""Checking that a quantised model's blocks run the same integer kernels as the whole model."""
+"""Checking that a quantised model's blocks run the same integer kernels as the whole model.
+
+A block is a run of consecutive operators between two cuts of a model.
+"""
 
 import re
 import tempfile
@@ -12,6 +15,7 @@ from layerplan.runtime.models.network import OnnxNetwork, Part
 from layerplan.runtime.onnx_runtime import open_session
 
 INTEGER_KERNEL = re.compile(r"QLinear.*|QGemm|QAttention|.*Integer.*|DynamicQuantize(MatMul|LSTM)|MatMulNBits")
+"""The names of ONNX Runtime's operators that compute in integers."""
 
 
 def is_quantised(network: OnnxNetwork) -> bool:

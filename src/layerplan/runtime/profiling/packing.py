@@ -1,4 +1,7 @@
-"""Whether jobs are faster together than in turn: side by side on one device, or as a batch."""
+"""Whether jobs are faster together than in turn: side by side on one device, or as a batch.
+
+Running jobs together is called packing. A chain is a model's blocks, loaded on one device.
+"""
 
 import statistics
 from collections.abc import Callable

@@ -64,7 +64,7 @@ def profile(
         runs: How often each model is timed. The default is 300, or as many as fit in 30 s, but at least 20.
         quantile: The quantile of a model's runs that is taken as its time. The default is 0.99.
         margin: The factor by which each time is raised. The default is 1.5.
-        on_progress: A function that is called now and then with the share of the work that is done.
+        on_progress: A function that is called now and then with the fraction of the work that is done.
     """
     settings = validated(ProfileSettings, {"blocks": blocks, "runs": runs, "quantile": quantile, "margin": margin})
     request = read_request([models] if isinstance(models, str | os.PathLike) else models)

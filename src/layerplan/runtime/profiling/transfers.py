@@ -1,4 +1,7 @@
-"""What a block loses when the one before it ran on another device: waking its worker, and fetching its inputs."""
+"""What a block loses when the one before it ran on another device: waking its worker, and fetching its inputs.
+
+A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter

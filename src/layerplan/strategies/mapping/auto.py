@@ -16,11 +16,14 @@ from layerplan.heuristics.thread_pool import ThreadPool
 from layerplan.instances.mapping.compiled import CompiledMapping
 
 OPENING_ITERATIONS = 60
-"""How long the complete search runs alone. It settles most cases before the others could even set up."""
+"""The iterations for which the complete search runs alone.
+
+It settles most cases before the others could even set up.
+"""
 PROVABLE_NODES = 20
 """Past this many nodes the complete search seldom proves a cost, so it gets little time for that."""
 LEADERS_SHARE = 0.8
-"""The share of the work that goes to the method with the lowest cost so far. A smaller value hedges more."""
+"""The part of the work that goes to the method with the lowest cost so far. A smaller value hedges more."""
 USUAL_HOPS = 4
 """The hop limit that is tried first under a looser one, since good placements seldom have a longer edge."""
 

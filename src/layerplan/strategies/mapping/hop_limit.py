@@ -1,4 +1,7 @@
-"""Presolve for mappings: settle the hop limit, dive for a first placement, and look for infeasibility certificates."""
+"""Presolve for mappings: settle the hop limit, dive for a first placement, and look for infeasibility certificates.
+
+The hop limit is the most links that an edge's path may have. A dive is a short backtracking search.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +18,10 @@ from layerplan.instances.mapping.problem import Mapping
 from layerplan.strategies.mapping import auto
 
 PROBING_SHARE = 0.25
-"""The share of the time left that `max_hops: auto` gives each limit. A larger value leaves fewer limits undecided."""
+"""The fraction of the time left that `max_hops: auto` gives each limit.
+
+A larger value leaves fewer limits undecided.
+"""
 
 
 class HopLimit(NamedTuple):

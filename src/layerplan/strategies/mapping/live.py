@@ -32,12 +32,17 @@ class Admission:
     """The answer to a request to admit a task. It is true if the task was admitted."""
 
     status: Status
+    """`optimal` or `feasible` if the task was admitted, and otherwise `infeasible` or `unknown`."""
     seconds: float
+    """The time that the decision took."""
     placement: dict[str, str] | None = None
+    """The name of each node's element, or None if the task was refused."""
     cost: float | None = None
+    """The sum of traffic × hops, plus the price of the elements that were taken from running tasks."""
     lost: dict[str, list[str]] = field(default_factory=dict)
     """The elements taken from each running task."""
     reason: str | None = None
+    """Why the task was refused."""
 
     def __bool__(self) -> bool:
         return self.placement is not None

@@ -1,4 +1,8 @@
-"""Three ways to make room for an urgent task, and what each costs the background."""
+"""Three ways to make room for an urgent task, and what each costs the background.
+
+The background is the tasks that were running before. A task's slack is the fraction of its elements that it can give
+up.
+"""
 
 from fractions import Fraction
 
@@ -6,7 +10,7 @@ from layerplan.instances.mapping.problem import Mapping
 from layerplan.strategies.mapping.live import Admission, LiveAccelerator
 
 ITERATIONS = 10
-"""The counted work after which one attempt gives up, which is about a millisecond."""
+"""The iterations after which one attempt to place a task gives up. They take about a millisecond."""
 
 
 class Preempt:
@@ -31,7 +35,7 @@ class Preempt:
         self.live.release(name)
 
     def slowdown(self) -> float:
-        """Return the share of its frames that the mean background task is losing now. A paused one loses all."""
+        """Return the fraction of its frames that the mean background task is losing now. A paused one loses all."""
         now = {task.name: len(task.elements) for task in self.live.running}
         losses = [1 - now.get(task.name, 0) / len(task.elements) for task in self.problem.running if task.elements]
         return sum(losses) / len(losses) if losses else 0.0

@@ -1,4 +1,7 @@
-"""The steps that take one mapping through one solver: settle the hop limit, bound the cost, and search."""
+"""The steps that take one mapping through one solver: settle the hop limit, bound the cost, and search.
+
+The hop limit is the most links that an edge's path may have. A dive is a short backtracking search.
+"""
 
 from dataclasses import replace
 

@@ -31,7 +31,7 @@ SECONDS_BEFORE_HIGHS = 0.3
 MIN_SECONDS_FOR_HIGHS = 1.0
 """HiGHS is started only if this much time would be left once its model is built."""
 HIGHS_SHARE_OF_ONE_WORKER = 0.6
-"""The share of the remaining time that HiGHS gets when nothing can run beside it. GRASP gets the rest."""
+"""The fraction of the remaining time that HiGHS gets when nothing can run beside it. GRASP gets the rest."""
 
 
 class _SelectionPortfolio:

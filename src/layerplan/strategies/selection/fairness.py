@@ -19,7 +19,7 @@ from layerplan.instances.selection.compiled import CompiledSelection
 from layerplan.strategies.selection.stages import solve_knapsack
 
 PROBE_SHARE = 0.25
-"""The share of the remaining time that one threshold gets.
+"""The fraction of the remaining time that one threshold gets.
 
 A larger value decides harder thresholds, but tries fewer.
 """

@@ -21,7 +21,7 @@ from layerplan.strategies.selection.fairness import solve_fair
 from layerplan.strategies.selection.stages import solve_knapsack
 
 INCREASES = (0.05, 0.1, 0.25)
-"""The shares by which a capacity is raised."""
+"""The fractions by which a capacity is raised."""
 MAX_RESOURCES = 12
 """How many resources are analysed, scarcest first. Each costs a solve for each increase."""
 SECONDS_EACH = 0.25

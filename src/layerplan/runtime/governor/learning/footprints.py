@@ -1,23 +1,26 @@
-"""A Kalman estimate of what each level really takes of one resource, from the changes that our switches cause."""
+"""A Kalman estimate of what each level really takes of one resource, from the changes that our switches cause.
+
+A level is one variant for each task, and its footprint is the fraction of the resource that it takes.
+"""
 
 from layerplan.runtime.governor.ladder import GovernorLadder
 from layerplan.runtime.governor.tuning import GovernorTuning
 
 UNDECLARED_SCALE = 0.1
-"""Where a resource's footprints are not declared, they are first taken to be this share of those of compute."""
+"""Where a resource's footprints are not declared, they are first taken to be this fraction of those of compute."""
 UNDECLARED_ERROR = 0.2
 """The standard error of that guess. A larger value climbs more warily."""
 LEAST_LEVEL_ERROR = 0.002
 """The standard error of even the lightest level's footprint."""
 CLEAR_DIFFERENCE = 0.05
-"""The share by which two loads must differ before learnt footprints are forgotten.
+"""The difference between two loads, as a fraction of the resource, from which learnt footprints are forgotten.
 
 A smaller value forgets more often.
 """
 
 
 class FootprintEstimator:
-    """Each level's real share of one resource: the declared share times a common scale, plus an offset of its own."""
+    """Estimates each level's footprint on one resource: the declared one times a common scale, plus its own offset."""
 
     def __init__(self, ladder: GovernorLadder, resource: int, tuning: GovernorTuning) -> None:
         self._declared = [footprint[resource] for footprint in ladder.footprints]
@@ -25,7 +28,7 @@ class FootprintEstimator:
         self._scale_error = tuning.scale_error
         self._level_error = tuning.level_error
         if min(self._declared) == max(self._declared):
-            # Equal shares mostly mean unknown ones, so expect them to follow compute a little, or else the rank.
+            # Equal fractions mostly mean unknown ones, so expect them to follow compute a little, or else the rank.
             self._declared = [footprint[0] for footprint in ladder.footprints]
             if min(self._declared) == max(self._declared):
                 self._declared = [level / len(self._declared) for level in range(len(self._declared))]

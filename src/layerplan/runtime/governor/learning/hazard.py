@@ -1,6 +1,8 @@
 """The hazard rate of a level: how often it stops fitting beside the load of other programs.
 
 Since our own share of the load is known, every level learns this, in use or not.
+
+A level is one variant for each task. It fails when it stops fitting.
 """
 
 import math
@@ -9,7 +11,7 @@ from collections import deque
 from layerplan.runtime.governor.tuning import GovernorTuning
 
 KEPT_OVERLOADS = 0.9
-"""The share of the count of earlier overloads that is kept at each new one. A smaller value adapts sooner."""
+"""The fraction of the count of earlier overloads that is kept at each new one. A smaller value adapts sooner."""
 REMEMBERED_INTERVALS = 8
 """How many of the last intervals of fitting the hazard is estimated from."""
 

@@ -21,14 +21,17 @@ SLOPE_WEIGHT = 0.2
 INSTANT_POWER = 16
 """A sensor's speed to this power says how far it counts as instant: 0.44 at a speed of 0.95, and 0.03 at 0.8."""
 MOST_FORGETTING = 0.3
-"""The largest share of the filter's memory that one sample stands for. Less still averages samples that are rare."""
+"""The largest fraction of the filter's memory that one sample stands for.
+
+A smaller value averages over more samples where they come seldom.
+"""
 TRANSIENT_DECAY = 0.8
 """How much is left after each sample of the variance that a change adds.
 
 A larger value distrusts the sensor for longer.
 """
 CORRELATED_DRIFT_SHARE = 0.6
-"""The share of the autocovariance that adds to the drift's variance.
+"""The fraction of the autocovariance that adds to the drift's variance.
 
 A larger value raises fewer alarms on a wavering load.
 """
@@ -47,7 +50,7 @@ class LoadTracker:
         self.started = False
         """Whether there has been a reading."""
         self.load = 0.0
-        """The estimated mean load, as a share of the resource."""
+        """The estimated mean load, as a fraction of the resource."""
         self.sensed = 0.0
         """What the sensor would read now, without its noise."""
         self.variance = 0.0
@@ -76,7 +79,7 @@ class LoadTracker:
         self._innovation = 0.0
         self._previous_innovation = 0.0
         self._intervals = 0.0  # its distance from the reading before, in usual intervals
-        self._speed = 0.0  # the share of a change that the sensor showed in that time
+        self._speed = 0.0  # the fraction of a change that the sensor showed in that time
         self._slope = 0.0
 
         # Our own steps that a delayed sensor has yet to start showing: when each is due, its size and its variance.
@@ -168,7 +171,7 @@ class LoadTracker:
         self._covariance = self.variance
 
     def _propagate(self, seconds: float) -> None:
-        """Do the time update: the load wanders, and the sensor closes a share of its gap to the load."""
+        """Do the time update: the load wanders, and the sensor closes a fraction of its gap to the load."""
         tuning = self.tuning
         lag = self.lag
         factor = tuning.speed_factor + lag.smoothing * (tuning.slow_speed_factor - tuning.speed_factor)

@@ -15,7 +15,7 @@ A larger value tells slow sensors apart, but risks a disturbance.
 MOST_EVIDENCE = 8.0
 """The most log likelihood that one response can count against a model, since other loads may have moved meanwhile."""
 KEPT_EVIDENCE = 0.97
-"""The share of the earlier evidence that is kept at each response.
+"""The fraction of the earlier evidence that is kept at each response.
 
 A smaller value adapts sooner to a sensor that changes.
 """
@@ -36,11 +36,13 @@ class SensorModel:
     """One hypothesis about the sensor's delay and speed, and how well it explains the readings."""
 
     delay: int
+    """The samples that pass before a change starts to show."""
     speed: float
+    """The fraction of the remaining change that then shows in each sample."""
     evidence_against: float
     """Its negative log likelihood, up to a constant."""
 
-    # The sums of products over the present response that a least-squares fit needs. "Shown" is the share of the step
+    # The sums of products over the present response that a least-squares fit needs. "Shown" is the fraction of the step
     # that the model expects to have shown by a reading, and "error" is that reading less the model's prediction.
     error_squares: float = 0.0
     error_by_shown: float = 0.0
@@ -69,7 +71,7 @@ class LagEstimator:
         self.delay = 0
         """The samples that pass before a change starts to show."""
         self.speed = 0.0
-        """The share of the remaining change that then shows in each usual interval."""
+        """The fraction of the remaining change that then shows in each usual interval."""
         self.variance = 0.0
         """The variance of the estimate `speed`."""
         self.time_constant = 0.0

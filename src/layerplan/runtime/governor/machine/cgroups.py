@@ -33,7 +33,7 @@ class MemoryLimits:
         ]
 
     def free_shares(self) -> Iterator[float]:
-        """The free share of each limit. Page cache that the kernel can drop counts as free."""
+        """The free fraction of each limit. Page cache that the kernel can drop counts as free."""
         for group, (limit_file, use_file, droppable) in self._limited:
             limit = integer(group / limit_file)
             use = integer(group / use_file)
@@ -53,7 +53,7 @@ class ComputeQuotas:
         self._wanted = self._wanted_seconds()
 
     def free_shares(self, seconds: float) -> list[float]:
-        """The free share of each quota in the `seconds` since the last call. Throttling takes it below 0."""
+        """The free fraction of each quota in the `seconds` since the last call. Throttling takes it below 0."""
         before = self._wanted
         self._wanted = self._wanted_seconds()
         return [1 - (self._wanted[group] - before[group]) / (cores * seconds) for group, cores in self._cores.items()]

@@ -40,7 +40,7 @@ class Gpu:
             self._samples += 1
 
     def free_share(self) -> float | None:
-        """The idle share since the last call, or None if the driver gave no figure."""
+        """The idle fraction since the last call, or None if the driver gave no figure."""
         self.sample()
         if not self._samples:
             return None

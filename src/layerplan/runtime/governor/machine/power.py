@@ -1,4 +1,4 @@
-"""The free share of the power budget, from a power monitor, from RAPL, or else from the temperature."""
+"""The free fraction of the power budget, from a power monitor, from RAPL, or else from the temperature."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,11 +9,11 @@ from layerplan.runtime.governor.machine.thermal import ThermalZones
 from layerplan.runtime.governor.rails import whole_board
 
 Reader = Callable[[float], float | None]
-"""A function from the seconds since it was last called to the free share of power, or None for no reading."""
+"""A function from the seconds since it was last called to the free fraction of power, or None for no reading."""
 
 
 def power_reader(root: Path, budget: float | None) -> Reader | None:
-    """Choose the best source of the free share of power, or return None if there is none. `budget` is in watts."""
+    """Choose the best source of the free fraction of power, or return None if there is none. `budget` is in watts."""
     packages = RaplPackages(root)
     if budget is None:
         return packages.reader(packages.limit) if packages.limit else _thermal_reader(root)
@@ -75,7 +75,7 @@ class RaplPackages:
         self._counts = [integer(zone / "energy_uj") for zone in self.zones]
 
     def reader(self, budget: float) -> Reader:
-        """Make a reader of the share of `budget` watts that the packages leave free."""
+        """Make a reader of the fraction of `budget` watts that the packages leave free."""
         return lambda seconds: _free(self._watts(seconds), budget)
 
     def _watts(self, seconds: float) -> float | None:

@@ -15,7 +15,7 @@ BELOW_SHUTDOWN = 15_000
 HIGHEST_GUESS = 85_000
 """The highest limit that is guessed in that way."""
 RASPBERRY_PI_LIMIT = 80_000
-"""The firmware of every model throttles from here, and no trip point shows it."""
+"""The temperature from which a Raspberry Pi's firmware throttles. No trip point shows it."""
 RASPBERRY_PI_ZONES = ("cpu-thermal", "bcm2835_thermal")
 BOARD_NAMES = (
     "proc/device-tree/model",
@@ -24,6 +24,7 @@ BOARD_NAMES = (
     "sys/firmware/devicetree/base/compatible",
     "proc/cpuinfo",  # containers hide the device tree
 )
+"""The files in which the board's model may be named."""
 THROTTLING_DEVICE = re.compile(r"cpufreq|devfreq|^Processor$|^(cpu|gpu)-balanced$")
 """The types of cooling device that lower a clock. ACPI calls its cpufreq device Processor, and JetPack 4 "balanced"."""
 
@@ -41,7 +42,7 @@ class ThermalZones:
         self.limits = _lowest(limits) or _lowest({zone: _guessed_limits(zone) for zone in zones})
 
     def free_share(self) -> float | None:
-        """The share left of the way from room temperature to the limit, in the zone that is nearest to its own."""
+        """The fraction left of the way from room temperature to the limit, in the zone that is nearest to its own."""
         shares = [
             min(1.0, (limit - now) / (limit - ROOM_TEMPERATURE))
             for zone, limit in self.limits.items()

@@ -23,7 +23,9 @@ class PolicyOutcome:
     """The cost per second: the score lost against the best level, and the costs of overload and of switches."""
     switches: int
     overload_seconds: float
+    """The time for which some resource was overdrawn."""
     mean_score: float
+    """The score of the level in force, averaged over time."""
 
 
 def outcome(ladder: GovernorLadder, durations: Series, levels: Levels, overdrawn: NDArray[np.bool_]) -> PolicyOutcome:

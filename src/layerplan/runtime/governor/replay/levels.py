@@ -1,4 +1,8 @@
-"""A ladder from a file: the result of `plan --ladder`, or levels written by hand as YAML, JSON or CSV."""
+"""A ladder from a file: the result of `plan --ladder`, or levels written by hand as YAML, JSON or CSV.
+
+A ladder lists levels from the lightest to the best. A level's footprint is the fraction of the board's compute, memory
+and power that it takes.
+"""
 
 import math
 from pathlib import Path
@@ -21,14 +25,14 @@ class WrittenLevel(Data):
     """One level of the governor's ladder."""
 
     name: Name | None = None
-    """For the reader. Reports go by number."""
+    """A label for whoever reads the file. Reports go by the level's number."""
     score: FiniteFloat | None = None
     footprint: list[FiniteFloat]
 
     @model_validator(mode="before")
     @classmethod
     def _shares_by_name(cls, given: Any) -> Any:
-        """Accept shares by the resource's name, in `footprint` or beside it, and drop what only a plan needs."""
+        """Accept fractions by the resource's name, in `footprint` or beside it, and drop what only a plan needs."""
         if not isinstance(given, dict):
             return given
         given = {key: value for key, value in given.items() if key not in ("choice", "tasks")}

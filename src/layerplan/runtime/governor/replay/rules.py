@@ -1,4 +1,8 @@
-"""Three rules in common use, for comparison. Each starts at level 0 and never climbs without a reading."""
+"""Three rules in common use, for comparison. Each starts at level 0 and never climbs without a reading.
+
+Levels are numbered from the lightest, and a climb is a switch to a heavier one. Headroom is the free fraction of a
+resource, and a footprint is the fraction that a level takes.
+"""
 
 import math
 from collections import deque
@@ -13,7 +17,7 @@ class SwitchingPolicy(Protocol):
     """Anything that chooses a level for each sample: the governor, or one of the rules."""
 
     def observe(self, seconds: float, compute: float, memory: float, power: float) -> int:
-        """Take a sample's time and free shares, with NaN for a missing one, and return the level to run."""
+        """Take a sample's time and free fractions, with NaN for a missing one, and return the level to run."""
 
 
 def _threshold_step(headrooms: Footprint, low: float, high: float) -> int:
@@ -46,6 +50,7 @@ class BackoffRule:
     LONGEST_WAITS = 8
     """The longest wait, as a multiple of the first."""
     SECONDS_BETWEEN_DROPS = 1.0
+    """The least time between a switch and a step down."""
 
     def __init__(self, footprints: Sequence[Footprint], low: float, high: float, wait: float) -> None:
         self._top = len(footprints) - 1
@@ -93,7 +98,7 @@ class WindowRule:
         """Add this sample's recommendation to the window, and return the window's minimum."""
         ours = self._footprints[self._level]
         complete = not (math.isnan(compute) or math.isnan(memory) or math.isnan(power))
-        # From here on, these are the shares that our own level may take.
+        # From here on, these are the fractions that our own level may take.
         compute = compute + ours[0] - self._reserve
         memory = memory + ours[1] - self._reserve
         power = power + ours[2] - self._reserve

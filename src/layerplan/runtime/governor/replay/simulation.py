@@ -19,7 +19,7 @@ from layerplan.runtime.governor.replay.rules import SwitchingPolicy, usual_rules
 from layerplan.runtime.governor.replay.trace import LoadTrace
 
 ROUNDING = 1e-9
-"""A tolerance, so that shares that add up to exactly 1 on paper are no overload."""
+"""A tolerance, so that fractions that add up to exactly 1 on paper are no overload."""
 CHUNK = 1024
 """How many samples are converted at a time, which bounds the memory that a long trace needs."""
 
@@ -31,7 +31,7 @@ class PolicyRun:
     levels: Levels
     """The level in force during each sample."""
     headroom: Series
-    """The free share by sample and resource, with that level running."""
+    """The free fraction by sample and resource, with that level running."""
     outcome: PolicyOutcome
     regret: float
     """The cost per second above that of the best levels in hindsight."""
@@ -122,7 +122,7 @@ class TrueLoad:
         self._factors[:, 0] = _forward_filled(trace.slowdown)
 
     def headroom(self, levels: Levels) -> Series:
-        """The free share by sample and resource, if these levels run."""
+        """The free fraction by sample and resource, if these levels run."""
         headroom: Series = self._available - self._factors * self._footprints[levels]
         return headroom
 

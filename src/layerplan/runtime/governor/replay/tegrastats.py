@@ -16,11 +16,13 @@ from layerplan.runtime.governor.replay.clock_times import CLOCK_TIME, clock_seco
 from layerplan.runtime.governor.replay.columns import Columns, Series
 
 SAMPLE = re.compile(r"\bRAM (\d{1,9})/([1-9]\d{0,8})MB.*? (?:CPU|cpu) \[([^\]]*)\](.*)")
+"""A line of the log. Its groups are the used and the total RAM, the list of cores, and the rest."""
 CORE = re.compile(r"(\d{1,3})%")
 GPU = re.compile(r"\bGR3D\d?(?:_FREQ)? (\d{1,3})%")
 RUNNING_DLA = re.compile(r"\bNVDLA\d(?:_FREQ)? @?\[?[1-9]")
-"""tegrastats gives a DLA's clock while it runs, and never its load."""
+"""The sign that a DLA is at work: tegrastats gives its clock while it runs, and never its load."""
 RAIL = re.compile(r" (?!IRAM|SWAP)([A-Z]\w*) (\d{1,9})(?:mW|/\d+)(?=[/\s]|$)")
+"""A power rail's name and its present milliwatts."""
 TEMPERATURE = re.compile(r" (\w+)@(-?\d{1,3}(?:\.\d+)?)C")
 MOST_COLUMNS = 100
 """The most sensors that a log may report."""

@@ -32,7 +32,7 @@ class LoadTrace:
     seconds: Series
     """The time of each sample."""
     others: Series
-    """The share that they used, by sample and resource. NaN is a missing reading."""
+    """The fraction that they used, by sample and resource. NaN is a missing reading."""
     slowdown: Series
     """The factor on our own compute at each sample, as from thermal throttling."""
     recorded: tuple[str, ...]
@@ -95,7 +95,7 @@ def _trace(table: Columns, mapped: Mapping[str, str], interval: float | None) ->
 
 
 def _checked(name: str, formula: str, table: Columns) -> Series:
-    """Evaluate the formula of one load, and refuse values that cannot be shares, or factors for a slowdown."""
+    """Evaluate the formula of one load, and refuse values that cannot be fractions, or a slowdown's factors."""
     values = evaluate(formula, table)
     if np.isnan(values).all():
         raise InputError(f"{name}: has no values; fill the column or remove it")

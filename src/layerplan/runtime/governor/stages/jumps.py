@@ -1,4 +1,7 @@
-"""Stage 1, the jump monitor: change detection that says whether the load of other programs is changing right now."""
+"""Stage 1, the jump monitor: change detection that says whether the load of other programs is changing right now.
+
+Headroom is the free fraction of a resource. A sample's grade says how steeply that changed, in whole steps.
+"""
 
 from layerplan.runtime.governor.tuning import GovernorTuning
 

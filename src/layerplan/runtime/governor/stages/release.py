@@ -1,4 +1,8 @@
-"""Stage 5, staged release: after oscillation, the governor may climb again only as calm samples add up."""
+"""Stage 5, staged release: after oscillation, the governor may climb again only as calm samples add up.
+
+To climb is to switch to a heavier level. Instability grades the recent oscillation from 0 to 3, and a slope is a change
+of the load that our own switches do not explain.
+"""
 
 from layerplan.runtime.governor.tuning import GovernorTuning
 

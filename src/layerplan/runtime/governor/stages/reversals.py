@@ -1,4 +1,8 @@
-"""Stage 2, the reversal detector: it measures what a switch did to one resource, and whether that undid the last."""
+"""Stage 2, the reversal detector: it measures what a switch did to one resource, and whether that undid the last.
+
+A switch is the governor's move from one level to another. A level's footprint is the fraction of the resource that it
+takes.
+"""
 
 import math
 from collections import deque

@@ -1,4 +1,8 @@
-"""Stage 4, suppression: the less stable we have been, the smaller the steps and the wider the dead band."""
+"""Stage 4, suppression: the less stable we have been, the smaller the steps and the wider the dead band.
+
+Instability grades the governor's recent oscillation from 0 to 3. A climb is a switch to a heavier level, and headroom
+is the free fraction of a resource.
+"""
 
 from dataclasses import dataclass
 
