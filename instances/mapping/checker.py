@@ -146,7 +146,7 @@ def _preemption_cost(problem: Mapping, placement: dict[str, str], violations: li
     cost = 0.0
     used = set(placement.values())
     for other in problem.running:
-        taken = len(used & _elements_of(other))
+        taken = len(_elements_of(other) & used)
         if taken:
             cost += taken * other.preempt_cost
             size = len(other.elements) + other.lost

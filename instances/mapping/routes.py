@@ -6,6 +6,7 @@ A placement gives each node of the task one processing element of the accelerato
 from itertools import pairwise
 
 from layerplan.instances.mapping.accelerator import Layout, layout
+from layerplan.instances.mapping.network import task_columns
 from layerplan.instances.mapping.problem import Mapping
 
 
@@ -27,15 +28,16 @@ def route(chip: Layout, source: int, target: int) -> list[int]:
 def link_load(problem: Mapping, placement: dict[str, str]) -> list[tuple[str, str, float]]:
     """Return the source, the target and the traffic of each link in use, with every edge on one shortest path."""
     chip = layout(problem.accelerator)
-    load = dict[tuple[int, int], float]()
-    names = chip.names
-    number = chip.number
+    task = task_columns(problem.task)
+    element_of = [chip.number[placement[name]] for name in task.names]
     successors = chip.successors
-    for edge in problem.task.edges:
-        source = number[placement[edge.source]]
-        target = number[placement[edge.target]]
+    load: dict[tuple[int, int], float] = {}
+    for sender, receiver, traffic in zip(task.sources, task.targets, task.traffic, strict=True):
+        source = element_of[sender]
+        target = element_of[receiver]
         for link in ((source, target),) if target in successors[source] else pairwise(route(chip, source, target)):
-            load[link] = load.get(link, 0.0) + edge.traffic
+            load[link] = load.get(link, 0.0) + traffic
+    names = chip.names
     return [(names[source], names[target], traffic) for (source, target), traffic in load.items()]
 
 
