@@ -5,7 +5,7 @@ from typing import TextIO
 
 from layerplan.reports.parts import Table, counted
 from layerplan.reports.terminal import print_table
-from layerplan.runtime.importers.table import LayerTable
+from layerplan.runtime.importers.table import DeclaredDevice, LayerTable
 
 
 def print_import(table: LayerTable, stream: TextIO) -> None:
@@ -21,12 +21,16 @@ def print_import(table: LayerTable, stream: TextIO) -> None:
         print(f"{counted(len(table.layers), 'layer')} for the devices [{devices}]")
         if table.max_segments:
             print("Copy this list into the workload's `devices`, as it holds the limit on each DLA's segments.")
+        for device in table.occupies:
+            entry = _as_yaml(table.declared_device(device))
+            print(f"A workload that you already have needs one more entry in its `devices`: {entry}")
         print_table(summary)
         for note in table.notes:
             print(f"\nnote: {note}")
 
 
-def _as_yaml(device: str | dict[str, str | int]) -> str:
+def _as_yaml(device: DeclaredDevice) -> str:
     if isinstance(device, str):
         return device
-    return "{" + ", ".join(f"{key}: {value}" for key, value in device.items()) + "}"
+    values = {key: f"[{', '.join(value)}]" if isinstance(value, list) else value for key, value in device.items()}
+    return "{" + ", ".join(f"{key}: {value}" for key, value in values.items()) + "}"

@@ -53,10 +53,10 @@ def test_a_log_tells_a_dla_from_myelin(imported, times):
     assert times(imported("trtexec", rtx=table)) == {"a...b": {"rtx": 1}, "c...d": {"rtx": 2}}
 
 
-def test_a_block_that_partly_fell_back_is_the_hosts(imported, times):
+def test_a_block_that_partly_fell_back_takes_both_devices(imported, times):
     table = imported("trtexec", gpu=GPU, dla=BUILD + trtexec_log([("{a}", 5), ("b", 1), ("{c,d,e,f}", 9)]))
-    assert times(table) == {"a + b": {"gpu": 1}, "c...f": {"gpu": 30.5, "dla": 9}}
-    assert any('dla has no time for "a + b"' in note for note in table.notes)
+    assert times(table) == {"a + b": {"gpu": 1, "dla+gpu": 6}, "c...f": {"gpu": 30.5, "dla": 9}}
+    assert table.notes[0].startswith('dla ran only a part of "a + b"')
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A folder of blocks, timed by its script with a mock of trtexec, and imported."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -63,6 +64,12 @@ def run_script(folder, *arguments):
     return subprocess.run(command, cwd=folder.parent, env=environment, capture_output=True, text=True)
 
 
+def delays(layer, devices):
+    """The transfer between each two devices, whether the layer gives it by source or for all."""
+    pairs = [(source, layer.transfer.get(target, 0)) for source, target in itertools.permutations(devices, 2)]
+    return [delay.get(source, 0) if isinstance(delay, dict) else delay for source, delay in pairs]
+
+
 def test_each_block_becomes_a_layer(folder):
     done = run_script(folder, "--fp16", "--shapes=a b")
     assert (done.returncode, done.stdout.count("no dla1"), done.stdout.count("failed")) == (1, 1, 1)
@@ -77,17 +84,24 @@ def test_each_block_becomes_a_layer(folder):
     assert [(layer.time, layer.transfer, layer.after) for layer in table.layers] == [
         ({"gpu": 2, "dla0": 10.1}, {}, None),
         ({"gpu": 3, "dla0": 20}, {"gpu": 0.5, "dla0": 0.2}, None),
-        ({"gpu": 4}, {"gpu": 0.5}, ["stem"]),  # a part of it fell back
-        ({"gpu": 5}, {"gpu": 0.5}, [odd, "side"]),  # all of it did
+        # A part of it fell back, so it takes both devices, for 0.3 + 30 + 0.5 + 1 ms.
+        ({"gpu": 4, "dla0+gpu": 31.8}, {"gpu": 0.5, "dla0+gpu": {"dla0": 0.5, "gpu": 0}}, ["stem"]),
+        ({"gpu": 5}, {"gpu": {"dla0": 0.5, "dla0+gpu": 0}}, [odd, "side"]),  # all of it did
         ({"gpu": 6}, {}, None),  # trtexec failed
     ]
     assert sorted(note.split('"')[1] for note in table.notes) == ["head", "join", "side"]
-    assert [(x.name, x.max_segments) for x in table.workload(rate=1).segmented_devices()] == [("dla0", 16)]
+    assert [(x.name, x.max_segments) for x in table.workload(rate=1).segmented_devices()] == [
+        ("dla0", 16),
+        ("dla0+gpu", None),
+    ]
 
     (folder / "table.csv").write_text(table.to_csv())
     task = {"name": "t", "rate": 1, "layers": "table.csv"}
-    (folder / "workload.json").write_text(json.dumps({"devices": table.devices, "tasks": [task]}))
-    assert layerplan.load(folder / "workload.json").tasks[0].layers == table.layers
+    (folder / "workload.json").write_text(json.dumps({"devices": table.declared_devices(), "tasks": [task]}))
+    loaded = layerplan.load(folder / "workload.json").tasks[0].layers
+    for written, read in zip(table.layers, loaded, strict=True):
+        assert (read.name, read.time, read.after) == (written.name, written.time, written.after)
+        assert delays(read, table.devices) == delays(written, table.devices)
 
 
 def test_profiles_must_be_there_and_be_of_these_blocks(folder):

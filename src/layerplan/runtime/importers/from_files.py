@@ -17,6 +17,7 @@ from layerplan.runtime.importers.blocks import Block, layers_of, name_for
 from layerplan.runtime.importers.hardware import require_hardware
 from layerplan.runtime.importers.loadables import cap_notes, segment_caps
 from layerplan.runtime.importers.options import ImportOptions
+from layerplan.runtime.importers.partial_fallback import book_partial_fallback
 from layerplan.runtime.importers.profile import DeviceProfile
 from layerplan.runtime.importers.steps import DeviceStep, steps_of
 from layerplan.runtime.importers.table import LayerTable, Totals
@@ -52,27 +53,31 @@ def table_from_files(form: str, profiler: Profiler, files: dict[str, Path], opti
         with naming(path):
             steps[device] = steps_of(profiles[device], device, host, options.margin)
     blocks = _blocks(steps)
-    layers = layers_of(blocks, options.per_ms)
+    caps = segment_caps({device: [profile] for device, profile in profiles.items()})
+    booking = book_partial_fallback(blocks, caps, host)
+    layers = layers_of(booking.blocks, options.per_ms)
     used = {device for layer in layers for device in layer.time}
+    used.update(*booking.occupies.values())
     notes = [f"{files[device].name}: {note}" for device, profile in profiles.items() for note in profile.notes]
     notes += [
-        *_fallback_notes(steps),
-        *partial_fallback_notes(blocks),
+        *_fallback_notes(list(files), booking.blocks),
+        *booking.notes,
         *_size_notes(blocks, layers),
         *_transfer_notes(layers),
     ]
-    caps = segment_caps({device: [profile] for device, profile in profiles.items()})
+    devices = [device for device in dict.fromkeys([*files, host]) if device in files or device in used]
     return LayerTable(
         name=next(iter(files.values())).stem,
         layers=layers,
-        devices=[device for device in dict.fromkeys([*files, host]) if device in files or device in used],
+        devices=[*devices, *booking.occupies],
         unit=options.unit,
         margin=options.margin,
         format=form,
         totals=[totals_of(device, path, [profiles[device]], steps[device], options) for device, path in files.items()],
-        notes=[*notes, *cap_notes(caps)],
+        notes=[*notes, *cap_notes(booking.caps)],
         sources=tuple(files.values()),
-        max_segments=caps,
+        max_segments=booking.caps,
+        occupies=booking.occupies,
     )
 
 
@@ -127,23 +132,13 @@ def _naming_rank(steps: list[DeviceStep]) -> tuple[int, int]:
     return sum(len(step.row.names) for step in steps), -len(steps)
 
 
-def _fallback_notes(steps: dict[str, list[DeviceStep]]) -> Iterator[str]:
+def _fallback_notes(devices: list[str], blocks: list[Block]) -> Iterator[str]:
     """Yield a note for each device that left some of its rows to the host."""
-    for device, own in steps.items():
-        fallen = [step for step in own if step.device != device]
+    for device in devices:
+        fallen = [step for block in blocks for step in block.steps.get(device, ()) if step.device != device]
         if fallen:
             labels = listed(step.row.label for step in fallen)
             yield f"These rows of {device} fell back to {fallen[0].device}, and count as its time: {labels}."
-
-
-def partial_fallback_notes(blocks: list[Block]) -> Iterator[str]:
-    """Yield a note for each device that lacks a time for some blocks, because they partly fell back."""
-    names_by_device: dict[str, list[str]] = {}
-    for block in blocks:
-        for device in block.partial_devices():
-            names_by_device.setdefault(device, []).append(block.name)
-    for device, names in names_by_device.items():
-        yield f"{device} has no time for {listed(names)}, as it ran only a part and the rest fell back."
 
 
 def _size_notes(blocks: list[Block], layers: list[Layer]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
 """
 
+import itertools
 from pathlib import Path
 
 from layerplan.core.errors import InputError, listed, quoted
@@ -11,17 +12,18 @@ from layerplan.core.validation import validated
 from layerplan.runtime.importers import trtexec
 from layerplan.runtime.importers.block_folder import INDEX, PROFILES, BlockFolder
 from layerplan.runtime.importers.blocks import Block, layers_of
-from layerplan.runtime.importers.from_files import partial_fallback_notes, totals_of
+from layerplan.runtime.importers.from_files import totals_of
 from layerplan.runtime.importers.hardware import require_hardware
 from layerplan.runtime.importers.loadables import cap_notes, segment_caps
 from layerplan.runtime.importers.options import ImportOptions, device_name
+from layerplan.runtime.importers.partial_fallback import book_partial_fallback
 from layerplan.runtime.importers.profile import DeviceProfile
 from layerplan.runtime.importers.steps import steps_of
 from layerplan.runtime.importers.table import LayerTable
 
 
 def table_from_folder(folder: Path, options: ImportOptions) -> LayerTable:
-    """Make a layer of each block, with a time on every device that has a profile of it and ran all of it."""
+    """Make a layer of each block, with a time on every device that has a profile of it and ran some of it."""
     index = _read_index(folder / INDEX)
     number = {block.name: position for position, block in enumerate(index.blocks)}
     blocks = [Block(block.name, after=sorted({number[name] for name in block.after})) for block in index.blocks]
@@ -65,20 +67,22 @@ def table_from_folder(folder: Path, options: ImportOptions) -> LayerTable:
             f"{folder}: no device has a profile of {listed(untimed)}; run `sh time.sh` there on the board, "
             f"and bring back its folder {quoted(PROFILES)}"
         )
-    layers = layers_of(blocks, options.per_ms)
-    devices = list(dict.fromkeys([*profiles_of, *(device for layer in layers for device in layer.time)]))
-    caps = segment_caps(profiles_of)
+    booking = book_partial_fallback(blocks, segment_caps(profiles_of), host)
+    layers = layers_of(booking.blocks, options.per_ms)
+    timed = [device for layer in layers for device in layer.time if device not in booking.occupies]
+    devices = list(dict.fromkeys([*profiles_of, *timed, *itertools.chain(*booking.occupies.values())]))
     return LayerTable(
         name=Path(index.model).stem,
         layers=layers,
-        devices=devices,
+        devices=[*devices, *booking.occupies],
         unit=options.unit,
         margin=options.margin,
         format="trtexec",
         totals=totals,
-        notes=[*notes, *partial_fallback_notes(blocks), *cap_notes(caps)],
+        notes=[*notes, *booking.notes, *cap_notes(booking.caps)],
         sources=tuple(sources),
-        max_segments=caps,
+        max_segments=booking.caps,
+        occupies=booking.occupies,
     )
 
 

@@ -35,6 +35,6 @@ def cap_notes(caps: dict[str, int]) -> Iterator[str]:
     for device, cap in caps.items():
         if cap < MAX_LOADABLES:
             yield (
-                f"{device} holds {cap} segments and not {MAX_LOADABLES}, as its log gives a lower limit or TensorRT "
-                f"split a segment into several loadables. If several tables use {device}, add up their reductions."
+                f"{device} holds {cap} segments and not {MAX_LOADABLES}, as its log gives a lower limit or a segment "
+                f"there may take several loadables. If several tables use {device}, add up their reductions."
             )

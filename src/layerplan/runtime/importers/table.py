@@ -10,6 +10,8 @@ from layerplan.core.validation import validated
 from layerplan.instances.scheduling.hardware import Unit
 from layerplan.instances.scheduling.problem import Layer, Workload
 
+DeclaredDevice = str | dict[str, str | int | list[str]]
+"""An entry of a workload's `devices`: a name, or a device's keys."""
 REMARKS = "how it was measured"
 """The heading of the last column, which records the format and the margin."""
 
@@ -45,15 +47,18 @@ class LayerTable:
     sources: tuple[Path, ...]
     max_segments: dict[str, int] = field(default_factory=dict)
     """How many segments each DLA can hold. Its times hold only if consecutive layers there are built as one engine."""
+    occupies: dict[str, list[str]] = field(default_factory=dict)
+    """The DLA and the GPU that each device such as `dla0+gpu` keeps busy. It runs blocks that fell back in part."""
 
-    def declared_devices(self) -> list[str | dict[str, str | int]]:
-        """The `devices` of a workload that uses these layers, with the limits of each DLA."""
-        return [
-            {"name": name, "max_segments": self.max_segments[name], "segment_overhead": 0}
-            if name in self.max_segments
-            else name
-            for name in self.devices
-        ]
+    def declared_devices(self) -> list[DeclaredDevice]:
+        """The `devices` of a workload that uses these layers, with the limits of each DLA and what each occupies."""
+        return [self.declared_device(name) for name in self.devices]
+
+    def declared_device(self, name: str) -> DeclaredDevice:
+        """The entry of one device in a workload's `devices`."""
+        if name in self.max_segments:
+            return {"name": name, "max_segments": self.max_segments[name], "segment_overhead": 0}
+        return {"name": name, "occupies": self.occupies[name]} if name in self.occupies else name
 
     def to_csv(self) -> str:
         """The table that a task's `layers` can name. Its headings carry the unit, so that a mismatch is an error."""
