@@ -12,10 +12,12 @@ from layerplan.core.fields import Data
 # By class and field, for fields whose names say enough in the code.
 FALLBACK_DESCRIPTIONS = {
     "Hardware.unit": "The unit of every time in the file.",
+    "Device.name": "Unique among the devices. In a layer's times, a pool's name stands for each of its members.",
     "Task.period": "The time between two jobs. A fraction such as 100/3 is exact. Give this or `rate`.",
     "Task.weight": "The task's share in the objective.",
     "Task.layers": "A list, or the name of a CSV table.",
     "Plan.tasks": "The networks that share the devices, each with `layers` or `variants`.",
+    "Plan.capacity": "The amount of each resource that tasks and variants use. `power` caps the board's mean watts.",
     "PlanTask.variants": "In place of `layers`: the models to choose from.",
     "PlanVariant.layers": "A list, or the name of a CSV table.",
     "Selection.tasks": "Each gets one of its variants.",

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
+from layerplan.core import limits
 from layerplan.core.fields import NUMBER, Exact, Name, Names, PositiveExact, Version
 from layerplan.instances.mapping import values
 from layerplan.instances.mapping.accelerator import Element
@@ -81,6 +82,8 @@ def of_key(model: type[BaseModel], name: str, typed: Schema, reference: Callable
             return either(EXACT, AUTO)
         case "max_hops":
             return either(numeric({"type": "integer", "minimum": 1}), AUTO)
+        case "count" if model is Device:
+            return numeric({"type": "integer", "minimum": 1, "maximum": limits.DEVICES})
         case "unit":
             return either(typed, text("[µμ][sS]"))
         case "devices" if issubclass(model, Hardware):

@@ -21,23 +21,32 @@ SHORTHANDS = {
     "workload": """
         version: 1
         unit: US
-        devices: [cpu, 7, {name: dla, max_segments: 2, segment_overhead: "0.5"}]
+        devices:
+          - cpu
+          - 7
+          - {name: dla, max_segments: 2, segment_overhead: "0.5", count: "2", power: "1.5"}
+          - {name: dla0+cpu, occupies: [dla0, cpu]}
+          - {name: slow, occupies: cpu}
+        idle_power: "5"
+        capacity: {power: 25}
+        chains: [{name: 1, path: [c, b], max_age: 100/3, max_reaction: "9", weight: 1/2}]
         tasks:
-          - {name: 1.10, rate: 100/3, release: Auto, deadline: , layers: table.csv}
+          - {name: 1.10, rate: 100/3, release: Auto, deadline: , reads: b, uses: {power: "1"}, layers: table.csv}
           - name: b
             period: "30000"
             after: c
             layers:
-              - {name: x, time: {cpu: 1e-3, dla: }, after: []}
+              - {name: x, time: {cpu: 1e-3, dla: }, after: [], power: {dla0+cpu: "2", cpu: }}
               - {name: y, time: {dla: 1}, transfer: {dla: {cpu: 1}, cpu: 2}, after: x}
           - {name: c, period: 30000, min_gap: ~, release: 1/3, weight: 0, layers: table.csv}
     """,
     "plan": """
-        devices: [cpu]
+        devices: [{name: cpu, count: 2}]
+        chains: [{name: c, path: [a, b]}]
         capacity: {memory: 9}
         tasks:
           - {name: a, rate: 1, min_score: -1, variants: [{name: v, score: 1, uses: {memory: 1}, layers: table.csv}]}
-          - {name: b, rate: 1, layers: table.csv}
+          - {name: b, rate: 1, reads: [a], uses: {memory: 1}, layers: table.csv}
     """,
     "selection": """
         scoring: {method: Two-Stream, weights: {mAP: 2}}
@@ -136,7 +145,7 @@ def test_every_misspelt_key_and_every_value_of_the_wrong_shape_is_caught(kind):
     document = yaml.safe_load(SHORTHANDS[kind])
     for path in places(document):
         assert not validator(kind).is_valid(changed(document, path, lambda x, key: x.__setitem__(key, [[[[]]]]))), path
-        if isinstance(path[-1], str) and not {"time", "transfer", "uses", "capacity"} & set(path[:-1]):
+        if isinstance(path[-1], str) and not {"time", "transfer", "power", "uses", "capacity"} & set(path[:-1]):
             misspelt = changed(document, path, lambda owner, key: owner.__setitem__(f"{key}x", owner.pop(key)))
             assert not validator(kind).is_valid(misspelt), path
 
@@ -146,6 +155,13 @@ def test_wrong_values_are_caught(keys):
     task = {"name": "a", "rate": 30, "layers": "a.csv"}
     assert validator("workload").is_valid({"devices": ["cpu"], "tasks": [task]})
     assert not validator("workload").is_valid({"devices": ["cpu"], "tasks": [task | keys]})
+
+
+@pytest.mark.parametrize("keys", [{"count": 0}, {"count": 1.5}, {"count": 10**6}, {"power": -1}, {"occupies": {}}])
+def test_wrong_values_of_a_device_are_caught(keys):
+    tasks = [{"name": "a", "rate": 30, "layers": "a.csv"}]
+    assert validator("workload").is_valid({"devices": [{"name": "cpu", "count": 1}], "tasks": tasks})
+    assert not validator("workload").is_valid({"devices": [{"name": "cpu"} | keys], "tasks": tasks})
 
 
 @pytest.mark.parametrize("kind", sorted(FILES))
