@@ -48,7 +48,8 @@ def report(problem: Problem, result: Result | Document | FilePath, path: FilePat
 
 def result_page(problem: Problem, result: Result, verdict: Verdict, title: str, plotly_url: str | None = None) -> str:
     """The HTML of a checked result. With `plotly_url`, it loads Plotly from there and does not carry it."""
-    if verdict.notes:  # its figures and proofs are about another problem
+    if verdict.notes and result.problem_hash not in (None, problem.content_hash()):
+        # Its figures and proofs are about another problem.
         result = type(result).model_construct(
             **{key: getattr(result, key) for key in (result.solution_key, "objective_name", *result.also_checked)}
         )
@@ -64,7 +65,7 @@ def result_page(problem: Problem, result: Result, verdict: Verdict, title: str, 
         status=result.status if verdict.valid else "invalid",
         verdict=verdict_line(problem, result) if verdict.valid else "This result fails the check.",
         violations=verdict.violations,
-        notes=result.notes + verdict.notes,
+        notes=result.notes + [note for note in verdict.notes if note not in result.notes],
         result=result,
         tables=view.tables(problem, result) if drawable else [],
         figures=figures,

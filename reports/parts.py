@@ -11,6 +11,10 @@ PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c6bb1", "#999933"),
     *("#882255", "#44aa99", "#332288", "#aa4499", "#117733", "#ee8866", "#77aadd", "#666666"),
 )
+LATE = "#d7191c"
+"""The colour of whatever is past its deadline or limit."""
+INDENT = "\N{NO-BREAK SPACE}" * 2
+"""What sets a table's row under the one that sums it up. A page would drop ordinary spaces."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,10 @@ class Table:
     columns: list[str]
     rows: list[list[Cell]]
     """The first cell of a row names it."""
+    caption: str = ""
+    """What a reader needs to know about the figures. A terminal and a page show it under the table."""
+    ends_in_text: bool = False
+    """Whether the last column holds running text, which a terminal and a page align to the left."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,11 @@ def colour(index: int) -> str:
 def plain(text: str) -> str:
     """A user's text, escaped so that Plotly reads no tags or links in it."""
     return html.escape(text, quote=False)
+
+
+def shortened(text: str, most: int) -> str:
+    """The text with its middle left out if it has more than `most` characters, since names often differ at an end."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
 
 
 def shown(cell: Cell) -> str:

@@ -38,10 +38,13 @@ def print_table(table: Table) -> None:
         console.width = 1000  # a file or a pipe has no edge to wrap at
     drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, column in enumerate(table.columns):
-        drawn.add_column(Text(column), justify="right" if index else "left", overflow="fold")
+        is_text = index == 0 or (table.ends_in_text and index == len(table.columns) - 1)
+        drawn.add_column(Text(column), justify="left" if is_text else "right", overflow="fold")
     for row in table.rows[:MOST_ROWS]:
         drawn.add_row(*(Text(shown(cell)) for cell in row))
     console.line()
     console.print(drawn)
     if len(table.rows) > MOST_ROWS:
         console.print(Text(f"and {len(table.rows) - MOST_ROWS} more, which the report lists"))
+    if table.caption:
+        console.print(Text(table.caption, style="dim"))

@@ -13,7 +13,7 @@ sys.path.append(str(ROOT / "tests"))
 
 from support.chromium import find_chromium  # noqa: E402
 
-report = Path(sys.argv[1]) if sys.argv[1:] else ROOT / "out/robot.html"
+report = Path(sys.argv[1]) if sys.argv[1:] else ROOT / "out/orin.html"
 with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=find_chromium())
     page = browser.new_page(viewport={"width": 1000, "height": 900}, device_scale_factor=1.5)

@@ -6,15 +6,17 @@ variant for each task.
 
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.planning.result import Level, PlanResult
-from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.checker.jobs import lay_out
+from layerplan.instances.scheduling.problem import POWER, Workload
 from layerplan.instances.scheduling.result import ScheduleResult
 from layerplan.reports.parts import Cell, Figure, Table, colour, percent, plain, shown
 from layerplan.reports.scheduling import view as schedule_view
-from layerplan.reports.scheduling.premise import deadlines_met
 from layerplan.reports.scheduling.premise import premise as premise
+from layerplan.reports.scheduling.premise import rules_met
+from layerplan.reports.scheduling.resources import usages, uses_by_task
 from layerplan.reports.selection.budgets import LEGEND, fullest, use_figure
 from layerplan.reports.selection.matrices import metric_grids, score_grid
-from layerplan.reports.selection.picks import Pick, choice_table, picks_of, usage_tables, usages_of
+from layerplan.reports.selection.picks import Pick, choice_table, picks_of
 
 FOOTPRINT = ("compute", "memory", "power")
 MOST_CHANGES = 4
@@ -23,16 +25,26 @@ MOST_CHANGES = 4
 
 def promise(plan: Plan, result: PlanResult) -> str:
     """Say in a sentence or two what a valid plan achieves."""
+    met = rules_met(plan, with_capacities=_schedule_uses_capacity(plan, result))
     if not result.choice:
-        return f"{deadlines_met(plan)}. With no variants to choose from, the total score is 0"
-    return f"{deadlines_met(plan)}. The total score is {shown(result.objective)}"
+        return f"{met}. With no variants to choose from, the total score is 0"
+    return f"{met}. The total score is {shown(result.objective)}"
+
+
+def _schedule_uses_capacity(plan: Plan, result: PlanResult) -> bool:
+    """Whether more than the variants counts against a capacity. That a choice of variants fits goes without saying."""
+    if not plan.capacity:
+        return False
+    if plan.idle_power or any(task.uses for task in plan.tasks):
+        return True
+    return plan.workload(result.choice or {}).layers_draw_power()
 
 
 def tables(plan: Plan, result: PlanResult) -> list[Table]:
     """Return the tables of the choice, the schedule, the resources, the ladder and the undecided choices."""
     picks = _picks(plan, result)
     drawn = [choice_table(picks)] if picks else []
-    drawn += schedule_view.tables(*as_schedule(plan, result)) + usage_tables(usages_of(plan.capacity, picks))
+    drawn += schedule_view.tables(*as_schedule(plan, result))
     if result.levels:
         drawn.append(_ladder_table(result.levels))
     if result.undecided:
@@ -46,13 +58,23 @@ def tables(plan: Plan, result: PlanResult) -> list[Table]:
 def figures(plan: Plan, result: PlanResult) -> list[Figure]:
     """Return the timeline, the figures of the choice and the ladder, and then the schedule's other figures."""
     picks = _picks(plan, result)
-    timeline, *others = schedule_view.figures(*as_schedule(plan, result))
+    workload, schedule = as_schedule(plan, result)
+    timeline, *others = schedule_view.figures(workload, schedule)
     drawn = [timeline, *([score_grid(picks, plan.scoring)] if picks else []), *metric_grids(picks, plan.scoring)]
     if result.levels:
         drawn.append(_ladder_figure(result.levels))
-    if usages := fullest(usages_of(plan.capacity, picks)):
-        drawn.append(use_figure(picks, usages))
-    return drawn + others
+    return drawn + _use_figures(plan, workload, schedule) + others
+
+
+def _use_figures(plan: Plan, workload: Workload, schedule: ScheduleResult) -> list[Figure]:
+    """Draw each resource's use, by the tasks that have variants or use anything. Return one figure or none."""
+    jobs = lay_out(workload, schedule.tasks or [])
+    drawn = fullest(usages(workload, jobs))
+    if not drawn:
+        return []
+    uses = uses_by_task(workload, jobs)
+    by_task = {task.name: uses[task.name] for task in plan.tasks if task.variants or any(uses[task.name].values())}
+    return [use_figure(by_task, drawn, plan.idle_power if POWER in plan.capacity else 0.0)]
 
 
 def as_schedule(plan: Plan, result: PlanResult) -> tuple[Workload, ScheduleResult]:

@@ -9,9 +9,8 @@ from layerplan.api.loading import FilePath
 from layerplan.core.files.extensions import HTML, require_extension
 from layerplan.core.files.output import require_writable, write_text
 from layerplan.reports.page import render
-from layerplan.reports.parts import Figure, colour, plain, shown
+from layerplan.reports.parts import LATE, Figure, colour, plain, shown
 from layerplan.reports.runtime import tables
-from layerplan.reports.scheduling.timeline import LATE
 from layerplan.runtime.execution.measurements import BlockRun, Measurements
 
 LEGEND_ABOVE = {"orientation": "h", "y": 1, "yanchor": "bottom", "tracegroupgap": 0}

@@ -1,13 +1,27 @@
 """What a schedule's promise rests on. Measured times are not worst cases, and the verdict has to say so."""
 
+from typing import TYPE_CHECKING
+
 from layerplan.instances.scheduling.hardware import Hardware
+
+if TYPE_CHECKING:
+    from layerplan.instances.planning.problem import Plan
+    from layerplan.instances.scheduling.problem import Workload
 
 CONSEQUENCE = "so a job that is slower than that can be late."
 
 
-def deadlines_met(problem: Hardware) -> str:
+def rules_met(problem: "Workload | Plan", *, with_capacities: bool) -> str:
     """The opening words of a valid schedule's verdict."""
-    return "Every deadline is met at the measured times" if premise(problem) else "Every deadline is met"
+    rules = ["deadline"]
+    rules += ["chain limit"] if any(chain.limits() for chain in problem.chains) else []
+    rules += ["capacity"] if with_capacities else []
+    return f"Every {joined(rules)} is met{' at the measured times' if premise(problem) else ''}"
+
+
+def joined(words: list[str]) -> str:
+    """One or more words as a sentence lists them: a, b and c."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def premise(problem: Hardware) -> str | None:

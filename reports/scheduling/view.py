@@ -1,29 +1,34 @@
 """A schedule's verdict, tables and figures."""
 
-from collections import Counter
-from dataclasses import replace
-from fractions import Fraction
-
-from layerplan.core.errors import InputError
-from layerplan.instances.scheduling.checker import check_schedule
 from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out
-from layerplan.instances.scheduling.checker.rules import count_segments
-from layerplan.instances.scheduling.edits import apply_fix
 from layerplan.instances.scheduling.problem import Workload
-from layerplan.instances.scheduling.result import Fix, ScheduleResult
-from layerplan.reports.parts import Cell, Figure, Table, percent, shown
-from layerplan.reports.scheduling.premise import deadlines_met
+from layerplan.instances.scheduling.result import ScheduleResult
+from layerplan.reports.parts import Cell, Figure, Table, shown
+from layerplan.reports.scheduling.chains import chain_tables, reserved_stretch
+from layerplan.reports.scheduling.devices import device_table
+from layerplan.reports.scheduling.nearest_miss import figures_without_answer as figures_without_answer
 from layerplan.reports.scheduling.premise import premise as premise
+from layerplan.reports.scheduling.premise import rules_met
+from layerplan.reports.scheduling.resources import power_tables, usages
 from layerplan.reports.scheduling.slack import slack_figure, slack_of, worst_response
 from layerplan.reports.scheduling.timeline import timeline
+from layerplan.reports.selection.picks import usage_tables
 
 
 def promise(workload: Workload, result: ScheduleResult) -> str:
-    """The sentence that says that every deadline is met, and gives the objective."""
+    """The sentences that say that every deadline, chain limit and capacity is met, and give the objective."""
+    objective = shown(result.objective)
     if result.objective_name == "margin":
-        return f"{deadlines_met(workload)}, even if all times grow by a factor of {shown(result.objective)}"
-    what = "weighted response" if result.objective_name == "response" else "makespan"
-    return f"{deadlines_met(workload)}. The {what} is {shown(result.objective)} {workload.unit}"
+        capacities = "Every capacity is met at the stated times. " if workload.capacity else ""
+        met = rules_met(workload, with_capacities=False)
+        return f"{capacities}{met}, even if all times grow by a factor of {objective}"
+    met = rules_met(workload, with_capacities=bool(workload.capacity))
+    if result.objective_name == "power":
+        return f"{met}. The mean power is {objective} W"
+    if result.objective_name == "makespan":
+        return f"{met}. The makespan is {objective} {workload.unit}"
+    ages = ", with the chains' ages," if any(chain.weight for chain in workload.chains) else ""
+    return f"{met}. The weighted response{ages} is {objective} {workload.unit}"
 
 
 def as_schedule(workload: Workload, result: ScheduleResult) -> tuple[Workload, ScheduleResult]:
@@ -32,9 +37,15 @@ def as_schedule(workload: Workload, result: ScheduleResult) -> tuple[Workload, S
 
 
 def tables(workload: Workload, result: ScheduleResult) -> list[Table]:
-    """A table of the tasks' responses, and one of the devices' loads."""
+    """The tables of the chains, the tasks' responses, the devices' loads, the power and the capacities."""
     jobs = lay_out(workload, result.tasks or [])
-    return [_tasks(jobs, workload.unit), _devices(workload, jobs)]
+    return [
+        *chain_tables(workload, jobs, reserved_stretch(workload, jobs, result.objective_name)),
+        _tasks(jobs, workload.unit),
+        device_table(workload, jobs),
+        *power_tables(workload, jobs),
+        *usage_tables(usages(workload, jobs)),
+    ]
 
 
 def _tasks(jobs: Jobs, unit: str) -> Table:
@@ -52,69 +63,8 @@ def _tasks(jobs: Jobs, unit: str) -> Table:
     return Table("Tasks", ["task", *columns], [list(row) for row in zip(jobs, *columns.values(), strict=True)])
 
 
-def _devices(workload: Workload, jobs: Jobs) -> Table:
-    load = dict.fromkeys(workload.device_names(), 0.0)
-    layers = Counter[str]()
-    for own in jobs.values():
-        runs = [run for job in own for run in job.runs]
-        repeats = float(own[0].repeats)
-        for run in runs:
-            load[run.device] += run.time / repeats
-        # Jobs that put a layer on the same device count it once.
-        distinct = runs if len(own) == 1 else {(run.layer, run.device): run for run in runs}.values()
-        layers.update([run.device for run in distinct])
-    counts = count_segments(workload, jobs)
-    segments = {
-        device.name: str(counts[device.name]) + ("" if device.max_segments is None else f" of {device.max_segments}")
-        for device in workload.segmented_devices()
-    }
-    columns = ["device", "load", "layers"]
-    rows: list[list[Cell]] = [[device, percent(share), layers[device]] for device, share in load.items()]
-    if segments:
-        columns.append("segments")
-        for row, device in zip(rows, load, strict=True):
-            row.append(segments.get(device))
-    return Table("Devices", columns, rows)
-
-
 def figures(workload: Workload, result: ScheduleResult) -> list[Figure]:
     """The timeline, and each task's slack."""
     jobs = lay_out(workload, result.tasks or [])
-    return [timeline(workload, jobs), slack_figure(jobs, workload.unit)]
-
-
-def _holds(workload: Workload, fix: Fix) -> bool:
-    """Whether the fix's schedule is valid for the changed workload. A saved result may have been edited."""
-    try:
-        return check_schedule(apply_fix(workload, fix), ScheduleResult(tasks=fix.tasks)).valid
-    except InputError:
-        return False
-
-
-def _only_later(workload: Workload, fix: Fix) -> bool:
-    """Whether the fix moves deadlines and leaves every period as it is."""
-
-    def periods(of: Workload) -> list[Fraction]:
-        return [timing.period for timing in of.timings().values()]
-
-    return fix.change == "deadline" and periods(workload) == periods(apply_fix(workload, fix))
-
-
-def figures_without_answer(workload: Workload, result: ScheduleResult) -> list[Figure]:
-    """The nearest miss: a schedule that breaks only deadlines if one is known, or else that of the first fix."""
-    fixes = [fix for fix in result.fixes or () if _holds(workload, fix)]
-    if not fixes:
-        return []
-    late = next((fix for fix in fixes if _only_later(workload, fix)), None)
-    if late:
-        jobs = lay_out(workload, late.tasks)
-        about = "This schedule keeps every rule but the deadlines. What runs late is red."
-    else:
-        workload = apply_fix(workload, fixes[0])
-        jobs = lay_out(workload, fixes[0].tasks)
-        about = f"The schedule after this change: {fixes[0].text}"
-    drawn = timeline(workload, jobs)
-    return [
-        replace(drawn, title="The nearest miss", caption=f"{about} {drawn.caption}"),
-        slack_figure(jobs, workload.unit),
-    ]
+    stretch = reserved_stretch(workload, jobs, result.objective_name)
+    return [timeline(workload, jobs, stretch), slack_figure(jobs, workload.unit)]

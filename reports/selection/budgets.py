@@ -2,13 +2,14 @@
 
 from layerplan.instances.selection.problem import Selection
 from layerplan.reports.parts import PALETTE, Figure, colour, plain, shown
-from layerplan.reports.selection.picks import Pick, Usage
+from layerplan.reports.selection.picks import Usage
 
 MOST_RESOURCES = 12
 """The most resources that a figure shows."""
 MOST_CHANGES = 4
 """The most changed tasks that a label names. Beyond that it counts them."""
 INCREASE_SHADES = ("#9ccbe9", "#3f97cc", "#0a4f7a")
+IDLE = "#c3c9d1"
 LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "traceorder": "normal"}
 
 
@@ -22,13 +23,18 @@ def _resource_axis(resources: list[str]) -> dict[str, object]:
     return {"tickvals": list(range(len(names))), "ticktext": names, "autorange": "reversed", "showgrid": False}
 
 
-def use_figure(picks: list[Pick], usages: list[Usage]) -> Figure:
-    """Draw a bar for each resource, split by task if there are enough colours for that."""
-    groups = [[pick] for pick in picks] if len(picks) <= len(PALETTE) else [picks]
+def use_figure(by_task: dict[str, dict[str, float]], usages: list[Usage], idle_power: float = 0.0) -> Figure:
+    """Draw a bar for each resource, split by what each task uses if there are enough colours for that."""
+    groups = [(plain(task), [uses]) for task, uses in by_task.items()]
+    if len(groups) > len(PALETTE):
+        groups = [("all tasks", list(by_task.values()))]
+    colours = [colour(index) for index in range(len(groups))]
+    if idle_power:
+        groups.append(("idle board", [{"power": idle_power}]))
+        colours.append(IDLE)
     data = []
-    for index, group in enumerate(groups):
-        name = plain(group[0].task.name) if len(group) == 1 else "all tasks"
-        amounts = [sum(pick.variant.uses.get(usage.resource, 0.0) for pick in group) for usage in usages]
+    for (name, group), hue in zip(groups, colours, strict=True):
+        amounts = [sum(uses.get(usage.resource, 0.0) for uses in group) for usage in usages]
         data.append(
             {
                 "type": "bar",
@@ -36,7 +42,7 @@ def use_figure(picks: list[Pick], usages: list[Usage]) -> Figure:
                 "name": name,
                 "y": list(range(len(usages))),
                 "x": [100 * amount / usage.capacity for amount, usage in zip(amounts, usages, strict=True)],
-                "marker": {"color": colour(index)},
+                "marker": {"color": hue},
                 "hovertext": [f"{name}: {shown(amount)}" for amount in amounts],
                 "hoverinfo": "text",
             }

@@ -30,5 +30,6 @@ def figures(selection: Selection, result: SelectionResult) -> list[Figure]:
     picks = picks_of(selection, result.choice or {})
     drawn = [score_grid(picks, selection.scoring), *metric_grids(picks, selection.scoring)]
     if usages := fullest(usages_of(selection.capacity, picks)):
-        drawn += [use_figure(picks, usages), *margin_figures(selection, fair=result.objective_name == "fair")]
+        by_task = {pick.task.name: pick.variant.uses for pick in picks}
+        drawn += [use_figure(by_task, usages), *margin_figures(selection, fair=result.objective_name == "fair")]
     return drawn

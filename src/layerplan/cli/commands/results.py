@@ -1,6 +1,7 @@
 """The commands that check, draw and export what is already there."""
 
 import json
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 
 import layerplan
 from layerplan.cli import options
+from layerplan.core.errors import quoted
 from layerplan.core.files.extensions import HTML
 
 MOST_VIOLATIONS = 50
@@ -20,11 +22,13 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
 ) -> None:
     """Validate a result, and name each rule that it breaks."""
-    verdict = layerplan.check(layerplan.load(problem), result)
+    loaded = layerplan.load(problem)
+    answer = layerplan.load_result(loaded, result)
+    verdict = layerplan.check(loaded, answer)
     if as_json:
         print(json.dumps({"version": 1, "valid": verdict.valid, **vars(verdict)}))
     else:
-        _print_verdict(verdict)
+        _print_verdict(verdict, _figure_lines(verdict, getattr(loaded, "unit", ""), answer.objective_name))
     raise typer.Exit(0 if verdict.valid else 1)
 
 
@@ -74,12 +78,24 @@ def export(
         print(f"note: {note}")
 
 
-def _print_verdict(verdict: "layerplan.Verdict") -> None:
+def _figure_lines(verdict: "layerplan.Verdict", unit: str, objective: str) -> Iterator[str]:
+    """Describe each chain and the power, as the checker worked them out."""
+    times = " at the reserved times" if objective == "margin" else ""
+    for chain in verdict.figures.get("chains", ()):
+        measures = f"age {chain['age']:.10g} {unit}, reaction {chain['reaction']:.10g} {unit}"
+        yield f"chain {quoted(chain['name'])}{times}: {measures}"
+    if "power" in verdict.figures:
+        yield f"mean power: {verdict.figures['power']:.10g} W"
+
+
+def _print_verdict(verdict: "layerplan.Verdict", figures: Iterable[str] = ()) -> None:
     print(f"valid: the objective is {verdict.objective:.10g}" if verdict.valid else "invalid:")
     for violation in verdict.violations[:MOST_VIOLATIONS]:
         print(f"  {violation}")
     if len(verdict.violations) > MOST_VIOLATIONS:
         print(f"  and {len(verdict.violations) - MOST_VIOLATIONS} more, which `check --json` lists")
+    for line in figures:
+        print(line)
     for note in verdict.notes:
         print(f"note: {note}")
 
