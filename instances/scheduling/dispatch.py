@@ -3,37 +3,21 @@
 import itertools
 import math
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from layerplan.core import limits
 from layerplan.instances.scheduling.checker.jobs import LayerRun, ScheduledJob, cycle_of, lay_out, tolerance_of
+from layerplan.instances.scheduling.dispatch_rows import DispatchRow, JobKey, RowWait
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import TaskSchedule
 
 COLUMNS = ("row", "device", "start", "end", "lap", "task", "job", "release", "first_layer", "last_layer", "waits_for")
+READS_FROM = "reads_from"
+"""A further column in the table of a workload with `reads`."""
+FREED_BY = "freed_by"
+"""A further column in the table of a workload with `occupies`."""
 PLACED_ON = "placed_on"
 """A further column in a table with rows that take no time. It names their device, and their `device` is empty."""
-
-
-@dataclass(slots=True, eq=False)
-class DispatchRow:
-    """Layers of one job that are consecutive in the file and run back to back on one device."""
-
-    device: str
-    start: float
-    """The start within the hyperperiod. The end may lie beyond the hyperperiod."""
-    end: float
-    lap: int
-    """How many hyperperiods after the one of its job's release the row runs."""
-    task: str
-    job: int
-    release: float
-    first_layer: str
-    last_layer: str
-    takes_time: bool
-    """A row that takes no time has no place in its device's order, and no row waits for it."""
-    waits_for: list["DispatchRow"] = field(default_factory=list, repr=False)
-    number: int = 0
 
 
 @dataclass(frozen=True)
@@ -44,6 +28,16 @@ class Dispatch:
     hyperperiod: float
     rows: list[DispatchRow]
     """The rows, sorted by device and then by start. Those that take no time come last, by start."""
+
+    @property
+    def has_reads(self) -> bool:
+        """Whether any task of the workload has `reads`."""
+        return any(task.reads for task in self.workload.tasks)
+
+    @property
+    def shares_hardware(self) -> bool:
+        """Whether any device of the workload has `occupies`."""
+        return any(hardware != [device] for device, hardware in self.workload.occupied().items())
 
 
 def count_jobs(workload: Workload) -> dict[str, int]:
@@ -68,7 +62,8 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
     counts = count_jobs(workload)
     length = float(cycle)
     rows: list[DispatchRow] = []
-    last_rows: dict[tuple[str, int], list[DispatchRow]] = {}
+    last_rows: dict[JobKey, list[DispatchRow]] = {}
+    reads_for: dict[DispatchRow, list[str]] = {}
     waits = 0
     for name, timing in timings.items():
         pieces = [_pieces(job, tolerance) for job in jobs[name]]
@@ -95,7 +90,13 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
                     waits_for=_taking_time(producers),
                 )
                 job_rows.append(row)
-                waits += len(row.waits_for)
+                # No `waits_for` names a row that takes no time, so the rows behind it take over its reads.
+                readers = [task for other in producers if not other.takes_time for task in reads_for.get(other, ())]
+                if job.task.reads and not inputs:
+                    readers.append(name)
+                if readers:
+                    reads_for[row] = list(dict.fromkeys(readers))
+                waits += len(row.waits_for) + len(readers)
                 limits.require_at_most(waits, limits.WAITS, "pairs of rows that wait for each other")
             awaited = {piece for _, inputs in pieces[number % len(pieces)] for piece in inputs}
             last_rows[name, number] = [row for piece, row in enumerate(job_rows) if piece not in awaited]
@@ -104,7 +105,28 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
     rows.sort(key=lambda row: (position[row.device] if row.takes_time else len(position), row.start, row.end))
     for number, row in enumerate(rows):
         row.number = number
-    return Dispatch(workload, length, rows)
+    table = Dispatch(workload, length, rows)
+    if table.has_reads:
+        from layerplan.instances.scheduling.dispatch_reads import link_readers  # which loads numpy
+
+        link_readers(rows, reads_for, jobs, counts, tolerance)
+    if table.shares_hardware:
+        _link_shared_hardware(rows, workload.occupied())
+    return table
+
+
+def _link_shared_hardware(rows: list[DispatchRow], occupied: dict[str, list[str]]) -> None:
+    """Make each row wait for the one before it on each piece of its hardware, unless that is on its own device."""
+    timed = sorted((row for row in rows if row.takes_time), key=lambda row: (row.start, row.end))
+    last = {hardware: row for row in timed for hardware in occupied[row.device]}
+    previous = {hardware: RowWait(row, 1) for hardware, row in last.items()}
+    waits = 0
+    for row in timed:
+        before = (previous[hardware] for hardware in occupied[row.device])
+        row.freed_by = list(dict.fromkeys(wait for wait in before if wait.row.device != row.device))
+        previous.update(dict.fromkeys(occupied[row.device], RowWait(row, 0)))
+        waits += len(row.freed_by)
+        limits.require_at_most(waits, limits.WAITS, "pairs of rows that share hardware")
 
 
 def _taking_time(rows: list[DispatchRow]) -> list[DispatchRow]:

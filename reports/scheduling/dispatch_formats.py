@@ -1,10 +1,11 @@
 """The dispatch table for other programs: as CSV, as a C header, and as a trace that Perfetto opens."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from layerplan.instances.scheduling.checker.jobs import cycle_of
-from layerplan.instances.scheduling.dispatch import COLUMNS, PLACED_ON, Dispatch, DispatchRow
+from layerplan.instances.scheduling.dispatch import COLUMNS, FREED_BY, PLACED_ON, READS_FROM, Dispatch
+from layerplan.instances.scheduling.dispatch_rows import DispatchRow, RowWait
 from layerplan.instances.scheduling.hardware import PER_SECOND
 from layerplan.reports.markup import as_csv
 from layerplan.reports.parts import Cell, Table
@@ -16,17 +17,32 @@ def _tidy(time: float) -> float:
 
 
 def _csv(table: Dispatch) -> str:
-    columns = list(COLUMNS) if all(row.takes_time for row in table.rows) else [*COLUMNS, PLACED_ON]
-    return as_csv(Table("Dispatch", columns, [_cells(row)[: len(columns)] for row in table.rows]))
+    has_column = {
+        READS_FROM: table.has_reads,
+        FREED_BY: table.shares_hardware,
+        PLACED_ON: not all(row.takes_time for row in table.rows),
+    }
+    further = [column for column, is_needed in has_column.items() if is_needed]
+    return as_csv(Table("Dispatch", [*COLUMNS, *further], [_cells(row, further) for row in table.rows]))
 
 
-def _cells(row: DispatchRow) -> list[Cell]:
+def _cells(row: DispatchRow, further: list[str]) -> list[Cell]:
+    """The row's cells in the columns that every table has, and then in the `further` ones."""
     device = row.device if row.takes_time else ""
-    placed_on = "" if row.takes_time else row.device
     waits = " ".join(str(other.number) for other in row.waits_for)
     when: list[Cell] = [_tidy(row.start), _tidy(row.end), row.lap]
     what: list[Cell] = [row.task, row.job, _tidy(row.release), row.first_layer, row.last_layer]
-    return [row.number, device, *when, *what, waits, placed_on]
+    optional = {
+        READS_FROM: _spelled(row.reads_from),
+        FREED_BY: _spelled(row.freed_by),
+        PLACED_ON: "" if row.takes_time else row.device,
+    }
+    return [row.number, device, *when, *what, waits, *(optional[column] for column in further)]
+
+
+def _spelled(waits: Sequence[RowWait]) -> str:
+    """The waits as text, such as `3:0 12:1`."""
+    return " ".join(f"{row.number}:{back}" for row, back in waits) if waits else ""
 
 
 def _c_string(text: str) -> str:
@@ -47,13 +63,19 @@ def _c_header(table: Dispatch) -> str:
     layers = {(task.name, layer.name): index for task in workload.tasks for index, layer in enumerate(task.layers)}
     rows = []
     waits: list[int] = []
-    for row in table.rows:
-        if row.takes_time:
-            times = [round(time * nanoseconds) for time in (row.start, row.end, row.release)]
-            span = [layers[row.task, row.first_layer], layers[row.task, row.last_layer]]
-            job = [devices[row.device], tasks[row.task], row.job, row.lap]
-            rows.append([*times, *job, *span, len(waits), len(row.waits_for)])
-            waits += [other.number for other in row.waits_for]
+    turns: list[RowWait] = []
+    has_turns = table.has_reads or table.shares_hardware
+    timed = [row for row in table.rows if row.takes_time]
+    for row in table.rows if table.has_reads else timed:  # only `reads_from` can name a row that takes no time
+        times = [round(time * nanoseconds) for time in (row.start, row.end, row.release)]
+        span = [layers[row.task, row.first_layer], layers[row.task, row.last_layer]]
+        job = [devices[row.device], tasks[row.task], row.job, row.lap]
+        fields = [*times, *job, *span, len(waits), len(row.waits_for)]
+        waits += [other.number for other in row.waits_for]
+        for awaited in (row.reads_from, row.freed_by) if has_turns else ():
+            fields += [len(turns), len(awaited)]
+            turns += awaited
+        rows.append(fields)
     return render(
         "dispatch.h",
         hyperperiod=round(table.hyperperiod * nanoseconds),
@@ -62,7 +84,10 @@ def _c_header(table: Dispatch) -> str:
         tasks=list(map(_c_string, tasks)),
         layers=[[_c_string(layer.name) for layer in task.layers] for task in workload.tasks],
         rows=rows,
+        timed_rows=len(timed),
         waits=waits,
+        has_turns=has_turns,
+        turns=[f"{{{row.number}, {back}}}" for row, back in turns],
     )
 
 
@@ -76,6 +101,9 @@ def _perfetto(table: Dispatch) -> str:
         # Whole nanoseconds, or Perfetto's own rounding could make neighbours overlap.
         start, end = (round(time * scale * 1000) for time in (row.start, row.end))
         details = {"job": row.job, "first layer": row.first_layer, "last layer": row.last_layer, "row": row.number}
+        for key, awaited in ("reads from", row.reads_from), ("freed by", row.freed_by):
+            if awaited:
+                details[key] = _spelled(awaited)
         place = {"pid": 1, "tid": threads[row.device], "ts": start / 1000, "dur": (end - start) / 1000}
         events.append({"ph": "X", "name": row.task, "args": details, **place})
     return json.dumps({"version": 1, "displayTimeUnit": "ms", "traceEvents": events})

@@ -1,0 +1,42 @@
+"""A row of the dispatch table, and its waits for other rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class RowWait(NamedTuple):
+    """A wait for one run of a row, which may lie in an earlier hyperperiod."""
+
+    row: "DispatchRow"
+    back: int
+    """How many hyperperiods before the one in which the waiting row runs that row has its turn."""
+
+
+@dataclass(slots=True, eq=False)
+class DispatchRow:
+    """Layers of one job that are consecutive in the file and run back to back on one device."""
+
+    device: str
+    start: float
+    """The start within the hyperperiod. The end may lie beyond the hyperperiod."""
+    end: float
+    lap: int
+    """How many hyperperiods after the one of its job's release the row runs."""
+    task: str
+    job: int
+    release: float
+    first_layer: str
+    last_layer: str
+    takes_time: bool
+    """A row that takes no time has no place in its device's order, nor in any `waits_for`."""
+    waits_for: list["DispatchRow"] = field(default_factory=list, repr=False)
+    reads_from: Sequence[RowWait] = field(default=(), repr=False)
+    """The last rows of the jobs whose outputs the schedule gives it through `reads`."""
+    freed_by: Sequence[RowWait] = field(default=(), repr=False)
+    """The rows of other devices that hold its hardware just before it."""
+    number: int = 0
+
+
+JobKey = tuple[str, int]
+"""A task's name, and the number of one of its jobs in the hyperperiod."""
