@@ -47,6 +47,12 @@ class RuntimeDevice:
     index: int = 0
     """The accelerator's number."""
     threads: int = 1
+    occupies: tuple[str, ...] = ()
+    """The workload's devices that it keeps busy in place of itself."""
+
+    def conflicts_with(self, other: "RuntimeDevice") -> bool:
+        """Whether the workload says that the two devices cannot run at the same time."""
+        return not set(self.occupies or [self.name]).isdisjoint(other.occupies or [other.name])
 
     @property
     def is_cpu(self) -> bool:
@@ -80,31 +86,47 @@ def pin(cores: Iterable[int]) -> None:
         os.sched_setaffinity(0, cores)
 
 
-def parse_devices(spellings: Mapping[str, str]) -> list[RuntimeDevice]:
-    """Turn names and spellings such as `cpu:0-3` into devices, and refuse two that share hardware.
+def parse_devices(spellings: Mapping[str, str], occupies: Mapping[str, list[str]] | None = None) -> list[RuntimeDevice]:
+    """Turn names and spellings such as `cpu:0-3` into devices, and refuse two that could run on one hardware at once.
 
+    `occupies` holds that key of the workload's devices. Those that it makes take turns may share hardware.
     Each accelerator gets a host core to itself while any is left, and otherwise shares the last.
     """
     usable = usable_cores()
-    devices: list[RuntimeDevice] = []
-    for name, spelling in spellings.items():
-        with naming(f"device {quoted(name)}"):
-            devices.append(_parse(name, spelling, usable))
-    owners: dict[object, str] = {}
+    devices = [
+        replace(parse_device(name, spelling), occupies=tuple((occupies or {}).get(name, ())))
+        for name, spelling in spellings.items()
+    ]
+    owners: dict[object, list[RuntimeDevice]] = {}
     for device in devices:
-        for part in device.cores if device.is_cpu else [device.spelling.replace("tensorrt", "cuda")]:
-            if owners.setdefault(part, device.name) != device.name:
-                shared = f"core {part}" if device.is_cpu else "one accelerator"
-                raise InputError(f"the devices {listed([owners[part], device.name])} share {shared}; give each its own")
+        for part in device.cores if device.is_cpu else [_accelerator(device)]:
+            for owner in owners.setdefault(part, []):
+                if not owner.conflicts_with(device):
+                    shared = f"core {part}" if device.is_cpu else "one accelerator"
+                    fix = "give each its own" + (", or correct their `occupies`" if occupies else "")
+                    raise InputError(f"the devices {listed([owner.name, device.name])} share {shared}; {fix}")
+            owners[part].append(device)
     spare = [core for core in usable if core not in owners]
-    hosted = [each for each in devices if not each.is_cpu]
-    for device in hosted if len(hosted) > len(spare) else ():
+    hosted = {_accelerator(each): each for each in devices if not each.is_cpu}
+    for device in hosted.values() if len(hosted) > len(spare) else ():
         if device.kind in ON_THE_HOST:
             raise InputError(
                 f"device {quoted(device.name)}: {device.kind} computes on the CPU, and no core is left for it alone; "
                 "give the cpu devices fewer cores"
             )
-    return [each if each.is_cpu else replace(each, cores=(spare.pop() if spare else usable[-1],)) for each in devices]
+    hosts = {accelerator: spare.pop() if spare else usable[-1] for accelerator in hosted}
+    return [each if each.is_cpu else replace(each, cores=(hosts[_accelerator(each)],)) for each in devices]
+
+
+def parse_device(name: str, spelling: str) -> RuntimeDevice:
+    """Turn one name and spelling into a device. An accelerator has no host core yet."""
+    with naming(f"device {quoted(name)}"):
+        return _parse(name, spelling, usable_cores())
+
+
+def _accelerator(device: RuntimeDevice) -> str:
+    """Return a name for a device's accelerator that is the same under each of its providers."""
+    return device.spelling.replace("tensorrt", "cuda")
 
 
 def detect_devices() -> list[RuntimeDevice]:

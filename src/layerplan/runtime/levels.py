@@ -11,6 +11,8 @@ from layerplan.core.files.documents import Document, naming
 from layerplan.core.result import Result
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.planning.result import PlanResult
+from layerplan.instances.scheduling.checker.jobs import lay_out
+from layerplan.instances.scheduling.checker.margin import margin_of
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import ScheduleResult, TaskSchedule
 
@@ -25,6 +27,8 @@ class ScheduledWorkload(NamedTuple):
     schedule: list[TaskSchedule] | None
     choice: dict[str, str]
     """The variant of each task that has any."""
+    stretch: float = 1.0
+    """The factor on all times that the schedule reserves room for. It is over 1 only for the `margin` objective."""
 
 
 def folder_of(problem: Problem) -> Path:
@@ -73,7 +77,10 @@ def level_of(
         if not 0 <= number < len(result.levels):
             raise InputError(f"there is no level {number}; the ladder has 0 to {len(result.levels) - 1}")
     if isinstance(problem, Workload):
-        return ScheduledWorkload(problem, result.tasks if result else None, {})
+        schedule = result.tasks if result else None
+        if result and schedule and result.objective_name == "margin":
+            return ScheduledWorkload(problem, schedule, {}, max(1.0, margin_of(problem, lay_out(problem, schedule))))
+        return ScheduledWorkload(problem, schedule, {})
     if not isinstance(result, PlanResult):
         raise InputError("the tasks have variants; give the result of `layerplan plan`, which chooses them")
     assert isinstance(problem, Plan)

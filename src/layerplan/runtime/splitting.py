@@ -125,12 +125,12 @@ def split(problem: Problem, result: AnyResult, folder: FilePath, *, level: int |
         folder: Where the files are written.
         level: The level of the result's ladder to write, in place of the result's own schedule.
     """
-    workload, schedule, _ = level_of(problem, checked(problem, result), level)
+    workload, schedule, _, stretch = level_of(problem, checked(problem, result), level)
     assert schedule
     cache = ModelCache(folder_of(problem))
     segments = list[Segment]()
     models = {}
-    rows = dispatch_table(workload, schedule).rows
+    rows = dispatch_table(workload, schedule, stretch).rows
     for task in workload.tasks:
         model = cache.model_of(task)
         position = {layer.name: index for index, layer in enumerate(task.layers)}

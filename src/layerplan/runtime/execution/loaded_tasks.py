@@ -150,7 +150,8 @@ def _balanced_routes(workload: Workload) -> dict[str, list[str]]:
 
     The heaviest task goes first, and each goes to the device that leaves the busiest one least loaded.
     """
-    load = dict.fromkeys(workload.device_names(), 0.0)
+    occupied = workload.occupied()
+    load = dict.fromkeys(occupied, 0.0)
     timings = workload.timings()
     routes: dict[str, list[str]] = {}
 
@@ -158,7 +159,8 @@ def _balanced_routes(workload: Workload) -> dict[str, list[str]]:
         route = [home if home in layer.time else min(layer.time, key=layer.time.__getitem__) for layer in task.layers]
         after = dict(load)
         for layer, device in zip(task.layers, route, strict=True):
-            after[device] += layer.time[device] / timings[task.name].period
+            for hardware in occupied[device]:
+                after[hardware] += layer.time[device] / timings[task.name].period
         return sorted(after.values(), reverse=True), route, after
 
     def least_load(task: Task) -> float:

@@ -8,13 +8,14 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field
 
-from layerplan.core.errors import InputError, quoted, unknown
+from layerplan.core.errors import InputError
 from layerplan.core.fields import Data, Problem
 from layerplan.core.validation import validated_options
 from layerplan.instances.planning.result import PlanResult
-from layerplan.instances.scheduling.hardware import Hardware
-from layerplan.runtime.devices import RuntimeDevice, parse_devices
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engines, require_working
+from layerplan.runtime.execution.device_binding import bind_devices
 from layerplan.runtime.execution.governing import Governing
 from layerplan.runtime.execution.loaded_tasks import PrecedenceGroup, load_groups
 from layerplan.runtime.execution.measurements import PolicyName
@@ -88,7 +89,7 @@ def load_levels(
         levels = {number: level_of(problem, result, number) for number in range(len(ladder))}
     workload = levels[first].workload
     notes = list[str]()
-    devices = _devices(workload, options.devices, notes)
+    devices = _devices([level.workload for level in levels.values()], options.devices, notes)
     sources.require_fitting(problem, workload)
     cache = ModelCache(folder_of(problem))
     engines = Engines()
@@ -112,20 +113,11 @@ def load_levels(
     return LoadedSchedule(loaded, first, options.policy, workload.unit, names, engines, governing, cache.files, notes)
 
 
-def _devices(hardware: Hardware, given: dict[str, str], notes: list[str]) -> dict[str, RuntimeDevice]:
-    """Return the workload's devices by name, with `given` in place of its record. Note if the machine differs."""
-    names = hardware.device_names()
-    spellings = (hardware.machine.devices if hardware.machine else {}) | given
-    for name in given:
-        if name not in names:
-            raise InputError(unknown("device", name, names))
-    for name in names:
-        if name not in spellings:
-            raise InputError(
-                f"the workload does not say what device {quoted(name)} is, so it cannot be run; "
-                "make it from the models with `layerplan profile`"
-            )
-    devices = require_working(parse_devices({name: spellings[name] for name in names}))
+def _devices(workloads: list[Workload], given: dict[str, str], notes: list[str]) -> dict[str, RuntimeDevice]:
+    """Return the levels' devices by name, with `given` in place of their record. Note if the machine differs."""
+    hardware = workloads[0]
+    layers = (layer for workload in workloads for task in workload.tasks for layer in task.layers)
+    devices = require_working(bind_devices(hardware, given, {device for layer in layers for device in layer.time}))
     changes = differences(hardware.machine, describe_machine(devices)) if hardware.machine else []
     if changes:
         notes.append(f"This is not the machine that was profiled, so the times may not hold: {'; '.join(changes)}.")

@@ -1,7 +1,9 @@
 """The `plan` policy: a cyclic executive, in which each device's worker runs its slots of the table in order.
 
-A slot starts as soon as its job is released and its inputs are ready, which may be before its planned start. One pass
-through the table, a lap, takes a hyperperiod.
+A slot starts as soon as its job is released, its inputs are ready and its hardware is free, which may be before its
+planned start. Its inputs include the jobs that the schedule gives it through `reads`. Every wait is for something that
+is planned earlier, so no workers can wait for each other in a cycle. One pass through the table, a lap, takes a
+hyperperiod.
 """
 
 import itertools
@@ -17,7 +19,7 @@ from layerplan.runtime.engines import Engines
 from layerplan.runtime.execution.jobs import LiveJob
 from layerplan.runtime.execution.loaded_tasks import LoadedTask, PrecedenceGroup
 from layerplan.runtime.execution.mode_interval import ExecutionPolicy, ModeInterval, Worker
-from layerplan.runtime.execution.table import TableSlot, slots_of
+from layerplan.runtime.execution.table import SlotWait, TableSlot, slots_of
 from layerplan.runtime.levels import ScheduledWorkload
 
 
@@ -32,7 +34,7 @@ class PlanPolicy(ExecutionPolicy):
         engines: Engines,
     ) -> None:
         assert level.schedule
-        dispatch = dispatch_table(level.workload, level.schedule)
+        dispatch = dispatch_table(level.workload, level.schedule, level.stretch)
         self.cycle = dispatch.hyperperiod / PER_SECOND[level.workload.unit]
         self.table = slots_of(dispatch, groups, devices, engines)
         slots = [slot for own in self.table.values() for slot in own]
@@ -43,6 +45,12 @@ class PlanPolicy(ExecutionPolicy):
             slot.lap * self.cycle + slot.start - slot.group.release - slot.job * slot.group.period for slot in slots
         )
         """The longest time from a release to the start of one of its slots."""
+        self.awaited = {wait.slot for slot in slots for wait in (*slot.reads_from, *slot.freed_by)}
+        """The slots that another waits for through `reads` or `occupies`."""
+
+    def release_number(self, slot: TableSlot, lap: int) -> int:
+        """Return the number of the release that a slot serves in this lap."""
+        return (lap - slot.lap) * self.jobs_per_lap[slot.group] + slot.job
 
     def workers(self, interval: ModeInterval) -> list[Worker]:
         """Return a worker for each device that has slots."""
@@ -76,23 +84,59 @@ class _TableDispatcher:
         self._releases: dict[tuple[PrecedenceGroup, int], _Release] = {}
         self._last_served: dict[LoadedTask, float] = {}
         """The release time of each task's last job that was not dropped."""
+        earliest = min(group.release + first * group.period for group, first in interval.first.items())
+        self._first_lap = math.floor(earliest / plan.cycle - 1e-6)
+        self._passed: dict[TableSlot, float] = dict.fromkeys(plan.awaited, self._first_lap - 1)
+        """For each awaited slot, the last lap in which its worker has run it or passed it over."""
 
     def follow(self, slots: list[TableSlot]) -> None:
         """Run one device's slots in order, lap after lap, until the interval's last job is through."""
         plan = self._plan
         interval = self._interval
-        earliest = min(group.release + first * group.period for group, first in interval.first.items())
-        for lap in itertools.count(math.floor(earliest / plan.cycle - 1e-6)):
+        for lap in itertools.count(self._first_lap):
             for slot in slots:
                 start = lap * plan.cycle + slot.start
-                group = slot.group
                 if interval.aborted or start > interval.closes + plan.longest_offset:
+                    self._mark_passed(slots, math.inf)
                     return
-                number = (lap - slot.lap) * plan.jobs_per_lap[group] + slot.job
-                if interval.await_release(group, number):
-                    self._serve(slot, number, start)
+                number = plan.release_number(slot, lap)
+                is_released = interval.await_release(slot.group, number)
+                if slot.freed_by:  # even with nothing to run, since the next slot on its hardware waits only for it
+                    self._await_hardware(slot, lap)
+                if is_released and not interval.aborted:
+                    self._serve(slot, lap, number, start)
+                if slot in self._passed:
+                    self._mark_passed([slot], lap)
 
-    def _serve(self, slot: TableSlot, number: int, planned_start: float) -> None:
+    def _mark_passed(self, slots: list[TableSlot], lap: float) -> None:
+        with self._interval.changed:
+            self._passed.update(dict.fromkeys(slots, lap))
+            self._interval.changed.notify_all()
+
+    def _await_hardware(self, slot: TableSlot, lap: int) -> None:
+        """Wait until the slots that hold this one's hardware before it have had their turn."""
+        interval = self._interval
+        with interval.changed:
+            interval.changed.wait_for(
+                lambda: interval.aborted or all(self._passed[other] >= lap - back for other, back in slot.freed_by)
+            )
+
+    def _has_ended(self, wait: SlotWait, lap: int) -> bool:
+        """Whether a reader in this lap is done waiting: its producer's slot has run, or has no job left to run.
+
+        The caller holds the lock.
+        """
+        slot = wait.slot
+        number = self._plan.release_number(slot, lap - wait.back)
+        if self._passed[slot] >= lap - wait.back or number < self._interval.first[slot.group]:
+            return True
+        release = self._releases.get((slot.group, number))
+        if not release:
+            return False
+        job = release.jobs.get(slot.step.task.name)
+        return not job or job.outputs.done()
+
+    def _serve(self, slot: TableSlot, lap: int, number: int, planned_start: float) -> None:
         """Run a slot for release `number`, or pass it if it has no job. Finish the job after its last slot."""
         changed = self._interval.changed
         task = slot.step.task
@@ -102,7 +146,7 @@ class _TableDispatcher:
                 self._releases[key] = self._release(slot, number)
             release = self._releases[key]
         job = release.jobs.get(task.name)
-        tensors = job.tensors if job and self._is_ready(slot, job, release) else {}
+        tensors = job.tensors if job and self._is_ready(slot, lap, job, release) else {}
         ran = job and tensors and self._tracker.run(slot.step, [job], tensors, planned_start)
         with changed:
             release.done.add(slot)
@@ -125,12 +169,14 @@ class _TableDispatcher:
             jobs = self._interval.release(group, number, arrival)
         return _Release(jobs, self._plan.slots_of_release[group, slot.job])
 
-    def _is_ready(self, slot: TableSlot, job: LiveJob, release: _Release) -> bool:
+    def _is_ready(self, slot: TableSlot, lap: int, job: LiveJob, release: _Release) -> bool:
         """Wait for the slot's inputs. Return False if its job has ended instead."""
         changed = self._interval.changed
         is_over = job.outputs.done
         self._interval.sleep_until(job.release)
         with changed:
+            if slot.reads_from:
+                changed.wait_for(lambda: is_over() or all(self._has_ended(wait, lap) for wait in slot.reads_from))
             # A job with several first slots gets its inputs from the worker that comes first.
             changed.wait_for(
                 lambda: (

@@ -1,7 +1,8 @@
 """The `priority` policy: deadline-monotonic scheduling with preemption between blocks, and optional packing.
 
 Each device has a ready queue, from which the most urgent block runs next. Packing runs jobs as a batch, or two tasks
-side by side in streams.
+side by side in streams. Devices that share hardware through `occupies` take turns, and the most urgent block among
+their queues goes first.
 
 A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
 """
@@ -47,6 +48,11 @@ class PriorityPolicy(ExecutionPolicy):
             device: [other for other in tasks if device in other.route] for task in tasks for device in task.route
         }
         """The tasks that use each device."""
+        self.conflicts = {
+            device: [other for other in self.devices if other != device and device.conflicts_with(other)]
+            for device in self.devices
+        }
+        """For each device, the others that cannot run while it does."""
         self.stream_tasks = {
             device: {
                 other
@@ -74,7 +80,10 @@ class PriorityPolicy(ExecutionPolicy):
 
     def _route(self, task: LoadedTask, size: int, engines: Engines) -> list[ExecutionStep]:
         """Load a task's steps. Blocks stay apart only where a more urgent task could come between them."""
-        is_preemptible = {device: min(map(urgency, users)) < urgency(task) for device, users in self.devices.items()}
+        has_more_urgent = {device: min(map(urgency, users)) < urgency(task) for device, users in self.devices.items()}
+        is_preemptible = {
+            device: any(has_more_urgent[each] for each in (device, *self.conflicts[device])) for device in self.devices
+        }
         keys = [(device, layer if is_preemptible[device] else None) for layer, device in enumerate(task.route)]
         spans = [list(layers) for _, layers in itertools.groupby(range(len(keys)), keys.__getitem__)]
         model = self._batched(task.model, size) if size > 1 else None
@@ -157,6 +166,8 @@ class _ReadyQueues:
             with self._lock:
                 self._running[device].remove(step.task)
                 self._wake[device].notify_all()
+                for other in self._policy.conflicts[device]:
+                    self._wake[other].notify_all()
                 if ran and entry.position < len(entry.route):
                     self._queue(entry)
                     continue
@@ -187,7 +198,7 @@ class _ReadyQueues:
         with wake:
             while self._active and not self._interval.aborted:
                 entry = min(self._ready(device), key=lambda each: each.rank, default=None)
-                if not entry:
+                if not entry or self._must_yield(entry, device):
                     wake.wait()
                     continue
                 task = entry.jobs[0].task
@@ -207,6 +218,16 @@ class _ReadyQueues:
                 self._running[device].append(task)
                 return entry
         return None
+
+    def _must_yield(self, entry: _QueueEntry, device: RuntimeDevice) -> bool:
+        """Whether a device that shares this one's hardware is running, or has a more urgent entry.
+
+        Without the second test, two single cores that are never idle together would starve a block that needs both.
+        """
+        for other in self._policy.conflicts[device]:
+            if self._running[other] or any(each.rank < entry.rank for each in self._waiting[other]):
+                return True
+        return False
 
     def _await_batch(self, entry: _QueueEntry, device: RuntimeDevice, size: int) -> None:
         """Wait a short time for enough jobs to fill a batch of this size. The caller holds the lock."""

@@ -1,12 +1,22 @@
 """The dispatch table as workers follow it, with a job's neighbouring rows joined into one step."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from layerplan.instances.scheduling.dispatch import Dispatch, DispatchRow
+from layerplan.instances.scheduling.dispatch import Dispatch
+from layerplan.instances.scheduling.dispatch_rows import DispatchRow, RowWait
 from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engines
 from layerplan.runtime.execution.loaded_tasks import ExecutionStep, PrecedenceGroup
+
+
+class SlotWait(NamedTuple):
+    """A wait for a slot's turn, `back` hyperperiods before the one in which the waiting slot runs."""
+
+    slot: "TableSlot"
+    back: int
 
 
 @dataclass(eq=False)
@@ -23,6 +33,10 @@ class TableSlot:
     """The planned start, in seconds from the start of the hyperperiod."""
     waits_for: list["TableSlot"] = field(default_factory=list)
     """The slots of the same job whose outputs it needs."""
+    reads_from: list[SlotWait] = field(default_factory=list)
+    """The last slots of the jobs whose outputs the schedule gives it through `reads`."""
+    freed_by: list[SlotWait] = field(default_factory=list)
+    """The slots of other devices that hold its hardware just before it."""
 
 
 def slots_of(
@@ -42,6 +56,7 @@ def slots_of(
             (above.task, above.job, above.lap + laps) == (row.task, row.job, row.lap)
             and [source.number for source in row.waits_for] == [above.number]
             and awaited[above.number] == 1
+            and not row.freed_by
             and place[above.last_layer] + 1 == place[row.first_layer]
         )
 
@@ -68,5 +83,13 @@ def slots_of(
         slot = TableSlot(steps[task, span], group, head.job, head.lap, head.start / task.per_second)
         slot_of |= dict.fromkeys((row.number for row in rows), slot)
     for head in (rows[0] for own in runs.values() for rows in own):
-        slot_of[head.number].waits_for += [slot_of[row.number] for row in head.waits_for if row.task == head.task]
+        slot = slot_of[head.number]
+        slot.waits_for = [slot_of[row.number] for row in head.waits_for if row.task == head.task]
+        slot.reads_from = _slot_waits(head.reads_from, slot_of)
+        slot.freed_by = _slot_waits(head.freed_by, slot_of)
     return {devices[name]: [slot_of[rows[0].number] for rows in own] for name, own in runs.items()}
+
+
+def _slot_waits(waits: Sequence[RowWait], slot_of: dict[int, TableSlot]) -> list[SlotWait]:
+    """The waits for rows as waits for their slots. A slot may have its turn in an earlier lap than its last row."""
+    return [SlotWait(slot_of[row.number], back + row.lap - slot_of[row.number].lap) for row, back in waits]
