@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.core.jit.decorators import accessor, entry_point, inlined
+from layerplan.core.jit.decorators import entry_point, inlined, pasted
 from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.mapping import domains as doms
 from layerplan.heuristics.mapping.domains import (
@@ -117,7 +117,7 @@ def placement_in(arrays: MappingArrays, memory: Ints) -> Ints:
     return memory[: len(arrays.static.kind)].copy()
 
 
-@accessor
+@pasted
 def _tree_in(arrays: MappingArrays, memory: Ints, rng: Rng) -> BacktrackingTree:
     """Cut `memory` into the arrays of a search, without copying."""
     nodes = len(arrays.static.kind)

@@ -10,7 +10,7 @@ The reach of a processing element is the set of elements within the hop limit of
 
 from typing import NamedTuple
 
-from layerplan.core.jit.decorators import accessor, inlined, kernel
+from layerplan.core.jit.decorators import inlined, kernel, pasted
 from layerplan.core.vectors import Ints
 from layerplan.instances.mapping.arrays import MappingArrays
 from layerplan.instances.mapping.bits import bit, count_bits, lowest_bit
@@ -57,7 +57,7 @@ class Domains(NamedTuple):
     """The most words that one revision or placement adds to the stack."""
 
 
-@accessor
+@pasted
 def split(memory: Ints, length: int) -> tuple[Ints, Ints]:
     """Return views of the first `length` words and of the rest."""
     return memory[:length], memory[length:]
@@ -72,7 +72,7 @@ def _highest_degree(arrays: MappingArrays) -> int:
     return highest
 
 
-@accessor
+@pasted
 def domains_in(arrays: MappingArrays, memory: Ints, trail: Ints) -> Domains:
     """Lay the domains out in `memory`. The stack gets all of it that the rest leaves."""
     static = arrays.static

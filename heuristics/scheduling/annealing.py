@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from layerplan.core.jit.decorators import entry_point, inlined, kernel
+from layerplan.core.jit.decorators import entry_point, inlined, kernel, pasted
 from layerplan.heuristics.rng import chance, uniform
 from layerplan.heuristics.scheduling.chain_costs import keep_trials, links_followed, mark_touched, try_touched
 from layerplan.heuristics.scheduling.costs import cost_bound, final_cost, is_penalised
@@ -25,7 +25,6 @@ from layerplan.heuristics.scheduling.segments import recount
 from layerplan.heuristics.scheduling.state import copy_steps, insert_steps, release_of, remove_steps, toggle_steps
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
 from layerplan.heuristics.scheduling.trajectory import ScheduleTrajectory
-from layerplan.heuristics.scheduling.waits import choose_first_waits
 from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 
 MOVES_PER_PENALTY_UPDATE = 64
@@ -34,6 +33,8 @@ ROUNDING_TOLERANCE = 1e-12
 """The share added to a move's allowed cost, so that rounding does not reject a move that changes nothing."""
 PUNCTUAL_REPAIRS = 0.8
 """Where power counts, the fraction of repairs that may not make a job late. The rest can cross late schedules."""
+FIRST_REACH = 0.999
+"""In a construction, a reader looks for its producers' ends up to just short of a period after its release."""
 WORK_PER_JOB = 8
 """The work of removing and placing a job, besides that of its layers."""
 JOBS_SCANNED_PER_WORK = 16
@@ -64,6 +65,7 @@ def anneal(
     move = trajectory.move
     weights = trajectory.weights
     rng = trajectory.rng
+    spans = trajectory.chains.spans
     has_joint_costs = arrays.chains.num_chains > 0 or structure.counts_power
     work_per_move = arrays.num_jobs // JOBS_SCANNED_PER_WORK + links_followed(arrays) // LINKS_FOLLOWED_PER_WORK
     moves = 0
@@ -77,7 +79,9 @@ def anneal(
         joint_gain, former_power_cost = (
             _most_joint_gain(arrays, structure, trajectory) if has_joint_costs else (0.0, 0.0)
         )
-        left = repair(arrays, structure, schedule, workspace, move, weights, quantum, threshold + joint_gain, punctual)
+        left = repair(
+            arrays, structure, schedule, workspace, move, weights, spans, quantum, threshold + joint_gain, punctual
+        )
         if has_joint_costs and left >= 0:
             left -= joint_gain + _joint_rise(arrays, structure, trajectory, former_power_cost)
         # Accept or reject.
@@ -92,11 +96,11 @@ def anneal(
         status["moves"] += 1
         work -= _work_of(arrays, structure, move) + work_per_move
         if status["moves"] % max(MOVES_PER_PENALTY_UPDATE, arrays.num_jobs) == 0:
-            update_penalties(arrays, trajectory, 1 + parameters.penalty_step)
+            update_penalties(arrays, trajectory, parameters)
     return moves
 
 
-@inlined
+@pasted
 def _construct_next(
     arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory, parameters: MoveParameters
 ) -> int:
@@ -120,7 +124,7 @@ def _construct_next(
     return _work_of(arrays, structure, move)
 
 
-@inlined
+@pasted
 def _insert_greedily(
     arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory, parameters: MoveParameters
 ) -> None:
@@ -130,6 +134,7 @@ def _insert_greedily(
     move = trajectory.move
     entry = move.removed[0]
     job = entry["job"]
+    spans = trajectory.chains.spans
     if parameters.whole_networks != LAYER_WISE:
         pin_to_home(arrays, schedule, trajectory.workspace, job)
     elif structure.capped:  # share the segments of the task's first job
@@ -139,11 +144,24 @@ def _insert_greedily(
         slack = arrays.deadline[job] - arrays.shortest[job]
         entry["not_before"] = release_of(arrays, schedule, job) + int(slack * uniform(trajectory.rng) ** 4)
     if arrays.chains.num_chains:
-        spans = trajectory.chains.spans
-        choose_first_waits(arrays, structure.links, schedule, spans, move, trajectory.rng, parameters.first_wait)
+        # It aims at each producer's first end after its release.
+        spans.release[job] = spans.start[job] = release_of(arrays, schedule, job)
+        entry["waits"] = chance(trajectory.rng, parameters.first_wait)
+        entry["reach"] = FIRST_REACH
     quantum = ONE_LAYER if parameters.layer_by_layer else NEVER
     for punctual in (structure.counts_power, False):  # so that saving power costs no deadline that can be met
-        repair(arrays, structure, schedule, trajectory.workspace, move, trajectory.weights, quantum, np.inf, punctual)
+        repair(
+            arrays,
+            structure,
+            schedule,
+            trajectory.workspace,
+            move,
+            trajectory.weights,
+            spans,
+            quantum,
+            np.inf,
+            punctual,
+        )
         if not punctual:
             break
 

@@ -31,7 +31,7 @@ class ChainLedger(NamedTuple):
     """The latency of each chain in a working schedule. `chain_ages.py` explains pivots and job numbers."""
 
     spans: JobSpans
-    """Of the schedule as it was last entered. While a move is repaired, that is the schedule before the move."""
+    """Each job as it was last entered. A removed job keeps its former times until it has been placed again."""
     latency: np.ndarray
     """By chain: its LATENCY record in the last accepted schedule."""
     trial: np.ndarray
@@ -79,11 +79,11 @@ def start_of_job(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) ->
 
 
 @inlined
-def enter_job(arrays: ScheduleArrays, schedule: WorkingSchedule, ledger: ChainLedger, job: int) -> None:
+def enter_job(arrays: ScheduleArrays, schedule: WorkingSchedule, spans: JobSpans, job: int) -> None:
     """Enter a job's present release, start and end."""
-    ledger.spans.release[job] = release_of(arrays, schedule, job)
-    ledger.spans.start[job] = start_of_job(arrays, schedule, job)
-    ledger.spans.end[job] = end_of_job(arrays, schedule, job)
+    spans.release[job] = release_of(arrays, schedule, job)
+    spans.start[job] = start_of_job(arrays, schedule, job)
+    spans.end[job] = end_of_job(arrays, schedule, job)
 
 
 @inlined

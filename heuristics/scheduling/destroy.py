@@ -8,6 +8,13 @@ A *step* is a position in the order in which a job's layers are placed, and a jo
 from layerplan.core.jit.decorators import inlined, kernel
 from layerplan.heuristics.rng import Rng, between, chance, uniform
 from layerplan.heuristics.scheduling.chain_costs import ChainLedger
+from layerplan.heuristics.scheduling.chain_moves import (
+    choose_waits,
+    just_in_time,
+    put_chains_first,
+    seed_on_chain,
+    shift_upstream,
+)
 from layerplan.heuristics.scheduling.costs import CostWeights, end_of_job
 from layerplan.heuristics.scheduling.devices import steer_devices
 from layerplan.heuristics.scheduling.move import ScheduleMove, add_to_move
@@ -20,7 +27,6 @@ from layerplan.heuristics.scheduling.repair import ONE_LAYER
 from layerplan.heuristics.scheduling.segments import recount, segment_start
 from layerplan.heuristics.scheduling.state import WorkingSchedule, remove_steps
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
-from layerplan.heuristics.scheduling.waits import choose_waits, just_in_time, seed_on_chain, wait_for_nothing
 from layerplan.instances.scheduling.arrays import FIXED, NEVER, ScheduleArrays
 from layerplan.instances.scheduling.windows import predecessors_of
 
@@ -74,14 +80,16 @@ def destroy(
     add_to_move(move, seed, cut, 0)
     if new_phase:
         add_phase_group(arrays, move, seed)
+    if new_phase and has_chains:
+        producers = parameters.each_producer if chance(rng, parameters.with_producers) else 0.0
+        shift_upstream(arrays, structure.links, move, shift, rng, producers)
     all_jobs = parameters.all_jobs * (ALL_JOBS_BOOST if structure.capped else 1)
     if 1 < jobs_of_task <= MOST_JOBS_MOVED and chance(rng, all_jobs):
         add_jobs_of_same_task(arrays, move, seed)
     wanted = chance(rng, parameters.first_related)
     while wanted and add_related_job(arrays, schedule, move, since + shift, since + shift + span, rng, parameters):
         wanted = chance(rng, parameters.another_related)
-    readers = parameters.each_reader if has_chains and chance(rng, parameters.with_readers) else 0.0
-    add_dependants(arrays, structure, chains.spans, move, rng, readers)
+    add_dependants(arrays, structure, chains.spans, move, rng, parameters)
 
     # Decide how they go back.
     interleave = chance(rng, parameters.interleave)
@@ -94,9 +102,9 @@ def destroy(
     if chance(rng, parameters.delay_seed):
         move.removed[0]["not_before"] = schedule.start[schedule.order[cut]] + shift + int(span * uniform(rng) ** 2)
     if has_chains:
-        choose_waits(arrays, structure.links, chains.spans, move, rng, parameters)
-        if new_phase:  # which a wait would undo
-            wait_for_nothing(structure.links, move, seed)
+        choose_waits(move, rng, parameters)
+        if chance(rng, parameters.chains_first):
+            put_chains_first(arrays, structure.links, move, LAST_LAG)
 
     # Remove them, and make the changes that only removed layers allow.
     _remove_jobs(arrays, structure, schedule, workspace, move)

@@ -1,8 +1,9 @@
 """Judging a trajectory's whole schedule: its objective, the limits that it exceeds, and their penalties' weights."""
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import inlined, pasted
 from layerplan.heuristics.scheduling.chain_costs import chain_cost, enter_job, keep_trials, try_touched
 from layerplan.heuristics.scheduling.costs import end_of_job, final_cost, is_late, is_penalised
+from layerplan.heuristics.scheduling.parameters import MoveParameters
 from layerplan.heuristics.scheduling.power import power_cost, total_power, update_power
 from layerplan.heuristics.scheduling.segments import exceeds_cap
 from layerplan.heuristics.scheduling.state import release_of
@@ -27,13 +28,13 @@ def enter_move(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory:
     move = trajectory.move
     if arrays.chains.num_chains:
         for index in range(move.size[0]):
-            enter_job(arrays, trajectory.schedule, trajectory.chains, move.removed[index]["job"])
+            enter_job(arrays, trajectory.schedule, trajectory.chains.spans, move.removed[index]["job"])
     if structure.counts_power:
         for index in range(move.size[0]):
             update_power(arrays, trajectory.schedule, trajectory.power, move.removed[index]["job"])
 
 
-@inlined
+@pasted
 def follow_all_chains(arrays: ScheduleArrays, trajectory: ScheduleTrajectory) -> None:
     """Find every chain's latency, once a construction has entered all jobs."""
     for chain in range(arrays.chains.num_chains):
@@ -43,14 +44,16 @@ def follow_all_chains(arrays: ScheduleArrays, trajectory: ScheduleTrajectory) ->
 
 
 @inlined
-def update_penalties(arrays: ScheduleArrays, trajectory: ScheduleTrajectory, growth: float) -> None:
-    """Multiply the penalty weights of all that is past its limit by `growth`, and lower the others more slowly."""
+def update_penalties(arrays: ScheduleArrays, trajectory: ScheduleTrajectory, parameters: MoveParameters) -> None:
+    """Raise the penalty weights of all that is past its limit, and lower the others more slowly."""
     weights = trajectory.weights
     least = weights.least_penalty
+    growth = 1 + parameters.penalty_step
     for job in range(arrays.num_jobs):
         is_past = is_penalised(arrays, trajectory.schedule, weights, job)
         weights.penalty[job] = _adapted(weights.penalty[job], is_past, growth, least)
     chains = trajectory.chains
+    growth = 1 + parameters.chain_penalty_step
     for chain in range(arrays.chains.num_chains):
         chains.penalty[chain] = _adapted(chains.penalty[chain], chains.latency[chain]["excess"] > 0, growth, least)
     power = trajectory.power.status[0]

@@ -10,11 +10,8 @@ import numpy as np
 from layerplan.core.jit.decorators import inlined
 from layerplan.core.vectors import Ints
 from layerplan.heuristics.scheduling.placing import NONE
-from layerplan.heuristics.scheduling.structure import WorkloadStructure
-from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
+from layerplan.instances.scheduling.arrays import ScheduleArrays
 
-NO_WAIT = -NEVER
-"""What a reader awaits if it starts without regard to a producer."""
 REMOVED_JOB = np.dtype(
     [
         ("job", np.int64),
@@ -25,6 +22,12 @@ REMOVED_JOB = np.dtype(
         ("not_before", np.int64),  # the earliest start for the removed layers
         ("template", np.int64),  # another job of the same task whose devices this one copies, or NONE
         ("reserved", float),  # the cost set aside for it until its first turn, so that a hopeless repair ends early
+        # On chains.
+        ("waits", np.int64),  # 1 if it waits for its producers
+        ("reach", float),  # how far past its former start their ends count, as a fraction of the time between two
+        ("shift", np.int64),  # by how much it is meant to move
+        ("follows", np.int64),  # the index of a job in the move whose `moved_by` replaces `shift`, or NONE
+        ("moved_by", np.int64),  # by how much its end has moved, once it is placed
     ]
 )
 
@@ -38,15 +41,12 @@ class ScheduleMove(NamedTuple):
     """One number: how many jobs are removed."""
     position: Ints
     """By job: its index in `removed`. It is stale for a job that is not in the move."""
-    awaited: Ints
-    """For each job and each task that it reads on a chain: the number of the job that it waits for, or NO_WAIT."""
 
 
-def new_move(arrays: ScheduleArrays, structure: WorkloadStructure) -> ScheduleMove:
+def new_move(arrays: ScheduleArrays) -> ScheduleMove:
     """Allocate an empty move with space for every job."""
     removed = np.zeros(arrays.num_jobs, REMOVED_JOB)
-    awaited = np.full(structure.links.first_wait[-1], NO_WAIT)
-    return ScheduleMove(removed, np.zeros(1, np.int64), np.zeros(arrays.num_jobs, np.int64), awaited)
+    return ScheduleMove(removed, np.zeros(1, np.int64), np.zeros(arrays.num_jobs, np.int64))
 
 
 @inlined
@@ -68,5 +68,8 @@ def add_to_move(move: ScheduleMove, job: int, cut: int, lag: int) -> None:
         new["not_before"] = 0
         new["template"] = NONE
         new["reserved"] = 0.0
+        new["shift"] = 0
+        new["follows"] = NONE
+        new["moved_by"] = 0
     entry = move.removed[move.position[job]]
     entry["cut"] = min(entry["cut"], cut)

@@ -85,14 +85,26 @@ class MoveParameters(NamedTuple):
     """Probability that a move also removes the readers of its jobs, so that they can follow where those go."""
     each_reader: float = 0.85
     """In such a move: probability for each reader."""
+    follow_producer: float = 0.6
+    """Probability that such a reader aims to move as far as its producer does, and not to stay where it was."""
     just_in_time: float = 0.5
     """Probability that a new release makes the seed end where a reader starts, or start where a producer ends."""
-    new_wait_of_seed: float = 0.5
-    """Probability of changing which job of a producer the seed waits for."""
+    with_producers: float = 0.6
+    """Probability that a new release also shifts the seed's producers, and theirs, where their releases are free."""
+    each_producer: float = 0.85
+    """In such a move: probability for each producer."""
+    chains_first: float = 0.4
+    """Probability that the removed jobs on chains go back before all the others."""
+    no_wait: float = 0.1
+    """Probability that a removed reader does not wait for its producers."""
+    usual_reach: float = 0.4
+    """How much later than before a reader is usually willing to start, as a fraction of its producer's period."""
+    new_wait_of_seed: float = 0.4
+    """Probability that the seed aims up to a whole such period earlier or later, and so reads other jobs."""
     new_wait: float = 0.1
     """The same for any other removed reader. Higher undoes good waits more often."""
     first_wait: float = 0.8
-    """In a construction: probability that a reader waits for a producer that is already placed."""
+    """In a construction: probability that a reader waits for the producers that are already placed."""
 
     # Acceptance.
     expected_delay: float = 0.42
@@ -102,6 +114,8 @@ class MoveParameters(NamedTuple):
     """
     penalty_step: float = 0.1
     """The share by which a late job's penalty weight grows at each update. Higher insists on deadlines sooner."""
+    chain_penalty_step: float = 1.0
+    """The same for a chain that is past a limit, and for power over its cap."""
 
 
 PUBLISHED_MOVES = MoveParameters(

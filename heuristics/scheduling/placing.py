@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import inlined, kernel
+from layerplan.core.jit.decorators import inlined, kernel, pasted
 from layerplan.core.vectors import Ints
 from layerplan.heuristics.scheduling.gaps import GapCache, earliest_start, forget_gaps, new_gaps
 from layerplan.heuristics.scheduling.readiness import between_jobs, inputs_arrive, inputs_done, output_ready
@@ -78,7 +78,7 @@ def is_allowed(arrays: ScheduleArrays, workspace: PlacingWorkspace, layer: int, 
     return bool(workspace.pin[layer] == UNPINNED or workspace.pin[layer] == arrays.device[option])
 
 
-@inlined
+@pasted
 def place_chain(
     arrays: ScheduleArrays,
     structure: WorkloadStructure,

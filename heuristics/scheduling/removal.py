@@ -6,12 +6,12 @@ compete with it for devices.
 
 from layerplan.core.jit.decorators import inlined
 from layerplan.heuristics.rng import Rng, between, chance
+from layerplan.heuristics.scheduling.chain_moves import add_readers
 from layerplan.heuristics.scheduling.costs import CostWeights, end_of_job, is_penalised
 from layerplan.heuristics.scheduling.move import ScheduleMove, add_to_move, is_in_move
 from layerplan.heuristics.scheduling.parameters import MoveParameters
 from layerplan.heuristics.scheduling.state import WorkingSchedule, end_of, release_of
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
-from layerplan.heuristics.scheduling.waits import add_readers
 from layerplan.instances.scheduling.arrays import ScheduleArrays
 from layerplan.instances.scheduling.chain_ages import JobSpans
 
@@ -98,15 +98,22 @@ def add_jobs_of_same_task(arrays: ScheduleArrays, move: ScheduleMove, seed: int)
 
 @inlined
 def add_dependants(
-    arrays: ScheduleArrays, structure: WorkloadStructure, spans: JobSpans, move: ScheduleMove, rng: Rng, readers: float
+    arrays: ScheduleArrays,
+    structure: WorkloadStructure,
+    spans: JobSpans,
+    move: ScheduleMove,
+    rng: Rng,
+    parameters: MoveParameters,
 ) -> None:
-    """Add, whole, every job that runs `after` one in the move, and with probability `readers` each that reads one."""
+    """Add, whole, every job that runs `after` one in the move, directly or not, and perhaps those that read one."""
+    with_readers = arrays.chains.num_chains > 0 and chance(rng, parameters.with_readers)
     index = 0
     while index < move.size[0]:  # the move grows meanwhile
         job = move.removed[index]["job"]
         lag = move.removed[index]["lag"]
         for follower in structure.follower[structure.first_follower[job] : structure.first_follower[job + 1]]:
             add_to_move(move, follower, arrays.first_layer[follower], lag)
-        if readers > 0:
-            add_readers(arrays, structure.links, spans, move, index, rng, readers)
+            move.removed[move.position[follower]]["follows"] = index
+        if with_readers:
+            add_readers(arrays, structure.links, spans, move, index, rng, parameters)
         index += 1

@@ -4,7 +4,7 @@ The removed jobs take turns. In its turn a job places its next chain of layers a
 stops as soon as a lower bound on the jobs' cost shows that the move would be rejected.
 """
 
-from layerplan.core.jit.decorators import inlined, kernel
+from layerplan.core.jit.decorators import inlined, kernel, pasted
 from layerplan.heuristics.scheduling.costs import (
     CostWeights,
     cost_bound,
@@ -25,8 +25,9 @@ from layerplan.heuristics.scheduling.placing import (
 from layerplan.heuristics.scheduling.segments import recount
 from layerplan.heuristics.scheduling.state import WorkingSchedule, is_complete, remove_steps
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
-from layerplan.heuristics.scheduling.waits import begin_waiting, release_at_start, unplaced_producer
+from layerplan.heuristics.scheduling.waits import begin_waiting, end_placing, unplaced_producer
 from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
+from layerplan.instances.scheduling.chain_ages import JobSpans
 from layerplan.instances.scheduling.windows import layers_of, predecessors_of
 
 ONE_LAYER = -1
@@ -41,6 +42,7 @@ def repair(
     workspace: PlacingWorkspace,
     move: ScheduleMove,
     weights: CostWeights,
+    spans: JobSpans,
     quantum: int,
     allowance: float,
     punctual: bool,
@@ -56,7 +58,7 @@ def repair(
         allowance -= cost_bound(arrays, schedule, weights, entry["job"]) + entry["reserved"]
         _set_turn(arrays, schedule, move, index)
     while allowance >= 0:
-        index, next_turn = _whose_turn(arrays, structure, schedule, move)
+        index, next_turn = _whose_turn(arrays, structure, spans, schedule, move)
         entry = move.removed[index]
         if entry["turn"] == NEVER:
             break
@@ -68,15 +70,15 @@ def repair(
         allowance += cost_bound(arrays, schedule, weights, job) + entry["reserved"]
         entry["reserved"] = 0.0
         if arrays.chains.num_chains and schedule.next_step[job] == arrays.first_layer[job]:
-            entry["not_before"] = max(entry["not_before"], begin_waiting(arrays, structure.links, schedule, move, job))
+            begin_waiting(arrays, structure.links, spans, schedule, move, index)
         limit = latest_affordable_end(arrays, schedule, weights, job, allowance)
         if punctual:
             limit = min(limit, due_of(arrays, schedule, job))
         chain = LayerChain(job, last, entry["not_before"], limit, quantum != ONE_LAYER)
         is_ready = _incomplete_leader(arrays, schedule, job) == NONE
         if is_ready and _place_next(arrays, structure, schedule, workspace, chain):
-            if structure.links.sets_phase[job] and is_complete(arrays, schedule, job):
-                release_at_start(arrays, schedule, job)
+            if arrays.chains.num_chains and is_complete(arrays, schedule, job):
+                end_placing(arrays, structure.links, spans, schedule, move, index)
             allowance -= cost_bound(arrays, schedule, weights, job)
             _set_turn(arrays, schedule, move, index)
         else:  # the job stays incomplete, and is penalised for it
@@ -85,7 +87,7 @@ def repair(
     return allowance
 
 
-@inlined
+@pasted
 def _place_next(
     arrays: ScheduleArrays,
     structure: WorkloadStructure,
@@ -139,7 +141,7 @@ def _incomplete_leader(arrays: ScheduleArrays, schedule: WorkingSchedule, job: i
 
 @inlined
 def _whose_turn(
-    arrays: ScheduleArrays, structure: WorkloadStructure, schedule: WorkingSchedule, move: ScheduleMove
+    arrays: ScheduleArrays, structure: WorkloadStructure, spans: JobSpans, schedule: WorkingSchedule, move: ScheduleMove
 ) -> tuple[int, int]:
     """Return the index in the move of the job to place next, and the turn of the one after it."""
     soonest = 0
@@ -158,7 +160,7 @@ def _whose_turn(
         other = _incomplete_leader(arrays, schedule, job)
         if other == NONE and handovers_left > 0 and schedule.next_step[job] == arrays.first_layer[job]:
             handovers_left -= 1
-            other = unplaced_producer(arrays, structure.links, move, job)
+            other = unplaced_producer(arrays, structure.links, spans, move, soonest)
         if other == NONE or not is_in_move(move, other) or move.removed[move.position[other]]["turn"] == NEVER:
             return soonest, next_turn
         soonest = move.position[other]

@@ -29,8 +29,8 @@ class ReadLinks(NamedTuple):
     """By task: where its entries in `reader` begin."""
     reader: Ints
     """The tasks that read each task."""
-    first_wait: Ints
-    """By job: where its entries begin in an array that has one for each link of its task."""
+    on_chain: Ints
+    """By task: 1 if it is on any chain's path."""
     sets_phase: Ints
     """By job: 1 if it alone decides a free release on a chain, which can therefore follow the job's start."""
 
@@ -120,7 +120,7 @@ def _find_links(arrays: ScheduleArrays, depth: Ints) -> ReadLinks:
         producer=ints(producer),
         first_reader=firsts(np.bincount(producer, minlength=arrays.num_tasks)),
         reader=ints(reader[np.argsort(producer, kind="stable")]),
-        first_wait=firsts(links_of_task[arrays.task]),
+        on_chain=ints(np.isin(np.arange(arrays.num_tasks), chains.task)),
         sets_phase=ints(is_only_job & owns_phase_on_chain & (depth == 0)),
     )
 

@@ -69,7 +69,7 @@ def new_trajectory(arrays: ScheduleArrays, structure: WorkloadStructure, seed: i
         chains=new_chain_ledger(arrays),
         power=new_power_ledger(arrays),
         workspace=new_workspace(arrays, structure),
-        move=new_move(arrays, structure),
+        move=new_move(arrays),
         rng=new_rng(seed, number),
     )
 

@@ -127,7 +127,10 @@ def _require_remarks(heading: str, cells: list[str], names: set[str], known: dic
     filled = [cell for cell in cells if cell]
     holds_data = any(cell in names or number(cell, ".") is not None or number(cell, ",") is not None for cell in filled)
     if filled and (holds_data or nearest(_folded(heading), known)):
-        raise InputError(f"{unknown('column', heading, known)} (a device's column needs its name in `devices`)")
+        hint = "a device's column needs its name in `devices`"
+        if "+" in heading:  # as `import` names a device that keeps two busy
+            hint = "a device that keeps others busy needs an entry such as {name: a+b, occupies: [a, b]} in `devices`"
+        raise InputError(f"{unknown('column', heading, known)} ({hint})")
 
 
 def _layer(row: Row, header: list[str], columns: dict[int, Column], mark: str, names: set[str]) -> dict[str, Any]:

@@ -9,8 +9,6 @@ MOST_SEGMENT_COUNTS = 40_000_000
 """The limit on options times devices. Under `max_segments`, each option counts the segments on every device."""
 MOST_JOBS_BY_DEVICES = 10_000_000
 """The limit on jobs times devices. A search prices every device for every job."""
-MOST_JOBS_BY_PRODUCERS = 10_000_000
-"""The limit on the pairs of a job and a task that it reads. A search keeps for each which job to wait for."""
 MOST_TRANSFER_CELLS = 10_000_000
 """The limit on the table of transfers by source, where each has a row with a cell for every device."""
 
@@ -18,8 +16,6 @@ MOST_TRANSFER_CELLS = 10_000_000
 def require_solvable_size(workload: Workload, tasks: list[Task], jobs: list[int]) -> None:
     """Refuse `tasks`, each unrolled into its number of `jobs`, if their array form would be too large to search."""
     devices = len(workload.device_names())
-    reads = sum(count * len(task.reads) for task, count in zip(tasks, jobs, strict=True)) if workload.chains else 0
-    _require(reads, MOST_JOBS_BY_PRODUCERS, "pairs of a job and a task that it reads", "solve without --per-job")
     runs = sum(count * len(task.layers) for task, count in zip(tasks, jobs, strict=True))
     if 2 * runs * devices**2 <= MOST_OPTIONS:  # then no limit can be reached, and nothing needs counting
         return

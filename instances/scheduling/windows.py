@@ -1,17 +1,17 @@
 """Shortest paths through each network, which bound when every option (a layer on one device) can run."""
 
-from layerplan.core.jit.decorators import accessor, entry_point, inlined
+from layerplan.core.jit.decorators import entry_point, inlined, pasted
 from layerplan.instances.scheduling import arrays as form
 from layerplan.instances.scheduling.arrays import FIXED, NEVER, ScheduleArrays
 
 # The array form's accessors, compiled for every kernel to share.
 transfer_delay = inlined(form.transfer_delay)
 may_follow = inlined(form.may_follow)
-options_of = accessor(form.options_of)
-layers_of = accessor(form.layers_of)
-predecessors_of = accessor(form.predecessors_of)
-occupied_by = accessor(form.occupied_by)
-stages_of = accessor(form.stages_of)
+options_of = pasted(form.options_of)
+layers_of = pasted(form.layers_of)
+predecessors_of = pasted(form.predecessors_of)
+occupied_by = pasted(form.occupied_by)
+stages_of = pasted(form.stages_of)
 
 
 @inlined

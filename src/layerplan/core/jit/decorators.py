@@ -5,7 +5,7 @@
 | `entry_point` | Python and other kernels  | The outermost function of a search. It is cached on disk.    |
 | `kernel`      | Only other kernels        | Any step of a search.                                        |
 | `inlined`     | Only other kernels        | A small step on a hot path that takes many arrays.           |
-| `accessor`    | Other kernels             | A one-line function that returns a slice of an array.        |
+| `pasted`      | Other kernels             | One that returns a slice, or only wraps large kernels.       |
 
 No kernel may allocate an array: Python allocates all working memory and passes it in. Kernels release the GIL, do
 not check indices, and divide by zero as numpy does, without raising. To test a `kernel`, call it from an
@@ -59,8 +59,12 @@ def inlined(function: Function) -> Function:
     return _for_kernels_only(function, forceinline=True)
 
 
-def accessor(function: Function) -> Function:
-    """Compile a one-line kernel that may return a slice, which numba allows only if it pastes the source in."""
+def pasted(function: Function) -> Function:
+    """Compile a kernel by pasting its source into its callers.
+
+    Only such a kernel may return a slice. It also saves compilation time for a step that calls large kernels, since
+    numba optimises a kernel's code again for each level of callers that is compiled by itself.
+    """
     return cast(Function, numba.njit(function, inline="always", **_OPTIONS))
 
 
