@@ -3,7 +3,10 @@
 It is branch and bound on the excess, which is the cost above the base cost of one hop an edge. `domains.py` keeps the
 elements that each node may still take.
 
-The reach of a processing element is the set of elements within the hop limit of it.
+The reach of a processing element is the set of elements within the hop limit of it. dom/wdeg branches on the node with
+the fewest elements, relative to its degree and its past failures. The trail is the log of changes that backtracking
+undoes, and the frontier is the unplaced nodes whose elements have been narrowed. Work counts operations on words, and
+stands in for time.
 """
 
 from typing import NamedTuple
@@ -41,7 +44,7 @@ DEPTH, FAILED, FAILURES, RESTARTS, FAILURE_LIMIT, DEEPEST, PARTIAL_RESTARTS = ra
 NODE, ELEMENT, MARK = range(3)
 """The columns of `BacktrackingTree.path`."""
 FIRST_FAILURE_LIMIT = 40
-"""The failures before the first restart. Fewer favours finding a placement, and more favours a proof."""
+"""The failures before the first restart. A smaller value favours finding a placement, and more favours a proof."""
 FAILURES_PER_PARTIAL_RESTART = 12
 """The failures between two partial restarts. A smaller value leaves a dead end sooner."""
 ENOUGH_CANDIDATES = 32
@@ -75,6 +78,7 @@ class ValueOrdering(NamedTuple):
 
 
 CHEAPEST_FIRST = ValueOrdering(np.empty((0, 0), np.float32), np.empty(0, int), 1.0)
+"""The ordering without a particle to follow, which tries the cheapest elements first."""
 
 
 class BacktrackingTree(NamedTuple):
@@ -82,11 +86,13 @@ class BacktrackingTree(NamedTuple):
 
     domains: Domains
     state: Ints
+    """The search's counters, such as its DEPTH and its RESTARTS."""
     path: Ints
     """By depth: the NODE, its ELEMENT, and the trail's MARK before they were joined."""
     excess: Floats
     """By depth: the excess so far. The last entry is the cutoff that a placement must stay below."""
     element_of: Ints
+    """By node: its element, which is valid only while the node is placed."""
     weights: Ints
     """By node: its dom/wdeg weight, which is its degree plus the failures that it took part in."""
     kind_size: Ints

@@ -35,16 +35,19 @@ class Domains(NamedTuple):
     """The domains of all nodes, with the trail that undoes changes and the queue of nodes to revise."""
 
     store: Ints
+    """All the state that backtracking restores."""
     trail: Ints
     """Pairs of a position in `store` and its former value."""
     union: Ints
     """A scratch bitset, which every function leaves empty."""
     queue: Ints
+    """The nodes whose neighbours' domains have yet to be revised."""
     waiting: Ints
     """By node: whether it is in `queue`."""
     counters: Ints
     """The trail's TOP, the WORK done, and how many nodes are QUEUED."""
     words: int
+    """The number of 64-bit words in a bitset of all the elements."""
     frontier: int
     """The position in `store` of the frontier's length, which its nodes follow."""
     rows: int
