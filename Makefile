@@ -7,8 +7,8 @@ SYNC := $(UV) sync --quiet --frozen --inexact --python $(PYTHON)
 .PHONY: demo test quick bench lint docs core setup browser
 
 demo: core
-	$(BIN)/layerplan schedule examples/robot.yaml -o out/robot.json --report out/robot.html
-	@echo; echo "Open out/robot.html to see the timeline."
+	$(BIN)/layerplan schedule examples/orin.yaml -o out/orin.json --report out/orin.html
+	@echo; echo "Open out/orin.html to see the timeline."
 
 test: setup browser
 	$(BIN)/pytest

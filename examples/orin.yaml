@@ -1,4 +1,4 @@
-# A delivery robot on a Jetson Orin NX: 120 ms from camera to wheels, within 15 W.
+# A delivery robot on a Jetson Orin NX: 60 ms from camera to wheels, within 15 W.
 # The times and watts are illustrative: shaped like those of real networks, but not measured.
 unit: ms
 devices:
@@ -20,7 +20,7 @@ tasks:
       - {name: resize, time: {cpu: 1.8, gpu: 0.5}}
       - {name: backbone, time: {gpu: 5.6, dla: 11.0}, transfer: {gpu: 0.4, dla: 0.6}}
       - {name: neck, time: {gpu: 2.6, dla: 5.9}, transfer: {gpu: 0.2, dla: 0.3}}
-      - {name: head, time: {gpu: 1.5, dla0+gpu: 1.9}, transfer: {gpu: 0.3}}
+      - {name: head, time: {gpu: 1.5}, transfer: {gpu: 0.3}}
       - {name: nms, time: {cpu: 1.2}, transfer: {cpu: 0.1}}
 
   - name: tracker
@@ -43,7 +43,7 @@ tasks:
     layers:
       - {name: resize, time: {cpu: 2.2}}
       - {name: encoder, time: {gpu: 9.0, dla: 15.0}, transfer: {gpu: 0.5, dla: 0.7}}
-      - {name: decoder, time: {gpu: 8.0, dla0+gpu: 8.6}, transfer: {gpu: 0.4}}
+      - {name: decoder, time: {gpu: 8.0, dla0+gpu: 6.8}, transfer: {gpu: 0.4}}
 
   - name: planner
     rate: 30

@@ -121,6 +121,12 @@ def test_the_dispatch_table_goes_out_and_comes_back(cli, tmp_path):
     assert (tmp_path / "out/table.csv").read_text().startswith("row,device,start")
 
 
+def test_the_page_on_a_whole_robot(tmp_path):
+    printed = follow("docs/robot.md", tmp_path, {"--time-limit 1": "--iterations 300"})
+    assert printed.count("Every deadline, chain limit and capacity is met") == 2
+    assert re.search(r"brake +5 +6 +25 ", printed)
+
+
 def test_the_readmes_workload_has_a_schedule(cli, tmp_path):
     (tmp_path / "robot.yaml").write_text(blocks("README.md", "yaml")[0])
     assert cli("schedule", "robot.yaml", "--time-limit", 60).stdout == blocks("README.md", "text")[0]

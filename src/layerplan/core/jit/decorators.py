@@ -84,7 +84,7 @@ class _CompilationAnnouncer(event.Listener):  # type: ignore[misc]
         """Print the notice when the first compilation starts."""
         if not self.announced.is_set():
             self.announced.set()
-            print("layerplan: compiling its solvers for this machine, once (10 to 30 s)...", file=sys.stderr)
+            print("layerplan: compiling its solvers for this machine, once (up to a minute or so)...", file=sys.stderr)
 
     def on_end(self, _: object) -> None:
         """Do nothing when a compilation ends. numba requires the method."""
