@@ -14,24 +14,15 @@ from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import ScheduleGoal
 
-MODULE = "layerplan.formulations.scheduling.cpsat"
-"""The module that holds the model. Only the solver's process imports it, and with it OR-Tools."""
+MODULE = "layerplan.formulations.scheduling.cpsat.run"
+"""The module that builds and solves the model. Only the solver's process imports it, and with it OR-Tools."""
 LONGEST_HORIZON = 2**40
 """The latest deadline, in ticks. CP-SAT refuses a model in which any sum of variables could overflow."""
 
 
 def refusal(workload: Workload, goal: ScheduleGoal) -> str | None:
     """Return the name of a feature in use that the CP-SAT model lacks, or None."""
-    features = {
-        "`max_segments` or `segment_overhead`": bool(workload.segmented_devices()),
-        "`min_gap`": any(task.min_gap for task in workload.tasks),
-        "`release: auto`": any(task.release == "auto" for task in workload.tasks),
-        "`occupies`": any(busy != [name] for name, busy in workload.occupied().items()),
-        "`chains`": any(chain.limits() or chain.weight for chain in workload.chains),
-        "power": goal.objective == "power" or "power" in workload.capacity,
-        "--per-job": goal.per_job,
-    }
-    return next((name for name, used in features.items() if used), None)
+    return "--per-job" if goal.per_job else None
 
 
 def solve(compiled: CompiledWorkload, options: NoOptions, budget: Budget) -> Outcome[Placement]:

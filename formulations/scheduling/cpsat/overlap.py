@@ -1,0 +1,34 @@
+"""The CP-SAT model's constraints that keep layers on the same hardware apart."""
+
+from collections import defaultdict
+
+from layerplan.formulations.scheduling.cpsat.core import CoreVariables
+from layerplan.instances.scheduling.arrays import occupied_by
+
+
+def add_no_overlap(core: CoreVariables, jobs: list[int]) -> None:
+    """Give each device an optional interval for every run that keeps it busy and can reach into one hyperperiod.
+
+    `jobs` gives the jobs per hyperperiod of each period class.
+    """
+    arrays = core.arrays
+    windows = core.windows
+    cycle = int(arrays.period[0]) * jobs[0]
+    intervals = defaultdict(list)
+    work = defaultdict(list)
+    for layer, options in enumerate(core.options):
+        period = int(arrays.period[arrays.period_class[arrays.job[layer]]])
+        for option in filter(core.duration.__getitem__, options):
+            size = core.duration[option]
+            last = windows.latest[option] + size
+            runs = [
+                core.model.new_optional_fixed_size_interval_var(core.start[layer] + shift, size, core.runs[option], "")
+                for shift in range(-((last - 1) // period) * period, cycle - windows.head[option], period)
+            ]
+            itself, *others = occupied_by(arrays, core.device[option]).tolist()
+            for device in others or [itself]:
+                intervals[device] += runs
+                work[device].append(size * (cycle // period) * core.runs[option])
+    for device, on_device in intervals.items():
+        core.model.add_no_overlap(on_device)
+        core.model.add(sum(work[device]) <= cycle)
