@@ -1,5 +1,7 @@
 """Every solver's answer on tiny random workloads equals the optimum that brute force finds."""
 
+from importlib.util import find_spec
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -20,7 +22,10 @@ def agreement(document, **goal):
     optimum = brute_force(written_out(document), **goal)
     problem = layerplan.Workload.model_validate(document)
     expected = ("infeasible", None) if optimum is None else ("optimal", pytest.approx(optimum))
-    for solver in "highs", "highs:formulation=hyperperiod", "auto:explain=false":
+    solvers = ["highs", "highs:formulation=hyperperiod", "auto:explain=false"]
+    if find_spec("ortools") and not goal.get("per_job"):
+        solvers.append("cpsat")
+    for solver in solvers:
         result = layerplan.solve(problem, solver, time_limit=60, **goal)
         assert (result.status, result.objective) == expected, solver
     found = layerplan.solve(problem, "grasp", iterations=500, **goal)

@@ -142,24 +142,14 @@ def test_a_margin_below_one_is_no_answer(solver, status):
     assert "margin found is 0.8," in result.reason
 
 
-@pytest.mark.parametrize(
-    ("case", "name"),
-    [
-        ("max_segments", "max_segments"),
-        ("release: auto", "release: auto"),
-        ("min_gap", "min_gap"),
-        ("per job", "--per-job"),
-    ],
-)
-def test_cpsat_refuses_by_name_what_it_cannot_honour(case, name):
+def test_cpsat_refuses_per_job_by_name():
     pytest.importorskip("ortools")
-    problem, goal, _ = CASES[case]
-    with pytest.raises(layerplan.InputError, match=name):
-        layerplan.solve(problem, "cpsat", **goal)
+    with pytest.raises(layerplan.InputError, match="--per-job"):
+        layerplan.solve(workload(*TWO_RATES), "cpsat", per_job=True)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", ["after", "makespan", "margin"])
+@pytest.mark.parametrize("case", [case for case, (_, goal, _) in CASES.items() if not goal.get("per_job")])
 def test_cpsat_honours_the_rest(case):
     pytest.importorskip("ortools")
     problem, goal, optimum = CASES[case]

@@ -1,15 +1,12 @@
-"""The baselines, the published presets, the particle swarm and CP-SAT."""
+"""The baselines, the published presets and the particle swarm."""
 
 import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import layerplan
-from support.brute_force import brute_force
-from support.workloads import task, tiny_document, workload
+from support.workloads import task, workload
 
 # Each network is 6 on the gpu and 9 on the cpu, but its first layer is quicker on the cpu.
 LAYERS = {"gpu": 4, "cpu": 3}, {"gpu": 2, "cpu": 6}
@@ -58,17 +55,6 @@ assert numpy.random.random() == numpy.random.RandomState(5).random_sample()
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
     assert list(tmp_path.iterdir()) == []
-
-
-@pytest.mark.slow
-@settings(max_examples=50)
-@given(st.integers(0, 10**9))
-def test_cpsat_agrees_with_brute_force(seed):
-    pytest.importorskip("ortools")
-    document = tiny_document(seed)
-    optimum = brute_force(document)
-    result = layerplan.solve(layerplan.Workload.model_validate(document), "cpsat", time_limit=60)
-    assert (result.status, result.objective) == ("infeasible" if optimum is None else "optimal", optimum)
 
 
 def test_among_a_hundred_tasks_the_first_constructions_beat_a_long_swarm():

@@ -200,6 +200,13 @@ def test_the_optimum(case, solver):
     assert solver == "grasp" or result.status == "optimal"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("case", [case for case, (_, goal, _) in CASES.items() if not goal.get("per_job")])
+def test_cpsat_proves_the_optimum(case):
+    pytest.importorskip("ortools")
+    test_the_optimum(case, "cpsat")
+
+
 @pytest.mark.parametrize(("limits", "age", "reaction"), [({}, 13, 33), ({"max_age": 6}, 5, 25)])
 def test_a_result_gives_each_chains_age_and_reaction(limits, age, reaction):
     result = layerplan.solve(two_rates(**limits), iterations=100)

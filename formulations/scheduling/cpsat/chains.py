@@ -23,7 +23,7 @@ class Bounded(NamedTuple):
 
 
 class Link(NamedTuple):
-    """A producer and its reader, with  the reader's start = the producer's end + steps × gcd + rest."""
+    """A producer and its reader, with the reader's start = the producer's end + steps × gcd + rest."""
 
     steps: Bounded
     rest: Any

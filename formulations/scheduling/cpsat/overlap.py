@@ -1,6 +1,7 @@
 """The CP-SAT model's constraints that keep layers on the same hardware apart."""
 
 from collections import defaultdict
+from typing import Any
 
 from layerplan.formulations.scheduling.cpsat.core import CoreVariables
 from layerplan.instances.scheduling.arrays import occupied_by
@@ -14,7 +15,7 @@ def add_no_overlap(core: CoreVariables, jobs: list[int]) -> None:
     arrays = core.arrays
     windows = core.windows
     cycle = int(arrays.period[0]) * jobs[0]
-    intervals = defaultdict(list)
+    intervals: dict[int, list[Any]] = defaultdict(list)
     work = defaultdict(list)
     for layer, options in enumerate(core.options):
         period = int(arrays.period[arrays.period_class[arrays.job[layer]]])

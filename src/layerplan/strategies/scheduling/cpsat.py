@@ -21,7 +21,7 @@ LONGEST_HORIZON = 2**40
 
 
 def refusal(workload: Workload, goal: ScheduleGoal) -> str | None:
-    """Return the name of a feature in use that the CP-SAT model lacks, or None."""
+    """Return "--per-job" if the goal asks for it, since the model is strictly periodic, and otherwise None."""
     return "--per-job" if goal.per_job else None
 
 
