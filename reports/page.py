@@ -7,7 +7,8 @@ from typing import Any
 
 import jinja2
 
-from layerplan.api.checking import check
+from layerplan.api.checking import advice_on_changes, check
+from layerplan.api.kinds import kind_of
 from layerplan.api.loading import FilePath, load_result
 from layerplan.core.fields import Problem
 from layerplan.core.files.documents import Document
@@ -15,6 +16,7 @@ from layerplan.core.files.extensions import HTML, require_extension
 from layerplan.core.files.output import require_writable, write_text
 from layerplan.core.memory import without_collection
 from layerplan.core.result import Result, Verdict
+from layerplan.instances.scheduling.change_syntax import as_assignments
 from layerplan.reports.parts import Figure, colour, shown
 from layerplan.reports.views import verdict_line, view_of
 
@@ -39,11 +41,18 @@ def report(problem: Problem, result: Result | Document | FilePath, path: FilePat
     elif result.problem_hash in (None, problem.content_hash()):
         verdict = Verdict(None)
     else:
-        verdict = Verdict(None, [f"the result says {result.status} of a different problem; solve this one afresh"])
-    title = problem.sources[-1].name if problem.sources else result.kind
+        advice = advice_on_changes(problem, result.set)
+        stale = f"the result says {result.status} of a different problem; solve this one afresh"
+        verdict = Verdict(None, [f"{stale}.{advice}" if advice else stale])
     with without_collection():
-        write_text(Path(path), result_page(problem, result, verdict, title))
+        write_text(Path(path), result_page(problem, result, verdict, title_of(problem)))
     return verdict
+
+
+def title_of(problem: Problem) -> str:
+    """The name of a problem's file, or else of its kind, with any changes that were made to it."""
+    name = problem.sources[-1].name if problem.sources else kind_of(problem).name
+    return f"{name} with {', '.join(as_assignments(problem.changes))}" if problem.changes else name
 
 
 def result_page(problem: Problem, result: Result, verdict: Verdict, title: str, plotly_url: str | None = None) -> str:

@@ -72,7 +72,9 @@ class Plan(Hardware):
     @classmethod
     def of(cls, workload: Workload) -> Self:
         """Wrap a workload as a plan with nothing to choose."""
-        plan = validated(cls, workload.model_dump(exclude_defaults=True))
+        stated = workload.model_copy(update={"tasks": workload.tasks_as_stated()})
+        plan = validated(cls, stated.model_dump(exclude_defaults=True))
+        plan.record_changes(workload.changes)
         plan.read_from(*workload.sources)
         return plan
 
@@ -151,7 +153,7 @@ class Plan(Hardware):
             except InputError as error:
                 raise ValueError(self._naming_the_variant(str(error), variants)) from None
         if pools:
-            self.__dict__["tasks"] = [_with_members(task, pools) for task in self.tasks]
+            self._write_out_tasks([_with_members(task, pools) for task in self.tasks])
         if any(task.reads for task in self.tasks):  # variants of different ranks may read in a cycle and take no time
             quickest = [
                 max(task.alternatives, key=lambda each: can_take_no_time(each.layers, self)) for task in self.tasks

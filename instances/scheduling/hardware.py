@@ -1,8 +1,8 @@
 """A workload's board: its devices, with their pools, segments, shared hardware and power."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, SerializeAsAny, model_validator
 
 from layerplan.core import limits
 from layerplan.core.errors import quoted, unknown
@@ -64,6 +64,18 @@ class Hardware(Problem):
     machine: Machine | None = None
     idle_power: Amount = 0.0
     """The watts that the board draws with nothing running."""
+    _stated_and_written_out: tuple[list[Any], list[Any]] = PrivateAttr(default=([], []))
+
+    def tasks_as_stated(self) -> list[Any]:
+        """A workload's or plan's tasks as they were given, when layers still named pools in place of their members."""
+        stated, written_out = self._stated_and_written_out
+        tasks: list[Any] = self.__dict__["tasks"]
+        return stated if tasks is written_out else tasks  # a copy may have been given other tasks
+
+    def _write_out_tasks(self, tasks: list[Any]) -> None:
+        """Replace a workload's or plan's tasks by these, whose layers name the members of pools."""
+        self._stated_and_written_out = (self.__dict__["tasks"], tasks)
+        self.__dict__["tasks"] = tasks
 
     def device_names(self) -> list[str]:
         """The names of all devices in file order, with each pool's members in its place."""

@@ -174,9 +174,9 @@ class Workload(Hardware):
                 raise ValueError(f"tasks[{index}] {quoted(task.name)}, {fault}")
         if pools:
             require_few_entries((layer for task in self.tasks for layer in task.layers), pools)
-            self.__dict__["tasks"] = [
-                task.model_copy(update={"layers": with_members(task.layers, pools)}) for task in self.tasks
-            ]
+            self._write_out_tasks(
+                [task.model_copy(update={"layers": with_members(task.layers, pools)}) for task in self.tasks]
+            )
         require_valid_reads(self)
         require_valid_chains(self, timings)
         return self

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import cloudpickle
 
@@ -26,7 +26,9 @@ from layerplan.api.solver_specs import (
     split_solvers,
 )
 from layerplan.core.errors import InputError, quoted
-from layerplan.core.fields import Problem
+from layerplan.core.fields import ChangeValue, Problem
+from layerplan.core.files.documents import naming
+from layerplan.instances.scheduling.changes import apply_changes
 
 Problems = FilePath | Iterable[FilePath] | Mapping[str, Problem]
 Solvers = str | Iterable[str | UserFunction]
@@ -84,15 +86,17 @@ class PlannedRun:
         return f"{self._digest}-{release}" if release else self._digest
 
 
-def gather_instances(problems: Problems) -> list[StudyInstance]:
-    """Load a study's problems, which must all be of one kind."""
+def gather_instances(problems: Problems, changes: Mapping[str, ChangeValue]) -> list[StudyInstance]:
+    """Load a study's problems, which must all be of one kind, and make the `changes` to each."""
     named: Iterable[tuple[str, Problem]]
     if isinstance(problems, Mapping):
         named = problems.items()
     else:
         named = ((name, load(path)) for name, path in _files(problems).items())
     instances = []
-    for name, problem in named:
+    for name, given in named:
+        with naming(name):
+            problem = apply_changes(cast(Any, given), changes)
         parameters = (problem.origin or {}).get("recipe")
         instance = StudyInstance(
             name=str(name),

@@ -1,6 +1,6 @@
 """`compare`: a study that runs each solver on each instance with each seed, and reports on them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +9,7 @@ from pydantic import Field
 from layerplan.api.loading import FilePath
 from layerplan.api.solving import DEFAULT_TIME_LIMIT, SolveLimits, split_goal
 from layerplan.core.errors import InputError, unknown
+from layerplan.core.fields import ChangeValue
 from layerplan.core.files.extensions import FOLDER, require_extension
 from layerplan.core.files.output import require_writable
 from layerplan.core.processes.jobs import kill_idle
@@ -43,6 +44,7 @@ def compare(
     seeds: int = 1,
     target: float = 1.0,
     cluster: str | None = None,
+    changes: Mapping[str, ChangeValue] | None = None,
     on_progress: Callable[[int, int], None] | None = None,
     **goal: Any,
 ) -> Study:
@@ -59,6 +61,7 @@ def compare(
         seeds: How many seeds there are, counting up from `seed`.
         target: A run has reached the target once it is within this percentage of the best answer of any run.
         cluster: The address of a Dask scheduler, to run on its workers.
+        changes: Changes to make to every workload or plan, as `apply_changes` takes them.
         on_progress: Called with how many runs are finished, and how many there are.
         **goal: What to optimise, as for `solve`.
 
@@ -68,7 +71,7 @@ def compare(
     given = {"time_limit": time_limit, "iterations": iterations, "workers": workers, "seed": seed, "seeds": seeds}
     checked = validated(_StudySettings, given | {"target": target})
     folder = Path(folder)
-    instances = gather_instances(problems)
+    instances = gather_instances(problems, changes or {})
     kind = instances[0].kind
     checked_goal, left_over = split_goal(kind, goal)
     if left_over:

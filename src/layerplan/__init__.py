@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from layerplan.instances.planning.problem import PlanVariant as PlanVariant
     from layerplan.instances.planning.result import PlanResult as PlanResult
     from layerplan.instances.scheduling.chains import Chain as Chain
+    from layerplan.instances.scheduling.changes import apply_changes as apply_changes
     from layerplan.instances.scheduling.edits import apply_fix as apply_fix
     from layerplan.instances.scheduling.hardware import Device as Device
     from layerplan.instances.scheduling.problem import Layer as Layer
@@ -85,6 +86,7 @@ _NAMES = {
     "instances.planning.result": ["PlanResult"],
     "instances.planning.problem": ["Plan", "PlanTask", "PlanVariant"],
     "core.result": ["Result", "Verdict"],
+    "instances.scheduling.changes": ["apply_changes"],
     "instances.scheduling.edits": ["apply_fix"],
     "instances.scheduling.result": ["ScheduleResult"],
     "instances.scheduling.chains": ["Chain"],

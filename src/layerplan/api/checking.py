@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from layerplan.api.kinds import kind_of
 from layerplan.api.loading import FilePath, load_result
-from layerplan.core.fields import Problem
+from layerplan.core.fields import ChangeValue, Problem
 from layerplan.core.files.documents import Document
 from layerplan.core.memory import without_collection
 from layerplan.core.result import CLAIM_TOLERANCE, FALSE_CLAIM, Result, Verdict
+from layerplan.instances.scheduling.change_syntax import as_options
 
 
 class InvalidAnswerError(RuntimeError):
@@ -44,11 +45,24 @@ def check(problem: Problem, result: Result | Document | FilePath) -> Verdict:
     if result.problem_hash not in (None, problem.content_hash()):
         broken = [violation for violation in verdict.violations if not violation.startswith(FALSE_CLAIM)]
         note = "The result was made for a different problem, so only its solution was checked, not its figures."
+        note += advice_on_changes(problem, result.set)
         return replace(verdict, violations=broken, notes=[note, *verdict.notes])
     if verdict.objective is None:
         return verdict
     false_claims = _false_claims(result, verdict.objective, _sense(problem, result))
     return replace(verdict, violations=verdict.violations + false_claims)
+
+
+def advice_on_changes(problem: Problem, solved_with: dict[str, ChangeValue]) -> str:
+    """A further sentence for a result that was solved with other changes than the problem has, or else nothing.
+
+    A result's changes are never applied unasked, since its schedule would then pass for one of the unchanged file.
+    """
+    if solved_with == problem.changes:
+        return ""
+    if not solved_with:
+        return " It was solved without --set."
+    return f" It was solved with `{as_options(solved_with)}`; give the same here to use it with that workload."
 
 
 def _sense(problem: Problem, result: Result) -> str:

@@ -225,6 +225,7 @@ def _checked_result(
     result = kind.result.model_validate(
         {
             "problem_hash": problem.content_hash(),
+            "set": problem.changes,
             "objective_name": goal.objective,
             "sense": goal.sense,
             "status": _unchecked_status(outcome),

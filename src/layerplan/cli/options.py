@@ -44,6 +44,10 @@ SavedReport = Annotated[
 ]
 Objective = Annotated[str | None, Option(metavar="NAME", help="What to optimise, if not the default.")]
 PerJob = Annotated[bool, Option("--per-job", help="Give each job in the hyperperiod its own devices and starts.")]
+Changes = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME.KEY=VALUE", help="Change a task, device or chain, as in gpu.speed=0.8. Repeatable."),
+]
 Formulation = Annotated[
     str | None, Option(metavar="NAME", help="The MIP's form for highs: compact or hyperperiod.  [default: compact]")
 ]

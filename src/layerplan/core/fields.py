@@ -133,6 +133,8 @@ Score = Annotated[float, Field(ge=-LARGEST, le=LARGEST, allow_inf_nan=False), Be
 Amount = Annotated[float, Field(ge=0, le=LARGEST, allow_inf_nan=False), BeforeValidator(_not_a_boolean)]
 Amounts = Annotated[dict[Name, Amount], WrapValidator(_sorted_by_name)]
 """An amount of each of some resources, by the resource's name."""
+ChangeValue = int | float | str | None
+"""The value in a `--set NAME.KEY=VALUE`: a number, text such as `auto` or `100/3`, or None for the key's default."""
 Version = Annotated[Literal[1], BeforeValidator(_version)]
 
 
@@ -165,6 +167,7 @@ class Problem(Data):
     version: Version = 1
     origin: dict[str, Any] | None = Field(default=None, description="Where the data came from. No solver reads it.")
     _sources: tuple[Path, ...] = PrivateAttr(default=())
+    _changes: dict[str, ChangeValue] = PrivateAttr(default_factory=dict)
 
     @property
     def sources(self) -> tuple[Path, ...]:
@@ -174,6 +177,15 @@ class Problem(Data):
     def read_from(self, *paths: Path) -> None:
         """Add these files to `sources`, so that no output overwrites them."""
         self._sources += paths
+
+    @property
+    def changes(self) -> dict[str, ChangeValue]:
+        """The value of each `NAME.KEY` that `apply_changes` has set since the problem was read."""
+        return dict(self._changes)
+
+    def record_changes(self, changes: dict[str, ChangeValue]) -> None:
+        """Note how the problem differs from its file, so that its results can say so."""
+        self._changes = changes
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self.__dict__ == other.__dict__

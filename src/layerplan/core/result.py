@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from layerplan.core.fields import Version
+from layerplan.core.fields import ChangeValue, Version
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 Sense = Literal["min", "max"]
@@ -36,6 +36,8 @@ class Result(Record):
     version: Version = 1
     kind: str
     problem_hash: str | None = None
+    set: dict[str, ChangeValue] = Field(default_factory=dict, exclude_if=lambda changes: not changes)
+    """The value of each `NAME.KEY` that `--set` changed before the solve. Only workloads and plans have any."""
     objective_name: str
     sense: Sense
     status: Status = "feasible"

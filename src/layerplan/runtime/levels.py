@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from layerplan.api.checking import check
+from layerplan.api.checking import advice_on_changes, check
 from layerplan.api.loading import FilePath, load_result, read_result
 from layerplan.core.errors import InputError
 from layerplan.core.fields import Problem
@@ -52,9 +52,11 @@ def checked(problem: Problem, source: AnyResult | None) -> ScheduleResult | Plan
     made_for = document.problem_hash if isinstance(document, Result) else document.get("problem_hash")
     if made_for not in (None, problem.content_hash()):
         command = "plan" if isinstance(problem, Plan) else "schedule"
+        solved_with = document.set if isinstance(document, Result) else document.get("set")
+        advice = advice_on_changes(problem, solved_with if isinstance(solved_with, dict) else {})
         raise InputError(
             f"{place}: was made for another workload, or for this one before it was changed; "
-            f"make a new one with `layerplan {command}`"
+            f"make a new one with `layerplan {command}`{advice and '.'}{advice}"
         )
     with naming(place):
         result = load_result(problem, document)

@@ -9,6 +9,7 @@ import typer
 
 import layerplan
 from layerplan.cli import options
+from layerplan.cli.changes import changed
 from layerplan.core.errors import quoted
 from layerplan.core.files.extensions import HTML
 
@@ -19,10 +20,11 @@ MOST_VIOLATIONS = 50
 def check(
     problem: options.ProblemFile,
     result: options.ResultFile,
+    changes: options.Changes = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
 ) -> None:
     """Validate a result, and name each rule that it breaks."""
-    loaded = layerplan.load(problem)
+    loaded = changed(layerplan.load(problem), changes)
     answer = layerplan.load_result(loaded, result)
     verdict = layerplan.check(loaded, answer)
     if as_json:
@@ -41,13 +43,16 @@ def report(
             "-o", "--output", metavar="FILE.html", callback=options.extension_check(HTML), help="The page to write."
         ),
     ],
+    changes: options.Changes = None,
 ) -> None:
     """Draw a saved result as one offline HTML file."""
-    verdict = layerplan.report(layerplan.load(problem), result, output)
+    verdict = layerplan.report(changed(layerplan.load(problem), changes), result, output)
     print(f"wrote {output}")
     if not verdict.valid:
         _print_verdict(verdict)
         raise typer.Exit(1)
+    for note in verdict.notes:
+        print(f"note: {note}")
 
 
 def export(
@@ -57,6 +62,7 @@ def export(
         typer.Option("-o", "--output", metavar="FILE", help="The file to write. Its extension chooses the format."),
     ],
     result: Annotated[Path | None, typer.Argument(metavar="[RESULT]", help="A schedule, as JSON.")] = None,
+    changes: options.Changes = None,
     formulation: options.Formulation = None,
     objective: options.Objective = None,
     per_job: options.PerJob = False,
@@ -69,7 +75,7 @@ def export(
 
     settings = options.given(formulation=formulation, objective=objective, per_job=per_job or None)
     with spinner("exporting"):
-        verdict = layerplan.export(layerplan.load(problem), output, result, **settings)
+        verdict = layerplan.export(changed(layerplan.load(problem), changes), output, result, **settings)
     if verdict and not verdict.valid:
         _print_verdict(verdict)
         raise typer.Exit(1)

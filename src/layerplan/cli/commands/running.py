@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import layerplan
 from layerplan.cli import options
+from layerplan.cli.changes import changed
 from layerplan.cli.output import save_and_print
 from layerplan.core.errors import InputError, quoted
 
@@ -90,6 +91,7 @@ def split(
         Path | None, Option(metavar="DIR", help="A folder of real inputs on which to balance the blocks' times.")
     ] = None,
     level: Level = None,
+    changes: options.Changes = None,
 ) -> None:
     """Write one ONNX file per block of a model, or per segment of a schedule.
 
@@ -100,10 +102,10 @@ def split(
     if result:
         if blocks is not None or shape or inputs:
             raise InputError("a schedule's blocks are those of its workload; leave out --blocks, --shape and --inputs")
-        problem: Any = layerplan.load(source)  # `split` refuses the kinds that have no schedule
+        problem: Any = changed(layerplan.load(source), changes)  # `split` refuses the kinds that have no schedule
         segments = layerplan.split(problem, result, output, level=level)
         print(f"wrote {counted(len(segments), 'segment')} to {output}, which segments.json lists")
-    elif source.suffix.lower() in (".json", ".yaml", ".yml") or level is not None:
+    elif source.suffix.lower() in (".json", ".yaml", ".yml") or level is not None or changes:
         raise InputError(f"{source}: give the schedule too, as in `layerplan split WORKLOAD RESULT -o DIR`")
     else:
         shapes = _pairs("--shape", shape, "input=1x3x224x224")
@@ -133,6 +135,7 @@ def run(
         float | None, Option(metavar="WATTS", help="The power limit for --govern, which needs a power sensor.")
     ] = None,
     level: Level = None,
+    changes: options.Changes = None,
     device: Devices = None,
     inputs: Inputs = None,
     seed: Annotated[int, Option(metavar="N", help="The random seed for the sporadic tasks' arrivals.")] = 0,
@@ -150,7 +153,7 @@ def run(
     from layerplan.runtime.execution.timed_run import require_duration, run_for
 
     require_duration(duration)
-    problem: Any = layerplan.load(workload)  # the executor refuses the kinds that it cannot run
+    problem: Any = changed(layerplan.load(workload), changes)  # the executor refuses the kinds that it cannot run
     setup = options.given(policy=policy, pack=pack, govern=govern, power_budget=power_budget, level=level)
     devices = _pairs("--device", device, "a=cpu:0")
     executor = layerplan.Executor(problem, result, inputs=_folders(inputs), devices=devices, **setup)

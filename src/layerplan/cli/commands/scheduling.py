@@ -6,12 +6,14 @@ from typing import Annotated
 import typer
 
 from layerplan.cli import options
+from layerplan.cli.changes import changed
 from layerplan.cli.solving import load_as, solve_and_print
 from layerplan.core.errors import InputError
 
 
 def schedule(
     workload: Annotated[Path, typer.Argument(metavar="WORKLOAD", help="The workload's YAML or JSON file.")],
+    changes: options.Changes = None,
     solver: options.Solver = "auto",
     time_limit: options.TimeLimit = None,
     seed: options.Seed = 0,
@@ -36,7 +38,7 @@ def schedule(
         raise InputError("--formulation is a setting of the MIP; add --solver highs")
     settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, formulation=formulation)
     settings |= {"seed": seed, "objective": objective, "per_job": per_job}
-    solve_and_print(load_as("workload", workload), solver, settings, as_json, output, report)
+    solve_and_print(changed(load_as("workload", workload), changes), solver, settings, as_json, output, report)
 
 
 COMMANDS = [schedule]

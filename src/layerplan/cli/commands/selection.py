@@ -7,6 +7,7 @@ import typer
 
 import layerplan
 from layerplan.cli import options
+from layerplan.cli.changes import changed
 from layerplan.cli.solving import load_as, solve_and_print
 
 
@@ -44,6 +45,7 @@ def plan(
         typer.Option(metavar="N", help="The most levels that the ladder may have. It implies --ladder.  [default: 8]"),
     ] = None,
     per_job: options.PerJob = False,
+    changes: options.Changes = None,
     solver: options.Solver = "auto",
     time_limit: options.TimeLimit = None,
     seed: options.Seed = 0,
@@ -64,7 +66,7 @@ def plan(
         problem = Plan.of(problem if isinstance(problem, layerplan.Workload) else load_as("plan", workload))
     settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, levels=levels)
     settings |= {"seed": seed, "per_job": per_job, "ladder": ladder or levels is not None}
-    solve_and_print(problem, solver, settings, as_json, output, report)
+    solve_and_print(changed(problem, changes), solver, settings, as_json, output, report)
 
 
 COMMANDS = [select, plan]

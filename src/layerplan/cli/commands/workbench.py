@@ -9,6 +9,7 @@ import typer
 
 import layerplan
 from layerplan.cli import options
+from layerplan.cli.changes import changes_in
 
 
 def generate(context: typer.Context, kind: Annotated[str | None, typer.Argument(metavar="KIND")] = None) -> None:
@@ -69,6 +70,7 @@ def compare(
     seeds: Annotated[int, typer.Option(metavar="N", help="How many seeds each solver gets.")] = 1,
     objective: options.Objective = None,
     per_job: options.PerJob = False,
+    changes: options.Changes = None,
     target: Annotated[float, typer.Option(metavar="PERCENT", help="How near the best answer is good enough.")] = 1.0,
     cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
 ) -> None:
@@ -84,7 +86,7 @@ def compare(
         time_limit=time_limit, iterations=iterations, workers=workers, objective=objective, cluster=cluster
     )
     settings |= options.given(per_job=per_job or None)
-    settings |= {"seed": seed, "seeds": seeds, "target": target}
+    settings |= {"seed": seed, "seeds": seeds, "target": target, "changes": changes_in(changes)}
     try:
         with count_bar("runs") as progress:
             study = layerplan.compare(files, ",".join(solvers), output, on_progress=progress, **settings)
