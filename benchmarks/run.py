@@ -1,6 +1,7 @@
 """The whole protocol, which produces every figure in the docs: `make bench FILES="..." PEER=script.py`.
 
 Each file goes to the benchmark that reads its kind. An answers.json beside the files gives their best known answers.
+waters2019.yaml and a CSV of power by clock step go to the benchmark of robots.
 A folder is taken for a detection dataset. Pruning on Fashion-MNIST runs if Debian's dataset-fashion-mnist is installed.
 """
 
@@ -31,12 +32,14 @@ def main():
     files = [path for path in options.files if path.name != "answers.json" and not path.name.endswith(".target.lad")]
     knapsacks = [path for path in files if not path.suffix and not path.is_dir()]
     graphs = [path for path in files if path.suffix == ".lad" or path.name == "networks.json"]
-    workloads = [path for path in files if path.suffix in (".json", ".yaml", ".yml") and path not in graphs]
+    robots = [path for path in files if path.suffix == ".csv" or path.stem == "waters2019"]
+    workloads = [path for path in files if path.suffix in (".json", ".yaml", ".yml") and path not in graphs + robots]
     run(
         "scheduling_peer", *workloads, *known("--known", workloads), *(["--peer", options.peer] if options.peer else [])
     )
     run("scheduling_solvers", *workloads)
     run("scheduling_speed")
+    run("robots", *robots)
     run("selection", *knapsacks, *known("--best", knapsacks))
     run("mapping", *graphs, *known(None, graphs))
     for script in "commands", "runtime", "governor":
