@@ -21,6 +21,7 @@ from layerplan.heuristics.scheduling.move import ScheduleMove, add_to_move
 from layerplan.heuristics.scheduling.parameters import LAYER_WISE, MoveParameters
 from layerplan.heuristics.scheduling.power import draw_watt_price, power_cost, update_power
 from layerplan.heuristics.scheduling.repair import ONE_LAYER, repair
+from layerplan.heuristics.scheduling.restoring import is_replanning, most_restoring_gain, restore
 from layerplan.heuristics.scheduling.segments import recount
 from layerplan.heuristics.scheduling.state import copy_steps, insert_steps, release_of, remove_steps, toggle_steps
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
@@ -66,12 +67,14 @@ def anneal(
     weights = trajectory.weights
     rng = trajectory.rng
     spans = trajectory.chains.spans
-    has_joint_costs = arrays.chains.num_chains > 0 or structure.counts_power
+    has_joint_costs = arrays.chains.num_chains > 0 or structure.counts_power or is_replanning(trajectory.moved)
     work_per_move = arrays.num_jobs // JOBS_SCANNED_PER_WORK + links_followed(arrays) // LINKS_FOLLOWED_PER_WORK
     moves = 0
     while work > 0 and moves < most_moves:
         # Select and destroy.
-        quantum = destroy(arrays, structure, schedule, workspace, move, weights, trajectory.chains, rng, parameters)
+        quantum = destroy(
+            arrays, structure, schedule, workspace, move, weights, trajectory.chains, trajectory.moved, rng, parameters
+        )
         punctual = structure.counts_power and _steer_power(trajectory, parameters)
         # Repair. The acceptance threshold is drawn first, so that the repair can stop once it is out of reach.
         threshold = _acceptance_threshold(arrays, trajectory, temperature)
@@ -148,6 +151,8 @@ def _insert_greedily(
         spans.release[job] = spans.start[job] = release_of(arrays, schedule, job)
         entry["waits"] = chance(trajectory.rng, parameters.first_wait)
         entry["reach"] = FIRST_REACH
+    if is_replanning(trajectory.moved) and trajectory.moved.former.has_slots[job]:
+        restore(arrays, trajectory.workspace, trajectory.moved.former, move, 0)
     quantum = ONE_LAYER if parameters.layer_by_layer else NEVER
     for punctual in (structure.counts_power, False):  # so that saving power costs no deadline that can be met
         repair(
@@ -194,8 +199,10 @@ def _steer_power(trajectory: ScheduleTrajectory, parameters: MoveParameters) -> 
 def _most_joint_gain(
     arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory
 ) -> tuple[float, float]:
-    """Return the most that the move could save on chains and power, and the cost of the power before the move."""
+    """Return the most that the move could save on chains, power and moved tasks, and the power's cost before it."""
     gain = mark_touched(arrays, trajectory.chains, trajectory.move)
+    if is_replanning(trajectory.moved):
+        gain += most_restoring_gain(trajectory.moved, trajectory.move)
     former_cost = power_cost(arrays, trajectory.power)
     if structure.counts_power:
         for index in range(trajectory.move.size[0]):
@@ -207,9 +214,9 @@ def _most_joint_gain(
 def _joint_rise(
     arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory, former_power_cost: float
 ) -> float:
-    """Return by how much the repaired move has raised the cost of chains and power."""
-    enter_move(arrays, structure, trajectory)
-    rise = try_touched(arrays, trajectory.chains) + power_cost(arrays, trajectory.power) - former_power_cost
+    """Return by how much the repaired move has raised the cost of chains, power and moved tasks."""
+    rise = enter_move(arrays, structure, trajectory)
+    rise += try_touched(arrays, trajectory.chains) + power_cost(arrays, trajectory.power) - former_power_cost
     return rise - ROUNDING_TOLERANCE * former_power_cost
 
 

@@ -24,6 +24,13 @@ from layerplan.heuristics.scheduling.placing import NONE, PlacingWorkspace
 from layerplan.heuristics.scheduling.readiness import inputs_done
 from layerplan.heuristics.scheduling.removal import add_dependants, add_jobs_of_same_task, add_related_job, choose_seed
 from layerplan.heuristics.scheduling.repair import ONE_LAYER
+from layerplan.heuristics.scheduling.restoring import (
+    MovedLedger,
+    draw_restoring,
+    free_seed,
+    is_replanning,
+    steer_restoring,
+)
 from layerplan.heuristics.scheduling.segments import recount, segment_start
 from layerplan.heuristics.scheduling.state import WorkingSchedule, remove_steps
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
@@ -49,6 +56,7 @@ def destroy(
     move: ScheduleMove,
     weights: CostWeights,
     chains: ChainLedger,
+    moved: MovedLedger,
     rng: Rng,
     parameters: MoveParameters,
 ) -> int:
@@ -59,6 +67,8 @@ def destroy(
     # Select the seed, and the interval that its removed part takes.
     has_chains = arrays.chains.num_chains > 0
     seed = seed_on_chain(arrays, chains, rng) if has_chains and chance(rng, parameters.chain_seed) else NONE
+    if seed == NONE and is_replanning(moved):
+        seed = free_seed(moved, rng)
     if seed == NONE:
         seed = choose_seed(arrays, schedule, weights, rng, parameters)
     cut = arrays.first_layer[seed]
@@ -69,7 +79,11 @@ def destroy(
         shift = just_in_time(arrays, structure.links, chains.spans, seed, rng)
         if shift != NEVER:
             phase = (schedule.phase[seed] + shift) % (arrays.latest_phase[arrays.phase[seed]] + 1)
-    if not new_phase and not chance(rng, parameters.remove_whole_seed):
+    restores_seed = is_replanning(moved) and draw_restoring(moved, seed, rng)
+    if restores_seed:
+        phase = moved.former.phase[seed]
+        new_phase = phase != schedule.phase[seed]
+    elif not new_phase and not chance(rng, parameters.remove_whole_seed):
         cut = between(rng, cut, min(schedule.next_step[seed] + 1, arrays.first_layer[seed + 1]))
     shift = phase - schedule.phase[seed] if new_phase else 0
     since = inputs_done(arrays, schedule, schedule.order[cut])
@@ -105,6 +119,8 @@ def destroy(
         choose_waits(move, rng, parameters)
         if chance(rng, parameters.chains_first):
             put_chains_first(arrays, structure.links, move, LAST_LAG)
+    if is_replanning(moved):
+        steer_restoring(arrays, workspace, moved, move, restores_seed, LAST_LAG, rng)
 
     # Remove them, and make the changes that only removed layers allow.
     _remove_jobs(arrays, structure, schedule, workspace, move)

@@ -8,15 +8,14 @@ import numpy as np
 
 from layerplan.core.budget import Budget
 from layerplan.core.vectors import Floats
-from layerplan.heuristics.scheduling.parameters import LEAST_SMITH_WEIGHT
+from layerplan.heuristics.scheduling.parameters import LEAST_SMITH_WEIGHT, TRAJECTORIES
 from layerplan.heuristics.scheduling.structure import data_flow_depth, find_structure
 from layerplan.heuristics.scheduling.trajectory import ScheduleTrajectory, new_trajectory
 from layerplan.heuristics.thread_pool import ThreadPool
 from layerplan.instances.scheduling.arrays import FIXED, Placement
 from layerplan.instances.scheduling.compiled import CompiledWorkload
+from layerplan.instances.scheduling.former_arrays import FormerArrays, no_former_schedule
 
-TRAJECTORIES = 8
-"""The usual number of trajectories. A larger value gives more diversity, and fewer moves to each."""
 MOST_LAYERS_IN_ALL = 800_000
 """A limit on the layers of all trajectories together, about 300 MB. There are always at least two trajectories."""
 MOST_WORDS_IN_ALL = 150_000_000
@@ -39,8 +38,16 @@ class ScheduleDriver:
     threads.
     """
 
-    def __init__(self, compiled: CompiledWorkload, budget: Budget) -> None:
+    def __init__(
+        self,
+        compiled: CompiledWorkload,
+        budget: Budget,
+        trajectories: int = TRAJECTORIES,
+        former: FormerArrays | None = None,
+    ) -> None:
+        """With `former`, the best schedule is the one that moves the fewest tasks away from that one."""
         self.compiled = compiled
+        self.former = former or no_former_schedule()
         self.budget = budget
         self.arrays = compiled.arrays
         self.structure = find_structure(compiled.arrays)
@@ -48,9 +55,11 @@ class ScheduleDriver:
         self._data_flow_depth = data_flow_depth(self.arrays, self.structure) if has_chains else self.structure.depth
         self.incumbent: Placement | None = compiled.warm_start
         self.pool = ThreadPool(budget.workers)
-        self.num_trajectories = self._count_trajectories()
+        self.num_trajectories = self._count_trajectories(trajectories)
         self._trajectories: list[ScheduleTrajectory | None] = [None] * self.num_trajectories
-        self._collected_objective = math.inf
+        self.moved = math.inf
+        """How many of the tasks that have slots to keep the incumbent moves. It is infinite for a warm start."""
+        self._collected = (math.inf, math.inf)
 
     def __enter__(self: Driver) -> Driver:
         return self
@@ -58,17 +67,19 @@ class ScheduleDriver:
     def __exit__(self, *_: object) -> None:
         self.pool.shutdown()
 
-    def _count_trajectories(self) -> int:
+    def _count_trajectories(self, usual: int) -> int:
         arrays = self.arrays
         # With an iteration count, the answer must not depend on the workers. A timed search may as well use them all.
-        wanted = TRAJECTORIES if self.budget.iterations else max(TRAJECTORIES, self.budget.workers)
+        wanted = usual if self.budget.iterations else max(usual, self.budget.workers)
         words_per_option = WORDS_PER_OPTION + (arrays.num_devices if self.structure.capped else 0)
         words = len(arrays.device) * words_per_option + 2 * arrays.num_jobs * arrays.num_devices
         return max(2, min(wanted, MOST_LAYERS_IN_ALL // arrays.num_layers, MOST_WORDS_IN_ALL // words))
 
     def trajectory(self, number: int) -> ScheduleTrajectory:
         """Return the trajectory with this number, which is allocated on first use."""
-        trajectory = self._trajectories[number] or new_trajectory(self.arrays, self.structure, self.budget.seed, number)
+        trajectory = self._trajectories[number] or new_trajectory(
+            self.arrays, self.structure, self.former, self.budget.seed, number
+        )
         self._trajectories[number] = trajectory
         return trajectory
 
@@ -106,12 +117,21 @@ class ScheduleDriver:
 
     def update_incumbent(self) -> None:
         """Take the trajectories' best schedule as the incumbent if it is better, and report it to the budget."""
-        best = min(self.trajectories(), key=lambda trajectory: trajectory.status["best_objective"][0], default=None)
-        if best and best.status["best_objective"][0] < self._collected_objective:
-            self._collected_objective = best.status["best_objective"][0]
+        best = min(self.trajectories(), key=_rank_of_best, default=None)
+        if best and _rank_of_best(best) < self._collected:
+            self._collected = _rank_of_best(best)
+            moved = self._collected[0]
             found = Placement(best.best.option.copy(), best.best.start.copy())
             # A trajectory measures from its own phases, which may be too early, so compare the true objectives.
             objective = self.compiled.objective(found)
-            if self.incumbent is None or objective < self.compiled.objective(self.incumbent):
+            moves_fewer = len(self.former.device) and moved < self.moved
+            if self.incumbent is None or moves_fewer or objective < self.compiled.objective(self.incumbent):
                 self.incumbent = found
+                self.moved = moved
                 self.budget.record_objective(objective)
+
+
+def _rank_of_best(trajectory: ScheduleTrajectory) -> tuple[float, float]:
+    """Return the moved tasks and the objective of a trajectory's best schedule. Less is better."""
+    status = trajectory.status[0]
+    return float(status["best_moved"]), float(status["best_objective"])

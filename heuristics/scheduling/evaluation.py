@@ -5,6 +5,7 @@ from layerplan.heuristics.scheduling.chain_costs import chain_cost, enter_job, k
 from layerplan.heuristics.scheduling.costs import end_of_job, final_cost, is_late, is_penalised
 from layerplan.heuristics.scheduling.parameters import MoveParameters
 from layerplan.heuristics.scheduling.power import power_cost, total_power, update_power
+from layerplan.heuristics.scheduling.restoring import count_moved, enter_moved, is_replanning
 from layerplan.heuristics.scheduling.segments import exceeds_cap
 from layerplan.heuristics.scheduling.state import release_of
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
@@ -23,8 +24,8 @@ A larger value aims at smaller steps.
 
 
 @inlined
-def enter_move(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory) -> None:
-    """Enter the move's jobs, as they now are, in the ledgers of the chains and of the power."""
+def enter_move(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory) -> float:
+    """Enter the move's jobs, as they now are, in all ledgers. Return the rise in the cost of moved tasks."""
     move = trajectory.move
     if arrays.chains.num_chains:
         for index in range(move.size[0]):
@@ -32,6 +33,7 @@ def enter_move(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory:
     if structure.counts_power:
         for index in range(move.size[0]):
             update_power(arrays, trajectory.schedule, trajectory.power, move.removed[index]["job"])
+    return enter_moved(arrays, trajectory.schedule, trajectory.moved, move) if is_replanning(trajectory.moved) else 0.0
 
 
 @pasted
@@ -104,7 +106,10 @@ def evaluate(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: S
             status["objective"] = power
     status["cost"] = cost
     status["violations"] = violations
-    if violations == 0 and status["objective"] < status["best_objective"]:
+    status["moved"] = count_moved(trajectory.moved) if is_replanning(trajectory.moved) else 0
+    is_better = status["moved"] == status["best_moved"] and status["objective"] < status["best_objective"]
+    if violations == 0 and (is_better or status["moved"] < status["best_moved"]):
+        status["best_moved"] = status["moved"]
         status["best_objective"] = status["objective"]
         for layer in range(arrays.num_layers):
             trajectory.best.option[layer] = schedule.option[layer]

@@ -24,6 +24,7 @@ from layerplan.heuristics.scheduling.power import PRICE_RANGE
 from layerplan.heuristics.scheduling.trajectory import ScheduleTrajectory, clear, copy_state, is_constructed, start_from
 from layerplan.instances.scheduling.arrays import MAKESPAN, RESPONSE, Placement, ScheduleArrays, stages_of
 from layerplan.instances.scheduling.compiled import CompiledWorkload
+from layerplan.instances.scheduling.former_arrays import FormerArrays
 
 WORK_PER_ROUND = 15_000
 """The layers that a trajectory places between two looks at the clock, in about 2 ms.
@@ -86,9 +87,10 @@ class GraspSearch(ScheduleDriver):
         budget: Budget,
         parameters: AnnealingParameters = PRESETS["default"],
         homes: Ints | None = None,
+        former: FormerArrays | None = None,
     ) -> None:
         """`homes` gives each job's first device, for parameters that keep networks whole."""
-        super().__init__(compiled, budget)
+        super().__init__(compiled, budget, parameters.trajectories, former)
         self.parameters = parameters
         self.epochs = 0
         """How many epochs have ended."""
@@ -107,9 +109,14 @@ class GraspSearch(ScheduleDriver):
         self._replacements = 0
 
     @property
+    def moves(self) -> int:
+        """How many moves each trajectory has made, at least."""
+        return min(self._moves)
+
+    @property
     def finished(self) -> bool:
         """Whether the budget is spent, or every trajectory has made its number of moves."""
-        return self.budget.spent or min(self._moves) >= (self.budget.iterations or math.inf)
+        return self.budget.spent or self.moves >= (self.budget.iterations or math.inf)
 
     def run(self) -> Placement | None:
         """Run rounds until the search is finished, end its threads, and return the incumbent."""
@@ -138,7 +145,7 @@ class GraspSearch(ScheduleDriver):
         self.epochs += 1
         self._epoch_moves *= self.parameters.epoch_growth
         self._share_before_epoch = min(self._spent_share(), ALMOST_DONE)
-        self._moves_before_epoch = min(self._moves)
+        self._moves_before_epoch = self.moves
         self._replacements = 0
 
     def _run_trajectory(self, number: int, temperature: float) -> None:
@@ -207,7 +214,7 @@ class GraspSearch(ScheduleDriver):
 
     def _temperature(self, progress: float) -> float:
         """Return the temperature at this share of the epoch. It is lower if the epoch is too short to go uphill."""
-        expected_moves = (min(self._moves) - self._moves_before_epoch) / max(progress, 1e-3)
+        expected_moves = (self.moves - self._moves_before_epoch) / max(progress, 1e-3)
         damping = min(1.0, expected_moves / (MOVES_PER_JOB_TO_ANNEAL * self.arrays.num_jobs))
         initial = self.parameters.initial_temperature
         final = self.parameters.final_temperature
@@ -216,20 +223,22 @@ class GraspSearch(ScheduleDriver):
     def _spent_share(self) -> float:
         """Return the share of the iterations that is used, or else that of the time."""
         if self.budget.iterations or self.budget.time_limit is None:
-            return min(self._moves) / (self.budget.iterations or math.inf)
+            return self.moves / (self.budget.iterations or math.inf)
         return self.budget.elapsed / (self.budget.elapsed + max(self.budget.remaining, 1e-9))
 
     def _epoch_progress(self) -> float:
         """Return the share of the epoch that is done. At 1 or more, it is over."""
         by_budget = (self._spent_share() - self._share_before_epoch) / (1 - self._share_before_epoch)
-        by_moves = (min(self._moves) - self._moves_before_epoch) / self._epoch_moves
+        by_moves = (self.moves - self._moves_before_epoch) / self._epoch_moves
         # An epoch that would leave too little for the next takes all that is left.
         return by_moves if by_moves > self.parameters.epoch_growth * by_budget else min(by_budget, ALMOST_DONE)
 
     def _replace_worst(self) -> None:
-        """Overwrite the worst trajectory with the best, comparing violations first and then objectives."""
+        """Overwrite the worst trajectory with the best, comparing violations, then moved tasks, then objectives."""
         constructed = filter(is_constructed, self.trajectories())
-        ranked = sorted(constructed, key=lambda trajectory: trajectory.status[["violations", "objective"]].item())
+        ranked = sorted(
+            constructed, key=lambda trajectory: trajectory.status[["violations", "moved", "objective"]].item()
+        )
         if len(ranked) > 1:
             copy_state(source=ranked[0], target=ranked[-1])
 

@@ -145,6 +145,8 @@ def small_moves(moves: MoveParameters) -> MoveParameters:
     )
 
 
+TRAJECTORIES = 8
+"""The usual number of trajectories. A larger value gives more diversity, and fewer moves to each."""
 LEAST_SMITH_WEIGHT = 0.3
 """The weight at which Smith's rule (short and heavy jobs first) only orders jobs of about the same period."""
 
@@ -168,3 +170,15 @@ class AnnealingParameters(NamedTuple):
     """The constructions' weights of Smith's rule range from LEAST_SMITH_WEIGHT to this. Higher suits many tasks."""
     small_move_rate: float = 3
     """Divided by the number of tasks, this is the share of rounds that use `small_moves`."""
+    trajectories: int = TRAJECTORIES
+    """How many schedules are annealed side by side. A timed search has at least one for each worker."""
+
+
+REPLANNING = AnnealingParameters(
+    MoveParameters(first_related=0.7, another_related=0.7, penalty_step=1.0),
+    first_epoch=10,
+    epoch_growth=2,
+    replacements=2,
+    trajectories=2,
+)
+"""The parameters of a search from a former schedule: small moves, and penalties that soon outweigh a moved task."""

@@ -39,6 +39,8 @@ class PlacingWorkspace(NamedTuple):
 
     pin: Ints
     """By layer: the one device that it must take, or UNPINNED."""
+    earliest: Ints
+    """By layer: a time before which it may not start, unless it continues a segment."""
     label: np.ndarray
     """By option: the LABEL of the best path found to it."""
     opened: Ints
@@ -69,7 +71,7 @@ def new_workspace(arrays: ScheduleArrays, structure: WorkloadStructure) -> Placi
     pin = np.full(arrays.num_layers, UNPINNED, np.int64)
     opened = np.zeros((num_options if structure.capped else 0, arrays.num_devices), np.int64)
     labels = np.zeros(num_options, LABEL)  # not `empty`: `paid` is read even for an option that no path has reached
-    return PlacingWorkspace(pin, labels, opened, new_gaps(arrays, structure), new_counts(arrays))
+    return PlacingWorkspace(pin, np.zeros_like(pin), labels, opened, new_gaps(arrays, structure), new_counts(arrays))
 
 
 @inlined
@@ -179,7 +181,9 @@ def _label_step(
             ready = labels[parent]["block_start"]
             block += labels[parent]["end"] - ready
             block_end_by = min(end_by, labels[parent]["end_by"])
-        elif arrays.role[option] == OPENS:
+        else:
+            ready = max(ready, workspace.earliest[layer])
+        if arrays.role[option] == OPENS:
             paid += schedule.price[job, arrays.num_devices] * arrays.shortest[job]
         ready = max(ready, not_before)
         latest = min(chain.limit - arrays.tail[option], block_end_by) - block

@@ -11,19 +11,23 @@ from layerplan.heuristics.scheduling.costs import CostWeights, new_weights
 from layerplan.heuristics.scheduling.move import ScheduleMove, new_move
 from layerplan.heuristics.scheduling.placing import UNPINNED, PlacingWorkspace, new_workspace
 from layerplan.heuristics.scheduling.power import PowerLedger, new_power_ledger
+from layerplan.heuristics.scheduling.restoring import MovedLedger, new_moved_ledger
 from layerplan.heuristics.scheduling.state import WorkingSchedule, empty_schedule
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
 from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays, phases_of
+from layerplan.instances.scheduling.former_arrays import FormerArrays
 
 STATUS = np.dtype(
     [
         ("constructed", np.int64),  # how many jobs of the queue the construction has dealt with
         ("moves", np.int64),  # the moves made since the construction
         ("violations", np.int64),  # the current schedule's late jobs, plus the other limits that it exceeds
+        ("moved", np.int64),  # in re-planning, the current schedule's tasks that have left their former slots
         ("warm_start", np.int64),  # 1 if the construction takes the options and starts that the schedule holds
         ("objective", float),  # of the current schedule
         ("cost", float),  # of the current schedule, with penalties
-        ("best_objective", float),  # of the best valid schedule, or infinity
+        ("best_moved", float),  # of the best valid schedule, or infinity; fewer comes before a better objective
+        ("best_objective", float),  # likewise
     ]
 )
 INITIAL_PENALTY = 4
@@ -31,6 +35,8 @@ INITIAL_PENALTY = 4
 
 A larger value favours deadlines over responses at first.
 """
+MOVED_COST = 10
+"""In re-planning, a moved task costs this many times the sum of all deadlines, at the least penalty weight."""
 
 
 class ScheduleTrajectory(NamedTuple):
@@ -49,15 +55,19 @@ class ScheduleTrajectory(NamedTuple):
     weights: CostWeights
     chains: ChainLedger
     power: PowerLedger
+    moved: MovedLedger
     workspace: PlacingWorkspace
     move: ScheduleMove
     rng: Rng
 
 
-def new_trajectory(arrays: ScheduleArrays, structure: WorkloadStructure, seed: int, number: int) -> ScheduleTrajectory:
+def new_trajectory(
+    arrays: ScheduleArrays, structure: WorkloadStructure, former: FormerArrays, seed: int, number: int
+) -> ScheduleTrajectory:
     """Allocate a trajectory with an empty schedule. Each `number` gets its own random numbers."""
     status = np.zeros(1, STATUS)
-    status["best_objective"] = np.inf
+    status[["best_moved", "best_objective"]] = np.inf
+    weights = new_weights(arrays)
     schedule = empty_schedule(arrays)
     return ScheduleTrajectory(
         schedule=schedule,
@@ -65,9 +75,10 @@ def new_trajectory(arrays: ScheduleArrays, structure: WorkloadStructure, seed: i
         best=Placement(*np.zeros((2, arrays.num_layers), np.int64)),
         queue=np.arange(arrays.num_jobs),
         status=status,
-        weights=new_weights(arrays),
+        weights=weights,
         chains=new_chain_ledger(arrays),
         power=new_power_ledger(arrays),
+        moved=new_moved_ledger(arrays, former, MOVED_COST * weights.least_penalty * float(arrays.deadline.sum())),
         workspace=new_workspace(arrays, structure),
         move=new_move(arrays),
         rng=new_rng(seed, number),
@@ -83,6 +94,7 @@ def clear(arrays: ScheduleArrays, trajectory: ScheduleTrajectory) -> None:
     schedule.watt_price[:] = 0.0
     schedule.phase[:] = 0
     trajectory.workspace.pin[:] = UNPINNED
+    trajectory.workspace.earliest[:] = 0
     for counts in trajectory.workspace.counts:
         counts[:] = 0
     trajectory.weights.penalty[:] = INITIAL_PENALTY * trajectory.weights.least_penalty
@@ -109,7 +121,7 @@ def copy_state(source: ScheduleTrajectory, target: ScheduleTrajectory) -> None:
     """Make `target` continue from where `source` is. It keeps its own random numbers and its own best schedule."""
     for target_array, source_array in zip(_state_arrays(target), _state_arrays(source), strict=True):
         np.copyto(target_array, source_array)
-    copied = ["constructed", "violations", "objective", "cost"]
+    copied = ["constructed", "violations", "moved", "objective", "cost"]
     target.status[copied] = source.status[copied]
 
 
@@ -126,5 +138,7 @@ def _state_arrays(trajectory: ScheduleTrajectory) -> tuple[np.ndarray, ...]:
         trajectory.chains.penalty,
         trajectory.power.by_job,
         trajectory.power.status,
+        trajectory.moved.is_moved,
+        trajectory.moved.moved_jobs,
         trajectory.queue,
     )

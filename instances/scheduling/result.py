@@ -135,5 +135,14 @@ class ScheduleResult(Result):
     """The age and the reaction of each chain. For the `margin` objective, they are those at the reserved times."""
     power: Annotated[float | None, Omitted] = None
     """The board's mean power in watts, if the workload states any."""
+    moved: Annotated[list[Name] | None, Omitted] = None
+    """After re-planning, the tasks whose devices or starts have changed. Added and removed tasks are not among them."""
+    moved_from: Annotated[list[TaskSchedule], OmittedIfEmpty] = Field(default_factory=list)
+    """The former schedule of each of those tasks."""
     conflict: Annotated[Conflict | None, Omitted] = None
     fixes: Annotated[list[Fix] | None, Omitted] = None
+
+    @property
+    def per_job(self) -> bool:
+        """Whether the schedule gives each job its own devices and starts."""
+        return any(entry.jobs for entry in self.tasks or ())

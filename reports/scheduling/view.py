@@ -6,6 +6,7 @@ from layerplan.instances.scheduling.result import ScheduleResult
 from layerplan.reports.parts import Cell, Figure, Table, shown
 from layerplan.reports.scheduling.chains import chain_tables, reserved_stretch
 from layerplan.reports.scheduling.devices import device_table
+from layerplan.reports.scheduling.moved import moved_sentence, moved_tables
 from layerplan.reports.scheduling.nearest_miss import figures_without_answer as figures_without_answer
 from layerplan.reports.scheduling.premise import premise as premise
 from layerplan.reports.scheduling.premise import rules_met
@@ -16,7 +17,11 @@ from layerplan.reports.selection.picks import usage_tables
 
 
 def promise(workload: Workload, result: ScheduleResult) -> str:
-    """The sentences that say that every deadline, chain limit and capacity is met, and give the objective."""
+    """The sentences that say how many tasks re-planning has moved, that every rule is met, and the objective."""
+    return " ".join(filter(None, [moved_sentence(result), _rules_and_objective(workload, result)]))
+
+
+def _rules_and_objective(workload: Workload, result: ScheduleResult) -> str:
     objective = shown(result.objective)
     if result.objective_name == "margin":
         capacities = "Every capacity is met at the stated times. " if workload.capacity else ""
@@ -40,6 +45,7 @@ def tables(workload: Workload, result: ScheduleResult) -> list[Table]:
     """The tables of the chains, the tasks' responses, the devices' loads, the power and the capacities."""
     jobs = lay_out(workload, result.tasks or [])
     return [
+        *moved_tables(workload, result),
         *chain_tables(workload, jobs, reserved_stretch(workload, jobs, result.objective_name)),
         _tasks(jobs, workload.unit),
         device_table(workload, jobs),

@@ -43,8 +43,8 @@ def latency(path, tasks, span, release, cycle):
     return max(ages), max(reactions)
 
 
-def brute_force(document, objective="response", per_job=False):
-    """The least objective, or None if there is no schedule."""
+def brute_force(document, objective="response", per_job=False, pinned=None):
+    """The least objective, or None if there is no schedule. `pinned` maps a (task, job, layer) to a (device, start)."""
     tasks = document["tasks"]
     best = math.inf
     keys = {device["name"]: device for device in document["devices"] if isinstance(device, dict)}
@@ -169,6 +169,8 @@ def brute_force(document, objective="response", per_job=False):
             time += 0 if continues else engines.get(device, {}).get("segment_overhead", 0)
             for start in range(max(not_before), due - time + 1):
                 if continues and start != slots[name, job, above[0]][2]:
+                    continue
+                if pinned and pinned.get((name, job, layer["name"]), (device, start)) != (device, start):
                     continue
                 repeats = range(start, start + cycle, period * count[name])
                 held = occupies.get(device) or [device]

@@ -15,7 +15,7 @@ from layerplan.api.solver_specs import BuiltInSolver, UserFunction, UserSolver, 
 from layerplan.api.users_solver import run_user_solver
 from layerplan.core.budget import Budget
 from layerplan.core.cores import usable_cores
-from layerplan.core.errors import SolverCrashError
+from layerplan.core.errors import InputError, SolverCrashError
 from layerplan.core.fields import Data, Problem
 from layerplan.core.memory import without_collection
 from layerplan.core.processes.jobs import collecting_failures
@@ -28,12 +28,14 @@ from layerplan.instances.mapping.result import MappingResult
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.planning.result import PlanResult
 from layerplan.instances.scheduling.problem import Workload
-from layerplan.instances.scheduling.result import ScheduleResult
+from layerplan.instances.scheduling.result import ScheduleGoal, ScheduleResult
 from layerplan.instances.selection.problem import Selection
 from layerplan.instances.selection.result import SelectionResult
 
 DEFAULT_TIME_LIMIT = 5.0
 """The seconds that a solve may take if it is given neither a time limit nor an iteration count."""
+REPLANNING_SOLVERS = ("auto", "grasp")
+"""The solvers that honour `start_from`."""
 
 
 class SolveLimits(Data):
@@ -61,6 +63,7 @@ def solve(
     workers: int | None = None,
     cancel: Event | None = None,
     on_progress: Progress | None = None,
+    start_from: ScheduleResult | None = None,
     **options: Any,
 ) -> ScheduleResult: ...
 @overload
@@ -125,6 +128,7 @@ def solve(
     workers: int | None = None,
     cancel: Event | None = None,
     on_progress: Progress | None = None,
+    start_from: ScheduleResult | None = None,
     **options: Any,
 ) -> Result:
     """Solve a problem, and return a result whose answer has passed the problem's checker.
@@ -142,6 +146,8 @@ def solve(
         cancel: An event that another thread can set, to make the solve return its best answer so far.
         on_progress: A function that is given the best objective and the best bound whenever either improves. Each is
             None until there is one.
+        start_from: The result of an earlier version of this workload. The new schedule then moves as few of its
+            tasks as it can, and lists them in `moved`. It is per job if the earlier one was.
         **options: The goal, such as `objective` or `per_job`, and the solver's own options, such as `preset`.
 
     Returns:
@@ -160,6 +166,8 @@ def solve(
     )
     goal, solver_options = split_goal(kind, options)
     chosen = resolve_solver(kind, solver, solver_options)
+    if start_from is not None:
+        goal = _replanning_goal(goal, chosen, start_from)
     if iterations:
         require_counting(chosen)
     if isinstance(chosen, BuiltInSolver):
@@ -177,10 +185,23 @@ def solve(
         outcome = run_user_solver(kind, problem, goal, chosen, budget)
         return _checked_result(problem, goal, chosen, outcome, budget)
     with without_collection(), collecting_failures() as failures:
-        outcome = kind.pipeline.run(problem, goal, chosen.solver, chosen.options, budget)
+        outcome = kind.pipeline.run(problem, goal, chosen.solver, chosen.options, budget, start_from)
         if failures:
             outcome = _after_crash(outcome, chosen.name, failures[0])
         return _checked_result(problem, goal, chosen, outcome, budget)
+
+
+def _replanning_goal(goal: Goal, chosen: BuiltInSolver | UserSolver, start_from: object) -> Goal:
+    """Return the goal, made per job if `start_from` is. Raises InputError unless this solve can re-plan."""
+    if type(goal) is not ScheduleGoal:
+        raise InputError("only a workload can start from an earlier result; leave out `start_from`")
+    if not isinstance(start_from, ScheduleResult):
+        raise InputError("`start_from` must be a schedule's result; read one from its file with `load_result`")
+    if chosen.name not in REPLANNING_SOLVERS:
+        raise InputError(
+            f"solver {chosen.name} cannot start from an earlier result; use {' or '.join(REPLANNING_SOLVERS)}"
+        )
+    return goal.model_copy(update={"per_job": goal.per_job or start_from.per_job})
 
 
 def _after_crash(outcome: Outcome[Any], solver: str, cause: str) -> Outcome[Any]:

@@ -39,6 +39,8 @@ class Request(NamedTuple):
     options: Data
     """Of the solver's own type."""
     budget: Budget
+    start_from: Any = None
+    """An earlier result that the answer should change as little as it can. Only a workload's solve takes one."""
 
 
 def search(
@@ -67,11 +69,13 @@ class Pipeline(Generic[Compiled]):
     explain: Callable[[Compiled, Outcome[Any], Request], Outcome[Any]] = lambda compiled, outcome, request: outcome
     """Adds the reason, and perhaps fixes, to an outcome that has no solution."""
 
-    def run(self, problem: Problem, goal: Goal, solver: Solver, options: Data, budget: Budget) -> Outcome[Any]:
+    def run(
+        self, problem: Problem, goal: Goal, solver: Solver, options: Data, budget: Budget, start_from: Any = None
+    ) -> Outcome[Any]:
         """Solve the problem. Only a solver that `proves` may call it infeasible."""
         if solver.refusal and (feature := solver.refusal(problem, goal)):
             raise InputError(f"this solver cannot honour {feature}; use auto, highs or grasp")
-        request = Request(goal, solver, options, budget)
+        request = Request(goal, solver, options, budget, start_from)
         try:
             compiled = self.compile(problem, request)
             outcome = self.optimise(compiled, request)

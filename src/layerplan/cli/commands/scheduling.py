@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import layerplan
 from layerplan.cli import options
 from layerplan.cli.changes import changed
 from layerplan.cli.solving import load_as, solve_and_print
@@ -23,6 +24,10 @@ def schedule(
         str, typer.Option(metavar="NAME", help="What to optimise: response, makespan, margin or power.")
     ] = "response",
     per_job: options.PerJob = False,
+    start_from: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="RESULT", help="An earlier result, of whose tasks as few as possible move."),
+    ] = None,
     formulation: options.Formulation = None,
     as_json: options.AsJson = False,
     output: options.SavedResult = None,
@@ -38,7 +43,11 @@ def schedule(
         raise InputError("--formulation is a setting of the MIP; add --solver highs")
     settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, formulation=formulation)
     settings |= {"seed": seed, "objective": objective, "per_job": per_job}
-    solve_and_print(changed(load_as("workload", workload), changes), solver, settings, as_json, output, report)
+    problem = changed(load_as("workload", workload), changes)
+    if start_from:
+        settings["start_from"] = layerplan.load_result(problem, start_from)
+        problem.read_from(start_from)  # so that a failed solve cannot overwrite the schedule that still works
+    solve_and_print(problem, solver, settings, as_json, output, report)
 
 
 COMMANDS = [schedule]

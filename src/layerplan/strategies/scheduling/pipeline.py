@@ -9,10 +9,12 @@ from layerplan.core.solver import Outcome
 from layerplan.core.validation import validated_options
 from layerplan.formulations.scheduling.certificates import exceeded_capacity, single_task_certificate
 from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
+from layerplan.instances.scheduling.former import FormerSchedule
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import ScheduleGoal, TaskSchedule
 from layerplan.strategies.pipeline import Pipeline, Request
 from layerplan.strategies.scheduling.margin import widest_margin
+from layerplan.strategies.scheduling.replanning import replan
 from layerplan.strategies.scheduling.sample import sample
 from layerplan.strategies.scheduling.stages import attempt
 
@@ -48,7 +50,9 @@ def _compile(workload: Workload, request: Request) -> CompiledWorkload:
 
 def _optimise(compiled: CompiledWorkload, request: Request) -> Outcome[list[TaskSchedule]]:
     """Run the solver once, or by bisection for the margin, and give the schedule in the user's names and units."""
-    goal, solver, options, budget = request
+    goal, solver, options, budget, start_from = request
+    if start_from is not None:
+        return replan(compiled, FormerSchedule(compiled.workload, start_from), solver, options, budget)
     if goal.objective == "margin":
         return widest_margin(compiled, solver, options, budget, _wants_fixes(request))
     placed: Outcome[Any] = attempt(compiled, solver, options, budget)

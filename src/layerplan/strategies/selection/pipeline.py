@@ -28,7 +28,7 @@ def _compile(selection: Selection, request: Request) -> CompiledSelection:
 
 
 def _optimise(compiled: CompiledSelection, request: Request) -> Outcome[Any]:
-    goal, solver, options, budget = request
+    goal, solver, options, budget, _ = request
     if certificate := infeasibility_certificate(compiled):
         return Outcome(infeasible=True, reason=certificate)
     if goal.objective == "fair":
