@@ -11,7 +11,7 @@ demo: core
 	@echo; echo "Open out/orin.html to see the timeline."
 
 test: setup browser
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 quick: setup
 	$(BIN)/pytest -m "not slow"
