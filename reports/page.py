@@ -63,6 +63,8 @@ def result_page(problem: Problem, result: Result, verdict: Verdict, title: str, 
             **{key: getattr(result, key) for key in (result.solution_key, "objective_name", *result.also_checked)}
         )
     result = result.model_copy(update={"objective": verdict.objective})
+    if verdict.figures:  # an older result, or another tool's, states no tolerance
+        result = type(result).model_validate(dict(result) | verdict.figures)
     view = view_of(result)
     drawable = verdict.objective is not None
     figures = view.figures(problem, result) + _progress(result) if drawable else []

@@ -5,7 +5,10 @@ from typing import Any, Protocol, cast
 
 from layerplan.api.kinds import KINDS
 from layerplan.core.result import OPTIMALITY_GAP, ROUNDING, Result
+from layerplan.instances.planning.result import PlanResult
+from layerplan.instances.scheduling.result import ScheduleResult
 from layerplan.reports.parts import Figure, Table, percent, shown
+from layerplan.reports.scheduling.tolerance import tolerance_sentence
 
 
 class View(Protocol):
@@ -37,7 +40,10 @@ def verdict_line(problem: Any, result: Result) -> str:
     view = view_of(result)
     line = f"{view.promise(problem, result)}{_quality(result)}."
     premise = view.premise(problem) if hasattr(view, "premise") else None
-    return f"{line} {premise}" if premise else line
+    tolerance = None
+    if isinstance(result, ScheduleResult | PlanResult):
+        tolerance = tolerance_sentence(result.tolerance, result.fails_first)
+    return " ".join(filter(None, [line, tolerance, premise]))
 
 
 def _quality(result: Result) -> str:

@@ -17,19 +17,19 @@ def check_plan(plan: Plan, result: PlanResult) -> Verdict:
     """Recompute a plan's score, and list what its choice, its schedule or any of its levels violates."""
     selection = plan.selection()
 
-    def check_level(choice: dict[str, str], schedule: ScheduleResult) -> Verdict:
+    def check_level(choice: dict[str, str], schedule: ScheduleResult, with_tolerance: bool = False) -> Verdict:
         chosen = check_selection(selection, SelectionResult(choice=plan.completed(choice)))
         if chosen.objective is None:
             return chosen
         # The selection's checker has held every capacity, but knows nothing of the watts that layers draw.
         capacity = {POWER: plan.capacity[POWER]} if POWER in plan.capacity else {}
-        scheduled = check_schedule(plan.workload(choice).model_copy(update={"capacity": capacity}), schedule)
+        workload = plan.workload(choice).model_copy(update={"capacity": capacity})
+        scheduled = check_schedule(workload, schedule, with_tolerance=with_tolerance)
         objective = None if scheduled.objective is None else chosen.objective
         return Verdict(objective, chosen.violations + scheduled.violations, figures=scheduled.figures)
 
-    verdict = check_level(
-        result.choice or {}, ScheduleResult(tasks=result.tasks, chains=result.chains, power=result.power)
-    )
+    claims = ScheduleResult(tasks=result.tasks, chains=result.chains, power=result.power, tolerance=result.tolerance)
+    verdict = check_level(result.choice or {}, claims, with_tolerance=True)
     objective = verdict.objective
     violations = list(verdict.violations)
     for index, level in enumerate(result.levels or ()):

@@ -9,6 +9,7 @@ from layerplan.core.result import Record, Result, Sense
 from layerplan.instances.scheduling.result import (
     ChainLatency,
     Conflict,
+    FirstFailure,
     Fix,
     MaybeNone,
     Omitted,
@@ -71,6 +72,9 @@ class PlanResult(Result):
     """The age and the reaction of each chain."""
     power: Annotated[float | None, Omitted] = None
     """The board's mean power in watts, if the plan states any."""
+    tolerance: float | None = None
+    """The schedule's tolerance, as in a `ScheduleResult`."""
+    fails_first: Annotated[FirstFailure | None, Omitted] = None
     undecided: list[Undecided] = Field(default_factory=list)
     levels: list[Level] | None = None
     conflict: Annotated[Conflict | None, Omitted] = None

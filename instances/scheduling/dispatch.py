@@ -1,12 +1,11 @@
 """The dispatch table: what each device starts, and when, in one hyperperiod."""
 
-import itertools
 import math
-from collections import Counter
 from dataclasses import dataclass
 
 from layerplan.core import limits
-from layerplan.instances.scheduling.checker.jobs import LayerRun, ScheduledJob, cycle_of, lay_out, tolerance_of
+from layerplan.instances.scheduling.checker.jobs import cycle_of, lay_out, tolerance_of
+from layerplan.instances.scheduling.dispatch_pieces import last_pieces, pieces_of
 from layerplan.instances.scheduling.dispatch_rows import DispatchRow, JobKey, RowWait
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import TaskSchedule
@@ -66,16 +65,18 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
     reads_for: dict[DispatchRow, list[str]] = {}
     waits = 0
     for name, timing in timings.items():
-        pieces = [_pieces(job, tolerance) for job in jobs[name]]
+        pieces = [pieces_of(job, tolerance) for job in jobs[name]]
         for number in range(counts[name]):
             job = jobs[name][number % len(pieces)]
             shift = float((number - number % len(pieces)) * timing.period)
             job_rows = list[DispatchRow]()
-            for (first, last), inputs in pieces[number % len(pieces)]:
+            for piece in pieces[number % len(pieces)]:
+                first = job.runs[piece.first]
+                last = job.runs[piece.last]
                 lap = math.floor((first.start + shift + tolerance) / length)
                 start = max(0.0, first.start + shift - (float(lap * cycle) if lap else 0.0))
                 leaders_rows = (row for leader in job.task.after for row in last_rows[leader, number])
-                producers = [job_rows[piece] for piece in inputs] or list(leaders_rows)
+                producers = [job_rows[source] for source in sorted(piece.inputs)] or list(leaders_rows)
                 row = DispatchRow(
                     device=first.device,
                     start=start,
@@ -92,14 +93,13 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
                 job_rows.append(row)
                 # No `waits_for` names a row that takes no time, so the rows behind it take over its reads.
                 readers = [task for other in producers if not other.takes_time for task in reads_for.get(other, ())]
-                if job.task.reads and not inputs:
+                if job.task.reads and not piece.inputs:
                     readers.append(name)
                 if readers:
                     reads_for[row] = list(dict.fromkeys(readers))
                 waits += len(row.waits_for) + len(readers)
                 limits.require_at_most(waits, limits.WAITS, "pairs of rows that wait for each other")
-            awaited = {piece for _, inputs in pieces[number % len(pieces)] for piece in inputs}
-            last_rows[name, number] = [row for piece, row in enumerate(job_rows) if piece not in awaited]
+            last_rows[name, number] = [job_rows[position] for position in last_pieces(pieces[number % len(pieces)])]
             rows += job_rows
     position = {device: index for index, device in enumerate(workload.device_names())}
     rows.sort(key=lambda row: (position[row.device] if row.takes_time else len(position), row.start, row.end))
@@ -133,30 +133,3 @@ def _taking_time(rows: list[DispatchRow]) -> list[DispatchRow]:
     """The rows, with each that takes no time replaced by those that it waits for."""
     replaced = (other for row in rows for other in ([row] if row.takes_time else row.waits_for))
     return list(dict.fromkeys(replaced))
-
-
-def _pieces(job: ScheduledJob, tolerance: float) -> list[tuple[tuple[LayerRun, LayerRun], list[int]]]:
-    """The job's rows as their first and last runs, each with the rows that it waits for."""
-    runs = job.runs
-    consumers = Counter[int]()
-    predecessors: list[list[int]] = [[] for _ in runs]
-    for predecessor, _, layer in job.inputs():
-        predecessors[layer].append(predecessor)
-        consumers[predecessor] += 1
-
-    def joins_row_above(layer: int) -> bool:
-        if job.launches[layer] is job.launches[layer - 1]:
-            return True
-        # Outside a segment, a row ends at a fork or a join, so that no row waits for the middle of another.
-        above = runs[layer - 1]
-        run = runs[layer]
-        in_line = predecessors[layer] == [layer - 1] and consumers[layer - 1] == 1
-        return in_line and above.device == run.device and abs(run.start - above.end) <= tolerance
-
-    piece_of = list(itertools.accumulate((not joins_row_above(layer) for layer in range(1, len(runs))), initial=0))
-    pieces = []
-    for piece, group in itertools.groupby(range(len(runs)), piece_of.__getitem__):
-        layers = list(group)
-        inputs = {piece_of[predecessor] for layer in layers for predecessor in predecessors[layer]} - {piece}
-        pieces.append(((runs[layers[0]], runs[layers[-1]]), sorted(inputs)))
-    return pieces

@@ -77,6 +77,13 @@ class ChainLatency(Record):
     """The longest time from such a release to the end of the last task's next job, which can show something new."""
 
 
+class FirstFailure(Record):
+    """The task whose deadline, or the chain whose limit, is missed first when all times grow."""
+
+    kind: Literal["task", "chain"]
+    name: Name
+
+
 class Edit(Record):
     """A new value for one key of one task, as a workload file would hold it."""
 
@@ -139,6 +146,13 @@ class ScheduleResult(Result):
     """After re-planning, the tasks whose devices or starts have changed. Added and removed tasks are not among them."""
     moved_from: Annotated[list[TaskSchedule], OmittedIfEmpty] = Field(default_factory=list)
     """The former schedule of each of those tasks."""
+    tolerance: float | None = None
+    """The largest factor on all times at which the schedule's order still meets every deadline and chain limit.
+
+    It is None if it is unbounded, or if the hyperperiod is too long to unroll.
+    """
+    fails_first: Annotated[FirstFailure | None, Omitted] = None
+    """What is late first above the `tolerance`."""
     conflict: Annotated[Conflict | None, Omitted] = None
     fixes: Annotated[list[Fix] | None, Omitted] = None
 

@@ -30,8 +30,8 @@ class Run(NamedTuple):
 class Dispatcher:
     """A table, ready to be run for enough hyperperiods to fill every chain. Layers are named l0, l1 and so on."""
 
-    def __init__(self, workload, table, ignoring=None):
-        """With `ignoring`, the dispatcher overlooks that column."""
+    def __init__(self, workload, table, ignoring=None, more_cycles=0):
+        """With `ignoring`, the dispatcher overlooks that column. `more_cycles` makes its runs longer."""
         with table.open() as file:
             self.rows = [row | {ignoring: ""} for row in csv.DictReader(file)]
         self.chains = workload.get("chains", [])
@@ -53,7 +53,7 @@ class Dispatcher:
         hops = {name: float(periods[name]) + task.get("deadline", periods[name]) for name, task in self.tasks.items()}
         longest = max((sum(hops[name] for name in chain["path"]) for chain in self.chains), default=0)
         latest_release = max(float(row["release"]) for row in self.rows)
-        self.cycles = 3 + math.ceil((longest + latest_release) / self.cycle)
+        self.cycles = 3 + more_cycles + math.ceil((longest + latest_release) / self.cycle)
         self.waits = self._waits()
         graph = {turn: [other for other, _ in waits] for turn, waits in self.waits.items()}
         self.order = list(graphlib.TopologicalSorter(graph).static_order())  # a deadlock raises CycleError

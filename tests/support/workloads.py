@@ -163,3 +163,13 @@ def written_out(made):
     ]
     tasks = [each | {"layers": list(map(layer, each["layers"]))} for each in made["tasks"]]
     return made | {"devices": devices, "tasks": tasks}
+
+
+def schedule_of(**slots):
+    """A result's document, from each task's list of a device and a start for each layer."""
+    return {
+        "tasks": [
+            {"name": name, "layers": [{"name": f"l{n}", "device": at, "start": t} for n, (at, t) in enumerate(own)]}
+            for name, own in slots.items()
+        ]
+    }

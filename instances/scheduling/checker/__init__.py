@@ -20,8 +20,11 @@ if TYPE_CHECKING:
     from layerplan.instances.scheduling.checker.chains import ChainTrace
 
 
-def check_schedule(workload: Workload, result: ScheduleResult) -> Verdict:
-    """Recompute a schedule's objective, chains and power, and list the rules that it breaks and its false figures."""
+def check_schedule(workload: Workload, result: ScheduleResult, *, with_tolerance: bool = False) -> Verdict:
+    """Recompute a schedule's objective, chains and power, and list the rules that it breaks and its false figures.
+
+    `with_tolerance` adds the tolerance of a schedule that breaks no rule, for which the hyperperiod is unrolled.
+    """
     schedule = result.tasks or []
     tolerance = tolerance_of(workload)
     if violations := list(assignment_faults(workload, schedule)):
@@ -50,9 +53,10 @@ def check_schedule(workload: Workload, result: ScheduleResult) -> Verdict:
     violations += overlap_faults(workload, judged, tolerance)
     violations += broken_limits
     violations += capacity_faults(workload, power or 0.0)
+    figures = _tolerance_figures(workload, judged) if with_tolerance and not violations else {}
     violations += _false_claims(result, responses, chains, power, tolerance)
+    violations += _false_tolerance(result.tolerance, figures.get("tolerance"))
 
-    figures: dict[str, Any] = {}
     used = {resource for task in workload.tasks for resource in task.uses}
     if chains:
         figures["chains"] = [{"name": each.chain.name, "age": each.age, "reaction": each.reaction} for each in chains]
@@ -66,12 +70,29 @@ def _follow_chains(workload: Workload, jobs: Jobs) -> tuple[list["ChainTrace"], 
     """The trace of each chain, and a violation for each limit that one exceeds."""
     if not workload.chains:
         return [], []
-    # This loads numpy, which checking needs for nothing else.
+    # This loads numpy, which `import layerplan` and loading a file do without.
     from layerplan.instances.scheduling.checker.chains import chain_faults, trace_chain
 
     tolerance = tolerance_of(workload)
     traces = [trace_chain(chain, jobs, tolerance) for chain in workload.chains]
     return traces, [fault for trace in traces for fault in chain_faults(trace, tolerance)]
+
+
+def _tolerance_figures(workload: Workload, jobs: Jobs) -> dict[str, Any]:
+    """A valid schedule's `tolerance` and `fails_first`, as a result holds them."""
+    from layerplan.instances.scheduling.tolerance import schedule_tolerance  # which loads numpy
+
+    found = schedule_tolerance(workload, jobs)
+    if found is None:
+        return {"tolerance": None}
+    # A valid schedule may be late by less than a nanosecond, which does not count.
+    return {"tolerance": max(1.0, found.factor), "fails_first": found.fails_first.model_dump()}
+
+
+def _false_tolerance(claimed: float | None, real: float | None) -> Iterator[str]:
+    """Describe the result's tolerance if it is stated wrongly."""
+    if claimed is not None and real is not None and not math.isclose(claimed, real, rel_tol=CLAIM_TOLERANCE):
+        yield f"{FALSE_CLAIM}the tolerance is {real:.10g}, not {claimed:.10g}"
 
 
 def _false_claims(

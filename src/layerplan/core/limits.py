@@ -34,6 +34,8 @@ ELEMENTS = 65_536
 """The most processing elements in an accelerator."""
 UNROLLED_RUNS = 1_000_000
 """The most runs of layers in one hyperperiod, wherever each run is listed separately."""
+UNROLLED_JOBS = 100_000
+"""The most jobs in one hyperperiod for which a schedule gets a tolerance, or is simulated."""
 LONGEST_SECONDS = 86_400
 """The longest period, deadline or other time in a workload. Far larger floats do not resolve a nanosecond."""
 SHORTEST_PERIOD_SECONDS = 1e-7

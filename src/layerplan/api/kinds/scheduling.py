@@ -1,5 +1,6 @@
 """The record of scheduling: a device and a start for each layer. Adding a solver is one new file and one row here."""
 
+from functools import partial
 from pathlib import Path
 
 from layerplan.api.kind import Kind
@@ -31,7 +32,7 @@ KIND = Kind(
     result=ScheduleResult,
     format_score=_format_score,
     parse=parse_workload,
-    check=check_schedule,
+    check=partial(check_schedule, with_tolerance=True),
     read_table=_read_table,
     generator_module="layerplan.instances.scheduling.generator",
     solver_modules={

@@ -85,13 +85,19 @@ def export(
 
 
 def _figure_lines(verdict: "layerplan.Verdict", unit: str, objective: str) -> Iterator[str]:
-    """Describe each chain and the power, as the checker worked them out."""
+    """Describe each chain, the power and the tolerance, as the checker worked them out."""
     times = " at the reserved times" if objective == "margin" else ""
     for chain in verdict.figures.get("chains", ()):
         measures = f"age {chain['age']:.10g} {unit}, reaction {chain['reaction']:.10g} {unit}"
         yield f"chain {quoted(chain['name'])}{times}: {measures}"
     if "power" in verdict.figures:
         yield f"mean power: {verdict.figures['power']:.10g} W"
+    if failure := verdict.figures.get("fails_first"):
+        from layerplan.instances.scheduling.result import FirstFailure
+        from layerplan.reports.scheduling.tolerance import tolerance_sentence
+
+        factor = verdict.figures["tolerance"]
+        yield f"tolerance: {factor:.10g}. {tolerance_sentence(factor, FirstFailure(**failure))}"
 
 
 def _print_verdict(verdict: "layerplan.Verdict", figures: Iterable[str] = ()) -> None:

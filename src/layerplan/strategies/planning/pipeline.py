@@ -7,6 +7,7 @@ from layerplan.core.errors import InputError
 from layerplan.core.solver import Outcome
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.planning.result import PlanGoal
+from layerplan.instances.scheduling import tolerance
 from layerplan.strategies.pipeline import Pipeline, Request
 from layerplan.strategies.planning.auto import PlanInstance
 from layerplan.strategies.planning.ladder import CHECKING_SECONDS_PER_LAYER
@@ -16,9 +17,10 @@ HASHING_SECONDS_PER_LAYER = 3e-6
 
 
 def _compile(plan: Plan, request: Request) -> PlanInstance:
+    tolerance.load_kernels()  # which takes time only in the trial run before the first solve
     sizes = [[len(variant.layers) for variant in task.alternatives] for task in plan.tasks]
     request.budget.reserve(HASHING_SECONDS_PER_LAYER * sum(map(sum, sizes)))
-    request.budget.reserve(CHECKING_SECONDS_PER_LAYER * sum(map(max, sizes)))
+    request.budget.reserve((CHECKING_SECONDS_PER_LAYER + tolerance.SECONDS_PER_LAYER) * sum(map(max, sizes)))
     return PlanInstance(plan, request.goal)
 
 

@@ -8,6 +8,7 @@ from layerplan.core.errors import InputError
 from layerplan.core.solver import Outcome
 from layerplan.core.validation import validated_options
 from layerplan.formulations.scheduling.certificates import exceeded_capacity, single_task_certificate
+from layerplan.instances.scheduling import tolerance
 from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
 from layerplan.instances.scheduling.former import FormerSchedule
 from layerplan.instances.scheduling.problem import Workload
@@ -35,6 +36,7 @@ LEEWAY_SECONDS = 0.15
 
 def _compile(workload: Workload, request: Request) -> CompiledWorkload:
     """Compile the workload, and reserve the time that checking its schedule will take."""
+    tolerance.load_kernels()  # which takes time only in the trial run before the first solve
     budget = request.budget
     began = budget.elapsed
     if request.goal.objective == "power" and not workload.layers_draw_power():
@@ -42,6 +44,7 @@ def _compile(workload: Workload, request: Request) -> CompiledWorkload:
     compiled = compile_workload(workload, request.goal)
     checking = max(SECONDS_PER_LAYER * compiled.arrays.num_layers, CHECKING_OVER_COMPILING * (budget.elapsed - began))
     checking += SECONDS_PER_JOB * compiled.arrays.num_jobs + SECONDS_PER_PAIR_OF_PERIODS * len(compiled.periods) ** 2
+    checking += tolerance.expected_seconds(workload)
     if 2 * checking > budget.remaining:  # the search would be left with the smaller half, or with nothing
         checking -= min(LEEWAY_SECONDS, checking / 2)
     budget.reserve(checking)

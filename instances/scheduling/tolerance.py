@@ -1,0 +1,170 @@
+"""A schedule's tolerance: the largest factor on all times at which its order meets all deadlines and chain limits.
+
+In the wait graph, each path from a release to a due time must fit between the two, and each cycle must fit into the
+laps that it spans, or else a backlog grows for ever. The tolerance is the least ratio of time to work over all of
+these. Dinkelbach's method finds it: take the longest paths at the present factor, lower the factor to their least
+ratio, and repeat until nothing changes.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from layerplan.core.errors import InputError
+from layerplan.core.vectors import Floats, Ints, ints
+from layerplan.instances.scheduling.checker.jobs import Jobs
+from layerplan.instances.scheduling.longest_paths import NO_WAIT, Paths, extend_paths, tightest_cycle
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.result import FirstFailure
+from layerplan.instances.scheduling.wait_graph import WaitGraph, count_unrolled, wait_graph
+
+UNBOUNDED = 1e30
+"""The factor at which the search begins. A schedule that tolerates it takes no time."""
+MOST_INTERPRETED_NODES = 50_000
+"""The largest graph for which plain Python is quicker than importing numba."""
+DIGITS = 12
+"""The significant digits of a tolerance. Further ones are the noise of floating-point sums."""
+SECONDS_PER_LAYER = 2e-6
+"""The estimated time that each layer of the workload adds. A solve keeps it back, so a larger one searches less."""
+SECONDS_PER_RUN = 0.3e-6
+"""The same for each run of a layer in the hyperperiod. A job counts as two more."""
+
+
+class Tolerance(NamedTuple):
+    """The largest factor on all times that a schedule's order allows, and what fails just above it."""
+
+    factor: float
+    fails_first: FirstFailure
+
+
+class _Loops(NamedTuple):
+    """The loops of `longest_paths`, either compiled or in plain Python."""
+
+    extend_paths: Callable[[Paths, float], bool]
+    tightest_cycle: Callable[[Paths, float], tuple[float, int]]
+
+
+@functools.cache
+def load_kernels() -> _Loops:
+    """Compile or load the loops. Every later tolerance in this process uses them, however small its graph."""
+    from layerplan.core.jit.decorators import announcing_compilation, entry_point
+
+    loops = _Loops(entry_point(extend_paths), entry_point(tightest_cycle))
+    whole = ints([])
+    real = np.zeros(0)
+    with announcing_compilation():
+        for loop in loops:
+            loop(Paths(real, real, whole, whole, real, real, real, real, whole, whole), 1.0)
+    return loops
+
+
+def expected_seconds(workload: Workload) -> float:
+    """Estimate how long the tolerance of a schedule for this workload will take, once the kernels are loaded."""
+    try:
+        counts = count_unrolled(workload)
+    except InputError:
+        return 0.0
+    runs = sum(counts[task.name] * (len(task.layers) + 2) for task in workload.tasks)
+    return SECONDS_PER_LAYER * sum(len(task.layers) for task in workload.tasks) + SECONDS_PER_RUN * runs
+
+
+def schedule_tolerance(workload: Workload, jobs: Jobs) -> Tolerance | None:
+    """Work out a schedule's tolerance. It is None if it is unbounded, or if the hyperperiod is too long to unroll."""
+    try:
+        graph = wait_graph(workload, jobs)
+    except InputError:
+        return None
+    return graph_tolerance(workload, jobs, graph)
+
+
+def graph_tolerance(workload: Workload, jobs: Jobs, graph: WaitGraph) -> Tolerance | None:
+    """Work out the tolerance of the schedule that `jobs` and `graph` describe. It is None if it is unbounded."""
+    allowed, owner = _allowed_responses(workload, jobs, graph)
+    due = graph.release[graph.end_node] + allowed
+    paths, loops = _new_paths(graph, graph.release)
+    factor = UNBOUNDED
+    job = node_on_cycle = -1
+    for passes in itertools.count():
+        is_changing = loops.extend_paths(paths, factor)
+        work = paths.work[graph.end_node]
+        available = due - paths.origin[graph.end_node]
+        ratios = np.divide(available, work, out=np.full(len(due), UNBOUNDED), where=work * UNBOUNDED > abs(available))
+        if ratios.min() < factor:
+            job = int(ratios.argmin())
+            factor = float(ratios[job])
+            node_on_cycle = -1
+        elif not is_changing:
+            break
+        if passes and is_changing:  # a cycle closes only when a pass meets the one before
+            factor, node = loops.tightest_cycle(paths, factor)
+            node_on_cycle = node if node >= 0 else node_on_cycle
+    if factor == UNBOUNDED:
+        return None
+    if node_on_cycle >= 0:
+        job = _first_late_behind(node_on_cycle, graph, due, factor)
+    failures = [FirstFailure(kind="task", name=name) for name in jobs]
+    failures += [FirstFailure(kind="chain", name=chain.name) for chain in workload.chains]
+    return Tolerance(float(f"{max(0.0, factor):.{DIGITS}g}"), failures[owner[job]])
+
+
+def _new_paths(graph: WaitGraph, release: Floats) -> tuple[Paths, _Loops]:
+    """Give each node the path that begins at its own release, and choose the quicker form of the loops."""
+    nodes = len(graph.time)
+    paths = Paths(
+        release=release,
+        time=graph.time,
+        first_wait=graph.first_wait,
+        source=graph.waits.source,
+        delay=graph.waits.delay,
+        lag=graph.waits.back * graph.hyperperiod,
+        origin=release.copy(),
+        work=graph.time.copy(),
+        last_wait=np.full(nodes, NO_WAIT),
+        visitor=np.zeros(nodes, dtype=np.int64),
+    )
+    if nodes > MOST_INTERPRETED_NODES or load_kernels.cache_info().currsize:
+        return paths, load_kernels()
+    views = Paths(*map(memoryview, paths))
+    return paths, _Loops(lambda _, factor: extend_paths(views, factor), lambda _, factor: tightest_cycle(views, factor))
+
+
+def _first_late_behind(node: int, graph: WaitGraph, due: Floats, factor: float) -> int:
+    """Find the job that is late first while a backlog builds up at `node`: the one with the least slack after it."""
+    only_release = np.where(np.arange(len(graph.time)) == node, 0.0, -np.inf)
+    paths, loops = _new_paths(graph, only_release)
+    while loops.extend_paths(paths, factor):
+        pass
+    ends = paths.origin + factor * paths.work
+    return int(np.argmin(due - ends[graph.end_node]))
+
+
+def _allowed_responses(workload: Workload, jobs: Jobs, graph: WaitGraph) -> tuple[Floats, Ints]:
+    """For each job, the longest time from its release to its end, and the task or chain that demands it.
+
+    With the planned producers a chain's origins are fixed, so its limits are deadlines of its last task's jobs. Chains
+    are numbered after the tasks.
+    """
+    counts = dict(zip(jobs, np.diff(graph.first_job).tolist(), strict=True))
+    first_job = dict(zip(jobs, graph.first_job.tolist(), strict=False))
+    owner = np.repeat(np.arange(len(jobs)), list(counts.values()))
+    allowed = np.array([float(own[0].timing.deadline - own[0].timing.wait) for own in jobs.values()])[owner]
+
+    def releases(task: str, numbers: Ints) -> Floats:
+        return jobs[task][0].release + numbers * float(jobs[task][0].timing.period)
+
+    for index, chain in enumerate(workload.chains, start=len(jobs)):
+        last = chain.path[-1]
+        outputs = np.arange(counts[last])
+        for key, limit in chain.limits().items():
+            numbers = outputs if key == "max_age" else outputs - 1
+            for reader, producer in itertools.pairwise(reversed(chain.path)):
+                hyperperiods, position = np.divmod(numbers, counts[reader])
+                numbers = graph.producers[reader, producer][position] + hyperperiods * counts[producer]
+            within_limit = releases(chain.path[0], numbers) + float(limit) - releases(last, outputs)
+            tighter = np.flatnonzero(within_limit < allowed[first_job[last] + outputs])
+            allowed[first_job[last] + tighter] = within_limit[tighter]
+            owner[first_job[last] + tighter] = index
+    return allowed, owner

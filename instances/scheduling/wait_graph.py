@@ -1,0 +1,271 @@
+"""A schedule as a graph of what waits for what, once its start times are forgotten and only its order is kept.
+
+The graph holds one hyperperiod, and repeats for ever. One repetition is a *lap*. The nodes are the dispatch table's
+rows, and two more for each job, which take no time: one before its first rows, and one after its last. A node starts
+once its job is released and all its waits are over. This is how the executor's `plan` policy runs a table.
+"""
+
+import contextlib
+import graphlib
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from layerplan.core import limits
+from layerplan.core.vectors import Floats, Ints, firsts, gathered, ints
+from layerplan.instances.scheduling.checker.chains import job_times, jobs_read
+from layerplan.instances.scheduling.checker.jobs import Jobs, ScheduledJob, cycle_of, tolerance_of
+from layerplan.instances.scheduling.dispatch import count_jobs
+from layerplan.instances.scheduling.dispatch_pieces import last_pieces, pieces_of
+from layerplan.instances.scheduling.problem import Workload
+
+NO_DEVICE = -1
+"""The device of a node that takes no time, and so has no place in any device's order."""
+
+
+class Waits(NamedTuple):
+    """The graph's edges. In each, `target` starts no earlier than `delay` after `source` has ended."""
+
+    source: Ints
+    target: Ints
+    delay: Floats
+    back: Ints
+    """How many laps before the target's the source runs."""
+
+
+@dataclass(frozen=True)
+class WaitGraph:
+    """The nodes of one lap, numbered so that each comes after all that it waits for in the same lap.
+
+    Jobs are numbered task by task, in the workload's order. Times are the stated ones, in the workload's unit.
+    """
+
+    hyperperiod: float
+    first_job: Ints
+    """The CSR offsets of each task's jobs."""
+    start_node: Ints
+    """For each job, the node that its first rows wait for."""
+    end_node: Ints
+    """For each job, the node that waits for its last rows."""
+    producers: dict[tuple[str, str], Ints]
+    """For a task and one that it reads or is after, the number of that one's job that each of its jobs uses."""
+    job: Ints
+    """Each node's job."""
+    lap: Ints
+    """How many hyperperiods after that of its job each node runs."""
+    release: Floats
+    """The release of each node's job, counted from the start of the lap in which the node runs."""
+    time: Floats
+    """How long each node takes."""
+    first_layer: Ints
+    """Where each node's layers begin in `layer_time`."""
+    layer_count: Ints
+    layer_time: Floats
+    waits: Waits
+    """The edges, sorted by target."""
+    first_wait: Ints
+    """The CSR offsets of each node's waits."""
+
+
+def count_unrolled(workload: Workload) -> dict[str, int]:
+    """How many jobs each task has in the graph. Raises `InputError` if the hyperperiod is too long to unroll."""
+    counts = count_jobs(workload)
+    limits.require_at_most(sum(counts.values()), limits.UNROLLED_JOBS, "jobs in its hyperperiod")
+    return counts
+
+
+@dataclass
+class _ListedJobs:
+    """The nodes and waits of the jobs that a schedule lists. A strictly periodic one lists one for each task."""
+
+    device_numbers: dict[str, int]
+    tolerance: float
+    nodes: list[tuple[float, float, int, int, int]] = field(default_factory=list)
+    """Each node's planned middle, time, device, first layer and number of layers."""
+    waits: list[tuple[int, int, float]] = field(default_factory=list)
+    """Each wait's source, target and delay. Nodes are counted from the first of their job."""
+    layer_times: list[float] = field(default_factory=list)
+    node_counts: list[int] = field(default_factory=list)
+    wait_counts: list[int] = field(default_factory=list)
+
+    def add(self, job: ScheduledJob) -> None:
+        """Add a job's start node, its rows and its end node, and the waits between them."""
+        pieces = pieces_of(job, self.tolerance)
+        times = [run.time / job.stretch for run in job.runs]
+        rows = []
+        waits = []
+        for node, (first, last, inputs) in enumerate(pieces, start=1):
+            head = job.runs[first]
+            time = sum(times[first : last + 1])
+            device = self.device_numbers[head.device] if time else NO_DEVICE
+            middle = (head.start + job.runs[last].end) / 2
+            rows.append((middle, time, device, len(self.layer_times) + first, last - first + 1))
+            waits += [(source + 1, node, delay / job.stretch) for source, delay in inputs.items()] or [(0, node, 0.0)]
+        waits += [(source + 1, len(rows) + 1, 0.0) for source in last_pieces(pieces)]
+        self.nodes += [(min(rows)[0], 0.0, NO_DEVICE, 0, 0), *rows, (max(rows)[0], 0.0, NO_DEVICE, 0, 0)]
+        self.waits += waits
+        self.layer_times += times
+        self.node_counts.append(len(rows) + 2)
+        self.wait_counts.append(len(waits))
+
+
+def wait_graph(workload: Workload, jobs: Jobs) -> WaitGraph:
+    """Unroll a schedule into its graph. The order and the producers are those at the times that `jobs` has.
+
+    Raises `InputError` if the hyperperiod is too long to unroll.
+    """
+    counts = count_unrolled(workload)
+    tolerance = tolerance_of(workload)
+    hyperperiod = float(cycle_of({name: own[0].timing for name, own in jobs.items()}))
+    listed = _ListedJobs({name: number for number, name in enumerate(workload.device_names())}, tolerance)
+    for each in itertools.chain(*jobs.values()):
+        listed.add(each)
+    original, shift = _repetitions(jobs, counts)
+
+    sizes = ints(listed.node_counts)[original]
+    first_node = firsts(sizes)
+    job = np.repeat(np.arange(len(original)), sizes)
+    copied = gathered(firsts(listed.node_counts), original)
+    middle, time, device, first_layer, layer_count = (np.array(column) for column in zip(*listed.nodes, strict=True))
+    # Rows are ordered by their middles, which rounding cannot swap as it can one row's end and the next one's start.
+    planned = middle[copied] + shift[job]
+    lap = np.floor((planned + tolerance) / hyperperiod).astype(np.int64)
+
+    first_job = firsts([counts[name] for name in jobs])
+    producers = _producers(jobs, counts, tolerance)
+    between = _waits_between_jobs(producers, list(jobs), first_job, first_node)
+    waits = _joined([_waits_within_jobs(listed, original, first_node), *between])
+    waits = waits._replace(back=waits.back + lap[waits.target] - lap[waits.source])
+
+    order = _order(planned - lap * hyperperiod, waits, tolerance)
+    number = np.empty_like(order)
+    number[order] = np.arange(len(order))
+    copied = copied[order]
+    waits = waits._replace(source=number[waits.source], target=number[waits.target])
+    waits = _by_target(_joined([waits, *_waits_for_hardware(workload, device[copied])]))
+    releases = np.array([each.release for each in itertools.chain(*jobs.values())])[original] + shift
+    return WaitGraph(
+        hyperperiod=hyperperiod,
+        first_job=first_job,
+        start_node=number[first_node[:-1]],
+        end_node=number[first_node[1:] - 1],
+        producers=producers,
+        job=job[order],
+        lap=lap[order],
+        release=(releases[job] - lap * hyperperiod)[order],
+        time=time[copied],
+        first_layer=first_layer[copied],
+        layer_count=layer_count[copied],
+        layer_time=np.array(listed.layer_times),
+        waits=waits,
+        first_wait=firsts(np.bincount(waits.target, minlength=len(order))),
+    )
+
+
+def _repetitions(jobs: Jobs, counts: dict[str, int]) -> tuple[Ints, Floats]:
+    """For each job of the hyperperiod, the listed job that it repeats, and how much later than that one it is."""
+    originals = []
+    shifts = []
+    listed = 0
+    for name, own in jobs.items():
+        repetition, position = np.divmod(np.arange(counts[name]), len(own))
+        originals.append(listed + position)
+        shifts.append(repetition * float(own[0].repeats))
+        listed += len(own)
+    return np.concatenate(originals), np.concatenate(shifts)
+
+
+def _producers(jobs: Jobs, counts: dict[str, int], tolerance: float) -> dict[tuple[str, str], Ints]:
+    """Find the job that the schedule gives each job, of each task that it reads or is after."""
+    tasks = [own[0].task for own in jobs.values()]
+    links = sum(counts[task.name] * (len(task.after) + len(task.reads)) for task in tasks)
+    limits.require_at_most(links, limits.WAITS, "pairs of jobs that wait for each other")
+    involved = {name for task in tasks if task.reads for name in (task.name, *task.reads)}
+    times = {name: job_times(jobs[name]) for name in involved}
+    producers = {}
+    for task in tasks:
+        numbers = np.arange(counts[task.name])
+        for name in task.reads:
+            producers[task.name, name], _ = jobs_read(times[task.name], times[name], numbers, tolerance)
+        for name in task.after:
+            producers[task.name, name] = numbers
+    return producers
+
+
+def _waits_within_jobs(listed: _ListedJobs, original: Ints, first_node: Ints) -> Waits:
+    """Copy the listed jobs' waits to each job of the hyperperiod."""
+    sizes = ints(listed.wait_counts)[original]
+    limits.require_at_most(int(sizes.sum()), limits.WAITS, "pairs of rows that wait for each other")
+    copied = gathered(firsts(listed.wait_counts), original)
+    offset = np.repeat(first_node[:-1], sizes)
+    source, target, delay = (np.array(column)[copied] for column in zip(*listed.waits, strict=True))
+    return Waits(source + offset, target + offset, delay, np.zeros_like(source))
+
+
+def _waits_between_jobs(
+    producers: dict[tuple[str, str], Ints], tasks: list[str], first_job: Ints, first_node: Ints
+) -> list[Waits]:
+    """Make each job's start wait for the ends of its producers. `back` counts from job to job, not from lap to lap."""
+    jobs_of = {name: np.arange(first_job[index], first_job[index + 1]) for index, name in enumerate(tasks)}
+    waits = []
+    for (reader, producer), numbers in producers.items():
+        hyperperiods, position = np.divmod(numbers, len(jobs_of[producer]))
+        ends = first_node[jobs_of[producer][position] + 1] - 1
+        waits.append(Waits(ends, first_node[jobs_of[reader]], np.zeros(len(ends)), -hyperperiods))
+    return waits
+
+
+def _waits_for_hardware(workload: Workload, device: Ints) -> list[Waits]:
+    """Make each row wait for the one before it on each piece of its hardware, given the nodes' devices in order."""
+    by_device = np.argsort(device, kind="stable")
+    bounds = np.searchsorted(device[by_device], np.arange(len(workload.device_names()) + 1))
+    users: dict[str, list[Ints]] = defaultdict(list)
+    for number, occupied in enumerate(workload.occupied().values()):
+        for hardware in occupied:
+            users[hardware].append(by_device[bounds[number] : bounds[number + 1]])
+    total = sum(len(rows) for own in users.values() for rows in own)
+    limits.require_at_most(total, limits.WAITS, "pairs of rows that share hardware")
+    waits = []
+    for own in users.values():
+        rows = np.sort(np.concatenate(own))
+        previous = np.roll(rows, 1)
+        waits.append(Waits(previous, rows, np.zeros(len(rows)), ints(previous >= rows)))
+    return waits
+
+
+def _order(middle: Floats, waits: Waits, tolerance: float) -> Ints:
+    """Sort the nodes by their middles. Where those are equal but for rounding, a node follows what it waits for."""
+    source = waits.source[waits.back == 0]
+    target = waits.target[waits.back == 0]
+    lead = middle[target] - middle[source]
+    if ((lead < 0) | ((lead == 0) & (source > target))).any():
+        is_tied = lead <= 2 * tolerance
+        sources: dict[int, list[int]] = defaultdict(list)
+        for before, after in zip(source[is_tied].tolist(), target[is_tied].tolist(), strict=True):
+            sources[after].append(before)
+        sorter = graphlib.TopologicalSorter(sources)
+        with contextlib.suppress(graphlib.CycleError):  # `_by_target` breaks a cycle
+            sorter.prepare()
+        while ready := sorter.get_ready():
+            for node in ready:
+                for before in sources.get(node, ()):
+                    middle[node] = max(middle[node], np.nextafter(middle[before], np.inf))
+            sorter.done(*ready)
+    return np.argsort(middle, kind="stable")
+
+
+def _joined(parts: list[Waits]) -> Waits:
+    return Waits(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def _by_target(waits: Waits) -> Waits:
+    """Sort the waits by target, and leave out any for a later node.
+
+    Only a job that is shorter than a nanosecond has one: it counts as ended when it starts, so it may read itself.
+    """
+    kept = np.flatnonzero((waits.back > 0) | ((waits.back == 0) & (waits.source < waits.target)))
+    kept = kept[np.argsort(waits.target[kept], kind="stable")]
+    return Waits(waits.source[kept], waits.target[kept], waits.delay[kept], waits.back[kept])
