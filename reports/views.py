@@ -43,7 +43,8 @@ def verdict_line(problem: Any, result: Result) -> str:
     tolerance = None
     if isinstance(result, ScheduleResult | PlanResult):
         tolerance = tolerance_sentence(result.tolerance, result.fails_first)
-    return " ".join(filter(None, [line, tolerance, premise]))
+    line = f"{line} {premise}" if premise else line
+    return f"{line}\n{tolerance}" if tolerance else line
 
 
 def _quality(result: Result) -> str:

@@ -127,7 +127,7 @@ def _new_paths(graph: WaitGraph, release: Floats) -> tuple[Paths, _Loops]:
     )
     if nodes > MOST_INTERPRETED_NODES or load_kernels.cache_info().currsize:
         return paths, load_kernels()
-    views = Paths(*map(memoryview, paths))
+    views = Paths(*(array.data for array in paths))
     return paths, _Loops(lambda _, factor: extend_paths(views, factor), lambda _, factor: tightest_cycle(views, factor))
 
 

@@ -29,7 +29,7 @@ def test_from_a_workload_to_a_checked_and_drawn_schedule(cli, write, tmp_path):
     result = json.loads(done.stdout)
     assert (done.returncode, result["status"], result["objective"]) == (0, "optimal", 70)
     assert (tmp_path / "out/result.json").read_text() == done.stdout
-    assert cli("check", workload, "out/result.json").stdout == "valid: the objective is 70\n"
+    assert cli("check", workload, "out/result.json").stdout.startswith("valid: the objective is 70\ntolerance: 1. ")
     assert cli("report", workload, "out/result.json", "-o", "out/report.html").returncode == 0
     assert cli("export", workload, "-o", "out/model.lp").returncode == 0
     written = {path.name for path in tmp_path.rglob("*")}

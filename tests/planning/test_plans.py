@@ -228,7 +228,7 @@ def test_plan_check_and_report(cli, examples, tmp_path, open_page):
     example = examples / "drone.yaml"
     done = cli("plan", example, "--ladder", "--time-limit", 120, "-o", "plan.json", "--report", "plan.html")
     assert done.stdout.startswith("optimal: Every deadline is met. The total score is 172, proven best.")
-    assert cli("check", example, "plan.json").stdout == "valid: the objective is 172\nmean power: 8.5 W\n"
+    assert cli("check", example, "plan.json").stdout.startswith("valid: the objective is 172\nmean power: 8.5 W\ntol")
     headings = open_page(tmp_path / "plan.html").locator("h2").all_text_contents()
     assert {"Timeline", "Scores", "Ladder", "Score against footprint"} <= set(headings)
     assert "solve it with `layerplan plan`" in cli("schedule", example).stderr

@@ -50,8 +50,8 @@ def test_no_proof_rests_on_numbers_too_far_apart():
 def test_a_gap_that_optimal_allows_is_not_called_best():
     problem = workload(task("a", 10, {"gpu": 1}))
     result = layerplan.solve(problem)
-    assert verdict_line(problem, result).endswith("1 ms, proven best.")
-    assert verdict_line(problem, result.model_copy(update={"bound": 0.99995})).endswith("best to within 0.01%.")
+    assert "1 ms, proven best.\n" in verdict_line(problem, result)
+    assert "best to within 0.01%.\n" in verdict_line(problem, result.model_copy(update={"bound": 0.99995}))
 
 
 @pytest.mark.parametrize("solver", ["auto", "highs", "grasp"])

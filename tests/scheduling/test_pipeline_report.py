@@ -186,7 +186,7 @@ def test_check_prints_the_chains_the_power_and_the_notes(cli, tmp_path):
     chains = [{"name": "k", "path": ["b", "c"]}]
     (tmp_path / "w.json").write_text(json.dumps(document(*tasks, **BOARD, chains=chains)))
     (tmp_path / "r.json").write_text(json.dumps({"tasks": ON_THE_BOARD}))
-    _, chain, power, note = cli("check", "w.json", "r.json").stdout.splitlines()
+    _, chain, power, _, note = cli("check", "w.json", "r.json").stdout.splitlines()
     assert (chain, power) == ('chain "k": age 25 ms, reaction 35 ms', "mean power: 7.5 W")
     assert note.startswith('note: Nothing uses the capacity "memroy"')
 

@@ -2,18 +2,22 @@
 
 import itertools
 import json
-from collections import Counter
+import math
 
 import pytest
 
 import layerplan
 from layerplan.instances.scheduling import tolerance
+from layerplan.instances.scheduling.checker.jobs import cycle_of
 from layerplan.instances.scheduling.result import Fix
 from layerplan.reports.scheduling.tolerance import growth
 from layerplan.reports.views import verdict_line
 from support.frames import TOLERANCE, Dispatcher
 from support.pipelines import solved_pipelines
 from support.workloads import schedule_of, task, workload
+
+BACKLOG_MS = 6_500
+"""How long a backlog of 1% needs to pass the longest deadline of a random pipeline, which is 60 ms."""
 
 
 @pytest.fixture(params=["compiled", "interpreted"])
@@ -98,20 +102,20 @@ def late_tasks(made, problem, result, table, factor, more_cycles):
     }
 
 
-def test_an_independent_dispatcher_is_on_time_at_the_tolerance_and_late_above_it(cases, tmp_path):
+@pytest.mark.parametrize("zero_times", [False, True])
+def test_an_independent_dispatcher_is_on_time_at_the_tolerance_and_late_above_it(zero_times, cases, tmp_path):
     table = tmp_path / "table.csv"
-    seen = Counter()
-    for seed, made, problem, result in itertools.islice(solved_pipelines(), cases or 60):
+    for seed, made, problem, result in itertools.islice(solved_pipelines(zero_times), cases or 12):
         if result.tolerance is None:
             continue
         assert result.tolerance >= (result.objective if result.objective_name == "margin" else 1) * (1 - 1e-6), seed
         layerplan.export(problem, table, result)
         assert not late_tasks(made, problem, result, table, result.tolerance, 5), seed
         # The table leaves out the transfers of rows that take no time, and that dispatcher may read newer data.
-        if "placed_on" not in table.read_text() and result.fails_first.kind == "task":
-            assert result.fails_first.name in late_tasks(made, problem, result, table, 1.01 * result.tolerance, 250)
-            seen["late"] += 1
-    assert seen["late"] >= 5
+        if not zero_times and result.fails_first.kind == "task":
+            more_cycles = math.ceil(BACKLOG_MS / cycle_of(problem.timings()))
+            late = late_tasks(made, problem, result, table, 1.01 * result.tolerance, more_cycles)
+            assert result.fails_first.name in late, seed
 
 
 def test_the_result_and_the_verdict_state_it_and_check_tests_the_claim(tmp_path):

@@ -7,7 +7,7 @@ import layerplan
 from support.workloads import document, task
 
 
-def random_pipeline(seed):
+def random_pipeline(seed, zero_times=True):
     """A workload with chains that mixes every key that shapes a table, and a goal for it."""
     rng = random.Random(seed)
     engine = rng.choice([{}, {"segment_overhead": 0}, {"segment_overhead": 0.3}, {"max_segments": 6}])
@@ -35,7 +35,7 @@ def random_pipeline(seed):
             keys = {key: leader[key], "after": [leader["name"]]} | rng.choice([{}, {}, {"release": 2}])
         keys["reads"] = [f"t{other}" for other in range(count) if rng.random() < (0.6 if other < number else 0.15)]
         keys |= {"weight": rng.choice([0, 1, 5])} | rng.choice([{}, {}, {"deadline": 60}])
-        zero_share = rng.choice([0, 0.25, 0.25, 0.25, 1])
+        zero_share = rng.choice([0, 0.25, 0.25, 0.25, 1]) if zero_times else 0
         layers = [layer(index, zero_share) for index in range(rng.randint(1, 5))]
         tasks.append(task(f"t{number}", None, *layers) | keys)
 
@@ -52,10 +52,10 @@ def random_pipeline(seed):
     return document(*tasks, devices=devices, chains=chains), goal
 
 
-def solved_pipelines():
+def solved_pipelines(zero_times=True):
     """Each seed whose workload is valid and gets a schedule, with the document, the workload and the result."""
     for seed in itertools.count():
-        made, goal = random_pipeline(seed)
+        made, goal = random_pipeline(seed, zero_times)
         try:
             problem = layerplan.Workload.model_validate(made)
         except ValueError as error:
