@@ -45,7 +45,7 @@ def test_the_table_keeps_names_as_text_in_any_locale(cli, write):
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     lines = cli("schedule", write(task("[bold]é:smile:", 50, {"gpu": 20})), env=ascii_only).stdout.splitlines()
     assert lines[0] == "optimal: Every deadline is met. The weighted response is 20 ms, proven best."
-    assert lines[4].replace("|", "").split() == ["[bold]\\xe9:smile:", "20", "50", "30"]
+    assert lines[5].replace("|", "").split() == ["[bold]\\xe9:smile:", "20", "50", "30"]
     assert lines[-1].replace("|", "").split() == ["gpu", "40.0%", "1"]
 
 
