@@ -6,7 +6,6 @@ A PATTERN such as `check*` or `*mapping` picks rows by name. To time another com
 """
 
 import argparse
-import contextlib
 import fnmatch
 import json
 import multiprocessing
@@ -197,9 +196,11 @@ def measure(row, folders):
 
 def prepared(inputs, seed, home):
     folders = [Path(tempfile.mkdtemp(dir=home)) for _ in SCALES]
+    start = Path.cwd()
     for n, folder in zip(SCALES, folders, strict=True):
-        with contextlib.chdir(folder):
-            inputs.write(n, seed)
+        os.chdir(folder)
+        inputs.write(n, seed)
+    os.chdir(start)
     return folders
 
 

@@ -120,7 +120,7 @@ def doubled(memory: Ints) -> Ints:
 
 def placement_in(arrays: MappingArrays, memory: Ints) -> Ints:
     """Copy each node's element out of a search's memory, after it has FOUND a placement."""
-    return memory[: len(arrays.static.kind)].copy()
+    return np.array(memory[: len(arrays.static.kind)])
 
 
 @pasted

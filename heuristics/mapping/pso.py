@@ -9,10 +9,11 @@ import functools
 import math
 from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field, model_validator
+from typing_extensions import Self
 
 from layerplan.core.budget import Budget
 from layerplan.core.errors import OutOfTimeError

@@ -7,10 +7,10 @@ that fits. A round applies the local search to one batch of choices.
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Self
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import Self
 
 from layerplan.core.budget import Budget
 from layerplan.core.solver import PresetOptions
@@ -118,7 +118,7 @@ def relaxed_choice(relaxation: Relaxation) -> Ints:
 
     It comes close to the bound, and exceeds the capacities a little if at all.
     """
-    choice = relaxation.knapsack.first[:-1].copy()
+    choice: Ints = relaxation.knapsack.first[:-1].copy()
     best_variants = np.flatnonzero(relaxation.reduced_cost == 0)
     choice[relaxation.knapsack.task[best_variants]] = best_variants
     return choice

@@ -1,9 +1,10 @@
 """The accelerator: a graph of processing elements and links, with its validation."""
 
 from collections.abc import Iterable, Iterator, Sized
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field, model_validator
+from typing_extensions import Self
 
 from layerplan.core import limits
 from layerplan.core.errors import unknown

@@ -96,10 +96,11 @@ def unpacked(bitsets: Ints, elements: int) -> NDArray[np.bool_]:
     return np.unpackbits(bitsets.view(np.uint8), axis=-1, count=elements, bitorder="little").view(np.bool_)
 
 
-def sizes_of(bitsets: Ints) -> Ints:
-    """Count the elements in each bitset.
+_SET_BITS = np.array([byte.bit_count() for byte in range(256)], np.uint8)
+"""How many bits are set in each byte. NumPy's own `bitwise_count` needs NumPy 2."""
 
-    The words are viewed as unsigned, since NumPy counts the bits of a signed word's absolute value.
-    """
-    sizes: Ints = np.bitwise_count(bitsets.view(np.uint64)).sum(axis=-1, dtype=np.int64)
+
+def sizes_of(bitsets: Ints) -> Ints:
+    """Count the elements in each bitset."""
+    sizes: Ints = _SET_BITS[bitsets.view(np.uint8)].sum(axis=-1, dtype=np.int64)
     return sizes

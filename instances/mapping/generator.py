@@ -8,9 +8,10 @@ An element is one processing element of the accelerator.
 import random
 from collections.abc import Iterator
 from itertools import islice
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import Field, PlainValidator, SerializeAsAny, model_validator
+from typing_extensions import Self
 
 from layerplan.core import limits
 from layerplan.core.errors import InputError

@@ -1,9 +1,10 @@
 """The short way to write a rectangular accelerator."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
+from typing_extensions import Self
 
 from layerplan.core import limits
 from layerplan.core.errors import unknown

@@ -3,9 +3,10 @@
 Each node is placed on an element of its own, which is one processing element of the accelerator.
 """
 
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import ConfigDict, Field, field_serializer, model_validator
+from typing_extensions import Self
 
 from layerplan.core import limits
 from layerplan.core.errors import unknown

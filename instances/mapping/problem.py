@@ -6,9 +6,10 @@ that may lie between the elements of two adjacent nodes.
 
 import hashlib
 from fractions import Fraction
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator, SerializeAsAny, model_validator
+from typing_extensions import Self
 
 from layerplan.core import limits
 from layerplan.core.errors import quoted, unknown

@@ -4,9 +4,10 @@ Urgent tasks arrive at an accelerator on which background tasks already run. A p
 and a load is their arrival rate times their run time.
 """
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
+from typing_extensions import Self
 
 from layerplan.core.fields import Data, Version
 from layerplan.core.result import Record

@@ -1,9 +1,10 @@
 """Generated plans: generated workloads in which each task has several variants, pruned to different sizes."""
 
 import random
-from typing import Any, Self
+from typing import Any
 
 from pydantic import Field, model_validator
+from typing_extensions import Self
 
 from layerplan.core import limits
 from layerplan.core.files.documents import Document

@@ -6,9 +6,9 @@ layers, and every key that a task or the board has besides passes through to the
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Self
 
 from pydantic import Field, model_validator
+from typing_extensions import Self
 
 from layerplan.core import limits
 from layerplan.core.errors import InputError, quoted, unknown

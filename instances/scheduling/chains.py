@@ -4,9 +4,10 @@ import graphlib
 import itertools
 import math
 from fractions import Fraction
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, model_validator
+from typing_extensions import Self
 
 from layerplan.core import limits
 from layerplan.core.errors import listed, quoted, unknown

@@ -2,9 +2,10 @@
 
 import math
 import random
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from typing_extensions import Self
 
 from layerplan.core import limits
 from layerplan.core.fields import Data

@@ -1,8 +1,9 @@
 """A workload's board: its devices, with their pools, segments, shared hardware and power."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, SerializeAsAny, model_validator
+from typing_extensions import Self
 
 from layerplan.core import limits
 from layerplan.core.errors import quoted, unknown

@@ -3,9 +3,10 @@
 from collections.abc import Set
 from fractions import Fraction
 from itertools import chain
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainSerializer, PlainValidator, model_validator
+from typing_extensions import Self
 
 from layerplan.core import limits
 from layerplan.core.errors import quoted, unknown

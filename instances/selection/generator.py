@@ -1,9 +1,10 @@
 """The generator of selections, shaped like families of real networks or like the classic knapsack benchmarks."""
 
 import random
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from pydantic import Field, model_validator
+from typing_extensions import Self
 
 from layerplan.core import limits
 from layerplan.core.fields import Data

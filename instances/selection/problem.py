@@ -4,9 +4,10 @@ These types validate themselves, so an instance that exists is well formed.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
+from typing_extensions import Self
 
 from layerplan.core import limits
 from layerplan.core.errors import quoted, unknown

@@ -3,9 +3,10 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple
 
 import numpy as np
+from typing_extensions import Self
 
 from layerplan.instances.scheduling.chains import Chain
 from layerplan.instances.scheduling.checker.chains import JobTimes, job_times, jobs_read, trace_chain

@@ -32,7 +32,8 @@ def to_onnx(
     `inputs` and `outputs` are tensors' names.
     """
     file = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")
         # The tracing exporter is several times quicker than the default one, and a search exports dozens of models.
         torch.onnx.export(
             copy.deepcopy(model).cpu().eval(),

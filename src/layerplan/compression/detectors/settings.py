@@ -1,8 +1,9 @@
 """The options of `train`."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
+from typing_extensions import Self
 
 from layerplan.core.errors import unknown
 from layerplan.core.fields import Data, Name

@@ -4,9 +4,10 @@ Reports read these, so this module needs no PyTorch.
 """
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
+from typing_extensions import Self
 
 from layerplan.core.fields import Data, Version
 

@@ -13,10 +13,11 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from numba.core import caching
 from numba.core.runtime import rtsys
+from typing_extensions import Self
 
 OUR_IMPORTS = re.compile(r"^from (layerplan[\w.]*) import (\w*)", re.MULTILINE)
 """The pattern of a line that imports from layerplan, with the module and the first name as its groups."""

@@ -17,7 +17,9 @@ from contextvars import ContextVar
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from layerplan.core.processes.messages import JobRequest, Message, failure_message
 
@@ -79,8 +81,9 @@ class _Process:
         reader, writer = os.pipe()
         try:
             # Not multiprocessing, which would run the user's script again. Its own session keeps Ctrl-C for the parent.
+            # By its path, since `python -m` would import from the current folder first.
             self.popen = subprocess.Popen(
-                [sys.executable, "-P", "-m", "layerplan.core.processes.worker", str(writer)],
+                [sys.executable, str(Path(__file__).with_name("worker.py")), str(writer)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[writer],

@@ -8,6 +8,7 @@ import pkgutil
 import signal
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from queue import SimpleQueue
 from threading import Event, Lock, Thread
 from typing import BinaryIO, NoReturn
@@ -63,6 +64,8 @@ def _serve(requests: RequestQueue, send: Send) -> NoReturn:
 
 
 if __name__ == "__main__":
+    own_folder = Path(__file__).resolve().parent  # Python searches it first, so it could hide a user's `jobs.py`
+    sys.path[:] = [entry for entry in sys.path if entry != str(own_folder)]
     gc.set_threshold(200_000)  # models are made of millions of small objects
     inbound = os.fdopen(os.dup(0), "rb")
     outbound = os.fdopen(int(sys.argv[1]), "wb")

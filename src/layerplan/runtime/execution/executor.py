@@ -11,7 +11,9 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn
+
+from typing_extensions import Self
 
 from layerplan.api.loading import FilePath
 from layerplan.core.errors import InputError, quoted, unknown

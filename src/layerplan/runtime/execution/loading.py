@@ -4,9 +4,10 @@ A ladder is a list of levels from the lightest to the best, and a level is one v
 """
 
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
+from typing_extensions import Self
 
 from layerplan.core.errors import InputError
 from layerplan.core.fields import Data, Problem

@@ -7,7 +7,9 @@ takes.
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from layerplan.core.errors import InputError, quoted
 

@@ -4,9 +4,9 @@ A block is a run of consecutive operators between two cuts of a model, and becom
 """
 
 import shlex
-from typing import Self
 
 from pydantic import Field, model_validator
+from typing_extensions import Self
 
 from layerplan.core.errors import quoted, unknown
 from layerplan.core.fields import Data, Name, Version, require_distinct

@@ -74,7 +74,8 @@ class ModelFile:
         digest = hashlib.sha256()
         for path in self.files:
             with path.open("rb") as file:
-                hashlib.file_digest(file, lambda: digest)
+                while chunk := file.read(2**20):
+                    digest.update(chunk)
         return digest.hexdigest()
 
     def shapes(self, free: Mapping[str, Sequence[int]]) -> dict[str, Shape]:

@@ -125,7 +125,8 @@ def _times(table: Columns, formula: str | None, interval: float | None) -> Serie
     """The time of each sample in seconds: from `interval`, or else `formula`, or else a column of a known name."""
     known = [name for name in TIME_COLUMNS if table.has(name)]
     if interval is not None:
-        return np.arange(len(table.lines), dtype=float) * np.float64(interval)
+        times: Series = np.arange(len(table.lines), dtype=float) * interval
+        return times
     if formula is None and not known and not table.clocks:
         raise InputError(
             f"has no column seconds, only {listed(table.unused())}; "
