@@ -8,8 +8,8 @@ from protocol import first_only, generated, layers_in, run_sections, show, study
 import layerplan
 from layerplan.core.budget import Budget
 from layerplan.formulations.scheduling.size import jobs_per_hyperperiod
-from layerplan.heuristics.scheduling.grasp import PRESETS, GraspSearch
-from layerplan.heuristics.scheduling.parameters import LEAST_SMITH_WEIGHT
+from layerplan.heuristics.scheduling.grasp import GraspSearch
+from layerplan.heuristics.scheduling.presets import DEFAULT, LEAST_SMITH_WEIGHT, PUBLISHED
 from layerplan.instances.scheduling.compiled import compile_workload
 from layerplan.reports.study import tables
 from layerplan.reports.study.analysis import grouped
@@ -39,16 +39,15 @@ def size(options):
 
 def ablation(options):
     """Measure what each of GRASP's departures from the published method gains, at a fixed iteration count."""
-    default = PRESETS["default"]
     variants = {
-        "without dynamic programming": default._replace(moves=default.moves._replace(layer_by_layer=True)),
-        "without Smith's rule": default._replace(most_smith_weight=LEAST_SMITH_WEIGHT),
-        "without device prices or small moves": default._replace(
-            moves=default.moves._replace(new_price=0.0), small_move_rate=0
+        "without dynamic programming": DEFAULT._replace(moves=DEFAULT.moves._replace(layer_by_layer=True)),
+        "without Smith's rule": DEFAULT._replace(most_smith_weight=LEAST_SMITH_WEIGHT),
+        "without device prices or small moves": DEFAULT._replace(
+            moves=DEFAULT.moves._replace(new_price=0.0), small_move_rate=0
         ),
-        "without annealing": default._replace(initial_temperature=0.0, final_temperature=0.0),
-        "without replacing the worst trajectory": default._replace(replacements=0),
-        "preset=published": PRESETS["published"],
+        "without annealing": DEFAULT._replace(initial_temperature=0.0, final_temperature=0.0),
+        "without replacing the worst trajectory": DEFAULT._replace(replacements=0),
+        "preset=published": PUBLISHED,
     }
     columns = {}
     for tasks, layers, count in (12, 60, 16), (100, 10, 4):

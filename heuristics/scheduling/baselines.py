@@ -9,7 +9,8 @@ from layerplan.core.budget import Budget
 from layerplan.core.solver import NoOptions, Outcome, Solver
 from layerplan.core.vectors import Floats, Ints, ints
 from layerplan.heuristics.scheduling.grasp import GraspSearch
-from layerplan.heuristics.scheduling.parameters import FIXED_HOME, FREE_HOME, AnnealingParameters, MoveParameters
+from layerplan.heuristics.scheduling.parameters import FIXED_HOME, FREE_HOME, MoveParameters
+from layerplan.heuristics.scheduling.presets import AnnealingParameters
 from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays, layer_of_option
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from layerplan.core.budget import Budget
 from layerplan.core.vectors import Floats
-from layerplan.heuristics.scheduling.parameters import LEAST_SMITH_WEIGHT, TRAJECTORIES
+from layerplan.heuristics.scheduling.presets import LEAST_SMITH_WEIGHT, TRAJECTORIES
 from layerplan.heuristics.scheduling.structure import data_flow_depth, find_structure
 from layerplan.heuristics.scheduling.trajectory import ScheduleTrajectory, new_trajectory
 from layerplan.heuristics.thread_pool import ThreadPool

@@ -14,13 +14,14 @@ from layerplan.core.solver import Outcome, PresetOptions, Solver
 from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.scheduling.annealing import anneal
 from layerplan.heuristics.scheduling.driver import ScheduleDriver
-from layerplan.heuristics.scheduling.parameters import (
+from layerplan.heuristics.scheduling.power import PRICE_RANGE
+from layerplan.heuristics.scheduling.presets import (
     LEAST_SMITH_WEIGHT,
-    PUBLISHED_MOVES,
+    PUBLISHED,
     AnnealingParameters,
     small_moves,
+    suited_to,
 )
-from layerplan.heuristics.scheduling.power import PRICE_RANGE
 from layerplan.heuristics.scheduling.trajectory import ScheduleTrajectory, clear, copy_state, is_constructed, start_from
 from layerplan.instances.scheduling.arrays import MAKESPAN, RESPONSE, Placement, ScheduleArrays, stages_of
 from layerplan.instances.scheduling.compiled import CompiledWorkload
@@ -48,20 +49,6 @@ HIGHEST_INITIAL_PRICE = 20.0
 ALMOST_DONE = 0.999
 """The cap on a share of the budget, so that no epoch begins with nothing left."""
 
-PRESETS = {
-    "default": AnnealingParameters(),
-    "published": AnnealingParameters(
-        PUBLISHED_MOVES,
-        initial_temperature=0.0,
-        final_temperature=0.0,
-        replacements=0,
-        first_epoch=20,
-        epoch_growth=1,
-        small_move_rate=0,
-    ),
-}
-"""The parameters of each `preset`. The published method is plain GRASP: hill climbing with short restarts."""
-
 
 def _typical_cost(arrays: ScheduleArrays) -> float:
     """Return the mean job's cost on idle devices, with its part of the chains' weights. It sets the temperature."""
@@ -85,11 +72,12 @@ class GraspSearch(ScheduleDriver):
         self,
         compiled: CompiledWorkload,
         budget: Budget,
-        parameters: AnnealingParameters = PRESETS["default"],
+        parameters: AnnealingParameters | None = None,
         homes: Ints | None = None,
         former: FormerArrays | None = None,
     ) -> None:
         """`homes` gives each job's first device, for parameters that keep networks whole."""
+        parameters = parameters or suited_to(compiled.arrays)
         super().__init__(compiled, budget, parameters.trajectories, former)
         self.parameters = parameters
         self.epochs = 0
@@ -245,7 +233,7 @@ class GraspSearch(ScheduleDriver):
 
 def solve(compiled: CompiledWorkload, options: PresetOptions, budget: Budget) -> Outcome[Placement]:
     """Run GRASP with the chosen preset until the budget is spent."""
-    return Outcome(GraspSearch(compiled, budget, PRESETS[options.preset]).run(), "grasp")
+    return Outcome(GraspSearch(compiled, budget, PUBLISHED if options.published else None).run(), "grasp")
 
 
 SOLVER = Solver(solve, PresetOptions)

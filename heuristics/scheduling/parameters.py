@@ -1,4 +1,4 @@
-"""The tuning parameters of the large neighbourhood search for schedules.
+"""The tuning parameters of one move of the large neighbourhood search for schedules.
 
 A move picks a *seed job* and some *related jobs*, which run at the same time as it. It removes their layers from some
 point on (destroy), and places them again (repair). Simulated annealing decides whether to keep the result.
@@ -79,29 +79,29 @@ class MoveParameters(NamedTuple):
     """Probability of changing a removed job's price for power, if power is capped or minimised."""
 
     # Along chains.
-    chain_seed: float = 0.3
+    chain_seed: float = 0.7
     """Probability of taking the seed from a chain's worst path, if one is past a limit or has a weight."""
-    with_readers: float = 0.6
+    with_readers: float = 0.77
     """Probability that a move also removes the readers of its jobs, so that they can follow where those go."""
-    each_reader: float = 0.85
+    each_reader: float = 0.92
     """In such a move: probability for each reader."""
-    follow_producer: float = 0.6
+    follow_producer: float = 0.35
     """Probability that such a reader aims to move as far as its producer does, and not to stay where it was."""
     just_in_time: float = 0.5
     """Probability that a new release makes the seed end where a reader starts, or start where a producer ends."""
-    with_producers: float = 0.6
+    with_producers: float = 0.55
     """Probability that a new release also shifts the seed's producers, and theirs, where their releases are free."""
     each_producer: float = 0.85
     """In such a move: probability for each producer."""
-    chains_first: float = 0.4
+    chains_first: float = 0.55
     """Probability that the removed jobs on chains go back before all the others."""
-    no_wait: float = 0.1
+    no_wait: float = 0.03
     """Probability that a removed reader does not wait for its producers."""
-    usual_reach: float = 0.4
+    usual_reach: float = 0.85
     """How much later than before a reader is usually willing to start, as a fraction of its producer's period."""
-    new_wait_of_seed: float = 0.4
+    new_wait_of_seed: float = 0.35
     """Probability that the seed aims up to a whole such period earlier or later, and so reads other jobs."""
-    new_wait: float = 0.1
+    new_wait: float = 0.08
     """The same for any other removed reader. Higher undoes good waits more often."""
     first_wait: float = 0.8
     """In a construction: probability that a reader waits for the producers that are already placed."""
@@ -114,71 +114,5 @@ class MoveParameters(NamedTuple):
     """
     penalty_step: float = 0.1
     """The share by which a late job's penalty weight grows at each update. Higher insists on deadlines sooner."""
-    chain_penalty_step: float = 1.0
+    chain_penalty_step: float = 0.6
     """The same for a chain that is past a limit, and for power over its cap."""
-
-
-PUBLISHED_MOVES = MoveParameters(
-    layer_by_layer=True,
-    another_related=0.65,
-    keep_devices=0.3,
-    force_device=0.5,
-    new_price=0.0,
-    expected_delay=0.0,
-    nonzero_quantum=0.0,
-)
-"""The moves of plain GRASP: reordering and device flips, without dynamic programming or prices."""
-
-
-def small_moves(moves: MoveParameters) -> MoveParameters:
-    """Return the variant of `moves` that removes few jobs and mostly interleaves them."""
-    return moves._replace(
-        remove_whole_seed=0.35,
-        another_related=0.7,
-        interleave=0.65,
-        keep_devices=0.15,
-        force_device=0.4,
-        new_price=0.55,
-        price_scale=1.3,
-        delay_seed=0.15,
-        expected_delay=0.15,
-    )
-
-
-TRAJECTORIES = 8
-"""The usual number of trajectories. A larger value gives more diversity, and fewer moves to each."""
-LEAST_SMITH_WEIGHT = 0.3
-"""The weight at which Smith's rule (short and heavy jobs first) only orders jobs of about the same period."""
-
-
-class AnnealingParameters(NamedTuple):
-    """The cooling schedule and the restarts. An *epoch* runs from new constructions to the final temperature."""
-
-    moves: MoveParameters = MoveParameters()
-    """How the moves are drawn."""
-    initial_temperature: float = 0.6
-    """An epoch's first temperature, as a share of the mean job's cost on idle devices. Higher accepts worse moves."""
-    final_temperature: float = 0.03
-    """An epoch's last temperature, in the same unit. Cooling is geometric, and 0 for both is hill climbing."""
-    replacements: float = 16
-    """How often in an epoch the worst trajectory is replaced by a copy of the best. Higher loses diversity sooner."""
-    first_epoch: float = 60
-    """The length of the first epoch, in moves per layer. Higher gives a better first result, later."""
-    epoch_growth: float = 3
-    """The factor by which each epoch is longer than the one before."""
-    most_smith_weight: float = 18.0
-    """The constructions' weights of Smith's rule range from LEAST_SMITH_WEIGHT to this. Higher suits many tasks."""
-    small_move_rate: float = 3
-    """Divided by the number of tasks, this is the share of rounds that use `small_moves`."""
-    trajectories: int = TRAJECTORIES
-    """How many schedules are annealed side by side. A timed search has at least one for each worker."""
-
-
-REPLANNING = AnnealingParameters(
-    MoveParameters(first_related=0.7, another_related=0.7, penalty_step=1.0),
-    first_epoch=10,
-    epoch_growth=2,
-    replacements=2,
-    trajectories=2,
-)
-"""The parameters of a search from a former schedule: small moves, and penalties that soon outweigh a moved task."""

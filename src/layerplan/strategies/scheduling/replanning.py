@@ -14,7 +14,7 @@ from layerplan.core.budget import Budget
 from layerplan.core.fields import Data
 from layerplan.core.solver import Outcome, Solver
 from layerplan.heuristics.scheduling.grasp import GraspSearch
-from layerplan.heuristics.scheduling.parameters import REPLANNING
+from layerplan.heuristics.scheduling.presets import REPLANNING
 from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.checker import check_schedule
 from layerplan.instances.scheduling.checker.jobs import lay_out
