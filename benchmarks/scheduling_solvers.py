@@ -58,7 +58,7 @@ def ablation(options):
                 compiled.objective(GraspSearch(compiled, Budget(iterations=1_200), parameters).run())
                 for compiled in workloads
             ]
-            for parameters in (default, *variants.values())
+            for parameters in (DEFAULT, *variants.values())
         )
         changes = [[100 * (one / base - 1) for one, base in zip(costs, usual, strict=True)] for costs in others]
         cells = [
