@@ -19,11 +19,11 @@ for name in set(dir(layerplan)) - set(layerplan.__all__):
 """
 
 
-@pytest.mark.parametrize("missing", ["onnx", "onnxruntime", "psutil"])
-def test_each_name_that_needs_the_runtime_says_so(missing):
+@pytest.mark.parametrize(("missing", "extra"), [("onnx", "board"), ("onnxruntime", "runtime"), ("psutil", "board")])
+def test_each_name_that_needs_the_runtime_says_so(missing, extra):
     program = f"import sys; sys.modules.update({missing}=None, torch=None)\n{EVERY_NAME}"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stderr == ""
     refusals = dict(line.split(" ", 1) for line in done.stdout.splitlines())
     assert refusals.keys() >= {"Executor", "profile", "run", "split", "split_model", "report_run"}
-    assert all('pip install ".[runtime]"' in message for message in refusals.values())
+    assert all(f'pip install ".[{extra}]"' in message for message in refusals.values())

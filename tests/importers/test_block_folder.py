@@ -14,6 +14,7 @@ from support.profiles import trtexec_json
 
 # It finds its answer beside the model, as MODEL.gpu or MODEL.dla0, and has one DLA core.
 MOCK = """#!/bin/sh
+[ "$1" != --help ] || { echo "&&&& RUNNING TensorRT.trtexec [TensorRT v$VERSION] # trtexec --help"; exit; }
 device=gpu
 for word; do
     case $word in
@@ -58,8 +59,8 @@ def folder(tmp_path):
     return folder
 
 
-def run_script(folder, *arguments):
-    environment = {"PATH": f"{folder.parent}:{os.environ['PATH']}"}
+def run_script(folder, *arguments, version="100300"):
+    environment = {"PATH": f"{folder.parent}:{os.environ['PATH']}", "VERSION": version}
     command = ["sh", f"{folder.name}/time.sh", *arguments]
     return subprocess.run(command, cwd=folder.parent, env=environment, capture_output=True, text=True)
 
@@ -102,6 +103,27 @@ def test_each_block_becomes_a_layer(folder):
     for written, read in zip(table.layers, loaded, strict=True):
         assert (read.name, read.time, read.after) == (written.name, written.time, written.after)
         assert delays(read, table.devices) == delays(written, table.devices)
+
+
+@pytest.mark.parametrize("version", ["8601", "100300"])
+def test_each_device_can_be_timed_at_a_precision_of_its_own(folder, version):
+    run_script(folder, "gpu", "--fp16", version=version)
+    run_script(folder, "dla0", "--int8", version=version)
+    assert (folder / "profiles/gpu/stem.log").read_text().endswith("<--separateProfileRun><--fp16>")
+    assert (folder / "profiles/dla0/stem.log").read_text().endswith("<--allowGPUFallback><--int8>")
+    assert import_files("trtexec", folder).layers[0].time.keys() == {"gpu", "dla0"}
+
+
+@pytest.mark.parametrize(("flag", "tool"), [("--fp16", "autocast"), ("--int8", "quantization"), ("--best", "quant")])
+def test_tensorrt_11_gets_no_flag_that_it_lacks(folder, flag, tool):
+    assert run_script(folder, "gpu", version="110300").returncode == 0
+    log = (folder / "profiles/gpu/stem.log").read_text()
+    assert "--separateProfileRun" not in log
+
+    refused = run_script(folder, "gpu", flag, version="110300")
+    assert refused.returncode == 2
+    assert f"python -m modelopt.onnx.{tool}" in refused.stderr
+    assert import_files("trtexec", folder).devices == ["gpu"]  # the earlier profiles are still there
 
 
 def test_profiles_must_be_there_and_be_of_these_blocks(folder):

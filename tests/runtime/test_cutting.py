@@ -10,7 +10,7 @@ import pytest
 from onnx import helper
 
 import layerplan
-from layerplan.runtime.onnx_runtime import ort
+from layerplan.runtime.onnx_runtime import VERSION, ort
 from layerplan.runtime.profiling import cutting
 from support import models
 from support.models import FLOAT, Builder, assert_same, chained, hopping, random_inputs, uncut
@@ -215,7 +215,8 @@ def test_weights_that_onnx_runtime_refuses_are_refused(tmp_path):
     (tmp_path / "model").mkdir()
     path = models.external(tmp_path / "model/m.onnx")
     only_the_weights_linked(tmp_path)
-    with pytest.raises(Exception, match="escapes model directory"):
-        ort.InferenceSession(path)
+    if VERSION >= (1, 32):  # earlier versions may follow the link
+        with pytest.raises(Exception, match="escapes model directory"):
+            ort.InferenceSession(path)
     with pytest.raises(layerplan.InputError, match=r'"m\.weights" leads out of its folder'):
         layerplan.profile(path)

@@ -167,7 +167,7 @@ def test_a_workload_that_was_profiled_on_a_dla_opens_but_does_not_run(document):
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
-        ("branching", {"devices": {"gpu": "cuda:0"}}, "has no CUDAExecutionProvider; install onnxruntime-gpu"),
+        ("branching", {"devices": {"gpu": "cuda:0"}}, "has no CUDAExecutionProvider; first run `pip uninstall onnxr"),
         ("branching", {"devices": {"gpu": "cuad:0"}}, 'did you mean "cuda"'),
         ("branching", {"devices": {"a": "cpu:9999"}}, "core 9999 is not available"),
         ("branching", {"devices": {"a": "cpu:3-1"}}, "is not a list of cores"),

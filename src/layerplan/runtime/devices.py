@@ -12,7 +12,16 @@ from layerplan.core.cores import usable_cores
 from layerplan.core.errors import InputError, listed, quoted, unknown
 from layerplan.core.fields import clean_name
 from layerplan.core.files.documents import naming
+from layerplan.runtime.builds import CPU_BUILD
 from layerplan.runtime.onnx_runtime import CPU, Provider, ort
+from layerplan.runtime.provider_options import (
+    NO_DLA,
+    OPENVINO_ON_ONE_CORE,
+    OPENVINO_THREAD_OPTIONS,
+    parse_options,
+    refuse_tensorrt_variables,
+    split_options,
+)
 
 Value = TypeVar("Value")
 PROVIDERS = {name.removesuffix("ExecutionProvider").lower(): name for name in ort.get_all_providers()}
@@ -21,12 +30,8 @@ del PROVIDERS["azure"]  # calls a web service
 NVIDIA = "cuda", "tensorrt"
 NUMBERED = frozenset({*NVIDIA, "nvtensorrtrtx", "rocm", "migraphx", "dml", "cann"})
 """The providers that take a `device_id`. The others would run every number on the same hardware."""
-ON_THE_HOST = frozenset({"xnnpack", "dnnl", "acl", "armnn", "openvino"})
-"""The providers that compute on the CPU, with their default options."""
-NO_DLA = (
-    "ONNX Runtime moves a DLA's work to the GPU or to another DLA core without saying so, so its times would be false; "
-    "cut the model with `layerplan split`, time it with the time.sh that this writes, and `layerplan import trtexec`"
-)
+ON_THE_HOST = frozenset({"xnnpack", "dnnl", "acl", "armnn"})
+"""The providers, besides the default one, that always compute on the CPU."""
 CPU_FACTS = Path("/sys/devices/system/cpu")
 SAME_CLUSTER_SHARE = 0.9
 """A core with this share of a cluster's speed belongs to it.
@@ -49,6 +54,10 @@ class RuntimeDevice:
     threads: int = 1
     occupies: tuple[str, ...] = ()
     """The workload's devices that it keeps busy in place of itself."""
+    device_type: str = ""
+    """OpenVINO's name for the hardware, such as `CPU`, `GPU.1` or `NPU`. It is empty for other providers."""
+    options: tuple[str, ...] = ()
+    """The provider's options as users write them, such as `fp16` or `KEY=VALUE`."""
 
     def conflicts_with(self, other: "RuntimeDevice") -> bool:
         """Whether the workload says that the two devices cannot run at the same time."""
@@ -60,14 +69,28 @@ class RuntimeDevice:
         return self.kind == "cpu"
 
     @property
+    def computes_on_host(self) -> bool:
+        """Whether its work is done by its cores, under whichever provider."""
+        return self.is_cpu or self.kind in ON_THE_HOST or self.device_type == "CPU"
+
+    @property
     def spelling(self) -> str:
-        """The device as users write it, such as `cpu:0,1` or `cuda:0`."""
-        return f"cpu:{','.join(map(str, self.cores))}" if self.is_cpu else f"{self.kind}:{self.index}"
+        """The device as users write it, such as `cpu:0,1`, `cuda:0` or `tensorrt:0,fp16`."""
+        if self.is_cpu:
+            return f"cpu:{','.join(map(str, self.cores))}"
+        return ",".join([f"{self.kind}:{self.device_type or self.index}", *self.options])
 
     @property
     def provider(self) -> Provider:
         """The execution provider's name and options, as a session takes them."""
-        return PROVIDERS[self.kind], {"device_id": str(self.index)} if self.index else {}
+        options = parse_options(self.kind, self.options)
+        if self.index:
+            options["device_id"] = str(self.index)
+        if self.device_type:
+            options["device_type"] = self.device_type
+        if self.device_type == "CPU":
+            options |= OPENVINO_ON_ONE_CORE
+        return PROVIDERS[self.kind], options
 
     @property
     def memory(self) -> tuple[str, int] | None:
@@ -109,7 +132,7 @@ def parse_devices(spellings: Mapping[str, str], occupies: Mapping[str, list[str]
     spare = [core for core in usable if core not in owners]
     hosted = {_accelerator(each): each for each in devices if not each.is_cpu}
     for device in hosted.values() if len(hosted) > len(spare) else ():
-        if device.kind in ON_THE_HOST:
+        if device.computes_on_host:
             raise InputError(
                 f"device {quoted(device.name)}: {device.kind} computes on the CPU, and no core is left for it alone; "
                 "give the cpu devices fewer cores"
@@ -125,8 +148,8 @@ def parse_device(name: str, spelling: str) -> RuntimeDevice:
 
 
 def _accelerator(device: RuntimeDevice) -> str:
-    """Return a name for a device's accelerator that is the same under each of its providers."""
-    return device.spelling.replace("tensorrt", "cuda")
+    """Return a name for a device's accelerator that is the same under each of its providers and options."""
+    return replace(device, options=()).spelling.replace("tensorrt", "cuda")
 
 
 def detect_devices() -> list[RuntimeDevice]:
@@ -153,24 +176,45 @@ def _parse(name: str, spelling: str, usable: list[int]) -> RuntimeDevice:
         name = clean_name(name)
     except ValueError as error:
         raise InputError(str(error)) from None
-    kind, _, place = (part.strip() for part in spelling.lower().partition(":"))
+    hardware, options = split_options(spelling)
+    kind, _, place = (part.strip() for part in hardware.lower().partition(":"))
     if kind == "dla":
         raise InputError(NO_DLA)
-    if kind == "tensorrt" and os.environ.get("ORT_TENSORRT_DLA_ENABLE", "0") not in ("", "0"):
-        raise InputError(f"ORT_TENSORRT_DLA_ENABLE is set; unset it. {NO_DLA}")
+    if kind == "tensorrt":
+        refuse_tensorrt_variables()
     if kind not in PROVIDERS:
         raise InputError(unknown("provider", kind, ["cpu", *NVIDIA, *sorted(PROVIDERS.keys() - {"cpu", *NVIDIA})]))
     if PROVIDERS[kind] == CPU:
+        if options:
+            raise InputError(f"cpu takes no option, such as {quoted(options[0])}; write cpu:0, cpu:0-3 or cpu:0,2")
         cores = _cores(place, usable) if place else tuple(usable)
         return RuntimeDevice(name, kind, cores, threads=len(cores))
     if PROVIDERS[kind] not in ort.get_available_providers():
-        build = "onnxruntime-gpu" if kind in NVIDIA else "a build that has it"
-        raise InputError(f"this ONNX Runtime has no {PROVIDERS[kind]}; install {build} in place of onnxruntime")
+        build = "onnxruntime-gpu (on a Jetson, NVIDIA's build of it)" if kind in NVIDIA else "a build that has it"
+        raise InputError(
+            f"this ONNX Runtime has no {PROVIDERS[kind]}; "
+            f"first run `pip uninstall {ort.package_name or CPU_BUILD}`, and only then install {build}"
+        )
+    keys = parse_options(kind, options).keys()
+    if kind == "openvino":
+        device_type = _openvino_device_type(place)
+        if device_type == "CPU" and (threading := sorted(keys & OPENVINO_THREAD_OPTIONS)):
+            raise InputError(f"the option {quoted(threading[0])} cannot be used: openvino:CPU must keep to one core")
+        return RuntimeDevice(name, kind, (), device_type=device_type, options=tuple(options))
     if not re.fullmatch(r"[0-9]{0,3}", place):
         raise InputError(f"{quoted(place)} is not an accelerator's number; write {kind}:0")
     if int(place or 0) and kind not in NUMBERED:
         raise InputError(f"{PROVIDERS[kind]} cannot be told which accelerator to use; write {kind} with no number")
-    return RuntimeDevice(name, kind, (), int(place or 0))
+    return RuntimeDevice(name, kind, (), int(place or 0), options=tuple(options))
+
+
+def _openvino_device_type(place: str) -> str:
+    """Return OpenVINO's name for one piece of hardware. Its AUTO, HETERO and MULTI would choose among several."""
+    if place in ("", "0"):
+        return "CPU"
+    if not re.fullmatch(r"cpu|npu|gpu(\.[0-9]{1,2})?", place):
+        raise InputError(f"{quoted(place.upper())} is not one OpenVINO device; give CPU, GPU, GPU.1 or NPU")
+    return place.upper().removesuffix(".0")
 
 
 def _cores(text: str, usable: list[int]) -> tuple[int, ...]:

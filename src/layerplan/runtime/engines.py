@@ -1,5 +1,6 @@
 """An engine is part of a model, loaded on a device and ready to run."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,8 @@ from layerplan.core.files.documents import naming
 from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.models.file import Tensors
 from layerplan.runtime.models.network import OnnxNetwork, Part
-from layerplan.runtime.onnx_runtime import FATAL_ONLY, open_session, ort, refusing
+from layerplan.runtime.onnx_runtime import FATAL_ONLY, Provider, open_session, ort, refusing
+from layerplan.runtime.tensorrt_cache import load_cached
 
 WARM_UP_RUNS = 2
 """How many times a new engine is run before use. The first run plans the memory, and the second allocates it."""
@@ -38,7 +40,10 @@ class ResidentEngine(Engine):
         self._final = final
 
     def run(self, tensors: Tensors) -> None:
-        """Run the part through I/O binding, so that inputs on the accelerator are not copied."""
+        """Run the part through I/O binding, so that inputs on the accelerator are not copied.
+
+        The run waits for its own stream. `synchronize_outputs` would wait for every other session on the GPU too.
+        """
         binding = self.session.io_binding()
         for name in self.inputs:
             bind = binding.bind_ortvalue_input if isinstance(tensors[name], ort.OrtValue) else binding.bind_cpu_input
@@ -46,7 +51,6 @@ class ResidentEngine(Engine):
         for name in self.outputs:
             binding.bind_output(name, *(("cpu", 0) if name in self._final else self._memory))
         self.session.run_with_iobinding(binding, self._options)
-        binding.synchronize_outputs()
         for name, value in zip(self.outputs, binding.get_outputs(), strict=True):
             tensors[name] = value.numpy() if name in self._final else value
 
@@ -74,7 +78,8 @@ def require_working(devices: list[RuntimeDevice]) -> list[RuntimeDevice]:
     """
     for device in devices:
         with naming(f"device {quoted(device.name)}"):
-            open_session(probe_model(), Path(), device.provider, cpu_may_help=True)
+            # On the device's cores, since a provider may keep the threads that its first session starts.
+            device.call(partial(open_session, probe_model(), Path(), device.provider, cpu_may_help=True))
     return devices
 
 
@@ -101,13 +106,19 @@ class Engines:
 
     def _open(self, network: OnnxNetwork, part: Part, device: RuntimeDevice, cpu_may_help: bool) -> Engine:
         model = network.extract(part).SerializeToString()
-        folder = network.file.weights_folder
-        session = open_session(model, folder, device.provider, device.threads, cpu_may_help=cpu_may_help)
-        if device.memory:
-            engine: Engine = ResidentEngine(session, part, self._options, device.memory, set(network.file.outputs))
-        else:
-            engine = Engine(session, part, self._options)
-        with refusing("run it at this input shape"):
-            for _ in range(WARM_UP_RUNS):
-                engine.run(dict(network.values))
-        return engine
+
+        def load(provider: Provider) -> Engine:
+            folder = network.file.weights_folder
+            session = open_session(model, folder, provider, device.threads, cpu_may_help=cpu_may_help)
+            if device.memory:
+                engine: Engine = ResidentEngine(session, part, self._options, device.memory, set(network.file.outputs))
+            else:
+                engine = Engine(session, part, self._options)
+            with refusing("run it at this input shape"):
+                for _ in range(WARM_UP_RUNS):
+                    engine.run(dict(network.values))
+            return engine
+
+        if device.kind == "tensorrt":
+            return load_cached(load, device.provider, model, network.file.sha256)
+        return load(device.provider)

@@ -5,6 +5,7 @@ a run of consecutive layers that a device launches as one engine.
 """
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
@@ -20,6 +21,7 @@ from layerplan.core.files.output import replacing, require_writable, write_text
 from layerplan.core.result import Record
 from layerplan.core.validation import validated
 from layerplan.instances.scheduling.dispatch import dispatch_table
+from layerplan.instances.scheduling.provenance import Profile
 from layerplan.runtime.devices import parse_devices
 from layerplan.runtime.importers.block_folder import INDEX, BlockFile, BlockFolder, timing_script
 from layerplan.runtime.levels import AnyResult, checked, folder_of, level_of
@@ -27,15 +29,13 @@ from layerplan.runtime.models.blocks import ModelCache, block_name
 from layerplan.runtime.models.file import ModelFile
 from layerplan.runtime.models.network import OnnxNetwork, Part
 from layerplan.runtime.models.samples import folder_for, read_samples
-from layerplan.runtime.models.weights import embed_weights
+from layerplan.runtime.models.weights import MOST_FILE_BYTES, embed_weights, weight_bytes
 from layerplan.runtime.profiling.cutting import cut
 from layerplan.runtime.profiling.measuring import ProfileSettings
 from layerplan.runtime.profiling.requests import ShapeOptions
 
 SCRIPT = "time.sh"
 SEGMENTS = "segments.json"
-MOST_FILE_BYTES = 2**31 - 2**24
-"""The most bytes of weights in one file, which is just under the 2 GB at which protocol buffers end."""
 
 
 class Segment(Record):
@@ -92,7 +92,12 @@ def split_model(
         )
         for index, part in enumerate(parts)
     ]
-    index = BlockFolder(model=model.name, blocks=files)
+    index = BlockFolder(
+        model=model.name,
+        source=os.path.relpath(model.parent.resolve() / model.name, folder.resolve()),
+        profile=Profile(sha256=file.sha256, shapes=network.free_shapes),
+        blocks=files,
+    )
     models = {each.file: (network, part) for each, part in zip(files, parts, strict=True)}
     script = timing_script(index)
     if causes := network.flow.data_dependent:
@@ -120,7 +125,7 @@ def split(problem: Problem, result: AnyResult, folder: FilePath, *, level: int |
     """Write an ONNX file for each distinct row of the dispatch table, and their index `segments.json`.
 
     Args:
-        problem: A `Workload` or a `Plan` that `profile` made, so that it names its models.
+        problem: A `Workload` or a `Plan` whose tasks name their models, or their folders of blocks.
         result: The problem's schedule, as a result, a dict or the path of a file.
         folder: Where the files are written.
         level: The level of the result's ladder to write, in place of the result's own schedule.
@@ -163,7 +168,7 @@ def _write(
     for name, (network, part) in models.items():
         model = network.extract(part)
         embed_weights(model, network.file.weights_folder)
-        if sum(len(tensor.raw_data) for tensor in model.graph.initializer) > MOST_FILE_BYTES:
+        if weight_bytes(model) > MOST_FILE_BYTES:
             raise InputError(f"{folder / name}: would be over 2 GB, the limit of an ONNX file; cut into more blocks")
         with replacing(folder / name) as scratch:
             scratch.write_bytes(model.SerializeToString())

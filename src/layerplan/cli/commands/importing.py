@@ -1,5 +1,6 @@
 """The command `layerplan import`, which reads layer times from profiles, and problems from public benchmarks."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -86,6 +87,9 @@ def _as_file(table: "LayerTable", task: dict[str, str], output: Path | None) -> 
         raise InputError(f"{output}: a layer table has no --{next(iter(task))}; for a workload, write X.yaml or X.json")
     if ("rate" in task) == ("period" in task):
         raise InputError("a workload needs one of --rate and --period; for the layer table alone, write X.csv")
+    if table.folder:
+        start = output.parent if output else Path()
+        task = task | {"model": os.path.relpath(table.folder.resolve(), start.resolve())}
     return problem_text(table.workload(**task), suffix)
 
 

@@ -20,7 +20,7 @@ Shapes = Annotated[
 ]
 Devices = Annotated[
     list[str] | None,
-    Option(metavar="NAME=KIND", help="A device, such as big=cpu:4-7, gpu=cuda:0 or gpu=tensorrt:0. Repeat for more."),
+    Option(metavar="NAME=KIND", help="A device, such as big=cpu:4-7 or gpu=tensorrt:0,fp16. Repeat for more."),
 ]
 Inputs = Annotated[
     list[str] | None,
@@ -189,16 +189,19 @@ def _folders(given: list[str] | None) -> str | dict[str, str] | None:
 
 def _pairs(option: str, given: list[str] | None, example: str, name_optional: bool = False) -> dict[str, str]:
     """Parse the NAME=VALUE texts of a repeated option. With `name_optional`, `cpu:0` stands for `cpu0=cpu:0`."""
+    from layerplan.runtime.provider_options import split_options
+
     pairs = {}
     for text in given or ():
-        name, equals, value = (part.strip() for part in text.rpartition("="))
+        pair, provider_options = split_options(text) if option == "--device" else (text, [])
+        name, equals, value = (part.strip() for part in pair.rpartition("="))
         if not equals and not name_optional:
             raise InputError(f"{option}: {quoted(text)} has no name; write it as in {option} {example}")
         if not equals:
             name = value.replace(":", "")
         if name in pairs:
             raise InputError(f"{option}: {quoted(name)} is given twice; keep one")
-        pairs[name] = value
+        pairs[name] = ",".join([value, *provider_options])  # which have equals signs of their own
     return pairs
 
 

@@ -19,6 +19,8 @@ from numba.core import caching
 from numba.core.runtime import rtsys
 from typing_extensions import Self
 
+from layerplan.core.files.cache_folder import cache_folder
+
 OUR_IMPORTS = re.compile(r"^from (layerplan[\w.]*) import (\w*)", re.MULTILINE)
 """The pattern of a line that imports from layerplan, with the module and the first name as its groups."""
 PLUMBING = re.compile(r"layerplan\.core\.(errors|extras|fields|files|jit\.cache|memory|validation)\b")
@@ -41,9 +43,9 @@ def _sources(module: str, found: dict[str, bytes]) -> dict[str, bytes]:
 def _folder_of(module: str) -> str:
     """Return the cache folder for a module's kernels. Its name is a hash of all the source that they can depend on."""
     digest = hashlib.sha256(b"".join(_sources(module, {}).values()))
-    caches = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (Path raises without a home)
-    # Without a home the ~ stays, and would become a folder in the working directory.
-    return os.devnull if caches.startswith("~") else str(Path(caches, "layerplan", digest.hexdigest()[:16]))
+    numba_folder = os.environ.get("NUMBA_CACHE_DIR")
+    folder = Path(numba_folder, "layerplan") if numba_folder else cache_folder()
+    return str(folder / digest.hexdigest()[:16])
 
 
 class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]

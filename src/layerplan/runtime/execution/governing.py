@@ -21,8 +21,6 @@ GPU_SAMPLES = 11
 """The number of samples in one reading of a GPU's load. It is prime, so that they spread over the jobs' periods."""
 GPU_KINDS = ("cuda", "tensorrt")
 """The execution providers whose load the sensors can read."""
-CPU_KINDS = ("cpu", "acl", "dnnl", "xnnpack")
-"""The execution providers that compute on their device's cores."""
 
 
 class Governing:
@@ -37,7 +35,7 @@ class Governing:
         """
         self._governor = Governor([level.footprint for level in ladder], [level.score for level in ladder])
         used = _devices_in_use(ladder)
-        accelerators = [device for device in devices if device.name in used and device.kind not in CPU_KINDS]
+        accelerators = [device for device in devices if device.name in used and not device.computes_on_host]
         for device in accelerators:
             if device.kind not in GPU_KINDS:
                 raise InputError(

@@ -46,7 +46,7 @@ class Sensors:
         root: Path = Path("/"),
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        require_extra("runtime", "psutil", "reading this machine's load")
+        require_extra("board", "psutil", "reading this machine's load")
         import psutil
 
         if power_budget is not None and not 0 < power_budget < math.inf:

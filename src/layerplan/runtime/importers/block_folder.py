@@ -4,12 +4,16 @@ A block is a run of consecutive operators between two cuts of a model, and becom
 """
 
 import shlex
+from pathlib import Path
 
 from pydantic import Field, model_validator
 from typing_extensions import Self
 
-from layerplan.core.errors import quoted, unknown
+from layerplan.core.errors import InputError, quoted, unknown
 from layerplan.core.fields import Data, Name, Version, require_distinct
+from layerplan.core.files.documents import naming, read_document
+from layerplan.core.validation import validated
+from layerplan.instances.scheduling.provenance import Profile
 
 INDEX = "blocks.json"
 """The file in the folder that lists its blocks."""
@@ -20,7 +24,7 @@ _SCRIPT = """\
 #!/bin/sh
 # Times each block with trtexec, for `layerplan import trtexec THIS_FOLDER`.
 #
-#   sh time.sh [gpu] [dla0] [dla1] [trtexec flags, such as --fp16]
+#   sh time.sh [gpu] [dla0] [dla1] [trtexec flags, such as --fp16 or --int8]
 #
 # With no device named, it tries all three. Set TRTEXEC if trtexec is neither on the PATH nor where JetPack puts it.
 set -u
@@ -37,6 +41,25 @@ while [ $# -gt 0 ]; do
     esac
 done
 
+# TensorRT 11 always profiles in a separate run, and takes each layer's precision from the model.
+# The banner has v110000 for 11.0.0, v100300 for 10.3.0 and v8601 for 8.6.1.
+separate_run=--separateProfileRun
+if "$trtexec" --help 2>&1 | grep -Eq 'TensorRT v(1[1-9]|[2-9][0-9])[0-9]{4}'; then
+    separate_run=
+    for flag; do
+        case $flag in
+            --fp16 | --bf16) tool="modelopt.onnx.autocast --low_precision_type ${flag#--}" ;;
+            --int8 | --fp8 | --int4) tool="modelopt.onnx.quantization --quantize_mode ${flag#--}" ;;
+            --best | --calib=*) tool=modelopt.onnx.quantization ;;
+            *) continue ;;
+        esac
+        echo "TensorRT 11 and later have no $flag: they run a model in the precision of its file." >&2
+        echo "Convert the model, split the new file, and run its time.sh without $flag:" >&2
+        echo "  python -m $tool --onnx_path MODEL.onnx --output_path NEW.onnx" >&2
+        exit 2
+    done
+fi
+
 # time_block NAME FILE FLAGS...
 time_block() {
     [ -z "$absent" ] || return 0
@@ -45,7 +68,7 @@ time_block() {
     # A DLA needs the fallback even to convert a block's inputs. The verbose log lists what fell back.
     case $device in dla*) set -- --verbose "--useDLACore=${device#dla}" --allowGPUFallback "$@" ;; esac
     printf '%s on %s: ' "$name" "$device"
-    if "$trtexec" "--onnx=$here/$file" "--exportProfile=$out/$name.json" --separateProfileRun "$@" \\
+    if "$trtexec" "--onnx=$here/$file" "--exportProfile=$out/$name.json" $separate_run "$@" \\
         >"$out/$name.log" 2>&1 && [ -s "$out/$name.json" ]; then
         echo timed
         return 0
@@ -90,6 +113,10 @@ class BlockFolder(Data):
     version: Version = 1
     model: str
     """The name of the file that was split."""
+    source: str | None = None
+    """The path of that file, relative to the folder. A schedule's segments are cut from it."""
+    profile: Profile | None = None
+    """That file's hash, and the shapes that its free inputs were given."""
     blocks: list[BlockFile] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -104,6 +131,15 @@ class BlockFolder(Data):
                     raise ValueError(f"block {quoted(block.name)}, after: {unknown('earlier block', name, earlier)}")
             earlier[block.name] = None
         return self
+
+
+def read_index(folder: Path) -> BlockFolder:
+    """Read a folder's blocks.json."""
+    path = folder / INDEX
+    if not path.exists():
+        raise InputError(f"{folder}: has no {INDEX}; give a folder that `layerplan split MODEL.onnx` wrote")
+    with naming(path):
+        return validated(BlockFolder, read_document(path))
 
 
 def timing_script(folder: BlockFolder) -> str:

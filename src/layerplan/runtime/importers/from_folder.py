@@ -7,10 +7,9 @@ import itertools
 from pathlib import Path
 
 from layerplan.core.errors import InputError, listed, quoted
-from layerplan.core.files.documents import naming, read_document
-from layerplan.core.validation import validated
+from layerplan.core.files.documents import naming
 from layerplan.runtime.importers import trtexec
-from layerplan.runtime.importers.block_folder import INDEX, PROFILES, BlockFolder
+from layerplan.runtime.importers.block_folder import INDEX, PROFILES, read_index
 from layerplan.runtime.importers.blocks import Block, layers_of
 from layerplan.runtime.importers.from_files import totals_of
 from layerplan.runtime.importers.hardware import require_hardware
@@ -24,7 +23,7 @@ from layerplan.runtime.importers.table import LayerTable
 
 def table_from_folder(folder: Path, options: ImportOptions) -> LayerTable:
     """Make a layer of each block, with a time on every device that has a profile of it and ran some of it."""
-    index = _read_index(folder / INDEX)
+    index = read_index(folder)
     number = {block.name: position for position, block in enumerate(index.blocks)}
     blocks = [Block(block.name, after=sorted({number[name] for name in block.after})) for block in index.blocks]
     host = options.fallback or trtexec.HOST
@@ -39,7 +38,7 @@ def table_from_folder(folder: Path, options: ImportOptions) -> LayerTable:
         found = [block for block in blocks if paths[block.name].is_file()]
         if not found:
             continue
-        if (subfolder / INDEX).exists() and _read_index(subfolder / INDEX) != index:
+        if (subfolder / INDEX).exists() and read_index(subfolder) != index:
             raise InputError(f"{subfolder}: was timed before the model was split anew; run time.sh again, or delete it")
         profiles: list[DeviceProfile] = []
         profiles_of[device] = profiles
@@ -83,11 +82,5 @@ def table_from_folder(folder: Path, options: ImportOptions) -> LayerTable:
         sources=tuple(sources),
         max_segments=booking.caps,
         occupies=booking.occupies,
+        folder=folder if index.source else None,
     )
-
-
-def _read_index(path: Path) -> BlockFolder:
-    if not path.exists():
-        raise InputError(f"{path.parent}: has no {INDEX}; give a folder that `layerplan split MODEL.onnx` wrote")
-    with naming(path):
-        return validated(BlockFolder, read_document(path))

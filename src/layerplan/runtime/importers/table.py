@@ -49,6 +49,8 @@ class LayerTable:
     """How many segments each DLA can hold. Its times hold only if consecutive layers there are built as one engine."""
     occupies: dict[str, list[str]] = field(default_factory=dict)
     """The DLA and the GPU that each device such as `dla0+gpu` keeps busy. It runs blocks that fell back in part."""
+    folder: Path | None = None
+    """The folder of blocks that was timed. A task that has it as its `model` can be split into its segments."""
 
     def declared_devices(self) -> list[DeclaredDevice]:
         """The `devices` of a workload that uses these layers, with the limits of each DLA and what each occupies."""
@@ -88,11 +90,12 @@ class LayerTable:
     def workload(self, **task: str | float | Fraction) -> Workload:
         """A workload of this one network. `task` takes a task's keys, of which it needs `rate` or `period`."""
         files = {totals.device: totals.source.name for totals in self.totals}
+        model = {"model": str(self.folder.resolve())} if self.folder else {}
         document = {
             "origin": {"format": self.format, "margin": self.margin, "files": files},
             "unit": self.unit,
             "devices": self.declared_devices(),
-            "tasks": [{"name": self.name, **task, "layers": self.layers}],
+            "tasks": [{"name": self.name, **model, **task, "layers": self.layers}],
         }
         workload = validated(Workload, document)
         workload.read_from(*self.sources)

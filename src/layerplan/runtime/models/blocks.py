@@ -13,6 +13,7 @@ from layerplan.instances.scheduling.problem import Layer, Task
 from layerplan.runtime.models.file import ModelFile, Tensors
 from layerplan.runtime.models.network import OnnxNetwork, Part
 from layerplan.runtime.models.samples import holds_samples, read_samples
+from layerplan.runtime.models.split_source import with_source_model
 
 
 def block_name(index: int) -> str:
@@ -57,15 +58,20 @@ class ModelCache:
         """Return the folder of samples that the task was profiled on, if it is still there."""
         if not task.profile or task.profile.inputs is None:
             return None
-        folder = self._folder / task.profile.inputs.replace("\\", "/")
+        folder = self._path(task.profile.inputs)
         return folder if holds_samples(folder) else None
 
     def model_of(self, task: Task, samples: Path | None = None) -> BlockedModel:
         """Return the task's model in the blocks of its layers. `samples` takes the place of the profiled inputs."""
         with naming(f"task {quoted(task.name)}"):
+            if task.model is not None and self._path(task.model).is_dir():
+                task = with_source_model(task, self._path(task.model))
             if task.model is None or task.profile is None:
-                raise InputError("names no profiled model; make the workload with `layerplan profile`")
-            path = self._folder / task.model.replace("\\", "/")
+                raise InputError(
+                    "names no profiled model; make the workload with `layerplan profile`, or, if its layers were "
+                    "imported from a folder of blocks, give the task `model: FOLDER`"
+                )
+            path = self._path(task.model)
             key = (
                 path,
                 task.profile.sha256,
@@ -81,6 +87,10 @@ class ModelCache:
                     network = OnnxNetwork(self._read(path), task.profile.shapes, first)
                 self._models[key] = BlockedModel(network, _blocks(network, task.layers))
             return self._models[key]
+
+    def _path(self, relative: str) -> Path:
+        """Return where a path in the workload leads. It may have been written on Windows."""
+        return self._folder / relative.replace("\\", "/")
 
 
 def _blocks(network: OnnxNetwork, layers: Sequence[Layer]) -> list[Part]:

@@ -17,7 +17,8 @@ from layerplan.runtime.models.data_flow import DataFlow
 from layerplan.runtime.models.file import ModelFile, Tensors, spelled_shape
 from layerplan.runtime.models.quantised import DEQUANTISE, QUANTISE, cross_as_floats
 from layerplan.runtime.models.samples import Samples
-from layerplan.runtime.onnx_runtime import open_session, refusing
+from layerplan.runtime.models.weights import MOST_FILE_BYTES, embed_weights, weight_bytes
+from layerplan.runtime.onnx_runtime import FINDS_EXTERNAL_WEIGHTS, open_session, refusing
 
 WEIGHTS_NEED_NOT_BE_INPUTS = 4
 """The first version of the ONNX format in which weights need not be listed as inputs."""
@@ -172,6 +173,10 @@ class OnnxNetwork:
                 graph.sparse_initializer.append(self.file.sparse_weights[name])
             elif name in flow.constant_shapes and name not in made:
                 graph.initializer.append(numpy_helper.from_array(self.values[name], name))
+        if not FINDS_EXTERNAL_WEIGHTS:
+            embed_weights(model, self.file.weights_folder)
+            if weight_bytes(model) > MOST_FILE_BYTES:
+                raise InputError("a model with over 2 GB of weights needs ONNX Runtime 1.21 or later")
         return model
 
     def describe(self, name: str) -> onnx.ValueInfoProto:

@@ -7,6 +7,9 @@ from typing import Any
 
 from layerplan.core.errors import InputError, quoted
 
+MOST_FILE_BYTES = 2**31 - 2**24
+"""The most bytes of weights in one file, which is just under the 2 GB at which protocol buffers end."""
+
 
 def locate_weights(model: Any, path: Path) -> tuple[Path, list[Path]]:
     """Return a folder that holds all of the model's weights files, and those files.
@@ -31,6 +34,11 @@ def embed_weights(model: Any, folder: Path) -> None:
             tensor.raw_data = file.read(int(facts.get("length", 0)) or _bytes_of(tensor))
         tensor.ClearField("external_data")
         tensor.ClearField("data_location")
+
+
+def weight_bytes(model: Any) -> int:
+    """Return the size of the weights that the model holds within itself."""
+    return sum(len(tensor.raw_data) for tensor in model.graph.initializer)
 
 
 def _real_file(model: Path, location: str) -> Path:

@@ -128,7 +128,10 @@ def time_under_load(
 def alike(samples: dict[RuntimeDevice, list[Timings]]) -> list[list[RuntimeDevice]]:
     """Group the devices that only noise tells apart. They get equal times, so that no schedule hops between them."""
     medians = {device: np.concatenate([np.median(runs, axis=0) for runs in own]) for device, own in samples.items()}
-    kinds = {device: (device.kind, device.threads, list(np.isnan(own))) for device, own in medians.items()}
+    kinds = {
+        device: (device.kind, device.device_type, device.options, device.threads, list(np.isnan(own)))
+        for device, own in medians.items()
+    }
     totals = {device: np.nansum(own) for device, own in medians.items()}
     groups: list[list[RuntimeDevice]] = []
     for device, total in totals.items():

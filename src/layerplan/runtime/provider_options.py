@@ -1,0 +1,71 @@
+"""The options of an execution provider, as users write them after a device: `tensorrt:0,fp16` or `qnn,KEY=VALUE`."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+
+from layerplan.core.errors import InputError, quoted
+
+SHORTHANDS = {
+    "tensorrt": {name: (f"trt_{name}_enable", "True") for name in ("fp16", "bf16", "int8")},
+    "openvino": {name: ("precision", name.upper()) for name in ("fp16", "fp32")},
+}
+"""By provider, the words that stand for an option and its value."""
+NO_DLA = (
+    "ONNX Runtime moves a DLA's work to the GPU or to another DLA core without saying so, so its times would be false; "
+    "cut the model with `layerplan split`, time it with the time.sh that this writes, and `layerplan import trtexec`"
+)
+REFUSED = {
+    r"trt_dla_\w+": NO_DLA,
+    r"device_id|device_type": "write the accelerator after the colon, as in cuda:1 or openvino:NPU",
+    r"trt_(engine|timing)_cache_\w+": "layerplan keeps TensorRT's caches itself; set XDG_CACHE_HOME to move them",
+    r"enable_cuda_graph|trt_cuda_graph_enable": "a CUDA graph would read the buffers of its first job for every job",
+    r"(has_)?user_compute_stream|gpu_external_\w+|context": "its value is an address in another process's memory",
+}
+"""Patterns for the options that would make times or outputs wrong, each with the reason."""
+OPENVINO_ON_ONE_CORE = {"load_config": json.dumps({"CPU": {"INFERENCE_NUM_THREADS": "1", "ENABLE_CPU_PINNING": "NO"}})}
+"""The options that keep OpenVINO's CPU device on its caller's core. It would otherwise pin a thread to every core."""
+OPENVINO_THREAD_OPTIONS = "load_config", "num_of_threads", "num_streams"
+_BETWEEN_OPTIONS = re.compile(r",(?=\s*[A-Za-z_][\w.]*\s*(?:=|,|$))")
+"""A comma before an option's name. Other commas belong to a list of cores, or to a value such as JSON."""
+
+
+def split_options(spelling: str) -> tuple[str, list[str]]:
+    """Split a spelling such as `tensorrt:0,fp16` into the hardware and its options."""
+    hardware, *options = _BETWEEN_OPTIONS.split(spelling)
+    return hardware, [option.strip() for option in options]
+
+
+def parse_options(kind: str, options: Iterable[str]) -> dict[str, str]:
+    """Return the options under ONNX Runtime's names, which checks those names and their values when it starts."""
+    shorthands = SHORTHANDS.get(kind, {})
+    parsed: dict[str, str] = {}
+    for option in options:
+        key, _, value = (part.strip() for part in option.partition("="))
+        if option.lower() in shorthands:
+            key, value = shorthands[option.lower()]
+        if not value:
+            forms = ", ".join([*shorthands, "KEY=VALUE with one of ONNX Runtime's provider options"])
+            raise InputError(f"{kind} has no option {quoted(option)}; it takes {forms}")
+        if key in parsed:
+            raise InputError(f"the option {quoted(key)} is set twice; keep one")
+        for pattern, reason in REFUSED.items():
+            if re.fullmatch(pattern, key):
+                raise InputError(f"the option {quoted(key)} cannot be used: {reason}")
+        parsed[key] = value
+    return parsed
+
+
+def refuse_tensorrt_variables() -> None:
+    """Refuse the environment variables that ask for a DLA or a precision. A session with options ignores them."""
+    if _is_set("ORT_TENSORRT_DLA_ENABLE"):
+        raise InputError(f"ORT_TENSORRT_DLA_ENABLE is set; unset it. {NO_DLA}")
+    for precision in SHORTHANDS["tensorrt"]:
+        variable = f"ORT_TENSORRT_{precision.upper()}_ENABLE"
+        if _is_set(variable):
+            raise InputError(f"{variable} would have no effect; unset it, and write tensorrt:0,{precision}")
+
+
+def _is_set(variable: str) -> bool:
+    return os.environ.get(variable, "0") not in ("", "0")
