@@ -1,5 +1,6 @@
 """A real second provider. These tests need onnxruntime-openvino, which `make test-versions` installs."""
 
+import contextlib
 import os
 import queue
 
@@ -7,6 +8,10 @@ import psutil
 import pytest
 
 import layerplan
+from layerplan.runtime.devices import parse_devices
+from layerplan.runtime.engines import Engines
+from layerplan.runtime.models.file import ModelFile
+from layerplan.runtime.models.network import OnnxNetwork
 from layerplan.runtime.onnx_runtime import ort
 from support import models
 
@@ -19,8 +24,7 @@ def thread_ids():
     return {thread.id for thread in psutil.Process().threads()}
 
 
-def test_blocks_on_openvino_give_the_models_outputs_and_keep_to_their_core(files):
-    before = thread_ids()
+def test_blocks_on_openvino_give_the_models_outputs(files):
     board = {"a": models.two_cores()["a"], "b": "openvino:CPU"}
     profiled = layerplan.profile(files["branching"], devices=board, blocks=4, runs=1)
     assert all(layer.time.keys() == {"a", "b"} for layer in profiled.tasks[0].layers)
@@ -33,16 +37,23 @@ def test_blocks_on_openvino_give_the_models_outputs_and_keep_to_their_core(files
     with layerplan.Executor(workload, models.hopping(workload), devices=board, inputs=inputs, outputs=outputs):
         job, values = box.get(timeout=60)
     models.assert_same(values, models.uncut(files["branching"], inputs["branching"](job)))
-    models.wait_until(lambda: all(len(cores) == 1 for cores in affinities(thread_ids() - before)), seconds=10)
+
+
+def test_openvino_keeps_to_the_core_of_its_device(files):
+    device = parse_devices({"a": models.two_cores()["a"], "b": "openvino"})[1]
+    network = OnnxNetwork(ModelFile(files["branching"]), {})
+    part = network.part(network.flow.steps)
+    before = thread_ids()
+    engine = Engines().load(network, part, device)
+    device.call(lambda: engine.run(dict(network.values)))
+    assert set().union(*affinities(thread_ids() - before)) <= set(device.cores)
 
 
 def affinities(threads):
     """The cores of each of these threads that still lives."""
     for thread in threads:
-        try:
+        with contextlib.suppress(ProcessLookupError):
             yield os.sched_getaffinity(thread)
-        except ProcessLookupError:
-            continue
 
 
 @pytest.mark.parametrize(
