@@ -39,6 +39,7 @@ def main():
     )
     run("scheduling_solvers", *workloads)
     run("scheduling_speed")
+    run("sweep")
     run("replanning")
     run("robots", *robots)
     run("selection", *knapsacks, *known("--best", knapsacks))

@@ -31,7 +31,7 @@ def print_result(problem: Problem, result: Result) -> None:
         console.print(Text.assemble("\n", ("note", "bold yellow"), ": ", note))
 
 
-def print_table(table: Table) -> None:
+def print_table(table: Table, most_rows: int = MOST_ROWS) -> None:
     """Print a table's first rows, and say how many are left out."""
     console = Console()
     if not console.is_terminal:
@@ -40,11 +40,11 @@ def print_table(table: Table) -> None:
     for index, column in enumerate(table.columns):
         is_text = index == 0 or (table.ends_in_text and index == len(table.columns) - 1)
         drawn.add_column(Text(column), justify="left" if is_text else "right", overflow="fold")
-    for row in table.rows[:MOST_ROWS]:
+    for row in table.rows[:most_rows]:
         drawn.add_row(*(Text(shown(cell)) for cell in row))
     console.line()
     console.print(drawn)
-    if len(table.rows) > MOST_ROWS:
-        console.print(Text(f"and {len(table.rows) - MOST_ROWS} more, which the report lists"))
+    if len(table.rows) > most_rows:
+        console.print(Text(f"and {len(table.rows) - most_rows} more, which the report lists"))
     if table.caption:
         console.print(Text(table.caption, style="dim"))

@@ -6,7 +6,7 @@ from typing import Any, Protocol, cast
 from layerplan.api.kinds import KINDS
 from layerplan.core.result import OPTIMALITY_GAP, ROUNDING, Result
 from layerplan.instances.planning.result import PlanResult
-from layerplan.instances.scheduling.result import ScheduleResult
+from layerplan.instances.scheduling.result import MarginLimit, ScheduleResult
 from layerplan.reports.parts import Figure, Table, percent, shown
 from layerplan.reports.scheduling.tolerance import tolerance_sentence
 
@@ -39,6 +39,8 @@ def verdict_line(problem: Any, result: Result) -> str:
         return result.reason or "There is no answer."
     view = view_of(result)
     line = f"{view.promise(problem, result)}{_quality(result)}."
+    if isinstance(result, ScheduleResult) and result.limit and result.limit_kind:
+        line += f" {MarginLimit(result.limit_kind, result.limit).sentence()}"
     premise = view.premise(problem) if hasattr(view, "premise") else None
     tolerance = None
     if isinstance(result, ScheduleResult | PlanResult):

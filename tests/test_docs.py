@@ -127,6 +127,17 @@ def test_the_page_on_a_whole_robot(tmp_path):
     assert re.search(r"brake +5 +6 +25 ", printed)
 
 
+def test_the_page_on_what_if(tmp_path):
+    smaller = {
+        "--time-limit 1": "--iterations 100",
+        "time_limit=1": "iterations=20",
+        "--report": "--iterations 5 --report",
+    }
+    printed = follow("docs/what-if.md", tmp_path, smaller | {"[30, 60]}": "[30, 60]}, iterations=5"})
+    assert "of 10 points fit" in printed
+    assert "{'detector.rate': 60}" in printed
+
+
 def test_the_readmes_workload_has_a_schedule(cli, tmp_path):
     (tmp_path / "robot.yaml").write_text(blocks("README.md", "yaml")[0])
     assert cli("schedule", "robot.yaml", "--time-limit", 60).stdout == blocks("README.md", "text")[0]

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from pyomo.core import Binary, ConstraintList, VarList, quicksum, value
 
+from layerplan.formulations.scheduling.arcs import Arc
 from layerplan.formulations.scheduling.core import CoreModel
-from layerplan.formulations.scheduling.retiming import Arc
 from layerplan.instances.scheduling.arrays import (
     FIXED,
     NEVER,

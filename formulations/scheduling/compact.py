@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from pyomo.core import ConstraintList, Integers, Var
 
+from layerplan.formulations.scheduling.arcs import LayerOrder
 from layerplan.formulations.scheduling.core import CoreModel
 from layerplan.formulations.scheduling.layer_pairs import LayerPair
-from layerplan.formulations.scheduling.retiming import LayerOrder
 from layerplan.instances.scheduling.arrays import predecessors_of
 
 

@@ -14,8 +14,8 @@ from typing import Any
 from pyomo.core import Binary, ConcreteModel, ConstraintList, Objective, Var, quicksum
 
 from layerplan.core.vectors import Ints
+from layerplan.formulations.scheduling.arcs import job_orders
 from layerplan.formulations.scheduling.layer_pairs import LayerPair
-from layerplan.formulations.scheduling.retiming import job_orders
 from layerplan.formulations.scheduling.start_windows import start_windows
 from layerplan.instances.scheduling.arrays import (
     FIXED,

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 from pyomo.core import Binary, ConstraintList, Var
 
+from layerplan.formulations.scheduling.arcs import LayerOrder
 from layerplan.formulations.scheduling.core import CoreModel
 from layerplan.formulations.scheduling.layer_pairs import LayerPair
-from layerplan.formulations.scheduling.retiming import LayerOrder
 
 
 class Hyperperiod:

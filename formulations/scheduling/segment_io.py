@@ -10,8 +10,8 @@ from typing import Any
 
 from pyomo.core import Binary, ConstraintList, Var, quicksum
 
+from layerplan.formulations.scheduling.arcs import job_orders, segment_ends
 from layerplan.formulations.scheduling.core import CoreModel
-from layerplan.formulations.scheduling.retiming import job_orders, segment_ends
 from layerplan.instances.scheduling.arrays import CONTINUES, Placement, layer_of_edge, layers_of
 
 

@@ -1,14 +1,17 @@
 """A schedule as results hold it, with times in the workload's unit."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import Field
 
+from layerplan.core.errors import quoted
 from layerplan.core.fields import Name
 from layerplan.core.result import Record, Result, Sense
 from layerplan.core.solver import Goal
 
 Objective = Literal["response", "makespan", "margin", "power"]
+LimitKind = Literal["device", "task", "chain", "capacity"]
+"""What can hold a margin down. A capacity can do so only below 1, since it applies at the stated times."""
 LARGEST_MARGIN = 1e6
 """The margin that is reported for a workload that takes no time, and so has an infinite one."""
 Omitted: Any = Field(exclude_if=lambda value: value is None)
@@ -35,6 +38,18 @@ class ScheduleGoal(Goal):
     def sense(self) -> Sense:
         """Whether the objective is minimised or maximised. Only the margin is maximised."""
         return "max" if self.objective == "margin" else "min"
+
+
+class MarginLimit(NamedTuple):
+    """What holds a margin down."""
+
+    kind: LimitKind
+    name: str
+
+    def sentence(self) -> str:
+        """Say so for a user."""
+        what = {"task": "deadline of the task", "capacity": "capacity of"}.get(self.kind, self.kind)
+        return f"The margin is limited by the {what} {quoted(self.name)}."
 
 
 class Slot(Record):
@@ -136,6 +151,10 @@ class ScheduleResult(Result):
     kind: Literal["workload"] = "workload"
     objective_name: Objective = "response"
     sense: Sense = "min"
+    limit: Annotated[Name | None, Omitted] = None
+    """For the `margin` objective: the device, task or chain that keeps this schedule's margin from being wider."""
+    limit_kind: Annotated[LimitKind | None, Omitted] = None
+    """What `limit` is the name of."""
     tasks: list[TaskSchedule] | MaybeNone = None
     """The schedule of each task. It is None if the status is `infeasible` or `unknown`."""
     chains: Annotated[list[ChainLatency], OmittedIfEmpty] = Field(default_factory=list)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from layerplan.api.loading import load_result as load_result
     from layerplan.api.solving import InvalidAnswerError as InvalidAnswerError
     from layerplan.api.solving import solve as solve
+    from layerplan.api.sweeping import sweep as sweep
     from layerplan.core.errors import InputError as InputError
     from layerplan.core.errors import SolverCrashError as SolverCrashError
     from layerplan.core.result import Result as Result
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
     from layerplan.instances.scheduling.problem import Task as Task
     from layerplan.instances.scheduling.problem import Workload as Workload
     from layerplan.instances.scheduling.result import ScheduleResult as ScheduleResult
+    from layerplan.instances.scheduling.sweep import Sweep as Sweep
+    from layerplan.instances.scheduling.sweep import SweepPoint as SweepPoint
     from layerplan.instances.selection.problem import Scoring as Scoring
     from layerplan.instances.selection.problem import Selection as Selection
     from layerplan.instances.selection.problem import SelectionTask as SelectionTask
@@ -49,6 +52,7 @@ if TYPE_CHECKING:
     from layerplan.reports.governor.governing import govern as govern
     from layerplan.reports.page import report as report
     from layerplan.reports.runtime.page import report_run as report_run
+    from layerplan.reports.scheduling.sweep import report_sweep as report_sweep
     from layerplan.reports.schemas import schema as schema
     from layerplan.reports.study.runner import compare as compare
     from layerplan.runtime.execution.executor import Executor as Executor
@@ -76,6 +80,7 @@ _NAMES = {
     "api.generating": ["generate"],
     "api.loading": ["load", "load_result"],
     "api.solving": ["InvalidAnswerError", "solve"],
+    "api.sweeping": ["sweep"],
     "core.errors": ["InputError", "SolverCrashError"],
     "instances.mapping.accelerator": ["Accelerator", "Element"],
     "instances.mapping.mesh": ["Mesh"],
@@ -89,6 +94,7 @@ _NAMES = {
     "instances.scheduling.changes": ["apply_changes"],
     "instances.scheduling.edits": ["apply_fix"],
     "instances.scheduling.result": ["ScheduleResult"],
+    "instances.scheduling.sweep": ["Sweep", "SweepPoint"],
     "instances.scheduling.chains": ["Chain"],
     "instances.scheduling.hardware": ["Device"],
     "instances.scheduling.problem": ["Layer", "Task", "Workload"],
@@ -99,6 +105,7 @@ _NAMES = {
     "reports.governor.governing": ["govern"],
     "reports.page": ["report"],
     "reports.runtime.page": ["report_run"],
+    "reports.scheduling.sweep": ["report_sweep"],
     "reports.schemas": ["schema"],
     "reports.study.runner": ["compare"],
     "runtime.execution.executor": ["Executor"],

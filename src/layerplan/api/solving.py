@@ -172,6 +172,7 @@ def solve(
         require_counting(chosen)
     if isinstance(chosen, BuiltInSolver):
         compile_kernels(kind.name, chosen.name, chosen.options)
+        kind.pipeline.load_kernels(goal)
     budget = Budget(
         time_limit=limits.time_limit or (None if iterations else DEFAULT_TIME_LIMIT),
         iterations=limits.iterations,

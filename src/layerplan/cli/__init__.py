@@ -15,6 +15,7 @@ BAD_INPUT = 2
 """The exit status for a mistake in a file or an argument."""
 GROUPS = (
     "scheduling",
+    "sweeping",
     "selection",
     "mapping",
     "results",

@@ -78,7 +78,13 @@ class Budget(Deadline):
         return self.sub_budget(share * self.remaining, self.iterations, first_is_enough=first_is_enough)
 
     def sub_budget(
-        self, seconds: float, iterations: int | None, *, sense: Sense = "min", first_is_enough: bool = False
+        self,
+        seconds: float,
+        iterations: int | None,
+        *,
+        sense: Sense = "min",
+        first_is_enough: bool = False,
+        seed: int | None = None,
     ) -> "Budget":
         """A budget for a question of its own, with new traces. It ends with this one at the latest."""
         seconds = max(0.0, min(self.remaining, seconds))
@@ -86,7 +92,7 @@ class Budget(Deadline):
             None if seconds == math.inf else seconds,
             iterations,
             self.workers,
-            self.seed,
+            self.seed if seed is None else seed,
             sense=sense,
             first_is_enough=first_is_enough,
             cancel=self.cancel,

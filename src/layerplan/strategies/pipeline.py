@@ -68,6 +68,8 @@ class Pipeline(Generic[Compiled]):
     """Makes a tiny problem whose solving reaches every kernel, so that they are compiled before any time limit."""
     explain: Callable[[Compiled, Outcome[Any], Request], Outcome[Any]] = lambda compiled, outcome, request: outcome
     """Adds the reason, and perhaps fixes, to an outcome that has no solution."""
+    load_kernels: Callable[[Any], None] = lambda goal: None
+    """Compiles the kernels that only some goals need, and that solving the `sample` therefore does not reach."""
 
     def run(
         self, problem: Problem, goal: Goal, solver: Solver, options: Data, budget: Budget, start_from: Any = None

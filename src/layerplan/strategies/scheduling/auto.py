@@ -127,6 +127,11 @@ def _refute_beside(
     return exact
 
 
+def may_refute(compiled: CompiledWorkload, budget: Budget) -> bool:
+    """Return whether HiGHS has a fair chance to prove, within the budget, that a nearly feasible workload is not."""
+    return _is_worth_building(compiled, PROVABLE_ROWS, _exact_share(budget) * budget.remaining)
+
+
 def _exact_share(budget: Budget) -> float:
     """Return HiGHS's share of the time left."""
     return 1.0 if budget.workers > 1 else SINGLE_WORKER_EXACT_SHARE

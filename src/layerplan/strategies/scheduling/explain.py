@@ -57,7 +57,7 @@ def explain(compiled: CompiledWorkload, outcome: Answer, budget: Budget) -> Answ
     if fixes:
         heading = "Each of these" if conflict.proven else "If a longer search fails too, each of these"
         lines += [f"{heading} was tried, and gives a valid schedule:", *(f"  - {fix.text}" for fix in fixes)]
-    details = {"conflict": conflict, "fixes": fixes}
+    details = outcome.details | {"conflict": conflict, "fixes": fixes}
     return replace(outcome, infeasible=conflict.proven, reason="\n".join(lines), details=details)
 
 

@@ -1,129 +1,108 @@
-"""Find the margin by bisection: the largest factor on all times and transfers at which a schedule still exists."""
+"""Find the margin: the largest factor on all times and transfers at which a schedule still exists."""
 
-import math
+import contextlib
+from dataclasses import replace
 from fractions import Fraction
 
 from layerplan.core.budget import Budget
+from layerplan.core.errors import OutOfTimeError
 from layerplan.core.fields import Data
-from layerplan.core.result import OPTIMALITY_GAP
-from layerplan.core.solver import Outcome, Solver
-from layerplan.instances.scheduling.arrays import Placement
+from layerplan.core.solver import Outcome, PresetOptions, Solver
+from layerplan.formulations.scheduling.schedule_order import order_of
+from layerplan.heuristics.scheduling import grasp
 from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
-from layerplan.instances.scheduling.result import LARGEST_MARGIN, TaskSchedule
-from layerplan.strategies.scheduling.stages import attempt, none_found
+from layerplan.instances.scheduling.result import TaskSchedule
+from layerplan.instances.scheduling.unrolling import strictly_periodic, unrolled
+from layerplan.strategies.scheduling import auto
+from layerplan.strategies.scheduling.margin_bisection import Bisection
+from layerplan.strategies.scheduling.margin_bracket import PROOF_WIDTH, MarginBracket
+from layerplan.strategies.scheduling.margin_restarts import RestartSearch, just_above
+from layerplan.strategies.scheduling.stretching import can_be_stretched, retimed
 
-PRECISION = 0.005
-"""The bracket's final relative width if its top is undecided. Under a proven top, it is half the optimality gap."""
-SMALLEST = Fraction(1, 1024)
-"""The factor at which halving stops, for a workload that still has no schedule."""
-FIRST_SHARE = 0.4
-"""The share of the time left for a heuristic's trial at the stated times."""
-LEAST_SHARE = 0.25
-"""The least share of the time left for any later trial. A larger value makes trials more reliable, and fewer."""
-RETRY_SHARE = 0.7
-"""The share of the time left for repeating a trial that ran out of time."""
-LEAST_TIME_TO_RETRY = 0.1
-"""Such a trial is repeated only while this share of the time limit is left."""
 EXPLAINING_SHARE = 0.3
 """The share of the time limit that is kept back to find fixes, while no schedule is known at the stated times."""
-Trial = tuple[Fraction, float]
-"""A factor, and its share of the time left."""
-
-
-class Bisection:
-    """The bracket around the margin. A trial that runs out of time steers the next ones, but proves nothing."""
-
-    def __init__(self, compiled: CompiledWorkload, solver: Solver, options: Data, budget: Budget) -> None:
-        self.compiled = compiled
-        self.solver = solver
-        self.options = options
-        self.budget = budget
-        self.fits = Fraction(0)
-        """The largest factor with a schedule, or 0."""
-        self.best: tuple[CompiledWorkload, Outcome[Placement]] | None = None
-        """The workload stretched by that factor, and its schedule."""
-        self.impossible = Fraction(LARGEST_MARGIN) * (1 + Fraction(1, 10**6))
-        """The least factor that is proven to have no schedule."""
-        self.top = self.impossible
-        """The least factor that is impossible or undecided."""
-        self.refusal: Outcome[Placement] = Outcome(reason=none_found(budget))
-        """The answer at the stated times, while there is no schedule for them."""
-        self._seconds_needed = 0.0
-        """The time of the slowest trial that found a schedule. A harder trial is hopeless in less."""
-
-    def run(self, factor: Fraction, share: float) -> None:
-        """Look for any schedule at this factor, and narrow the bracket."""
-        compiled = self.compiled
-        if factor != 1:
-            compiled = compile_workload(compiled.workload, compiled.goal, stretch=factor)
-        share = min(1.0, max(share, self._seconds_needed / max(self.budget.remaining, 1e-9)))
-        part = self.budget.part(share, first_is_enough=True)
-        outcome = attempt(compiled, self.solver, self.options, part)
-        if outcome.solution is not None:
-            self.fits = factor
-            self.best = (compiled, outcome)
-            self._seconds_needed = max(self._seconds_needed, part.elapsed)
-            if self.top <= factor:
-                self.top = self.impossible
-            return
-        self.top = min(self.top, factor)
-        if outcome.infeasible:
-            self.impossible = min(self.impossible, factor)
-        if factor == 1:
-            self.refusal = outcome
-
-    def first_trial(self) -> Trial:
-        """Return the trial at the stated times. An exact solver gets all the time, since it could not resume."""
-        return Fraction(1), FIRST_SHARE if self.solver.counts_iterations else 1.0
-
-    def next_trial(self) -> Trial | None:
-        """Return the next trial, or None if the bracket is narrow enough or no trial is worth its time."""
-        is_undecided = self.top < self.impossible
-        if not self.fits:
-            if self.top > SMALLEST and (self.solver.counts_iterations or not is_undecided):
-                return self.top / 2, LEAST_SHARE if self.solver.counts_iterations else 1.0
-            return None
-        width = float(self.top / self.fits) - 1
-        if width > (PRECISION if is_undecided else OPTIMALITY_GAP / 2):
-            # Take the geometric middle, but do not leap far above the largest factor that fits.
-            middle = min(math.sqrt(self.fits * self.top), 4 * float(self.fits) ** 2 + 1, LARGEST_MARGIN)
-            digits = max(3, 2 - math.floor(math.log10(width)))
-            # Share the time among the trials that are expected to remain.
-            steps = math.log2(max(2.0, math.log1p(min(width, 3.0)) / PRECISION))
-            return Fraction(f"{middle:.{digits}g}"), max(LEAST_SHARE, 1 / steps / 1.5)
-        limit = 0.0 if self.budget.iterations else self.budget.time_limit or 0.0
-        has_time = 0 < LEAST_TIME_TO_RETRY * limit < self.budget.remaining
-        return (self.top, RETRY_SHARE) if is_undecided and has_time else None
-
-    def shortfall(self) -> str:
-        """Say why there is no answer, and what is known about the margin."""
-        if self.fits:
-            return f"{self.refusal.reason} The widest margin found is {float(self.fits):.4g}, and a schedule needs 1."
-        if self.impossible < 1:
-            return f"{self.refusal.reason} The margin is under {float(self.impossible):.4g}, and a schedule needs 1."
-        return self.refusal.reason or ""
+FAILURES_TO_STALL = 3
+"""After this many failed runs in a row, the search has stalled, and something else is worth a try."""
+FIRST_SEARCH_SHARE = 0.4
+"""The most of the time left that the search takes before the solver gets its first trial."""
+SOLVER_SHARE = 0.3
+"""The share of the time left for a trial by the solver itself. A larger value gives more proofs, and less search."""
+PERIODIC_SHARE = 0.15
+"""The most of a per-job solve's time that goes to the strictly periodic margin, from which it starts."""
 
 
 def widest_margin(
     compiled: CompiledWorkload, solver: Solver, options: Data, budget: Budget, explains: bool
 ) -> Outcome[list[TaskSchedule]]:
     """Find the schedule with the widest margin, if that is at least 1. With `explains`, leave time to find fixes."""
-    bisection = Bisection(compiled, solver, options, budget)
-    kept_back = EXPLAINING_SHARE * (budget.time_limit or 0.0) if explains else 0.0
-    budget.reserve(kept_back)
-    trial: Trial | None = bisection.first_trial()
-    while trial and not budget.interrupted:
-        bisection.run(*trial)
-        if bisection.impossible < LARGEST_MARGIN or bisection.fits == LARGEST_MARGIN:
-            budget.record_bound(float(bisection.impossible))
-        if bisection.fits >= 1:
-            budget.record_objective(float(bisection.fits))
-            budget.reserve(-kept_back)
-            kept_back = 0.0
-        trial = bisection.next_trial()
-    budget.reserve(-kept_back)
-    if bisection.best and bisection.fits >= 1:
-        stretched, outcome = bisection.best
+    bracket = MarginBracket(compiled, budget, EXPLAINING_SHARE * (budget.time_limit or 0.0) if explains else 0.0)
+    if solver is auto.SOLVER or (solver is grasp.SOLVER and options == PresetOptions()):
+        _start_from_periodic(bracket)
+        _search_and_prove(bracket, solver, options)
+    else:
+        Bisection(bracket, solver, options).run()
+    bracket.release_time()
+    details = {"limit": bracket.limit.name, "limit_kind": bracket.limit.kind} if bracket.limit else {}
+    if bracket.best and bracket.fits >= 1:
+        stretched, outcome = bracket.best
         assert outcome.solution is not None
-        return Outcome(stretched.schedule(outcome.solution), outcome.found_by, notes=outcome.notes)
-    return Outcome(infeasible=bisection.impossible <= 1, reason=bisection.shortfall())
+        return Outcome(stretched.schedule(outcome.solution), outcome.found_by, notes=outcome.notes, details=details)
+    return Outcome(infeasible=bracket.impossible <= 1, reason=_shortfall(bracket), details=details)
+
+
+def _search_and_prove(bracket: MarginBracket, solver: Solver, options: Data) -> None:
+    """Search by restarts. When they stall, the solver tries the stated times, or a proof that no more is possible."""
+    budget = bracket.budget
+    search = RestartSearch(bracket)
+    search.run(FAILURES_TO_STALL, FIRST_SEARCH_SHARE * budget.remaining)
+    while not bracket.is_closed and not budget.interrupted:
+        is_open = bracket.fits < 1 < bracket.impossible
+        factor = Fraction(1) if is_open else bracket.fits and just_above(bracket.fits, PROOF_WIDTH)
+        part = budget.part(SOLVER_SHARE, first_is_enough=True)
+        may_prove = solver.proves and not budget.iterations and auto.may_refute(bracket.compiled, part)
+        if not factor or not (is_open or may_prove):
+            break
+        if not bracket.try_solver(factor, solver, options, part) and factor < bracket.impossible:
+            break
+    search.run()
+
+
+def _start_from_periodic(bracket: MarginBracket) -> None:
+    """Give a per-job bracket the widest strictly periodic schedule that a short search finds."""
+    compiled = bracket.compiled
+    if not compiled.goal.per_job or compiled.arrays.num_jobs == len(compiled.tasks):
+        return
+    budget = bracket.budget
+    part = budget.sub_budget(PERIODIC_SHARE * budget.remaining, budget.iterations, sense="max")
+    goal = compiled.goal.model_copy(update={"per_job": False})
+    periodic = MarginBracket(compile_workload(compiled.workload, goal), part)
+    if budget.iterations:  # as in a strictly periodic solve, so that the answer is no worse than that one's
+        _search_and_prove(periodic, grasp.SOLVER, PresetOptions())
+    else:
+        RestartSearch(periodic).run(FAILURES_TO_STALL)
+    adopt_periodic(bracket, periodic)
+
+
+def adopt_periodic(bracket: MarginBracket, periodic: MarginBracket) -> None:
+    """Repeat a strictly periodic bracket's schedule for each job, and give it to the per-job `bracket`."""
+    if periodic.best is None or periodic.fits <= bracket.fits or not can_be_stretched(periodic.compiled):
+        return
+    found, outcome = periodic.best
+    assert outcome.solution is not None
+    per_job = bracket.at(periodic.fits)
+    in_same_ticks = strictly_periodic(per_job)
+    with contextlib.suppress(OutOfTimeError):
+        placement = in_same_ticks and retimed(in_same_ticks, order_of(found.arrays, outcome.solution), bracket.budget)
+        if in_same_ticks and placement:
+            bracket.record(per_job, replace(outcome, solution=unrolled(placement, in_same_ticks, per_job), notes=()))
+
+
+def _shortfall(bracket: MarginBracket) -> str:
+    """Say why there is no answer, and what is known about the margin."""
+    reason = bracket.refusal.reason or ""
+    if bracket.fits:
+        limit = f" {bracket.limit.sentence()}" if bracket.limit else ""
+        return f"{reason} The widest margin found is {float(bracket.fits):.4g}, and a schedule needs 1.{limit}"
+    if bracket.impossible < 1:
+        return f"{reason} The margin is under {float(bracket.impossible):.4g}, and a schedule needs 1."
+    return reason

@@ -14,6 +14,7 @@ from layerplan.instances.scheduling.former import FormerSchedule
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import ScheduleGoal, TaskSchedule
 from layerplan.strategies.pipeline import Pipeline, Request
+from layerplan.strategies.scheduling import stretching
 from layerplan.strategies.scheduling.margin import widest_margin
 from layerplan.strategies.scheduling.replanning import replan
 from layerplan.strategies.scheduling.sample import sample
@@ -52,7 +53,7 @@ def _compile(workload: Workload, request: Request) -> CompiledWorkload:
 
 
 def _optimise(compiled: CompiledWorkload, request: Request) -> Outcome[list[TaskSchedule]]:
-    """Run the solver once, or by bisection for the margin, and give the schedule in the user's names and units."""
+    """Run the solver once, or many times for the margin, and give the schedule in the user's names and units."""
     goal, solver, options, budget, start_from = request
     if start_from is not None:
         return replan(compiled, FormerSchedule(compiled.workload, start_from), solver, options, budget)
@@ -75,6 +76,11 @@ def _explain(compiled: CompiledWorkload, outcome: Outcome[Any], request: Request
     return explain(compiled, outcome, request.budget.part(1.0))
 
 
+def _load_kernels(goal: ScheduleGoal) -> None:
+    if goal.objective == "margin":
+        stretching.load_kernels()
+
+
 def export(workload: Workload, goal: ScheduleGoal, path: Path, options: dict[str, object]) -> None:
     """Write the workload's plain MIP to a file. Raises InputError if there is no single MIP to write."""
     from layerplan.formulations.scheduling import exact
@@ -82,7 +88,7 @@ def export(workload: Workload, goal: ScheduleGoal, path: Path, options: dict[str
 
     form = validated_options(ModelOptions, options).formulation
     if goal.objective == "margin":
-        raise InputError("the margin is found by bisection and has no single MIP; export another objective")
+        raise InputError("the margin is found by repeated solves and has no single MIP; export another objective")
     compiled = compile_workload(workload, goal)
     cause = exceeded_capacity(compiled) or single_task_certificate(compiled)
     if cause:
@@ -90,4 +96,4 @@ def export(workload: Workload, goal: ScheduleGoal, path: Path, options: dict[str
     exact.export(compiled, form, path)
 
 
-PIPELINE = Pipeline(_compile, _optimise, export, sample, _explain)
+PIPELINE = Pipeline(_compile, _optimise, export, sample, _explain, _load_kernels)
