@@ -46,6 +46,7 @@ def accelerator(monkeypatch, tmp_path):
     monkeypatch.setattr(ort, "get_available_providers", ort.get_all_providers)
     monkeypatch.setattr(ort, "InferenceSession", accelerator.open)
     monkeypatch.setattr(RuntimeDevice, "memory", None)
+    monkeypatch.setattr(devices, "VERSION", (1, 24))
     return accelerator
 
 
@@ -102,6 +103,13 @@ def test_options_that_would_give_false_times_are_refused(board, message):
 
 def test_an_npu_needs_no_core_of_its_own():
     assert [device.computes_on_host for device in parse_devices({"a": "cpu", "b": "openvino:NPU"})] == [True, False]
+
+
+def test_an_openvino_that_leaves_its_core_is_refused_only_on_the_cpu(monkeypatch):
+    monkeypatch.setattr(devices, "VERSION", (1, 23))
+    assert parse_device("x", "openvino:NPU").device_type == "NPU"
+    with pytest.raises(layerplan.InputError, match="moves its thread"):
+        parse_device("x", "openvino")
 
 
 def test_a_precision_in_the_environment_is_not_silently_lost(monkeypatch):

@@ -13,13 +13,13 @@ from layerplan.core.errors import InputError, listed, quoted, unknown
 from layerplan.core.fields import clean_name
 from layerplan.core.files.documents import naming
 from layerplan.runtime.builds import CPU_BUILD
-from layerplan.runtime.onnx_runtime import CPU, Provider, ort
+from layerplan.runtime.onnx_runtime import CPU, VERSION, Provider, ort
 from layerplan.runtime.provider_options import (
     NO_DLA,
     OPENVINO_ON_ONE_CORE,
-    OPENVINO_THREAD_OPTIONS,
     parse_options,
     refuse_tensorrt_variables,
+    require_openvino_on_one_core,
     split_options,
 )
 
@@ -198,8 +198,8 @@ def _parse(name: str, spelling: str, usable: list[int]) -> RuntimeDevice:
     keys = parse_options(kind, options).keys()
     if kind == "openvino":
         device_type = _openvino_device_type(place)
-        if device_type == "CPU" and (threading := sorted(keys & OPENVINO_THREAD_OPTIONS)):
-            raise InputError(f"the option {quoted(threading[0])} cannot be used: openvino:CPU must keep to one core")
+        if device_type == "CPU":
+            require_openvino_on_one_core(keys, VERSION)
         return RuntimeDevice(name, kind, (), device_type=device_type, options=tuple(options))
     if not re.fullmatch(r"[0-9]{0,3}", place):
         raise InputError(f"{quoted(place)} is not an accelerator's number; write {kind}:0")

@@ -57,6 +57,18 @@ def parse_options(kind: str, options: Iterable[str]) -> dict[str, str]:
     return parsed
 
 
+def require_openvino_on_one_core(keys: Iterable[str], version: tuple[int, ...]) -> None:
+    """Refuse the options, and the versions of ONNX Runtime, with which OpenVINO would use other devices' cores."""
+    for key in keys:
+        if key in OPENVINO_THREAD_OPTIONS:
+            raise InputError(f"the option {quoted(key)} cannot be used: openvino:CPU must keep to one core")
+    if version < (1, 24):
+        raise InputError(
+            "before onnxruntime-openvino 1.24, openvino:CPU moves its thread to other devices' cores; "
+            "upgrade it, which needs Python 3.11, or use a cpu device"
+        )
+
+
 def refuse_tensorrt_variables() -> None:
     """Refuse the environment variables that ask for a DLA or a precision. A session with options ignores them."""
     if _is_set("ORT_TENSORRT_DLA_ENABLE"):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from layerplan.core.errors import InputError
@@ -15,6 +15,8 @@ def require_writable(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> 
     for path in filter(None, outputs):
         with _writing(path):
             target = Path(os.path.realpath(path))
+            with suppress(FileNotFoundError, NotADirectoryError):
+                path.lstat()  # raises for a name that is too long, which `exists` hides since Python 3.14
             if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
                 raise InputError(f"{path}: is an input, and would be overwritten; choose another name")
             if target in taken:

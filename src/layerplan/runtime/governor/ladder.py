@@ -9,8 +9,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from typing_extensions import Self
-
 from layerplan.core.errors import InputError, quoted
 
 RESOURCES = ("compute", "memory", "power")
@@ -48,7 +46,7 @@ class GovernorLadder:
         scores: Iterable[float] | None = None,
         overload_cost: float | None = None,
         switch_cost: float | None = None,
-    ) -> Self:
+    ) -> "GovernorLadder":
         """Check a caller's levels, and fill in the default scores and costs."""
         shares = _footprints(footprints)
         if scores is None:
