@@ -27,7 +27,13 @@ def print_result(problem: Problem, result: Result) -> None:
     if result.solution is not None:
         for table in view_of(result).tables(problem, result):
             print_table(table)
-    for note in result.notes:
+    print_notes(result.notes)
+
+
+def print_notes(notes: list[str]) -> None:
+    """Print each note after an empty line."""
+    console = Console(soft_wrap=True)
+    for note in notes:
         console.print(Text.assemble("\n", ("note", "bold yellow"), ": ", note))
 
 

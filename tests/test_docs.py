@@ -127,6 +127,12 @@ def test_the_page_on_a_whole_robot(tmp_path):
     assert re.search(r"brake +5 +6 +25 ", printed)
 
 
+def test_the_page_on_simulation(tmp_path):
+    printed = follow("docs/simulate.md", tmp_path, {"--time-limit 1": "--iterations 100"})
+    assert printed.count("A simulation proves nothing") == 2
+    assert re.search(r"^fastest 0\.\d+ \d+ ", printed, re.MULTILINE)
+
+
 def test_the_page_on_what_if(tmp_path):
     smaller = {
         "--time-limit 1": "--iterations 100",

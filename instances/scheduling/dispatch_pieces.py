@@ -15,8 +15,11 @@ class Piece(NamedTuple):
     """The job's earlier pieces whose outputs it needs, by position, each with the longest transfer from it."""
 
 
-def pieces_of(job: ScheduledJob, tolerance: float) -> list[Piece]:
-    """Divide a job into pieces, in file order. Times that differ by at most `tolerance` count as equal."""
+def pieces_of(job: ScheduledJob, tolerance: float | None) -> list[Piece]:
+    """Divide a job into pieces, in file order.
+
+    Layers are back to back if at most `tolerance` lies between them. With None, only a segment's layers are joined.
+    """
     runs = job.runs
     consumers = [0] * len(runs)
     predecessors: list[list[tuple[int, float]]] = [[] for _ in runs]
@@ -27,6 +30,8 @@ def pieces_of(job: ScheduledJob, tolerance: float) -> list[Piece]:
     def joins_piece_above(layer: int) -> bool:
         if job.launches[layer] is job.launches[layer - 1]:
             return True
+        if tolerance is None:
+            return False
         # Outside a segment, a piece ends at a fork or a join, so that no piece waits for the middle of another.
         above = runs[layer - 1]
         run = runs[layer]

@@ -105,9 +105,13 @@ def graph_tolerance(workload: Workload, jobs: Jobs, graph: WaitGraph) -> Toleran
         return None
     if node_on_cycle >= 0:
         job = _first_late_behind(node_on_cycle, graph, due, factor)
-    failures = [FirstFailure(kind="task", name=name) for name in jobs]
-    failures += [FirstFailure(kind="chain", name=chain.name) for chain in workload.chains]
-    return Tolerance(float(f"{max(0.0, factor):.{DIGITS}g}"), failures[owner[job]])
+    return Tolerance(float(f"{max(0.0, factor):.{DIGITS}g}"), possible_failures(workload)[owner[job]])
+
+
+def possible_failures(workload: Workload) -> list[FirstFailure]:
+    """All that can be late: the tasks, and then the chains."""
+    tasks = [FirstFailure(kind="task", name=task.name) for task in workload.tasks]
+    return tasks + [FirstFailure(kind="chain", name=chain.name) for chain in workload.chains]
 
 
 def _new_paths(graph: WaitGraph, release: Floats) -> tuple[Paths, _Loops]:

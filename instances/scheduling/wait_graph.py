@@ -105,7 +105,8 @@ class _ListedJobs:
             rows.append((middle, time, device, len(self.layer_times) + first, last - first + 1))
             waits += [(source + 1, node, delay / job.stretch) for source, delay in inputs.items()] or [(0, node, 0.0)]
         waits += [(source + 1, len(rows) + 1, 0.0) for source in last_pieces(pieces)]
-        self.nodes += [(min(rows)[0], 0.0, NO_DEVICE, 0, 0), *rows, (max(rows)[0], 0.0, NO_DEVICE, 0, 0)]
+        start = min(job.runs[piece.first].start for piece in pieces)
+        self.nodes += [(start, 0.0, NO_DEVICE, 0, 0), *rows, (max(rows)[0], 0.0, NO_DEVICE, 0, 0)]
         self.waits += waits
         self.layer_times += times
         self.node_counts.append(len(rows) + 2)

@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from layerplan.reports.runtime.page import report_run as report_run
     from layerplan.reports.scheduling.sweep import report_sweep as report_sweep
     from layerplan.reports.schemas import schema as schema
+    from layerplan.reports.simulation.page import report_simulation as report_simulation
     from layerplan.reports.study.runner import compare as compare
     from layerplan.runtime.execution.executor import Executor as Executor
     from layerplan.runtime.execution.jobs import Job as Job
@@ -69,7 +70,8 @@ if TYPE_CHECKING:
     from layerplan.runtime.profiling.profiler import profile as profile
     from layerplan.runtime.splitting import split as split
     from layerplan.runtime.splitting import split_model as split_model
-    from layerplan.strategies.mapping.arrivals import simulate as simulate
+    from layerplan.simulation.result import WorkloadSimulation as WorkloadSimulation
+    from layerplan.simulation.simulating import simulate as simulate
     from layerplan.strategies.mapping.live import Admission as Admission
     from layerplan.strategies.mapping.live import LiveAccelerator as LiveAccelerator
 
@@ -107,6 +109,7 @@ _NAMES = {
     "reports.runtime.page": ["report_run"],
     "reports.scheduling.sweep": ["report_sweep"],
     "reports.schemas": ["schema"],
+    "reports.simulation.page": ["report_simulation"],
     "reports.study.runner": ["compare"],
     "runtime.execution.executor": ["Executor"],
     "runtime.execution.jobs": ["Job", "JobDroppedError"],
@@ -120,7 +123,8 @@ _NAMES = {
     "runtime.importers.table": ["LayerTable"],
     "runtime.profiling.profiler": ["profile"],
     "runtime.splitting": ["split", "split_model"],
-    "strategies.mapping.arrivals": ["simulate"],
+    "simulation.result": ["WorkloadSimulation"],
+    "simulation.simulating": ["simulate"],
     "strategies.mapping.live": ["Admission", "LiveAccelerator"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}

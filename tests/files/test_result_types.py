@@ -72,6 +72,12 @@ def test_fused_admitted_and_simulated_mappings():
     assert faults(layerplan.fuse(problem, 3)) + faults(admission) + faults(live) + faults(simulation) == []
 
 
+def test_a_simulated_workload():
+    problem = load("workload")
+    result = layerplan.solve(problem, iterations=20)
+    assert faults(layerplan.simulate(problem, result, policies=["plan", "fastest"], noise=0.1, duration=1)) == []
+
+
 def test_a_fixed_workload():
     problem = load("misfit")
     fixes = layerplan.solve(problem, iterations=200).fixes

@@ -143,6 +143,13 @@ def lay_out(workload: Workload, schedule: list[TaskSchedule], stretch: float = 1
     return jobs
 
 
+def unplanned_job(task: Task, timing: Timing, devices: Iterable[str], overheads: dict[str, float]) -> ScheduledJob:
+    """A job whose layers have devices, but no starts. `overheads` names each device that runs segments."""
+    slots = [Slot(name=layer.name, device=device, start=0) for layer, device in zip(task.layers, devices, strict=True)]
+    runs = _runs(task, slots, overheads, 1.0, None)
+    return ScheduledJob(task, timing, 0.0, timing.period, runs, _launches(runs, overheads.keys()), 0.0, 1.0)
+
+
 def _runs(
     task: Task, slots: list[Slot], overheads: dict[str, float], stretch: float, job: int | None
 ) -> list[LayerRun]:

@@ -18,6 +18,7 @@ GROUPS = (
     "sweeping",
     "selection",
     "mapping",
+    "simulating",
     "results",
     "workbench",
     "importing",

@@ -31,23 +31,10 @@ def solve_and_print(
     `settings` are further keyword arguments of `layerplan.solve`.
     """
     from layerplan.api.solver_specs import files_behind
-    from layerplan.cli.progress import cancelled_by_ctrl_c, showing_progress
     from layerplan.core.files.output import require_writable
 
     require_writable([output, report], [*problem.sources, *files_behind(solver)])
-    try:
-        # What a user's solver prints must stay out of the JSON.
-        with showing_progress() as progress, cancelled_by_ctrl_c(progress) as monitor, redirect_stdout(sys.stderr):
-            result = layerplan.solve(
-                problem, solver, cancel=monitor.cancel, on_progress=monitor.on_progress, **settings
-            )
-    except layerplan.InvalidAnswerError as error:
-        print(f"error: {error}", file=sys.stderr)
-        raise typer.Exit(1) from None
-    except Exception as error:
-        if isinstance(error, layerplan.InputError | layerplan.SolverCrashError) or not files_behind(solver):
-            raise
-        raise layerplan.InputError(_describe_user_error(error, files_behind(solver)[0])) from None
+    result = solve_with_progress(problem, solver, settings)
 
     def print_summary() -> None:
         from layerplan.reports.terminal import print_result
@@ -63,6 +50,27 @@ def solve_and_print(
         print_summary=print_summary,
     )
     raise typer.Exit(1 if result.solution is None else 0)
+
+
+def solve_with_progress(problem: Any, solver: str, settings: dict[str, Any]) -> "layerplan.Result":
+    """Solve while showing progress. Ctrl-C returns the best answer so far."""
+    from layerplan.api.solver_specs import files_behind
+    from layerplan.cli.progress import cancelled_by_ctrl_c, showing_progress
+
+    try:
+        # What a user's solver prints must stay out of the JSON.
+        with showing_progress() as progress, cancelled_by_ctrl_c(progress) as monitor, redirect_stdout(sys.stderr):
+            result: layerplan.Result = layerplan.solve(
+                problem, solver, cancel=monitor.cancel, on_progress=monitor.on_progress, **settings
+            )
+    except layerplan.InvalidAnswerError as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise typer.Exit(1) from None
+    except Exception as error:
+        if isinstance(error, layerplan.InputError | layerplan.SolverCrashError) or not files_behind(solver):
+            raise
+        raise layerplan.InputError(_describe_user_error(error, files_behind(solver)[0])) from None
+    return result
 
 
 def _describe_user_error(error: Exception, file: Path) -> str:

@@ -36,6 +36,12 @@ UNROLLED_RUNS = 1_000_000
 """The most runs of layers in one hyperperiod, wherever each run is listed separately."""
 UNROLLED_JOBS = 100_000
 """The most jobs in one hyperperiod for which a schedule gets a tolerance, or is simulated."""
+SIMULATED_RUNS = 1_000_000_000
+"""The most runs of layers in the simulation of one policy. They take a few minutes."""
+SIMULATED_STATE = 10_000_000
+"""The most rows, layers or jobs that a simulation may have to keep in flight at once."""
+PLACED_LAYERS = 2_000_000
+"""The most that each task's layers times its usable devices may add up to, for simulating a run-time policy."""
 LONGEST_SECONDS = 86_400
 """The longest period, deadline or other time in a workload. Far larger floats do not resolve a nanosecond."""
 SHORTEST_PERIOD_SECONDS = 1e-7

@@ -1,6 +1,5 @@
-"""The commands for mapping a network onto an accelerator: `layerplan map`, `fuse` and `simulate`."""
+"""The commands for mapping a network onto an accelerator: `layerplan map` and `fuse`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,6 @@ import typer
 from typer import Option
 
 from layerplan.cli import options
-from layerplan.cli.output import save_and_print
 from layerplan.cli.solving import load_as, solve_and_print
 from layerplan.core.errors import InputError
 from layerplan.core.files.extensions import PROBLEM
@@ -67,66 +65,4 @@ def fuse(
     print(f"wrote {output}: {len(problem.task.nodes)} nodes became {len(fused.task.nodes)}")
 
 
-def simulate(
-    mapping: MappingFile,
-    loads: Annotated[
-        str | None,
-        Option(metavar="A,B", help="The loads to simulate, in arrivals per run time.  [default: 0.05,0.1,0.2,0.4,0.8]"),
-    ] = None,
-    arrivals: Annotated[
-        int | None, Option(metavar="N", help="How many urgent tasks arrive at each load.  [default: 1000]")
-    ] = None,
-    run_time: Annotated[
-        float | None, Option(metavar="MS", help="How long each urgent task runs.  [default: 10]")
-    ] = None,
-    deadline: Annotated[
-        float | None,
-        Option(metavar="MS", help="The time from an urgent task's arrival to its deadline.  [default: 1.5 run times]"),
-    ] = None,
-    solve_time: Annotated[
-        float | None, Option(metavar="MS", help="Charge this for each decision, and not its measured time.")
-    ] = None,
-    policies: Annotated[
-        str | None, Option(metavar="A,B", help="The policies to compare.  [default: preempt,wait,pause]")
-    ] = None,
-    seed: Annotated[int, Option(metavar="N", help="The same seed and --solve-time give the same figures.")] = 0,
-    as_json: options.AsJson = False,
-    output: options.SavedResult = None,
-    report: options.SavedReport = None,
-) -> None:
-    """Simulate urgent arrivals over an accelerator's running tasks."""
-    from rich.console import Console
-    from rich.live import Live
-
-    from layerplan.core.files.output import require_writable, write_text
-    from layerplan.reports.mapping import arrivals as view
-    from layerplan.reports.terminal import print_table
-    from layerplan.strategies.mapping.arrivals import simulate
-
-    problem = load_as("mapping", mapping)
-    require_writable([output, report], problem.sources)
-    settings = options.given(arrivals=arrivals, run_time=run_time, deadline=deadline, solve_time=solve_time, seed=seed)
-    for key, text in ("loads", loads), ("policies", policies):
-        if text:
-            settings[key] = text.replace(",", " ").split()
-    # The progress line is redrawn only between trials, since a spinner's thread would add to the measured solve time.
-    with Live(console=Console(stderr=True, quiet=not sys.stderr.isatty()), auto_refresh=False, transient=True) as line:
-        simulation = simulate(
-            problem, lambda done, total: line.update(f"trial {done + 1} of {total}", refresh=True), **settings
-        )
-
-    def print_summary() -> None:
-        print(view.summary(problem, simulation))
-        print_table(view.table(simulation))
-
-    save_and_print(
-        simulation,
-        output=output,
-        report=report,
-        as_json=as_json,
-        write_report=lambda path: write_text(path, view.page(problem, simulation)),
-        print_summary=print_summary,
-    )
-
-
-COMMANDS = [map, fuse, simulate]
+COMMANDS = [map, fuse]

@@ -1,0 +1,1 @@
+"""A workload's simulation in words, tables and figures."""

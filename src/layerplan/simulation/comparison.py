@@ -1,0 +1,80 @@
+"""Simulating each policy on one workload, side by side."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from layerplan.core.errors import InputError
+from layerplan.core.jit.decorators import announcing_compilation
+from layerplan.core.result import FALSE_CLAIM
+from layerplan.instances.scheduling.checker import check_schedule
+from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.result import ScheduleResult
+from layerplan.instances.scheduling.tolerance import DIGITS
+from layerplan.simulation.assignment_search import AssignmentSearch
+from layerplan.simulation.estimates import Estimates
+from layerplan.simulation.horizon import Horizon
+from layerplan.simulation.online_policy import OnlineSimulator
+from layerplan.simulation.plan_policy import PlanSimulator
+from layerplan.simulation.result import PolicyName, Settings, SimulatedPolicy
+
+
+class Comparison:
+    """A workload and its schedule, if it has one, ready to be simulated under each policy."""
+
+    def __init__(self, workload: Workload, schedule: ScheduleResult | None, horizon: Horizon, settings: Settings):
+        self.workload = workload
+        self.schedule = schedule
+        self.horizon = horizon
+        self.settings = settings
+        self.notes: list[str] = []
+        self._violations: list[str] = []
+        if schedule:
+            verdict = check_schedule(workload, schedule)
+            if verdict.objective is None:
+                raise InputError(f"the result is not a schedule for this workload ({verdict.violations[0]})")
+            self._violations = [each for each in verdict.violations if not each.startswith(FALSE_CLAIM)]
+        self._estimates: Estimates | None = None
+
+    def run(self, on_trial: Callable[[int, int], None] | None) -> list[SimulatedPolicy]:
+        """Simulate the policies in the settings. `plan` is left out if there is no schedule."""
+        names = [name for name in dict.fromkeys(self.settings.policies) if name != "plan" or self.schedule]
+        if set(names) - {"plan"}:
+            self._estimates = Estimates(OnlineSimulator(self.workload, self.horizon))
+        policies: list[SimulatedPolicy] = []
+        with announcing_compilation():
+            for name in names:
+                if on_trial:
+                    on_trial(len(policies), len(names))
+                policies.append(self._plan() if name == "plan" else self._online(name))
+        if any(task.min_gap for task in self.workload.tasks):
+            self.notes.append(
+                "Sporadic tasks arrive as often as they may. Under plan, each arrival has just missed a slot."
+            )
+        return policies
+
+    def _plan(self) -> SimulatedPolicy:
+        assert self.schedule
+        if self._violations:
+            self.notes.append(
+                f"The schedule does not pass the check for this workload ({self._violations[0]}). plan keeps its "
+                "devices and its order. To see what a new schedule could do, leave out the result."
+            )
+        simulator = PlanSimulator(self.workload, self.schedule, is_valid=not self._violations)
+        return simulator.simulate(self.horizon.laps, self.settings.noise, self.settings.seed)
+
+    def _online(self, name: PolicyName) -> SimulatedPolicy:
+        assert self._estimates
+        simulator = self._estimates.simulator
+        chosen = {entry.name: entry.release or 0.0 for entry in self.schedule.tasks} if self.schedule else {}
+        phase = np.zeros(len(self.workload.tasks))
+        for task in simulator.free_tasks:
+            phase[task] = chosen.get(self.workload.tasks[task].name, 0.0) % simulator.gap[task]
+        search = AssignmentSearch(self._estimates, name, phase)
+        if name != "fastest":
+            search.improve()
+        assignment, _, tolerance, _ = search.best
+        summary = simulator.simulate(name, assignment, self.settings.noise, self.settings.seed)
+        stated = float(f"{tolerance:.{DIGITS}g}") if math.isfinite(tolerance) else None
+        return summary.model_copy(update={"tolerance": stated, "fails_first": search.fails_first()})
