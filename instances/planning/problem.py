@@ -53,6 +53,8 @@ class PlanTask(Task):
         """Check the variants. This replaces `Task`'s validator, which runs later on each variant."""
         if self.variants and self.layers:
             raise ValueError("give `layers` or `variants`, not both")
+        if self.variants and self.steps:
+            raise ValueError("give `steps` or `variants`, not both; the functions can be tasks of their own")
         if not self.variants and not self.layers:
             raise ValueError("the task has no variants; list at least one under `variants`, or give it `layers`")
         if not self.variants and self.min_score is not None:

@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from layerplan.core import limits
-from layerplan.core.errors import quoted
+from layerplan.core.errors import InputError, quoted
 from layerplan.core.fields import is_blank
 from layerplan.core.files.documents import Document, naming
 from layerplan.core.validation import place_in, validated
 from layerplan.instances.scheduling.hardware import Hardware
 from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.steps import NOT_PROFILED
 
 if TYPE_CHECKING:
     from layerplan.instances.scheduling.layer_table import ParsedLayerTable
@@ -36,6 +37,9 @@ def parse_with_tables(
         nonlocal count, figures
         if not isinstance(owner, dict):
             return owner
+        # Checked before validation, which would first complain that such a file lists no devices.
+        if place and not is_blank(owner.get("steps")) and is_blank(owner.get("layers")) and "variants" not in owner:
+            raise InputError(f"{place_in(document, place)}: {NOT_PROFILED}")
         if place and isinstance(table := owner.get("layers"), str) and not is_blank(table):
             path = folder / table.replace("\\", "/")
             if path not in tables:

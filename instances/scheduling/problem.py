@@ -26,7 +26,8 @@ from layerplan.instances.scheduling.by_device import Times, Transfers, Watts
 from layerplan.instances.scheduling.chains import Chain, require_valid_chains, require_valid_reads
 from layerplan.instances.scheduling.hardware import PER_SECOND, Hardware
 from layerplan.instances.scheduling.pools import require_few_entries, with_members
-from layerplan.instances.scheduling.provenance import Profile
+from layerplan.instances.scheduling.provenance import Count, Profile
+from layerplan.instances.scheduling.steps import NOT_PROFILED, Step
 from layerplan.instances.scheduling.timing import Timing, work_out_timings
 
 POWER = "power"
@@ -47,6 +48,8 @@ class Layer(Data):
     """The tensors of the task's `model` at which the layer ends."""
     power: Watts = Field(default_factory=dict)
     """The watts that the layer draws on a device, where they differ from that device's `power`."""
+    step: Count | None = None
+    """Which of the task's `steps` the layer belongs to, counted from 0."""
 
     @model_validator(mode="before")
     @classmethod
@@ -93,6 +96,10 @@ class Task(Data):
     model: str | None = None
     """The ONNX file, relative to the workload, that `run` and `split` cut into the layers."""
     profile: Profile | None = None
+    inputs: str | None = None
+    """A folder of real inputs, relative to the workload, with a .npy or .npz file for each job."""
+    steps: list[Step] = Field(default_factory=list, fail_fast=True)
+    """The Python functions and models that a job runs in turn. `profile` times them, and writes the `layers`."""
     layers: list[Layer] = Field(default_factory=list, fail_fast=True)
     reads: Names = Field(default_factory=list)
     """Tasks of any rate whose latest output this task uses. Unlike `after`, it makes no job wait."""
@@ -107,6 +114,10 @@ class Task(Data):
             raise ValueError("a task with `min_gap` arrives at any time; remove its `release`")
         if self.release == 0 and not self.after:
             self.__dict__["release"] = None  # one spelling of the default, and so one hash
+        if self.steps and self.model is not None:
+            raise ValueError("give `steps` or `model`, not both; a model can be one of the steps")
+        if self.steps and not self.layers:
+            raise ValueError(f"the task {NOT_PROFILED}")
         if not self.layers:
             raise ValueError("the task has no layers; list at least one under `layers`, or name a CSV table there")
         limits.require_weight_in_range(self.weight)

@@ -12,6 +12,7 @@ from layerplan.instances.mapping.accelerator import Element
 from layerplan.instances.mapping.network import Edge, Network, Node
 from layerplan.instances.scheduling import problem as workload
 from layerplan.instances.scheduling.hardware import Device, Hardware
+from layerplan.instances.scheduling.steps import CALL, Step
 from layerplan.instances.selection.problem import METRICS, Metrics
 from layerplan.runtime.governor.ladder import RESOURCES
 from layerplan.runtime.governor.replay.levels import WrittenLevel
@@ -84,6 +85,8 @@ def of_key(model: type[BaseModel], name: str, typed: Schema, reference: Callable
             return either(numeric({"type": "integer", "minimum": 1}), AUTO)
         case "count" if model is Device:
             return numeric({"type": "integer", "minimum": 1, "maximum": limits.DEVICES})
+        case "call" if model is Step:
+            return {"type": "string", "pattern": f"^{CALL.pattern}$"}
         case "unit":
             return either(typed, text("[µμ][sS]"))
         case "devices" if issubclass(model, Hardware):
@@ -102,6 +105,12 @@ def of_key(model: type[BaseModel], name: str, typed: Schema, reference: Callable
 def of_model(model: type[BaseModel], typed: Schema) -> Schema:
     """What may stand for a `model`, given the schema of its keys."""
     keys = typed["properties"]
+    if model is Step:
+        typed["oneOf"] = [{"required": [key], "properties": {key: {"type": "string"}}} for key in ("call", "model")]
+    if issubclass(model, Hardware):  # a file for `profile` may leave its devices to that command
+        typed["required"].remove("devices")
+        has_steps = {"properties": {"tasks": {"contains": {"required": ["steps"]}}}}
+        typed |= {"if": has_steps, "else": {"required": ["devices"]}}
     if model is Network:
         keys["model"] = either({"type": "string"}, NULL) | {"description": "An ONNX file, in place of nodes and edges."}
     if model is WrittenLevel:
