@@ -38,6 +38,7 @@ def report_run(run: Measurements, path: FilePath, title: str = "Run") -> None:
         failures=tables.failures(run),
         notes=run.notes,
         responses=tables.task_table(run),
+        ages=tables.chain_table(run) if run.chains else None,
         figures=figures + ([_levels(run)] if run.switches else []),
         tables=[*extra, tables.block_table(run)],
     )

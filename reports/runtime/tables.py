@@ -3,32 +3,47 @@
 A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
 """
 
+from pathlib import PurePath
+
 from layerplan.instances.planning.problem import Plan, PlanTask
-from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.problem import Layer, Task, Workload
 from layerplan.reports.parts import Cell, Table, counted, shown
 from layerplan.runtime.execution.measurements import Measurements
 
-EVENT_COLUMNS = "over_plan", "overruns", "dropped", "failed", "skipped", "undelivered"
+EVENT_COLUMNS = "over_plan", "overruns", "dropped", "failed", "ended_early", "skipped", "doubled", "undelivered"
 """The counts that get a column in the table of tasks, if any task has one above 0."""
 
 
 def profile_table(problem: Workload | Plan) -> Table:
-    """Return a row for each profiled model, with its time on each device and its longest block."""
-    devices = problem.device_names()
+    """Return a row for each profiled model or step, with its time on each device and its longest block."""
+    models = [(name, layers) for task in problem.tasks for name, layers in _models_and_steps(task)]
+    used = {device for _, layers in models for layer in layers for device in layer.time}
+    devices = [device for device in problem.device_names() if device in used]
     rows = list[list[Cell]]()
-    for task in problem.tasks:
-        variants = task.variants if isinstance(task, PlanTask) else None
-        models = [(f"{task.name}: {variant.name}", variant.layers) for variant in variants or ()]
-        for name, layers in models or [(task.name, task.layers)]:
-            totals = [
-                round(sum(layer.time[device] for layer in layers), 3)
-                if all(device in layer.time for layer in layers)
-                else None
-                for device in devices
-            ]
-            rows.append([name, len(layers), *totals, max(min(layer.time.values()) for layer in layers)])
-    columns = ["model", "blocks", *(f"on {device} (ms)" for device in devices), "longest block (ms)"]
-    return Table("Models", columns, rows)
+    for name, layers in models:
+        totals = [
+            float(f"{sum(layer.time[device] for layer in layers):.9g}")
+            if all(device in layer.time for layer in layers)
+            else None
+            for device in devices
+        ]
+        rows.append([name, len(layers), *totals, max(min(layer.time.values()) for layer in layers)])
+    times = [*(f"on {device}" for device in devices), "longest block"]
+    return Table("Models", ["model", "blocks", *(f"{time} ({problem.unit})" for time in times)], rows)
+
+
+def _models_and_steps(task: Task) -> list[tuple[str, list[Layer]]]:
+    """Return the label and the layers of each of a task's variants or steps, or else of the task itself."""
+    if isinstance(task, PlanTask) and task.variants:
+        return [(f"{task.name}: {variant.name}", variant.layers) for variant in task.variants]
+    steps = [
+        (
+            f"{task.name}: {PurePath(step.call or step.model or '').name}",
+            [layer for layer in task.layers if layer.step == index],
+        )
+        for index, step in enumerate(task.steps)
+    ]
+    return steps or [(task.name, task.layers)]
 
 
 def verdict(run: Measurements) -> tuple[str, str]:
@@ -37,7 +52,10 @@ def verdict(run: Measurements) -> tuple[str, str]:
     misses = sum(task.misses for task in run.tasks)
     outcome = f"{misses:,} of {counted(jobs, 'job')} missed" if misses else f"{counted(jobs, 'job')}, and none missed"
     ending = ", until it was interrupted" if run.interrupted else ""
-    word = "failed" if run.errors else "late" if misses else "on time"
+    too_old = sum(chain.misses for chain in run.chains)
+    if too_old:
+        ending += f"; {counted(too_old, 'output')} exceeded a chain's max_age"
+    word = "failed" if run.errors else "late" if misses or too_old else "on time"
     return word, f"{outcome} a deadline, in {run.seconds:.1f} s under the {run.policy} policy{ending}"
 
 
@@ -57,6 +75,17 @@ def task_table(run: Measurements) -> Table:
     ]
     columns = [*(f"{key} ({run.unit})" for key in times), *(key.replace("_", " ") for key in events)]
     return Table("Responses", ["task", "jobs", "misses", *columns], rows)
+
+
+def chain_table(run: Measurements) -> Table:
+    """Return a row for each chain, with its measured ages beside the planned one and the limit."""
+    times = ("median", "p99", "worst", "planned", "max_age")
+    rows: list[list[Cell]] = [
+        [chain.name, chain.outputs, chain.misses, *(_rounded(getattr(chain, key)) for key in times), chain.over_plan]
+        for chain in run.chains
+    ]
+    columns = (f"{key.replace('_', ' ')} ({run.unit})" for key in times)
+    return Table("Ages of chains", ["chain", "outputs", "misses", *columns, "over plan"], rows)
 
 
 def block_table(run: Measurements) -> Table:

@@ -16,6 +16,8 @@ def print_run(run: Measurements, notes: list[str]) -> None:
     word, sentence = tables.verdict(run)
     console.print(Text.assemble((word, STYLES[word]), ": ", sentence))
     print_table(tables.task_table(run))
+    if run.chains:
+        print_table(tables.chain_table(run))
     if run.switches:
         print_table(tables.switch_table(run))
     for label, style, texts in ("error", "bold red", tables.failures(run)), ("note", "bold yellow", notes):

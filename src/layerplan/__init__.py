@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from layerplan.instances.scheduling.problem import Task as Task
     from layerplan.instances.scheduling.problem import Workload as Workload
     from layerplan.instances.scheduling.result import ScheduleResult as ScheduleResult
+    from layerplan.instances.scheduling.steps import Step as Step
     from layerplan.instances.scheduling.sweep import Sweep as Sweep
     from layerplan.instances.scheduling.sweep import SweepPoint as SweepPoint
     from layerplan.instances.selection.problem import Scoring as Scoring
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
     from layerplan.runtime.execution.executor import Executor as Executor
     from layerplan.runtime.execution.jobs import Job as Job
     from layerplan.runtime.execution.jobs import JobDroppedError as JobDroppedError
+    from layerplan.runtime.execution.jobs import JobSkippedError as JobSkippedError
     from layerplan.runtime.execution.measurements import Measurements as Measurements
     from layerplan.runtime.execution.timed_run import run as run
     from layerplan.runtime.governor.decision import Decision as Decision
@@ -67,6 +69,7 @@ if TYPE_CHECKING:
     from layerplan.runtime.governor.sensors import Sensors as Sensors
     from layerplan.runtime.importers.formats import import_files as import_files
     from layerplan.runtime.importers.table import LayerTable as LayerTable
+    from layerplan.runtime.pipelines.skip import SKIP as SKIP
     from layerplan.runtime.profiling.profiler import profile as profile
     from layerplan.runtime.splitting import split as split
     from layerplan.runtime.splitting import split_model as split_model
@@ -100,6 +103,7 @@ _NAMES = {
     "instances.scheduling.chains": ["Chain"],
     "instances.scheduling.hardware": ["Device"],
     "instances.scheduling.problem": ["Layer", "Task", "Workload"],
+    "instances.scheduling.steps": ["Step"],
     "instances.selection.result": ["SelectionResult"],
     "instances.selection.problem": ["Scoring", "Selection", "SelectionTask", "Variant"],
     "reports.compression.page": ["report_ladder"],
@@ -112,7 +116,7 @@ _NAMES = {
     "reports.simulation.page": ["report_simulation"],
     "reports.study.runner": ["compare"],
     "runtime.execution.executor": ["Executor"],
-    "runtime.execution.jobs": ["Job", "JobDroppedError"],
+    "runtime.execution.jobs": ["Job", "JobDroppedError", "JobSkippedError"],
     "runtime.execution.measurements": ["Measurements"],
     "runtime.execution.timed_run": ["run"],
     "runtime.governor.decision": ["Decision"],
@@ -121,6 +125,7 @@ _NAMES = {
     "runtime.governor.sensors": ["Sensors"],
     "runtime.importers.formats": ["import_files"],
     "runtime.importers.table": ["LayerTable"],
+    "runtime.pipelines.skip": ["SKIP"],
     "runtime.profiling.profiler": ["profile"],
     "runtime.splitting": ["split", "split_model"],
     "simulation.result": ["WorkloadSimulation"],

@@ -1,9 +1,12 @@
 import copy
+import sys
 
 import pytest
 
+import layerplan
+from layerplan.core.user_code import import_file
 from layerplan.runtime.execution import executor
-from support import models
+from support import models, pipelines
 
 SHAPES = {"batch": 2, "length": 6}
 
@@ -36,3 +39,27 @@ def _profiled(files, picky_inputs):
 def document(_profiled):
     """The document of a workload with all four models."""
     return copy.deepcopy(_profiled)
+
+
+@pytest.fixture(scope="session")
+def pipeline_folder(tmp_path_factory):
+    """A folder with the pipeline of `support.pipelines`, and with its profile `robot.json` on `a`, `b` and `both`."""
+    folder = tmp_path_factory.mktemp("pipeline")
+    devices = models.two_cores()
+    devices["both"] = f"{devices['a']},{devices['b'].removeprefix('cpu:')}"
+    layerplan.profile(pipelines.write_pipeline(folder), folder / "robot.json", devices=devices, blocks=2, runs=1)
+    return folder
+
+
+@pytest.fixture
+def pipeline(pipeline_folder):
+    """The document of the profiled pipeline."""
+    return pipelines.with_even_times(layerplan.load(pipeline_folder / "robot.json"))
+
+
+@pytest.fixture
+def app(pipeline_folder, monkeypatch):
+    """The pipeline's functions, as a module that the program has imported before it makes an executor."""
+    module = import_file(pipeline_folder / "app.py")
+    monkeypatch.setitem(sys.modules, "app", module)
+    return module

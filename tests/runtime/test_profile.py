@@ -103,7 +103,7 @@ def test_a_block_that_an_accelerator_refuses_gets_no_time_there(files, monkeypat
     real, board = Engines.load, two_cores()
     monkeypatch.setattr(Engines, "load", load)
     parsed = devices.parse_devices(board)
-    monkeypatch.setattr("layerplan.runtime.profiling.profiler.parse_devices", lambda _: parsed)
+    monkeypatch.setattr("layerplan.runtime.profiling.board.parse_devices", lambda *_: parsed)
     monkeypatch.setattr(devices.RuntimeDevice, "is_cpu", property(lambda self: self.name == "a"))
     workload = layerplan.profile(files["branching"], devices=board, blocks=3, runs=2)
     assert [sorted(layer.time) for layer in workload.tasks[0].layers] == [["a", "b"], ["a", "b"], ["a"]]

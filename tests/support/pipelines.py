@@ -1,67 +1,121 @@
-"""Random workloads with chains, and their schedules."""
+"""A small pipeline of functions and a model, and workloads on it that hold on a loaded machine too."""
 
-import itertools
-import random
+import json
+
+import numpy as np
 
 import layerplan
-from support.workloads import document, task
+from support import models
+
+APP = """
+import numpy as np
+
+import layerplan
+
+calls = []
+faults = {}
 
 
-def random_pipeline(seed, zero_times=True):
-    """A workload with chains that mixes every key that shapes a table, and a goal for it."""
-    rng = random.Random(seed)
-    engine = rng.choice([{}, {"segment_overhead": 0}, {"segment_overhead": 0.3}, {"max_segments": 6}])
-    devices = [{"name": "cpu", "count": rng.choice([1, 2, 2, 3])}, "gpu", {"name": "dla"} | engine, "bus"]
-    wide = {"both": ["dla", "gpu"], "heavy": ["gpu", "bus"], "copy": ["cpu0", "bus"], "slow": ["gpu"]}
-    chosen = rng.sample(sorted(wide), rng.choice([0, 1, 2, 3]))
-    devices += [{"name": name, "occupies": wide[name]} for name in chosen]
-    names = ["cpu", "gpu", "dla", *chosen]
+def faulty(function):
+    def step(job, values):
+        calls.append((function.__name__, job.number))
+        return faults.get(function.__name__, function)(job, values)
 
-    def layer(index, zero_share):
-        usable = rng.sample(names, rng.randint(1, 2))
-        made = {"time": {device: 0 if rng.random() < zero_share else rng.randint(1, 20) / 10 for device in usable}}
-        made["transfer"] = {device: rng.choice([0, 0.1, {rng.choice(names): 0.7}]) for device in usable}
-        if rng.random() < 0.5:
-            made["after"] = [f"l{before}" for before in range(index) if rng.random() < 0.4]
-        return made
+    return step
 
-    key, values = rng.choice([("period", [10, 20, 20, 40]), ("period", [10, 15, 30]), ("rate", [90, 45, 30, 30])])
-    count = rng.randint(2, 5)
+
+@faulty
+def prepare(job, values):
+    picture = values["input"]
+    job.scratch["brightness"] = float(picture.mean())
+    if not picture.any():
+        return layerplan.SKIP
+    picture *= 2
+    return {"x": picture[:4, :8]}
+
+
+@faulty
+def best(job, values):
+    (scores,) = values.values()
+    return {"scores": scores, "brightness": job.scratch["brightness"], "frame": job.number, "release": job.release}
+
+
+@faulty
+def decide(job, values):
+    return {"seen": job.reads["detector"], "given": values}
+
+
+@faulty
+def count(job, values):
+    return {"after": job.after}
+"""
+PIPELINE = {
+    "tasks": [
+        {
+            "name": "detector",
+            "rate": 25,
+            "inputs": "frames/",
+            "steps": [{"call": "app.py:prepare"}, {"model": "net.onnx"}, {"call": "app.py:best"}],
+        },
+        {"name": "planner", "rate": 25, "reads": ["detector"], "steps": [{"call": "app.py:decide"}]},
+        {"name": "counter", "rate": 25, "steps": [{"call": "app.py:count"}]},
+    ],
+    "chains": [{"name": "brake", "path": ["detector", "planner"]}],
+}
+PICTURES = [np.random.default_rng(seed).random((5 + seed, 9), np.float32) for seed in range(3)]
+
+
+def dense(path, inputs=("x",), rows=4):
+    """A model of four dense layers, which takes and gives 8 columns."""
+    net = models.Builder(dict.fromkeys(inputs, (models.FLOAT, [rows, 8])))
+    x = inputs[0]
+    for _ in range(4):
+        x = net.op("Tanh", net.op("MatMul", x, net.weight(8, 8)))
+    return net.save(path, x)
+
+
+def write_pipeline(folder, document=PIPELINE, app=APP):
+    """Write the pipeline with its functions, model and frames, and return its path."""
+    (folder / "app.py").write_text(app)
+    dense(folder / "net.onnx")
+    models.samples(folder / "frames", *PICTURES)
+    (folder / "pipeline.json").write_text(json.dumps(document))
+    return folder / "pipeline.json"
+
+
+def with_even_times(workload):
+    """A profiled workload's document, in which every layer takes 1 ms and no stall makes a job late."""
+    document = json.loads(workload.to_json())
+    document.pop("origin", None)
+    for task in document["tasks"]:
+        task["deadline"] = 60_000
+        for layer in task["layers"]:
+            layer |= {"time": dict.fromkeys(layer["time"], 1), "transfer": {}}
+    return document
+
+
+def in_turn(workload, **cores):
+    """A schedule in which all layers run one after the other. Each task's layers are on the cores that it names."""
+    start = 0
     tasks = []
-    for number in range(count):
-        keys = {key: rng.choice(values), "release": rng.choice([0, 0, 3.5, 47, "auto", "auto"])}
-        if tasks and rng.random() < 0.3:
-            leader = rng.choice(tasks)
-            keys = {key: leader[key], "after": [leader["name"]]} | rng.choice([{}, {}, {"release": 2}])
-        keys["reads"] = [f"t{other}" for other in range(count) if rng.random() < (0.6 if other < number else 0.15)]
-        keys |= {"weight": rng.choice([0, 1, 5])} | rng.choice([{}, {}, {"deadline": 60}])
-        zero_share = rng.choice([0, 0.25, 0.25, 0.25, 1]) if zero_times else 0
-        layers = [layer(index, zero_share) for index in range(rng.randint(1, 5))]
-        tasks.append(task(f"t{number}", None, *layers) | keys)
-
-    links = {each["name"]: each["reads"] + each.get("after", []) for each in tasks}
-    paths = [[producer, reader] for reader, producers in links.items() for producer in dict.fromkeys(producers)]
-    for path in rng.sample(paths, min(2, len(paths))):
-        while links[path[0]] and len(path) < 5 and rng.random() < 0.8:
-            path = [rng.choice(links[path[0]]), *path]
-        paths += [path] if len(path) > 2 else []
-    chains = [{"name": f"c{n}", "path": path, "weight": rng.choice([0, 0, 3])} for n, path in enumerate(paths)]
-    if chains and rng.random() < 0.3:
-        chains[-1][rng.choice(["max_age", "max_reaction"])] = rng.randint(15, 40) * len(paths[-1])
-    goal = {"objective": rng.choice(["response", "response", "makespan", "margin"]), "per_job": rng.random() < 0.3}
-    return document(*tasks, devices=devices, chains=chains), goal
+    for task in workload.tasks:
+        own = cores.get(task.name, "a")
+        layers = []
+        for index, layer in enumerate(task.layers):
+            core = own[index % len(own)]
+            device = core if core in layer.time else f"{core}+python"
+            layers.append({"name": layer.name, "device": device, "start": start})
+            start += 1
+        tasks.append({"name": task.name, "layers": layers})
+    return {"tasks": tasks}
 
 
-def solved_pipelines(zero_times=True):
-    """Each seed whose workload is valid and gets a schedule, with the document, the workload and the result."""
-    for seed in itertools.count():
-        made, goal = random_pipeline(seed, zero_times)
-        try:
-            problem = layerplan.Workload.model_validate(made)
-        except ValueError as error:
-            if "can take no time and read in a cycle" not in str(error):
-                raise
-            continue
-        result = layerplan.solve(problem, "grasp", iterations=20, seed=seed, workers=1, **goal)
-        if result.tasks and result.chains:
-            yield seed, made, problem, result
+def loaded(document, folder):
+    """The document as a workload whose files are in `folder`."""
+    workload = layerplan.Workload(**document)
+    workload.read_from(folder / "robot.json")
+    return workload
+
+
+def by_name(measured):
+    return {task.name: task for task in measured.tasks}

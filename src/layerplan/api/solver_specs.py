@@ -1,13 +1,11 @@
 """Parsing of solver specifications: `grasp`, `highs:formulation=hyperperiod`, `mine.py:solve`, or a function."""
 
 import functools
-import importlib
-import importlib.util
 import re
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from layerplan.api.kind import Kind
@@ -16,6 +14,7 @@ from layerplan.core.extras import require_extra
 from layerplan.core.fields import Data
 from layerplan.core.files.documents import naming
 from layerplan.core.solver import Solver
+from layerplan.core.user_code import function_in, import_file
 from layerplan.core.validation import validated_options
 
 UserFunction = Callable[..., Any]
@@ -105,24 +104,10 @@ def _users_function(path: Path, name: str) -> UserFunction:
     with naming(path):
         if not path.is_file():
             raise InputError("there is no such file")
-        members = _run_file(path.resolve(), path.stat().st_mtime_ns)
-        functions: dict[str, UserFunction] = {key: value for key, value in members.items() if callable(value)}
-        if name not in functions:
-            raise InputError(unknown("function", name, functions))
-    return functions[name]
+        return function_in(_imported(path.resolve(), path.stat().st_mtime_ns), name)
 
 
 @functools.cache
-def _run_file(path: Path, _modified: int) -> dict[str, Any]:
-    """Run a user's file as a module, and return its globals. The time of modification is only a key of the cache."""
-    spec = importlib.util.spec_from_file_location(f"layerplan_user_{path.stem}", path)
-    assert spec
-    module = importlib.util.module_from_spec(spec)
-    sys.modules[spec.name] = module
-    sys.path.append(str(path.parent))  # for the modules beside it
-    try:
-        # Not the spec's loader, which would leave a __pycache__ in the user's folder.
-        exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
-    except Exception as error:
-        raise InputError(f"cannot be imported: {type(error).__name__}: {error}") from error
-    return module.__dict__
+def _imported(path: Path, _modified: int) -> ModuleType:
+    """Import a user's file once. The time of modification is only a key of the cache."""
+    return import_file(path)

@@ -103,10 +103,10 @@ class RuntimeDevice:
             return pool.submit(work).result()
 
 
-def pin(cores: Iterable[int]) -> None:
-    """Keep the calling thread to these cores. This does nothing on macOS, which has no such call."""
+def pin(cores: Iterable[int], thread_id: int = 0) -> None:
+    """Keep a thread, by default the calling one, to these cores. This does nothing on macOS, which has no such call."""
     if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, cores)
+        os.sched_setaffinity(thread_id, cores)
 
 
 def parse_devices(spellings: Mapping[str, str], occupies: Mapping[str, list[str]] | None = None) -> list[RuntimeDevice]:

@@ -15,7 +15,7 @@ from layerplan.api.loading import FilePath
 from layerplan.core.cores import usable_cores
 from layerplan.core.errors import InputError, listed
 from layerplan.core.fields import Problem
-from layerplan.core.files.documents import naming
+from layerplan.core.files.documents import Document, naming
 from layerplan.core.files.extensions import FOLDER, require_extension
 from layerplan.core.files.output import replacing, require_writable, write_text
 from layerplan.core.result import Record
@@ -30,6 +30,7 @@ from layerplan.runtime.models.file import ModelFile
 from layerplan.runtime.models.network import OnnxNetwork, Part
 from layerplan.runtime.models.samples import folder_for, read_samples
 from layerplan.runtime.models.weights import MOST_FILE_BYTES, embed_weights, weight_bytes
+from layerplan.runtime.pipelines.stages import stages_of
 from layerplan.runtime.profiling.cutting import cut
 from layerplan.runtime.profiling.measuring import ProfileSettings
 from layerplan.runtime.profiling.requests import ShapeOptions
@@ -48,6 +49,8 @@ class Segment(Record):
     last_layer: str
     inputs: list[str]
     outputs: list[str]
+    step: int | None = None
+    """Which of its task's `steps` it is a part of, if the task has any. Tensors' names hold within one step."""
 
 
 def split_model(
@@ -124,6 +127,8 @@ def _no_timing(causes: list[str], has_samples: bool) -> str:
 def split(problem: Problem, result: AnyResult, folder: FilePath, *, level: int | None = None) -> list[Segment]:
     """Write an ONNX file for each distinct row of the dispatch table, and their index `segments.json`.
 
+    A step's function gets no file, and is not imported. The index lists it under `calls`.
+
     Args:
         problem: A `Workload` or a `Plan` whose tasks name their models, or their folders of blocks.
         result: The problem's schedule, as a result, a dict or the path of a file.
@@ -136,20 +141,38 @@ def split(problem: Problem, result: AnyResult, folder: FilePath, *, level: int |
     segments = list[Segment]()
     models = {}
     rows = dispatch_table(workload, schedule, stretch).rows
+    calls = list[Document]()
     for task in workload.tasks:
-        model = cache.model_of(task)
         position = {layer.name: index for index, layer in enumerate(task.layers)}
-        spans = {
-            (position[row.first_layer], position[row.last_layer], row.device) for row in rows if row.task == task.name
-        }
-        for first, last, device in sorted(spans):
-            name = re.sub(r"[^\w.-]+", "_", f"{len(segments):03d}-{task.name[:40]}-{device[:20]}.onnx")
-            part = model.span(first, last)
-            models[name] = model.network, part
-            layers = {"first_layer": task.layers[first].name, "last_layer": task.layers[last].name}
-            ends = {"inputs": list(part.inputs), "outputs": list(part.outputs)}
-            segments.append(validated(Segment, {"file": name, "task": task.name, "device": device, **layers, **ends}))
-    index = json.dumps({"version": 1, "segments": [segment.model_dump() for segment in segments]}, indent=1)
+        for stage in stages_of(task, cache, cache.stated_inputs(task)):
+            if stage.call:
+                calls.append({"task": task.name, "layer": task.layers[stage.layers[0]].name, "call": stage.call})
+            if not stage.model:
+                continue
+            spans = {
+                (layers[0], layers[-1], row.device)
+                for row in rows
+                if row.task == task.name
+                if (layers := stage.within(position[row.first_layer], position[row.last_layer]))
+            }
+            for first, last, device in sorted(spans):
+                name = re.sub(r"[^\w.-]+", "_", f"{len(segments):03d}-{task.name[:40]}-{device[:20]}.onnx")
+                part = stage.part(range(first, last + 1))
+                models[name] = stage.model.network, part
+                segments.append(
+                    Segment(
+                        file=name,
+                        task=task.name,
+                        device=device,
+                        first_layer=task.layers[first].name,
+                        last_layer=task.layers[last].name,
+                        inputs=list(part.inputs),
+                        outputs=list(part.outputs),
+                        step=task.layers[first].step,
+                    )
+                )
+    listing = {"version": 1, "segments": [segment.model_dump() for segment in segments]}
+    index = json.dumps(listing | ({"calls": calls} if calls else {}), indent=1)
     saved = [Path(result)] if isinstance(result, str | Path) else []
     _write(Path(folder), models, {SEGMENTS: index}, [*problem.sources, *cache.files, *saved])
     return segments

@@ -30,7 +30,7 @@ Level = Annotated[int | None, Option(metavar="N", help="Take this level of a lad
 
 
 def profile(
-    models: Annotated[list[str], Argument(metavar="[NAME=]MODEL.onnx[@RATE]...", show_default=False)],
+    models: Annotated[list[str], Argument(metavar="[NAME=]MODEL.onnx[@RATE]... | PIPELINE.yaml", show_default=False)],
     device: Devices = None,
     blocks: Blocks = None,
     shape: Shapes = None,
@@ -54,6 +54,8 @@ def profile(
     RATE is in Hz. A selection file in place of a model gives a task with variants. With no --device, the machine's
     own are detected. With no -o, the workload goes to standard output. A model whose time depends on its data, such
     as a detector with suppression, needs --inputs.
+
+    A workload file whose tasks list `steps` keeps all its other keys. The Python files that it names are run.
     """
     from layerplan.cli.progress import share_bar
     from layerplan.core.files.problems import problem_text
@@ -145,8 +147,8 @@ def run(
 ) -> None:
     """Execute a schedule on ONNX Runtime, and report the measured responses.
 
-    With no --inputs, tasks run on what they were profiled on.
-    Ctrl-C stops it and keeps the measurements. Misses exit with 0, and a block that raises with 1.
+    With no --inputs, tasks run on what they were profiled on. The Python files named in `steps` are run.
+    Ctrl-C stops it and keeps the measurements. Misses exit with 0, and a block or function that fails with 1.
     """
     from layerplan.cli.progress import share_bar
     from layerplan.core.files.output import require_writable

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Set
 from layerplan.core.errors import InputError, quoted, unknown
 from layerplan.instances.scheduling.hardware import Hardware
 from layerplan.runtime.devices import RuntimeDevice, parse_device, parse_devices
+from layerplan.runtime.interpreter import INTERPRETER
 
 
 def bind_devices(hardware: Hardware, given: Mapping[str, str], needed: Set[str]) -> list[RuntimeDevice]:
@@ -22,7 +23,7 @@ def bind_devices(hardware: Hardware, given: Mapping[str, str], needed: Set[str])
         spellings = {name: source[name] for name in names if name in source} | spellings
         for pool, members in pools.items():
             if pool in source and not spellings.keys() >= set(members):
-                spellings = _shared_out(pool, members, source[pool]) | spellings
+                spellings = shared_out(pool, members, source[pool]) | spellings
     occupies = {name: others for name, others in hardware.occupied().items() if others != [name]}
     missing = [name for name in names if name in needed and name not in spellings]
     for name in sorted(missing, key=occupies.__contains__):  # so that a missing part is named before the whole
@@ -35,10 +36,12 @@ def bind_devices(hardware: Hardware, given: Mapping[str, str], needed: Set[str])
             raise InputError(
                 f"the workload does not say what device {quoted(name)} is, so it cannot be run; {_fix(hardware, name)}"
             )
+    if INTERPRETER not in spellings:  # Python itself keeps functions apart, so the lock is no hardware to wait for
+        occupies = {name: [each for each in others if each != INTERPRETER] for name, others in occupies.items()}
     return parse_devices({name: spellings[name] for name in names if name in spellings}, occupies)
 
 
-def _shared_out(pool: str, members: list[str], spelling: str) -> dict[str, str]:
+def shared_out(pool: str, members: list[str], spelling: str) -> dict[str, str]:
     """Return a spelling for each member of a pool, which gives each the same number of the pool's cores."""
     if len(members) == 1:
         return {members[0]: spelling}

@@ -3,12 +3,12 @@
 A ladder is a list of levels from the lightest to the best, and a level is one variant for each task.
 """
 
-import gc
 import math
 import sys
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
+from contextlib import ExitStack
 from pathlib import Path
 from time import perf_counter
 from typing import Any, NoReturn
@@ -18,6 +18,7 @@ from typing_extensions import Self
 from layerplan.api.loading import FilePath
 from layerplan.core.errors import InputError, quoted, unknown
 from layerplan.core.fields import Problem
+from layerplan.runtime.execution.clocks import CameraClock
 from layerplan.runtime.execution.job_tracker import JobTracker
 from layerplan.runtime.execution.jobs import InputCallback, OutputCallback
 from layerplan.runtime.execution.loaded_tasks import LoadedTask, PrecedenceGroup
@@ -25,6 +26,7 @@ from layerplan.runtime.execution.loading import ExecutorOptions, load_levels
 from layerplan.runtime.execution.measurements import Measurements, PolicyName, Switch, summarise
 from layerplan.runtime.execution.mode_interval import ModeInterval
 from layerplan.runtime.execution.sources import InputSources
+from layerplan.runtime.interpreter import short_pauses
 from layerplan.runtime.levels import AnyResult
 from layerplan.runtime.models.file import Tensors
 
@@ -38,8 +40,6 @@ GRACE_SECONDS = 3.0
 
 A smaller value gives up on a stuck job sooner.
 """
-SWITCH_INTERVAL = 2e-4
-"""How long a callback in Python can keep the interpreter from a worker. Python's own default is 5 ms."""
 MOST_SWITCHES = 10_000
 """How many of the last changes of level the measurements keep."""
 
@@ -48,6 +48,7 @@ class Executor:
     """Loads and warms every block, and then runs the tasks from `start()` to `stop()`, or within a `with` block.
 
     A task whose outputs reach your program must have inputs. Any other only loads its devices, and needs none.
+    Making an executor imports the Python files that the workload's `steps` name.
 
     Args:
         problem: A `Workload` or a `Plan` that `profile` made, so that it names its models.
@@ -64,6 +65,8 @@ class Executor:
         govern: Load all levels, and let a `Governor` move between them as the machine's load changes.
         power_budget: The watts that the governor keeps the machine within. It needs `govern`.
         devices: What each named device is, as in `{"a": "cpu:0-3"}`, in place of the workload's record.
+        clock: A periodic task whose jobs `Executor.submit` releases, one for each frame of a camera. The whole table
+            then follows those arrivals.
         misspelt: Never give this. A type checker rejects any other keyword, and the call names the nearest option.
 
     Raises:
@@ -84,9 +87,10 @@ class Executor:
         govern: bool = False,
         power_budget: float | None = None,
         devices: Mapping[str, str] | None = None,
+        clock: str | None = None,
         **misspelt: NoReturn,
     ) -> None:
-        self._sources = InputSources(inputs, outputs or {})
+        self._sources = InputSources(inputs, outputs or {}, clock)
         options = {
             "policy": policy,
             "pack": pack,
@@ -95,6 +99,7 @@ class Executor:
             "govern": govern,
             "power_budget": power_budget,
             "devices": {} if devices is None else devices,
+            "clock": clock,
         }
         self._loaded = load_levels(problem, result, ExecutorOptions.of(options | misspelt), self._sources)
         self.notes = self._loaded.notes
@@ -107,10 +112,13 @@ class Executor:
         self._switches: list[Switch] = []
         self._stopped = threading.Event()
         self._end = math.inf
+        self._clock_task = clock
+        self._camera: CameraClock | None = None
+        self._settings = ExitStack()
 
     @property
     def files(self) -> list[Path]:
-        """The files of the loaded models and their weights."""
+        """The files of the loaded models, their weights, and the steps' functions."""
         return self._loaded.files
 
     @property
@@ -129,38 +137,46 @@ class Executor:
         with self._lock:
             if self._interval or self._stopped.is_set():
                 raise InputError("an executor runs once; make a new one")
-            gc.freeze()  # a full collection would stop every worker for tens of milliseconds
-            self._switch_interval = sys.getswitchinterval()
-            sys.setswitchinterval(SWITCH_INTERVAL)
+            self._settings.enter_context(short_pauses())
             for thread in self._tracker.callback_threads:
                 thread.start()
             self._tracker.origin = perf_counter() + 2 * LEAD_SECONDS
             self._end = duration
+            if self._clock_task is not None:
+                group, task = self._find(self._clock_task)
+                tracker = self._tracker
+                self._camera = CameraClock(tracker.now, tracker.statistics, task.name, group.release, group.period)
+                tracker.clock = self._camera
             self._open(0.0)
             if self._loaded.governing:
                 self._loaded.governing.start(self._tracker, self.switch_to, self._stopped)
         return self
 
     def submit(self, task: str, inputs: Any = None) -> Future[Tensors]:
-        """Start a job of a sporadic task, and of the tasks that `after` ties to it.
+        """Start a job of a sporadic task or of the `clock` task, and of the tasks that `after` ties to it.
 
         `inputs` is an array or a dict of them, and takes the place of the task's own inputs. The future gives the
         task's outputs, or raises `JobDroppedError`.
         """
         group, loaded = self._find(task)
-        if not group.is_sporadic:
-            raise InputError(f"task {quoted(task)} is periodic; give it a `min_gap` to start its jobs yourself")
+        if not group.is_sporadic and task != self._clock_task:
+            raise InputError(
+                f"task {quoted(task)} is periodic; to start its jobs yourself, make it the executor's `clock`, "
+                "or give it a `min_gap`"
+            )
         if inputs is None:
             self._sources.require_inputs(task, "`submit` returns its outputs")
-        return self._arrive(task, None if inputs is None else loaded.model.network.checked_inputs(inputs))
+        return self._arrive(task, None if inputs is None else loaded.program.checked_inputs(inputs))
 
     def _arrive(self, task: str, given: Tensors | None = None) -> Future[Tensors]:
-        """Start a sporadic job. `run` calls this itself, since it reads no outputs and so may make inputs up."""
+        """Start a job on request. `run` calls this itself, since it reads no outputs and so may make inputs up."""
         group, _ = self._find(task)
-        self._sources.require_for_arrival([member.name for member in group.tasks], task if given else None)
+        self._sources.require_for_arrival([member.name for member in group.tasks], None if given is None else task)
         with self._tracker.arrived:
             if not self._interval or self._stopped.is_set():
                 raise InputError("the executor is not running; submit between start() and stop()")
+            if self._camera and task == self._camera.task:
+                return self._camera.arrive(given)
             return self._tracker.arrive(group, task, given)
 
     def switch_to(self, level: int, reason: str = "asked for") -> None:
@@ -179,15 +195,17 @@ class Executor:
     def _change_level(self, current: ModeInterval, level: int, reason: str) -> None:
         """End the current mode interval and open the next. Releases that fall between the two count as skipped."""
         self._drain(current)
-        opens = min(self._end, self._tracker.now() + LEAD_SECONDS)
+        opens = min(self._end, self._tracker.clock.position() + LEAD_SECONDS)
         for group in current.groups:
             if not group.is_sporadic:
                 skipped = group.releases_before(opens) - group.releases_before(current.closes)
                 for task in group.tasks:
                     self._tracker.statistics.count(task.name, "skipped", skipped)
         self.level = level
-        switch = Switch(seconds=opens, level=level, reason=reason)
+        switch = Switch(seconds=self._tracker.clock.run_time(opens), level=level, reason=reason)
         self._switches = [*self._switches[1 - MOST_SWITCHES :], switch]
+        if self._camera:
+            opens += self._camera.move_first_release(self._find(self._camera.task)[0].release)
         self._open(opens)
 
     def stop(self) -> Measurements:
@@ -208,7 +226,8 @@ class Executor:
         tasks = {task.name: task for group in self._groups for task in group.tasks}
         facts = {"policy": self._loaded.policy, "unit": self._loaded.unit, "seconds": round(max(0.0, self.seconds), 6)}
         ordered = [tasks[name] for name in self._loaded.task_names]
-        return summarise(self._tracker.statistics, ordered, **facts, switches=self._switches, notes=self.notes)
+        chains = self._loaded.chain_names
+        return summarise(self._tracker.statistics, ordered, chains, **facts, switches=self._switches, notes=self.notes)
 
     def __enter__(self) -> Self:
         return self.start()
@@ -227,8 +246,12 @@ class Executor:
         return found[task]
 
     def _open(self, opens: float) -> None:
-        """Start a mode interval at the current level, with releases from the time `opens` on."""
+        """Start a mode interval at the current level, with releases from the table time `opens` on."""
         self._interval = ModeInterval(self._tracker, self._groups, opens, self._end)
+        if self._camera:
+            group, _ = self._find(self._camera.task)
+            end = group.releases_before(self._end) if math.isfinite(self._end) else sys.maxsize
+            self._camera.serve(range(self._interval.first[group], end))
         self._interval.start(self._loaded.levels[self.level].policy.workers(self._interval))
 
     def _drain(self, interval: ModeInterval) -> None:
@@ -242,13 +265,15 @@ class Executor:
 
     def _wind_up(self, interval: ModeInterval) -> None:
         """Restore the interpreter's settings, and end the workers and the callback threads."""
-        sys.setswitchinterval(self._switch_interval)
-        gc.unfreeze()
+        self._settings.close()
         if interval.join(0):
             interval.abort()
             self._loaded.engines.abort()
             interval.join(1.0)  # a thread that is inside ONNX Runtime when Python exits would crash it
         self._tracker.close(interval.groups)
+        self._loaded.functions.close()
+        if self._camera:
+            self._camera.serve(range(0))
         until = self._tracker.now() + GRACE_SECONDS
         for thread in self._tracker.callback_threads:
             if thread is threading.current_thread():  # an outputs callback has stopped the run

@@ -1,7 +1,7 @@
 """The life cycle of jobs, which is the same under every policy.
 
-A job is released, gets its inputs, and runs step by step. It ends in one of three ways: it finishes, is dropped, or
-fails. Every queue here is bounded.
+A job is released, gets its inputs, and runs step by step. It ends in one of four ways: it finishes, a function
+ends it early with `SKIP`, it is dropped, or it fails. Every queue here is bounded.
 """
 
 import itertools
@@ -12,19 +12,24 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from time import perf_counter
 
-from layerplan.runtime.engines import on_host
+from layerplan.runtime.execution.clocks import Clock
 from layerplan.runtime.execution.jobs import (
     Arrival,
     InputCallback,
     Job,
     JobDroppedError,
+    JobSkippedError,
     LiveJob,
     OutputCallback,
     running_future,
 )
+from layerplan.runtime.execution.latest_outputs import LatestOutputs, ages
 from layerplan.runtime.execution.loaded_tasks import MOST_WAITING, ExecutionStep, PrecedenceGroup
 from layerplan.runtime.execution.run_statistics import RunStatistics
 from layerplan.runtime.models.file import Tensors
+from layerplan.runtime.pipelines.function_thread import HungFunctionError
+from layerplan.runtime.pipelines.program import CallOperation
+from layerplan.runtime.pipelines.skip import SKIP
 
 
 class JobTracker:
@@ -37,9 +42,11 @@ class JobTracker:
         self.statistics = RunStatistics()
         self.origin = perf_counter()
         """The reading of `perf_counter` at which the run starts."""
+        self.clock = Clock(self.now)
         self.arrived = threading.Condition()
         """Guards the queues of sporadic arrivals, and wakes the workers that wait for one."""
         self._inputs = inputs
+        self._latest = LatestOutputs()
         self._lock = threading.Lock()
         self._unfinished: dict[str, set[LiveJob]] = defaultdict(set)
         self._arrivals: dict[str, deque[Arrival]] = defaultdict(deque)
@@ -82,8 +89,9 @@ class JobTracker:
         A job that would make its task's backlog too long is dropped at once.
         """
         jobs: dict[str, LiveJob] = {}
+        start = arrival.time if arrival else self.clock.run_time(group.release + number * group.period)
         for task in group.tasks:
-            release = arrival.time if arrival else task.release + number * task.period
+            release = start if group.is_sporadic else start + (task.release - group.release)
             leaders = [jobs[name] for name in task.spec.after]
             if arrival and arrival.task_name == task.name:
                 job = LiveJob(task, number, release, leaders, arrival.outputs, arrival.inputs)
@@ -99,44 +107,65 @@ class JobTracker:
 
     def fetch(self, job: LiveJob) -> bool:
         """Wait for the jobs that this one follows, and get its inputs. Return False if the job has ended instead."""
-        if any(leader.outputs.exception() for leader in job.leaders):
+        errors = [error for leader in job.leaders if (error := leader.outputs.exception())]
+        if not all(isinstance(error, JobSkippedError) for error in errors):
             self.drop(job, "a job that it follows did not finish")
-        if job.outputs.done():
+        elif errors:
+            self._end_early(job)
+        if job.has_ended:
             return False
-        network = job.task.model.network
         callback = self._inputs.get(job.task.name)
         try:
             if job.given is not None:
-                given = job.given
+                given: object = job.given
             elif callback:
+                self._latest.read(job)
                 given = callback(job.for_callbacks())
             else:
                 given = job.task.samples[job.number % len(job.task.samples)]
-            job.tensors = network.checked_inputs(given)
+            if given is SKIP:
+                self._end_early(job)
+            else:
+                job.tensors = job.task.program.checked_inputs(given)
         except BaseException as error:  # even SystemExit, which would silently end the thread
             self._fail(job, "inputs", error)
-        return not job.outputs.done()
+        return not job.has_ended
 
     def run(
         self, step: ExecutionStep, jobs: Sequence[LiveJob], tensors: Tensors, planned_start: float | None = None
     ) -> bool:
-        """Run one step for a job or a batch, adding its outputs to `tensors`. Return False if it raised."""
-        start = self.now()
-        try:
-            step.engine.run(tensors)
-        except Exception as error:
-            for job in jobs:
-                self._fail(job, step.layers, error)
+        """Run one step for a job or a batch, leaving its outputs in `tensors`. Return False if the jobs have ended."""
+        first = jobs[0]
+        if all(job.has_ended for job in jobs):
             return False
-        self.statistics.ran(step, jobs[0].number, len(jobs), start, self.now(), planned_start)
-        return True
+        start = self.now()
+        for job in jobs:
+            if job.reads is None:
+                self._latest.read(job)
+        try:
+            for operation in step.operations:
+                first.calling = operation.function.name if isinstance(operation, CallOperation) else None
+                if not operation.run(tensors, first.for_callbacks):
+                    self._end_early(first)
+                    break
+        except BaseException as error:  # even SystemExit, which would silently end the thread
+            where = error.function if isinstance(error, HungFunctionError) else first.calling or step.layers
+            for job in jobs:
+                self._fail(job, where, error)
+            return False
+        first.calling = None
+        self.statistics.ran(step, first.number, len(jobs), start, self.now(), planned_start)
+        return not all(job.has_ended for job in jobs)
 
     def finish(self, job: LiveJob, tensors: Tensors) -> None:
-        """Record a job's response time, and pass its outputs to its future and its callback."""
-        outputs = {name: on_host(tensors[name]) for name in job.task.model.network.file.outputs}
+        """Record a job's response time, and pass its outputs to its readers, its callback and its future."""
+        outputs = job.task.program.outputs(tensors)
         end = self.now()
         if self._mark_ended(job):
+            self._latest.publish(job, outputs)
             self.statistics.finished(job.task, job.release, end)
+            for chain, age in ages(job, end):
+                self.statistics.aged(chain, age)
             output_queue = self._output_queues.get(job.task.name)
             if output_queue and output_queue.qsize() < MOST_WAITING:
                 output_queue.put((job.for_callbacks(), outputs))
@@ -151,11 +180,14 @@ class JobTracker:
             job.outputs.set_exception(JobDroppedError(why))
 
     def drop_unfinished(self) -> None:
-        """Drop every job that has been released and has not ended."""
+        """Drop every job that has been released and has not ended. One that is inside a function fails."""
         with self._lock:
             jobs = [job for own in self._unfinished.values() for job in own]
         for job in jobs:
-            self.drop(job, "the run stopped")
+            if function := job.calling:
+                self._fail(job, function, HungFunctionError(function, "had not returned when the run stopped"))
+            else:
+                self.drop(job, "the run stopped")
 
     def close(self, groups: list[PrecedenceGroup]) -> None:
         """Reject the arrivals that still wait, and let the callback threads end once their queues are empty."""
@@ -171,6 +203,11 @@ class JobTracker:
             self.statistics.count(task.name, "dropped")
         arrival.outputs.set_exception(JobDroppedError(why))
 
+    def _end_early(self, job: LiveJob) -> None:
+        if self._mark_ended(job):
+            self.statistics.count(job.task.name, "ended_early")
+            job.outputs.set_exception(JobSkippedError("a function returned SKIP"))
+
     def _fail(self, job: LiveJob, where: str, error: BaseException) -> None:
         if self._mark_ended(job):
             self.statistics.count(job.task.name, "failed")
@@ -185,6 +222,7 @@ class JobTracker:
             if job not in unfinished:
                 return False
             unfinished.remove(job)
+            job.has_ended = True
         job.tensors = {}
         return True
 

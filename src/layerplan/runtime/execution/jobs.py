@@ -13,8 +13,12 @@ class JobDroppedError(RuntimeError):
     """The job has no outputs: it raised, too many were waiting, one that it follows had none, or the run stopped."""
 
 
+class JobSkippedError(JobDroppedError):
+    """The job has no outputs because one of its functions, or of a job that it follows, returned `SKIP`."""
+
+
 class Job(NamedTuple):
-    """What a callback is told about the job that it serves."""
+    """What a callback or a step's function is told about the job that it serves."""
 
     task: str
     number: int
@@ -24,15 +28,21 @@ class Job(NamedTuple):
     variant: str | None
     """The variant of the task that it runs on, or None if the task has no variants."""
     shapes: dict[str, Shape]
-    """The shape of each of the model's inputs, by name."""
+    """The shape of each of the model's inputs, by name. It is empty if the task's first step is a function."""
     after: dict[str, Tensors]
     """The outputs of the jobs that it follows, by task."""
+    reads: dict[str, Tensors | None]
+    """The latest outputs of each task that it `reads`, from when the job started. None means none so far."""
+    scratch: dict[str, Any]
+    """A dict in which a function can leave something for the job's later functions, past the models between them."""
 
 
 InputCallback = Callable[[Job], Any]
 """A function that returns a job's inputs: an array, or a dict of them by input name."""
 OutputCallback = Callable[[Job, Tensors], object]
 """A function that is called with a finished job and its outputs by name."""
+Origins = dict[tuple[str, int], float]
+"""By a chain's name and a place on its path, the release of the chain's first job whose data has reached there."""
 
 
 def running_future() -> Future[Tensors]:
@@ -66,9 +76,17 @@ class LiveJob:
     """The inputs that were passed to `submit`, if any."""
     tensors: Tensors = field(default_factory=dict)
     """Its inputs, and all that its steps have computed so far."""
+    reads: dict[str, Tensors | None] | None = None
+    """What `Job.reads` holds, or None before the job has started."""
+    origins: Origins = field(default_factory=dict)
+    scratch: dict[str, Any] = field(default_factory=dict)
+    calling: str | None = None
+    """The name of the function that it is in, if any."""
+    has_ended: bool = False
 
     def for_callbacks(self) -> Job:
         """Describe the job for the user's callbacks. The jobs that it follows must have finished."""
         task = self.task
-        after = {leader.task.name: leader.outputs.result() for leader in self.leaders}
-        return Job(task.name, self.number, self.release, task.variant, dict(task.model.network.shapes), after)
+        after = {leader.task.name: dict(leader.outputs.result()) for leader in self.leaders}
+        reads = {name: None if values is None else dict(values) for name, values in (self.reads or {}).items()}
+        return Job(task.name, self.number, self.release, task.variant, task.program.shapes, after, reads, self.scratch)

@@ -3,25 +3,45 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import networkx as nx
 
 from layerplan.core.errors import InputError, quoted
-from layerplan.instances.scheduling.checker.jobs import lay_out
+from layerplan.instances.scheduling.checker.chains import trace_chain
+from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out, tolerance_of
 from layerplan.instances.scheduling.hardware import PER_SECOND
-from layerplan.instances.scheduling.problem import Task, Workload
+from layerplan.instances.scheduling.problem import Layer, Task, Workload
 from layerplan.runtime.devices import RuntimeDevice
-from layerplan.runtime.engines import Engine, Engines
+from layerplan.runtime.engines import Engines
 from layerplan.runtime.execution.sources import InputSources
 from layerplan.runtime.levels import ScheduledWorkload
 from layerplan.runtime.models.blocks import BlockedModel, ModelCache
 from layerplan.runtime.models.file import Tensors
+from layerplan.runtime.pipelines.functions import Functions
+from layerplan.runtime.pipelines.program import Operation, Program
+from layerplan.runtime.pipelines.stages import Stage
 
 MOST_WAITING = 16
 """The longest queue of a sporadic task's jobs, or of a task's outputs on their way to its callback.
 
 A higher limit absorbs longer bursts, and holds more tensors in memory.
 """
+LEAST_HANG_SECONDS = 0.5
+"""A function counts as hung after its task's deadline, but no sooner than this.
+
+Until then its device waits for it. With a smaller value, a stall of the whole machine would be taken for a hang.
+"""
+
+
+class LoadedChain(NamedTuple):
+    """A chain of the workload. Times are in seconds."""
+
+    name: str
+    path: list[str]
+    planned_age: float | None
+    """The age in the schedule, or None if the run has no schedule."""
+    max_age: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +51,7 @@ class LoadedTask:
     spec: Task
     """The task as the workload states it, with times in the workload's unit."""
     variant: str | None
-    model: BlockedModel
+    program: Program
     route: list[RuntimeDevice]
     """The device of each layer. If the schedule gives each job its own devices, these are the first job's."""
     per_second: int
@@ -43,6 +63,8 @@ class LoadedTask:
     """The worst response time in the schedule, or None if the run has no schedule."""
     samples: list[Tensors]
     """The inputs that its jobs take in turn, unless the user's program gives them any."""
+    chains: list[LoadedChain]
+    """The chains whose path it is on."""
 
     @property
     def name(self) -> str:
@@ -61,22 +83,23 @@ class LoadedTask:
         self, engines: Engines, first: int, last: int, device: RuntimeDevice, batch: BlockedModel | None = None
     ) -> "ExecutionStep":
         """Load the layers `first` to `last` on a device as one step. `batch` is the model resized for a batch."""
-        model = batch or self.model
+        program = Program([Stage(range(len(self.route)), batch)], {}) if batch else self.program
+        operations = program.load(engines, first, last, device, max(LEAST_HANG_SECONDS, self.deadline))
         layers = self.spec.layers[first : last + 1]
         planned = sum(layer.time[device.name] for layer in layers) / self.per_second
         label = layers[0].name + (f" … {layers[-1].name}" if last > first else "")
-        return ExecutionStep(self, label, device, engines.load(model.network, model.span(first, last), device), planned)
+        return ExecutionStep(self, label, device, operations, planned)
 
 
 @dataclass(frozen=True, eq=False)
 class ExecutionStep:
-    """Consecutive layers of a task that run in one call of ONNX Runtime."""
+    """Consecutive layers of a task that run without a break. The blocks of one model share a call of ONNX Runtime."""
 
     task: LoadedTask
     layers: str
     """The label of these layers in the measurements."""
     device: RuntimeDevice
-    engine: Engine
+    operations: list[Operation]
     planned: float
     """The seconds that the workload states for these layers together."""
 
@@ -112,24 +135,29 @@ class PrecedenceGroup:
 
 
 def load_groups(
-    level: ScheduledWorkload, devices: Mapping[str, RuntimeDevice], cache: ModelCache, sources: InputSources
+    level: ScheduledWorkload,
+    devices: Mapping[str, RuntimeDevice],
+    cache: ModelCache,
+    functions: Functions,
+    sources: InputSources,
 ) -> list[PrecedenceGroup]:
-    """Load the model and the inputs of each task of a level, and return the tasks in their precedence groups."""
+    """Load the steps and the inputs of each task of a level, and return the tasks in their precedence groups."""
     workload = level.workload
     tasks = dict[str, LoadedTask]()
     jobs = lay_out(workload, level.schedule) if level.schedule else {}
     routes = {name: [run.device for run in own[0].runs] for name, own in jobs.items()} or _balanced_routes(workload)
     second = PER_SECOND[workload.unit]
     specs = {task.name: task for task in workload.tasks}
+    chains = _chains(level, jobs)
     for name, timing in workload.timings().items():
         for layer in specs[name].layers:
             if not all(layer.time.values()):  # the table gives it no place in a device's order
                 raise InputError(f"task {quoted(name)}, layer {quoted(layer.name)}: a block's time cannot be 0")
-        model, samples = sources.load(specs[name], level.choice.get(name), cache)
+        program, samples = sources.load(specs[name], level.choice.get(name), cache, functions)
         tasks[name] = LoadedTask(
             spec=specs[name],
             variant=level.choice.get(name),
-            model=model,
+            program=program,
             route=[devices[device] for device in routes[name]],
             per_second=second,
             period=float(timing.period / second),
@@ -137,12 +165,28 @@ def load_groups(
             release=(jobs[name][0].release if jobs else float(timing.release)) / second,
             planned_response=max(job.response for job in jobs[name]) / second if jobs else None,
             samples=samples,
+            chains=[chain for chain in chains if name in chain.path],
         )
     precedence = nx.from_dict_of_lists({name: task.spec.after for name, task in tasks.items()})
     components = [
         [task for name, task in tasks.items() if name in component] for component in nx.connected_components(precedence)
     ]
     return [PrecedenceGroup(component, min(task.release for task in component)) for component in components]
+
+
+def _chains(level: ScheduledWorkload, jobs: Jobs) -> list[LoadedChain]:
+    """Return the level's chains, with the ages that its schedule gives them."""
+    second = PER_SECOND[level.workload.unit]
+    tolerance = tolerance_of(level.workload)
+    return [
+        LoadedChain(
+            name=chain.name,
+            path=chain.path,
+            planned_age=trace_chain(chain, jobs, tolerance, level.stretch).age / second if jobs else None,
+            max_age=None if chain.max_age is None else float(chain.max_age / second),
+        )
+        for chain in level.workload.chains
+    ]
 
 
 def _balanced_routes(workload: Workload) -> dict[str, list[str]]:
@@ -155,8 +199,12 @@ def _balanced_routes(workload: Workload) -> dict[str, list[str]]:
     timings = workload.timings()
     routes: dict[str, list[str]] = {}
 
+    def nearest(layer: Layer, home: str) -> str:
+        """Return `home` if it can run the layer, or else the fastest device that shares its hardware, or any."""
+        return min(layer.time, key=lambda name: (name != home, home not in occupied[name], layer.time[name]))
+
     def with_task(task: Task, home: str) -> tuple[list[float], list[str], dict[str, float]]:
-        route = [home if home in layer.time else min(layer.time, key=layer.time.__getitem__) for layer in task.layers]
+        route = [nearest(layer, home) for layer in task.layers]
         after = dict(load)
         for layer, device in zip(task.layers, route, strict=True):
             for hardware in occupied[device]:

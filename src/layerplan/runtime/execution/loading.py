@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field
 from typing_extensions import Self
 
-from layerplan.core.errors import InputError
+from layerplan.core.errors import InputError, quoted, unknown
 from layerplan.core.fields import Data, Problem
 from layerplan.core.validation import validated_options
 from layerplan.instances.planning.result import PlanResult
@@ -28,6 +28,7 @@ from layerplan.runtime.execution.threads import ThreadsPolicy
 from layerplan.runtime.levels import AnyResult, checked, folder_of, level_of
 from layerplan.runtime.machine import describe_machine, differences
 from layerplan.runtime.models.blocks import ModelCache
+from layerplan.runtime.pipelines.functions import Functions
 
 
 class ExecutorOptions(Data):
@@ -40,6 +41,7 @@ class ExecutorOptions(Data):
     govern: bool = False
     power_budget: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     devices: dict[str, str] = Field(default_factory=dict)
+    clock: str | None = None
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> Self:
@@ -70,7 +72,9 @@ class LoadedSchedule(NamedTuple):
     policy: PolicyName
     unit: str
     task_names: list[str]
+    chain_names: list[str]
     engines: Engines
+    functions: Functions
     governing: Governing | None
     files: list[Path]
     notes: list[str]
@@ -91,12 +95,17 @@ def load_levels(
     workload = levels[first].workload
     notes = list[str]()
     devices = _devices([level.workload for level in levels.values()], options.devices, notes)
+    if options.clock is not None:
+        _require_fit_as_clock(options.clock, workload)
     sources.require_fitting(problem, workload)
     cache = ModelCache(folder_of(problem))
+    functions = Functions(folder_of(problem))
     engines = Engines()
     loaded = {}
     for number, level in levels.items():
-        groups = load_groups(level, devices, cache, sources)
+        groups = load_groups(level, devices, cache, functions, sources)
+        if options.clock is not None:
+            _require_released_first(options.clock, groups)
         policy: ExecutionPolicy
         if options.policy == "plan":
             policy = PlanPolicy(level, groups, devices, engines)
@@ -110,8 +119,39 @@ def load_levels(
     notes += sources.notes
     cycle = max(group.period for group in loaded[first].groups)
     governing = Governing(ladder, list(devices.values()), options.power_budget, cycle) if options.govern else None
-    names = [task.name for task in workload.tasks]
-    return LoadedSchedule(loaded, first, options.policy, workload.unit, names, engines, governing, cache.files, notes)
+    return LoadedSchedule(
+        levels=loaded,
+        first_level=first,
+        policy=options.policy,
+        unit=workload.unit,
+        task_names=[task.name for task in workload.tasks],
+        chain_names=[chain.name for chain in workload.chains],
+        engines=engines,
+        functions=functions,
+        governing=governing,
+        files=cache.files + functions.files,
+        notes=notes,
+    )
+
+
+def _require_fit_as_clock(name: str, workload: Workload) -> None:
+    """Refuse a clock that is no task, or whose jobs do not start with a periodic frame."""
+    tasks = {task.name: task for task in workload.tasks}
+    if name not in tasks:
+        raise InputError(f"clock: {unknown('task', name, tasks)}")
+    if tasks[name].min_gap:
+        raise InputError(f"clock: {quoted(name)} is sporadic; give it the camera's `rate` in place of `min_gap`")
+    if tasks[name].after:
+        raise InputError(f"clock: {quoted(name)} is after {quoted(tasks[name].after[0])}; name the task that is first")
+
+
+def _require_released_first(name: str, groups: list[PrecedenceGroup]) -> None:
+    """Refuse a clock whose precedence group would have to be released before its frame has come."""
+    for group in groups:
+        if any(task.name == name and task.release > group.release for task in group.tasks):
+            raise InputError(
+                f"clock: `after` ties {quoted(name)} to a task that is released before it; give both one `release`"
+            )
 
 
 def _devices(workloads: list[Workload], given: dict[str, str], notes: list[str]) -> dict[str, RuntimeDevice]:

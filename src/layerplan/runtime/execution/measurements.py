@@ -1,13 +1,13 @@
 """What a run measured. Times are in the workload's unit, except those that say seconds."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from pydantic import Field
 
 from layerplan.core.fields import Version
 from layerplan.core.result import Record
-from layerplan.runtime.execution.loaded_tasks import LoadedTask
-from layerplan.runtime.execution.run_statistics import RunStatistics
+from layerplan.runtime.execution.loaded_tasks import LoadedChain, LoadedTask
+from layerplan.runtime.execution.run_statistics import JobEvent, RunStatistics
 
 PolicyName = Literal["plan", "priority", "threads"]
 
@@ -17,7 +17,7 @@ class TaskMeasurements(Record):
 
     name: str
     jobs: int
-    """The number of jobs that finished, were dropped or failed."""
+    """The number of jobs that finished, ended early, were dropped or failed."""
     misses: int
     """The number of jobs that finished late, were dropped or failed."""
     median: float | None
@@ -34,9 +34,31 @@ class TaskMeasurements(Record):
     overruns: int
     """Runs of its blocks that took longer than the workload states."""
     skipped: int
-    """Frames that were not released while the governor changed levels."""
+    """Releases without a job: during a change of level, or because the clock's frame did not come."""
     undelivered: int
     """Outputs that a slow callback lost."""
+    ended_early: int = 0
+    """Jobs that a function ended with `SKIP`. They are no misses, and have no response time."""
+    doubled: int = 0
+    """Frames that were turned away, since they came within half a period of the one before."""
+
+
+class ChainMeasurements(Record):
+    """The measured ages of one chain's outputs. Times are in the workload's unit."""
+
+    name: str
+    outputs: int
+    """The number of finished jobs of the chain's last task that data from its first task had reached."""
+    median: float | None
+    p99: float | None
+    worst: float | None
+    planned: float | None
+    """The chain's age in the schedule, or None if the run had no schedule."""
+    max_age: float | None
+    over_plan: int
+    """Outputs whose age was above the `planned` one."""
+    misses: int
+    """Outputs whose age was above `max_age`."""
 
 
 class BlockMeasurements(Record):
@@ -55,11 +77,11 @@ class BlockMeasurements(Record):
 
 
 class Failure(Record):
-    """An exception that a callback or a block raised, and how often it did."""
+    """An exception that a callback, a function or a block raised, or a function's hang, and how often it happened."""
 
     task: str | None
     where: str
-    """The place that raised: `inputs`, `outputs`, or the layers."""
+    """The place that raised: `inputs`, `outputs`, a function such as `app.py:resize`, or the layers."""
     count: int
     message: str
     traceback: str
@@ -97,6 +119,7 @@ class Measurements(Record):
     seconds: float
     interrupted: bool = False
     tasks: list[TaskMeasurements]
+    chains: list[ChainMeasurements] = Field(default_factory=list)
     blocks: list[BlockMeasurements]
     errors: list[Failure]
     switches: list[Switch] = Field(default_factory=list)
@@ -112,10 +135,11 @@ class Measurements(Record):
         return self.model_dump_json(ensure_ascii=True)
 
 
-def summarise(statistics: RunStatistics, tasks: list[LoadedTask], **facts: object) -> Measurements:
+def summarise(statistics: RunStatistics, tasks: list[LoadedTask], chains: list[str], **facts: object) -> Measurements:
     """Turn a run's statistics into `Measurements`.
 
-    `tasks` has each task once, in the workload's order. `facts` are the fields that describe the run as a whole.
+    `tasks` has each task once, and `chains` each chain's name, in the workload's order. `facts` are the fields that
+    describe the run as a whole.
     """
     per_second = tasks[0].per_second
 
@@ -125,13 +149,11 @@ def summarise(statistics: RunStatistics, tasks: list[LoadedTask], **facts: objec
     def of_task(task: LoadedTask) -> dict[str, object]:
         histogram = statistics.responses[task.name]
         name = task.name
-        counts = {
-            key: statistics.events[name, key] for key in ("over_plan", "dropped", "failed", "skipped", "undelivered")
-        }
+        counts = {key: statistics.events[name, key] for key in get_args(JobEvent) if key != "late"}
         lost = counts["dropped"] + counts["failed"]
         return counts | {
             "name": name,
-            "jobs": histogram.count + lost,
+            "jobs": histogram.count + counts["ended_early"] + lost,
             "misses": statistics.events[name, "late"] + lost,
             "median": time(histogram.quantile(0.5)),
             "p99": time(histogram.quantile(0.99)),
@@ -141,6 +163,21 @@ def summarise(statistics: RunStatistics, tasks: list[LoadedTask], **facts: objec
             "overruns": sum(count for step, count in statistics.overruns.items() if step.task.name == name),
         }
 
+    def of_chain(chain: LoadedChain) -> ChainMeasurements:
+        histogram = statistics.ages[chain.name]
+        return ChainMeasurements(
+            name=chain.name,
+            outputs=histogram.count,
+            median=time(histogram.quantile(0.5)),
+            p99=time(histogram.quantile(0.99)),
+            worst=time(histogram.quantile(1)),
+            planned=time(chain.planned_age),
+            max_age=time(chain.max_age),
+            over_plan=statistics.ages_over_plan[chain.name],
+            misses=statistics.ages_over_limit[chain.name],
+        )
+
+    loaded_chains = {chain.name: chain for task in tasks for chain in task.chains}
     with statistics.lock:
         order = {task.name: index for index, task in enumerate(tasks)}
         blocks = [
@@ -170,4 +207,5 @@ def summarise(statistics: RunStatistics, tasks: list[LoadedTask], **facts: objec
         for (name, index), worst in sorted(statistics.worst_by_window.items()):
             history[name].append((index * statistics.window_seconds, time(worst)))
         found = {"tasks": list(map(of_task, tasks)), "blocks": blocks, "errors": errors}
+        found["chains"] = [of_chain(loaded_chains[name]) for name in chains]
     return Measurements.model_validate(facts | found | {"recent": recent, "history": history})

@@ -12,15 +12,10 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from layerplan.runtime.devices import pin
+from layerplan.runtime.execution.clocks import SPIN_SECONDS, CameraClock
 from layerplan.runtime.execution.job_tracker import JobTracker
 from layerplan.runtime.execution.jobs import Arrival, LiveJob
 from layerplan.runtime.execution.loaded_tasks import PrecedenceGroup
-
-SPIN_SECONDS = 2e-4
-"""The last part of a wait, which is spent busy, since a sleeping thread wakes about this late.
-
-More makes releases more punctual, and uses more of the core.
-"""
 
 
 class Worker(NamedTuple):
@@ -34,7 +29,7 @@ class Worker(NamedTuple):
 class ModeInterval:
     """The worker threads that serve one level's releases from the time `opens` to the time `closes`.
 
-    Times are in seconds from the start of the run.
+    Those two are in table time, and all others are in seconds from the start of the run.
     """
 
     def __init__(self, tracker: JobTracker, groups: list[PrecedenceGroup], opens: float, closes: float) -> None:
@@ -56,18 +51,31 @@ class ModeInterval:
             self._threads.append(threading.Thread(target=self._work, args=(worker,), name=worker.name, daemon=True))
             self._threads[-1].start()
 
+    @property
+    def is_open(self) -> bool:
+        """Whether jobs are still being released."""
+        return not self._closing.is_set() and self.tracker.clock.position() < self.closes
+
     def await_release(self, group: PrecedenceGroup, number: int) -> bool:
         """Sleep until the group's release `number` is due. Return False if it lies outside this interval."""
         at = group.release + number * group.period
         if number < self.first[group] or not self._is_before_the_close(group, number):
             return False
-        self.sleep_until(at, self._closing)
+        self.tracker.clock.await_frames(at, self._closing)
+        self.sleep_until(self.tracker.clock.run_time(at), self._closing)
         with self.changed:
             return self._is_before_the_close(group, number)
 
     def release(self, group: PrecedenceGroup, number: int, arrival: Arrival | None = None) -> dict[str, LiveJob]:
-        """Release the group's next jobs, and return them by task name."""
+        """Release the group's next jobs, and return them by task name. A missing frame gives none."""
         self._released[group] += 1
+        clock = self.tracker.clock
+        if isinstance(clock, CameraClock) and any(task.name == clock.task for task in group.tasks):
+            arrival = clock.take_frame(number)
+            if not arrival:
+                for task in group.tasks:
+                    self.tracker.statistics.count(task.name, "skipped")
+                return {}
         return self.tracker.release(group, arrival.number if arrival else number, arrival)
 
     def sleep_until(self, at: float, unless: threading.Event | None = None) -> None:
@@ -81,8 +89,9 @@ class ModeInterval:
     def close(self) -> None:
         """End the interval now, so that no further job is released. Jobs in flight go on."""
         with self.changed:
-            self.closes = min(self.closes, self.tracker.now())
+            self.closes = min(self.closes, self.tracker.clock.position())
         self._closing.set()
+        self.tracker.clock.wake()
         with self.tracker.arrived:
             self.tracker.arrived.notify_all()
 

@@ -45,7 +45,7 @@ class PlanPolicy(ExecutionPolicy):
             slot.lap * self.cycle + slot.start - slot.group.release - slot.job * slot.group.period for slot in slots
         )
         """The longest time from a release to the start of one of its slots."""
-        self.awaited = {wait.slot for slot in slots for wait in (*slot.reads_from, *slot.freed_by)}
+        self.awaited = {wait.slot for slot in slots for wait in (*slot.reads_from, *slot.freed_by, *slot.lock_freed_by)}
         """The slots that another waits for through `reads` or `occupies`."""
 
     def release_number(self, slot: TableSlot, lap: int) -> int:
@@ -66,7 +66,7 @@ class _Release:
     """The jobs of one release of a precedence group, kept until the workers have passed all their slots."""
 
     jobs: dict[str, LiveJob]
-    """The jobs by task name. It is empty where no sporadic job has arrived for the slots."""
+    """The jobs by task name. It is empty where no sporadic job or frame has arrived for the slots."""
     slots_left: int
     done: set[TableSlot] = field(default_factory=set)
     steps_done: Counter[LoadedTask] = field(default_factory=Counter)
@@ -102,9 +102,12 @@ class _TableDispatcher:
                 number = plan.release_number(slot, lap)
                 is_released = interval.await_release(slot.group, number)
                 if slot.freed_by:  # even with nothing to run, since the next slot on its hardware waits only for it
-                    self._await_hardware(slot, lap)
+                    self._await_turns(slot.freed_by, lap)
+                if is_released and slot.lock_freed_by:
+                    # Only until the planned start: a function that overruns must not hold up other hardware.
+                    self._await_turns(slot.lock_freed_by, lap, self._tracker.clock.run_time(start))
                 if is_released and not interval.aborted:
-                    self._serve(slot, lap, number, start)
+                    self._serve(slot, lap, number, self._tracker.clock.run_time(start))
                 if slot in self._passed:
                     self._mark_passed([slot], lap)
 
@@ -113,12 +116,13 @@ class _TableDispatcher:
             self._passed.update(dict.fromkeys(slots, lap))
             self._interval.changed.notify_all()
 
-    def _await_hardware(self, slot: TableSlot, lap: int) -> None:
-        """Wait until the slots that hold this one's hardware before it have had their turn."""
+    def _await_turns(self, waits: list[SlotWait], lap: int, until: float | None = None) -> None:
+        """Wait until these slots have had their turns, or at most to the run time `until`."""
         interval = self._interval
         with interval.changed:
             interval.changed.wait_for(
-                lambda: interval.aborted or all(self._passed[other] >= lap - back for other, back in slot.freed_by)
+                lambda: interval.aborted or all(self._passed[other] >= lap - back for other, back in waits),
+                None if until is None else until - self._tracker.now(),
             )
 
     def _has_ended(self, wait: SlotWait, lap: int) -> bool:
@@ -146,8 +150,9 @@ class _TableDispatcher:
                 self._releases[key] = self._release(slot, number)
             release = self._releases[key]
         job = release.jobs.get(task.name)
-        tensors = job.tensors if job and self._is_ready(slot, lap, job, release) else {}
-        ran = job and tensors and self._tracker.run(slot.step, [job], tensors, planned_start)
+        is_ready = job and self._is_ready(slot, lap, job, release)
+        tensors = job.tensors if job else {}
+        ran = job and is_ready and self._tracker.run(slot.step, [job], tensors, planned_start)
         with changed:
             release.done.add(slot)
             release.steps_done[task] += 1

@@ -43,7 +43,7 @@ class PriorityPolicy(ExecutionPolicy):
     ) -> None:
         tasks = [task for group in groups for task in group.tasks]
         self.cores = {core for device in devices.values() for core in device.cores}
-        self.tasks_per_model = Counter(task.model for task in tasks)
+        self.tasks_per_model = Counter(task.program.only_model for task in tasks)
         self.devices = {
             device: [other for other in tasks if device in other.route] for task in tasks for device in task.route
         }
@@ -86,14 +86,15 @@ class PriorityPolicy(ExecutionPolicy):
         }
         keys = [(device, layer if is_preemptible[device] else None) for layer, device in enumerate(task.route)]
         spans = [list(layers) for _, layers in itertools.groupby(range(len(keys)), keys.__getitem__)]
-        model = self._batched(task.model, size) if size > 1 else None
+        model = self._batched(task.program.only_model, size) if size > 1 else None
         steps = [task.step(engines, span[0], span[-1], task.route[span[0]], model) for span in spans]
         return [replace(step, planned=size * step.planned) for step in steps]
 
     def _batch_sizes(self, task: LoadedTask) -> list[int]:
-        gains = task.spec.profile.batch_gain if task.spec.profile else {}
+        model = task.program.only_model
+        gains = task.spec.profile.batch_gain if model and task.spec.profile else {}
         sizes = set.intersection(*(set(gains.get(device.name, ())) for device in task.route))
-        return [size for size in sizes if size > 1 and (task.spec.min_gap or size <= self.tasks_per_model[task.model])]
+        return [size for size in sizes if size > 1 and (task.spec.min_gap or size <= self.tasks_per_model[model])]
 
     def workers(self, interval: ModeInterval) -> list[Worker]:
         """Return the tasks' release threads, and a worker for each device, or two where it has streams."""
@@ -172,7 +173,7 @@ class _ReadyQueues:
                     self._queue(entry)
                     continue
             if ran:
-                outputs = {name: entry.tensors[name] for name in step.task.model.network.file.outputs}
+                outputs = step.task.program.outputs(entry.tensors)
                 by_job = unstacked(outputs, len(jobs)) if len(jobs) > 1 else [outputs]
                 for job, own in zip(jobs, by_job, strict=True):
                     tracker.finish(job, own)
@@ -245,10 +246,11 @@ class _ReadyQueues:
 
     def _batchable_with(self, entry: _QueueEntry, device: RuntimeDevice) -> list[_QueueEntry]:
         """Return the other waiting jobs of the same model, most urgent first, if none has started."""
-        model = entry.jobs[0].task.model
+        model = entry.jobs[0].task.program.only_model
         fresh = (
             []
             if entry.position
             else [other for other in self._waiting[device] if not other.position and other is not entry]
         )
-        return sorted((each for each in fresh if each.jobs[0].task.model is model), key=lambda each: each.rank)
+        same = (each for each in fresh if each.jobs[0].task.program.only_model is model)
+        return sorted(same, key=lambda each: each.rank)

@@ -50,7 +50,7 @@ def _releases(interval: ModeInterval, group: PrecedenceGroup) -> Iterator[dict[s
         arrival = None
         if group.is_sporadic:
             with tracker.arrived:
-                while tracker.now() < interval.closes:
+                while interval.is_open:
                     arrival = tracker.take_arrival(group)
                     if arrival:
                         break

@@ -6,9 +6,9 @@ import traceback
 from collections import Counter, defaultdict, deque
 from typing import Literal, NamedTuple
 
-from layerplan.runtime.execution.loaded_tasks import ExecutionStep, LoadedTask
+from layerplan.runtime.execution.loaded_tasks import ExecutionStep, LoadedChain, LoadedTask
 
-JobEvent = Literal["late", "over_plan", "dropped", "failed", "undelivered", "skipped"]
+JobEvent = Literal["late", "over_plan", "dropped", "failed", "undelivered", "skipped", "ended_early", "doubled"]
 """What is counted for each task, apart from jobs that finish as planned. `TaskMeasurements` explains each."""
 RECENT_RUNS = 3_000
 """How many of the last steps are kept for the report's timeline. A larger value makes the page larger."""
@@ -59,6 +59,9 @@ class RunStatistics:
         self.lock = threading.Lock()
         self.responses: dict[str, Histogram] = defaultdict(Histogram)
         self.events = Counter[tuple[str, JobEvent]]()
+        self.ages: dict[str, Histogram] = defaultdict(Histogram)
+        self.ages_over_plan = Counter[str]()
+        self.ages_over_limit = Counter[str]()
         self.times: dict[ExecutionStep, Histogram] = defaultdict(Histogram)
         self.overruns = Counter[ExecutionStep]()
         self.batched = Counter[ExecutionStep]()
@@ -96,6 +99,15 @@ class RunStatistics:
                 self.worst_by_window = {(task_name, index // 2): worst for (task_name, index), worst in ascending}
             key = task.name, int(release / self.window_seconds)
             self.worst_by_window[key] = max(self.worst_by_window.get(key, 0.0), response)
+
+    def aged(self, chain: LoadedChain, age: float) -> None:
+        """Record the age of the data behind one output of a chain."""
+        with self.lock:
+            self.ages[chain.name].add(age)
+            if chain.planned_age is not None and age > chain.planned_age:
+                self.ages_over_plan[chain.name] += 1
+            if chain.max_age is not None and age > chain.max_age:
+                self.ages_over_limit[chain.name] += 1
 
     def count(self, task_name: str, event: JobEvent, jobs: int = 1) -> None:
         """Record that an event happened to this many of a task's jobs."""

@@ -11,16 +11,36 @@ from layerplan.core.fields import Problem
 from layerplan.core.files.documents import naming
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.scheduling.problem import Task, Workload
-from layerplan.runtime.models.blocks import BlockedModel, ModelCache
+from layerplan.runtime.models.blocks import ModelCache
 from layerplan.runtime.models.file import Tensors
 from layerplan.runtime.models.network import OnnxNetwork
 from layerplan.runtime.models.samples import SampleFolders, folder_for, needs_samples, read_samples, require_known
+from layerplan.runtime.pipelines.functions import Functions
+from layerplan.runtime.pipelines.program import Program
+from layerplan.runtime.pipelines.stages import stages_of
+
+
+def seen_by(task: Task, code: str) -> dict[str, str]:
+    """Return the tasks whose outputs reach this task's `code`, such as its callbacks, each with a phrase on how."""
+    keys = dict.fromkeys(task.reads, "reads") | dict.fromkeys(task.after, "after")
+    return {name: f"the {code} of {quoted(task.name)} get its outputs in `job.{key}`" for name, key in keys.items()}
+
+
+def seen_by_functions(tasks: Iterable[Task]) -> dict[str, str]:
+    """Return the tasks whose inputs or outputs reach a step's function, each with a phrase on how."""
+    seen: dict[str, str] = {}
+    for task in tasks:
+        if any(step.call for step in task.steps):
+            seen |= seen_by(task, "functions") | {task.name: "its functions need real values"}
+    return seen
 
 
 class InputSources:
     """An executor's `inputs`, as callbacks and as folders of samples, and the checks that they are enough."""
 
-    def __init__(self, inputs: Mapping[str, Any] | FilePath | None, outputs: Mapping[str, Any]) -> None:
+    def __init__(
+        self, inputs: Mapping[str, Any] | FilePath | None, outputs: Mapping[str, Any], clock: str | None = None
+    ) -> None:
         if not isinstance(inputs, Mapping | str | os.PathLike | None):
             raise InputError("inputs: give a function or a folder for each task, as in inputs={'detector': camera}")
         by_task = inputs if isinstance(inputs, Mapping) else {}
@@ -29,6 +49,7 @@ class InputSources:
         self.notes: list[str] = []
         self._folders: SampleFolders | None = paths if isinstance(inputs, Mapping) else inputs
         self._outputs = outputs
+        self._clock = clock
         self._without_inputs: set[str] = set()
         """The tasks for which the user gave neither a callback nor samples."""
         self._needed: dict[str, str] = {}
@@ -44,42 +65,62 @@ class InputSources:
                     raise InputError(f"{what}: {unknown('task', name, tasks)}")
                 if not callable(callback):
                     raise InputError(f"{what}: {quoted(name)} needs a function, which is called for each job")
-                for leader in tasks[name].after:
-                    self._needed[leader] = f"the callbacks of {quoted(name)} get its outputs in `job.after`"
+                self._needed |= seen_by(tasks[name], "callbacks")
+        self._needed |= seen_by_functions(workload.tasks)
         self._needed |= dict.fromkeys(self._outputs, "it has an outputs callback")
         model_entries: list[tuple[str, str | None]] = [(name, None) for name in tasks]
         if isinstance(problem, Plan):
             model_entries += [(task.name, variant.name) for task in problem.tasks for variant in task.variants or ()]
         require_known(self._folders, model_entries)
 
-    def load(self, task: Task, variant: str | None, cache: ModelCache) -> tuple[BlockedModel, list[Tensors]]:
-        """Return a task's model, and the inputs that its jobs take in turn where no callback or `submit` gives any."""
-        folder = None if task.name in self.callbacks else folder_for(self._folders, task.name, variant)
-        model = cache.model_of(task, folder)
-        return model, self._samples(task, model.network, folder, cache)
-
-    def _samples(self, task: Task, network: OnnxNetwork, folder: Path | None, cache: ModelCache) -> list[Tensors]:
-        causes = network.flow.data_dependent
-        if causes and task.profile and not task.profile.samples:
-            note = f"The times of {quoted(task.name)} are from made-up inputs, so may be low; profile it with --inputs."
-            if note not in self.notes:
-                self.notes.append(note)
+    def load(
+        self, task: Task, variant: str | None, cache: ModelCache, functions: Functions
+    ) -> tuple[Program, list[Tensors]]:
+        """Return a task's steps, and the inputs that its jobs take in turn where no callback or `submit` gives any."""
+        stated = cache.stated_inputs(task, variant)
+        folder = None if task.name in self.callbacks else folder_for(self._folders, task.name, variant) or stated
+        stages = stages_of(task, cache, folder or stated)
+        program = Program(stages, {step.call: functions.load(task.name, step.call) for step in task.steps if step.call})
+        self._note_doubtful_times(task, program)
         if task.name in self.callbacks:
-            return []
+            return program, []
+        network = program.first_network
+        if not folder and (network or task.inputs is not None):
+            folder = self._profiled_inputs(task, network, cache)
         if not folder:
-            self._without_inputs.add(task.name)
-            folder = cache.profiled_inputs(task)
-            if causes and not folder:
-                self._needed.setdefault(task.name, str(needs_samples(causes)))
-            if not task.min_gap:  # `submit` may still bring a sporadic task's
-                self.require_for_arrival([task.name], None)
-        if not folder:
-            return [network.inputs]
+            return program, [network.inputs if network else {}]
         if (network, folder) not in self._read:
             with naming(f"task {quoted(task.name)}"):
-                samples = network.checked_samples(read_samples(folder, network.file))
-            self._read[network, folder] = list(samples.values())
-        return self._read[network, folder]
+                samples = read_samples(folder, network.file if network else None)
+                inputs = network.checked_samples(samples) if network else samples.inputs
+            self._read[network, folder] = list(inputs.values())
+        return program, self._read[network, folder]
+
+    def _note_doubtful_times(self, task: Task, program: Program) -> None:
+        """Note times that were measured on made-up inputs which matter, or on a Python file that has changed since."""
+        notes = []
+        network = program.first_network
+        if network and network.flow.data_dependent and task.profile and not task.profile.samples:
+            notes.append(
+                f"The times of {quoted(task.name)} are from made-up inputs, so may be low; profile it with --inputs."
+            )
+        for step in task.steps:
+            if step.call and step.profile and step.profile.sha256 != program.functions[step.call].sha256:
+                file = step.call.rpartition(":")[0]
+                notes.append(f"{quoted(file)} has changed since it was profiled, so its times may not hold.")
+        self.notes = list(dict.fromkeys(self.notes + notes))
+
+    def _profiled_inputs(self, task: Task, network: OnnxNetwork | None, cache: ModelCache) -> Path | None:
+        """Return the profiled samples of a task that has no inputs, or None to make some up. Refuse what cannot do."""
+        self._without_inputs.add(task.name)
+        folder = cache.profiled_inputs(task.profile)
+        if task.inputs is not None and not folder:
+            self._needed[task.name] = f"it needs them, and its folder {quoted(task.inputs)} is missing or empty"
+        if network and network.flow.data_dependent and not folder:
+            self._needed.setdefault(task.name, str(needs_samples(network.flow.data_dependent)))
+        if not task.min_gap and task.name != self._clock:  # `submit` may still bring the inputs of those
+            self.require_for_arrival([task.name], None)
+        return folder
 
     def require_for_arrival(self, tasks: Iterable[str], served: str | None) -> None:
         """Refuse to start jobs of these tasks if one that needs inputs has none. `served` has been given its own."""

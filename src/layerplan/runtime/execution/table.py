@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from layerplan.instances.scheduling.dispatch import Dispatch
@@ -37,12 +37,17 @@ class TableSlot:
     """The last slots of the jobs whose outputs the schedule gives it through `reads`."""
     freed_by: list[SlotWait] = field(default_factory=list)
     """The slots of other devices that hold its hardware just before it."""
+    lock_freed_by: list[SlotWait] = field(default_factory=list)
+    """The slots on other hardware that hold the interpreter lock just before it."""
 
 
 def slots_of(
     dispatch: Dispatch, groups: list[PrecedenceGroup], devices: dict[str, RuntimeDevice], engines: Engines
 ) -> dict[RuntimeDevice, list[TableSlot]]:
-    """Load the steps of a dispatch table, and return each device's slots in the order in which they run."""
+    """Load the steps of a dispatch table, and return each worker's slots in the order in which they run.
+
+    Devices that are the very same hardware, such as `a` and `a+python`, share a worker. That saves waking a thread.
+    """
     tasks = {task.name: (task, group) for group in groups for task in group.tasks}
     places = {
         name: {layer.name: index for index, layer in enumerate(task.spec.layers)} for name, (task, _) in tasks.items()
@@ -86,8 +91,18 @@ def slots_of(
         slot = slot_of[head.number]
         slot.waits_for = [slot_of[row.number] for row in head.waits_for if row.task == head.task]
         slot.reads_from = _slot_waits(head.reads_from, slot_of)
-        slot.freed_by = _slot_waits(head.freed_by, slot_of)
-    return {devices[name]: [slot_of[rows[0].number] for rows in own] for name, own in runs.items()}
+        for wait in _slot_waits(head.freed_by, slot_of):
+            shares_hardware = slot.step.device.conflicts_with(wait.slot.step.device)
+            (slot.freed_by if shares_hardware else slot.lock_freed_by).append(wait)
+    by_hardware: dict[RuntimeDevice, list[str]] = {}
+    for name in runs:
+        by_hardware.setdefault(replace(devices[name], name="", occupies=()), []).append(name)
+    return {
+        devices[names[0]]: sorted(
+            (slot_of[rows[0].number] for name in names for rows in runs[name]), key=lambda slot: slot.start
+        )
+        for names in by_hardware.values()
+    }
 
 
 def _slot_waits(waits: Sequence[RowWait], slot_of: dict[int, TableSlot]) -> list[SlotWait]:

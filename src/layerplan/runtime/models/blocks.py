@@ -10,9 +10,10 @@ from pathlib import Path
 from layerplan.core.errors import InputError, quoted
 from layerplan.core.files.documents import naming
 from layerplan.instances.scheduling.problem import Layer, Task
+from layerplan.instances.scheduling.provenance import Profile
 from layerplan.runtime.models.file import ModelFile, Tensors
 from layerplan.runtime.models.network import OnnxNetwork, Part
-from layerplan.runtime.models.samples import holds_samples, read_samples
+from layerplan.runtime.models.samples import folder_for, holds_samples, read_samples
 from layerplan.runtime.models.split_source import with_source_model
 
 
@@ -54,39 +55,48 @@ class ModelCache:
         """The files of all models that have been read, and of their weights."""
         return [path for model in self._models.values() for path in model.network.file.files]
 
-    def profiled_inputs(self, task: Task) -> Path | None:
-        """Return the folder of samples that the task was profiled on, if it is still there."""
-        if not task.profile or task.profile.inputs is None:
+    def profiled_inputs(self, profile: Profile | None) -> Path | None:
+        """Return the folder of samples that a model was profiled on, if it is still there."""
+        if not profile or profile.inputs is None:
             return None
-        folder = self._path(task.profile.inputs)
+        folder = self._path(profile.inputs)
         return folder if holds_samples(folder) else None
+
+    def stated_inputs(self, task: Task, variant: str | None = None) -> Path | None:
+        """Return the folder of samples that the task's `inputs` names, if it is there."""
+        if task.inputs is None or not self._path(task.inputs).is_dir():
+            return None
+        folder = folder_for({task.name: self._path(task.inputs)}, task.name, variant)
+        return folder if folder and holds_samples(folder) else None
 
     def model_of(self, task: Task, samples: Path | None = None) -> BlockedModel:
         """Return the task's model in the blocks of its layers. `samples` takes the place of the profiled inputs."""
         with naming(f"task {quoted(task.name)}"):
             if task.model is not None and self._path(task.model).is_dir():
                 task = with_source_model(task, self._path(task.model))
-            if task.model is None or task.profile is None:
-                raise InputError(
-                    "names no profiled model; make the workload with `layerplan profile`, or, if its layers were "
-                    "imported from a folder of blocks, give the task `model: FOLDER`"
-                )
-            path = self._path(task.model)
-            key = (
-                path,
-                task.profile.sha256,
-                repr((task.profile.shapes, [(layer.cut, layer.after) for layer in task.layers])),
+            return self.load(task.model, task.profile, task.layers, samples)
+
+    def load(
+        self, model: str | None, profile: Profile | None, layers: Sequence[Layer], samples: Path | None
+    ) -> BlockedModel:
+        """Return the model of a task or of a step, in the blocks of these layers."""
+        if model is None or profile is None:
+            raise InputError(
+                "names no profiled model; make the workload with `layerplan profile`, or, if its layers were "
+                "imported from a folder of blocks, give the task `model: FOLDER`"
             )
-            if key not in self._models:
-                with naming(path):
-                    if self._read(path).sha256 != task.profile.sha256:
-                        raise InputError("has changed since it was profiled, so its times are void; profile it again")
-                    # A model may fail on made-up inputs, so it is warmed on a real one where that is at hand.
-                    folder = samples or self.profiled_inputs(task)
-                    first = read_samples(folder, self._read(path), most=1) if folder else None
-                    network = OnnxNetwork(self._read(path), task.profile.shapes, first)
-                self._models[key] = BlockedModel(network, _blocks(network, task.layers))
-            return self._models[key]
+        path = self._path(model)
+        key = path, profile.sha256, repr((profile.shapes, [(layer.cut, layer.after) for layer in layers]))
+        if key not in self._models:
+            with naming(path):
+                if self._read(path).sha256 != profile.sha256:
+                    raise InputError("has changed since it was profiled, so its times are void; profile it again")
+                # A model may fail on made-up inputs, so it is warmed on a real one where that is at hand.
+                folder = samples or self.profiled_inputs(profile)
+                first = read_samples(folder, self._read(path), most=1) if folder else None
+                network = OnnxNetwork(self._read(path), profile.shapes, first)
+            self._models[key] = BlockedModel(network, _blocks(network, layers))
+        return self._models[key]
 
     def _path(self, relative: str) -> Path:
         """Return where a path in the workload leads. It may have been written on Windows."""

@@ -17,6 +17,8 @@ SampleFolders = FilePath | Mapping[str, FilePath]
 
 ARRAY_SUFFIXES = ".npy", ".npz"
 NO_SAMPLES = "holds no sample inputs; save each as the model takes it, in a .npy or .npz file or a folder of input_N.pb"
+LONE_INPUT = "input"
+"""The key under which a task's first function finds an array that has no name, such as that of a .npy file."""
 MOST_SAMPLE_BYTES = 2**31
 """The limit on a model's samples together, since all of them are held in memory."""
 
@@ -70,8 +72,11 @@ def require_known(folders: SampleFolders | None, model_entries: Collection[tuple
         raise InputError(f"{folders}: {NO_SAMPLES}, here or in a subfolder named after a task")
 
 
-def read_samples(folder: Path, file: ModelFile, most: int | None = None) -> Samples:
-    """Read the samples in `folder`, or the first `most`, and check that they fit the inputs of `file`."""
+def read_samples(folder: Path, file: ModelFile | None, most: int | None = None) -> Samples:
+    """Read the samples in `folder`, or the first `most`, and check that they fit the inputs of `file`.
+
+    Without a `file` they are for a function, which takes any arrays.
+    """
     paths = _sample_paths(folder)
     if not paths:
         raise InputError(f"{folder}: {NO_SAMPLES}")
@@ -79,17 +84,25 @@ def read_samples(folder: Path, file: ModelFile, most: int | None = None) -> Samp
     size = 0
     for path in paths[:most]:
         with naming(path):
-            inputs[path] = file.by_name(_read(path, file))
-            for each in file.inputs:
-                shape = inputs[path][each.name].shape
-                if not each.accepts(shape):
-                    raise InputError(
-                        f"has the shape {spelled_shape(shape)} for {each}; save one job to a file, with all axes"
-                    )
+            inputs[path] = _for_model(path, file) if file else _for_function(path)
         size += sum(value.nbytes for value in inputs[path].values())
         if size > MOST_SAMPLE_BYTES:
             raise InputError(f"{folder}: holds over 2 GB of samples, which is the limit; keep the busiest ones")
     return Samples(folder, inputs)
+
+
+def _for_model(path: Path, file: ModelFile) -> Tensors:
+    inputs = file.by_name(_read(path, [each.name for each in file.inputs]))
+    for each in file.inputs:
+        shape = inputs[each.name].shape
+        if not each.accepts(shape):
+            raise InputError(f"has the shape {spelled_shape(shape)} for {each}; save one job to a file, with all axes")
+    return inputs
+
+
+def _for_function(path: Path) -> Tensors:
+    arrays = _read(path, [])
+    return arrays if isinstance(arrays, dict) else {LONE_INPUT: arrays}
 
 
 def needs_samples(causes: Iterable[str]) -> InputError:
@@ -115,11 +128,10 @@ def _tensor_paths(folder: Path) -> list[Path]:
     return sorted(numbered, key=lambda path: int(path.stem.removeprefix("input_")))
 
 
-def _read(path: Path, file: ModelFile) -> Any:
-    """Read one sample as an array, or as arrays by name. Nothing is unpickled."""
+def _read(path: Path, names: list[str]) -> Any:
+    """Read one sample as an array, or as arrays by name. Unnamed arrays get these `names`. Nothing is unpickled."""
     import onnx
 
-    names = [each.name for each in file.inputs]
     try:
         if path.is_dir():
             tensors = [onnx.load_tensor(each) for each in _tensor_paths(path)]

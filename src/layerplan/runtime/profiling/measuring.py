@@ -6,6 +6,7 @@ A block is a consecutive part of a model that is timed as a unit. It becomes one
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -20,7 +21,7 @@ from layerplan.runtime.models.blocks import BlockedModel, block_name
 from layerplan.runtime.profiling.cutting import MOST_BLOCKS
 from layerplan.runtime.profiling.overhead import executor_overhead
 from layerplan.runtime.profiling.packing import batch_gains, stream_gain
-from layerplan.runtime.profiling.timing import Chains, Timings, alike, load_chain, time_under_load
+from layerplan.runtime.profiling.timing import Chains, Timings, alike, load_chain, side_by_side, time_under_load
 from layerplan.runtime.profiling.transfers import time_transfers
 
 USUAL_RUNS = 300
@@ -63,7 +64,7 @@ def measure(
     # Loading counts as 10% of the progress, timing as 65%, and the remaining measurements as 25%.
     chains = _load(models, devices, notes, lambda share: on_progress(0.1 * share))
     runs = (settings.runs,) * 2 if settings.runs else (USUAL_RUNS, LEAST_RUNS)
-    samples = time_under_load(chains, *runs, USUAL_SECONDS, lambda share: on_progress(0.1 + 0.65 * share))
+    samples = _time_in_turns(chains, runs, lambda share: on_progress(0.1 + 0.65 * share))
     notes += _disturbances(samples, settings)
     groups = alike(samples)
     found = list[Document]()
@@ -122,6 +123,24 @@ def _load(
             raise InputError(f"{refusals[0]}. No device can run that block; add a CPU device")
         on_progress((done + 1) / len(models))
     return chains
+
+
+def _time_in_turns(
+    chains: Chains, runs: tuple[int, int], on_progress: Callable[[float], None]
+) -> dict[RuntimeDevice, list[Timings]]:
+    """Time the models on all devices at once, or in several turns where devices share hardware."""
+    turns: list[list[RuntimeDevice]] = []
+    while waiting := [device for device in chains if not any(device in turn for turn in turns)]:
+        turns.append(side_by_side([*waiting, *chains]))
+    samples: dict[RuntimeDevice, list[Timings]] = {}
+
+    def report(done: int, share: float) -> None:
+        on_progress((done + share) / len(turns))
+
+    for done, turn in enumerate(turns):
+        own = {device: chains[device] for device in turn}
+        samples = time_under_load(own, *runs, USUAL_SECONDS, partial(report, done)) | samples
+    return {device: samples[device] for device in chains}
 
 
 def _disturbances(samples: dict[RuntimeDevice, list[Timings]], settings: ProfileSettings) -> Iterator[str]:

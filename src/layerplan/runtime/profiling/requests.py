@@ -4,12 +4,14 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 
 from layerplan.api.loading import FilePath, load
 from layerplan.core.errors import InputError, quoted, unknown
 from layerplan.core.fields import CONTROL_CHARACTER, exact, spelled
 from layerplan.core.files.documents import Document, naming
+from layerplan.instances.scheduling.hardware import PER_SECOND
 from layerplan.instances.selection.problem import Selection
 from layerplan.runtime.models.file import Input, ModelFile, Shape
 
@@ -22,12 +24,40 @@ class ProfileRequest:
 
     tasks: list[Document] = field(default_factory=list)
     shared: Document = field(default_factory=dict)
-    """The keys `capacity` and `scoring`, merged over all selections."""
-    selections: list[Path] = field(default_factory=list)
+    """The workload's other keys, such as `capacity`. Those of several selections are merged."""
+    files: list[Path] = field(default_factory=list)
+    """The files that it was read from, which the output must not overwrite."""
 
-    def model_entries(self) -> list[tuple[Document, Document]]:
-        """Return a pair for each `model` that is named: the task, and the task or variant that names it."""
-        return [(task, entry) for task in self.tasks for entry in task.get("variants", [task])]
+    @property
+    def per_millisecond(self) -> Fraction:
+        """How many of the workload's time units make a millisecond."""
+        return Fraction(PER_SECOND[self.shared.get("unit", "ms")], 1000)
+
+    def timed_entries(self) -> list[tuple[Document, Document]]:
+        """Return a pair for each task or variant that is to be timed: the task, and that task or variant.
+
+        Those have `steps`, or a `model` that is a file. Any other keeps the layers that it states.
+        """
+        pairs = [(task, entry) for task in self.tasks for entry in task.get("variants", [task])]
+        return [(task, entry) for task, entry in pairs if "steps" in entry or _has_model_file(entry)]
+
+    def exact_period_of(self, task: Document) -> Fraction | None:
+        """Return the seconds of a task's period, or None if it states neither a rate nor a period."""
+        if "rate" in task:
+            return 1 / exact(task["rate"])
+        return exact(task["period"]) / self.per_millisecond / 1000 if "period" in task else None
+
+    def period_of(self, task: Document) -> float:
+        """Return the seconds between two jobs of a task that a workload file states."""
+        return float(self.exact_period_of(task) or exact(task["min_gap"]) / self.per_millisecond / 1000)
+
+    def set_deadlines(self, milliseconds: Mapping[str, float | str]) -> None:
+        """Set the deadline of each named task."""
+        try:
+            deadlines = {name: spelled(exact(time) * self.per_millisecond) for name, time in milliseconds.items()}
+        except ValueError as error:
+            raise InputError(f"deadline: {error}") from None
+        self.set_by_task("deadline", deadlines)
 
     def set_by_task(self, key: str, values: Mapping[str, object]) -> None:
         """Set `key` in each task that `values` names, and refuse a name that is no task's."""
@@ -38,11 +68,16 @@ class ProfileRequest:
             tasks[name][key] = value
 
 
+def _has_model_file(entry: Document) -> bool:
+    """Whether a task or variant has a `model` to time. A folder there holds blocks whose times were imported."""
+    return "model" in entry and not ("layers" in entry and entry["model"].is_dir())
+
+
 def read_request(arguments: Iterable[FilePath]) -> ProfileRequest:
     """Read arguments of the form [NAME=]FILE[@RATE] as tasks. A name that is taken gets a number, as in `det-2`."""
     request = ProfileRequest()
     for argument in arguments:
-        name, path, rate = _parse_argument(os.fspath(argument))
+        name, path, rate = parse_argument(os.fspath(argument))
         if path.suffix.lower() in SELECTION_SUFFIXES:
             tasks = _tasks_of_selection(path, request)
         else:
@@ -61,7 +96,7 @@ def read_request(arguments: Iterable[FilePath]) -> ProfileRequest:
     return request
 
 
-def _parse_argument(argument: str) -> tuple[str, Path, int | float | str | None]:
+def parse_argument(argument: str) -> tuple[str, Path, int | float | str | None]:
     """Split [NAME=]FILE[@RATE] into its name, path and rate. An existing file may have = or @ in its name."""
     name = ""
     rate = None
@@ -91,14 +126,14 @@ def _tasks_of_selection(path: Path, request: ProfileRequest) -> list[Document]:
                 if "model" not in variant:
                     raise InputError(f"variant {quoted(variant['name'])} has no `model`; name its ONNX file there")
                 variant["model"] = path.parent / variant["model"].replace("\\", "/")
-        if request.selections and request.shared.get("scoring") != document.get("scoring"):
-            raise InputError(f"its `scoring` differs from that of {request.selections[0]}; make them the same")
+        if request.files and request.shared.get("scoring") != document.get("scoring"):
+            raise InputError(f"its `scoring` differs from that of {request.files[0]}; make them the same")
     if "scoring" in document:
         request.shared["scoring"] = document["scoring"]
     for resource, amount in selection.capacity.items():  # each selection brings its own budget
         capacity = request.shared.setdefault("capacity", {})
         capacity[resource] = capacity.get(resource, 0) + amount
-    request.selections.append(path)
+    request.files.append(path)
     return list(document["tasks"])
 
 

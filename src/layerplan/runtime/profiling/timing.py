@@ -125,6 +125,15 @@ def time_under_load(
     return {device: [np.array(model) for model in zip(*own, strict=True)] for device, own in rounds.items()}
 
 
+def side_by_side(devices: list[RuntimeDevice]) -> list[RuntimeDevice]:
+    """Return the first device, and each further one that can run at the same time as all those chosen before it."""
+    chosen: list[RuntimeDevice] = []
+    for device in devices:
+        if not any(map(device.conflicts_with, chosen)):
+            chosen.append(device)
+    return chosen
+
+
 def alike(samples: dict[RuntimeDevice, list[Timings]]) -> list[list[RuntimeDevice]]:
     """Group the devices that only noise tells apart. They get equal times, so that no schedule hops between them."""
     medians = {device: np.concatenate([np.median(runs, axis=0) for runs in own]) for device, own in samples.items()}

@@ -1,0 +1,1 @@
+"""Pipelines: tasks whose jobs run Python functions and ONNX models in turn."""

@@ -1,0 +1,120 @@
+"""The `devices` of a profiled workload, with `occupies` for those that share cores or the interpreter lock."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from layerplan.core.errors import InputError, quoted
+from layerplan.core.files.documents import Document
+from layerplan.core.validation import validated
+from layerplan.instances.scheduling.hardware import Hardware
+from layerplan.runtime.devices import RuntimeDevice, detect_devices, parse_device, parse_devices
+from layerplan.runtime.engines import require_working
+from layerplan.runtime.execution.device_binding import shared_out
+from layerplan.runtime.interpreter import INTERPRETER, with_interpreter
+
+Entries = dict[str, Document]
+"""The keys of each device or pool in a workload's `devices`, by its name."""
+
+
+class Board(NamedTuple):
+    """The devices that a workload is profiled on."""
+
+    hardware: list[RuntimeDevice]
+    """The devices on which models are timed."""
+    hosts: list[RuntimeDevice]
+    """Those of them on whose cores functions are timed. It is empty if no task has a function."""
+    entries: list[Document]
+    """The workload's `devices`."""
+
+    @property
+    def spellings(self) -> dict[str, str]:
+        """What `machine.devices` records. It leaves out a device for functions that can follow its host's entry."""
+        explicit = {with_interpreter(host.name): host.spelling for host in self.hosts if host.occupies}
+        return {device.name: device.spelling for device in self.hardware} | explicit
+
+
+def make_board(given: Mapping[str, str], stated: Hardware | None = None, has_functions: bool = False) -> Board:
+    """Return the board with the `given` devices, or else those that a file has `stated`, or else the detected ones.
+
+    The stated devices keep their keys. Those that an earlier profile added, and that are no longer needed, are removed.
+    """
+    recorded = stated.machine.devices if stated and stated.machine else {}
+    spellings = _spellings(given, recorded, stated.pools() if stated else {})
+    listed = [{"name": each} if isinstance(each, str) else each for each in _dumped(stated)]
+    earlier = {entry["name"]: entry for entry in listed}
+    for_functions = {INTERPRETER, *map(with_interpreter, [*recorded, *spellings])} - spellings.keys()
+    gone = {name for name in recorded.keys() - spellings.keys() if earlier.get(name, {}).keys() <= {"name", "occupies"}}
+    entries = {name: dict(entry) for name, entry in earlier.items() if name not in gone | for_functions}
+    for entry in entries.values():
+        entry["occupies"] = [name for name in entry.get("occupies", ()) if name not in gone]
+    members = set(stated.device_names() if stated else ()) - earlier.keys()
+    entries |= {name: {"name": name} for name in spellings if name not in entries and name not in members}
+    _share_cores(entries, [parse_device(name, spelling) for name, spelling in spellings.items()])
+
+    board = validated(Hardware, {"devices": list(entries.values())})
+    occupies = {name: others for name, others in board.occupied().items() if others != [name]}
+    hardware = require_working(parse_devices(spellings, occupies))
+    hosts = _hosts(hardware) if has_functions else []
+    if hosts:
+        entries[INTERPRETER] = {"name": INTERPRETER}
+    for host in hosts:
+        name = with_interpreter(host.name)
+        keys = {"name": name, "power": board.device_power().get(host.name, 0)} | earlier.get(name, {})
+        entries[name] = keys | {"occupies": [*board.occupied()[host.name], INTERPRETER]}
+    return Board(hardware, hosts, list(entries.values()))
+
+
+def _dumped(stated: Hardware | None) -> list[str | Document]:
+    devices: list[str | Document] = stated.model_dump(mode="json", exclude_defaults=True)["devices"] if stated else []
+    return devices
+
+
+def _spellings(given: Mapping[str, str], recorded: Mapping[str, str], pools: dict[str, list[str]]) -> dict[str, str]:
+    """Return what each device to be timed is. A pool's cores are shared out among its members."""
+    if not given:
+        for_functions = set(map(with_interpreter, recorded))
+        given = {name: spelling for name, spelling in recorded.items() if name not in for_functions}
+    if not given:
+        given = {device.name: device.spelling for device in detect_devices()}
+    spellings: dict[str, str] = {}
+    for name, spelling in given.items():
+        if name in pools:
+            spellings = shared_out(name, pools[name], spelling) | spellings
+        else:
+            spellings[parse_device(name, spelling).name] = spelling
+    return spellings
+
+
+def _share_cores(entries: Entries, devices: list[RuntimeDevice]) -> None:
+    """Add to `entries` the `occupies` that keeps devices with a core in common from running at once.
+
+    Cores that the same devices hold form a group. A device that is exactly such a group stands for it. For any other
+    shared group, a device such as `core1` is added, which runs nothing.
+    """
+    cpus = [device for device in devices if device.is_cpu]
+    groups: dict[tuple[RuntimeDevice, ...], list[int]] = {}
+    for core in sorted({core for device in cpus for core in device.cores}):
+        groups.setdefault(tuple(device for device in cpus if core in device.cores), []).append(core)
+    for holders, cores in groups.items():
+        larger = [device for device in holders if len(device.cores) > len(cores) and device.name in entries]
+        if len(holders) == 1 or not larger:
+            continue
+        name = next((device.name for device in holders if len(device.cores) == len(cores)), None)
+        if name is None:
+            name = f"core{cores[0]}"
+            entries.setdefault(name, {"name": name})
+        parts = entries.get(name, {}).get("occupies") or [name]
+        for device in larger:
+            entry = entries[device.name]
+            entry["occupies"] = list(dict.fromkeys([*entry.get("occupies", ()), *parts]))
+
+
+def _hosts(hardware: list[RuntimeDevice]) -> list[RuntimeDevice]:
+    """Return the CPU devices that contain no smaller one, since a function seldom gains from more cores."""
+    cpus = [device for device in hardware if device.is_cpu]
+    if not cpus:
+        raise InputError("a step's function needs a CPU device; add one, as in --device cpu=cpu:0")
+    names = {device.name for device in hardware}
+    for name in names & {INTERPRETER, *map(with_interpreter, names)}:
+        raise InputError(f"the name {quoted(name)} is needed for the interpreter lock; give that device another")
+    return [device for device in cpus if not any(set(other.cores) < set(device.cores) for other in cpus)]

@@ -1,0 +1,124 @@
+"""Timing a trial's functions on each CPU device, while the others run models."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from time import perf_counter, sleep
+from typing import NamedTuple
+
+import numpy as np
+
+from layerplan.runtime.devices import RuntimeDevice, pin
+from layerplan.runtime.engines import Engine
+from layerplan.runtime.models.file import Tensors
+from layerplan.runtime.profiling.measuring import LEAST_RUNS, USUAL_RUNS, USUAL_SECONDS, ProfileSettings
+from layerplan.runtime.profiling.overhead import executor_overhead
+from layerplan.runtime.profiling.timing import PAUSE_SECONDS, ROUNDS_PER_PAUSE, alike, side_by_side
+from layerplan.runtime.profiling.trial import CallRun, Trial, TrialStep
+
+RUNS_PER_SAMPLE = 2
+"""The fewest times that each sample is timed. The faster run counts, since noise only ever adds time."""
+
+
+class FunctionTime(NamedTuple):
+    """What was measured of one function, in seconds and before the margin."""
+
+    by_device: dict[RuntimeDevice, float]
+    """Its time on each device, with the time to wake that device's worker."""
+    undisturbed: float
+    """Its time on its slowest sample when nothing interrupts it."""
+
+
+FunctionTimes = dict[TrialStep, FunctionTime]
+
+
+def time_functions(
+    trial: Trial,
+    first_calls: list[CallRun],
+    hosts: list[RuntimeDevice],
+    settings: ProfileSettings,
+    on_progress: Callable[[float], None],
+) -> FunctionTimes:
+    """Time every function on each of `hosts`. `first_calls` stand in for a function that no timed job reaches."""
+    calls: dict[RuntimeDevice, dict[TrialStep, list[CallRun]]] = {}
+    for done, host in enumerate(hosts):
+        load = [partial(_run_models, other, trial.whole_models(other)) for other in side_by_side([host, *hosts])[1:]]
+        trial.whole_models(host)  # loaded before the timing starts
+        timed: list[CallRun] = []
+        with in_background(load), ThreadPoolExecutor(1, initializer=pin, initargs=(host.cores,)) as worker:
+            for share in _rounds(trial, settings, USUAL_SECONDS / len(hosts)):
+                timed += worker.submit(trial.run_round, host).result()
+                on_progress((done + share) / len(hosts))
+        calls[host] = by_step(first_calls) | by_step(timed)
+    medians = {
+        host: [np.array([[np.median([run.end - run.start for run in runs]) for runs in own.values()]])]
+        for host, own in calls.items()
+    }
+    times = {
+        step: FunctionTime({}, max(on_slowest_sample(own[step]) for own in calls.values()))
+        for step in by_step(first_calls)
+    }
+    for group in alike(medians):
+        waking = executor_overhead(group[0], settings.runs or USUAL_RUNS, settings.quantile).per_job
+        for step, time in times.items():
+            runs = [run for host in group for run in calls[host][step]]
+            time.by_device.update(dict.fromkeys(group, waking + function_time(runs, settings.quantile)))
+    return times
+
+
+def function_time(runs: list[CallRun], quantile: float) -> float:
+    """Return the `quantile` of a function's times, or its time on its slowest sample if that is longer."""
+    return max(float(np.quantile([run.end - run.start for run in runs], quantile)), on_slowest_sample(runs))
+
+
+def on_slowest_sample(runs: list[CallRun]) -> float:
+    """Return a function's time on the sample whose fastest run is the longest."""
+    fastest: dict[int, float] = {}
+    for run in runs:
+        fastest[run.sample] = min(run.end - run.start, fastest.get(run.sample, np.inf))
+    return max(fastest.values())
+
+
+def by_step(calls: Iterable[CallRun]) -> dict[TrialStep, list[CallRun]]:
+    """Group calls by their step."""
+    grouped: dict[TrialStep, list[CallRun]] = {}
+    for call in calls:
+        grouped.setdefault(call.step, []).append(call)
+    return grouped
+
+
+@contextmanager
+def in_background(works: Sequence[Callable[[threading.Event], None]]) -> Iterator[None]:
+    """Run each `work(stop)` on a thread of its own, and set `stop` when the block ends."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(max(1, len(works))) as pool:
+        futures = [pool.submit(work, stop) for work in works]
+        try:
+            yield
+        finally:
+            stop.set()
+    for future in futures:
+        future.result()
+
+
+def _rounds(trial: Trial, settings: ProfileSettings, seconds: float) -> Iterator[float]:
+    """Yield the share of the work that is done before each round, with a pause before some, as between frames."""
+    least = max(settings.runs or LEAST_RUNS, RUNS_PER_SAMPLE * trial.sample_count)
+    most = max(settings.runs or USUAL_RUNS, least)
+    began = perf_counter()
+    for done in range(most):
+        share = max(done / most, min(done / least, (perf_counter() - began) / seconds))
+        if share >= 1:
+            return
+        if done % ROUNDS_PER_PAUSE == 1:
+            sleep(PAUSE_SECONDS)
+        yield share
+
+
+def _run_models(device: RuntimeDevice, models: list[tuple[Engine, Tensors]], stop: threading.Event) -> None:
+    pin(device.cores)
+    while models and not stop.is_set():
+        for engine, inputs in models:
+            engine.run(dict(inputs))

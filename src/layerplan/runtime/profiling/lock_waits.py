@@ -1,0 +1,102 @@
+"""How long a model's blocks may wait for the interpreter lock while another task's function holds it.
+
+A block computes without the lock, but its worker needs it for a moment to start the block, and again when that ends.
+Python code hands the lock over within the switch interval. One long call of compiled code may keep it throughout.
+"""
+
+import bisect
+import math
+import select
+import statistics
+import threading
+from functools import partial
+from time import perf_counter
+from typing import NamedTuple
+
+from layerplan.runtime.devices import RuntimeDevice, pin
+from layerplan.runtime.interpreter import SWITCH_INTERVAL
+from layerplan.runtime.profiling.function_times import FunctionTimes, by_step, in_background
+from layerplan.runtime.profiling.trial import CallRun, Trial, TrialStep
+
+ROUNDS = 15
+"""The most rounds of a trial in which the waits are measured. More steady their median, and take longer."""
+LEAST_WAIT_SECONDS = SWITCH_INTERVAL / 4
+"""Shorter waits are not recorded, since the measuring thread takes about as long by itself."""
+LONG_HOLD_SECONDS = 0.002
+"""A function that keeps the lock for this long at a time gets a note, since it slows every other task."""
+
+
+class LockUse(NamedTuple):
+    """How one function uses the interpreter lock. Times are in seconds."""
+
+    task: str
+    function: str
+    period: float
+    time: float
+    hold: float
+    """The longest time for which it keeps the lock from another thread."""
+
+
+def measure_lock_use(
+    trial: Trial, times: FunctionTimes, host: RuntimeDevice, other: RuntimeDevice, runs: int | None
+) -> list[LockUse]:
+    """Run the trial on `host`, while a thread on the cores of `other` asks for the lock again and again."""
+    waits: list[tuple[float, float]] = []
+    with in_background([partial(_ask_for_the_lock, other, waits)]):
+        rounds = min(ROUNDS, runs or ROUNDS)
+        calls = by_step(host.call(lambda: [call for _ in range(rounds) for call in trial.run_round(host)]))
+
+    def hold(step: TrialStep) -> float:
+        """Scale the usual wait to the function's slowest sample, on which it may keep the lock for longer."""
+        shares = [_longest_share(call, waits) for call in calls.get(step, ())]
+        return times[step].undisturbed * statistics.median(shares or [1.0])
+
+    return [
+        LockUse(task.name, step.label, task.period, times[step].undisturbed, hold(step))
+        for task in trial.tasks
+        for step in task.steps
+        if step.function
+    ]
+
+
+def allowance(task: str, period: float, requests: int, uses: list[LockUse]) -> float:
+    """Return the seconds that one job may wait in all, if its workers ask for the lock `requests` times.
+
+    Each request may meet the longest hold of another task's function. But a job cannot wait for longer than those
+    functions run within its period.
+    """
+    others = [use for use in uses if use.task != task]
+    longest_hold = max((use.hold for use in others), default=0.0)
+    return min(requests * longest_hold, sum(use.time * math.ceil(round(period / use.period, 6)) for use in others))
+
+
+def long_holds(uses: list[LockUse]) -> list[str]:
+    """Return a note for each function that keeps the lock for long."""
+    return [
+        f"{use.function} keeps Python's interpreter lock for up to {1000 * use.hold:.1f} ms at a time, and the times "
+        "of other tasks' blocks allow for that. Shorter calls of compiled code in it would shorten those."
+        for use in uses
+        if use.hold > LONG_HOLD_SECONDS
+    ]
+
+
+def _ask_for_the_lock(device: RuntimeDevice, waits: list[tuple[float, float]], stop: threading.Event) -> None:
+    """Give up the lock and take it back until `stop`, and add the start and the end of each wait to `waits`."""
+    pin(device.cores)
+    start = perf_counter()
+    is_last = False
+    while not is_last:
+        is_last = stop.is_set()
+        select.select([], [], [], 0)
+        end = perf_counter()
+        if end - start > LEAST_WAIT_SECONDS:
+            waits.append((start, end))
+        start = end
+
+
+def _longest_share(call: CallRun, waits: list[tuple[float, float]]) -> float:
+    """Return the longest wait during a call, as a share of the call's time."""
+    first = bisect.bisect(waits, call.start, key=lambda wait: wait[1])
+    last = bisect.bisect(waits, call.end, key=lambda wait: wait[0])
+    longest = max((min(end, call.end) - max(start, call.start) for start, end in waits[first:last]), default=0.0)
+    return longest / (call.end - call.start)
