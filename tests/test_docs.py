@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from support.models import two_cores
 
@@ -92,6 +93,24 @@ def test_the_tutorial_from_model_files_to_a_run(tmp_path):
     )
     assert "squeezenet 0 {'softmaxout_1': (1, 1000, 1, 1)}" in printed
     assert len(list((tmp_path / "board").glob("*.onnx"))) >= 3
+
+
+def test_the_page_on_pipelines(tmp_path):
+    first, second = (spelling.removeprefix("cpu:") for spelling in two_cores().values())
+    devices = f"a=cpu:{first} --device b=cpu:{second} --device both=cpu:{first},{second}"
+    smaller = {
+        "a=cpu:0 --device b=cpu:1 --device both=cpu:0-1 -o": f"{devices} --runs 3 --blocks 2 -o",
+        "rate: 10": "rate: 0.2",
+        "rate: 5,": "rate: 0.1,",
+        "release: auto, ": "",
+        "--time-limit 1": "--solver whole-model",
+        "--duration 5": "--duration 0.5",
+    }
+    printed = follow("docs/pipelines.md", tmp_path, smaller)
+    assert re.search(r"chain +outputs +misses", printed)
+    assert "{'brake': False}" in printed
+    shown = yaml.safe_load(blocks("docs/pipelines.md", "yaml", after="### Devices that share cores")[0])
+    assert yaml.safe_load((tmp_path / "robot.yaml").read_text())["devices"] == shown["devices"]
 
 
 def test_the_tutorial_from_images_to_a_governed_run(tmp_path):
