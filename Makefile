@@ -4,13 +4,13 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 SYNC := $(UV) sync --quiet --frozen --inexact --python $(PYTHON)
 
-.PHONY: demo test quick bench lint docs core setup browser
+.PHONY: demo test quick bench lint docs core setup browser onnxruntime
 
 demo: core
 	$(BIN)/layerplan schedule examples/orin.yaml -o out/orin.json --report out/orin.html
 	@echo; echo "Open out/orin.html to see the timeline."
 
-test: setup browser
+test: setup browser onnxruntime
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 quick: setup
@@ -43,3 +43,6 @@ $(UV):
 
 browser: setup
 	@$(BIN)/python tests/support/chromium.py
+
+onnxruntime: setup
+	@$(BIN)/python tests/support/onnxruntime_c.py

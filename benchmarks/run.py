@@ -44,7 +44,7 @@ def main():
     run("robots", *robots)
     run("selection", *knapsacks, *known("--best", knapsacks))
     run("mapping", *graphs, *known(None, graphs))
-    for script in "simulation", "commands", "runtime", "governor":
+    for script in "simulation", "commands", "runtime", "dispatcher", "governor":
         run(script)
     datasets = [path for path in files if path.is_dir()]
     run("planned_responses", *datasets[:1])

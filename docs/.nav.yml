@@ -3,7 +3,7 @@ nav:
   - Start: index.md
   - Tutorials: [tutorial-run.md, tutorial-ladder.md, tutorial-solvers.md]
   - Scheduling: [workload-format.md, robot.md, model.md, no-schedule.md, simulate.md, what-if.md, replanning.md, dispatch.md, benchmarks.md]
-  - On the board: [profile.md, import.md, run.md, pipelines.md, governor.md]
+  - On the board: [profile.md, import.md, run.md, pipelines.md, c-dispatcher.md, governor.md]
   - Variants: [detectors.md, compression.md, selection.md, plan.md]
   - Accelerators: [mapping.md, arrivals.md]
   - Reference: [commands.md, speed.md, api.md, editors.md, workbench.md, architecture.md, glossary.md]

@@ -7,6 +7,7 @@ from layerplan.instances.scheduling.checker.jobs import cycle_of
 from layerplan.instances.scheduling.dispatch import COLUMNS, FREED_BY, PLACED_ON, READS_FROM, Dispatch
 from layerplan.instances.scheduling.dispatch_rows import DispatchRow, RowWait
 from layerplan.instances.scheduling.hardware import PER_SECOND
+from layerplan.reports.c_project.literals import c_string
 from layerplan.reports.markup import as_csv
 from layerplan.reports.parts import Cell, Table
 
@@ -45,13 +46,6 @@ def _spelled(waits: Sequence[RowWait]) -> str:
     return " ".join(f"{row.number}:{back}" for row, back in waits) if waits else ""
 
 
-def _c_string(text: str) -> str:
-    """A C string literal, in octal escapes wherever a compiler could read a quote, a trigraph or another encoding."""
-    return (
-        '"' + "".join(chr(x) if 32 <= x < 127 and chr(x) not in '"\\?' else f"\\{x:03o}" for x in text.encode()) + '"'
-    )
-
-
 def _c_header(table: Dispatch) -> str:
     """The table as constant C arrays, with times in nanoseconds."""
     from layerplan.reports.page import render
@@ -80,9 +74,9 @@ def _c_header(table: Dispatch) -> str:
         "dispatch.h",
         hyperperiod=round(table.hyperperiod * nanoseconds),
         exactly=(cycle_of(workload.timings()) * 10**9 / PER_SECOND[workload.unit]).limit_denominator(10**4),
-        devices=list(map(_c_string, devices)),
-        tasks=list(map(_c_string, tasks)),
-        layers=[[_c_string(layer.name) for layer in task.layers] for task in workload.tasks],
+        devices=list(map(c_string, devices)),
+        tasks=list(map(c_string, tasks)),
+        layers=[[c_string(layer.name) for layer in task.layers] for task in workload.tasks],
         rows=rows,
         timed_rows=len(timed),
         waits=waits,

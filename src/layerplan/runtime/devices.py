@@ -16,10 +16,11 @@ from layerplan.runtime.builds import CPU_BUILD
 from layerplan.runtime.onnx_runtime import CPU, VERSION, Provider, ort
 from layerplan.runtime.provider_options import (
     NO_DLA,
-    OPENVINO_ON_ONE_CORE,
+    openvino_device_type,
     parse_options,
     refuse_tensorrt_variables,
     require_openvino_on_one_core,
+    session_options,
     split_options,
 )
 
@@ -83,14 +84,7 @@ class RuntimeDevice:
     @property
     def provider(self) -> Provider:
         """The execution provider's name and options, as a session takes them."""
-        options = parse_options(self.kind, self.options)
-        if self.index:
-            options["device_id"] = str(self.index)
-        if self.device_type:
-            options["device_type"] = self.device_type
-        if self.device_type == "CPU":
-            options |= OPENVINO_ON_ONE_CORE
-        return PROVIDERS[self.kind], options
+        return PROVIDERS[self.kind], session_options(self.kind, self.options, self.index, self.device_type)
 
     @property
     def memory(self) -> tuple[str, int] | None:
@@ -197,7 +191,7 @@ def _parse(name: str, spelling: str, usable: list[int]) -> RuntimeDevice:
         )
     keys = parse_options(kind, options).keys()
     if kind == "openvino":
-        device_type = _openvino_device_type(place)
+        device_type = openvino_device_type(place)
         if device_type == "CPU":
             require_openvino_on_one_core(keys, VERSION)
         return RuntimeDevice(name, kind, (), device_type=device_type, options=tuple(options))
@@ -206,15 +200,6 @@ def _parse(name: str, spelling: str, usable: list[int]) -> RuntimeDevice:
     if int(place or 0) and kind not in NUMBERED:
         raise InputError(f"{PROVIDERS[kind]} cannot be told which accelerator to use; write {kind} with no number")
     return RuntimeDevice(name, kind, (), int(place or 0), options=tuple(options))
-
-
-def _openvino_device_type(place: str) -> str:
-    """Return OpenVINO's name for one piece of hardware. Its AUTO, HETERO and MULTI would choose among several."""
-    if place in ("", "0"):
-        return "CPU"
-    if not re.fullmatch(r"cpu|npu|gpu(\.[0-9]{1,2})?", place):
-        raise InputError(f"{quoted(place.upper())} is not one OpenVINO device; give CPU, GPU, GPU.1 or NPU")
-    return place.upper().removesuffix(".0")
 
 
 def _cores(text: str, usable: list[int]) -> tuple[int, ...]:

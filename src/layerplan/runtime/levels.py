@@ -13,7 +13,7 @@ from layerplan.instances.planning.problem import Plan
 from layerplan.instances.planning.result import PlanResult
 from layerplan.instances.scheduling.checker.jobs import lay_out
 from layerplan.instances.scheduling.checker.margin import margin_of
-from layerplan.instances.scheduling.problem import Workload
+from layerplan.instances.scheduling.problem import Task, Workload
 from layerplan.instances.scheduling.result import ScheduleResult, TaskSchedule
 
 AnyResult = Result | Document | FilePath
@@ -34,6 +34,15 @@ class ScheduledWorkload(NamedTuple):
 def folder_of(problem: Problem) -> Path:
     """Return the folder from which the problem's paths to its models start."""
     return problem.sources[-1].parent if problem.sources else Path()
+
+
+def tasks_with_models(workload: Workload, folder: Path) -> list[Task]:
+    """Return the tasks that `split` can cut: with a profiled model, a model as a step, or blocks under `folder`."""
+    return [
+        task
+        for task in workload.tasks
+        if any(step.model for step in task.steps) or (task.model and (task.profile or (folder / task.model).is_dir()))
+    ]
 
 
 def checked(problem: Problem, source: AnyResult | None) -> ScheduleResult | PlanResult | None:

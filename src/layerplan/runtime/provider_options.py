@@ -69,6 +69,27 @@ def require_openvino_on_one_core(keys: Iterable[str], version: tuple[int, ...]) 
         )
 
 
+def session_options(kind: str, options: Iterable[str], index: int = 0, device_type: str = "") -> dict[str, str]:
+    """Return all that a session's provider gets: the user's options, and those that choose the hardware."""
+    parsed = parse_options(kind, options)
+    if index:
+        parsed["device_id"] = str(index)
+    if device_type:
+        parsed["device_type"] = device_type
+    if device_type == "CPU":
+        parsed |= OPENVINO_ON_ONE_CORE
+    return parsed
+
+
+def openvino_device_type(place: str) -> str:
+    """Return OpenVINO's name for one piece of hardware. Its AUTO, HETERO and MULTI would choose among several."""
+    if place in ("", "0"):
+        return "CPU"
+    if not re.fullmatch(r"cpu|npu|gpu(\.[0-9]{1,2})?", place):
+        raise InputError(f"{quoted(place.upper())} is not one OpenVINO device; give CPU, GPU, GPU.1 or NPU")
+    return place.upper().removesuffix(".0")
+
+
 def refuse_tensorrt_variables() -> None:
     """Refuse the environment variables that ask for a DLA or a precision. A session with options ignores them."""
     if _is_set("ORT_TENSORRT_DLA_ENABLE"):

@@ -24,7 +24,7 @@ from layerplan.instances.scheduling.dispatch import dispatch_table
 from layerplan.instances.scheduling.provenance import Profile
 from layerplan.runtime.devices import parse_devices
 from layerplan.runtime.importers.block_folder import INDEX, BlockFile, BlockFolder, timing_script
-from layerplan.runtime.levels import AnyResult, checked, folder_of, level_of
+from layerplan.runtime.levels import AnyResult, checked, folder_of, level_of, tasks_with_models
 from layerplan.runtime.models.blocks import ModelCache, block_name
 from layerplan.runtime.models.file import ModelFile
 from layerplan.runtime.models.network import OnnxNetwork, Part
@@ -49,6 +49,8 @@ class Segment(Record):
     last_layer: str
     inputs: list[str]
     outputs: list[str]
+    model_outputs: list[str]
+    """Those of its `outputs` that are outputs of the whole model."""
     step: int | None = None
     """Which of its task's `steps` it is a part of, if the task has any. Tensors' names hold within one step."""
 
@@ -142,7 +144,9 @@ def split(problem: Problem, result: AnyResult, folder: FilePath, *, level: int |
     models = {}
     rows = dispatch_table(workload, schedule, stretch).rows
     calls = list[Document]()
-    for task in workload.tasks:
+    with_models = {task.name for task in tasks_with_models(workload, folder_of(problem))}
+    tasks = [task for task in workload.tasks if task.steps or task.name in with_models]
+    for task in tasks or workload.tasks:  # if no task has a model, the first is refused
         position = {layer.name: index for index, layer in enumerate(task.layers)}
         for stage in stages_of(task, cache, cache.stated_inputs(task)):
             if stage.call:
@@ -168,6 +172,7 @@ def split(problem: Problem, result: AnyResult, folder: FilePath, *, level: int |
                         last_layer=task.layers[last].name,
                         inputs=list(part.inputs),
                         outputs=list(part.outputs),
+                        model_outputs=[each for each in part.outputs if each in stage.model.network.file.outputs],
                         step=task.layers[first].step,
                     )
                 )

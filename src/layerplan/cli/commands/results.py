@@ -58,8 +58,8 @@ def report(
 def export(
     problem: options.ProblemFile,
     output: Annotated[
-        Path,
-        typer.Option("-o", "--output", metavar="FILE", help="The file to write. Its extension chooses the format."),
+        str,  # a Path would lose the slash that marks a folder
+        typer.Option("-o", "--output", metavar="FILE|DIR/", help="What to write. Its extension chooses the format."),
     ],
     result: Annotated[Path | None, typer.Argument(metavar="[RESULT]", help="A schedule, as JSON.")] = None,
     changes: options.Changes = None,
@@ -70,6 +70,7 @@ def export(
     """Write the MIP, or a schedule's dispatch table, for another program.
 
     The MIP goes to .mps or .lp. With a RESULT, the table goes to .csv, a C header (.h) or a Perfetto trace (.json).
+    A folder (DIR/) gets a C project that runs the table: try `make && ./demo 10` there.
     """
     from layerplan.cli.progress import spinner
 
