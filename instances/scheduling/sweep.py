@@ -39,7 +39,7 @@ class SweepPoint(Record):
     bound: float | None
     """A margin that no schedule exceeds, if one is proven."""
     reason: str | None = None
-    """Why there is no margin, or why no per-job schedule was tried."""
+    """Why there is no margin, or why the per-job search was left out or cut short."""
 
 
 class Sweep(Record):

@@ -52,6 +52,8 @@ def sweep_verdict(sweep: Sweep) -> str:
     line = f"{opening}{len(fitting):,} of {counted(len(sweep.points), 'point')} {verb}"
     if per_job := sum(point.per_job for point in fitting):
         line += f", {per_job:,} of them only with --per-job"
+    if undecided := sum(point.status == "unknown" for point in sweep.points):
+        line += f". For {undecided:,}, no schedule was found and none was ruled out"
     best = max(sweep.points, key=lambda point: point.margin or 0.0, default=None)
     if best is None or best.margin is None:
         return f"{line}."

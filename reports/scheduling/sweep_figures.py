@@ -78,7 +78,7 @@ def _curve(sweep: Sweep, key: str, unit: str) -> Figure:
         "text": [_short_limit(point) for point in points],
         "textposition": "top center",
         "line": {"color": colour(0)},
-        "marker": {"size": 9, "color": [colour(0) if fits(point) else LATE for point in points]},
+        "marker": {"size": 9, "color": colour(0)},
     }
     highest = max(1.0, *(point.margin or 0.0 for point in points))
     whole_width = {"xref": "paper", "x0": 0, "x1": 1, "layer": "below"}
@@ -139,5 +139,5 @@ def _heat_map(sweep: Sweep, across: str, down: str, fixed: dict[str, ChangeValue
     }
     layout = {"height": 90 + min(60 * len(rows), 720), "xaxis": axis(across), "yaxis": axis(down)}
     title = f"Margin at {', '.join(as_assignments(fixed))}" if fixed else "Margin"
-    caption = "Blue fits and red does not. A deeper colour is further from 1, and * fits only with --per-job."
+    caption = "Blue fits, and red is below 1. A deeper colour is further from 1, and * fits only with --per-job."
     return Figure(title, [cells], layout, caption)

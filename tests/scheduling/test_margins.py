@@ -14,7 +14,8 @@ from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.compiled import compile_workload
 from layerplan.instances.scheduling.result import ScheduleGoal
 from layerplan.reports.views import verdict_line
-from layerplan.strategies.scheduling.margin_restarts import luby
+from layerplan.strategies.scheduling.margin_bracket import MarginBracket
+from layerplan.strategies.scheduling.margin_restarts import RestartSearch, luby
 from layerplan.strategies.scheduling.stages import presolve
 from layerplan.strategies.scheduling.stretching import retimed, widest_stretch
 from support.dispatcher import random_workload
@@ -82,6 +83,14 @@ def test_only_a_margin_has_a_limit():
 def test_the_search_stops_at_a_certificate():
     result = layerplan.solve(BY_HAND["a full device"][0], "grasp", objective="margin", time_limit=250)
     assert (result.status, result.objective) == ("optimal", 2)
+
+
+def test_the_stated_times_are_tried_even_without_the_time_to_compile_another_factor():
+    compiled = compile_workload(BY_HAND["a full device"][0], ScheduleGoal(objective="margin"))
+    bracket = MarginBracket(compiled, Budget(time_limit=1000, sense="max"))
+    bracket.compiling_seconds = 2000
+    RestartSearch(bracket).run()
+    assert bracket.fits == 1
 
 
 def test_stretching_keeps_the_order_even_if_another_is_wider():

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import layerplan
 from layerplan.cli import app
 from layerplan.instances.scheduling.sweep import read_values
-from layerplan.reports.scheduling.sweep import sweep_notes
+from layerplan.reports.scheduling.sweep import sweep_notes, sweep_verdict
 from support.workloads import task, tiny_robot_case, workload
 
 PAIR = workload(task("a", 20, {"gpu": 6}), task("b", 20, {"gpu": 6}))
@@ -92,6 +92,20 @@ def test_a_hyperperiod_too_long_to_unroll_leaves_the_periodic_margin():
     point = only_point(workload(task("a", 20, {"gpu": 10}), task("b", 20, {"cpu": 1})), {"b.period": 20.000001})
     assert (point.status, point.margin, point.per_job, point.bound) == ("feasible", 2, False, None)
     assert "Only strictly periodic schedules were tried" in point.reason
+
+
+def test_a_point_without_time_says_that_it_was_cut_short_and_is_not_counted_as_ruled_out():
+    swept = layerplan.sweep(PAIR, {"b.period": 30}, time_limit=1e-9)
+    (point,) = swept.points
+    assert (point.status, point.margin) == ("unknown", None)
+    assert "The per-job search was cut short" in sweep_notes(swept)[0]
+    assert "0 of 1 point fit. For 1, no schedule was found and none was ruled out." in sweep_verdict(swept)
+
+
+def test_a_point_that_ends_by_a_proof_has_no_remark():
+    swept = layerplan.sweep(PAIR, {"b.period": 30}, time_limit=250)
+    assert [(point.status, point.margin, point.reason) for point in swept.points] == [("optimal", 2, None)]
+    assert "ruled out" not in sweep_verdict(swept)
 
 
 def test_a_point_agrees_with_a_plain_solve(cases):

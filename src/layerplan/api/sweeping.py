@@ -127,7 +127,7 @@ def _point(changes: dict[str, ChangeValue], margins: PointMargins) -> SweepPoint
     """Check the two schedules, and describe the point."""
     widest = margins.widest
     limit, reason = (widest.limit, None) if widest.fits else why_no_margin(margins.per_job)
-    bound = None if margins.why_not_per_job else margins.per_job.bound
+    bound = margins.per_job.bound if margins.covers_per_job else None
     return SweepPoint(
         set=changes,
         status=_status(margins),
@@ -137,13 +137,13 @@ def _point(changes: dict[str, ChangeValue], margins: PointMargins) -> SweepPoint
         limit_kind=limit and limit.kind,
         periodic_margin=_checked_margin(margins.periodic),
         bound=bound,
-        reason=" ".join(filter(None, [reason, margins.why_not_per_job])) or None,
+        reason=" ".join(filter(None, [reason, margins.remark])) or None,
     )
 
 
 def _status(margins: PointMargins) -> Status:
     """The point's status. Only what is proven for per-job schedules holds for all schedules."""
-    proves = not margins.why_not_per_job
+    proves = margins.covers_per_job
     if margins.widest.fits >= 1:
         return "optimal" if proves and margins.per_job.is_closed else "feasible"
     return "infeasible" if proves and margins.per_job.impossible <= 1 else "unknown"

@@ -84,8 +84,14 @@ class RestartSearch:
     @property
     def finished(self) -> bool:
         """Whether the margin is known, or the time or the moves are spent."""
-        is_out_of_time = self.budget.interrupted or self.budget.remaining < self.bracket.compiling_seconds
+        to_compile = self.bracket.compiling_seconds if self._runs else 0.0  # the first run is at the stated times
+        is_out_of_time = self.budget.interrupted or self.budget.remaining < to_compile
         return self.bracket.is_closed or is_out_of_time or self._moves_left <= 0
+
+    @property
+    def has_settled(self) -> bool:
+        """Whether the search has had the time to come down to its least step, or knows the margin."""
+        return self._step <= LEAST_STEP or self.bracket.is_closed
 
     def run(self, most_failures: float = math.inf, seconds: float = math.inf) -> None:
         """Search until it is finished, or until `failures` reaches `most_failures`, or for about `seconds`."""

@@ -30,7 +30,10 @@ class PointMargins(NamedTuple):
     periodic: MarginBracket
     per_job: MarginBracket
     """It is the periodic one if each task has one job, or if the hyperperiod is too long to unroll."""
-    why_not_per_job: str | None = None
+    remark: str | None = None
+    """Why the per-job margin is missing, or may be far too low."""
+    covers_per_job: bool = True
+    """Whether what is proven for `per_job` holds for all per-job schedules."""
 
     @property
     def widest(self) -> MarginBracket:
@@ -57,14 +60,17 @@ def point_margins(workload: Workload, budget: Budget) -> PointMargins:
         per_job = bracket(per_job=True)
     except InputError as error:
         periodic_search.run()
-        return PointMargins(periodic, periodic, f"Only strictly periodic schedules were tried, since {error}.")
+        return PointMargins(periodic, periodic, f"Only strictly periodic schedules were tried, since {error}.", False)
     adopt_periodic(per_job, periodic)
     per_job_search = RestartSearch(per_job)
     per_job_search.run(seconds=PER_JOB_TRIAL_SHARE * budget.remaining)
     if per_job.fits <= periodic.fits and not per_job_search.failures and not per_job.is_closed:
         periodic_search.run()
     per_job_search.run()
-    return PointMargins(periodic, per_job)
+    if per_job_search.has_settled or budget.iterations:
+        return PointMargins(periodic, per_job)
+    remark = "The per-job search was cut short, so the margin may be much wider. Try a longer --time-limit"
+    return PointMargins(periodic, per_job, f"{remark}, or rates that divide each other.")
 
 
 def why_no_margin(bracket: MarginBracket) -> tuple[MarginLimit | None, str | None]:
