@@ -17,7 +17,7 @@ from layerplan.core.cores import usable_cores
 from layerplan.instances.scheduling.checker.jobs import cycle_of
 from support.c_projects import NEVER_LATE, STRICT, execute, jobs_and_misses, needs_compiler, placed
 from support.models import two_cores, wait_until
-from support.pipelines import solved_pipelines
+from support.random_pipelines import solved_pipelines
 
 pytestmark = [pytest.mark.slow, needs_compiler]
 HERE = Path(__file__).parent

@@ -8,7 +8,7 @@ import pytest
 
 import layerplan
 from support.frames import TOLERANCE, Dispatcher
-from support.pipelines import solved_pipelines
+from support.random_pipelines import solved_pipelines
 
 SLACK = 10 * TOLERANCE
 

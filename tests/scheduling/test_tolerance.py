@@ -13,7 +13,7 @@ from layerplan.instances.scheduling.result import Fix
 from layerplan.reports.scheduling.tolerance import growth
 from layerplan.reports.views import verdict_line
 from support.frames import TOLERANCE, Dispatcher
-from support.pipelines import solved_pipelines
+from support.random_pipelines import solved_pipelines
 from support.workloads import schedule_of, task, workload
 
 BACKLOG_MS = 6_500

@@ -14,7 +14,7 @@ from layerplan.instances.scheduling.checker.jobs import lay_out
 from layerplan.simulation.plan_policy import PlanSimulator
 from support import run_time_policies
 from support.frames import TOLERANCE, Dispatcher
-from support.pipelines import solved_pipelines
+from support.random_pipelines import solved_pipelines
 from support.workloads import schedule_of, task, workload
 
 POLICIES = ["edf", "priority", "fifo"]
