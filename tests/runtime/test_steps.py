@@ -276,5 +276,6 @@ def test_only_profile_and_run_import_a_users_code(pipeline, pipeline_folder, tmp
         "check w.json r.json",
         "report w.json r.json -o r.html",
         "split w.json r.json -o board",
+        "simulate w.json r.json --duration 0.2",
     )
     assert imports("run w.json r.json --duration 0.05")
