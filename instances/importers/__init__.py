@@ -1,1 +1,1 @@
-"""Importers of public benchmark formats. Each module has `read(paths)`, which gives the document of a problem."""
+"""Importers of public benchmark formats. Each takes the files' paths and gives the document of a problem."""

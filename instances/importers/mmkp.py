@@ -4,42 +4,12 @@ The file holds `groups items resources`, the capacities, and for each group its 
 each item. Free text may follow.
 """
 
-import math
 from pathlib import Path
 
-from layerplan.core.errors import InputError, quoted
-from layerplan.core.fields import NUMBER
+from layerplan.core.errors import InputError
 from layerplan.core.files.documents import Document, naming
 from layerplan.core.files.text import read_text
-
-
-class _NumberReader:
-    """Reads a text's numbers one by one, and keeps the line number for error messages."""
-
-    def __init__(self, text: str) -> None:
-        self._words = ((line, word) for line, words in enumerate(text.splitlines(), 1) for word in words.split())
-        self.line = 0
-
-    def take(self, what: str) -> float:
-        """Return the next number. `what` says what belongs there, for the error if it is missing."""
-        self.line, word = next(self._words, (self.line, ""))
-        if not word:
-            raise InputError(f"ends at line {self.line}, before {what}; check the counts on its first line")
-        if not NUMBER.fullmatch(word) or not math.isfinite(float(word)):
-            raise InputError(f"line {self.line}: {quoted(word)} is not a number, and {what} belongs there")
-        return float(word)
-
-    def count(self, what: str) -> int:
-        """Return the next number, which must be a whole number from 1."""
-        number = self.take(f"the number of {what}")
-        if number < 1 or not number.is_integer():
-            raise InputError(f"line {self.line}: {number:g} {what}; the file starts with `groups items resources`")
-        return int(number)
-
-    def more_follow(self) -> bool:
-        """Read the next word, and say whether it is a number."""
-        self.line, word = next(self._words, (self.line, ""))
-        return bool(NUMBER.fullmatch(word))
+from layerplan.instances.importers.numbers import NumberReader
 
 
 def read(paths: list[Path]) -> Document:
@@ -47,7 +17,7 @@ def read(paths: list[Path]) -> Document:
     if len(paths) != 1:
         raise InputError(f"mmkp takes one file, not {len(paths)}; import each on its own")
     with naming(paths[0]):
-        numbers = _NumberReader(read_text(paths[0]))
+        numbers = NumberReader(read_text(paths[0]), "the file starts with `groups items resources`")
         groups, items, resources = map(numbers.count, ("groups", "items", "resources"))
         digits = len(str(resources))
         capacity = {f"r{index + 1:0{digits}}": numbers.take("a capacity") for index in range(resources)}
@@ -57,7 +27,7 @@ def read(paths: list[Path]) -> Document:
     return {"origin": {"format": "mmkp", "file": paths[0].name}, "capacity": capacity, "tasks": tasks}
 
 
-def _task(numbers: _NumberReader, group: int, items: int, resources: list[str]) -> Document:
+def _task(numbers: NumberReader, group: int, items: int, resources: list[str]) -> Document:
     """Read the next group as a task."""
     label = numbers.take(f"group {group}")
     if label != group:

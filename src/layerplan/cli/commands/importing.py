@@ -48,6 +48,9 @@ def import_(
     openvino     DEVICE=FILE...  The CSV of benchmark_app -report_type detailed_counters
     mmkp         FILE            One of Khan's knapsack instances, as a selection
     lad          PATTERN TARGET  Two graphs in LAD format, as a mapping
+    fjsp         FILE            A flexible job shop, as a workload
+    jobshop      FILE            A job shop, as a workload
+    flowshop     FILE            A flow shop, as a workload
     """
     from layerplan.core.files.output import require_writable, write_text
     from layerplan.core.files.problems import problem_text

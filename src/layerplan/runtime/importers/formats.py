@@ -12,7 +12,7 @@ from layerplan.core.fields import Problem
 from layerplan.core.files.documents import naming
 from layerplan.core.memory import without_collection
 from layerplan.core.validation import validated_options
-from layerplan.instances.importers import lad, mmkp
+from layerplan.instances.importers import lad, mmkp, shops
 from layerplan.runtime.importers import onnxruntime, openvino, tflite, trtexec
 from layerplan.runtime.importers.from_files import Profiler, table_from_files
 from layerplan.runtime.importers.from_folder import table_from_folder
@@ -25,7 +25,13 @@ PROFILERS: dict[str, Profiler] = {
     "tflite": tflite,
     "openvino": openvino,
 }
-BENCHMARKS = {"mmkp": mmkp.read, "lad": lad.read}
+BENCHMARKS = {
+    "mmkp": mmkp.read,
+    "lad": lad.read,
+    "fjsp": shops.read_flexible,
+    "jobshop": shops.read_job_shop,
+    "flowshop": shops.read_flow_shop,
+}
 
 
 def import_files(form: str, files: FilePath | Sequence[FilePath] | Mapping[str, FilePath], **options: Any) -> Any:
@@ -33,7 +39,7 @@ def import_files(form: str, files: FilePath | Sequence[FilePath] | Mapping[str, 
 
     For `trtexec`, `onnxruntime`, `tflite` and `openvino`, `files` maps each device to its profile, or is a folder of
     timed blocks. The result is a `LayerTable`, and the options are `margin`, `unit`, `fallback` and `assume_dla`.
-    For `mmkp` and `lad`, `files` are paths, and the result is a problem.
+    For `mmkp`, `lad`, `fjsp`, `jobshop` and `flowshop`, `files` are paths, and the result is a problem.
     """
     if form not in PROFILERS and form not in BENCHMARKS:
         raise InputError(unknown("format", form, [*PROFILERS, *BENCHMARKS]))
