@@ -1,7 +1,7 @@
 """The whole protocol, which produces every figure in the docs: `make bench FILES="..." PEER=script.py`.
 
 Each file goes to the benchmark that reads its kind. An answers.json beside the files gives their best known answers.
-waters2019.yaml and a CSV of power by clock step go to the benchmark of robots.
+waters2019.yaml and a CSV of power by clock step go to the benchmark of robots, and .txt files to that of shops.
 A folder is taken for a detection dataset. Pruning on Fashion-MNIST runs if Debian's dataset-fashion-mnist is installed.
 """
 
@@ -42,6 +42,7 @@ def main():
     run("sweep")
     run("replanning")
     run("robots", *robots)
+    run("shops", *known(None, [path for path in files if path.suffix == ".txt"]))
     run("selection", *knapsacks, *known("--best", knapsacks))
     run("mapping", *graphs, *known(None, graphs))
     for script in "simulation", "commands", "runtime", "dispatcher", "governor":

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from layerplan.formulations.scheduling.makespan_bound import least_makespan
 from layerplan.formulations.scheduling.power_bound import least_power
 from layerplan.instances.scheduling.arrays import (
     MAKESPAN,
@@ -19,10 +20,10 @@ from layerplan.instances.scheduling.periods import gcd_of
 
 
 def lower_bound(compiled: CompiledWorkload) -> float:
-    """A value that no schedule beats: the objective if every job and chain had the board to itself, or least power."""
+    """A value that no schedule beats: for the response, that of every job and chain with the board to itself."""
     arrays = compiled.relaxed
     if arrays.objective == MAKESPAN:
-        return compiled.value(float((arrays.release + arrays.shortest).max()))
+        return rounded_up(compiled, compiled.value(least_makespan(arrays)))
     if arrays.objective == MEAN_POWER:
         return compiled.value(least_power(arrays))
     return compiled.value(float((arrays.weight * arrays.shortest).sum()) + least_chain_cost(arrays))

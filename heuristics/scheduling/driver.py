@@ -122,13 +122,18 @@ class ScheduleDriver:
             self._collected = _rank_of_best(best)
             moved = self._collected[0]
             found = Placement(best.best.option.copy(), best.best.start.copy())
-            # A trajectory measures from its own phases, which may be too early, so compare the true objectives.
-            objective = self.compiled.objective(found)
-            moves_fewer = len(self.former.device) and moved < self.moved
-            if self.incumbent is None or moves_fewer or objective < self.compiled.objective(self.incumbent):
-                self.incumbent = found
+            # A trajectory measures from its own phases, which may be too early, so `offer` compares true objectives.
+            if self.offer(found, is_preferred=len(self.former.device) > 0 and moved < self.moved):
                 self.moved = moved
-                self.budget.record_objective(objective)
+
+    def offer(self, found: Placement, is_preferred: bool = False) -> bool:
+        """Take a valid schedule as the incumbent if it is preferred or better. Return whether it was."""
+        objective = self.compiled.objective(found)
+        is_better = self.incumbent is None or is_preferred or objective < self.compiled.objective(self.incumbent)
+        if is_better:
+            self.incumbent = found
+            self.budget.record_objective(objective)
+        return is_better
 
 
 def _rank_of_best(trajectory: ScheduleTrajectory) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""`grasp`: randomised greedy constructions (GRASP), improved by large neighbourhood search under simulated annealing.
+"""Randomised greedy constructions (GRASP), improved by large neighbourhood search under simulated annealing.
 
 Several trajectories, each with its own schedule, work in *rounds* of a few milliseconds. An *epoch* takes them from new
 constructions down to the final temperature, and each epoch is longer than the last. During an epoch the worst
@@ -10,14 +10,12 @@ import math
 import numpy as np
 
 from layerplan.core.budget import Budget
-from layerplan.core.solver import Outcome, PresetOptions, Solver
 from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.scheduling.annealing import anneal
 from layerplan.heuristics.scheduling.driver import ScheduleDriver
 from layerplan.heuristics.scheduling.power import PRICE_RANGE
 from layerplan.heuristics.scheduling.presets import (
     LEAST_SMITH_WEIGHT,
-    PUBLISHED,
     AnnealingParameters,
     small_moves,
     suited_to,
@@ -83,6 +81,7 @@ class GraspSearch(ScheduleDriver):
         self.epochs = 0
         """How many epochs have ended."""
         self._homes = homes
+        self._starts_warm = compiled.warm_start is not None
         self._typical_cost = _typical_cost(self.arrays)
         # One greedy construction comes before all else, so that there is an answer as early as can be.
         self._in_first_construction = True
@@ -129,17 +128,29 @@ class GraspSearch(ScheduleDriver):
             self._in_first_construction = False
         self.update_incumbent()
 
+    def count_moves(self, moves: int) -> None:
+        """Charge every trajectory this many moves, for work that another search did with the same budget."""
+        self._moves = [made + moves for made in self._moves]
+        self._moves_before_epoch += moves
+
+    def restart_from_incumbent(self, parameters: AnnealingParameters) -> None:
+        """Begin a last epoch with these parameters, which starts from the incumbent and takes all the budget left."""
+        self.parameters = parameters
+        self._starts_warm = True
+        self._epoch_moves = math.inf
+        self._begin_epoch()
+
     def _begin_epoch(self) -> None:
         self.epochs += 1
         self._epoch_moves *= self.parameters.epoch_growth
-        self._share_before_epoch = min(self._spent_share(), ALMOST_DONE)
+        self._share_before_epoch = min(self.spent_share(), ALMOST_DONE)
         self._moves_before_epoch = self.moves
         self._replacements = 0
 
     def _run_trajectory(self, number: int, temperature: float) -> None:
         """Do one trajectory's work for this round, beginning with a new construction if the epoch is new."""
         moves = min(WORK_PER_ROUND, (self.budget.iterations or math.inf) - self._moves[number])
-        if self.budget.interrupted or not moves:
+        if self.budget.interrupted or moves <= 0:
             return
         trajectory = self.trajectory(number)
         if self._epoch_of[number] < self.epochs:
@@ -175,7 +186,7 @@ class GraspSearch(ScheduleDriver):
             trajectory.schedule.price[trajectory.queue, :-1] = prices[:, None]
         if self._homes is not None:
             trajectory.schedule.home[:] = self._homes
-        elif self.compiled.warm_start is not None and number < WARM_TRAJECTORIES and self.incumbent is not None:
+        elif self._starts_warm and number < WARM_TRAJECTORIES and self.incumbent is not None:
             start_from(arrays, trajectory, self.incumbent)
 
     def _random_priorities(self, number: int, rng: np.random.Generator) -> Floats:
@@ -208,7 +219,7 @@ class GraspSearch(ScheduleDriver):
         final = self.parameters.final_temperature
         return float(self._typical_cost * damping * initial ** (1 - progress) * final**progress)
 
-    def _spent_share(self) -> float:
+    def spent_share(self) -> float:
         """Return the share of the iterations that is used, or else that of the time."""
         if self.budget.iterations or self.budget.time_limit is None:
             return self.moves / (self.budget.iterations or math.inf)
@@ -216,7 +227,7 @@ class GraspSearch(ScheduleDriver):
 
     def _epoch_progress(self) -> float:
         """Return the share of the epoch that is done. At 1 or more, it is over."""
-        by_budget = (self._spent_share() - self._share_before_epoch) / (1 - self._share_before_epoch)
+        by_budget = (self.spent_share() - self._share_before_epoch) / (1 - self._share_before_epoch)
         by_moves = (self.moves - self._moves_before_epoch) / self._epoch_moves
         # An epoch that would leave too little for the next takes all that is left.
         return by_moves if by_moves > self.parameters.epoch_growth * by_budget else min(by_budget, ALMOST_DONE)
@@ -229,11 +240,3 @@ class GraspSearch(ScheduleDriver):
         )
         if len(ranked) > 1:
             copy_state(source=ranked[0], target=ranked[-1])
-
-
-def solve(compiled: CompiledWorkload, options: PresetOptions, budget: Budget) -> Outcome[Placement]:
-    """Run GRASP with the chosen preset until the budget is spent."""
-    return Outcome(GraspSearch(compiled, budget, PUBLISHED if options.published else None).run(), "grasp")
-
-
-SOLVER = Solver(solve, PresetOptions)

@@ -87,6 +87,8 @@ REPLANNING = AnnealingParameters(
     trajectories=2,
 )
 """The parameters of a search from a former schedule: small moves, and penalties that soon outweigh a moved task."""
+POLISHING = AnnealingParameters(initial_temperature=0.02, final_temperature=0.005, replacements=64)
+"""The parameters that improve another search's schedule. They are cold, so that its order of jobs is not lost."""
 
 
 def suited_to(arrays: ScheduleArrays) -> AnnealingParameters:

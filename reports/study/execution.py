@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from layerplan.api.kinds import kind_of
 from layerplan.api.solver_specs import BuiltInSolver, resolve_solver
-from layerplan.api.solving import InvalidAnswerError, available_cores, compile_kernels, solve
+from layerplan.api.solving import InvalidAnswerError, available_cores, load_kernels_for, solve, split_goal
 from layerplan.core.errors import SolverCrashError
 from layerplan.core.processes.jobs import ProcessJob
 from layerplan.core.processes.messages import Channel, Message
@@ -126,7 +126,7 @@ def _warm_up(problem: Any, solver: Any, request: RunRequest) -> None:
     kind = kind_of(problem)
     chosen = resolve_solver(kind, solver, {})
     if isinstance(chosen, BuiltInSolver):
-        compile_kernels(kind.name, chosen.name, chosen.options)
+        load_kernels_for(problem, split_goal(kind, request.settings)[0], chosen)
         if chosen.solver.warm_up and not request.settings["iterations"]:
             chosen.solver.warm_up()
 

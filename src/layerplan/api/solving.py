@@ -171,8 +171,7 @@ def solve(
     if iterations:
         require_counting(chosen)
     if isinstance(chosen, BuiltInSolver):
-        compile_kernels(kind.name, chosen.name, chosen.options)
-        kind.pipeline.load_kernels(goal)
+        load_kernels_for(problem, goal, chosen)
     budget = Budget(
         time_limit=limits.time_limit or (None if iterations else DEFAULT_TIME_LIMIT),
         iterations=limits.iterations,
@@ -220,6 +219,15 @@ def split_goal(kind: Kind, options: dict[str, Any]) -> tuple[Goal, dict[str, Any
     fields = kind.goal.__pydantic_fields__
     goal = validated(kind.goal, {key: value for key, value in options.items() if key in fields})
     return goal, {key: value for key, value in options.items() if key not in fields}
+
+
+def load_kernels_for(problem: Problem, goal: Goal, chosen: BuiltInSolver) -> None:
+    """Load or compile all the kernels that this solve may need."""
+    kind = kind_of(problem)
+    compile_kernels(kind.name, chosen.name, chosen.options)
+    kind.pipeline.load_kernels(goal)
+    if chosen.solver.load_kernels_for:
+        chosen.solver.load_kernels_for(problem, goal)
 
 
 @functools.cache

@@ -59,6 +59,8 @@ class Solver:
     """The optional extra that it needs, and a module which shows that this is installed."""
     load_kernels: Callable[[Any], None] | None = None
     """A function of the options that compiles the kernels which a run of one iteration would not reach."""
+    load_kernels_for: Callable[[Any, Any], None] | None = None
+    """A function of the problem and the goal that compiles the kernels which only some solves need."""
     warm_up: Callable[[], None] | None = None
     """A function that starts ahead of time what a solve needs, such as a worker process. `compare` calls it."""
 

@@ -38,7 +38,7 @@ KIND = Kind(
     solver_modules={
         "auto": "layerplan.strategies.scheduling.auto",
         "highs": "layerplan.strategies.scheduling.highs",
-        "grasp": "layerplan.heuristics.scheduling.grasp",
+        "grasp": "layerplan.heuristics.scheduling.portfolio",
         "pso": "layerplan.heuristics.scheduling.pso",
         "fastest-device": "layerplan.heuristics.scheduling.baselines:FASTEST_DEVICE",
         "whole-model": "layerplan.heuristics.scheduling.baselines:WHOLE_MODEL",

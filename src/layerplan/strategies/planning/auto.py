@@ -190,4 +190,4 @@ def _explain_failure(search: BendersSearch, finds_fixes: bool) -> SubproblemOutc
     return replace(outcome, infeasible=search.proven, reason=f"{opening} {outcome.reason}")
 
 
-SOLVER = Solver(solve, NoOptions, proves=True, warm_up=warm_up_highs)
+SOLVER = Solver(solve, NoOptions, proves=True, load_kernels_for=HEURISTIC.load_kernels_for, warm_up=warm_up_highs)

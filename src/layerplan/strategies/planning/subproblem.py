@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from layerplan.core.fields import Data
 from layerplan.core.solver import Outcome, Solver
-from layerplan.heuristics.scheduling import grasp
+from layerplan.heuristics.scheduling import portfolio
 from layerplan.instances.planning.problem import PlanVariant
 from layerplan.instances.scheduling.compiled import compile_workload
 from layerplan.instances.scheduling.problem import Workload
@@ -25,7 +25,7 @@ SubproblemOutcome = Outcome[list[TaskSchedule]]
 
 PRESOLVE_ONLY = Solver(lambda *_: Outcome(), Data, proves=True)
 """A solver that does nothing, so that only the presolve's quick infeasibility certificates count."""
-HEURISTIC = replace(grasp.SOLVER, proves=True)
+HEURISTIC = replace(portfolio.SOLVER, proves=True)
 """GRASP, marked as proving so that the presolve's certificates count with it too."""
 EXACT = auto.SOLVER
 """The scheduler that can prove infeasibility by a complete search."""

@@ -15,7 +15,8 @@ from layerplan.formulations.scheduling.exact import best_of, mip_input_for, outc
 from layerplan.formulations.scheduling.lagrangian import Lagrangian
 from layerplan.formulations.scheduling.size import estimate_rows
 from layerplan.heuristics.scheduling.grasp import GraspSearch
-from layerplan.instances.scheduling.arrays import Placement
+from layerplan.heuristics.scheduling.portfolio import PortfolioSearch, load_kernels_for
+from layerplan.instances.scheduling.arrays import MAKESPAN, Placement
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.strategies.scheduling import highs
 from layerplan.strategies.scheduling.opening import open_search
@@ -39,7 +40,10 @@ A smaller value gives a tighter bound.
 PROVABLE_ROWS = 2_000
 """Past this size HiGHS neither proves nor improves what the search finds, in any time that users wait."""
 NARROW_GAP = 0.02
-"""Within this relative gap, reduced costs narrow the start windows enough for HiGHS to prove a larger model."""
+"""Within this relative gap, reduced costs narrow the start windows enough for HiGHS to prove a larger model.
+
+That does not hold for the makespan, which leaves most layers wide windows however narrow the gap.
+"""
 NARROWED_ROWS = 15_000
 """The size limit that replaces PROVABLE_ROWS within that gap."""
 REFUTABLE_ROWS = 30_000
@@ -62,7 +66,7 @@ def solve(compiled: CompiledWorkload, options: Options, budget: Budget) -> Outco
     relaxation: Lagrangian | None = None
     earlier = Outcome[Placement]()
     tried_refuting = False
-    with open_search(compiled, budget) as search:
+    with open_search(PortfolioSearch(compiled, budget)) as search:
 
         def should_continue() -> bool:
             give_up = budget.remaining < kept_back or bool(exact and exact.infeasible)
@@ -105,7 +109,7 @@ def _prove_beside(
     """Run HiGHS from the incumbent to prove it optimal, unless the MIP is too large for that."""
     assert search.incumbent is not None
     objective = compiled.objective(search.incumbent)
-    narrow = objective - (budget.bound or 0) < NARROW_GAP * objective
+    narrow = compiled.arrays.objective != MAKESPAN and objective - (budget.bound or 0) < NARROW_GAP * objective
     seconds = _exact_share(budget) * budget.remaining
     if search.finished or not _is_worth_building(compiled, NARROWED_ROWS if narrow else PROVABLE_ROWS, seconds):
         return None
@@ -153,7 +157,7 @@ def _run_beside(exact: ExactRun[Placement], search: GraspSearch, budget: Budget,
 
 def _solve_by_iterations(compiled: CompiledWorkload, budget: Budget, iterations: int) -> Outcome[Placement]:
     """Run the search and then the bound, each for a fixed count and without HiGHS, so that the answer repeats."""
-    best = GraspSearch(compiled, budget).run()
+    best = PortfolioSearch(compiled, budget).run()
     if best is not None and not budget.spent:
         relaxation = Lagrangian(compiled, best)
         for _ in range(1 + iterations // MOVES_PER_BOUND_STEP):
@@ -164,5 +168,10 @@ def _solve_by_iterations(compiled: CompiledWorkload, budget: Budget, iterations:
 
 
 SOLVER = Solver(
-    solve, Options, proves=True, load_kernels=lambda _: highs.load_kernels(highs.Options()), warm_up=warm_up_highs
+    solve,
+    Options,
+    proves=True,
+    load_kernels=lambda _: highs.load_kernels(highs.Options()),
+    load_kernels_for=load_kernels_for,
+    warm_up=warm_up_highs,
 )

@@ -56,7 +56,7 @@ def solve(compiled: CompiledWorkload, options: Options, budget: Budget) -> Outco
         return Outcome(reason=refusal)
     outcome = Outcome(compiled.warm_start, "highs")
     if options.warm_start:
-        with open_search(compiled, budget) as search:
+        with open_search(GraspSearch(compiled, budget)) as search:
             outcome = Outcome(search.incumbent, "grasp")
     relaxation = Lagrangian(compiled, outcome.solution)
     if options.narrow and rows > SMALL_ROWS and not budget.first_is_enough:

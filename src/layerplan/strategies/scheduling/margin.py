@@ -9,7 +9,7 @@ from layerplan.core.errors import OutOfTimeError
 from layerplan.core.fields import Data
 from layerplan.core.solver import Outcome, PresetOptions, Solver
 from layerplan.formulations.scheduling.schedule_order import order_of
-from layerplan.heuristics.scheduling import grasp
+from layerplan.heuristics.scheduling import portfolio
 from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
 from layerplan.instances.scheduling.result import TaskSchedule
 from layerplan.instances.scheduling.unrolling import strictly_periodic, unrolled
@@ -36,7 +36,7 @@ def widest_margin(
 ) -> Outcome[list[TaskSchedule]]:
     """Find the schedule with the widest margin, if that is at least 1. With `explains`, leave time to find fixes."""
     bracket = MarginBracket(compiled, budget, EXPLAINING_SHARE * (budget.time_limit or 0.0) if explains else 0.0)
-    if solver is auto.SOLVER or (solver is grasp.SOLVER and options == PresetOptions()):
+    if solver is auto.SOLVER or (solver is portfolio.SOLVER and options == PresetOptions()):
         _start_from_periodic(bracket)
         _search_and_prove(bracket, solver, options)
     else:
@@ -77,7 +77,7 @@ def _start_from_periodic(bracket: MarginBracket) -> None:
     goal = compiled.goal.model_copy(update={"per_job": False})
     periodic = MarginBracket(compile_workload(compiled.workload, goal), part)
     if budget.iterations:  # as in a strictly periodic solve, so that the answer is no worse than that one's
-        _search_and_prove(periodic, grasp.SOLVER, PresetOptions())
+        _search_and_prove(periodic, portfolio.SOLVER, PresetOptions())
     else:
         RestartSearch(periodic).run(FAILURES_TO_STALL)
     adopt_periodic(bracket, periodic)

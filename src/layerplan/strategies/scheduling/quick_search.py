@@ -2,7 +2,7 @@
 
 from layerplan.core.budget import Budget
 from layerplan.core.solver import PresetOptions
-from layerplan.heuristics.scheduling import grasp
+from layerplan.heuristics.scheduling import portfolio
 from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.strategies.scheduling.stages import attempt
@@ -24,4 +24,4 @@ def quick_search(
         return None
     moves = min(MOVES + MOVES_PER_LAYER * compiled.arrays.num_layers, budget.iterations or 10**9)
     part = budget.sub_budget(share * budget.remaining, moves, first_is_enough=first_is_enough)
-    return attempt(compiled, grasp.SOLVER, PresetOptions(), part).solution
+    return attempt(compiled, portfolio.SOLVER, PresetOptions(), part).solution

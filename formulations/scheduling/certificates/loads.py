@@ -1,0 +1,71 @@
+"""The work that the devices cannot avoid, from which overloads and bounds on the makespan both follow."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from layerplan.core.vectors import Floats, Ints
+from layerplan.formulations.scheduling.certificates.choices import LayerChoices
+from layerplan.instances.scheduling.arrays import ScheduleArrays, layer_of_option, occupancy_matrix
+
+MOST_GROUPS = 100
+"""How many sets of devices are tested, commonest first. A larger value can name rarer overloads, and takes longer."""
+STEP_DECAY = 0.75
+"""Update n is divided by n to this power. A larger value settles sooner, and moves the prices less far."""
+CLOSE_ENOUGH = 1.01
+"""The updates stop once the load could be shared out within this factor of the bound. Nearer to 1 goes on longer."""
+
+
+def confined_layers(arrays: ScheduleArrays, choices: LayerChoices) -> Iterator[tuple[int, Ints]]:
+    """Yield sets of devices as bit masks, smallest first, each with the layers that take time and cannot avoid it."""
+    for device in np.flatnonzero(np.bincount(arrays.occupied) > 1).tolist():  # those that others occupy
+        yield 1 << device, choices.forced_onto(device)
+    groups, sizes = np.unique(choices.devices, return_counts=True)
+    commonest = groups[np.argsort(-sizes)[:MOST_GROUPS]].tolist()
+    for group in sorted({*commonest, int(np.bitwise_or.reduce(groups))}, key=int.bit_count):
+        yield group, np.flatnonzero(((choices.devices & group) == choices.devices) & (choices.quickest > 0))
+
+
+class PricedLoad(NamedTuple):
+    """A Lagrangian bound on the load of the busiest device."""
+
+    bound: float
+    cheapest: Floats
+    """By layer: its least load at the last prices."""
+
+
+def priced_load(
+    arrays: ScheduleArrays,
+    load: Floats,
+    viable: np.ndarray,
+    steps: int,
+    base: Floats | float = 0.0,
+    enough: float = 0.0,
+) -> PricedLoad:
+    """Bound the busiest device's load, however the layers are shared out. `load` is by option, and `base` by device.
+
+    At any prices per device that sum to 1, the layers' cheapest loads sum to no more than the busiest device's load.
+    Multiplicative weights raise the prices of the devices in demand, until the mean demand so far is at most `enough`
+    or the bound can hardly rise further.
+    """
+    layer = layer_of_option(arrays)
+    first_option = arrays.first_option[:-1]
+    unless_viable = np.where(viable, 0.0, np.inf)
+    prices = np.full(arrays.num_devices, 1 / arrays.num_devices)
+    occupancy = occupancy_matrix(arrays)
+    demand = np.zeros(arrays.num_devices)
+    bound = 0.0
+    for step in range(1, steps + 1):
+        costs = load * (occupancy @ prices)[arrays.device] + unless_viable
+        cheapest = np.minimum.reduceat(costs, first_option)
+        bound = max(bound, float(cheapest.sum() + (base * prices).sum()))
+        index_if_cheapest = np.where(costs == cheapest[layer], np.arange(len(costs)), len(costs))
+        chosen = np.minimum.reduceat(index_if_cheapest, first_option)
+        loads = base + np.bincount(arrays.device[chosen], load[chosen], arrays.num_devices) @ occupancy
+        demand += loads
+        if demand.max() <= enough * step or demand.max() / step < CLOSE_ENOUGH * bound:
+            break
+        prices *= np.exp((loads / loads.max() - 1) / step**STEP_DECAY)
+        prices /= prices.sum()
+    return PricedLoad(bound, cheapest)

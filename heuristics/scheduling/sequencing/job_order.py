@@ -1,0 +1,230 @@
+"""Simulated annealing on one order of the jobs that all devices share, for the weighted response.
+
+Each job in turn is appended to the schedule, with every layer on the device where it ends first. Moving one job thus
+shifts all later ones, which the large neighbourhood search could do only by removing them all. That pays where many
+jobs pass through the devices in the same order, as from a CPU to a GPU and back.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from layerplan.core.budget import Budget
+from layerplan.core.jit.decorators import entry_point, inlined, kernel
+from layerplan.core.vectors import Floats, Ints
+from layerplan.heuristics.rng import Rng, between, chance, new_rng, uniform
+from layerplan.heuristics.scheduling.sequencing.frame import frame_of
+from layerplan.heuristics.scheduling.structure import WorkloadStructure
+from layerplan.heuristics.thread_pool import ThreadPool
+from layerplan.instances.scheduling.arrays import NEVER, RESPONSE, Placement, ScheduleArrays, ends_of
+from layerplan.instances.scheduling.windows import layers_of, options_of, predecessors_of, transfer_delay
+
+FEWEST_TASKS = 8
+"""With fewer tasks, the large neighbourhood search soon finds their best order too."""
+LEAST_WALKERS = 2
+"""The walks that run side by side, unless a timed search has more workers."""
+LAYERS_PER_ROUND = 400_000
+"""How many layers each walk appends between two looks at the clock, in a few milliseconds."""
+LATENESS_WEIGHT = 100.0
+"""The cost of a tick past a deadline, as a multiple of the mean weight."""
+SWAP = 0.5
+"""The probability that a move swaps two jobs, and does not take one to the other's place."""
+DISTANCE_EXPONENT = 2.0
+"""The two places are a share u ** this of the order apart, with u uniform in [0, 1). Higher gives shorter moves."""
+
+
+class OrderParameters(NamedTuple):
+    """The cooling schedule. The unit of temperature is a mean layer's delay to a job of the mean weight."""
+
+    initial_temperature: float = 1.5
+    final_temperature: float = 0.2
+    cycles: int = 2
+    """How often the temperature falls from the one to the other."""
+
+
+class OrderWalk(NamedTuple):
+    """One annealing run. Row 0 of each pair of rows is the current order's, and row 1 that of the order on trial."""
+
+    order: Ints
+    """[row, place]: the job."""
+    free: Ints
+    """[row, place, device]: when the device is free of the jobs before that place."""
+    cost: Floats
+    """[row, place]: the cost of the jobs before that place."""
+    best_order: Ints
+    best_cost: Floats
+    """One number."""
+    placement: Placement
+    """The option and the start that each layer got when it was last appended."""
+    due: Ints
+    """By job: the time after which it is late."""
+    rng: Rng
+
+
+def suits_job_order(arrays: ScheduleArrays, structure: WorkloadStructure) -> bool:
+    """Return whether the objective is the response of many tasks that have one job each, and that follow no other."""
+    has_one_rate = len(arrays.period) == 1 and arrays.num_jobs == arrays.num_tasks
+    is_response = arrays.objective == RESPONSE
+    return is_response and has_one_rate and arrays.num_tasks >= FEWEST_TASKS and not structure.depth.any()
+
+
+@kernel
+def _append(arrays: ScheduleArrays, walk: OrderWalk, place: int, penalty: float) -> None:
+    """Append the job at this place of the order on trial, and fill in the next place's free times and cost."""
+    job = walk.order[1, place]
+    chosen, starts = walk.placement
+    for device in range(arrays.num_devices):
+        walk.free[1, place + 1, device] = walk.free[1, place, device]
+    last_end = 0
+    for layer in layers_of(arrays, job):
+        least = NEVER
+        for option in options_of(arrays, layer):
+            start = max(arrays.release[job], walk.free[1, place + 1, arrays.device[option]])
+            for predecessor in predecessors_of(arrays, layer):
+                source = chosen[predecessor]
+                start = max(
+                    start, starts[predecessor] + arrays.duration[source] + transfer_delay(arrays, source, option)
+                )
+            if start + arrays.duration[option] + arrays.tail[option] < least:
+                least = start + arrays.duration[option] + arrays.tail[option]
+                chosen[layer] = option
+                starts[layer] = start
+        end = starts[layer] + arrays.duration[chosen[layer]]
+        walk.free[1, place + 1, arrays.device[chosen[layer]]] = end
+        last_end = max(last_end, end)
+    cost = arrays.weight[job] * (last_end - arrays.release[job]) + penalty * max(0, last_end - walk.due[job])
+    walk.cost[1, place + 1] = walk.cost[1, place] + cost
+
+
+@inlined
+def _try_order(arrays: ScheduleArrays, walk: OrderWalk, first: int, last: int, rise: float, penalty: float) -> int:
+    """Append the trial's jobs from the place `first` on, until it is sure enough that the cost rises by over `rise`.
+
+    Past the place `last`, the two orders have the same jobs to come. Each of those is then expected to be delayed by as
+    much as the device that is delayed least. Returns the place that it reached.
+    """
+    for device in range(arrays.num_devices):
+        walk.free[1, first, device] = walk.free[0, first, device]
+    walk.cost[1, first] = walk.cost[0, first]
+    weight_to_come = 0.0
+    for place in range(first, arrays.num_jobs):
+        weight_to_come += arrays.weight[walk.order[1, place]]
+    for place in range(first, arrays.num_jobs):
+        _append(arrays, walk, place, penalty)
+        weight_to_come -= arrays.weight[walk.order[1, place]]
+        if place >= last:
+            delay = NEVER
+            for device in range(arrays.num_devices):
+                delay = min(delay, walk.free[1, place + 1, device] - walk.free[0, place + 1, device])
+            if walk.cost[1, place + 1] - walk.cost[0, place + 1] + delay * weight_to_come > rise:
+                return place
+    return int(arrays.num_jobs)
+
+
+@inlined
+def _copy_row(arrays: ScheduleArrays, walk: OrderWalk, first: int) -> None:
+    """Make the order on trial the current one, from the place `first` on."""
+    for place in range(first, arrays.num_jobs):
+        walk.order[0, place] = walk.order[1, place]
+        walk.cost[0, place + 1] = walk.cost[1, place + 1]
+        for device in range(arrays.num_devices):
+            walk.free[0, place + 1, device] = walk.free[1, place + 1, device]
+
+
+@inlined
+def _change_order(walk: OrderWalk, num_jobs: int) -> tuple[int, int]:
+    """Make a random move in the order on trial, and return the first and the last place that it has changed."""
+    distance = 1 + int((num_jobs - 1) * uniform(walk.rng) ** DISTANCE_EXPONENT)
+    first = between(walk.rng, 0, num_jobs - distance)
+    last = first + distance
+    if chance(walk.rng, SWAP):
+        walk.order[1, first] = walk.order[0, last]
+        walk.order[1, last] = walk.order[0, first]
+    else:
+        shift = 1 if chance(walk.rng, 0.5) else distance
+        for offset in range(distance + 1):
+            walk.order[1, first + offset] = walk.order[0, first + (offset + shift) % (distance + 1)]
+    return first, last
+
+
+@entry_point
+def anneal_order(arrays: ScheduleArrays, walk: OrderWalk, temperature: float, penalty: float, layers: int) -> None:
+    """Make moves until about this many layers have been appended.
+
+    It leaves the schedule of the best order in `placement`.
+    """
+    num_jobs = arrays.num_jobs
+    for place in range(num_jobs):
+        walk.order[1, place] = walk.order[0, place]
+        _append(arrays, walk, place, penalty)
+    _copy_row(arrays, walk, 0)
+    while layers > 0:
+        if walk.cost[0, num_jobs] < walk.best_cost[0]:
+            walk.best_cost[0] = walk.cost[0, num_jobs]
+            for place in range(num_jobs):
+                walk.best_order[place] = walk.order[0, place]
+        first, last = _change_order(walk, num_jobs)
+        reached = _try_order(arrays, walk, first, last, -temperature * math.log(1 - uniform(walk.rng)), penalty)
+        if reached == num_jobs:
+            _copy_row(arrays, walk, first)
+        for place in range(first, last + 1):
+            walk.order[1, place] = walk.order[0, place]
+        layers -= (reached - first + 1) * arrays.num_layers // num_jobs
+    for place in range(num_jobs):
+        walk.order[1, place] = walk.best_order[place]
+        _append(arrays, walk, place, penalty)
+
+
+class JobOrderSearch:
+    """Several annealing runs on the order of the jobs. There must be two jobs or more, and no followers."""
+
+    def __init__(
+        self,
+        arrays: ScheduleArrays,
+        budget: Budget,
+        pool: ThreadPool,
+        parameters: OrderParameters = OrderParameters(),  # noqa: B008  (it is immutable)
+    ) -> None:
+        self.best: Placement | None = None
+        """The best valid schedule so far."""
+        self._arrays = arrays
+        self._pool = pool
+        self._parameters = parameters
+        self._best_cost = math.inf
+        weight = float(arrays.weight.mean()) or 1.0
+        self._penalty = LATENESS_WEIGHT * weight
+        self._unit = weight * float(arrays.shortest.sum(dtype=float)) / arrays.num_layers
+        due = frame_of(arrays).due
+        walkers = LEAST_WALKERS if budget.iterations else max(LEAST_WALKERS, budget.workers)
+        self._walks = [self._new_walk(due, new_rng(budget.seed, number)) for number in range(walkers)]
+
+    def _new_walk(self, due: Ints, rng: Rng) -> OrderWalk:
+        """Start from the order of release, and among equals from Smith's rule (short and heavy jobs first)."""
+        arrays = self._arrays
+        order = np.lexsort((-arrays.weight / (arrays.shortest + 1), arrays.release))
+        return OrderWalk(
+            order=np.array([order, order]),
+            free=np.zeros((2, arrays.num_jobs + 1, arrays.num_devices), np.int64),
+            cost=np.zeros((2, arrays.num_jobs + 1)),
+            best_order=order,
+            best_cost=np.full(1, np.inf),
+            placement=Placement(arrays.first_option[:-1].copy(), np.zeros(arrays.num_layers, np.int64)),
+            due=due,
+            rng=rng,
+        )
+
+    def advance(self, workers: int, progress: float) -> None:
+        """Run one round. `progress` is the share of the budget that is spent."""
+        initial, final, cycles = self._parameters
+        cooled = progress * cycles % 1
+        temperature = self._unit * initial ** (1 - cooled) * final**cooled
+        self._pool.share(
+            lambda walk: anneal_order(self._arrays, walk, temperature, self._penalty, LAYERS_PER_ROUND),
+            self._walks,
+            workers,
+        )
+        for walk in self._walks:
+            if walk.best_cost[0] < self._best_cost and (ends_of(self._arrays, walk.placement) <= walk.due).all():
+                self._best_cost = walk.best_cost[0]
+                self.best = Placement(walk.placement.option.copy(), walk.placement.start.copy())
