@@ -1,10 +1,10 @@
-# Every target sets up what it needs, starting from Python 3.11.
+# Every target sets up what it needs, starting from any Python from 3.10 to 3.14.
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 SYNC := $(UV) sync --quiet --frozen --inexact --python $(PYTHON)
 
-.PHONY: demo test quick bench lint docs core setup browser onnxruntime
+.PHONY: demo test test-versions quick bench lint docs core setup browser onnxruntime
 
 demo: core
 	$(BIN)/layerplan schedule examples/orin.yaml -o out/orin.json --report out/orin.html
@@ -12,6 +12,9 @@ demo: core
 
 test: setup browser onnxruntime
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+test-versions: setup
+	.ci/versions
 
 quick: setup
 	$(BIN)/pytest -m "not slow"
