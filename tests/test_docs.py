@@ -152,6 +152,15 @@ def test_the_page_on_simulation(tmp_path):
     assert re.search(r"^fastest 0\.\d+ \d+ ", printed, re.MULTILINE)
 
 
+def test_the_tutorial_on_four_questions(tmp_path):
+    smaller = {"--time-limit 1": "--iterations 100", "--report out/rates": "--iterations 5 --report out/rates"}
+    smaller |= {"--report out/boards": "--iterations 5 --report out/boards"}
+    printed = follow("docs/tutorial-questions.md", tmp_path, smaller)
+    assert re.search(r"^fastest +0\.740 ", printed, re.MULTILINE)
+    assert "of 9 points fit" in printed
+    assert json.loads((tmp_path / "out/updated.json").read_text())["moved"] in ([], ["voice"], ["lanes"])
+
+
 def test_the_page_on_what_if(tmp_path):
     smaller = {
         "--time-limit 1": "--iterations 100",

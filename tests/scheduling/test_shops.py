@@ -15,8 +15,8 @@ from layerplan.heuristics.scheduling.structure import find_structure
 from layerplan.heuristics.thread_pool import ThreadPool
 from layerplan.instances.scheduling.compiled import compile_workload
 from layerplan.instances.scheduling.result import ScheduleGoal
-from tests.support.brute_force import brute_force
-from tests.support.workloads import document, task, tiny_document, workload
+from support.brute_force import brute_force
+from support.workloads import document, task, tiny_document, workload
 
 MAKESPAN = ScheduleGoal(objective="makespan")
 
