@@ -9,7 +9,7 @@ import statistics
 import string
 from collections import Counter
 
-from protocol import SEED, layers_in, run_sections, show, study
+from protocol import SEED, first_only, layers_in, run_sections, show, study
 
 import layerplan
 from layerplan.reports.study.analysis import grouped
@@ -82,18 +82,19 @@ def percent_over(value, base):
 
 
 def planted(options):
-    """Count the planted robots that `auto` and `cpsat` schedule."""
+    """Count the planted robots that `auto` and `cpsat` schedule. Each solve ends at its first schedule."""
     problems = layerplan.generate("workload", options.count or ROBOTS, options.seed, **ROBOT)
-    numbers = {name: problem.origin["number"] for name, problem in problems.items()}
     limits = {"auto": options.auto_seconds, "cpsat": options.cpsat_seconds}
     rows = []
     for solver in [options.solver] if options.solver else limits:
-        runs = study(f"planted-{solver}", problems, solver, time_limit=limits[solver]).runs
-        firsts = [run.qualities[0][0] for run in runs if run.objective is not None]
+        results = {
+            number: layerplan.solve(problem, solver, time_limit=limits[solver], **first_only())
+            for number, problem in enumerate(problems.values(), 1)
+        }
+        firsts = [result.seconds for result in results.values() if result.tasks]
         seconds = [f"{measure(firsts):.2f}" if firsts else None for measure in (statistics.median, max)]
-        missed = grouped([run for run in runs if run.objective is None], lambda run: run.status)
-        listed = [f"{status}: {' '.join(str(numbers[run.instance]) for run in own)}" for status, own in missed.items()]
-        rows.append([f"{solver}, {limits[solver]:g} s", f"{len(firsts)}/{len(runs)}", *seconds, "; ".join(listed)])
+        missed = " ".join(str(number) for number, result in results.items() if not result.tasks)
+        rows.append([f"{solver}, {limits[solver]:g} s", f"{len(firsts)}/{len(results)}", *seconds, missed])
     columns = ["solver", "scheduled", "median s to the first", "longest s", "robots without a schedule"]
     show(f"Planted robots of seed {options.seed}", columns, rows)
 
