@@ -3,11 +3,12 @@
 `ages` downloads the tutorial's ResNet-18. It takes the photos that are given, or else pictures of noise.
 """
 
-import contextlib
 import importlib.util
 import random
 import re
 import shutil
+import subprocess
+import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -43,12 +44,11 @@ def set_up(page, folder, photos=()):
     if not photos:
         Image.effect_noise((640, 480), 64).save(folder / "photos/noise.png")
     text = (DOCS / page).read_text().partition("```sh")[0]
-    with contextlib.chdir(folder):
-        for block in re.findall(r"^```(?:python|yaml)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-            if named := re.match(r"# (\S+)\n", block):
-                Path(named[1]).write_text(block)
-            else:
-                exec(block, {})
+    for block in re.findall(r"^```(?:python|yaml)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        if named := re.match(r"# (\S+)\n", block):
+            (folder / named[1]).write_text(block)
+        else:
+            subprocess.run([sys.executable, "-c", block], cwd=folder, check=True)
     specification = importlib.util.spec_from_file_location("plain_app", folder / "app.py")
     app = importlib.util.module_from_spec(specification)
     specification.loader.exec_module(app)

@@ -45,7 +45,7 @@ def main():
     run("shops", *known(None, [path for path in files if path.suffix == ".txt"]))
     run("selection", *knapsacks, *known("--best", knapsacks))
     run("mapping", *graphs, *known(None, graphs))
-    for script in "simulation", "commands", "runtime", "dispatcher", "governor":
+    for script in "simulation", "commands", "runtime", "pipeline", "dispatcher", "governor":
         run(script)
     datasets = [path for path in files if path.is_dir()]
     run("planned_responses", *datasets[:1])

@@ -100,6 +100,13 @@ def test_lasting_overload_brings_a_step_down_whatever_the_costs(
     assert levels[-1] == 0  # since nothing that it does helps
 
 
+def test_the_first_sample_of_a_slight_overload_counts_towards_the_three_seconds():
+    loop = Loop([(0.25, 0, 0), (0.5, 0, 0)], interval=0.25, overload_cost=0)
+    loop.run(IDLE, 30)
+    levels = [loop.governor.observe(loop.now + 0.25 * sample, 0.5, -0.0078125, 0.5) for sample in range(1, 13)]
+    assert levels == [1] * 11 + [0]
+
+
 def test_suppression_holds_back_climbs_but_never_a_step_down():
     loop = Loop(switch_cost=0.0, overload_cost=0.05)
     while loop.governor.explain().instability == 0 or loop.governor.level == 0:

@@ -74,6 +74,7 @@ class Governor:
         self._accumulated_loss = 0.0
         self._overdrawn_seconds = 0.0
         self._overdrawn_samples = 0
+        self._awaits_relief = False  # every reading since our last step down has been overdrawn
         self._last_overdrawn = 0  # the index of a resource
 
         # Since the last review of which levels fit.
@@ -165,11 +166,13 @@ class Governor:
             if headroom is not None and headroom <= 0:
                 overdrawn = True
                 self._last_overdrawn = resource.index
-                counts = counts or resource.tracker.settled_reading() >= 1 or not resource.tracker.sensor_is_falling()
+                is_clearing = resource.tracker.sensor_is_falling() and resource.tracker.settled_reading() < 1
+                counts = counts or not (self._awaits_relief and is_clearing)
         if counts:
             self._overdrawn_seconds += self._monitor.clock.step
             self._overdrawn_samples += 1
         elif not overdrawn and headrooms[self._last_overdrawn] is not None:
+            self._awaits_relief = False
             self._overdrawn_seconds = 0.0
             self._overdrawn_samples = 0
         return overdrawn
@@ -221,6 +224,7 @@ class Governor:
         self._monitor.switched(self._level, new)
         self._costs.switched(self._level, new)
         self._release.restart()
+        self._awaits_relief = new < self._level
         self._level = new
         self._accumulated_loss = 0.0
         self._overdrawn_seconds = 0.0
