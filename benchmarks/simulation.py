@@ -30,6 +30,8 @@ TIMED_RUNS = 3_000_000
 """About how many layer runs each measurement of speed takes."""
 ROUNDS = 3
 """How often each timing is repeated."""
+REAL_PERIODS = (1, 3, 9, 9), (1, 2, 8, 8)
+"""In the second mix, exactly half of the first task's jobs may wait, so that its median lies between two values."""
 EVERY_KEY = {"devices": 3, "branching": 0.2, "followers": 0.3, "free_releases": 0.3, "sporadic": 0.2}
 ROBOT = {"devices": 3, "tasks": 6, "chains": 2, "cores": 2, "dlas": 2, "fallback": True, "segment_overhead": 0.2}
 
@@ -108,25 +110,33 @@ def promises(_):
 
 
 def real(options):
-    """Compare simulated median responses with those of `run`, given the medians of the blocks that it measured."""
-    from runtime import DEVICES, FILES, FILL, PERIODS  # which needs ONNX Runtime
+    """Compare simulated responses with those of `run`, given the medians of the blocks that it measured."""
+    for multiples in REAL_PERIODS:
+        compare_with_a_run(multiples, options.seconds)
 
+
+def compare_with_a_run(multiples, seconds):
+    """Run and simulate four models, whose periods are these multiples of the shortest."""
+    from runtime import DEVICES, FILES, FILL  # which needs ONNX Runtime
+
+    periods = dict(zip(FILES, multiples, strict=True))
     models = [f"{name}={path}" for name, path in FILES.items()]
     document = json.loads(layerplan.profile(models, devices=DEVICES, blocks=8, runs=20, quantile=0.5).to_json())
     times = {task["name"]: sum(layer["time"]["a"] for layer in task["layers"]) for task in document["tasks"]}
-    base = round(sum(times[name] / ratio for name, ratio in PERIODS.items()) / (len(DEVICES) * FILL), 2)
+    base = round(sum(times[name] / ratio for name, ratio in periods.items()) / (len(DEVICES) * FILL), 2)
     for task in document["tasks"]:
-        task["period"] = round(base * PERIODS[task["name"]], 2)
+        task["period"] = round(base * periods[task["name"]], 2)
     workload = layerplan.Workload(**document)
     result = layerplan.solve(workload, time_limit=2)
-    measured = layerplan.run(workload, result, options.seconds)
+    measured = layerplan.run(workload, result, seconds)
     set_times(document, measured.blocks)
     (plan,) = layerplan.simulate(layerplan.Workload(**document), result, policies=["plan"]).policies
     rows = [
-        [ran.name, f"{ran.median:.2f}", f"{simulated.median:.2f}", f"{simulated.median / ran.median - 1:+.1%}"]
+        [ran.name, ran.median, f"{simulated.median / ran.median - 1:+.1%}", f"{simulated.p99 / ran.p99 - 1:+.1%}"]
         for ran, simulated in zip(measured.tasks, plan.tasks, strict=True)
     ]
-    show("Median responses of real models", ["task", "run (ms)", "simulated (ms)", "difference"], rows)
+    columns = ["task", "median of the run (ms)", "simulated median", "simulated p99"]
+    show(f"Responses of real models with periods of {multiples}", columns, rows)
 
 
 def set_times(document, blocks):

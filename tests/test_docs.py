@@ -158,7 +158,7 @@ def test_the_tutorial_on_four_questions(tmp_path):
     printed = follow("docs/tutorial-questions.md", tmp_path, smaller)
     assert re.search(r"^fastest +0\.740 ", printed, re.MULTILINE)
     assert "of 9 points fit" in printed
-    assert json.loads((tmp_path / "out/updated.json").read_text())["moved"] in ([], ["voice"], ["lanes"])
+    assert json.loads((tmp_path / "out/updated.json").read_text())["moved"] == ["voice"]
 
 
 def test_the_page_on_what_if(tmp_path):
