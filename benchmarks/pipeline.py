@@ -78,19 +78,20 @@ def ages(options):
     expected = plain_loop(set_up("tutorial-pipeline.md", folder, options.files), folder)
     workload, result = planned(folder, WITH_BOTH)
     rows = []
-    for policy in "plan", "threads":
+    for policy, schedule in ("plan", result), ("threads", None):
         errors = []
 
         def compare(job, output, errors=errors):
             errors.append(abs(output["cat"] - expected[job.number % len(expected)]))
 
-        with layerplan.Executor(workload, result, policy=policy, outputs={"classifier": compare}) as executor:
+        with layerplan.Executor(workload, schedule, policy=policy, outputs={"classifier": compare}) as executor:
             time.sleep(60 * (options.minutes or 5))
         measured = executor.measurements()
         chain = measured.chains[0]
         work = sum(task.median for task in measured.tasks)
         times = [f"{figure:.1f}" for figure in (chain.median, chain.p99, work, result.chains[0].age)]
-        rows.append([policy, *times, f"{chain.outputs - chain.over_plan} of {chain.outputs}", f"{max(errors):.0e}"])
+        within = f"{chain.outputs - chain.over_plan} of {chain.outputs}" if schedule else None
+        rows.append([policy, *times, within, f"{max(errors):.0e}"])
     columns = ["policy", "median age", "p99", "median responses", "planned", "within the plan", "largest output error"]
     show("The tutorial's chain (ms)", columns, rows)
 
