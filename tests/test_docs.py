@@ -158,7 +158,10 @@ def test_the_tutorial_on_four_questions(tmp_path):
     printed = follow("docs/tutorial-questions.md", tmp_path, smaller)
     assert re.search(r"^fastest +0\.740 ", printed, re.MULTILINE)
     assert "of 9 points fit" in printed
-    assert json.loads((tmp_path / "out/updated.json").read_text())["moved"] == ["voice"]
+    old, new = (json.loads((tmp_path / f"out/{name}.json").read_text()) for name in ("shipped", "updated"))
+    pairs = zip(old["tasks"], new["tasks"], strict=True)
+    assert new["moved"] == [before["name"] for before, after in pairs if before["layers"] != after["layers"]]
+    assert new["set"] == {"voice.period": 100}
 
 
 def test_the_page_on_what_if(tmp_path):
