@@ -69,8 +69,7 @@ class ScheduleDriver:
 
     def _count_trajectories(self, usual: int) -> int:
         arrays = self.arrays
-        # With an iteration count, the answer must not depend on the workers. A timed search may as well use them all.
-        wanted = usual if self.budget.iterations else max(usual, self.budget.workers)
+        wanted = self.budget.parallel_runs(usual)
         words_per_option = WORDS_PER_OPTION + (arrays.num_devices if self.structure.capped else 0)
         words = len(arrays.device) * words_per_option + 2 * arrays.num_jobs * arrays.num_devices
         return max(2, min(wanted, MOST_LAYERS_IN_ALL // arrays.num_layers, MOST_WORDS_IN_ALL // words))

@@ -40,11 +40,13 @@ class PortfolioSearch(GraspSearch):
 
     def _suitable_sequencing(self) -> MemeticSearch | JobOrderSearch | None:
         arrays = self.arrays
-        if self.budget.first_is_enough or not suits_sequencing(arrays, self.structure):
+        is_makespan = arrays.objective == MAKESPAN
+        if self.budget.first_is_enough or not (is_makespan or suits_job_order(arrays, self.structure)):
             return None
-        if arrays.objective == MAKESPAN:
-            return MemeticSearch(arrays, self.budget, self.pool)
-        return JobOrderSearch(arrays, self.budget, self.pool) if suits_job_order(arrays, self.structure) else None
+        if not suits_sequencing(arrays, self.structure):
+            return None
+        search = MemeticSearch if is_makespan else JobOrderSearch
+        return search(arrays, self.budget, self.pool)
 
     def advance(self, workers: int) -> None:
         """Run one round of the search whose turn it is, on this many threads, and update the incumbent."""

@@ -39,10 +39,11 @@ def suits_sequencing(arrays: ScheduleArrays, structure: WorkloadStructure) -> bo
         return False
     least_work = np.minimum.reduceat(arrays.duration, arrays.first_option[:-1]).sum(dtype=float)
     fits_on_average = least_work <= float(arrays.gcd.min()) * arrays.num_devices
-    return bool(fits_on_average and (arrays.release + arrays.shortest <= _due(arrays)).all())
+    return bool(fits_on_average and (arrays.release + arrays.shortest <= due_in_frame(arrays)).all())
 
 
-def _due(arrays: ScheduleArrays) -> Ints:
+def due_in_frame(arrays: ScheduleArrays) -> Ints:
+    """Return each job's latest end that keeps its deadline, and keeps it inside the frame."""
     due: Ints = np.minimum(arrays.release + arrays.deadline, arrays.release.min() + arrays.gcd.min())
     return due
 
@@ -60,7 +61,7 @@ def frame_of(arrays: ScheduleArrays) -> Frame:
     by_head = np.argsort(head, kind="stable")
     tail = ints(tail[by_head])
     head = ints(head[by_head])
-    due = _due(arrays)
+    due = due_in_frame(arrays)
     job_of_option = np.repeat(arrays.job, np.diff(arrays.first_option))
     return Frame(
         tail=tail,

@@ -14,7 +14,7 @@ from layerplan.core.budget import Budget
 from layerplan.core.jit.decorators import entry_point, inlined, kernel
 from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.rng import Rng, between, chance, new_rng, uniform
-from layerplan.heuristics.scheduling.sequencing.frame import frame_of
+from layerplan.heuristics.scheduling.sequencing.frame import due_in_frame
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
 from layerplan.heuristics.thread_pool import ThreadPool
 from layerplan.instances.scheduling.arrays import NEVER, RESPONSE, Placement, ScheduleArrays, ends_of
@@ -195,8 +195,8 @@ class JobOrderSearch:
         weight = float(arrays.weight.mean()) or 1.0
         self._penalty = LATENESS_WEIGHT * weight
         self._unit = weight * float(arrays.shortest.sum(dtype=float)) / arrays.num_layers
-        due = frame_of(arrays).due
-        walkers = LEAST_WALKERS if budget.iterations else max(LEAST_WALKERS, budget.workers)
+        due = due_in_frame(arrays)
+        walkers = budget.parallel_runs(LEAST_WALKERS)
         self._walks = [self._new_walk(due, new_rng(budget.seed, number)) for number in range(walkers)]
 
     def _new_walk(self, due: Ints, rng: Rng) -> OrderWalk:

@@ -64,7 +64,7 @@ class MemeticSearch:
         self._parameters = parameters
         self._frame = frame_of(arrays)
         self._rng = np.random.default_rng(budget.seed)
-        walkers = LEAST_WALKERS if budget.iterations else max(LEAST_WALKERS, budget.workers)
+        walkers = budget.parallel_runs(LEAST_WALKERS)
         self._graphs = [new_sequences(arrays, self._frame) for _ in range(walkers)]
         self._states = [new_tabu_state(arrays, budget.seed, number) for number in range(walkers)]
         self._tabu_parameters = [TabuParameters()] * walkers

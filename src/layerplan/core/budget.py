@@ -73,6 +73,13 @@ class Budget(Deadline):
         yield
         self.reserve(-seconds)
 
+    def parallel_runs(self, usual: int) -> int:
+        """Return how many runs a search makes side by side.
+
+        With an iteration count, the answer must not depend on the workers. A timed search may as well use them all.
+        """
+        return usual if self.iterations else max(usual, self.workers)
+
     def part(self, share: float, first_is_enough: bool = False) -> "Budget":
         """A sub-budget with a fraction of the time left and the same iterations, for an objective to minimise."""
         return self.sub_budget(share * self.remaining, self.iterations, first_is_enough=first_is_enough)

@@ -187,5 +187,5 @@ def _parameters(compiled: CompiledWorkload, budget: Budget) -> AnnealingParamete
         final_temperature=TEMPERATURE,
         replacements=0,
         first_epoch=math.inf,
-        trajectories=TRAJECTORIES if budget.iterations else max(TRAJECTORIES, budget.workers),
+        trajectories=budget.parallel_runs(TRAJECTORIES),
     )
