@@ -54,6 +54,11 @@ def test_no_job_runs_half_on_one_variant_and_half_on_another(ladder, policy):
     assert {job.variant for job, _ in found} == {"light", "heavy"}
     assert len({job.number for job, _ in found}) == len(found)
     assert len(measured.switches) == 12
+    assert [(switch.previous_level, switch.level) for switch in measured.switches[:2]] == [(0, 1), (1, 0)]
+    assert [(each.level, each.variant) for each in measured.levels] == [(0, "light"), (1, "heavy")]
+    (task,) = measured.tasks
+    assert sum(each.finished for each in measured.levels) == task.jobs - task.dropped
+    assert sum(each.jobs for each in measured.misses) == task.misses
     assert measured.tasks[0].jobs + measured.tasks[0].skipped == pytest.approx(executor._interval.closes / 0.01, abs=1)
 
 

@@ -106,7 +106,7 @@ class CameraClock(Clock):
             if self._next not in self._served:
                 outputs.set_exception(JobDroppedError("the run is changing its level, or has ended"))
             elif len(self._frames) >= MOST_WAITING:
-                self._statistics.count(self.task, "dropped")
+                self._statistics.lost(self.task, "dropped", now)
                 outputs.set_exception(JobDroppedError(f"{MOST_WAITING} earlier frames are waiting"))
             else:
                 self._frames[self._next] = Arrival(self.task, self._next, now, inputs, outputs)

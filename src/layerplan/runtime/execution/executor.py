@@ -201,8 +201,9 @@ class Executor:
                 skipped = group.releases_before(opens) - group.releases_before(current.closes)
                 for task in group.tasks:
                     self._tracker.statistics.count(task.name, "skipped", skipped)
+        seconds = self._tracker.clock.run_time(opens)
+        switch = Switch(seconds=seconds, previous_level=self.level or 0, level=level, reason=reason)
         self.level = level
-        switch = Switch(seconds=self._tracker.clock.run_time(opens), level=level, reason=reason)
         self._switches = [*self._switches[1 - MOST_SWITCHES :], switch]
         if self._camera:
             opens += self._camera.move_first_release(self._find(self._camera.task)[0].release)
@@ -227,7 +228,13 @@ class Executor:
         facts = {"policy": self._loaded.policy, "unit": self._loaded.unit, "seconds": round(max(0.0, self.seconds), 6)}
         ordered = [tasks[name] for name in self._loaded.task_names]
         chains = self._loaded.chain_names
-        return summarise(self._tracker.statistics, ordered, chains, **facts, switches=self._switches, notes=self.notes)
+        ladder = {
+            number: [task for group in level.groups for task in group.tasks]
+            for number, level in self._loaded.levels.items()
+            if number is not None and self._switches
+        }
+        statistics = self._tracker.statistics
+        return summarise(statistics, ordered, chains, ladder, **facts, switches=self._switches, notes=self.notes)
 
     def __enter__(self) -> Self:
         return self.start()

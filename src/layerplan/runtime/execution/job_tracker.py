@@ -176,7 +176,7 @@ class JobTracker:
     def drop(self, job: LiveJob, why: str) -> None:
         """End a job without outputs, unless it has ended already. Its future raises `JobDroppedError(why)`."""
         if self._mark_ended(job):
-            self.statistics.count(job.task.name, "dropped")
+            self.statistics.lost(job.task.name, "dropped", job.release)
             job.outputs.set_exception(JobDroppedError(why))
 
     def drop_unfinished(self) -> None:
@@ -200,7 +200,7 @@ class JobTracker:
 
     def _reject(self, group: PrecedenceGroup, arrival: Arrival, why: str) -> None:
         for task in group.tasks:
-            self.statistics.count(task.name, "dropped")
+            self.statistics.lost(task.name, "dropped", self.now())
         arrival.outputs.set_exception(JobDroppedError(why))
 
     def _end_early(self, job: LiveJob) -> None:
@@ -210,7 +210,7 @@ class JobTracker:
 
     def _fail(self, job: LiveJob, where: str, error: BaseException) -> None:
         if self._mark_ended(job):
-            self.statistics.count(job.task.name, "failed")
+            self.statistics.lost(job.task.name, "failed", job.release)
             self.statistics.raised(job.task.name, where, error)
             # Not `error` itself: its traceback leads back to the job, and that cycle would hold the callback's arrays.
             job.outputs.set_exception(JobDroppedError(f"{where}: {error!r}"))

@@ -7,7 +7,7 @@ from pydantic import Field
 from layerplan.core.fields import Version
 from layerplan.core.result import Record
 from layerplan.runtime.execution.loaded_tasks import LoadedChain, LoadedTask
-from layerplan.runtime.execution.run_statistics import JobEvent, RunStatistics
+from layerplan.runtime.execution.run_statistics import JobEvent, Miss, RunStatistics
 
 PolicyName = Literal["plan", "priority", "threads"]
 
@@ -41,6 +41,23 @@ class TaskMeasurements(Record):
     """Jobs that a function ended with `SKIP`. They are no misses, and have no response time."""
     doubled: int = 0
     """Frames that were turned away, since they came within half a period of the one before."""
+
+
+class LevelMeasurements(Record):
+    """What was measured of one task's jobs at one level of a ladder. Times are in the workload's unit."""
+
+    level: int
+    task: str
+    variant: str | None
+    finished: int
+    """The number of jobs that finished at this level."""
+    median: float | None
+    p99: float | None
+    worst: float | None
+    planned: float | None
+    """The worst response in this level's schedule."""
+    over_plan: int
+    """Jobs that finished, but later than that."""
 
 
 class ChainMeasurements(Record):
@@ -92,8 +109,18 @@ class Switch(Record):
     """A change to another level of the ladder, at `seconds` into the run."""
 
     seconds: float
+    previous_level: int = 0
     level: int
     reason: str
+
+
+class Misses(NamedTuple):
+    """Jobs of one task that missed in the same way, and were released at about the same time."""
+
+    task: str
+    how: Miss
+    seconds: float
+    jobs: int
 
 
 class BlockRun(NamedTuple):
@@ -124,22 +151,32 @@ class Measurements(Record):
     errors: list[Failure]
     switches: list[Switch] = Field(default_factory=list)
     """The governor's changes of level, from level 0."""
+    levels: list[LevelMeasurements] = Field(default_factory=list)
+    """Each task at each level at which it finished a job, if the run changed level."""
     notes: list[str] = Field(default_factory=list)
     recent: list[BlockRun] = Field(default_factory=list, exclude=True, repr=False)
     """The last runs of blocks."""
     history: dict[str, list[tuple[float, float]]] = Field(default_factory=dict, exclude=True, repr=False)
     """For each task, pairs of the seconds into the run and the worst response around then."""
+    misses: list[Misses] = Field(default_factory=list, exclude=True, repr=False)
+    """When jobs were late, were dropped or failed."""
 
     def to_json(self) -> str:
-        """Return the measurements as JSON, without `recent` and `history`."""
+        """Return the measurements as JSON, without `recent`, `history` and `misses`."""
         return self.model_dump_json(ensure_ascii=True)
 
 
-def summarise(statistics: RunStatistics, tasks: list[LoadedTask], chains: list[str], **facts: object) -> Measurements:
+def summarise(
+    statistics: RunStatistics,
+    tasks: list[LoadedTask],
+    chains: list[str],
+    ladder: dict[int, list[LoadedTask]],
+    **facts: object,
+) -> Measurements:
     """Turn a run's statistics into `Measurements`.
 
-    `tasks` has each task once, and `chains` each chain's name, in the workload's order. `facts` are the fields that
-    describe the run as a whole.
+    `tasks` has each task once, and `chains` each chain's name, in the workload's order. `ladder` has the tasks of
+    the levels that are to be listed apart. `facts` are the fields that describe the run as a whole.
     """
     per_second = tasks[0].per_second
 
@@ -162,6 +199,20 @@ def summarise(statistics: RunStatistics, tasks: list[LoadedTask], chains: list[s
             "deadline": time(task.deadline),
             "overruns": sum(count for step, count in statistics.overruns.items() if step.task.name == name),
         }
+
+    def of_level(level: int, task: LoadedTask) -> LevelMeasurements:
+        histogram = statistics.responses_by_level[task]
+        return LevelMeasurements(
+            level=level,
+            task=task.name,
+            variant=task.variant,
+            finished=histogram.count,
+            median=time(histogram.quantile(0.5)),
+            p99=time(histogram.quantile(0.99)),
+            worst=time(histogram.quantile(1)),
+            planned=time(task.planned_response),
+            over_plan=statistics.over_plan_by_level[task],
+        )
 
     def of_chain(chain: LoadedChain) -> ChainMeasurements:
         histogram = statistics.ages[chain.name]
@@ -208,4 +259,14 @@ def summarise(statistics: RunStatistics, tasks: list[LoadedTask], chains: list[s
             history[name].append((index * statistics.window_seconds, time(worst)))
         found = {"tasks": list(map(of_task, tasks)), "blocks": blocks, "errors": errors}
         found["chains"] = [of_chain(loaded_chains[name]) for name in chains]
+        found["levels"] = [
+            of_level(level, task)
+            for level, loaded in ladder.items()
+            for task in loaded
+            if task in statistics.responses_by_level
+        ]
+        found["misses"] = [
+            Misses(name, how, index * statistics.window_seconds, jobs)
+            for (name, how, index), jobs in sorted(statistics.misses_by_window.items())
+        ]
     return Measurements.model_validate(facts | found | {"recent": recent, "history": history})

@@ -116,10 +116,10 @@ class ModeInterval:
             }
         self.tracker.drop_unfinished()
         for group in self.groups:
-            if group.is_sporadic:
+            if group.is_sporadic or unreleased[group] <= 0:
                 continue
             for task in group.tasks:
-                self.tracker.statistics.count(task.name, "dropped", max(0, unreleased[group]))
+                self.tracker.statistics.lost(task.name, "dropped", self.tracker.now(), unreleased[group])
         with self.changed:
             self.changed.notify_all()
 

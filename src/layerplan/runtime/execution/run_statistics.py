@@ -10,6 +10,8 @@ from layerplan.runtime.execution.loaded_tasks import ExecutionStep, LoadedChain,
 
 JobEvent = Literal["late", "over_plan", "dropped", "failed", "undelivered", "skipped", "ended_early", "doubled"]
 """What is counted for each task, apart from jobs that finish as planned. `TaskMeasurements` explains each."""
+Miss = Literal["late", "dropped", "failed"]
+"""The ways in which a job can miss its deadline."""
 RECENT_RUNS = 3_000
 """How many of the last steps are kept for the report's timeline. A larger value makes the page larger."""
 MOST_WINDOWS = 400
@@ -59,6 +61,9 @@ class RunStatistics:
         self.lock = threading.Lock()
         self.responses: dict[str, Histogram] = defaultdict(Histogram)
         self.events = Counter[tuple[str, JobEvent]]()
+        self.responses_by_level: dict[LoadedTask, Histogram] = defaultdict(Histogram)
+        """The same responses, apart for each level of a ladder, since each level loads its own tasks."""
+        self.over_plan_by_level = Counter[LoadedTask]()
         self.ages: dict[str, Histogram] = defaultdict(Histogram)
         self.ages_over_plan = Counter[str]()
         self.ages_over_limit = Counter[str]()
@@ -69,6 +74,7 @@ class RunStatistics:
         self.window_seconds = 0.01
         self.worst_by_window: dict[tuple[str, int], float] = {}
         """The worst response, by task and window number. `window_seconds` doubles as the run goes on."""
+        self.misses_by_window = Counter[tuple[str, Miss, int]]()
         self.errors = Counter[tuple[str | None, str, str]]()
         self.first_errors: dict[tuple[str | None, str, str], tuple[str, str]] = {}
         """The message and traceback of the first error of each task, place and exception type."""
@@ -89,16 +95,36 @@ class RunStatistics:
         with self.lock:
             response = end - release
             self.responses[task.name].add(response)
+            self.responses_by_level[task].add(response)
+            key = task.name, self._window_of(release)
+            self.worst_by_window[key] = max(self.worst_by_window.get(key, 0.0), response)
             if response > task.deadline:
-                self.events[task.name, "late"] += 1
+                self._count_misses(task.name, "late", release, 1)
             if response > (task.planned_response or math.inf):
                 self.events[task.name, "over_plan"] += 1
-            while release >= MOST_WINDOWS * self.window_seconds:
-                self.window_seconds *= 2
-                ascending = sorted(self.worst_by_window.items(), key=lambda item: item[1])
-                self.worst_by_window = {(task_name, index // 2): worst for (task_name, index), worst in ascending}
-            key = task.name, int(release / self.window_seconds)
-            self.worst_by_window[key] = max(self.worst_by_window.get(key, 0.0), response)
+                self.over_plan_by_level[task] += 1
+
+    def lost(self, task_name: str, how: Literal["dropped", "failed"], release: float, jobs: int = 1) -> None:
+        """Record that this many of a task's jobs, released at about this time, will never finish."""
+        with self.lock:
+            self._count_misses(task_name, how, release, jobs)
+
+    def _count_misses(self, task_name: str, how: Miss, release: float, jobs: int) -> None:
+        window = self._window_of(release)
+        self.events[task_name, how] += jobs
+        self.misses_by_window[task_name, how, window] += jobs
+
+    def _window_of(self, seconds: float) -> int:
+        """Return the number of the window that holds this time, after merging windows if there would be too many."""
+        while seconds >= MOST_WINDOWS * self.window_seconds:
+            self.window_seconds *= 2
+            ascending = sorted(self.worst_by_window.items(), key=lambda item: item[1])
+            self.worst_by_window = {(task_name, index // 2): worst for (task_name, index), worst in ascending}
+            merged = Counter[tuple[str, Miss, int]]()
+            for (task_name, how, index), jobs in self.misses_by_window.items():
+                merged[task_name, how, index // 2] += jobs
+            self.misses_by_window = merged
+        return int(seconds / self.window_seconds)
 
     def aged(self, chain: LoadedChain, age: float) -> None:
         """Record the age of the data behind one output of a chain."""
