@@ -154,7 +154,9 @@ class JobTracker:
                 self._fail(job, where, error)
             return False
         first.calling = None
-        self.statistics.ran(step, first.number, len(jobs), start, self.now(), planned_start)
+        end = self.now()
+        first.busy += end - start
+        self.statistics.ran(step, first.number, len(jobs), start, end, planned_start)
         return not all(job.has_ended for job in jobs)
 
     def finish(self, job: LiveJob, tensors: Tensors) -> None:
@@ -163,7 +165,9 @@ class JobTracker:
         end = self.now()
         if self._mark_ended(job):
             self._latest.publish(job, outputs)
-            self.statistics.finished(job.task, job.release, end)
+            # A job that started ahead of its release has a response too: at least the time for which it ran.
+            release = min(job.release, end - job.busy) if job.task.lead else job.release
+            self.statistics.finished(job.task, release, end)
             for chain, age in ages(job, end):
                 self.statistics.aged(chain, age)
             output_queue = self._output_queues.get(job.task.name)

@@ -82,6 +82,8 @@ class LiveJob:
     scratch: dict[str, Any] = field(default_factory=dict)
     calling: str | None = None
     """The name of the function that it is in, if any."""
+    busy: float = 0.0
+    """The seconds for which its steps have run."""
     has_ended: bool = False
 
     def for_callbacks(self) -> Job:

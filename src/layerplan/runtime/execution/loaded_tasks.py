@@ -14,6 +14,7 @@ from layerplan.instances.scheduling.hardware import PER_SECOND
 from layerplan.instances.scheduling.problem import Layer, Task, Workload
 from layerplan.runtime.devices import RuntimeDevice
 from layerplan.runtime.engines import Engines
+from layerplan.runtime.execution.early_releases import release_leads
 from layerplan.runtime.execution.sources import InputSources
 from layerplan.runtime.levels import ScheduledWorkload
 from layerplan.runtime.models.blocks import BlockedModel, ModelCache
@@ -59,6 +60,8 @@ class LoadedTask:
     period: float
     deadline: float
     release: float
+    lead: float
+    """How long before its release a job may start, once the jobs whose outputs it uses have ended."""
     planned_response: float | None
     """The worst response time in the schedule, or None if the run has no schedule."""
     samples: list[Tensors]
@@ -111,7 +114,7 @@ class PrecedenceGroup:
     tasks: list[LoadedTask]
     """The tasks in topological order: each comes after those that it follows."""
     release: float
-    """The earliest of the tasks' first releases, in seconds."""
+    """When the first job of any of its tasks may start, in seconds. A task's `lead` can make it negative."""
 
     @property
     def period(self) -> float:
@@ -124,7 +127,9 @@ class PrecedenceGroup:
         return self.tasks[0].spec.min_gap is not None
 
     def releases_before(self, seconds: float) -> int:
-        """Count the group's periodic releases before this time."""
+        """Count the group's periodic releases before this time. None comes before the start of the run."""
+        if seconds <= 0:
+            return 0
         return max(0, math.ceil((seconds - self.release) / self.period - 1e-9))
 
     def most_unfinished(self, task: LoadedTask) -> int:
@@ -140,8 +145,14 @@ def load_groups(
     cache: ModelCache,
     functions: Functions,
     sources: InputSources,
+    follows_table: bool,
+    clock: str | None,
 ) -> list[PrecedenceGroup]:
-    """Load the steps and the inputs of each task of a level, and return the tasks in their precedence groups."""
+    """Load the steps and the inputs of each task of a level, and return the tasks in their precedence groups.
+
+    Only a policy that `follows_table` waits for producers, and so may start a job early. It never does so in the group
+    of the task `clock`, which frames release.
+    """
     workload = level.workload
     tasks = dict[str, LoadedTask]()
     jobs = lay_out(workload, level.schedule) if level.schedule else {}
@@ -149,6 +160,9 @@ def load_groups(
     second = PER_SECOND[workload.unit]
     specs = {task.name: task for task in workload.tasks}
     chains = _chains(level, jobs)
+    precedence = nx.from_dict_of_lists({name: specs[name].after for name in workload.timings()})
+    with_the_clock = nx.node_connected_component(precedence, clock) if clock else set()
+    leads = release_leads(level, jobs, with_the_clock) if follows_table else {}
     for name, timing in workload.timings().items():
         for layer in specs[name].layers:
             if not all(layer.time.values()):  # the table gives it no place in a device's order
@@ -163,15 +177,15 @@ def load_groups(
             period=float(timing.period / second),
             deadline=float(timing.deadline / second),
             release=(jobs[name][0].release if jobs else float(timing.release)) / second,
+            lead=leads.get(name, 0.0) / second,
             planned_response=max(job.response for job in jobs[name]) / second if jobs else None,
             samples=samples,
             chains=[chain for chain in chains if name in chain.path],
         )
-    precedence = nx.from_dict_of_lists({name: task.spec.after for name, task in tasks.items()})
     components = [
         [task for name, task in tasks.items() if name in component] for component in nx.connected_components(precedence)
     ]
-    return [PrecedenceGroup(component, min(task.release for task in component)) for component in components]
+    return [PrecedenceGroup(own, min(task.release - task.lead for task in own)) for own in components]
 
 
 def _chains(level: ScheduledWorkload, jobs: Jobs) -> list[LoadedChain]:

@@ -103,7 +103,7 @@ def load_levels(
     engines = Engines()
     loaded = {}
     for number, level in levels.items():
-        groups = load_groups(level, devices, cache, functions, sources)
+        groups = load_groups(level, devices, cache, functions, sources, options.policy == "plan", options.clock)
         if options.clock is not None:
             _require_released_first(options.clock, groups)
         policy: ExecutionPolicy

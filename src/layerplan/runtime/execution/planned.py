@@ -1,9 +1,9 @@
 """The `plan` policy: a cyclic executive, in which each device's worker runs its slots of the table in order.
 
 A slot starts as soon as its job is released, its inputs are ready and its hardware is free, which may be before its
-planned start. Its inputs include the jobs that the schedule gives it through `reads`. Every wait is for something that
-is planned earlier, so no workers can wait for each other in a cycle. One pass through the table, a lap, takes a
-hyperperiod.
+planned start. Its inputs include the jobs that the schedule gives it through `reads`. For a task with a `lead`, the end
+of those jobs takes the place of the release. Every wait is for something that is planned earlier, so no workers can
+wait for each other in a cycle. One pass through the table, a lap, takes a hyperperiod.
 """
 
 import itertools
@@ -178,7 +178,7 @@ class _TableDispatcher:
         """Wait for the slot's inputs. Return False if its job has ended instead."""
         changed = self._interval.changed
         is_over = job.outputs.done
-        self._interval.sleep_until(job.release)
+        self._interval.sleep_until(max(0.0, job.release - job.task.lead))
         with changed:
             if slot.reads_from:
                 changed.wait_for(lambda: is_over() or all(self._has_ended(wait, lap) for wait in slot.reads_from))
