@@ -1,4 +1,4 @@
-"""Measure every figure in docs/mapping.md and docs/arrivals.md.
+"""Measure every figure in docs/measurements-mapping.md.
 
 Usage: python benchmarks/mapping.py [--only PART,...] [FILE...]
 

@@ -1,4 +1,4 @@
-"""Measure every figure in docs/selection.md and docs/plan.md, and print them as Markdown tables.
+"""Measure every figure in docs/measurements-selection.md, and print them as Markdown tables.
 
 python benchmarks/selection.py [--only SECTION,...] [--best ANSWERS.json] [FILE...]
 

@@ -2,9 +2,35 @@ append_unmatched: true  # a page that has no place here comes last
 nav:
   - Start: index.md
   - Installing: install.md
-  - Tutorials: [tutorial-questions.md, tutorial-run.md, tutorial-pipeline.md, tutorial-ladder.md, tutorial-solvers.md]
-  - Scheduling: [workload-format.md, robot.md, model.md, no-schedule.md, simulate.md, what-if.md, replanning.md, dispatch.md, benchmarks.md]
-  - On the board: [profile.md, import.md, run.md, pipelines.md, c-dispatcher.md, governor.md]
-  - Variants: [detectors.md, compression.md, selection.md, plan.md]
-  - Accelerators: [mapping.md, arrivals.md]
-  - Reference: [commands.md, speed.md, api.md, editors.md, workbench.md, architecture.md, glossary.md]
+  - Tutorials:
+      - tutorial-robot.md
+      - tutorial-questions.md
+      - tutorial-run.md
+      - tutorial-pipeline.md
+      - tutorial-ladder.md
+      - tutorial-solvers.md
+  - Guides:
+      - Scheduling: [timing.md, robot.md, no-schedule.md, simulate.md, what-if.md, replanning.md, editors.md]
+      - On the board: [profile.md, import.md, run.md, pipelines.md, c-dispatcher.md, governor.md]
+      - Model variants: [detectors.md, compression.md, selection.md, plan.md]
+      - Spatial accelerators: [mapping.md, arrivals.md]
+      - Research: [public-benchmarks.md, workbench.md]
+  - Reference:
+      - workload-format.md
+      - commands.md
+      - reference-results.md
+      - reference-questions.md
+      - dispatch.md
+      - reference-profile.md
+      - reference-import.md
+      - reference-run.md
+      - reference-governor.md
+      - reference-detectors.md
+      - reference-pruning.md
+      - reference-selection.md
+      - reference-mapping.md
+      - reference-python.md
+      - api.md
+      - glossary.md
+  - How it works: [model.md, "methods-*.md", architecture.md]
+  - Measurements: [benchmarks.md, speed.md, "measurements-*.md"]

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+import layerplan
 from support.models import two_cores
 
 ROOT = Path(__file__).parent.parent
@@ -130,13 +131,13 @@ def test_the_tutorial_from_images_to_a_governed_run(tmp_path):
 
 
 def test_the_import_page_prints_what_it_shows(cli):
-    for script in blocks("docs/import.md", "sh"):
-        run_commands(cli, script)
-    assert cli(*blocks("docs/import.md", "sh")[0].split()[1:]).stdout.startswith(blocks("docs/import.md", "text")[0])
+    first, second = blocks("docs/import.md", "sh")
+    assert cli(*first.split()[1:]).stdout.startswith(blocks("docs/import.md", "text")[0])
+    run_commands(cli, second)
 
 
 def test_the_dispatch_table_goes_out_and_comes_back(cli, tmp_path):
-    run_commands(cli, blocks("docs/dispatch.md", "sh")[0])
+    run_commands(cli, blocks("docs/dispatch.md", "sh")[0].replace(" -o ", " --iterations 100 -o ", 1))
     assert (tmp_path / "out/table.csv").read_text().startswith("row,device,start")
 
 
@@ -154,10 +155,10 @@ def test_the_page_on_simulation(tmp_path):
 
 def test_the_tutorial_on_four_questions(tmp_path):
     smaller = {"--time-limit 1": "--iterations 100", "--report out/rates": "--iterations 5 --report out/rates"}
-    smaller |= {"--report out/boards": "--iterations 5 --report out/boards"}
+    smaller |= {"--report out/boards": "--iterations 5 --report out/boards", "30:90:15": "30,60", "0.6,0.8,1": "1"}
     printed = follow("docs/tutorial-questions.md", tmp_path, smaller)
     assert re.search(r"^fastest +0\.740 ", printed, re.MULTILINE)
-    assert "of 9 points fit" in printed
+    assert "of 3 points fit" in printed
     old, new = (json.loads((tmp_path / f"out/{name}.json").read_text()) for name in ("shipped", "updated"))
     pairs = zip(old["tasks"], new["tasks"], strict=True)
     assert new["moved"] == [before["name"] for before, after in pairs if before["layers"] != after["layers"]]
@@ -169,29 +170,77 @@ def test_the_page_on_what_if(tmp_path):
         "--time-limit 1": "--iterations 100",
         "time_limit=1": "iterations=20",
         "--report": "--iterations 5 --report",
+        "=30:90:15": "=30:60:30",
     }
     printed = follow("docs/what-if.md", tmp_path, smaller | {"[30, 60]}": "[30, 60]}, iterations=5"})
-    assert "of 10 points fit" in printed
+    assert "of 4 points fit" in printed
     assert "{'detector.rate': 60}" in printed
 
 
-def test_the_readmes_workload_has_a_schedule(cli, tmp_path):
-    (tmp_path / "robot.yaml").write_text(blocks("README.md", "yaml")[0])
-    assert cli("schedule", "robot.yaml", "--time-limit", 60).stdout == blocks("README.md", "text")[0]
+def test_the_first_tutorial_and_the_readme_print_what_they_show(tmp_path):
+    page = "docs/tutorial-robot.md"
+    smaller = {"0.5,0.75,1": "0.5,1 --iterations 5", "--report rover.html": "--time-limit 60", "demo 1": "demo 0.1"}
+    printed = follow(page, tmp_path, smaller)
+    example = (ROOT / "examples/rover.yaml").read_text()
+    assert blocks("README.md", "yaml") == [example]
+    assert (tmp_path / "rover.yaml").read_text() == f"# rover.yaml\n{example}"
+    assert printed.startswith(blocks("README.md", "text")[0])
+    assert printed.startswith(blocks(page, "text")[0])
+    assert re.search(r"^0\.5 +no +0\.833 ", printed, re.MULTILINE)
+    assert re.search(r"^detector 3 \d", printed, re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", ["commands", "selection", "plan", "mapping", "import"])
+def saved(page, language, folder):
+    """Save a page's first block of `language` under the name on its first line, and return the path."""
+    block = blocks(page, language)[0]
+    path = folder / block.split()[1]
+    path.write_text(block, encoding="utf-8")
+    return path
+
+
+def test_the_guide_to_selection_gives_the_choices_that_it_names(tmp_path):
+    cameras = layerplan.load(saved("docs/selection.md", "yaml", tmp_path))
+    best = layerplan.solve(cameras)
+    assert (best.choice, best.objective) == ({"front": "medium", "rear": "nano"}, 172)
+    assert layerplan.solve(cameras, objective="fair").choice == {"front": "small", "rear": "small"}
+
+
+def test_the_guide_to_mapping_gives_the_cost_that_it_names(tmp_path):
+    result = layerplan.solve(layerplan.load(saved("docs/mapping.md", "yaml", tmp_path)), time_limit=60)
+    assert (result.status, result.objective, len(result.lost["lanes"])) == ("optimal", 13, 1)
+
+
+def test_the_guide_to_benchmarks_gives_the_makespan_that_it_names(tmp_path):
+    shop = layerplan.import_files("jobshop", [saved("docs/public-benchmarks.md", "text", tmp_path)])
+    assert layerplan.solve(shop, objective="makespan", iterations=20).objective == 9
+
+
+@pytest.mark.parametrize("page", ["reference-python", "selection", "plan", "mapping", "import"])
 def test_the_python_examples_run(page):
-    import layerplan
-
     names = {"layerplan": layerplan}
     exec(blocks(f"docs/{page}.md", "python")[0], names)
     assert names["result"].solution
 
 
-def test_every_link_between_pages_leads_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(
-            r"\]\(([\w./-]+)(?:#[\w-]+)?\)", re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8"))
-        ):
-            assert (page.parent / target).exists(), (page.name, target)
+def prose(page):
+    """A page's text without its code blocks."""
+    return re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    """The names by which links reach a page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]:
+        for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", prose(page)):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            assert not anchor or anchor in anchors(target), (page.name, name, anchor)
+
+
+def test_the_start_page_links_to_every_other():
+    start = prose(ROOT / "docs/index.md")
+    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"({page.name})" not in start] == ["index.md"]

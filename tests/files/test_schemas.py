@@ -91,7 +91,13 @@ def test_every_example_validates(examples):
 
 
 @pytest.mark.parametrize(
-    ("kind", "page"), [("workload", "workload-format"), *((x, x) for x in ("plan", "selection", "mapping"))]
+    ("kind", "page"),
+    [
+        ("workload", "workload-format"),
+        ("plan", "plan"),
+        ("selection", "reference-selection"),
+        ("mapping", "reference-mapping"),
+    ],
 )
 def test_the_manuals_files_validate(kind, page):
     text = re.search(r"```yaml\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)[1]

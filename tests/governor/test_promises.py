@@ -1,4 +1,4 @@
-"""The governor in a closed loop: what docs/governor.md promises."""
+"""The governor in a closed loop: what docs/reference-governor.md promises."""
 
 import dataclasses
 import math

@@ -1,4 +1,4 @@
-"""The governor's constants, most of them chosen by a search over closed-loop runs. docs/governor.md has the method."""
+"""The governor's constants, most of them tuned on closed-loop runs. docs/measurements-governor.md says how."""
 
 from dataclasses import dataclass
 
