@@ -80,3 +80,5 @@ class PlanResult(Result):
     conflict: Annotated[Conflict | None, Omitted] = None
     fixes: Annotated[list[Fix] | None, Omitted] = None
     """Changes that give the lightest variants a schedule, where there is no answer."""
+    lightest: Annotated[dict[Name, Name] | None, Omitted] = None
+    """Those lightest variants, by task."""

@@ -187,7 +187,8 @@ def _explain_failure(search: BendersSearch, finds_fixes: bool) -> SubproblemOutc
         opening = f"No choice has a schedule, not even the lightest{which}."
     else:
         opening = f"No schedule was found for any choice of variants, but one may exist. As for the lightest{which}:"
-    return replace(outcome, infeasible=search.proven, reason=f"{opening} {outcome.reason}")
+    details = outcome.details | {"lightest": master.named(lightest)}
+    return replace(outcome, infeasible=search.proven, reason=f"{opening} {outcome.reason}", details=details)
 
 
 SOLVER = Solver(solve, NoOptions, proves=True, load_kernels_for=HEURISTIC.load_kernels_for, warm_up=warm_up_highs)
