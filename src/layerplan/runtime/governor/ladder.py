@@ -6,7 +6,7 @@ takes.
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from layerplan.core.errors import InputError, quoted
@@ -38,6 +38,8 @@ class GovernorLadder:
     """The cost of a second in which some resource is overdrawn, in the scores' unit."""
     switch_cost: float
     """The cost of one switch between levels, in the scores' unit."""
+    names: tuple[str, ...] = field(default=(), compare=False)
+    """What a report calls each level, or nothing if the levels have no names."""
 
     @classmethod
     def of(

@@ -26,6 +26,8 @@ class Columns:
     """The line of each sample in the file, for error messages."""
     readers: dict[str, Callable[[bool], Series]]
     """The function that reads each column when it is used. Its argument says whether 40% is 0.4, or else 40."""
+    texts: dict[str, Callable[[], list[str]]] = field(default_factory=dict, kw_only=True)
+    """The function that gives each column's cells as they are written, by its folded name. A log has none."""
     notes: list[str] = field(default_factory=list)
     optional: bool = False
     """Whether columns may stay unused without a note, as those of a log may."""

@@ -5,6 +5,7 @@ and power that it takes.
 """
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ class WrittenLevel(Data):
     """One level of the governor's ladder."""
 
     name: Name | None = None
-    """A label for whoever reads the file. Reports go by the level's number."""
+    """What reports call the level, beside its number."""
     score: FiniteFloat | None = None
     footprint: list[FiniteFloat]
 
@@ -78,12 +79,22 @@ def ladder_in(document: Document, overload_cost: float | None, switch_cost: floa
     if written.levels:
         footprints = [level.footprint for level in written.levels]
         scores = [level.score for level in written.levels if level.score is not None] or None
-    return GovernorLadder.of(
+    ladder = GovernorLadder.of(
         footprints,
         scores,
         written.overload_cost if overload_cost is None else overload_cost,
         written.switch_cost if switch_cost is None else switch_cost,
     )
+    choices = [level.get("choice") for level in document.get("levels") or () if isinstance(level, dict)]
+    names = [level.name or _named_by(choice) for level, choice in zip(written.levels, choices, strict=False)]
+    return replace(ladder, names=tuple(names) if any(names) else ())
+
+
+def _named_by(choice: object) -> str:
+    """The name of a plan's level: its variant, or each task with its variant if there are several."""
+    if not isinstance(choice, dict):
+        return ""
+    return ", ".join(f"{task}: {variant}" if len(choice) > 1 else str(variant) for task, variant in choice.items())
 
 
 def _table(path: Path) -> Document:
@@ -98,4 +109,9 @@ def _table(path: Path) -> Document:
         for line, value in zip(table.lines, values, strict=True):
             if math.isnan(value):
                 raise InputError(f"line {line}, column {quoted(name)}: has no value; add it")
-    return {"levels": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]}
+    levels = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    labels = next((table.texts[name]() for name in LABEL_COLUMNS if name in table.texts), [])
+    for number, (level, label) in enumerate(zip(levels, labels, strict=False)):
+        if label and label != str(number):
+            level["name"] = label
+    return {"levels": levels}

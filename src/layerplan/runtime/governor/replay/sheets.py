@@ -44,6 +44,7 @@ def read_sheet(path: Path, expected: Iterable[str]) -> Columns:
     mark = decimal_mark((line, cell.removesuffix("%").strip()) for line, cells in body for cell in cells)
     table = Columns([line for line, _ in body], {})
     for index, name in enumerate(header):
+        table.texts[folded(name)] = partial(_text_column, body, index)
         if name and any(CLOCK_TIME.fullmatch(_cell(cells, index)) for _, cells in body[:HEADER_WITHIN]):
             table.readers[name] = partial(_clock_column, body, index, name)
             table.clocks.append(name)
@@ -82,6 +83,10 @@ def _column(body: Rows, index: int, name: str, mark: str, as_share: bool) -> Ser
         elif cell.casefold() not in MISSING:
             raise InputError(f"line {line}, column {quoted(name)}: {not_a_number(cell)}")
     return values
+
+
+def _text_column(body: Rows, index: int) -> list[str]:
+    return [_cell(cells, index) for _, cells in body]
 
 
 def _clock_column(body: Rows, index: int, name: str, _as_share: bool) -> Series:
