@@ -116,8 +116,8 @@ def test_fairness_needs_positive_best_scores():
 
 def test_what_more_capacity_buys():
     # Both large variants need 13, which 5% and 10% more than 11 fall short of.
-    found = margins(two_tasks(11), fair=False)
-    assert found == {"gpu": [(0, {}, True), (0, {}, True), (4, {"b": "large"}, True)]}
+    free, found = margins(two_tasks(11), {"a": "large", "b": "small"}, fair=False)
+    assert (free, found) == ((0, {}, True), {"gpu": [(0, {}, True), (0, {}, True), (4, {"b": "large"}, True)]})
 
 
 @pytest.mark.parametrize(

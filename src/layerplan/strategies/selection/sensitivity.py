@@ -12,7 +12,7 @@ import numpy as np
 
 from layerplan.core.budget import Budget
 from layerplan.core.solver import NoOptions
-from layerplan.core.vectors import Floats
+from layerplan.core.vectors import Floats, Ints
 from layerplan.instances.selection.arrays import objective_of, restricted_to, task_maxima
 from layerplan.instances.selection.compiled import CompiledSelection, compile_selection
 from layerplan.instances.selection.problem import Selection
@@ -36,7 +36,7 @@ class Margin(NamedTuple):
     changes: dict[str, str]
     """The new variant of each task that would change."""
     proven: bool
-    """Whether the choices before and after are both proven optimal."""
+    """Whether the new choice is proven optimal."""
 
 
 class _SolvedSelection(NamedTuple):
@@ -47,17 +47,29 @@ class _SolvedSelection(NamedTuple):
     proven: bool
 
 
-def margins(selection: Selection, *, fair: bool) -> dict[str | None, list[Margin]]:
-    """Return what each of the `INCREASES` buys, for each resource, and under None for all at once.
+def margins(
+    selection: Selection, choice: dict[str, str], *, fair: bool
+) -> tuple[Margin, dict[str | None, list[Margin]]]:
+    """Return what can be gained over a choice that fits: with no more capacity, and with each of the `INCREASES`.
 
-    Gains are over the best choice that is found here, which may differ from that of a result.
+    The second is for each resource, and under None for all at once.
     """
     compiled = compile_selection(selection)
     names = list(selection.capacity)
     capacity = compiled.knapsack.capacity
-    baseline = _choose(compiled, capacity, fair)
-    if baseline is None:
-        return {}
+    ranks = [[variant.name for variant in task.variants].index(choice[task.name]) for task in selection.tasks]
+    given = _SolvedSelection(_objective(compiled, compiled.knapsack.first[: len(ranks)] + ranks, fair), choice, False)
+
+    def improved(best: _SolvedSelection, capacities: Floats) -> _SolvedSelection:
+        found = _choose(compiled, capacities, fair) or best._replace(proven=False)
+        is_better = found.objective > best.objective + 1e-12 * abs(best.objective)
+        return found if is_better else best._replace(proven=found.proven)
+
+    def margin(best: _SolvedSelection) -> Margin:
+        changes = {task: variant for task, variant in best.choice.items() if variant != choice[task]}
+        return Margin(best.objective - given.objective, changes, best.proven)
+
+    baseline = improved(given, capacity)
     max_demand = task_maxima(compiled.knapsack, compiled.knapsack.use).sum(axis=0)
     scarcest = sorted(
         np.flatnonzero(capacity).tolist(), key=lambda resource: -max_demand[resource] / capacity[resource]
@@ -72,14 +84,9 @@ def margins(selection: Selection, *, fair: bool) -> dict[str | None, list[Margin
         best = baseline
         found[name] = []
         for increase in INCREASES:
-            raised_answer = _choose(compiled, capacity + increase * part, fair) or baseline._replace(proven=False)
-            if raised_answer.objective > best.objective + 1e-12 * abs(best.objective):
-                best = raised_answer
-            changes = {task: variant for task, variant in best.choice.items() if variant != baseline.choice[task]}
-            found[name].append(
-                Margin(best.objective - baseline.objective, changes, baseline.proven and raised_answer.proven)
-            )
-    return found
+            best = improved(best, capacity + increase * part)
+            found[name].append(margin(best))
+    return margin(baseline), found
 
 
 def _choose(compiled: CompiledSelection, capacity: Floats, fair: bool) -> _SolvedSelection | None:
@@ -94,5 +101,8 @@ def _choose(compiled: CompiledSelection, capacity: Floats, fair: bool) -> _Solve
         ).solution
     if choice is None:
         return None
-    objective = float(compiled.shares()[choice].min()) if fair else objective_of(compiled.knapsack, choice)
-    return _SolvedSelection(objective, compiled.named(choice), budget.proven)
+    return _SolvedSelection(_objective(compiled, choice, fair), compiled.named(choice), budget.proven)
+
+
+def _objective(compiled: CompiledSelection, choice: Ints, fair: bool) -> float:
+    return float(compiled.shares()[choice].min()) if fair else objective_of(compiled.knapsack, choice)
