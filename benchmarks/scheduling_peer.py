@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 from protocol import OUT, generated, layers_in, run_sections, show, study
 
 import layerplan
-from layerplan.reports.parts import colour
+from layerplan.reports.figures.figure import colour
 from layerplan.reports.study.analysis import grouped
 
 PEER_SECONDS = 30

@@ -11,7 +11,7 @@ LATEX_ESCAPES = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$", "–": "--"}
-    | {"\n": " "}
+    | {"\n": " ", "“": "``", "”": "''"}
 )
 
 
@@ -32,14 +32,15 @@ def as_csv(table: Table) -> str:
 
 
 def as_markdown(table: Table) -> str:
-    """The table as Markdown, under its title in bold."""
+    """The table as Markdown, between its title in bold and its caption."""
 
     def escaped(cell: Cell) -> str:
         return re.sub(r"([\\`*_|<>\[\]&~$])", r"\\\1", " ".join(shown(cell).split()))
 
     header, *rows = [f"| {' | '.join(map(escaped, row))} |" for row in _all_rows(table)]
+    caption = [escaped(table.caption), ""] if table.caption else []
     rule = "|---" + "|--:" * (len(table.columns) - 1) + "|"
-    return "\n".join([f"**{escaped(table.title)}**", "", header, rule, *rows, ""])
+    return "\n".join([f"**{escaped(table.title)}**", "", header, rule, *rows, "", *caption])
 
 
 def as_latex(table: Table) -> str:
@@ -47,6 +48,7 @@ def as_latex(table: Table) -> str:
     header, *rows = [
         " & ".join(shown(cell).translate(LATEX_ESCAPES) for cell in row) + r" \\" for row in _all_rows(table)
     ]
-    opening = [r"\begin{table}", r"\centering", rf"\caption{{{table.title.translate(LATEX_ESCAPES)}}}"]
+    caption = ". ".join(filter(None, [table.title, table.caption])).translate(LATEX_ESCAPES)
+    opening = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
     opening += [rf"\begin{{tabular}}{{l{'r' * (len(table.columns) - 1)}}}", r"\toprule"]
     return "\n".join([*opening, header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])

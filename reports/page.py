@@ -1,24 +1,23 @@
-"""Rendering a result as one HTML file that works offline."""
+"""A result as one HTML file that works offline."""
 
-import functools
-from importlib import resources
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import jinja2
 
 from layerplan.api.checking import advice_on_changes, check
-from layerplan.api.kinds import kind_of
-from layerplan.api.loading import FilePath, load_result
+from layerplan.api.loading import FilePath, load_result, read_result
 from layerplan.core.fields import Problem
-from layerplan.core.files.documents import Document
-from layerplan.core.files.extensions import HTML, require_extension
-from layerplan.core.files.output import require_writable, write_text
+from layerplan.core.files.documents import Document, naming
 from layerplan.core.memory import without_collection
 from layerplan.core.result import Result, Verdict
-from layerplan.instances.scheduling.change_syntax import as_assignments
-from layerplan.reports.parts import Figure, colour, shown
+from layerplan.reports.figures.plot import LOG, Plot, curve, line_keys
+from layerplan.reports.prose import ITEM
+from layerplan.reports.saved import SAVED_KINDS, saved_page
+from layerplan.reports.shell import Page, Part, Tone, require_page_path, write_page
+from layerplan.reports.titles import title_of
 from layerplan.reports.views import verdict_line, view_of
+
+MOST_VIOLATIONS = 100
+TONES: dict[str, Tone] = {"optimal": "good", "feasible": "good", "unknown": "warning", "infeasible": "bad"}
 
 
 def report(problem: Problem, result: Result | Document | FilePath, path: FilePath) -> Verdict:
@@ -26,16 +25,31 @@ def report(problem: Problem, result: Result | Document | FilePath, path: FilePat
 
     Args:
         problem: The problem that `result` answers.
-        result: A result or its file. An invalid one is drawn too, under the rules that it breaks.
+        result: A result or its file. An invalid one is drawn too, under the rules that it breaks. What `run`,
+            `simulate` or `sweep` saved is drawn as well, and has nothing to check.
         path: The HTML file to write.
 
     Returns:
         The checker's verdict.
     """
     saved = [] if isinstance(result, Result | dict) else [Path(result)]
-    require_extension(Path(path), HTML)
-    require_writable([Path(path)], [*problem.sources, *saved])
-    result = load_result(problem, result)
+    require_page_path(path, [*problem.sources, *saved])
+    with without_collection():
+        if saved:
+            with naming(saved[0]):
+                page, verdict = _page_of(problem, read_result(problem, saved[0]))
+        else:
+            assert isinstance(result, Result | dict)
+            page, verdict = _page_of(problem, result)
+        write_page(page, path)
+    return verdict
+
+
+def _page_of(problem: Problem, given: Result | Document) -> tuple[Page, Verdict]:
+    """The page of a result or of another command's saved output, with the checker's verdict."""
+    if isinstance(given, dict) and given.get("kind") in tuple(SAVED_KINDS):
+        return saved_page(problem, given), Verdict(None)
+    result = load_result(problem, given)
     if result.solution is not None:
         verdict = check(problem, result)
     elif result.problem_hash in (None, problem.content_hash()):
@@ -44,19 +58,11 @@ def report(problem: Problem, result: Result | Document | FilePath, path: FilePat
         advice = advice_on_changes(problem, result.set)
         stale = f"the result says {result.status} of a different problem; solve this one afresh"
         verdict = Verdict(None, [f"{stale}.{advice}" if advice else stale])
-    with without_collection():
-        write_text(Path(path), result_page(problem, result, verdict, title_of(problem)))
-    return verdict
+    return result_page(problem, result, verdict, title_of(problem)), verdict
 
 
-def title_of(problem: Problem) -> str:
-    """The name of a problem's file, or else of its kind, with any changes that were made to it."""
-    name = problem.sources[-1].name if problem.sources else kind_of(problem).name
-    return f"{name} with {', '.join(as_assignments(problem.changes))}" if problem.changes else name
-
-
-def result_page(problem: Problem, result: Result, verdict: Verdict, title: str, plotly_url: str | None = None) -> str:
-    """The HTML of a checked result. With `plotly_url`, it loads Plotly from there and does not carry it."""
+def result_page(problem: Problem, result: Result, verdict: Verdict, title: str) -> Page:
+    """The page of a checked result."""
     if verdict.notes and result.problem_hash not in (None, problem.content_hash()):
         # Its figures and proofs are about another problem.
         result = type(result).model_construct(
@@ -66,67 +72,69 @@ def result_page(problem: Problem, result: Result, verdict: Verdict, title: str, 
     if verdict.figures:  # an older result, or another tool's, states no tolerance
         result = type(result).model_validate(dict(result) | verdict.figures)
     view = view_of(result)
-    drawable = verdict.objective is not None
-    figures = view.figures(problem, result) + _progress(result) if drawable else []
-    if result.solution is None and verdict.valid and hasattr(view, "figures_without_answer"):
-        figures = view.figures_without_answer(problem, result)
-    return render(
-        "result.html",
+    parts: list[Part] = []
+    if verdict.objective is not None:
+        parts = [*view.parts(problem, result), *_progress(result)]
+    elif result.solution is None and verdict.valid and hasattr(view, "figures_without_answer"):
+        parts = view.figures_without_answer(problem, result)
+    page = Page(
         title=title,
-        status=result.status if verdict.valid else "invalid",
-        verdict=verdict_line(problem, result) if verdict.valid else "This result fails the check.",
-        violations=verdict.violations,
-        notes=result.notes + [note for note in verdict.notes if note not in result.notes],
-        result=result,
-        tables=view.tables(problem, result) if drawable else [],
-        figures=figures,
-        plotly_url=plotly_url,
+        tone=TONES[result.status],
+        status=result.status,
+        message=_message(problem, result) if verdict.valid else _violations(verdict),
+        notes=list(dict.fromkeys([*result.notes, *verdict.notes])),
+        parts=parts,
+        footer=_provenance(result),
     )
+    return page if verdict.valid else replace(page, tone="bad", status="invalid")
 
 
-def _progress(result: Result) -> list[Figure]:
+def _message(problem: Problem, result: Result) -> str:
+    """The verdict, and whatever the view has found out beyond it."""
+    view = view_of(result)
+    line = verdict_line(problem, result)
+    if result.solution is not None and hasattr(view, "finding"):
+        first, _, rest = line.partition("\n")
+        return f"{first}\n{view.finding(problem, result)}\n{rest}"
+    return line
+
+
+def _violations(verdict: Verdict) -> str:
+    listed = verdict.violations[:MOST_VIOLATIONS]
+    more = len(verdict.violations) - len(listed)
+    items = [*listed, f"and {more:,} more, which `check --json` lists"] if more else listed
+    return "\n".join(["This result fails the check.", *(ITEM + item for item in items)])
+
+
+def _provenance(result: Result) -> str:
+    """Which solver made the result, how quickly, and with which options."""
+    if not result.solver:
+        return ""
+    finder = f" (found by {result.found_by})" if result.found_by not in (None, result.solver) else ""
+    seconds = [] if result.seconds is None else [f"{result.seconds:.3g} s"]
+    options = [f"{key} {value}" for key, value in result.options.items()]
+    return ", ".join([f"Solver {result.solver}{finder}", *seconds, *options]) + "."
+
+
+def _progress(result: Result) -> list[Plot]:
     """The figure of the incumbent and the bound against time, if the result has a trace."""
     if not result.trace:
         return []
     end = max(result.seconds or 0.0, result.trace[-1][0])
+    traces = {"best answer": result.trace} | ({"proven bound": result.bound_trace} if result.bound_trace else {})
+    legend = line_keys(traces)
     lines = [
-        {
-            "name": name,
-            "x": [at for at, _ in points] + [end],
-            "y": [value for _, value in points] + [points[-1][1]],
-            "mode": "lines",
-            "line": {"shape": "hv", "color": colour(index)},
-        }
-        for index, (name, points) in enumerate([("best answer", result.trace), ("proven bound", result.bound_trace)])
-        if points
+        curve(legend, series, *zip(*points, (end, points[-1][1]), strict=True), steps=True)
+        for series, points in enumerate(traces.values())
     ]
-    axes = {
-        "xaxis": {"title": {"text": "seconds"}, "type": "log", "dtick": "D2", "minorloglabels": "complete"},
-        "yaxis": {"title": {"text": "objective"}},
-    }
-    return [Figure("Objective and bound against time", lines, {"height": 300, **axes})]
-
-
-def plotly_source() -> str:
-    """Plotly's minified JavaScript, from its Python package."""
-    return resources.files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
-
-
-@functools.cache
-def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("layerplan.reports"),
-        autoescape=jinja2.select_autoescape(),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    plot = Plot(
+        title="Objective and bound against time",
+        legend=legend,
+        traces=lines,
+        x_title="solve time (s)",
+        y_title=f"objective ({result.objective_name})",
+        layout={"xaxis": LOG},
+        height=200,
+        is_small=True,
     )
-    environment.filters["shown"] = shown
-    environment.globals["plotly_source"] = plotly_source
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment
-
-
-def render(template: str, **values: Any) -> str:
-    """Fill in one of the Jinja templates in `reports/templates`."""
-    return _templates().get_template(template).render(**values)
+    return [plot]

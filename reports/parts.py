@@ -1,18 +1,10 @@
-"""What reports are made of, whatever the problem and wherever they are shown."""
+"""Tables and the wording of numbers, whatever the problem and wherever they are shown."""
 
-import html
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import ClassVar
 
 Cell = str | int | float | None
 
-# Told apart under the common kinds of colour blindness, at least for the first eight.
-PALETTE = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c6bb1", "#999933"),
-    *("#882255", "#44aa99", "#332288", "#aa4499", "#117733", "#ee8866", "#77aadd", "#666666"),
-)
-LATE = "#d7191c"
-"""The colour of whatever is past its deadline or limit."""
 INDENT = "\N{NO-BREAK SPACE}" * 2
 """What sets a table's row under the one that sums it up. A page would drop ordinary spaces."""
 
@@ -21,34 +13,18 @@ INDENT = "\N{NO-BREAK SPACE}" * 2
 class Table:
     """A titled table, which can be shown in a terminal or a page, or saved as CSV, Markdown or LaTeX."""
 
+    kind: ClassVar[str] = "table"
+
     title: str
     columns: list[str]
     rows: list[list[Cell]]
     """The first cell of a row names it."""
     caption: str = ""
-    """What a reader needs to know about the figures. A terminal and a page show it under the table."""
+    """What a reader needs to know about the figures. It stands under the table, except in CSV."""
     ends_in_text: bool = False
     """Whether the last column holds running text, which a terminal and a page align to the left."""
-
-
-@dataclass(frozen=True)
-class Figure:
-    """A Plotly figure as plain data, which spares importing Plotly."""
-
-    title: str
-    data: list[dict[str, Any]]
-    layout: dict[str, Any] = field(default_factory=dict)
-    caption: str = ""
-
-
-def colour(index: int) -> str:
-    """The colour of the series with that index. The colours repeat after the last."""
-    return PALETTE[index % len(PALETTE)]
-
-
-def plain(text: str) -> str:
-    """A user's text, escaped so that Plotly reads no tags or links in it."""
-    return html.escape(text, quote=False)
+    marked: frozenset[int] = frozenset()
+    """The places of the rows that a page flags, since they are late or have failed."""
 
 
 def shortened(text: str, most: int) -> str:
@@ -66,6 +42,11 @@ def shown(cell: Cell) -> str:
 def percent(share: float) -> str:
     """A share as a percentage: 0.125 gives 12.5%."""
     return f"{100 * share:.1f}%"
+
+
+def rounded(value: float | None, digits: int = 4) -> float | None:
+    """A number to so many significant digits."""
+    return None if value is None else float(f"{value:.{digits}g}")
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,31 +1,34 @@
 """How each kind of problem is shown."""
 
 import importlib
-from typing import Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from layerplan.api.kinds import KINDS
 from layerplan.core.result import OPTIMALITY_GAP, ROUNDING, Result
 from layerplan.instances.planning.result import PlanResult
 from layerplan.instances.scheduling.result import MarginLimit, ScheduleResult
-from layerplan.reports.parts import Figure, Table, percent, shown
+from layerplan.reports.parts import Table, percent, shown
 from layerplan.reports.scheduling.tolerance import tolerance_sentence
+
+if TYPE_CHECKING:
+    from layerplan.reports.shell import Part
 
 
 class View(Protocol):
     """What the module `reports/<problem>/view.py` provides, so that pages and the terminal can show its results.
 
-    It may also have `figures_without_answer`, `as_schedule` for a dispatch table, and `premise` for what the promise
-    rests on.
+    It may also have `figures_without_answer`, `as_schedule` for a dispatch table, `premise` for what the promise rests
+    on, and `finding` for a sentence that only a page has.
     """
 
     def promise(self, problem: Any, result: Any) -> str:
         """The sentence that says what a valid answer guarantees, and its objective."""
 
     def tables(self, problem: Any, result: Any) -> list[Table]:
-        """The answer's tables, for the terminal and the page."""
+        """The answer's tables, for the terminal."""
 
-    def figures(self, problem: Any, result: Any) -> list[Figure]:
-        """The answer's figures, for the page."""
+    def parts(self, problem: Any, result: Any) -> "list[Part]":
+        """The answer's figures and tables in the order of the page, which begins with the picture that shows why."""
 
 
 def view_of(result: Result) -> View:

@@ -16,7 +16,10 @@ from support.chromium import find_chromium  # noqa: E402
 report = Path(sys.argv[1]) if sys.argv[1:] else ROOT / "out/orin.html"
 with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=find_chromium())
-    page = browser.new_page(viewport={"width": 1000, "height": 900}, device_scale_factor=1.5)
+    page = browser.new_page(viewport={"width": 1120, "height": 900}, device_scale_factor=1.5)
     page.goto(report.resolve().as_uri())
+    page.add_style_tag(content=".caption { display: none }")
     page.wait_for_selector("body[data-drawn]")
-    page.locator(".figure").first.screenshot(path=ROOT / "docs/timeline.png", style=".modebar { display: none }")
+    timeline = page.locator(".timeline").bounding_box()
+    top_of_page = {"x": 0, "y": 0, "width": 1120, "height": timeline["y"] + timeline["height"] + 12}
+    page.screenshot(path=ROOT / "docs/timeline.png", clip=top_of_page, full_page=True)

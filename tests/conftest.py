@@ -68,7 +68,7 @@ def open_page(browser):
 
     def open_(path):
         page.goto(path.as_uri())
-        if page.locator(".figure").count():
+        if page.locator("main > section, main > .tabs").count():
             page.wait_for_selector("body[data-drawn]")
         return page
 

@@ -17,7 +17,7 @@ from layerplan.reports.c_project.devices import recorded_devices
 from layerplan.reports.c_project.groups import TaskGroup, first_releases, task_groups
 from layerplan.reports.c_project.literals import SharedArray, braced, c_string
 from layerplan.reports.c_project.models import SplitModel
-from layerplan.reports.page import render
+from layerplan.reports.templating import render
 
 LARGEST_DENOMINATOR = 10**5
 """The limit on the denominator of a period in nanoseconds. With it, 64 bits hold the releases of any run."""

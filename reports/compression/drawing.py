@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from layerplan.compression.data.images import upright
 from layerplan.compression.detectors.detecting import Detections
 from layerplan.core.files.output import replacing
-from layerplan.reports.parts import colour
+from layerplan.reports.figures.figure import colour
 
 
 def drawn(detections: Detections, classes: Sequence[str], width: int | None = None) -> Image.Image:

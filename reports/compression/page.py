@@ -5,10 +5,8 @@ import io
 from pathlib import Path
 
 from layerplan.compression.pruning.records import Ladder, LadderVariant
-from layerplan.core.files.extensions import HTML, require_extension
-from layerplan.core.files.output import require_writable, write_text
 from layerplan.reports.compression import view
-from layerplan.reports.page import render
+from layerplan.reports.shell import Gallery, Page, write_page
 
 PICTURE_WIDTH = 420
 """The width in pixels of a sample image in the report. A larger value makes a larger file."""
@@ -20,20 +18,25 @@ def report_ladder(ladder: Ladder, path: Path | str) -> None:
     It plots quality against latency, and the channels that each variant keeps. For a detector, it also shows sample
     detections by the unpruned, the chosen and the fastest variant.
     """
-    require_extension(Path(path), HTML)
-    require_writable([Path(path)], [ladder.folder / "ladder.json", *map(ladder.model_of, ladder.variants)])
     shown = [ladder.variants[0], ladder.chosen, ladder.variants[-1]] if ladder.samples else []
-    page = render(
-        "ladder.html",
+    galleries = [
+        Gallery(f"Detections of {variant.step.name} on test images", _pictures(ladder, variant))
+        for variant in ladder.variants
+        if variant in shown
+    ]
+    footer = ["The search and the limits go by the validation data."]
+    if ladder.tested:
+        footer.append("The other qualities are measured on each ONNX file, with data that the search never saw.")
+    footer.append("A pruned model is left out when another is faster and no worse.")
+    page = Page(
         title=f"The ladder in {ladder.folder.resolve().name}",
-        ladder=ladder,
-        verdict=view.verdict(ladder),
-        table=view.table(ladder),
-        figures=[view.trade_off(ladder), view.widths(ladder)],
-        pictures={variant.step.name: _pictures(ladder, variant) for variant in ladder.variants if variant in shown},
-        plotly_url=None,
+        tone="bad" if ladder.chosen.missed else "warning" if ladder.chosen == ladder.variants[0] else "good",
+        message=view.verdict(ladder),
+        notes=ladder.notes,
+        parts=[view.trade_off(ladder), view.table(ladder), *galleries, view.widths(ladder)],
+        footer=" ".join(footer),
     )
-    write_text(Path(path), page)
+    write_page(page, path, [ladder.folder / "ladder.json", *map(ladder.model_of, ladder.variants)])
 
 
 def _pictures(ladder: Ladder, variant: LadderVariant) -> list[tuple[str, str]]:

@@ -1,7 +1,10 @@
 """Presenting a ladder of pruned variants as a sentence, a table and figures."""
 
 from layerplan.compression.pruning.records import Ladder, LadderVariant
-from layerplan.reports.parts import Cell, Figure, Table, colour, plain
+from layerplan.reports.figures.figure import MUTED, LegendKey, colour
+from layerplan.reports.figures.grid import Grid, GridCell, GridRow
+from layerplan.reports.figures.plot import LOG, Plot, Trace, curve, level_line
+from layerplan.reports.parts import Cell, Table
 
 
 def verdict(ladder: Ladder) -> str:
@@ -54,54 +57,48 @@ def table(ladder: Ladder) -> Table:
     )
 
 
-def trade_off(ladder: Ladder) -> Figure:
+def trade_off(ladder: Ladder) -> Plot:
     """The figure of quality against latency, with the accuracy floor."""
+    legend: list[LegendKey] = []
+    traces: list[Trace] = []
 
-    def points(variants: list[LadderVariant], name: str, values: list[float]) -> dict[str, object]:
-        names = [variant.step.name for variant in variants]
-        return {"name": name, "x": [variant.latency_ms for variant in variants], "y": values, "text": names}
+    def add(key: LegendKey, variants: list[LadderVariant], values: list[float]) -> None:
+        legend.append(key)
+        points = curve(legend, len(traces), (variant.latency_ms for variant in variants), values)
+        traces.append(points | {"text": [variant.step.name for variant in variants]})
 
     kept = ladder.variants
-    every = ladder.variants + ladder.left_out
-    data = [
-        points(kept, "in the ladder", [variant.quality for variant in kept])
-        | {"mode": "lines+markers+text", "textposition": "top center", "cliponaxis": False}
-        | {"line": {"color": colour(0)}, "marker": {"size": 9}},
-        points(ladder.left_out, "left out", [variant.quality for variant in ladder.left_out])
-        | {"mode": "markers", "marker": {"color": "#9aa3ad", "symbol": "x", "size": 8}},
-        points(every, "on validation data", [variant.step.accuracy for variant in every])
-        | {"mode": "markers", "marker": {"color": colour(1), "symbol": "circle-open", "size": 8}},
-    ]
-    floor = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": ladder.floor, "y1": ladder.floor}
-    layout = {
-        "height": 400,
-        "showlegend": True,
-        "xaxis": {"title": {"text": "latency (ms)"}, "type": "log", "dtick": "D2", "minorloglabels": "complete"},
-        "yaxis": {"title": {"text": ladder.measure}},
-        "shapes": [floor | {"line": {"color": colour(1), "dash": "dot", "width": 1}}],
-    }
+    add(LegendKey("in the ladder", colour(0), dash="solid", symbol="circle"), kept, [each.quality for each in kept])
+    traces[0] |= {"mode": "lines+markers+text", "textposition": "top center"}
+    if ladder.left_out:
+        qualities = [variant.quality for variant in ladder.left_out]
+        add(LegendKey("left out", MUTED, symbol="x-thin-open"), ladder.left_out, qualities)
+    if ladder.tested:
+        every = kept + ladder.left_out
+        accuracies = [variant.step.accuracy for variant in every]
+        add(LegendKey("on validation data", colour(1), symbol="diamond-open"), every, accuracies)
     caption = "Latency is measured in ONNX Runtime on one thread. The dotted line is the floor for the validation data."
-    return Figure(f"{ladder.measure} against measured latency", data if ladder.tested else data[:2], layout, caption)
+    return Plot(
+        title=f"{ladder.measure} against measured latency",
+        caption=caption,
+        legend=legend,
+        traces=traces,
+        x_title="latency (ms)",
+        y_title=ladder.measure,
+        layout={"xaxis": LOG, "shapes": [level_line(ladder.floor, MUTED, "dot")]},
+        height=340,
+    )
 
 
-def widths(ladder: Ladder) -> Figure:
+def widths(ladder: Ladder) -> Grid:
     """The heat map of the channels that each variant keeps in each layer."""
-    whole = ladder.variants[0].step.widths
-    kept = [[variant.step.widths.get(layer, 0) for variant in ladder.variants] for layer in whole]
-    heat = {
-        "type": "heatmap",
-        "x": [variant.step.name for variant in ladder.variants],
-        "y": list(map(plain, whole)),
-        "z": [[width / row[0] for width in row] for row in kept],
-        "text": [[str(width or "–") for width in row] for row in kept],
-        "texttemplate": "%{text}",
-        "hovertemplate": "%{y} in %{x}: %{text}<extra></extra>",
-        "colorscale": [[0, "#f4f6f8"], [1, "#7fbce0"]],
-        **{"zmin": 0, "zmax": 1, "showscale": False, "xgap": 2, "ygap": 1},
-    }
-    axes = {
-        "xaxis": {"side": "top", "showgrid": False},
-        "yaxis": {"type": "category", "autorange": "reversed", "dtick": 1, "showgrid": False},
-    }
-    caption = "Output channels. A dash marks a layer that went with its block."
-    return Figure("Widths kept per layer", [heat], {"height": 60 + 19 * len(whole), **axes}, caption)
+    rows = []
+    for layer, whole in ladder.variants[0].step.widths.items():
+        kept = [variant.step.widths.get(layer, 0) for variant in ladder.variants]
+        rows.append(GridRow(layer, [GridCell(width / whole, [str(width or "–")]) for width in kept]))
+    return Grid(
+        title="Widths kept per layer",
+        caption="Output channels. A dash marks a layer that went with its block.",
+        rows=rows,
+        headings=[variant.step.name for variant in ladder.variants],
+    )

@@ -9,6 +9,7 @@ from layerplan.core.files.extensions import HTML, JSON, require_extension
 from layerplan.core.files.output import require_writable, write_text
 from layerplan.core.result import Result
 from layerplan.reports.governor.view import page
+from layerplan.reports.shell import write_page
 from layerplan.runtime.governor.replay.levels import ladder_in, read_ladder
 from layerplan.runtime.governor.replay.simulation import Replay, replay
 from layerplan.runtime.governor.replay.trace import read_trace
@@ -48,5 +49,5 @@ def govern(
     if output_path:
         write_text(output_path, played.to_json() + "\n")
     if report_path:
-        write_text(report_path, page(played, f"The governor on {Path(trace).name}"))
+        write_page(page(played, f"The governor on {Path(trace).name}"), report_path)
     return played

@@ -1,7 +1,8 @@
 """A replay of the governor in words and tables, for the terminal and the HTML report."""
 
-from layerplan.reports.governor.plot import timeline
-from layerplan.reports.parts import Cell, Table, counted, shown
+from layerplan.reports.governor.plot import LONGEST_NAME, timeline
+from layerplan.reports.parts import Cell, Table, counted, percent, shown
+from layerplan.reports.shell import Page
 from layerplan.runtime.governor.ladder import RESOURCES
 from layerplan.runtime.governor.replay.simulation import Replay
 
@@ -45,32 +46,53 @@ def policies(replay: Replay) -> Table:
 
 def switches(replay: Replay) -> Table:
     """A table of the governor's switches, each with its reason."""
-    start = float(replay.trace.seconds[0])
     rows: list[list[Cell]] = [
         [
-            f"{(switch.seconds or 0.0) - start:.1f}",
-            f"{switch.previous_level} -> {switch.level}",
+            f"{switch.seconds or 0.0:.1f}",
+            f"{_label(replay, switch.previous_level)} → {_label(replay, switch.level)}",
             f"{switch.swing_index:.1f}",
             switch.reason,
         ]
         for switch in replay.switches[:MOST_SWITCHES]
     ]
     cut = f", the first {MOST_SWITCHES:,}" if len(replay.switches) > MOST_SWITCHES else ""
-    return Table(f"The governor's switches{cut}", ["seconds", "level", "swing index", "reason"], rows)
+    return Table(
+        f"The governor's switches{cut}", ["seconds", "level", "swing index", "reason"], rows, ends_in_text=True
+    )
 
 
-def page(replay: Replay, title: str) -> str:
-    """The whole HTML report."""
-    from layerplan.reports.page import render
+def _label(replay: Replay, level: int) -> str:
+    """A level's number, with its name if that is short."""
+    name = replay.ladder.names[level] if replay.ladder.names else ""
+    return f"{level} ({name})" if 0 < len(name) <= LONGEST_NAME else str(level)
 
-    return render(
-        "governor.html",
+
+def levels(replay: Replay) -> Table:
+    """A table of the levels, which is the key to their numbers."""
+    ladder = replay.ladder
+    rows: list[list[Cell]] = [
+        [level, score, *map(percent, footprint), *ladder.names[level : level + 1]]
+        for level, (score, footprint) in enumerate(zip(ladder.scores, ladder.footprints, strict=True))
+    ]
+    columns = ["level", "score", *RESOURCES, *(["name"] if ladder.names else [])]
+    return Table("Levels", columns, rows, ends_in_text=bool(ladder.names))
+
+
+def page(replay: Replay, title: str) -> Page:
+    """The page of a replay."""
+    footer = (
+        f"A second costs the score lost against the best level, and {shown(replay.ladder.overload_cost)} more while a "
+        f"resource is overdrawn. A switch costs {shown(replay.ladder.switch_cost)}. Regret is the cost per second "
+        "above that of the best levels in hindsight. The three rules run with fixed, usual settings."
+    )
+    regrets = {name: run.regret for name, run in replay.courses.items() if name != "hindsight"}
+    ours = regrets.pop("governor")
+    best = min(regrets, key=regrets.__getitem__)
+    return Page(
         title=title,
-        plotly_url=None,
-        summary=summary(replay),
+        tone="neutral",
+        message=f"{summary(replay)} Its regret is {ours:.4f}, against {regrets[best]:.4f} for the best rule, {best}.",
         notes=notes(replay),
-        ladder=replay.ladder,
-        figures=[timeline(replay)],
-        policies=policies(replay),
-        switches=switches(replay),
+        parts=[timeline(replay), policies(replay), levels(replay), switches(replay)],
+        footer=footer,
     )

@@ -1,12 +1,20 @@
 """A simulation of arrivals as a table, and as a page."""
 
 from collections.abc import Callable
+from typing import Any
 
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.scenario import Simulation, Trial
-from layerplan.reports.parts import Cell, Figure, Table, colour, counted, shown
+from layerplan.reports.figures.plot import PERCENT, Plot, curve, line_keys
+from layerplan.reports.parts import Cell, Table, counted, shown
+from layerplan.reports.shell import Page
 
 LEGEND = {"preempt": "preempt within slack", "wait": "wait for free elements", "pause": "pause whole tasks"}
+FOOTER = (
+    "Responses and solve times are medians unless marked. A background task is taken to lose frames in proportion to "
+    "the elements that it lacks, and all of them while paused. An urgent task that can no longer end in time is "
+    "dropped."
+)
 
 
 def summary(problem: Mapping, simulation: Simulation) -> str:
@@ -34,27 +42,51 @@ def table(simulation: Simulation) -> Table:
     return Table("Trials", columns, list(map(row, simulation.trials)))
 
 
-def page(problem: Mapping, simulation: Simulation) -> str:
-    """The HTML report: the summary, the table, and each measure against the load."""
-    from layerplan.reports.page import render
-
+def page(problem: Mapping, simulation: Simulation) -> Page:
+    """The page: which policy does best, each measure against the load, and the table."""
     figures = [
-        _against_load(simulation, "Urgent deadlines met", "%", lambda trial: 100 * trial.met),
-        _against_load(simulation, "Background frames lost", "%", lambda trial: 100 * trial.frame_loss),
+        _against_load(simulation, "Urgent deadlines met", "share of the arrivals", PERCENT, lambda x: x.met),
+        _against_load(simulation, "Background frames lost", "share of the frames", PERCENT, lambda x: x.frame_loss),
         _against_load(
-            simulation, "Response of the tasks that ran, 99th percentile", " ms", lambda trial: trial.p99_response
+            simulation, "Response of the tasks that ran", "99th percentile (ms)", {}, lambda x: x.p99_response
         ),
     ]
-    title = f"Arrivals on {problem.sources[-1].name}" if problem.sources else "Arrivals"
-    values = {"summary": summary(problem, simulation), "table": table(simulation), "figures": figures}
-    return render("arrivals.html", title=title, plotly_url=None, **values)
+    return Page(
+        title=f"Arrivals on {problem.sources[-1].name}" if problem.sources else "Arrivals",
+        tone="neutral",
+        message=f"{_finding(simulation)} {summary(problem, simulation)}",
+        parts=[*figures, table(simulation)],
+        footer=FOOTER,
+    )
 
 
-def _against_load(simulation: Simulation, title: str, unit: str, value: Callable[[Trial], float | None]) -> Figure:
+def _finding(simulation: Simulation) -> str:
+    """Say which policy meets most deadlines at the highest load. Of equals, it is the one that loses fewest frames."""
+    if not simulation.trials:
+        return "Nothing was simulated."
+    best = max(simulation.trials, key=lambda trial: (trial.load, trial.met, -trial.frame_loss))
+    is_alone = len(simulation.scenario.policies) == 1
+    return (
+        f"At a load of {shown(best.load)}, the {best.policy} policy{'' if is_alone else ' does best: it'} meets "
+        f"{best.met:.2%} of the urgent deadlines, and loses {best.frame_loss:.2%} of the background frames."
+    )
+
+
+def _against_load(
+    simulation: Simulation, title: str, y_title: str, y_axis: dict[str, Any], value: Callable[[Trial], float | None]
+) -> Plot:
+    policies = [policy for policy in LEGEND if any(trial.policy == policy for trial in simulation.trials)]
+    legend = line_keys((LEGEND[policy] for policy in policies), with_markers=True)
     lines = []
-    for index, (policy, name) in enumerate(LEGEND.items()):
-        if trials := sorted((x for x in simulation.trials if x.policy == policy), key=lambda trial: trial.load):
-            points = {"x": [trial.load for trial in trials], "y": list(map(value, trials))}
-            lines.append({"name": name, "mode": "lines+markers", "line": {"color": colour(index)}, **points})
-    across = {"title": {"text": "load (arrivals per run time)"}, "type": "log", "tickvals": simulation.scenario.loads}
-    return Figure(title, lines, {"height": 300, "showlegend": True, "xaxis": across, "yaxis": {"ticksuffix": unit}})
+    for series, policy in enumerate(policies):
+        trials = sorted((trial for trial in simulation.trials if trial.policy == policy), key=lambda trial: trial.load)
+        lines.append(curve(legend, series, (trial.load for trial in trials), map(value, trials)))
+    return Plot(
+        title=title,
+        legend=legend,
+        traces=lines,
+        x_title="load (arrivals per run time)",
+        y_title=y_title,
+        layout={"xaxis": {"type": "log", "tickvals": simulation.scenario.loads}, "yaxis": y_axis},
+        is_small=True,
+    )

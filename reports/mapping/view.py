@@ -3,7 +3,8 @@
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.result import MappingResult
 from layerplan.instances.mapping.routes import link_load, losses
-from layerplan.reports.parts import Cell, Figure, Table, counted, percent, shown
+from layerplan.reports.figures.figure import Figure
+from layerplan.reports.parts import Cell, Table, counted, percent, shown
 
 BUSIEST_LINKS = 10
 """The number of most heavily loaded links that are listed."""
@@ -42,8 +43,8 @@ def tables(problem: Mapping, result: MappingResult) -> list[Table]:
     return [table for table in found if table.rows]
 
 
-def figures(problem: Mapping, result: MappingResult) -> list[Figure]:
-    """The picture of the placement on the accelerator."""
+def parts(problem: Mapping, result: MappingResult) -> list[Figure | Table]:
+    """The picture of the placement on the accelerator, and the tables."""
     from layerplan.reports.mapping.picture import picture
 
-    return [picture(problem, result.placement or {})]
+    return [picture(problem, result.placement or {}), *tables(problem, result)]

@@ -4,19 +4,26 @@ A choice is one variant for each task. A ladder is a list of levels from the lig
 variant for each task.
 """
 
-from layerplan.instances.planning.problem import Plan
+from dataclasses import replace
+
+from layerplan.instances.planning.problem import Plan, PlanVariant
 from layerplan.instances.planning.result import Level, PlanResult
 from layerplan.instances.scheduling.checker.jobs import lay_out
 from layerplan.instances.scheduling.problem import POWER, Workload
 from layerplan.instances.scheduling.result import ScheduleResult
-from layerplan.reports.parts import Cell, Figure, Table, colour, percent, plain, shown
+from layerplan.reports.figures.figure import Figure
+from layerplan.reports.figures.plot import PERCENT, Plot, curve, line_keys
+from layerplan.reports.figures.tabs import Tabs
+from layerplan.reports.parts import Cell, Table, percent, shown
+from layerplan.reports.planning.lost_variants import lost_variant_tables
 from layerplan.reports.scheduling import view as schedule_view
 from layerplan.reports.scheduling.premise import premise as premise
 from layerplan.reports.scheduling.premise import rules_met
 from layerplan.reports.scheduling.resources import usages, uses_by_task
-from layerplan.reports.selection.budgets import LEGEND, fullest, use_figure
+from layerplan.reports.selection.budgets import use_figures
 from layerplan.reports.selection.matrices import metric_grids, score_grid
 from layerplan.reports.selection.picks import Pick, choice_table, picks_of
+from layerplan.reports.selection.upgrades import blocked_by, upgrades_of
 
 FOOTPRINT = ("compute", "memory", "power")
 MOST_CHANGES = 4
@@ -55,26 +62,70 @@ def tables(plan: Plan, result: PlanResult) -> list[Table]:
     return drawn
 
 
-def figures(plan: Plan, result: PlanResult) -> list[Figure]:
-    """Return the timeline, the figures of the choice and the ladder, and then the schedule's other figures."""
+def finding(plan: Plan, result: PlanResult) -> str:
+    """Name the chosen variants."""
+    return f"The choice is {_changes({}, result.choice)}." if result.choice else ""
+
+
+def parts(plan: Plan, result: PlanResult) -> list[Figure | Table | Tabs]:
+    """Return each level's timeline, the choice and why better variants lost, the tables, and the other figures."""
     picks = _picks(plan, result)
     workload, schedule = as_schedule(plan, result)
-    timeline, *others = schedule_view.figures(workload, schedule)
-    drawn = [timeline, *([score_grid(picks, plan.scoring)] if picks else []), *metric_grids(picks, plan.scoring)]
-    if result.levels:
-        drawn.append(_ladder_figure(result.levels))
-    return drawn + _use_figures(plan, workload, schedule) + others
-
-
-def _use_figures(plan: Plan, workload: Workload, schedule: ScheduleResult) -> list[Figure]:
-    """Draw each resource's use, by the tasks that have variants or use anything. Return one figure or none."""
+    timeline, slack = schedule_view.figures(workload, schedule)
     jobs = lay_out(workload, schedule.tasks or [])
-    drawn = fullest(usages(workload, jobs))
-    if not drawn:
-        return []
+    used = usages(workload, jobs)
+    upgrades = upgrades_of(picks, used, plan.scoring)
     uses = uses_by_task(workload, jobs)
     by_task = {task.name: uses[task.name] for task in plan.tasks if task.variants or any(uses[task.name].values())}
-    return [use_figure(by_task, drawn, plan.idle_power if POWER in plan.capacity else 0.0)]
+    idle_power = plan.idle_power if POWER in plan.capacity else 0.0
+    return [
+        _level_timelines(plan, result, timeline) if result.levels else timeline,
+        *([score_grid(picks, plan.scoring)] if picks else []),
+        *lost_variant_tables(plan, result, upgrades),
+        *tables(plan, result),
+        *metric_grids(picks, plan.scoring),
+        *(replace(figure, is_small=True) for figure in use_figures(by_task, used, blocked_by(upgrades), idle_power)),
+        slack,
+        *([_ladder_figure(result.levels)] if result.levels else []),
+    ]
+
+
+def _level_timelines(plan: Plan, result: PlanResult, of_answer: Figure) -> Tabs:
+    """A timeline for each level of the ladder. The answer's shows at first."""
+    panels: dict[str, Figure] = {}
+    first = None
+    for number, level in enumerate(result.levels or ()):
+        drawn = of_answer
+        if (level.choice, level.tasks) == (result.choice, result.tasks):
+            first = number
+        else:
+            drawn, _ = schedule_view.figures(plan.workload(level.choice), ScheduleResult(tasks=level.tasks))
+        legend = [
+            replace(key, name=f"{key.name} ({level.choice[key.name]})") if key.name in level.choice else key
+            for key in drawn.legend
+        ]
+        label = f"Level {number}{', the answer' if first == number else ''}"
+        title = f"Timeline of level {number}, which scores {shown(level.score)}"
+        panels[label] = replace(drawn, title=title, legend=legend)
+    if first is None:
+        first = len(panels)
+        panels["The answer"] = of_answer
+    return Tabs(panels, first)
+
+
+def figures_without_answer(plan: Plan, result: PlanResult) -> list[Figure]:
+    """What is overloaded or late with the lightest variants, which are those that any fixes are for."""
+    choice = result.lightest or {
+        task.name: min(task.variants, key=_least_time).name for task in plan.tasks if task.variants
+    }
+    failure = ScheduleResult(status=result.status, fixes=result.fixes)
+    figures = schedule_view.figures_without_answer(plan.workload(choice), failure)
+    about = f"This is the lightest choice: {_changes({}, choice)}. " if choice else ""
+    return [replace(figure, caption=about + figure.caption) for figure in figures]
+
+
+def _least_time(variant: PlanVariant) -> float:
+    return sum(min(layer.time.values()) for layer in variant.layers)
 
 
 def as_schedule(plan: Plan, result: PlanResult) -> tuple[Workload, ScheduleResult]:
@@ -101,33 +152,25 @@ def _ladder_table(levels: list[Level]) -> Table:
         [index, level.score, *map(percent, level.footprint), _changes(below[index], level.choice)]
         for index, level in enumerate(levels)
     ]
-    return Table("Ladder", ["level", "score", *FOOTPRINT, "changes"], rows)
+    return Table("Ladder", ["level", "score", *FOOTPRINT, "changes"], rows, ends_in_text=True)
 
 
-def _ladder_figure(levels: list[Level]) -> Figure:
-    choices = [
-        "<br>".join(plain(f"{task}: {variant}") for task, variant in list(level.choice.items())[:20])
-        for level in levels
+def _ladder_figure(levels: list[Level]) -> Plot:
+    used = [index for index in range(len(FOOTPRINT)) if any(level.footprint[index] for level in levels)]
+    legend = line_keys((FOOTPRINT[index] for index in used), with_markers=True)
+    tips = {"hovertext": [f"level {number}" for number in range(len(levels))]}
+    traces = [
+        curve(legend, series, (level.footprint[index] for level in levels), (level.score for level in levels)) | tips
+        for series, index in enumerate(used)
     ]
-    data = [
-        {
-            "name": name,
-            "x": [100 * level.footprint[index] for level in levels],
-            "y": [level.score for level in levels],
-            "mode": "lines+markers",
-            "line": {"color": colour(index)},
-            "hovertext": choices,
-        }
-        for index, name in enumerate(FOOTPRINT)
-        if any(level.footprint[index] for level in levels)
-    ]
-    layout = {
-        "height": 340,
-        "showlegend": True,
-        "legend": LEGEND,
-        "xaxis": {"title": {"text": "share of the board"}, "ticksuffix": "%", "range": [0, 103]},
-        "yaxis": {"title": {"text": "total score"}},
-    }
-    return Figure(
-        "Score against footprint", data, layout, "Each point is a level of the ladder, with its own schedule."
+    return Plot(
+        title="Score against footprint",
+        caption="Each point is a level of the ladder, with its own schedule.",
+        legend=legend,
+        traces=traces,
+        x_title="share of the board",
+        y_title="total score",
+        layout={"xaxis": PERCENT | {"range": [0, 1.03]}},
+        height=200,
+        is_small=True,
     )

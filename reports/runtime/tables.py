@@ -7,8 +7,8 @@ from pathlib import PurePath
 
 from layerplan.instances.planning.problem import Plan, PlanTask
 from layerplan.instances.scheduling.problem import Layer, Task, Workload
-from layerplan.reports.parts import Cell, Table, counted, shown
-from layerplan.runtime.execution.measurements import Measurements
+from layerplan.reports.parts import Cell, Table, counted, rounded, shown
+from layerplan.runtime.execution.measurements import BlockMeasurements, Measurements, TaskMeasurements
 
 EVENT_COLUMNS = "over_plan", "overruns", "dropped", "failed", "ended_early", "skipped", "doubled", "undelivered"
 """The counts that get a column in the table of tasks, if any task has one above 0."""
@@ -59,9 +59,18 @@ def verdict(run: Measurements) -> tuple[str, str]:
     return word, f"{outcome} a deadline, in {run.seconds:.1f} s under the {run.policy} policy{ending}"
 
 
+def outcomes_of(task: TaskMeasurements) -> dict[str, int]:
+    """Return how many of a task's jobs were on time, were late, were dropped and failed."""
+    late = task.misses - task.dropped - task.failed
+    return {"on time": task.jobs - task.misses, "late": late, "dropped": task.dropped, "failed": task.failed}
+
+
 def task_table(run: Measurements) -> Table:
-    """Return a row for each task, with its measured responses beside the planned one and the deadline."""
-    times = ("median", "p99", "worst", "planned", "deadline")
+    """Return a row for each task, with its measured responses beside the planned one and the deadline.
+
+    If the level changed there is no one plan, and `level_table` has them all.
+    """
+    times = ("median", "p99", "worst", *([] if run.switches else ["planned"]), "deadline")
     events = _event_columns(run)
     rows: list[list[Cell]] = [
         [
@@ -74,7 +83,19 @@ def task_table(run: Measurements) -> Table:
         for task in run.tasks
     ]
     columns = [*(f"{key} ({run.unit})" for key in times), *(key.replace("_", " ") for key in events)]
-    return Table("Responses", ["task", "jobs", "misses", *columns], rows)
+    missed = frozenset(place for place, task in enumerate(run.tasks) if task.misses)
+    return Table("Responses", ["task", "jobs", "misses", *columns], rows, marked=missed)
+
+
+def level_table(run: Measurements) -> Table:
+    """Return a row for each task at each level, with its measured responses beside that level's plan."""
+    times = ("median", "p99", "worst", "planned")
+    rows: list[list[Cell]] = [
+        [own.task, own.level, own.variant, own.finished, *(_rounded(getattr(own, key)) for key in times), own.over_plan]
+        for own in run.levels
+    ]
+    columns = ["task", "level", "variant", "finished", *(f"{key} ({run.unit})" for key in times), "over plan"]
+    return Table("Responses by level", columns, rows)
 
 
 def chain_table(run: Measurements) -> Table:
@@ -85,11 +106,17 @@ def chain_table(run: Measurements) -> Table:
         for chain in run.chains
     ]
     columns = (f"{key.replace('_', ' ')} ({run.unit})" for key in times)
-    return Table("Ages of chains", ["chain", "outputs", "misses", *columns, "over plan"], rows)
+    missed = frozenset(place for place, chain in enumerate(run.chains) if chain.misses)
+    return Table("Ages of chains", ["chain", "outputs", "misses", *columns, "over plan"], rows, marked=missed)
 
 
 def block_table(run: Measurements) -> Table:
-    """Return a row for each run of layers, with its measured times beside the planned one."""
+    """Return a row for each run of layers, with its measured times beside the planned one, the worst overrun first."""
+
+    def excess(block: BlockMeasurements) -> float:
+        return (block.worst or 0.0) - (block.planned or 0.0)
+
+    blocks = sorted(run.blocks, key=lambda block: (not block.overruns, -excess(block)))
     rows: list[list[Cell]] = [
         [
             f"{block.task}: {block.variant}" if block.variant else block.task,
@@ -98,17 +125,20 @@ def block_table(run: Measurements) -> Table:
             block.runs,
             block.overruns,
             *map(_rounded, (block.planned, block.median, block.worst)),
+            _rounded(excess(block) if block.overruns else None),
         ]
-        for block in run.blocks
+        for block in blocks
     ]
-    times = (f"{key} ({run.unit})" for key in ("planned", "median", "worst"))
-    return Table("Blocks", ["task", "layers", "device", "runs", "overruns", *times], rows)
+    times = (f"{key} ({run.unit})" for key in ("planned", "median", "worst", "over by"))
+    overran = frozenset(place for place, block in enumerate(blocks) if block.overruns)
+    caption = "The blocks that overran (▲) come first, by how far their worst run was over." if overran else ""
+    return Table("Blocks", ["task", "layers", "device", "runs", "overruns", *times], rows, caption, marked=overran)
 
 
 def switch_table(run: Measurements) -> Table:
     """Return a row for each change of level."""
     rows: list[list[Cell]] = [[f"{switch.seconds:.1f} s", switch.level, switch.reason] for switch in run.switches]
-    return Table("Changes of level", ["at", "to level", "why"], rows)
+    return Table("Changes of level", ["at", "to level", "why"], rows, ends_in_text=True)
 
 
 def failures(run: Measurements) -> list[str]:
@@ -125,4 +155,4 @@ def _event_columns(run: Measurements) -> list[str]:
 
 
 def _rounded(time: float | None) -> str:
-    return shown(None if time is None else float(f"{time:.4g}"))
+    return shown(rounded(time))

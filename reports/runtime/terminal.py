@@ -18,6 +18,8 @@ def print_run(run: Measurements, notes: list[str]) -> None:
     print_table(tables.task_table(run))
     if run.chains:
         print_table(tables.chain_table(run))
+    if run.levels:
+        print_table(tables.level_table(run))
     if run.switches:
         print_table(tables.switch_table(run))
     for label, style, texts in ("error", "bold red", tables.failures(run)), ("note", "bold yellow", notes):

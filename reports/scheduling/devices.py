@@ -7,7 +7,7 @@ from layerplan.instances.scheduling.checker.jobs import Jobs, load_by_device
 from layerplan.instances.scheduling.checker.rules import count_segments
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.reports.parts import INDENT, Cell, Table, percent
-from layerplan.reports.scheduling.device_rows import SMALL_POOL
+from layerplan.reports.scheduling.device_tracks import SMALL_POOL
 
 BUSIEST_MEMBERS = 4
 """How many members of a large pool get a row of their own."""

@@ -48,7 +48,7 @@ def _spelled(waits: Sequence[RowWait]) -> str:
 
 def _c_header(table: Dispatch) -> str:
     """The table as constant C arrays, with times in nanoseconds."""
-    from layerplan.reports.page import render
+    from layerplan.reports.templating import render
 
     workload = table.workload
     nanoseconds = 1e9 / PER_SECOND[workload.unit]

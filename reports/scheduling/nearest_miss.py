@@ -1,44 +1,61 @@
-"""The figures of a workload that has no schedule: that of one of its fixes, with what it breaks."""
+"""The figures of a workload that has no schedule: what it overloads, and a schedule with what runs late."""
 
 from dataclasses import replace
 from fractions import Fraction
 
 from layerplan.core.errors import InputError, quoted
 from layerplan.instances.scheduling.checker import check_schedule
-from layerplan.instances.scheduling.checker.capacities import tolerance_for
 from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out
 from layerplan.instances.scheduling.edits import apply_fix
 from layerplan.instances.scheduling.problem import POWER, Workload
 from layerplan.instances.scheduling.result import Fix, ScheduleResult
-from layerplan.reports.parts import Figure, shown
+from layerplan.reports.figures.figure import Figure
+from layerplan.reports.parts import shown
+from layerplan.reports.scheduling.falling_behind import until_late
+from layerplan.reports.scheduling.overload import excess_figures, load_figures
 from layerplan.reports.scheduling.premise import joined
 from layerplan.reports.scheduling.resources import usages
 from layerplan.reports.scheduling.slack import slack_figure
-from layerplan.reports.scheduling.timeline import timeline
+from layerplan.reports.scheduling.timeline import one_off_timeline, timeline
 
 LOOSENINGS = ("chain", "capacity", "deadline")
 """The changes whose schedules can be drawn against the workload as it is, from the most telling to the least."""
 
 
 def figures_without_answer(workload: Workload, result: ScheduleResult) -> list[Figure]:
-    """The nearest miss: a schedule that only exceeds limits if one is known, or else that of the first fix."""
+    """What is overloaded or late. What is red is measured against the workload as it is, not as a fix has it."""
     fixes = [fix for fix in result.fixes or () if _holds(workload, fix)]
-    if not fixes:
-        return []
+    loads = load_figures(workload)
+    overloads = [figure for figure in loads + excess_figures(workload) if any(row.is_late for row in figure.rows)]
+    return overloads + _schedule_figures(workload, fixes) or list(loads)
+
+
+def _schedule_figures(workload: Workload, fixes: list[Fix]) -> list[Figure]:
+    """A schedule that only exceeds limits if one is known, or else a fix's order of layers falling behind."""
     loosenings = [fix for fix in fixes if _only_loosens(workload, fix)]
     if loosenings:
         fix = min(loosenings, key=lambda fix: LOOSENINGS.index(fix.change))
         jobs = lay_out(workload, fix.tasks)
-        about = _what_it_breaks(workload, jobs, fix)
-    else:
-        workload = apply_fix(workload, fixes[0])
-        jobs = lay_out(workload, fixes[0].tasks)
-        about = f"The schedule after this change: {fixes[0].text}"
-    drawn = timeline(workload, jobs)
-    return [
-        replace(drawn, title="The nearest miss", caption=f"{about} {drawn.caption}"),
-        slack_figure(jobs, workload.unit),
-    ]
+        drawn = _introduced(timeline(workload, jobs), "The nearest miss", _what_it_breaks(workload, jobs, fix))
+        return [drawn, slack_figure(jobs, workload.unit)]
+    for fix in sorted(fixes, key=lambda fix: fix.change != "speed_up"):
+        if not fix.per_job and (late_jobs := until_late(workload, fix)):
+            about = (
+                "The workload as it is, with the devices and the order of layers that work after this change: "
+                f"{fix.text} Each layer starts as soon as it can, and what runs late is red."
+            )
+            drawn = _introduced(one_off_timeline(workload, late_jobs), "The nearest miss", about)
+            return [drawn, slack_figure(late_jobs, workload.unit)]
+    if not fixes:
+        return []
+    changed = apply_fix(workload, fixes[0])
+    drawn = timeline(changed, lay_out(changed, fixes[0].tasks))
+    title = "The schedule with --per-job" if fixes[0].per_job else "The schedule after the first change"
+    return [_introduced(drawn, title, f"It is valid only after this change: {fixes[0].text}")]
+
+
+def _introduced(figure: Figure, title: str, about: str) -> Figure:
+    return replace(figure, title=title, caption=f"{about} {figure.caption}")
 
 
 def _holds(workload: Workload, fix: Fix) -> bool:
@@ -60,7 +77,7 @@ def _only_loosens(workload: Workload, fix: Fix) -> bool:
 
 def _what_it_breaks(workload: Workload, jobs: Jobs, fix: Fix) -> str:
     """Say which of the workload's rules the schedule of a fix that only loosens them does not keep."""
-    exceeded = [use for use in usages(workload, jobs) if use.used > use.capacity * (1 + tolerance_for(use.resource))]
+    exceeded = [use for use in usages(workload, jobs) if use.is_exceeded]
     rules = ["the deadlines"] if fix.edits or fix.change == "deadline" else []
     rules += ["the chains' limits"] if fix.chain_edits else []
     sentences = ["What runs late is red."] if rules else []

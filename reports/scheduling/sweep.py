@@ -1,16 +1,14 @@
 """A sweep's verdict, its table and its page."""
 
-from pathlib import Path
-
 from layerplan.api.loading import FilePath
-from layerplan.core.files.extensions import HTML, require_extension
-from layerplan.core.files.output import require_writable, write_text
 from layerplan.instances.scheduling.change_syntax import as_assignments
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.sweep import Sweep
 from layerplan.reports.parts import Cell, Table, counted
 from layerplan.reports.scheduling.sweep_figures import sweep_figures
 from layerplan.reports.scheduling.sweep_points import answer, fits, limit_text, margin_text, value_text, varied_keys
+from layerplan.reports.shell import Page, write_page
+from layerplan.reports.titles import title_of
 
 MOST_NOTES = 5
 """The most points whose reasons are shown. The JSON has them all."""
@@ -24,22 +22,20 @@ def report_sweep(workload: Workload, sweep: Sweep, path: FilePath) -> None:
         sweep: What `sweep` returned.
         path: The HTML file to write.
     """
-    from layerplan.reports.page import render, title_of
+    write_page(sweep_page(workload, sweep), path, workload.sources)
 
-    require_extension(Path(path), HTML)
-    require_writable([Path(path)], list(workload.sources))
-    page = render(
-        "sweep.html",
+
+def sweep_page(workload: Workload, sweep: Sweep) -> Page:
+    """The page of a workload's sweep."""
+    options = ", ".join(f"{key} {value}" for key, value in sweep.options.items())
+    return Page(
         title=f"What if? {title_of(workload)}",
-        any_fits=any(map(fits, sweep.points)),
-        verdict=sweep_verdict(sweep),
+        tone="good" if any(map(fits, sweep.points)) else "warning",
+        message=sweep_verdict(sweep),
         notes=sweep_notes(sweep),
-        figures=sweep_figures(sweep, workload.unit),
-        table=sweep_table(sweep),
-        sweep=sweep,
-        plotly_url=None,
+        parts=[*sweep_figures(sweep, workload.unit), sweep_table(sweep)],
+        footer=f"The sweep took {sweep.seconds:.3g} s. For each point: {options}.",
     )
-    write_text(Path(path), page)
 
 
 def sweep_verdict(sweep: Sweep) -> str:
@@ -93,4 +89,6 @@ def sweep_table(sweep: Sweep) -> Table:
         "The margin is the factor by which all times can grow, and a point fits from 1 on. "
         "Each is the widest that was found, so a longer --time-limit may raise it."
     )
-    return Table("Points", [*keys, "fits", "margin", "strictly periodic", "limit"], rows, caption, ends_in_text=True)
+    columns = [*keys, "fits", "margin", "strictly periodic", "limit"]
+    misses = frozenset(place for place, point in enumerate(sweep.points) if not fits(point))
+    return Table("Points", columns, rows, caption, ends_in_text=True, marked=misses)

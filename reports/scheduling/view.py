@@ -3,7 +3,8 @@
 from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import ScheduleResult
-from layerplan.reports.parts import Cell, Figure, Table, shown
+from layerplan.reports.figures.figure import Figure
+from layerplan.reports.parts import Cell, Table, shown
 from layerplan.reports.scheduling.chains import chain_tables, reserved_stretch
 from layerplan.reports.scheduling.devices import device_table
 from layerplan.reports.scheduling.moved import moved_sentence, moved_tables
@@ -66,7 +67,15 @@ def _tasks(jobs: Jobs, unit: str) -> Table:
         "slot period": [float(job.timing.wait) or None for job in first],
     }
     columns = {f"{name} ({unit})": cells for name, cells in columns.items() if any(x is not None for x in cells)}
-    return Table("Tasks", ["task", *columns], [list(row) for row in zip(jobs, *columns.values(), strict=True)])
+    rows: list[list[Cell]] = [list(row) for row in zip(jobs, *columns.values(), strict=True)]
+    late = frozenset(place for place, own in enumerate(jobs.values()) if slack_of(own) < 0)
+    return Table("Tasks", ["task", *columns], rows, marked=late)
+
+
+def parts(workload: Workload, result: ScheduleResult) -> list[Figure | Table]:
+    """The timeline, the tables, and each task's slack."""
+    drawn, slack = figures(workload, result)
+    return [drawn, *tables(workload, result), slack]
 
 
 def figures(workload: Workload, result: ScheduleResult) -> list[Figure]:

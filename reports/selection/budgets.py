@@ -1,108 +1,97 @@
 """The figures of a selection's resources: which tasks use each, and what a little more of it would buy."""
 
+from collections import Counter
+
+from layerplan.instances.scheduling.problem import POWER
 from layerplan.instances.selection.problem import Selection
-from layerplan.reports.parts import PALETTE, Figure, colour, plain, shown
+from layerplan.reports.figures.bars import BarPiece, BarRow, Bars, stacked
+from layerplan.reports.figures.figure import IDLE, LegendKey, area_key, area_keys
+from layerplan.reports.parts import counted, percent, shown
 from layerplan.reports.selection.picks import Usage
 
 MOST_RESOURCES = 12
 """The most resources that a figure shows."""
+MOST_TASKS = 60
+"""With more tasks, a resource's bar is not split by task."""
 MOST_CHANGES = 4
 """The most changed tasks that a label names. Beyond that it counts them."""
-INCREASE_SHADES = ("#9ccbe9", "#3f97cc", "#0a4f7a")
-IDLE = "#c3c9d1"
-LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "traceorder": "normal"}
 
 
-def fullest(usages: list[Usage]) -> list[Usage]:
-    """Return the resources that are worth drawing, fullest first. Those with no capacity are left out."""
-    return sorted((usage for usage in usages if usage.capacity), key=lambda usage: -usage.share)[:MOST_RESOURCES]
+def use_figures(
+    by_task: dict[str, dict[str, float]],
+    usages: list[Usage],
+    blocked: Counter[str] | None = None,
+    idle_power: float = 0.0,
+) -> list[Bars]:
+    """Draw a bar for each resource that has a capacity, split by what each task uses. Return one figure or none.
 
+    `blocked` says how many better variants each resource is too small for.
+    """
+    blocks = blocked or Counter[str]()
+    ordered = sorted((usage for usage in usages if usage.capacity), key=lambda x: (-blocks[x.resource], -x.share))
+    groups = {task: [uses] for task, uses in by_task.items()}
+    if len(groups) > MOST_TASKS:
+        groups = {"all tasks": list(by_task.values())}
+    legend = area_keys(list(groups)) + ([LegendKey("idle board", IDLE)] if idle_power else [])
 
-def _resource_axis(resources: list[str]) -> dict[str, object]:
-    names = [plain(resource) + " " for resource in resources]
-    return {"tickvals": list(range(len(names))), "ticktext": names, "autorange": "reversed", "showgrid": False}
-
-
-def use_figure(by_task: dict[str, dict[str, float]], usages: list[Usage], idle_power: float = 0.0) -> Figure:
-    """Draw a bar for each resource, split by what each task uses if there are enough colours for that."""
-    groups = [(plain(task), [uses]) for task, uses in by_task.items()]
-    if len(groups) > len(PALETTE):
-        groups = [("all tasks", list(by_task.values()))]
-    colours = [colour(index) for index in range(len(groups))]
-    if idle_power:
-        groups.append(("idle board", [{"power": idle_power}]))
-        colours.append(IDLE)
-    data = []
-    for (name, group), hue in zip(groups, colours, strict=True):
-        amounts = [sum(uses.get(usage.resource, 0.0) for uses in group) for usage in usages]
-        data.append(
-            {
-                "type": "bar",
-                "orientation": "h",
-                "name": name,
-                "y": list(range(len(usages))),
-                "x": [100 * amount / usage.capacity for amount, usage in zip(amounts, usages, strict=True)],
-                "marker": {"color": hue},
-                "hovertext": [f"{name}: {shown(amount)}" for amount in amounts],
-                "hoverinfo": "text",
-            }
+    def row(usage: Usage) -> BarRow:
+        amounts = [sum(uses.get(usage.resource, 0.0) for uses in group) for group in groups.values()]
+        amounts += [idle_power] if idle_power and usage.resource == POWER else []
+        pieces = stacked(
+            [
+                (series, 100 * amount / usage.capacity, f"{legend[series].name}: {shown(amount)}")
+                for series, amount in enumerate(amounts)
+            ]
         )
-    layout = {
-        "height": 120 + 32 * len(usages),
-        "barmode": "stack",
-        "legend": LEGEND,
-        "xaxis": {
-            "title": {"text": "share of the capacity"},
-            "ticksuffix": "%",
-            "range": [0, max(103, 103 * usages[0].share)],
-        },
-        "yaxis": _resource_axis([usage.resource for usage in usages]),
-        "shapes": [{"type": "line", "x0": 100, "x1": 100, "yref": "paper", "y0": 0, "y1": 1, "line": {"dash": "dot"}}],
-    }
-    return Figure("Use of each resource", data, layout, f"Fullest first, up to {MOST_RESOURCES}.")
+        text = f"{shown(usage.used)} of {shown(usage.capacity)} ({percent(usage.share)})"
+        text += f", blocks {counted(blocks[usage.resource], 'upgrade')}" if blocks[usage.resource] else ""
+        return BarRow(usage.resource, text, pieces, limit=100, is_late=usage.is_exceeded)
+
+    caption = "The budget that blocks most better variants comes first." if blocks else "Fullest first."
+    caption += f" These are {MOST_RESOURCES} of {len(ordered):,}." if len(ordered) > MOST_RESOURCES else ""
+    figure = Bars(
+        title="Use of each resource",
+        caption=caption,
+        legend=legend,
+        rows=list(map(row, ordered[:MOST_RESOURCES])),
+        axis_title="share of the capacity",
+        suffix="%",
+        least_end=100,
+    )
+    return [figure] if ordered else []
 
 
-def margin_figures(selection: Selection, *, fair: bool) -> list[Figure]:
-    """Draw what more of each resource would buy, which takes several short solves. Return one figure or none."""
+def margin_figures(selection: Selection, choice: dict[str, str], blocked: Counter[str], *, fair: bool) -> list[Bars]:
+    """Draw what more of each resource would add to a choice, which takes short solves. Return one figure or none.
+
+    The resources that have `blocked` most upgrades come first.
+    """
     # Here, so that the terminal's tables never wait for the solver's kernels.
     from layerplan.api.solving import compile_kernels
-    from layerplan.strategies.selection.sensitivity import INCREASES, margins
+    from layerplan.strategies.selection.sensitivity import INCREASES, Margin, margins
 
     compile_kernels("selection", "auto")
-    by_resource = margins(selection, fair=fair)
-    found = list(by_resource.values())
-    data = [
-        {
-            "type": "bar",
-            "orientation": "h",
-            "name": f"{increase:.0%} more",
-            "y": list(range(len(found))),
-            "x": [row[index].gain for row in found],
-            "text": [f"{increase:.0%} buys {_describe_gain(row[index].gain, row[index].changes)}" for row in found],
-            "marker": {"color": INCREASE_SHADES[index]},
-            **{"textposition": "outside", "cliponaxis": False, "constraintext": "none", "hoverinfo": "text+name"},
-        }
-        for index, increase in enumerate(INCREASES)
-    ]
-    widest = max((margin.gain for row in found for margin in row), default=0.0) or 1.0
-    layout = {
-        "height": 120 + 70 * len(found),
-        "legend": LEGEND,
-        "xaxis": {
-            "title": {"text": f"gain in the {'smallest share' if fair else 'total'}"},
-            "range": [0, 2.2 * widest],
-        },
-        "yaxis": _resource_axis([resource or "all together" for resource in by_resource]),
-    }
-    proven = all(margin.proven for row in found for margin in row)
-    caption = "Found by choosing again with a larger capacity. " + (
-        "Each choice is proven best." if proven else "The searches were short, so the gains are estimates."
+    free, by_resource = margins(selection, choice, fair=fair)
+
+    def row(name: str, margin: Margin, heading: str) -> BarRow:
+        piece = BarPiece(0, margin.gain, key=area_key(0, name))
+        return BarRow(name, _describe_gain(margin.gain, margin.changes), [piece], heading=heading)
+
+    rows = [row("no more", free, "a better choice")] if free.changes else []
+    for resource, found in sorted(by_resource.items(), key=lambda item: -blocked[item[0] or ""]):
+        headings = ["all together" if resource is None else resource, *[""] * len(INCREASES)]
+        rows += map(row, (f"{increase:.0%} more" for increase in INCREASES), found, headings)
+    proven = all(margin.proven for found in by_resource.values() for margin in found)
+    caption = "Gains and changes are against the choice shown, and were found by choosing again. " + (
+        "Each new choice is proven best." if proven else "The searches were short, so the gains may be larger."
     )
-    return [Figure("What more of each resource would buy", data, layout, caption)] if found else []
+    axis_title = f"gain in the {'smallest share of a best score' if fair else 'total score'}"
+    figure = Bars(title="What more of each resource would buy", caption=caption, rows=rows, axis_title=axis_title)
+    return [figure] if rows else []
 
 
 def _describe_gain(gain: float, changes: dict[str, str]) -> str:
     if not changes:
         return "nothing"
-    moves = ", ".join(plain(f"{task} → {variant}") for task, variant in changes.items())
+    moves = ", ".join(f"{task} → {variant}" for task, variant in changes.items())
     return f"+{gain:.4g}: {moves if len(changes) <= MOST_CHANGES else f'{len(changes)} tasks change'}"

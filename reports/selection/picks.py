@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from layerplan.instances.scheduling.checker.capacities import tolerance_for
 from layerplan.instances.selection.problem import Selection, SelectionTask, Variant
 from layerplan.instances.selection.scoring import scores_of
 from layerplan.reports.parts import Cell, Table, percent
@@ -39,6 +40,11 @@ class Usage(NamedTuple):
         """The use as a fraction of the capacity. Any use of a capacity of zero counts as all of it."""
         return self.used / self.capacity if self.capacity else float(self.used > 0)
 
+    @property
+    def is_exceeded(self) -> bool:
+        """Whether more is used than there is, beyond rounding."""
+        return self.used > self.capacity * (1 + tolerance_for(self.resource))
+
 
 def picks_of(selection: Selection, choice: dict[str, str]) -> list[Pick]:
     """Look up each task's variant by the name that `choice` gives."""
@@ -67,4 +73,5 @@ def choice_table(picks: list[Pick]) -> Table:
 def usage_tables(usages: list[Usage]) -> list[Table]:
     """List each resource's use and capacity. Return that table, or none if there are no resources."""
     rows: list[list[Cell]] = [[usage.resource, usage.used, usage.capacity, percent(usage.share)] for usage in usages]
-    return [Table("Resources", ["resource", "used", "capacity", "share"], rows)] if rows else []
+    exceeded = frozenset(place for place, usage in enumerate(usages) if usage.is_exceeded)
+    return [Table("Resources", ["resource", "used", "capacity", "share"], rows, marked=exceeded)] if rows else []

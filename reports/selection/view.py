@@ -2,10 +2,12 @@
 
 from layerplan.instances.selection.problem import Selection
 from layerplan.instances.selection.result import SelectionResult
-from layerplan.reports.parts import Figure, Table, percent, shown
-from layerplan.reports.selection.budgets import fullest, margin_figures, use_figure
+from layerplan.reports.figures.figure import Figure
+from layerplan.reports.parts import Table, percent, shown
+from layerplan.reports.selection.budgets import margin_figures, use_figures
 from layerplan.reports.selection.matrices import metric_grids, score_grid
 from layerplan.reports.selection.picks import choice_table, picks_of, usage_tables, usages_of
+from layerplan.reports.selection.upgrades import binding_sentence, blocked_by, upgrade_tables, upgrades_of
 
 
 def promise(selection: Selection, result: SelectionResult) -> str:
@@ -25,11 +27,26 @@ def tables(selection: Selection, result: SelectionResult) -> list[Table]:
     return [choice_table(picks), *usage_tables(usages_of(selection.capacity, picks))]
 
 
-def figures(selection: Selection, result: SelectionResult) -> list[Figure]:
-    """Return the figures of the scores, of the resources' use, and of what more capacity would buy."""
+def finding(selection: Selection, result: SelectionResult) -> str:
+    """Name the budget that keeps the choice from being better."""
     picks = picks_of(selection, result.choice or {})
-    drawn = [score_grid(picks, selection.scoring), *metric_grids(picks, selection.scoring)]
-    if usages := fullest(usages_of(selection.capacity, picks)):
-        by_task = {pick.task.name: pick.variant.uses for pick in picks}
-        drawn += [use_figure(by_task, usages), *margin_figures(selection, fair=result.objective_name == "fair")]
-    return drawn
+    return binding_sentence(upgrades_of(picks, usages_of(selection.capacity, picks), selection.scoring))
+
+
+def parts(selection: Selection, result: SelectionResult) -> list[Figure | Table]:
+    """Return the scores, the resources' use, the tables, why better variants lost, and what more capacity would buy."""
+    choice = result.choice or {}
+    picks = picks_of(selection, choice)
+    usages = usages_of(selection.capacity, picks)
+    upgrades = upgrades_of(picks, usages, selection.scoring)
+    blocked = blocked_by(upgrades)
+    uses = use_figures({pick.task.name: pick.variant.uses for pick in picks}, usages, blocked)
+    fits = not any(usage.is_exceeded for usage in usages)
+    return [
+        *uses,
+        score_grid(picks, selection.scoring),
+        *tables(selection, result),
+        *upgrade_tables(upgrades, lambda _: "It fits within every budget."),
+        *(margin_figures(selection, choice, blocked, fair=result.objective_name == "fair") if uses and fits else []),
+        *metric_grids(picks, selection.scoring),
+    ]

@@ -1,14 +1,17 @@
 """A simulation as one HTML file that works offline."""
 
-from pathlib import Path
-
 from layerplan.api.loading import FilePath
-from layerplan.core.files.extensions import HTML, require_extension
-from layerplan.core.files.output import write_text
-from layerplan.reports.page import render
+from layerplan.reports.shell import Page, write_page
 from layerplan.reports.simulation import summary, tables
-from layerplan.reports.simulation.figures import figures
+from layerplan.reports.simulation.figures import spread_figures, tolerance_figure
 from layerplan.simulation.result import WorkloadSimulation
+
+FOOTER = (
+    "`plan` runs the schedule in its order. The other policies put each network on one device. `edf` switches between "
+    "layers by the earliest deadline, and `priority` by the shortest relative deadline. `fifo` runs whole networks in "
+    "order of arrival. These three have the best assignment of networks to devices that a search found. `fastest` is "
+    "fifo with each network on its fastest device."
+)
 
 
 def report_simulation(simulation: WorkloadSimulation, path: FilePath, title: str = "Simulation") -> None:
@@ -19,17 +22,23 @@ def report_simulation(simulation: WorkloadSimulation, path: FilePath, title: str
         path: The HTML file to write.
         title: The page's heading.
     """
-    require_extension(Path(path), HTML)
-    times = [tables.time_table(simulation, measure) for measure in tables.MEASURES]
-    page = render(
-        "simulation.html",
+    write_page(simulation_page(simulation, title), path)
+
+
+def simulation_page(simulation: WorkloadSimulation, title: str) -> Page:
+    """The page of a workload's simulation."""
+    return Page(
         title=title,
-        finding=f"{summary.setting(simulation)} {summary.finding(simulation)}",
-        no_proof=summary.NO_PROOF,
+        tone="neutral",
+        message=f"{summary.finding(simulation)}\n{summary.setting(simulation)} {summary.NO_PROOF}",
         notes=summary.remarks(simulation),
-        overview=[tables.policy_table(simulation), *tables.miss_tables(simulation)],
-        figures=figures(simulation),
-        tables=[*times, tables.device_table(simulation)],
-        plotly_url=None,
+        parts=[
+            tolerance_figure(simulation),
+            tables.policy_table(simulation),
+            *tables.miss_tables(simulation),
+            *spread_figures(simulation),
+            *(tables.time_table(simulation, measure) for measure in tables.MEASURES),
+            tables.device_table(simulation),
+        ],
+        footer=FOOTER,
     )
-    write_text(Path(path), page)

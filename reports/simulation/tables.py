@@ -1,6 +1,6 @@
 """A simulation's tables, for the terminal and the page. Except in the first, each policy has a column."""
 
-from layerplan.reports.parts import Cell, Table
+from layerplan.reports.parts import Cell, Table, rounded
 from layerplan.reports.simulation.summary import factor
 from layerplan.simulation.result import WorkloadSimulation
 
@@ -73,4 +73,4 @@ def _has_drops(simulation: WorkloadSimulation) -> bool:
 
 def _times(*times: float | None) -> list[Cell]:
     """The times to four digits, which is about what a histogram resolves."""
-    return [None if time is None else float(f"{time:.4g}") for time in times]
+    return [rounded(time) for time in times]

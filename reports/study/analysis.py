@@ -16,10 +16,13 @@ from layerplan.reports.study.design import PlannedRun
 from layerplan.reports.study.execution import RunSummary, this_release
 
 Key = TypeVar("Key")
-FAULTS = ("invalid", "error", "timeout")
+FAULTS = ("invalid", "error", "timeout", "late")
 """The statuses of runs whose solver failed."""
 TIE = 1e-6
 """Two objectives that differ by less than this fraction count as equal."""
+GRACE_SHARE = 0.1
+GRACE_SECONDS = 0.1
+"""An answer counts until this share of the time limit, and these seconds, after the limit. Stopping takes a moment."""
 FIRST_RELEASE = "0.1.0"
 """The release that made the runs whose keys name none."""
 
@@ -94,8 +97,8 @@ def mean_quality(runs: list[ScoredRun]) -> float:
 
 
 def median_time_to_target(runs: list[ScoredRun]) -> float | None:
-    """The median seconds to the target, or None if fewer than half of the runs reached it."""
-    median = statistics.median_low(math.inf if x.seconds_to_target is None else x.seconds_to_target for x in runs)
+    """The median seconds to the target, or None unless more than half of the runs reached it."""
+    median = statistics.median(math.inf if x.seconds_to_target is None else x.seconds_to_target for x in runs)
     return None if median == math.inf else median
 
 
@@ -119,6 +122,8 @@ class Study:
         by_instance: dict[str, list[tuple[PlannedRun, str]]] = defaultdict(list)
         for planned in planned_runs:
             by_instance[planned.instance.name].append((planned, planned.key(release)))
+        self.overruled: dict[str, PlannedRun] = {}
+        """The runs whose own result does not stand, since it was disproved or late, by their keys."""
         self.runs = [run for keyed in by_instance.values() for run in self._scored(keyed, finished)]
         self.machines = sorted({finished[run.key].machine for run in self.runs} - {""})
         self.by_solver = grouped(self.runs, lambda run: run.solver)
@@ -127,9 +132,16 @@ class Study:
     def _scored(self, keyed: list[tuple[PlannedRun, str]], finished: dict[str, RunSummary]) -> list[ScoredRun]:
         """Score the runs of one instance, each given with its key in `finished`."""
         sign = 1 if self.sense == "min" else -1
+
+        def best_of(summaries: list[RunSummary]) -> float | None:
+            return min(
+                (x.objective for x in summaries if x.objective is not None), key=lambda x: sign * x, default=None
+            )
+
         summaries = [finished[key] for _, key in keyed]
-        best = min((x.objective for x in summaries if x.objective is not None), key=lambda x: sign * x, default=None)
-        summaries = [_refuted(summary, best, sign) for summary in summaries]
+        best_at_any_time = best_of(summaries)
+        summaries = [_in_time(_refuted(x, best_at_any_time, sign), self.settings["time_limit"]) for x in summaries]
+        best = best_of(summaries)
         bound = max((x.bound for x in summaries if x.bound is not None), key=lambda x: sign * x, default=None)
         if any(summary.status == "optimal" for summary in summaries):
             bound = best
@@ -139,6 +151,8 @@ class Study:
 
         runs = []
         for (planned, key), summary in zip(keyed, summaries, strict=True):
+            if summary != finished[key]:
+                self.overruled[key] = planned
             gap = proven_gap = None
             reached = summary.seconds if summary.status == "infeasible" else None
             qualities = [] if reached is None else [(reached, 1.0)]
@@ -181,6 +195,23 @@ class Study:
         return [key for key in options if len({str(x[key]) for x in self.parameters_of.values() if key in x}) > 1]
 
 
+def _in_time(summary: RunSummary, time_limit: float | None) -> RunSummary:
+    """The summary without whatever came after the time limit. If that was all, it is marked late."""
+    cutoff = math.inf if time_limit is None else (1 + GRACE_SHARE) * time_limit + GRACE_SECONDS
+    if summary.seconds <= cutoff or summary.status in (*FAULTS, "unknown"):
+        return summary
+    took = f"It took {summary.seconds:.3g} s of a limit of {time_limit:g} s"
+    trace = [(at, objective) for at, objective in summary.trace if at <= cutoff]
+    if not trace:
+        return replace(
+            summary, status="late", objective=None, bound=None, trace=[], reason=f"{took}, so it does not count."
+        )
+    if trace == summary.trace and summary.status == "feasible":
+        return summary
+    reason = f"{took}, so only the objective of {trace[-1][1]:.10g} that it had in time counts."
+    return replace(summary, status="feasible", objective=trace[-1][1], bound=None, trace=trace, reason=reason)
+
+
 def _refuted(summary: RunSummary, best: float | None, sign: int) -> RunSummary:
     """The summary, marked invalid if the `best` valid answer of any run disproves its bound or its `infeasible`."""
     if best is None:
@@ -188,7 +219,8 @@ def _refuted(summary: RunSummary, best: float | None, sign: int) -> RunSummary:
     if summary.status == "infeasible":
         claim = "that there is no answer"
     elif summary.bound is not None and sign * (summary.bound - best) > CLAIM_TOLERANCE * abs(best):
-        claim = f"a bound of {summary.bound:.10g}"
+        is_optimal = summary.status == "optimal"
+        claim = f"that {summary.objective:.10g} is optimal" if is_optimal else f"a bound of {summary.bound:.10g}"
     else:
         return summary
     reason = f"It claimed {claim}, but another run has a valid answer of {best:.10g}."

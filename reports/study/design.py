@@ -81,6 +81,11 @@ class PlannedRun:
         parts = [self.instance.kind.name, self.instance.content_hash, self.specification.identity, self.seed, settings]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
 
+    @property
+    def title(self) -> str:
+        """The title of the run's page."""
+        return f"{self.instance.name}: {self.specification.label}, seed {self.seed}"
+
     def key(self, release: str) -> str:
         """The run's name in the journal, when made by that release of layerplan. The keys of 0.1.0 name no release."""
         return f"{self._digest}-{release}" if release else self._digest

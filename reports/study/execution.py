@@ -6,6 +6,7 @@ import pickle
 import platform
 import tempfile
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from layerplan.core.processes.jobs import ProcessJob
 from layerplan.core.processes.messages import Channel, Message
 from layerplan.core.result import Verdict
 from layerplan.reports.page import result_page
+from layerplan.reports.shell import page_html
 from layerplan.reports.study.design import SolverSpecification
 
 PLOTLY_FILE = "plotly.min.js"
@@ -110,15 +112,15 @@ def _execute_here(channel: Channel, request: RunRequest) -> RunOutput:
         try:
             result = solve(problem, solver, seed=request.seed, **request.settings)
         except Exception as error:
-            return RunOutput(_failure(error, round(time.perf_counter() - began, 6)))
+            return RunOutput(_failure(error, round(time.perf_counter() - began, 6), request.specification.file))
     channel.send(Message("next", "draw its answer"))
     stride = len(result.trace) // MOST_TRACE_POINTS + 1
     trace = result.trace[:-1:stride] + result.trace[-1:]
     summary = RunSummary(
         result.status, result.seconds, result.objective, result.bound, result.reason, trace, _machine()
     )
-    page = result_page(problem, result, Verdict(result.objective), request.title, f"../{PLOTLY_FILE}")
-    return RunOutput(summary, result.to_json(), page)
+    page = result_page(problem, result, Verdict(result.objective), request.title)
+    return RunOutput(summary, result.to_json(), page_html(page, f"../{PLOTLY_FILE}"))
 
 
 def _warm_up(problem: Any, solver: Any, request: RunRequest) -> None:
@@ -131,12 +133,17 @@ def _warm_up(problem: Any, solver: Any, request: RunRequest) -> None:
             chosen.solver.warm_up()
 
 
-def _failure(error: Exception, seconds: float) -> RunSummary:
+def _failure(error: Exception, seconds: float, file: Path | None) -> RunSummary:
+    """The summary of a run whose solver raised an error. `file` is the user's own, if the solver is in one."""
     if isinstance(error, InvalidAnswerError):
         return RunSummary("invalid", seconds, reason=str(error))
     if isinstance(error, SolverCrashError):
         return RunSummary("error", seconds, reason=str(error))
-    return RunSummary("error", seconds, reason=f"It raised {type(error).__name__}: {error}")
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if file and Path(frame.filename).name == file.name] or frames
+    place = f"{Path(own[-1].filename).name}, line {own[-1].lineno}"
+    what = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+    return RunSummary("error", seconds, reason=f"{place}: raised {what}")
 
 
 @contextmanager

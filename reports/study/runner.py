@@ -135,5 +135,4 @@ def _finish_runs(
 
 
 def _request_for(planned: PlannedRun) -> RunRequest:
-    title = f"{planned.instance.name}: {planned.specification.label}, seed {planned.seed}"
-    return RunRequest(title, planned.instance.pickled, planned.specification, planned.seed, planned.settings)
+    return RunRequest(planned.title, planned.instance.pickled, planned.specification, planned.seed, planned.settings)

@@ -6,7 +6,7 @@ A run has decided its instance if it found a valid answer or proved that there i
 import statistics
 from collections import Counter
 
-from layerplan.reports.parts import Cell, Table, counted
+from layerplan.reports.parts import Cell, Table, counted, shown
 from layerplan.reports.study.analysis import (
     FAULTS,
     TIE,
@@ -23,15 +23,26 @@ from layerplan.reports.study.analysis import (
 
 MOST_INSTANCE_ROWS = 200
 """The largest number of rows that the report shows in the table of instances."""
+MOST_FAILURES = 5
+"""The most reasons for failed runs that a summary gives."""
+GAP_CAPTION = (
+    "A cell is the mean gap to the best answer of any run, over the runs that have an answer. (3/6) means that only 3 "
+    "of 6 runs decided their instance, “none” that no run did, and “infeasible” that they proved it to have no answer."
+)
 
 
 def _percent(share: float | None, decimals: int = 2) -> str | None:
     return None if share is None else f"{100 * share:.{decimals}f}"
 
 
+def share_text(share: float) -> str:
+    """Format a share of runs as a percentage to one decimal. Only all runs give 100, and only none 0."""
+    return f"{min(max(100 * share, 0.1), 99.9):.1f}" if 0 < share < 1 else f"{100 * share:.0f}"
+
+
 def _seconds(seconds: float | None) -> str | None:
-    """Format a time to two significant digits, without an exponent or trailing zeros."""
-    return None if seconds is None else f"{float(f'{seconds:.2g}'):f}".rstrip("0").rstrip(".")
+    """Format a time to three significant digits, without an exponent or trailing zeros."""
+    return None if seconds is None else f"{float(f'{seconds:.3g}'):.9f}".rstrip("0").rstrip(".")
 
 
 def verdict(study: Study) -> str:
@@ -43,7 +54,9 @@ def verdict(study: Study) -> str:
         return f"decided {sum(run.decided for run in runs):,} of {counted(len(runs), 'run')}{gap}"
 
     first, *others = study.ranking()
-    if not any(run.decided for run in study.runs):
+    if all(run.status in FAULTS for run in study.runs):
+        sentence = "Every run failed."
+    elif not any(run.decided for run in study.runs):
         sentence = "No solver decided any instance."
     elif not others:
         sentence = f"{first} {record(first)}."
@@ -56,6 +69,22 @@ def verdict(study: Study) -> str:
     if not study.is_current:
         sentence += f" These runs are from layerplan {study.release}; a new folder gives those of the one installed."
     return f"{sentence} Failed runs: {failed}." if faults else sentence
+
+
+def failures(study: Study) -> list[str]:
+    """A line for each of the commonest reasons for which runs failed."""
+    reasons = Counter((run.solver, run.reason) for run in study.runs if run.status in FAULTS)
+    return [
+        f"{solver}, {counted(count, 'run')}: {reason}" for (solver, reason), count in reasons.most_common(MOST_FAILURES)
+    ]
+
+
+def setting(study: Study) -> str:
+    """What each solver was given, as in "6 workloads, 2 seeds and 1 s a run"."""
+    limits = [f"{shown(study.settings['time_limit'])} s"] if study.settings["time_limit"] else []
+    limits += [counted(study.settings["iterations"], "iteration")] if study.settings["iterations"] else []
+    instances = counted(len(study.parameters_of), study.kind.name)
+    return f"{instances}, with {counted(len(study.seeds), 'seed')} and {' or '.join(limits)} a run"
 
 
 def _seed_spread(runs: list[ScoredRun]) -> float | None:
@@ -73,12 +102,17 @@ def summary(study: Study) -> Table:
         runs = study.by_solver[solver]
         proven = mean_of(run.status in ("optimal", "infeasible") for run in runs)
         best = mean_of(run.quality >= 1 - TIE for run in runs)
-        # Rounded down, so that 100 means all.
-        shares = [int(100 * (share or 0) + 1e-9) for share in (success(runs), proven, best)]
+        shares = [share_text(share or 0) for share in (success(runs), proven, best)]
         gaps = [_percent(gap) for gap in (mean_gap(runs), _seed_spread(runs), mean_proven_gap(runs))]
         times = [_seconds(median_time_to_target(runs)), f"{max(run.seconds for run in runs):.2f}"]
         rows.append([solver, len(runs), *shares, *gaps, *times])
-    return Table("Solvers", columns, rows)
+    caption = (
+        "Decided: a valid answer in time, or a proof that there is none. Proven: optimal or infeasible. Best: equal to "
+        "the best answer of any run. Gaps are means over the runs with an answer, and ± is their standard deviation "
+        f"over seeds. To target: the median time to come within {100 * study.target:g}% of the best answer, if more "
+        "than half of the runs did. A dash means that there is no such value."
+    )
+    return Table(f"Solvers on {setting(study)}", columns, rows, caption)
 
 
 def _gap_cell(runs: list[ScoredRun]) -> str:
@@ -105,7 +139,7 @@ def by_value(study: Study, option: str) -> dict[float | str, list[ScoredRun]]:
 def sweep(study: Study, option: str) -> Table:
     """Return the table of each solver's mean gap for each value of one of the generator's parameters."""
     rows: list[list[Cell]] = [[value, *_gaps_by_solver(study, runs)] for value, runs in by_value(study, option).items()]
-    return Table(f"Mean gap to the best answer (%) by {option}", [option, *study.solvers], rows)
+    return Table(f"Mean gap to the best answer (%) by {option}", [option, *study.solvers], rows, GAP_CAPTION)
 
 
 def instances(study: Study) -> Table:
@@ -115,4 +149,6 @@ def instances(study: Study) -> Table:
         best = max(runs, key=lambda run: run.quality)
         proven = any(run.status == "optimal" for run in runs)
         rows.append([name, best.objective, "yes" if proven else "no", *_gaps_by_solver(study, runs)])
-    return Table("Mean gap to the best answer (%) by instance", ["instance", "best", "proven", *study.solvers], rows)
+    caption = f"Best is the best objective of any run, and proven says whether it is optimal. {GAP_CAPTION}"
+    columns = ["instance", "best", "proven", *study.solvers]
+    return Table("Mean gap to the best answer (%) by instance", columns, rows, caption)

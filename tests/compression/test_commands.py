@@ -77,9 +77,9 @@ def test_each_variant_is_its_pytorch_model_and_has_its_stated_quality(pruned, ba
 
 def test_the_report(pruned, open_page):
     page = open_page(pruned.folder / "report.html")
-    assert page.locator(".figure .main-svg").count() >= 2
+    assert page.locator(".figure").count() == 2
     assert page.locator("tbody tr").count() == len(pruned.variants)
-    assert "body.backbone.stem.0" in page.inner_text("body")
+    assert "body.backbone.stem.0" in page.locator(".grid text").all_text_contents()
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth > 0).length") >= 8
 
 

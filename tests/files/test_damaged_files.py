@@ -14,6 +14,7 @@ import layerplan
 from layerplan.core.files.tables import decimal_mark, number
 from layerplan.core.files.yaml_text import parse_yaml
 from layerplan.reports.page import result_page
+from layerplan.reports.shell import page_html
 from layerplan.reports.study.journal import StudyJournal
 
 pytestmark = pytest.mark.slow
@@ -74,7 +75,7 @@ def use(path):
         problem = layerplan.load(path.with_name(f"{path.name.partition('.')[0]}.yaml"))
         result = layerplan.load_result(problem, path)
         verdict = layerplan.check(problem, result) if result.solution is not None else layerplan.Verdict(None)
-        result_page(problem, result, verdict, "title", "plotly.js")
+        page_html(result_page(problem, result, verdict, "title"), "plotly.js")
     else:
         layerplan.load(path.with_name("workload.yaml") if path.name == "layers.csv" else path).to_json()
 

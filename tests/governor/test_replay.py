@@ -253,7 +253,9 @@ def test_the_command_saves_and_draws(cli, examples, tmp_path, open_page):
     )
     page = open_page(tmp_path / "replay.html")
     assert page.inner_text("h1") == "The governor on <b>busy.csv"
-    assert page.locator(".reasons tbody tr").count() == len(result["switches"])
+    assert page.locator("section", has_text="The governor's switches").locator("tbody tr").count() == len(
+        result["switches"]
+    )
     (tmp_path / "trace.json").symlink_to(trace)
     refused = cli(*arguments, "-o", "trace.json")
     assert (refused.returncode, "is an input" in refused.stderr) == (2, True)

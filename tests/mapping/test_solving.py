@@ -127,6 +127,6 @@ def test_the_picture_draws_owners_heat_and_routes_and_names_stay_text(tmp_path, 
     problem = mapping("pq qr rs", "ab bc", elements, running=[{"name": hostile, "slack": 1, "elements": ["p"]}])
     layerplan.report(problem, layerplan.solve(problem), tmp_path / "report.html")
     page = open_page(tmp_path / "report.html")
-    assert page.locator(".legendtext").all_text_contents()[:4] == ["free", hostile, "too hot", "task"]
+    assert page.locator(".mesh .legend button").all_inner_texts() == [f"A: {hostile}", "free"]
     assert page.locator("b").count() == 0
-    assert page.evaluate("document.querySelector('.figure').data.find(x => x.name == 'routes').x.length") == 2 * 3
+    assert page.locator(".route").first.get_attribute("d").count("M") == 2

@@ -230,7 +230,7 @@ def test_plan_check_and_report(cli, examples, tmp_path, open_page):
     assert done.stdout.startswith("optimal: Every deadline is met. The total score is 172, proven best.")
     assert cli("check", example, "plan.json").stdout.startswith("valid: the objective is 172\nmean power: 8.5 W\ntol")
     headings = open_page(tmp_path / "plan.html").locator("h2").all_text_contents()
-    assert {"Timeline", "Scores", "Ladder", "Score against footprint"} <= set(headings)
+    assert {"Timeline of level 0, which scores 142", "Scores", "Ladder", "Score against footprint"} <= set(headings)
     assert "solve it with `layerplan plan`" in cli("schedule", example).stderr
     assert "solve it with `layerplan select`" in cli("plan", examples / "variants.yaml").stderr
 

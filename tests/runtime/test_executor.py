@@ -418,7 +418,7 @@ def test_three_commands_from_models_to_a_report(cli, files, tmp_path, open_page)
     assert 0 < periodic["median"] <= periodic["p99"] <= periodic["worst"]
     assert sporadic["jobs"] == 1
     page = open_page(tmp_path / "run.html")
-    assert page.locator(".figure").count() == 2
+    assert page.locator(".plot, .timeline").count() == 2
     assert "<b>det</b>" in page.locator(".legend").first.text_content()
     assert cli("split", "w.json", "r.json", "-o", "board").returncode == 0
     assert (tmp_path / "board/000-_b_det_b_-a.onnx").exists() or (tmp_path / "board/000-_b_det_b_-b.onnx").exists()

@@ -10,6 +10,7 @@ from layerplan.instances.scheduling.result import ScheduleResult
 from layerplan.reports.planning import view as plan_view
 from layerplan.reports.scheduling import view
 from layerplan.reports.terminal import print_result
+from support.pages import text_faults
 from support.workloads import document, task, workload
 
 
@@ -36,13 +37,20 @@ def rows_of(tables, title):
     return {row[0].strip(): row[1:] for row in table.rows}
 
 
+def tracks_of(figure, heading):
+    return [track for track in figure.tracks if track.heading == heading]
+
+
+def stretches(track, *styles):
+    """The (start, end) of a track's slices of these styles."""
+    groups = [group for group in track.groups if group.style in styles]
+    return [(start, start + time) for group in groups for start, time in zip(group.start, group.length, strict=True)]
+
+
 def paths_of(figure):
     """The (start, end) of each job in each chain's row."""
-    return {
-        trace["meta"]: [(start, start + time) for start, time in zip(trace["base"], trace["x"], strict=True)]
-        for trace in figure.data
-        if "meta" in trace
-    }
+    tracks = tracks_of(figure, "Chains")
+    return {f"{track.note.split()[0]} of {track.name}": stretches(track, "step", "stale") for track in tracks}
 
 
 def two_tasks(**limits):
@@ -59,12 +67,10 @@ def test_a_path_across_the_hyperperiods_end():
     figure = view.figures(problem, result)[0]
     # The job of a that is released at 10 feeds that of b at 20. The next of b ends at 43, and its limit lies at 50.
     assert paths_of(figure) == {"age of c": [(13, 15), (20, 23)], "reaction of c": [(13, 15), (20, 23), (40, 43)]}
-    assert [label["text"] for label in figure.layout["annotations"]] == [
-        "age 13 ms, limit 14",
-        "reaction 33 ms, limit 40",
-    ]
-    assert figure.data[1]["base"] == [0, 20, 40]
-    assert [shape["x0"] for shape in figure.layout["shapes"] if shape.get("yref")] == [20, 40]
+    notes = [track.note for track in tracks_of(figure, "Chains")]
+    assert notes == ["age 13 ms, limit 14", "reaction 33 ms, limit 40"]
+    assert [(group.start, group.repeats) for group in figure.tracks[0].groups] == [([3], 10), ([0], 20)]
+    assert (figure.cycle, figure.opening) == (20, (0, 50))
 
 
 def test_per_job_the_worst_reaction_has_a_path_of_its_own():
@@ -130,9 +136,8 @@ def test_loads_and_power_add_up():
     assert rows_of(tables, "Resources")["power"] == [7.5, 10, "75.0%"]
 
     figure = view.figures(problem, result)[0]
-    (hatched,) = (trace for trace in figure.data if "pattern" in trace.get("marker", ()))
-    names = dict(zip(figure.layout["yaxis"]["tickvals"], figure.layout["yaxis"]["ticktext"], strict=True))
-    assert ([names[row] for row in hatched["y"]], hatched["base"], hatched["x"]) == (["cpu0 ", "gpu "], [2, 2], [4, 4])
+    hatched = {track.name: found for track in figure.tracks if (found := stretches(track, "occupied"))}
+    assert hatched == {"cpu0": [(2, 6)], "gpu": [(2, 6)]}
 
 
 def test_a_plan_counts_its_tasks_uses_and_its_layers_power():
@@ -143,9 +148,16 @@ def test_a_plan_counts_its_tasks_uses_and_its_layers_power():
     assert plan_view.promise(plan, result) == "Every deadline and capacity is met. The total score is 1"
     resources = rows_of(plan_view.tables(plan, result), "Resources")
     assert (resources["memory"][0], resources["power"][0]) == (160, 7.5)
-    (figure,) = (figure for figure in plan_view.figures(plan, result) if figure.title == "Use of each resource")
-    shares = {trace["name"]: trace["x"] for trace in figure.data}  # of the power, and of the memory
-    assert shares == {"a": [25, 25, 0], "b": [10, 15, 0], "c": [10, 0, 0], "idle board": [30, 0, 0]}
+    (figure,) = (part for part in plan_view.parts(plan, result) if part.title == "Use of each resource")
+    shares = {
+        row.name: {figure.legend[piece.series].name: piece.end - piece.start for piece in row.pieces}
+        for row in figure.rows
+    }
+    assert shares == {
+        "power": {"a": 25, "b": 10, "c": 10, "idle board": 30},
+        "memory": {"a": 25, "b": 15},
+        "memroy": {},
+    }
 
 
 def test_a_pool_of_64_takes_few_rows():
@@ -155,7 +167,7 @@ def test_a_pool_of_64_takes_few_rows():
     loads = {name: row[0] for name, row in rows_of(view.tables(problem, result), "Devices").items()}
     busiest = {f"cpu{n}": f"{n}.0%" for n in (10, 9, 8, 7)}
     assert loads == {"cpu (pool of 64)": "0.9%", **busiest, "6 less busy": "3.5%", "54 idle": "0.0%"}
-    assert view.figures(problem, result)[0].layout["yaxis"]["ticktext"][9:12] == ["cpu10 ", "54 idle ", "t1 "]
+    assert [track.name for track in view.figures(problem, result)[0].tracks[9:12]] == ["cpu10", "54 idle", "t1"]
 
 
 def nearest_miss(problem, tasks, **fix):
@@ -168,8 +180,8 @@ def test_the_nearest_miss_shows_a_chain_past_its_limit():
     tasks = schedule(a=("gpu", 0), b=("gpu", 2))
     figure = nearest_miss(two_tasks(max_age=4), tasks, change="chain", chain_edits=[edit])
     assert figure.caption.startswith("This schedule keeps every rule but the chains' limits.")
-    assert figure.layout["annotations"][0]["text"] == "age 5 ms &gt; limit 4"
-    assert [figure.data[-1][key] for key in ("base", "x", "hovertext")] == [[4], [1], ["c: over by 1 ms"]]
+    (track,) = tracks_of(figure, "Chains")
+    assert (track.note, track.is_late, stretches(track, "excess")) == ("age 5 ms > limit 4", True, [(4, 5)])
 
 
 def test_the_nearest_miss_names_the_capacity_that_it_exceeds():
@@ -207,7 +219,6 @@ def test_on_a_phone_names_stay_text_and_a_note_costs_no_figure(tmp_path, open_pa
     assert page.locator(".verdict").inner_text().startswith("optimal")
     assert page.locator(".note").count() == 1
     assert page.locator("td").first.inner_text() == f"<i>{name}"
-    assert "<i><b>x…ng_long " in page.locator(".ytick").all_text_contents()
+    assert f"<i>{name}: age" in "".join(page.locator(".timeline text").all_text_contents())
     assert page.locator("b, i, u, .figure tspan").count() == 0
-    labels = [label.bounding_box() for label in page.locator(".annotation-text").all()]
-    assert [label["x"] + label["width"] < 390 - 24 for label in labels] == [True, True]
+    assert text_faults(page) == []

@@ -16,15 +16,14 @@ def test_the_report_draws_offline_and_names_stay_text(tmp_path, open_page):
     layerplan.report(problem, layerplan.solve(problem), tmp_path / "report.html")
     page = open_page(tmp_path / "report.html")
     assert page.locator("td").first.inner_text() == HOSTILE
-    assert page.locator(".legendtext").all_text_contents()[:2] == [HOSTILE, "b & c"]
-    assert "<i>gpu " in page.locator(".ytick").all_text_contents()
+    assert page.locator(".timeline .legend button").all_inner_texts() == [HOSTILE, "b & c"]
+    assert "<i>gpu" in page.locator(".timeline text").all_text_contents()
     assert page.locator("b, i, img").count() == 0
     # Two jobs of the first task and one of the second, in a hyperperiod of 100.
-    bars = page.evaluate("document.querySelector('.figure').data.slice(0, 2).map(trace => trace.base)")
-    assert bars == [[0, 50], [20]]
-    box = page.locator(".figure .point path").first.bounding_box()
+    assert [bars.get_attribute("d").count("M") for bars in page.locator("path.run").all()] == [2, 1]
+    box = page.locator("path.run").first.bounding_box()
     page.mouse.move(box["x"] + box["width"] - 5, box["y"] + box["height"] / 2)
-    assert layer["name"] in page.locator(".hovertext").first.text_content()
+    assert page.inner_text("#tip") == f"{HOSTILE}: {layer['name']} on <i>gpu\n50 to 70 ms (20 ms)"
 
 
 def test_a_report_without_an_answer_gives_the_reason(tmp_path, open_page):

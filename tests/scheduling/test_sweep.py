@@ -151,6 +151,6 @@ def test_the_page_draws_a_curve_or_heat_maps_and_keeps_names_as_text(open_page, 
     for values, maps in (speeds, 0), (speeds | {"b.period": "20,30", "a.release": "0,auto"}, 2):
         layerplan.report_sweep(problem, layerplan.sweep(problem, values, iterations=5), tmp_path / "page.html")
         page = open_page(tmp_path / "page.html")
-        assert (page.locator(".figure").count(), page.locator(".hm").count()) == (maps or 1, maps)
-        assert page.locator(".xtitle").first.text_content() == f"{name}.speed"
+        assert (page.locator(".figure").count(), page.locator(".grid").count()) == (maps or 1, maps)
+        assert f"{name}.speed" in page.locator(".drawing").first.text_content()
         assert page.locator("td", has_text=f"device {name}").count() >= 3

@@ -116,7 +116,8 @@ def test_the_report_shows_scores_uses_and_margins_and_names_stay_text(tmp_path, 
     page = open_page(tmp_path / "report.html")
     assert page.locator("td").first.inner_text() == name
     assert page.locator("b, i, img").count() == 0
-    assert "0.250 (0.2)" in page.locator(".heatmap-label").all_text_contents()
+    assert "0.250 (0.2)" in page.locator(".grid text").all_text_contents()
     # The slow variant scores 1 + 1/2, and the fast one 1/4 + 1.
-    upgrade = f"buys +0.25: {name} → <img src=x>"
-    assert page.locator(".bartext").all_text_contents() == ["5% buys nothing", f"10% {upgrade}", f"25% {upgrade}"]
+    upgrade = f"+0.25: {name} → <img src=x>"
+    texts = page.locator(".bars", has_text="would buy").locator("text").all_text_contents()
+    assert texts[1:7] == ["5% more", "nothing", "10% more", upgrade, "25% more", upgrade]

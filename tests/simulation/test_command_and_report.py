@@ -81,7 +81,7 @@ def test_the_command_prints_saves_and_draws(cli, tmp_path, open_page):
     page = open_page(tmp_path / "s.html")
     assert page.locator("h1").inner_text() == "Simulation of w.json with x.speed=2"
     assert (page.locator(".figure").count(), page.locator("b").count()) == (3, 0)
-    assert page.locator(".figure .ytick", has_text=name).count() == 2
+    assert page.locator(".figure text", has_text=name).count() == 2
 
 
 @pytest.mark.slow

@@ -74,11 +74,11 @@ def test_from_generated_instances_to_a_report(cli, tmp_path, open_page):
     assert all(row["status"] in ("optimal", "feasible") for row in table if row["solver"] != "highs")
     assert layerplan.check(layerplan.load(files[0]), tmp_path / "study" / table[1]["result"]).valid
     page = open_page(tmp_path / "study" / "index.html")
-    assert page.locator(".figure .main-svg:first-child").count() == 5
+    assert page.locator(".figure").count() == 5
     page.fill("#filter", "grasp 002")
     page.click("#runs a")
     page.wait_for_selector("text=Timeline")
-    page.wait_for_selector(".barlayer .point")
+    page.wait_for_selector("path.run")
     assert page.inner_text("h1") == f"{files[1].stem}: grasp, seed 0"
 
 
@@ -191,9 +191,7 @@ def test_a_sweep_is_drawn_and_names_stay_text(tmp_path, open_page):
     layerplan.compare(family, "grasp,fastest-device", tmp_path, iterations=20, seeds=2)
     assert rows(tmp_path)[0]["instance"] == "'=1+1"
     page = open_page(tmp_path / "index.html")
-    assert {"Success rate against layers", "Time to target against periods"} <= set(
-        page.locator("h2").all_inner_texts()
-    )
+    assert {"Success rate against layers", "Final quality against periods"} <= set(page.locator("h2").all_inner_texts())
     assert "</script><b>x" in page.locator("#runs a").all_inner_texts()
     assert page.locator("b").count() == 0
 

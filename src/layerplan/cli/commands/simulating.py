@@ -110,7 +110,7 @@ def _simulate_workload(
         simulation: layerplan.WorkloadSimulation = layerplan.simulate(problem, schedule, on_trial=progress, **settings)
 
     def write_report(path: Path) -> None:
-        from layerplan.reports.page import title_of
+        from layerplan.reports.titles import title_of
 
         layerplan.report_simulation(simulation, path, f"Simulation of {title_of(problem)}")
 
@@ -135,8 +135,8 @@ def _simulate_arrivals(
     from rich.console import Console
     from rich.live import Live
 
-    from layerplan.core.files.output import write_text
     from layerplan.reports.mapping import arrivals as view
+    from layerplan.reports.shell import write_page
     from layerplan.reports.terminal import print_table
 
     # The progress line is redrawn only between trials, since a spinner's thread would add to the measured solve time.
@@ -154,7 +154,7 @@ def _simulate_arrivals(
         output=output,
         report=report,
         as_json=as_json,
-        write_report=lambda path: write_text(path, view.page(problem, simulation)),
+        write_report=lambda path: write_page(view.page(problem, simulation), path),
         print_summary=print_summary,
     )
 

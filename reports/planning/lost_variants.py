@@ -1,0 +1,38 @@
+"""Why a plan's better variants lost, where no budget is to blame: what is known of their schedules."""
+
+from layerplan.core.result import ROUNDING
+from layerplan.instances.planning.problem import Plan
+from layerplan.instances.planning.result import PlanResult
+from layerplan.instances.scheduling.result import ScheduleGoal
+from layerplan.reports.parts import Table
+from layerplan.reports.selection.upgrades import Upgrade, upgrade_tables
+
+MOST_LAYERS = 30_000
+"""The most layers, over all upgrades, that are searched for a cause. More explain larger plans, and slow the page."""
+
+
+def lost_variant_tables(plan: Plan, result: PlanResult, upgrades: list[Upgrade]) -> list[Table]:
+    """The table that says why each better variant lost, or none if every task has its best."""
+    # Here, so that the terminal's tables never wait for the solver's modules.
+    from layerplan.formulations.scheduling.certificates import infeasibility_certificate
+    from layerplan.instances.scheduling.compiled import compile_workload
+
+    goal = ScheduleGoal(per_job=any(entry.jobs for entry in result.tasks or ()))
+    layers_left = MOST_LAYERS
+    bound = result.objective if result.status == "optimal" else result.bound
+
+    def why(upgrade: Upgrade) -> str:
+        nonlocal layers_left
+        if layers_left > 0:
+            workload = plan.workload((result.choice or {}) | {upgrade.task: upgrade.variant.name})
+            layers_left -= sum(len(task.layers) for task in workload.tasks)
+            if cause := infeasibility_certificate(compile_workload(workload, goal)):
+                return f"It has no schedule: {cause}"
+        if not upgrade.gain:
+            return "Its task has no weight, so it would add nothing."
+        if bound is not None and (result.objective or 0.0) + upgrade.gain > bound + ROUNDING * abs(bound):
+            return "It has no schedule, as the search proved."
+        return "No schedule is known for it, but none is ruled out. A longer --time-limit may find one."
+
+    remark = "Making room by a lighter variant of another task scores no more." if result.status == "optimal" else ""
+    return upgrade_tables(upgrades, why, remark)
