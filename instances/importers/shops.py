@@ -4,56 +4,126 @@ Each job becomes a task, each operation a layer and each machine a device. All t
 enough to run every operation in turn, so that no deadline binds.
 """
 
+import itertools
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from layerplan.core import limits
 from layerplan.core.errors import InputError
 from layerplan.core.files.documents import Document, naming
 from layerplan.core.files.text import read_text
 from layerplan.instances.importers.numbers import NumberReader
+from layerplan.instances.importers.shop_file import ShopFile, split_shop_file
 
 Operation = dict[int, float]
 """The time on each machine that can run an operation, by the machine's number in the file."""
-JobReader = Callable[[NumberReader, int, str], list[Operation]]
-"""A function that reads the next job's operations, given the number of machines and the job's name."""
+MOST_PAIRS = 1_000_000
+"""The most pairs `machine time` in a flexible job shop."""
+SQUARE_NOTE = (
+    "There are as many jobs as machines, so the file does not show what its rows are. Each was read as a job. If each "
+    "is a machine, as in Taillard's files, put the line `processing times:` above them."
+)
+
+
+class Shop(NamedTuple):
+    """Each job's operations in order, and a note for the user if the file could be read in another way."""
+
+    jobs: list[list[Operation]]
+    note: str | None = None
 
 
 def read_flexible(paths: list[Path]) -> Document:
     """Read a flexible job shop. Each job is its number of operations, and each of those a number of pairs."""
-    return _read(paths, "fjsp", _flexible_job)
+    return _read(paths, "fjsp", _flexible_shop)
 
 
 def read_job_shop(paths: list[Path]) -> Document:
-    """Read a job shop. Each job is a pair `machine time` for every machine."""
-    return _read(paths, "jobshop", _job_shop_job)
+    """Read a job shop, as a pair `machine time` for each operation or as Taillard's two tables."""
+    return _read(paths, "jobshop", _job_shop)
 
 
 def read_flow_shop(paths: list[Path]) -> Document:
-    """Read a flow shop. Each job is its time on every machine in turn."""
-    return _read(paths, "flowshop", _flow_shop_job)
+    """Read a flow shop, as a row of times for each job or for each machine, or written as a job shop."""
+    return _read(paths, "flowshop", _flow_shop)
 
 
-def _flexible_job(numbers: NumberReader, _machines: int, job: str) -> list[Operation]:
-    return [
-        dict(_pair(numbers, job) for _ in range(numbers.count(f"machines for an operation of {job}")))
-        for _ in range(numbers.count(f"operations of {job}"))
-    ]
+def _read(paths: list[Path], form: str, read_shop: Callable[[ShopFile], Shop]) -> Document:
+    """Read one file of any of the three formats, as the document of a workload."""
+    if len(paths) != 1:
+        raise InputError(f"{form} takes one file, not {len(paths)}; import each on its own")
+    with naming(paths[0]):
+        file = split_shop_file(read_text(paths[0]))
+        shop = read_shop(file)
+        file.require_end(form)
+        origin = {"format": form, "file": paths[0].name} | ({"note": shop.note} if shop.note else {})
+        return {"origin": origin} | _workload(shop.jobs, file.machines)
 
 
-def _job_shop_job(numbers: NumberReader, machines: int, job: str) -> list[Operation]:
-    return [dict([_pair(numbers, job)]) for _ in range(machines)]
+def _flexible_shop(file: ShopFile) -> Shop:
+    """Read the jobs of a flexible job shop, and stop as soon as a count passes a limit."""
+    jobs = []
+    num_operations = num_pairs = 0
+    for job in _job_names(file):
+        length = file.numbers.count(f"operations of {job}")
+        num_operations += length
+        limits.require_at_most(num_operations, limits.LAYERS, "operations")
+        operations = []
+        for _ in range(length):
+            choices = file.numbers.count(f"machines for an operation of {job}")
+            num_pairs += choices
+            limits.require_at_most(num_pairs, MOST_PAIRS, "pairs of a machine and a time")
+            operation: Operation = {}
+            for _ in range(choices):
+                machine, time = _pair(file.numbers, job)
+                operation[machine] = min(time, operation.get(machine, time))
+            operations.append(operation)
+        jobs.append(operations)
+    return Shop(jobs)
 
 
-def _flow_shop_job(numbers: NumberReader, machines: int, job: str) -> list[Operation]:
-    return [{machine + 1: _time(numbers, job)} for machine in range(machines)]
+def _job_shop(file: ShopFile) -> Shop:
+    """Read the jobs of a job shop. Taillard's files give all the times first, and then all the machines."""
+    limits.require_at_most(file.jobs * file.machines, limits.LAYERS, "operations")
+    steps = range(file.machines)
+    if not file.is_taillards:
+        return Shop([[dict([_pair(file.numbers, job)]) for _ in steps] for job in _job_names(file)])
+    times = {job: [_time(file.numbers, job) for _ in steps] for job in _job_names(file)}
+    return Shop([[{_machine(file.numbers, job): time} for time in row] for job, row in times.items()])
+
+
+def _flow_shop(file: ShopFile) -> Shop:
+    """Read the jobs of a flow shop, whose layout shows in its label or in the lengths of its rows."""
+    limits.require_at_most(file.jobs * file.machines, limits.LAYERS, "operations")
+    lengths = [len(row) for row in itertools.islice(file.rows(), limits.LAYERS)]
+    is_square = file.jobs == file.machines
+    if lengths[: file.jobs] == [2 * file.machines] * file.jobs:
+        return _job_shop(file)
+    names = _job_names(file)
+    machines = range(1, file.machines + 1)
+    if lengths[: file.machines] == [file.jobs] * file.machines and (file.is_taillards or not is_square):
+        by_machine = [[{machine: _time(file.numbers, job)} for job in names] for machine in machines]
+        return Shop([list(operations) for operations in zip(*by_machine, strict=True)])
+    if file.is_taillards and lengths[: file.jobs] != [file.machines] * file.jobs:
+        raise InputError(f"its table of times should have {file.machines} rows of {file.jobs}; check the counts")
+    jobs = [[{machine: _time(file.numbers, job)} for machine in machines] for job in names]
+    return Shop(jobs, SQUARE_NOTE if is_square and file.jobs > 1 else None)
+
+
+def _job_names(file: ShopFile) -> list[str]:
+    """What the messages call each job."""
+    return [f"job {number}" for number in range(1, file.jobs + 1)]
 
 
 def _pair(numbers: NumberReader, job: str) -> tuple[int, float]:
+    return _machine(numbers, job), _time(numbers, job)
+
+
+def _machine(numbers: NumberReader, job: str) -> int:
     machine = numbers.take(f"a machine of {job}")
     if machine < 0 or not machine.is_integer():
         raise InputError(f"line {numbers.line}: {machine:g} is no machine's number, and one of {job} belongs there")
-    return int(machine), _time(numbers, job)
+    return int(machine)
 
 
 def _time(numbers: NumberReader, job: str) -> float:
@@ -61,28 +131,6 @@ def _time(numbers: NumberReader, job: str) -> float:
     if time < 0:
         raise InputError(f"line {numbers.line}: {job} has the time {time:g}, which is negative")
     return int(time) if time.is_integer() else time
-
-
-def _read(paths: list[Path], form: str, read_job: JobReader) -> Document:
-    """Read one file of any of the three formats, as the document of a workload."""
-    if len(paths) != 1:
-        raise InputError(f"{form} takes one file, not {len(paths)}; import each on its own")
-    with naming(paths[0]):
-        lines = ["" if line.lstrip().startswith("#") else line for line in read_text(paths[0]).splitlines()]
-        # The first line may go on after its two counts, as with the mean number of machines for an operation.
-        header = next((index for index, line in enumerate(lines) if line.split()), 0)
-        lines[header : header + 1] = [" ".join(line.split()[:2]) for line in lines[header : header + 1]]
-        numbers = NumberReader("\n".join(lines), "the file starts with `jobs machines`, and every count is at least 1")
-        count = numbers.count("jobs")
-        machines = numbers.count("machines")
-        limits.require_at_most(count, limits.TASKS, "jobs")
-        limits.require_at_most(machines, limits.DEVICES, "machines")
-        jobs = [read_job(numbers, machines, f"job {job + 1}") for job in range(count)]
-        if numbers.more_follow():
-            raise InputError(
-                f"line {numbers.line}: numbers follow the last job; check the counts, and that it is a {form}"
-            )
-        return {"origin": {"format": form, "file": paths[0].name}} | _workload(jobs, machines)
 
 
 def _workload(jobs: list[list[Operation]], machines: int) -> Document:
@@ -107,4 +155,6 @@ def _workload(jobs: list[list[Operation]], machines: int) -> Document:
         }
         for number, job in enumerate(jobs, 1)
     ]
-    return {"devices": list(names.values()), "tasks": tasks}
+    # A shop's times have no unit, so one whose period would be too long in ms takes a smaller one.
+    unit = "ms" if period <= 1000 * limits.LONGEST_SECONDS else "us"
+    return {"unit": unit, "devices": list(names.values()), "tasks": tasks}

@@ -46,6 +46,51 @@ def test_each_format_gives_its_times(imported, form, text, expected):
     assert times(imported(form, text)) == expected
 
 
+TAILLARDS_FLOW_SHOP = (
+    "number of jobs, number of machines, initial seed :\n 2 2 873654221\nprocessing times :\n3 5\n4 6\n"
+)
+TAILLARDS_JOB_SHOP = "Nb of jobs, Nb of Machines, Time seed\n 2 2 84061\nTimes\n3 4\n5 6\nMachines\n1 2\n2 1\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3 2\n1 4\n6 2\n3 5\n",
+        "3\n2\n1 4\n6 2\n3 5\n",
+        "3 2\n1 6 3\n4 2 5\n",
+        "3\n2\n1 6 3\n4 2 5\n",
+        "3 2 99\nProcessing times:\n1 6 3\n4 2 5\n",
+        "3 2\nTimes\n1 4\n6 2\n3 5\n",
+        "3 2\n1 1 2 4\n1 6 2 2\n1 3 2 5\n",
+        "+++\ninstance car1\n+++\n3 x 2, by hand\n3 2\n1 4  # the first job\n6 2\n3 5\n+++\nOptimum: 12\n",
+        "3 2\r1 4\r6 2\r3 5",
+    ],
+)
+def test_every_layout_of_a_flow_shop_gives_the_same_jobs(imported, text):
+    problem = imported("flowshop", text)
+    assert times(problem) == [[{"m1": 1}, {"m2": 4}], [{"m1": 6}, {"m2": 2}], [{"m1": 3}, {"m2": 5}]]
+    assert "note" not in problem.origin
+
+
+def test_taillards_labels_say_how_his_tables_are_read(imported):
+    assert times(imported("flowshop", TAILLARDS_FLOW_SHOP)) == [[{"m1": 3}, {"m2": 4}], [{"m1": 5}, {"m2": 6}]]
+    assert times(imported("jobshop", TAILLARDS_JOB_SHOP)) == [[{"m1": 3}, {"m2": 4}], [{"m2": 5}, {"m1": 6}]]
+
+
+def test_a_square_flow_shop_without_a_label_gets_a_note(cli, tmp_path):
+    (tmp_path / "shop.txt").write_text("2 2\n3 4\n5 6\n")
+    assert "Each was read as a job" in cli("import", "flowshop", "shop.txt", "-o", "shop.json").stdout
+
+
+def test_a_machine_that_is_listed_twice_has_its_shorter_time(imported):
+    assert times(imported("fjsp", "1 1\n1 2 1 3 1 8\n")) == [[{"m1": 3}]]
+
+
+def test_a_shop_may_take_more_than_a_day_of_milliseconds(imported):
+    shop = imported("jobshop", "1 2\n0 90000000 1 5\n")
+    assert layerplan.solve(shop, objective="makespan", iterations=1).objective == 90_000_005
+
+
 @pytest.mark.parametrize(
     ("form", "text", "message"),
     [
@@ -54,6 +99,15 @@ def test_each_format_gives_its_times(imported, form, text, expected):
         ("jobshop", "1 2\n0 3 1.5 4", "no machine's number"),
         ("flowshop", "1 2\n3 -4", "negative"),
         ("fjsp", "2 2\n1 1 1 3", "job 2"),
+        ("jobshop", "title\n1 2\n0 3\n1 x", 'line 4: "x" is not a number'),
+        ("jobshop", "1,2\n0,3,1,4", "separated by spaces"),
+        ("flowshop", TAILLARDS_FLOW_SHOP * 2, "line 7: a second instance"),
+        ("flowshop", "3 2\nprocessing times:\n1 6\n3 4 2 5", "2 rows of 3"),
+        ("jobshop", TAILLARDS_JOB_SHOP * 2, "line 10: a second instance"),
+        ("jobshop", "1000 101", "more than 100,000 operations"),
+        ("flowshop", "1000 101", "more than 100,000 operations"),
+        ("fjsp", "1 2\n100001", "more than 100,000 operations"),
+        ("fjsp", "1 2\n1 1000001", "more than 1,000,000 pairs"),
     ],
 )
 def test_a_broken_file_is_refused(imported, form, text, message):

@@ -73,10 +73,13 @@ def import_(
     else:
         sys.stdout.buffer.write(text.encode())  # our files are UTF-8, whatever the locale
         sys.stdout.flush()
+    remarks = sys.stdout if output and output.is_file() else sys.stderr
     if form not in BENCHMARKS:
         from layerplan.reports.importing import print_import
 
-        print_import(imported, sys.stdout if output and output.is_file() else sys.stderr)
+        print_import(imported, remarks)
+    elif note := (imported.origin or {}).get("note"):
+        print(f"note: {note}", file=remarks)
 
 
 def _as_file(table: "LayerTable", task: dict[str, str], output: Path | None) -> str:
