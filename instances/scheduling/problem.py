@@ -175,7 +175,9 @@ class Workload(Hardware):
         if not self.tasks:
             raise ValueError("tasks: the list is empty; add at least one")
         limits.require_at_most(len(self.tasks), limits.TASKS, "tasks")
-        limits.require_at_most(sum(len(task.layers) for task in self.tasks), limits.LAYERS, "layers")
+        for key in ("layers", "reads", "after", "steps"):
+            count = sum(len(getattr(task, key)) for task in self.tasks)
+            limits.require_at_most(count, limits.PROBLEM_LISTS["tasks", key], limits.list_name(("tasks", key)))
         limits.require_at_most(len(self.capacity), limits.RESOURCES, "resources")
         require_distinct((task.name for task in self.tasks), "tasks")
         pools = self.pools()

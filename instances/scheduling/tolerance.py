@@ -31,6 +31,8 @@ SECONDS_PER_LAYER = 2e-6
 """The estimated time that each layer of the workload adds. A solve keeps it back, so a larger one searches less."""
 SECONDS_PER_RUN = 0.3e-6
 """The same for each run of a layer in the hyperperiod. A job counts as two more."""
+SECONDS_PER_READ = 40e-6
+"""The same for each name in a task's `reads`."""
 
 
 class Tolerance(NamedTuple):
@@ -68,7 +70,9 @@ def expected_seconds(workload: Workload) -> float:
     except InputError:
         return 0.0
     runs = sum(counts[task.name] * (len(task.layers) + 2) for task in workload.tasks)
-    return SECONDS_PER_LAYER * sum(len(task.layers) for task in workload.tasks) + SECONDS_PER_RUN * runs
+    layers = sum(len(task.layers) for task in workload.tasks)
+    reads = sum(len(task.reads) for task in workload.tasks)
+    return SECONDS_PER_LAYER * layers + SECONDS_PER_RUN * runs + SECONDS_PER_READ * reads
 
 
 def schedule_tolerance(workload: Workload, jobs: Jobs) -> Tolerance | None:

@@ -16,6 +16,12 @@ DEVICES = 1_000
 """The most devices in a problem."""
 LAYERS = 100_000
 """The most layers in a problem, over all its tasks, and the most nodes in a mapping's task."""
+READS = 10_000
+"""The most names in the `reads` of all tasks together."""
+LEADERS = 500_000
+"""The most names in the `after` of all tasks together. Only a name that is repeated can pass it."""
+STEPS = 100_000
+"""The most steps of pipelines, over all tasks."""
 CHAINS = 1_000
 """The most chains in a problem."""
 CHAIN_LENGTH = 100
@@ -56,6 +62,9 @@ PROBLEM_LISTS: ListLimits = {
     ("chains",): CHAINS,
     ("tasks",): TASKS,
     ("tasks", "layers"): LAYERS,
+    ("tasks", "reads"): READS,
+    ("tasks", "after"): LEADERS,
+    ("tasks", "steps"): STEPS,
     ("tasks", "variants"): VARIANTS,
     ("tasks", "variants", "layers"): LAYERS,
     ("accelerator", "elements"): ELEMENTS,
@@ -79,4 +88,10 @@ def require_weight_in_range(weight: Fraction) -> None:
 
 def list_name(keys: tuple[str, ...]) -> str:
     """Return what a message calls the items of the list at this path of keys."""
-    return {"running": "running tasks", "capacity": "resources"}.get(keys[-1], keys[-1])
+    names = {
+        "running": "running tasks",
+        "capacity": "resources",
+        "reads": "names in its tasks' `reads`",
+        "after": "names in its tasks' `after`",
+    }
+    return names.get(keys[-1], keys[-1])
