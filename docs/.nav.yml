@@ -7,6 +7,7 @@ nav:
       - tutorial-questions.md
       - tutorial-run.md
       - tutorial-pipeline.md
+      - tutorial-variants.md
       - tutorial-ladder.md
       - tutorial-solvers.md
   - Guides:

@@ -114,6 +114,19 @@ def test_the_page_on_pipelines(tmp_path):
     assert yaml.safe_load((tmp_path / "robot.yaml").read_text())["devices"] == shown["devices"]
 
 
+def test_the_tutorial_on_your_own_variants(tmp_path):
+    smaller = {
+        "light_{name}": "light_squeezenet",
+        "rate: 5": "rate: 0.5",
+        "cpu:0": f"{two_cores()['a']} --runs 3 --blocks 1",
+        "--duration 20 --report run.html": "--duration 0.1",
+        "sleep(2)": "sleep(0.1)",
+    }
+    printed = follow("docs/tutorial-variants.md", tmp_path, smaller)
+    assert "frame 0 {'label': 0}" in printed
+    assert json.loads((tmp_path / "plan.json").read_text())["choice"] == {"classifier": "heavy"}
+
+
 def test_the_tutorial_from_images_to_a_governed_run(tmp_path):
     smaller = {
         "shapes.py out/shapes": "shapes.py out/shapes --images 40",
@@ -156,6 +169,7 @@ def test_the_page_on_simulation(tmp_path):
 def test_the_tutorial_on_four_questions(tmp_path):
     smaller = {"--time-limit 1": "--iterations 100", "--report out/rates": "--iterations 5 --report out/rates"}
     smaller |= {"--report out/boards": "--iterations 5 --report out/boards", "30:90:15": "30,60", "0.6,0.8,1": "1"}
+    smaller |= {"--report out/simulation.html": "--policies plan,fastest --duration 1"}
     printed = follow("docs/tutorial-questions.md", tmp_path, smaller)
     assert re.search(r"^fastest +0\.740 ", printed, re.MULTILINE)
     assert "of 3 points fit" in printed

@@ -3,9 +3,11 @@
 import json
 
 import pytest
+from pydantic import ValidationError
 
 import layerplan
 from layerplan.core.errors import nearest
+from support.workloads import document, task
 
 # Each would be refused for something else too, if it were read to its end or validated.
 PAST_A_LIMIT = {
@@ -16,6 +18,9 @@ PAST_A_LIMIT = {
     "100,000 variants": json.dumps({"tasks": [{"variants": [0] * 50_001}] * 2}),
     "65,536 elements": json.dumps({"accelerator": {"elements": [[]] * 65_537}}),
     "1,000 running tasks": json.dumps({"running": [0] * 1001}),
+    "10,000 names in its tasks' `reads`": json.dumps({"tasks": [{"reads": [0] * 5_001}] * 2}),
+    "500,000 names in its tasks' `after`": json.dumps({"tasks": [{"after": [0] * 500_001}]}),
+    "100,000 steps": json.dumps({"tasks": [{"steps": [0] * 100_001}]}),
     "100,000 nodes": json.dumps({"task": {"nodes": [[]] * 100_001}}),
 }
 
@@ -89,3 +94,13 @@ def test_a_wide_table_named_by_many_tasks_is_refused_before_it_is_copied(tmp_pat
     (tmp_path / "w.json").write_text(json.dumps({"devices": devices, "tasks": tasks}))
     with pytest.raises(layerplan.InputError, match="more than 20,000,000 times and transfers"):
         layerplan.load(tmp_path / "w.json")
+
+
+def test_the_limit_on_reads_holds_for_a_workload_built_in_python():
+    def readers(count):
+        names = [f"t{number}" for number in range(count)]
+        return document(*(task(name, 10, {"gpu": 0.01}, reads=names) for name in names))
+
+    assert len(layerplan.Workload(**readers(100)).tasks) == 100
+    with pytest.raises(ValidationError, match="more than 10,000 names"):
+        layerplan.Workload(**readers(101))

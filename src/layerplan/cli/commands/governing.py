@@ -39,7 +39,7 @@ def govern(
     output: options.SavedResult = None,
     report: options.SavedReport = None,
 ) -> None:
-    """Replay a resource trace through the governor, beside three simpler rules.
+    """Replay a board's load through the governor and simpler rules.
 
     The CSV has seconds or clock times, compute or slowdown, and perhaps memory and power.
     """

@@ -38,7 +38,9 @@ def import_(
     deadline: Annotated[str | None, Option(metavar="TIME", help="The deadline of the workload's task.")] = None,
     name: Annotated[str | None, Option(metavar="TEXT", help="The name of the workload's task.")] = None,
 ) -> None:
-    """Turn a profiler's output into a layer table, or a public benchmark into a problem.
+    """Read a profiler's output, or a public benchmark.
+
+    A profile becomes a layer table, and a benchmark becomes a problem. FORMAT and FILES are one of:
 
     \b
     trtexec      DEVICE=FILE...  The JSON of --exportProfile, or a log with --dumpProfile

@@ -67,7 +67,7 @@ def export(
     objective: options.Objective = None,
     per_job: options.PerJob = False,
 ) -> None:
-    """Write the MIP, or a schedule's dispatch table, for another program.
+    """Write a dispatch table, a C project, or the MIP.
 
     The MIP goes to .mps or .lp. With a RESULT, the table goes to .csv, a C header (.h) or a Perfetto trace (.json).
     A folder (DIR/) gets a C project that runs the table: try `make && ./demo 10` there.

@@ -95,9 +95,10 @@ def split(
     level: Level = None,
     changes: options.Changes = None,
 ) -> None:
-    """Write one ONNX file per block of a model, or per segment of a schedule.
+    """Cut models into ONNX files, by a schedule or into even blocks.
 
-    A model's blocks come with a script that times them with trtexec, for `layerplan import`.
+    A WORKLOAD and its RESULT give a file for each segment of the schedule. A MODEL gives a file for each block, and a
+    script that times them with trtexec, for `layerplan import`.
     """
     from layerplan.reports.parts import counted
 
@@ -145,7 +146,7 @@ def run(
     output: options.SavedResult = None,
     report: options.SavedReport = None,
 ) -> None:
-    """Execute a schedule on ONNX Runtime, and report the measured responses.
+    """Run a schedule on ONNX Runtime, and measure its responses.
 
     With no --inputs, tasks run on what they were profiled on. The Python files named in `steps` are run.
     Ctrl-C stops it and keeps the measurements. Misses exit with 0, and a block or function that fails with 1.

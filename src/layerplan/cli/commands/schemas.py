@@ -17,7 +17,7 @@ def schema(
         Path | None, Option("-o", "--output", metavar="FILE", help="Where to save it.  [default: standard output]")
     ] = None,
 ) -> None:
-    """Write a file's JSON Schema, with which editors complete and check it."""
+    """Write a JSON Schema, for completion in your editor."""
     from layerplan.core.files.output import require_writable, write_text
     from layerplan.reports import schemas
 

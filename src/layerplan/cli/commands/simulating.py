@@ -20,7 +20,7 @@ def simulate(
     ] = None,
     changes: options.Changes = None,
     noise: Annotated[
-        float | None, Option(metavar="S", help="The log-deviation of a random factor on each run's time.  [default: 0]")
+        float | None, Option(metavar="S", help="Vary each layer's time at random: 0.1 is about 10%.  [default: 0]")
     ] = None,
     duration: Annotated[
         float | None, Option(metavar="SECONDS", help="The time to simulate.  [default: 1,000 of the longest period]")
@@ -54,9 +54,10 @@ def simulate(
     output: options.SavedResult = None,
     report: options.SavedReport = None,
 ) -> None:
-    """Simulate a schedule against run-time policies, or urgent arrivals on a mapping.
+    """Compare a schedule with policies that decide at run time.
 
-    A workload's policies: plan, edf, priority, fifo, fastest. A mapping's: preempt, wait, pause.
+    The policies are plan, edf, priority, fifo and fastest. Given a mapping, it simulates urgent arrivals instead, under
+    preempt, wait and pause.
     """
     from layerplan.core.files.output import require_writable
 
@@ -80,13 +81,15 @@ def simulate(
 
 
 def _items(text: str | None) -> list[str] | None:
+    """Split an option's list at its commas and spaces."""
     return text.replace(",", " ").split() if text else None
 
 
 def _refuse(settings: dict[str, Any], why: str) -> None:
     """Raise `InputError` about the first of these options, if there is one."""
-    for key in settings:
-        raise InputError(f"--{key.replace('_', '-')} {why}; leave it out")
+    if settings:
+        option = next(iter(settings)).replace("_", "-")
+        raise InputError(f"--{option} {why}; leave it out")
 
 
 def _simulate_workload(
@@ -98,6 +101,7 @@ def _simulate_workload(
     output: Path | None,
     report: Path | None,
 ) -> None:
+    """Simulate a workload or plan, after solving it with the `solving` options if it has no `result` and needs one."""
     from layerplan.cli.progress import count_bar
     from layerplan.cli.solving import solve_with_progress
     from layerplan.simulation.simulating import checked_settings, needs_schedule
@@ -132,6 +136,7 @@ def _simulate_workload(
 def _simulate_arrivals(
     problem: "layerplan.Mapping", settings: dict[str, Any], as_json: bool, output: Path | None, report: Path | None
 ) -> None:
+    """Simulate urgent arrivals on a mapping's accelerator, and save and print the outcome."""
     from rich.console import Console
     from rich.live import Live
 

@@ -32,9 +32,10 @@ def sweep(
     output: options.SavedResult = None,
     report: options.SavedReport = None,
 ) -> None:
-    """Find the margin for every combination of some values.
+    """Find out which rates, speeds or numbers of devices would fit.
 
-    Each point tries strictly periodic and per-job schedules. Ctrl-C keeps the points that are finished.
+    For each combination of the values, it finds the margin: the factor by which all times could grow. It tries
+    strictly periodic and per-job schedules. Ctrl-C keeps the combinations that are finished.
     """
     from layerplan.cli.progress import cancelled_by_ctrl_c, count_bar
     from layerplan.core.files.output import require_writable
