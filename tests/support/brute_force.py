@@ -24,6 +24,18 @@ def releases(tasks):
         yield release
 
 
+def least_rest(task):
+    """For each layer, the least time from its start to the job's end: its longest path at the shortest times."""
+    names = [layer["name"] for layer in task["layers"]]
+    behind = dict.fromkeys(names, 0)
+    rest = {}
+    for index, layer in reversed(list(enumerate(task["layers"]))):
+        rest[layer["name"]] = min(layer["time"].values()) + behind[layer["name"]]
+        for other in layer.get("after", names[:index][-1:]):
+            behind[other] = max(behind[other], rest[layer["name"]])
+    return rest
+
+
 def latency(path, tasks, span, release, cycle):
     """A chain's age and reaction. `span(name, n)` is the start and the end of a task's job n, for any whole n."""
     period = {task["name"]: task["period"] for task in tasks}
@@ -62,9 +74,19 @@ def brute_force(document, objective="response", per_job=False, pinned=None):
         for index in range(len(task["layers"]))
     ]
     slots = {}
+    rest = {task["name"]: least_rest(task) for task in tasks}
 
     def ends(name, job):
         return [end for (task, number, _), (_, _, end) in slots.items() if (task, number) == (name, job)]
+
+    def least_end(task, job, release):
+        """When a job ends at the earliest, however its remaining layers are placed."""
+        name = task["name"]
+        end = release[name] + job * task["period"] + max(rest[name].values())
+        for layer in task["layers"]:
+            if slot := slots.get((name, job, layer["name"])):
+                end = max(end, slot[2] + rest[name][layer["name"]] - min(layer["time"].values()))
+        return end
 
     def span(name, number):
         laps, job = divmod(number, count[name])
@@ -92,33 +114,34 @@ def brute_force(document, objective="response", per_job=False, pinned=None):
         return total
 
     def cost(release):
+        """The objective without the chains, or a lower bound on it while some layers are not placed."""
         if "power" in document.get("capacity", {}) and power() > document["capacity"]["power"] + 1e-9:
             return math.inf
         if objective == "power":
             return power()
         if objective == "makespan":
-            return max((end for _, _, end in slots.values()), default=0)
+            return max(least_end(task, job, release) for task in tasks for job in range(count[task["name"]]))
         total = 0
         for task in tasks:
             name = task["name"]
             wait = task["period"] if "min_gap" in task else 0
             for job in range(count[name]):
                 arrival = release[name] + job * task["period"]
-                total += task.get("weight", 1) * (wait + max(ends(name, job), default=arrival) - arrival) / count[name]
+                total += task.get("weight", 1) * (wait + least_end(task, job, release) - arrival) / count[name]
         return total
 
-    def within_caps():
+    def within_caps(jobs):
+        """Whether these jobs, each a task and a number, need no more segments than each engine holds."""
         for device, engine in engines.items():
             loaded = set()
-            for task in tasks:
-                for job in range(count[task["name"]]):
-                    on = [slots[task["name"], job, layer["name"]][0] for layer in task["layers"]]
-                    groups = itertools.groupby(range(len(on)), on.__getitem__)
-                    loaded |= {
-                        (where, task["name"], *members)
-                        for where, members in groups
-                        if device in (where, *occupies.get(where, []))
-                    }
+            for task, job in jobs:
+                on = [slots[task["name"], job, layer["name"]][0] for layer in task["layers"]]
+                groups = itertools.groupby(range(len(on)), on.__getitem__)
+                loaded |= {
+                    (where, task["name"], *members)
+                    for where, members in groups
+                    if device in (where, *occupies.get(where, []))
+                }
             if len(loaded) > engine.get("max_segments", math.inf):
                 return False
         return True
@@ -151,10 +174,11 @@ def brute_force(document, objective="response", per_job=False, pinned=None):
 
     def place(position, busy, release):
         nonlocal best
-        if cost(release) >= best - 1e-9:
+        is_between_jobs = position == len(steps) or steps[position][2] == 0
+        if is_between_jobs and not within_caps([(task, job) for task, job, index in steps[:position] if index == 0]):
             return
         if position == len(steps):
-            best = min(best, cost(release) + chain_cost(release)) if within_caps() else best
+            best = min(best, cost(release) + chain_cost(release))
             return
         task, job, index = steps[position]
         name = task["name"]
@@ -164,10 +188,11 @@ def brute_force(document, objective="response", per_job=False, pinned=None):
         arrival = release[name] + job * period
         due = arrival + task.get("deadline", task.get("min_gap", period)) - (period if "min_gap" in task else 0)
         not_before = [arrival, *(end for leader in task.get("after", []) for end in ends(leader, job))]
+        behind = rest[name][layer["name"]] - min(layer["time"].values())
         for device, time in layer["time"].items():
             continues = device in engines and above and slots[name, job, above[0]][0] == device
             time += 0 if continues else engines.get(device, {}).get("segment_overhead", 0)
-            for start in range(max(not_before), due - time + 1):
+            for start in range(max(not_before), due - behind - time + 1):
                 if continues and start != slots[name, job, above[0]][2]:
                     continue
                 if pinned and pinned.get((name, job, layer["name"]), (device, start)) != (device, start):
@@ -176,6 +201,9 @@ def brute_force(document, objective="response", per_job=False, pinned=None):
                 held = occupies.get(device) or [device]
                 cells = [(one, (first + tick) % cycle) for one in held for first in repeats for tick in range(time)]
                 slots[name, job, layer["name"]] = device, start, start + time
+                if cost(release) >= best - 1e-9:  # a later start costs no less
+                    del slots[name, job, layer["name"]]
+                    break
                 if len(set(cells)) == len(cells) and busy.isdisjoint(cells) and in_order(task, job, index + 1):
                     place(position + 1, busy.union(cells), release)
                 del slots[name, job, layer["name"]]
