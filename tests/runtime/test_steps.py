@@ -110,7 +110,7 @@ def test_the_future_of_a_skipped_job_says_so(pipeline, pipeline_folder):
         (
             "prepare",
             lambda *_: {"x": np.ones((3, 8))},
-            'net.onnx cannot take: input "x" (4x8) was profiled as 4x8, but',
+            'returned what net.onnx cannot take: input "x" was profiled as 4x8, but is 3x8',
         ),
         ("best", lambda *_: None, "returned None; return a dict, or layerplan.SKIP"),
     ],
@@ -123,7 +123,7 @@ def test_a_function_that_fails_is_named_and_other_tasks_go_on(
     assert [(task.jobs, task.failed) for task in measured.tasks] == [(3, 3), (3, 0), (3, 0)]
     (error,) = measured.errors
     assert (error.task, error.where, error.count) == ("detector", f"app.py:{name}", 3)
-    assert message in error.message
+    assert error.message == message
     assert [values["seen"] for values in outputs["planner"].values()] == [None] * 3
 
 
@@ -155,7 +155,7 @@ def test_a_hang_holds_up_no_function_on_another_core_and_stop_returns(
         wait_until(lambda: jobs_done(executor, "counter") >= before + 3, 30)
     error = next(error for error in executor.measurements().errors if error.task == "detector")
     assert error.where == "app.py:best"
-    assert "had not returned when the run stopped" in error.message
+    assert error.message == "had not returned when the run stopped"
 
 
 @pytest.mark.parametrize("policy", ["plan", "priority"])
@@ -180,7 +180,7 @@ def test_a_device_goes_on_without_a_hung_function_and_takes_it_back(
         wait_until(lambda: jobs_done(executor, "detector"))
     (error,) = executor.measurements().errors
     assert (error.task, error.where) == ("detector", "app.py:best")
-    assert "did not return within 0.05 s" in error.message
+    assert error.message == "did not return within 0.05 s"
 
 
 def test_a_function_counts_as_hung_after_its_deadline_but_not_after_a_short_stall(pipeline, pipeline_folder):

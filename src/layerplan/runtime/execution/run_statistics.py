@@ -6,7 +6,9 @@ import traceback
 from collections import Counter, defaultdict, deque
 from typing import Literal, NamedTuple
 
+from layerplan.core.errors import InputError
 from layerplan.runtime.execution.loaded_tasks import ExecutionStep, LoadedChain, LoadedTask
+from layerplan.runtime.pipelines.function_thread import HungFunctionError
 
 JobEvent = Literal["late", "over_plan", "dropped", "failed", "undelivered", "skipped", "ended_early", "doubled"]
 """What is counted for each task, apart from jobs that finish as planned. `TaskMeasurements` explains each."""
@@ -145,6 +147,8 @@ class RunStatistics:
         key = task_name, where, type(error).__name__
         if key not in self.first_errors:
             message = "".join(traceback.format_exception_only(error)).strip()
+            if isinstance(error, InputError | HungFunctionError):  # our own class's name would tell the user nothing
+                message = str(error)
             trace = "".join(traceback.format_exception(error))
         with self.lock:
             if key not in self.first_errors:

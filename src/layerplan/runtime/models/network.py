@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from layerplan.core.errors import InputError
+from layerplan.core.errors import InputError, quoted
 from layerplan.core.files.documents import naming
 from layerplan.runtime.models.data_flow import DataFlow
 from layerplan.runtime.models.file import ModelFile, Tensors, spelled_shape
@@ -68,7 +68,8 @@ class OnnxNetwork:
             value = tensors[each.name]
             shape = self.shapes[each.name]
             if value.shape != shape:
-                raise InputError(f"{each} was profiled as {spelled_shape(shape)}, but is {spelled_shape(value.shape)}")
+                shapes = f"was profiled as {spelled_shape(shape)}, but is {spelled_shape(value.shape)}"
+                raise InputError(f"input {quoted(each.name)} {shapes}")
             if not np.can_cast(value.dtype, each.dtype, "same_kind"):
                 raise InputError(f"{each} takes {each.dtype}, but is {value.dtype}")
             tensors[each.name] = value.astype(each.dtype, order="C")
