@@ -2,16 +2,21 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
-SYNC := $(UV) sync --quiet --frozen --inexact --python $(PYTHON)
+SYNC := $(UV) sync --quiet --frozen --inexact --python $(PYTHON) $(SYNC_OPTIONS)
 
-.PHONY: demo test test-versions quick bench lint docs core setup browser onnxruntime
+.PHONY: demo test test-versions kernels quick bench lint docs core setup browser onnxruntime
 
 demo: core
 	$(BIN)/layerplan schedule examples/orin.yaml -o out/orin.json --report out/orin.html
 	@echo; echo "Open out/orin.html to see the timeline."
 
+# One more process than cores, since many tests wait for a clock. tests/conftest.py puts the longest files first.
 test: setup browser onnxruntime
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses $$(($$(nproc) + 1)) --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+# Compiles the solvers once. With an empty cache, each process of `make test` would compile its own copy.
+kernels: setup
+	$(BIN)/pytest --quiet tests/contracts -k "test_answers_are_valid or test_a_seed_and_a_count"
 
 test-versions: setup
 	.ci/versions

@@ -11,10 +11,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parent.parent
+LONGEST_FILES = ["tests/test_docs.py", "tests/scheduling/test_against_brute_force.py"]
+"""These run first, so that no process of a parallel run is left alone with one at the end."""
 
 
 def pytest_addoption(parser):
     parser.addoption("--cases", type=int, help="Cases in each seeded study, in place of its quick default.")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.nodeid.partition("::")[0] not in LONGEST_FILES)
 
 
 @pytest.fixture(scope="session")
