@@ -4,6 +4,7 @@ import copy
 import json
 import sys
 import threading
+import time
 import types
 
 import numpy as np
@@ -276,7 +277,9 @@ def test_waits_for_the_interpreter_lock_by_hand():
     assert lock_waits.allowance("own", 30, 4, uses[:1]) == 0
 
 
-def test_blocks_allow_for_another_tasks_function_that_keeps_the_lock(tmp_path, stated, monkeypatch):
+@pytest.mark.parametrize("late_by", [0, 0.2])
+def test_blocks_allow_for_another_tasks_function_that_keeps_the_lock(tmp_path, stated, monkeypatch, late_by):
+    monkeypatch.setattr(lock_waits, "pin", lambda cores: time.sleep(late_by))  # the measuring thread's first step
     # A call through PyDLL keeps the lock, so the wait is at least this long however busy the machine is.
     app = f"{APP}\nimport ctypes\ndef count(job, values):\n    ctypes.PyDLL(None).usleep(30_000)\n    return {{}}\n"
     monkeypatch.setattr(measuring, "block_times", lambda runs, _: np.full(runs.shape[1], 0.001))

@@ -42,7 +42,8 @@ def measure_lock_use(
 ) -> list[LockUse]:
     """Run the trial on `host`, while a thread on the cores of `other` asks for the lock again and again."""
     waits: list[tuple[float, float]] = []
-    with in_background([partial(_ask_for_the_lock, other, waits)]):
+    # From now, so that a thread which starts late, as behind a function that keeps the lock, counts that as a wait.
+    with in_background([partial(_ask_for_the_lock, other, perf_counter(), waits)]):
         rounds = min(ROUNDS, runs or ROUNDS)
         calls = by_step(host.call(lambda: [call for _ in range(rounds) for call in trial.run_round(host)]))
 
@@ -80,10 +81,11 @@ def long_holds(uses: list[LockUse]) -> list[str]:
     ]
 
 
-def _ask_for_the_lock(device: RuntimeDevice, waits: list[tuple[float, float]], stop: threading.Event) -> None:
-    """Give up the lock and take it back until `stop`, and add the start and the end of each wait to `waits`."""
+def _ask_for_the_lock(
+    device: RuntimeDevice, start: float, waits: list[tuple[float, float]], stop: threading.Event
+) -> None:
+    """Give up the lock and take it back from `start` until `stop`, and add each wait's start and end to `waits`."""
     pin(device.cores)
-    start = perf_counter()
     is_last = False
     while not is_last:
         is_last = stop.is_set()
