@@ -227,11 +227,13 @@ def test_the_guide_to_mapping_gives_the_cost_that_it_names(tmp_path):
 def test_the_guide_to_benchmarks_gives_the_makespan_that_it_names(tmp_path):
     shop = layerplan.import_files("jobshop", [saved("docs/public-benchmarks.md", "text", tmp_path)])
     assert layerplan.solve(shop, objective="makespan", iterations=20).objective == 9
+    mine = saved("docs/public-benchmarks.md", "python", tmp_path)
+    assert layerplan.solve(shop, f"{mine}:solve", objective="makespan").objective == 9
 
 
 @pytest.mark.parametrize("page", ["reference-python", "selection", "plan", "mapping", "import"])
 def test_the_python_examples_run(page):
-    names = {"layerplan": layerplan}
+    names = {}
     exec(blocks(f"docs/{page}.md", "python")[0], names)
     assert names["result"].solution
 

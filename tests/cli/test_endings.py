@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import layerplan
+
 pytestmark = pytest.mark.slow
 
 STORED = Path(__file__).parent.parent / "files" / "stored"
@@ -80,3 +82,11 @@ def test_a_fault_in_a_users_solver_names_its_line(cli, tmp_path, code, phrase):
     (tmp_path / "mine.py").write_text(code)
     done = cli("select", STORED / "selection.yaml", "--solver", "mine.py")
     assert (done.returncode, phrase in done.stderr) == (2, True), done.stderr
+
+
+def test_a_users_solver_that_lacks_the_goals_parameter_is_told_what_to_add():
+    def solve(problem, *, time_limit, seed):
+        raise AssertionError("it cannot be called")
+
+    with pytest.raises(layerplan.InputError, match=r"define it as `solve\(problem, \*, time_limit, seed, objective\)`"):
+        layerplan.solve(layerplan.load(STORED / "selection.yaml"), solve, objective="fair")

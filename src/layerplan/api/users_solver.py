@@ -1,5 +1,6 @@
 """A user's own function as a solver. Its answer and its claims are checked, as another tool's result is."""
 
+import inspect
 import pickle
 from typing import Any
 
@@ -21,8 +22,10 @@ def run_user_solver(kind: Kind, problem: Problem, goal: Goal, chosen: UserSolver
     recorded in the budget once the answer has passed the checker.
     """
     copy = pickle.loads(pickle.dumps(problem))  # what the function changes must not reach the checker
-    settings = goal.model_dump(exclude_defaults=True) | chosen.settings
-    answer = chosen.function(copy, time_limit=budget.time_limit, seed=budget.seed, **settings)
+    keywords = {"time_limit": budget.time_limit, "seed": budget.seed}
+    keywords |= goal.model_dump(exclude_defaults=True) | chosen.settings
+    _require_parameters(chosen, keywords)
+    answer = chosen.function(copy, **keywords)
     if answer is None:
         answer = {"status": "unknown"}
     elif not isinstance(answer, Result) and not (isinstance(answer, dict) and answer.keys() & kind.result.model_fields):
@@ -43,3 +46,16 @@ def run_user_solver(kind: Kind, problem: Problem, goal: Goal, chosen: UserSolver
     if bound is not None:
         budget.record_bound(bound)
     return Outcome(result.solution, chosen.name, details=details)
+
+
+def _require_parameters(chosen: UserSolver, keywords: dict[str, Any]) -> None:
+    """Raise `InputError`, with the signature that is needed, unless the function takes a problem and these keywords."""
+    try:
+        signature = inspect.signature(chosen.function)
+    except ValueError:  # a compiled function may not state its parameters
+        return
+    try:
+        signature.bind(None, **keywords)
+    except TypeError as error:
+        wanted = f"solve(problem, *, {', '.join(keywords)})"
+        raise InputError(f"solver {chosen.name}: {error}; define it as `{wanted}`") from None

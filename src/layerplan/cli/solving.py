@@ -77,7 +77,5 @@ def _describe_user_error(error: Exception, file: Path) -> str:
     """Return a message about what a user's own solver raised, with the last line of its file that ran."""
     frames = traceback.extract_tb(error.__traceback__)
     lines = [frame.lineno for frame in frames if Path(frame.filename) == file.resolve()]
-    if not lines and isinstance(error, TypeError):
-        return f"{file}: {error}; define it as `solve(problem, *, time_limit, seed)`, with any options after those"
     place = f"{file}, line {lines[-1]}" if lines else file
     return f"{place}: raised {type(error).__name__}: {error}"
