@@ -216,3 +216,17 @@ def test_a_bad_study_is_refused_before_any_run(tmp_path, solvers, settings, mess
     with pytest.raises(layerplan.InputError, match=message):
         layerplan.compare({"pair": PAIR}, solvers, tmp_path, **settings)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_users_solver_gets_iterations_if_it_takes_them_and_else_a_time_limit():
+    given = []
+
+    def counts(problem, *, time_limit, seed, iterations=None):
+        given.append((time_limit, iterations))
+
+    def does_not(problem, *, time_limit, seed):
+        given.append(time_limit)
+
+    for solver in (counts, does_not):
+        assert layerplan.solve(PAIR, solver, iterations=7).status == "unknown"
+    assert given == [(None, 7), 5]

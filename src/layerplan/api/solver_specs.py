@@ -66,8 +66,8 @@ def resolve_solver(kind: Kind, solver: str | UserFunction, options: dict[str, An
 
 
 def require_counting(chosen: BuiltInSolver | UserSolver) -> None:
-    """Raise `InputError` unless the solver can be limited by an iteration count."""
-    if not (isinstance(chosen, BuiltInSolver) and chosen.solver.counts_iterations):
+    """Raise `InputError` unless the solver can be limited by an iteration count. A user's own is trusted to stop."""
+    if isinstance(chosen, BuiltInSolver) and not chosen.solver.counts_iterations:
         raise InputError(f"solver {chosen.name} does not count iterations; give it a time limit")
 
 

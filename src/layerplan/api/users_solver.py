@@ -14,6 +14,9 @@ from layerplan.core.fields import Problem
 from layerplan.core.result import Result
 from layerplan.core.solver import Goal, Outcome
 
+UNCOUNTED_SECONDS = 5.0
+"""The time limit of a function that takes no `iterations`, when those are the only limit that is given."""
+
 
 def run_user_solver(kind: Kind, problem: Problem, goal: Goal, chosen: UserSolver, budget: Budget) -> Outcome[Any]:
     """Call a user's function, and turn what it returns into an outcome.
@@ -22,9 +25,13 @@ def run_user_solver(kind: Kind, problem: Problem, goal: Goal, chosen: UserSolver
     recorded in the budget once the answer has passed the checker.
     """
     copy = pickle.loads(pickle.dumps(problem))  # what the function changes must not reach the checker
-    keywords = {"time_limit": budget.time_limit, "seed": budget.seed}
+    signature = _signature_of(chosen)
+    keywords: dict[str, Any] = {"time_limit": budget.time_limit or UNCOUNTED_SECONDS, "seed": budget.seed}
+    if budget.iterations and signature and "iterations" in signature.parameters:
+        keywords |= {"time_limit": budget.time_limit, "iterations": budget.iterations}
     keywords |= goal.model_dump(exclude_defaults=True) | chosen.settings
-    _require_parameters(chosen, keywords)
+    if signature:
+        _require_parameters(chosen, signature, keywords)
     answer = chosen.function(copy, **keywords)
     if answer is None:
         answer = {"status": "unknown"}
@@ -48,12 +55,16 @@ def run_user_solver(kind: Kind, problem: Problem, goal: Goal, chosen: UserSolver
     return Outcome(result.solution, chosen.name, details=details)
 
 
-def _require_parameters(chosen: UserSolver, keywords: dict[str, Any]) -> None:
-    """Raise `InputError`, with the signature that is needed, unless the function takes a problem and these keywords."""
+def _signature_of(chosen: UserSolver) -> inspect.Signature | None:
+    """The function's signature, or None for a compiled one that does not state its parameters."""
     try:
-        signature = inspect.signature(chosen.function)
-    except ValueError:  # a compiled function may not state its parameters
-        return
+        return inspect.signature(chosen.function)
+    except ValueError:
+        return None
+
+
+def _require_parameters(chosen: UserSolver, signature: inspect.Signature, keywords: dict[str, Any]) -> None:
+    """Raise `InputError`, with the signature that is needed, unless the function takes a problem and these keywords."""
     try:
         signature.bind(None, **keywords)
     except TypeError as error:
