@@ -123,6 +123,17 @@ class Selection(Problem):
                 raise ValueError(f"tasks[{index}] {quoted(task.name)}, {fault}")
         return self
 
+    def scores(self) -> dict[str, dict[str, float]]:
+        """Each variant's score by task and variant, before the task's weight. It is given, or made from `metrics`."""
+        from layerplan.instances.selection.scoring import scores_of  # which imports this module
+
+        return {
+            task.name: dict(
+                zip((variant.name for variant in task.variants), scores_of(task, self.scoring), strict=True)
+            )
+            for task in self.tasks
+        }
+
     def _fault_in(self, task: SelectionTask) -> str | None:
         """Say which resource or metric the task and the rest of the file disagree on, if any."""
         for variant in task.variants:
