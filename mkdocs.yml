@@ -1,5 +1,4 @@
 # The manual as a site, which `zensical build` writes. It loads nothing from other hosts, and opens from the disk.
-# Only its search needs a server, such as `zensical serve`.
 site_name: layerplan
 site_dir: out/manual
 use_directory_urls: false
@@ -15,7 +14,11 @@ markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
 
+extra:
+  polyfills: [iframe-worker.js]  # or `offline` would load a script of that name from another host
+
 plugins:
+  - offline
   - search
   - awesome-nav
   - mkdocstrings:
