@@ -9,7 +9,7 @@ from layerplan.core.fields import Problem
 from layerplan.core.files.documents import Document, naming
 from layerplan.core.memory import without_collection
 from layerplan.core.result import Result, Verdict
-from layerplan.reports.figures.plot import LOG, Plot, curve, line_keys
+from layerplan.reports.figures.plot import LOG_TIME, Plot, curve, line_keys
 from layerplan.reports.prose import ITEM
 from layerplan.reports.saved import SAVED_KINDS, saved_page
 from layerplan.reports.shell import Page, Part, Tone, require_page_path, write_page
@@ -133,7 +133,7 @@ def _progress(result: Result) -> list[Plot]:
         traces=lines,
         x_title="solve time (s)",
         y_title=f"objective ({result.objective_name})",
-        layout={"xaxis": LOG},
+        layout={"xaxis": LOG_TIME},
         height=200,
         is_small=True,
     )

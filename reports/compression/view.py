@@ -69,7 +69,7 @@ def trade_off(ladder: Ladder) -> Plot:
 
     kept = ladder.variants
     add(LegendKey("in the ladder", colour(0), dash="solid", symbol="circle"), kept, [each.quality for each in kept])
-    traces[0] |= {"mode": "lines+markers+text", "textposition": "top center"}
+    traces[0] |= {"mode": "lines+markers+text", "textposition": "bottom center"}
     if ladder.left_out:
         qualities = [variant.quality for variant in ladder.left_out]
         add(LegendKey("left out", MUTED, symbol="x-thin-open"), ladder.left_out, qualities)
@@ -79,7 +79,7 @@ def trade_off(ladder: Ladder) -> Plot:
         add(LegendKey("on validation data", colour(1), symbol="diamond-open"), every, accuracies)
     caption = "Latency is measured in ONNX Runtime on one thread. The dotted line is the floor for the validation data."
     return Plot(
-        title=f"{ladder.measure} against measured latency",
+        title="Quality against measured latency",
         caption=caption,
         legend=legend,
         traces=traces,

@@ -15,6 +15,8 @@ NESTED_SERIES = 5
 """The most series that are drawn ever thinner, so that equal ones all show."""
 LOG = {"type": "log", "minorloglabels": "complete", "exponentformat": "none"}
 """The settings of a logarithmic axis."""
+LOG_TIME = LOG | {"dtick": "D2"}
+"""Those of one that spans powers of ten, with a tick at each 1, 2 and 5."""
 PERCENT = {"tickformat": ".4~%"}
 """The settings of an axis that shows fractions as percentages."""
 

@@ -65,10 +65,10 @@ def _finding(simulation: Simulation) -> str:
     if not simulation.trials:
         return "Nothing was simulated."
     best = max(simulation.trials, key=lambda trial: (trial.load, trial.met, -trial.frame_loss))
-    is_alone = len(simulation.scenario.policies) == 1
+    rivals = " No other policy meets more." if len(simulation.scenario.policies) > 1 else ""
     return (
-        f"At a load of {shown(best.load)}, the {best.policy} policy{'' if is_alone else ' does best: it'} meets "
-        f"{best.met:.2%} of the urgent deadlines, and loses {best.frame_loss:.2%} of the background frames."
+        f"At a load of {shown(best.load)}, the {best.policy} policy meets {best.met:.2%} of the urgent deadlines, "
+        f"and loses {best.frame_loss:.2%} of the background frames.{rivals}"
     )
 
 

@@ -22,7 +22,7 @@ def until_late(workload: Workload, fix: Fix) -> Jobs | None:
     """Play ever more periods until a job is late, and return those jobs. None if none is late soon enough."""
     fixed = lay_out(apply_fix(workload, fix), fix.tasks)
     stated = lay_out(workload, fix.tasks)
-    firsts = [own[0] for own in fixed.values()]
+    firsts = [own[0] for own in stated.values()]
     horizon = FIRST_PERIODS * min(float(job.timing.period) for job in firsts)
     last_horizon = LAST_PERIODS * max(float(job.timing.period) for job in firsts)
     while horizon <= last_horizon:
@@ -37,25 +37,26 @@ def until_late(workload: Workload, fix: Fix) -> Jobs | None:
 
 
 def _played(workload: Workload, stated: Jobs, fixed: Jobs, counts: dict[str, int]) -> Jobs:
-    """So many jobs of each task at the `stated` times and periods, in the order that they have in `fixed`.
+    """So many jobs of each task at the `stated` times and periods.
 
-    A layer starts once its job is released, its inputs have arrived, the tasks that it is after have ended, and its
-    devices are free.
+    Layers take turns as if each started as long after its release as it does in `fixed`. A layer really starts once its
+    job is released, its inputs have arrived, the tasks that it is after have ended, and its devices are free.
     """
+
+    def release(name: str, number: int) -> float:
+        return stated[name][0].release + float(number * stated[name][0].timing.period)
+
     order = []
     for name, own in fixed.items():
         for number in range(counts[name]):
             job = own[number % len(own)]
-            shift = number // len(own) * float(job.repeats)
+            shift = release(name, number) - job.release
             order += [(run.start + shift, run.end + shift, name, number, layer) for layer, run in enumerate(job.runs)]
     inputs = defaultdict(list)
     for name, own in stated.items():
         for listed, job in enumerate(own):
             for predecessor, transfer, layer in job.inputs():
                 inputs[name, listed, layer].append((predecessor, transfer))
-
-    def release(name: str, number: int) -> float:
-        return stated[name][0].release + float(number * stated[name][0].timing.period)
 
     occupied = workload.occupied()
     free_from = dict.fromkeys(occupied, 0.0)

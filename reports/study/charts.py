@@ -12,7 +12,7 @@ import numpy as np
 from layerplan.core.vectors import Floats
 from layerplan.reports.figures.bars import BarPiece, BarRow, Bars
 from layerplan.reports.figures.figure import Figure, area_key
-from layerplan.reports.figures.plot import LOG, PERCENT, Plot, Trace, curve, line_keys, plain
+from layerplan.reports.figures.plot import LOG, LOG_TIME, PERCENT, Plot, Trace, curve, line_keys, plain
 from layerplan.reports.study.analysis import (
     TIE,
     ScoredRun,
@@ -33,7 +33,6 @@ SHARE = PERCENT | {"range": [-0.03, 1.03]}
 """The settings of an axis from 0 to 100%."""
 GAP = PERCENT | {"rangemode": "tozero"}
 """The settings of an axis of gaps, in percent."""
-TIME = "time since the solver's start (s)"
 DECIDED = "A run decides its instance with a valid answer in time, or with a proof that there is none."
 QUALITY = "Quality is 100% for the best answer of any run, 50% for one twice as bad, and 0 for none."
 WITH_ANSWER = "Only the runs that have an answer count."
@@ -45,6 +44,9 @@ class Axis(NamedTuple):
 
     title: str
     settings: dict[str, Any]
+
+
+TIME = Axis("time since the solver's start (s)", LOG_TIME)
 
 
 def _plot(
@@ -131,9 +133,7 @@ def _time_to_target(study: Study, times: Floats) -> Plot:
         for series, runs in enumerate(study.by_solver.values())
     ]
     caption = f"The target is to be within {100 * study.target:g}% of the best answer that any run found."
-    return _plot(
-        study, "Time to target", lines, Axis(TIME, LOG), Axis("runs that have reached the target", SHARE), caption
-    )
+    return _plot(study, "Time to target", lines, TIME, Axis("runs that have reached the target", SHARE), caption)
 
 
 def _quality_at(runs: list[ScoredRun], times: Floats) -> Floats:
@@ -159,7 +159,7 @@ def _quality(study: Study, times: Floats) -> Plot:
             bands.append(outline | shade | {"hoverinfo": "skip"})
     caption = QUALITY + _over_seeds(study, "A band runs")
     y = Axis("mean quality of the answer so far", SHARE)
-    return _plot(study, "Quality against time", bands + lines, Axis(TIME, LOG), y, caption)
+    return _plot(study, "Quality against time", bands + lines, TIME, y, caption)
 
 
 def _profile(study: Study) -> Plot:

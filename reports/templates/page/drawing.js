@@ -135,6 +135,10 @@ function axisStrip(parent, ticks, xOf, width) {
   return svg;
 }
 
+function sum(values) {
+  return values.reduce((total, each) => total + each, 0);
+}
+
 function clamped(value, least, most) {
   return Math.max(least, Math.min(most, value));
 }

@@ -1,5 +1,7 @@
 /* What every kind of figure has: a legend that isolates a series, tooltips, and a button that saves it as SVG. */
 const MOST_KEYS = 60;
+/** On a screen, keys that lie further down in a legend than this wait behind a button. */
+const TALLEST_LEGEND = 130;
 const DIMMED = 0.14;
 const SWATCH = 24;
 const DASHES = {solid: "", dash: "7 4", dot: "2 3", dashdot: "7 3 2 3", longdash: "12 4"};
@@ -35,9 +37,17 @@ class Figure {
     this.data = JSON.parse(section.querySelector("script").textContent);
     /** The place in the legend of the series that is shown alone, if any. */
     this.isolated = null;
+    this.legend = section.querySelector(".legend");
     this.keys = this.data.legend.slice(0, MOST_KEYS).map((key, series) => this.addKey(key, series));
+    this.showsAllKeys = false;
+    this.moreKeys = element(this.legend, "a", {href: "", hidden: true, textContent: `Show all ${this.keys.length}`});
+    this.moreKeys.onclick = event => {
+      event.preventDefault();
+      this.showsAllKeys = true;
+      this.fitLegend();
+    };
     if (this.data.legend.length > MOST_KEYS) {
-      element(section.querySelector(".legend"), "span", {textContent: `and ${this.data.legend.length - MOST_KEYS} more`});
+      element(this.legend, "span", {textContent: `and ${this.data.legend.length - MOST_KEYS} more without a key`});
     }
     section.querySelector(".save").onclick = () => this.save();
     this.place.onpointermove = this.place.onclick = event => showTip(this.tipAt(event), event);
@@ -45,7 +55,7 @@ class Figure {
   }
 
   addKey(key, series) {
-    const button = element(this.section.querySelector(".legend"), "button", {title: "Show this alone", ariaPressed: "false"});
+    const button = element(this.legend, "button", {title: "Show this alone", ariaPressed: "false"});
     drawSwatch(strip(button, SWATCH, 14), key, 0, 7);
     element(button, "span", {textContent: key.name});
     button.onclick = () => this.isolate(this.isolated === series ? null : series);
@@ -55,7 +65,16 @@ class Figure {
   /** Add a row for a figure's own buttons, above its legend. */
   addControls() {
     const controls = element(this.section, "div", {className: "controls"});
-    return this.section.insertBefore(controls, this.section.querySelector(".legend"));
+    return this.section.insertBefore(controls, this.legend);
+  }
+
+  /** Keep a long legend from pushing the picture off the screen. */
+  fitLegend() {
+    this.keys.forEach(key => key.hidden = false);
+    const isCut = !view.isPaper && !this.showsAllKeys;
+    const low = this.keys.filter(key => isCut && key.offsetTop - this.keys[0].offsetTop > TALLEST_LEGEND);
+    low.forEach(key => key.hidden = true);
+    this.moreKeys.hidden = !low.length;
   }
 
   isolate(series) {
@@ -74,7 +93,9 @@ class Figure {
 
   redraw() {
     if (!this.place.clientWidth) return;
-    this.width = Math.floor(this.place.getBoundingClientRect().width);
+    const width = Math.floor(this.place.getBoundingClientRect().width);
+    if (width !== this.width) this.fitLegend();
+    this.width = width;
     this.place.replaceChildren();
     this.draw(this.width);
   }
@@ -88,7 +109,7 @@ class Figure {
     textStrip(stack, this.section.querySelector(".caption")?.textContent, this.width, {size: 11});
 
     const heights = [...stack.children].map(child => parseFloat(child.getAttribute("height") ?? child.style.height));
-    const file = strip(document.createElement("div"), this.width + 24, heights.reduce((sum, each) => sum + each, 24));
+    const file = strip(document.createElement("div"), this.width + 24, sum(heights) + 24);
     shape(file, "rect", {width: "100%", height: "100%", fill: CARD});
     shape(file, "defs").append(...document.getElementById("patterns").cloneNode(true).children);
     let top = 12;

@@ -60,7 +60,7 @@ class Mesh extends Figure {
     const isInside = ({row, column}) => row > rows[0] + 0.4 && row < rows[1] - 0.4 && column > columns[0] + 0.4 && column < columns[1] - 0.4;
     const lines = pairs => pairs.map(pair => `M${pair.map(at => pointOf(this.data.elements[at])).join("L")}`).join("");
 
-    shape(svg, "path", {d: lines(this.data.links), stroke: RULE, fill: "none"});
+    shape(svg, "path", {d: lines(this.data.links), stroke: "var(--idle)", fill: "none"});
     for (const each of this.data.elements.filter(isInside)) this.drawElement(svg, each, pointOf(each), size);
     this.data.routes.forEach((pairs, grade) => shape(svg, "path", {
       d: lines(pairs), stroke: INK, opacity: 0.7, fill: "none", class: "route", "stroke-linecap": "round",

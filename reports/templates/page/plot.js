@@ -22,9 +22,10 @@ class Plot extends Figure {
     const shown = traces.map(trace => this.isDimmed(trace.meta ?? null) ? {...trace, opacity: DIMMED} : trace);
 
     textStrip(this.place, y_title, width);
-    if (this.graph) Plotly.purge(this.graph);
+    if (this.graph?.data) setTimeout(Plotly.purge, 0, this.graph); // not at once, since it may still be drawing
     this.graph = element(this.place, "div", {style: `width: ${width}px; height: ${height}px`});
     textStrip(this.place, x_title, width, {anchor: "middle"});
+    if (!window.Plotly) return;
     const config = {displayModeBar: false, showTips: false, showAxisDragHandles: false};
     Plotly.newPlot(this.graph, themed(shown), themed({template: {layout: look}, ...layout, width, height}), config);
     this.graph.on("plotly_afterplot", () => this.thinLabels());
@@ -34,8 +35,10 @@ class Plot extends Figure {
   /** Hide each label that would touch an earlier one, or cross the figure's edge. */
   thinLabels() {
     const frame = this.graph.getBoundingClientRect();
+    // The small labels of a logarithmic axis, which Plotly sets in a smaller font, give way to the large ones.
+    const sizeOf = label => parseFloat(getComputedStyle(label.firstElementChild ?? label).fontSize);
     const labels = [".annotation text", "[class$=tick] text", ".textpoint text"].flatMap(kind =>
-      [...this.graph.querySelectorAll(kind)]);
+      [...this.graph.querySelectorAll(kind)].sort((one, other) => sizeOf(other) - sizeOf(one)));
     const kept = [];
     for (const label of labels) {
       const box = label.getBoundingClientRect();

@@ -1,6 +1,7 @@
 /* Tables that fit any page: columns that lack room go on in a second table below, which repeats the rows' names. */
 const MOST_OPEN_ROWS = 60;
 const FIRST_ROWS = 25;
+const ROW_NUMBER_WIDTH = 32;
 
 /** Show a table in `place`, as several if it is wider than `room`. The table itself is left whole. */
 function showFolded(place, table, room) {
@@ -8,22 +9,43 @@ function showFolded(place, table, room) {
   table.style.width = "min-content";
   const widths = [...table.rows[0].cells].map(cell => cell.getBoundingClientRect().width);
   table.style.width = "";
-  const blocks = [[0]];
-  let used = widths[0];
-  for (let column = 1; column < widths.length; column++) {
-    if (used + widths[column] > room && blocks.at(-1).length > 1) {
-      blocks.push([0]);
-      used = widths[0];
+  if (sum(widths) <= room) return;
+
+  const naming = namingColumns(table, widths, room);
+  const repeated = naming ?? [0];
+  if (!naming) widths[0] += ROW_NUMBER_WIDTH;
+  const blocks = [];
+  let used = Infinity;
+  for (let column = repeated.length; column < widths.length; column++) {
+    if (used + widths[column] > room) {
+      blocks.push([]);
+      used = sum(widths.slice(0, repeated.length));
     }
     blocks.at(-1).push(column);
     used += widths[column];
   }
-  if (blocks.length === 1) return;
-  place.replaceChildren(...blocks.map(columns => {
+  place.replaceChildren(...blocks.map((columns, block) => {
     const part = table.cloneNode(true);
-    for (const row of part.rows) row.replaceChildren(...columns.map(column => row.cells[column]));
+    [...part.rows].forEach((row, number) => {
+      const [names, cells] = [repeated, columns].map(some => some.map(column => row.cells[column]));
+      if (block) names.forEach(cell => cell.classList.add("repeated"));
+      if (number && !naming) names[0].prepend(`${number}. `);
+      row.replaceChildren(...names, ...cells);
+      if (block && !cells.some(cell => cell.textContent)) row.remove();
+    });
     return part;
   }));
+}
+
+/** The first columns that tell all rows apart and leave room for any other. Without such, rows have to be numbered. */
+function namingColumns(table, widths, room) {
+  const rows = [...table.tBodies[0].rows];
+  for (let count = 1; count < widths.length; count++) {
+    if (count > 1 && sum(widths.slice(0, count)) + Math.max(...widths.slice(count)) > room) break;
+    const names = rows.map(row => JSON.stringify([...row.cells].slice(0, count).map(cell => cell.textContent)));
+    if (new Set(names).size === rows.length) return [...widths.keys()].slice(0, count);
+  }
+  return null;
 }
 
 /** The width that a section's content can take, if the section has its row to itself. */

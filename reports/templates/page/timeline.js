@@ -125,7 +125,7 @@ class Timeline extends Figure {
   }
 
   isLit(group, index) {
-    return !this.isDimmed(group.series) && !(this.isSearching && group.found?.[index] === 0);
+    return !this.isDimmed(group.series) && !(this.isSearching && group.name && !group.found?.[index]);
   }
 
   search() {

@@ -147,7 +147,7 @@ class TrackPainter {
     });
     owners.forEach((path, column) => {
       const isLit = heaviest[column] >= 1;
-      const share = isLit && this.timeline.isSearching ? 1 : clamped(busy[column], 0.4, 1);
+      const share = isLit && this.timeline.isSearching ? 1 : clamped(busy[column], 0.25, 1);
       path[isLit ? "lit" : "dimmed"] += `M${column} ${top + height}h1v${(-share * height).toFixed(1)}h-1z`;
     });
     paths.forEach(path => this.addPaths(path, style));
