@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support.chromium import find_chromium
+from support.pages import page_opener
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -65,19 +66,5 @@ def browser():
 @pytest.fixture
 def open_page(browser):
     """Open a report once its figures are drawn. The test fails on any console error or network request."""
-    page, faults = browser.new_page(), []
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on(
-        "request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url)
-    )
-
-    def open_(path):
-        page.goto(path.as_uri())
-        if page.locator("main > section, main > .tabs").count():
-            page.wait_for_selector("body[data-drawn]")
-        return page
-
-    yield open_
-    page.close()
-    assert faults == []
+    with page_opener(browser) as open_:
+        yield open_

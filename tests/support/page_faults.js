@@ -1,5 +1,6 @@
-/* List each text on the page that is cut off, or that lies over another. It shares no code with the pages. */
-() => {
+/* List each text on the page that is cut off, or that lies over another. It shares no code with the pages.
+ * `sheet` is the box of a sheet of paper, in place of the window. */
+sheet => {
   const faults = [];
   const pageWidth = document.documentElement.clientWidth;
   const pieces = [];
@@ -10,7 +11,7 @@
     if (!parent.checkVisibility({visibilityProperty: true, opacityProperty: true})) continue;
     const range = document.createRange();
     range.selectNodeContents(node);
-    const frames = [{left: 0, right: pageWidth, top: -Infinity, bottom: Infinity}];
+    const frames = [{left: sheet?.left ?? 0, right: sheet?.right ?? pageWidth, top: -Infinity, bottom: Infinity}];
     for (let holder = parent; holder !== document.body; holder = holder.parentElement) {
       if (holder.matches("section, td, th, button, .verdict") || (holder.matches("svg") && !holder.ownerSVGElement)) {
         frames.push(holder.getBoundingClientRect());
@@ -33,7 +34,7 @@
       }
     }
   });
-  if (document.documentElement.scrollWidth > pageWidth) faults.push("the page scrolls sideways");
+  if (!sheet && document.documentElement.scrollWidth > pageWidth) faults.push("the page scrolls sideways");
   for (const drawing of document.querySelectorAll(".figure:not([hidden]) .drawing")) {
     if (!drawing.querySelector("text")) faults.push(`empty: ${drawing.ariaLabel}`);
     if (/NaN|undefined/.test(drawing.innerHTML)) faults.push(`not a number: ${drawing.ariaLabel}`);
