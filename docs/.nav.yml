@@ -11,7 +11,7 @@ nav:
       - tutorial-ladder.md
       - tutorial-solvers.md
   - Guides:
-      - Scheduling: [timing.md, robot.md, no-schedule.md, simulate.md, what-if.md, replanning.md, editors.md]
+      - Scheduling: [timing.md, robot.md, no-schedule.md, simulate.md, what-if.md, replanning.md, reports.md, editors.md]
       - On the board: [profile.md, import.md, run.md, pipelines.md, c-dispatcher.md, governor.md]
       - Model variants: [detectors.md, compression.md, selection.md, plan.md]
       - Spatial accelerators: [mapping.md, arrivals.md]

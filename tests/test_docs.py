@@ -70,10 +70,15 @@ def test_a_users_solver_joins_a_comparison(cli, tmp_path):
         assert [row["status"] for row in csv.DictReader(file) if row["solver"] == "mine.py:solve"] == ["feasible"] * 3
 
 
+def test_the_page_on_reports(tmp_path):
+    assert "wrote out/doorbell.html" in follow("docs/reports.md", tmp_path, {"--time-limit 1": "--iterations 20"})
+
+
 def test_the_researchers_tutorial(tmp_path):
     smaller = {"--count 3": "--count 1", "20,100": "20", "5,20": "5", "0.2,0.5": "0.2", "-limit 1 ": "-limit 0.1 "}
     printed = follow("docs/tutorial-solvers.md", tmp_path, smaller)
     assert "mine.py:solve & 1 & 100 &" in printed
+    assert layerplan.solve(layerplan.load("examples/metrics.yaml"), "mine.py:solve", iterations=1).status == "feasible"
     for study in ("select-study", "schedule-study", "map-study"):
         with (tmp_path / study / "runs.csv").open() as file:
             assert not {row["status"] for row in csv.DictReader(file)} & {"invalid", "error"}
