@@ -87,9 +87,10 @@ def test_the_researchers_tutorial(tmp_path):
 def test_the_tutorial_from_model_files_to_a_run(tmp_path):
     board = two_cores()
     smaller = {
-        "@50": "@2",
-        "@25": "@1",
-        "@5 ": "@0.5 --runs 3 ",
+        "light_{name}": "light_squeezenet",
+        "@2 ": "@0.5 --runs 3 ",
+        "@20": "@2",
+        "@10": "@1",
         "--duration 10": "--duration 1",
         "sleep(2)": "sleep(0.5)",
     }
@@ -122,7 +123,7 @@ def test_the_page_on_pipelines(tmp_path):
 def test_the_tutorial_on_your_own_variants(tmp_path):
     smaller = {
         "light_{name}": "light_squeezenet",
-        "rate: 5": "rate: 0.5",
+        "rate: 4": "rate: 0.5",
         "cpu:0": f"{two_cores()['a']} --runs 3 --blocks 1",
         "--duration 20 --report run.html": "--duration 0.1",
         "sleep(2)": "sleep(0.1)",
@@ -155,26 +156,37 @@ def test_the_import_page_prints_what_it_shows(cli):
 
 
 def test_the_dispatch_table_goes_out_and_comes_back(cli, tmp_path):
-    run_commands(cli, blocks("docs/dispatch.md", "sh")[0].replace(" -o ", " --iterations 100 -o ", 1))
+    run_commands(cli, blocks("docs/dispatch.md", "sh")[0].replace(" -o ", " --iterations 30 -o ", 1))
     assert (tmp_path / "out/table.csv").read_text().startswith("row,device,start")
 
 
 def test_the_page_on_a_whole_robot(tmp_path):
-    printed = follow("docs/robot.md", tmp_path, {"--time-limit 1": "--iterations 300"})
+    smaller = {"--time-limit 1": "--iterations 300", "schedule chain.yaml": "schedule chain.yaml --iterations 30"}
+    printed = follow("docs/robot.md", tmp_path, smaller)
     assert printed.count("Every deadline, chain limit and capacity is met") == 2
     assert re.search(r"brake +5 +6 +25 ", printed)
 
 
 def test_the_page_on_simulation(tmp_path):
-    printed = follow("docs/simulate.md", tmp_path, {"--time-limit 1": "--iterations 100"})
+    smaller = {
+        "--time-limit 1": "--iterations 30",
+        "--noise 0.1 --report": "--noise 0.1 --duration 1 --report",
+        "plan,edf": "plan --duration 1",
+        "noise=0.1,": "noise=0.1, duration=1,",
+    }
+    printed = follow("docs/simulate.md", tmp_path, smaller)
     assert printed.count("A simulation proves nothing") == 2
     assert re.search(r"^fastest 0\.\d+ \d+ ", printed, re.MULTILINE)
 
 
 def test_the_tutorial_on_four_questions(tmp_path):
-    smaller = {"--time-limit 1": "--iterations 100", "--report out/rates": "--iterations 5 --report out/rates"}
-    smaller |= {"--report out/boards": "--iterations 5 --report out/boards", "30:90:15": "30,60", "0.6,0.8,1": "1"}
-    smaller |= {"--report out/simulation.html": "--policies plan,fastest --duration 1"}
+    smaller = {  # the pages on simulation and on what-if draw these reports
+        "--time-limit 1": "--iterations 30",
+        "--report out/simulation.html": "--policies plan,fastest --duration 1",
+        "30:90:15 --report out/rates.html": "30,60 --iterations 5",
+        "0.6,0.8,1": "1",
+        "--report out/boards.html": "--iterations 5",
+    }
     printed = follow("docs/tutorial-questions.md", tmp_path, smaller)
     assert re.search(r"^fastest +0\.740 ", printed, re.MULTILINE)
     assert "of 3 points fit" in printed
@@ -186,7 +198,7 @@ def test_the_tutorial_on_four_questions(tmp_path):
 
 def test_the_page_on_what_if(tmp_path):
     smaller = {
-        "--time-limit 1": "--iterations 100",
+        "--time-limit 1": "--iterations 30",
         "time_limit=1": "iterations=20",
         "--report": "--iterations 5 --report",
         "=30:90:15": "=30:60:30",
@@ -239,7 +251,7 @@ def test_the_guide_to_benchmarks_gives_the_makespan_that_it_names(tmp_path):
 @pytest.mark.parametrize("page", ["reference-python", "selection", "plan", "mapping", "import"])
 def test_the_python_examples_run(page):
     names = {}
-    exec(blocks(f"docs/{page}.md", "python")[0], names)
+    exec(blocks(f"docs/{page}.md", "python")[0].replace("time_limit=1", "iterations=30"), names)
     assert names["result"].solution
 
 
