@@ -33,6 +33,8 @@ class PricedLoad(NamedTuple):
     bound: float
     cheapest: Floats
     """By layer: its least load at the last prices."""
+    prices: Floats
+    """By device: the prices that give the bound."""
 
 
 def priced_load(
@@ -55,11 +57,13 @@ def priced_load(
     prices = np.full(arrays.num_devices, 1 / arrays.num_devices)
     occupancy = occupancy_matrix(arrays)
     demand = np.zeros(arrays.num_devices)
-    bound = 0.0
+    bound, best_prices = 0.0, prices.copy()
     for step in range(1, steps + 1):
         costs = load * (occupancy @ prices)[arrays.device] + unless_viable
         cheapest = np.minimum.reduceat(costs, first_option)
-        bound = max(bound, float(cheapest.sum() + (base * prices).sum()))
+        value = float(cheapest.sum() + (base * prices).sum())
+        if value > bound:
+            bound, best_prices = value, prices.copy()
         index_if_cheapest = np.where(costs == cheapest[layer], np.arange(len(costs)), len(costs))
         chosen = np.minimum.reduceat(index_if_cheapest, first_option)
         loads = base + np.bincount(arrays.device[chosen], load[chosen], arrays.num_devices) @ occupancy
@@ -68,4 +72,4 @@ def priced_load(
             break
         prices *= np.exp((loads / loads.max() - 1) / step**STEP_DECAY)
         prices /= prices.sum()
-    return PricedLoad(bound, cheapest)
+    return PricedLoad(bound, cheapest, best_prices)

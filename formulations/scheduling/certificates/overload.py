@@ -48,7 +48,7 @@ def overloaded_board(compiled: CompiledWorkload, choices: LayerChoices) -> str |
     """Say that some device is overloaded however the layers are shared out, if a Lagrangian bound shows it."""
     arrays = compiled.relaxed
     load = arrays.duration / arrays.period[arrays.period_class[arrays.job[layer_of_option(arrays)]]]
-    bound, cheapest = priced_load(arrays, load, choices.viable, PRICE_STEPS, enough=1.0)
+    bound, cheapest, _ = priced_load(arrays, load, choices.viable, PRICE_STEPS, enough=1.0)
     if bound <= 1 + 1e-9:
         return None
     tasks = task_names(compiled, np.flatnonzero(cheapest))

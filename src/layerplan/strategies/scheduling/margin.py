@@ -15,8 +15,8 @@ from layerplan.instances.scheduling.result import TaskSchedule
 from layerplan.instances.scheduling.unrolling import strictly_periodic, unrolled
 from layerplan.strategies.scheduling import auto
 from layerplan.strategies.scheduling.margin_bisection import Bisection
-from layerplan.strategies.scheduling.margin_bracket import PROOF_WIDTH, MarginBracket
-from layerplan.strategies.scheduling.margin_restarts import RestartSearch, just_above
+from layerplan.strategies.scheduling.margin_bracket import PROOF_WIDTH, MarginBracket, just_above
+from layerplan.strategies.scheduling.margin_restarts import RestartSearch
 from layerplan.strategies.scheduling.stretching import can_be_stretched, retimed
 
 EXPLAINING_SHARE = 0.3

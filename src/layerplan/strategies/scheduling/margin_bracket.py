@@ -1,6 +1,7 @@
 """What is known about a margin: the widest schedule so far, and the least factor that is proven to have none."""
 
 import contextlib
+import math
 from dataclasses import replace
 from fractions import Fraction
 
@@ -23,6 +24,12 @@ STRETCHING_OVER_COMPILING = 4
 """Stretching a schedule is expected to take this many times as long as compiling the workload."""
 MOST_OVERRUN_SECONDS = 0.1
 """A schedule is not stretched if that would run further past the time limit than this."""
+
+
+def just_above(factor: Fraction, step: float) -> Fraction:
+    """Return a factor of few digits that is above this one by at least four fifths of `step`, and at most by `step`."""
+    unit = Fraction(10) ** math.floor(math.log10(float(factor) * step / 5))
+    return factor * (1 + Fraction(step)) // unit * unit
 
 
 class MarginBracket:
@@ -85,6 +92,15 @@ class MarginBracket:
             self.refusal = outcome
         if outcome.infeasible:
             self.impossible = min(self.impossible, compiled.stretch)
+        self._report()
+
+    def record_order(self, compiled: CompiledWorkload, outcome: Outcome[Placement]) -> None:
+        """Widen the bracket by the order of a placement that need not be valid, if that order allows more."""
+        with contextlib.suppress(OutOfTimeError):
+            self._stretch(compiled, outcome)
+        self._report()
+
+    def _report(self) -> None:
         if self.bound is not None:
             self.budget.record_bound(self.bound)
         if self.fits >= 1:

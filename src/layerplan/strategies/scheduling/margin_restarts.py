@@ -18,7 +18,7 @@ from layerplan.heuristics.scheduling.grasp import GraspSearch
 from layerplan.heuristics.scheduling.presets import AnnealingParameters, suited_to
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.instances.scheduling.result import LARGEST_MARGIN
-from layerplan.strategies.scheduling.margin_bracket import PROOF_WIDTH, SMALLEST, MarginBracket
+from layerplan.strategies.scheduling.margin_bracket import PROOF_WIDTH, SMALLEST, MarginBracket, just_above
 
 FIRST_STEP = 0.16
 """By how much the first run aims above the widest schedule, as a share of it. Each failure halves the step."""
@@ -55,12 +55,6 @@ def luby(index: int) -> int:
     while index & (index + 1):
         index -= (1 << (index.bit_length() - 1)) - 1
     return (index + 1) // 2
-
-
-def just_above(factor: Fraction, step: float) -> Fraction:
-    """Return a factor of few digits that is above this one by at least four fifths of `step`, and at most by `step`."""
-    unit = Fraction(10) ** math.floor(math.log10(float(factor) * step / 5))
-    return factor * (1 + Fraction(step)) // unit * unit
 
 
 class RestartSearch:
