@@ -26,7 +26,7 @@ def extend_levels(
         count = 0
         for parent in range(size):
             count = _add_children(arrays, sequences, weights, beam, parents, parent, nodes, count)
-        size = _keep_best(arrays, sequences, weights, beam, parents, nodes, level, count)
+        size = _keep_best(arrays, sequences, beam, parents, nodes, level, count)
     return size
 
 
@@ -74,7 +74,7 @@ def _add_children(
             for option in options_of(arrays, sequences.layer[parents.step[parent, task]]):
                 start = _earliest_start(arrays, sequences, parents, parent, task, option)
                 if start <= first_end:
-                    _place(arrays, sequences, weights, beam, parents, parent, task, option, start, spare, 0)
+                    _place(arrays, sequences, beam, parents, parent, task, option, start, spare, 0)
                     value = score(sequences, weights, spare, 0)
                     count = _add_child(beam, count, value, spare.key[0], parent, task, option, start)
     return count
@@ -104,7 +104,6 @@ def _add_child(beam: Beam, count: int, value: float, key: int, parent: int, task
 def _place(
     arrays: ScheduleArrays,
     sequences: TaskSequences,
-    weights: Weights,
     beam: Beam,
     parents: Nodes,
     parent: int,
@@ -127,13 +126,14 @@ def _place(
         nodes.free[node, device] = end
     nodes.step[node, task] = step + 1
     nodes.ready[node, task] = end
-    nodes.cost[node] = parents.cost[parent] - sequences.work[step]
+    nodes.work_done[node] = parents.work_done[parent] + sequences.work[step]
+    nodes.lateness[node] = parents.lateness[parent]
     nodes.key[node] = parents.key[parent]
     if parents.source[parent, task] != NO_OPTION:
         nodes.key[node] ^= beam.key_of_option[parents.source[parent, task]]
     if sequences.ends_part[step]:
         nodes.source[node, task] = NO_OPTION
-        nodes.cost[node] += weights.late * max(0, end - sequences.due[step])
+        nodes.lateness[node] += max(0, end - sequences.due[step])
         nodes.key[node] ^= beam.key_of_option[arrays.first_option[sequences.layer[step]]]
     else:
         nodes.source[node, task] = option
@@ -144,7 +144,6 @@ def _place(
 def _keep_best(
     arrays: ScheduleArrays,
     sequences: TaskSequences,
-    weights: Weights,
     beam: Beam,
     parents: Nodes,
     nodes: Nodes,
@@ -163,7 +162,7 @@ def _keep_best(
         parent = beam.parent[level, node] = children.parent[child]
         option = beam.option[level, node] = children.option[child]
         start = beam.start[level, node] = children.start[child]
-        _place(arrays, sequences, weights, beam, parents, parent, children.task[child], option, start, nodes, node)
+        _place(arrays, sequences, beam, parents, parent, children.task[child], option, start, nodes, node)
     return size
 
 

@@ -17,7 +17,7 @@ def score(sequences: TaskSequences, weights: Weights, nodes: Nodes, node: int) -
     for device in range(len(sequences.price)):
         now += sequences.price[device] * nodes.free[node, device]
         first_free = min(first_free, nodes.free[node, device])
-    total: float = nodes.cost[node] + sequences.load * now
+    total: float = sequences.load * now - nodes.work_done[node] + weights.late * nodes.lateness[node]
     for task in range(len(sequences.first_step) - 1):
         step = nodes.step[node, task]
         if step == sequences.first_step[task + 1]:

@@ -1,4 +1,8 @@
-"""One pass of the beam search, with weights drawn at random so that passes differ."""
+"""One pass of the beam search. Where a part ends late, it goes back a little and tries again with other weights."""
+
+from collections import deque
+from copy import deepcopy
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,43 +10,91 @@ from layerplan.core.deadline import Deadline
 from layerplan.core.vectors import Floats
 from layerplan.heuristics.scheduling.beam.levels import extend_levels, trace_back
 from layerplan.heuristics.scheduling.beam.sequences import sequences_of
-from layerplan.heuristics.scheduling.beam.state import Weights, new_beam
+from layerplan.heuristics.scheduling.beam.state import Nodes, Weights, new_beam
 from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays
 
-BEHIND_WEIGHTS = (0.15, 3.0)
+BEHIND_WEIGHTS = (0.3, 3.0)
 """The range of `Weights.behind`. A larger weight keeps more deadlines, and a smaller one wastes less."""
-LATE_WEIGHTS = (0.5, 3.0)
+RETRY_WEIGHTS = (1.0, 10.0)
+"""Its range while a pass tries again to get past a late part."""
+LATE_WEIGHTS = (1.0, 6.0)
 """The range of `Weights.late`."""
 PRICE_NOISE = 0.03
 """The standard deviation of the logarithm of the factor by which a pass varies each device's price."""
+LEVELS_PER_TASK = 4
+"""The levels from one checkpoint to the next, for each task. The number is even, so that `Beam.even` holds the nodes."""
+MOST_RETRIES = 8
+"""After this many retries at one place, the pass accepts being late. Retry n goes back by up to n checkpoints."""
 MOST_WORDS = 8_000_000
 """The most 8-byte words that one beam takes, which is 64 MB."""
-EFFORT_PER_CALL = 2_000_000
-"""The terms that the kernel adds up between two looks at the clock, in a few milliseconds."""
+
+
+class _Checkpoint(NamedTuple):
+    level: int
+    size: int
+    nodes: Nodes
 
 
 def widest_beam(arrays: ScheduleArrays) -> int:
-    """Return the largest width whose history and children stay within the limit on memory."""
-    return max(1, MOST_WORDS // (3 * arrays.num_layers + 16 * arrays.num_tasks * arrays.num_devices))
+    """Return the largest width whose history, children and checkpoints stay within the limit on memory."""
+    words_per_task = 16 * arrays.num_devices + 3 * MOST_RETRIES
+    return max(1, MOST_WORDS // (3 * arrays.num_layers + words_per_task * arrays.num_tasks))
 
 
-def beam_pass(
-    arrays: ScheduleArrays, prices: Floats, width: int, rng: np.random.Generator, deadline: Deadline
-) -> Placement | None:
-    """Return devices and starts that propose an order, or None if the time runs out or some layer has no device."""
-    prices = prices * rng.lognormal(0.0, PRICE_NOISE, len(prices))
-    sequences = sequences_of(arrays, prices / prices.sum())
-    behind, late = np.exp(rng.uniform(*np.log([BEHIND_WEIGHTS, LATE_WEIGHTS]).T)).tolist()
-    weights = Weights(behind, behind * rng.random(), late)
-    beam = new_beam(arrays, sequences, width, rng)
-    levels = arrays.num_layers
-    levels_per_call = 1 + EFFORT_PER_CALL // (width * arrays.num_tasks**2 * arrays.num_devices)
-    size = 1
-    for level in range(0, levels, levels_per_call):
-        size = extend_levels(arrays, sequences, weights, beam, level, min(levels, level + levels_per_call), size)
-        if not size or deadline.interrupted:
-            return None
-    by_level = Placement(*np.zeros((2, levels), np.int64))
-    trace_back(beam, by_level)
-    by_layer = np.argsort(by_level.option)
-    return Placement(by_level.option[by_layer], by_level.start[by_layer] + sequences.shift[np.argsort(sequences.layer)])
+class BeamPass:
+    """A beam of one width, on its way through the period."""
+
+    def __init__(self, arrays: ScheduleArrays, prices: Floats, width: int, rng: np.random.Generator) -> None:
+        prices = prices * rng.lognormal(0.0, PRICE_NOISE, len(prices))
+        self._arrays = arrays
+        self._sequences = sequences_of(arrays, prices / prices.sum())
+        self._rng = rng
+        self._beam = new_beam(arrays, self._sequences, width, rng)
+        self._level = 0
+        self._size = 1
+        """How many nodes the level has."""
+        self._checkpoints = deque[_Checkpoint](maxlen=MOST_RETRIES)
+        self._retries = 0
+        self._late_level = 0
+        """The furthest level at which the best node had a late part."""
+        self.nodes_made = 0
+
+    def run(self, deadline: Deadline) -> Placement | None:
+        """Return devices and starts that propose an order, or None if the time runs out or a layer has no device."""
+        arrays, beam = self._arrays, self._beam
+        weights = usual = self._random_weights(BEHIND_WEIGHTS)
+        while self._level < arrays.num_layers:
+            self._checkpoints.append(_Checkpoint(self._level, self._size, deepcopy(beam.even)))
+            first = self._level
+            self._level = min(arrays.num_layers, first + LEVELS_PER_TASK * arrays.num_tasks)
+            self._size = extend_levels(arrays, self._sequences, weights, beam, first, self._level, self._size)
+            self.nodes_made += beam.width * (self._level - first)
+            if not self._size or deadline.interrupted:
+                return None
+            is_late = (beam.odd if self._level % 2 else beam.even).lateness[0] > 0
+            if is_late and self._retries < MOST_RETRIES:
+                self._go_back()
+                weights = self._random_weights(RETRY_WEIGHTS)
+            elif not is_late and self._level > self._late_level:
+                self._retries = 0
+                weights = usual
+        return self._best_placement()
+
+    def _random_weights(self, behind_weights: tuple[float, float]) -> Weights:
+        behind, late = np.exp(self._rng.uniform(*np.log([behind_weights, LATE_WEIGHTS]).T)).tolist()
+        return Weights(behind, behind * self._rng.random(), late)
+
+    def _go_back(self) -> None:
+        self._late_level = max(self._late_level, self._level)
+        self._retries += 1
+        for _ in range(min(len(self._checkpoints), self._rng.integers(self._retries) + 1)):
+            self._level, self._size, nodes = self._checkpoints.pop()
+        for target, source in zip(self._beam.even, nodes, strict=True):
+            target[:] = source
+
+    def _best_placement(self) -> Placement:
+        by_level = Placement(*np.zeros((2, self._arrays.num_layers), np.int64))
+        trace_back(self._beam, by_level)
+        level_of_layer = np.argsort(by_level.option)
+        shift = self._sequences.shift[np.argsort(self._sequences.layer)]
+        return Placement(by_level.option[level_of_layer], by_level.start[level_of_layer] + shift)

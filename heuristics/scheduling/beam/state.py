@@ -34,8 +34,9 @@ class Nodes(NamedTuple):
     """[node, task]: the option of that layer, or NO_OPTION."""
     free: Ints
     """[node, device]: the earliest start of a further layer."""
-    cost: Floats
-    """The cost of the parts that ended late, less the work that is done."""
+    work_done: Floats
+    lateness: Floats
+    """The sum of the times by which parts ended late."""
     key: Ints
     """A hash of `step` and `source`. Of the nodes with one key, only the best is kept."""
 
@@ -78,7 +79,8 @@ def new_beam(arrays: ScheduleArrays, sequences: TaskSequences, width: int, rng: 
         step = np.tile(sequences.first_step[:-1], (width, 1))
         free = np.full((width, arrays.num_devices), sequences.release.min())
         source = np.full_like(step, NO_OPTION)
-        return Nodes(step, np.zeros_like(step), source, free, np.zeros(width), np.zeros(width, np.int64))
+        work_done, lateness = np.zeros((2, width))
+        return Nodes(step, np.zeros_like(step), source, free, work_done, lateness, np.zeros(width, np.int64))
 
     most_children = width * arrays.num_tasks * int(np.diff(arrays.first_option).max())
     children = Children(np.zeros(most_children), *np.zeros((5, most_children), np.int64))

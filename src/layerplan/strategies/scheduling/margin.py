@@ -16,7 +16,7 @@ from layerplan.instances.scheduling.unrolling import strictly_periodic, unrolled
 from layerplan.strategies.scheduling import auto
 from layerplan.strategies.scheduling.margin_bisection import Bisection
 from layerplan.strategies.scheduling.margin_bracket import PROOF_WIDTH, MarginBracket, just_above
-from layerplan.strategies.scheduling.margin_restarts import RestartSearch
+from layerplan.strategies.scheduling.margin_search import MarginSearch
 from layerplan.strategies.scheduling.stretching import can_be_stretched, retimed
 
 EXPLAINING_SHARE = 0.3
@@ -51,9 +51,9 @@ def widest_margin(
 
 
 def _search_and_prove(bracket: MarginBracket, solver: Solver, options: Data) -> None:
-    """Search by restarts. When they stall, the solver tries the stated times, or a proof that no more is possible."""
+    """Search. When that stalls, the solver tries the stated times, or a proof that no more is possible."""
     budget = bracket.budget
-    search = RestartSearch(bracket)
+    search = MarginSearch(bracket)
     search.run(FAILURES_TO_STALL, FIRST_SEARCH_SHARE * budget.remaining)
     while not bracket.is_closed and not budget.interrupted:
         is_open = bracket.fits < 1 < bracket.impossible
@@ -79,7 +79,7 @@ def _start_from_periodic(bracket: MarginBracket) -> None:
     if budget.iterations:  # as in a strictly periodic solve, so that the answer is no worse than that one's
         _search_and_prove(periodic, portfolio.SOLVER, PresetOptions())
     else:
-        RestartSearch(periodic).run(FAILURES_TO_STALL)
+        MarginSearch(periodic).run(FAILURES_TO_STALL)
     adopt_periodic(bracket, periodic)
 
 

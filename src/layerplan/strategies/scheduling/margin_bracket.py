@@ -66,6 +66,12 @@ class MarginBracket:
         """A margin that no schedule exceeds, if one is proven."""
         return float(self.impossible) if self.impossible < LARGEST_MARGIN or self.fits == LARGEST_MARGIN else None
 
+    @property
+    def has_time_to_stretch(self) -> bool:
+        """Whether stretching one more schedule would end about within the time limit."""
+        seconds = STRETCHING_OVER_COMPILING * self.compiling_seconds
+        return seconds <= max(0.0, self.budget.remaining) + MOST_OVERRUN_SECONDS
+
     def at(self, factor: Fraction) -> CompiledWorkload:
         """Compile the workload with all its times multiplied by `factor`."""
         if factor == 1:
@@ -115,8 +121,7 @@ class MarginBracket:
     def _stretch(self, compiled: CompiledWorkload, outcome: Outcome[Placement]) -> None:
         """Keep the schedule's order at the largest factor that it allows."""
         assert outcome.solution is not None
-        seconds = STRETCHING_OVER_COMPILING * self.compiling_seconds
-        if not can_be_stretched(compiled) or seconds > max(0.0, self.budget.remaining) + MOST_OVERRUN_SECONDS:
+        if not can_be_stretched(compiled) or not self.has_time_to_stretch:
             return
         stretch = widest_stretch(self.compiled, compiled, outcome.solution, self.budget)
         if compiled.stretch == self.fits:

@@ -65,22 +65,26 @@ class RestartSearch:
         self.budget = bracket.budget
         self.failures = 0
         """How many runs at the least step have failed since the last success."""
+        self.moves = 0
+        """How many moves all runs have made."""
         self._step = FIRST_STEP
         self._runs = 0
-        self._moves_left = MOVES_PER_ITERATION * (self.budget.iterations or math.inf)
+        self._most_moves = MOVES_PER_ITERATION * (self.budget.iterations or math.inf)
         self._first_factor = Fraction(1)
         """The next factor to try while there is no schedule at all."""
         self._uncertified = Fraction(0)
         """The largest factor that is known to have no infeasibility certificate."""
         self._has_bound = False
-        self._advice = near_miss(bracket.compiled)
+        advice = near_miss(bracket.compiled)
+        self.notes = (advice,) if advice else ()
+        """The notes that go with each schedule."""
 
     @property
     def finished(self) -> bool:
         """Whether the margin is known, or the time or the moves are spent."""
         to_compile = self.bracket.compiling_seconds if self._runs else 0.0  # the first run is at the stated times
         is_out_of_time = self.budget.interrupted or self.budget.remaining < to_compile
-        return self.bracket.is_closed or is_out_of_time or self._moves_left <= 0
+        return self.bracket.is_closed or is_out_of_time or self.moves >= self._most_moves
 
     @property
     def has_settled(self) -> bool:
@@ -91,12 +95,16 @@ class RestartSearch:
         """Search until it is finished, or until `failures` reaches `most_failures`, or for about `seconds`."""
         until = self.budget.elapsed + seconds
         while not self.finished and self.failures < most_failures and self.budget.elapsed < until:
-            if not self.bracket.fits:
-                self._look_for_any_schedule(until)
-            elif not self._has_bound:
-                self._narrow_bound()
-            else:
-                self._widen(until)
+            self.advance(until)
+
+    def advance(self, until: float) -> None:
+        """Make one run that ends by this elapsed time. Once there is a schedule, first narrow the bound."""
+        if not self.bracket.fits:
+            self._look_for_any_schedule(until)
+        elif not self._has_bound:
+            self._narrow_bound()
+        else:
+            self._widen(until)
 
     def _look_for_any_schedule(self, until: float) -> None:
         """Try the stated times, and then half of the last factor. After the smallest, begin again with longer runs."""
@@ -107,7 +115,7 @@ class RestartSearch:
             self._first_factor = Fraction(1)
             self.failures += 1
             if self.budget.iterations:
-                self._moves_left = 0
+                self._most_moves = 0
 
     def _widen(self, until: float) -> None:
         """Make one run above the widest schedule, and adapt the step."""
@@ -160,12 +168,13 @@ class RestartSearch:
         part = budget.sub_budget(seconds, moves, first_is_enough=True, seed=budget.seed * SEEDS_PER_SEED + self._runs)
         search = GraspSearch(_without_weights(compiled), part, _parameters(compiled, budget))
         placement = search.run()
-        if self.bracket.fits:
-            self._moves_left -= max(1, search.moves)
+        self.moves += max(1, search.moves)
+        if not self.bracket.fits:  # the search for any schedule has its own end
+            self._most_moves += max(1, search.moves)
         if placement is None:
             return False
         self.failures = 0
-        self.bracket.record(compiled, Outcome(placement, "grasp", notes=(self._advice,) if self._advice else ()))
+        self.bracket.record(compiled, Outcome(placement, "grasp", notes=self.notes))
         return True
 
 

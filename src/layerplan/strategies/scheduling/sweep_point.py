@@ -13,7 +13,7 @@ from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import MarginLimit, ScheduleGoal
 from layerplan.strategies.scheduling.margin import FAILURES_TO_STALL, PERIODIC_SHARE, adopt_periodic
 from layerplan.strategies.scheduling.margin_bracket import SMALLEST, MarginBracket
-from layerplan.strategies.scheduling.margin_restarts import RestartSearch
+from layerplan.strategies.scheduling.margin_search import MarginSearch
 
 SECOND_PERIODIC_SHARE = 0.2
 """The share of the time left for a second strictly periodic search, while it is open whether one fits."""
@@ -49,7 +49,7 @@ def point_margins(workload: Workload, budget: Budget) -> PointMargins:
         return MarginBracket(compiled, budget.sub_budget(budget.remaining, budget.iterations, sense="max"))
 
     periodic = bracket(per_job=False)
-    periodic_search = RestartSearch(periodic)
+    periodic_search = MarginSearch(periodic)
     if len(periodic.compiled.periods) == 1:
         periodic_search.run()
         return PointMargins(periodic, periodic)
@@ -62,7 +62,7 @@ def point_margins(workload: Workload, budget: Budget) -> PointMargins:
         periodic_search.run()
         return PointMargins(periodic, periodic, f"Only strictly periodic schedules were tried, since {error}.", False)
     adopt_periodic(per_job, periodic)
-    per_job_search = RestartSearch(per_job)
+    per_job_search = MarginSearch(per_job)
     per_job_search.run(seconds=PER_JOB_TRIAL_SHARE * budget.remaining)
     if per_job.fits <= periodic.fits and not per_job_search.failures and not per_job.is_closed:
         periodic_search.run()

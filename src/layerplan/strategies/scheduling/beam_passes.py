@@ -1,0 +1,59 @@
+"""Passes of the beam search side by side, at the prices that share out the load best."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from layerplan.core.budget import Budget
+from layerplan.core.vectors import Floats
+from layerplan.formulations.scheduling.certificates.loads import PricedLoad, priced_load
+from layerplan.heuristics.scheduling.beam.search import BeamPass, widest_beam
+from layerplan.heuristics.scheduling.beam.sequences import suits_beam
+from layerplan.heuristics.thread_pool import ThreadPool
+from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays
+from layerplan.instances.scheduling.compiled import CompiledWorkload
+from layerplan.strategies.scheduling.stretching import can_be_stretched
+
+PASSES = 2
+"""The least number of passes in a round."""
+PRICE_STEPS = 300
+"""The most updates of the devices' prices."""
+NODES_PER_MOVE = 20
+"""With an iteration count, this many nodes count as one move of GRASP. They take about as long."""
+
+
+class Round(NamedTuple):
+    """What some passes side by side have found."""
+
+    orders: list[Placement]
+    """Placements that stand for their order only, since they need not be valid."""
+    moves: int
+    """The moves of GRASP that the longest pass counts as."""
+
+
+def can_use_beam(compiled: CompiledWorkload) -> bool:
+    """Return whether the beam search can propose orders for this workload, and they can be stretched."""
+    return suits_beam(compiled.arrays) and can_be_stretched(compiled)
+
+
+def load_of(arrays: ScheduleArrays) -> PricedLoad:
+    """Bound the busiest device's load in a workload with one period, and price the devices."""
+    every_option = np.ones(len(arrays.device), bool)
+    return priced_load(arrays, arrays.duration / arrays.period[0], every_option, PRICE_STEPS)
+
+
+def beam_round(arrays: ScheduleArrays, prices: Floats, width: int, number: int, budget: Budget) -> Round:
+    """Make passes of at most this width on all workers. Each `number` gives other passes."""
+    width = min(width, widest_beam(arrays))
+    streams = range(budget.parallel_runs(PASSES))
+    orders: list[Placement | None] = [None for _ in streams]
+    nodes = [0 for _ in streams]
+
+    def make_pass(stream: int) -> None:
+        search = BeamPass(arrays, prices, width, np.random.default_rng([budget.seed, number, stream]))
+        orders[stream] = search.run(budget)
+        nodes[stream] = search.nodes_made
+
+    with ThreadPool(budget.workers) as pool:
+        pool.share(make_pass, streams, budget.workers)
+    return Round(list(filter(None, orders)), 1 + max(nodes) // NODES_PER_MOVE)
