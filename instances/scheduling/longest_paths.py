@@ -33,7 +33,8 @@ class Paths(NamedTuple):
 
 def extend_paths(paths: Paths, factor: float) -> bool:
     """Pass once over the nodes, and give each the longest path that it can have. Return whether any changed."""
-    release, time, first_wait, source, delay, lag, origin, work, last_wait, _ = paths
+    release, time, first_wait, source = paths.release, paths.time, paths.first_wait, paths.source
+    delay, lag, origin, work, last_wait = paths.delay, paths.lag, paths.origin, paths.work, paths.last_wait
     changed = False
     for node in range(len(time)):
         to_beat = origin[node] + factor * work[node] * (1 + LEAST_GAIN)
@@ -61,7 +62,8 @@ def tightest_cycle(paths: Paths, factor: float) -> tuple[float, int]:
 
     Returns that factor and a node on the cycle, or `factor` and -1 if no cycle has a lower one.
     """
-    _, time, _, source, delay, lag, _, _, last_wait, visitor = paths
+    time, source, delay, lag = paths.time, paths.source, paths.delay, paths.lag
+    last_wait, visitor = paths.last_wait, paths.visitor
     tightest = -1
     for first in range(len(time)):
         visitor[first] = -1

@@ -73,7 +73,7 @@ def suits_job_order(arrays: ScheduleArrays, structure: WorkloadStructure) -> boo
 def _append(arrays: ScheduleArrays, walk: OrderWalk, place: int, penalty: float) -> None:
     """Append the job at this place of the order on trial, and fill in the next place's free times and cost."""
     job = walk.order[1, place]
-    chosen, starts = walk.placement
+    chosen, starts = walk.placement.option, walk.placement.start
     for device in range(arrays.num_devices):
         walk.free[1, place + 1, device] = walk.free[1, place, device]
     last_end = 0

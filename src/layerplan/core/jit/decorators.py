@@ -23,6 +23,8 @@ from numba.core import event
 from numba.core.registry import CPUDispatcher
 
 from layerplan.core.jit.cache import KernelCache
+from layerplan.core.jit.compilers import EntryPointCompiler, KernelCompiler
+from layerplan.core.jit.references import by_reference
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,9 +43,23 @@ class _KernelOnlyDispatcher(CPUDispatcher):  # type: ignore[misc]
     def __call__(self, *_arguments: object, **_keywords: object) -> NoReturn:
         raise TypeError(f"only other kernels can call {self.__name__}; call it from an @entry_point function")
 
+    def add_overload(self, compiled: Any) -> None:
+        """Remember the code for one signature, without offering it to Python."""
+        self.overloads[tuple(compiled.signature.args)] = compiled
+
+
+class _EntryPointDispatcher(CPUDispatcher):  # type: ignore[misc]
+    """A compiled function that takes named tuples by reference."""
+
+    def typeof_pyval(self, value: object) -> Any:
+        """Return the numba type of an argument."""
+        value_type = by_reference(super().typeof_pyval(value))
+        self._types_active_call.add(value_type)  # which keeps the type alive
+        return value_type
+
 
 def _for_kernels_only(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(function, no_cpython_wrapper=True, **options, **_OPTIONS)
+    compiled = numba.njit(function, no_cpython_wrapper=True, pipeline_class=KernelCompiler, **options, **_OPTIONS)
     if isinstance(compiled, CPUDispatcher):  # under NUMBA_DISABLE_JIT it is the plain function
         compiled.__class__ = _KernelOnlyDispatcher
     return cast(Function, compiled)
@@ -70,7 +86,9 @@ def pasted(function: Function) -> Function:
 
 def entry_point(function: Function) -> Function:
     """Compile a kernel that Python calls, and cache it on disk together with all the kernels that it calls."""
-    compiled = numba.njit(function, **_OPTIONS)
+    compiled = numba.njit(function, pipeline_class=EntryPointCompiler, **_OPTIONS)
+    if isinstance(compiled, CPUDispatcher):
+        compiled.__class__ = _EntryPointDispatcher
     compiled._cache = KernelCache(function)  # what `cache=True` does with numba's own cache
     return cast(Function, compiled)
 

@@ -1,0 +1,77 @@
+"""numba's compiler, changed so that each kernel is optimised and turned into machine code only once.
+
+By itself numba does both for every function, and again for every level of callers above it. Here the kernels that only
+other kernels call stay as plain LLVM code, until an entry point links them all and optimises the whole.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+from layerplan.core.memory import without_collection
+
+
+class _Unoptimised(JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only optimised once it is linked."""
+
+    def add_ir_module(self, module: ir.Module) -> None:
+        """Add the module, and tell LLVM that nothing writes to the tuples whose addresses its functions take."""
+        for function in module.functions:
+            for argument in function.args:
+                target = getattr(argument.type, "pointee", None)
+                if argument.name.startswith("arg.") and isinstance(target, ir.LiteralStructType):
+                    argument.attributes.add("noalias")
+                    argument.attributes.dereferenceable = target.get_abi_size(self.codegen.target_data)
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: binding.ModuleRef) -> None:
+        module.data_layout = self.codegen._data_layout
+
+
+class _KernelLibrary(_Unoptimised):
+    """The code of a kernel that only other kernels call. It never becomes machine code by itself."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _EntryPointLibrary(_Unoptimised):
+    """The code of an entry point, and of all that it calls."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == binding.Linkage.linkonce_odr:
+                function.linkage = binding.Linkage.internal
+        passes, builder = self.codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class KernelCompiler(Compiler):  # type: ignore[misc]
+    """The compiler for kernels that only other kernels call."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        """Compile the function as far as LLVM code, and register that for its callers to link."""
+        state = self.state
+        state.library = _KernelLibrary(state.targetctx.codegen(), function.__qualname__)
+        state.flags.no_compile = True
+        compiled = super().compile_extra(function)
+        key = object()  # numba finds a callee by its entry point, which this kernel does not have
+        compiled.target_context.insert_user_function(key, compiled.fndesc, [compiled.library])
+        return compiled._replace(entry_point=key)
+
+
+class EntryPointCompiler(Compiler):  # type: ignore[misc]
+    """The compiler for kernels that Python calls."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        """Compile the function and all that it calls to machine code that can be stored."""
+        self.state.library = _EntryPointLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        with without_collection():
+            return super().compile_extra(function)

@@ -1,0 +1,68 @@
+"""Named tuples that kernels pass to each other by reference.
+
+numba passes a tuple as one argument for each word in it, which is hundreds for the solvers' tuples of arrays. Most of
+the code to compile would then do nothing but copy those words. Here an entry point unpacks the tuple once, and kernels
+pass its address.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.datamodel import models
+from numba.core.extending import NativeValue, infer_getattr, lower_getattr_generic, register_model, unbox
+from numba.core.typing.templates import AttributeTemplate
+
+
+class TupleReference(types.Type):  # type: ignore[misc]
+    """The numba type of a named tuple's address. A kernel can only read its fields by name."""
+
+    def __init__(self, target: types.BaseNamedTuple) -> None:
+        self.target = target
+        super().__init__(f"reference({target})")
+
+    @property
+    def key(self) -> types.BaseNamedTuple:
+        """What numba tells types apart by."""
+        return self.target
+
+    @property
+    def mangling_args(self) -> tuple[str, tuple[()]]:
+        """A short name for use in symbols. numba numbers each compiled function, so it need not be unique."""
+        return self.target.instance_class.__name__, ()
+
+
+def by_reference(value_type: types.Type) -> types.Type:
+    """Return the type in which kernels take a value: a reference for a named tuple, and otherwise its own."""
+    return TupleReference(value_type) if isinstance(value_type, types.BaseNamedTuple) else value_type
+
+
+@register_model(TupleReference)
+class _Address(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, reference: TupleReference) -> None:
+        super().__init__(manager, reference, manager.lookup(reference.target).get_value_type().as_pointer())
+
+
+@infer_getattr
+class _FieldTypes(AttributeTemplate):  # type: ignore[misc]
+    key = TupleReference
+
+    def generic_resolve(self, reference: TupleReference, name: str) -> types.Type | None:
+        """Return the type of a field, or None if there is no such field."""
+        target = reference.target
+        return by_reference(target[target.fields.index(name)]) if name in target.fields else None
+
+
+@lower_getattr_generic(TupleReference)
+def _read_field(context: Any, builder: ir.IRBuilder, reference: TupleReference, address: ir.Value, name: str) -> Any:
+    index = reference.target.fields.index(name)
+    field = cgutils.gep_inbounds(builder, address, 0, index)
+    return field if isinstance(reference.target[index], types.BaseNamedTuple) else builder.load(field)
+
+
+@unbox(TupleReference)
+def _unpack(reference: TupleReference, value: ir.Value, unboxing: Any) -> NativeValue:
+    """Copy the tuple onto the stack of the entry point's wrapper, where it stays until the call ends."""
+    native = unboxing.unbox(reference.target, value)
+    address = cgutils.alloca_once_value(unboxing.builder, native.value)
+    return NativeValue(address, is_error=native.is_error, cleanup=native.cleanup)
