@@ -6,7 +6,7 @@ Its whole state is one integer that the caller holds, so a seed gives the same n
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import kernel
 
 Rng = NDArray[np.uint64]
 """A generator, whose first element is its state. Every draw updates it in place."""
@@ -19,7 +19,7 @@ def new_rng(seed: int, stream: int) -> Rng:
     return rng
 
 
-@inlined
+@kernel
 def uniform(rng: Rng) -> float:
     """Draw a number in [0, 1)."""
     rng[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -29,13 +29,13 @@ def uniform(rng: Rng) -> float:
     return float(np.int64(bits >> np.uint64(11))) / 2.0**53
 
 
-@inlined
+@kernel
 def between(rng: Rng, low: int, high: int) -> int:
     """Draw a whole number from `low` up to but not including `high`."""
     return low + int(uniform(rng) * (high - low))
 
 
-@inlined
+@kernel
 def chance(rng: Rng, probability: float) -> bool:
     """Return True with the given probability."""
     return uniform(rng) < probability

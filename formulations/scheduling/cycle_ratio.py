@@ -12,7 +12,7 @@ import numpy as np
 
 from layerplan.core.deadline import Deadline
 from layerplan.core.errors import OutOfTimeError
-from layerplan.core.jit.decorators import entry_point, inlined
+from layerplan.core.jit.decorators import entry_point, kernel
 from layerplan.core.vectors import Ints, ints
 from layerplan.formulations.scheduling.arcs import Arcs
 from layerplan.instances.scheduling.arrays import NEVER
@@ -65,7 +65,7 @@ def _relax(earlier: Ints, later: Ints, lag: Ints, paths: _Paths, passes: int) ->
     return UNFINISHED
 
 
-@inlined
+@kernel
 def _time_on_a_cycle(earlier: Ints, paths: _Paths) -> int:
     """Return a time from which the paths' last arcs lead back to itself, or -1."""
     for node in range(len(paths.time)):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import entry_point, inlined, kernel
+from layerplan.core.jit.decorators import entry_point, kernel
 from layerplan.core.vectors import Floats, Ints
 from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 from layerplan.instances.scheduling.windows import layers_of, least_wait, options_of, predecessors_of
@@ -127,13 +127,13 @@ def fill_job(arrays: ScheduleArrays, pricing: Pricing, forest: Forest, job: int)
     return step
 
 
-@inlined
+@kernel
 def _first_cell(arrays: ScheduleArrays, pricing: Pricing, job: int) -> int:
     cell: int = math.floor(arrays.release[job] / pricing.cell) - 1
     return cell
 
 
-@inlined
+@kernel
 def _finest_step(arrays: ScheduleArrays, pricing: Pricing, forest: Forest, job: int, longest: float) -> float:
     """The least power of two at which the widest window of any option, that of a side branch, still fits its grid."""
     least = NEVER
@@ -146,7 +146,7 @@ def _finest_step(arrays: ScheduleArrays, pricing: Pricing, forest: Forest, job: 
     return step
 
 
-@inlined
+@kernel
 def _visit_schedule(arrays: ScheduleArrays, pricing: Pricing, forest: Forest, job: int, occupy: bool) -> float:
     """Return the cost of the job's schedule at the current prices. With `occupy`, also add it to `usage`."""
     period_class = arrays.period_class[job]
@@ -167,7 +167,7 @@ def _visit_schedule(arrays: ScheduleArrays, pricing: Pricing, forest: Forest, jo
     return float(cost)
 
 
-@inlined
+@kernel
 def _sum_prices(
     arrays: ScheduleArrays, pricing: Pricing, forest: Forest, job: int, first_cell: int, step: float, steps: int
 ) -> None:
@@ -184,7 +184,7 @@ def _sum_prices(
             total += per_cell * rise
 
 
-@inlined
+@kernel
 def _lay_grid(
     arrays: ScheduleArrays,
     pricing: Pricing,
@@ -219,7 +219,7 @@ def _lay_grid(
     return used + points
 
 
-@inlined
+@kernel
 def steps_between(
     arrays: ScheduleArrays,
     pricing: Pricing,
@@ -239,7 +239,7 @@ def steps_between(
     return steps
 
 
-@inlined
+@kernel
 def fill_costs(
     arrays: ScheduleArrays, pricing: Pricing, forest: Forest, layer: int, option: int, step: float, costs: Floats
 ) -> None:
@@ -269,7 +269,7 @@ def fill_costs(
             costs[point] += arrays.weight[job] * (response + point * step)
 
 
-@inlined
+@kernel
 def fill_arrivals(
     arrays: ScheduleArrays, pricing: Pricing, forest: Forest, predecessor: int, layer: int, option: int, step: float
 ) -> None:
@@ -283,7 +283,7 @@ def fill_arrivals(
             _take_least(arrival, forest.cheapest[forest.grid[source]["first"] :], forest.grid[source]["points"], shift)
 
 
-@inlined
+@kernel
 def _take_least(arrival: Floats, source: Floats, source_points: int, shift: int) -> None:
     """Lower `arrival` to the costs in `source`, moved by `shift` points. Past its end, the source's last cost holds."""
     first = max(0, shift)
@@ -298,7 +298,7 @@ def _take_least(arrival: Floats, source: Floats, source_points: int, shift: int)
         beyond[point] = last if last < beyond[point] else beyond[point]
 
 
-@inlined
+@kernel
 def _trace_back(arrays: ScheduleArrays, pricing: Pricing, forest: Forest, job: int, step: float) -> float:
     """Read the job's cheapest schedule from `cheapest`, last layer first, and return its cost."""
     total = 0.0

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from layerplan.core.jit.decorators import entry_point, inlined
+from layerplan.core.jit.decorators import entry_point, kernel
 from layerplan.core.vectors import Floats, Ints
 from layerplan.formulations.scheduling.lagrangian_subproblem import (
     NONE,
@@ -71,7 +71,7 @@ def narrow_windows(
                     )
 
 
-@inlined
+@kernel
 def _fill_rest(
     arrays: ScheduleArrays,
     pricing: Pricing,

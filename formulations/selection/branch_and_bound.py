@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import entry_point, inlined
+from layerplan.core.jit.decorators import entry_point, kernel
 from layerplan.core.vectors import Floats, Ints, firsts
 from layerplan.formulations.selection.granularity import granularity_of, min_improvement
 from layerplan.instances.selection.arrays import Relaxation, rounding_error, task_maxima, task_minima, uniform_prices
@@ -34,7 +34,7 @@ _PRICE_FACTORS = np.exp(
     np.random.default_rng(0).normal(size=(PRICE_SETS, 64)) * np.linspace(0, MAX_PRICE_SPREAD, PRICE_SETS)[:, None]
 )
 """Fixed random factors on the best prices, as [set, resource]. Beyond 64 resources the columns repeat."""
-_min_improvement = inlined(min_improvement)
+_min_improvement = kernel(min_improvement)
 
 
 class _BranchingArrays(NamedTuple):

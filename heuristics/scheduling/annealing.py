@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from layerplan.core.jit.decorators import entry_point, inlined, kernel, pasted
+from layerplan.core.jit.decorators import entry_point, kernel
 from layerplan.heuristics.rng import chance, uniform
 from layerplan.heuristics.scheduling.chain_costs import keep_trials, links_followed, mark_touched, try_touched
 from layerplan.heuristics.scheduling.costs import cost_bound, final_cost, is_penalised
@@ -103,7 +103,7 @@ def anneal(
     return moves
 
 
-@pasted
+@kernel
 def _construct_next(
     arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory, parameters: MoveParameters
 ) -> int:
@@ -127,7 +127,7 @@ def _construct_next(
     return _work_of(arrays, structure, move)
 
 
-@pasted
+@kernel
 def _insert_greedily(
     arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory, parameters: MoveParameters
 ) -> None:
@@ -171,7 +171,7 @@ def _insert_greedily(
             break
 
 
-@inlined
+@kernel
 def _insert_next_as_given(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory) -> None:
     """Place the move's one job as a warm start has it."""
     job = trajectory.move.removed[0]["job"]
@@ -181,7 +181,7 @@ def _insert_next_as_given(arrays: ScheduleArrays, structure: WorkloadStructure, 
             recount(arrays, trajectory.schedule, trajectory.workspace.counts, task)
 
 
-@inlined
+@kernel
 def _steer_power(trajectory: ScheduleTrajectory, parameters: MoveParameters) -> bool:
     """Change some removed jobs' prices for power, and return whether the repair must keep all jobs on time.
 
@@ -220,7 +220,7 @@ def _joint_rise(
     return rise - ROUNDING_TOLERANCE * former_power_cost
 
 
-@inlined
+@kernel
 def _acceptance_threshold(arrays: ScheduleArrays, trajectory: ScheduleTrajectory, temperature: float) -> float:
     """Draw the most that the removed jobs may cost after the repair, by the Metropolis criterion."""
     move = trajectory.move
@@ -230,7 +230,7 @@ def _acceptance_threshold(arrays: ScheduleArrays, trajectory: ScheduleTrajectory
     return threshold * (1 + ROUNDING_TOLERANCE)
 
 
-@inlined
+@kernel
 def _reserve_expected_delays(arrays: ScheduleArrays, trajectory: ScheduleTrajectory, share: float) -> None:
     """Expect each removed job that was punctual to exceed its lower bound by a share of what it did before."""
     weights = trajectory.weights
@@ -242,7 +242,7 @@ def _reserve_expected_delays(arrays: ScheduleArrays, trajectory: ScheduleTraject
             entry["reserved"] = share * max(0.0, former_cost - cost_bound(arrays, trajectory.schedule, weights, job))
 
 
-@inlined
+@kernel
 def _accept(arrays: ScheduleArrays, trajectory: ScheduleTrajectory) -> None:
     """Keep the repaired jobs."""
     for index in range(trajectory.move.size[0]):
@@ -250,7 +250,7 @@ def _accept(arrays: ScheduleArrays, trajectory: ScheduleTrajectory) -> None:
         copy_steps(arrays, trajectory.schedule, trajectory.accepted, entry["job"], entry["first_changed"])
 
 
-@inlined
+@kernel
 def _undo(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory) -> None:
     """Restore the move's jobs from the last accepted schedule."""
     schedule = trajectory.schedule
@@ -268,7 +268,7 @@ def _undo(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: Sche
     enter_move(arrays, structure, trajectory)
 
 
-@inlined
+@kernel
 def _work_of(arrays: ScheduleArrays, structure: WorkloadStructure, move: ScheduleMove) -> int:
     """Return the work of removing the move's jobs and placing them again."""
     work = 0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import inlined, kernel
+from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.scheduling.costs import end_of_job
 from layerplan.heuristics.scheduling.move import ScheduleMove
 from layerplan.heuristics.scheduling.state import WorkingSchedule, release_of
@@ -60,7 +60,7 @@ def new_chain_ledger(arrays: ScheduleArrays) -> ChainLedger:
     )
 
 
-@inlined
+@kernel
 def links_followed(arrays: ScheduleArrays) -> int:
     """Return how many steps from job to job it takes to follow all chains."""
     steps = 0
@@ -69,7 +69,7 @@ def links_followed(arrays: ScheduleArrays) -> int:
     return steps
 
 
-@inlined
+@kernel
 def start_of_job(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) -> int:
     """Return the earliest start of a job's placed layers, or its end if none is placed."""
     start = end_of_job(arrays, schedule, job)
@@ -78,7 +78,7 @@ def start_of_job(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) ->
     return start
 
 
-@inlined
+@kernel
 def enter_job(arrays: ScheduleArrays, schedule: WorkingSchedule, spans: JobSpans, job: int) -> None:
     """Enter a job's present release, start and end."""
     spans.release[job] = release_of(arrays, schedule, job)
@@ -86,7 +86,7 @@ def enter_job(arrays: ScheduleArrays, schedule: WorkingSchedule, spans: JobSpans
     spans.end[job] = end_of_job(arrays, schedule, job)
 
 
-@inlined
+@kernel
 def mark_touched(arrays: ScheduleArrays, ledger: ChainLedger, move: ScheduleMove) -> float:
     """Mark the chains that the move touches, and return the most that it could lower their cost."""
     gain = 0.0
@@ -100,7 +100,7 @@ def mark_touched(arrays: ScheduleArrays, ledger: ChainLedger, move: ScheduleMove
     return gain
 
 
-@inlined
+@kernel
 def chain_cost(ledger: ChainLedger, latencies: np.ndarray, chain: int) -> float:
     """Return a chain's cost by its record in `latencies`, at the present penalty."""
     return float(latencies[chain]["weighted"] + ledger.penalty[chain] * latencies[chain]["penalised"])
@@ -117,7 +117,7 @@ def try_touched(arrays: ScheduleArrays, ledger: ChainLedger) -> float:
     return rise
 
 
-@inlined
+@kernel
 def keep_trials(arrays: ScheduleArrays, ledger: ChainLedger) -> None:
     """Make the touched chains' trials their latencies."""
     for chain in range(arrays.chains.num_chains):
@@ -125,7 +125,7 @@ def keep_trials(arrays: ScheduleArrays, ledger: ChainLedger) -> None:
             ledger.latency[chain] = ledger.trial[chain]
 
 
-@inlined
+@kernel
 def _follow(arrays: ScheduleArrays, ledger: ChainLedger, chain: int) -> None:
     """Fill in a chain's trial record from the paths through all its pivot's jobs."""
     chains = arrays.chains

@@ -4,7 +4,7 @@ A job can rarely move alone without making a chain's data older. So a move may t
 them, and a new release may take the producers along, by the same shift. `waits.py` carries that out in the repair.
 """
 
-from layerplan.core.jit.decorators import inlined, kernel
+from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.rng import Rng, between, chance, uniform
 from layerplan.heuristics.scheduling.chain_costs import ChainLedger
 from layerplan.heuristics.scheduling.move import ScheduleMove, add_to_move, is_in_move
@@ -53,7 +53,7 @@ def seed_on_chain(arrays: ScheduleArrays, ledger: ChainLedger, rng: Rng) -> int:
     return job_of_number(arrays, chains.task[target], number)
 
 
-@inlined
+@kernel
 def just_in_time(arrays: ScheduleArrays, links: ReadLinks, spans: JobSpans, job: int, rng: Rng) -> int:
     """Return a shift that makes the job end where a reader starts, or start where a producer ends, or else NEVER."""
     task = arrays.task[job]
@@ -121,7 +121,7 @@ def add_readers(
                 move.removed[move.position[first]]["follows"] = index
 
 
-@inlined
+@kernel
 def choose_waits(move: ScheduleMove, rng: Rng, parameters: MoveParameters) -> None:
     """Decide how far past its former start each removed reader looks for its producers' ends, if it waits at all."""
     for index in range(move.size[0]):
@@ -133,7 +133,7 @@ def choose_waits(move: ScheduleMove, rng: Rng, parameters: MoveParameters) -> No
             entry["reach"] = parameters.usual_reach * uniform(rng) ** 2
 
 
-@inlined
+@kernel
 def put_chains_first(arrays: ScheduleArrays, links: ReadLinks, move: ScheduleMove, lag: int) -> None:
     """Add `lag` to the removed jobs that are on no chain, so that they take the time which the others leave."""
     for index in range(move.size[0]):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import kernel
 from layerplan.core.vectors import Floats, Ints, ints
 from layerplan.heuristics.scheduling.state import WorkingSchedule, is_complete, release_of
 from layerplan.instances.scheduling.arrays import MAKESPAN, NEVER, RESPONSE, ScheduleArrays
@@ -43,21 +43,21 @@ def new_weights(arrays: ScheduleArrays) -> CostWeights:
     return CostWeights(response, np.zeros_like(response), ints([NEVER]), least_penalty)
 
 
-@inlined
+@kernel
 def due_of(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) -> int:
     """Return a job's absolute deadline."""
     due: int = release_of(arrays, schedule, job) + arrays.deadline[job]
     return due
 
 
-@inlined
+@kernel
 def horizon_of(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) -> int:
     """Return the latest end that the search considers for a job: one period after its deadline."""
     time: int = due_of(arrays, schedule, job) + arrays.period[arrays.period_class[job]]
     return time
 
 
-@inlined
+@kernel
 def end_of_job(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) -> int:
     """Return when a job's last layer ends, or its horizon if some layers are not placed."""
     if not is_complete(arrays, schedule, job):
@@ -66,19 +66,19 @@ def end_of_job(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) -> i
     return end
 
 
-@inlined
+@kernel
 def is_late(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) -> bool:
     """Return whether a job misses its deadline or is incomplete."""
     return end_of_job(arrays, schedule, job) > due_of(arrays, schedule, job)
 
 
-@inlined
+@kernel
 def is_penalised(arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostWeights, job: int) -> bool:
     """Return whether a job is late or ends after the target makespan."""
     return bool(end_of_job(arrays, schedule, job) > min(weights.target_makespan[0], due_of(arrays, schedule, job)))
 
 
-@inlined
+@kernel
 def _cost_of_ending(
     arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostWeights, job: int, end: float
 ) -> float:
@@ -86,7 +86,7 @@ def _cost_of_ending(
     return float(weights.response[job] * (end - release_of(arrays, schedule, job)) + weights.penalty[job] * lateness)
 
 
-@inlined
+@kernel
 def cost_bound(arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostWeights, job: int) -> float:
     """Return a lower bound on what a job will cost once the rest of its layers are placed."""
     step = schedule.next_step[job]
@@ -96,7 +96,7 @@ def cost_bound(arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostW
     return _cost_of_ending(arrays, schedule, weights, job, end)
 
 
-@inlined
+@kernel
 def final_cost(arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostWeights, job: int) -> float:
     """Return a job's cost if it stays as it is. An incomplete job costs more than a late one, by each missing layer."""
     first = arrays.first_layer[job]
@@ -105,7 +105,7 @@ def final_cost(arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostW
     return _cost_of_ending(arrays, schedule, weights, job, end_of_job(arrays, schedule, job) + missing)
 
 
-@inlined
+@kernel
 def latest_affordable_end(
     arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostWeights, job: int, allowance: float
 ) -> int:

@@ -5,7 +5,7 @@ so all the randomness of a move is drawn here: the order of the jobs, their devi
 A *step* is a position in the order in which a job's layers are placed, and a job's *cut* is its first removed step.
 """
 
-from layerplan.core.jit.decorators import inlined, kernel
+from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.rng import Rng, between, chance, uniform
 from layerplan.heuristics.scheduling.chain_costs import ChainLedger
 from layerplan.heuristics.scheduling.chain_moves import (
@@ -131,14 +131,14 @@ def destroy(
     return ONE_LAYER if parameters.layer_by_layer else quantum
 
 
-@inlined
+@kernel
 def _order_interleaved(move: ScheduleMove, span: int, rng: Rng, parameters: MoveParameters) -> int:
     """Keep the layers in the order of their former starts, but shift the seed's. Return a short quantum."""
     move.removed[0]["lag"] = int(span * parameters.seed_shift * uniform(rng) * (2 * uniform(rng) - 1))
     return int(span * uniform(rng) ** 2) if chance(rng, parameters.nonzero_quantum) else 0
 
 
-@inlined
+@kernel
 def _order_one_after_another(
     arrays: ScheduleArrays,
     schedule: WorkingSchedule,
@@ -160,7 +160,7 @@ def _order_one_after_another(
     return NEVER
 
 
-@inlined
+@kernel
 def _remove_jobs(
     arrays: ScheduleArrays,
     structure: WorkloadStructure,
@@ -180,7 +180,7 @@ def _remove_jobs(
             recount(arrays, schedule, workspace.counts, arrays.task[job])
 
 
-@inlined
+@kernel
 def _bring_layer_forward(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, cut: int, rng: Rng) -> None:
     """Move one removed layer of a branching network earlier in the order, past layers that it does not wait for."""
     step = between(rng, cut, arrays.first_layer[job + 1])

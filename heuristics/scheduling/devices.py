@@ -4,7 +4,7 @@ Left alone, the repair gives each job the devices on which it ends first, whatev
 a layer onto one device. A *price* makes a device look slower to one job, so that the job leaves it to others.
 """
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.rng import Rng, between, chance, uniform
 from layerplan.heuristics.scheduling.move import ScheduleMove
 from layerplan.heuristics.scheduling.parameters import FREE_HOME, LAYER_WISE, MoveParameters
@@ -25,7 +25,7 @@ A price on one core of a pool only moves the job to the next core. It takes a pr
 """
 
 
-@inlined
+@kernel
 def steer_devices(
     arrays: ScheduleArrays,
     structure: WorkloadStructure,
@@ -56,14 +56,14 @@ def steer_devices(
             _force_device(arrays, schedule, workspace, job, cut, rng, parameters)
 
 
-@inlined
+@kernel
 def _random_device(arrays: ScheduleArrays, layer: int, rng: Rng) -> int:
     """Draw a device that can run this layer."""
     device: int = arrays.device[between(rng, arrays.first_option[layer], arrays.first_option[layer + 1])]
     return device
 
 
-@inlined
+@kernel
 def pin_to_home(arrays: ScheduleArrays, schedule: WorkingSchedule, workspace: PlacingWorkspace, job: int) -> None:
     """Pin a job's layers to its home device. One that cannot run there takes its fastest, as in a framework."""
     for layer in range(arrays.first_layer[job], arrays.first_layer[job + 1]):
@@ -75,7 +75,7 @@ def pin_to_home(arrays: ScheduleArrays, schedule: WorkingSchedule, workspace: Pl
                 least = time
 
 
-@inlined
+@kernel
 def _change_price(
     arrays: ScheduleArrays,
     structure: WorkloadStructure,
@@ -102,7 +102,7 @@ def _change_price(
                 schedule.price[job, other] = price
 
 
-@inlined
+@kernel
 def _force_device(
     arrays: ScheduleArrays,
     schedule: WorkingSchedule,

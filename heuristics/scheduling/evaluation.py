@@ -1,6 +1,6 @@
 """Judging a trajectory's whole schedule: its objective, the limits that it exceeds, and their penalties' weights."""
 
-from layerplan.core.jit.decorators import inlined, pasted
+from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.scheduling.chain_costs import chain_cost, enter_job, keep_trials, try_touched
 from layerplan.heuristics.scheduling.costs import end_of_job, final_cost, is_late, is_penalised
 from layerplan.heuristics.scheduling.parameters import MoveParameters
@@ -23,7 +23,7 @@ A larger value aims at smaller steps.
 """
 
 
-@inlined
+@kernel
 def enter_move(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory) -> float:
     """Enter the move's jobs, as they now are, in all ledgers. Return the rise in the cost of moved tasks."""
     move = trajectory.move
@@ -36,7 +36,7 @@ def enter_move(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory:
     return enter_moved(arrays, trajectory.schedule, trajectory.moved, move) if is_replanning(trajectory.moved) else 0.0
 
 
-@pasted
+@kernel
 def follow_all_chains(arrays: ScheduleArrays, trajectory: ScheduleTrajectory) -> None:
     """Find every chain's latency, once a construction has entered all jobs."""
     for chain in range(arrays.chains.num_chains):
@@ -45,7 +45,7 @@ def follow_all_chains(arrays: ScheduleArrays, trajectory: ScheduleTrajectory) ->
     keep_trials(arrays, trajectory.chains)
 
 
-@inlined
+@kernel
 def update_penalties(arrays: ScheduleArrays, trajectory: ScheduleTrajectory, parameters: MoveParameters) -> None:
     """Raise the penalty weights of all that is past its limit, and lower the others more slowly."""
     weights = trajectory.weights
@@ -63,14 +63,14 @@ def update_penalties(arrays: ScheduleArrays, trajectory: ScheduleTrajectory, par
     power["penalty"] = _adapted(power["penalty"], is_past, growth, least * power["ticks_per_watt"])
 
 
-@inlined
+@kernel
 def _adapted(penalty: float, is_past: bool, growth: float, least: float) -> float:
     """Return a penalty weight after one update."""
     penalty *= growth if is_past else growth**PENALTY_DECAY
     return min(max(penalty, least), PENALTY_RANGE * least)
 
 
-@inlined
+@kernel
 def evaluate(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory) -> None:
     """Update the status from the current schedule, and keep that schedule if it is valid and the best so far."""
     schedule = trajectory.schedule

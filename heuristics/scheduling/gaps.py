@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import kernel
 from layerplan.core.vectors import Ints, firsts
 from layerplan.heuristics.scheduling.state import WorkingSchedule, first_edge_after
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
@@ -80,7 +80,7 @@ def new_gaps(arrays: ScheduleArrays, structure: WorkloadStructure) -> GapCache:
     return GapCache(scan, structure.first_conflict, structure.conflict, first_cursor, cursors, first_gap, start, end)
 
 
-@inlined
+@kernel
 def forget_gaps(gaps: GapCache, origin: int) -> None:
     """Empty the cache after the schedule has changed. No later query may be about a time before `origin`."""
     for device in range(len(gaps.scan)):
@@ -89,7 +89,7 @@ def forget_gaps(gaps: GapCache, origin: int) -> None:
         scan["frontier"] = origin
 
 
-@inlined
+@kernel
 def earliest_start(
     arrays: ScheduleArrays,
     schedule: WorkingSchedule,
@@ -124,7 +124,7 @@ def earliest_start(
     return NEVER
 
 
-@inlined
+@kernel
 def _start_scan(
     arrays: ScheduleArrays, schedule: WorkingSchedule, gaps: GapCache, period_class: int, device: int
 ) -> None:
@@ -140,7 +140,7 @@ def _start_scan(
                 return
 
 
-@inlined
+@kernel
 def _add_cursors(schedule: WorkingSchedule, gaps: GapCache, device: int, timeline: int, gcd: int) -> None:
     """Cut a timeline into pieces that span at most `gcd`, and put a cursor on each at the device's frontier."""
     scan = gaps.scan[device]
@@ -170,7 +170,7 @@ def _add_cursors(schedule: WorkingSchedule, gaps: GapCache, device: int, timelin
         first = last
 
 
-@inlined
+@kernel
 def _find_next_gap(edges: Ints, gaps: GapCache, device: int, latest: int) -> bool:
     """Append the device's next gap to the cache, and return whether there is one that begins by `latest`."""
     scan = gaps.scan[device]

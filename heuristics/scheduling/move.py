@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import kernel
 from layerplan.core.vectors import Ints
 from layerplan.heuristics.scheduling.placing import NONE
 from layerplan.instances.scheduling.arrays import ScheduleArrays
@@ -49,13 +49,13 @@ def new_move(arrays: ScheduleArrays) -> ScheduleMove:
     return ScheduleMove(removed, np.zeros(1, np.int64), np.zeros(arrays.num_jobs, np.int64))
 
 
-@inlined
+@kernel
 def is_in_move(move: ScheduleMove, job: int) -> bool:
     """Return whether the move removes any part of this job."""
     return bool(move.position[job] < move.size[0] and move.removed[move.position[job]]["job"] == job)
 
 
-@inlined
+@kernel
 def add_to_move(move: ScheduleMove, job: int, cut: int, lag: int) -> None:
     """Mark a job for removal from step `cut` on. One that is already marked keeps its lag and the earlier cut."""
     if not is_in_move(move, job):

@@ -1,6 +1,6 @@
 """The part of a move that changes a *phase*: the release time of a task with `release: auto` and of its followers."""
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.rng import Rng, between, uniform
 from layerplan.heuristics.scheduling.move import ScheduleMove, add_to_move
 from layerplan.heuristics.scheduling.readiness import inputs_arrive
@@ -22,7 +22,7 @@ START_AT_AN_END = 0.75
 """Any other draw below this makes one of the job's layers start where another layer ends."""
 
 
-@inlined
+@kernel
 def choose_phase(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, rng: Rng) -> int:
     """Draw a new phase for a job. A good phase makes one of its layers touch another, so most draws do that."""
     latest = arrays.latest_phase[arrays.phase[job]]
@@ -51,7 +51,7 @@ def choose_phase(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, rn
     return phase
 
 
-@inlined
+@kernel
 def add_phase_group(arrays: ScheduleArrays, move: ScheduleMove, seed: int) -> None:
     """Add to the move, whole, every job that shares its phase with the job `seed`."""
     for job in range(arrays.num_jobs):
@@ -59,7 +59,7 @@ def add_phase_group(arrays: ScheduleArrays, move: ScheduleMove, seed: int) -> No
             add_to_move(move, job, arrays.first_layer[job], 0)
 
 
-@inlined
+@kernel
 def set_phase(arrays: ScheduleArrays, schedule: WorkingSchedule, move: ScheduleMove, seed: int, phase: int) -> None:
     """Give the new phase to the jobs that share the seed's, which must have been removed.
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import inlined, kernel, pasted
+from layerplan.core.jit.decorators import kernel
 from layerplan.core.vectors import Ints
 from layerplan.heuristics.scheduling.gaps import GapCache, earliest_start, forget_gaps, new_gaps
 from layerplan.heuristics.scheduling.readiness import between_jobs, inputs_arrive, inputs_done, output_ready
@@ -74,13 +74,13 @@ def new_workspace(arrays: ScheduleArrays, structure: WorkloadStructure) -> Placi
     return PlacingWorkspace(pin, np.zeros_like(pin), labels, opened, new_gaps(arrays, structure), new_counts(arrays))
 
 
-@inlined
+@kernel
 def is_allowed(arrays: ScheduleArrays, workspace: PlacingWorkspace, layer: int, option: int) -> bool:
     """Return whether the layer's pin, if it has one, is this option's device."""
     return bool(workspace.pin[layer] == UNPINNED or workspace.pin[layer] == arrays.device[option])
 
 
-@pasted
+@kernel
 def place_chain(
     arrays: ScheduleArrays,
     structure: WorkloadStructure,
@@ -128,7 +128,7 @@ def place_chain(
     return True
 
 
-@inlined
+@kernel
 def _label_step(
     arrays: ScheduleArrays,
     structure: WorkloadStructure,
@@ -206,7 +206,7 @@ def _label_step(
     return best
 
 
-@inlined
+@kernel
 def _may_open_chain(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int, option: int) -> bool:
     """Return whether a chain may begin with this option. Joining a placed segment is left to `continue_segment`."""
     if arrays.role[option] == PLAIN or layer == arrays.first_layer[arrays.job[layer]]:
@@ -214,7 +214,7 @@ def _may_open_chain(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: in
     return bool(arrays.role[option] == OPENS and may_follow(arrays, schedule.option[layer - 1], option))
 
 
-@inlined
+@kernel
 def _within_segment_cap(
     arrays: ScheduleArrays, workspace: PlacingWorkspace, job: int, parent: int, option: int
 ) -> bool:
@@ -230,7 +230,7 @@ def _within_segment_cap(
     return within_caps
 
 
-@inlined
+@kernel
 def segment_to_continue(
     arrays: ScheduleArrays, schedule: WorkingSchedule, workspace: PlacingWorkspace, job: int
 ) -> tuple[int, bool]:

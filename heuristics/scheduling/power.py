@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import kernel
 from layerplan.core.vectors import Floats
 from layerplan.heuristics.rng import Rng, chance, uniform
 from layerplan.heuristics.scheduling.costs import POWER_WEIGHT
@@ -59,7 +59,7 @@ def new_power_ledger(arrays: ScheduleArrays) -> PowerLedger:
     return PowerLedger(np.zeros(arrays.num_jobs), natural_price, least, status)
 
 
-@inlined
+@kernel
 def update_power(arrays: ScheduleArrays, schedule: WorkingSchedule, ledger: PowerLedger, job: int) -> None:
     """Enter a job's present power."""
     power = 0.0
@@ -70,7 +70,7 @@ def update_power(arrays: ScheduleArrays, schedule: WorkingSchedule, ledger: Powe
     ledger.by_job[job] = power
 
 
-@inlined
+@kernel
 def total_power(ledger: PowerLedger) -> float:
     """Sum the jobs' power afresh, which rids the total of the rounding errors of its updates, and return it."""
     total = 0.0
@@ -80,7 +80,7 @@ def total_power(ledger: PowerLedger) -> float:
     return total
 
 
-@inlined
+@kernel
 def power_cost(arrays: ScheduleArrays, ledger: PowerLedger) -> float:
     """Return what the power in the ledger costs."""
     status = ledger.status[0]
@@ -89,7 +89,7 @@ def power_cost(arrays: ScheduleArrays, ledger: PowerLedger) -> float:
     )
 
 
-@inlined
+@kernel
 def draw_watt_price(schedule: WorkingSchedule, ledger: PowerLedger, job: int, rng: Rng) -> None:
     """Give a job a new price for power."""
     if chance(rng, NO_PRICE):

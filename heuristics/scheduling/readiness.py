@@ -1,13 +1,13 @@
 """The earliest and latest times at which precedence lets a layer run, given the layers that are already placed."""
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.scheduling.segments import segment_end, segment_start
 from layerplan.heuristics.scheduling.state import WorkingSchedule, end_of, release_of
 from layerplan.instances.scheduling.arrays import NEVER, PLAIN, ScheduleArrays
 from layerplan.instances.scheduling.windows import predecessors_of, transfer_delay
 
 
-@inlined
+@kernel
 def inputs_done(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -> int:
     """Return when the layer's job is released and its predecessors have ended, before any transfer."""
     time = release_of(arrays, schedule, arrays.job[layer])
@@ -16,7 +16,7 @@ def inputs_done(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -
     return time
 
 
-@inlined
+@kernel
 def output_ready(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -> int:
     """Return when a placed layer's output can be read from outside its segment: at the end of the whole segment."""
     if arrays.role[schedule.option[layer]] != PLAIN:
@@ -24,7 +24,7 @@ def output_ready(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) 
     return end_of(arrays, schedule, layer)
 
 
-@inlined
+@kernel
 def inputs_arrive(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int, option: int) -> int:
     """Return when the layer's inputs reach this option's device, if it joins no segment that is already placed."""
     time = release_of(arrays, schedule, arrays.job[layer])
@@ -34,7 +34,7 @@ def inputs_arrive(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int,
     return time
 
 
-@inlined
+@kernel
 def between_jobs(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -> tuple[int, int]:
     """Return when this layer or its segment ends in the task's previous job, and when it starts in the next job.
 

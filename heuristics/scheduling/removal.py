@@ -4,7 +4,7 @@ The move starts from a *seed* job. Jobs are *related* to it if they run at the s
 compete with it for devices.
 """
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.rng import Rng, between, chance
 from layerplan.heuristics.scheduling.chain_moves import add_readers
 from layerplan.heuristics.scheduling.costs import CostWeights, end_of_job, is_penalised
@@ -24,7 +24,7 @@ TRIES_FOR_A_RELATED_JOB = 8
 """How many random jobs are examined for a related one. A larger value makes moves larger where few jobs overlap."""
 
 
-@inlined
+@kernel
 def choose_seed(
     arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostWeights, rng: Rng, parameters: MoveParameters
 ) -> int:
@@ -39,7 +39,7 @@ def choose_seed(
     return seed
 
 
-@inlined
+@kernel
 def add_related_job(
     arrays: ScheduleArrays,
     schedule: WorkingSchedule,
@@ -73,7 +73,7 @@ def add_related_job(
     return False
 
 
-@inlined
+@kernel
 def _job_near(arrays: ScheduleArrays, schedule: WorkingSchedule, task: int, since: int, until: int, rng: Rng) -> int:
     """Return a random job of the task whose window reaches into the time from `since` to `until`."""
     first: int = arrays.first_job[task]
@@ -87,7 +87,7 @@ def _job_near(arrays: ScheduleArrays, schedule: WorkingSchedule, task: int, sinc
     return job
 
 
-@inlined
+@kernel
 def add_jobs_of_same_task(arrays: ScheduleArrays, move: ScheduleMove, seed: int) -> None:
     """Add the other jobs of the seed's task, to copy the seed's devices. That is how they come to share segments."""
     for job in range(arrays.first_job[arrays.task[seed]], arrays.first_job[arrays.task[seed] + 1]):
@@ -96,7 +96,7 @@ def add_jobs_of_same_task(arrays: ScheduleArrays, move: ScheduleMove, seed: int)
             move.removed[move.position[job]]["template"] = seed
 
 
-@inlined
+@kernel
 def add_dependants(
     arrays: ScheduleArrays,
     structure: WorkloadStructure,

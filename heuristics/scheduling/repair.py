@@ -4,7 +4,7 @@ The removed jobs take turns. In its turn a job places its next chain of layers a
 stops as soon as a lower bound on the jobs' cost shows that the move would be rejected.
 """
 
-from layerplan.core.jit.decorators import inlined, kernel, pasted
+from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.scheduling.costs import (
     CostWeights,
     cost_bound,
@@ -87,7 +87,7 @@ def repair(
     return allowance
 
 
-@pasted
+@kernel
 def _place_next(
     arrays: ScheduleArrays,
     structure: WorkloadStructure,
@@ -118,7 +118,7 @@ def _place_next(
     return placed
 
 
-@inlined
+@kernel
 def _set_turn(arrays: ScheduleArrays, schedule: WorkingSchedule, move: ScheduleMove, index: int) -> None:
     """Set a removed job's turn from the former start of its next layer, or to NEVER if it is complete."""
     entry = move.removed[index]
@@ -129,7 +129,7 @@ def _set_turn(arrays: ScheduleArrays, schedule: WorkingSchedule, move: ScheduleM
         entry["turn"] = schedule.start[layer] + entry["lag"]
 
 
-@inlined
+@kernel
 def _incomplete_leader(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) -> int:
     """Return a job that this one runs `after` and that is not completely placed, or NONE."""
     for predecessor in predecessors_of(arrays, arrays.first_layer[job]):
@@ -139,7 +139,7 @@ def _incomplete_leader(arrays: ScheduleArrays, schedule: WorkingSchedule, job: i
     return NONE
 
 
-@inlined
+@kernel
 def _whose_turn(
     arrays: ScheduleArrays, structure: WorkloadStructure, spans: JobSpans, schedule: WorkingSchedule, move: ScheduleMove
 ) -> tuple[int, int]:
@@ -167,7 +167,7 @@ def _whose_turn(
         next_turn = NEVER
 
 
-@inlined
+@kernel
 def _pin_like(
     arrays: ScheduleArrays, schedule: WorkingSchedule, workspace: PlacingWorkspace, job: int, template: int
 ) -> None:
@@ -178,7 +178,7 @@ def _pin_like(
             workspace.pin[layer] = arrays.device[schedule.option[layer + offset]]
 
 
-@inlined
+@kernel
 def _chain_end(
     arrays: ScheduleArrays, structure: WorkloadStructure, schedule: WorkingSchedule, job: int, until: int
 ) -> int:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import inlined, kernel
+from layerplan.core.jit.decorators import kernel
 from layerplan.core.vectors import Ints
 from layerplan.heuristics.rng import Rng, between, chance
 from layerplan.heuristics.scheduling.move import ScheduleMove
@@ -52,7 +52,7 @@ def new_moved_ledger(arrays: ScheduleArrays, former: FormerArrays, cost: float) 
     return MovedLedger(former, cost, np.zeros_like(former.has_slots), np.zeros(arrays.num_tasks, np.int64))
 
 
-@inlined
+@kernel
 def is_replanning(ledger: MovedLedger) -> bool:
     """Return whether there is a former schedule."""
     return len(ledger.is_moved) > 0
@@ -78,13 +78,13 @@ def enter_moved(arrays: ScheduleArrays, schedule: WorkingSchedule, ledger: Moved
     return rise
 
 
-@inlined
+@kernel
 def _cost_of_task(arrays: ScheduleArrays, ledger: MovedLedger, task: int) -> float:
     share = ledger.moved_jobs[task] / (arrays.first_job[task + 1] - arrays.first_job[task])
     return float(ledger.cost * ((share > 0) + JOBS_SHARE * share))
 
 
-@inlined
+@kernel
 def most_restoring_gain(ledger: MovedLedger, move: ScheduleMove) -> float:
     """Return the most that the move could save by bringing jobs back."""
     moved = 0
@@ -93,7 +93,7 @@ def most_restoring_gain(ledger: MovedLedger, move: ScheduleMove) -> float:
     return moved * ledger.cost * (1 + JOBS_SHARE)
 
 
-@inlined
+@kernel
 def count_moved(ledger: MovedLedger) -> int:
     """Return how many tasks have moved, among those that have slots to keep."""
     moved = 0
@@ -113,7 +113,7 @@ def free_seed(ledger: MovedLedger, rng: Rng) -> int:
     return NONE
 
 
-@inlined
+@kernel
 def draw_restoring(ledger: MovedLedger, job: int, rng: Rng) -> bool:
     """Decide whether a move restores this job."""
     probability = RESTORE_MOVED if ledger.is_moved[job] else RESTORE_KEPT

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import kernel
 from layerplan.core.vectors import Ints
 from layerplan.heuristics.scheduling.state import WorkingSchedule
 from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, UNLIMITED, ScheduleArrays
@@ -30,7 +30,7 @@ def new_counts(arrays: ScheduleArrays) -> SegmentCounts:
     return SegmentCounts(by_task, np.zeros(arrays.num_devices, np.int64))
 
 
-@inlined
+@kernel
 def segment_start(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -> int:
     """Return the first layer of a placed layer's segment.
 
@@ -41,7 +41,7 @@ def segment_start(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int)
     return layer
 
 
-@inlined
+@kernel
 def segment_end(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -> int:
     """Return the layer after the last one placed so far in a placed layer's segment."""
     end = layer + 1
@@ -50,7 +50,7 @@ def segment_end(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -
     return end
 
 
-@inlined
+@kernel
 def _is_shared(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -> bool:
     """Return whether the segment that `layer` opens is already counted for another job of the same task.
 
@@ -75,7 +75,7 @@ def _is_shared(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) ->
     return False
 
 
-@inlined
+@kernel
 def recount(arrays: ScheduleArrays, schedule: WorkingSchedule, counts: SegmentCounts, task: int) -> bool:
     """Count a task's segments again, and return whether all devices are within their caps."""
     for device in range(arrays.num_devices):
@@ -95,13 +95,13 @@ def recount(arrays: ScheduleArrays, schedule: WorkingSchedule, counts: SegmentCo
     return within_caps
 
 
-@inlined
+@kernel
 def exceeds_cap(arrays: ScheduleArrays, counts: SegmentCounts, device: int) -> bool:
     """Return whether a device holds more segments than its `max_segments`."""
     return bool(arrays.max_segments[device] != UNLIMITED and counts.by_device[device] > arrays.max_segments[device])
 
 
-@inlined
+@kernel
 def segments_left(arrays: ScheduleArrays, counts: SegmentCounts, job: int, device: int) -> int:
     """Return how many more segments a job may open on a device.
 

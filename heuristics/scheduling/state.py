@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import kernel
 from layerplan.core.vectors import Floats, Ints, firsts, ints
 from layerplan.instances.scheduling.arrays import ScheduleArrays, layer_of_option
 
@@ -74,27 +74,27 @@ def empty_schedule(arrays: ScheduleArrays) -> WorkingSchedule:
     )
 
 
-@inlined
+@kernel
 def end_of(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) -> int:
     """Return the time at which a layer ends."""
     end: int = schedule.start[layer] + arrays.duration[schedule.option[layer]]
     return end
 
 
-@inlined
+@kernel
 def release_of(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) -> int:
     """Return a job's release time, including the phase that the search has chosen."""
     release: int = arrays.release[job] + schedule.phase[job]
     return release
 
 
-@inlined
+@kernel
 def is_complete(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int) -> bool:
     """Return whether all of a job's layers are placed."""
     return bool(schedule.next_step[job] == arrays.first_layer[job + 1])
 
 
-@inlined
+@kernel
 def first_edge_after(edges: Ints, low: int, high: int, time: int) -> int:
     """Return the first index from `low` on whose edge is later than `time`, or else `high`, by binary search."""
     while low < high:
@@ -106,7 +106,7 @@ def first_edge_after(edges: Ints, low: int, high: int, time: int) -> int:
     return low
 
 
-@inlined
+@kernel
 def _toggle_edge(schedule: WorkingSchedule, timeline: int, time: int) -> None:
     """Delete the timeline's edge at `time` if it has one, and otherwise insert one."""
     edges = schedule.edges
@@ -124,7 +124,7 @@ def _toggle_edge(schedule: WorkingSchedule, timeline: int, time: int) -> None:
         schedule.timeline_end[timeline] = end + 1
 
 
-@inlined
+@kernel
 def toggle_steps(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, first: int, last: int) -> None:
     """Occupy the time of the steps from `first` up to `last` if it is free, or free it if it is occupied.
 
@@ -149,14 +149,14 @@ def toggle_steps(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, fi
             _toggle_edge(schedule, timeline, start)
 
 
-@inlined
+@kernel
 def remove_steps(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, cut: int) -> None:
     """Remove a job's placed steps from `cut` on, and free their time."""
     toggle_steps(arrays, schedule, job, cut, schedule.next_step[job])
     schedule.next_step[job] = cut
 
 
-@inlined
+@kernel
 def insert_steps(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, last: int) -> None:
     """Place a job's steps up to `last`, with the options and starts that the schedule already holds for them."""
     first = schedule.next_step[job]
@@ -169,7 +169,7 @@ def insert_steps(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, la
     schedule.next_step[job] = last
 
 
-@inlined
+@kernel
 def copy_steps(arrays: ScheduleArrays, source: WorkingSchedule, target: WorkingSchedule, job: int, first: int) -> None:
     """Copy a job from its step `first` on. The target's timelines are left as they are."""
     for step in range(first, arrays.first_layer[job + 1]):

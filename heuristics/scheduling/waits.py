@@ -9,7 +9,7 @@ As a reader sees them, a producer's jobs recur every gcd of their two period cla
 n jobs in the arrays, number q is job q mod n, moved by q div n times that gcd.
 """
 
-from layerplan.core.jit.decorators import inlined, kernel
+from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.scheduling.chain_costs import enter_job, start_of_job
 from layerplan.heuristics.scheduling.costs import due_of
 from layerplan.heuristics.scheduling.move import ScheduleMove, is_in_move
@@ -20,21 +20,21 @@ from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
 from layerplan.instances.scheduling.chain_ages import JobSpans, last_number_by, time_of_number
 
 
-@inlined
+@kernel
 def gcd_with(arrays: ScheduleArrays, job: int, task: int) -> int:
     """Return the time after which a task's jobs recur, as this job sees them."""
     gcd: int = arrays.gcd[arrays.period_class[job], arrays.period_class[arrays.first_job[task]]]
     return gcd
 
 
-@inlined
+@kernel
 def job_of_number(arrays: ScheduleArrays, task: int, number: int) -> int:
     """Return the job in the arrays that stands for a task's job number."""
     job: int = arrays.first_job[task] + number % (arrays.first_job[task + 1] - arrays.first_job[task])
     return job
 
 
-@inlined
+@kernel
 def _shift_of(move: ScheduleMove, index: int) -> int:
     """Return by how much a removed job is meant to move: as far as the job that it follows did, or by its own shift."""
     follows = move.removed[index]["follows"]
@@ -42,7 +42,7 @@ def _shift_of(move: ScheduleMove, index: int) -> int:
     return shift
 
 
-@inlined
+@kernel
 def _awaited_number(arrays: ScheduleArrays, spans: JobSpans, move: ScheduleMove, index: int, producer: int) -> int:
     """Return the number of the producer's last job that ends by a removed reader's aim."""
     job = move.removed[index]["job"]
@@ -110,7 +110,7 @@ def end_placing(
     move.removed[index]["moved_by"] = spans.end[job] - former_end
 
 
-@inlined
+@kernel
 def _least_length(arrays: ScheduleArrays, job: int) -> int:
     """Return a lower bound on the time from a job's start to its end."""
     first = arrays.first_layer[job]
@@ -120,7 +120,7 @@ def _least_length(arrays: ScheduleArrays, job: int) -> int:
     return least
 
 
-@inlined
+@kernel
 def _set_group_phase(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, phase: int) -> None:
     """Give a phase to the job and to the followers that share it, none of which may be placed."""
     for other in range(job, arrays.num_jobs):

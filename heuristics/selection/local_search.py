@@ -5,7 +5,7 @@ A choice is one variant for each task.
 
 import math
 
-from layerplan.core.jit.decorators import entry_point, inlined, kernel
+from layerplan.core.jit.decorators import entry_point, kernel
 from layerplan.heuristics.rng import between
 from layerplan.heuristics.selection.greedy import construct
 from layerplan.heuristics.selection.state import ChoiceState, assign, evaluate, fits_after, fits_now, penalty_after
@@ -86,7 +86,7 @@ def _repair(knapsack: Knapsack, state: ChoiceState, margin: float) -> None:
                 state.penalty_weight[resource] *= PENALTY_GROWTH_WITH_MARGIN if margin else PENALTY_GROWTH
 
 
-@inlined
+@kernel
 def _best_downgrade(knapsack: Knapsack, state: ChoiceState, task: int) -> int:
     """Return the variant with the highest value minus penalty, among the one held and those that lower the penalty."""
     held: int = state.choice[task]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import kernel
 from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.rng import Rng, new_rng
 from layerplan.instances.selection.arrays import Knapsack, Relaxation, uniform_prices
@@ -57,7 +57,7 @@ def new_state(relaxation: Relaxation, seed: int, stream: int) -> ChoiceState:
     )
 
 
-@inlined
+@kernel
 def evaluate(knapsack: Knapsack, state: ChoiceState) -> float:
     """Return the choice's objective, and recompute its excess, which clears the rounding errors that have built up."""
     value = 0.0
@@ -70,7 +70,7 @@ def evaluate(knapsack: Knapsack, state: ChoiceState) -> float:
     return value
 
 
-@inlined
+@kernel
 def assign(knapsack: Knapsack, state: ChoiceState, variant: int) -> None:
     """Give `variant` to its task in place of the one that it holds, and update the excess."""
     task = knapsack.task[variant]
@@ -80,7 +80,7 @@ def assign(knapsack: Knapsack, state: ChoiceState, variant: int) -> None:
         state.excess[resource] += knapsack.use[variant, resource] - knapsack.use[held, resource]
 
 
-@inlined
+@kernel
 def penalty_after(knapsack: Knapsack, state: ChoiceState, held: int, variant: int) -> float:
     """Return the total penalty if `variant` replaced `held`. It is zero exactly when the choice would fit."""
     total = 0.0
@@ -90,7 +90,7 @@ def penalty_after(knapsack: Knapsack, state: ChoiceState, held: int, variant: in
     return total
 
 
-@inlined
+@kernel
 def fits_after(knapsack: Knapsack, state: ChoiceState, held: int, variant: int) -> bool:
     """Say whether the choice would be within every capacity if `variant` replaced `held`."""
     for resource in range(len(knapsack.capacity)):
@@ -99,13 +99,13 @@ def fits_after(knapsack: Knapsack, state: ChoiceState, held: int, variant: int) 
     return True
 
 
-@inlined
+@kernel
 def fits_now(knapsack: Knapsack, state: ChoiceState) -> bool:
     """Say whether the choice is within every capacity as it stands."""
     return fits_after(knapsack, state, 0, 0)  # replacing a variant by itself changes nothing
 
 
-@inlined
+@kernel
 def copy_choice(source: Ints, target: Ints) -> None:
     """Overwrite the choice `target` with `source`, without allocating."""
     for task in range(len(source)):

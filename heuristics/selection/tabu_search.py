@@ -10,7 +10,7 @@ uses are charged at the Lagrangian prices.
 
 import math
 
-from layerplan.core.jit.decorators import inlined, kernel
+from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.rng import between, uniform
 from layerplan.heuristics.selection.state import ChoiceState, assign, copy_choice, evaluate, fits_now, penalty_after
 from layerplan.instances.selection.arrays import Relaxation
@@ -73,7 +73,7 @@ def tabu_search(relaxation: Relaxation, state: ChoiceState, steps: int) -> None:
     evaluate(knapsack, state)
 
 
-@inlined
+@kernel
 def _best_move(relaxation: Relaxation, state: ChoiceState, candidates: int, step: int, aspiration: float) -> int:
     """Return the variant to take next, among the `candidates` of lowest reduced cost, or -1 if all are tabu.
 

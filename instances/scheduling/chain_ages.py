@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import entry_point, inlined
+from layerplan.core.jit.decorators import entry_point, kernel
 from layerplan.core.vectors import Ints
 from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays, ends_of, phases_of, starts_of
 from layerplan.instances.scheduling.windows import stages_of
@@ -23,7 +23,7 @@ class JobSpans(NamedTuple):
     end: Ints
 
 
-@inlined
+@kernel
 def time_of_number(arrays: ScheduleArrays, times: Ints, task: int, repeat: int, number: int) -> int:
     """Return the time of the task's job with this number, if `times`, which are by job, recur every `repeat`."""
     first = arrays.first_job[task]
@@ -33,7 +33,7 @@ def time_of_number(arrays: ScheduleArrays, times: Ints, task: int, repeat: int, 
     return time
 
 
-@inlined
+@kernel
 def last_number_by(arrays: ScheduleArrays, times: Ints, task: int, repeat: int, time: int) -> int:
     """Return the highest number of a job of the task whose time is at most `time`, by binary search."""
     first = arrays.first_job[task]
@@ -52,14 +52,14 @@ def last_number_by(arrays: ScheduleArrays, times: Ints, task: int, repeat: int, 
     return number
 
 
-@inlined
+@kernel
 def repeat_of(arrays: ScheduleArrays, task: int) -> int:
     """Return the time after which the task's jobs in the arrays recur."""
     repeat: int = arrays.period[arrays.period_class[arrays.first_job[task]]]
     return repeat
 
 
-@inlined
+@kernel
 def pivot_of(arrays: ScheduleArrays, chain: int) -> tuple[int, int]:
     """Return the stage whose task has the fewest jobs in the chain's cycle, and how many that is."""
     pivot = 0
@@ -74,7 +74,7 @@ def pivot_of(arrays: ScheduleArrays, chain: int) -> tuple[int, int]:
     return pivot, fewest
 
 
-@inlined
+@kernel
 def number_read(arrays: ScheduleArrays, spans: JobSpans, stage: int, number: int) -> int:
     """Return the number of the job, in the stage before, whose output this stage's job `number` uses."""
     if not arrays.chains.reads[stage]:
@@ -85,7 +85,7 @@ def number_read(arrays: ScheduleArrays, spans: JobSpans, stage: int, number: int
     return last_number_by(arrays, spans.end, producer, repeat_of(arrays, producer), start)
 
 
-@inlined
+@kernel
 def first_to_read(arrays: ScheduleArrays, spans: JobSpans, stage: int, number: int) -> int:
     """Return the number of this stage's first job that uses the job `number` of the stage before, or a later one."""
     if not arrays.chains.reads[stage]:
@@ -96,7 +96,7 @@ def first_to_read(arrays: ScheduleArrays, spans: JobSpans, stage: int, number: i
     return last_number_by(arrays, spans.start, reader, repeat_of(arrays, reader), end - 1) + 1
 
 
-@inlined
+@kernel
 def latency_through(arrays: ScheduleArrays, spans: JobSpans, chain: int, pivot: int, number: int) -> tuple[int, int]:
     """Return the age and the reaction of the data in the pivot's job `number`. The chain's are the largest of these."""
     chains = arrays.chains

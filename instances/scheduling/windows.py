@@ -1,20 +1,20 @@
 """Shortest paths through each network, which bound when every option (a layer on one device) can run."""
 
-from layerplan.core.jit.decorators import entry_point, inlined, pasted
+from layerplan.core.jit.decorators import entry_point, kernel, pasted
 from layerplan.instances.scheduling import arrays as form
 from layerplan.instances.scheduling.arrays import FIXED, NEVER, ScheduleArrays
 
 # The array form's accessors, compiled for every kernel to share.
-transfer_delay = inlined(form.transfer_delay)
-may_follow = inlined(form.may_follow)
-options_of = pasted(form.options_of)
-layers_of = pasted(form.layers_of)
+transfer_delay = kernel(form.transfer_delay)
+may_follow = kernel(form.may_follow)
+options_of = kernel(form.options_of)
+layers_of = kernel(form.layers_of)
 predecessors_of = pasted(form.predecessors_of)
 occupied_by = pasted(form.occupied_by)
-stages_of = pasted(form.stages_of)
+stages_of = kernel(form.stages_of)
 
 
-@inlined
+@kernel
 def least_wait(arrays: ScheduleArrays, predecessor: int, source: int, layer: int, option: int) -> int:
     """The transfer from the predecessor's option `source` to the layer's `option`.
 
@@ -37,7 +37,7 @@ def fill_windows(arrays: ScheduleArrays) -> None:
     _fill_shortest(arrays)
 
 
-@inlined
+@kernel
 def _fill_heads(arrays: ScheduleArrays) -> None:
     """Find each option's earliest start, in a forward pass over the layers."""
     for layer in range(arrays.num_layers):
@@ -55,7 +55,7 @@ def _fill_heads(arrays: ScheduleArrays) -> None:
                 arrays.head[option] = max(arrays.head[option], arrival)
 
 
-@inlined
+@kernel
 def _fill_tails(arrays: ScheduleArrays) -> None:
     """Find the least time from each option's end to its job's end, in a backward pass."""
     for layer in range(arrays.num_layers - 1, -1, -1):
@@ -70,7 +70,7 @@ def _fill_tails(arrays: ScheduleArrays) -> None:
                 arrays.tail[source] = max(arrays.tail[source], rest)
 
 
-@inlined
+@kernel
 def _fill_shortest(arrays: ScheduleArrays) -> None:
     """Bound each job's response by the quickest path through each of its layers."""
     # Heads are for a phase of 0. Where a leader has another phase, a later one may hide the wait for it.

@@ -67,7 +67,7 @@ def margin_figures(selection: Selection, choice: dict[str, str], blocked: Counte
     The resources that have `blocked` most upgrades come first.
     """
     # Here, so that the terminal's tables never wait for the solver's kernels.
-    from layerplan.api.solving import compile_kernels
+    from layerplan.api.kernels import compile_kernels
     from layerplan.strategies.selection.sensitivity import INCREASES, Margin, margins
 
     compile_kernels("selection", "auto")

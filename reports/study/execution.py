@@ -14,9 +14,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from layerplan.api.kernels import load_kernels_for
 from layerplan.api.kinds import kind_of
 from layerplan.api.solver_specs import BuiltInSolver, resolve_solver
-from layerplan.api.solving import InvalidAnswerError, available_cores, load_kernels_for, solve, split_goal
+from layerplan.api.solving import InvalidAnswerError, available_cores, solve, split_goal
 from layerplan.core.errors import SolverCrashError
 from layerplan.core.processes.jobs import ProcessJob
 from layerplan.core.processes.messages import Channel, Message

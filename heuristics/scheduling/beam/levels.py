@@ -3,7 +3,7 @@
 Layers are placed in the order of their starts. So a device that is idle when another starts a layer has lost that time.
 """
 
-from layerplan.core.jit.decorators import entry_point, inlined, kernel
+from layerplan.core.jit.decorators import entry_point, kernel
 from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.scheduling.beam.scoring import score
 from layerplan.heuristics.scheduling.beam.sequences import TaskSequences
@@ -30,7 +30,7 @@ def extend_levels(
     return size
 
 
-@inlined
+@kernel
 def _earliest_start(
     arrays: ScheduleArrays, sequences: TaskSequences, nodes: Nodes, node: int, task: int, option: int
 ) -> int:
@@ -48,7 +48,7 @@ def _earliest_start(
     return int(max(start, sequences.release[step])) if sequences.usable[option] else NEVER
 
 
-@inlined
+@kernel
 def _add_children(
     arrays: ScheduleArrays,
     sequences: TaskSequences,
@@ -80,7 +80,7 @@ def _add_children(
     return count
 
 
-@inlined
+@kernel
 def _add_child(beam: Beam, count: int, value: float, key: int, parent: int, task: int, option: int, start: int) -> int:
     """Add a child, or let it replace a worse one with its key. Return the new count."""
     children = beam.children
@@ -100,7 +100,7 @@ def _add_child(beam: Beam, count: int, value: float, key: int, parent: int, task
     return count
 
 
-@inlined
+@kernel
 def _place(
     arrays: ScheduleArrays,
     sequences: TaskSequences,
@@ -140,7 +140,7 @@ def _place(
         nodes.key[node] ^= beam.key_of_option[option]
 
 
-@inlined
+@kernel
 def _keep_best(
     arrays: ScheduleArrays,
     sequences: TaskSequences,

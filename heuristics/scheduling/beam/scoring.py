@@ -3,13 +3,13 @@
 A device wastes time while it is idle, or while it runs a layer that would be cheaper elsewhere. Less is better.
 """
 
+from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.scheduling.beam.sequences import TaskSequences
 from layerplan.heuristics.scheduling.beam.state import Nodes, Weights
-from layerplan.core.jit.decorators import inlined
 from layerplan.instances.scheduling.arrays import NEVER
 
 
-@inlined
+@kernel
 def score(sequences: TaskSequences, weights: Weights, nodes: Nodes, node: int) -> float:
     """Return a node's score. Time counts by the board's load, so that early and late nodes can be compared."""
     now = 0.0
@@ -29,7 +29,7 @@ def score(sequences: TaskSequences, weights: Weights, nodes: Nodes, node: int) -
     return total
 
 
-@inlined
+@kernel
 def _pace_cost(sequences: TaskSequences, weights: Weights, step: int, now: float) -> float:
     """Return what a task pays for being at this step now. Before a release, it is ahead by all the time until then."""
     rate = sequences.rate[step]

@@ -22,7 +22,7 @@ LATE_WEIGHTS = (1.0, 6.0)
 PRICE_NOISE = 0.03
 """The standard deviation of the logarithm of the factor by which a pass varies each device's price."""
 LEVELS_PER_TASK = 4
-"""The levels from one checkpoint to the next, for each task. The number is even, so that `Beam.even` holds the nodes."""
+"""The levels from one checkpoint to the next, for each task. It is even, so that `Beam.even` holds the nodes."""
 MOST_RETRIES = 8
 """After this many retries at one place, the pass accepts being late. Retry n goes back by up to n checkpoints."""
 MOST_WORDS = 8_000_000

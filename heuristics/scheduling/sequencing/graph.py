@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import entry_point, inlined, kernel
+from layerplan.core.jit.decorators import entry_point, kernel
 from layerplan.core.vectors import Ints, firsts
 from layerplan.heuristics.scheduling.sequencing.frame import Frame
 from layerplan.instances.scheduling.arrays import ScheduleArrays
@@ -89,7 +89,7 @@ def build(arrays: ScheduleArrays, frame: Frame, graph: Sequences, target: int) -
     _update_paths(frame, graph, 0, outside - 1)
 
 
-@inlined
+@kernel
 def inputs_ready(frame: Frame, graph: Sequences, layer: int) -> int:
     """Return the longest path to a layer's start that ends on a precedence edge. For the sink, that is all paths."""
     ready = 0
@@ -98,7 +98,7 @@ def inputs_ready(frame: Frame, graph: Sequences, layer: int) -> int:
     return ready
 
 
-@inlined
+@kernel
 def onward_path(frame: Frame, graph: Sequences, layer: int) -> int:
     """Return the longest path from a layer's end that begins on a precedence edge."""
     onward = 0
@@ -108,7 +108,7 @@ def onward_path(frame: Frame, graph: Sequences, layer: int) -> int:
     return onward
 
 
-@inlined
+@kernel
 def _may_lead_to(graph: Sequences, layer: int, other: int) -> bool:
     """Return False only if there is surely no path from `layer` to `other`."""
     starts_later = graph.end[layer] <= graph.end[other] - graph.duration[other]
@@ -116,7 +116,7 @@ def _may_lead_to(graph: Sequences, layer: int, other: int) -> bool:
     return bool(layer == other or (starts_later and has_less_to_go and graph.rank[layer] < graph.rank[other]))
 
 
-@inlined
+@kernel
 def may_go_after(frame: Frame, graph: Sequences, layer: int, other: int) -> bool:
     """Return whether `layer` can surely follow `other` on a device, as none of its successors leads to that one."""
     outside = len(graph.order)
@@ -127,7 +127,7 @@ def may_go_after(frame: Frame, graph: Sequences, layer: int, other: int) -> bool
     return is_safe
 
 
-@inlined
+@kernel
 def may_go_before(frame: Frame, graph: Sequences, layer: int, other: int) -> bool:
     """Return whether `layer` can surely precede `other` on a device, as that one leads to none of its predecessors."""
     outside = len(graph.order)
@@ -166,7 +166,7 @@ def move_layer(arrays: ScheduleArrays, frame: Frame, graph: Sequences, layer: in
     _update_paths(frame, graph, first, last)
 
 
-@inlined
+@kernel
 def _remove(arrays: ScheduleArrays, graph: Sequences, layer: int) -> None:
     """Take a layer out of its device's sequence."""
     device = arrays.device[graph.option[layer]]
@@ -178,7 +178,7 @@ def _remove(arrays: ScheduleArrays, graph: Sequences, layer: int) -> None:
     graph.before[graph.after[layer]] = graph.before[layer]
 
 
-@inlined
+@kernel
 def _insert(arrays: ScheduleArrays, graph: Sequences, layer: int, slot: int) -> None:
     """Put a layer into the sequence of its option's device."""
     outside = arrays.num_layers
@@ -198,7 +198,7 @@ def _insert(arrays: ScheduleArrays, graph: Sequences, layer: int, slot: int) -> 
     graph.before[after] = layer
 
 
-@inlined
+@kernel
 def _reorder(frame: Frame, graph: Sequences, tail: int, head: int) -> None:
     """Repair the order for a new edge that points backwards, by moving its head and descendants behind its tail."""
     rank = graph.rank[head]
@@ -223,7 +223,7 @@ def _reorder(frame: Frame, graph: Sequences, tail: int, head: int) -> None:
         graph.rank[layer] = rank + index
 
 
-@inlined
+@kernel
 def _update_paths(frame: Frame, graph: Sequences, first: int, last: int) -> None:
     """Compute the ends from the rank `first` on, and the rests from the rank `last` back."""
     for rank in range(first, len(graph.order)):

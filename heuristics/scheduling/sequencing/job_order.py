@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from layerplan.core.budget import Budget
-from layerplan.core.jit.decorators import entry_point, inlined, kernel
+from layerplan.core.jit.decorators import entry_point, kernel
 from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.rng import Rng, between, chance, new_rng, uniform
 from layerplan.heuristics.scheduling.sequencing.frame import due_in_frame
@@ -97,7 +97,7 @@ def _append(arrays: ScheduleArrays, walk: OrderWalk, place: int, penalty: float)
     walk.cost[1, place + 1] = walk.cost[1, place] + cost
 
 
-@inlined
+@kernel
 def _try_order(arrays: ScheduleArrays, walk: OrderWalk, first: int, last: int, rise: float, penalty: float) -> int:
     """Append the trial's jobs from the place `first` on, until it is sure enough that the cost rises by over `rise`.
 
@@ -122,7 +122,7 @@ def _try_order(arrays: ScheduleArrays, walk: OrderWalk, first: int, last: int, r
     return int(arrays.num_jobs)
 
 
-@inlined
+@kernel
 def _copy_row(arrays: ScheduleArrays, walk: OrderWalk, first: int) -> None:
     """Make the order on trial the current one, from the place `first` on."""
     for place in range(first, arrays.num_jobs):
@@ -132,7 +132,7 @@ def _copy_row(arrays: ScheduleArrays, walk: OrderWalk, first: int) -> None:
             walk.free[0, place + 1, device] = walk.free[1, place + 1, device]
 
 
-@inlined
+@kernel
 def _change_order(walk: OrderWalk, num_jobs: int) -> tuple[int, int]:
     """Make a random move in the order on trial, and return the first and the last place that it has changed."""
     distance = 1 + int((num_jobs - 1) * uniform(walk.rng) ** DISTANCE_EXPONENT)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import entry_point, inlined, kernel
+from layerplan.core.jit.decorators import entry_point, kernel
 from layerplan.core.vectors import Ints
 from layerplan.heuristics.rng import Rng, between, chance, new_rng
 from layerplan.heuristics.scheduling.sequencing.frame import Frame
@@ -111,7 +111,7 @@ def tabu_search(
             move_layer(arrays, frame, graph, choice["layer"], choice["option"], choice["slot"])
 
 
-@inlined
+@kernel
 def _examine_critical_path(
     arrays: ScheduleArrays, frame: Frame, graph: Sequences, state: TabuState, parameters: TabuParameters, length: int
 ) -> None:
@@ -137,7 +137,7 @@ def _examine_critical_path(
             last = graph.slot[layer]
 
 
-@inlined
+@kernel
 def _critical_input(frame: Frame, graph: Sequences, layer: int, start: int, rng: Rng) -> int:
     """Return a random predecessor, or the source, whose output arrives just at the layer's start."""
     chosen = len(graph.order)
@@ -150,7 +150,7 @@ def _critical_input(frame: Frame, graph: Sequences, layer: int, start: int, rng:
     return chosen
 
 
-@inlined
+@kernel
 def _offer_shifts(frame: Frame, graph: Sequences, state: TabuState, first: int, last: int) -> None:
     """Offer the moves within the block from the slot `first` to the slot `last`.
 
@@ -195,7 +195,7 @@ def _offer_shift(frame: Frame, graph: Sequences, state: TabuState, source: int, 
     _offer(state, estimate, is_tabu and estimate >= state.progress[0]["shortest"], layer, graph.option[layer], target)
 
 
-@inlined
+@kernel
 def _offer_other_device(
     arrays: ScheduleArrays,
     frame: Frame,
@@ -237,7 +237,7 @@ def _offer_other_device(
         slot = last + 1 if graph.rest[after] <= onward else slot + 1
 
 
-@inlined
+@kernel
 def _paths_with_option(
     arrays: ScheduleArrays, frame: Frame, graph: Sequences, layer: int, option: int
 ) -> tuple[int, int]:
@@ -257,7 +257,7 @@ def _paths_with_option(
     return ready, onward
 
 
-@inlined
+@kernel
 def _offer(state: TabuState, estimate: int, is_tabu: bool, layer: int, option: int, slot: int) -> None:
     """Keep a move if it is the best so far. Among equals, and among all tabu moves, each has the same chance."""
     choice = state.choices[FORBIDDEN if is_tabu else ALLOWED]
@@ -271,13 +271,13 @@ def _offer(state: TabuState, estimate: int, is_tabu: bool, layer: int, option: i
             choice["slot"] = slot
 
 
-@inlined
+@kernel
 def _pair(first: int, second: int) -> int:
     """Return the hash of two layers in this order."""
     return (first * 0x9E3779B1 + second * 0x85EBCA6B >> 11) & (PAIR_SLOTS - 1)
 
 
-@inlined
+@kernel
 def _forbid_undoing(
     graph: Sequences, state: TabuState, parameters: TabuParameters, layer: int, option: int, target: int
 ) -> None:

@@ -1,6 +1,5 @@
 """One `solve` for every kind of problem. No answer leaves it without passing the problem's checker."""
 
-import functools
 from dataclasses import replace
 from threading import Event
 from typing import Annotated, Any, overload
@@ -9,8 +8,9 @@ from pydantic import Field
 
 from layerplan.api.checking import InvalidAnswerError as InvalidAnswerError
 from layerplan.api.checking import require_valid
+from layerplan.api.kernels import load_kernels_for
 from layerplan.api.kind import Kind
-from layerplan.api.kinds import KINDS, kind_of
+from layerplan.api.kinds import kind_of
 from layerplan.api.solver_specs import BuiltInSolver, UserFunction, UserSolver, require_counting, resolve_solver
 from layerplan.api.users_solver import run_user_solver
 from layerplan.core.budget import Budget
@@ -219,32 +219,6 @@ def split_goal(kind: Kind, options: dict[str, Any]) -> tuple[Goal, dict[str, Any
     fields = kind.goal.__pydantic_fields__
     goal = validated(kind.goal, {key: value for key, value in options.items() if key in fields})
     return goal, {key: value for key, value in options.items() if key not in fields}
-
-
-def load_kernels_for(problem: Problem, goal: Goal, chosen: BuiltInSolver) -> None:
-    """Load or compile all the kernels that this solve may need."""
-    kind = kind_of(problem)
-    compile_kernels(kind.name, chosen.name, chosen.options)
-    kind.pipeline.load_kernels(goal)
-    if chosen.solver.load_kernels_for:
-        chosen.solver.load_kernels_for(problem, goal)
-
-
-@functools.cache
-def compile_kernels(kind_name: str, solver_name: str, options: Data | None = None) -> None:
-    """Load or compile a solver's kernels by a trial run, so that this does not count against a time limit."""
-    from layerplan.core.jit.decorators import announcing_compilation
-
-    kind = KINDS[kind_name]
-    chosen = resolve_solver(kind, solver_name, {})
-    assert isinstance(chosen, BuiltInSolver)
-    goal, _ = split_goal(kind, {})
-    counts = chosen.solver.counts_iterations
-    budget = Budget(iterations=1, sense=goal.sense) if counts else Budget(time_limit=0.0, sense=goal.sense)
-    with announcing_compilation():
-        kind.pipeline.run(kind.pipeline.sample(), goal, chosen.solver, chosen.options, budget)
-        if options is not None and chosen.solver.load_kernels:
-            chosen.solver.load_kernels(options)
 
 
 def _checked_result(

@@ -6,8 +6,9 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from threading import Event
 
 from layerplan.api.checking import require_valid
+from layerplan.api.kernels import compile_kernels
 from layerplan.api.kinds import kind_of
-from layerplan.api.solving import SolveLimits, available_cores, compile_kernels
+from layerplan.api.solving import SolveLimits, available_cores
 from layerplan.core.budget import Budget
 from layerplan.core.errors import InputError
 from layerplan.core.fields import ChangeValue

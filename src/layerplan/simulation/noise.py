@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import kernel
 from layerplan.core.vectors import Floats
 
 RUNS_PER_BATCH = 2**16
@@ -28,7 +28,7 @@ class Noise:
         return self._factors
 
 
-@inlined
+@kernel
 def noisy_time(layer_time: Floats, first: int, count: int, factors: Floats, runs_before: int) -> float:
     """Add up the times of `count` layers from `first` on. The simulation's run n takes factor n, modulo the batch."""
     total = 0.0

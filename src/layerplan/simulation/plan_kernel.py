@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.core.jit.decorators import entry_point, inlined
+from layerplan.core.jit.decorators import entry_point, kernel
 from layerplan.core.vectors import Floats, Ints
 from layerplan.simulation.noise import noisy_time
 from layerplan.simulation.recording import (
@@ -70,7 +70,7 @@ class Table(NamedTuple):
     """For each task, the release of its last job that was not dropped."""
 
 
-@inlined
+@kernel
 def _start_job(table: Table, records: Records, node: int, hyperperiod: int, slot: int, release: float) -> None:
     """Give a job its planned producers' data. It is dropped if a job that it is after was."""
     task = table.task[node]
@@ -92,7 +92,7 @@ def _start_job(table: Table, records: Records, node: int, hyperperiod: int, slot
         withdraw_origins(records, task, slot)
 
 
-@inlined
+@kernel
 def _serve_or_drop(table: Table, records: Records, task: int, slot: int, release: float, lag: float) -> None:
     """Decide about a job whose first row could start `lag` after its release, by the executor's rule for overload."""
     if lag > table.stale_after[task] + records.resolution and release - table.last_served[task] < lag:

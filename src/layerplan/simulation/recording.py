@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.core.jit.decorators import inlined
+from layerplan.core.jit.decorators import kernel
 from layerplan.simulation.structs import Structs
 
 NONE = -1
@@ -87,7 +87,7 @@ class Records(NamedTuple):
     """The largest time in each bin, so that a quantile is a time that really occurred."""
 
 
-@inlined
+@kernel
 def set_origin(records: Records, link: Link, slot: int, origin: float) -> None:
     """Note the origin of the data that a job takes as it starts."""
     own = records.slots[link.first_slot + slot]
@@ -96,14 +96,14 @@ def set_origin(records: Records, link: Link, slot: int, origin: float) -> None:
     link.last_origin = origin
 
 
-@inlined
+@kernel
 def origin_of(records: Records, link: Link, slot: int) -> float:
     """The origin of the job in this slot."""
     origin: float = records.slots[link.first_slot + slot].origin
     return origin
 
 
-@inlined
+@kernel
 def withdraw_origins(records: Records, task: int, slot: int) -> None:
     """Undo `set_origin` for a job that is dropped, so that its readers get the output of the job before it."""
     for number in range(records.series[task].first_link, records.series[task].end_link):
@@ -113,7 +113,7 @@ def withdraw_origins(records: Records, task: int, slot: int) -> None:
         link.last_origin = own.origin_before
 
 
-@inlined
+@kernel
 def _count(records: Records, series: int, is_miss: bool) -> None:
     records.series[series].jobs += 1
     if is_miss:
@@ -122,7 +122,7 @@ def _count(records: Records, series: int, is_miss: bool) -> None:
             records.totals[0].first_miss = series
 
 
-@inlined
+@kernel
 def _add_time(records: Records, series: int, time: float) -> None:
     if records.bin_count.shape[1]:
         index = min(int(BINS_PER_E * math.log(max(1.0, time / records.resolution))), BINS - 1)
@@ -130,7 +130,7 @@ def _add_time(records: Records, series: int, time: float) -> None:
         records.bin_top[series, index] = max(records.bin_top[series, index], time)
 
 
-@inlined
+@kernel
 def record_end(records: Records, task: int, slot: int, response: float, end: float) -> None:
     """Count a job that has ended, and the age and the reaction of each chain that ends with it."""
     series = records.series[task]
@@ -155,7 +155,7 @@ def record_end(records: Records, task: int, slot: int, response: float, end: flo
     records.totals[0].misses += is_miss
 
 
-@inlined
+@kernel
 def record_unfinished(records: Records, task: int, is_dropped: bool) -> None:
     """Count a miss that has no response: a job that was dropped, or is overdue when the simulation ends."""
     _count(records, task, True)

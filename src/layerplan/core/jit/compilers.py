@@ -48,7 +48,7 @@ class _EntryPointLibrary(_Unoptimised):
         for function in self._final_module.functions:
             if function.linkage == binding.Linkage.linkonce_odr:
                 function.linkage = binding.Linkage.internal
-        passes, builder = self.codegen._module_pass_manager()
+        passes, builder = self.codegen._module_pass_manager(opt=2)
         passes.run(self._final_module, builder)
 
 

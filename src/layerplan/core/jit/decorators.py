@@ -4,12 +4,11 @@
 |---------------|---------------------------|--------------------------------------------------------------|
 | `entry_point` | Python and other kernels  | The outermost function of a search. It is cached on disk.    |
 | `kernel`      | Only other kernels        | Any step of a search.                                        |
-| `inlined`     | Only other kernels        | A small step on a hot path that takes many arrays.           |
-| `pasted`      | Other kernels             | One that returns a slice, or only wraps large kernels.       |
+| `pasted`      | Other kernels             | A step that returns a slice.                                 |
 
 No kernel may allocate an array: Python allocates all working memory and passes it in. Kernels release the GIL, do
 not check indices, and divide by zero as numpy does, without raising. To test a `kernel`, call it from an
-`entry_point`.
+`entry_point`. A named tuple arrives by reference, so a kernel reads its fields by name and cannot unpack it.
 """
 
 import sys
@@ -58,29 +57,16 @@ class _EntryPointDispatcher(CPUDispatcher):  # type: ignore[misc]
         return value_type
 
 
-def _for_kernels_only(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(function, no_cpython_wrapper=True, pipeline_class=KernelCompiler, **options, **_OPTIONS)
+def kernel(function: Function) -> Function:
+    """Compile a function that only other kernels call. Calling it from Python raises `TypeError`."""
+    compiled = numba.njit(function, no_cpython_wrapper=True, pipeline_class=KernelCompiler, **_OPTIONS)
     if isinstance(compiled, CPUDispatcher):  # under NUMBA_DISABLE_JIT it is the plain function
         compiled.__class__ = _KernelOnlyDispatcher
     return cast(Function, compiled)
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that only other kernels call. Calling it from Python raises `TypeError`."""
-    return _for_kernels_only(function)
-
-
-def inlined(function: Function) -> Function:
-    """Compile a `kernel` into its callers, where passing whole tuples of arrays would cost more than its work."""
-    return _for_kernels_only(function, forceinline=True)
-
-
 def pasted(function: Function) -> Function:
-    """Compile a kernel by pasting its source into its callers.
-
-    Only such a kernel may return a slice. It also saves compilation time for a step that calls large kernels, since
-    numba optimises a kernel's code again for each level of callers that is compiled by itself.
-    """
+    """Compile a kernel by pasting its source into its callers. Only such a kernel may return a slice."""
     return cast(Function, numba.njit(function, inline="always", **_OPTIONS))
 
 
@@ -98,18 +84,24 @@ class _CompilationAnnouncer(event.Listener):  # type: ignore[misc]
 
     announced = threading.Event()
 
+    def __init__(self, on_first: Callable[[], object] | None) -> None:
+        self._on_first = on_first
+
     def on_start(self, _: object) -> None:
-        """Print the notice when the first compilation starts."""
+        """Print the notice when the process first compiles, and call back when this listener first hears of it."""
         if not self.announced.is_set():
             self.announced.set()
-            print("layerplan: compiling its solvers for this machine, once (up to a minute or so)...", file=sys.stderr)
+            print("layerplan: compiling its solvers for this machine, once (half a minute or so)...", file=sys.stderr)
+        if self._on_first:
+            self._on_first()
+            self._on_first = None
 
     def on_end(self, _: object) -> None:
         """Do nothing when a compilation ends. numba requires the method."""
 
 
 @contextmanager
-def announcing_compilation() -> Iterator[None]:
-    """Tell the user if the block has to compile, and stay silent if it finds everything in the cache."""
-    with event.install_listener("numba:compile", _CompilationAnnouncer()):
+def announcing_compilation(on_first: Callable[[], object] | None = None) -> Iterator[None]:
+    """Tell the user and call `on_first` if the block has to compile. Stay silent if everything is in the cache."""
+    with event.install_listener("numba:compile", _CompilationAnnouncer(on_first)):
         yield

@@ -5,36 +5,38 @@ the code to compile would then do nothing but copy those words. Here an entry po
 pass its address.
 """
 
+import hashlib
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.datamodel import models
 from numba.core.extending import NativeValue, infer_getattr, lower_getattr_generic, register_model, unbox
+from numba.core.types.containers import BaseNamedTuple
 from numba.core.typing.templates import AttributeTemplate
 
 
-class TupleReference(types.Type):  # type: ignore[misc]
+class TupleReference(types.Type):
     """The numba type of a named tuple's address. A kernel can only read its fields by name."""
 
-    def __init__(self, target: types.BaseNamedTuple) -> None:
+    def __init__(self, target: BaseNamedTuple) -> None:
         self.target = target
         super().__init__(f"reference({target})")
 
     @property
-    def key(self) -> types.BaseNamedTuple:
+    def key(self) -> BaseNamedTuple:
         """What numba tells types apart by."""
         return self.target
 
     @property
     def mangling_args(self) -> tuple[str, tuple[()]]:
-        """A short name for use in symbols. numba numbers each compiled function, so it need not be unique."""
-        return self.target.instance_class.__name__, ()
+        """A short name for use in symbols, which differs between types and is the same in every process."""
+        return f"{self.target.instance_class.__name__}_{hashlib.sha256(self.name.encode()).hexdigest()[:16]}", ()
 
 
 def by_reference(value_type: types.Type) -> types.Type:
     """Return the type in which kernels take a value: a reference for a named tuple, and otherwise its own."""
-    return TupleReference(value_type) if isinstance(value_type, types.BaseNamedTuple) else value_type
+    return TupleReference(value_type) if isinstance(value_type, BaseNamedTuple) else value_type
 
 
 @register_model(TupleReference)
@@ -53,14 +55,14 @@ class _FieldTypes(AttributeTemplate):  # type: ignore[misc]
         return by_reference(target[target.fields.index(name)]) if name in target.fields else None
 
 
-@lower_getattr_generic(TupleReference)
+@lower_getattr_generic(TupleReference)  # type: ignore[untyped-decorator]
 def _read_field(context: Any, builder: ir.IRBuilder, reference: TupleReference, address: ir.Value, name: str) -> Any:
     index = reference.target.fields.index(name)
     field = cgutils.gep_inbounds(builder, address, 0, index)
-    return field if isinstance(reference.target[index], types.BaseNamedTuple) else builder.load(field)
+    return field if isinstance(reference.target[index], BaseNamedTuple) else builder.load(field)
 
 
-@unbox(TupleReference)
+@unbox(TupleReference)  # type: ignore[untyped-decorator]
 def _unpack(reference: TupleReference, value: ir.Value, unboxing: Any) -> NativeValue:
     """Copy the tuple onto the stack of the entry point's wrapper, where it stays until the call ends."""
     native = unboxing.unbox(reference.target, value)

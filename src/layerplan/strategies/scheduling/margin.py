@@ -17,6 +17,7 @@ from layerplan.strategies.scheduling import auto
 from layerplan.strategies.scheduling.margin_bisection import Bisection
 from layerplan.strategies.scheduling.margin_bracket import PROOF_WIDTH, MarginBracket, just_above
 from layerplan.strategies.scheduling.margin_search import MarginSearch
+from layerplan.strategies.scheduling.stages import is_own_search
 from layerplan.strategies.scheduling.stretching import can_be_stretched, retimed
 
 EXPLAINING_SHARE = 0.3
@@ -36,7 +37,7 @@ def widest_margin(
 ) -> Outcome[list[TaskSchedule]]:
     """Find the schedule with the widest margin, if that is at least 1. With `explains`, leave time to find fixes."""
     bracket = MarginBracket(compiled, budget, EXPLAINING_SHARE * (budget.time_limit or 0.0) if explains else 0.0)
-    if solver is auto.SOLVER or (solver is portfolio.SOLVER and options == PresetOptions()):
+    if is_own_search(solver, options):
         _start_from_periodic(bracket)
         _search_and_prove(bracket, solver, options)
     else:

@@ -14,7 +14,7 @@ from layerplan.instances.scheduling.former import FormerSchedule
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import ScheduleGoal, TaskSchedule
 from layerplan.strategies.pipeline import Pipeline, Request
-from layerplan.strategies.scheduling import stretching
+from layerplan.strategies.scheduling import beam_passes
 from layerplan.strategies.scheduling.margin import widest_margin
 from layerplan.strategies.scheduling.replanning import replan
 from layerplan.strategies.scheduling.sample import sample
@@ -77,8 +77,8 @@ def _explain(compiled: CompiledWorkload, outcome: Outcome[Any], request: Request
 
 
 def _load_kernels(goal: ScheduleGoal) -> None:
-    if goal.objective == "margin":
-        stretching.load_kernels()
+    if goal.objective == "margin" or goal.per_job:
+        beam_passes.load_kernels()
 
 
 def export(workload: Workload, goal: ScheduleGoal, path: Path, options: dict[str, object]) -> None:

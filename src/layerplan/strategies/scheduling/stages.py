@@ -6,22 +6,32 @@ from dataclasses import replace
 from layerplan.core.budget import Budget
 from layerplan.core.errors import quoted
 from layerplan.core.fields import Data
-from layerplan.core.solver import Outcome, Solver
+from layerplan.core.solver import Outcome, PresetOptions, Solver
 from layerplan.formulations.scheduling.bounds import lower_bound
 from layerplan.formulations.scheduling.certificates import infeasibility_certificate
 from layerplan.formulations.scheduling.exact import best_of
 from layerplan.formulations.scheduling.period_advice import near_miss
+from layerplan.heuristics.scheduling import portfolio
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.scheduling.arrays import Placement
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.instances.scheduling.problem import POWER, Workload
 from layerplan.instances.scheduling.unrolling import strictly_periodic, unrolled
 from layerplan.strategies.pipeline import Presolved, search
+from layerplan.strategies.scheduling import auto
+from layerplan.strategies.scheduling.beam_passes import any_schedule
 
 PERIODIC_TRIAL_SHARE = 0.1
 """The share of a per-job solve's time for a heuristic to find any strictly periodic schedule, a far smaller problem."""
 PERIODIC_SHARE = 0.35
 """The share of the time left to improve that schedule, or for an exact solver to find one."""
+BEAM_SHARE = 0.4
+"""The most of the time left that the beam search takes to find a start, if there is no strictly periodic one."""
+
+
+def is_own_search(solver: Solver, options: Data) -> bool:
+    """Return whether this is `auto` or the tuned `grasp`. Other solvers are there to be compared, so get no help."""
+    return solver is auto.SOLVER or (solver is portfolio.SOLVER and options == PresetOptions())
 
 
 def not_together(problem: Workload | Plan) -> str:
@@ -58,12 +68,25 @@ def attempt(compiled: CompiledWorkload, solver: Solver, options: Data, budget: B
 
 
 def _from_periodic(solver: Solver, compiled: CompiledWorkload, options: Data, budget: Budget) -> Outcome[Placement]:
-    """Solve per job, starting from the solver's strictly periodic schedule, so that the answer is no worse."""
+    """Solve per job, starting from the solver's strictly periodic schedule, so that the answer is no worse.
+
+    If there is none, the beam search may supply a start.
+    """
     start = _periodic_start(compiled, solver, options, budget)
+    if start.solution is None and is_own_search(solver, options):
+        start = _beam_start(compiled, budget)
     if start.solution is not None and budget.spent:
         return start
     outcome = solver.run(replace(compiled, warm_start=start.solution), options, budget)
     return replace(best_of(compiled, start, outcome), notes=outcome.notes) if start.solution else outcome
+
+
+def _beam_start(compiled: CompiledWorkload, budget: Budget) -> Outcome[Placement]:
+    placement = any_schedule(compiled, budget.part(BEAM_SHARE))
+    if placement is None:
+        return Outcome()
+    budget.record_objective(compiled.objective(placement))
+    return Outcome(placement, "grasp")
 
 
 def _periodic_start(compiled: CompiledWorkload, solver: Solver, options: Data, budget: Budget) -> Outcome[Placement]:

@@ -1,6 +1,5 @@
 """Stretch a schedule: keep its devices and its order, and find the largest factor on all times that they allow."""
 
-import functools
 from collections import Counter
 from decimal import ROUND_DOWN, Context
 from fractions import Fraction
@@ -9,16 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from layerplan.core.deadline import Deadline
-from layerplan.core.jit.decorators import announcing_compilation
-from layerplan.core.vectors import Ints, firsts, ints
+from layerplan.core.vectors import Ints, firsts
 from layerplan.formulations.scheduling.arcs import Arcs, joined, zero_time
 from layerplan.formulations.scheduling.cycle_ratio import critical_cycle, earliest_times
 from layerplan.formulations.scheduling.schedule_order import OrderArcs, ScheduleOrder, arcs_of, order_of
 from layerplan.instances.scheduling.arrays import Placement
-from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
+from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.instances.scheduling.problem import POWER
 from layerplan.instances.scheduling.result import LARGEST_MARGIN, MarginLimit
-from layerplan.strategies.scheduling.sample import sample
 
 FACTORS = Context(prec=6, rounding=ROUND_DOWN)
 """How a factor is rounded unless it is a simple fraction. More digits need a shorter tick."""
@@ -79,14 +76,6 @@ def retimed(compiled: CompiledWorkload, order: ScheduleOrder, deadline: Deadline
     arrays = compiled.arrays
     times = earliest_times(joined(arcs_of(arrays, order).parts()), zero_time(arrays), deadline)
     return None if times is None else Placement(order.option, times[: arrays.num_layers])
-
-
-@functools.cache
-def load_kernels() -> None:
-    """Compile or load the kernels that stretching needs, by stretching a tiny schedule."""
-    with announcing_compilation():
-        compiled = compile_workload(sample())
-        widest_stretch(compiled, compiled, Placement(ints([0, 1]), ints([0, 1])), Deadline(None))
 
 
 def _plain(factor: Fraction) -> Fraction:
