@@ -37,6 +37,7 @@ def main():
     run(
         "scheduling_peer", *workloads, *known("--known", workloads), *(["--peer", options.peer] if options.peer else [])
     )
+    run("capacity", *workloads)
     run("scheduling_solvers", *workloads)
     run("scheduling_speed")
     run("sweep")
