@@ -10,6 +10,7 @@ from layerplan.core.budget import Budget
 from layerplan.core.errors import OutOfTimeError
 from layerplan.core.jit.decorators import announcing_compilation
 from layerplan.core.vectors import Floats
+from layerplan.formulations.scheduling.certificates import exceeded_capacity
 from layerplan.formulations.scheduling.certificates.loads import PricedLoad, priced_load
 from layerplan.formulations.scheduling.schedule_order import order_of
 from layerplan.heuristics.scheduling.beam.search import BeamPass, widest_beam
@@ -40,8 +41,11 @@ class Round(NamedTuple):
 
 
 def can_use_beam(compiled: CompiledWorkload) -> bool:
-    """Return whether the beam search can propose orders for this workload, and they can be stretched."""
-    return suits_beam(compiled.arrays) and can_be_stretched(compiled)
+    """Return whether the beam search can propose orders for this workload, and stretching makes them valid.
+
+    Stretching knows nothing of the capacities that no schedule changes, such as memory.
+    """
+    return suits_beam(compiled.arrays) and can_be_stretched(compiled) and not exceeded_capacity(compiled)
 
 
 def load_of(arrays: ScheduleArrays) -> PricedLoad:
