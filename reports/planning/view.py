@@ -74,7 +74,9 @@ def parts(plan: Plan, result: PlanResult) -> list[Figure | Table | Tabs]:
     timeline, slack = schedule_view.figures(workload, schedule)
     jobs = lay_out(workload, schedule.tasks or [])
     used = usages(workload, jobs)
-    upgrades = upgrades_of(picks, used, plan.scoring)
+    # What another variant's layers would draw depends on its schedule, so then the power is no simple sum.
+    summed = [usage for usage in used if usage.resource != POWER or not workload.layers_draw_power()]
+    upgrades = upgrades_of(picks, summed, plan.scoring)
     uses = uses_by_task(workload, jobs)
     by_task = {task.name: uses[task.name] for task in plan.tasks if task.variants or any(uses[task.name].values())}
     idle_power = plan.idle_power if POWER in plan.capacity else 0.0

@@ -12,7 +12,7 @@ from layerplan.instances.scheduling.result import Fix, ScheduleResult
 from layerplan.reports.figures.figure import Figure
 from layerplan.reports.parts import shown
 from layerplan.reports.scheduling.falling_behind import until_late
-from layerplan.reports.scheduling.overload import excess_figures, load_figures
+from layerplan.reports.scheduling.overload import load_figures, resource_figures
 from layerplan.reports.scheduling.premise import joined
 from layerplan.reports.scheduling.resources import usages
 from layerplan.reports.scheduling.slack import slack_figure
@@ -25,19 +25,21 @@ LOOSENINGS = ("chain", "capacity", "deadline")
 def figures_without_answer(workload: Workload, result: ScheduleResult) -> list[Figure]:
     """What is overloaded or late. What is red is measured against the workload as it is, not as a fix has it."""
     fixes = [fix for fix in result.fixes or () if _holds(workload, fix)]
-    loads = load_figures(workload)
-    overloads = [figure for figure in loads + excess_figures(workload) if any(row.is_late for row in figure.rows)]
-    return overloads + _schedule_figures(workload, fixes) or list(loads)
-
-
-def _schedule_figures(workload: Workload, fixes: list[Fix]) -> list[Figure]:
-    """A schedule that only exceeds limits if one is known, or else a fix's order of layers falling behind."""
     loosenings = [fix for fix in fixes if _only_loosens(workload, fix)]
-    if loosenings:
-        fix = min(loosenings, key=lambda fix: LOOSENINGS.index(fix.change))
-        jobs = lay_out(workload, fix.tasks)
-        drawn = _introduced(timeline(workload, jobs), "The nearest miss", _what_it_breaks(workload, jobs, fix))
-        return [drawn, slack_figure(jobs, workload.unit)]
+    loosened = min(loosenings, key=lambda fix: LOOSENINGS.index(fix.change), default=None)
+    jobs = lay_out(workload, loosened.tasks) if loosened else None
+    loads = load_figures(workload)
+    figures: list[Figure] = [
+        figure for figure in loads + resource_figures(workload, jobs) if any(row.is_late for row in figure.rows)
+    ]
+    if loosened and jobs:
+        drawn = _introduced(timeline(workload, jobs), "The nearest miss", _what_it_breaks(workload, jobs, loosened))
+        return [*figures, drawn, slack_figure(jobs, workload.unit)]
+    return figures + _from_other_fixes(workload, fixes) or list(loads)
+
+
+def _from_other_fixes(workload: Workload, fixes: list[Fix]) -> list[Figure]:
+    """A fix's order of layers falling behind, or if none does, the schedule of the first fix."""
     for fix in sorted(fixes, key=lambda fix: fix.change != "speed_up"):
         if not fix.per_job and (late_jobs := until_late(workload, fix)):
             about = (

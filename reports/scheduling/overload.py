@@ -4,10 +4,12 @@ import numpy as np
 
 from layerplan.core.vectors import Floats
 from layerplan.instances.scheduling.checker.capacities import constant_use
+from layerplan.instances.scheduling.checker.jobs import Jobs
 from layerplan.instances.scheduling.problem import POWER, Workload
 from layerplan.reports.figures.bars import BarRow, Bars, stacked
 from layerplan.reports.figures.figure import area_keys
 from layerplan.reports.parts import percent
+from layerplan.reports.scheduling.resources import usages, uses_by_task
 from layerplan.reports.selection.budgets import use_figures
 from layerplan.reports.selection.picks import Usage
 
@@ -47,11 +49,15 @@ def load_figures(workload: Workload) -> list[Bars]:
     return [figure]
 
 
-def excess_figures(workload: Workload) -> list[Bars]:
-    """Draw what the tasks use of each resource before any layer runs. Return one figure or none."""
-    usages = [Usage(name, constant_use(workload, name), capacity) for name, capacity in workload.capacity.items()]
-    by_task = {task.name: task.uses for task in workload.tasks}
-    return use_figures(by_task, usages, idle_power=workload.idle_power if POWER in workload.capacity else 0.0)
+def resource_figures(workload: Workload, jobs: Jobs | None) -> list[Bars]:
+    """Draw each resource's use: with these jobs, or else before any layer runs. Return one figure or none."""
+    if jobs:
+        by_task = uses_by_task(workload, jobs)
+        used = usages(workload, jobs)
+    else:
+        by_task = {task.name: task.uses for task in workload.tasks}
+        used = [Usage(name, constant_use(workload, name), capacity) for name, capacity in workload.capacity.items()]
+    return use_figures(by_task, used, idle_power=workload.idle_power if POWER in workload.capacity else 0.0)
 
 
 def _balanced_loads(workload: Workload) -> Floats | None:

@@ -160,6 +160,19 @@ def test_a_plan_counts_its_tasks_uses_and_its_layers_power():
     }
 
 
+def test_a_better_variant_is_not_charged_for_the_power_of_the_chosen_ones_layers():
+    variants = [
+        {"name": "hungry", "score": 1, "layers": task("", 0, {"gpu": 8})["layers"]},
+        {"name": "better", "score": 2, "uses": {"power": 3}, "layers": task("", 0, {"gpu": 1})["layers"]},
+    ]
+    board = {"devices": [{"name": "gpu", "power": 10}], "capacity": {"power": 9}}
+    plan = layerplan.Plan(**board, tasks=[{"name": "a", "period": 10, "variants": variants}])
+    result = PlanResult(choice={"a": "hungry"}, tasks=schedule(a=("gpu", 0)), objective=1)
+    tables = [part for part in plan_view.parts(plan, result) if part.kind == "table"]
+    # It would draw 3 + 1 W, and not 3 + 8 W.
+    assert rows_of(tables, "Why each better variant lost")["a"][-1].startswith("No schedule is known for it")
+
+
 def test_a_pool_of_64_takes_few_rows():
     tasks = [task(f"t{n}", 100, {"cpu": n}) for n in range(1, 11)]
     problem = workload(*tasks, devices=[{"name": "cpu", "count": 64}])
@@ -172,13 +185,13 @@ def test_a_pool_of_64_takes_few_rows():
 
 def nearest_miss(problem, tasks, **fix):
     result = ScheduleResult(status="infeasible", fixes=[{"text": "", "tasks": tasks, **fix}])
-    return view.figures_without_answer(problem, result)[0]
+    return view.figures_without_answer(problem, result)[:-1]
 
 
 def test_the_nearest_miss_shows_a_chain_past_its_limit():
     edit = {"chain": "c", "key": "max_age", "value": 5}
     tasks = schedule(a=("gpu", 0), b=("gpu", 2))
-    figure = nearest_miss(two_tasks(max_age=4), tasks, change="chain", chain_edits=[edit])
+    (figure,) = nearest_miss(two_tasks(max_age=4), tasks, change="chain", chain_edits=[edit])
     assert figure.caption.startswith("This schedule keeps every rule but the chains' limits.")
     (track,) = tracks_of(figure, "Chains")
     assert (track.note, track.is_late, stretches(track, "excess")) == ("age 5 ms > limit 4", True, [(4, 5)])
@@ -186,7 +199,8 @@ def test_the_nearest_miss_shows_a_chain_past_its_limit():
 
 def test_the_nearest_miss_names_the_capacity_that_it_exceeds():
     problem = workload(*TASKS, **BOARD | {"capacity": {"power": 7, "memory": 100}})
-    figure = nearest_miss(problem, ON_THE_BOARD, change="capacity", capacity={"power": 8})
+    uses, figure = nearest_miss(problem, ON_THE_BOARD, change="capacity", capacity={"power": 8})
+    assert [(row.name, row.text) for row in uses.rows if row.is_late] == [("power", "7.5 of 7 (107.1%)")]
     assert figure.caption.startswith(
         "This schedule keeps every rule but the capacities. It uses 7.5 W, and the capacity is 7. One"
     )
