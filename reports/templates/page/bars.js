@@ -5,14 +5,19 @@ const FARTHEST_LIMIT = 6;
 class Bars extends Figure {
   draw(width) {
     const {rows, axis_title, suffix} = this.data;
-    const left = gutterFor(rows.map(row => row.name), width);
+    const left = gutterFor(
+      rows.map(row => row.name),
+      width,
+    );
     const textRoom = Math.ceil(widest(rows.map(row => row.text))) + 12;
     const isTextBeside = width - left - textRoom >= 0.42 * width;
     const right = width - (isTextBeside ? textRoom : 4);
-    const longest = Math.max(...rows.flatMap(row => [row.mark ?? 0, row.whisker?.[1] ?? 0, ...row.pieces.map(piece => piece.end)]));
+    const longest = Math.max(
+      ...rows.flatMap(row => [row.mark ?? 0, row.whisker?.[1] ?? 0, ...row.pieces.map(piece => piece.end)]),
+    );
     const nearLimits = rows.map(row => row.limit).filter(limit => limit <= FARTHEST_LIMIT * longest);
     const end = Math.max(this.data.least_end, longest, ...nearLimits) * 1.02 || 1;
-    const xOf = value => left + (right - left) * value / end;
+    const xOf = value => left + ((right - left) * value) / end;
     const ticks = ticksOf(0, end, right - left, suffix);
 
     for (const row of rows) {
@@ -38,14 +43,26 @@ class Bars extends Figure {
   drawBar(svg, row, xOf, middle) {
     if (row.whisker) {
       const [low, high] = row.whisker.map(xOf);
-      shape(svg, "path", {d: `M${low} ${middle - 4}v8M${high} ${middle - 4}v8M${low} ${middle}H${high}`, stroke: MUTED});
+      shape(svg, "path", {
+        d: `M${low} ${middle - 4}v8M${high} ${middle - 4}v8M${low} ${middle}H${high}`,
+        stroke: MUTED,
+      });
     }
     for (const piece of row.pieces.filter(each => each.end > each.start)) {
       const key = this.data.legend[piece.series] ?? piece.key;
       const x = xOf(piece.start);
       const width = Math.max(1, xOf(piece.end) - x - (piece.series === null ? 0 : 1));
       const opacity = this.isDimmed(piece.series) ? DIMMED : piece.is_pale ? 0.4 : null;
-      shape(svg, "rect", {x, y: middle - 8, width, height: 16, rx: 2, fill: fillOf(key), opacity, "data-tip": piece.tip});
+      shape(svg, "rect", {
+        x,
+        y: middle - 8,
+        width,
+        height: 16,
+        rx: 2,
+        fill: fillOf(key),
+        opacity,
+        "data-tip": piece.tip,
+      });
       const room = Math.min(width, xOf(row.limit ?? Infinity) - x);
       if (piece.series !== null && !opacity && textWidth(key.name, {size: 11}) + 8 < room) {
         write(svg, key.name, x + 4, middle, {size: 11, fill: inkOn(key.colour)});

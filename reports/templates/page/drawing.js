@@ -115,13 +115,14 @@ function roundStep(least) {
 
 /** Round values from `from` to `to`, each with its text, as many as can be written along `width` pixels. */
 function ticksOf(from, to, width, suffix) {
-  for (let step = roundStep((to - from) * 56 / width); ; step = roundStep(1.5 * step)) {
+  for (let step = roundStep(((to - from) * 56) / width); ; step = roundStep(1.5 * step)) {
     const decimals = Math.min(20, Math.max(0, -Math.floor(Math.log10(step) + 1e-9)));
     const ticks = [];
     for (let count = Math.ceil(from / step - 1e-9); count * step <= to + 1e-9 * step; count++) {
       ticks.push({value: count * step, text: (count * step).toFixed(decimals) + suffix});
     }
-    if (ticks.length < 2 || 1.5 * widest(ticks.map(tick => tick.text)) + 6 <= width * step / (to - from)) return ticks;
+    if (ticks.length < 2 || 1.5 * widest(ticks.map(tick => tick.text)) + 6 <= (width * step) / (to - from))
+      return ticks;
   }
 }
 

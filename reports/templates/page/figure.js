@@ -17,11 +17,16 @@ const SYMBOLS = {
 
 /** Draw what a legend shows for a key: a line, a marker, both, or else a patch. */
 function drawSwatch(parent, key, x, y) {
-  if (key.dash) line(parent, x, y, x + SWATCH, y, key.colour, {"stroke-width": 2, "stroke-dasharray": DASHES[key.dash]});
+  if (key.dash)
+    line(parent, x, y, x + SWATCH, y, key.colour, {"stroke-width": 2, "stroke-dasharray": DASHES[key.dash]});
   if (key.symbol) {
     const isOpen = key.symbol.endsWith("-open");
     const look = {fill: isOpen ? "none" : key.colour, stroke: key.colour, "stroke-width": 1.5};
-    shape(parent, "path", {d: SYMBOLS[key.symbol.replace("-open", "")], transform: `translate(${x + SWATCH / 2} ${y})`, ...look});
+    shape(parent, "path", {
+      d: SYMBOLS[key.symbol.replace("-open", "")],
+      transform: `translate(${x + SWATCH / 2} ${y})`,
+      ...look,
+    });
   }
   if (!key.dash && !key.symbol) {
     const stroke = key.colour === CARD ? MUTED : null;
@@ -70,16 +75,16 @@ class Figure {
 
   /** Keep a long legend from pushing the picture off the screen. */
   fitLegend() {
-    this.keys.forEach(key => key.hidden = false);
+    this.keys.forEach(key => (key.hidden = false));
     const isCut = !view.isPaper && !this.showsAllKeys;
     const low = this.keys.filter(key => isCut && key.offsetTop - this.keys[0].offsetTop > TALLEST_LEGEND);
-    low.forEach(key => key.hidden = true);
+    low.forEach(key => (key.hidden = true));
     this.moreKeys.hidden = !low.length;
   }
 
   isolate(series) {
     this.isolated = series;
-    this.keys.forEach((button, index) => button.ariaPressed = String(index === series));
+    this.keys.forEach((button, index) => (button.ariaPressed = String(index === series)));
     this.redraw();
   }
 
@@ -149,7 +154,10 @@ class Figure {
     setPaper(false);
     scrollTo(0, scrolled);
     const words = `${document.querySelector("h1").textContent.slice(0, 60)} ${this.data.title.slice(0, 80)}`;
-    const download = `${words.toLowerCase().match(/[\p{L}\p{N}]+/gu).join("-")}.svg`;
+    const download = `${words
+      .toLowerCase()
+      .match(/[\p{L}\p{N}]+/gu)
+      .join("-")}.svg`;
     Object.assign(document.createElement("a"), {href: URL.createObjectURL(file), download}).click();
   }
 }

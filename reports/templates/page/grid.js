@@ -5,7 +5,10 @@ const WIDEST_CELL = 190;
 class Grid extends Figure {
   draw(width) {
     const {rows, headings, x_title, y_title} = this.data;
-    const left = gutterFor(rows.map(row => row.name), width);
+    const left = gutterFor(
+      rows.map(row => row.name),
+      width,
+    );
     const count = Math.max(...rows.map(row => row.cells.length));
     const isLabelled = count <= MOST_LABELLED_COLUMNS;
     const texts = [...headings, ...rows.flatMap(row => row.cells.flatMap(cell => cell?.lines ?? []))];
@@ -39,7 +42,9 @@ class Grid extends Figure {
     const isNameBeside = textWidth(name) <= left - 10;
     if (!isNameBeside) textStrip(this.place, name, width, {fill: INK});
     const styleOf = cell => ({anchor: "middle", weight: cell.is_chosen ? 600 : 400});
-    const lines = cells.map(cell => isLabelled && cell ? cell.lines.flatMap(text => wrapped(text, pitch - 10, styleOf(cell))) : []);
+    const lines = cells.map(cell =>
+      isLabelled && cell ? cell.lines.flatMap(text => wrapped(text, pitch - 10, styleOf(cell))) : [],
+    );
     const height = Math.max(1, ...lines.map(each => each.length)) * LINE_HEIGHT + (isLabelled ? 10 : 2);
     const gap = Math.min(1.5, pitch / 10);
     const svg = strip(this.place, width, height);
@@ -47,7 +52,13 @@ class Grid extends Figure {
     cells.forEach((cell, column) => {
       if (!cell) return;
       const group = shape(svg, "g", {"data-tip": cell.tip});
-      const box = {x: left + column * pitch + gap, y: gap, width: pitch - 2 * gap, height: height - 2 * gap, rx: 2 * gap};
+      const box = {
+        x: left + column * pitch + gap,
+        y: gap,
+        width: pitch - 2 * gap,
+        height: height - 2 * gap,
+        rx: 2 * gap,
+      };
       const fill = cell.shade < 0 ? "var(--blush)" : "var(--shade)";
       shape(group, "rect", {...box, fill, opacity: 0.2 + 0.8 * Math.abs(cell.shade)});
       if (cell.is_chosen) shape(group, "rect", {...box, fill: "none", stroke: INK, "stroke-width": 2});

@@ -20,7 +20,11 @@ class Mesh extends Figure {
       this.found = exact.length || !text ? exact : this.nodes.filter(each => each.node.toLowerCase().includes(text));
       const [first] = this.found;
       const one = first && `${first.node} is number ${first.label}, on ${first.name}.`;
-      status.textContent = !text ? "" : this.found.length > 1 ? `${this.found.length} found.` : one ?? "No node has that name.";
+      status.textContent = !text
+        ? ""
+        : this.found.length > 1
+          ? `${this.found.length} found.`
+          : (one ?? "No node has that name.");
       this.redraw();
     };
     this.toggle.onclick = () => {
@@ -32,7 +36,11 @@ class Mesh extends Figure {
 
   /** The part of the accelerator that holds these elements and a margin, with the pixels from one element to the next. */
   frameOf(elements, margin, width) {
-    const range = (some, axis) => some.reduce(([low, high], each) => [Math.min(low, each[axis]), Math.max(high, each[axis])], [Infinity, -Infinity]);
+    const range = (some, axis) =>
+      some.reduce(
+        ([low, high], each) => [Math.min(low, each[axis]), Math.max(high, each[axis])],
+        [Infinity, -Infinity],
+      );
     const [rows, columns] = ["row", "column"].map(axis => {
       const [least, most] = range(this.data.elements, axis);
       const [low, high] = range(elements, axis);
@@ -49,7 +57,8 @@ class Mesh extends Figure {
     if (this.found.length === 1) near.push(this.frameOf(this.found, 5, width - gutter));
     const isReadable = frame => frame.size >= LEAST_LABELLED_SIZE;
     this.toggle.hidden = isReadable(whole) || !this.nodes.length;
-    const {rows, columns, pitch, size} = this.toggle.hidden || this.wantsWhole ? whole : near.find(isReadable) ?? near.at(-1);
+    const {rows, columns, pitch, size} =
+      this.toggle.hidden || this.wantsWhole ? whole : (near.find(isReadable) ?? near.at(-1));
 
     const top = this.data.has_axes ? 20 : 0;
     const inner = {width: pitch * (columns[1] - columns[0]), height: pitch * (rows[1] - rows[0])};
@@ -57,24 +66,39 @@ class Mesh extends Figure {
     const outer = strip(this.place, width, Math.ceil(top + inner.height));
     const svg = shape(outer, "svg", {x: left, y: top, ...inner});
     const pointOf = ({row, column}) => [(column - columns[0]) * pitch, (row - rows[0]) * pitch];
-    const isInside = ({row, column}) => row > rows[0] + 0.4 && row < rows[1] - 0.4 && column > columns[0] + 0.4 && column < columns[1] - 0.4;
+    const isInside = ({row, column}) =>
+      row > rows[0] + 0.4 && row < rows[1] - 0.4 && column > columns[0] + 0.4 && column < columns[1] - 0.4;
     const lines = pairs => pairs.map(pair => `M${pair.map(at => pointOf(this.data.elements[at])).join("L")}`).join("");
 
     shape(svg, "path", {d: lines(this.data.links), stroke: "var(--idle)", fill: "none"});
     for (const each of this.data.elements.filter(isInside)) this.drawElement(svg, each, pointOf(each), size);
-    this.data.routes.forEach((pairs, grade) => shape(svg, "path", {
-      d: lines(pairs), stroke: INK, opacity: 0.7, fill: "none", class: "route", "stroke-linecap": "round",
-      "stroke-width": Math.min(1.5, size / 14) * (1 + grade), "pointer-events": "none",
-    }));
+    this.data.routes.forEach((pairs, grade) =>
+      shape(svg, "path", {
+        d: lines(pairs),
+        stroke: INK,
+        opacity: 0.7,
+        fill: "none",
+        class: "route",
+        "stroke-linecap": "round",
+        "stroke-width": Math.min(1.5, size / 14) * (1 + grade),
+        "pointer-events": "none",
+      }),
+    );
     for (const each of this.nodes.filter(isInside)) this.drawNode(svg, each, pointOf(each), size);
     if (this.data.has_axes) {
       const step = Math.max(1, roundStep(30 / pitch));
       for (let at = Math.ceil((columns[0] + 0.4) / step) * step; at < columns[1] - 0.4; at += step) {
         const half = textWidth(String(at)) / 2;
-        write(outer, String(at), Math.min(width - half - 1, left + (at - columns[0]) * pitch), 10, {anchor: "middle", fill: MUTED});
+        write(outer, String(at), Math.min(width - half - 1, left + (at - columns[0]) * pitch), 10, {
+          anchor: "middle",
+          fill: MUTED,
+        });
       }
       for (let at = Math.ceil((rows[0] + 0.4) / step) * step; at < rows[1] - 0.4; at += step) {
-        write(outer, String(at), left - 4, top + clamped((at - rows[0]) * pitch, 7, inner.height - 8), {anchor: "end", fill: MUTED});
+        write(outer, String(at), left - 4, top + clamped((at - rows[0]) * pitch, 7, inner.height - 8), {
+          anchor: "end",
+          fill: MUTED,
+        });
       }
     }
   }
@@ -95,9 +119,10 @@ class Mesh extends Figure {
 
   drawNode(svg, each, [cx, cy], size) {
     const group = shape(svg, "g", {"data-tip": each.tip, class: "node"});
-    if (this.found.includes(each)) shape(group, "circle", {cx, cy, r: 0.5 * size + 4, fill: "none", stroke: LATE, "stroke-width": 3});
+    if (this.found.includes(each))
+      shape(group, "circle", {cx, cy, r: 0.5 * size + 4, fill: "none", stroke: LATE, "stroke-width": 3});
     shape(group, "circle", {cx, cy, r: 0.44 * size, fill: INK});
-    const font = Math.min(14, 0.55 * size, 1.3 * size / each.label.length);
+    const font = Math.min(14, 0.55 * size, (1.3 * size) / each.label.length);
     if (size >= LEAST_LABELLED_SIZE) write(group, each.label, cx, cy, {size: font, fill: CARD, anchor: "middle"});
   }
 }

@@ -10,16 +10,19 @@ class Tabs {
     this.panels = [...holder.querySelectorAll(":scope > section")];
     this.buttons = [...holder.querySelectorAll(":scope > .controls > button")];
     this.current = Number(holder.dataset.first);
-    this.buttons.forEach((button, index) => button.onclick = () => {
-      this.current = index;
-      this.redraw();
-      figures.find(figure => figure.section === this.panels[index]).redraw();
-    });
+    this.buttons.forEach(
+      (button, index) =>
+        (button.onclick = () => {
+          this.current = index;
+          this.redraw();
+          figures.find(figure => figure.section === this.panels[index]).redraw();
+        }),
+    );
   }
 
   redraw() {
-    this.panels.forEach((panel, index) => panel.hidden = !view.isPaper && index !== this.current);
-    this.buttons.forEach((button, index) => button.ariaPressed = String(index === this.current));
+    this.panels.forEach((panel, index) => (panel.hidden = !view.isPaper && index !== this.current));
+    this.buttons.forEach((button, index) => (button.ariaPressed = String(index === this.current)));
   }
 }
 

@@ -4,8 +4,10 @@ const isTouchScreen = matchMedia("(pointer: coarse)");
 class Plot extends Figure {
   draw(width) {
     const {traces, layout, height, x_title, y_title} = this.data;
-    const themed = value => JSON.parse(JSON.stringify(value), (key, each) =>
-      /colou?r$/i.test(key) && typeof each === "string" ? withThemeColours(each) : each);
+    const themed = value =>
+      JSON.parse(JSON.stringify(value), (key, each) =>
+        /colou?r$/i.test(key) && typeof each === "string" ? withThemeColours(each) : each,
+      );
     const axis = {automargin: true, gridcolor: RULE, zeroline: false, tickangle: 0, tickfont: {color: MUTED}};
     const look = {
       font: {family: FONT, size: TEXT_SIZE, color: INK},
@@ -19,7 +21,7 @@ class Plot extends Figure {
       xaxis: axis,
       yaxis: {...axis, ticklabelstandoff: 4},
     };
-    const shown = traces.map(trace => this.isDimmed(trace.meta ?? null) ? {...trace, opacity: DIMMED} : trace);
+    const shown = traces.map(trace => (this.isDimmed(trace.meta ?? null) ? {...trace, opacity: DIMMED} : trace));
 
     textStrip(this.place, y_title, width);
     if (this.graph?.data) setTimeout(Plotly.purge, 0, this.graph); // not at once, since it may still be drawing
@@ -38,7 +40,8 @@ class Plot extends Figure {
     // The small labels of a logarithmic axis, which Plotly sets in a smaller font, give way to the large ones.
     const sizeOf = label => parseFloat(getComputedStyle(label.firstElementChild ?? label).fontSize);
     const labels = [".annotation text", "[class$=tick] text", ".textpoint text"].flatMap(kind =>
-      [...this.graph.querySelectorAll(kind)].sort((one, other) => sizeOf(other) - sizeOf(one)));
+      [...this.graph.querySelectorAll(kind)].sort((one, other) => sizeOf(other) - sizeOf(one)),
+    );
     const kept = [];
     for (const label of labels) {
       const box = label.getBoundingClientRect();

@@ -30,7 +30,9 @@ class RunList {
     const namesOf = run => run.cells.slice(0, NAMING_CELLS).join(" ").toLowerCase();
     const reasonOf = run => run.reason.join("").toLowerCase();
     return wordsOf(this.filter).reduce((found, word) => {
-      const textOf = rows.some(run => namesOf(run).split(" ").includes(word)) ? namesOf : run => `${namesOf(run)} ${reasonOf(run)}`;
+      const textOf = rows.some(run => namesOf(run).split(" ").includes(word))
+        ? namesOf
+        : run => `${namesOf(run)} ${reasonOf(run)}`;
       return found.filter(run => textOf(run).includes(word));
     }, rows);
   }
@@ -44,13 +46,16 @@ class RunList {
 
     const table = document.createElement("table");
     const head = table.createTHead().insertRow();
-    columns.forEach((textContent, column) => element(head, "th", {textContent, scope: "col", className: classes[column]}));
+    columns.forEach((textContent, column) =>
+      element(head, "th", {textContent, scope: "col", className: classes[column]}),
+    );
     const body = table.createTBody();
     for (const run of shown) {
       const row = element(body, "tr", {className: run.has_failed ? "marked" : ""});
       run.cells.forEach((textContent, column) => {
         const cell = element(row, "td", {className: classes[column]});
-        if (column === 0 && run.page) element(cell, "a", {textContent, href: run.page}); else cell.append(textContent);
+        if (column === 0 && run.page) element(cell, "a", {textContent, href: run.page});
+        else cell.append(textContent);
       });
       const reason = element(row, "td", {className: classes.at(-1)});
       run.reason.forEach((textContent, place) => element(reason, place % 2 ? "code" : "span", {textContent}));
@@ -60,7 +65,10 @@ class RunList {
     const position = `${Math.min(first + 1, found.length)} to ${first + shown.length} of ${found.length}`;
     document.getElementById("position").textContent = position;
     if (view.isPaper && shown.length < rows.length) {
-      element(place, "p", {className: "caption", textContent: `These are ${shown.length} of the ${rows.length} runs. runs.csv has all.`});
+      element(place, "p", {
+        className: "caption",
+        textContent: `These are ${shown.length} of the ${rows.length} runs. runs.csv has all.`,
+      });
     }
     this.previous.disabled = first === 0;
     this.next.disabled = first + shown.length >= found.length;

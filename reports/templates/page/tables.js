@@ -24,17 +24,19 @@ function showFolded(place, table, room) {
     blocks.at(-1).push(column);
     used += widths[column];
   }
-  place.replaceChildren(...blocks.map((columns, block) => {
-    const part = table.cloneNode(true);
-    [...part.rows].forEach((row, number) => {
-      const [names, cells] = [repeated, columns].map(some => some.map(column => row.cells[column]));
-      if (block) names.forEach(cell => cell.classList.add("repeated"));
-      if (number && !naming) names[0].prepend(`${number}. `);
-      row.replaceChildren(...names, ...cells);
-      if (block && !cells.some(cell => cell.textContent)) row.remove();
-    });
-    return part;
-  }));
+  place.replaceChildren(
+    ...blocks.map((columns, block) => {
+      const part = table.cloneNode(true);
+      [...part.rows].forEach((row, number) => {
+        const [names, cells] = [repeated, columns].map(some => some.map(column => row.cells[column]));
+        if (block) names.forEach(cell => cell.classList.add("repeated"));
+        if (number && !naming) names[0].prepend(`${number}. `);
+        row.replaceChildren(...names, ...cells);
+        if (block && !cells.some(cell => cell.textContent)) row.remove();
+      });
+      return part;
+    }),
+  );
 }
 
 /** The first columns that tell all rows apart and leave room for any other. Without such, rows have to be numbered. */
@@ -76,7 +78,11 @@ class Sheet {
   redraw() {
     if (this.filter) {
       const words = view.isPaper ? [] : wordsOf(this.filter);
-      const textOf = row => [...row.cells].map(cell => cell.textContent).join(" ").toLowerCase();
+      const textOf = row =>
+        [...row.cells]
+          .map(cell => cell.textContent)
+          .join(" ")
+          .toLowerCase();
       const found = this.rows.filter(row => words.every(word => textOf(row).includes(word)));
       const shown = view.isPaper || this.opener.ariaPressed === "true" ? found : found.slice(0, FIRST_ROWS);
       this.table.tBodies[0].replaceChildren();

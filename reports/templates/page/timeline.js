@@ -2,7 +2,8 @@
 const MOST_TASK_TRACKS = 60;
 const ZOOM_STEP = 2;
 const LEAST_DRAG = 6;
-const TIMELINE_HELP = "Drag to zoom in, and double-click to go back. Click a name in the legend to see that task alone. " +
+const TIMELINE_HELP =
+  "Drag to zoom in, and double-click to go back. Click a name in the legend to see that task alone. " +
   "Keys: + and − zoom, ← and → move, 0 resets.";
 
 class Timeline extends Figure {
@@ -10,7 +11,8 @@ class Timeline extends Figure {
     super(section);
     [this.from, this.to] = this.data.opening;
     this.layers = this.data.tracks.flatMap(track =>
-      track.groups.filter(group => SLICE_STYLES[group.style]?.isLayer).map(group => Object.assign(group, {track})));
+      track.groups.filter(group => SLICE_STYLES[group.style]?.isLayer).map(group => Object.assign(group, {track})),
+    );
     /** The slices that the search found, each as its group and its index, and the place of the selected one. */
     this.matches = null;
     this.selected = -1;
@@ -23,8 +25,13 @@ class Timeline extends Figure {
 
   addToolbar() {
     const bar = this.addControls();
-    const button = (textContent, ariaLabel, onclick) => element(bar, "button", {textContent, ariaLabel, title: ariaLabel, onclick});
-    this.input = element(bar, "input", {type: "search", placeholder: "Find a layer", ariaLabel: "Find a layer or task"});
+    const button = (textContent, ariaLabel, onclick) =>
+      element(bar, "button", {textContent, ariaLabel, title: ariaLabel, onclick});
+    this.input = element(bar, "input", {
+      type: "search",
+      placeholder: "Find a layer",
+      ariaLabel: "Find a layer or task",
+    });
     this.input.oninput = () => this.search();
     this.input.onkeydown = event => void (event.key === "Enter" && this.step(event.shiftKey ? -1 : 1));
     button("↑", "Previous layer", () => this.step(-1));
@@ -35,7 +42,7 @@ class Timeline extends Figure {
     this.slider = element(bar, "input", {type: "range", min: 0, max: 1000, ariaLabel: "Move in time"});
     this.slider.oninput = () => {
       const [first, last] = this.data.extent;
-      this.show(first + (last - first - this.span) * this.slider.value / 1000, this.span);
+      this.show(first + ((last - first - this.span) * this.slider.value) / 1000, this.span);
     };
     this.status = element(bar, "output");
   }
@@ -63,7 +70,8 @@ class Timeline extends Figure {
     };
     this.place.ondblclick = () => this.reset();
     this.place.onwheel = event => {
-      if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(clamped(event.deltaY / 100, -0.5, 0.5)), this.timeAt(event.clientX));
+      if (event.ctrlKey || event.metaKey)
+        this.zoom(Math.exp(clamped(event.deltaY / 100, -0.5, 0.5)), this.timeAt(event.clientX));
       else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.move(event.deltaX / this.width);
       else return;
       event.preventDefault();
@@ -94,7 +102,7 @@ class Timeline extends Figure {
 
   timeAt(clientX) {
     const x = clientX - this.place.getBoundingClientRect().left;
-    return this.from + this.span * (x - this.left) / (this.right - this.left);
+    return this.from + (this.span * (x - this.left)) / (this.right - this.left);
   }
 
   show(from, span) {
@@ -130,7 +138,8 @@ class Timeline extends Figure {
 
   search() {
     this.findMatches();
-    if (this.isSearching && this.matches.length === 1) this.step(1); else this.redraw();
+    if (this.isSearching && this.matches.length === 1) this.step(1);
+    else this.redraw();
   }
 
   /** List the layers whose own, task's or device's name has each word: those of exactly that name first, then by time. */
@@ -140,7 +149,8 @@ class Timeline extends Figure {
     this.selected = -1;
     this.matches = [];
     for (const group of this.layers.filter(each => !this.isDimmed(each.series))) {
-      const around = `${this.data.legend[group.series].name}: ${group.track.name} ${group.style === "overrun" ? "overrun" : ""}`.toLowerCase();
+      const around =
+        `${this.data.legend[group.series].name}: ${group.track.name} ${group.style === "overrun" ? "overrun" : ""}`.toLowerCase();
       const wanted = words.filter(word => !around.includes(word));
       group.lowered ??= group.name.map(name => name.toLowerCase());
       group.found = new Uint8Array(group.name.length);
@@ -176,11 +186,16 @@ class Timeline extends Figure {
   }
 
   describe(track, group, index, start) {
-    const time = value => +value.toPrecision(clamped(Math.ceil(Math.log10(Math.abs(value) / (group.length[index] || Infinity))) + 4, 6, 15));
+    const time = value =>
+      +value.toPrecision(
+        clamped(Math.ceil(Math.log10(Math.abs(value) / (group.length[index] || Infinity))) + 4, 6, 15),
+      );
     const {unit, legend} = this.data;
     const length = group.length[index];
     const who = [legend[group.series]?.name ?? track.name, group.name?.[index]].filter(Boolean).join(": ");
-    const when = length ? `${time(start)} to ${time(start + length)} ${unit} (${time(length)} ${unit})` : `at ${time(start)} ${unit}`;
+    const when = length
+      ? `${time(start)} to ${time(start + length)} ${unit} (${time(length)} ${unit})`
+      : `at ${time(start)} ${unit}`;
     return `${who}${group.about ? ` ${group.about}` : ""}\n${when}${group.remark?.[index] ? `, ${group.remark[index]}` : ""}`;
   }
 
@@ -191,11 +206,12 @@ class Timeline extends Figure {
     if (!row || time < this.from - 0.02 * this.span || event.buttons) return null;
     const below = event.clientY - row.svg.getBoundingClientRect().top;
     const lane = Math.floor((below - 2) / row.track.lane_height);
-    const reach = 4 * this.span / (this.right - this.left);
+    const reach = (4 * this.span) / (this.right - this.left);
     let best = {distance: Infinity};
     for (const group of row.track.groups.filter(each => each.lane === lane && each.style !== "work")) {
       eachSlice(group, time - reach, time + reach, (index, start) => {
-        const distance = group.style in MARK_STYLES ? -1 : Math.max(0, start - time, time - start - group.length[index]);
+        const distance =
+          group.style in MARK_STYLES ? -1 : Math.max(0, start - time, time - start - group.length[index]);
         if (distance <= best.distance) best = {distance, group, index, start};
       });
     }
@@ -206,7 +222,7 @@ class Timeline extends Figure {
   shownTracks() {
     const asked = this.isolated ?? this.matches?.[this.selected]?.group.series;
     const own = this.data.tracks.filter(track => track.series !== null && !this.isDimmed(track.series));
-    const rank = track => track.series === asked ? 0 : track.is_late ? 1 : 2;
+    const rank = track => (track.series === asked ? 0 : track.is_late ? 1 : 2);
     const kept = new Set(own.sort((one, other) => rank(one) - rank(other)).slice(0, MOST_TASK_TRACKS));
     return [this.data.tracks.filter(track => track.series === null || kept.has(track)), own.length - kept.size];
   }
@@ -214,11 +230,14 @@ class Timeline extends Figure {
   draw(width) {
     const [tracks, leftOut] = this.shownTracks();
     const [first, last] = this.data.extent;
-    this.left = gutterFor(tracks.map(track => track.name), width);
+    this.left = gutterFor(
+      tracks.map(track => track.name),
+      width,
+    );
     this.right = width - 5;
     this.slider.hidden = this.span >= (last - first) * (1 - 1e-9);
-    this.slider.value = 1000 * (this.from - first) / (last - first - this.span || 1);
-    const xOf = time => this.left + (this.right - this.left) * (time - this.from) / this.span;
+    this.slider.value = (1000 * (this.from - first)) / (last - first - this.span || 1);
+    const xOf = time => this.left + ((this.right - this.left) * (time - this.from)) / this.span;
     const ticks = ticksOf(this.from, this.to, this.right - this.left, ` ${this.data.unit}`);
     axisStrip(this.place, ticks, xOf, width);
 
@@ -232,19 +251,27 @@ class Timeline extends Figure {
       const lines = wrapped(above, width - indent - 2);
       if (above) write(strip(this.place, width, lines.length * LINE_HEIGHT + 3), lines, indent, 11, style);
       const svg = this.drawBackground(track, ticks, xOf);
-      if (isNameBeside) write(svg, track.name, this.left - 8, track.lanes * track.lane_height / 2 + 2, {anchor: "end", ...style});
-      const painter = new TrackPainter(this, svg, track, {from: this.from, to: this.to, left: this.left, right: this.right});
+      if (isNameBeside)
+        write(svg, track.name, this.left - 8, (track.lanes * track.lane_height) / 2 + 2, {anchor: "end", ...style});
+      const painter = new TrackPainter(this, svg, track, {
+        from: this.from,
+        to: this.to,
+        left: this.left,
+        right: this.right,
+      });
       painter.paint();
       this.outlineSelection(painter);
       this.rows.push({track, svg});
     });
-    if (leftOut) textStrip(this.place, `${leftOut} more tasks have a row here once you find one of their layers.`, width);
+    if (leftOut)
+      textStrip(this.place, `${leftOut} more tasks have a row here once you find one of their layers.`, width);
   }
 
   drawBackground(track, ticks, xOf) {
     const height = track.lanes * track.lane_height + 4;
     const svg = strip(this.place, this.width, height);
-    if (track.is_shaded) shape(svg, "rect", {x: this.left, y: 1, width: this.right - this.left, height: height - 2, fill: "var(--band)"});
+    if (track.is_shaded)
+      shape(svg, "rect", {x: this.left, y: 1, width: this.right - this.left, height: height - 2, fill: "var(--band)"});
     for (const tick of ticks) line(svg, xOf(tick.value), 0, xOf(tick.value), height, RULE);
     const {cycle} = this.data;
     if (cycle && this.span / cycle < 60) {

@@ -43,7 +43,8 @@ function firstAtLeast(ascending, value) {
   let high = ascending.length;
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (ascending[middle] < value) low = middle + 1; else high = middle;
+    if (ascending[middle] < value) low = middle + 1;
+    else high = middle;
   }
   return low;
 }
