@@ -130,17 +130,22 @@ def brute_force(document, objective="response", per_job=False, pinned=None):
                 total += task.get("weight", 1) * (wait + least_end(task, job, release) - arrival) / count[name]
         return total
 
-    def within_caps(jobs):
-        """Whether these jobs, each a task and a number, need no more segments than each engine holds."""
+    def routes(position):
+        """The task's name and the layers' devices, for each job that starts before this step."""
+        jobs = [(task, job) for task, job, index in steps[:position] if index == 0]
+        return [
+            (task["name"], [slots[task["name"], job, layer["name"]][0] for layer in task["layers"]])
+            for task, job in jobs
+        ]
+
+    def within_caps(routes):
+        """Whether these routes need no more segments than each engine holds."""
         for device, engine in engines.items():
             loaded = set()
-            for task, job in jobs:
-                on = [slots[task["name"], job, layer["name"]][0] for layer in task["layers"]]
+            for name, on in routes:
                 groups = itertools.groupby(range(len(on)), on.__getitem__)
                 loaded |= {
-                    (where, task["name"], *members)
-                    for where, members in groups
-                    if device in (where, *occupies.get(where, []))
+                    (where, name, *members) for where, members in groups if device in (where, *occupies.get(where, []))
                 }
             if len(loaded) > engine.get("max_segments", math.inf):
                 return False
@@ -175,7 +180,7 @@ def brute_force(document, objective="response", per_job=False, pinned=None):
     def place(position, busy, release):
         nonlocal best
         is_between_jobs = position == len(steps) or steps[position][2] == 0
-        if is_between_jobs and not within_caps([(task, job) for task, job, index in steps[:position] if index == 0]):
+        if is_between_jobs and not within_caps(routes(position)):
             return
         if position == len(steps):
             best = min(best, cost(release) + chain_cost(release))
@@ -208,6 +213,11 @@ def brute_force(document, objective="response", per_job=False, pinned=None):
                     place(position + 1, busy.union(cells), release)
                 del slots[name, job, layer["name"]]
 
+    possible = [
+        [(task["name"], on) for on in itertools.product(*(layer["time"] for layer in task["layers"]))] for task in tasks
+    ]
+    if not any(map(within_caps, itertools.product(*possible))):
+        return None
     alone = (document | {"tasks": [task], "chains": []} for task in tasks if len(tasks) > 1 and not task.get("after"))
     if not per_job and any(brute_force(part) is None for part in alone):
         return None
