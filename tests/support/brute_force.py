@@ -55,6 +55,16 @@ def latency(path, tasks, span, release, cycle):
     return max(ages), max(reactions)
 
 
+def parts(document):
+    """The workloads of one or two of a larger one's tasks. If any has no schedule, the whole has none."""
+    tasks = [task | {"weight": 0} for task in document["tasks"]]
+    for size in range(1, min(3, len(tasks))):
+        for some in itertools.combinations(tasks, size):
+            names = {task["name"] for task in some}
+            if all(names.issuperset(task.get("after", [])) for task in some):
+                yield document | {"tasks": list(some), "chains": []}
+
+
 def brute_force(document, objective="response", per_job=False, pinned=None):
     """The least objective, or None if there is no schedule. `pinned` maps a (task, job, layer) to a (device, start)."""
     tasks = document["tasks"]
@@ -218,8 +228,7 @@ def brute_force(document, objective="response", per_job=False, pinned=None):
     ]
     if not any(map(within_caps, itertools.product(*possible))):
         return None
-    alone = (document | {"tasks": [task], "chains": []} for task in tasks if len(tasks) > 1 and not task.get("after"))
-    if not per_job and any(brute_force(part) is None for part in alone):
+    if not per_job and any(brute_force(part) is None for part in parts(document)):
         return None
     for release in releases(tasks):
         place(0, frozenset(), release)
