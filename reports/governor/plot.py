@@ -67,7 +67,7 @@ def timeline(replay: Replay) -> Plot:
         x_title="time in the trace (s)",
         y_title="",
         layout=_layout(replay),
-        height=860,
+        height=700,
     )
 
 

@@ -126,7 +126,7 @@ def responses(run: Measurements) -> Bars:
         )
         for name, (series, task) in tasks.items()
     ]
-    caption = f"{SPREAD_CAPTION} The line is the deadline."
+    caption = f"{SPREAD_CAPTION} A line marks the deadline, unless that lies far beyond."
     caption += " The diamond is the plan." if any(row.mark is not None for row in rows) else ""
     caption += f" These are the first {MOST_ROWS}." if len(rows) > MOST_ROWS else ""
     axis_title = f"response of the jobs that finished ({run.unit})"

@@ -64,6 +64,6 @@ def _spreads(
         for place, (policy, own) in enumerate(zip(simulation.policies, by_policy, strict=True)):
             heading = "" if place else own[index].name
             rows.append(spread_row(own[index], _key_of(policy.name), limits[index], simulation.unit, heading))
-    caption = f"{SPREAD_CAPTION} The line is the limit."
+    caption = f"{SPREAD_CAPTION} A line marks the limit, unless that lies far beyond."
     caption += f" These {MOST_GROUPS} come nearest to theirs." if len(limits) > MOST_GROUPS else ""
     return Bars(title=title, caption=caption, rows=rows, axis_title=f"{measure} ({simulation.unit})", is_small=True)
