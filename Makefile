@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 SYNC := $(UV) sync --quiet --frozen --inexact --python $(PYTHON) $(SYNC_OPTIONS)
 
-.PHONY: demo test test-versions kernels quick bench lint docs core setup browser onnxruntime
+.PHONY: demo test test-versions kernels quick bench bench-quick lint docs core setup browser onnxruntime
 
 demo: core
 	$(BIN)/layerplan schedule examples/orin.yaml -o out/orin.json --report out/orin.html
@@ -26,6 +26,15 @@ quick: setup
 
 bench: setup
 	$(BIN)/python benchmarks/run.py $(FILES) $(if $(PEER),--peer $(PEER))
+
+# The comparisons that the README quotes, on generated instances. It needs neither PyTorch nor any outside file.
+bench-quick: core
+	$(SYNC) --no-dev --extra cpsat
+	$(BIN)/python benchmarks/capacity.py --seeds 1
+	$(BIN)/python benchmarks/scheduling_peer.py --seeds 1
+	$(BIN)/python benchmarks/shops.py --only against_cpsat
+	$(BIN)/python benchmarks/robots.py --only planted --count 4
+	$(BIN)/python benchmarks/scheduling_speed.py --only first
 
 lint: setup
 	$(BIN)/ruff check

@@ -74,6 +74,11 @@ def generating(kind):
     return Row(f"generate {kind}", inputs, line, lambda n: layerplan.generate(kind, 10 * n, folder="made"))
 
 
+def replanning(n):
+    slower = layerplan.apply_changes(load("problem.json"), {"gpu.speed": 0.98})
+    return save("solved.json", layerplan.solve(slower, start_from=layerplan.load_result("result.json"), time_limit=1))
+
+
 def detecting(n):
     from layerplan.compression.detectors.detecting import detect
 
@@ -85,6 +90,36 @@ ROWS = [
     solving("schedule, largest", on.LARGEST, limit=2),
     solving("schedule, YAML", on.TYPED, "inline.yaml"),
     solving("schedule, tables", on.TYPED, "tables.yaml"),
+    Row(
+        "schedule, per-job margin",
+        on.WORKLOAD,
+        "schedule problem.json --objective margin --per-job --time-limit 2 -o solved.json",
+        lambda n: save(
+            "solved.json", layerplan.solve(load("problem.json"), objective="margin", per_job=True, time_limit=2)
+        ),
+        2,
+    ),
+    Row(
+        "schedule, from a result",
+        on.WORKLOAD,
+        "schedule problem.json --set gpu.speed=0.98 --from result.json --time-limit 1 -o solved.json",
+        replanning,
+        1,
+    ),
+    Row(
+        "sweep, 4 points of 0.5 s",
+        on.WORKLOAD,
+        "sweep problem.json --set gpu.speed=0.7,0.8,0.9,1 --time-limit 0.5 -o swept.json",
+        lambda n: save(
+            "swept.json", layerplan.sweep(load("problem.json"), {"gpu.speed": [0.7, 0.8, 0.9, 1]}, time_limit=0.5)
+        ),
+    ),
+    Row(
+        "simulate workload",
+        on.WORKLOAD,
+        "simulate problem.json result.json",
+        lambda n: layerplan.simulate(load("problem.json"), "result.json"),
+    ),
     solving("select", on.SELECTION),
     solving("plan", on.PLAN, ladder=True),
     solving("map", on.MAPPING, limit=2),
@@ -102,6 +137,7 @@ ROWS = [
     exporting("dispatch table", on.WORKLOAD, "out.csv", "result.json"),
     exporting("largest", on.LARGEST, "out.csv", "result.json"),
     exporting("C header", on.WORKLOAD, "out.h", "result.json"),
+    exporting("C project", on.WORKLOAD, "project/", "result.json"),
     exporting("Perfetto", on.WORKLOAD, "out.json", "result.json"),
     exporting("workload MIP", on.PAIRS, "out.mps"),
     exporting("selection MIP", on.SELECTION, "out.mps"),
@@ -119,7 +155,7 @@ ROWS = [
         lambda n: save("fused.json", layerplan.fuse(load("problem.json"), 10 * n)),
     ),
     Row(
-        "simulate",
+        "simulate arrivals",
         on.ARRIVALS,
         "simulate problem.json --loads 0.2,0.4 --arrivals {n}00",
         lambda n: layerplan.simulate(load("problem.json"), loads=[0.2, 0.4], arrivals=100 * n),

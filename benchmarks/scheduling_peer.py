@@ -14,7 +14,6 @@ from layerplan.reports.figures.figure import colour
 from layerplan.reports.study.analysis import grouped
 
 PEER_SECONDS = 30
-SEEDS = 3
 FAMILIES = [
     (3, 6, 2, "harmonic"),
     (5, 12, 3, "camera"),
@@ -27,6 +26,7 @@ FAMILIES = [
 
 def add_options(parser):
     """Add this benchmark's own command-line options."""
+    parser.add_argument("--seeds", type=int, default=3, help="How many times `auto` solves each workload.")
     parser.add_argument("--peer", type=Path, help="A script run as `SCRIPT WORKLOAD SECONDS`, in place of our cpsat.")
     parser.add_argument(
         "--known", type=Path, help='JSON with the "best" objective of each file, and if it is "proven".'
@@ -56,7 +56,8 @@ def against_cpsat(options):
     peer = peer_objectives(problems, options.peer)
     quick, long = (
         grouped(
-            study(f"auto-{seconds}s", problems, "auto", time_limit=seconds, seeds=SEEDS).runs, lambda run: run.instance
+            study(f"auto-{seconds}s", problems, "auto", time_limit=seconds, seeds=options.seeds).runs,
+            lambda run: run.instance,
         )
         for seconds in (1, 10)
     )
