@@ -75,8 +75,10 @@ def generating(kind):
 
 
 def replanning(n):
-    slower = layerplan.apply_changes(load("problem.json"), {"gpu.speed": 0.98})
-    return save("solved.json", layerplan.solve(slower, start_from=layerplan.load_result("result.json"), time_limit=1))
+    problem = load("problem.json")
+    slower = layerplan.apply_changes(problem, {"gpu.speed": 0.98})
+    former = layerplan.load_result(problem, "result.json")
+    return save("solved.json", layerplan.solve(slower, start_from=former, time_limit=1))
 
 
 def detecting(n):

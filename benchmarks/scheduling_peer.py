@@ -54,9 +54,10 @@ def against_cpsat(options):
     problems = dict(sorted(problems.items(), key=lambda item: layers_in(item[1])))
     known = json.loads(options.known.read_text()) if options.known else {}
     peer = peer_objectives(problems, options.peer)
+    seeds = options.seeds
     quick, long = (
         grouped(
-            study(f"auto-{seconds}s", problems, "auto", time_limit=seconds, seeds=options.seeds).runs,
+            study(f"auto-{seconds}s", problems, "auto", time_limit=seconds, seeds=seeds).runs,
             lambda run: run.instance,
         )
         for seconds in (1, 10)
