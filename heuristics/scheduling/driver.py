@@ -120,7 +120,7 @@ class ScheduleDriver:
         if best and _rank_of_best(best) < self._collected:
             self._collected = _rank_of_best(best)
             moved = self._collected[0]
-            found = Placement(best.best.option.copy(), best.best.start.copy())
+            found = best.best.copy()
             # A trajectory measures from its own phases, which may be too early, so `offer` compares true objectives.
             if self.offer(found, is_preferred=len(self.former.device) > 0 and moved < self.moved):
                 self.moved = moved

@@ -77,8 +77,13 @@ def load_kernels_for(workload: Workload | Plan, goal: Goal) -> None:
         return
     if goal.objective == "makespan":
         _run_one_round(MemeticSearch)
-    elif len(workload.tasks) >= FEWEST_TASKS:
+    elif len(workload.tasks) >= FEWEST_TASKS and not _has_several_periods(workload):
         _run_one_round(JobOrderSearch)
+
+
+def _has_several_periods(workload: Workload | Plan) -> bool:
+    """Return whether that is known before solving, which it is not for a plan."""
+    return isinstance(workload, Workload) and len({timing.period for timing in workload.timings().values()}) > 1
 
 
 @functools.cache

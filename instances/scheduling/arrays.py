@@ -138,6 +138,10 @@ class Placement(NamedTuple):
     option: Ints
     start: Ints
 
+    def copy(self) -> "Placement":
+        """Return a placement with arrays of its own."""
+        return Placement(self.option.copy(), self.start.copy())
+
 
 def transfer_delay(arrays: ScheduleArrays, source: int, option: int) -> int:
     """The wait before `option` can start on input that the option `source` produced."""

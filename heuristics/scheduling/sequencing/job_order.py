@@ -32,15 +32,11 @@ SWAP = 0.5
 """The probability that a move swaps two jobs, and does not take one to the other's place."""
 DISTANCE_EXPONENT = 2.0
 """The two places are a share u ** this of the order apart, with u uniform in [0, 1). Higher gives shorter moves."""
-
-
-class OrderParameters(NamedTuple):
-    """The cooling schedule. The unit of temperature is a mean layer's delay to a job of the mean weight."""
-
-    initial_temperature: float = 1.5
-    final_temperature: float = 0.2
-    cycles: int = 2
-    """How often the temperature falls from the one to the other."""
+INITIAL_TEMPERATURE = 1.5
+"""The unit of temperature is a mean layer's delay to a job of the mean weight."""
+FINAL_TEMPERATURE = 0.2
+CYCLES = 2
+"""How often the temperature falls from the one to the other."""
 
 
 class OrderWalk(NamedTuple):
@@ -179,18 +175,11 @@ def anneal_order(arrays: ScheduleArrays, walk: OrderWalk, temperature: float, pe
 class JobOrderSearch:
     """Several annealing runs on the order of the jobs. There must be two jobs or more, and no followers."""
 
-    def __init__(
-        self,
-        arrays: ScheduleArrays,
-        budget: Budget,
-        pool: ThreadPool,
-        parameters: OrderParameters = OrderParameters(),  # noqa: B008  (it is immutable)
-    ) -> None:
+    def __init__(self, arrays: ScheduleArrays, budget: Budget, pool: ThreadPool) -> None:
         self.best: Placement | None = None
         """The best valid schedule so far."""
         self._arrays = arrays
         self._pool = pool
-        self._parameters = parameters
         self._best_cost = math.inf
         weight = float(arrays.weight.mean()) or 1.0
         self._penalty = LATENESS_WEIGHT * weight
@@ -216,9 +205,8 @@ class JobOrderSearch:
 
     def advance(self, workers: int, progress: float) -> None:
         """Run one round. `progress` is the share of the budget that is spent."""
-        initial, final, cycles = self._parameters
-        cooled = progress * cycles % 1
-        temperature = self._unit * initial ** (1 - cooled) * final**cooled
+        cooled = progress * CYCLES % 1
+        temperature = self._unit * INITIAL_TEMPERATURE ** (1 - cooled) * FINAL_TEMPERATURE**cooled
         self._pool.share(
             lambda walk: anneal_order(self._arrays, walk, temperature, self._penalty, LAYERS_PER_ROUND),
             self._walks,
@@ -227,4 +215,4 @@ class JobOrderSearch:
         for walk in self._walks:
             if walk.best_cost[0] < self._best_cost and (ends_of(self._arrays, walk.placement) <= walk.due).all():
                 self._best_cost = walk.best_cost[0]
-                self.best = Placement(walk.placement.option.copy(), walk.placement.start.copy())
+                self.best = walk.placement.copy()

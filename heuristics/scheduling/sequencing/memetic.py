@@ -24,19 +24,14 @@ LEAST_WALKERS = 2
 """The tabu searches that run side by side, unless a timed search has more workers."""
 LATENESS_WEIGHT = 4
 """The cost of a tick past a deadline against one of makespan, when members are compared."""
-
-
-class MemeticParameters(NamedTuple):
-    """How the effort is divided between many schedules and good ones."""
-
-    members: int = 8
-    """The size of the population."""
-    children: float = 120
-    """How many children the budget is divided among. Fewer get longer tabu searches."""
-    least_moves_per_layer: float = 4
-    """The shortest tabu search, however small the budget."""
-    first_distance: float = 0.5
-    """The least distance between members at first, as a share of the mean distance among the first ones."""
+MEMBERS = 8
+"""The size of the population."""
+CHILDREN = 120
+"""How many children the budget is divided among. Fewer get longer tabu searches."""
+LEAST_MOVES_PER_LAYER = 4
+"""The shortest tabu search, however small the budget."""
+FIRST_DISTANCE = 0.5
+"""The least distance between members at first, as a share of the mean distance among the first ones."""
 
 
 class _Member(NamedTuple):
@@ -48,20 +43,13 @@ class _Member(NamedTuple):
 class MemeticSearch:
     """The population, and the tabu searches that are under way."""
 
-    def __init__(
-        self,
-        arrays: ScheduleArrays,
-        budget: Budget,
-        pool: ThreadPool,
-        parameters: MemeticParameters = MemeticParameters(),  # noqa: B008  (it is immutable)
-    ) -> None:
+    def __init__(self, arrays: ScheduleArrays, budget: Budget, pool: ThreadPool) -> None:
         self.best: Placement | None = None
         """The best valid schedule so far."""
         self.moves = 0
         """The moves that each tabu search has made."""
         self._arrays = arrays
         self._pool = pool
-        self._parameters = parameters
         self._frame = frame_of(arrays)
         self._rng = np.random.default_rng(budget.seed)
         walkers = budget.parallel_runs(LEAST_WALKERS)
@@ -99,25 +87,24 @@ class MemeticSearch:
                 self._keep_if_best(state.best)
 
     def _are_children_done(self, first_move: int, first_progress: float, progress: float) -> bool:
-        parameters = self._parameters
-        had_their_share = progress - first_progress >= len(self._states) / parameters.children
-        return had_their_share and self.moves - first_move >= parameters.least_moves_per_layer * self._arrays.num_layers
+        had_their_share = progress - first_progress >= len(self._states) / CHILDREN
+        return had_their_share and self.moves - first_move >= LEAST_MOVES_PER_LAYER * self._arrays.num_layers
 
     def _keep_if_best(self, placement: Placement) -> None:
         ends = ends_of(self._arrays, placement)
         if ends.max() < self._best_makespan and (ends <= self._frame.due).all():
             self._best_makespan = int(ends.max())
-            self.best = Placement(placement.option.copy(), placement.start.copy())
+            self.best = placement.copy()
 
     def _member_from(self, placement: Placement) -> _Member:
         ends = ends_of(self._arrays, placement)
         cost = int(ends.max()) + LATENESS_WEIGHT * max(0, int((ends - self._frame.due).max()))
-        return _Member(cost, Placement(placement.option.copy(), placement.start.copy()))
+        return _Member(cost, placement.copy())
 
     def _begin(self, number: int) -> None:
         """Start a tabu search from a child of two members, or from a random schedule while there are too few."""
         arrays = self._arrays
-        option, priority = self._child() if len(self._members) == self._parameters.members else self._random_schedule()
+        option, priority = self._child() if len(self._members) == MEMBERS else self._random_schedule()
         self._tabu_parameters[number] = TabuParameters(work_weight=self._rng.random())
         graph = self._graphs[number]
         graph.option[:-1] = option
@@ -148,17 +135,16 @@ class MemeticSearch:
     def _admit(self, children: list[_Member], progress: float) -> None:
         """Choose the next population: the best member that is far enough from those chosen, or else the farthest."""
         candidates = sorted([*children, *self._members], key=lambda member: member.cost)
-        size = self._parameters.members
-        if len(candidates) <= size:
+        if len(candidates) <= MEMBERS:
             self._members = candidates
             return
         ranks = np.array([member.placement.start.argsort(kind="stable").argsort() for member in candidates])
         distances = abs(ranks[:, None] - ranks[None]).mean(axis=2)
-        self._first_distance = self._first_distance or self._parameters.first_distance * float(distances.mean())
+        self._first_distance = self._first_distance or FIRST_DISTANCE * float(distances.mean())
         least = self._first_distance * max(0.0, 1 - progress)
         nearest = np.full(len(candidates), math.inf)
         self._members = []
-        for _ in range(size):
+        for _ in range(MEMBERS):
             index = int(np.argmax(nearest > least if (nearest > least).any() else nearest))
             self._members.append(candidates[index])
             nearest = np.minimum(nearest, distances[index])
