@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from layerplan.core.jit.decorators import entry_point, kernel
+from layerplan.core.jit.decorators import entry_point, inlined
 from layerplan.core.vectors import Ints
 from layerplan.instances.mapping.arrays import MappingArrays, sizes_of
 from layerplan.instances.mapping.bits import bit, count_bits, lowest_bit
@@ -44,7 +44,7 @@ def filter_domains(arrays: MappingArrays) -> Iterator[int]:
             break
 
 
-@kernel
+@inlined
 def _neighbours_fit(arrays: MappingArrays, entries: Ints, node: int, element: int, union: Ints) -> bool:
     """Test Hall's condition for a node on an element, on its k tightest neighbours for each k."""
     graph = arrays.graph

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import entry_point, kernel
+from layerplan.core.jit.decorators import entry_point, inlined
 from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.rng import Rng, between, chance, uniform
 from layerplan.instances.mapping.arrays import Int32s, MappingArrays
@@ -75,7 +75,7 @@ def new_working_placement(arrays: MappingArrays, table: Int32s, rng: Rng) -> Wor
     return WorkingPlacement(element_of, node_on, taken, best, np.full(3, np.inf), order, np.zeros(3, int), table, rng)
 
 
-@kernel
+@inlined
 def _edge_costs(arrays: MappingArrays, working: WorkingPlacement, node: int, element: int) -> tuple[float, int]:
     """Return the excess and the violation of a node's edges to placed nodes, were it on this element."""
     graph = arrays.graph
@@ -91,7 +91,7 @@ def _edge_costs(arrays: MappingArrays, working: WorkingPlacement, node: int, ele
     return excess, violation
 
 
-@kernel
+@inlined
 def _place(arrays: MappingArrays, working: WorkingPlacement, node: int, element: int) -> None:
     """Put an unplaced node on a free element, and update the totals."""
     excess, violation = _edge_costs(arrays, working, node, element)
@@ -103,7 +103,7 @@ def _place(arrays: MappingArrays, working: WorkingPlacement, node: int, element:
     working.totals[VIOLATION] += violation
 
 
-@kernel
+@inlined
 def _clear(working: WorkingPlacement) -> None:
     """Remove every node from the working placement. The best placement so far is kept."""
     for node in range(len(working.element_of)):
@@ -114,7 +114,7 @@ def _clear(working: WorkingPlacement) -> None:
     working.totals[EXCESS] = working.totals[VIOLATION] = 0.0
 
 
-@kernel
+@inlined
 def _keep_if_best(arrays: MappingArrays, working: WorkingPlacement) -> None:
     """Save the working placement if it is valid and the cheapest so far."""
     if working.totals[VIOLATION] == 0 and working.totals[EXCESS] < working.totals[BEST] * (1 - 1e-9):
@@ -140,7 +140,7 @@ def load_placement(arrays: MappingArrays, working: WorkingPlacement, element_of:
     _keep_if_best(arrays, working)
 
 
-@kernel
+@inlined
 def _cheapest(
     arrays: MappingArrays, working: WorkingPlacement, node: int, row: int, noise: float, penalty_weight: float
 ) -> int:
@@ -219,7 +219,7 @@ def construct(
     return position
 
 
-@kernel
+@inlined
 def _queue(working: WorkingPlacement, node: int) -> None:
     """Append a node to the breadth-first queue of nodes that construction has yet to place."""
     working.element_of[node] = -2
@@ -227,7 +227,7 @@ def _queue(working: WorkingPlacement, node: int) -> None:
     working.progress[QUEUED] += 1
 
 
-@kernel
+@inlined
 def _propose(arrays: MappingArrays, working: WorkingPlacement, node: int) -> int:
     """Draw an element within reach of one of the node's neighbours, most often a near one."""
     graph = arrays.graph

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.core.jit.decorators import entry_point, kernel, pasted
+from layerplan.core.jit.decorators import entry_point, inlined, pasted
 from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.mapping import domains as doms
 from layerplan.heuristics.mapping.domains import (
@@ -142,13 +142,13 @@ def _tree_in(arrays: MappingArrays, memory: Ints, rng: Rng) -> BacktrackingTree:
     )
 
 
-@kernel
+@inlined
 def _is_dense(arrays: MappingArrays) -> bool:
     """Return whether the task is dense. Then it fails near the root, where speed and well-linked elements count."""
     return bool(arrays.graph.first[-1] > DENSE_DEGREE * len(arrays.static.kind))
 
 
-@kernel
+@inlined
 def _begin(arrays: MappingArrays, tree: BacktrackingTree) -> None:
     """Start at the root. A node's weight starts from its degree, unless more has been learnt."""
     doms.open_all(arrays, tree.domains)
@@ -163,7 +163,7 @@ def _begin(arrays: MappingArrays, tree: BacktrackingTree) -> None:
         tree.weights[node] = max(tree.weights[node], 1 + arrays.graph.first[node + 1] - arrays.graph.first[node])
 
 
-@kernel
+@inlined
 def _choose_node(arrays: MappingArrays, tree: BacktrackingTree) -> int:
     """Choose by dom/wdeg the node with the fewest elements for its weight, as a rule beside a placed one."""
     domains = tree.domains
@@ -190,7 +190,7 @@ def _choose_node(arrays: MappingArrays, tree: BacktrackingTree) -> int:
     return chosen
 
 
-@kernel
+@inlined
 def _price_detours(arrays: MappingArrays, tree: BacktrackingTree, node: int) -> bool:
     """Fill `detour` for the elements within reach of all the node's placed neighbours. Returns whether it has any."""
     graph = arrays.graph
@@ -207,7 +207,7 @@ def _price_detours(arrays: MappingArrays, tree: BacktrackingTree, node: int) -> 
     return priced
 
 
-@kernel
+@inlined
 def _open_nearby(arrays: MappingArrays, domains: Domains, element: int) -> int:
     """Count the open elements within an element's reach."""
     reach = arrays.reach
@@ -217,7 +217,7 @@ def _open_nearby(arrays: MappingArrays, domains: Domains, element: int) -> int:
     return open_nearby
 
 
-@kernel
+@inlined
 def _choose_element(
     arrays: MappingArrays, tree: BacktrackingTree, ordering: ValueOrdering, node: int, mean_traffic: float
 ) -> tuple[int, float]:
@@ -269,7 +269,7 @@ def _choose_element(
     return chosen, chosen_excess
 
 
-@kernel
+@inlined
 def _restart(tree: BacktrackingTree) -> None:
     """Go back to the root, keeping what was ruled out there. The failure limit grows, so the search is complete."""
     state = tree.state
@@ -279,7 +279,7 @@ def _restart(tree: BacktrackingTree) -> None:
     state[FAILURE_LIMIT] += 1 + state[FAILURE_LIMIT] // 16
 
 
-@kernel
+@inlined
 def _restart_partly(tree: BacktrackingTree) -> None:
     """Take back the last few nodes, and more of them the longer no new depth is reached.
 
@@ -318,7 +318,7 @@ def explore(
     return _search(arrays, tree, ordering, mean_traffic, until), tree.domains.counters[WORK], tree.excess[-2]
 
 
-@kernel
+@inlined
 def _search(
     arrays: MappingArrays, tree: BacktrackingTree, ordering: ValueOrdering, mean_traffic: float, until: int
 ) -> int:

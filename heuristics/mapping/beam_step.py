@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.jit.decorators import entry_point, kernel
+from layerplan.core.jit.decorators import entry_point, inlined
 from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.mapping.sweep import Sweep
 from layerplan.heuristics.rng import Rng, between, uniform
@@ -66,14 +66,14 @@ def new_beam(arrays: MappingArrays, sweep: Sweep, width: int, table: Int32s, rng
     return Beam(rows, scores, parent, element, np.bitwise_or.reduce(static.fits), table, rng)
 
 
-@kernel
+@inlined
 def _hash(value: int) -> int:
     value = (value + 1) * 0x2545F4914F6CDD1D
     value = (value ^ (value >> 29)) * 0x5851F42D4C957F2D
     return value ^ (value >> 32)
 
 
-@kernel
+@inlined
 def _frontier_without_closed(arrays: MappingArrays, sweep: Sweep, beam: Beam, step: int, slot: int) -> int:
     """Return a slot's frontier hash, less the nodes whose last unplaced neighbour is placed in this step."""
     graph = arrays.graph
@@ -87,7 +87,7 @@ def _frontier_without_closed(arrays: MappingArrays, sweep: Sweep, beam: Beam, st
     return key
 
 
-@kernel
+@inlined
 def _offer_children(
     arrays: MappingArrays, sweep: Sweep, beam: Beam, scoring: BeamScoring, step: int, slot: int, anywhere: int
 ) -> int:

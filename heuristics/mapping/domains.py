@@ -10,7 +10,7 @@ The reach of a processing element is the set of elements within the hop limit of
 
 from typing import NamedTuple
 
-from layerplan.core.jit.decorators import kernel, pasted
+from layerplan.core.jit.decorators import inlined, kernel, pasted
 from layerplan.core.vectors import Ints
 from layerplan.instances.mapping.arrays import MappingArrays
 from layerplan.instances.mapping.bits import bit, count_bits, lowest_bit
@@ -66,7 +66,7 @@ def split(memory: Ints, length: int) -> tuple[Ints, Ints]:
     return memory[:length], memory[length:]
 
 
-@kernel
+@inlined
 def _highest_degree(arrays: MappingArrays) -> int:
     first = arrays.graph.first
     highest = 0
@@ -96,7 +96,7 @@ def domains_in(arrays: MappingArrays, memory: Ints, trail: Ints) -> Domains:
     )
 
 
-@kernel
+@inlined
 def has_memory_for(domains: Domains, steps: int) -> bool:
     """Return whether the trail and the stack can take this many more placements or revisions."""
     height = domains.store[domains.stack]
@@ -105,31 +105,31 @@ def has_memory_for(domains: Domains, steps: int) -> bool:
     return bool(trail_fits and domains.stack + 1 + height + steps * domains.stack_stride < len(domains.store))
 
 
-@kernel
+@inlined
 def row_of(domains: Domains, node: int) -> int:
     """Return the position in `store` of a node's row of fields."""
     return domains.rows + node * ROW_LENGTH
 
 
-@kernel
+@inlined
 def bitset_of(domains: Domains, node: int) -> int:
     """Return the position in `store` that word 0 of a node's bitset would have. Only its window is really there."""
     return int(domains.store[row_of(domains, node) + BITSET])
 
 
-@kernel
+@inlined
 def frontier_size(domains: Domains) -> int:
     """Count the unplaced nodes that have a bitset."""
     return int(domains.store[domains.frontier])
 
 
-@kernel
+@inlined
 def frontier_node(domains: Domains, position: int) -> int:
     """Return the node at a position in the frontier."""
     return int(domains.store[domains.frontier + 1 + position])
 
 
-@kernel
+@inlined
 def write(domains: Domains, position: int, value: int) -> None:
     """Change one word of `store`, and record its former value on the trail."""
     top = domains.counters[TOP]
@@ -139,7 +139,7 @@ def write(domains: Domains, position: int, value: int) -> None:
     domains.counters[TOP] = top + 2
 
 
-@kernel
+@inlined
 def _push_bitset(domains: Domains, node: int, low: int, high: int) -> None:
     """Make room for an untouched node's window, which from then on only shrinks."""
     height = domains.store[domains.stack]
@@ -147,7 +147,7 @@ def _push_bitset(domains: Domains, node: int, low: int, high: int) -> None:
     write(domains, domains.stack, height + max(0, high - low))
 
 
-@kernel
+@inlined
 def undo(domains: Domains, mark: int) -> None:
     """Restore `store` to what it was when the trail's top was at `mark`."""
     for top in range(domains.counters[TOP] - 2, mark - 1, -2):
@@ -155,7 +155,7 @@ def undo(domains: Domains, mark: int) -> None:
     domains.counters[TOP] = mark
 
 
-@kernel
+@inlined
 def open_all(arrays: MappingArrays, domains: Domains) -> None:
     """Reset to the root, where no node is placed or narrowed and every usable element is open."""
     domains.counters[TOP] = domains.store[domains.stack] = 0
@@ -168,7 +168,7 @@ def open_all(arrays: MappingArrays, domains: Domains) -> None:
         domains.store[row_of(domains, node) + SIZE] = UNTOUCHED
 
 
-@kernel
+@inlined
 def _enqueue(domains: Domains, node: int) -> None:
     if not domains.waiting[node]:
         domains.waiting[node] = 1
@@ -208,7 +208,7 @@ def _narrow(fits: Ints, kind: int, domains: Domains, node: int, low: int, high: 
     return bool(size > 0)
 
 
-@kernel
+@inlined
 def _unite(arrays: MappingArrays, domains: Domains, node: int, side: int) -> tuple[int, int]:
     """Set `union` to all within reach of any element open to the node. Returns its window."""
     reach = arrays.reach
@@ -232,7 +232,7 @@ def _unite(arrays: MappingArrays, domains: Domains, node: int, side: int) -> tup
     return low, high
 
 
-@kernel
+@inlined
 def _revise(arrays: MappingArrays, domains: Domains, node: int) -> int:
     """Narrow the node's neighbours to what it can reach. Returns one that has nothing left, or else -1."""
     graph = arrays.graph
@@ -253,7 +253,7 @@ def _revise(arrays: MappingArrays, domains: Domains, node: int) -> int:
     return emptied
 
 
-@kernel
+@inlined
 def _remove(domains: Domains, node: int, word: int, bits: int) -> bool:
     """Remove some elements of one word from a node that has a bitset. Returns whether any is left."""
     store = domains.store
@@ -266,7 +266,7 @@ def _remove(domains: Domains, node: int, word: int, bits: int) -> bool:
     return bool(store[row + SIZE] > 0)
 
 
-@kernel
+@inlined
 def _is_subset(domains: Domains, node: int, other: int) -> bool:
     store = domains.store
     row = row_of(domains, node)
@@ -278,7 +278,7 @@ def _is_subset(domains: Domains, node: int, other: int) -> bool:
     return True
 
 
-@kernel
+@inlined
 def _filter_hall_set(domains: Domains, node: int) -> bool:
     """Filter by a Hall set: if k nodes must share this node's k elements, no other node can have any.
 
@@ -303,7 +303,7 @@ def _filter_hall_set(domains: Domains, node: int) -> bool:
     return bool(sharing <= size)
 
 
-@kernel
+@inlined
 def refine(arrays: MappingArrays, domains: Domains, widest: int, weights: Ints, consistent: bool) -> bool:
     """Revise the queued nodes, last first, until nothing changes. Return whether every domain has an element left.
 
@@ -327,7 +327,7 @@ def refine(arrays: MappingArrays, domains: Domains, widest: int, weights: Ints, 
     return consistent
 
 
-@kernel
+@inlined
 def _close(domains: Domains, word: int, bits: int, weights: Ints) -> bool:
     """Close some elements of one word to all nodes. Returns whether each still has one."""
     write(domains, word, domains.store[word] & ~bits)
@@ -340,7 +340,7 @@ def _close(domains: Domains, word: int, bits: int, weights: Ints) -> bool:
     return True
 
 
-@kernel
+@inlined
 def place(arrays: MappingArrays, domains: Domains, node: int, element: int, weights: Ints) -> bool:
     """Put a node on an element, and close that to the others, with all its owner's once the quota is used up.
 
@@ -376,7 +376,7 @@ def place(arrays: MappingArrays, domains: Domains, node: int, element: int, weig
     return consistent
 
 
-@kernel
+@inlined
 def forbid(arrays: MappingArrays, domains: Domains, node: int, element: int) -> bool:
     """Rule out one element for one node. Returns whether any is left."""
     if domains.store[row_of(domains, node) + SIZE] == UNTOUCHED:

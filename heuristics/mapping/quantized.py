@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.core.jit.decorators import entry_point, kernel
+from layerplan.core.jit.decorators import entry_point, inlined
 from layerplan.core.vectors import Floats, Ints
 from layerplan.heuristics.mapping.region import Region
 from layerplan.heuristics.rng import Rng, between, new_rng
@@ -37,7 +37,7 @@ class QuantizedArrays(NamedTuple):
     rng: Rng
 
 
-@kernel
+@inlined
 def _renormalise(arrays: QuantizedArrays, particle: int, node: int) -> None:
     """Scale a row to sum to about FULL, with one division. An empty row gets one random element."""
     position = arrays.position

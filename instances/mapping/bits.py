@@ -8,7 +8,7 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic
 
-from layerplan.core.jit.decorators import kernel
+from layerplan.core.jit.decorators import inlined
 from layerplan.core.vectors import Ints
 from layerplan.instances.mapping.arrays import Int32s, Reach
 
@@ -28,19 +28,19 @@ count_bits = intrinsic(_count)
 lowest_bit = intrinsic(_lowest)
 
 
-@kernel
+@inlined
 def bit(element: int) -> int:
     """Return the element's mask within its word, which is word `element >> 6`."""
     return 1 << (element & 63)
 
 
-@kernel
+@inlined
 def holds(bitsets: Ints, row: int, element: int) -> bool:
     """Return whether the bitset in this row contains the element."""
     return bool(bitsets[row, element >> 6] & bit(element))
 
 
-@kernel
+@inlined
 def hops_to(reach: Reach, row: int, element: int) -> int:
     """Return the hops to an element in a row of `reach`, or one more than the limit if it is out of reach."""
     for entry in range(reach.first[row], reach.first[row + 1]):
@@ -49,7 +49,7 @@ def hops_to(reach: Reach, row: int, element: int) -> int:
     return reach.limit + 1
 
 
-@kernel
+@inlined
 def edge_hops(reach: Reach, table: Int32s, element: int, there: int, side: int) -> int:
     """Return the hops of an edge from `element` to `there`, or the other way if `side` is 1.
 

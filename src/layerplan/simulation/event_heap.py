@@ -1,6 +1,6 @@
 """The kernels of a binary heap of events. The earliest comes first, and among equals the one of the least order."""
 
-from layerplan.core.jit.decorators import kernel
+from layerplan.core.jit.decorators import inlined
 from layerplan.simulation.structs import Structs
 
 
@@ -12,19 +12,19 @@ class Event:
     what: int
 
 
-@kernel
+@inlined
 def _precedes(event: Event, time: float, order: int) -> bool:
     return event.time < time or (event.time == time and event.order < order)
 
 
-@kernel
+@inlined
 def _put(event: Event, time: float, order: int, what: int) -> None:
     event.time = time
     event.order = order
     event.what = what
 
 
-@kernel
+@inlined
 def push(heap: Structs, size: int, time: float, order: int, what: int) -> None:
     """Add an event to a heap that has `size` so far."""
     place = size
@@ -37,7 +37,7 @@ def push(heap: Structs, size: int, time: float, order: int, what: int) -> None:
     _put(heap[place], time, order, what)
 
 
-@kernel
+@inlined
 def remove_first(heap: Structs, size: int) -> None:
     """Remove `heap[0]` from a heap that then has `size` events left."""
     last = heap[size]

@@ -7,7 +7,7 @@ in which they were planned. `online_model` explains the terms.
 
 import math
 
-from layerplan.core.jit.decorators import entry_point, kernel
+from layerplan.core.jit.decorators import entry_point, inlined
 from layerplan.core.vectors import Floats, Ints
 from layerplan.simulation.event_heap import push, remove_first
 from layerplan.simulation.noise import noisy_time
@@ -24,7 +24,7 @@ SIMULTANEOUS = 0.01
 """The share of the records' resolution within which events are of one instant. It covers their rounding."""
 
 
-@kernel
+@inlined
 def _plan(model: Model, time: float, kind: int, subject: int) -> None:
     """Add an event."""
     simulation = model.simulation[0]
@@ -34,12 +34,12 @@ def _plan(model: Model, time: float, kind: int, subject: int) -> None:
     simulation.events_added += 1
 
 
-@kernel
+@inlined
 def _release_of(task: Task, number: int) -> float:
     return task.first_release + number * task.gap_numerator / task.gap_denominator
 
 
-@kernel
+@inlined
 def _mark_changed(model: Model, number: int) -> None:
     queue = model.queues[number]
     if not queue.is_changed:
@@ -49,7 +49,7 @@ def _mark_changed(model: Model, number: int) -> None:
         simulation.changed_queues += 1
 
 
-@kernel
+@inlined
 def _enqueue(model: Model, queue_number: int, number: int) -> None:
     """Put a run into a queue, behind all whose rank is no greater."""
     queue = model.queues[queue_number]
@@ -71,7 +71,7 @@ def _enqueue(model: Model, queue_number: int, number: int) -> None:
     _mark_changed(model, queue_number)
 
 
-@kernel
+@inlined
 def _admit(model: Model, releasing: Task) -> None:
     """Give the next jobs of a task's group their slots, unless an earlier job still holds one of those."""
     group = model.groups[releasing.group]
@@ -89,7 +89,7 @@ def _admit(model: Model, releasing: Task) -> None:
         job.has_started = False
 
 
-@kernel
+@inlined
 def _unblock(model: Model, records: Records, job: Job, now: float) -> None:
     """Count a job's release or a leader's end. After the last of these, the steps that need no input are ready."""
     job.blockers -= 1
@@ -112,7 +112,7 @@ def _unblock(model: Model, records: Records, job: Job, now: float) -> None:
             _enqueue(model, step.queue, job.first_run + position)
 
 
-@kernel
+@inlined
 def _release(model: Model, records: Records, number: int, now: float) -> None:
     """Release a task's next job, and plan the release after it."""
     task = model.tasks[number]
@@ -128,7 +128,7 @@ def _release(model: Model, records: Records, number: int, now: float) -> None:
     _plan(model, _release_of(task, task.released), RELEASE, number)
 
 
-@kernel
+@inlined
 def _take_inputs(records: Records, job: Job) -> None:
     """Give a job that starts its data: its leader's of the same number, or else its producer's latest."""
     series = records.series[job.task]
@@ -143,7 +143,7 @@ def _take_inputs(records: Records, job: Job) -> None:
         set_origin(records, link, job.slot, origin)
 
 
-@kernel
+@inlined
 def _start(model: Model, records: Records, number: int, now: float, factors: Floats) -> None:
     """Start a run, and plan its end."""
     simulation = model.simulation[0]
@@ -158,7 +158,7 @@ def _start(model: Model, records: Records, number: int, now: float, factors: Flo
     _plan(model, now + simulation.factor * time, END, number)
 
 
-@kernel
+@inlined
 def _end_job(model: Model, records: Records, job: Job, now: float) -> None:
     """Record a job, publish its output, and tell its followers."""
     task = model.tasks[job.task]
@@ -173,7 +173,7 @@ def _end_job(model: Model, records: Records, job: Job, now: float) -> None:
         _unblock(model, records, model.jobs[model.tasks[model.followers[place]].first_job + job.slot], now)
 
 
-@kernel
+@inlined
 def _set_busy(model: Model, queue: Queue, step: Step, is_busy: bool) -> None:
     """Take or free a step's hardware."""
     pieces = step.end_hardware - step.first_hardware
@@ -183,7 +183,7 @@ def _set_busy(model: Model, queue: Queue, step: Step, is_busy: bool) -> None:
             model.hardware[model.occupied[place]].is_busy = is_busy
 
 
-@kernel
+@inlined
 def _end(model: Model, records: Records, number: int, now: float) -> None:
     """Free a run's hardware, and send its output to the steps that wait for it."""
     simulation = model.simulation[0]
@@ -215,7 +215,7 @@ def _end(model: Model, records: Records, number: int, now: float) -> None:
         _end_job(model, records, job, now)
 
 
-@kernel
+@inlined
 def _claim(model: Model, step: Step) -> int:
     """Claim as much of a step's hardware as is idle and unclaimed in this choice. Return how many pieces that is."""
     choice = model.simulation[0].choices
@@ -228,7 +228,7 @@ def _claim(model: Model, step: Step) -> int:
     return claimed
 
 
-@kernel
+@inlined
 def _choose(model: Model, records: Records, queue: Queue, now: float, factors: Floats) -> None:
     """Start a queue's most urgent runs. One that waits for some of its hardware keeps the rest from those behind it."""
     model.simulation[0].choices += 1
@@ -254,7 +254,7 @@ def _choose(model: Model, records: Records, queue: Queue, now: float, factors: F
         number = run.behind
 
 
-@kernel
+@inlined
 def _count_overdue(model: Model, records: Records) -> None:
     """Count the jobs that are unfinished at the end, and already late."""
     for number in range(len(model.jobs)):

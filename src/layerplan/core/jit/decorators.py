@@ -4,6 +4,7 @@
 |---------------|---------------------------|--------------------------------------------------------------|
 | `entry_point` | Python and other kernels  | The outermost function of a search. It is cached on disk.    |
 | `kernel`      | Only other kernels        | Any step of a search.                                        |
+| `inlined`     | Only other kernels        | A step that is so short and frequent that its call counts.   |
 | `pasted`      | Other kernels             | A step that returns a slice.                                 |
 
 No kernel may allocate an array: Python allocates all working memory and passes it in. Kernels release the GIL, do
@@ -57,12 +58,21 @@ class _EntryPointDispatcher(CPUDispatcher):  # type: ignore[misc]
         return value_type
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that only other kernels call. Calling it from Python raises `TypeError`."""
-    compiled = numba.njit(function, no_cpython_wrapper=True, pipeline_class=KernelCompiler, **_OPTIONS)
+def _for_kernels_only(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(function, no_cpython_wrapper=True, pipeline_class=KernelCompiler, **options, **_OPTIONS)
     if isinstance(compiled, CPUDispatcher):  # under NUMBA_DISABLE_JIT it is the plain function
         compiled.__class__ = _KernelOnlyDispatcher
     return cast(Function, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that only other kernels call. Calling it from Python raises `TypeError`."""
+    return _for_kernels_only(function)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a `kernel` into each of its callers. That is slower to compile, so measure whether it pays."""
+    return _for_kernels_only(function, forceinline=True)
 
 
 def pasted(function: Function) -> Function:
