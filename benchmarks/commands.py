@@ -124,7 +124,7 @@ ROWS = [
     ),
     solving("select", on.SELECTION),
     solving("plan", on.PLAN, ladder=True),
-    solving("map", on.MAPPING, limit=2),
+    solving("map", on.MAPPING, limit=60, first=True),
     checking("workload", on.WORKLOAD),
     checking("largest", on.LARGEST),
     checking("dispatch table", on.WORKLOAD, "table.csv"),
