@@ -180,12 +180,16 @@ class Study:
             runs.append(run)
         return runs
 
+    def rounded_quality(self, solver: str) -> float:
+        """A solver's mean quality, rounded so that two solvers which differ only by noise tie."""
+        return round(mean_quality(self.by_solver[solver]), 5)
+
     def ranking(self) -> list[str]:
         """The solvers, best first: by mean quality, and then by time to the target."""
 
         def standing(solver: str) -> tuple[float, float]:
-            runs = self.by_solver[solver]
-            return -round(mean_quality(runs), 5), median_time_to_target(runs) or math.inf
+            seconds = median_time_to_target(self.by_solver[solver])
+            return -self.rounded_quality(solver), math.inf if seconds is None else seconds
 
         return sorted(self.solvers, key=standing)
 

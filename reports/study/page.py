@@ -5,7 +5,7 @@ from dataclasses import replace
 from importlib import metadata
 
 from layerplan.reports.parts import Table, counted, rounded, shown
-from layerplan.reports.prose import ITEM, code_spans
+from layerplan.reports.prose import code_spans
 from layerplan.reports.shell import ListedRun, Page, Part, RunList, Tone, column_classes
 from layerplan.reports.study import charts, tables
 from layerplan.reports.study.analysis import FAULTS, Study
@@ -29,7 +29,7 @@ def study_page(study: Study, with_pages: set[str]) -> Page:
     return Page(
         title=f"{counted(len(study.solvers), 'solver')} on {counted(len(study.parameters_of), study.kind.name)}",
         tone=_tone(study),
-        message="\n".join([tables.verdict(study), *(ITEM + line for line in tables.failures(study))]),
+        message=tables.verdict(study),
         parts=[*parts, by_instance, _run_list(study, with_pages)],
         footer=_footer(study),
     )

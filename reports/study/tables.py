@@ -7,6 +7,7 @@ import statistics
 from collections import Counter
 
 from layerplan.reports.parts import Cell, Table, counted, shown
+from layerplan.reports.prose import ITEM
 from layerplan.reports.study.analysis import (
     FAULTS,
     TIE,
@@ -16,7 +17,6 @@ from layerplan.reports.study.analysis import (
     mean_gap,
     mean_of,
     mean_proven_gap,
-    mean_quality,
     median_time_to_target,
     success,
 )
@@ -46,37 +46,40 @@ def _seconds(seconds: float | None) -> str | None:
 
 
 def verdict(study: Study) -> str:
-    """The study's outcome in a sentence or two: the best solver, the next, and any failed runs."""
+    """The study's outcome: a line on the best solver and the next, and then a list of why any runs failed."""
+    line = _best_solvers(study)
+    if not study.is_current:
+        line += f" These runs are from layerplan {study.release}; a new folder gives those of the one installed."
+    failed = [run for run in study.runs if run.status in FAULTS]
+    if failed:
+        counts = Counter(f"{run.solver} ({run.status})" for run in failed)
+        line += " Failed runs: " + ", ".join(f"{count} of {what}" for what, count in counts.items()) + "."
+    reasons = Counter((run.solver, " ".join((run.reason or run.status).split())) for run in failed)
+    commonest = reasons.most_common(MOST_FAILURES)
+    items = [f"{ITEM}{solver}, {counted(count, 'run')}: {reason}" for (solver, reason), count in commonest]
+    return "\n".join([line, *items])
+
+
+def _best_solvers(study: Study) -> str:
+    """Say which solver does best and which comes next, or that none decided anything."""
 
     def record(solver: str) -> str:
         runs = study.by_solver[solver]
-        gap = "" if (mean := mean_gap(runs)) is None else f", on average {_percent(mean)}% from the best answer"
+        mean = mean_gap(runs)
+        gap = "" if mean is None else f", on average {_percent(mean)}% from the best answer"
         return f"decided {sum(run.decided for run in runs):,} of {counted(len(runs), 'run')}{gap}"
 
-    first, *others = study.ranking()
     if all(run.status in FAULTS for run in study.runs):
-        sentence = "Every run failed."
-    elif not any(run.decided for run in study.runs):
-        sentence = "No solver decided any instance."
-    elif not others:
-        sentence = f"{first} {record(first)}."
-    elif round(mean_quality(study.by_solver[first]) - mean_quality(study.by_solver[others[0]]), 5) == 0:
-        sentence = f"{first} and {others[0]} tie on quality, with {first} no slower to the target: it {record(first)}."
-    else:
-        sentence = f"{first} does best: it {record(first)}. Next is {others[0]}, which {record(others[0])}."
-    faults = Counter(f"{run.solver} ({run.status})" for run in study.runs if run.status in FAULTS)
-    failed = ", ".join(f"{count} of {what}" for what, count in faults.items())
-    if not study.is_current:
-        sentence += f" These runs are from layerplan {study.release}; a new folder gives those of the one installed."
-    return f"{sentence} Failed runs: {failed}." if faults else sentence
-
-
-def failures(study: Study) -> list[str]:
-    """A line for each of the commonest reasons for which runs failed."""
-    reasons = Counter((run.solver, run.reason) for run in study.runs if run.status in FAULTS)
-    return [
-        f"{solver}, {counted(count, 'run')}: {reason}" for (solver, reason), count in reasons.most_common(MOST_FAILURES)
-    ]
+        return "Every run failed."
+    if not any(run.decided for run in study.runs):
+        return "No solver decided any instance."
+    first, *others = study.ranking()
+    if not others:
+        return f"{first} {record(first)}."
+    second = others[0]
+    if study.rounded_quality(first) == study.rounded_quality(second):
+        return f"{first} and {second} tie on quality, with {first} no slower to the target: it {record(first)}."
+    return f"{first} does best: it {record(first)}. Next is {second}, which {record(second)}."
 
 
 def setting(study: Study) -> str:
@@ -129,11 +132,11 @@ def _gaps_by_solver(study: Study, runs: list[ScoredRun]) -> list[Cell]:
 
 def by_value(study: Study, option: str) -> dict[float | str, list[ScoredRun]]:
     """Group the runs by the value of one of the instance generator's parameters. Numeric values are sorted."""
-    known = (run for run in study.runs if study.parameters_of[run.instance].get(option) is not None)
-    groups = grouped(known, lambda run: study.parameters_of[run.instance][option])
-    if all(type(value) in (int, float) for value in groups):
-        return dict(sorted(groups.items()))
-    return {str(value): runs for value, runs in groups.items()}
+    values = {name: own[option] for name, own in study.parameters_of.items() if own.get(option) is not None}
+    runs = [run for run in study.runs if run.instance in values]
+    if all(type(value) in (int, float) for value in values.values()):
+        return dict(sorted(grouped(runs, lambda run: values[run.instance]).items()))
+    return grouped(runs, lambda run: str(values[run.instance]))
 
 
 def sweep(study: Study, option: str) -> Table:
