@@ -1,10 +1,8 @@
 """What a study is to run: its instances, its solvers, and the key that identifies each run."""
 
-import contextlib
 import functools
 import hashlib
 import json
-import modulefinder
 import pickle
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -29,6 +27,7 @@ from layerplan.core.errors import InputError, quoted
 from layerplan.core.fields import ChangeValue, Problem
 from layerplan.core.files.documents import naming
 from layerplan.instances.scheduling.changes import apply_changes
+from layerplan.reports.study.local_modules import local_modules
 
 Problems = FilePath | Iterable[FilePath] | Mapping[str, Problem]
 Solvers = str | Iterable[str | UserFunction]
@@ -145,7 +144,8 @@ def gather_solvers(kind: Kind, solvers: Solvers, counted: bool) -> list[SolverSp
         if not isinstance(chosen, BuiltInSolver):
             file = files_behind(solver)[0] if isinstance(solver, str) else None
             code = file.read_bytes() if file else cloudpickle.dumps(solver)
-            digest = hashlib.sha256(code + (_modules_beside(file) if file else b""))
+            imported = [module.read_bytes() for module in local_modules(file)] if file else []
+            digest = hashlib.sha256(b"".join([code, *imported]))
             name = f"{digest.hexdigest()}:{name.rpartition(':')[2]}"
         specification = SolverSpecification(label, json.dumps([name, chosen.settings], sort_keys=True), code, file)
         if specifications.setdefault(label, specification) is not specification:
@@ -153,12 +153,3 @@ def gather_solvers(kind: Kind, solvers: Solvers, counted: bool) -> list[SolverSp
     if not specifications:
         raise InputError("there are no solvers; name some, as in highs,grasp")
     return list(specifications.values())
-
-
-def _modules_beside(file: Path) -> bytes:
-    """The source of the modules that a user's file imports from its own folder, directly or not."""
-    finder = modulefinder.ModuleFinder([str(file.resolve().parent)])
-    with contextlib.suppress(SyntaxError):  # in a module that it imports only later, when a run will report it
-        finder.run_script(str(file))
-    paths = (getattr(module, "__file__", None) for name, module in sorted(finder.modules.items()) if name != "__main__")
-    return b"".join(Path(path).read_bytes() for path in paths if path)

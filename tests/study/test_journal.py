@@ -4,6 +4,7 @@ import layerplan
 from layerplan.api.kinds import KINDS
 from layerplan.reports.study.design import gather_solvers
 from layerplan.reports.study.journal import StudyJournal
+from layerplan.reports.study.local_modules import local_modules
 
 RUN = b'{"version": 1, "key": "abc-1.0", "status": "feasible", "seconds": 1.5}\n'
 
@@ -34,6 +35,21 @@ def test_a_change_to_a_module_beside_a_users_solver_makes_it_a_new_solver(tmp_pa
     assert identity() == first
     (tmp_path / "my_settings.py").write_text("DEPTH = 2")
     assert identity() != first
+
+
+def test_modules_are_found_in_plain_folders_in_packages_and_past_broken_ones(tmp_path):
+    files = {
+        "mine.py": "import broken, plain.helper\nfrom package import inner\ndef later():\n    from . import missing",
+        "broken.py": "def (",
+        "package/__init__.py": "",
+        "package/deep.py": "import package.inner",
+        "package/inner.py": "from .deep import name",
+        "plain/helper.py": "import json",
+    }
+    for name, text in (files | {"package/unused.py": ""}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert local_modules(tmp_path / "mine.py") == [tmp_path.resolve() / name for name in list(files)[1:]]
 
 
 def test_a_study_too_large_is_refused_before_it_is_listed(tmp_path):
