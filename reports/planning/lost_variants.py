@@ -1,8 +1,10 @@
 """Why a plan's better variants lost, where no budget is to blame: what is known of their schedules."""
 
+from layerplan.core.errors import InputError
 from layerplan.core.result import ROUNDING
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.planning.result import PlanResult
+from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import ScheduleGoal
 from layerplan.reports.parts import Table
 from layerplan.reports.selection.upgrades import Upgrade, upgrade_tables
@@ -13,11 +15,7 @@ MOST_LAYERS = 30_000
 
 def lost_variant_tables(plan: Plan, result: PlanResult, upgrades: list[Upgrade]) -> list[Table]:
     """The table that says why each better variant lost, or none if every task has its best."""
-    # Here, so that the terminal's tables never wait for the solver's modules.
-    from layerplan.formulations.scheduling.certificates import infeasibility_certificate
-    from layerplan.instances.scheduling.compiled import compile_workload
-
-    goal = ScheduleGoal(per_job=any(entry.jobs for entry in result.tasks or ()))
+    per_job = bool(result.options.get("per_job")) or any(entry.jobs for entry in result.tasks or ())
     layers_left = MOST_LAYERS
     bound = result.objective if result.status == "optimal" else result.bound
 
@@ -26,7 +24,7 @@ def lost_variant_tables(plan: Plan, result: PlanResult, upgrades: list[Upgrade])
         if layers_left > 0:
             workload = plan.workload((result.choice or {}) | {upgrade.task: upgrade.variant.name})
             layers_left -= sum(len(task.layers) for task in workload.tasks)
-            if cause := infeasibility_certificate(compile_workload(workload, goal)):
+            if cause := _why_no_schedule(workload, ScheduleGoal(per_job=per_job)):
                 return f"It has no schedule: {cause}"
         if not upgrade.gain:
             return "Its task has no weight, so it would add nothing."
@@ -36,3 +34,17 @@ def lost_variant_tables(plan: Plan, result: PlanResult, upgrades: list[Upgrade])
 
     remark = "Making room by a lighter variant of another task scores no more." if result.status == "optimal" else ""
     return upgrade_tables(upgrades, why, remark)
+
+
+def _why_no_schedule(workload: Workload, goal: ScheduleGoal) -> str | None:
+    """Give a simple cause for which a workload has no schedule, or None if there is none."""
+    # These load numba, which takes longer than the rest of a page, so only a page that needs a cause waits for them.
+    from layerplan.core.jit.decorators import announcing_compilation
+    from layerplan.formulations.scheduling.certificates import infeasibility_certificate
+    from layerplan.instances.scheduling.compiled import compile_workload
+
+    try:
+        with announcing_compilation():
+            return infeasibility_certificate(compile_workload(workload, goal))
+    except InputError:  # with this variant, the workload is too large for the solvers
+        return None
