@@ -17,8 +17,9 @@ PERIODS_IN_VIEW = 2.1
 def timeline(run: Measurements) -> Timeline:
     """Draw the last blocks that ran. It opens at the largest overrun, or at the start if there is none."""
     has_plan = any(block.planned_start is not None for block in run.recent)
-    first = min(min(block.start, block.planned_start or block.start) for block in run.recent)
-    last = max(max(block.end, (block.planned_start or 0.0) + block.planned_time) for block in run.recent)
+    times = [time for block in run.recent for time in _starts_and_ends(block)]
+    first = min(times)
+    last = max(times)
     worst = max(run.recent, key=_overrun)
     span = min(last - first, max(PERIODS_IN_VIEW * _longest_period(run), 1.5 * (worst.end - worst.start)))
     start = (worst.start + worst.end - span) / 2 if _overrun(worst) > 0 else first
@@ -43,7 +44,15 @@ def timeline(run: Measurements) -> Timeline:
     )
 
 
+def _starts_and_ends(block: BlockRun) -> list[float]:
+    """When a block started and ended, and when it was planned to, if there is a plan."""
+    if block.planned_start is None:
+        return [block.start, block.end]
+    return [block.start, block.end, block.planned_start, block.planned_start + block.planned_time]
+
+
 def _overrun(block: BlockRun) -> float:
+    """How much longer than planned a block took. It is negative if the block was quicker."""
     return block.end - block.start - block.planned_time
 
 

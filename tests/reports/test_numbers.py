@@ -7,6 +7,8 @@ from collections import Counter
 
 import pytest
 
+import layerplan
+from layerplan.runtime.execution.measurements import Measurements
 from support import sample_pages
 from support.pages import answer_in, column, figures_in, tables_in
 
@@ -115,6 +117,13 @@ def test_a_run_that_drops_jobs_and_changes_level(path):
     assert figures["How the jobs ended"]["rows"][0]["pieces"][0]["end"] == pytest.approx(100 * 12 / 500)
     first, last = figures["Measured against planned"]["opening"]
     assert first < 704 < 709 < last < first + 300
+
+
+def test_a_runs_timeline_begins_with_a_plan_for_time_0(path):
+    saved = sample_pages.run(["a"], path)
+    started_late = ("a", 0, "stem", "gpu", 3, 4, 0, 2)
+    layerplan.report_run(Measurements(**saved, recent=[started_late]), path)
+    assert figures_in(path)["Measured against planned"]["extent"] == [0, 4]
 
 
 def test_a_simulation(path):
