@@ -1,6 +1,7 @@
 """The ONNX files of a C project, and the tensors that pass between them."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -65,7 +66,7 @@ def read_models(workload: Workload, segments: list["Segment"], folder: Path) -> 
         last = positions[segment.task][segment.last_layer]
         model = models.setdefault((segment.task, segment.step), SplitModel(segment.task))
         graph = onnx.load(folder / segment.file).graph
-        model.tensors |= {value.name: _tensor(value) for value in (*graph.input, *graph.output)}
+        model.tensors |= {value.name: declared_tensor(value) for value in (*graph.input, *graph.output)}
         model.outputs += [name for name in segment.model_outputs if name not in model.outputs]
         computed = [name for name in segment.outputs if name not in segment.inputs]  # a model may return an input
         model.segments.append(ModelSegment(segment.file, segment.device, first, last, segment.inputs, computed))
@@ -74,12 +75,19 @@ def read_models(workload: Workload, segments: list["Segment"], folder: Path) -> 
     return list(models.values())
 
 
-def _tensor(value: "onnx.ValueInfoProto") -> Tensor:
+def declared_tensor(value: "onnx.ValueInfoProto") -> Tensor:
+    """The type, shape and size that a file declares for one of its inputs or outputs."""
     import onnx
 
     declared = value.type.tensor_type
     shape = [size.dim_value if size.HasField("dim_value") else FREE_SIZE for size in declared.shape.dim]
     if not declared.HasField("shape") or FREE_SIZE in shape or declared.elem_type == onnx.TensorProto.STRING:
         return Tensor(declared.elem_type, shape, 0)
-    element = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
-    return Tensor(declared.elem_type, shape, math.prod(shape) * element.itemsize)
+    bits = math.prod(shape) * _bits_of(onnx.TensorProto.DataType.Name(declared.elem_type))
+    return Tensor(declared.elem_type, shape, (bits + 7) // 8)
+
+
+def _bits_of(type_name: str) -> int:
+    """The size of an element type, such as 4 for INT4. numpy has wider stand-ins for some, so it cannot be asked."""
+    number = re.search(r"\d+", type_name)
+    return int(number[0]) if number else {"BOOL": 8, "FLOAT": 32, "DOUBLE": 64}[type_name]

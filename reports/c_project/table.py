@@ -185,22 +185,38 @@ class _TableWriter:
         models: list[str] = []
         segments: list[str] = []
         for index, model in enumerate(self._models):
-            layers = model.segments[0].first_layer, max(segment.last_layer for segment in model.segments)
-            own = f"tensors + {len(tensors)}", len(model.tensors)
-            ends = self._tensor_lists(model, model.inputs, model.outputs)
-            models.append(braced(self._task_index[model.task], *layers, *own, *ends))
+            models.append(self._model_entry(model, first_tensor=len(tensors)))
             for name, tensor in model.tensors.items():
-                shape = self._sizes.add(tensor.shape), len(tensor.shape)
-                tensors.append(braced(c_string(name), tensor.element_type, *shape, tensor.bytes))
+                shape = self._sizes.add(tensor.shape)
+                tensors.append(braced(c_string(name), tensor.element_type, shape, len(tensor.shape), tensor.bytes))
             for segment in model.segments:
-                place = index, self._device_index[segment.device], segment.first_layer, segment.last_layer
-                ends = self._tensor_lists(model, segment.inputs, segment.outputs)
-                segments.append(braced(c_string(segment.file), *place, *ends))
+                entry = braced(
+                    c_string(segment.file),
+                    index,
+                    self._device_index[segment.device],
+                    segment.first_layer,
+                    segment.last_layer,
+                    self._tensor_list(model, segment.inputs),
+                    self._tensor_list(model, segment.outputs),
+                )
+                segments.append(entry)
         return tensors, models, segments
 
-    def _tensor_lists(self, model: SplitModel, *lists: list[str]) -> list[str]:
+    def _model_entry(self, model: SplitModel, first_tensor: int) -> str:
+        return braced(
+            self._task_index[model.task],
+            model.segments[0].first_layer,
+            max(segment.last_layer for segment in model.segments),
+            f"tensors + {first_tensor}",
+            len(model.tensors),
+            self._tensor_list(model, model.inputs),
+            self._tensor_list(model, model.outputs),
+        )
+
+    def _tensor_list(self, model: SplitModel, names: list[str]) -> str:
+        """The initialiser of a list of these tensors' indices within their model."""
         position = {name: index for index, name in enumerate(model.tensors)}
-        return [self._indices.add_counted([position[name] for name in names]) for names in lists]
+        return self._indices.add_counted([position[name] for name in names])
 
 
 def _covering(segments: dict[int, dict[int, int]], first: int, last: int) -> list[int]:

@@ -6,9 +6,11 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import layerplan
+from layerplan.reports.c_project.models import declared_tensor
 from support import models, pipelines
 from support.c_projects import NEVER_LATE, STRICT, execute, jobs_and_misses, needs_compiler
 from support.onnxruntime_c import find_onnxruntime
@@ -62,6 +64,14 @@ def test_the_table_names_the_files_and_tensors_of_split(profiled, tmp_path):
     for segment in segments:
         assert (tmp_path / "segments" / segment["file"]).is_file()
         assert all(f'"{name}"' in table for name in (segment["file"], *segment["inputs"], *segment["outputs"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("FLOAT", 60), ("BOOL", 15), ("INT64", 120), ("BFLOAT16", 30), ("FLOAT8E5M2", 15), ("INT4", 8)]
+)
+def test_a_tensor_has_the_size_that_onnx_runtime_allocates(name, size):
+    value = onnx.helper.make_tensor_value_info("x", onnx.TensorProto.DataType.Value(name), [3, 5])
+    assert declared_tensor(value).bytes == size
 
 
 def test_a_block_without_time_is_refused(profiled, tmp_path):

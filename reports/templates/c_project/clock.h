@@ -12,6 +12,7 @@ extern "C" {
 
 struct timespec;
 
+/* What the clock shows now. */
 int64_t lp_now_ns(void);
 
 /* Convert a time that is not negative to the form that POSIX takes. */

@@ -49,6 +49,7 @@ typedef struct {
 /* Run one row to its end, on its device's thread. Return 0, LP_SKIP, or anything else to fail the job. */
 typedef int (*lp_callback)(void *context, const lp_call *call);
 
+/* How the dispatcher's threads run. */
 typedef struct {
     int priority;            /* the threads' SCHED_FIFO priority, from 1 to 98, or 0 for the normal scheduler */
     int64_t spin_ns;         /* how long before a release a thread wakes, to busy-wait for the exact time */
@@ -70,6 +71,7 @@ typedef struct {
 
 typedef struct lp_dispatcher lp_dispatcher;
 
+/* The options to start from, which pin no device. */
 lp_options lp_default_options(void);
 
 /* Allocate a dispatcher and choose each device's cores. Return NULL on failure. */

@@ -78,7 +78,11 @@ static bool run(lp_dispatcher *dispatcher, void *context, int64_t duration_ns) {
     pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
 
     int64_t *due_ns = (int64_t *)calloc(lp_schedule.group_count, sizeof *due_ns);
-    bool has_started = due_ns && lp_start(dispatcher, callback_run_row, context, duration_ns) == 0;
+    if (!due_ns) {
+        fprintf(stderr, "error: there is not enough memory for the arrivals\n");
+        return false;
+    }
+    bool has_started = lp_start(dispatcher, callback_run_row, context, duration_ns) == 0;
     int64_t end_ns = lp_end_ns(dispatcher);
     while (has_started && lp_now_ns() < end_ns) {
         int64_t pause_ns = submit_arrivals(dispatcher, due_ns, end_ns) - lp_now_ns();

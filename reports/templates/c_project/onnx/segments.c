@@ -26,10 +26,10 @@ typedef struct {
 typedef struct {
     OrtValue **tensors;     /* by the model's `tensors` */
     lp_onnx_value *views;   /* what the hooks get */
-    pthread_mutex_t lock;   /* guards the rest, since a job's branches run on several devices at once */
-    int64_t job;
-    int input_status;
-    uint32_t layers_left;
+    pthread_mutex_t lock;   /* guards the fields below, since a job's branches run on several devices at once */
+    int64_t number;         /* the job whose inputs were written last, or -1 */
+    int input_status;       /* what write_inputs returned for that job */
+    uint32_t layers_left;   /* how many of the model's layers that job has yet to run */
 } lp_job_tensors;
 
 struct lp_onnx {
@@ -78,8 +78,9 @@ static bool is_listed(const lp_indices *list, uint32_t index) {
     return false;
 }
 
+/* Create one buffer's inputs, and its other tensors of a fixed size. ONNX Runtime creates the rest as it runs. */
 static bool create_tensors(const lp_model *model, lp_job_tensors *job) {
-    job->job = -1;
+    job->number = -1;
     job->tensors = (OrtValue **)allocate(model->tensor_count, sizeof(OrtValue *));
     job->views = (lp_onnx_value *)allocate(model->tensor_count, sizeof(lp_onnx_value));
     if (!job->tensors || !job->views) {
@@ -94,6 +95,7 @@ static bool create_tensors(const lp_model *model, lp_job_tensors *job) {
     return true;
 }
 
+/* Create a model's tensors for each buffer. Every lock is made even after a failure, since free_jobs destroys all. */
 static bool create_jobs(const lp_model *model, lp_job_tensors **jobs) {
     *jobs = (lp_job_tensors *)allocate(buffer_count(model), sizeof **jobs);
     bool has_succeeded = *jobs != NULL;
@@ -178,7 +180,7 @@ static int load_engine(void *argument) {
         engine->names[i] = lp_schedule.models[segment->model].tensors[index].name;
     }
     for (int run = 0; run < WARM_UP_RUNS; run++) {
-        /* A model may fail on zeros and still work on real inputs, so an error here is none. */
+        /* A model may fail on zeros and still work on real inputs, so errors are ignored here. */
         lp_ort->ReleaseStatus(run_engine(engine, segment, onnx->jobs[segment->model][0].tensors));
     }
     return 0;
@@ -279,6 +281,7 @@ static OrtStatus *read_shape(lp_onnx_value *view) {
     return status;
 }
 
+/* Fill in what a hook sees of a value. */
 static OrtStatus *describe(const lp_tensor *tensor, OrtValue *value, lp_onnx_value *view) {
     memset(view, 0, sizeof *view);
     view->name = tensor->name;
@@ -339,8 +342,8 @@ int lp_onnx_run(lp_onnx *onnx, const lp_call *call, const lp_segment *segment) {
     lp_job_tensors *job = &onnx->jobs[segment->model][call->buffer];
 
     pthread_mutex_lock(&job->lock);
-    if (job->job != call->job) {
-        job->job = call->job;
+    if (job->number != call->job) { /* this is the job's first segment */
+        job->number = call->job;
         job->layers_left = model->last_layer - model->first_layer + 1;
         job->input_status = call_hook(onnx, onnx->hooks.write_inputs, call, segment, &model->inputs);
     }

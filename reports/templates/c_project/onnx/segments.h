@@ -51,6 +51,7 @@ int lp_onnx_run(lp_onnx *onnx, const lp_call *call, const lp_segment *segment);
 /* The value with this name among those that a hook has got, or NULL. */
 const lp_onnx_value *lp_onnx_find(const lp_onnx_value *values, size_t count, const char *name);
 
+/* Free all sessions and tensors. No row may be running. */
 void lp_onnx_close(lp_onnx *onnx);
 
 #ifdef __cplusplus
