@@ -17,6 +17,7 @@ from layerplan.reports.titles import title_of
 from layerplan.reports.views import verdict_line, view_of
 
 MOST_VIOLATIONS = 100
+"""The most broken rules that the page of an invalid result lists."""
 TONES: dict[str, Tone] = {"optimal": "good", "feasible": "good", "unknown": "warning", "infeasible": "bad"}
 
 
@@ -47,7 +48,7 @@ def report(problem: Problem, result: Result | Document | FilePath, path: FilePat
 
 def _page_of(problem: Problem, given: Result | Document) -> tuple[Page, Verdict]:
     """The page of a result or of another command's saved output, with the checker's verdict."""
-    if isinstance(given, dict) and given.get("kind") in tuple(SAVED_KINDS):
+    if isinstance(given, dict) and given.get("kind") in tuple(SAVED_KINDS):  # a damaged kind may be unhashable
         return saved_page(problem, given), Verdict(None)
     result = load_result(problem, given)
     if result.solution is not None:

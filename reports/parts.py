@@ -52,3 +52,9 @@ def rounded(value: float | None, digits: int = 4) -> float | None:
 def counted(count: int, noun: str) -> str:
     """A count with its noun: 1 task, or 1,200 tasks."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(words: list[str]) -> str:
+    """One or more words as a sentence lists them: a, b and c."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last

@@ -8,6 +8,7 @@ from markupsafe import Markup
 QUOTED = r'"(?:[^"\\]|\\.)*"'
 """A name as `quoted` writes it."""
 ITEM = "  - "
+"""What a line begins with if it is an item of a list."""
 SHORTEST_ANSWER = 30
 """A first sentence of fewer characters, such as "The choice fits.", takes the next one with it."""
 

@@ -116,7 +116,8 @@ def column_classes(table: Table) -> list[str]:
         cells = [shown(row[index]) for row in table.rows if row[index] is not None]
         is_prose = table.ends_in_text and index == len(table.columns) - 1
         longest = max(map(len, [*cells, *heading.split()]), default=0)
-        own = ["text"] if index == 0 or is_prose or not all(cell[:1] in "0123456789-–" for cell in cells) else []
+        is_numeric = all(cell[:1] in "0123456789-–" for cell in cells)
+        own = ["text"] if index == 0 or is_prose or not is_numeric else []
         if longest > LONGEST_UNBROKEN:
             own += ["long", "prose"] if is_prose else ["long"]
         classes.append(" ".join(own))
@@ -125,4 +126,5 @@ def column_classes(table: Table) -> list[str]:
 
 @functools.cache
 def _source(name: str) -> Markup:
+    """One of the page's own scripts or styles, marked so that the template does not escape it."""
     return Markup(resources.files("layerplan.reports").joinpath(f"templates/page/{name}").read_text(encoding="utf-8"))

@@ -37,7 +37,7 @@ def view_of(result: Result) -> View:
 
 
 def verdict_line(problem: Any, result: Result) -> str:
-    """The answer in one line, without its status: what it guarantees, and how near the best it is."""
+    """Say what an answer guarantees and how near the best it is, with any tolerance on a second line."""
     if result.solution is None:
         return result.reason or "There is no answer."
     view = view_of(result)
@@ -45,11 +45,13 @@ def verdict_line(problem: Any, result: Result) -> str:
     if isinstance(result, ScheduleResult) and result.limit and result.limit_kind:
         line += f" {MarginLimit(result.limit_kind, result.limit).sentence()}"
     premise = view.premise(problem) if hasattr(view, "premise") else None
-    tolerance = None
+    if premise:
+        line += f" {premise}"
     if isinstance(result, ScheduleResult | PlanResult):
         tolerance = tolerance_sentence(result.tolerance, result.fails_first)
-    line = f"{line} {premise}" if premise else line
-    return f"{line}\n{tolerance}" if tolerance else line
+        if tolerance:
+            line += f"\n{tolerance}"
+    return line
 
 
 def _quality(result: Result) -> str:

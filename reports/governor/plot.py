@@ -48,6 +48,7 @@ def timeline(replay: Replay) -> Plot:
         trace["line"]["width"] = 1.2
 
     def unlisted(name: str, values: Series, line_colour: str, panel: str) -> Trace:
+        """A step line that has no key in the legend."""
         line = curve([LegendKey(name, line_colour, dash="solid")], 0, *_steps(times, values), steps=True)
         return line | {"yaxis": axes[panel], "meta": None}
 
@@ -72,6 +73,7 @@ def timeline(replay: Replay) -> Plot:
 
 
 def _layout(replay: Replay) -> dict[str, Any]:
+    """Plotly's layout, which stacks the panels over one time axis, each with its own y axis and title."""
     top = 1.0
     unit = (1 - GAP * (len(PANELS) - 1)) / sum(height for _, height in PANELS.values())
     layout: dict[str, Any] = {

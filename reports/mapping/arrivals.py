@@ -10,6 +10,7 @@ from layerplan.reports.parts import Cell, Table, counted, shown
 from layerplan.reports.shell import Page
 
 LEGEND = {"preempt": "preempt within slack", "wait": "wait for free elements", "pause": "pause whole tasks"}
+"""What the figures call each policy."""
 FOOTER = (
     "Responses and solve times are medians unless marked. A background task is taken to lose frames in proportion to "
     "the elements that it lacks, and all of them while paused. An urgent task that can no longer end in time is "
@@ -65,16 +66,17 @@ def _finding(simulation: Simulation) -> str:
     if not simulation.trials:
         return "Nothing was simulated."
     best = max(simulation.trials, key=lambda trial: (trial.load, trial.met, -trial.frame_loss))
-    rivals = " No other policy meets more." if len(simulation.scenario.policies) > 1 else ""
+    comparison = " No other policy meets more." if len(simulation.scenario.policies) > 1 else ""
     return (
         f"At a load of {shown(best.load)}, the {best.policy} policy meets {best.met:.2%} of the urgent deadlines, "
-        f"and loses {best.frame_loss:.2%} of the background frames.{rivals}"
+        f"and loses {best.frame_loss:.2%} of the background frames.{comparison}"
     )
 
 
 def _against_load(
     simulation: Simulation, title: str, y_title: str, y_axis: dict[str, Any], value: Callable[[Trial], float | None]
 ) -> Plot:
+    """Plot a `value` of each trial against its load, with a line for each policy."""
     policies = [policy for policy in LEGEND if any(trial.policy == policy for trial in simulation.trials)]
     legend = line_keys((LEGEND[policy] for policy in policies), with_markers=True)
     lines = []

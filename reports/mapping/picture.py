@@ -26,6 +26,7 @@ MOST_COLOURED = 10
 LINE_WIDTHS = 4
 """How many widths a route can have, by its traffic."""
 Point = tuple[float, float]
+"""An element's row and column."""
 
 
 def picture(problem: Mapping, placement: dict[str, str]) -> MeshFigure:
@@ -106,12 +107,17 @@ def _letters(problem: Mapping, placement: dict[str, str]) -> dict[str, str]:
 
 
 def _describe(chip: Layout, element: int, owner: str | None, node: str | None) -> str:
+    """An element's tooltip: what it supports, its temperature, the task that holds it and the node placed on it."""
     supports = chip.supports[element]
     heat = chip.temperatures[element]
     lines = [chip.names[element], "supports " + ("anything" if supports is None else ", ".join(supports) or "nothing")]
-    lines += [] if heat is None else [f"{shown(heat)} degrees"]
-    lines += [] if owner is None else [f"{'held by' if node is None else 'taken from'} {owner}"]
-    return "\n".join(lines + ([] if node is None else [f"runs {node}"]))
+    if heat is not None:
+        lines.append(f"{shown(heat)} degrees")
+    if owner is not None:
+        lines.append(f"held by {owner}" if node is None else f"taken from {owner}")
+    if node is not None:
+        lines.append(f"runs {node}")
+    return "\n".join(lines)
 
 
 def _routes(problem: Mapping, placement: dict[str, str], place_of: dict[str, int]) -> list[list[Link]]:

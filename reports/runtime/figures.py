@@ -120,12 +120,10 @@ def responses(run: Measurements) -> Bars:
         is_first = not place or run.levels[place - 1].level != own.level
         heading = f"level {own.level}" if is_first else ""
         rows.append(spread_row(own, area_key(series, own.task), task.deadline, run.unit, heading, own.planned))
-    rows = rows or [
-        spread_row(
-            task, area_key(series, name), task.deadline, run.unit, planned=None if run.switches else task.planned
-        )
-        for name, (series, task) in tasks.items()
-    ]
+    if not run.levels:
+        for series, task in tasks.values():
+            planned = None if run.switches else task.planned
+            rows.append(spread_row(task, area_key(series, task.name), task.deadline, run.unit, planned=planned))
     caption = f"{SPREAD_CAPTION} A line marks the deadline, unless that lies far beyond."
     caption += " The diamond is the plan." if any(row.mark is not None for row in rows) else ""
     caption += f" These are the first {MOST_ROWS}." if len(rows) > MOST_ROWS else ""

@@ -4,7 +4,7 @@ from rich.console import Console
 from rich.text import Text
 
 from layerplan.reports.runtime import tables
-from layerplan.reports.terminal import print_table
+from layerplan.reports.terminal import print_notes, print_table
 from layerplan.runtime.execution.measurements import Measurements
 
 STYLES = {"on time": "bold green", "late": "bold yellow", "failed": "bold red"}
@@ -22,6 +22,6 @@ def print_run(run: Measurements, notes: list[str]) -> None:
         print_table(tables.level_table(run))
     if run.switches:
         print_table(tables.switch_table(run))
-    for label, style, texts in ("error", "bold red", tables.failures(run)), ("note", "bold yellow", notes):
-        for text in texts:
-            console.print(Text.assemble("\n", (label, style), ": ", text))
+    for failure in tables.failures(run):
+        console.print(Text.assemble("\n", ("error", "bold red"), ": ", failure))
+    print_notes(notes)

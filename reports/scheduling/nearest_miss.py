@@ -10,10 +10,9 @@ from layerplan.instances.scheduling.edits import apply_fix
 from layerplan.instances.scheduling.problem import POWER, Workload
 from layerplan.instances.scheduling.result import Fix, ScheduleResult
 from layerplan.reports.figures.figure import Figure
-from layerplan.reports.parts import shown
+from layerplan.reports.parts import joined, shown
 from layerplan.reports.scheduling.falling_behind import until_late
 from layerplan.reports.scheduling.overload import load_figures, resource_figures
-from layerplan.reports.scheduling.premise import joined
 from layerplan.reports.scheduling.resources import usages
 from layerplan.reports.scheduling.slack import slack_figure
 from layerplan.reports.scheduling.timeline import one_off_timeline, timeline

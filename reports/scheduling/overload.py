@@ -16,6 +16,7 @@ from layerplan.reports.selection.picks import Usage
 MOST_OPTIONS = 20_000
 """The most pairs of a layer and one of its devices for which the loads are balanced, which takes about a second."""
 MOST_DEVICES = 60
+"""The most devices that get a bar, the busiest first."""
 BUSIEST_WEIGHT = 1e6
 """The cost of the largest load, where any other costs 1. So no device gets more load than it needs."""
 
@@ -28,7 +29,8 @@ def load_figures(workload: Workload) -> list[Bars]:
     names = [task.name for task in workload.tasks]
     rows = []
     for device, shares in zip(workload.device_names(), loads.tolist(), strict=True):
-        pieces = stacked([(task, 100 * share, f"{names[task]}: {percent(share)}") for task, share in enumerate(shares)])
+        used = [(task, share) for task, share in enumerate(shares) if share > 0]
+        pieces = stacked([(task, 100 * share, f"{names[task]}: {percent(share)}") for task, share in used])
         is_over = sum(shares) > 1 + 1e-6
         text = f"overloaded: {percent(sum(shares))}" if is_over else percent(sum(shares))
         rows.append(BarRow(device, text, pieces, limit=100, is_late=is_over))
@@ -61,29 +63,36 @@ def resource_figures(workload: Workload, jobs: Jobs | None) -> list[Bars]:
 
 
 def _balanced_loads(workload: Workload) -> Floats | None:
-    """The loads as [device, task] that keep the largest sum least, by a linear program. None if that is too large."""
+    """The loads as [device, task] that keep the largest sum least, by a linear program. None if that is too large.
+
+    An option is one layer on one device. The program has a variable for the fraction of its layer that each option
+    runs, and a last one for the largest load.
+    """
     from scipy import optimize, sparse
 
     timings = workload.timings()
-    number = {name: index for index, name in enumerate(workload.device_names())}
-    layers = [(index, task, layer) for index, task in enumerate(workload.tasks) for layer in task.layers]
+    device_index = {name: index for index, name in enumerate(workload.device_names())}
+    layers = [(task_index, task, layer) for task_index, task in enumerate(workload.tasks) for layer in task.layers]
     if sum(len(layer.time) for *_, layer in layers) > MOST_OPTIONS:
         return None
     options = [
-        (place, index, device, time / float(timings[task.name].period))
-        for place, (index, task, layer) in enumerate(layers)
+        (layer_index, task_index, device, time / float(timings[task.name].period))
+        for layer_index, (task_index, task, layer) in enumerate(layers)
         for device, time in layer.time.items()
     ]
     occupied = workload.occupied()
-    load = sparse.dok_array((len(number), len(options) + 1))  # the last column is the largest load
-    whole = sparse.dok_array((len(layers), len(options) + 1))
-    of_task = sparse.dok_array((len(options) + 1, len(workload.tasks)))
-    for column, (place, index, device, share) in enumerate(options):
-        whole[place, column] = 1
-        of_task[column, index] = 1
-        for other in {device, *occupied[device]}:
-            load[number[other], column] = share
-    costs = [*(share for *_, share in options), BUSIEST_WEIGHT]
-    load[:, len(options)] = -1
-    found = optimize.linprog(costs, load, np.zeros(len(number)), whole, np.ones(len(layers)))
-    return (load.tocsr().multiply(found.x) @ of_task).toarray() if found.success else None
+    num_variables = len(options) + 1
+    device_rows = sparse.dok_array((len(device_index), num_variables))  # no load is above the largest
+    layer_rows = sparse.dok_array((len(layers), num_variables))  # a layer's fractions sum to 1
+    task_of_variable = sparse.dok_array((num_variables, len(workload.tasks)))
+    for variable, (layer_index, task_index, device, load) in enumerate(options):
+        layer_rows[layer_index, variable] = 1
+        task_of_variable[variable, task_index] = 1
+        for busy in {device, *occupied[device]}:
+            device_rows[device_index[busy], variable] = load
+    device_rows[:, num_variables - 1] = -1
+    costs = [*(load for *_, load in options), BUSIEST_WEIGHT]
+    found = optimize.linprog(
+        costs, A_ub=device_rows, b_ub=np.zeros(len(device_index)), A_eq=layer_rows, b_eq=np.ones(len(layers))
+    )
+    return (device_rows.tocsr().multiply(found.x) @ task_of_variable).toarray() if found.success else None

@@ -3,12 +3,11 @@
 from typing import TYPE_CHECKING
 
 from layerplan.instances.scheduling.hardware import Hardware
+from layerplan.reports.parts import joined
 
 if TYPE_CHECKING:
     from layerplan.instances.planning.problem import Plan
     from layerplan.instances.scheduling.problem import Workload
-
-CONSEQUENCE = "so a job that is slower than that can be late."
 
 
 def rules_met(problem: "Workload | Plan", *, with_capacities: bool) -> str:
@@ -17,11 +16,6 @@ def rules_met(problem: "Workload | Plan", *, with_capacities: bool) -> str:
     rules += ["chain limit"] if any(chain.limits() for chain in problem.chains) else []
     rules += ["capacity"] if with_capacities else []
     return f"Every {joined(rules)} is met{' at the measured times' if premise(problem) else ''}"
-
-
-def joined(words: list[str]) -> str:
-    """One or more words as a sentence lists them: a, b and c."""
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def premise(problem: Hardware) -> str | None:
@@ -37,4 +31,5 @@ def premise(problem: Hardware) -> str | None:
             bases.append(f"a profiler's means multiplied by {source['margin']:g}")
     if not bases:
         return None
-    return f"The times are not worst cases. They are {' or '.join(dict.fromkeys(bases))}, {CONSEQUENCE}"
+    basis = " or ".join(dict.fromkeys(bases))
+    return f"The times are not worst cases. They are {basis}, so a job that is slower than that can be late."

@@ -19,6 +19,7 @@ MOST_WITH_LIMITS = 16
 LONGEST_LIMIT = 12
 """The most characters of a limit's name beside a point. Its tooltip and the table have the whole name."""
 TIME_KEYS = ("period", "min_gap", "deadline", "release", "segment_overhead", "max_age", "max_reaction")
+"""The keys whose values are in the workload's unit of time."""
 
 
 def sweep_figures(sweep: Sweep, unit: str) -> list[Figure]:

@@ -107,7 +107,7 @@ def _window(jobs: Jobs, paths: list[WorstPath], unit: str) -> _Window:
     paths = [path.moved_to_zero() if beyond else path for path, beyond in zip(paths, is_beyond, strict=True)]
     firsts = [own[0] for own in tasks]
     reaches = [_job_reach(job, first_part) for job in firsts]
-    reach = max([first_part, *reaches, *map(_reach, paths)])
+    reach = max([first_part, *reaches, *map(_path_reach, paths)])
     span = min(widest, reach)
 
     if span == float(cycle):
@@ -126,7 +126,7 @@ def _job_reach(job: ScheduledJob, span: float) -> float:
     return max(job.end, job.due if is_near else 0.0)
 
 
-def _reach(path: WorstPath) -> float:
+def _path_reach(path: WorstPath) -> float:
     """Until when to draw for a path's sake: its end, or its limit unless that is so far off as to dwarf the path."""
     is_near = path.limit is not None and path.length < path.limit <= 2 * path.length
     return path.origin + path.limit if path.limit and is_near else path.end

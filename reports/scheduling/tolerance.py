@@ -10,7 +10,7 @@ DISPATCHER = "a dispatcher that keeps the order and lets starts slip"
 
 
 def growth(factor: float) -> str:
-    """By how much a factor makes times grow, rounded down so that the words promise no more: 1.1849 gives 18.4%."""
+    """The growth that a factor means, rounded down so that the words promise no more: 1.1849 gives 18.4%."""
     tenths = math.floor(1000 * (factor - 1) + 1000 * ROUNDING)
     return f"{tenths / 10:,.1f}".removesuffix(".0") + "%"
 

@@ -56,6 +56,7 @@ def tables(workload: Workload, result: ScheduleResult) -> list[Table]:
 
 
 def _tasks(jobs: Jobs, unit: str) -> Table:
+    """The table of each task's response, deadline and slack. A column that applies to no task is left out."""
     first = [own[0] for own in jobs.values()]
     varies = any(len(own) > 1 for own in jobs.values())
     columns: dict[str, list[Cell]] = {

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from layerplan.core.errors import quoted
 from layerplan.instances.selection.problem import Scoring, Variant
 from layerplan.instances.selection.scoring import dominated_by
-from layerplan.reports.parts import Cell, Table, shown
-from layerplan.reports.scheduling.premise import joined
+from layerplan.reports.parts import Cell, Table, joined, shown
 from layerplan.reports.selection.picks import Pick, Usage
 
 MOST_ROWS = 2_000

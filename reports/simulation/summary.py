@@ -2,8 +2,7 @@
 
 import math
 
-from layerplan.reports.parts import shown
-from layerplan.reports.scheduling.premise import joined
+from layerplan.reports.parts import joined, shown
 from layerplan.simulation.result import SimulatedPolicy, WorkloadSimulation
 
 AS_GOOD = 0.99
@@ -26,8 +25,8 @@ def finding(simulation: WorkloadSimulation) -> str:
     """Say how the schedule compares with the run-time policies that keep the workload's caps."""
     plan = next((policy for policy in simulation.policies if policy.name == "plan"), None)
     others = [policy for policy in simulation.policies if policy is not plan]
-    rivals = [policy for policy in others if not policy.exceeds or (plan and plan.exceeds)]
-    best = max(rivals, key=_tolerance, default=None)
+    comparable = [policy for policy in others if not policy.exceeds or (plan and plan.exceeds)]
+    best = max(comparable, key=_tolerance, default=None)
     if plan is None:
         if best is None:
             return "Every run-time policy breaks a cap on power or segments."
@@ -37,7 +36,7 @@ def finding(simulation: WorkloadSimulation) -> str:
         broken = " Every run-time policy breaks a cap on power or segments." if others else ""
         return f"{own}. {_misses(plan)}{broken}"
     line = f"{own}, and the best run-time policy, {best.name}, has {factor(best)}."
-    as_tolerant = [policy for policy in rivals if _tolerance(policy) >= AS_GOOD * _tolerance(plan)]
+    as_tolerant = [policy for policy in comparable if _tolerance(policy) >= AS_GOOD * _tolerance(plan)]
     as_good: list[str] = [policy.name for policy in as_tolerant if _miss_share(policy) <= _miss_share(plan)]
     if as_good:
         line += f" In tolerance and misses, {joined(as_good)} did as well as the schedule, or better."

@@ -21,8 +21,9 @@ FAULTS = ("invalid", "error", "timeout", "late")
 TIE = 1e-6
 """Two objectives that differ by less than this fraction count as equal."""
 GRACE_SHARE = 0.1
+"""For what share of the time limit an answer still counts after the limit, since stopping takes a moment."""
 GRACE_SECONDS = 0.1
-"""An answer counts until this share of the time limit, and these seconds, after the limit. Stopping takes a moment."""
+"""For how many seconds it counts on top of that."""
 FIRST_RELEASE = "0.1.0"
 """The release that made the runs whose keys name none."""
 
