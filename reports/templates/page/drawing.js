@@ -24,6 +24,7 @@ function shape(parent, tag, attributes = {}) {
   return parent.appendChild(made);
 }
 
+/** Add an SVG that holds one row of a figure. */
 function strip(parent, width, height) {
   return shape(parent, "svg", {width, height, viewBox: `0 0 ${width} ${height}`, "font-family": FONT});
 }

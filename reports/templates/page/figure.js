@@ -2,7 +2,9 @@
 const MOST_KEYS = 60;
 /** On a screen, keys that lie further down in a legend than this wait behind a button. */
 const TALLEST_LEGEND = 130;
+/** The opacity of the other series while one is shown alone. */
 const DIMMED = 0.14;
+/** The width in pixels of a key's sample in the legend. */
 const SWATCH = 24;
 const DASHES = {solid: "", dash: "7 4", dot: "2 3", dashdot: "7 3 2 3", longdash: "12 4"};
 /** Plotly's markers, as paths around the origin. */
@@ -153,11 +155,9 @@ class Figure {
     const file = new Blob([this.asFile()], {type: "image/svg+xml"});
     setPaper(false);
     scrollTo(0, scrolled);
-    const words = `${document.querySelector("h1").textContent.slice(0, 60)} ${this.data.title.slice(0, 80)}`;
-    const download = `${words
-      .toLowerCase()
-      .match(/[\p{L}\p{N}]+/gu)
-      .join("-")}.svg`;
+    const title = `${document.querySelector("h1").textContent.slice(0, 60)} ${this.data.title.slice(0, 80)}`;
+    const words = title.toLowerCase().match(/[\p{L}\p{N}]+/gu);
+    const download = `${words.join("-")}.svg`;
     Object.assign(document.createElement("a"), {href: URL.createObjectURL(file), download}).click();
   }
 }

@@ -18,13 +18,7 @@ class Mesh extends Figure {
       const text = input.value.trim().toLowerCase();
       const exact = this.nodes.filter(each => each.node.toLowerCase() === text || each.label === text);
       this.found = exact.length || !text ? exact : this.nodes.filter(each => each.node.toLowerCase().includes(text));
-      const [first] = this.found;
-      const one = first && `${first.node} is number ${first.label}, on ${first.name}.`;
-      status.textContent = !text
-        ? ""
-        : this.found.length > 1
-          ? `${this.found.length} found.`
-          : (one ?? "No node has that name.");
+      status.textContent = text ? this.describeFound() : "";
       this.redraw();
     };
     this.toggle.onclick = () => {
@@ -32,6 +26,13 @@ class Mesh extends Figure {
       this.toggle.ariaPressed = String(this.wantsWhole);
       this.redraw();
     };
+  }
+
+  describeFound() {
+    if (!this.found.length) return "No node has that name.";
+    if (this.found.length > 1) return `${this.found.length} found.`;
+    const [{node, label, name}] = this.found;
+    return `${node} is number ${label}, on ${name}.`;
   }
 
   /** The part of the accelerator that holds these elements and a margin, with the pixels from one element to the next. */
@@ -50,16 +51,21 @@ class Mesh extends Figure {
     return {rows, columns, pitch, size: Math.max(2, pitch * this.data.fill)};
   }
 
-  draw(width) {
-    const gutter = this.data.has_axes ? 34 : 0;
-    const whole = this.frameOf(this.data.elements, 0, width - gutter);
-    const near = [this.frameOf(this.nodes, 3, width - gutter), this.frameOf(this.nodes, 0, width - gutter)];
-    if (this.found.length === 1) near.push(this.frameOf(this.found, 5, width - gutter));
+  /** Choose the part to draw: the largest in which the labels can be read, unless the reader has asked for the whole. */
+  chooseFrame(width) {
+    const whole = this.frameOf(this.data.elements, 0, width);
+    const near = [this.frameOf(this.nodes, 3, width), this.frameOf(this.nodes, 0, width)];
+    if (this.found.length === 1) near.push(this.frameOf(this.found, 5, width));
     const isReadable = frame => frame.size >= LEAST_LABELLED_SIZE;
     this.toggle.hidden = isReadable(whole) || !this.nodes.length;
-    const {rows, columns, pitch, size} =
-      this.toggle.hidden || this.wantsWhole ? whole : (near.find(isReadable) ?? near.at(-1));
+    if (this.toggle.hidden || this.wantsWhole) return whole;
+    return near.find(isReadable) ?? near.at(-1);
+  }
 
+  draw(width) {
+    const gutter = this.data.has_axes ? 34 : 0;
+    const frame = this.chooseFrame(width - gutter);
+    const {rows, columns, pitch, size} = frame;
     const top = this.data.has_axes ? 20 : 0;
     const inner = {width: pitch * (columns[1] - columns[0]), height: pitch * (rows[1] - rows[0])};
     const left = gutter + (width - gutter - inner.width) / 2;
@@ -85,21 +91,20 @@ class Mesh extends Figure {
       }),
     );
     for (const each of this.nodes.filter(isInside)) this.drawNode(svg, each, pointOf(each), size);
-    if (this.data.has_axes) {
-      const step = Math.max(1, roundStep(30 / pitch));
-      for (let at = Math.ceil((columns[0] + 0.4) / step) * step; at < columns[1] - 0.4; at += step) {
-        const half = textWidth(String(at)) / 2;
-        write(outer, String(at), Math.min(width - half - 1, left + (at - columns[0]) * pitch), 10, {
-          anchor: "middle",
-          fill: MUTED,
-        });
-      }
-      for (let at = Math.ceil((rows[0] + 0.4) / step) * step; at < rows[1] - 0.4; at += step) {
-        write(outer, String(at), left - 4, top + clamped((at - rows[0]) * pitch, 7, inner.height - 8), {
-          anchor: "end",
-          fill: MUTED,
-        });
-      }
+    if (this.data.has_axes) this.drawAxes(outer, frame, {left, top, right: width, height: inner.height});
+  }
+
+  /** Number the columns above the elements, and the rows to their left. */
+  drawAxes(svg, {rows, columns, pitch}, {left, top, right, height}) {
+    const step = Math.max(1, roundStep(30 / pitch));
+    const firstFrom = edge => Math.ceil((edge + 0.4) / step) * step;
+    for (let column = firstFrom(columns[0]); column < columns[1] - 0.4; column += step) {
+      const x = Math.min(right - textWidth(String(column)) / 2 - 1, left + (column - columns[0]) * pitch);
+      write(svg, String(column), x, 10, {anchor: "middle", fill: MUTED});
+    }
+    for (let row = firstFrom(rows[0]); row < rows[1] - 0.4; row += step) {
+      const y = top + clamped((row - rows[0]) * pitch, 7, height - 8);
+      write(svg, String(row), left - 4, y, {anchor: "end", fill: MUTED});
     }
   }
 

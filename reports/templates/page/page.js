@@ -1,4 +1,4 @@
-/* Bringing the page to life, and drawing it again for another width, theme or medium. */
+/* Setting up the page's tables and figures, and drawing them again for another width, theme or medium. */
 const FIGURES = {plot: Plot, bars: Bars, grid: Grid, timeline: Timeline, mesh: Mesh};
 /** A section that is taller than this may break across printed pages. */
 const TALLEST_UNBROKEN = 620;

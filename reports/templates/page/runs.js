@@ -24,7 +24,7 @@ class RunList {
     this.redraw();
   }
 
-  /** The runs that have every word. A whole name, such as a solver's, is not looked for in reasons, which name other solvers. */
+  /** The runs that have every word. A whole name, such as a solver's, is not sought in reasons, which name others. */
   filtered() {
     const {rows} = this.data;
     const namesOf = run => run.cells.slice(0, NAMING_CELLS).join(" ").toLowerCase();

@@ -1,5 +1,6 @@
 /* The theme: the system's until the reader picks the other. Paper is always light. */
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+/** Whether the reader has picked the other theme, and whether the page is laid out for printing. */
 const view = {isFlipped: false, isPaper: false};
 
 function applyTheme() {

@@ -149,9 +149,9 @@ class Timeline extends Figure {
     this.selected = -1;
     this.matches = [];
     for (const group of this.layers.filter(each => !this.isDimmed(each.series))) {
-      const around =
-        `${this.data.legend[group.series].name}: ${group.track.name} ${group.style === "overrun" ? "overrun" : ""}`.toLowerCase();
-      const wanted = words.filter(word => !around.includes(word));
+      const flag = group.style === "overrun" ? "overrun" : "";
+      const groupText = `${this.data.legend[group.series].name}: ${group.track.name} ${flag}`.toLowerCase();
+      const wanted = words.filter(word => !groupText.includes(word));
       group.lowered ??= group.name.map(name => name.toLowerCase());
       group.found = new Uint8Array(group.name.length);
       group.lowered.forEach((name, index) => {
@@ -185,18 +185,18 @@ class Timeline extends Figure {
     this.show(start + (group.length[index] - span) / 2, span);
   }
 
+  /** A slice's tooltip: what it is, and when. Times get enough digits to tell its end from its start. */
   describe(track, group, index, start) {
-    const time = value =>
-      +value.toPrecision(
-        clamped(Math.ceil(Math.log10(Math.abs(value) / (group.length[index] || Infinity))) + 4, 6, 15),
-      );
     const {unit, legend} = this.data;
     const length = group.length[index];
-    const who = [legend[group.series]?.name ?? track.name, group.name?.[index]].filter(Boolean).join(": ");
+    const digitsFor = value => clamped(Math.ceil(Math.log10(Math.abs(value) / (length || Infinity))) + 4, 6, 15);
+    const time = value => Number(value.toPrecision(digitsFor(value)));
+    const joined = (separator, ...texts) => texts.filter(Boolean).join(separator);
+    const who = joined(": ", legend[group.series]?.name ?? track.name, group.name?.[index]);
     const when = length
       ? `${time(start)} to ${time(start + length)} ${unit} (${time(length)} ${unit})`
       : `at ${time(start)} ${unit}`;
-    return `${who}${group.about ? ` ${group.about}` : ""}\n${when}${group.remark?.[index] ? `, ${group.remark[index]}` : ""}`;
+    return `${joined(" ", who, group.about)}\n${joined(", ", when, group.remark?.[index])}`;
   }
 
   /** Describe what is under the pointer: a mark if there is one, and otherwise the topmost slice that is nearest. */

@@ -38,6 +38,7 @@ function eachSlice(group, from, to, visit) {
   }
 }
 
+/** The index of the first entry that is not below `value`, by bisection. */
 function firstAtLeast(ascending, value) {
   let low = 0;
   let high = ascending.length;
@@ -67,6 +68,7 @@ class TrackPainter {
   constructor(timeline, svg, track, frame) {
     Object.assign(this, {timeline, svg, track}, frame);
     this.scale = (this.right - this.left) / (this.to - this.from);
+    /** A time far below one pixel, within which a slice counts as ending at the edge of the view. */
     this.noise = 1e-4 / this.scale;
   }
 
