@@ -1,5 +1,6 @@
 """Running tasks with `steps`. These tests wait for events and counts, so a busy machine only makes them slower."""
 
+import gc
 import json
 import os
 import queue
@@ -15,6 +16,7 @@ import layerplan
 from layerplan.reports.runtime import tables
 from layerplan.runtime.execution import executor as executor_module
 from layerplan.runtime.execution import loaded_tasks
+from layerplan.runtime.interpreter import SWITCH_INTERVAL
 from layerplan.runtime.pipelines.program import Program
 from support.models import chained, uncut, wait_until
 from support.pipelines import PICTURES, by_name, in_turn, loaded
@@ -279,3 +281,15 @@ def test_only_profile_and_run_import_a_users_code(pipeline, pipeline_folder, tmp
         "simulate w.json r.json --duration 0.2",
     )
     assert imports("run w.json r.json --duration 0.05")
+
+
+def test_the_last_of_two_overlapping_runs_restores_the_interpreters_settings(pipeline, pipeline_folder):
+    usual = sys.getswitchinterval()
+    workload = loaded(pipeline, pipeline_folder)
+    first = layerplan.Executor(workload, in_turn(workload)).start(0.01)
+    with layerplan.Executor(workload, in_turn(workload)):
+        first.stop()
+        assert sys.getswitchinterval() == pytest.approx(SWITCH_INTERVAL, rel=0.01)
+        assert gc.get_freeze_count() > 10_000
+    assert sys.getswitchinterval() == pytest.approx(usual, rel=0.01)
+    assert gc.get_freeze_count() < 10_000

@@ -2,8 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
 
 INTERPRETER = "python"
 """The device that stands for the interpreter lock. It runs nothing, and each device for functions occupies it."""
@@ -16,14 +15,32 @@ def with_interpreter(device: str) -> str:
     return f"{device}+{INTERPRETER}"
 
 
-@contextmanager
-def short_pauses() -> Iterator[None]:
-    """Keep other threads and the garbage collector from stalling a worker for long."""
-    gc.freeze()  # a full collection would stop every worker for tens of milliseconds
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(SWITCH_INTERVAL)
-    try:
-        yield
-    finally:
-        sys.setswitchinterval(usual)
-        gc.unfreeze()
+class _ShortPauses:
+    """A context in which other threads and the garbage collector cannot stall a worker for long.
+
+    Its settings hold for the whole process, and runs may overlap. So only the last one to leave restores them.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._usual_interval = sys.getswitchinterval()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._usual_interval = sys.getswitchinterval()
+            self._users += 1
+            sys.setswitchinterval(SWITCH_INTERVAL)
+            gc.freeze()  # a full collection would stop every worker for tens of milliseconds
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                sys.setswitchinterval(self._usual_interval)
+                gc.unfreeze()
+
+
+SHORT_PAUSES = _ShortPauses()
+"""The context that every run, and every timing of a user's functions, is made in."""

@@ -26,7 +26,7 @@ from layerplan.runtime.execution.loading import ExecutorOptions, load_levels
 from layerplan.runtime.execution.measurements import Measurements, PolicyName, Switch, summarise
 from layerplan.runtime.execution.mode_interval import ModeInterval
 from layerplan.runtime.execution.sources import InputSources
-from layerplan.runtime.interpreter import short_pauses
+from layerplan.runtime.interpreter import SHORT_PAUSES
 from layerplan.runtime.levels import AnyResult
 from layerplan.runtime.models.file import Tensors
 
@@ -137,7 +137,7 @@ class Executor:
         with self._lock:
             if self._interval or self._stopped.is_set():
                 raise InputError("an executor runs once; make a new one")
-            self._settings.enter_context(short_pauses())
+            self._settings.enter_context(SHORT_PAUSES)
             for thread in self._tracker.callback_threads:
                 thread.start()
             self._tracker.origin = perf_counter() + 2 * LEAD_SECONDS

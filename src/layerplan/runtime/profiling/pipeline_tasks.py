@@ -9,7 +9,7 @@ from layerplan.core.fields import CONTROL_CHARACTER
 from layerplan.core.files.documents import Document, naming
 from layerplan.instances.scheduling.problem import Task
 from layerplan.runtime.execution.sources import seen_by_functions
-from layerplan.runtime.interpreter import short_pauses, with_interpreter
+from layerplan.runtime.interpreter import SHORT_PAUSES, with_interpreter
 from layerplan.runtime.models.file import ModelFile, Tensors
 from layerplan.runtime.models.network import OnnxNetwork
 from layerplan.runtime.models.samples import read_samples
@@ -78,7 +78,7 @@ class PipelineTasks:
         if not self._trial or not hosts:
             return []
         pairs = [(host, other) for host in hosts for other in self._board.hardware if not host.conflicts_with(other)]
-        with short_pauses():
+        with SHORT_PAUSES:
             self._times = time_functions(self._trial, self._first_calls, hosts, settings, on_progress)
             if pairs and len(self._request.tasks) > 1:
                 self._lock_uses = measure_lock_use(self._trial, self._times, *pairs[0], settings.runs)
