@@ -23,9 +23,10 @@ from layerplan.runtime.execution.job_tracker import JobTracker
 from layerplan.runtime.execution.jobs import InputCallback, OutputCallback
 from layerplan.runtime.execution.loaded_tasks import LoadedTask, PrecedenceGroup
 from layerplan.runtime.execution.loading import ExecutorOptions, load_levels
-from layerplan.runtime.execution.measurements import Measurements, PolicyName, Switch, summarise
+from layerplan.runtime.execution.measurements import Measurements, PolicyName, Switch
 from layerplan.runtime.execution.mode_interval import ModeInterval
 from layerplan.runtime.execution.sources import InputSources
+from layerplan.runtime.execution.summary import summarise
 from layerplan.runtime.interpreter import SHORT_PAUSES
 from layerplan.runtime.levels import AnyResult
 from layerplan.runtime.models.file import Tensors

@@ -1,13 +1,12 @@
 """What a run measured. Times are in the workload's unit, except those that say seconds."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
 from layerplan.core.fields import Version
 from layerplan.core.result import Record
-from layerplan.runtime.execution.loaded_tasks import LoadedChain, LoadedTask
-from layerplan.runtime.execution.run_statistics import JobEvent, Miss, RunStatistics
+from layerplan.runtime.execution.run_statistics import Miss
 
 PolicyName = Literal["plan", "priority", "threads"]
 
@@ -164,109 +163,3 @@ class Measurements(Record):
     def to_json(self) -> str:
         """Return the measurements as JSON, without `recent`, `history` and `misses`."""
         return self.model_dump_json(ensure_ascii=True)
-
-
-def summarise(
-    statistics: RunStatistics,
-    tasks: list[LoadedTask],
-    chains: list[str],
-    ladder: dict[int, list[LoadedTask]],
-    **facts: object,
-) -> Measurements:
-    """Turn a run's statistics into `Measurements`.
-
-    `tasks` has each task once, and `chains` each chain's name, in the workload's order. `ladder` has the tasks of
-    the levels that are to be listed apart. `facts` are the fields that describe the run as a whole.
-    """
-    per_second = tasks[0].per_second
-
-    def time(seconds: float | None) -> float | None:
-        return None if seconds is None else float(f"{seconds * per_second:.6g}")
-
-    def of_task(task: LoadedTask) -> dict[str, object]:
-        histogram = statistics.responses[task.name]
-        name = task.name
-        counts = {key: statistics.events[name, key] for key in get_args(JobEvent) if key != "late"}
-        lost = counts["dropped"] + counts["failed"]
-        return counts | {
-            "name": name,
-            "jobs": histogram.count + counts["ended_early"] + lost,
-            "misses": statistics.events[name, "late"] + lost,
-            "median": time(histogram.quantile(0.5)),
-            "p99": time(histogram.quantile(0.99)),
-            "worst": time(histogram.quantile(1)),
-            "planned": time(task.planned_response),
-            "deadline": time(task.deadline),
-            "overruns": sum(count for step, count in statistics.overruns.items() if step.task.name == name),
-        }
-
-    def of_level(level: int, task: LoadedTask) -> LevelMeasurements:
-        histogram = statistics.responses_by_level[task]
-        return LevelMeasurements(
-            level=level,
-            task=task.name,
-            variant=task.variant,
-            finished=histogram.count,
-            median=time(histogram.quantile(0.5)),
-            p99=time(histogram.quantile(0.99)),
-            worst=time(histogram.quantile(1)),
-            planned=time(task.planned_response),
-            over_plan=statistics.over_plan_by_level[task],
-        )
-
-    def of_chain(chain: LoadedChain) -> ChainMeasurements:
-        histogram = statistics.ages[chain.name]
-        return ChainMeasurements(
-            name=chain.name,
-            outputs=histogram.count,
-            median=time(histogram.quantile(0.5)),
-            p99=time(histogram.quantile(0.99)),
-            worst=time(histogram.quantile(1)),
-            planned=time(chain.planned_age),
-            max_age=time(chain.max_age),
-            over_plan=statistics.ages_over_plan[chain.name],
-            misses=statistics.ages_over_limit[chain.name],
-        )
-
-    loaded_chains = {chain.name: chain for task in tasks for chain in task.chains}
-    with statistics.lock:
-        order = {task.name: index for index, task in enumerate(tasks)}
-        blocks = [
-            {"task": step.task.name, "variant": step.task.variant, "layers": step.layers, "device": step.device.name}
-            | {"batch": statistics.batched[step], "runs": histogram.count, "overruns": statistics.overruns[step]}
-            | {"planned": time(step.planned), "median": time(histogram.quantile(0.5)), "worst": time(histogram.worst)}
-            for step, histogram in sorted(statistics.times.items(), key=lambda item: order[item[0].task.name])
-        ]
-        errors = [
-            Failure(task=key[0], where=key[1], count=statistics.errors[key], message=message, traceback=trace)
-            for key, (message, trace) in statistics.first_errors.items()
-        ]
-        recent = [
-            BlockRun(
-                task=ran.step.task.name,
-                job=ran.job,
-                layers=ran.step.layers,
-                device=ran.step.device.name,
-                start=ran.start * per_second,
-                end=ran.end * per_second,
-                planned_start=None if ran.planned_start is None else ran.planned_start * per_second,
-                planned_time=ran.step.planned * per_second,
-            )
-            for ran in statistics.recent
-        ]
-        history: dict[str, list[tuple[float, float | None]]] = {name: [] for name in order}
-        for (name, index), worst in sorted(statistics.worst_by_window.items()):
-            history[name].append((index * statistics.window_seconds, time(worst)))
-        found = {"tasks": list(map(of_task, tasks)), "blocks": blocks, "errors": errors}
-        found["chains"] = [of_chain(loaded_chains[name]) for name in chains]
-        found["levels"] = [
-            of_level(level, task)
-            for level, loaded in ladder.items()
-            for task in loaded
-            if task in statistics.responses_by_level
-        ]
-        found["misses"] = [
-            Misses(name, how, index * statistics.window_seconds, jobs)
-            for (name, how, index), jobs in sorted(statistics.misses_by_window.items())
-        ]
-    return Measurements.model_validate(facts | found | {"recent": recent, "history": history})

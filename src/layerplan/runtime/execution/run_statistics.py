@@ -1,10 +1,11 @@
 """Counting what happens in a run, in memory that does not grow with its length."""
 
+import copy
 import math
 import threading
 import traceback
 from collections import Counter, defaultdict, deque
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from layerplan.core.errors import InputError
 from layerplan.runtime.execution.loaded_tasks import ExecutionStep, LoadedChain, LoadedTask
@@ -36,6 +37,12 @@ class Histogram:
         self.worst = max(self.worst, seconds)
         self._bins[round(BINS_PER_E * math.log(max(seconds, 1e-9)))] += 1
 
+    def copy(self) -> "Histogram":
+        """Return a histogram of the same durations, which later ones do not change."""
+        copied = copy.copy(self)
+        copied._bins = self._bins.copy()
+        return copied
+
     def quantile(self, share: float) -> float | None:
         """Return the least duration that this share of the durations do not exceed, or None if there are none."""
         seen = 0
@@ -57,7 +64,7 @@ class StepRun(NamedTuple):
 
 
 class RunStatistics:
-    """The counts and histograms of a run. Any thread may record; hold `lock` to read. Times are in seconds."""
+    """The counts and histograms of a run. Any thread may record, and reads a `snapshot`. Times are in seconds."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -80,6 +87,16 @@ class RunStatistics:
         self.errors = Counter[tuple[str | None, str, str]]()
         self.first_errors: dict[tuple[str | None, str, str], tuple[str, str]] = {}
         """The message and traceback of the first error of each task, place and exception type."""
+
+    def snapshot(self) -> "RunStatistics":
+        """Return a copy to read at leisure. Each worker needs the lock after every step, so it is held only to copy."""
+        copied = RunStatistics()
+        with self.lock:
+            for name in vars(self).keys() - {"lock"}:
+                setattr(copied, name, copy.copy(getattr(self, name)))
+            for histograms in copied.responses, copied.responses_by_level, copied.ages, copied.times:
+                _copy_values(histograms)
+        return copied
 
     def ran(
         self, step: ExecutionStep, job: int, jobs: int, start: float, end: float, planned_start: float | None
@@ -154,3 +171,8 @@ class RunStatistics:
             if key not in self.first_errors:
                 self.first_errors[key] = message, trace
             self.errors[key] += 1
+
+
+def _copy_values(histograms: dict[Any, Histogram]) -> None:
+    for key, histogram in histograms.items():
+        histograms[key] = histogram.copy()
