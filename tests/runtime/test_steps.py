@@ -293,3 +293,14 @@ def test_the_last_of_two_overlapping_runs_restores_the_interpreters_settings(pip
         assert gc.get_freeze_count() > 10_000
     assert sys.getswitchinterval() == pytest.approx(usual, rel=0.01)
     assert gc.get_freeze_count() < 10_000
+
+
+def test_an_idle_device_ends_when_another_devices_worker_has_crashed(pipeline, pipeline_folder, monkeypatch):
+    pipeline["tasks"] = pipeline["tasks"][:1]
+    del pipeline["chains"]
+    monkeypatch.setattr(executor_module.JobTracker, "finish", lambda *_: 1 / 0)
+    real = executor_module.ModeInterval.join
+    monkeypatch.setattr(executor_module.ModeInterval, "join", lambda self, seconds: real(self, min(seconds, 10)))
+    measured, _ = run(pipeline, pipeline_folder, {"detector": "ab"}, policy="priority")
+    assert [error.where for error in measured.errors] == ["device b+python"]
+    assert not [note for note in measured.notes if "given up" in note]

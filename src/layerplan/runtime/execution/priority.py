@@ -185,9 +185,10 @@ class _ReadyQueues:
         self._wake[device].notify_all()
 
     def _count_ended(self, count: int) -> None:
+        """Count jobs or release threads as ended, and wake the devices' workers if it is time for them to end."""
         with self._lock:
             self._active -= count
-            if not self._active:
+            if not self._active or self._interval.aborted:  # after an abort, jobs are left that nothing will count
                 for wake in self._wake.values():
                     wake.notify_all()
 
