@@ -14,6 +14,8 @@ import layerplan
 from layerplan.instances.scheduling.hardware import Hardware
 from layerplan.runtime import devices
 from layerplan.runtime.devices import parse_devices
+from layerplan.runtime.pipelines.function_thread import FunctionThread
+from layerplan.runtime.pipelines.functions import Function
 from layerplan.runtime.profiling import board, function_times, lock_waits, measuring, pipeline_tasks, trial
 from layerplan.runtime.profiling.lock_waits import LockUse
 from layerplan.runtime.profiling.overhead import Overhead
@@ -290,3 +292,21 @@ def test_blocks_allow_for_another_tasks_function_that_keeps_the_lock(tmp_path, s
     assert sum(block.time["a"] for block in blocks) >= 2 + 30
     assert sum(block.time["both"] for block in blocks) == 2  # no function can run beside it
     assert any(note.startswith("app.py:count keeps Python's interpreter lock") for note in workload.origin["notes"])
+
+
+def test_calls_that_count_as_one_sample_had_one_sample_though_tasks_have_different_numbers():
+    given = []
+
+    def record(job, values):
+        given.append(values["n"])
+        return {}
+
+    thread = FunctionThread("few")
+    step = TrialStep(Function("app.py:record", record, "", thread))
+    few = trial.TrialTask("few", [step], [(None, {"n": n}) for n in range(2)], 0.1)
+    many = trial.TrialTask("many", [TrialStep()], [(None, {})] * 3, 0.1)
+    rounds = trial.Trial([few, many])
+    device = devices.parse_device("a", "cpu")
+    numbers = [call.sample for _ in range(6) for call in rounds.run_round(device)]
+    thread.close()
+    assert list(zip(numbers, given, strict=True)) == [(0, 0), (1, 1), (2, 0)] * 2

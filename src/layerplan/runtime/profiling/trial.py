@@ -72,7 +72,7 @@ class CallRun(NamedTuple):
 
     step: TrialStep
     sample: int
-    """Which of the trial's rounds through the samples it was in, as a number below `Trial.sample_count`."""
+    """The number of its inputs, below `Trial.sample_count`. Calls with the same number had the same samples."""
     start: float
     end: float
 
@@ -126,7 +126,9 @@ class Trial:
         self, task: TrialTask, number: int, device: RuntimeDevice, keep_inputs: bool, calls: list[CallRun]
     ) -> Tensors | None:
         """Run a job and return its outputs, or None if a function returned `SKIP`. Its calls are added to `calls`."""
-        path, sample = task.samples[number % len(task.samples)]
+        # A task with fewer samples starts again with the others, so that each `sample_number` has the same inputs.
+        sample_number = number % self.sample_count
+        path, sample = task.samples[sample_number % len(task.samples)]
         job = self._job(task, number)
         start = perf_counter()  # a first function's time includes copying the inputs, as in the executor
         tensors = copied_inputs(sample)
@@ -138,7 +140,7 @@ class Trial:
                     operation = CallOperation(step.function, device.cores, HANG_SECONDS, following.network)
                     with _reporting_exceptions():
                         goes_on = operation.run(tensors, lambda: job)
-                    calls.append(CallRun(step, number % self.sample_count, start, perf_counter()))
+                    calls.append(CallRun(step, sample_number, start, perf_counter()))
                     if not goes_on:
                         return None
                 elif step.network:
