@@ -178,3 +178,12 @@ def test_cudas_libraries_are_loaded_once_and_only_for_a_gpu(files, monkeypatch, 
     load(files["branching"], "cuda:0")
     load(files["branching"], "tensorrt:0")
     assert capsys.readouterr() == ("", "preloading\n")
+
+
+@pytest.mark.parametrize("kinds", [("nvtensorrtrtx", "cuda"), ("migraphx", "rocm")])
+def test_two_providers_for_one_gpu_share_it(monkeypatch, kinds):
+    for kind in kinds:  # not every version of ONNX Runtime knows them
+        monkeypatch.setitem(devices.PROVIDERS, kind, "CUDAExecutionProvider")
+    assert len(parse_devices({"a": f"{kinds[0]}:0", "b": f"{kinds[1]}:1"})) == 2
+    with pytest.raises(layerplan.InputError, match="share one accelerator"):
+        parse_devices({"a": f"{kinds[0]}:1", "b": f"{kinds[1]}:1"})

@@ -31,6 +31,8 @@ del PROVIDERS["azure"]  # calls a web service
 NVIDIA = "cuda", "tensorrt"
 NUMBERED = frozenset({*NVIDIA, "nvtensorrtrtx", "rocm", "migraphx", "dml", "cann"})
 """The providers that take a `device_id`. The others would run every number on the same hardware."""
+SAME_HARDWARE = {"tensorrt": "cuda", "nvtensorrtrtx": "cuda", "migraphx": "rocm"}
+"""For a provider that runs on another provider's accelerators, under the same numbers, that other one."""
 ON_THE_HOST = frozenset({"xnnpack", "dnnl", "acl", "armnn"})
 """The providers, besides the default one, that always compute on the CPU."""
 CPU_FACTS = Path("/sys/devices/system/cpu")
@@ -109,24 +111,35 @@ def parse_devices(spellings: Mapping[str, str], occupies: Mapping[str, list[str]
     `occupies` holds that key of the workload's devices. Those that it makes take turns may share hardware.
     Each accelerator gets a host core to itself while any is left, and otherwise shares the last.
     """
-    usable = usable_cores()
+    occupies = occupies or {}
     devices = [
-        replace(parse_device(name, spelling), occupies=tuple((occupies or {}).get(name, ())))
+        replace(parse_device(name, spelling), occupies=tuple(occupies.get(name, ())))
         for name, spelling in spellings.items()
     ]
+    _refuse_shared_hardware(devices, "give each its own" + (", or correct their `occupies`" if occupies else ""))
+    return _with_host_cores(devices)
+
+
+def _refuse_shared_hardware(devices: list[RuntimeDevice], fix: str) -> None:
+    """Raise `InputError` if two devices that may run at the same time have a core or an accelerator in common."""
     owners: dict[object, list[RuntimeDevice]] = {}
     for device in devices:
         for part in device.cores if device.is_cpu else [_accelerator(device)]:
             for owner in owners.setdefault(part, []):
                 if not owner.conflicts_with(device):
                     shared = f"core {part}" if device.is_cpu else "one accelerator"
-                    fix = "give each its own" + (", or correct their `occupies`" if occupies else "")
                     raise InputError(f"the devices {listed([owner.name, device.name])} share {shared}; {fix}")
             owners[part].append(device)
-    spare = [core for core in usable if core not in owners]
+
+
+def _with_host_cores(devices: list[RuntimeDevice]) -> list[RuntimeDevice]:
+    """Return the devices, with the core from which each accelerator is driven."""
+    usable = usable_cores()
+    taken = {core for device in devices for core in device.cores}
+    spare = [core for core in usable if core not in taken]
     hosted = {_accelerator(each): each for each in devices if not each.is_cpu}
-    for device in hosted.values() if len(hosted) > len(spare) else ():
-        if device.computes_on_host:
+    for device in hosted.values():
+        if device.computes_on_host and len(hosted) > len(spare):
             raise InputError(
                 f"device {quoted(device.name)}: {device.kind} computes on the CPU, and no core is left for it alone; "
                 "give the cpu devices fewer cores"
@@ -143,7 +156,7 @@ def parse_device(name: str, spelling: str) -> RuntimeDevice:
 
 def _accelerator(device: RuntimeDevice) -> str:
     """Return a name for a device's accelerator that is the same under each of its providers and options."""
-    return replace(device, options=()).spelling.replace("tensorrt", "cuda")
+    return replace(device, kind=SAME_HARDWARE.get(device.kind, device.kind), options=()).spelling
 
 
 def detect_devices() -> list[RuntimeDevice]:
