@@ -12,6 +12,7 @@ from layerplan.cli import options
 from layerplan.cli.changes import changed
 from layerplan.cli.output import save_and_print
 from layerplan.core.errors import InputError, quoted
+from layerplan.core.files.extensions import PROBLEM
 
 Blocks = Annotated[int | None, Option(metavar="N", help="Blocks to cut each model into.  [default: 8, or as needed]")]
 Shapes = Annotated[
@@ -108,7 +109,7 @@ def split(
         problem: Any = changed(layerplan.load(source), changes)  # `split` refuses the kinds that have no schedule
         segments = layerplan.split(problem, result, output, level=level)
         print(f"wrote {counted(len(segments), 'segment')} to {output}, which segments.json lists")
-    elif source.suffix.lower() in (".json", ".yaml", ".yml") or level is not None or changes:
+    elif source.suffix.lower() in PROBLEM.extensions or level is not None or changes:
         raise InputError(f"{source}: give the schedule too, as in `layerplan split WORKLOAD RESULT -o DIR`")
     else:
         shapes = _pairs("--shape", shape, "input=1x3x224x224")

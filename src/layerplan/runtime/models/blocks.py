@@ -15,6 +15,7 @@ from layerplan.runtime.models.file import ModelFile, Tensors
 from layerplan.runtime.models.network import OnnxNetwork, Part
 from layerplan.runtime.models.samples import folder_for, holds_samples, read_samples
 from layerplan.runtime.models.split_source import with_source_model
+from layerplan.runtime.paths import stated_path
 
 
 def block_name(index: int) -> str:
@@ -99,8 +100,7 @@ class ModelCache:
         return self._models[key]
 
     def _path(self, relative: str) -> Path:
-        """Return where a path in the workload leads. It may have been written on Windows."""
-        return self._folder / relative.replace("\\", "/")
+        return stated_path(self._folder, relative)
 
 
 def _blocks(network: OnnxNetwork, layers: Sequence[Layer]) -> list[Part]:
@@ -119,7 +119,8 @@ def _blocks(network: OnnxNetwork, layers: Sequence[Layer]) -> list[Part]:
             if not steps:
                 raise InputError("its `cut` leaves it nothing to compute; profile the model again")
             blocks.append(network.part(steps))
-            direct = [layers[index - 1].name][:index] if layer.after is None else layer.after
+            above = [layers[index - 1].name] if index else []
+            direct = above if layer.after is None else layer.after
             predecessors[layer.name] = set(direct).union(*(predecessors[name] for name in direct))
             for name in owner.keys() & blocks[-1].inputs:
                 if owner[name] not in predecessors[layer.name]:

@@ -12,6 +12,7 @@ from layerplan.core.errors import InputError, quoted
 from layerplan.core.files.documents import naming
 from layerplan.core.user_code import function_in, import_file
 from layerplan.runtime.models.file import Tensors
+from layerplan.runtime.paths import stated_path
 from layerplan.runtime.pipelines.function_thread import FunctionThread
 
 
@@ -42,7 +43,7 @@ class Functions:
     def load(self, task_name: str, call: str) -> Function:
         """Return the function that a step's `call` names, and refuse one that cannot take a job and its values."""
         file, _, name = call.rpartition(":")
-        given = self._folder / file.replace("\\", "/")
+        given = stated_path(self._folder, file)
         path = given.resolve()
         with naming(f"task {quoted(task_name)}: {given}"):
             if not path.is_file():

@@ -11,11 +11,11 @@ from layerplan.api.loading import FilePath, load
 from layerplan.core.errors import InputError, quoted, unknown
 from layerplan.core.fields import CONTROL_CHARACTER, exact, spelled
 from layerplan.core.files.documents import Document, naming
+from layerplan.core.files.extensions import PROBLEM
 from layerplan.instances.scheduling.hardware import PER_SECOND
 from layerplan.instances.selection.problem import Selection
 from layerplan.runtime.models.file import Input, ModelFile, Shape
-
-SELECTION_SUFFIXES = ".json", ".yaml", ".yml"
+from layerplan.runtime.paths import stated_path
 
 
 @dataclass
@@ -78,22 +78,26 @@ def read_request(arguments: Iterable[FilePath]) -> ProfileRequest:
     request = ProfileRequest()
     for argument in arguments:
         name, path, rate = parse_argument(os.fspath(argument))
-        if path.suffix.lower() in SELECTION_SUFFIXES:
+        if path.suffix.lower() in PROBLEM.extensions:
             tasks = _tasks_of_selection(path, request)
         else:
             tasks = [{"name": CONTROL_CHARACTER.sub(" ", path.stem).strip() or "model", "model": path}]
         for task in tasks:
-            taken = {other["name"] for other in request.tasks}
-            stem = name or task["name"]
-            free = next(
-                candidate
-                for candidate in (stem, *(f"{stem}-{n + 2}" for n in range(len(taken))))
-                if candidate not in taken
-            )
+            free = _free_name(name or task["name"], {other["name"] for other in request.tasks})
             request.tasks.append({"name": free, **({"rate": rate} if rate else {}), **task} | {"name": free})
     if not request.tasks:
         raise InputError("there is nothing to profile; name at least one ONNX file")
     return request
+
+
+def _free_name(wanted: str, taken: set[str]) -> str:
+    """Return the first of `wanted`, `wanted-2`, `wanted-3` and so on that is not taken."""
+    name = wanted
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{wanted}-{number}"
+    return name
 
 
 def parse_argument(argument: str) -> tuple[str, Path, int | float | str | None]:
@@ -116,6 +120,7 @@ def parse_argument(argument: str) -> tuple[str, Path, int | float | str | None]:
 
 
 def _tasks_of_selection(path: Path, request: ProfileRequest) -> list[Document]:
+    """Return a selection's tasks, and add its scoring and its capacity to the request."""
     selection = load(path, "selection")
     with naming(path):
         if not isinstance(selection, Selection):
@@ -125,7 +130,7 @@ def _tasks_of_selection(path: Path, request: ProfileRequest) -> list[Document]:
             for variant in task["variants"]:
                 if "model" not in variant:
                     raise InputError(f"variant {quoted(variant['name'])} has no `model`; name its ONNX file there")
-                variant["model"] = path.parent / variant["model"].replace("\\", "/")
+                variant["model"] = stated_path(path.parent, variant["model"])
         if request.files and request.shared.get("scoring") != document.get("scoring"):
             raise InputError(f"its `scoring` differs from that of {request.files[0]}; make them the same")
     if "scoring" in document:

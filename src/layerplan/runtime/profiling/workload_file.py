@@ -9,26 +9,28 @@ from layerplan.core import limits
 from layerplan.core.errors import InputError, quoted
 from layerplan.core.fields import is_blank
 from layerplan.core.files.documents import Document, naming, read_document
+from layerplan.core.files.extensions import PROBLEM
 from layerplan.core.validation import validated
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.scheduling.hardware import Hardware
 from layerplan.instances.scheduling.loader import parse_with_tables
 from layerplan.instances.scheduling.problem import Workload
+from layerplan.runtime.paths import stated_path
 from layerplan.runtime.profiling.board import Board, make_board
-from layerplan.runtime.profiling.requests import SELECTION_SUFFIXES, ProfileRequest, parse_argument
+from layerplan.runtime.profiling.requests import ProfileRequest, parse_argument
 
 
 def find_workload(arguments: list[FilePath]) -> tuple[Path, Document] | None:
     """Return the path and the content of the workload file among the arguments, or None if there is none."""
     for argument in arguments:
         name, path, rate = parse_argument(os.fspath(argument))
-        if path.suffix.lower() not in SELECTION_SUFFIXES:
+        if path.suffix.lower() not in PROBLEM.extensions:
             continue
         with naming(path):
             document = read_document(path, limits.PROBLEM_LISTS)
             tasks = _mappings(document.get("tasks"))
             if "devices" not in document and not any(task.keys() & {"steps", "model", "layers"} for task in tasks):
-                continue
+                continue  # it is a selection
             if name or rate or len(arguments) > 1:
                 raise InputError("is a workload, which states all tasks and their rates; give it alone, as it is")
         return path, document
@@ -78,6 +80,6 @@ def _resolve_paths(entries: Iterable[Document], folder: Path) -> None:
     """Turn each file name in these tasks, and in what they hold, into a path from the working directory."""
     for entry in entries:
         for key in entry.keys() & {"model", "inputs", "call"}:
-            entry[key] = folder / entry[key].replace("\\", "/")
+            entry[key] = stated_path(folder, entry[key])
         profile = [entry["profile"]] if "profile" in entry else []
         _resolve_paths([*entry.get("steps", ()), *entry.get("variants", ()), *profile], folder)
