@@ -93,6 +93,7 @@ class CameraClock(Clock):
         self._frames: dict[int, Arrival] = {}
         """The frames that wait for a worker to release their jobs, by tick."""
         self._served = range(0)
+        """The ticks whose frames get jobs. Any other frame is turned away."""
 
     def arrive(self, inputs: Tensors | None) -> Future[Tensors]:
         """Take a frame as the next tick, unless it is doubled. Return the future of its job's outputs."""
@@ -149,12 +150,14 @@ class CameraClock(Clock):
         """
         with self._changed:
             number = min(self._tick_before(at), self._next - 1)
-            index = max(number - self._next, -len(self._ticks))
+            remembered = max(number, self._next - len(self._ticks))
+            index = remembered - self._next  # counted from the end
             tick = self._ticks[index]
-            since_tick = at - self._first_release - (self._next + index) * self._period
-            latest = self._ticks[index + 1].known if index < -1 else math.inf
-        time = tick.phase + since_tick
-        return time if number < self._next + index else min(max(time, tick.known), latest)
+            time = tick.phase + (at - self._first_release - remembered * self._period)
+            if number < remembered:  # its own tick is forgotten
+                return time
+            next_known = self._ticks[index + 1].known if index < -1 else math.inf
+            return min(max(time, tick.known), next_known)
 
     def await_frames(self, at: float, unless: threading.Event) -> None:
         """Wait until the tick before `at` has passed and `at` is about to come, or until `unless` is set."""
@@ -173,6 +176,7 @@ class CameraClock(Clock):
             self._changed.notify_all()
 
     def _tick_before(self, at: float) -> int:
+        """Return the number of the last tick at or before the table time `at`."""
         return math.floor((at - self._first_release) / self._period + ROUNDING)
 
     def _give_up_time(self) -> float:

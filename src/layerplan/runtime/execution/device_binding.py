@@ -11,19 +11,15 @@ from layerplan.runtime.interpreter import INTERPRETER
 def bind_devices(hardware: Hardware, given: Mapping[str, str], needed: Set[str]) -> list[RuntimeDevice]:
     """Return the devices that have hardware, and refuse one in `needed` that has none.
 
-    A spelling in `given`, such as `cpu:0-3`, takes the place of the one that the workload records.
+    A spelling in `given`, such as `cpu:0-3`, takes the place of the one that the workload records. A device without
+    one gets the hardware of the devices that it occupies, if that is one device or only cores.
     """
     names = hardware.device_names()
     pools = hardware.pools()
     for name in given:
         if name not in names and name not in pools:
             raise InputError(unknown("device", name, [*pools, *names]))
-    spellings: dict[str, str] = {}
-    for source in given, hardware.machine.devices if hardware.machine else {}:
-        spellings = {name: source[name] for name in names if name in source} | spellings
-        for pool, members in pools.items():
-            if pool in source and not spellings.keys() >= set(members):
-                spellings = shared_out(pool, members, source[pool]) | spellings
+    spellings = _stated_spellings(hardware, given)
     occupies = {name: others for name, others in hardware.occupied().items() if others != [name]}
     missing = [name for name in names if name in needed and name not in spellings]
     for name in sorted(missing, key=occupies.__contains__):  # so that a missing part is named before the whole
@@ -39,6 +35,18 @@ def bind_devices(hardware: Hardware, given: Mapping[str, str], needed: Set[str])
     if INTERPRETER not in spellings:  # Python itself keeps functions apart, so the lock is no hardware to wait for
         occupies = {name: [each for each in others if each != INTERPRETER] for name, others in occupies.items()}
     return parse_devices({name: spellings[name] for name in names if name in spellings}, occupies)
+
+
+def _stated_spellings(hardware: Hardware, given: Mapping[str, str]) -> dict[str, str]:
+    """Return what each device is said to be. `given` counts before the record, and a member before its pool."""
+    recorded = hardware.machine.devices if hardware.machine else {}
+    spellings: dict[str, str] = {}
+    for source in given, recorded:
+        spellings = {name: source[name] for name in hardware.device_names() if name in source} | spellings
+        for pool, members in hardware.pools().items():
+            if pool in source and any(member not in spellings for member in members):
+                spellings = shared_out(pool, members, source[pool]) | spellings
+    return spellings
 
 
 def shared_out(pool: str, members: list[str], spelling: str) -> dict[str, str]:

@@ -1,9 +1,10 @@
 """How far ahead of its planned release the `plan` policy may start a task that only waits for data.
 
 Stated times have a margin, so a producer usually ends well before the release that the schedule chose for its reader.
-Sleeping until then would only let the data age. The table's order and waits stay as they are, so an earlier start
-makes no job later, and gives no reader older data than planned. The schedule's ages and its tolerance, which count
-from the planned releases, therefore still hold.
+Sleeping until then would only let the data age. The time by which a task may start early is its *lead*.
+
+The table's order and waits stay as they are, so an earlier start makes no job later, and gives no reader older data
+than planned. The schedule's ages and its tolerance, which count from the planned releases, therefore still hold.
 """
 
 from collections.abc import Collection

@@ -1,4 +1,8 @@
-"""The data that flows between tasks: what each job reads, and how old the sensor data behind it is."""
+"""The data that flows between tasks: what each job reads, and how old the sensor data behind it is.
+
+A chain is a path of tasks from a sensor to an output. A job's origin on a chain is the release of the first task's job
+whose data has reached it, and an age is the time since then.
+"""
 
 import threading
 from collections.abc import Iterator
@@ -30,7 +34,8 @@ class LatestOutputs:
             sources = {name: self._latest.get(name) for name in job.task.spec.reads}
         for leader in job.leaders:
             sources[leader.task.name] = _Output(leader.number, leader.outputs.result(), leader.origins)
-        job.reads = {name: source.values if (source := sources[name]) else None for name in job.task.spec.reads}
+        values = {name: source.values for name, source in sources.items() if source}
+        job.reads = {name: values.get(name) for name in job.task.spec.reads}
         job.origins = dict(_origins(job, sources))
 
     def publish(self, job: LiveJob, outputs: Tensors) -> None:

@@ -87,10 +87,11 @@ def load_levels(
     result = checked(problem, source)
     if result is None and options.policy == "plan":
         raise InputError("the plan policy needs a schedule; give its result, or use --policy priority")
-    ladder = result.levels or [] if isinstance(result, PlanResult) else []
-    first = (options.level or 0) if options.ladder or options.govern else options.level
+    ladder = (result.levels or []) if isinstance(result, PlanResult) else []
+    loads_all_levels = options.ladder or options.govern
+    first = (options.level or 0) if loads_all_levels else options.level
     levels = {first: level_of(problem, result, first)}
-    if options.ladder or options.govern:
+    if loads_all_levels:
         levels = {number: level_of(problem, result, number) for number in range(len(ladder))}
     workload = levels[first].workload
     notes = list[str]()
@@ -117,8 +118,10 @@ def load_levels(
                 notes.append("Nothing is packed, since the profile shows no gain from it for these tasks.")
         loaded[number] = LoadedLevel(groups, policy)
     notes += sources.notes
-    cycle = max(group.period for group in loaded[first].groups)
-    governing = Governing(ladder, list(devices.values()), options.power_budget, cycle) if options.govern else None
+    longest_period = max(group.period for group in loaded[first].groups)
+    governing = None
+    if options.govern:
+        governing = Governing(ladder, list(devices.values()), options.power_budget, longest_period)
     return LoadedSchedule(
         levels=loaded,
         first_level=first,

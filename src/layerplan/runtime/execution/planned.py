@@ -112,6 +112,7 @@ class _TableDispatcher:
                     self._mark_passed([slot], lap)
 
     def _mark_passed(self, slots: list[TableSlot], lap: float) -> None:
+        """Record that these slots have had their turns up to this lap, and wake the workers that wait for them."""
         with self._interval.changed:
             self._passed.update(dict.fromkeys(slots, lap))
             self._interval.changed.notify_all()
@@ -166,6 +167,7 @@ class _TableDispatcher:
             changed.notify_all()
 
     def _release(self, slot: TableSlot, number: int) -> _Release:
+        """Create the jobs of release `number` of the slot's group. A sporadic group's need an arrival."""
         group = slot.group
         jobs = {}
         if not group.is_sporadic:

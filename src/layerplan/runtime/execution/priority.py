@@ -91,6 +91,7 @@ class PriorityPolicy(ExecutionPolicy):
         return [replace(step, planned=size * step.planned) for step in steps]
 
     def _batch_sizes(self, task: LoadedTask) -> list[int]:
+        """Return the sizes of batch that gain on all the task's devices, and that enough jobs could fill."""
         model = task.program.only_model
         gains = task.spec.profile.batch_gain if model and task.spec.profile else {}
         sizes = set.intersection(*(set(gains.get(device.name, ())) for device in task.route))
@@ -247,11 +248,9 @@ class _ReadyQueues:
 
     def _batchable_with(self, entry: _QueueEntry, device: RuntimeDevice) -> list[_QueueEntry]:
         """Return the other waiting jobs of the same model, most urgent first, if none has started."""
+        if entry.position:
+            return []
         model = entry.jobs[0].task.program.only_model
-        fresh = (
-            []
-            if entry.position
-            else [other for other in self._waiting[device] if not other.position and other is not entry]
-        )
+        fresh = [other for other in self._waiting[device] if not other.position and other is not entry]
         same = (each for each in fresh if each.jobs[0].task.program.only_model is model)
         return sorted(same, key=lambda each: each.rank)

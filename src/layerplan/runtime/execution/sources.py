@@ -55,6 +55,7 @@ class InputSources:
         self._needed: dict[str, str] = {}
         """The tasks that must not run without the user's inputs, each with the reason."""
         self._read: dict[object, list[Tensors]] = {}
+        """The samples that have been read, by the model that takes them and their folder."""
 
     def require_fitting(self, problem: Problem, workload: Workload) -> None:
         """Check the tasks that the callbacks and folders name, and note whose outputs the callbacks will see."""
@@ -111,7 +112,10 @@ class InputSources:
         self.notes = list(dict.fromkeys(self.notes + notes))
 
     def _profiled_inputs(self, task: Task, network: OnnxNetwork | None, cache: ModelCache) -> Path | None:
-        """Return the profiled samples of a task that has no inputs, or None to make some up. Refuse what cannot do."""
+        """Return the profiled samples of a task that has no inputs, or None to make some up.
+
+        A periodic task that needs real ones is refused here, and any other when its job is asked for.
+        """
         self._without_inputs.add(task.name)
         folder = cache.profiled_inputs(task.profile)
         if task.inputs is not None and not folder:

@@ -52,6 +52,38 @@ def slots_of(
     places = {
         name: {layer.name: index for index, layer in enumerate(task.spec.layers)} for name, (task, _) in tasks.items()
     }
+    runs = _joined_rows(dispatch, places)
+    all_runs = [rows for own in runs.values() for rows in own]
+    steps: dict[object, ExecutionStep] = {}
+    slot_of: dict[int, TableSlot] = {}
+    for rows in all_runs:
+        head = rows[0]
+        task, group = tasks[head.task]
+        span = places[task.name][head.first_layer], places[task.name][rows[-1].last_layer], devices[head.device]
+        if (task, span) not in steps:
+            steps[task, span] = task.step(engines, *span)
+        slot = TableSlot(steps[task, span], group, head.job, head.lap, head.start / task.per_second)
+        slot_of |= dict.fromkeys((row.number for row in rows), slot)
+    for head, *_ in all_runs:
+        slot = slot_of[head.number]
+        slot.waits_for = [slot_of[row.number] for row in head.waits_for if row.task == head.task]
+        slot.reads_from = _slot_waits(head.reads_from, slot_of)
+        for wait in _slot_waits(head.freed_by, slot_of):
+            shares_hardware = slot.step.device.conflicts_with(wait.slot.step.device)
+            (slot.freed_by if shares_hardware else slot.lock_freed_by).append(wait)
+    by_hardware: dict[RuntimeDevice, list[str]] = {}
+    for name in runs:
+        by_hardware.setdefault(replace(devices[name], name="", occupies=()), []).append(name)
+    return {
+        devices[names[0]]: sorted(
+            (slot_of[rows[0].number] for name in names for rows in runs[name]), key=lambda slot: slot.start
+        )
+        for names in by_hardware.values()
+    }
+
+
+def _joined_rows(dispatch: Dispatch, places: dict[str, dict[str, int]]) -> dict[str, list[list[DispatchRow]]]:
+    """Return each device's rows in order, in runs that become one slot each. `places` numbers each task's layers."""
     awaited = Counter(source.number for row in dispatch.rows for source in row.waits_for)
 
     def joins(above: DispatchRow, row: DispatchRow, laps: int) -> bool:
@@ -76,33 +108,7 @@ def slots_of(
         if len(own) > 1 and joins(own[-1][-1], own[0][0], 1):  # across the end of the hyperperiod
             first = own.pop(0)
             own[-1] += first
-
-    steps: dict[object, ExecutionStep] = {}
-    slot_of: dict[int, TableSlot] = {}
-    for rows in (rows for own in runs.values() for rows in own):
-        task, group = tasks[rows[0].task]
-        head = rows[0]
-        span = places[task.name][head.first_layer], places[task.name][rows[-1].last_layer], devices[head.device]
-        if (task, span) not in steps:
-            steps[task, span] = task.step(engines, *span)
-        slot = TableSlot(steps[task, span], group, head.job, head.lap, head.start / task.per_second)
-        slot_of |= dict.fromkeys((row.number for row in rows), slot)
-    for head in (rows[0] for own in runs.values() for rows in own):
-        slot = slot_of[head.number]
-        slot.waits_for = [slot_of[row.number] for row in head.waits_for if row.task == head.task]
-        slot.reads_from = _slot_waits(head.reads_from, slot_of)
-        for wait in _slot_waits(head.freed_by, slot_of):
-            shares_hardware = slot.step.device.conflicts_with(wait.slot.step.device)
-            (slot.freed_by if shares_hardware else slot.lock_freed_by).append(wait)
-    by_hardware: dict[RuntimeDevice, list[str]] = {}
-    for name in runs:
-        by_hardware.setdefault(replace(devices[name], name="", occupies=()), []).append(name)
-    return {
-        devices[names[0]]: sorted(
-            (slot_of[rows[0].number] for name in names for rows in runs[name]), key=lambda slot: slot.start
-        )
-        for names in by_hardware.values()
-    }
+    return runs
 
 
 def _slot_waits(waits: Sequence[RowWait], slot_of: dict[int, TableSlot]) -> list[SlotWait]:

@@ -29,12 +29,13 @@ class Operation(ABC):
 
 @dataclass(frozen=True)
 class ModelOperation(Operation):
-    """A run of an engine."""
+    """A run of consecutive blocks of one model, which an engine holds."""
 
     engine: Engine
     ends: OnnxNetwork | None = None
     """The model that ends with these blocks, if another step follows it."""
     next_network: OnnxNetwork | None = None
+    """The model of the next step, if that is one."""
 
     def run(self, tensors: Tensors, describe_job: Callable[[], object]) -> bool:
         """Add the engine's outputs to `tensors`. At the end of a step, keep only the model's outputs."""
@@ -57,6 +58,7 @@ class CallOperation(Operation):
     time_limit: float | None
     """The seconds after which the function counts as hung. With None, it runs on the caller's thread without one."""
     next_network: OnnxNetwork | None = None
+    """The model of the next step, if that is one."""
 
     def run(self, tensors: Tensors, describe_job: Callable[[], object]) -> bool:
         """Replace `tensors` by what the function returns, which must suit a model that comes next."""
@@ -88,7 +90,7 @@ def returned_for(file: ModelFile) -> Iterator[None]:
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """A task's stages, with its functions imported."""
+    """A task's steps, each a model or a function, with the functions imported."""
 
     stages: list[Stage]
     functions: dict[str, Function]
@@ -143,5 +145,6 @@ class Program:
         return operations
 
     def _network(self, index: int) -> OnnxNetwork | None:
+        """Return the model of a step, or None if that is a function or lies past the last."""
         model = self.stages[index].model if index < len(self.stages) else None
         return model.network if model else None

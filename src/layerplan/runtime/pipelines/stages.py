@@ -48,12 +48,16 @@ def stages_of(task: Task, cache: ModelCache, samples: Path | None = None) -> lis
 
 def _layers_by_step(task: Task) -> list[range]:
     """Return the positions of each step's layers, and refuse layers that no longer match the steps."""
-    runs = [(step, len(list(own))) for step, own in itertools.groupby(layer.step for layer in task.layers)]
-    is_in_order = [step for step, _ in runs] == list(range(len(task.steps)))
-    if not is_in_order or any(step.call and count > 1 for step, (_, count) in zip(task.steps, runs, strict=True)):
+    numbers = []
+    spans = []
+    for number, own in itertools.groupby(range(len(task.layers)), key=lambda position: task.layers[position].step):
+        positions = list(own)
+        numbers.append(number)
+        spans.append(range(positions[0], positions[-1] + 1))
+    is_in_order = numbers == list(range(len(task.steps)))
+    if not is_in_order or any(step.call and len(span) > 1 for step, span in zip(task.steps, spans, strict=True)):
         raise InputError("its `layers` do not match its `steps`; profile the workload again")
     for layer in task.layers:
         if layer.after is not None:
             raise InputError(f"layer {quoted(layer.name)}: steps run one after the other; remove its `after`")
-    ends = itertools.accumulate((count for _, count in runs), initial=0)
-    return list(itertools.starmap(range, itertools.pairwise(ends)))
+    return spans
