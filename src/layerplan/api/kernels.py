@@ -1,4 +1,8 @@
-"""Load a solve's kernels before its clock starts. The first run on a machine compiles them, on two cores."""
+"""Load a solve's kernels before its clock starts. The first run on a machine compiles them, on two cores.
+
+A kernel is a function that numba compiles. A solver's *further* kernels are those that a trial run on a tiny problem
+does not reach.
+"""
 
 import contextlib
 import functools
@@ -54,6 +58,7 @@ def compile_kernels(kind_name: str, solver_name: str, options: Data | None = Non
 
 
 def _compile_further(_: object, kind_name: str, solver_name: str, options: Data) -> None:
+    """Compile a solver's further kernels into the cache. This is what the second process runs."""
     load_kernels = _built_in(kind_name, solver_name).solver.load_kernels
     assert load_kernels
     with contextlib.redirect_stderr(io.StringIO()):  # the first process gives the same notices

@@ -63,10 +63,11 @@ def checked(problem: Problem, source: AnyResult | None) -> ScheduleResult | Plan
         command = "plan" if isinstance(problem, Plan) else "schedule"
         solved_with = document.set if isinstance(document, Result) else document.get("set")
         advice = advice_on_changes(problem, solved_with if isinstance(solved_with, dict) else {})
-        raise InputError(
+        message = (
             f"{place}: was made for another workload, or for this one before it was changed; "
-            f"make a new one with `layerplan {command}`{advice and '.'}{advice}"
+            f"make a new one with `layerplan {command}`"
         )
+        raise InputError(f"{message}.{advice}" if advice else message)
     with naming(place):
         result = load_result(problem, document)
     if result.solution is None:

@@ -86,17 +86,7 @@ def split_model(
         network = OnnxNetwork(file, free, read_samples(samples, file) if samples else None)
     blocked, notes = cut(network, parse_devices({"cpu": f"cpu:{usable_cores()[0]}"})[0], blocks)
     parts = blocked.blocks
-    files = [
-        BlockFile(
-            name=block_name(index),
-            file=f"{block_name(index)}.onnx",
-            inputs=list(part.inputs),
-            outputs=list(part.outputs),
-            after=[block_name(n) for n, earlier in enumerate(parts[:index]) if {*earlier.outputs} & {*part.inputs}],
-            shapes={name: list(network.values[name].shape) for name in part.inputs},
-        )
-        for index, part in enumerate(parts)
-    ]
+    files = [_block_file(network, parts, number) for number in range(len(parts))]
     index = BlockFolder(
         model=model.name,
         source=os.path.relpath(model.parent.resolve() / model.name, folder.resolve()),
@@ -114,6 +104,19 @@ def split_model(
     for note in notes:
         on_note(note)
     return index
+
+
+def _block_file(network: OnnxNetwork, parts: list[Part], number: int) -> BlockFile:
+    """Return the index's entry for one of a model's blocks, which are `parts`."""
+    part = parts[number]
+    return BlockFile(
+        name=block_name(number),
+        file=f"{block_name(number)}.onnx",
+        inputs=list(part.inputs),
+        outputs=list(part.outputs),
+        after=[block_name(n) for n in range(number) if not set(parts[n].outputs).isdisjoint(part.inputs)],
+        shapes={name: list(network.values[name].shape) for name in part.inputs},
+    )
 
 
 def _no_timing(causes: list[str], has_samples: bool) -> str:

@@ -37,7 +37,8 @@ def assembled(
         return entry | measured[id(entry)] | {"layers": layers}
 
     tasks = [_with_paths_from(output, updated(task)) for task in request.tasks]
-    if unrated := [task for task in tasks if not task.keys() & {"rate", "period", "min_gap"}]:
+    unrated = [task for task in tasks if not task.keys() & {"rate", "period", "min_gap"}]
+    if unrated:
         period = _default_period(tasks, unrated)
         notes.append(f"Tasks without a rate got a period of {float(period):g} ms. Give yours as MODEL.onnx@RATE.")
         for task in unrated:
@@ -46,7 +47,9 @@ def assembled(
     machine = machine.model_copy(update={"devices": board.spellings})
     document = {"devices": board.entries, "machine": machine, **request.shared, "tasks": tasks}
     origin = {key: value for key, value in request.shared.get("origin", {}).items() if key != "notes"}
-    document["origin"] = origin | ({"notes": notes} if notes else {}) or None
+    if notes:
+        origin["notes"] = notes
+    document["origin"] = origin or None
     return validated(Plan, document) if any("variants" in task for task in tasks) else validated(Workload, document)
 
 
@@ -89,6 +92,8 @@ def _path_from(output: Path | None, path: Path) -> str:
     It is relative if the two are in one tree, which can then be moved whole. A link to a model is not followed.
     """
     path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
-    if output is None or len(Path(os.path.commonpath([path, output.parent.resolve()])).parts) == 1:
+    if output is None:
         return path.as_posix()
-    return Path(os.path.relpath(path, output.parent.resolve())).as_posix()
+    folder = output.parent.resolve()
+    share_only_the_root = len(Path(os.path.commonpath([path, folder])).parts) == 1
+    return path.as_posix() if share_only_the_root else Path(os.path.relpath(path, folder)).as_posix()

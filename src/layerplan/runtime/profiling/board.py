@@ -1,4 +1,8 @@
-"""The `devices` of a profiled workload, with `occupies` for those that share cores or the interpreter lock."""
+"""The `devices` of a profiled workload, with `occupies` for those that share cores or the interpreter lock.
+
+A user's Python functions run on devices such as `a+python`, which occupies both the CPU device `a`, its *host*, and the
+device `python`, which stands for the lock.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -40,15 +44,10 @@ def make_board(given: Mapping[str, str], stated: Hardware | None = None, has_fun
     """
     recorded = stated.machine.devices if stated and stated.machine else {}
     spellings = _spellings(given, recorded, stated.pools() if stated else {})
-    listed = [{"name": each} if isinstance(each, str) else each for each in _dumped(stated)]
-    earlier = {entry["name"]: entry for entry in listed}
-    for_functions = {INTERPRETER, *map(with_interpreter, [*recorded, *spellings])} - spellings.keys()
-    gone = {name for name in recorded.keys() - spellings.keys() if earlier.get(name, {}).keys() <= {"name", "occupies"}}
-    entries = {name: dict(entry) for name, entry in earlier.items() if name not in gone | for_functions}
-    for entry in entries.values():
-        entry["occupies"] = [name for name in entry.get("occupies", ()) if name not in gone]
-    members = set(stated.device_names() if stated else ()) - earlier.keys()
-    entries |= {name: {"name": name} for name in spellings if name not in entries and name not in members}
+    earlier = _entries_of(stated) if stated else {}
+    entries = _kept_entries(earlier, recorded, spellings)
+    pool_members = set(stated.device_names() if stated else ()) - earlier.keys()
+    entries |= {name: {"name": name} for name in spellings if name not in entries and name not in pool_members}
     _share_cores(entries, [parse_device(name, spelling) for name, spelling in spellings.items()])
 
     board = validated(Hardware, {"devices": list(entries.values())})
@@ -64,9 +63,26 @@ def make_board(given: Mapping[str, str], stated: Hardware | None = None, has_fun
     return Board(hardware, hosts, list(entries.values()))
 
 
-def _dumped(stated: Hardware | None) -> list[str | Document]:
-    devices: list[str | Document] = stated.model_dump(mode="json", exclude_defaults=True)["devices"] if stated else []
-    return devices
+def _entries_of(stated: Hardware) -> Entries:
+    """Return the keys that a file states for each of its devices and pools."""
+    devices = stated.model_dump(mode="json", exclude_defaults=True)["devices"]
+    entries = [{"name": each} if isinstance(each, str) else each for each in devices]
+    return {entry["name"]: entry for entry in entries}
+
+
+def _kept_entries(earlier: Entries, recorded: Mapping[str, str], spellings: Mapping[str, str]) -> Entries:
+    """Return copies of a file's entries, without those that only an earlier profile needed.
+
+    `recorded` has the devices that were timed then, and `spellings` those that are timed now. A device that is no
+    longer timed stays if the user gave it keys. The devices for functions always go, and are made anew where needed.
+    """
+    for_functions = {INTERPRETER, *map(with_interpreter, [*recorded, *spellings])} - spellings.keys()
+    no_longer_timed = recorded.keys() - spellings.keys()
+    gone = {name for name in no_longer_timed if earlier.get(name, {}).keys() <= {"name", "occupies"}}
+    entries = {name: dict(entry) for name, entry in earlier.items() if name not in gone | for_functions}
+    for entry in entries.values():
+        entry["occupies"] = [name for name in entry.get("occupies", ()) if name not in gone]
+    return entries
 
 
 def _spellings(given: Mapping[str, str], recorded: Mapping[str, str], pools: dict[str, list[str]]) -> dict[str, str]:
@@ -115,6 +131,9 @@ def _hosts(hardware: list[RuntimeDevice]) -> list[RuntimeDevice]:
     if not cpus:
         raise InputError("a step's function needs a CPU device; add one, as in --device cpu=cpu:0")
     names = {device.name for device in hardware}
-    for name in names & {INTERPRETER, *map(with_interpreter, names)}:
-        raise InputError(f"the name {quoted(name)} is needed for the interpreter lock; give that device another")
+    reserved = names & {INTERPRETER, *map(with_interpreter, names)}
+    if reserved:
+        raise InputError(
+            f"the name {quoted(min(reserved))} is needed for the interpreter lock; give that device another"
+        )
     return [device for device in cpus if not any(set(other.cores) < set(device.cores) for other in cpus)]

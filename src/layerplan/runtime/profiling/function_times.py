@@ -1,4 +1,7 @@
-"""Timing a trial's functions on each CPU device, while the others run models."""
+"""Timing a trial's functions on each CPU device, while the others run models.
+
+A trial runs the pipelines' jobs one after the other on real inputs. In each of its rounds, every task has one job.
+"""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -52,15 +55,11 @@ def time_functions(
                 timed += worker.submit(trial.run_round, host).result()
                 on_progress((done + share) / len(hosts))
         calls[host] = by_step(first_calls) | by_step(timed)
-    medians = {
-        host: [np.array([[np.median([run.end - run.start for run in runs]) for runs in own.values()]])]
-        for host, own in calls.items()
-    }
     times = {
         step: FunctionTime({}, max(on_slowest_sample(own[step]) for own in calls.values()))
         for step in by_step(first_calls)
     }
-    for group in alike(medians):
+    for group in _alike_hosts(calls):
         waking = executor_overhead(group[0], settings.runs or USUAL_RUNS, settings.quantile).per_job
         for step, time in times.items():
             runs = [run for host in group for run in calls[host][step]]
@@ -68,16 +67,25 @@ def time_functions(
     return times
 
 
+def _alike_hosts(calls: dict[RuntimeDevice, dict[TrialStep, list[CallRun]]]) -> list[list[RuntimeDevice]]:
+    """Group the devices on which the functions' median times differ only by noise."""
+    samples = {}
+    for host, own in calls.items():
+        medians = [np.median([run.seconds for run in runs]) for runs in own.values()]
+        samples[host] = [np.array([medians])]  # as one run of one model, whose blocks are the functions
+    return alike(samples)
+
+
 def function_time(runs: list[CallRun], quantile: float) -> float:
     """Return the `quantile` of a function's times, or its time on its slowest sample if that is longer."""
-    return max(float(np.quantile([run.end - run.start for run in runs], quantile)), on_slowest_sample(runs))
+    return max(float(np.quantile([run.seconds for run in runs], quantile)), on_slowest_sample(runs))
 
 
 def on_slowest_sample(runs: list[CallRun]) -> float:
     """Return a function's time on the sample whose fastest run is the longest."""
     fastest: dict[int, float] = {}
     for run in runs:
-        fastest[run.sample] = min(run.end - run.start, fastest.get(run.sample, np.inf))
+        fastest[run.sample] = min(run.seconds, fastest.get(run.sample, np.inf))
     return max(fastest.values())
 
 
@@ -118,6 +126,7 @@ def _rounds(trial: Trial, settings: ProfileSettings, seconds: float) -> Iterator
 
 
 def _run_models(device: RuntimeDevice, models: list[tuple[Engine, Tensors]], stop: threading.Event) -> None:
+    """Keep a device busy with whole models until `stop` is set."""
     pin(device.cores)
     while models and not stop.is_set():
         for engine, inputs in models:

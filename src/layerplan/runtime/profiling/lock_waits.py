@@ -32,7 +32,9 @@ class LockUse(NamedTuple):
     task: str
     function: str
     period: float
+    """The time between two jobs of its task."""
     time: float
+    """The time that it runs for, on its slowest sample."""
     hold: float
     """The longest time for which it keeps the lock from another thread."""
 
@@ -97,8 +99,8 @@ def _ask_for_the_lock(
 
 
 def _longest_share(call: CallRun, waits: list[tuple[float, float]]) -> float:
-    """Return the longest wait during a call, as a share of the call's time."""
+    """Return the longest wait during a call, as a fraction of the call's time."""
     first = bisect.bisect(waits, call.start, key=lambda wait: wait[1])
     last = bisect.bisect(waits, call.end, key=lambda wait: wait[0])
     longest = max((min(end, call.end) - max(start, call.start) for start, end in waits[first:last]), default=0.0)
-    return longest / (call.end - call.start)
+    return longest / call.seconds

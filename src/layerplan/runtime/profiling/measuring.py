@@ -146,7 +146,9 @@ def _time_in_turns(
 def _disturbances(samples: dict[RuntimeDevice, list[Timings]], settings: ProfileSettings) -> Iterator[str]:
     """Yield a note for each device on which slow runs took far longer than usual."""
     for device, own in samples.items():
-        usual, high = sum(np.quantile(np.nansum(runs, axis=1), [0.5, settings.quantile]) for runs in own) + np.zeros(2)
+        whole_runs = [np.nansum(runs, axis=1) for runs in own]
+        usual = sum(np.median(times) for times in whole_runs)
+        high = sum(np.quantile(times, settings.quantile) for times in whole_runs)
         if high > DISTURBED_RATIO * usual:
             yield (
                 f"On {quoted(device.name)}, slow runs took {high / usual:.1f} times the usual, and the times allow for "

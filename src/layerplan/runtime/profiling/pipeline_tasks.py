@@ -1,4 +1,8 @@
-"""Profiling the tasks that have `steps`: from their documents to a trial, and from its times to their layers."""
+"""Profiling the tasks that have `steps`: from their documents to a trial, and from its times to their layers.
+
+A step is a Python function or a model. The trial runs the tasks' jobs one after the other on real inputs, which shows
+what each model gets and how long each function takes.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -104,7 +108,7 @@ class PipelineTasks:
 
     def with_lock_waits(self, task: Document, layers: list[Document], settings: ProfileSettings) -> list[Document]:
         """Return a task's layers with the waits for the interpreter lock shared out among its blocks."""
-        blocks = [layer for layer in layers if "cut" in layer]
+        blocks = [layer for layer in layers if "cut" in layer]  # a function's layer has no cut
         if not blocks or not self._lock_uses:
             return layers
         requests = len(blocks) + len({layer.get("step") for layer in blocks})  # one more to start each model
@@ -136,6 +140,7 @@ def _steps(task: Document, first_network: OnnxNetwork | None, functions: Functio
 
 
 def _samples(task: Document, first_network: OnnxNetwork | None) -> list[tuple[Path | None, Tensors]]:
+    """Return the inputs of a task's jobs, each with its file. That is None for made-up or empty inputs."""
     if first_network:
         return [*first_network.samples.items()] or [(None, first_network.inputs)]
     if "inputs" not in task:

@@ -32,9 +32,9 @@ from layerplan.runtime.profiling.requests import ProfileRequest, ShapeOptions, r
 from layerplan.runtime.profiling.workload_file import find_workload, placeholder_layers, read_workload
 
 CUTTING_SHARE = 0.15
-"""The share of the models' progress that cutting them counts as."""
+"""The fraction of the models' progress that cutting them counts as."""
 FUNCTIONS_SHARE = 0.4
-"""The share of the progress that timing the functions counts as, if there are any."""
+"""The fraction of the progress that timing the functions counts as, if there are any."""
 
 
 def profile(
@@ -91,10 +91,11 @@ def profile(
     draft = assembled(request, board, settings, placeholders, path, [])  # mistakes show before the wait
 
     with closing(Functions(Path())) as functions:
-        # Of a task's variants, the first gives the outputs that other tasks' functions get.
-        by_task = {
-            task["name"]: first_networks[id(entry)] for task, entry in timed[::-1] if id(entry) in first_networks
-        }
+        by_task: dict[str, OnnxNetwork] = {}
+        for task, entry in timed:
+            if id(entry) in first_networks:
+                # Of a task's variants, the first gives the outputs that other tasks' functions get.
+                by_task.setdefault(task["name"], first_networks[id(entry)])
         pipelines = PipelineTasks(request, list(draft.tasks), by_task, board, functions)
         files = [file for network in first_networks.values() for file in (*network.file.files, *network.samples)]
         require_writable([path], [*request.files, *files, *pipelines.files, *functions.files])

@@ -46,11 +46,14 @@ class TrialStep:
     network: OnnxNetwork | None = None
     """The model at the shapes of its inputs. Unless it is the first step, the first job to reach it sets those."""
     is_reached: bool = False
+    """Whether any job has got this far. A function before it may end a job with `SKIP`."""
 
     @property
     def label(self) -> str:
         """The step's name in a message."""
-        return self.file.path.name if self.file else self.function.name if self.function else ""
+        if self.file:
+            return self.file.path.name
+        return self.function.name if self.function else ""
 
 
 @dataclass(eq=False)
@@ -62,7 +65,7 @@ class TrialTask:
     samples: list[tuple[Path | None, Tensors]]
     """Each job's inputs with their file, which is None if the task has none or they are made up."""
     period: float
-    """In seconds."""
+    """The seconds between two of its jobs."""
     reads: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
 
@@ -75,6 +78,11 @@ class CallRun(NamedTuple):
     """The number of its inputs, below `Trial.sample_count`. Calls with the same number had the same samples."""
     start: float
     end: float
+
+    @property
+    def seconds(self) -> float:
+        """How long the call took."""
+        return self.end - self.start
 
 
 class Trial:
@@ -96,7 +104,8 @@ class Trial:
             missed = [(task, step) for task in self.tasks for step in task.steps if not step.is_reached]
             if done >= max(self.sample_count, PATIENT_ROUNDS if missed else LEAST_ROUNDS):
                 break
-        for task, step in missed:
+        if missed:
+            task, step = missed[0]
             raise InputError(
                 f"task {quoted(task.name)}: no sample reaches {step.label}, since a function before it always returns "
                 "SKIP; add a sample that gets there to the inputs"
@@ -158,6 +167,7 @@ class Trial:
         return tensors
 
     def _job(self, task: TrialTask, number: int) -> Job:
+        """Describe a job to its functions, as the executor would."""
         first = task.steps[0].network
         latest = {name: dict(values) for name, values in self._latest.items()}
         return Job(
@@ -173,7 +183,7 @@ class Trial:
 
     def _engine(self, network: OnnxNetwork, device: RuntimeDevice) -> Engine:
         if (network, device) not in self._loaded:
-            whole = BlockedModel(network, [network.part(network.flow.steps)])
+            whole = BlockedModel(network, [network.part(network.flow.steps)])  # which also traces its tensors
             self._loaded[network, device] = self._engines.load(network, whole.blocks[0], device)
         return self._loaded[network, device]
 
