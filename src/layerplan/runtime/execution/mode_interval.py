@@ -41,6 +41,8 @@ class ModeInterval:
         self.changed = threading.Condition()
         """Guards whatever the policy's workers share, and wakes those that wait for each other."""
         self.aborted = False
+        self.on_abort: list[Callable[[], None]] = []
+        """Functions that `abort` calls, to wake the workers that wait on something other than `changed`."""
         self._closing = threading.Event()
         self._released = Counter[PrecedenceGroup]()
         self._threads: list[threading.Thread] = []
@@ -122,6 +124,8 @@ class ModeInterval:
                 self.tracker.statistics.lost(task.name, "dropped", self.tracker.now(), unreleased[group])
         with self.changed:
             self.changed.notify_all()
+        for wake in self.on_abort:
+            wake()
 
     def _is_before_the_close(self, group: PrecedenceGroup, number: int) -> bool:
         return not self.aborted and (self.closes == math.inf or number < group.releases_before(self.closes))

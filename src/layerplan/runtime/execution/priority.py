@@ -100,6 +100,7 @@ class PriorityPolicy(ExecutionPolicy):
     def workers(self, interval: ModeInterval) -> list[Worker]:
         """Return the tasks' release threads, and a worker for each device, or two where it has streams."""
         queues = _ReadyQueues(self, interval)
+        interval.on_abort.append(queues.wake_all)
         workers = [queues.counted(worker) for worker in release_workers(interval, self.cores, queues.add_job)]
         for device in self.devices:
             streams = 2 if self.has_streams(device) else 1
@@ -180,18 +181,24 @@ class _ReadyQueues:
                     tracker.finish(job, own)
             self._count_ended(len(jobs))
 
+    def wake_all(self) -> None:
+        """Wake every device's workers, so that they see that it is time to end."""
+        with self._lock:
+            for wake in self._wake.values():
+                wake.notify_all()
+
     def _queue(self, entry: _QueueEntry) -> None:
         device = entry.route[entry.position].device
         self._waiting[device].append(entry)
         self._wake[device].notify_all()
 
     def _count_ended(self, count: int) -> None:
-        """Count jobs or release threads as ended, and wake the devices' workers if it is time for them to end."""
+        """Count jobs or release threads as ended, and let the devices' workers end after the last."""
         with self._lock:
             self._active -= count
-            if not self._active or self._interval.aborted:  # after an abort, jobs are left that nothing will count
-                for wake in self._wake.values():
-                    wake.notify_all()
+            is_over = not self._active
+        if is_over:
+            self.wake_all()
 
     def _take(self, device: RuntimeDevice) -> _QueueEntry | None:
         """Wait for the device's most urgent entry, batch others with it, and return it. None means the end."""
