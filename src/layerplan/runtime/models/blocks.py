@@ -96,7 +96,16 @@ class ModelCache:
                 folder = samples or self.profiled_inputs(profile)
                 first = read_samples(folder, self._read(path), most=1) if folder else None
                 network = OnnxNetwork(self._read(path), profile.shapes, first)
-            self._models[key] = BlockedModel(network, _blocks(network, layers))
+            blocks = _blocks(network, layers)
+            try:
+                self._models[key] = BlockedModel(network, blocks)
+            except InputError as error:
+                if first:
+                    raise
+                raise InputError(
+                    f"{error}. It was tried on made-up inputs; save a real one in a folder, "
+                    "and name that as `inputs` in the model's `profile`"
+                ) from None
         return self._models[key]
 
     def _path(self, relative: str) -> Path:

@@ -103,7 +103,10 @@ class PipelineTasks:
                 model = found[step.network]
                 for layer in model["layers"]:
                     layers.append(layer | {"name": layer["name"].replace("block", name, 1), "step": index})
-                steps.append(stated | {"profile": {key: model["profile"][key] for key in ("sha256", "shapes")}})
+                profile = {key: model["profile"][key] for key in ("sha256", "shapes")}
+                if index and "inputs" in stated.get("profile", {}):
+                    profile["inputs"] = stated["profile"]["inputs"]  # the user's, on which a run warms the model up
+                steps.append(stated | {"profile": profile})
         return {"steps": steps, "layers": layers}
 
     def with_lock_waits(self, task: Document, layers: list[Document], settings: ProfileSettings) -> list[Document]:
