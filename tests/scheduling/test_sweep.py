@@ -9,6 +9,8 @@ import pytest
 from typer.testing import CliRunner
 
 import layerplan
+from layerplan.api import sweep_workers
+from layerplan.api.sweep_points import solve_point
 from layerplan.cli import app
 from layerplan.instances.scheduling.sweep import read_values
 from layerplan.reports.scheduling.sweep import sweep_notes, sweep_verdict
@@ -154,3 +156,30 @@ def test_the_page_draws_a_curve_or_heat_maps_and_keeps_names_as_text(open_page, 
         assert (page.locator(".figure").count(), page.locator(".grid").count()) == (maps or 1, maps)
         assert f"{name}.speed" in page.locator(".drawing").first.text_content()
         assert page.locator("td", has_text=f"device {name}").count() >= 3
+
+
+def test_worker_processes_find_the_same_points(monkeypatch):
+    values = {"b.period": [20, 30], "gpu.speed": [0.4, 1]}
+    alone = layerplan.sweep(PAIR, values, iterations=100, workers=1)
+    solved_here = []
+    others_are_done = Event()
+
+    def held_back(request, stop):
+        solved_here.append(request.changes)
+        others_are_done.wait(120)
+        return solve_point(request, stop)
+
+    monkeypatch.setattr(sweep_workers, "solve_point", held_back)
+    shared = layerplan.sweep(
+        PAIR, values, iterations=100, workers=2, on_progress=lambda done, _: done == 3 and others_are_done.set()
+    )
+    assert len(solved_here) == 1
+    assert shared.points == alone.points
+
+
+def test_a_point_whose_worker_fails_is_solved_all_the_same(monkeypatch):
+    monkeypatch.setattr(sweep_workers, "_call_worker", lambda function, *_: function == "_load_kernels_here" or None)
+    swept = layerplan.sweep(PAIR, {"gpu.speed": "1:12"}, iterations=30, workers=3)
+    assert [point.margin for point in swept.points] == pytest.approx(
+        [speed * 5 / 3 for speed in range(1, 13)], rel=1e-5
+    )

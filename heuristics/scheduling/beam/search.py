@@ -1,7 +1,6 @@
 """One pass of the beam search. Where a part ends late, it goes back a little and tries again with other weights."""
 
 from collections import deque
-from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +63,8 @@ class BeamPass:
         arrays, beam = self._arrays, self._beam
         weights = usual = self._random_weights(BEHIND_WEIGHTS)
         while self._level < arrays.num_layers:
-            self._checkpoints.append(_Checkpoint(self._level, self._size, deepcopy(beam.even)))
+            nodes = Nodes._make(array.copy() for array in beam.even)
+            self._checkpoints.append(_Checkpoint(self._level, self._size, nodes))
             first = self._level
             self._level = min(arrays.num_layers, first + LEVELS_PER_TASK * arrays.num_tasks)
             self._size = extend_levels(arrays, self._sequences, weights, beam, first, self._level, self._size)
