@@ -52,9 +52,8 @@ class AssignmentSearch:
 
     def __init__(self, estimates: Estimates, policy: PolicyName, phase: Floats) -> None:
         self.estimates = estimates
-        self.simulator = estimates.simulator
+        self.simulator = estimates.simulator.independent_copy()
         self.policy = policy
-        self._runs_before = self.simulator.runs
         self._trials = 0
         start = Assignment(estimates.fastest(), phase)
         self.best = Incumbent(start, math.inf, 0.0, math.inf)
@@ -88,7 +87,7 @@ class AssignmentSearch:
 
     def _spent(self) -> float:
         """The share of the search's work that is done."""
-        return (self.simulator.runs - self._runs_before + RUNS_PER_TRIAL * self._trials) / SEARCH_RUNS
+        return (self.simulator.runs + RUNS_PER_TRIAL * self._trials) / SEARCH_RUNS
 
     def _search_locally(self) -> None:
         """Threshold accepting: move to any neighbour that is nearly as tolerant as the best, and ask more over time."""

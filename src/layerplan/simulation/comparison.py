@@ -1,23 +1,37 @@
 """Simulating each policy on one workload, side by side."""
 
+import contextlib
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 
+from layerplan.core import limits
+from layerplan.core.cores import usable_cores
 from layerplan.core.errors import InputError
 from layerplan.core.jit.decorators import announcing_compilation
 from layerplan.core.result import FALSE_CLAIM
 from layerplan.instances.scheduling.checker import check_schedule
 from layerplan.instances.scheduling.problem import Workload
-from layerplan.instances.scheduling.result import ScheduleResult
+from layerplan.instances.scheduling.result import FirstFailure, ScheduleResult
 from layerplan.instances.scheduling.tolerance import DIGITS
 from layerplan.simulation.assignment_search import AssignmentSearch
 from layerplan.simulation.estimates import Estimates
 from layerplan.simulation.horizon import Horizon
-from layerplan.simulation.online_policy import OnlineSimulator
+from layerplan.simulation.online_policy import Assignment, OnlineSimulator
 from layerplan.simulation.plan_policy import PlanSimulator
 from layerplan.simulation.result import PolicyName, Settings, SimulatedPolicy
+
+
+class _Tuned(NamedTuple):
+    """The best assignment that was found for a run-time policy."""
+
+    assignment: Assignment
+    tolerance: float
+    fails_first: FirstFailure | None
 
 
 class Comparison:
@@ -35,19 +49,21 @@ class Comparison:
             if verdict.objective is None:
                 raise InputError(f"the result is not a schedule for this workload ({verdict.violations[0]})")
             self._violations = [each for each in verdict.violations if not each.startswith(FALSE_CLAIM)]
-        self._estimates: Estimates | None = None
+
+    @functools.cached_property
+    def _simulator(self) -> OnlineSimulator:
+        """The simulator that each thread copies. Nothing runs on it, since a copy must not catch it halfway."""
+        return OnlineSimulator(self.workload, self.horizon)
 
     def run(self, on_trial: Callable[[int, int], None] | None) -> list[SimulatedPolicy]:
         """Simulate the policies in the settings. `plan` is left out if there is no schedule."""
         names = [name for name in dict.fromkeys(self.settings.policies) if name != "plan" or self.schedule]
-        if set(names) - {"plan"}:
-            self._estimates = Estimates(OnlineSimulator(self.workload, self.horizon))
         policies: list[SimulatedPolicy] = []
-        with announcing_compilation():
+        with announcing_compilation(), self._searches([name for name in names if name != "plan"]) as searches:
             for name in names:
                 if on_trial:
                     on_trial(len(policies), len(names))
-                policies.append(self._plan() if name == "plan" else self._online(name))
+                policies.append(self._plan() if name == "plan" else self._online(name, searches[name].result()))
         if any(task.min_gap for task in self.workload.tasks):
             self.notes.append(
                 "Sporadic tasks arrive as often as they may. Under plan, each arrival has just missed a slot."
@@ -64,17 +80,37 @@ class Comparison:
         simulator = PlanSimulator(self.workload, self.schedule, is_valid=not self._violations)
         return simulator.simulate(self.horizon.laps, self.settings.noise, self.settings.seed)
 
-    def _online(self, name: PolicyName) -> SimulatedPolicy:
-        assert self._estimates
-        simulator = self._estimates.simulator
+    @contextlib.contextmanager
+    def _searches(self, names: list[PolicyName]) -> Iterator[dict[PolicyName, Future[_Tuned]]]:
+        """Run these policies' searches on other threads, as many at once as the cores and the memory allow.
+
+        The simulations stay on the caller's thread, where Ctrl-C can stop them however long they are.
+        """
+        if not names:
+            yield {}
+            return
+        estimates = Estimates(self._simulator)
+        threads = min(len(usable_cores()), limits.SIMULATED_STATE // self._simulator.most_runs_in_flight)
+        pool = ThreadPoolExecutor(threads, thread_name_prefix="layerplan")
+        try:
+            yield {name: pool.submit(self._search, estimates, name) for name in names}
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _search(self, estimates: Estimates, name: PolicyName) -> _Tuned:
+        """Find a run-time policy's best assignment, starting from the schedule's releases."""
+        simulator = estimates.simulator
         chosen = {entry.name: entry.release or 0.0 for entry in self.schedule.tasks} if self.schedule else {}
         phase = np.zeros(len(self.workload.tasks))
         for task in simulator.free_tasks:
             phase[task] = chosen.get(self.workload.tasks[task].name, 0.0) % simulator.gap[task]
-        search = AssignmentSearch(self._estimates, name, phase)
+        search = AssignmentSearch(estimates, name, phase)
         if name != "fastest":
             search.improve()
-        assignment, _, tolerance, _ = search.best
-        summary = simulator.simulate(name, assignment, self.settings.noise, self.settings.seed)
-        stated = float(f"{tolerance:.{DIGITS}g}") if math.isfinite(tolerance) else None
-        return summary.model_copy(update={"tolerance": stated, "fails_first": search.fails_first()})
+        return _Tuned(search.best.assignment, search.best.tolerance, search.fails_first())
+
+    def _online(self, name: PolicyName, tuned: _Tuned) -> SimulatedPolicy:
+        simulator = self._simulator.independent_copy()
+        summary = simulator.simulate(name, tuned.assignment, self.settings.noise, self.settings.seed)
+        stated = float(f"{tuned.tolerance:.{DIGITS}g}") if math.isfinite(tuned.tolerance) else None
+        return summary.model_copy(update={"tolerance": stated, "fails_first": tuned.fails_first})

@@ -1,5 +1,6 @@
 """The simulation of the run-time policies `edf`, `priority`, `fifo` and `fastest`, for a given assignment."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from layerplan.simulation.caps import Caps
 from layerplan.simulation.horizon import Horizon
 from layerplan.simulation.noise import Noise
 from layerplan.simulation.online_kernel import EDF, FIFO, PRIORITY, advance, reset
+from layerplan.simulation.online_model import Model
 from layerplan.simulation.online_setup import new_model
 from layerplan.simulation.placements import placements_of
 from layerplan.simulation.recorder import Recorder
@@ -49,6 +51,7 @@ class OnlineSimulator:
         self.placements = [placement for own in by_task for placement in own]
         self.first_placement = firsts(list(map(len, by_task)))
         self._model = new_model(workload, by_task)
+        self.most_runs_in_flight = len(self._model.runs)
         tasks = self._model.tasks
         self.gap: Floats = tasks["gap_numerator"] / tasks["gap_denominator"]
         self.deadline: Floats = tasks["deadline"]
@@ -63,6 +66,14 @@ class OnlineSimulator:
         self._no_noise = Noise()
         self.runs = 0
         """How many layer runs all trials have taken."""
+
+    def independent_copy(self) -> "OnlineSimulator":
+        """Return a simulator of the same workload with its own working memory, which another thread may use."""
+        other = copy.copy(self)
+        other._model = Model._make(array.copy() for array in self._model)
+        other._trial_recorder = Recorder(self.workload, self._model.tasks["ring"], with_histograms=False)
+        other.runs = 0
+        return other
 
     def _releases(self) -> tuple[Floats, Ints]:
         """Each task's fixed release, and the task whose phase is added to it.
