@@ -61,27 +61,29 @@ def use_figures(
     return [figure] if ordered else []
 
 
-def margin_figures(selection: Selection, choice: dict[str, str], blocked: Counter[str], *, fair: bool) -> list[Bars]:
+def improvement_figures(
+    selection: Selection, choice: dict[str, str], blocked: Counter[str], *, fair: bool
+) -> list[Bars]:
     """Draw what more of each resource would add to a choice, which takes short solves. Return one figure or none.
 
     The resources that have `blocked` most upgrades come first.
     """
     # Here, so that the terminal's tables never wait for the solver's kernels.
     from layerplan.api.kernels import compile_kernels
-    from layerplan.strategies.selection.sensitivity import INCREASES, Margin, margins
+    from layerplan.strategies.selection.sensitivity import INCREASES, Improvement, improvements
 
     compile_kernels("selection", "auto")
-    free, by_resource = margins(selection, choice, fair=fair)
+    free, by_resource = improvements(selection, choice, fair=fair)
 
-    def row(name: str, margin: Margin, heading: str) -> BarRow:
-        piece = BarPiece(0, margin.gain, key=area_key(0, name))
-        return BarRow(name, _describe_gain(margin.gain, margin.changes), [piece], heading=heading)
+    def row(name: str, improvement: Improvement, heading: str) -> BarRow:
+        piece = BarPiece(0, improvement.gain, key=area_key(0, name))
+        return BarRow(name, _describe_gain(improvement.gain, improvement.changes), [piece], heading=heading)
 
     rows = [row("no more", free, "a better choice")] if free.changes else []
     for resource, found in sorted(by_resource.items(), key=lambda item: -blocked[item[0] or ""]):
         headings = ["all together" if resource is None else resource, *[""] * len(INCREASES)]
         rows += map(row, (f"{increase:.0%} more" for increase in INCREASES), found, headings)
-    proven = all(margin.proven for found in by_resource.values() for margin in found)
+    proven = all(improvement.proven for found in by_resource.values() for improvement in found)
     caption = "Gains and changes are against the choice shown, and were found by choosing again. " + (
         "Each new choice is proven best." if proven else "The searches were short, so the gains may be larger."
     )

@@ -4,7 +4,7 @@ from layerplan.instances.selection.problem import Selection
 from layerplan.instances.selection.result import SelectionResult
 from layerplan.reports.figures.figure import Figure
 from layerplan.reports.parts import Table, percent, shown
-from layerplan.reports.selection.budgets import margin_figures, use_figures
+from layerplan.reports.selection.budgets import improvement_figures, use_figures
 from layerplan.reports.selection.matrices import metric_grids, score_grid
 from layerplan.reports.selection.picks import choice_table, picks_of, usage_tables, usages_of
 from layerplan.reports.selection.upgrades import binding_sentence, blocked_by, upgrade_tables, upgrades_of
@@ -47,6 +47,10 @@ def parts(selection: Selection, result: SelectionResult) -> list[Figure | Table]
         score_grid(picks, selection.scoring),
         *tables(selection, result),
         *upgrade_tables(upgrades, lambda _: "It fits within every budget."),
-        *(margin_figures(selection, choice, blocked, fair=result.objective_name == "fair") if uses and fits else []),
+        *(
+            improvement_figures(selection, choice, blocked, fair=result.objective_name == "fair")
+            if uses and fits
+            else []
+        ),
         *metric_grids(picks, selection.scoring),
     ]

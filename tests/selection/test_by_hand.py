@@ -4,7 +4,7 @@ import pytest
 
 import layerplan
 from layerplan.instances.selection.scoring import scores_of
-from layerplan.strategies.selection.sensitivity import margins
+from layerplan.strategies.selection.sensitivity import improvements
 from support.selections import selection, task, variant
 
 SEARCHES = [name + preset for name in ("ga", "grasp", "pso") for preset in ("", ":preset=published")]
@@ -116,7 +116,7 @@ def test_fairness_needs_positive_best_scores():
 
 def test_what_more_capacity_buys():
     # Both large variants need 13, which 5% and 10% more than 11 fall short of.
-    free, found = margins(two_tasks(11), {"a": "large", "b": "small"}, fair=False)
+    free, found = improvements(two_tasks(11), {"a": "large", "b": "small"}, fair=False)
     assert (free, found) == ((0, {}, True), {"gpu": [(0, {}, True), (0, {}, True), (4, {"b": "large"}, True)]})
 
 

@@ -107,7 +107,7 @@ def test_the_generator_repeats_and_always_has_an_answer():
 
 
 @pytest.mark.slow
-def test_the_report_shows_scores_uses_and_margins_and_names_stay_text(tmp_path, open_page):
+def test_the_report_shows_scores_uses_and_improvements_and_names_stay_text(tmp_path, open_page):
     name, resource = "</script><b>x", "<i>gpu"
     slow = {"name": "<img src=x>", "metrics": {"map": 0.8, "fps": 10}, "uses": {resource: 11}}
     fast = {"name": "<b>fast", "metrics": {"map": 0.2, "fps": 20}, "uses": {resource: 4}}

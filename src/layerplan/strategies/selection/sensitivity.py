@@ -28,7 +28,7 @@ SECONDS_EACH = 0.25
 """The time limit of each solve. A larger value proves more of the gains, and slows the report."""
 
 
-class Margin(NamedTuple):
+class Improvement(NamedTuple):
     """What one increase in capacity buys."""
 
     gain: float
@@ -47,9 +47,9 @@ class _SolvedSelection(NamedTuple):
     proven: bool
 
 
-def margins(
+def improvements(
     selection: Selection, choice: dict[str, str], *, fair: bool
-) -> tuple[Margin, dict[str | None, list[Margin]]]:
+) -> tuple[Improvement, dict[str | None, list[Improvement]]]:
     """Return what can be gained over a choice that fits: with no more capacity, and with each of the `INCREASES`.
 
     The second is for each resource, and under None for all at once.
@@ -65,9 +65,9 @@ def margins(
         is_better = found.objective > best.objective + 1e-12 * abs(best.objective)
         return found if is_better else best._replace(proven=found.proven)
 
-    def margin(best: _SolvedSelection) -> Margin:
+    def improvement(best: _SolvedSelection) -> Improvement:
         changes = {task: variant for task, variant in best.choice.items() if variant != choice[task]}
-        return Margin(best.objective - given.objective, changes, best.proven)
+        return Improvement(best.objective - given.objective, changes, best.proven)
 
     baseline = improved(given, capacity)
     max_demand = task_maxima(compiled.knapsack, compiled.knapsack.use).sum(axis=0)
@@ -77,7 +77,7 @@ def margins(
     raised: dict[str | None, Floats] = {
         names[resource]: capacity * (np.arange(len(capacity)) == resource) for resource in scarcest
     }
-    found: dict[str | None, list[Margin]] = {}
+    found: dict[str | None, list[Improvement]] = {}
     if len(raised) > 1:
         raised[None] = capacity
     for name, part in raised.items():
@@ -85,8 +85,8 @@ def margins(
         found[name] = []
         for increase in INCREASES:
             best = improved(best, capacity + increase * part)
-            found[name].append(margin(best))
-    return margin(baseline), found
+            found[name].append(improvement(best))
+    return improvement(baseline), found
 
 
 def _choose(compiled: CompiledSelection, capacity: Floats, fair: bool) -> _SolvedSelection | None:
