@@ -127,7 +127,7 @@ def experiment(folder, seconds, settings):
 
 def p99(responses):
     """Return the 99th percentile, as one of the responses."""
-    return np.quantile(responses, 0.99, settings="inverted_cdf")
+    return np.quantile(responses, 0.99, method="inverted_cdf")
 
 
 def show_tasks(samples):
