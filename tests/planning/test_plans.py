@@ -59,7 +59,7 @@ def test_one_no_good_cut_rules_out_every_choice_with_its_cause(monkeypatch):
         *(task(n, period, variant("light", 1, 2), variant("heavy", 5, 6)) for n, period in [("a", 20), ("b", 30)]),
         *bystanders,
     )
-    result = layerplan.solve(problem, time_limit=120)
+    result = layerplan.solve(problem, iterations=50)
     # 6 + 6 is more than gcd(20, 30), whichever of 256 choices the bystanders make.
     assert (result.status, result.objective) == ("optimal", 6.08)
     assert len(tried) < 40
