@@ -1,8 +1,7 @@
 """Dominance between variants: where a lighter one has no schedule, neither has one that is at least as hard."""
 
-from layerplan.formulations.planning.power import watts_of
 from layerplan.instances.planning.problem import Plan, PlanVariant
-from layerplan.instances.scheduling.problem import POWER, Layer
+from layerplan.instances.scheduling.problem import POWER, Layer, watts_of
 
 
 def at_least_as_hard(plan: Plan, heavy: PlanVariant, light: PlanVariant) -> bool:
@@ -14,7 +13,7 @@ def at_least_as_hard(plan: Plan, heavy: PlanVariant, light: PlanVariant) -> bool
         return True
     if len(heavy.layers) != len(light.layers) or _graph(heavy.layers) != _graph(light.layers):
         return False
-    if POWER in plan.capacity and not _no_more_frugal(heavy, light, plan.device_power()):
+    if POWER in plan.capacity and not _draws_no_less(heavy, light, plan.device_power()):
         return False
     devices = plan.device_names()
     return all(_no_quicker(*pair, devices) for pair in zip(heavy.layers, light.layers, strict=True))
@@ -26,7 +25,7 @@ def _graph(layers: list[Layer]) -> list[set[int] | None]:
     return [None if layer.after is None else {number[name] for name in layer.after} for layer in layers]
 
 
-def _no_more_frugal(heavy: PlanVariant, light: PlanVariant, device_power: dict[str, float]) -> bool:
+def _draws_no_less(heavy: PlanVariant, light: PlanVariant, device_power: dict[str, float]) -> bool:
     """Whether `heavy` uses at least the watts of `light`, both constantly and in each layer on each of its devices."""
     return heavy.uses.get(POWER, 0.0) >= light.uses.get(POWER, 0.0) and all(
         watts_of(heavy_layer, device, device_power) >= watts_of(light_layer, device, device_power)

@@ -4,16 +4,11 @@ import numpy as np
 
 from layerplan.core.vectors import Floats
 from layerplan.instances.planning.problem import Plan
-from layerplan.instances.scheduling.problem import POWER, Layer
-
-
-def watts_of(layer: Layer, device: str, device_power: dict[str, float]) -> float:
-    """The watts that a layer draws while it runs on a device."""
-    return layer.power.get(device, device_power.get(device, 0.0))
+from layerplan.instances.scheduling.problem import POWER, watts_of
 
 
 def least_power_by_variant(plan: Plan) -> Floats:
-    """The watts that each variant adds to the mean power at least: its `uses`, and each layer's most frugal device."""
+    """The watts that each variant adds to the mean power at least: its `uses`, and each layer's least energy."""
     timings = plan.workload_of([None] * len(plan.tasks)).timings()
     device_power = plan.device_power()
     watts = []

@@ -1,8 +1,10 @@
 """The division of one job into the pieces that become its rows in the dispatch table."""
 
+import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from layerplan.instances.scheduling.checker.jobs import ScheduledJob
+from layerplan.instances.scheduling.checker.jobs import LayerRun, ScheduledJob
 
 
 class Piece(NamedTuple):
@@ -20,37 +22,41 @@ def pieces_of(job: ScheduledJob, tolerance: float | None) -> list[Piece]:
 
     Layers are back to back if at most `tolerance` lies between them. With None, only a segment's layers are joined.
     """
-    runs = job.runs
-    consumers = [0] * len(runs)
-    predecessors: list[list[tuple[int, float]]] = [[] for _ in runs]
-    for predecessor, delay, layer in job.inputs():
-        predecessors[layer].append((predecessor, delay))
-        consumers[predecessor] += 1
+    edges = list(job.inputs())
+    opens_piece = [True] * len(job.runs)
+    if job.launches is not job.runs:
+        opens_piece[1:] = [above is not launch for above, launch in itertools.pairwise(job.launches)]
+    if tolerance is not None:
+        for layer in _back_to_back(job.runs, edges, tolerance):
+            opens_piece[layer] = False
 
-    def joins_piece_above(layer: int) -> bool:
-        if job.launches[layer] is job.launches[layer - 1]:
-            return True
-        if tolerance is None:
-            return False
-        # Outside a segment, a piece ends at a fork or a join, so that no piece waits for the middle of another.
-        above = runs[layer - 1]
-        run = runs[layer]
-        in_line = predecessors[layer] == [(layer - 1, 0.0)] and consumers[layer - 1] == 1
-        return in_line and above.device == run.device and abs(run.start - above.end) <= tolerance
-
-    firsts = [layer for layer in range(len(runs)) if layer == 0 or not joins_piece_above(layer)]
-    pieces: list[Piece] = []
-    piece_of: list[int] = []
-    for first, end in zip(firsts, [*firsts[1:], len(runs)], strict=True):
-        inputs: dict[int, float] = {}
-        for layer in range(first, end):
-            for predecessor, delay in predecessors[layer]:
-                if predecessor < first:
-                    source = piece_of[predecessor]
-                    inputs[source] = max(delay, inputs.get(source, 0.0))
-        piece_of += [len(pieces)] * (end - first)
-        pieces.append(Piece(first, end - 1, inputs))
+    firsts = [layer for layer, opens in enumerate(opens_piece) if opens]
+    pieces = [Piece(first, end - 1, {}) for first, end in itertools.pairwise([*firsts, len(job.runs)])]
+    piece_of = [count - 1 for count in itertools.accumulate(opens_piece)]
+    for predecessor, delay, layer in edges:
+        source = piece_of[predecessor]
+        if source != piece_of[layer]:
+            inputs = pieces[piece_of[layer]].inputs
+            inputs[source] = max(delay, inputs.get(source, 0.0))
     return pieces
+
+
+def _back_to_back(runs: list[LayerRun], edges: list[tuple[int, float, int]], tolerance: float) -> Iterator[int]:
+    """Yield each layer that starts on the device of the layer above as that one ends, with no fork or join between.
+
+    `edges` are the job's `inputs`. A piece ends at a fork or a join, so that no piece waits for the middle of another.
+    """
+    num_consumers = [0] * len(runs)
+    num_predecessors = [0] * len(runs)
+    for predecessor, _, layer in edges:
+        num_consumers[predecessor] += 1
+        num_predecessors[layer] += 1
+    for predecessor, _, layer in edges:
+        if predecessor == layer - 1 and num_consumers[predecessor] == num_predecessors[layer] == 1:
+            above = runs[predecessor]
+            run = runs[layer]
+            if above.device == run.device and abs(run.start - above.end) <= tolerance:
+                yield layer
 
 
 def last_pieces(pieces: list[Piece]) -> list[int]:

@@ -1,6 +1,7 @@
 """From a workload's tasks to the array form: first in exact numbers, then in the ticks of a clock.
 
 An option is one layer on one device that can run it. A tick is the unit in which solvers count time as whole numbers.
+A phase is the part of a release that the solver chooses.
 """
 
 import math
@@ -24,7 +25,7 @@ from layerplan.instances.scheduling.arrays import (
 from layerplan.instances.scheduling.chain_rows import ChainRows, fill_least_latencies
 from layerplan.instances.scheduling.checker.capacities import POWER_TOLERANCE, constant_use
 from layerplan.instances.scheduling.clock import Ratio, TickScale
-from layerplan.instances.scheduling.layer_rows import LayerRows, require_few_waits
+from layerplan.instances.scheduling.layer_rows import LayerRows, layer_rows, require_few_waits
 from layerplan.instances.scheduling.periods import hyperperiod
 from layerplan.instances.scheduling.problem import POWER, Task, Workload
 from layerplan.instances.scheduling.result import ScheduleGoal
@@ -101,49 +102,39 @@ class FlatWorkload:
         rows = self.rows
         num_devices = len(self.workload.device_names())
         num_options = len(rows.device)
-        device = ints(rows.device)
-        role = ints(rows.role)
         ticks = clock.count(times, up=conservative)[self.position]
         duration, transfer, table, overhead = np.split(ticks, [num_options, 2 * num_options, len(ticks) - num_devices])
-        duration = duration + overhead[device] * (role == OPENS)
+        duration = duration + overhead[rows.device] * (rows.role == OPENS)
         gcd, drift = clock.period_gcds(self.periods, int(duration[duration > 0].min(initial=clock.horizon)))
         duration = duration + drift * (duration > 0) if conservative else np.maximum(duration - drift, 0)
 
         # Each job is a copy of its task's rows. `task` is by job, and `job` and `row` are by layer.
         first_job = firsts(self.jobs)
-        sizes = [len(stated.layers) for stated, _ in self.tasks]
         task = np.repeat(np.arange(len(self.jobs)), self.jobs)
-        first_row = firsts(sizes)
-        first_layer = firsts(ints(sizes)[task])
-        row = gathered(first_row, task)
+        first_layer = firsts(np.diff(rows.first_row)[task])
+        row = gathered(rows.first_row, task)
         job = np.repeat(np.arange(len(task)), np.diff(first_layer))
-        option = gathered(firsts(rows.options), row)
-        edge = gathered(firsts(rows.predecessors), row)
-        waiting = np.repeat(np.arange(len(row)), ints(rows.predecessors)[row])
+        option = gathered(firsts(rows.num_options), row)
+        awaited_row = rows.predecessor[gathered(firsts(rows.num_predecessors), row)]
+        awaited_task = np.repeat(np.arange(len(self.jobs)), np.diff(rows.first_row))[awaited_row]
         # An edge between tasks joins the jobs that have the same number in each.
-        leader = ints(rows.leader)[edge]
         number_in_task = np.arange(len(task)) - first_job[task]
-        leaders_job = first_job[leader] + number_in_task[job[waiting]]
-        predecessor = first_layer[leaders_job] + row[waiting] - ints(rows.back)[edge] - first_row[leader]
+        awaited_job = first_job[awaited_task] + np.repeat(number_in_task[job], rows.num_predecessors[row])
+        predecessor = first_layer[awaited_job] + awaited_row - rows.first_row[awaited_task]
 
         timings = [timing for _, timing in self.tasks]
         # Tasks that share a free release all take the phase of the first of them.
         owners = {timing.phase_of: index for index, timing in reversed(list(enumerate(timings))) if timing.phase_of}
         phase = ints([owners.get(timing.phase_of or "", FIXED) for timing in timings])[task]
         latest_phase = clock.count([timing.period.as_integer_ratio() for timing in timings], up=True) - 1
-        releases = [
-            (first + number * step, denominator)
-            for timing, jobs in zip(timings, self.jobs, strict=True)
-            for first, step, denominator in [_over_one_denominator(timing.release, timing.period)]
-            for number in range(jobs)
-        ]
+        releases = self._releases()
         release = clock.count(releases, up=conservative)
         deadlines = [(timing.deadline - timing.wait).as_integer_ratio() for timing in timings]
         deadline = clock.count(deadlines, up=not conservative)[task]
         if not clock.exact:  # a release that was rounded must not move the deadline with it
             deadline -= release - clock.count(releases, up=not conservative)
         max_segments, first_occupied, occupied = _device_arrays(self.workload)
-        first_option = firsts(ints(rows.options)[row])
+        first_option = firsts(rows.num_options[row])
         # A margin's longer times do not count against the cap on power, but a faster board does draw less.
         power = self._option_power()[option] * min(1.0, float(stretch))
         arrays = ScheduleArrays(
@@ -173,14 +164,14 @@ class FlatWorkload:
             first_layer=first_layer,
             job=job,
             first_option=first_option,
-            first_predecessor=firsts(ints(rows.predecessors)[row]),
+            first_predecessor=firsts(rows.num_predecessors[row]),
             predecessor=predecessor,
-            device=device[option],
-            role=role[option],
+            device=rows.device[option],
+            role=rows.role[option],
             duration=duration[option],
             power=power,
             transfer=transfer[option],
-            transfer_row=ints(rows.transfer_row)[option],
+            transfer_row=rows.transfer_row[option],
             transfer_table=table.reshape(-1, num_devices),
             head=np.empty_like(option),
             tail=np.empty_like(option),
@@ -189,20 +180,28 @@ class FlatWorkload:
         fill_least_latencies(arrays)
         return arrays
 
+    def _releases(self) -> list[Ratio]:
+        """The release of each job, before any phase that the solver chooses."""
+        releases = []
+        for (_, timing), jobs in zip(self.tasks, self.jobs, strict=True):
+            first, step, denominator = _over_one_denominator(timing.release, timing.period)
+            releases += [(first + number * step, denominator) for number in range(jobs)]
+        return releases
+
     def _option_power(self) -> Floats:
         """The watts that each option of `rows` adds to the mean power, at the stated times."""
         rows = self.rows
-        if not rows.watts:
-            return np.zeros(len(rows.device))
+        if not rows.watts.any():
+            return rows.watts
         overheads = np.array(self.distinct_times)[self.position[-len(self.workload.device_names()) :]]
-        time = rows.duration + overheads[rows.device] * (ints(rows.role) == OPENS)
+        time = rows.duration + overheads[rows.device] * (rows.role == OPENS)
         repeats = [float(self.periods[period_class]) for period_class in self.period_class]
-        by_row = np.repeat(repeats, [len(task.layers) for task, _ in self.tasks])
-        power: Floats = rows.watts * time / np.repeat(by_row, rows.options)
+        by_row = np.repeat(repeats, np.diff(rows.first_row))
+        power: Floats = rows.watts * time / np.repeat(by_row, rows.num_options)
         return power
 
     def _power_limit(self, power: Floats, first_option: Ints) -> float:
-        """What the capacity leaves for the layers, or infinity if even their hungriest options are within that."""
+        """What the capacity leaves for the layers, or infinity if even their options of most power are within that."""
         if POWER not in self.workload.capacity:
             return math.inf
         limit = self.workload.capacity[POWER] * (1 + POWER_TOLERANCE / 2) - self.constant_power()
@@ -249,18 +248,14 @@ def flatten(workload: Workload, goal: ScheduleGoal, only: frozenset[str] | None)
     require_solvable_size(workload, [task for task, _ in included], jobs)
     objective = OBJECTIVES[goal.objective]
     with_power = (objective == MEAN_POWER or POWER in workload.capacity) and workload.layers_draw_power()
-    rows = LayerRows(workload, [task for task, _ in included], with_power)
+    rows = layer_rows(workload, [task for task, _ in included], with_power)
     repeats = [periods[index] for index in period_class]
     chains = ChainRows(workload.chains, included, repeats, weighted=goal.objective == "response")
-    waits = np.add.reduceat(rows.predecessors, firsts([len(task.layers) for task, _ in included])[:-1])
+    waits = np.add.reduceat(rows.num_predecessors, rows.first_row[:-1])
     require_few_waits(int(waits @ jobs))
     overheads = {device.name: device.segment_overhead or 0.0 for device in workload.segmented_devices()}
-    times = (
-        rows.duration
-        + rows.transfer
-        + rows.transfer_table
-        + [overheads.get(name, 0.0) for name in workload.device_names()]
-    )
+    overhead = np.array([overheads.get(name, 0.0) for name in workload.device_names()])
+    times = np.concatenate([rows.duration, rows.transfer, rows.transfer_table.ravel(), overhead])
     distinct, position = np.unique(times, return_inverse=True)
     return FlatWorkload(
         workload, objective, included, jobs, period_class, periods, rows, chains, distinct.tolist(), position

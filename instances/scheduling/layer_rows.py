@@ -1,11 +1,49 @@
-"""The layers of a workload's tasks as rows of numbers, with times still in the workload's unit."""
+"""The layers of a workload's tasks as rows of numbers, with times still in the workload's unit.
 
-import itertools
+A *row* is one layer of one task, and rows are numbered through all the tasks. An *option* is one layer on one device
+that can run it. On a device with segments, which launches consecutive layers as one engine, a layer has up to two
+options: one opens a segment, and the other continues that of the layer above.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
 
 from layerplan.core import limits
 from layerplan.core.errors import InputError
+from layerplan.core.vectors import Floats, Ints, firsts, ints
 from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, PLAIN
-from layerplan.instances.scheduling.problem import Layer, Task, Workload
+from layerplan.instances.scheduling.problem import Layer, Task, Workload, watts_of
+
+
+@dataclass(frozen=True)
+class LayerRows:
+    """One row for each layer of the tasks, with its precedence edges and its options.
+
+    The arrays are flat: `num_options` and `num_predecessors` say how many entries of the others each row owns.
+    """
+
+    # By task.
+    first_row: Ints
+    """Where each task's rows begin. A last entry gives the number of rows."""
+    # By row.
+    num_options: Ints
+    num_predecessors: Ints
+    # By edge.
+    predecessor: Ints
+    """The row that is waited for."""
+    # By option.
+    device: Ints
+    role: Ints
+    """PLAIN, OPENS or CONTINUES."""
+    duration: Floats
+    watts: Floats
+    """The watts that the option draws while it runs. All are 0 unless they were asked for."""
+    transfer: Floats
+    """The delay after a predecessor on any other device. It is 0 if the delay depends on that device."""
+    transfer_row: Ints
+    transfer_table: Floats
+    """[an option's `transfer_row`, source device]: the delays that depend on their source. Row 0 is all zeros."""
 
 
 def require_few_waits(count: int) -> None:
@@ -15,89 +53,102 @@ def require_few_waits(count: int) -> None:
         raise InputError(f"{limit}; join wide branches in one layer that takes no time")
 
 
-class LayerRows:
-    """One row for each layer of the tasks, with its precedence edges and its options (the devices that can run it).
+def layer_rows(workload: Workload, tasks: list[Task], with_power: bool) -> LayerRows:
+    """Number the layers of `tasks`, in which each task must come after those that it waits for."""
+    number = {name: index for index, name in enumerate(workload.device_names())}
+    layers = [layer for task in tasks for layer in task.layers]
+    first_row = firsts([len(task.layers) for task in tasks])
+    num_predecessors, predecessor = _edges(tasks)
 
-    The lists are flat: `options` and `predecessors` say how many entries of the other lists each row owns.
+    # An entry is one device in one layer's `time`. It becomes one option, or two.
+    row = np.repeat(np.arange(len(layers)), [len(layer.time) for layer in layers])
+    device = ints([number[name] for layer in layers for name in layer.time])
+    duration = np.array([time for layer in layers for time in layer.time.values()], dtype=float)
+    transfer, transfer_row, transfer_table = _transfers(tasks, list(number))
+    watts = _watts(layers, workload.device_power()) if with_power else np.zeros(len(device))
+    runs_segments = np.zeros(len(number), dtype=bool)
+    runs_segments[[number[each.name] for each in workload.segmented_devices()]] = True
+    entry, role = _options(row, device, first_row, runs_segments)
+    return LayerRows(
+        first_row=first_row,
+        num_options=np.bincount(row[entry]),
+        num_predecessors=num_predecessors,
+        predecessor=predecessor,
+        device=device[entry],
+        role=role,
+        duration=duration[entry],
+        watts=watts[entry],
+        transfer=transfer[entry],
+        transfer_row=transfer_row[entry],
+        transfer_table=transfer_table,
+    )
+
+
+def _edges(tasks: list[Task]) -> tuple[Ints, Ints]:
+    """Return how many rows each row waits for, and those rows in turn.
+
+    A layer that waits for none of its own task waits for the last layers of the tasks that its task is after.
     """
-
-    def __init__(self, workload: Workload, tasks: list[Task], with_power: bool) -> None:
-        self._device_index = {name: index for index, name in enumerate(workload.device_names())}
-        self._segmented = {device.name for device in workload.segmented_devices()}
-        # By layer.
-        self.options: list[int] = []
-        self.predecessors: list[int] = []
-        # By edge.
-        self.back: list[int] = []
-        """How many rows above its layer the predecessor is."""
-        self.leader: list[int] = []
-        """The task that the predecessor belongs to."""
-        # By option.
-        self.device: list[int] = []
-        self.role: list[int] = []
-        self.duration: list[float] = []
-        self.watts: list[float] = []
-        """The watts that each option draws while it runs. It is empty unless `with_power`."""
-        self.transfer: list[float] = []
-        self.transfer_row: list[int] = []
-        self.transfer_table = [0.0] * len(self._device_index)
-        last_layers: dict[str, list[tuple[int, int]]] = {}
-        for index, task in enumerate(tasks):
-            inputs = [edge for name in dict.fromkeys(task.after) for edge in last_layers.get(name, [])]
-            last_layers[task.name] = [(row, index) for row in self._add_task(task, index, sorted(inputs))]
-        if with_power:
-            self._add_watts(workload, tasks)
-
-    def _add_watts(self, workload: Workload, tasks: list[Task]) -> None:
-        names = workload.device_names()
-        watts = workload.device_power()
-        layers = (layer for task in tasks for layer in task.layers)
-        devices = (names[device] for device in self.device)
-        for layer, count in zip(layers, self.options, strict=True):
-            self.watts += [layer.power.get(name, watts.get(name, 0.0)) for name in itertools.islice(devices, count)]
-
-    def _add_task(self, task: Task, index: int, inputs: list[tuple[int, int]]) -> list[int]:
-        """Add a task's rows, and return those that none of its layers waits for.
-
-        `inputs` are the last rows of the tasks that it is after, each with its task's index.
-        """
-        first = len(self.options)
+    counts: list[int] = []
+    predecessors: list[int] = []
+    last_rows: dict[str, set[int]] = {}
+    for task in tasks:
+        first = len(counts)
+        first_edge = len(predecessors)
         row_of = {layer.name: row for row, layer in enumerate(task.layers, first)}
-        awaited = set()
-        roots = sum(layer.after == [] for layer in task.layers) if inputs else 0
-        require_few_waits(len(self.back) + roots * len(inputs))
+        inputs = sorted({row for leader in task.after for row in last_rows.get(leader, ())})
         for row, layer in enumerate(task.layers, first):
-            above = [row - 1] if row > first else []
-            before = above if layer.after is None else sorted({row_of[name] for name in layer.after})
-            awaited.update(before)
-            edges = [(other, index) for other in before] or inputs
-            self.predecessors.append(len(edges))
-            for other, owner in edges:
-                self.back.append(row - other)
-                self.leader.append(owner)
-            self._add_options(layer, task.layers[row - first - 1] if above else None, pays_transfer=bool(before))
-        return [row for row in row_of.values() if row not in awaited]
+            if layer.after is None and row > first:
+                awaited = [row - 1]
+            elif layer.after:
+                awaited = sorted({row_of[name] for name in layer.after})
+            else:
+                awaited = inputs
+                require_few_waits(len(predecessors) + len(inputs))
+            counts.append(len(awaited))
+            predecessors += awaited
+        last_rows[task.name] = set(row_of.values()).difference(predecessors[first_edge:])
+    return ints(counts), ints(predecessors)
 
-    def _add_options(self, layer: Layer, above: Layer | None, pays_transfer: bool) -> None:
-        count = len(self.device)
-        for name, time in layer.time.items():
-            delay = layer.transfer.get(name, 0.0) if pays_transfer else 0.0
-            row = 0
-            if isinstance(delay, dict):
-                row = len(self.transfer_table) // len(self._device_index)
-                self.transfer_table += [delay.get(source, 0.0) for source in self._device_index]
-                delay = 0.0
-            for role in self._roles(name, above) if name in self._segmented else (PLAIN,):
-                self.device.append(self._device_index[name])
-                self.role.append(role)
-                self.duration.append(time)
-                self.transfer.append(delay)
-                self.transfer_row.append(row)
-        self.options.append(len(self.device) - count)
 
-    @staticmethod
-    def _roles(device: str, above: Layer | None) -> tuple[int, ...]:
-        """Whether a layer can open a segment on this device, continue that of the layer above, or both."""
-        if above is None or device not in above.time:
-            return (OPENS,)
-        return (OPENS, CONTINUES) if len(above.time) > 1 else (CONTINUES,)
+def _transfers(tasks: list[Task], devices: list[str]) -> tuple[Floats, Ints, Floats]:
+    """Return `transfer` and `transfer_row` for each device in each layer's `time`, and the `transfer_table`."""
+    delays = []
+    table = [[0.0] * len(devices)]
+    by_source = []
+    for task in tasks:
+        for layer in task.layers:
+            has_predecessor = layer is not task.layers[0] if layer.after is None else bool(layer.after)
+            stated = layer.transfer if has_predecessor else {}
+            for device in layer.time:
+                delay = stated.get(device, 0.0)
+                if isinstance(delay, dict):
+                    by_source.append(len(delays))
+                    table.append([delay.get(source, 0.0) for source in devices])
+                    delay = 0.0
+                delays.append(delay)
+    transfer_row = np.zeros(len(delays), np.int64)
+    transfer_row[by_source] = np.arange(1, len(table))
+    return np.array(delays, dtype=float), transfer_row, np.array(table, dtype=float)
+
+
+def _watts(layers: list[Layer], device_power: dict[str, float]) -> Floats:
+    """Return the watts for each device in each layer's `time`."""
+    return np.array([watts_of(layer, device, device_power) for layer in layers for device in layer.time], dtype=float)
+
+
+def _options(row: Ints, device: Ints, first_row: Ints, runs_segments: np.ndarray) -> tuple[Ints, Ints]:
+    """Turn pairs of a row and a device into options, and return the pair and the role of each.
+
+    A layer can continue a segment if the layer above can run on its device, and it must if that one can run on no
+    other.
+    """
+    if not runs_segments.any():
+        return np.arange(len(row)), np.full(len(row), PLAIN)
+    key = row * len(runs_segments) + device
+    fits_above = np.isin(key - len(runs_segments), key) & ~np.isin(row, first_row)
+    may_continue = runs_segments[device] & fits_above
+    must_continue = may_continue & (np.bincount(row)[row - 1] == 1)
+    pair, continues = np.nonzero(np.column_stack([~must_continue, may_continue]))
+    otherwise = np.where(runs_segments[device[pair]], OPENS, PLAIN)
+    return pair, np.where(continues, CONTINUES, otherwise)

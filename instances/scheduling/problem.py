@@ -63,6 +63,11 @@ class Layer(Data):
         return self
 
 
+def watts_of(layer: Layer, device: str, device_power: dict[str, float]) -> float:
+    """The watts that a layer draws while it runs on a device: its own `power` there, or else the device's."""
+    return layer.power.get(device, device_power.get(device, 0.0))
+
+
 def _release(given: object) -> Fraction | str:
     if isinstance(given, str) and given.strip()[:1].isalpha():
         if given.strip().casefold() != "auto":

@@ -15,12 +15,11 @@ def find_twins(hardware: Hardware, rows: LayerRows) -> Ints:
     pools = hardware.pools()
     if not pools:
         return twin
-    device = ints(rows.device)
-    by_device = np.argsort(device, kind="stable")
-    first = firsts(np.bincount(device, minlength=len(number)))
-    layer = np.repeat(np.arange(len(rows.options)), rows.options)
-    figures = np.column_stack([layer, rows.role, rows.duration, rows.transfer, rows.watts or np.zeros(len(layer))])
-    table = np.reshape(rows.transfer_table, (-1, len(number)))
+    by_device = np.argsort(rows.device, kind="stable")
+    first = firsts(np.bincount(rows.device, minlength=len(number)))
+    layer = np.repeat(np.arange(len(rows.num_options)), rows.num_options)
+    figures = np.column_stack([layer, rows.role, rows.duration, rows.transfer, rows.watts])
+    table = rows.transfer_table
     distinct_row = np.unique(table, axis=0, return_inverse=True)[1].ravel()[rows.transfer_row]
     occupiers: dict[str, list[str]] = {name: [] for name in number}
     for name, occupied in hardware.occupied().items():
@@ -32,7 +31,8 @@ def find_twins(hardware: Hardware, rows: LayerRows) -> Ints:
             member = number[name]
             options = by_device[first[member] : first[member + 1]]
             parts = figures[options], distinct_row[options], table[:, member]
-            twin[member] = seen.setdefault((*(part.tobytes() for part in parts), *occupiers[name]), member)
+            signature = (*(part.tobytes() for part in parts), *occupiers[name])
+            twin[member] = seen.setdefault(signature, member)
     return twin
 
 

@@ -1,8 +1,9 @@
 """A schedule as a graph of what waits for what, once its start times are forgotten and only its order is kept.
 
 The graph holds one hyperperiod, and repeats for ever. One repetition is a *lap*. The nodes are the dispatch table's
-rows, and two more for each job, which take no time: one before its first rows, and one after its last. A node starts
-once its job is released and all its waits are over. This is how the executor's `plan` policy runs a table.
+*rows*, each of which is some layers of one job that run back to back on one device. Each job has two more nodes, which
+take no time: one before its first rows, and one after its last. A node starts once its job is released and all its
+waits are over. This is how the executor's `plan` policy runs a table.
 """
 
 import contextlib
@@ -45,7 +46,7 @@ class WaitGraph:
 
     hyperperiod: float
     first_job: Ints
-    """The CSR offsets of each task's jobs."""
+    """Where each task's jobs begin. A last entry gives the number of jobs."""
     start_node: Ints
     """For each job, the node that its first rows wait for."""
     end_node: Ints
@@ -64,10 +65,11 @@ class WaitGraph:
     """Where each node's layers begin in `layer_time`."""
     layer_count: Ints
     layer_time: Floats
+    """The time of each layer of the jobs that the schedule lists."""
     waits: Waits
     """The edges, sorted by target."""
     first_wait: Ints
-    """The CSR offsets of each node's waits."""
+    """Where each node's waits begin. A last entry gives the number of waits."""
 
 
 def count_unrolled(workload: Workload) -> dict[str, int]:
@@ -77,14 +79,25 @@ def count_unrolled(workload: Workload) -> dict[str, int]:
     return counts
 
 
+class _Node(NamedTuple):
+    """A node of a listed job. The defaults are for the job's start and end."""
+
+    middle: float
+    """The time halfway between its planned start and end."""
+    time: float = 0.0
+    device: int = NO_DEVICE
+    first_layer: int = 0
+    layer_count: int = 0
+
+
 @dataclass
 class _ListedJobs:
     """The nodes and waits of the jobs that a schedule lists. A strictly periodic one lists one for each task."""
 
     device_numbers: dict[str, int]
     tolerance: float
-    nodes: list[tuple[float, float, int, int, int]] = field(default_factory=list)
-    """Each node's planned middle, time, device, first layer and number of layers."""
+    """The difference below which two times count as equal."""
+    nodes: list[_Node] = field(default_factory=list)
     waits: list[tuple[int, int, float]] = field(default_factory=list)
     """Each wait's source, target and delay. Nodes are counted from the first of their job."""
     layer_times: list[float] = field(default_factory=list)
@@ -102,11 +115,15 @@ class _ListedJobs:
             time = sum(times[first : last + 1])
             device = self.device_numbers[head.device] if time else NO_DEVICE
             middle = (head.start + job.runs[last].end) / 2
-            rows.append((middle, time, device, len(self.layer_times) + first, last - first + 1))
-            waits += [(source + 1, node, delay / job.stretch) for source, delay in inputs.items()] or [(0, node, 0.0)]
+            rows.append(_Node(middle, time, device, len(self.layer_times) + first, last - first + 1))
+            for source, delay in inputs.items():
+                waits.append((source + 1, node, delay / job.stretch))
+            if not inputs:
+                waits.append((0, node, 0.0))
         waits += [(source + 1, len(rows) + 1, 0.0) for source in last_pieces(pieces)]
         start = min(job.runs[piece.first].start for piece in pieces)
-        self.nodes += [(start, 0.0, NO_DEVICE, 0, 0), *rows, (max(rows)[0], 0.0, NO_DEVICE, 0, 0)]
+        last_middle = max(row.middle for row in rows)
+        self.nodes += [_Node(start), *rows, _Node(last_middle)]
         self.waits += waits
         self.layer_times += times
         self.node_counts.append(len(rows) + 2)
@@ -259,6 +276,7 @@ def _order(middle: Floats, waits: Waits, tolerance: float) -> Ints:
 
 
 def _joined(parts: list[Waits]) -> Waits:
+    """All the waits of the parts, in their order."""
     return Waits(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 

@@ -9,7 +9,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
-from operator import itemgetter
 
 from layerplan.core.errors import quoted
 from layerplan.instances.scheduling.checker.jobs import Jobs, LayerRun
@@ -74,22 +73,28 @@ def _collisions(
 
     This is a sweep line modulo `modulus`. A second pass catches the runs that wrap around its end.
     """
-    sides = [runs, others] if others else [runs]
-    starts = [(run.start % modulus, side, run) for side, members in enumerate(sides) for run in members]
-    starts.sort(key=itemgetter(0))
-    busy_until = [-math.inf] * len(sides)
-    holder = [members[0] for members in sides]
+    members = runs + others
+    offsets = [run.start % modulus for run in members]
+    by_offset = sorted(range(len(members)), key=offsets.__getitem__)
+    # Side 0 is `runs`, and side 1 is `others`. Each has the run that ends last among those passed, and that end.
+    holder = [members[0], members[-1]]
+    busy_until = [-math.inf, -math.inf]
+    must_avoid = (1, 0) if others else (0, 0)
+    num_runs = len(runs)
     for shift in (0.0, modulus):
-        for offset, side, run in starts:
-            start = shift + offset
-            other_side = len(sides) - 1 - side
+        for index in by_offset:
+            start = shift + offsets[index]
             if shift and start >= max(busy_until):
                 break
-            # The second test lets a run shorter than the tolerance end where the other starts.
-            other = holder[other_side]
-            end = busy_until[other_side]
-            if start < end - tolerance and start + run.time > end - other.time + tolerance and other is not run:
-                yield other, run
-            if not shift and start + run.time > busy_until[side]:
-                busy_until[side] = start + run.time
+            run = members[index]
+            end = start + run.time
+            side = 0 if index < num_runs else 1
+            others_end = busy_until[must_avoid[side]]
+            if start < others_end - tolerance:
+                other = holder[must_avoid[side]]
+                # A run that is shorter than the tolerance may end where the other starts.
+                if end > others_end - other.time + tolerance and other is not run:
+                    yield other, run
+            if not shift and end > busy_until[side]:
+                busy_until[side] = end
                 holder[side] = run
