@@ -9,6 +9,7 @@ from layerplan.core.errors import quoted
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.instances.scheduling.periods import gcd_of
 from layerplan.instances.scheduling.round_periods import NEAR_MISS, described, period_edit, round_periods
+from layerplan.instances.scheduling.time_text import time_text
 
 AWKWARD_RATIO = 12
 """Two periods are out of step if the shorter is over this many times their gcd.
@@ -40,8 +41,9 @@ def describe_clash(compiled: CompiledWorkload, first: int, second: int) -> str:
     """Say how closely the periods of the jobs `first` and `second` bring them together, as part of a sentence."""
     periods = _periods(compiled, first, second)
     unit = compiled.workload.unit
+    one, other = map(float, periods)
     return (
-        f"the periods {float(periods[0]):.8g} and {float(periods[1]):.8g} {unit} bring their jobs to every multiple "
+        f"the periods {time_text(one, other)} and {time_text(other, one)} {unit} bring their jobs to every multiple "
         f"of {float(gcd_of(periods)):.6g} {unit} apart"
     )
 

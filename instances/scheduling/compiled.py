@@ -26,6 +26,7 @@ from layerplan.instances.scheduling.flattening import flatten
 from layerplan.instances.scheduling.hardware import PER_SECOND
 from layerplan.instances.scheduling.problem import Layer, Task, Workload
 from layerplan.instances.scheduling.result import ScheduleGoal, TaskSchedule
+from layerplan.instances.scheduling.time_text import time_text
 from layerplan.instances.scheduling.timing import Timing
 
 
@@ -67,9 +68,10 @@ class CompiledWorkload:
         """Convert ticks to the workload's unit."""
         return int(ticks) * self.tick.numerator / self.tick.denominator
 
-    def show(self, ticks: int) -> str:
-        """Spell a number of ticks for a message, such as "2.5 ms"."""
-        return f"{self.time(ticks):.10g} {self.workload.unit}"
+    def show(self, ticks: int, apart_from: int | None = None) -> str:
+        """Spell a number of ticks for a message, such as "2.5 ms", with enough digits to tell it from `apart_from`."""
+        other = None if apart_from is None else self.time(apart_from)
+        return f"{time_text(self.time(ticks), other)} {self.workload.unit}"
 
     def task(self, job: int) -> Task:
         """The task that a job belongs to."""

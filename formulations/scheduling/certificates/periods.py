@@ -31,11 +31,12 @@ def clashing_layers(compiled: CompiledWorkload, choices: LayerChoices) -> Iterat
         pair = longest[clashes[0]]
         first, second = sorted(pair.tolist())
         need = int(choices.quickest[pair].sum())
+        gcd = int(gcds[tuple(clashes[0])])
         jobs = arrays.job[first], arrays.job[second]
         suggestion = suggest_period(compiled, *jobs, need * compiled.tick)
         yield (
             f"{compiled.label(first)} and {compiled.label(second)} must share {quoted(name)} and take "
-            f"{compiled.show(need)} together, but {describe_clash(compiled, *jobs)}. "
+            f"{compiled.show(need, gcd)} together, but {describe_clash(compiled, *jobs)}. "
             f"{suggestion.text if suggestion else 'Lengthen the periods, or split the layers.'}"
         )
 

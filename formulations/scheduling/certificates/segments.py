@@ -8,6 +8,7 @@ from layerplan.core.errors import listed, quoted
 from layerplan.formulations.scheduling.certificates.choices import LayerChoices, task_names
 from layerplan.instances.scheduling.arrays import CONTINUES, UNLIMITED, layer_of_edge, layers_of, predecessors_of
 from layerplan.instances.scheduling.compiled import CompiledWorkload
+from layerplan.instances.scheduling.time_text import time_text
 
 
 def late_through_segments(compiled: CompiledWorkload) -> str | None:
@@ -48,12 +49,14 @@ def _cause(compiled: CompiledWorkload, job: int, need: float, producer: int, con
     rule = "its outputs leave only when it ends" if is_output else "it starts only when all its inputs are there"
     timing = compiled.tasks[compiled.arrays.task[job]][1]
     unit = compiled.workload.unit
+    response = compiled.time(int(need)) + float(timing.wait)
+    deadline = float(timing.deadline)
     return (
         f"{compiled.label(consumer)} reads {quoted(compiled.layer(producer).name)}, but the layers from "
         f"{quoted(first_layer.name)} to {quoted(last_layer.name)} are one segment on {quoted(device)}, and "
-        f"{rule}. So the task needs at least {compiled.time(int(need)) + float(timing.wait):.10g} {unit}, and its "
-        f"deadline is {float(timing.deadline):.10g} {unit}. Lengthen the deadline, or end the segment there by listing "
-        "a layer of another device between its layers."
+        f"{rule}. So the task needs at least {time_text(response, deadline)} {unit}, and its "
+        f"deadline is {time_text(deadline, response)} {unit}. Lengthen the deadline, or end the segment there by "
+        "listing a layer of another device between its layers."
     )
 
 

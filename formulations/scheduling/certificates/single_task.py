@@ -6,6 +6,7 @@ from layerplan.core.errors import listed, quoted
 from layerplan.formulations.scheduling.certificates.segments import late_through_segments
 from layerplan.instances.scheduling.arrays import NEVER, latest_starts
 from layerplan.instances.scheduling.compiled import CompiledWorkload
+from layerplan.instances.scheduling.time_text import time_text
 
 
 def single_task_certificate(compiled: CompiledWorkload) -> str | None:
@@ -38,9 +39,11 @@ def _layer_longer_than_period(compiled: CompiledWorkload) -> str | None:
     layer = too_long[0]
     # Ticks are capped at the horizon, so the time in the file may be the longer one.
     time = max(compiled.time(quickest[layer]), min(compiled.layer(layer).time.values()) * float(compiled.stretch))
+    gap = compiled.time(period[layer])
+    unit = compiled.workload.unit
     return (
-        f"{compiled.label(layer)} takes at least {time:.10g} {compiled.workload.unit}, so it would overlap its own "
-        f"next job, {compiled.show(period[layer])} later. Split the layer, or lengthen the period."
+        f"{compiled.label(layer)} takes at least {time_text(time, gap)} {unit}, so it would overlap its own "
+        f"next job, {time_text(gap, time)} {unit} later. Split the layer, or lengthen the period."
     )
 
 
@@ -56,19 +59,21 @@ def _describe_lateness(compiled: CompiledWorkload, job: int) -> str:
     task, timing = compiled.tasks[compiled.arrays.task[job]]
     shortest = compiled.relaxed.shortest[job]
     name = quoted(task.name)
-    deadline = f"{float(timing.deadline):.10g} {compiled.workload.unit}"
+    leaders = listed(task.after)
+    unit = compiled.workload.unit
+    deadline = float(timing.deadline)
     if shortest >= NEVER:
         return f"{name} has a layer that, with its segment's overhead, outlasts the period. Lengthen the period."
     if shortest <= compiled.relaxed.deadline[job]:
-        return f"{name} cannot end within {deadline} of any release, as it waits for {listed(task.after)}."
-    need = f"{compiled.time(shortest) + float(timing.wait):.10g} {compiled.workload.unit}"
+        return f"{name} cannot end within {time_text(deadline)} {unit} of any release, as it waits for {leaders}."
+    need = compiled.time(shortest) + float(timing.wait)
     waits = []
     if task.after:
-        waits.append(f"its wait for {listed(task.after)}")
+        waits.append(f"its wait for {leaders}")
     if timing.wait:
-        waits.append(f"up to {float(timing.wait):.10g} until its slot")
+        waits.append(f"up to {time_text(float(timing.wait))} until its slot")
     counting = f", counting {' and '.join(waits)}" if waits else ""
     return (
-        f"{name} needs at least {need} even with the board to itself{counting}, "
-        f"and its deadline is {deadline}. Lengthen the deadline, or use a lighter network."
+        f"{name} needs at least {time_text(need, deadline)} {unit} even with the board to itself{counting}, "
+        f"and its deadline is {time_text(deadline, need)} {unit}. Lengthen the deadline, or use a lighter network."
     )
