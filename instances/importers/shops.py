@@ -5,6 +5,7 @@ enough to run every operation in turn, so that no deadline binds.
 """
 
 import itertools
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -116,10 +117,12 @@ def _job_names(file: ShopFile) -> list[str]:
 
 
 def _pair(numbers: NumberReader, job: str) -> tuple[int, float]:
+    """Read a machine's number and then a time."""
     return _machine(numbers, job), _time(numbers, job)
 
 
 def _machine(numbers: NumberReader, job: str) -> int:
+    """Read a machine's number, for the job with this name."""
     machine = numbers.take(f"a machine of {job}")
     if machine < 0 or not machine.is_integer():
         raise InputError(f"line {numbers.line}: {machine:g} is no machine's number, and one of {job} belongs there")
@@ -127,6 +130,7 @@ def _machine(numbers: NumberReader, job: str) -> int:
 
 
 def _time(numbers: NumberReader, job: str) -> float:
+    """Read a time of the job with this name. A whole one is returned as an int."""
     time = numbers.take(f"a time of {job}")
     if time < 0:
         raise InputError(f"line {numbers.line}: {job} has the time {time:g}, which is negative")
@@ -143,7 +147,8 @@ def _workload(jobs: list[list[Operation]], machines: int) -> Document:
         )
     digits = len(str(first + machines - 1))
     names = {machine: f"m{machine:0{digits}}" for machine in range(first, first + machines)}
-    period = sum(max(operation.values()) for job in jobs for operation in job) or 1
+    # Whole numbers add up exactly. As floats, 0.1 + 0.7 is less than the 0.8 that the two operations need.
+    period = sum(math.ceil(max(operation.values())) for job in jobs for operation in job) or 1
     tasks = [
         {
             "name": f"job{number}",
