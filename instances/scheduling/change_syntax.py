@@ -54,6 +54,7 @@ class Change(NamedTuple):
         raise InputError(f"{self}: {self._why_nothing_matches(owners, names)}")
 
     def _why_nothing_matches(self, owners: list[str], names: Mapping[str, list[str]]) -> str:
+        """Say what is wrong with the name or the key. `owners` are the kinds of thing that have the key."""
         named = next((owner for owner in KEYS if self.name in names[owner]), None)
         if not owners:
             keys = KEYS[named] if named else dict.fromkeys(key for keys in KEYS.values() for key in keys)

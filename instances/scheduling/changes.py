@@ -8,7 +8,7 @@ from layerplan.core.errors import InputError, quoted
 from layerplan.core.fields import ChangeValue, exact, spelled
 from layerplan.core.files.documents import Document, naming
 from layerplan.core.validation import validated
-from layerplan.instances.scheduling.change_syntax import Change, as_options, read_change
+from layerplan.instances.scheduling.change_syntax import CAPACITY, Change, as_options, read_change
 from layerplan.instances.scheduling.device_changes import with_device_keys
 from layerplan.instances.scheduling.edits import Editable, set_task_key
 from layerplan.instances.scheduling.hardware import Hardware
@@ -38,7 +38,10 @@ def apply_changes(workload: Editable, changes: Mapping[str, ChangeValue | Fracti
     if not isinstance(workload, Hardware):
         raise InputError("--set changes a task, device or chain of a workload or plan; leave it out for this problem")
     parsed = [read_change(target, value) for target, value in changes.items()]
-    resized = _resized(workload, [change for change in parsed if change.key == "count"])
+    # A resource may have any name, even `count` or `speed`.
+    capacities = {f"{CAPACITY}.{resource}" for resource in workload.capacity}
+    counts = [change for change in parsed if change.key == "count" and change.target not in capacities]
+    resized = _resized(workload, counts)
     document = dict(resized) | {
         "tasks": [dict(task) for task in resized.tasks],
         "chains": [dict(chain) for chain in resized.chains],
@@ -47,17 +50,17 @@ def apply_changes(workload: Editable, changes: Mapping[str, ChangeValue | Fracti
     names = _names_in(resized)
     by_owner: dict[str, list[tuple[Change, list[str]]]] = {owner: [] for owner in names}
     for change in parsed:
-        if change.key != "count":
+        if change not in counts:
             owner, matches = change.find(names)
             by_owner[owner].append((change, matches))
     _change_tasks(document, by_owner["task"])
     _change_chains(document, by_owner["chain"])
-    _change_capacities(document, by_owner["capacity"])
+    _change_capacities(document, by_owner[CAPACITY])
     recorded = {change.target: change.value for change in parsed}
     with naming(as_options(recorded)):
         changed = validated(type(workload), with_device_keys(resized, document, by_owner["device"]))
     changed.read_from(*workload.sources)
-    changed.record_changes(_after(workload.changes, recorded))
+    changed.record_changes(_combined(workload.changes, recorded, capacities))
     return changed
 
 
@@ -67,7 +70,7 @@ def _names_in(workload: Editable) -> dict[str, list[str]]:
         "task": [task.name for task in workload.tasks],
         "device": list(dict.fromkeys([*workload.pools(), *workload.device_names()])),
         "chain": [chain.name for chain in workload.chains],
-        "capacity": list(workload.capacity),
+        CAPACITY: list(workload.capacity),
     }
 
 
@@ -110,6 +113,7 @@ def _followers(tasks: dict[str, dict[str, Any]], leaders: list[str]) -> set[str]
 
 
 def _change_chains(document: Document, changes: list[tuple[Change, list[str]]]) -> None:
+    """Set the chains' keys."""
     chains = {chain["name"]: chain for chain in document["chains"]}
     for change, names in changes:
         for name in names:
@@ -117,6 +121,7 @@ def _change_chains(document: Document, changes: list[tuple[Change, list[str]]]) 
 
 
 def _change_capacities(document: Document, changes: list[tuple[Change, list[str]]]) -> None:
+    """Set the capacities, and remove any whose new value is None."""
     for change, _ in changes:
         if change.value is None:
             document["capacity"].pop(change.key, None)
@@ -124,10 +129,15 @@ def _change_capacities(document: Document, changes: list[tuple[Change, list[str]
             document["capacity"][change.key] = change.value
 
 
-def _after(earlier: dict[str, ChangeValue], later: dict[str, ChangeValue]) -> dict[str, ChangeValue]:
-    """The changes that stand for two calls in a row. A later value replaces an earlier one, but speeds multiply."""
+def _combined(
+    earlier: dict[str, ChangeValue], later: dict[str, ChangeValue], capacities: set[str]
+) -> dict[str, ChangeValue]:
+    """The changes that stand for two calls in a row. A later value replaces an earlier one, but speeds multiply.
+
+    `capacities` holds each `NAME.KEY` that sets a capacity.
+    """
     both = {target: value for target, value in earlier.items() if target not in later} | later
     for target in earlier.keys() & later.keys():
-        if target.endswith(".speed"):
+        if target.endswith(".speed") and target not in capacities:
             both[target] = spelled(exact(earlier[target]) * exact(later[target]))
     return both
