@@ -1,7 +1,8 @@
 """The MIP's constraints for chains: which job of its producer each reader uses, and how old that makes the data.
 
 Jobs are *numbered* through the chain's cycle, so in a strictly periodic schedule many numbers share the variables of
-one job in the arrays. A job's *nominal release* is its release before any phase that the solver chooses.
+one job in the arrays. A job's *nominal release* is its release before any phase that the solver chooses. A *stage* is
+one task at one place on a chain.
 
 A binary `fresh` says that a reader starts after a given job of its producer has ended, so that it reads that job or a
 later one. Nothing forces it to be 1 when it could be, since reading an earlier job only makes the age larger.
@@ -11,9 +12,10 @@ import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 from pyomo.core import Binary, ConstraintList, VarList, quicksum, value
 
-from layerplan.formulations.scheduling.arcs import Arc
+from layerplan.formulations.scheduling.arcs import Arc, origins
 from layerplan.formulations.scheduling.core import CoreModel
 from layerplan.instances.scheduling.arrays import (
     FIXED,
@@ -58,9 +60,14 @@ class Chains:
 
     def __init__(self, core: CoreModel) -> None:
         self.core = core
-        arrays = self.arrays = core.arrays
-        model = self.model = core.model
+        self.arrays = core.arrays
+        self.model = core.model
+        arrays = core.arrays
+        model = core.model
         self._periods = task_periods(arrays).tolist()
+        jobs = np.flatnonzero(np.isin(arrays.task, arrays.chains.task)).tolist()
+        self._roots = {job: self._find_roots(job) for job in jobs}
+        self._end_window = {job: self._find_end_window(job) for job in jobs}
         self._fresh: dict[Reading, Any] = {}
         self._candidates: dict[tuple[int, int], list[Candidate]] = {}
         """By stage and job number, oldest first."""
@@ -90,6 +97,7 @@ class Chains:
         return first + index, (number - index) * self._periods[task]
 
     def _nominal_release(self, stage: int, number: int) -> int:
+        """The release of a stage's job number in ticks, before any phase that the solver chooses."""
         job, shift = self._job(stage, number)
         return int(self.arrays.release[job]) + shift
 
@@ -97,7 +105,7 @@ class Chains:
         """The expression for a job's end, counted from its nominal release."""
         return self.core.phase(job) + self.model.response[job]
 
-    def _end_window(self, job: int) -> tuple[int, int]:
+    def _find_end_window(self, job: int) -> tuple[int, int]:
         """The earliest and the latest that a job can end, in ticks."""
         windows = self.core.windows
         layers = layers_of(self.arrays, job)
@@ -107,7 +115,7 @@ class Chains:
         )
         return earliest, max(map(self.core.last_end, layers))
 
-    def _roots(self, job: int) -> list[int]:
+    def _find_roots(self, job: int) -> list[int]:
         """The job's layers that wait for no other layer of it. One of them starts first."""
         layers = layers_of(self.arrays, job)
         return [layer for layer in layers if predecessors_of(self.arrays, layer).max(initial=-1) < layers.start]
@@ -130,7 +138,7 @@ class Chains:
             next_job, _ = self._job(last, number + 1)
             self.model.chain.add(age >= staleness.expression + self._end(job))
             for limit, ending, wait in (chains.max_age, job, 0), (chains.max_reaction, next_job, period):
-                longest = staleness.most + wait + self._end_window(ending)[1] - int(self.arrays.release[ending])
+                longest = staleness.most + wait + self._end_window[ending][1] - int(self.arrays.release[ending])
                 if limit[chain] < longest:  # a limit that cannot be reached stays out, since it may be distant
                     self.model.chain.add(staleness.expression + self._end(ending) <= int(limit[chain] - wait) * tick)
         return age
@@ -168,14 +176,14 @@ class Chains:
             return [Candidate(number, None)]
         windows = self.core.windows
         reader, reader_shift = self._job(stage, number)
-        roots = self._roots(reader)
+        roots = self._roots[reader]
         first_start = min(windows.opens[layer] for layer in roots) + reader_shift
         last_start = min(windows.closes[layer] for layer in roots) + reader_shift
         read = (last_start - self._nominal_release(stage - 1, 0)) // self._periods[self.arrays.chains.task[stage - 1]]
         candidates: list[Candidate] = []
         while True:
             producer, shift = self._job(stage - 1, read)
-            first_end, last_end = self._end_window(producer)
+            first_end, last_end = self._end_window[producer]
             if last_end + shift <= first_start:
                 return [Candidate(read, None), *reversed(candidates)]
             if candidates or first_end + shift <= last_start:
@@ -188,8 +196,8 @@ class Chains:
             core = self.core
             fresh = self._fresh[reading] = self.model.fresh.add()
             lag = int(self.arrays.release[reading.producer] - self.arrays.release[reading.reader]) + reading.shift
-            last_end = self._end_window(reading.producer)[1] + reading.shift
-            for layer in self._roots(reading.reader):
+            last_end = self._end_window[reading.producer][1] + reading.shift
+            for layer in self._roots[reading.reader]:
                 big_m = max(0, last_end - core.windows.opens[layer]) * core.tick
                 wait = self.model.start[layer] - self._end(reading.producer) - lag * core.tick
                 self.model.reading.add(wait >= -big_m * (1 - fresh))
@@ -202,15 +210,19 @@ class Chains:
             for key, candidates in self._candidates.items()
         }
 
-    def _origins(self, chain: int, numbers_read: dict[tuple[int, int], int]) -> Iterator[tuple[int, int, int]]:
+    def _sources(self, chain: int, numbers_read: dict[tuple[int, int], int]) -> Iterator[tuple[int, int, int]]:
         """Yield each stage and job number of a chain, with the number of the first task's job that its data is from."""
         first, *later = stages_of(self.arrays.chains, chain)
-        origins = list(range(self._count(chain, first)))
-        yield from ((first, number, number) for number in origins)
+        per_cycle = self._count(chain, first)
+        before = list(range(per_cycle))
+        yield from ((first, number, number) for number in before)
         for stage in later:
-            laps = (divmod(numbers_read[stage, number], len(origins)) for number in range(self._count(chain, stage)))
-            origins = [origins[read] + lap * self._count(chain, first) for lap, read in laps]
-            yield from ((stage, number, origin) for number, origin in enumerate(origins))
+            sources = []
+            for number in range(self._count(chain, stage)):
+                cycles, read = divmod(numbers_read[stage, number], len(before))
+                sources.append(before[read] + cycles * per_cycle)
+                yield stage, number, sources[-1]
+            before = sources
 
     def load(self, placement: Placement) -> None:
         """Give the variables the values of a schedule, which the core model's variables already have."""
@@ -222,9 +234,9 @@ class Chains:
         for chain, age in enumerate(self._ages):
             stages = stages_of(self.arrays.chains, chain)
             age.value = age.lb
-            for stage, number, origin in self._origins(chain, numbers_read):
-                lag = self._nominal_release(stage, number) - self._nominal_release(stages[0], origin)
-                staleness = lag * self.core.tick - value(self.core.phase(self._job(stages[0], origin)[0]))
+            for stage, number, source in self._sources(chain, numbers_read):
+                lag = self._nominal_release(stage, number) - self._nominal_release(stages[0], source)
+                staleness = lag * self.core.tick - value(self.core.phase(self._job(stages[0], source)[0]))
                 if len(self._candidates.get((stage, number), ())) > 1:
                     self._staleness[stage, number].expression.set_value(staleness, skip_validation=True)
                 if stage == stages[-1]:
@@ -243,17 +255,20 @@ class Chains:
             if exact.chains.reads[stage]:
                 producer, shift = self._job(stage - 1, read)
                 reader, reader_shift = self._job(stage, number)
-                for layer in self._roots(reader):
+                for layer in self._roots[reader]:
                     require(producer, layer, shift - reader_shift)
+        counted_from = origins(exact).tolist()
         for chain in range(exact.chains.num_chains):
             stages = stages_of(exact.chains, chain)
-            for stage, number, origin in self._origins(chain, numbers_read):
-                first, first_shift = self._job(stages[0], origin)
-                phase = exact.num_layers + (exact.num_tasks if exact.phase[first] == FIXED else int(exact.phase[first]))
+            for stage, number, source in self._sources(chain, numbers_read):
+                if stage != stages[-1]:
+                    continue
+                first, first_shift = self._job(stages[0], source)
+                released = int(exact.release[first]) + first_shift
                 for limit, output in (exact.chains.max_age, number), (exact.chains.max_reaction, number + 1):
-                    if stage == stages[-1] and limit[chain] < NEVER:
+                    if limit[chain] < NEVER:
                         last, shift = self._job(stage, output)
-                        require(last, phase, shift - first_shift - int(exact.release[first] + limit[chain]))
+                        require(last, counted_from[first], shift - released - int(limit[chain]))
         return [
             Arc(layer, time, duration[layer] + lag)
             for (job, time), lag in lags.items()

@@ -7,10 +7,11 @@ producer's end to the reader's start, decides what every job reads. The rest is 
 
 import itertools
 import math
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from layerplan.formulations.scheduling.cpsat.core import CoreVariables
-from layerplan.instances.scheduling.arrays import layers_of, stages_of, task_periods
+from layerplan.instances.scheduling.arrays import layers_of, predecessors_of, stages_of, task_periods
 from layerplan.instances.scheduling.chain_rows import least_work
 
 
@@ -33,7 +34,7 @@ class Link(NamedTuple):
     reader_steps: int
 
 
-class Chains:
+class ChainAges:
     """Adds each chain's age to the model, within its limits. In a strictly periodic schedule, a task is one job."""
 
     def __init__(self, core: CoreVariables) -> None:
@@ -56,8 +57,9 @@ class Chains:
                 steps = Bounded(0, 0, 0)
             rest = self.model.new_int_var(0, gcd - 1 if reads else max(0, longest), "")
             self.model.add(self.core.job_start[reader] == self.core.job_end[producer] + gcd * steps.value + rest)
-            in_steps = (self._periods[task] // gcd for task in (producer, reader))
-            self._links[producer, reader] = Link(steps, rest, gcd, *in_steps)
+            producer_steps = self._periods[producer] // gcd
+            reader_steps = self._periods[reader] // gcd
+            self._links[producer, reader] = Link(steps, rest, gcd, producer_steps, reader_steps)
         return self._links[producer, reader]
 
     def _add_age(self, chain: int) -> Any:
@@ -95,21 +97,29 @@ class Chains:
         Precedence implies that only once the start is known. Stated outright, it lets a limit rule out slow options.
         """
         core = self.core
-        arrays = self.arrays
-        layers = layers_of(arrays, task)
-        onwards = {
-            layer: min((core.duration[each] + int(arrays.tail[each]) for each in core.options[layer]), default=0)
-            for layer in layers
-        }
-        span = self.model.new_int_var(0, int(arrays.deadline[task]), "")
+        path, least = self._critical_path(task)
+        span = self.model.new_int_var(0, int(self.arrays.deadline[task]), "")
         self.model.add(span == core.job_end[task] - since)
-        self.model.add(span >= max(onwards.values()))
-        path = [max(layers, key=onwards.__getitem__)]
-        while successors := [layer for layer in layers if (path[-1], layer) in core.delay]:
-            path.append(max(successors, key=onwards.__getitem__))
+        self.model.add(span >= least)
         delays = [core.delay[edge] for edge in itertools.pairwise(path)]
         self.model.add(span >= sum(core.length[layer] for layer in path) + sum(delays))
         return span
+
+    def _critical_path(self, task: int) -> tuple[list[int], int]:
+        """Return the layers on the task's longest path, judged by their quickest options, and its least time."""
+        core = self.core
+        layers = layers_of(self.arrays, task)
+        until_end = {}
+        successors = defaultdict(list)
+        for layer in layers:
+            times = [core.duration[option] + int(self.arrays.tail[option]) for option in core.options[layer]]
+            until_end[layer] = min(times, default=0)
+            for predecessor in predecessors_of(self.arrays, layer).tolist():
+                successors[predecessor].append(layer)
+        path = [max(layers, key=until_end.__getitem__)]
+        while successors[path[-1]]:
+            path.append(max(successors[path[-1]], key=until_end.__getitem__))
+        return path, until_end[path[0]]
 
     def _add_shift(self, tasks: list[int], links: list[Link], cycle: int) -> Bounded:
         """Add the most by which an output's number × period exceeds that of the first task's job that it comes from.
@@ -149,6 +159,7 @@ class Chains:
         return quotient
 
     def _new(self, least: int, most: int) -> Bounded:
+        """A new integer variable with these bounds."""
         return Bounded(self.model.new_int_var(least, most, ""), least, most)
 
 

@@ -84,7 +84,8 @@ class CoreVariables:
         """Add the job's start and end, from the layers that can be its first and its last."""
         arrays = self.arrays
         layers = layers_of(arrays, job)
-        inner = [(other, layer) for layer in layers for other in predecessors_of(arrays, layer) if other in layers]
+        edges = ((other, layer) for layer in layers for other in predecessors_of(arrays, layer).tolist())
+        inner = [(other, layer) for other, layer in edges if other >= layers.start]
         firsts = sorted(set(layers) - {layer for _, layer in inner})
         lasts = sorted(set(layers) - {other for other, _ in inner})
         release = int(arrays.release[job])

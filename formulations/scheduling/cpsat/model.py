@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from layerplan.formulations.scheduling.cpsat.chains import Chains
+from layerplan.formulations.scheduling.cpsat.chains import ChainAges
 from layerplan.formulations.scheduling.cpsat.core import CoreVariables
 from layerplan.formulations.scheduling.cpsat.overlap import add_no_overlap
 from layerplan.formulations.scheduling.cpsat.segments import add_segments
@@ -32,12 +32,13 @@ class CpSatModel:
         """What 1 of the model's objective is in the array form's."""
         add_no_overlap(self.core, jobs)
         add_segments(self.core)
-        self._ages = Chains(self.core).ages
+        self._ages = ChainAges(self.core).ages
         if math.isfinite(arrays.power_limit):
             self._cap_power()
         self.model.minimize(self._objective())
 
     def _cap_power(self) -> None:
+        """Keep the mean power within its capacity, counted in whole steps of that capacity."""
         limit = self.arrays.power_limit
         steps = CAP_STEPS_PER_LAYER * self.arrays.num_layers
         terms = []
@@ -50,6 +51,7 @@ class CpSatModel:
         self.model.add(sum(terms) <= steps)
 
     def _objective(self) -> Any:
+        """Return the expression to minimise. For the power, this also sets `cost_unit`."""
         arrays = self.arrays
         core = self.core
         if arrays.objective == MAKESPAN:

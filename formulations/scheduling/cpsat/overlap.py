@@ -19,12 +19,15 @@ def add_no_overlap(core: CoreVariables, jobs: list[int]) -> None:
     work = defaultdict(list)
     for layer, options in enumerate(core.options):
         period = int(arrays.period[arrays.period_class[arrays.job[layer]]])
-        for option in filter(core.duration.__getitem__, options):
+        for option in options:
             size = core.duration[option]
+            if not size:
+                continue
             last = windows.latest[option] + size
+            first_shift = -((last - 1) // period) * period  # the earliest repetition that can end after 0
             runs = [
                 core.model.new_optional_fixed_size_interval_var(core.start[layer] + shift, size, core.runs[option], "")
-                for shift in range(-((last - 1) // period) * period, cycle - windows.head[option], period)
+                for shift in range(first_shift, cycle - windows.head[option], period)
             ]
             itself, *others = occupied_by(arrays, core.device[option]).tolist()
             for device in others or [itself]:
