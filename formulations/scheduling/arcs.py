@@ -60,7 +60,8 @@ def arcs_between(earlier: ArrayLike, later: ArrayLike, fixed: ArrayLike = 0, wor
 
 def joined(parts: Iterable[Arcs]) -> Arcs:
     """All the arcs of the parts, in their order."""
-    return Arcs(*map(np.concatenate, zip(arcs_between([], []), *parts, strict=True)))
+    columns = zip(arcs_between([], []), *parts, strict=True)  # the empty part allows for there being no others
+    return Arcs(*map(np.concatenate, columns))
 
 
 def zero_time(arrays: ScheduleArrays) -> int:

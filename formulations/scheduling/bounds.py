@@ -41,7 +41,8 @@ def rounded_up(compiled: CompiledWorkload, bound: float) -> float:
     weights = [task.weight / count for (task, _), count in zip(compiled.tasks, jobs, strict=True)]
     weights += [chain.weight for chain in compiled.chains]
     step = 1.0 if arrays.objective == MAKESPAN else float(gcd_of(weights))
-    if compiled.relaxed is not arrays or not step or arrays.objective == MEAN_POWER:
+    is_rounded = compiled.relaxed is not arrays
+    if is_rounded or not step or arrays.objective == MEAN_POWER:
         return bound
     steps = (bound * (1 - 1e-12) - compiled.constant) / float(compiled.tick) / step
     return max(bound, compiled.value(math.ceil(steps) * step)) if math.isfinite(steps) else bound

@@ -1,5 +1,7 @@
 """The largest factor on the work of difference constraints at which they can all hold, and the times that keep them.
 
+Each constraint is an *arc*: time[later] ≥ time[earlier] + fixed + factor × work.
+
 The constraints hold unless some cycle of arcs has a positive length. Each cycle allows a factor of its fixed time over
 its work, so the answer is the minimum cycle ratio. Dinkelbach's method finds it: while Bellman-Ford finds a positive
 cycle, lower the factor to that cycle's ratio.

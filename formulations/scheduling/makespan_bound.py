@@ -62,16 +62,18 @@ def _parallel_bound(head: Floats, time: Floats, tail: Floats, devices: int, trie
 
 
 def _shared_bound(arrays: ScheduleArrays, choices: LayerChoices, alone: float) -> float:
-    """Bound the makespan by the best sharing of all layers, where a device idles for its least head and tail."""
+    """Bound the makespan by the best sharing of all layers, where a device idles for its least head and tail.
+
+    `alone` is the makespan that the longest job has with the board to itself.
+    """
     idle = np.zeros(arrays.num_devices)
     viable = np.flatnonzero(choices.viable)
-    for margin in arrays.head, arrays.tail:
+    for idle_time in arrays.head, arrays.tail:
         by_device = np.full(arrays.num_devices, alone)
-        np.minimum.at(by_device, arrays.device[viable], margin[viable])
+        np.minimum.at(by_device, arrays.device[viable], idle_time[viable])
         least = np.full(arrays.num_devices, alone)
         np.minimum.at(least, arrays.occupied, np.repeat(by_device, np.diff(arrays.first_occupied)))
         idle += least
     # A device that stays unused idles for no longer than the makespan, which is at least `alone`.
-    return priced_load(
-        arrays, arrays.duration.astype(float), choices.viable, PRICE_STEPS, np.minimum(idle, alone)
-    ).bound
+    idle = np.minimum(idle, alone)
+    return priced_load(arrays, arrays.duration.astype(float), choices.viable, PRICE_STEPS, base=idle).bound

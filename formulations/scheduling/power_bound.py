@@ -2,11 +2,12 @@
 
 Each device's time has a price, and so has the time along one path through each job. At any prices, every layer takes
 its cheapest option, and the total less the price of all the time that there is bounds the power. Subgradient steps
-raise the prices of what is overdrawn.
+raise the prices of whatever is used beyond its limit. An option is one layer on one device that can run it.
 """
 
 import numpy as np
 
+from layerplan.formulations.scheduling.option_costs import cheapest_options, option_loads
 from layerplan.instances.scheduling.arrays import ScheduleArrays, latest_starts, layer_of_option, occupancy_matrix
 
 MOST_STEPS = 150
@@ -29,24 +30,23 @@ def least_power(arrays: ScheduleArrays) -> float:
     first_option = arrays.first_option[:-1]
     power = np.where(arrays.head <= latest_starts(arrays), arrays.power, np.inf)
     # Both kinds of constraint are scaled so that their limit is 1.
-    load = arrays.duration / arrays.period[arrays.period_class[job]]
-    haste = arrays.duration / np.maximum(arrays.deadline[job], 1) * _on_a_path(arrays)[layer]
+    load = option_loads(arrays)
+    path_load = arrays.duration / np.maximum(arrays.deadline[job], 1) * _on_a_path(arrays)[layer]
     occupancy = occupancy_matrix(arrays)
     device_price = np.zeros(arrays.num_devices)
     job_price = np.zeros(arrays.num_jobs)
     best = 0.0
     aim = FIRST_AIM * float(np.maximum.reduceat(arrays.power, first_option).sum())
     for _ in range(max(1, min(MOST_STEPS, MOST_OPTIONS_VISITED // len(layer)))):
-        costs = power + load * (occupancy @ device_price)[arrays.device] + haste * job_price[job]
-        cheapest = np.minimum.reduceat(costs, first_option)
-        paid = float(cheapest.sum())
+        costs = power + load * (occupancy @ device_price)[arrays.device] + path_load * job_price[job]
+        chosen = cheapest_options(arrays, costs)
+        paid = float(costs[chosen].sum())
         bound = paid * (1 - 1e-12) - float(device_price.sum() + job_price.sum())
-        aim *= 1.0 if bound > best else AIM_DECAY
+        if bound <= best:
+            aim *= AIM_DECAY
         best = max(best, bound)
-        index_if_cheapest = np.where(costs == cheapest[layer], np.arange(len(costs)), len(costs))
-        chosen = np.minimum.reduceat(index_if_cheapest, first_option)
         device_excess = np.bincount(arrays.device[chosen], load[chosen], arrays.num_devices) @ occupancy - 1
-        job_excess = np.bincount(arrays.job, haste[chosen]) - 1
+        job_excess = np.bincount(arrays.job, path_load[chosen]) - 1
         device_excess[(device_price == 0) & (device_excess < 0)] = 0.0
         job_excess[(job_price == 0) & (job_excess < 0)] = 0.0
         norm = float(device_excess @ device_excess + job_excess @ job_excess)

@@ -51,7 +51,9 @@ def retime(
     """
     chosen = ints(options)
     parts = [order_arcs(arrays, chosen, orders), precedence_arcs(arrays, chosen), deadline_arcs(arrays, chosen)]
-    earlier, later, fixed, work = joined([*parts, arcs_between(*ints(more).reshape(-1, 3).T)])
+    more_earlier, more_later, more_lag = ints(more).reshape(-1, 3).T
+    parts.append(arcs_between(more_earlier, more_later, more_lag))
+    earlier, later, fixed, work = joined(parts)
     lag = fixed + work
     times = np.concatenate((arrays.head[options], phases.clip(0, arrays.latest_phase), [0]))
     limit = np.minimum(ints(latest)[options], arrays.due[arrays.job] - arrays.duration[options])

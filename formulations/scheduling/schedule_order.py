@@ -1,8 +1,11 @@
 """A schedule without its starts: the devices, the order on each, and the jobs that chains read.
 
 Any starts that keep this order, and the deadlines and limits, are a valid schedule again. So the order can be carried
-over to the same workload with longer times. Its arcs use the times of `arcs.py`, then each job's start, then each
-job's end, and then the *handovers*: the moments at which a device passes from some layers to the next.
+over to the same workload with longer times.
+
+An order is written as *arcs*, each of which says that one time is at least another plus a lag. The times are numbered:
+each layer's start, each task's phase, a time that is always 0, each job's start, each job's end, and then the
+*handovers*: the moments at which a device passes from some layers to the next.
 """
 
 from collections.abc import Iterator
@@ -25,12 +28,9 @@ from layerplan.instances.scheduling.arrays import (
     NEVER,
     Placement,
     ScheduleArrays,
-    ends_of,
-    phases_of,
     stages_of,
-    starts_of,
 )
-from layerplan.instances.scheduling.chain_ages import JobSpans, first_to_read, number_read, pivot_of
+from layerplan.instances.scheduling.chain_ages import JobSpans, first_to_read, number_read, pivot_of, spans_of
 
 
 class DeviceOrder(NamedTuple):
@@ -50,7 +50,10 @@ class DeviceOrder(NamedTuple):
 
 
 class ChainOrder(NamedTuple):
-    """The jobs through which one chain's data passes, numbered as in `chain_ages.py`, by [stage, pivot's job]."""
+    """The jobs through which one chain's data passes, by [stage, pivot's job].
+
+    A stage is one task on the chain, and the pivot is the slowest. A task's jobs are numbered without end, from 0.
+    """
 
     pivot: int
     """The stage, counted within the chain, whose jobs are followed."""
@@ -86,8 +89,7 @@ def order_of(arrays: ScheduleArrays, placement: Placement) -> ScheduleOrder:
     """Read the order off a schedule."""
     chains = []
     if arrays.chains.num_chains:
-        release = arrays.release + phases_of(arrays, placement)
-        spans = JobSpans(release, starts_of(arrays, placement), ends_of(arrays, placement))
+        spans = spans_of(arrays, placement)
         chains = [_chain_order(arrays, spans, chain) for chain in range(arrays.chains.num_chains)]
     return ScheduleOrder(placement.option, list(_device_orders(arrays, placement)), chains)
 
@@ -136,11 +138,13 @@ def _taking_turns(
 
 @entry_point
 def _count_pivot_jobs(arrays: ScheduleArrays, chain: int) -> tuple[int, int]:
+    """Call the kernel `pivot_of` from Python."""
     return pivot_of(arrays, chain)
 
 
 @entry_point
 def _follow_chain(arrays: ScheduleArrays, spans: JobSpans, first_stage: int, order: ChainOrder) -> None:
+    """Fill in the `source` and `output` of a chain's order, from each of its pivot's jobs."""
     for number in range(order.source.shape[1]):
         order.source[order.pivot, number] = number
         for stage in range(order.pivot, 0, -1):
@@ -154,6 +158,7 @@ def _follow_chain(arrays: ScheduleArrays, spans: JobSpans, first_stage: int, ord
 
 
 def _chain_order(arrays: ScheduleArrays, spans: JobSpans, chain: int) -> ChainOrder:
+    """Find the jobs through which a chain's data passes in the schedule that has these `spans`."""
     stages = stages_of(arrays.chains, chain)
     pivot, jobs = _count_pivot_jobs(arrays, chain)
     order = ChainOrder(pivot - stages.start, *np.zeros((2, len(stages), jobs), np.int64))
@@ -189,10 +194,12 @@ def arcs_of(arrays: ScheduleArrays, order: ScheduleOrder) -> OrderArcs:
 
 
 def _start_time(arrays: ScheduleArrays, job: Ints) -> Ints:
+    """The number of the time that stands for each job's start."""
     return zero_time(arrays) + 1 + job
 
 
 def _end_time(arrays: ScheduleArrays, job: Ints) -> Ints:
+    """The number of the time that stands for each job's end."""
     return zero_time(arrays) + 1 + arrays.num_jobs + job
 
 

@@ -2,7 +2,8 @@
 
 Jobs are *numbered* without end. If a task has n jobs in the arrays, then number q is its job q mod n, in repetition
 q div n of its period class. Only the jobs of a chain's slowest task, the *pivot*, need to be followed: back to the
-release that each one's data comes from, and onwards to the first output that uses the next one.
+release that each one's data comes from, and onwards to the first output that uses the next one. A *stage* is one
+task at one place on a chain.
 """
 
 from typing import NamedTuple
@@ -21,6 +22,12 @@ class JobSpans(NamedTuple):
     release: Ints
     start: Ints
     end: Ints
+
+
+def spans_of(arrays: ScheduleArrays, placement: Placement) -> JobSpans:
+    """The span of each job in a schedule. A release that the solver chooses is as late as the starts allow."""
+    release = arrays.release + phases_of(arrays, placement)
+    return JobSpans(release, starts_of(arrays, placement), ends_of(arrays, placement))
 
 
 @kernel
@@ -117,6 +124,7 @@ def latency_through(arrays: ScheduleArrays, spans: JobSpans, chain: int, pivot: 
 
 @entry_point
 def _fill_ages(arrays: ScheduleArrays, spans: JobSpans, ages: Ints) -> None:
+    """Raise each entry of `ages` to its chain's age."""
     for chain in range(arrays.chains.num_chains):
         pivot, jobs = pivot_of(arrays, chain)
         for number in range(jobs):
@@ -127,6 +135,5 @@ def ages_of(arrays: ScheduleArrays, placement: Placement) -> Ints:
     """The age of each chain in a valid schedule."""
     ages = np.zeros(arrays.chains.num_chains, np.int64)
     if arrays.chains.num_chains:
-        release = arrays.release + phases_of(arrays, placement)
-        _fill_ages(arrays, JobSpans(release, starts_of(arrays, placement), ends_of(arrays, placement)), ages)
+        _fill_ages(arrays, spans_of(arrays, placement), ages)
     return ages

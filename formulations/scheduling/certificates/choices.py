@@ -26,7 +26,7 @@ class LayerChoices(NamedTuple):
 
     def forced_onto(self, device: int) -> Ints:
         """The layers that take time and can run only on this device, or on those that occupy it."""
-        return np.flatnonzero((self.needs >> device & 1 == 1) & (self.quickest > 0))
+        return np.flatnonzero((((self.needs >> device) & 1) == 1) & (self.quickest > 0))
 
 
 def layer_choices(arrays: ScheduleArrays) -> LayerChoices:

@@ -7,7 +7,8 @@ import numpy as np
 
 from layerplan.core.vectors import Floats, Ints
 from layerplan.formulations.scheduling.certificates.choices import LayerChoices
-from layerplan.instances.scheduling.arrays import ScheduleArrays, layer_of_option, occupancy_matrix
+from layerplan.formulations.scheduling.option_costs import cheapest_options
+from layerplan.instances.scheduling.arrays import ScheduleArrays, occupancy_matrix
 
 MOST_GROUPS = 100
 """How many sets of devices are tested, commonest first. A larger value can name rarer overloads, and takes longer."""
@@ -51,21 +52,20 @@ def priced_load(
     Multiplicative weights raise the prices of the devices in demand, until the mean demand so far is at most `enough`
     or the bound can hardly rise further.
     """
-    layer = layer_of_option(arrays)
-    first_option = arrays.first_option[:-1]
     unless_viable = np.where(viable, 0.0, np.inf)
     prices = np.full(arrays.num_devices, 1 / arrays.num_devices)
     occupancy = occupancy_matrix(arrays)
     demand = np.zeros(arrays.num_devices)
-    bound, best_prices = 0.0, prices.copy()
+    bound = 0.0
+    best_prices = prices.copy()
     for step in range(1, steps + 1):
         costs = load * (occupancy @ prices)[arrays.device] + unless_viable
-        cheapest = np.minimum.reduceat(costs, first_option)
+        chosen = cheapest_options(arrays, costs)
+        cheapest = costs[chosen]
         value = float(cheapest.sum() + (base * prices).sum())
         if value > bound:
-            bound, best_prices = value, prices.copy()
-        index_if_cheapest = np.where(costs == cheapest[layer], np.arange(len(costs)), len(costs))
-        chosen = np.minimum.reduceat(index_if_cheapest, first_option)
+            bound = value
+            best_prices = prices.copy()
         loads = base + np.bincount(arrays.device[chosen], load[chosen], arrays.num_devices) @ occupancy
         demand += loads
         if demand.max() <= enough * step or demand.max() / step < CLOSE_ENOUGH * bound:

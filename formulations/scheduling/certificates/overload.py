@@ -8,7 +8,7 @@ import numpy as np
 from layerplan.core.errors import listed
 from layerplan.formulations.scheduling.certificates.choices import LayerChoices, task_names
 from layerplan.formulations.scheduling.certificates.loads import confined_layers, priced_load
-from layerplan.instances.scheduling.arrays import layer_of_option
+from layerplan.formulations.scheduling.option_costs import option_loads
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 
 PRICE_STEPS = 30
@@ -47,11 +47,11 @@ def _describe_overload(devices: list[str], tasks: list[str], percent: float) -> 
 def overloaded_board(compiled: CompiledWorkload, choices: LayerChoices) -> str | None:
     """Say that some device is overloaded however the layers are shared out, if a Lagrangian bound shows it."""
     arrays = compiled.relaxed
-    load = arrays.duration / arrays.period[arrays.period_class[arrays.job[layer_of_option(arrays)]]]
-    bound, cheapest, _ = priced_load(arrays, load, choices.viable, PRICE_STEPS, enough=1.0)
+    priced = priced_load(arrays, option_loads(arrays), choices.viable, PRICE_STEPS, enough=1.0)
+    bound = priced.bound
     if bound <= 1 + 1e-9:
         return None
-    tasks = task_names(compiled, np.flatnonzero(cheapest))
+    tasks = task_names(compiled, np.flatnonzero(priced.cheapest))
     digits = 4 if bound > 1.001 else 12
     return (
         f"The board is overloaded: however the layers of {listed(tasks)} are shared "
