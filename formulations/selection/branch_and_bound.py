@@ -130,8 +130,14 @@ def _price_sets(relaxation: Relaxation) -> Floats:
 @entry_point
 def _search(arrays: _BranchingArrays, depth: int, best: float, granularity: float, nodes: int) -> tuple[int, float]:
     """Visit up to `nodes` nodes. Return the depth to resume at, which is -1 at the end, and the best objective."""
-    first, value, cost, limit = arrays.first, arrays.value, arrays.cost, arrays.limit
-    cursor, path_cost, path_value, max_cost = arrays.cursor, arrays.path_cost, arrays.path_value, arrays.max_cost
+    first = arrays.first
+    value = arrays.value
+    cost = arrays.cost
+    limit = arrays.limit
+    cursor = arrays.cursor
+    path_cost = arrays.path_cost
+    path_value = arrays.path_value
+    max_cost = arrays.max_cost
     tasks = len(first) - 1
     best_in_max_cost = math.nan  # the objective for which `max_cost` was last worked out
     while depth >= 0 and nodes > 0:

@@ -7,6 +7,7 @@ from layerplan.instances.scheduling.problem import POWER
 from layerplan.instances.scheduling.result import TaskSchedule
 
 Footprint = tuple[float, float, float]
+"""The fractions of the compute, the memory and the power."""
 
 
 def footprint(plan: Plan, variants: list[PlanVariant], schedule: list[TaskSchedule]) -> Footprint:

@@ -157,11 +157,13 @@ class Plan(Hardware):
         if pools:
             self._write_out_tasks([_with_members(task, pools) for task in self.tasks])
         if any(task.reads for task in self.tasks):  # variants of different ranks may read in a cycle and take no time
-            quickest = [
-                max(task.alternatives, key=lambda each: can_take_no_time(each.layers, self)) for task in self.tasks
-            ]
-            self.workload_of(quickest)
+            self.workload_of([self._instant_variant_or_first(task) for task in self.tasks])
         return self
+
+    def _instant_variant_or_first(self, task: PlanTask) -> PlanVariant:
+        """A variant of the task that can take no time, or else its first."""
+        instant = (variant for variant in task.alternatives if can_take_no_time(variant.layers, self))
+        return next(instant, task.alternatives[0])
 
     def _naming_the_variant(self, message: str, variants: Sequence[PlanVariant | None]) -> str:
         """Add the variant's name to a workload's error message, which names only the task."""

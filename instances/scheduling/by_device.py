@@ -13,12 +13,12 @@ from layerplan.core.fields import clean_name, is_blank, not_a_number
 def read_amount(value: Any) -> float:
     """Read a time or a power, which must be a finite number of zero or more."""
     try:
-        time = math.nan if isinstance(value, bool) else float(value)
+        amount = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
-        time = math.nan
-    if not 0 <= time < math.inf:
-        raise ValueError(f"{time:g} is negative; write zero or more" if time < 0 else not_a_number(value))
-    return time + 0.0  # without the sign of -0.0
+        amount = math.nan
+    if not 0 <= amount < math.inf:
+        raise ValueError(f"{amount:g} is negative; write zero or more" if amount < 0 else not_a_number(value))
+    return amount + 0.0  # without the sign of -0.0
 
 
 @functools.lru_cache(maxsize=256)
@@ -57,10 +57,12 @@ def _by_device(given: object, nested: bool = False) -> dict[str, Any]:
 
 
 def _transfers(given: object) -> dict[str, Any]:
+    """Read transfers by target device, each of which is a number or a table by source device."""
     return _by_device(given, nested=True)
 
 
 def _watts(given: object) -> dict[str, Any]:
+    """Read watts by device."""
     if not isinstance(given, dict):
         raise ValueError(f"expected watts per device, such as {{gpu: 9.5}}, not {quoted(given)}")
     return _by_device(given)

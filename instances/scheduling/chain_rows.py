@@ -1,4 +1,8 @@
-"""A workload's chains in the array form, with lower bounds on their ages and reactions."""
+"""A workload's chains in the array form, with lower bounds on their ages and reactions.
+
+A chain is a path of tasks along which data flows. Its *age* is the longest time from the release of its first task's
+job to the end of a last job that uses that data, and its *reaction* lasts until the end of the next such job.
+"""
 
 import itertools
 import math
@@ -65,7 +69,7 @@ class ChainRows:
             if limit is None:
                 return NEVER
             count = int(clock.count([limit.as_integer_ratio()], up=not conservative)[0])
-            return count + (not conservative)  # the release that it counts from was rounded down too
+            return count if conservative else count + 1  # the release that it counts from was rounded down too
 
         reads = [
             index > 0 and self._tasks[path[index - 1]][0].name not in self._tasks[task][0].after
@@ -77,7 +81,7 @@ class ChainRows:
             first_stage=firsts([len(path) for path in self._paths]),
             max_age=ints([ticks(chain.max_age) for chain in self.chains]),
             max_reaction=ints([ticks(chain.max_reaction) for chain in self.chains]),
-            weight=np.array([float(chain.weight) * self._weighted for chain in self.chains], dtype=float),
+            weight=np.array([float(chain.weight) if self._weighted else 0.0 for chain in self.chains], dtype=float),
             cycle=ints([int(cycle / clock.tick) for cycle in self._cycles]),
             least_age=np.zeros(len(self.chains), np.int64),
             least_reaction=np.zeros(len(self.chains), np.int64),

@@ -100,6 +100,7 @@ def require_valid_chains(workload: "Workload", timings: dict[str, Timing]) -> No
 
 
 def _path_fault(chain: Chain, tasks: dict[str, "Task"]) -> str | None:
+    """Describe the first task or link in a chain's path that may not stand there, if there is one."""
     for name in chain.path:
         if name not in tasks:
             return f"path: {unknown('task', name, tasks)}"
@@ -118,6 +119,7 @@ def _path_fault(chain: Chain, tasks: dict[str, "Task"]) -> str | None:
 
 
 def _limit_fault(chain: Chain, unit: str) -> str | None:
+    """Describe the chain's first limit that is too long, if there is one."""
     for key, limit in chain.limits().items():
         if limit > limits.LONGEST_SECONDS * PER_SECOND[unit]:
             return f"{key}: {spelled(limit)} {unit} is over 24 hours, which is the limit; check the unit"

@@ -79,7 +79,7 @@ def _resized(workload: Editable, changes: list[Change]) -> Editable:
     if not changes:
         return workload
     pool_of = {member: pool for pool, members in workload.pools().items() for member in members}
-    listed = [device if isinstance(device, str) else device.name for device in workload.devices]
+    listed = [device.name for device in workload.listed_devices()]
     counts: dict[str, int] = {}
     for change in changes:
         if change.name in pool_of:
@@ -95,8 +95,9 @@ def _change_tasks(document: Document, changes: list[tuple[Change, list[str]]]) -
     """Set the tasks' keys. Followers get their leaders' new rates, unless a change names them too."""
     tasks = {task["name"]: task for task in document["tasks"]}
     for change, names in changes:
-        for follower in _followers(tasks, names) if change.key in INHERITED_KEYS else ():
-            set_task_key(tasks[follower], change.key, change.value)
+        if change.key in INHERITED_KEYS:
+            for follower in _followers(tasks, names):
+                set_task_key(tasks[follower], change.key, change.value)
     for change, names in changes:
         for name in names:
             set_task_key(tasks[name], change.key, change.value)

@@ -167,8 +167,10 @@ def compile_workload(
     clock = clock or choose_clock(times + flat.moments(), periods, flat.horizon(), PER_SECOND[workload.unit])
     arrays = flat.in_ticks(clock, times, stretch, conservative=True)
     relaxed = arrays if clock.exact else flat.in_ticks(clock, times, stretch, conservative=False)
-    constant = flat.constant_power() if flat.objective == MEAN_POWER else 0.0
-    if flat.objective == RESPONSE:
+    constant = 0.0
+    if flat.objective == MEAN_POWER:
+        constant = flat.constant_power()
+    elif flat.objective == RESPONSE:
         constant = float(sum(task.weight * timing.wait for task, timing in flat.tasks if timing.wait))
     return CompiledWorkload(
         workload, goal, stretch, flat.tasks, flat.chains.chains, flat.periods, clock, arrays, relaxed, constant

@@ -7,7 +7,7 @@ from layerplan.core.files.documents import Document
 from layerplan.core.validation import validated
 from layerplan.instances.scheduling.change_syntax import Change
 from layerplan.instances.scheduling.edits import divided, with_edited_layers
-from layerplan.instances.scheduling.hardware import Device, Hardware
+from layerplan.instances.scheduling.hardware import Hardware
 from layerplan.instances.scheduling.problem import Layer
 
 NewKeys = dict[str, dict[str, Any]]
@@ -45,8 +45,7 @@ def with_device_keys(hardware: Hardware, document: Document, changes: list[tuple
 def _with_keys(hardware: Hardware, keys: NewKeys) -> Hardware:
     """The devices with their new keys. A pool whose members come to differ is listed member by member."""
     devices: list[Document] = []
-    for entry in hardware.devices:
-        device = entry if isinstance(entry, Device) else Device(name=entry)
+    for device in hardware.listed_devices():
         by_member = {member: keys.get(member, {}) for member in device.member_names()}
         first, *others = by_member.values()
         if all(other == first for other in others):

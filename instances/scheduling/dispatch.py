@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 
 from layerplan.core import limits
-from layerplan.instances.scheduling.checker.jobs import cycle_of, lay_out, tolerance_of
-from layerplan.instances.scheduling.dispatch_pieces import last_pieces, pieces_of
+from layerplan.instances.scheduling.checker.jobs import ScheduledJob, cycle_of, lay_out, tolerance_of
+from layerplan.instances.scheduling.dispatch_pieces import Piece, last_pieces, pieces_of
 from layerplan.instances.scheduling.dispatch_rows import DispatchRow, JobKey, RowWait
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import TaskSchedule
@@ -59,7 +60,6 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
     tolerance = tolerance_of(workload)
     cycle = cycle_of(timings)
     counts = count_jobs(workload)
-    length = float(cycle)
     rows: list[DispatchRow] = []
     last_rows: dict[JobKey, list[DispatchRow]] = {}
     reads_for: dict[DispatchRow, list[str]] = {}
@@ -67,29 +67,15 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
     for name, timing in timings.items():
         pieces = [pieces_of(job, tolerance) for job in jobs[name]]
         for number in range(counts[name]):
-            job = jobs[name][number % len(pieces)]
-            shift = float((number - number % len(pieces)) * timing.period)
+            listed = number % len(pieces)  # a strictly periodic schedule lists one job, which all others repeat
+            job = jobs[name][listed]
+            shift = float((number - listed) * timing.period)
             job_rows = list[DispatchRow]()
-            for piece in pieces[number % len(pieces)]:
-                first = job.runs[piece.first]
-                last = job.runs[piece.last]
-                lap = math.floor((first.start + shift + tolerance) / length)
-                start = max(0.0, first.start + shift - (float(lap * cycle) if lap else 0.0))
+            for piece in pieces[listed]:
                 leaders_rows = (row for leader in job.task.after for row in last_rows[leader, number])
                 producers = [job_rows[source] for source in sorted(piece.inputs)] or list(leaders_rows)
-                row = DispatchRow(
-                    device=first.device,
-                    start=start,
-                    end=start + last.end - first.start,
-                    lap=lap,
-                    task=name,
-                    job=number,
-                    release=job.release + shift,
-                    first_layer=first.layer,
-                    last_layer=last.layer,
-                    takes_time=last.end > first.start,
-                    waits_for=_taking_time(producers),
-                )
+                row = _new_row(job, piece, number, shift, cycle, tolerance)
+                row.waits_for = _taking_time(producers)
                 job_rows.append(row)
                 # No `waits_for` names a row that takes no time, so the rows behind it take over its reads.
                 readers = [task for other in producers if not other.takes_time for task in reads_for.get(other, ())]
@@ -99,13 +85,13 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
                     reads_for[row] = list(dict.fromkeys(readers))
                 waits += len(row.waits_for) + len(readers)
                 limits.require_at_most(waits, limits.WAITS, "pairs of rows that wait for each other")
-            last_rows[name, number] = [job_rows[position] for position in last_pieces(pieces[number % len(pieces)])]
+            last_rows[name, number] = [job_rows[position] for position in last_pieces(pieces[listed])]
             rows += job_rows
     position = {device: index for index, device in enumerate(workload.device_names())}
     rows.sort(key=lambda row: (position[row.device] if row.takes_time else len(position), row.start, row.end))
     for number, row in enumerate(rows):
         row.number = number
-    table = Dispatch(workload, length, rows)
+    table = Dispatch(workload, float(cycle), rows)
     if table.has_reads:
         from layerplan.instances.scheduling.dispatch_reads import link_readers  # which loads numpy
 
@@ -113,6 +99,29 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
     if table.shares_hardware:
         _link_shared_hardware(rows, workload.occupied())
     return table
+
+
+def _new_row(
+    job: ScheduledJob, piece: Piece, number: int, shift: float, cycle: Fraction, tolerance: float
+) -> DispatchRow:
+    """Make a piece's row for the job `number`, which runs `shift` later than `job`. `cycle` is the hyperperiod."""
+    first = job.runs[piece.first]
+    last = job.runs[piece.last]
+    lap = math.floor((first.start + shift + tolerance) / float(cycle))
+    lap_start = float(lap * cycle) if lap else 0.0
+    start = max(0.0, first.start + shift - lap_start)
+    return DispatchRow(
+        device=first.device,
+        start=start,
+        end=start + last.end - first.start,
+        lap=lap,
+        task=job.task.name,
+        job=number,
+        release=job.release + shift,
+        first_layer=first.layer,
+        last_layer=last.layer,
+        takes_time=last.end > first.start,
+    )
 
 
 def _link_shared_hardware(rows: list[DispatchRow], occupied: dict[str, list[str]]) -> None:

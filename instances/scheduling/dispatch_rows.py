@@ -31,11 +31,13 @@ class DispatchRow:
     takes_time: bool
     """A row that takes no time has no place in its device's order, nor in any `waits_for`."""
     waits_for: list["DispatchRow"] = field(default_factory=list, repr=False)
+    """The rows whose outputs it needs: those of its own job, or the last ones of the tasks that its task is after."""
     reads_from: Sequence[RowWait] = field(default=(), repr=False)
     """The last rows of the jobs whose outputs the schedule gives it through `reads`."""
     freed_by: Sequence[RowWait] = field(default=(), repr=False)
     """The rows of other devices that hold its hardware just before it."""
     number: int = 0
+    """Its position in the table."""
 
 
 JobKey = tuple[str, int]

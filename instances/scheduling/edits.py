@@ -45,10 +45,8 @@ def apply_fix(workload: Editable, fix: Fix) -> Editable:
             return dict(layer) | _all_divided({"time": layer.time, "transfer": layer.transfer}, speed)
 
         document["devices"] = [
-            device
-            if isinstance(device, str)
-            else dict(device) | _all_divided({"segment_overhead": device.segment_overhead}, speed)
-            for device in workload.devices
+            dict(device) | _all_divided({"segment_overhead": device.segment_overhead}, speed)
+            for device in workload.listed_devices()
         ]
         document["tasks"] = [with_edited_layers(task, faster) for task in tasks.values()]
     return validated(type(workload), document)

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from layerplan.core.errors import InputError, listed
 from layerplan.instances.scheduling.checker.jobs import tolerance_of
 from layerplan.instances.scheduling.problem import Workload
-from layerplan.instances.scheduling.result import JobSchedule, ScheduleResult, Slot, TaskSchedule
+from layerplan.instances.scheduling.result import JobSchedule, ScheduleResult, Slot, TaskSchedule, slots_by_job
 
 SAME_START = 0.01
-"""Two starts count as the same within this share of the checker's tolerance, which covers the rounding of floats."""
+"""Two starts count as the same within this fraction of the checker's tolerance, which covers the rounding of floats."""
 
 
 class FormerSchedule:
@@ -72,12 +72,8 @@ class FormerSchedule:
         return with_slots(entry, [exact(job, slots) for job, slots in enumerate(slots_by_job(entry))])
 
     def _is_same(self, former: Slot, slot: Slot) -> bool:
+        """Whether two slots have the same device and, but for rounding, the same start."""
         return former.device == slot.device and abs(former.start - slot.start) <= self.precision
-
-
-def slots_by_job(entry: TaskSchedule) -> list[list[Slot]]:
-    """The slots of each job that a task's entry lists. A strictly periodic schedule lists one."""
-    return [job.layers for job in entry.jobs] if entry.jobs else [entry.layers or []]
 
 
 def with_slots(entry: TaskSchedule, jobs: list[list[Slot]]) -> TaskSchedule:

@@ -24,7 +24,7 @@ PREPROCESSING_SLOWDOWN = 3.0
 """The same for a sensor's first layer on the cpu. It resizes the input, which no accelerator but the gpu can do."""
 PLANNER_LAYERS = 3
 PLANNER_LOADS = (0.15, 0.35)
-"""The range of the share of its period that the planner takes."""
+"""The range of the fraction of its period that the planner takes."""
 CONTROL_LOADS = (0.04, 0.12)
 """The same for the controller."""
 CORE_TRANSFER = 0.05
@@ -33,7 +33,7 @@ CHAINS_PER_REACTION = 3
 """One in so many chains limits its reaction, and the others limit their age."""
 
 
-class Network(NamedTuple):
+class NetworkOutline(NamedTuple):
     """The outline of a task whose layers are yet to be drawn."""
 
     name: str
@@ -43,13 +43,15 @@ class Network(NamedTuple):
     """The task's mean load, against that of an ordinary one."""
 
 
-def draw_networks(tasks: int, chains: int, layers: int, rates: tuple[int, ...], rng: random.Random) -> list[Network]:
+def draw_networks(
+    tasks: int, chains: int, layers: int, rates: tuple[int, ...], rng: random.Random
+) -> list[NetworkOutline]:
     """Outline the sensors and then the fusion tasks. `rates` are in falling order, and no chain starts at the last."""
     fusions = min((tasks - CPU_TASKS) // NETWORKS_PER_FUSION, tasks - CPU_TASKS - chains)
     chain_rates = itertools.cycle(rng.sample(rates[:-1], len(rates) - 1))
 
-    def network(name: str, rate: int, size: float) -> Network:
-        return Network(name, rate, max(1, round(layers * size * rng.uniform(*LAYER_COUNTS))), size)
+    def network(name: str, rate: int, size: float) -> NetworkOutline:
+        return NetworkOutline(name, rate, max(1, round(layers * size * rng.uniform(*LAYER_COUNTS))), size)
 
     sensors = [
         network(f"sensor{index}", next(chain_rates) if index < chains else rng.choice(rates), 1.0)

@@ -12,7 +12,7 @@ from layerplan.core.fields import Data
 from layerplan.core.files.documents import Document
 from layerplan.instances.scheduling import generated_board as boards
 from layerplan.instances.scheduling import generated_robot as robots
-from layerplan.instances.scheduling.generated_robot import Network
+from layerplan.instances.scheduling.generated_robot import NetworkOutline
 from layerplan.instances.scheduling.planted_limits import tighten_limits
 from layerplan.instances.scheduling.planting import plant
 from layerplan.instances.scheduling.planting_backwards import plant_backwards
@@ -30,9 +30,9 @@ DEVICE_SPREAD = 0.25
 TASK_SPREAD = 0.4
 """The same for the tasks' loads, and for the layers' transfers."""
 LATE_RELEASES = 0.3
-"""The share of tasks whose release is not 0, but somewhere in the first quarter of their period."""
+"""The fraction of tasks whose release is not 0, but somewhere in the first quarter of their period."""
 UNSUPPORTED = 0.1
-"""The share of layers that a device other than the gpu and cpu cannot run."""
+"""The fraction of layers that a device other than the gpu and cpu cannot run."""
 MOST_OF_A_FRAME = 0.4
 """The most of a frame (the gcd of all periods) that a layer takes on the gpu, so that any two can share it."""
 LARGEST_POOL = 64
@@ -77,6 +77,7 @@ class GeneratorParameters(Data):
 
     @model_serializer(mode="wrap")
     def _recipe(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Serialise the parameters, without those of `RECORDED_IF_GIVEN` that were not given."""
         left_out = RECORDED_IF_GIVEN - self.model_fields_set
         return {key: value for key, value in serialize(self).items() if key not in left_out}
 
@@ -89,6 +90,7 @@ class GeneratorParameters(Data):
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:
+        """Check that the board has the devices, and the workload the tasks, that the other parameters need."""
         for key, device in ("cores", "cpu"), ("chains", "cpu"), ("dlas", "dla"), ("fallback", "dla"):
             needed = DEVICE_NAMES.index(device) + 1
             if getattr(self, key) and self.devices < needed:
@@ -138,19 +140,20 @@ def generate(parameters: GeneratorParameters, seed: int, number: int) -> Documen
     return document | {"origin": {"load": round(load / capacity, 4), **origin}}
 
 
-def _networks(parameters: GeneratorParameters, rng: random.Random) -> list[Network]:
+def _networks(parameters: GeneratorParameters, rng: random.Random) -> list[NetworkOutline]:
     """Outline the tasks that are neural networks, which is all of them unless the workload is a robot."""
     rates = RATES[parameters.periods]
     if parameters.chains:
         return robots.draw_networks(parameters.tasks, parameters.chains, parameters.layers, rates, rng)
     return [
-        Network(f"net{index}", rates[index % len(rates)], parameters.layers, 1.0) for index in range(parameters.tasks)
+        NetworkOutline(f"net{index}", rates[index % len(rates)], parameters.layers, 1.0)
+        for index in range(parameters.tasks)
     ]
 
 
 def _tasks(
     parameters: GeneratorParameters,
-    networks: list[Network],
+    networks: list[NetworkOutline],
     slowdown: dict[str, float],
     capacity: float,
     rng: random.Random,

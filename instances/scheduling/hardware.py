@@ -53,6 +53,7 @@ def _device(given: object) -> str | Device:
 
 
 def _unit(given: object) -> object:
+    """Read a unit in any letter case, and with μ for u."""
     return given.strip().casefold().replace("μ", "u") if isinstance(given, str) else given
 
 
@@ -66,6 +67,7 @@ class Hardware(Problem):
     idle_power: Amount = 0.0
     """The watts that the board draws with nothing running."""
     _stated_and_written_out: tuple[list[Any], list[Any]] = PrivateAttr(default=([], []))
+    """If there are pools: the tasks as they were given, and the same with each pool replaced by its members."""
 
     def tasks_as_stated(self) -> list[Any]:
         """A workload's or plan's tasks as they were given, when layers still named pools in place of their members."""
@@ -83,6 +85,10 @@ class Hardware(Problem):
         return [
             name for device in self.devices for name in ([device] if isinstance(device, str) else device.member_names())
         ]
+
+    def listed_devices(self) -> list[Device]:
+        """Each entry of `devices` as a `Device`, even if it is only a name. A pool is one entry."""
+        return [Device(name=entry) if isinstance(entry, str) else entry for entry in self.devices]
 
     def pools(self) -> dict[str, list[str]]:
         """The members of each pool, by the pool's name."""
@@ -118,9 +124,11 @@ class Hardware(Problem):
         return segmented
 
     def _with_keys(self) -> list[Device]:
+        """The entries of `devices` that have more than a name."""
         return [device for device in self.devices if isinstance(device, Device)]
 
     def _members_with_keys(self) -> list[Device]:
+        """The devices that have more than a name, with each pool replaced by its members."""
         return [
             device.model_copy(update={"name": name, "count": None}) if device.count else device
             for device in self._with_keys()
@@ -129,6 +137,7 @@ class Hardware(Problem):
 
     @model_validator(mode="after")
     def _devices_are_whole(self) -> Self:
+        """Check the number of devices, their names, and what each `occupies`."""
         if not self.devices:
             raise ValueError("devices: the list is empty; add at least one")
         sizes = (1 if isinstance(device, str) else device.count or 1 for device in self.devices)

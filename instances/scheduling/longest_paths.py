@@ -1,5 +1,7 @@
 """The two loops of the Bellman-Ford algorithm for longest paths in a wait graph whose times grow by a factor.
 
+The graph's nodes take time, its edges are *waits*, and it repeats for ever. One repetition is a *lap*.
+
 A path to a node begins at a release, its `origin`, and holds some `work`, so the node ends no earlier than
 origin + factor × work. The loops run as plain Python or as kernels, so they use only what numba can compile.
 """
@@ -9,7 +11,7 @@ from typing import Any, NamedTuple
 NO_WAIT = -1
 """The `last_wait` of a path that begins at its own node."""
 LEAST_GAIN = 1e-10
-"""The share of its work by which a path must be longer to replace another. Less may be rounding, and never settle."""
+"""The fraction of its work by which a path must be longer to replace another. Less may be rounding, and never settle."""
 Vector = Any
 """A numpy array in a kernel. In plain Python it is a `memoryview` of one, which is quicker to index."""
 
@@ -20,21 +22,34 @@ class Paths(NamedTuple):
     release: Vector
     time: Vector
     first_wait: Vector
+    """Where each node's waits begin in `source`, `delay` and `lag`."""
     source: Vector
+    """For each wait, the node that must have ended."""
     delay: Vector
+    """For each wait, the transfer that follows that end."""
     lag: Vector
     """For each wait, how much earlier the source's lap begins than the target's."""
     origin: Vector
+    """For each node, the release at which its path begins."""
     work: Vector
+    """For each node, the sum of the times and delays on its path."""
     last_wait: Vector
+    """For each node, the wait by which its path reaches it, or NO_WAIT."""
     visitor: Vector
     """Working memory: the node from which `tightest_cycle` first reached each node."""
 
 
 def extend_paths(paths: Paths, factor: float) -> bool:
     """Pass once over the nodes, and give each the longest path that it can have. Return whether any changed."""
-    release, time, first_wait, source = paths.release, paths.time, paths.first_wait, paths.source
-    delay, lag, origin, work, last_wait = paths.delay, paths.lag, paths.origin, paths.work, paths.last_wait
+    release = paths.release
+    time = paths.time
+    first_wait = paths.first_wait
+    source = paths.source
+    delay = paths.delay
+    lag = paths.lag
+    origin = paths.origin
+    work = paths.work
+    last_wait = paths.last_wait
     changed = False
     for node in range(len(time)):
         to_beat = origin[node] + factor * work[node] * (1 + LEAST_GAIN)
@@ -62,12 +77,13 @@ def tightest_cycle(paths: Paths, factor: float) -> tuple[float, int]:
 
     Returns that factor and a node on the cycle, or `factor` and -1 if no cycle has a lower one.
     """
-    time, source, delay, lag = paths.time, paths.source, paths.delay, paths.lag
-    last_wait, visitor = paths.last_wait, paths.visitor
+    source = paths.source
+    last_wait = paths.last_wait
+    visitor = paths.visitor
     tightest = -1
-    for first in range(len(time)):
+    for first in range(len(visitor)):
         visitor[first] = -1
-    for first in range(len(time)):
+    for first in range(len(visitor)):
         node = first
         while visitor[node] < 0 and last_wait[node] != NO_WAIT:
             visitor[node] = first
@@ -79,8 +95,8 @@ def tightest_cycle(paths: Paths, factor: float) -> tuple[float, int]:
         member = node
         while member != node or available == 0:  # every cycle goes back at least one lap
             wait = last_wait[member]
-            available += lag[wait]
-            work += delay[wait] + time[member]
+            available += paths.lag[wait]
+            work += paths.delay[wait] + paths.time[member]
             member = source[wait]
         if available < factor * work:
             factor = available / work

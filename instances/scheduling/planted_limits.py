@@ -1,4 +1,7 @@
-"""Limits on chains and power that a planted schedule only just meets."""
+"""Limits on chains and power that a planted schedule only just meets.
+
+A planted schedule is one that the generator makes together with its workload, so that the workload is known to fit.
+"""
 
 import math
 
@@ -7,16 +10,16 @@ from layerplan.instances.scheduling.checker import check_schedule
 from layerplan.instances.scheduling.problem import POWER, Workload
 from layerplan.instances.scheduling.result import ScheduleResult
 
-STEPS = 1000
+STEPS_PER_UNIT = 1000
 """Limits are rounded up to whole microseconds and milliwatts."""
 
 
 def tighten_limits(document: Document, planted: Document, slack: float) -> None:
-    """Set each chain's limit, and a cap on any power, to the planted schedule's figure plus the share `slack`."""
+    """Set each chain's limit, and a cap on any power, to the planted schedule's figure plus the fraction `slack`."""
     figures = check_schedule(Workload.model_validate(document), ScheduleResult.model_validate(planted)).figures
 
     def limit(figure: float) -> float:
-        return math.ceil(figure * (1 + slack) * STEPS) / STEPS
+        return math.ceil(figure * (1 + slack) * STEPS_PER_UNIT) / STEPS_PER_UNIT
 
     for chain, measured in zip(document.get("chains", ()), figures.get("chains", ()), strict=True):
         measure = "age" if "max_age" in chain else "reaction"

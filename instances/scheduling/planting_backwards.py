@@ -1,5 +1,8 @@
 """Plant a schedule in which each producer ends just before its reader starts. It owes nothing to any solver.
 
+To *plant* is to fit a generated workload to a schedule, so that it is known to have one. A *pipeline* is a list of
+tasks of which each is after the one above.
+
 Tasks are placed one at a time and never moved: readers before their producers, and each from its last layer to its
 first, as late as the free time allows. If one does not fit, all times are shortened and the planting starts again.
 Unlike the frames of `planting`, this knows pools, and devices that occupy others.
@@ -67,7 +70,9 @@ class _BusyTimes:
             return None
         laps, offset = divmod(end, self.period)
         index = bisect.bisect_left(self.starts, offset) - 1
-        shift = (laps - (index < 0)) * self.period
+        if index < 0:  # the last interval of the period before
+            laps -= 1
+        shift = laps * self.period
         return self.starts[index] + shift if self.ends[index] + shift > start else None
 
 
@@ -244,8 +249,8 @@ def _longest_response(task: Document) -> float:
 def _set_release(leader: Document, slots: list[Document], wait: float) -> float:
     """Return the release of a pipeline, and write it into its leader if it is fixed.
 
-    A fixed one comes before the first start by the share `wait` of what the deadline allows. So starting every task at
-    its release does not give the planted schedule away.
+    A fixed one comes before the first start by the fraction `wait` of what the deadline allows. So starting every task
+    at its release does not give the planted schedule away.
     """
     first: float = slots[0]["start"]
     if not isinstance(leader["release"], float):

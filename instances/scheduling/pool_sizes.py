@@ -5,15 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from layerplan.core.files.documents import Document
 from layerplan.instances.scheduling.edits import with_edited_layers
-from layerplan.instances.scheduling.hardware import Device
-from layerplan.instances.scheduling.pools import Pools
+from layerplan.instances.scheduling.pools import TABLES, Pools
 from layerplan.instances.scheduling.problem import Layer, Workload
 
 if TYPE_CHECKING:
     from layerplan.instances.planning.problem import Plan
-
-TABLES = ("time", "transfer", "power")
-"""The keys of a layer that hold a value for each device."""
 
 
 def with_counts(workload: "Workload | Plan", counts: dict[str, int]) -> Document:
@@ -26,8 +22,7 @@ def with_counts(workload: "Workload | Plan", counts: dict[str, int]) -> Document
     removed = {name for name, count in counts.items() if not count}
     removed |= {member for name, count in counts.items() for member in pools.get(name, [])[count:]}
     devices = []
-    for entry in workload.devices:
-        device = entry if isinstance(entry, Device) else Device(name=entry)
+    for device in workload.listed_devices():
         if device.name in removed or not removed.isdisjoint(device.occupies):
             removed |= {device.name, *device.member_names()}
             continue

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 Pools = dict[str, list[str]]
 """The members of each pool, by the pool's name."""
+TABLES = ("time", "transfer", "power")
+"""The keys of a layer that hold a value for each device."""
 MOST_WRITTEN_OUT = 10_000_000
 """The limit on the entries that layers gain from pools, which take about 0.5 GB."""
 
@@ -21,6 +23,7 @@ def require_few_entries(layers: Iterable["Layer"], pools: Pools) -> None:
 
 
 def _entries(table: dict[str, Any], pools: Pools) -> int:
+    """How many numbers a table by device holds once its pools are written out."""
     return sum(
         len(pools.get(device, [device])) * (_entries(value, pools) if type(value) is dict else 1)
         for device, value in table.items()
@@ -30,10 +33,7 @@ def _entries(table: dict[str, Any], pools: Pools) -> int:
 def with_members(layers: list["Layer"], pools: Pools) -> list["Layer"]:
     """The layers with each pool's name replaced by its members' names."""
     return [
-        layer.model_copy(
-            update={key: _written_out(getattr(layer, key), pools) for key in ("time", "transfer", "power")}
-        )
-        for layer in layers
+        layer.model_copy(update={key: _written_out(getattr(layer, key), pools) for key in TABLES}) for layer in layers
     ]
 
 

@@ -1,8 +1,8 @@
 """A workload: the networks that share a board, as the user's file gives them. It validates itself."""
 
-from collections.abc import Set
+import itertools
+from collections.abc import Iterator, Set
 from fractions import Fraction
-from itertools import chain
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainSerializer, PlainValidator, model_validator
@@ -25,7 +25,7 @@ from layerplan.core.fields import (
 from layerplan.instances.scheduling.by_device import Times, Transfers, Watts
 from layerplan.instances.scheduling.chains import Chain, require_valid_chains, require_valid_reads
 from layerplan.instances.scheduling.hardware import PER_SECOND, Hardware
-from layerplan.instances.scheduling.pools import require_few_entries, with_members
+from layerplan.instances.scheduling.pools import TABLES, require_few_entries, with_members
 from layerplan.instances.scheduling.provenance import Count, Profile
 from layerplan.instances.scheduling.steps import NOT_PROFILED, Step
 from layerplan.instances.scheduling.timing import Timing, work_out_timings
@@ -149,9 +149,20 @@ def _are_plain(layers: list[Layer], devices: Set[str], longest: float) -> bool:
     tables: list[dict[str, Any]] = [layer.time for layer in layers] + [layer.transfer for layer in layers]
     tables += [layer.power for layer in layers if layer.power]
     try:
-        return devices >= set().union(*tables) and max(chain.from_iterable(map(dict.values, tables))) <= longest
+        values = itertools.chain.from_iterable(map(dict.values, tables))
+        return devices >= set().union(*tables) and max(values) <= longest
     except TypeError:  # a transfer by source
         return False
+
+
+def _entries(table: dict[str, Any]) -> Iterator[tuple[str, float]]:
+    """Yield each device in a table with its number. A transfer by source yields its target with 0, then its sources."""
+    for device, value in table.items():
+        if type(value) is dict:
+            yield device, 0.0
+            yield from value.items()
+        else:
+            yield device, value
 
 
 class Workload(Hardware):
@@ -216,16 +227,12 @@ class Workload(Hardware):
         if _are_plain(task.layers, devices.keys(), longest):
             return None
         for layer in task.layers:
-            tables: list[tuple[str, dict[str, Any]]] = [("time", layer.time), ("transfer", layer.transfer)]
-            tables.append(("power", layer.power))
-            for key, table in tables:  # grows by the tables by source
-                for device, value in table.items():
+            for key in TABLES:
+                for device, value in _entries(getattr(layer, key)):
                     if device not in devices:
                         return f"layer {quoted(layer.name)}, {key}: {unknown('device', device, devices)}"
-                    if type(value) is dict:
-                        tables.append((key, value))
-                    elif key == "power" and value > LARGEST:
+                    if key == "power" and value > LARGEST:
                         return f"layer {quoted(layer.name)}, power: {value:g} is over {LARGEST:g}; give it in watts"
-                    elif key != "power" and value > longest:
+                    if key != "power" and value > longest:
                         return f"layer {quoted(layer.name)}, {key}: {value:g} {too_long}"
         return None

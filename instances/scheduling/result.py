@@ -82,6 +82,11 @@ class TaskSchedule(Record):
     """Each job in the hyperperiod, in a per-job schedule only."""
 
 
+def slots_by_job(entry: TaskSchedule) -> list[list[Slot]]:
+    """The slots of each job that a task's entry lists. A strictly periodic schedule lists one."""
+    return [job.layers for job in entry.jobs] if entry.jobs else [entry.layers or []]
+
+
 class ChainLatency(Record):
     """How long data takes along one chain, at worst."""
 

@@ -1,9 +1,9 @@
 """A schedule's tolerance: the largest factor on all times at which its order meets all deadlines and chain limits.
 
-In the wait graph, each path from a release to a due time must fit between the two, and each cycle must fit into the
-laps that it spans, or else a backlog grows for ever. The tolerance is the least ratio of time to work over all of
-these. Dinkelbach's method finds it: take the longest paths at the present factor, lower the factor to their least
-ratio, and repeat until nothing changes.
+The *wait graph* says what waits for what in one hyperperiod. Each path in it from a release to a due time must fit
+between the two, and each cycle must fit into the hyperperiods that it spans, or else a backlog grows for ever. The
+tolerance is the least ratio of time to work over all of these. Dinkelbach's method finds it: take the longest paths at
+the present factor, lower the factor to their least ratio, and repeat until nothing changes.
 """
 
 import functools
@@ -90,12 +90,14 @@ def graph_tolerance(workload: Workload, jobs: Jobs, graph: WaitGraph) -> Toleran
     due = graph.release[graph.end_node] + allowed
     paths, loops = _new_paths(graph, graph.release)
     factor = UNBOUNDED
-    job = node_on_cycle = -1
+    job = -1
+    node_on_cycle = -1
     for passes in itertools.count():
         is_changing = loops.extend_paths(paths, factor)
         work = paths.work[graph.end_node]
         available = due - paths.origin[graph.end_node]
-        ratios = np.divide(available, work, out=np.full(len(due), UNBOUNDED), where=work * UNBOUNDED > abs(available))
+        is_bounded = work * UNBOUNDED > abs(available)
+        ratios = np.divide(available, work, out=np.full(len(due), UNBOUNDED), where=is_bounded)
         if ratios.min() < factor:
             job = int(ratios.argmin())
             factor = float(ratios[job])
@@ -104,7 +106,8 @@ def graph_tolerance(workload: Workload, jobs: Jobs, graph: WaitGraph) -> Toleran
             break
         if passes and is_changing:  # a cycle closes only when a pass meets the one before
             factor, node = loops.tightest_cycle(paths, factor)
-            node_on_cycle = node if node >= 0 else node_on_cycle
+            if node >= 0:
+                node_on_cycle = node
     if factor == UNBOUNDED:
         return None
     if node_on_cycle >= 0:

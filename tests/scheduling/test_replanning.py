@@ -8,7 +8,7 @@ import random
 import pytest
 
 import layerplan
-from layerplan.instances.scheduling.former import slots_by_job
+from layerplan.instances.scheduling.result import slots_by_job
 from support.brute_force import brute_force
 from support.workloads import document, task, tiny_mixed_case, tiny_robot_case, written_out
 

@@ -23,13 +23,15 @@ if TYPE_CHECKING:
 def check_schedule(workload: Workload, result: ScheduleResult, *, with_tolerance: bool = False) -> Verdict:
     """Recompute a schedule's objective, chains and power, and list the rules that it breaks and its false figures.
 
-    `with_tolerance` adds the tolerance of a schedule that breaks no rule, for which the hyperperiod is unrolled.
+    `with_tolerance` adds the tolerance of a schedule that breaks no rule: the factor by which all times may grow if
+    starts may slip. The hyperperiod is unrolled for it.
     """
     schedule = result.tasks or []
-    tolerance = tolerance_of(workload)
+    time_tolerance = tolerance_of(workload)
     if violations := list(assignment_faults(workload, schedule)):
         return Verdict(None, violations)
-    stated = judged = lay_out(workload, schedule)
+    stated = lay_out(workload, schedule)
+    judged = stated
     if result.objective_name == "margin":
         # The schedule reserves room for the stretched times, so those are what the rules must hold for.
         margin = margin_of(workload, stated)
@@ -48,13 +50,13 @@ def check_schedule(workload: Workload, result: ScheduleResult, *, with_tolerance
     else:
         objective = margin
 
-    violations += timing_faults(judged, tolerance)
-    violations += segment_faults(workload, judged, tolerance)
-    violations += overlap_faults(workload, judged, tolerance)
+    violations += timing_faults(judged, time_tolerance)
+    violations += segment_faults(workload, judged, time_tolerance)
+    violations += overlap_faults(workload, judged, time_tolerance)
     violations += broken_limits
     violations += capacity_faults(workload, power or 0.0)
     figures = _tolerance_figures(workload, judged) if with_tolerance and not violations else {}
-    violations += _false_claims(result, responses, chains, power, tolerance)
+    violations += _false_claims(result, responses, chains, power, time_tolerance)
     violations += _false_tolerance(result.tolerance, figures.get("tolerance"))
 
     used = {resource for task in workload.tasks for resource in task.uses}
@@ -73,9 +75,9 @@ def _follow_chains(workload: Workload, jobs: Jobs) -> tuple[list["ChainTrace"], 
     # This loads numpy, which `import layerplan` and loading a file do without.
     from layerplan.instances.scheduling.checker.chains import chain_faults, trace_chain
 
-    tolerance = tolerance_of(workload)
-    traces = [trace_chain(chain, jobs, tolerance) for chain in workload.chains]
-    return traces, [fault for trace in traces for fault in chain_faults(trace, tolerance)]
+    time_tolerance = tolerance_of(workload)
+    traces = [trace_chain(chain, jobs, time_tolerance) for chain in workload.chains]
+    return traces, [fault for trace in traces for fault in chain_faults(trace, time_tolerance)]
 
 
 def _tolerance_figures(workload: Workload, jobs: Jobs) -> dict[str, Any]:
@@ -100,12 +102,12 @@ def _false_claims(
     responses: dict[str, float],
     chains: list["ChainTrace"],
     power: float | None,
-    tolerance: float,
+    time_tolerance: float,
 ) -> Iterator[str]:
     """Describe each response, age, reaction or power that the result states wrongly."""
 
     def differs(claimed: float | None, real: float) -> bool:
-        return claimed is not None and not math.isclose(claimed, real, rel_tol=CLAIM_TOLERANCE, abs_tol=tolerance)
+        return claimed is not None and not math.isclose(claimed, real, rel_tol=CLAIM_TOLERANCE, abs_tol=time_tolerance)
 
     for entry in result.tasks or ():
         real = responses[entry.name]
@@ -113,7 +115,9 @@ def _false_claims(
             yield f"{FALSE_CLAIM}{quoted(entry.name)} responds in {real:.10g}, not in {entry.response:.10g}"
     traces = {trace.chain.name: trace for trace in chains}
     for claim in result.chains:
-        for measure in ("age", "reaction") if claim.name in traces else ():
+        if claim.name not in traces:
+            continue
+        for measure in "age", "reaction":
             claimed = getattr(claim, measure)
             real = getattr(traces[claim.name], measure)
             if differs(claimed, real):

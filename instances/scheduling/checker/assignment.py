@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from layerplan.core.errors import quoted, unknown
 from layerplan.instances.scheduling.checker.jobs import cycle_of, tolerance_of
 from layerplan.instances.scheduling.problem import Task, Workload
-from layerplan.instances.scheduling.result import Slot, TaskSchedule
+from layerplan.instances.scheduling.result import Slot, TaskSchedule, slots_by_job
 from layerplan.instances.scheduling.timing import Timing
 
 MOST_HINTS = 10
@@ -32,7 +32,7 @@ def assignment_faults(workload: Workload, schedule: list[TaskSchedule]) -> Itera
             jobs = f"{int(cycle / timing.period):,}" if cycle / timing.period < 10**12 else "over 10^12"
             count = f"{jobs} jobs in the hyperperiod, not {len(entry.jobs)}"
             yield f"assignment: {quoted(entry.name)} has {count}"
-        for slots in [job.layers for job in entry.jobs] if entry.jobs else [entry.layers or []]:
+        for slots in slots_by_job(entry):
             yield from _layer_faults(tasks[entry.name], slots, hints)
 
 

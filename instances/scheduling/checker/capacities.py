@@ -17,7 +17,8 @@ POWER_TOLERANCE = 1e-9
 def constant_use(workload: Workload, resource: str, tasks: Iterable[Task] | None = None) -> float:
     """What is used of a resource whatever the schedule: the `uses` of all tasks or of these, and any `idle_power`."""
     idle = workload.idle_power if resource == POWER else 0.0
-    return math.fsum([idle, *(task.uses.get(resource, 0.0) for task in tasks or workload.tasks)])
+    users = workload.tasks if tasks is None else tasks
+    return math.fsum([idle, *(task.uses.get(resource, 0.0) for task in users)])
 
 
 def power_by_device(workload: Workload, jobs: Jobs) -> dict[str, float]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from layerplan.core.errors import quoted
 from layerplan.instances.scheduling.hardware import PER_SECOND
 from layerplan.instances.scheduling.problem import Task, Workload
-from layerplan.instances.scheduling.result import Slot, TaskSchedule
+from layerplan.instances.scheduling.result import Slot, TaskSchedule, slots_by_job
 from layerplan.instances.scheduling.timing import Timing
 
 TOLERANCE_SECONDS = 1e-9
@@ -130,7 +130,7 @@ def lay_out(workload: Workload, schedule: list[TaskSchedule], stretch: float = 1
         timing = timings[task.name]
         entry = entries[task.name]
         release = (entries[timing.phase_of].release or 0.0) if timing.phase_of else float(timing.release)
-        slots = [job.layers for job in entry.jobs] if entry.jobs else [entry.layers or []]
+        slots = slots_by_job(entry)
         jobs[task.name] = []
         for number, job_slots in enumerate(slots):
             runs = _runs(task, job_slots, overheads, stretch, number if entry.jobs else None)

@@ -54,8 +54,10 @@ def count_segments(workload: Workload, jobs: Jobs) -> dict[str, int]:
     A segment that several jobs of a task share counts once.
     """
     devices = {device.name: device for device in workload.segmented_devices()}
+    if not devices:
+        return {}
     engines = set()
-    for job in itertools.chain(*jobs.values()) if devices else ():
+    for job in itertools.chain(*jobs.values()):
         for launch in job.distinct_launches():
             if launch.device in devices:
                 engines.add((launch.device, launch.task, launch.layer, (launch.last or launch).layer))
