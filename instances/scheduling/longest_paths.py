@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 NO_WAIT = -1
 """The `last_wait` of a path that begins at its own node."""
 LEAST_GAIN = 1e-10
-"""The fraction of its work by which a path must be longer to replace another. Less may be rounding, and never settle."""
+"""The fraction of its work by which a path must be longer to replace another. Less may be mere rounding."""
 Vector = Any
 """A numpy array in a kernel. In plain Python it is a `memoryview` of one, which is quicker to index."""
 

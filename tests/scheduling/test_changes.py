@@ -185,3 +185,11 @@ def test_a_comparison_changes_every_workload(tmp_path):
 )
 def test_a_malformed_option_is_refused(command, options, message):
     assert message in str(command(f"schedule w.yaml {options}").exception)
+
+
+@pytest.mark.parametrize("resource", ["count", "speed"])
+def test_a_capacity_may_have_the_name_of_a_devices_key(resource):
+    target = f"capacity.{resource}"
+    changed = apply_changes(apply_changes(board("memory", resource), {target: 3}), {target: 5})
+    assert changed.capacity == {resource: 5}
+    assert changed.changes == {target: 5}

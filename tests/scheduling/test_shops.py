@@ -46,6 +46,12 @@ def test_each_format_gives_its_times(imported, form, text, expected):
     assert times(imported(form, text)) == expected
 
 
+def test_a_shop_with_decimal_times_has_time_for_all_its_work(imported):
+    problem = imported("jobshop", "1 2\n0 0.1 1 0.7\n")
+    assert problem.tasks[0].period == 2
+    assert lower_bound(compile_workload(problem, MAKESPAN)) == pytest.approx(0.8)
+
+
 TAILLARDS_FLOW_SHOP = (
     "number of jobs, number of machines, initial seed :\n 2 2 873654221\nprocessing times :\n3 5\n4 6\n"
 )

@@ -3,6 +3,7 @@
 import pytest
 
 import layerplan
+from layerplan.instances.scheduling.time_text import time_text
 from support.workloads import task, workload
 
 IDLE = task("idle", 20, {"cpu": 1})
@@ -160,3 +161,24 @@ def test_a_plan_gets_fixes_for_its_lightest_variants():
     for fix in result.fixes:
         assert fix.text in result.reason
         assert layerplan.solve(layerplan.apply_fix(problem, fix), iterations=50).choice
+
+
+@pytest.mark.parametrize(
+    ("time", "apart_from", "text"),
+    [
+        (0.0, None, "0"),
+        (100 / 9, None, "11.111"),
+        (33.333333, None, "33.333333"),
+        (0.1 + 0.2, None, "0.3"),
+        (1e7 / 3, None, "3333333"),
+        (100 / 3, 33.333, "33.3333"),
+        (10.000000001, 10.0, "10.000000001"),
+    ],
+)
+def test_a_time_in_a_message_has_the_digits_that_matter(time, apart_from, text):
+    assert time_text(time, apart_from) == text
+
+
+def test_a_reason_rounds_the_period_of_a_rate():
+    result = layerplan.solve(workload(task("a", None, {"gpu": 12}, rate=90)), time_limit=0.2)
+    assert "takes at least 12 ms, so it would overlap its own next job, 11.111 ms later" in result.reason
