@@ -113,12 +113,12 @@ def _edges(tasks: list[Task]) -> tuple[Ints, Ints]:
 
 def _transfers(tasks: list[Task], devices: list[str]) -> tuple[Floats, Ints, Floats]:
     """Return `transfer` and `transfer_row` for each device in each layer's `time`, and the `transfer_table`."""
-    delays = []
+    delays: list[float] = []
     table = [[0.0] * len(devices)]
     by_source = []
     for task in tasks:
-        for layer in task.layers:
-            has_predecessor = layer is not task.layers[0] if layer.after is None else bool(layer.after)
+        for index, layer in enumerate(task.layers):
+            has_predecessor = index > 0 if layer.after is None else bool(layer.after)
             stated = layer.transfer if has_predecessor else {}
             for device in layer.time:
                 delay = stated.get(device, 0.0)
