@@ -5,7 +5,9 @@ that can run it. On a device with segments, which launches consecutive layers as
 options: one opens a segment, and the other continues that of the layer above.
 """
 
+import itertools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -61,9 +63,10 @@ def layer_rows(workload: Workload, tasks: list[Task], with_power: bool) -> Layer
     num_predecessors, predecessor = _edges(tasks)
 
     # An entry is one device in one layer's `time`. It becomes one option, or two.
-    row = np.repeat(np.arange(len(layers)), [len(layer.time) for layer in layers])
-    device = ints([number[name] for layer in layers for name in layer.time])
-    duration = np.array([time for layer in layers for time in layer.time.values()], dtype=float)
+    times = [layer.time for layer in layers]
+    row = np.repeat(np.arange(len(layers)), list(map(len, times)))
+    device = np.fromiter(map(number.__getitem__, itertools.chain.from_iterable(times)), np.int64)
+    duration = np.fromiter(itertools.chain.from_iterable(map(dict.values, times)), float)
     transfer, transfer_row, transfer_table = _transfers(tasks, list(number))
     watts = _watts(layers, workload.device_power()) if with_power else np.zeros(len(device))
     runs_segments = np.zeros(len(number), dtype=bool)
@@ -113,20 +116,18 @@ def _edges(tasks: list[Task]) -> tuple[Ints, Ints]:
 
 def _transfers(tasks: list[Task], devices: list[str]) -> tuple[Floats, Ints, Floats]:
     """Return `transfer` and `transfer_row` for each device in each layer's `time`, and the `transfer_table`."""
-    delays: list[float] = []
-    table = [[0.0] * len(devices)]
-    by_source = []
+    delays: list[Any] = []
     for task in tasks:
         for index, layer in enumerate(task.layers):
             has_predecessor = index > 0 if layer.after is None else bool(layer.after)
             stated = layer.transfer if has_predecessor else {}
             for device in layer.time:
-                delay = stated.get(device, 0.0)
-                if isinstance(delay, dict):
-                    by_source.append(len(delays))
-                    table.append([delay.get(source, 0.0) for source in devices])
-                    delay = 0.0
-                delays.append(delay)
+                delays.append(stated.get(device, 0.0))
+    by_source = [position for position, delay in enumerate(delays) if type(delay) is dict]
+    table = [[0.0] * len(devices)]
+    for position in by_source:
+        table.append([delays[position].get(source, 0.0) for source in devices])
+        delays[position] = 0.0
     transfer_row = np.zeros(len(delays), np.int64)
     transfer_row[by_source] = np.arange(1, len(table))
     return np.array(delays, dtype=float), transfer_row, np.array(table, dtype=float)

@@ -77,15 +77,22 @@ class ScheduledJob:
     def inputs(self) -> Iterator[tuple[int, float, int]]:
         """Each predecessor, the transfer from it, and the layer that waits for it. Layers are given by position."""
         runs = self.runs
-        position = {run.layer: index for index, run in enumerate(runs)}
-        above: Iterable[int] = ()
+        position: dict[str, int] = {}
         for index, layer in enumerate(self.task.layers):
+            if layer.after is None:
+                predecessors = [index - 1] if index else []
+            else:
+                position = position or {run.layer: number for number, run in enumerate(runs)}
+                predecessors = [position[name] for name in layer.after]
             device = runs[index].device
-            for predecessor in above if layer.after is None else map(position.__getitem__, layer.after):
+            for predecessor in predecessors:
                 origin = runs[predecessor].device
-                delay = 0.0 if origin == device else layer.transfer.get(device, 0.0)
-                yield predecessor, self.stretch * (delay.get(origin, 0.0) if isinstance(delay, dict) else delay), index
-            above = (index,)
+                if origin == device:
+                    yield predecessor, 0.0, index
+                    continue
+                transfer = layer.transfer.get(device, 0.0)
+                delay = transfer.get(origin, 0.0) if isinstance(transfer, dict) else transfer
+                yield predecessor, self.stretch * delay, index
 
     def within_segments(self) -> Iterator[tuple[LayerRun, LayerRun]]:
         """Each pair of neighbouring layers in one segment."""
