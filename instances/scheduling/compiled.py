@@ -21,8 +21,8 @@ from layerplan.instances.scheduling.arrays import (
 )
 from layerplan.instances.scheduling.chain_ages import ages_of
 from layerplan.instances.scheduling.chains import Chain
-from layerplan.instances.scheduling.clock import TickScale, as_written, choose_clock
-from layerplan.instances.scheduling.flattening import flatten
+from layerplan.instances.scheduling.clock import TickScale, choose_clock
+from layerplan.instances.scheduling.flattening import FlatWorkload, flatten
 from layerplan.instances.scheduling.hardware import PER_SECOND
 from layerplan.instances.scheduling.problem import Layer, Task, Workload
 from layerplan.instances.scheduling.result import ScheduleGoal, TaskSchedule
@@ -158,10 +158,17 @@ def compile_workload(
     `clock`, times are counted in that one's ticks.
     """
     goal = goal or ScheduleGoal()
-    flat = flatten(workload, goal, only)
+    return compile_flat(flatten(workload, goal, only), goal, stretch, clock)
+
+
+def compile_flat(
+    flat: FlatWorkload, goal: ScheduleGoal, stretch: Fraction, clock: TickScale | None = None
+) -> CompiledWorkload:
+    """Compile a workload that was flattened for this goal. One flattening serves any number of stretches."""
+    workload = flat.workload
     times = [
         (numerator * stretch.numerator, denominator * stretch.denominator)
-        for numerator, denominator in map(as_written, flat.distinct_times)
+        for numerator, denominator in flat.exact_times
     ]
     periods = list({*flat.periods, *(timing.period for _, timing in flat.tasks)})
     clock = clock or choose_clock(times + flat.moments(), periods, flat.horizon(), PER_SECOND[workload.unit])

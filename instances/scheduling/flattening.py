@@ -4,6 +4,7 @@ An option is one layer on one device that can run it. A tick is the unit in whic
 A phase is the part of a release that the solver chooses.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 from fractions import Fraction
@@ -24,7 +25,7 @@ from layerplan.instances.scheduling.arrays import (
 )
 from layerplan.instances.scheduling.chain_rows import ChainRows, fill_least_latencies
 from layerplan.instances.scheduling.checker.capacities import POWER_TOLERANCE, constant_use
-from layerplan.instances.scheduling.clock import Ratio, TickScale
+from layerplan.instances.scheduling.clock import Ratio, TickScale, as_written
 from layerplan.instances.scheduling.layer_rows import LayerRows, layer_rows, require_few_waits
 from layerplan.instances.scheduling.periods import hyperperiod
 from layerplan.instances.scheduling.problem import POWER, Task, Workload
@@ -61,6 +62,15 @@ class FlatWorkload:
     distinct_times: list[float]
     position: Ints
     """The index into `distinct_times` of each duration, then each transfer, table cell and segment overhead."""
+
+    @functools.cached_property
+    def exact_times(self) -> list[Ratio]:
+        """The `distinct_times` as the decimals that the user typed."""
+        return list(map(as_written, self.distinct_times))
+
+    @functools.cached_property
+    def _twins(self) -> Ints:
+        return find_twins(self.workload, self.rows)
 
     def horizon(self) -> Fraction:
         """The latest time that any solver looks at.
@@ -148,7 +158,7 @@ class FlatWorkload:
             max_segments=max_segments,
             first_occupied=first_occupied,
             occupied=occupied,
-            twin=find_twins(self.workload, rows),
+            twin=self._twins,
             period=gcd.diagonal().copy(),
             gcd=gcd,
             first_job=first_job,

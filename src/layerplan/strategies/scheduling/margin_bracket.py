@@ -1,6 +1,7 @@
 """What is known about a margin: the widest schedule so far, and the least factor that is proven to have none."""
 
 import contextlib
+import functools
 import math
 from dataclasses import replace
 from fractions import Fraction
@@ -11,7 +12,8 @@ from layerplan.core.fields import Data
 from layerplan.core.result import OPTIMALITY_GAP
 from layerplan.core.solver import Outcome, Solver
 from layerplan.instances.scheduling.arrays import Placement
-from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_workload
+from layerplan.instances.scheduling.compiled import CompiledWorkload, compile_flat
+from layerplan.instances.scheduling.flattening import FlatWorkload, flatten
 from layerplan.instances.scheduling.result import LARGEST_MARGIN, MarginLimit
 from layerplan.strategies.scheduling.stages import attempt, none_found
 from layerplan.strategies.scheduling.stretching import can_be_stretched, retimed, widest_stretch
@@ -72,12 +74,16 @@ class MarginBracket:
         seconds = STRETCHING_OVER_COMPILING * self.compiling_seconds
         return seconds <= max(0.0, self.budget.remaining) + MOST_OVERRUN_SECONDS
 
+    @functools.cached_property
+    def _flat(self) -> FlatWorkload:
+        return flatten(self.compiled.workload, self.compiled.goal, None)
+
     def at(self, factor: Fraction) -> CompiledWorkload:
         """Compile the workload with all its times multiplied by `factor`."""
         if factor == 1:
             return self.compiled
         began = self.budget.elapsed
-        compiled = compile_workload(self.compiled.workload, self.compiled.goal, stretch=factor)
+        compiled = compile_flat(self._flat, self.compiled.goal, factor)
         self.compiling_seconds = self.budget.elapsed - began
         return compiled
 
