@@ -1,7 +1,10 @@
 """What an import made, for a person at a terminal."""
 
 import contextlib
+import math
 from typing import TextIO
+
+import yaml
 
 from layerplan.reports.parts import Table, counted
 from layerplan.reports.terminal import print_table
@@ -16,9 +19,9 @@ def print_import(table: LayerTable, stream: TextIO) -> None:
         ["device", "rows", *totals],
         [[total.device, total.rows, total.measured, total.stated, total.planned] for total in table.totals],
     )
-    devices = ", ".join(map(_as_yaml, table.declared_devices()))
+    devices = _as_yaml(table.declared_devices())
     with contextlib.redirect_stdout(stream):
-        print(f"{counted(len(table.layers), 'layer')} for the devices [{devices}]")
+        print(f"{counted(len(table.layers), 'layer')} for the devices {devices}")
         if table.max_segments:
             print("Copy this list into the workload's `devices`, as it holds the limit on each DLA's segments.")
         for device in table.occupies:
@@ -29,8 +32,6 @@ def print_import(table: LayerTable, stream: TextIO) -> None:
             print(f"\nnote: {note}")
 
 
-def _as_yaml(device: DeclaredDevice) -> str:
-    if isinstance(device, str):
-        return device
-    values = {key: f"[{', '.join(value)}]" if isinstance(value, list) else value for key, value in device.items()}
-    return "{" + ", ".join(f"{key}: {value}" for key, value in values.items()) + "}"
+def _as_yaml(value: DeclaredDevice | list[DeclaredDevice]) -> str:
+    """Write a device's entry, or a list of them, as YAML on one line."""
+    return yaml.safe_dump(value, default_flow_style=True, sort_keys=False, allow_unicode=True, width=math.inf).strip()
