@@ -7,6 +7,7 @@ from pathlib import Path
 from layerplan.core.errors import InputError, quoted
 from layerplan.core.fields import is_blank
 from layerplan.core.files.documents import Document, naming
+from layerplan.core.files.paths import stated_path
 from layerplan.core.validation import validated
 from layerplan.instances.mapping.problem import Mapping
 
@@ -24,7 +25,7 @@ def parse_mapping(document: Document, folder: Path) -> Mapping:
             from layerplan.core.onnx_graph import read_operators
             from layerplan.instances.mapping.fusing import fused_graph
 
-            models.append(folder / model.replace("\\", "/"))
+            models.append(stated_path(folder, model))
             with naming(f"task, model {quoted(model)}"):
                 task = {"name": models[0].stem} | task | fused_graph(read_operators(models[0]))
         document = document | {"task": task}

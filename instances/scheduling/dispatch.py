@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from layerplan.core import limits
-from layerplan.instances.scheduling.checker.jobs import ScheduledJob, cycle_of, lay_out, tolerance_of
+from layerplan.instances.scheduling.checker.jobs import ScheduledJob, cycle_of, lay_out, resolution_of
 from layerplan.instances.scheduling.dispatch_pieces import Piece, last_pieces, pieces_of
 from layerplan.instances.scheduling.dispatch_rows import DispatchRow, JobKey, RowWait
 from layerplan.instances.scheduling.problem import Workload
@@ -57,7 +57,7 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
     """
     timings = workload.timings()
     jobs = lay_out(workload, schedule, stretch)
-    tolerance = tolerance_of(workload)
+    resolution = resolution_of(workload)
     cycle = cycle_of(timings)
     counts = count_jobs(workload)
     rows: list[DispatchRow] = []
@@ -65,7 +65,7 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
     reads_for: dict[DispatchRow, list[str]] = {}
     waits = 0
     for name, timing in timings.items():
-        pieces = [pieces_of(job, tolerance) for job in jobs[name]]
+        pieces = [pieces_of(job, resolution) for job in jobs[name]]
         for number in range(counts[name]):
             listed = number % len(pieces)  # a strictly periodic schedule lists one job, which all others repeat
             job = jobs[name][listed]
@@ -74,7 +74,7 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
             for piece in pieces[listed]:
                 leaders_rows = (row for leader in job.task.after for row in last_rows[leader, number])
                 producers = [job_rows[source] for source in sorted(piece.inputs)] or list(leaders_rows)
-                row = _new_row(job, piece, number, shift, cycle, tolerance)
+                row = _new_row(job, piece, number, shift, cycle, resolution)
                 row.waits_for = _taking_time(producers)
                 job_rows.append(row)
                 # No `waits_for` names a row that takes no time, so the rows behind it take over its reads.
@@ -95,19 +95,19 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
     if table.has_reads:
         from layerplan.instances.scheduling.dispatch_reads import link_readers  # which loads numpy
 
-        link_readers(rows, reads_for, jobs, counts, tolerance)
+        link_readers(rows, reads_for, jobs, counts, resolution)
     if table.shares_hardware:
         _link_shared_hardware(rows, workload.occupied())
     return table
 
 
 def _new_row(
-    job: ScheduledJob, piece: Piece, number: int, shift: float, cycle: Fraction, tolerance: float
+    job: ScheduledJob, piece: Piece, number: int, shift: float, cycle: Fraction, resolution: float
 ) -> DispatchRow:
     """Make a piece's row for the job `number`, which runs `shift` later than `job`. `cycle` is the hyperperiod."""
     first = job.runs[piece.first]
     last = job.runs[piece.last]
-    lap = math.floor((first.start + shift + tolerance) / float(cycle))
+    lap = math.floor((first.start + shift + resolution) / float(cycle))
     lap_start = float(lap * cycle) if lap else 0.0
     start = max(0.0, first.start + shift - lap_start)
     return DispatchRow(

@@ -17,17 +17,17 @@ class Piece(NamedTuple):
     """The job's earlier pieces whose outputs it needs, by position, each with the longest transfer from it."""
 
 
-def pieces_of(job: ScheduledJob, tolerance: float | None) -> list[Piece]:
+def pieces_of(job: ScheduledJob, resolution: float | None) -> list[Piece]:
     """Divide a job into pieces, in file order.
 
-    Layers are back to back if at most `tolerance` lies between them. With None, only a segment's layers are joined.
+    Layers are back to back if at most `resolution` lies between them. With None, only a segment's layers are joined.
     """
     edges = list(job.inputs())
     opens_piece = [True] * len(job.runs)
     if job.launches is not job.runs:
         opens_piece[1:] = [above is not launch for above, launch in itertools.pairwise(job.launches)]
-    if tolerance is not None:
-        for layer in _back_to_back(job.runs, edges, tolerance):
+    if resolution is not None:
+        for layer in _back_to_back(job.runs, edges, resolution):
             opens_piece[layer] = False
 
     firsts = [layer for layer, opens in enumerate(opens_piece) if opens]
@@ -41,7 +41,7 @@ def pieces_of(job: ScheduledJob, tolerance: float | None) -> list[Piece]:
     return pieces
 
 
-def _back_to_back(runs: list[LayerRun], edges: list[tuple[int, float, int]], tolerance: float) -> Iterator[int]:
+def _back_to_back(runs: list[LayerRun], edges: list[tuple[int, float, int]], resolution: float) -> Iterator[int]:
     """Yield each layer that starts on the device of the layer above as that one ends, with no fork or join between.
 
     `edges` are the job's `inputs`. A piece ends at a fork or a join, so that no piece waits for the middle of another.
@@ -55,7 +55,7 @@ def _back_to_back(runs: list[LayerRun], edges: list[tuple[int, float, int]], tol
         if predecessor == layer - 1 and num_consumers[predecessor] == num_predecessors[layer] == 1:
             above = runs[predecessor]
             run = runs[layer]
-            if above.device == run.device and abs(run.start - above.end) <= tolerance:
+            if above.device == run.device and abs(run.start - above.end) <= resolution:
                 yield layer
 
 

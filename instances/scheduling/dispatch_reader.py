@@ -11,7 +11,7 @@ from layerplan.core.errors import InputError, quoted, unknown
 from layerplan.core.fields import FORMULA_STARTS, not_a_number
 from layerplan.core.files.documents import Document, naming
 from layerplan.core.files.tables import MOST_TITLE_ROWS, Rows, decimal_mark, number, read_rows
-from layerplan.instances.scheduling.checker.jobs import cycle_of, tolerance_of
+from layerplan.instances.scheduling.checker.jobs import cycle_of, resolution_of
 from layerplan.instances.scheduling.dispatch import COLUMNS, PLACED_ON, count_jobs
 from layerplan.instances.scheduling.problem import Task, Workload
 
@@ -29,7 +29,7 @@ def read_dispatch_table(workload: Workload, path: Path) -> Document:
     tasks = {task.name: task for task in workload.tasks}
     devices = dict.fromkeys(workload.device_names())
     cycle = float(cycle_of(workload.timings()))
-    tolerance = tolerance_of(workload)
+    resolution = resolution_of(workload)
     overheads = {device.name: device.segment_overhead or 0.0 for device in workload.segmented_devices()}
     positions = {task.name: {layer.name: index for index, layer in enumerate(task.layers)} for task in workload.tasks}
     jobs: dict[str, dict[int, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
@@ -50,10 +50,10 @@ def read_dispatch_table(workload: Workload, path: Path) -> Document:
         # In a schedule solved for `margin`, a row is longer than its layers, which share the spare time in proportion.
         work = sum(times)
         length = row["end"] - row["start"]
-        stretch = length / work if work > tolerance and abs(length - work) > tolerance else 1.0
+        stretch = length / work if work > resolution and abs(length - work) > resolution else 1.0
         if stretch < 1:
             raise InputError(f"line {line}: the row ends before its layers do, which take {work:.10g}")
-        if not row["device"] and max(work, length) > tolerance:
+        if not row["device"] and max(work, length) > resolution:
             raise InputError(f"line {line}: the row takes time, so it needs a device; export the table again")
         is_stretched |= stretch > 1
         start = row["start"] + row["lap"] * cycle

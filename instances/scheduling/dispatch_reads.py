@@ -15,7 +15,7 @@ def link_readers(
     reads_for: dict[DispatchRow, list[str]],
     jobs: Jobs,
     counts: dict[str, int],
-    tolerance: float,
+    resolution: float,
 ) -> None:
     """Fill in `reads_from` with the last rows of the producers' jobs that the schedule gives each reader.
 
@@ -33,7 +33,7 @@ def link_readers(
     for name, task_jobs in jobs.items():
         task = task_jobs[0].task
         for producer in (each for each in dict.fromkeys(task.reads) if each not in task.after):
-            numbers, _ = jobs_read(times[name], times[producer], np.arange(counts[name]), tolerance)
+            numbers, _ = jobs_read(times[name], times[producer], np.arange(counts[name]), resolution)
             for job, read in enumerate(numbers.tolist()):
                 for row in readers[name, job]:
                     own = _waits_for_job(row, producer, read, counts[producer], last_rows)
@@ -71,7 +71,7 @@ def _waits_for_job(
 def _lies_behind(row: DispatchRow, wait: RowWait) -> bool:
     """Whether the awaited row has its turn before `row`.
 
-    A job that is shorter than the tolerance counts as ended when it starts. It must not wait for itself.
+    A job that is shorter than the resolution counts as ended when it starts. It must not wait for itself.
     """
     if wait.back == 0 and wait.row.takes_time:
         return wait.row.start < row.start

@@ -7,12 +7,12 @@ layer that the former schedule lacks has nothing to differ from.
 from collections.abc import Iterator
 
 from layerplan.core.errors import InputError, listed
-from layerplan.instances.scheduling.checker.jobs import tolerance_of
+from layerplan.instances.scheduling.checker.jobs import resolution_of
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import JobSchedule, ScheduleResult, Slot, TaskSchedule, slots_by_job
 
 SAME_START = 0.01
-"""Two starts count as the same within this fraction of the checker's tolerance, which covers the rounding of floats."""
+"""Two starts count as the same within this share of the checker's resolution, which covers the rounding of floats."""
 
 
 class FormerSchedule:
@@ -24,7 +24,7 @@ class FormerSchedule:
             raise InputError(f"the result to start from is {result.status} and has no schedule; give one that has")
         self.workload = workload
         self.result = result
-        self.precision = SAME_START * tolerance_of(workload)
+        self.precision = SAME_START * resolution_of(workload)
         """The difference up to which two starts are the same, in the workload's unit."""
         self._periods = {name: timing.period for name, timing in workload.timings().items()}
         self.entries = {entry.name: entry for entry in result.tasks if entry.name in self._periods}

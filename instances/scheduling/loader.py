@@ -7,6 +7,7 @@ from layerplan.core import limits
 from layerplan.core.errors import InputError, quoted
 from layerplan.core.fields import is_blank
 from layerplan.core.files.documents import Document, naming
+from layerplan.core.files.paths import stated_path
 from layerplan.core.validation import place_in, validated
 from layerplan.instances.scheduling.hardware import Hardware
 from layerplan.instances.scheduling.problem import Workload
@@ -41,7 +42,7 @@ def parse_with_tables(
         if place and not is_blank(owner.get("steps")) and is_blank(owner.get("layers")) and "variants" not in owner:
             raise InputError(f"{place_in(document, place)}: {NOT_PROFILED}")
         if place and isinstance(table := owner.get("layers"), str) and not is_blank(table):
-            path = folder / table.replace("\\", "/")
+            path = stated_path(folder, table)
             if path not in tables:
                 tables[path] = _read_table(document, f"{place_in(document, place)}, table {quoted(table)}", path)
             owner = owner | {"layers": tables[path].layers}

@@ -18,7 +18,7 @@ import numpy as np
 from layerplan.core import limits
 from layerplan.core.vectors import Floats, Ints, firsts, gathered, ints
 from layerplan.instances.scheduling.checker.chains import job_times, jobs_read
-from layerplan.instances.scheduling.checker.jobs import Jobs, ScheduledJob, cycle_of, tolerance_of
+from layerplan.instances.scheduling.checker.jobs import Jobs, ScheduledJob, cycle_of, resolution_of
 from layerplan.instances.scheduling.dispatch import count_jobs
 from layerplan.instances.scheduling.dispatch_pieces import last_pieces, pieces_of
 from layerplan.instances.scheduling.problem import Workload
@@ -95,7 +95,7 @@ class _ListedJobs:
     """The nodes and waits of the jobs that a schedule lists. A strictly periodic one lists one for each task."""
 
     device_numbers: dict[str, int]
-    tolerance: float
+    resolution: float
     """The difference below which two times count as equal."""
     nodes: list[_Node] = field(default_factory=list)
     waits: list[tuple[int, int, float]] = field(default_factory=list)
@@ -106,7 +106,7 @@ class _ListedJobs:
 
     def add(self, job: ScheduledJob) -> None:
         """Add a job's start node, its rows and its end node, and the waits between them."""
-        pieces = pieces_of(job, self.tolerance)
+        pieces = pieces_of(job, self.resolution)
         times = [run.time / job.stretch for run in job.runs]
         rows = []
         waits = []
@@ -136,9 +136,9 @@ def wait_graph(workload: Workload, jobs: Jobs) -> WaitGraph:
     Raises `InputError` if the hyperperiod is too long to unroll.
     """
     counts = count_unrolled(workload)
-    tolerance = tolerance_of(workload)
+    resolution = resolution_of(workload)
     hyperperiod = float(cycle_of({name: own[0].timing for name, own in jobs.items()}))
-    listed = _ListedJobs({name: number for number, name in enumerate(workload.device_names())}, tolerance)
+    listed = _ListedJobs({name: number for number, name in enumerate(workload.device_names())}, resolution)
     for each in itertools.chain(*jobs.values()):
         listed.add(each)
     original, shift = _repetitions(jobs, counts)
@@ -150,15 +150,15 @@ def wait_graph(workload: Workload, jobs: Jobs) -> WaitGraph:
     middle, time, device, first_layer, layer_count = (np.array(column) for column in zip(*listed.nodes, strict=True))
     # Rows are ordered by their middles, which rounding cannot swap as it can one row's end and the next one's start.
     planned = middle[copied] + shift[job]
-    lap = np.floor((planned + tolerance) / hyperperiod).astype(np.int64)
+    lap = np.floor((planned + resolution) / hyperperiod).astype(np.int64)
 
     first_job = firsts([counts[name] for name in jobs])
-    producers = _producers(jobs, counts, tolerance)
+    producers = _producers(jobs, counts, resolution)
     between = _waits_between_jobs(producers, list(jobs), first_job, first_node)
     waits = _joined([_waits_within_jobs(listed, original, first_node), *between])
     waits = waits._replace(back=waits.back + lap[waits.target] - lap[waits.source])
 
-    order = _order(planned - lap * hyperperiod, waits, tolerance)
+    order = _order(planned - lap * hyperperiod, waits, resolution)
     number = np.empty_like(order)
     number[order] = np.arange(len(order))
     copied = copied[order]
@@ -196,7 +196,7 @@ def _repetitions(jobs: Jobs, counts: dict[str, int]) -> tuple[Ints, Floats]:
     return np.concatenate(originals), np.concatenate(shifts)
 
 
-def _producers(jobs: Jobs, counts: dict[str, int], tolerance: float) -> dict[tuple[str, str], Ints]:
+def _producers(jobs: Jobs, counts: dict[str, int], resolution: float) -> dict[tuple[str, str], Ints]:
     """Find the job that the schedule gives each job, of each task that it reads or is after."""
     tasks = [own[0].task for own in jobs.values()]
     links = sum(counts[task.name] * (len(task.after) + len(task.reads)) for task in tasks)
@@ -207,7 +207,7 @@ def _producers(jobs: Jobs, counts: dict[str, int], tolerance: float) -> dict[tup
     for task in tasks:
         numbers = np.arange(counts[task.name])
         for name in task.reads:
-            producers[task.name, name], _ = jobs_read(times[task.name], times[name], numbers, tolerance)
+            producers[task.name, name], _ = jobs_read(times[task.name], times[name], numbers, resolution)
         for name in task.after:
             producers[task.name, name] = numbers
     return producers
@@ -254,13 +254,13 @@ def _waits_for_hardware(workload: Workload, device: Ints) -> list[Waits]:
     return waits
 
 
-def _order(middle: Floats, waits: Waits, tolerance: float) -> Ints:
+def _order(middle: Floats, waits: Waits, resolution: float) -> Ints:
     """Sort the nodes by their middles. Where those are equal but for rounding, a node follows what it waits for."""
     source = waits.source[waits.back == 0]
     target = waits.target[waits.back == 0]
     lead = middle[target] - middle[source]
     if ((lead < 0) | ((lead == 0) & (source > target))).any():
-        is_tied = lead <= 2 * tolerance
+        is_tied = lead <= 2 * resolution
         sources: dict[int, list[int]] = defaultdict(list)
         for before, after in zip(source[is_tied].tolist(), target[is_tied].tolist(), strict=True):
             sources[after].append(before)

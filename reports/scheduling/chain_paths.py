@@ -10,7 +10,7 @@ from typing_extensions import Self
 
 from layerplan.instances.scheduling.chains import Chain
 from layerplan.instances.scheduling.checker.chains import JobTimes, job_times, jobs_read, trace_chain
-from layerplan.instances.scheduling.checker.jobs import Jobs, least_common_multiple, tolerance_of
+from layerplan.instances.scheduling.checker.jobs import Jobs, least_common_multiple, resolution_of
 from layerplan.instances.scheduling.problem import Workload
 
 Measure = Literal["age", "reaction"]
@@ -54,16 +54,16 @@ class WorstPath:
 
 def worst_paths(workload: Workload, jobs: Jobs, stretch: float) -> Iterator[WorstPath]:
     """The path of each chain's age, and of its reaction if that has a limit. `stretch` multiplies all times."""
-    tolerance = tolerance_of(workload)
+    resolution = resolution_of(workload)
     for chain in workload.chains:
         times = {name: job_times(jobs[name], stretch) for name in chain.path}
-        numbers = trace_chain(chain, jobs, tolerance, stretch).worst_path
-        yield _path(chain, "age", numbers, times, jobs, tolerance)
+        numbers = trace_chain(chain, jobs, resolution, stretch).worst_path
+        yield _path(chain, "age", numbers, times, jobs, resolution)
         if chain.max_reaction is not None:
-            yield _path(chain, "reaction", _slowest_reaction(chain, times, jobs, tolerance), times, jobs, tolerance)
+            yield _path(chain, "reaction", _slowest_reaction(chain, times, jobs, resolution), times, jobs, resolution)
 
 
-def _slowest_reaction(chain: Chain, times: dict[str, JobTimes], jobs: Jobs, tolerance: float) -> list[int]:
+def _slowest_reaction(chain: Chain, times: dict[str, JobTimes], jobs: Jobs, resolution: float) -> list[int]:
     """The job numbers on a path with the chain's reaction. In a per-job schedule it need not be that of the age."""
     first = times[chain.path[0]]
     last = times[chain.path[-1]]
@@ -72,16 +72,16 @@ def _slowest_reaction(chain: Chain, times: dict[str, JobTimes], jobs: Jobs, tole
     for reader, producer in itertools.pairwise(reversed(chain.path)):
         is_leader = producer in jobs[reader][0].task.after
         numbers.append(
-            numbers[-1] if is_leader else jobs_read(times[reader], times[producer], numbers[-1], tolerance)[0]
+            numbers[-1] if is_leader else jobs_read(times[reader], times[producer], numbers[-1], resolution)[0]
         )
     next_ends = numbers[0] * float(last.period) + last.end[numbers[0] % len(last.end)]
     reactions = next_ends - numbers[-1] * float(first.period)
-    worst = np.argmax(reactions >= reactions.max() - tolerance)
+    worst = np.argmax(reactions >= reactions.max() - resolution)
     return [int(by_output[worst]) for by_output in reversed(numbers)]
 
 
 def _path(
-    chain: Chain, measure: Measure, numbers: list[int], times: dict[str, JobTimes], jobs: Jobs, tolerance: float
+    chain: Chain, measure: Measure, numbers: list[int], times: dict[str, JobTimes], jobs: Jobs, resolution: float
 ) -> WorstPath:
     """The path through the jobs with these numbers, at the first time from 0 on that it occurs."""
     release = jobs[chain.path[0]][0].release
@@ -98,4 +98,4 @@ def _path(
     limit = chain.max_age if measure == "age" else chain.max_reaction
     if limit is None:
         return WorstPath(chain.name, measure, origin, on_path, None, is_late=False)
-    return WorstPath(chain.name, measure, origin, on_path, float(limit), on_path[-1].end > limit + tolerance)
+    return WorstPath(chain.name, measure, origin, on_path, float(limit), on_path[-1].end > limit + resolution)

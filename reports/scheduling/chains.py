@@ -1,7 +1,7 @@
 """Each chain's age and reaction against its limits."""
 
 from layerplan.instances.scheduling.checker.chains import trace_chain
-from layerplan.instances.scheduling.checker.jobs import Jobs, tolerance_of
+from layerplan.instances.scheduling.checker.jobs import Jobs, resolution_of
 from layerplan.instances.scheduling.checker.margin import margin_of
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import Objective
@@ -26,7 +26,7 @@ def chain_tables(workload: Workload, jobs: Jobs, stretch: float) -> list[Table]:
         return []
     rows: list[list[Cell]] = []
     for chain in workload.chains:
-        trace = trace_chain(chain, jobs, tolerance_of(workload), stretch)
+        trace = trace_chain(chain, jobs, resolution_of(workload), stretch)
         limits = {key: float(limit) for key, limit in chain.limits().items()}
         path = " → ".join(chain.path)
         rows.append([chain.name, trace.age, limits.get("max_age"), trace.reaction, limits.get("max_reaction"), path])

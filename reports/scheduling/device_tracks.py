@@ -38,7 +38,7 @@ def _empty_tracks(hardware: Hardware, busy: set[str]) -> list[Track]:
     """The devices' tracks. In a large pool, the members that are not `busy` share a single one."""
     pools = hardware.pools()
     tracks = []
-    for name in (device if isinstance(device, str) else device.name for device in hardware.devices):
+    for name in (device.name for device in hardware.listed_devices()):
         if name not in pools:
             tracks.append(Track(name, HEADING, DEVICE_HEIGHT))
             continue

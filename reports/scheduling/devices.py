@@ -33,7 +33,7 @@ def device_table(workload: Workload, jobs: Jobs) -> Table:
 
     rows = []
     pools = workload.pools()
-    for name in (device if isinstance(device, str) else device.name for device in workload.devices):
+    for name in (device.name for device in workload.listed_devices()):
         if name in pools:
             rows.append(row(f"{name} (pool of {len(pools[name])})", pools[name]))
             rows += [row(INDENT + label, members) for label, members in _member_groups(pools[name], load)]

@@ -26,7 +26,7 @@ def power_tables(workload: Workload, jobs: Jobs) -> list[Table]:
     pools = workload.pools()
     parts = {"idle": workload.idle_power}
     parts["tasks' constant uses"] = math.fsum(task.uses.get(POWER, 0.0) for task in workload.tasks)
-    for name in (device if isinstance(device, str) else device.name for device in workload.devices):
+    for name in (device.name for device in workload.listed_devices()):
         parts[f"layers on {name}"] = math.fsum(by_device[member] for member in pools.get(name, [name]))
     total = mean_power(workload, jobs)
     rows: list[list[Cell]] = [["whole board", total, percent(1)]]

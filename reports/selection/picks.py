@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from layerplan.instances.scheduling.checker.capacities import tolerance_for
+from layerplan.instances.scheduling.checker.capacities import allowed_excess
 from layerplan.instances.selection.problem import Selection, SelectionTask, Variant
 from layerplan.instances.selection.scoring import scores_of
 from layerplan.reports.parts import Cell, Table, percent
@@ -43,7 +43,7 @@ class Usage(NamedTuple):
     @property
     def is_exceeded(self) -> bool:
         """Whether more is used than there is, beyond rounding."""
-        return self.used > self.capacity * (1 + tolerance_for(self.resource))
+        return self.used > self.capacity * (1 + allowed_excess(self.resource))
 
 
 def picks_of(selection: Selection, choice: dict[str, str]) -> list[Pick]:

@@ -4,7 +4,7 @@ import math
 
 from layerplan.core.errors import listed, quoted
 from layerplan.formulations.scheduling.power_bound import least_power
-from layerplan.instances.scheduling.checker.capacities import constant_use, tolerance_for
+from layerplan.instances.scheduling.checker.capacities import allowed_excess, constant_use
 from layerplan.instances.scheduling.compiled import CompiledWorkload
 from layerplan.instances.scheduling.problem import POWER
 
@@ -13,7 +13,7 @@ def exceeded_capacity(compiled: CompiledWorkload) -> str | None:
     """Say which capacity is too small for the constant uses alone, if one is."""
     for resource, capacity in compiled.workload.capacity.items():
         used = constant_use(compiled.workload, resource, (task for task, _ in compiled.tasks))
-        if used <= capacity * (1 + tolerance_for(resource) / 2):
+        if used <= capacity * (1 + allowed_excess(resource) / 2):
             continue
         if resource == POWER:
             return (

@@ -9,7 +9,7 @@ from layerplan.core.errors import quoted
 from layerplan.core.result import CLAIM_TOLERANCE, FALSE_CLAIM, Verdict
 from layerplan.instances.scheduling.checker.assignment import assignment_faults
 from layerplan.instances.scheduling.checker.capacities import capacity_faults, mean_power, unused_capacities
-from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out, tolerance_of
+from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out, resolution_of
 from layerplan.instances.scheduling.checker.margin import margin_of
 from layerplan.instances.scheduling.checker.overlap import overlap_faults
 from layerplan.instances.scheduling.checker.rules import segment_faults, timing_faults
@@ -27,7 +27,7 @@ def check_schedule(workload: Workload, result: ScheduleResult, *, with_tolerance
     starts may slip. The hyperperiod is unrolled for it.
     """
     schedule = result.tasks or []
-    time_tolerance = tolerance_of(workload)
+    resolution = resolution_of(workload)
     if violations := list(assignment_faults(workload, schedule)):
         return Verdict(None, violations)
     stated = lay_out(workload, schedule)
@@ -50,13 +50,13 @@ def check_schedule(workload: Workload, result: ScheduleResult, *, with_tolerance
     else:
         objective = margin
 
-    violations += timing_faults(judged, time_tolerance)
-    violations += segment_faults(workload, judged, time_tolerance)
-    violations += overlap_faults(workload, judged, time_tolerance)
+    violations += timing_faults(judged, resolution)
+    violations += segment_faults(workload, judged, resolution)
+    violations += overlap_faults(workload, judged, resolution)
     violations += broken_limits
     violations += capacity_faults(workload, power or 0.0)
     figures = _tolerance_figures(workload, judged) if with_tolerance and not violations else {}
-    violations += _false_claims(result, responses, chains, power, time_tolerance)
+    violations += _false_claims(result, responses, chains, power, resolution)
     violations += _false_tolerance(result.tolerance, figures.get("tolerance"))
 
     used = {resource for task in workload.tasks for resource in task.uses}
@@ -75,9 +75,9 @@ def _follow_chains(workload: Workload, jobs: Jobs) -> tuple[list["ChainTrace"], 
     # This loads numpy, which `import layerplan` and loading a file do without.
     from layerplan.instances.scheduling.checker.chains import chain_faults, trace_chain
 
-    time_tolerance = tolerance_of(workload)
-    traces = [trace_chain(chain, jobs, time_tolerance) for chain in workload.chains]
-    return traces, [fault for trace in traces for fault in chain_faults(trace, time_tolerance)]
+    resolution = resolution_of(workload)
+    traces = [trace_chain(chain, jobs, resolution) for chain in workload.chains]
+    return traces, [fault for trace in traces for fault in chain_faults(trace, resolution)]
 
 
 def _tolerance_figures(workload: Workload, jobs: Jobs) -> dict[str, Any]:
@@ -102,12 +102,12 @@ def _false_claims(
     responses: dict[str, float],
     chains: list["ChainTrace"],
     power: float | None,
-    time_tolerance: float,
+    resolution: float,
 ) -> Iterator[str]:
     """Describe each response, age, reaction or power that the result states wrongly."""
 
     def differs(claimed: float | None, real: float) -> bool:
-        return claimed is not None and not math.isclose(claimed, real, rel_tol=CLAIM_TOLERANCE, abs_tol=time_tolerance)
+        return claimed is not None and not math.isclose(claimed, real, rel_tol=CLAIM_TOLERANCE, abs_tol=resolution)
 
     for entry in result.tasks or ():
         real = responses[entry.name]

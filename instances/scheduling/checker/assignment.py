@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from layerplan.core.errors import quoted, unknown
-from layerplan.instances.scheduling.checker.jobs import cycle_of, tolerance_of
+from layerplan.instances.scheduling.checker.jobs import cycle_of, resolution_of
 from layerplan.instances.scheduling.problem import Task, Workload
 from layerplan.instances.scheduling.result import Slot, TaskSchedule, slots_by_job
 from layerplan.instances.scheduling.timing import Timing
@@ -27,7 +27,7 @@ def assignment_faults(workload: Workload, schedule: list[TaskSchedule]) -> Itera
         if entry.name not in tasks:
             continue
         timing = timings[entry.name]
-        yield from _choice_faults(entry, timing, releases, tolerance_of(workload))
+        yield from _choice_faults(entry, timing, releases, resolution_of(workload))
         if entry.jobs and len(entry.jobs) != cycle / timing.period:
             jobs = f"{int(cycle / timing.period):,}" if cycle / timing.period < 10**12 else "over 10^12"
             count = f"{jobs} jobs in the hyperperiod, not {len(entry.jobs)}"
@@ -37,17 +37,17 @@ def assignment_faults(workload: Workload, schedule: list[TaskSchedule]) -> Itera
 
 
 def _choice_faults(
-    entry: TaskSchedule, timing: Timing, releases: dict[str, float | None], tolerance: float
+    entry: TaskSchedule, timing: Timing, releases: dict[str, float | None], resolution: float
 ) -> Iterator[str]:
     """Describe a period or a release in the result that the workload does not allow."""
     name = quoted(entry.name)
     period = float(timing.period)
-    if entry.period is not None and not math.isclose(entry.period, period, abs_tol=tolerance):
+    if entry.period is not None and not math.isclose(entry.period, period, abs_tol=resolution):
         yield f"period: {name} has the period {period:.10g}, not {entry.period:.10g}"
     release = releases.get(timing.phase_of) if timing.phase_of else float(timing.release)
     if timing.phase_of == entry.name and (release is None or not 0 <= release < period):
         yield f"release: {name} needs a `release` from 0 up to its period, {period:.10g}"
-    elif release is not None and entry.release is not None and abs(entry.release - release) > tolerance:
+    elif release is not None and entry.release is not None and abs(entry.release - release) > resolution:
         yield f"release: {name} is released at {release:.10g}, not at {entry.release:.10g}"
 
 

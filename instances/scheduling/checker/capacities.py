@@ -37,7 +37,7 @@ def mean_power(workload: Workload, jobs: Jobs) -> float:
     return math.fsum([constant_use(workload, POWER), *power_by_device(workload, jobs).values()])
 
 
-def tolerance_for(resource: str) -> float:
+def allowed_excess(resource: str) -> float:
     """The fraction by which the use of a resource may exceed its capacity."""
     return POWER_TOLERANCE if resource == POWER else CAPACITY_TOLERANCE
 
@@ -46,7 +46,7 @@ def capacity_faults(workload: Workload, power: float) -> Iterator[str]:
     """Describe each capacity that is exceeded, given the mean power."""
     for resource, capacity in workload.capacity.items():
         used = power if resource == POWER else constant_use(workload, resource)
-        if used > capacity * (1 + tolerance_for(resource)):
+        if used > capacity * (1 + allowed_excess(resource)):
             yield f"capacity: the workload uses {used:.13g} of {quoted(resource)}, which has {capacity:.13g}"
 
 

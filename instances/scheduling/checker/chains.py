@@ -52,7 +52,7 @@ def job_times(jobs: list[ScheduledJob], stretch: float = 1.0) -> JobTimes:
     return JobTimes(period, np.array(starts) - nominal, np.array(ends) - nominal)
 
 
-def jobs_read(reader: JobTimes, producer: JobTimes, numbers: Ints, tolerance: float) -> tuple[Ints, Floats]:
+def jobs_read(reader: JobTimes, producer: JobTimes, numbers: Ints, resolution: float) -> tuple[Ints, Floats]:
     """For each of these jobs of the reader, find the producer's last job that has ended when it starts.
 
     Returns that job's number, and by how much its number times its period is less than the reader's.
@@ -62,7 +62,7 @@ def jobs_read(reader: JobTimes, producer: JobTimes, numbers: Ints, tolerance: fl
     laps, steps = np.divmod(numbers * ratio.numerator, ratio.denominator)
     repeats = float(producer.repeats)
     offset = steps * (repeats / ratio.denominator)
-    start = offset + reader.start[numbers % len(reader.start)] + tolerance
+    start = offset + reader.start[numbers % len(reader.start)] + resolution
     ends = producer.end + np.arange(len(producer.end)) * float(producer.period)
     more_laps = np.floor((start - ends[0]) / repeats).astype(np.int64)
     listed = np.searchsorted(ends, start - more_laps * repeats, side="right") - 1
@@ -70,7 +70,7 @@ def jobs_read(reader: JobTimes, producer: JobTimes, numbers: Ints, tolerance: fl
     return laps * len(ends) + after_lap, offset - after_lap * float(producer.period)
 
 
-def trace_chain(chain: Chain, jobs: Jobs, tolerance: float, stretch: float = 1.0) -> ChainTrace:
+def trace_chain(chain: Chain, jobs: Jobs, resolution: float, stretch: float = 1.0) -> ChainTrace:
     """Work out a chain's age and reaction, with the length of each run multiplied by `stretch`."""
     times = {name: job_times(jobs[name], stretch) for name in chain.path}
     cycle = least_common_multiple(each.repeats for each in times.values())
@@ -82,13 +82,13 @@ def trace_chain(chain: Chain, jobs: Jobs, tolerance: float, stretch: float = 1.0
         if producer in jobs[reader][0].task.after:
             numbers.append(numbers[-1])
         else:
-            read, lag = jobs_read(times[reader], times[producer], numbers[-1], tolerance)
+            read, lag = jobs_read(times[reader], times[producer], numbers[-1], resolution)
             numbers.append(read)
             since_origin += lag
     ages = since_origin + last.end[outputs % len(last.end)]
     reactions = since_origin + float(last.period) + last.end[(outputs + 1) % len(last.end)]
 
-    worst = int(np.argmax(ages >= ages.max() - tolerance))
+    worst = int(np.argmax(ages >= ages.max() - resolution))
     path = [int(by_output[worst]) for by_output in reversed(numbers)]
     jobs_in_cycle = [int(cycle / times[name].period) for name in chain.path]
     laps = path[0] // jobs_in_cycle[0]
@@ -101,24 +101,24 @@ def _tidy(time: float) -> float:
     return float(f"{time:.13g}")
 
 
-def chain_faults(trace: ChainTrace, tolerance: float) -> Iterator[str]:
+def chain_faults(trace: ChainTrace, resolution: float) -> Iterator[str]:
     """Describe each of the chain's limits that it exceeds."""
     chain = trace.chain
     for measure, time, limit in ("age", trace.age, chain.max_age), ("reaction", trace.reaction, chain.max_reaction):
-        if limit is not None and time > limit + tolerance:
+        if limit is not None and time > limit + resolution:
             past = f"past its max_{measure} of {float(limit):.10g}"
             yield f"chain: the {measure} of {quoted(chain.name)} is {time:.10g}, {past}"
 
 
-def margin_within_limits(chain: Chain, jobs: Jobs, most: float, tolerance: float) -> float:
+def margin_within_limits(chain: Chain, jobs: Jobs, most: float, resolution: float) -> float:
     """The largest factor up to `most` on all times at which the chain keeps its limits, or 0 if there is none.
 
     Longer times never make data fresher, so bisection finds it.
     """
-    tolerance /= 4  # so that the answer still holds once it is rounded
+    resolution /= 4  # so that the answer still holds once it is rounded
 
     def holds(stretch: float) -> bool:
-        return not any(chain_faults(trace_chain(chain, jobs, tolerance, stretch), tolerance))
+        return not any(chain_faults(trace_chain(chain, jobs, resolution, stretch), resolution))
 
     if not chain.limits() or holds(most):
         return most

@@ -13,7 +13,7 @@ from layerplan.instances.scheduling.problem import Task, Workload
 from layerplan.instances.scheduling.result import Slot, TaskSchedule, slots_by_job
 from layerplan.instances.scheduling.timing import Timing
 
-TOLERANCE_SECONDS = 1e-9
+RESOLUTION_SECONDS = 1e-9
 """The difference below which two times count as equal. Starts are printed as decimals, while periods are fractions."""
 FLOAT_DIGITS = 15
 """The significant decimal digits that a 64-bit float holds reliably."""
@@ -109,9 +109,9 @@ Jobs = dict[str, list[ScheduledJob]]
 """The jobs of each task, by the task's name."""
 
 
-def tolerance_of(workload: Workload) -> float:
+def resolution_of(workload: Workload) -> float:
     """The difference below which two times count as equal, in the workload's unit."""
-    return TOLERANCE_SECONDS * PER_SECOND[workload.unit]
+    return RESOLUTION_SECONDS * PER_SECOND[workload.unit]
 
 
 def least_common_multiple(periods: Iterable[Fraction]) -> Fraction:

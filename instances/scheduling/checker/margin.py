@@ -4,7 +4,7 @@ import bisect
 import itertools
 from collections.abc import Iterator
 
-from layerplan.instances.scheduling.checker.jobs import Jobs, LayerRun, between_jobs, tolerance_of
+from layerplan.instances.scheduling.checker.jobs import Jobs, LayerRun, between_jobs, resolution_of
 from layerplan.instances.scheduling.checker.overlap import competing_runs
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import LARGEST_MARGIN
@@ -12,15 +12,15 @@ from layerplan.instances.scheduling.result import LARGEST_MARGIN
 
 def margin_of(workload: Workload, jobs: Jobs) -> float:
     """The largest factor by which all times could grow while the schedule keeps its devices and starts."""
-    # What is shorter than the tolerance has a start too coarse to measure it by.
-    tolerance = tolerance_of(workload)
-    ratios = (available / need for available, need in _allowances(workload, jobs) if need > tolerance)
+    # What is shorter than the resolution has a start too coarse to measure it by.
+    resolution = resolution_of(workload)
+    ratios = (available / need for available, need in _allowances(workload, jobs) if need > resolution)
     margin = max(0.0, min([LARGEST_MARGIN, *ratios]))
     if workload.chains:
         from layerplan.instances.scheduling.checker.chains import margin_within_limits  # which loads numpy
 
         for chain in workload.chains:
-            margin = margin_within_limits(chain, jobs, margin, tolerance)
+            margin = margin_within_limits(chain, jobs, margin, resolution)
     return margin
 
 

@@ -42,17 +42,17 @@ def competing_runs(workload: Workload, jobs: Jobs) -> Iterator[tuple[float, list
             yield from ((modulus / common, runs, others) for modulus, others in by_gcd.items())
 
 
-def overlap_faults(workload: Workload, jobs: Jobs, tolerance: float) -> list[str]:
+def overlap_faults(workload: Workload, jobs: Jobs, resolution: float) -> list[str]:
     """Describe the pairs of runs that hold one device at the same time."""
-    return list(dict.fromkeys(itertools.islice(_faults(workload, jobs, tolerance), MOST_OVERLAPS)))
+    return list(dict.fromkeys(itertools.islice(_faults(workload, jobs, resolution), MOST_OVERLAPS)))
 
 
-def _faults(workload: Workload, jobs: Jobs, tolerance: float) -> Iterator[str]:
+def _faults(workload: Workload, jobs: Jobs, resolution: float) -> Iterator[str]:
     for modulus, runs, others in competing_runs(workload, jobs):
         for run in [] if others else runs:
-            if run.time > modulus + tolerance:
+            if run.time > modulus + resolution:
                 yield f"overlap: {run.label} overlaps its own next job on {quoted(run.device)}"
-        for pair in _collisions(runs, others, modulus, tolerance):
+        for pair in _collisions(runs, others, modulus, resolution):
             first, second = sorted(pair, key=lambda run: (run.task, run.layer))
             yield f"overlap: {first.label} and {second.label} run at the same time on {_where(workload, first, second)}"
 
@@ -67,7 +67,7 @@ def _where(workload: Workload, first: LayerRun, second: LayerRun) -> str:
 
 
 def _collisions(
-    runs: list[LayerRun], others: list[LayerRun], modulus: float, tolerance: float
+    runs: list[LayerRun], others: list[LayerRun], modulus: float, resolution: float
 ) -> Iterator[tuple[LayerRun, LayerRun]]:
     """Find overlaps between `runs` and `others`, or among `runs` if there are no others.
 
@@ -90,10 +90,10 @@ def _collisions(
             end = start + run.time
             side = 0 if index < num_runs else 1
             others_end = busy_until[must_avoid[side]]
-            if start < others_end - tolerance:
+            if start < others_end - resolution:
                 other = holder[must_avoid[side]]
-                # A run that is shorter than the tolerance may end where the other starts.
-                if end > others_end - other.time + tolerance and other is not run:
+                # A run that is shorter than the resolution may end where the other starts.
+                if end > others_end - other.time + resolution and other is not run:
                     yield other, run
             if not shift and end > busy_until[side]:
                 busy_until[side] = end

@@ -12,22 +12,22 @@ from layerplan.instances.scheduling.checker.jobs import Jobs, ScheduledJob, betw
 from layerplan.instances.scheduling.problem import Workload
 
 
-def timing_faults(jobs: Jobs, tolerance: float) -> Iterator[str]:
+def timing_faults(jobs: Jobs, resolution: float) -> Iterator[str]:
     """Describe each start before a release or an input, and each missed deadline."""
     for job in itertools.chain(*jobs.values()):
         for run in job.runs:
-            if run.start < job.release - tolerance:
+            if run.start < job.release - resolution:
                 yield f"release: {run.label} starts at {run.start:.10g}, before {job.release:.10g}"
-        yield from _input_faults(job, tolerance)
-        if job.end > job.due + tolerance:
+        yield from _input_faults(job, resolution)
+        if job.end > job.due + resolution:
             past = f"past its deadline of {float(job.timing.deadline):.10g}"
             yield f"deadline: {quoted(job.task.name)} responds in {job.response:.10g}, {past}"
     for rule, earlier, shift, run in between_jobs(jobs):
-        if run.start < earlier.end + shift - tolerance:
+        if run.start < earlier.end + shift - resolution:
             yield f"{rule}: {run.label} starts at {run.start:.10g}, before {earlier.label} has ended"
 
 
-def _input_faults(job: ScheduledJob, tolerance: float) -> Iterator[str]:
+def _input_faults(job: ScheduledJob, resolution: float) -> Iterator[str]:
     """Describe each start before an input is there.
 
     A segment needs all its inputs at its start, and outputs at its end.
@@ -36,13 +36,13 @@ def _input_faults(job: ScheduledJob, tolerance: float) -> Iterator[str]:
         producer = job.launches[predecessor]
         consumer = job.launches[layer]
         arrival = producer.start + producer.time + delay
-        if producer is consumer or consumer.start >= arrival - tolerance:
+        if producer is consumer or consumer.start >= arrival - resolution:
             continue
         late = f"its input from {quoted(job.runs[predecessor].layer)} arrives at {arrival:.10g}"
         fault = f"{consumer.label} starts at {consumer.start:.10g}, but {late}"
-        if job.runs[layer].start < job.runs[predecessor].end + delay - tolerance:
+        if job.runs[layer].start < job.runs[predecessor].end + delay - resolution:
             yield f"precedence: {fault}"
-        elif producer.last and consumer.start >= job.runs[predecessor].end + delay - tolerance:
+        elif producer.last and consumer.start >= job.runs[predecessor].end + delay - resolution:
             yield f"segment: {fault}, since outputs leave {producer.label} only when it ends"
         else:
             yield f"segment: {fault}, and a segment needs all its inputs when it starts"
@@ -65,11 +65,11 @@ def count_segments(workload: Workload, jobs: Jobs) -> dict[str, int]:
     return {name: counts[name] for name in devices}
 
 
-def segment_faults(workload: Workload, jobs: Jobs, tolerance: float) -> Iterator[str]:
+def segment_faults(workload: Workload, jobs: Jobs, resolution: float) -> Iterator[str]:
     """Describe layers out of order within a segment, and devices with more segments than their cap."""
     for job in itertools.chain(*jobs.values()):
         for above, run in job.within_segments():
-            if run.start < above.end - tolerance:
+            if run.start < above.end - resolution:
                 where = f"the layer above it in its segment on {quoted(run.device)} ends at {above.end:.10g}"
                 yield f"segment: {run.label} starts at {run.start:.10g}, but {where}"
     counts = count_segments(workload, jobs)

@@ -14,7 +14,7 @@ from layerplan.core import limits
 from layerplan.core.vectors import Floats
 from layerplan.instances.scheduling.checker.jobs import unplanned_job
 from layerplan.instances.scheduling.dispatch_pieces import Piece, pieces_of
-from layerplan.instances.scheduling.problem import Task, Workload
+from layerplan.instances.scheduling.problem import Task, Workload, watts_of
 from layerplan.instances.scheduling.timing import Timing
 from layerplan.simulation.caps import Caps
 
@@ -102,7 +102,7 @@ class _Board:
         for device, time in busy.items():
             work[self.hardware[device]] += time
         energy = sum(
-            layer.power.get(device, self.watts.get(device, 0.0)) * time
+            watts_of(layer, device, self.watts) * time
             for layer, device, time in zip(task.layers, devices, times, strict=True)
         )
         gap = float(gap_of(task, timing))

@@ -10,7 +10,7 @@ from layerplan.core import limits
 from layerplan.core.errors import InputError
 from layerplan.core.vectors import Ints, firsts, ints
 from layerplan.instances.scheduling.checker.capacities import mean_power
-from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out, tolerance_of
+from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out, resolution_of
 from layerplan.instances.scheduling.checker.margin import margin_of
 from layerplan.instances.scheduling.checker.rules import count_segments, timing_faults
 from layerplan.instances.scheduling.problem import Workload
@@ -50,7 +50,7 @@ class PlanSimulator:
         room = margin_of(self.workload.model_copy(update={"chains": []}), _without_deadlines(self.stated))
         stretch = max(LEAST_STRETCH, room if is_margin else min(1.0, room))
         shrunk = _without_deadlines(lay_out(self.workload, result.tasks, stretch))
-        for fault in timing_faults(shrunk, tolerance_of(self.workload)):
+        for fault in timing_faults(shrunk, resolution_of(self.workload)):
             if not fault.startswith("release"):  # a row simply waits for a later release
                 raise InputError(f"the schedule's order cannot be run; solve the workload afresh ({fault})")
         return stretch

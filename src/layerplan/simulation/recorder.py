@@ -7,7 +7,7 @@ import numpy as np
 
 from layerplan.core import limits
 from layerplan.core.vectors import Ints, firsts, ints
-from layerplan.instances.scheduling.checker.jobs import tolerance_of
+from layerplan.instances.scheduling.checker.jobs import resolution_of
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import FirstFailure
 from layerplan.instances.scheduling.tolerance import possible_failures
@@ -46,7 +46,7 @@ class Recorder:
         series = self._series()
         histograms = len(series), BINS if with_histograms else 0
         self.records = Records(
-            resolution=tolerance_of(workload),
+            resolution=resolution_of(workload),
             series=series,
             links=self._links(first_slot),
             slots=structs(LinkSlot, first_slot[-1], origin=np.nan),

@@ -87,9 +87,11 @@ def export(
 
 def _figure_lines(verdict: "layerplan.Verdict", unit: str, objective: str) -> Iterator[str]:
     """Describe each chain, the power and the tolerance, as the checker worked them out."""
+    from layerplan.instances.scheduling.time_text import time_text
+
     times = " at the reserved times" if objective == "margin" else ""
     for chain in verdict.figures.get("chains", ()):
-        measures = f"age {chain['age']:.10g} {unit}, reaction {chain['reaction']:.10g} {unit}"
+        measures = f"age {time_text(chain['age'])} {unit}, reaction {time_text(chain['reaction'])} {unit}"
         yield f"chain {quoted(chain['name'])}{times}: {measures}"
     if "power" in verdict.figures:
         yield f"mean power: {verdict.figures['power']:.10g} W"

@@ -12,7 +12,7 @@ from collections.abc import Collection
 import numpy as np
 
 from layerplan.instances.scheduling.checker.chains import job_times, jobs_read
-from layerplan.instances.scheduling.checker.jobs import Jobs, tolerance_of
+from layerplan.instances.scheduling.checker.jobs import Jobs, resolution_of
 from layerplan.instances.scheduling.dispatch import count_jobs
 from layerplan.runtime.levels import ScheduledWorkload
 
@@ -54,9 +54,9 @@ def _gaps_to_producers(name: str, level: ScheduledWorkload, jobs: Jobs) -> dict[
     first = jobs[name][0]
     own = job_times(jobs[name], level.stretch)
     numbers = np.arange(count_jobs(level.workload)[name])
-    tolerance = tolerance_of(level.workload)
+    resolution = resolution_of(level.workload)
     lags = {
-        producer: float(jobs_read(own, job_times(jobs[producer], level.stretch), numbers, tolerance)[1].min())
+        producer: float(jobs_read(own, job_times(jobs[producer], level.stretch), numbers, resolution)[1].min())
         for producer in first.task.reads
     }
     lags |= dict.fromkeys(first.task.after, 0.0)

@@ -9,7 +9,7 @@ import networkx as nx
 
 from layerplan.core.errors import InputError, quoted
 from layerplan.instances.scheduling.checker.chains import trace_chain
-from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out, tolerance_of
+from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out, resolution_of
 from layerplan.instances.scheduling.hardware import PER_SECOND
 from layerplan.instances.scheduling.problem import Layer, Task, Workload
 from layerplan.runtime.devices import RuntimeDevice
@@ -191,12 +191,12 @@ def load_groups(
 def _chains(level: ScheduledWorkload, jobs: Jobs) -> list[LoadedChain]:
     """Return the level's chains, with the ages that its schedule gives them."""
     second = PER_SECOND[level.workload.unit]
-    tolerance = tolerance_of(level.workload)
+    resolution = resolution_of(level.workload)
     return [
         LoadedChain(
             name=chain.name,
             path=chain.path,
-            planned_age=trace_chain(chain, jobs, tolerance, level.stretch).age / second if jobs else None,
+            planned_age=trace_chain(chain, jobs, resolution, level.stretch).age / second if jobs else None,
             max_age=None if chain.max_age is None else float(chain.max_age / second),
         )
         for chain in level.workload.chains

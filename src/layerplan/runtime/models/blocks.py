@@ -9,13 +9,13 @@ from pathlib import Path
 
 from layerplan.core.errors import InputError, quoted
 from layerplan.core.files.documents import naming
+from layerplan.core.files.paths import stated_path
 from layerplan.instances.scheduling.problem import Layer, Task
 from layerplan.instances.scheduling.provenance import Profile
 from layerplan.runtime.models.file import ModelFile, Tensors
 from layerplan.runtime.models.network import OnnxNetwork, Part
 from layerplan.runtime.models.samples import folder_for, holds_samples, read_samples
 from layerplan.runtime.models.split_source import with_source_model
-from layerplan.runtime.paths import stated_path
 
 
 def block_name(index: int) -> str:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from layerplan.core.errors import InputError, quoted
 from layerplan.core.files.documents import naming
+from layerplan.core.files.paths import stated_path
 from layerplan.core.user_code import function_in, import_file
 from layerplan.runtime.models.file import Tensors
-from layerplan.runtime.paths import stated_path
 from layerplan.runtime.pipelines.function_thread import FunctionThread
 
 

@@ -12,10 +12,10 @@ from layerplan.core.errors import InputError, quoted, unknown
 from layerplan.core.fields import CONTROL_CHARACTER, exact, spelled
 from layerplan.core.files.documents import Document, naming
 from layerplan.core.files.extensions import PROBLEM
+from layerplan.core.files.paths import stated_path
 from layerplan.instances.scheduling.hardware import PER_SECOND
 from layerplan.instances.selection.problem import Selection
 from layerplan.runtime.models.file import Input, ModelFile, Shape
-from layerplan.runtime.paths import stated_path
 
 
 @dataclass

@@ -10,12 +10,12 @@ from layerplan.core.errors import InputError, quoted
 from layerplan.core.fields import is_blank
 from layerplan.core.files.documents import Document, naming, read_document
 from layerplan.core.files.extensions import PROBLEM
+from layerplan.core.files.paths import stated_path
 from layerplan.core.validation import validated
 from layerplan.instances.planning.problem import Plan
 from layerplan.instances.scheduling.hardware import Hardware
 from layerplan.instances.scheduling.loader import parse_with_tables
 from layerplan.instances.scheduling.problem import Workload
-from layerplan.runtime.paths import stated_path
 from layerplan.runtime.profiling.board import Board, make_board
 from layerplan.runtime.profiling.requests import ProfileRequest, parse_argument
 

@@ -1,4 +1,4 @@
-"""The paths that a workload or a selection states, such as those of its models, samples and Python files."""
+"""The paths that a problem's file states, such as those of its models, samples and Python files."""
 
 from pathlib import Path
 
