@@ -2,6 +2,7 @@
 
 import copy
 import json
+import shutil
 import sys
 import threading
 import time
@@ -313,7 +314,7 @@ def test_calls_that_count_as_one_sample_had_one_sample_though_tasks_have_differe
     assert list(zip(numbers, given, strict=True)) == [(0, 0), (1, 1), (2, 0)] * 2
 
 
-def test_a_later_model_that_fails_on_made_up_inputs_runs_once_it_has_a_real_one(tmp_path):
+def test_a_later_model_that_fails_on_made_up_inputs_is_given_a_real_one(tmp_path):
     app = "import numpy as np\ndef make(job, values): return {'x': np.ones(6, 'f'), 'shape': np.array([2, 3])}"
     task = {"name": "t", "rate": 25, "steps": [{"call": "app.py:make"}, {"model": "reshape.onnx"}]}
     source = write_pipeline(tmp_path, {"tasks": [task]}, app)
@@ -326,17 +327,13 @@ def test_a_later_model_that_fails_on_made_up_inputs_runs_once_it_has_a_real_one(
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 14)])
     (tmp_path / "reshape.onnx").write_bytes(model.SerializeToString())
     saved = tmp_path / "w.json"
-    with pytest.raises(layerplan.InputError, match=r"made-up inputs.*`inputs` in the model's `profile`"):
-        layerplan.Executor(profile(source, saved, blocks=1), policy="priority")
-
-    (tmp_path / "real").mkdir()
-    np.savez(tmp_path / "real/0.npz", x=np.ones(6, "f"), shape=np.array([3, 2]))
-    document = json.loads(saved.read_text())
-    document["tasks"][0]["steps"][1]["profile"]["inputs"] = "real"
-    saved.write_text(json.dumps(document))
-    workload = loaded(with_even_times(profile(saved, saved, blocks=1)), tmp_path)
+    workload = loaded(with_even_times(profile(source, saved, blocks=1)), tmp_path)
     shapes = []
     layerplan.run(
         workload, in_turn(workload), 0.01, outputs={"t": lambda job, values: shapes.append(values["y"].shape)}
     )
     assert shapes == [(2, 3)]
+
+    shutil.rmtree(tmp_path / "w-inputs")
+    with pytest.raises(layerplan.InputError, match=r"made-up inputs; put back the folder"):
+        layerplan.Executor(workload, policy="priority")

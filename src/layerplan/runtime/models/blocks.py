@@ -102,10 +102,8 @@ class ModelCache:
             except InputError as error:
                 if first:
                     raise
-                raise InputError(
-                    f"{error}. It was tried on made-up inputs; save a real one in a folder, "
-                    "and name that as `inputs` in the model's `profile`"
-                ) from None
+                advice = "put back the folder that `inputs` names in its `profile`, or profile it again"
+                raise InputError(f"{error}. It was tried on made-up inputs; {advice}") from None
         return self._models[key]
 
     def _path(self, relative: str) -> Path:

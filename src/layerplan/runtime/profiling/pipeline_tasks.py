@@ -24,6 +24,7 @@ from layerplan.runtime.profiling.lock_waits import LockUse, allowance, long_hold
 from layerplan.runtime.profiling.measuring import ProfileSettings
 from layerplan.runtime.profiling.requests import ProfileRequest
 from layerplan.runtime.profiling.trial import CallRun, Trial, TrialStep, TrialTask
+from layerplan.runtime.profiling.warm_up_inputs import needs_real_input, save_real_input
 
 
 class PipelineTasks:
@@ -88,8 +89,13 @@ class PipelineTasks:
                 self._lock_uses = measure_lock_use(self._trial, self._times, *pairs[0], settings.runs)
         return long_holds(self._lock_uses)
 
-    def measured(self, task: Document, found: Mapping[OnnxNetwork, Document], settings: ProfileSettings) -> Document:
-        """Return the `steps` and `layers` of a task, given the `profile` and `layers` that were `found` for models."""
+    def measured(
+        self, task: Document, found: Mapping[OnnxNetwork, Document], settings: ProfileSettings, output: Path | None
+    ) -> Document:
+        """Return the `steps` and `layers` of a task, given the `profile` and `layers` that were `found` for models.
+
+        A model that cannot be loaded without a real input gets one saved beside `output`, the workload's file.
+        """
         steps = []
         layers: list[Document] = []
         own = self._tasks[task["name"]].steps
@@ -104,8 +110,8 @@ class PipelineTasks:
                 for layer in model["layers"]:
                     layers.append(layer | {"name": layer["name"].replace("block", name, 1), "step": index})
                 profile = {key: model["profile"][key] for key in ("sha256", "shapes")}
-                if index and "inputs" in stated.get("profile", {}):
-                    profile["inputs"] = stated["profile"]["inputs"]  # the user's, on which a run warms the model up
+                if index and needs_real_input(step.network):
+                    profile["inputs"] = save_real_input(step.network, output)
                 steps.append(stated | {"profile": profile})
         return {"steps": steps, "layers": layers}
 

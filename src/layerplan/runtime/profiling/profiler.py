@@ -107,7 +107,7 @@ def profile(
 
     measured = {}
     for task, entry in timed:
-        own = pipelines.measured(task, found, settings) if "steps" in entry else found[first_networks[id(entry)]]
+        own = pipelines.measured(task, found, settings, path) if "steps" in entry else found[first_networks[id(entry)]]
         measured[id(entry)] = own | {"layers": pipelines.with_lock_waits(task, own["layers"], settings)}
     problem = assembled(request, board, settings, measured, path, notes)
     if path:
