@@ -7,7 +7,7 @@ layer adds to that mean at least its cheapest weighted load, wherever it runs.
 import numpy as np
 
 from layerplan.core.jit.decorators import entry_point
-from layerplan.core.vectors import Floats, Ints, firsts, gathered, ints
+from layerplan.core.vectors import Floats, Ints, csr_members, csr_offsets, ints
 from layerplan.instances.planning.problem import Plan
 
 FULL_LOAD = 1 + 1e-6
@@ -37,21 +37,21 @@ class LoadBound:
         variants = [
             (variant, period) for task, period in zip(plan.tasks, periods, strict=True) for variant in task.alternatives
         ]
-        self._first = firsts([len(variant.layers) for variant, _ in variants])
+        self._first = csr_offsets([len(variant.layers) for variant, _ in variants])
         number = {name: index for index, name in enumerate(devices)}
         layers = [(layer, period) for variant, period in variants for layer in variant.layers]
         self._occupancy = np.zeros((len(devices), len(devices)))
         """[device, other]: 1 if a layer on the device adds to the other's load."""
         for name, occupied in plan.occupied().items():
             self._occupancy[number[name], [number[other] for other in occupied]] = 1.0
-        self._first_option = firsts([len(layer.time) for layer, _ in layers])
+        self._first_option = csr_offsets([len(layer.time) for layer, _ in layers])
         self._device = ints([number[name] for layer, _ in layers for name in layer.time])
         self._load = np.fromiter((time / period for layer, period in layers for time in layer.time.values()), float)
 
     def by_variant(self, variants: Ints) -> Floats:
         """Return every variant's term of the bound, under device weights that make it high for these `variants`."""
-        layers = gathered(self._first, variants)
-        options = gathered(self._first_option, layers)
+        layers = csr_members(self._first, variants)
+        options = csr_members(self._first_option, layers)
         counts = np.diff(self._first_option)[layers]
         weights = _hardest_weights(self._load[options], self._device[options], counts, self._occupancy)
         cheapest = np.minimum.reduceat(self._load * (self._occupancy @ weights)[self._device], self._first_option[:-1])
@@ -66,7 +66,7 @@ def _hardest_weights(load: Floats, device: Ints, counts: Ints, occupancy: Floats
 
     `load` and `device` are by option (a layer on a device), and `counts` says how many options each layer has.
     """
-    first_option = firsts(counts)
+    first_option = csr_offsets(counts)
     devices = len(occupancy)
     own_load = np.empty(devices)
     weights = np.full(devices, 1 / devices)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from layerplan.core.jit.decorators import entry_point
-from layerplan.core.vectors import Ints, gathered, ints
+from layerplan.core.vectors import Ints, csr_members, ints
 from layerplan.formulations.scheduling.arcs import (
     Arcs,
     arcs_between,
@@ -99,7 +99,7 @@ def _device_orders(arrays: ScheduleArrays, placement: Placement) -> Iterator[Dev
     busy = np.flatnonzero(arrays.duration[placement.option] > 0)
     chosen = arrays.device[placement.option[busy]]
     holder = np.repeat(busy, np.diff(arrays.first_occupied)[chosen])
-    held = arrays.occupied[gathered(arrays.first_occupied, chosen)]
+    held = arrays.occupied[csr_members(arrays.first_occupied, chosen)]
     for device in np.unique(held).tolist():
         layers = holder[held == device]
         classes = arrays.period_class[arrays.job[layers]]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from layerplan.core.jit.decorators import entry_point, kernel
-from layerplan.core.vectors import Floats, Ints, firsts
+from layerplan.core.vectors import Floats, Ints, csr_offsets
 from layerplan.formulations.selection.granularity import granularity_of, min_improvement
 from layerplan.instances.selection.arrays import Relaxation, rounding_error, task_maxima, task_minima, uniform_prices
 
@@ -85,7 +85,7 @@ class BranchAndBound:
         knapsack = relaxation.knapsack
         tasks = len(knapsack.first) - 1
         depth = self._depth_of_task[knapsack.task[self._variants]]
-        part = knapsack._replace(first=firsts(variants_per_depth), use=knapsack.use[self._variants])
+        part = knapsack._replace(first=csr_offsets(variants_per_depth), use=knapsack.use[self._variants])
         value = knapsack.value[self._variants]
         prices = _price_sets(relaxation)
         net = value[:, None] - np.einsum("vr,sr->vs", part.use, prices)

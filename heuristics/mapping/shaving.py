@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from layerplan.core.vectors import firsts
+from layerplan.core.vectors import csr_offsets
 from layerplan.heuristics.mapping.all_different import filter_domains
 from layerplan.heuristics.mapping.backtracker import Backtracker
 from layerplan.heuristics.mapping.portfolio import SteppedSearch
@@ -125,5 +125,5 @@ def _induced(graph: Graph, part: list[int]) -> Graph:
     rows = [row[number[graph.other[row]] >= 0] for row in rows]
     entries = np.concatenate(rows)
     return Graph(
-        firsts(list(map(len, rows))), number[graph.other[entries]], graph.side[entries], graph.traffic[entries]
+        csr_offsets(list(map(len, rows))), number[graph.other[entries]], graph.side[entries], graph.traffic[entries]
     )

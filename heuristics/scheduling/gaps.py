@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from layerplan.core.jit.decorators import kernel
-from layerplan.core.vectors import Ints, firsts
+from layerplan.core.vectors import Ints, csr_offsets
 from layerplan.heuristics.scheduling.state import WorkingSchedule, first_edge_after
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
 from layerplan.instances.scheduling.arrays import NEVER, ScheduleArrays
@@ -72,8 +72,8 @@ def new_gaps(arrays: ScheduleArrays, structure: WorkloadStructure) -> GapCache:
     own_options = np.bincount(arrays.device, minlength=arrays.num_devices)
     in_conflict = np.add.reduceat(own_options[structure.conflict], structure.first_conflict[:-1])
     options = np.maximum(own_options, np.minimum(in_conflict, arrays.num_layers)) * (own_options > 0)
-    first_cursor = firsts(options)
-    first_gap = firsts(GAPS_PER_DEVICE * (options > 0) + GAPS_PER_OPTION * options)
+    first_cursor = csr_offsets(options)
+    first_gap = csr_offsets(GAPS_PER_DEVICE * (options > 0) + GAPS_PER_OPTION * options)
     start, end = np.empty((2, first_gap[-1]), np.int64)
     scan = np.zeros(arrays.num_devices, SCAN)
     cursors = np.empty(first_cursor[-1], CURSOR)

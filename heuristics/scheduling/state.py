@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from layerplan.core.jit.decorators import kernel
-from layerplan.core.vectors import Floats, Ints, firsts, ints
+from layerplan.core.vectors import Floats, Ints, csr_offsets, ints
 from layerplan.instances.scheduling.arrays import ScheduleArrays, layer_of_option
 
 
@@ -57,7 +57,7 @@ def empty_schedule(arrays: ScheduleArrays) -> WorkingSchedule:
     num_timelines = len(arrays.period) * arrays.num_devices
     class_of_option = arrays.period_class[arrays.job[layer_of_option(arrays)]]
     timeline_of_option = class_of_option * arrays.num_devices + arrays.device
-    timeline_first = firsts(2 * np.bincount(timeline_of_option, minlength=num_timelines))
+    timeline_first = csr_offsets(2 * np.bincount(timeline_of_option, minlength=num_timelines))
     return WorkingSchedule(
         order=ints(np.arange(arrays.num_layers)),
         end_bound=np.zeros(arrays.num_layers, np.int64),

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.vectors import Ints, firsts, ints
+from layerplan.core.vectors import Ints, csr_offsets, ints
 from layerplan.instances.scheduling.arrays import (
     MEAN_POWER,
     PLAIN,
@@ -94,9 +94,9 @@ def find_structure(arrays: ScheduleArrays) -> WorkloadStructure:
         ordered=ints(ordered),
         reorderable=ints(branches & ~ordered & (not segmented)),
         depth=depth,
-        first_follower=firsts(np.bincount(leaders, minlength=num_jobs)),
+        first_follower=csr_offsets(np.bincount(leaders, minlength=num_jobs)),
         follower=ints(followers),
-        first_conflict=firsts(conflicts.sum(axis=1)),
+        first_conflict=csr_offsets(conflicts.sum(axis=1)),
         conflict=ints(conflicts.nonzero()[1]),
         has_device_groups=shares_hardware(arrays) or bool(twin_groups(arrays)),
         counts_power=arrays.objective == MEAN_POWER or arrays.power_limit < np.inf,
@@ -116,9 +116,9 @@ def _find_links(arrays: ScheduleArrays, depth: Ints) -> ReadLinks:
         arrays.task, arrays.phase[arrays.first_job[chains.task]]
     )
     return ReadLinks(
-        first_link=firsts(links_of_task),
+        first_link=csr_offsets(links_of_task),
         producer=ints(producer),
-        first_reader=firsts(np.bincount(producer, minlength=arrays.num_tasks)),
+        first_reader=csr_offsets(np.bincount(producer, minlength=arrays.num_tasks)),
         reader=ints(reader[np.argsort(producer, kind="stable")]),
         on_chain=ints(np.isin(np.arange(arrays.num_tasks), chains.task)),
         sets_phase=ints(is_only_job & owns_phase_on_chain & (depth == 0)),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from layerplan.core.budget import Budget
-from layerplan.core.vectors import Floats, Ints, firsts, ints
+from layerplan.core.vectors import Floats, Ints, csr_offsets, ints
 from layerplan.instances.mapping.arrays import Graph, Int32s, MappingArrays, StaticDomains
 from layerplan.instances.mapping.filling import fill_graph, fill_hops, fill_owners
 from layerplan.instances.mapping.memo import memoized
@@ -163,7 +163,9 @@ def _static_domains(problem: Mapping, target_graph: TargetGraph, pattern: Patter
     held = [_held(task, target_graph) for task in problem.running]
     quota = ints([UNLIMITED] + [spare(task) if task.priority < priority else 0 for task in problem.running])
     price = np.array([0.0] + [task.preempt_cost for task in problem.running])
-    static = StaticDomains(pattern.kind, fits, owner, quota, price, firsts([0, *map(len, held)]), np.concatenate(held))
+    static = StaticDomains(
+        pattern.kind, fits, owner, quota, price, csr_offsets([0, *map(len, held)]), np.concatenate(held)
+    )
     fill_owners(static)
     return static
 

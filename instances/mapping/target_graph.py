@@ -11,7 +11,7 @@ import numpy as np
 
 from layerplan.core.budget import Budget
 from layerplan.core.errors import InputError
-from layerplan.core.vectors import Ints, firsts
+from layerplan.core.vectors import Ints, csr_offsets
 from layerplan.instances.mapping.accelerator import Accelerator, Layout, layout
 from layerplan.instances.mapping.arrays import Int32s, Reach, packed
 from layerplan.instances.mapping.filling import fill_distances, fill_reach
@@ -52,7 +52,7 @@ class TargetGraph:
         self.words = -(-self.size // 64)
         self.directed = chip.predecessors is not chip.successors
         rows = chip.successors + chip.predecessors if self.directed else chip.successors
-        self._first = firsts(list(map(len, rows)))
+        self._first = csr_offsets(list(map(len, rows)))
         self._linked = np.fromiter(chain.from_iterable(map(sorted, rows)), np.int64, self._first[-1])
         self._looped = packed(np.array([element in linked for element, linked in enumerate(chip.successors)]))
         types = {supports: number for number, supports in enumerate(dict.fromkeys(chip.supports))}

@@ -11,7 +11,7 @@ from fractions import Fraction
 import numpy as np
 
 from layerplan.core.errors import InputError, quoted
-from layerplan.core.vectors import firsts, ints
+from layerplan.core.vectors import csr_offsets, ints
 from layerplan.instances.scheduling.arrays import NEVER, ChainArrays, ScheduleArrays, stages_of, task_periods
 from layerplan.instances.scheduling.chains import Chain
 from layerplan.instances.scheduling.clock import TickScale
@@ -78,7 +78,7 @@ class ChainRows:
         ]
         return ChainArrays(
             num_chains=len(self.chains),
-            first_stage=firsts([len(path) for path in self._paths]),
+            first_stage=csr_offsets([len(path) for path in self._paths]),
             max_age=ints([ticks(chain.max_age) for chain in self.chains]),
             max_reaction=ints([ticks(chain.max_reaction) for chain in self.chains]),
             weight=np.array([float(chain.weight) if self._weighted else 0.0 for chain in self.chains], dtype=float),

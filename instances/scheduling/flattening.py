@@ -13,7 +13,7 @@ import numpy as np
 
 from layerplan.core import limits
 from layerplan.core.errors import InputError
-from layerplan.core.vectors import Floats, Ints, firsts, gathered, ints
+from layerplan.core.vectors import Floats, Ints, csr_members, csr_offsets, ints
 from layerplan.instances.scheduling.arrays import (
     FIXED,
     MAKESPAN,
@@ -119,13 +119,13 @@ class FlatWorkload:
         duration = duration + drift * (duration > 0) if conservative else np.maximum(duration - drift, 0)
 
         # Each job is a copy of its task's rows. `task` is by job, and `job` and `row` are by layer.
-        first_job = firsts(self.jobs)
+        first_job = csr_offsets(self.jobs)
         task = np.repeat(np.arange(len(self.jobs)), self.jobs)
-        first_layer = firsts(np.diff(rows.first_row)[task])
-        row = gathered(rows.first_row, task)
+        first_layer = csr_offsets(np.diff(rows.first_row)[task])
+        row = csr_members(rows.first_row, task)
         job = np.repeat(np.arange(len(task)), np.diff(first_layer))
-        option = gathered(firsts(rows.num_options), row)
-        awaited_row = rows.predecessor[gathered(firsts(rows.num_predecessors), row)]
+        option = csr_members(csr_offsets(rows.num_options), row)
+        awaited_row = rows.predecessor[csr_members(csr_offsets(rows.num_predecessors), row)]
         awaited_task = np.repeat(np.arange(len(self.jobs)), np.diff(rows.first_row))[awaited_row]
         # An edge between tasks joins the jobs that have the same number in each.
         number_in_task = np.arange(len(task)) - first_job[task]
@@ -144,7 +144,7 @@ class FlatWorkload:
         if not clock.exact:  # a release that was rounded must not move the deadline with it
             deadline -= release - clock.count(releases, up=not conservative)
         max_segments, first_occupied, occupied = _device_arrays(self.workload)
-        first_option = firsts(rows.num_options[row])
+        first_option = csr_offsets(rows.num_options[row])
         # A margin's longer times do not count against the cap on power, but a faster board does draw less.
         power = self._option_power()[option] * min(1.0, float(stretch))
         arrays = ScheduleArrays(
@@ -174,7 +174,7 @@ class FlatWorkload:
             first_layer=first_layer,
             job=job,
             first_option=first_option,
-            first_predecessor=firsts(rows.num_predecessors[row]),
+            first_predecessor=csr_offsets(rows.num_predecessors[row]),
             predecessor=predecessor,
             device=rows.device[option],
             role=rows.role[option],
@@ -225,7 +225,7 @@ def _device_arrays(workload: Workload) -> tuple[Ints, Ints, Ints]:
     occupied = [list(dict.fromkeys([name, *others])) for name, others in workload.occupied().items()]
     max_segments = [min((caps[name] for name in names if name in caps), default=UNLIMITED) for names in occupied]
     numbers = [number[name] for names in occupied for name in names]
-    return ints(max_segments), firsts([len(names) for names in occupied]), ints(numbers)
+    return ints(max_segments), csr_offsets([len(names) for names in occupied]), ints(numbers)
 
 
 def _over_one_denominator(first: Fraction, second: Fraction) -> tuple[int, int, int]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from layerplan.core import limits
 from layerplan.core.errors import InputError
-from layerplan.core.vectors import Floats, Ints, firsts, ints
+from layerplan.core.vectors import Floats, Ints, csr_offsets, ints
 from layerplan.instances.scheduling.arrays import CONTINUES, OPENS, PLAIN
 from layerplan.instances.scheduling.problem import Layer, Task, Workload, watts_of
 
@@ -59,7 +59,7 @@ def layer_rows(workload: Workload, tasks: list[Task], with_power: bool) -> Layer
     """Number the layers of `tasks`, in which each task must come after those that it waits for."""
     number = {name: index for index, name in enumerate(workload.device_names())}
     layers = [layer for task in tasks for layer in task.layers]
-    first_row = firsts([len(task.layers) for task in tasks])
+    first_row = csr_offsets([len(task.layers) for task in tasks])
     num_predecessors, predecessor = _edges(tasks)
 
     # An entry is one device in one layer's `time`. It becomes one option, or two.

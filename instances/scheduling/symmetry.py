@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from layerplan.core.vectors import Ints, firsts, ints
+from layerplan.core.vectors import Ints, csr_offsets, ints
 from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays, layer_of_option, twin_groups
 from layerplan.instances.scheduling.hardware import Hardware
 from layerplan.instances.scheduling.layer_rows import LayerRows
@@ -16,7 +16,7 @@ def find_twins(hardware: Hardware, rows: LayerRows) -> Ints:
     if not pools:
         return twin
     by_device = np.argsort(rows.device, kind="stable")
-    first = firsts(np.bincount(rows.device, minlength=len(number)))
+    first = csr_offsets(np.bincount(rows.device, minlength=len(number)))
     layer = np.repeat(np.arange(len(rows.num_options)), rows.num_options)
     figures = np.column_stack([layer, rows.role, rows.duration, rows.transfer, rows.watts])
     table = rows.transfer_table

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from layerplan.core import limits
-from layerplan.core.vectors import Floats, Ints, firsts, gathered, ints
+from layerplan.core.vectors import Floats, Ints, csr_members, csr_offsets, ints
 from layerplan.instances.scheduling.checker.chains import job_times, jobs_read
 from layerplan.instances.scheduling.checker.jobs import Jobs, ScheduledJob, cycle_of, resolution_of
 from layerplan.instances.scheduling.dispatch import count_jobs
@@ -144,15 +144,15 @@ def wait_graph(workload: Workload, jobs: Jobs) -> WaitGraph:
     original, shift = _repetitions(jobs, counts)
 
     sizes = ints(listed.node_counts)[original]
-    first_node = firsts(sizes)
+    first_node = csr_offsets(sizes)
     job = np.repeat(np.arange(len(original)), sizes)
-    copied = gathered(firsts(listed.node_counts), original)
+    copied = csr_members(csr_offsets(listed.node_counts), original)
     middle, time, device, first_layer, layer_count = (np.array(column) for column in zip(*listed.nodes, strict=True))
     # Rows are ordered by their middles, which rounding cannot swap as it can one row's end and the next one's start.
     planned = middle[copied] + shift[job]
     lap = np.floor((planned + resolution) / hyperperiod).astype(np.int64)
 
-    first_job = firsts([counts[name] for name in jobs])
+    first_job = csr_offsets([counts[name] for name in jobs])
     producers = _producers(jobs, counts, resolution)
     between = _waits_between_jobs(producers, list(jobs), first_job, first_node)
     waits = _joined([_waits_within_jobs(listed, original, first_node), *between])
@@ -179,7 +179,7 @@ def wait_graph(workload: Workload, jobs: Jobs) -> WaitGraph:
         layer_count=layer_count[copied],
         layer_time=np.array(listed.layer_times),
         waits=waits,
-        first_wait=firsts(np.bincount(waits.target, minlength=len(order))),
+        first_wait=csr_offsets(np.bincount(waits.target, minlength=len(order))),
     )
 
 
@@ -217,7 +217,7 @@ def _waits_within_jobs(listed: _ListedJobs, original: Ints, first_node: Ints) ->
     """Copy the listed jobs' waits to each job of the hyperperiod."""
     sizes = ints(listed.wait_counts)[original]
     limits.require_at_most(int(sizes.sum()), limits.WAITS, "pairs of rows that wait for each other")
-    copied = gathered(firsts(listed.wait_counts), original)
+    copied = csr_members(csr_offsets(listed.wait_counts), original)
     offset = np.repeat(first_node[:-1], sizes)
     source, target, delay = (np.array(column)[copied] for column in zip(*listed.waits, strict=True))
     return Waits(source + offset, target + offset, delay, np.zeros_like(source))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from layerplan.core.vectors import Floats, Ints, firsts
+from layerplan.core.vectors import Floats, Ints, csr_offsets
 
 Mask = NDArray[np.bool_]
 
@@ -84,7 +84,7 @@ def restricted_to(knapsack: Knapsack, kept: Mask) -> Knapsack | None:
     if not counts.all():
         return None
     _, task, origin, value, use, capacity = knapsack
-    return Knapsack(firsts(counts), task[kept], origin[kept], value[kept], use[kept], capacity)
+    return Knapsack(csr_offsets(counts), task[kept], origin[kept], value[kept], use[kept], capacity)
 
 
 def tightened(knapsack: Knapsack | None) -> Knapsack | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from layerplan.core.errors import InputError, quoted
-from layerplan.core.vectors import Floats, Ints, firsts
+from layerplan.core.vectors import Floats, Ints, csr_offsets
 from layerplan.instances.selection.arrays import Knapsack, Mask, capacity_tolerance, task_maxima
 from layerplan.instances.selection.problem import Selection, Variant
 from layerplan.instances.selection.scoring import scores_of
@@ -61,7 +61,7 @@ def compile_selection(selection: Selection) -> CompiledSelection:
     rows = ((each.uses if len(each.uses) == len(nothing) else nothing | each.uses).values() for each in variants)
     use = np.fromiter(itertools.chain.from_iterable(rows), float, len(variants) * len(resources))
     knapsack = Knapsack(
-        first=firsts(counts),
+        first=csr_offsets(counts),
         task=owner,
         origin=np.arange(len(variants)),
         value=score * np.array([task.weight for task in tasks])[owner],

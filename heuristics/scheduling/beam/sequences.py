@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.vectors import Floats, Ints, firsts, ints
+from layerplan.core.vectors import Floats, Ints, csr_offsets, ints
 from layerplan.instances.scheduling.arrays import (
     NEVER,
     PLAIN,
@@ -132,4 +132,4 @@ def _leaders(arrays: ScheduleArrays, layer: Ints, shift: Ints) -> tuple[Ints, In
     task = arrays.task[arrays.job[layer]]
     waits = (task[leader] != task[follower]) & (shift[follower] == 0)
     by_follower = np.argsort(follower[waits], kind="stable")
-    return firsts(np.bincount(follower[waits], minlength=len(layer))), ints(leader[waits][by_follower])
+    return csr_offsets(np.bincount(follower[waits], minlength=len(layer))), ints(leader[waits][by_follower])

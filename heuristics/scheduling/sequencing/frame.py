@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.vectors import Ints, firsts, ints
+from layerplan.core.vectors import Ints, csr_offsets, ints
 from layerplan.heuristics.scheduling.structure import WorkloadStructure
 from layerplan.instances.scheduling.arrays import ScheduleArrays, layer_of_edge, shares_hardware
 
@@ -66,8 +66,8 @@ def frame_of(arrays: ScheduleArrays) -> Frame:
     return Frame(
         tail=tail,
         head=head,
-        first_in=firsts(np.bincount(head)),
-        first_out=firsts(np.bincount(tail)),
+        first_in=csr_offsets(np.bincount(head)),
+        first_out=csr_offsets(np.bincount(tail)),
         out=ints(np.argsort(tail, kind="stable")),
         due=due,
         usable=arrays.head + arrays.duration + arrays.tail <= due[job_of_option],

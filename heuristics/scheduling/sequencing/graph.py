@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from layerplan.core.jit.decorators import entry_point, kernel
-from layerplan.core.vectors import Ints, firsts
+from layerplan.core.vectors import Ints, csr_offsets
 from layerplan.heuristics.scheduling.sequencing.frame import Frame
 from layerplan.instances.scheduling.arrays import ScheduleArrays
 from layerplan.instances.scheduling.windows import transfer_delay
@@ -50,7 +50,7 @@ class Sequences(NamedTuple):
 def new_sequences(arrays: ScheduleArrays, frame: Frame) -> Sequences:
     """Allocate the arrays. Fill in `option` and `order`, and then call `build`."""
     option, duration, before, after, slot, end, rest, rank = np.zeros((8, arrays.num_layers + 1), np.int64)
-    first_slot = firsts(np.bincount(arrays.device, minlength=arrays.num_devices))
+    first_slot = csr_offsets(np.bincount(arrays.device, minlength=arrays.num_devices))
     return Sequences(
         *(option, duration, before, after, slot, end, rest, rank),
         is_marked=np.zeros(arrays.num_layers + 1, np.bool_),

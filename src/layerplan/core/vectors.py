@@ -16,12 +16,12 @@ def ints(values: ArrayLike) -> Ints:
     return np.array(values, dtype=np.int64)
 
 
-def firsts(counts: ArrayLike) -> Ints:
+def csr_offsets(counts: ArrayLike) -> Ints:
     """Return the CSR offsets of groups of these sizes: `[2, 3]` gives `[0, 2, 5]`."""
     return np.concatenate((ints([0]), np.cumsum(ints(counts))))
 
 
-def gathered(first: Ints, groups: Ints) -> Ints:
+def csr_members(first: Ints, groups: Ints) -> Ints:
     """Return the positions of the members of each of `groups` in turn, given the CSR offsets `first`."""
     sizes = np.diff(first)[groups]
     ends = np.cumsum(sizes)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layerplan.core.vectors import Floats, Ints, firsts, ints
+from layerplan.core.vectors import Floats, Ints, csr_offsets, ints
 from layerplan.instances.scheduling.checker.capacities import constant_use
 from layerplan.instances.scheduling.problem import POWER, Workload
 from layerplan.instances.scheduling.result import FirstFailure
@@ -49,7 +49,7 @@ class OnlineSimulator:
         self.horizon = horizon
         by_task = placements_of(workload)
         self.placements = [placement for own in by_task for placement in own]
-        self.first_placement = firsts(list(map(len, by_task)))
+        self.first_placement = csr_offsets(list(map(len, by_task)))
         self._model = new_model(workload, by_task)
         self.most_runs_in_flight = len(self._model.runs)
         tasks = self._model.tasks

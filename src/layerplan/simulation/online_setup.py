@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from layerplan.core import limits
-from layerplan.core.vectors import Ints, firsts, ints
+from layerplan.core.vectors import Ints, csr_offsets, ints
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.timing import Timing
 from layerplan.simulation.event_heap import Event
@@ -26,17 +26,17 @@ def new_model(workload: Workload, placements: list[list[Placement]]) -> Model:
     queue = _components(occupied)
     hardware_in_queue = np.bincount(queue[np.unique(np.concatenate(occupied))])
     flat = [placement for own in placements for placement in own]
-    steps, outputs = _steps(flat, device_number, queue, firsts(list(map(len, occupied))))
+    steps, outputs = _steps(flat, device_number, queue, csr_offsets(list(map(len, occupied))))
 
     tasks, followers = _tasks(workload)
-    first_member = firsts(np.bincount(tasks["group"]))
+    first_member = csr_offsets(np.bincount(tasks["group"]))
     most_steps = ints([max(len(placement.steps) for placement in own) for own in placements])
     limits.require_at_most(int(tasks["ring"] @ most_steps), limits.SIMULATED_STATE, "layers in flight at once")
     task_of_job = np.repeat(np.arange(len(tasks)), tasks["ring"])
     jobs = np.arange(len(task_of_job))
-    first_run = firsts(most_steps[task_of_job])
+    first_run = csr_offsets(most_steps[task_of_job])
     return Model(
-        first_step=firsts([len(placement.steps) for placement in flat]),
+        first_step=csr_offsets([len(placement.steps) for placement in flat]),
         steps=steps,
         outputs=outputs,
         layer_time=np.array([time for placement in flat for time in placement.layer_times], dtype=float),
@@ -74,7 +74,7 @@ def _steps(
     pieces = [piece for placement in placements for piece in placement.steps]
     layers = [piece.last - piece.first + 1 for piece in pieces]
     device = ints(devices)
-    first_output = firsts(list(map(len, outputs)))
+    first_output = csr_offsets(list(map(len, outputs)))
     steps = structs(
         Step,
         len(pieces),
@@ -82,7 +82,7 @@ def _steps(
         queue=queue[device],
         first_hardware=first_hardware[device],
         end_hardware=first_hardware[device + 1],
-        first_layer=firsts(layers)[:-1],
+        first_layer=csr_offsets(layers)[:-1],
         layers=layers,
         inputs=[len(piece.inputs) for piece in pieces],
         first_output=first_output[:-1],
@@ -102,7 +102,7 @@ def _tasks(workload: Workload) -> tuple[Structs, Ints]:
     for follower, own in enumerate(leaders):
         for leader in own:
             followers[leader].append(follower)
-    first_follower = firsts(list(map(len, followers)))
+    first_follower = csr_offsets(list(map(len, followers)))
     gaps = list(map(gap_of, workload.tasks, timings))
     group = _components(leaders)
     ring = np.zeros_like(group)
@@ -118,7 +118,7 @@ def _tasks(workload: Workload) -> tuple[Structs, Ints]:
         leaders=list(map(len, leaders)),
         first_follower=first_follower[:-1],
         end_follower=first_follower[1:],
-        first_job=firsts(ring)[:-1],
+        first_job=csr_offsets(ring)[:-1],
         ring=ring,
     )
     return tasks, ints([follower for own in followers for follower in own])

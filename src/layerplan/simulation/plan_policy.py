@@ -8,7 +8,7 @@ import numpy as np
 
 from layerplan.core import limits
 from layerplan.core.errors import InputError
-from layerplan.core.vectors import Ints, firsts, ints
+from layerplan.core.vectors import Ints, csr_offsets, ints
 from layerplan.instances.scheduling.checker.capacities import mean_power
 from layerplan.instances.scheduling.checker.jobs import Jobs, lay_out, resolution_of
 from layerplan.instances.scheduling.checker.margin import margin_of
@@ -114,13 +114,13 @@ class PlanSimulator:
             back=graph.waits.back,
             jobs_per_lap=np.diff(graph.first_job),
             ring=ring,
-            first_slot=firsts(ring),
+            first_slot=csr_offsets(ring),
             slot_wait=np.array([float(timing.wait) for timing in timings]),
             stale_after=np.array([float(max(timing.deadline, timing.period)) for timing in timings]),
-            first_leader=firsts([len(each.after) for each in tasks]),
+            first_leader=csr_offsets([len(each.after) for each in tasks]),
             leader=ints([number[name] for name in itertools.chain(*(each.after for each in tasks))]),
             producer=ints([number[name] if name else NONE for name in producers]),
-            first_read=firsts(list(map(len, reads))),
+            first_read=csr_offsets(list(map(len, reads))),
             read=np.concatenate([ints([]), *reads]),
             end=np.full((depth, len(kind)), -np.inf),
             state=np.full(ring.sum(), ABSENT),

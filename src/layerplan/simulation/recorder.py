@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from layerplan.core import limits
-from layerplan.core.vectors import Ints, firsts, ints
+from layerplan.core.vectors import Ints, csr_offsets, ints
 from layerplan.instances.scheduling.checker.jobs import resolution_of
 from layerplan.instances.scheduling.problem import Workload
 from layerplan.instances.scheduling.result import FirstFailure
@@ -41,7 +41,7 @@ class Recorder:
             for index, chain in enumerate(workload.chains)
             for position, name in enumerate(chain.path)
         )
-        first_slot = firsts([ring[place.task] for place in self.places])
+        first_slot = csr_offsets([ring[place.task] for place in self.places])
         limits.require_at_most(first_slot[-1], limits.SIMULATED_STATE, "jobs on chains in flight at once")
         series = self._series()
         histograms = len(series), BINS if with_histograms else 0
@@ -61,7 +61,7 @@ class Recorder:
         timings = workload.timings()
         stated = [{"max_age": timings[task.name].deadline} for task in workload.tasks]
         stated += [dict(chain.limits().items()) for chain in workload.chains]
-        first_link = firsts(np.bincount(ints([place.task for place in self.places]), minlength=len(stated)))
+        first_link = csr_offsets(np.bincount(ints([place.task for place in self.places]), minlength=len(stated)))
         return structs(
             Series,
             len(stated),

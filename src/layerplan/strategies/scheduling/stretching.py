@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from layerplan.core.deadline import Deadline
-from layerplan.core.vectors import Ints, firsts
+from layerplan.core.vectors import Ints, csr_offsets
 from layerplan.formulations.scheduling.arcs import Arcs, joined, zero_time
 from layerplan.formulations.scheduling.cycle_ratio import critical_cycle, earliest_times
 from layerplan.formulations.scheduling.schedule_order import OrderArcs, ScheduleOrder, arcs_of, order_of
@@ -94,7 +94,7 @@ def _limit_on(
     own and its leaders'. Otherwise work queues up, and it is the device on which the cycle spends most time.
     """
     arrays = compiled.arrays
-    part = np.searchsorted(firsts([len(each.work) for each in arcs.parts()]), cycle, side="right") - 1
+    part = np.searchsorted(csr_offsets([len(each.work) for each in arcs.parts()]), cycle, side="right") - 1
     deadlines = 1 + len(arcs.devices)
     if part.max() > deadlines:
         return MarginLimit("chain", compiled.chains[part.max() - deadlines - 1].name)
