@@ -82,7 +82,7 @@ def use(path):
 
 @pytest.mark.parametrize("name", FILES)
 def test_a_damaged_file_is_read_or_refused(name, tmp_path, monkeypatch):
-    monkeypatch.setattr("layerplan.reports.selection.view.margin_figures", lambda *_, **__: [])  # which would solve
+    monkeypatch.setattr("layerplan.reports.selection.view.improvement_figures", lambda *_, **__: [])  # it solves
     path, rng = shutil.copytree(STORED, tmp_path / "stored") / name, random.Random(name)
     text, refusals = path.read_text(encoding="utf-8"), 0
     for turn in range(TRIES):
