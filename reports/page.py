@@ -65,7 +65,7 @@ def _page_of(problem: Problem, given: Result | Document) -> tuple[Page, Verdict]
 def result_page(problem: Problem, result: Result, verdict: Verdict, title: str) -> Page:
     """The page of a checked result."""
     if verdict.notes and result.problem_hash not in (None, problem.content_hash()):
-        # Its figures and proofs are about another problem.
+        # The result's bound, status and traces are about another problem, so keep only what the checker has read.
         result = type(result).model_construct(
             **{key: getattr(result, key) for key in (result.solution_key, "objective_name", *result.also_checked)}
         )

@@ -6,7 +6,7 @@ from typing import ClassVar
 Cell = str | int | float | None
 
 INDENT = "\N{NO-BREAK SPACE}" * 2
-"""What sets a table's row under the one that sums it up. A page would drop ordinary spaces."""
+"""The indent of a row that is a part of the total above it. A page would drop ordinary spaces."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Table:
     ends_in_text: bool = False
     """Whether the last column holds running text, which a terminal and a page align to the left."""
     marked: frozenset[int] = frozenset()
-    """The places of the rows that a page flags, since they are late or have failed."""
+    """The indices of the rows that a page flags, since they are late or have failed."""
 
 
 def shortened(text: str, most: int) -> str:

@@ -24,6 +24,7 @@ class Prose(NamedTuple):
 def split_prose(message: str) -> Prose:
     """Take a message apart. Lines that begin with `ITEM` are its list."""
     first, *lines = message.split("\n")
+    # Quoted names are matched only to skip them, so that a full stop in a name ends no sentence.
     stops = (match.end() for match in re.finditer(rf"{QUOTED}|(\. )", first) if match[1])
     end = next((stop for stop in stops if stop > SHORTEST_ANSWER), len(first))
     paragraphs = [line for line in [first[end:], *lines] if line and not line.startswith(ITEM)]
@@ -31,7 +32,7 @@ def split_prose(message: str) -> Prose:
 
 
 def code_spans(text: str) -> list[str]:
-    """The text in pieces, of which every second one stood between backticks."""
+    """The text split at its backticks, so that the pieces at odd indices are code. Quoted names are never split."""
     pieces = []
     done = 0
     for match in re.finditer(rf"{QUOTED}|`([^`]+)`", text):

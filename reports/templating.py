@@ -19,6 +19,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"shown": shown, "with_code": with_code}
+    # For `tojson`: `vars` writes a figure's dataclass as an object of its fields.
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": vars}
     return environment
 

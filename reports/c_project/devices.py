@@ -24,7 +24,11 @@ class RecordedDevice:
 
 
 def recorded_devices(hardware: Hardware) -> dict[str, RecordedDevice]:
-    """Return each device's record. As in `run`, a pool shares out its cores, and `occupies` lends a provider."""
+    """Return each device's record, by the same rules as `layerplan run`.
+
+    A pool, which is several equal devices under one name, shares out its cores among its members. A device without a
+    provider takes that of the devices that it `occupies`, if only one of them has a provider or all are CPUs.
+    """
     spellings = hardware.machine.devices if hardware.machine else {}
     devices = dict.fromkeys(hardware.device_names(), RecordedDevice())
     for pool, members in hardware.pools().items():

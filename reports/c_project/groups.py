@@ -9,9 +9,9 @@ import networkx as nx
 from layerplan.instances.scheduling.dispatch import Dispatch
 
 MOST_PERIODS_FOR_DEADLINE = 16
-"""The most periods of a long deadline that get a buffer. A higher limit rides out longer stalls, and takes more memory.
+"""A deadline of more than this many periods gets only as many buffers as one of this length.
 
-Jobs that the table itself keeps in flight always get theirs.
+A higher limit rides out longer stalls, and takes more memory. Jobs that overlap in the table always get a buffer each.
 """
 
 
@@ -20,13 +20,14 @@ class TaskGroup:
     """Tasks that are connected through `after`. Times are in the workload's unit."""
 
     leaders: dict[str, list[str]]
-    """For each of its tasks, those that it is after, directly or through others."""
+    """For each task of the group, the tasks that it runs after, directly or through others."""
     period: Fraction
     min_gap: Fraction | None
+    """The least time between two arrivals, if the tasks are sporadic."""
     jobs: int
     """How many jobs each task has in a hyperperiod."""
     span: float
-    """The longest planned time from the earliest release of the jobs with one number until all of them have ended."""
+    """The longest planned time, over all n, from the first release of any task's job n until every job n has ended."""
     buffers: int
     """How many jobs of each task can be unfinished at once: one more than there are if all meet their deadlines."""
 
@@ -43,6 +44,7 @@ def task_groups(table: Dispatch) -> list[TaskGroup]:
     releases = first_releases(table)
     responses = dict.fromkeys(tasks, 0.0)
     for row in table.rows:
+        # A row runs `lap` hyperperiods after the one in which its job is released.
         responses[row.task] = max(responses[row.task], row.lap * table.hyperperiod + row.end - row.release)
     after: nx.DiGraph[str] = nx.DiGraph()
     after.add_nodes_from(tasks)

@@ -10,9 +10,8 @@ def c_string(text: str | None) -> str:
     """A C string literal, in octal escapes wherever a compiler could read a quote, a trigraph or another encoding."""
     if text is None:
         return "NULL"
-    return (
-        '"' + "".join(chr(x) if 32 <= x < 127 and chr(x) not in '"\\?' else f"\\{x:03o}" for x in text.encode()) + '"'
-    )
+    characters = (chr(x) if 32 <= x < 127 and chr(x) not in '"\\?' else f"\\{x:03o}" for x in text.encode())
+    return '"' + "".join(characters) + '"'
 
 
 def braced(*fields: object) -> str:

@@ -1,4 +1,7 @@
-"""The ONNX files of a C project, and the tensors that pass between them."""
+"""The ONNX files of a C project, and the tensors that pass between them.
+
+`layerplan split` cuts each model into segments: ONNX files with consecutive layers that run on one device.
+"""
 
 import math
 import re
@@ -60,7 +63,7 @@ def read_models(workload: Workload, segments: list["Segment"], folder: Path) -> 
     import onnx
 
     positions = {task.name: {layer.name: index for index, layer in enumerate(task.layers)} for task in workload.tasks}
-    models: dict[tuple[str, int | None], SplitModel] = {}
+    models: dict[tuple[str, int | None], SplitModel] = {}  # by task and step, since each step may have a model
     for segment in segments:
         first = positions[segment.task][segment.first_layer]
         last = positions[segment.task][segment.last_layer]

@@ -1,4 +1,8 @@
-"""Writing the C project's folder: the fixed sources, the table, and the segments of any models."""
+"""Writing the C project's folder: the fixed sources, the table, and the segments of any models.
+
+The table is the dispatch table, whose rows say which layers each device runs and when. A segment is an ONNX file with
+consecutive layers of one model.
+"""
 
 from importlib import resources
 from pathlib import Path
@@ -49,7 +53,7 @@ def write_project(
 
 
 def _require_times(table: Dispatch, tasks: set[str]) -> None:
-    """Refuse a row of these tasks that takes no time, since the dispatcher would never run its blocks."""
+    """Refuse a row of these tasks that takes no time, since the dispatcher would never run its part of the model."""
     for row in table.rows:
         if row.task in tasks and not row.takes_time:
             raise InputError(f"task {quoted(row.task)}, layer {quoted(row.first_layer)}: a block's time cannot be 0")

@@ -1,4 +1,11 @@
-"""The dispatch table as `schedule.c`. The types that it fills in are described in `schedule.h`."""
+"""The dispatch table as `schedule.c`. The types that it fills in are described in `schedule.h`.
+
+A row is consecutive layers of one job on one device. It runs once in each hyperperiod, which is its turn, and serves
+the job that was released `lap` hyperperiods earlier. A wait `(row, back)` is for that row's turn `back` hyperperiods
+ago. A group is the tasks that `after` ties together, and a segment is an ONNX file with consecutive layers of a model.
+
+The arguments of each `braced` call follow the order of its struct's fields in `schedule.h`.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -31,12 +38,12 @@ def schedule_source(table: Dispatch, schedule: list[TaskSchedule], models: list[
 
 
 def _waits_for(row: DispatchRow) -> list[RowWait]:
-    """A row's `waits_for`, as waits for turns."""
+    """The rows whose outputs `row` needs, each with how many hyperperiods earlier it has its turn."""
     return [RowWait(other, row.lap - other.lap) for other in row.waits_for]
 
 
 def _in_running_order(table: Dispatch) -> list[DispatchRow]:
-    """The rows by start. Among those with one start, which take no time, each comes after those that it waits for."""
+    """The rows by start. Rows that take no time can share a start, and then each follows the rows that it waits for."""
     order: nx.DiGraph[DispatchRow] = nx.DiGraph()
     order.add_nodes_from(table.rows)
     for row in table.rows:
@@ -221,6 +228,7 @@ class _TableWriter:
 
 def _covering(segments: dict[int, dict[int, int]], first: int, last: int) -> list[int]:
     """The indices of the segments that run the layers `first` to `last`, taking the longest wherever several fit."""
+    # segments[first layer][last layer] is a segment's index. A layer that belongs to no model is skipped.
     chosen = []
     layer = first
     while layer <= last:

@@ -18,6 +18,7 @@ def report_ladder(ladder: Ladder, path: Path | str) -> None:
     It plots quality against latency, and the channels that each variant keeps. For a detector, it also shows sample
     detections by the unpruned, the chosen and the fastest variant.
     """
+    # The variants go from the unpruned model to the fastest.
     shown = [ladder.variants[0], ladder.chosen, ladder.variants[-1]] if ladder.samples else []
     galleries = [
         Gallery(f"Detections of {variant.step.name} on test images", _pictures(ladder, variant))

@@ -1,4 +1,8 @@
-"""Presenting a ladder of pruned variants as a sentence, a table and figures."""
+"""Presenting a ladder of pruned variants as a sentence, a table and figures.
+
+The ladder's first variant is the reference, which is the unpruned model. A variant's `quality` is measured on the test
+data if there is any, and its `step.accuracy` on the validation data. `missed` lists the limits that it breaks.
+"""
 
 from layerplan.compression.pruning.records import Ladder, LadderVariant
 from layerplan.reports.figures.figure import MUTED, LegendKey, colour

@@ -7,7 +7,7 @@ from layerplan.reports.figures.figure import Figure, LegendKey
 
 @dataclass(frozen=True)
 class BarPiece:
-    """A stretch of a bar. It has the look of a `series` of the legend, or else that of its own `key`."""
+    """A piece of a bar. It takes its look from the legend's key at the index `series`, or else from its own `key`."""
 
     start: float
     end: float

@@ -12,7 +12,7 @@ MUTED = "var(--muted)"
 IDLE = "var(--idle)"
 BLANK = "var(--card)"
 LATE = "var(--late)"
-"""These colours follow the page's theme. `LATE` is for whatever is past its deadline or limit."""
+"""The five colours from `INK` on follow the page's theme. `LATE` is for whatever is past its deadline or limit."""
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from layerplan.reports.figures.figure import Figure
 
 Link = tuple[int, int]
-"""The places of two elements in a figure's list."""
+"""Two indices into `MeshFigure.elements`."""
 
 
 @dataclass(frozen=True)
 class MeshElement:
-    """One processing element, in the look of a `series` of the legend."""
+    """One processing element. It takes its look from the legend's key at the index `series`."""
 
     name: str
     row: float

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from layerplan.reports.figures.figure import Figure, LegendKey, colour
+from layerplan.reports.figures.figure import PALETTE, Figure, LegendKey, colour
 
 Trace = dict[str, Any]
 """A Plotly trace. Its `meta` is the place of its series in the legend."""
@@ -16,7 +16,7 @@ NESTED_SERIES = 5
 LOG = {"type": "log", "minorloglabels": "complete", "exponentformat": "none"}
 """The settings of a logarithmic axis."""
 LOG_TIME = LOG | {"dtick": "D2"}
-"""Those of one that spans powers of ten, with a tick at each 1, 2 and 5."""
+"""The settings of a logarithmic axis that spans several powers of ten, with a tick at each 1, 2 and 5."""
 PERCENT = {"tickformat": ".4~%"}
 """The settings of an axis that shows fractions as percentages."""
 
@@ -45,7 +45,7 @@ def line_keys(names: Iterable[str], *, with_markers: bool = False) -> list[Legen
         LegendKey(
             name,
             colour(index),
-            dash=DASHES[(index + index // 10) % len(DASHES)],
+            dash=DASHES[(index + index // len(PALETTE)) % len(DASHES)],  # a repeated colour gets another dash
             symbol=f"{SYMBOLS[index % len(SYMBOLS)]}-open" if with_markers else None,
         )
         for index, name in enumerate(names)
@@ -58,7 +58,7 @@ def curve(legend: list[LegendKey], series: int, x: Iterable[Any], y: Iterable[An
     A later series is thinner than an earlier one, and has smaller markers, so it does not hide one that it equals.
     """
     key = legend[series]
-    above = len(legend) - 1 - series if len(legend) <= NESTED_SERIES else 0
+    above = len(legend) - 1 - series if len(legend) <= NESTED_SERIES else 0  # how many series are drawn over this one
     modes = [mode for mode, is_drawn in (("lines", key.dash), ("markers", key.symbol)) if is_drawn]
     return {
         "name": plain(key.name),

@@ -10,7 +10,7 @@ SPREAD_CAPTION = "A bar is the median, its pale part reaches the 99th percentile
 
 
 class Quantiles(Protocol):
-    """The figures of some times, which are None if there were none."""
+    """The median, 99th percentile and worst of some times. All are None if no time was recorded."""
 
     @property
     def median(self) -> float | None: ...
@@ -23,7 +23,7 @@ class Quantiles(Protocol):
 def spread_row(
     times: Quantiles, key: LegendKey, limit: float | None, unit: str, heading: str = "", planned: float | None = None
 ) -> BarRow:
-    """The row of some times against their limit and any plan, with the name and the look of `key`."""
+    """The bar of `times`, with a line at `limit` and a diamond at `planned`. `key` gives its name and look."""
     if times.median is None or times.p99 is None or times.worst is None:
         return BarRow(key.name, "none finished", [], limit=limit, is_late=True, heading=heading)
     median, p99, worst = (shown(rounded(time)) for time in (times.median, times.p99, times.worst))

@@ -14,4 +14,4 @@ class Tabs:
 
     panels: dict[str, Figure]
     first: int
-    """The place of the one that shows at first."""
+    """The index of the panel that shows at first."""

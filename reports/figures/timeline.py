@@ -1,4 +1,7 @@
-"""A timeline of tracks. It lists a periodic slice once, and the browser draws the repeats that are in view."""
+"""A timeline of tracks. It lists a periodic slice once, and the browser draws the repeats that are in view.
+
+A track is one row, and may have several lanes above each other. A `series` is an index into the figure's legend.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field

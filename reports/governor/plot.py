@@ -1,4 +1,9 @@
-"""The plot of a replay: headroom, level and swing index over time, above the levels of the other policies."""
+"""The plot of a replay: headroom, level and swing index over time, above the levels of the other policies.
+
+A replay plays a recorded load through the governor and through simpler policies, each of which chooses a level (one
+variant for each task) at each sample. Headroom is the free share of a resource, and is negative when overdrawn. The
+swing index measures how much the governor oscillates.
+"""
 
 from typing import Any
 
@@ -11,7 +16,7 @@ from layerplan.runtime.governor.replay.costs import Series
 from layerplan.runtime.governor.replay.simulation import PolicyRun, Replay
 
 MOST_BUCKETS = 4000
-"""A long trace is thinned to this many stretches of time. A larger value gives a finer plot and a larger page."""
+"""A long trace is thinned to this many buckets of samples. A larger value gives a finer plot and a larger page."""
 PANELS = {
     "headroom": ("headroom under the governor", 2.0),
     "governor": ("level: governor", 1.3),
@@ -25,7 +30,7 @@ PANELS = {
 GAP = 0.04
 """The space between two panels, as a share of the figure's height."""
 LONGEST_NAME = 12
-"""The most characters of the levels' names for them to stand on the axes. Longer ones are left to their table."""
+"""The longest name of a level that an axis shows. If any name is longer, the axes have only the levels' numbers."""
 
 
 def timeline(replay: Replay) -> Plot:
@@ -38,7 +43,7 @@ def timeline(replay: Replay) -> Plot:
         if resource in replay.trace.recorded or any(footprint[index] for footprint in replay.ladder.footprints)
     ]
     legend = [*line_keys(RESOURCES[index] for index in used), LegendKey("overdrawn", LATE, symbol="x-thin-open")]
-    is_blank = np.isnan(replay.trace.others)
+    is_blank = np.isnan(replay.trace.others)  # [sample, resource], where resource 0 is compute
     is_blank[:, 0] |= np.isnan(replay.trace.slowdown)
     headroom = np.where(is_blank, np.nan, replay.courses["governor"].headroom)
     traces = [
@@ -55,7 +60,7 @@ def timeline(replay: Replay) -> Plot:
     traces.append(unlisted("swing index", replay.swing_index, MUTED, "swing"))
     for name, run in replay.courses.items():
         traces.append(unlisted(name, run.levels.astype(float), INK if name == "governor" else MUTED, name))
-        marks = curve(legend, len(used), *_overloads(times, run))
+        marks = curve(legend, len(used), *_overloads(times, run))  # in the look of the last key, "overdrawn"
         traces.append(marks | {"yaxis": axes[name], "marker": marks["marker"] | {"size": 5}})
     caption = "Headroom is the free share of the board with the governor's level running."
     if is_blank.any():
@@ -111,10 +116,10 @@ def _steps(times: Series, values: Series) -> tuple[list[float], list[float | Non
     is_known = ~np.isnan(values)
     filled = np.where(is_known, values, 0.0)
     kept = np.flatnonzero(np.diff(filled, prepend=np.inf))
-    if len(kept) > 2 * MOST_BUCKETS:  # each stretch keeps its extremes, so that no overload drops out of the picture
-        stretches = np.array_split(np.arange(len(values)), MOST_BUCKETS)
-        kept = np.array([stretch[pick(filled[stretch])] for stretch in stretches for pick in (np.argmin, np.argmax)])
-    edges = np.flatnonzero(np.diff(is_known))
+    if len(kept) > 2 * MOST_BUCKETS:  # each bucket keeps its extremes, so that no overload drops out of the picture
+        buckets = np.array_split(np.arange(len(values)), MOST_BUCKETS)
+        kept = np.array([bucket[pick(filled[bucket])] for bucket in buckets for pick in (np.argmin, np.argmax)])
+    edges = np.flatnonzero(np.diff(is_known))  # the last sample before each gap, and the last one in it
     edges = edges[:: 1 + len(edges) // (2 * MOST_BUCKETS)]
     kept = np.unique(np.concatenate([kept, edges, edges + 1, [len(values) - 1]]))
     x: list[float] = []
@@ -131,7 +136,7 @@ def _steps(times: Series, values: Series) -> tuple[list[float], list[float | Non
 
 
 def _overloads(times: Series, run: PolicyRun) -> tuple[list[float], list[int]]:
-    """The times and levels of a policy's overdrawn samples, at most one in each stretch of time."""
+    """The times and levels of a policy's overdrawn samples, at most one in each bucket of samples."""
     samples = np.flatnonzero((run.headroom < 0).any(axis=1))
     samples = samples[np.unique(samples * MOST_BUCKETS // len(times), return_index=True)[1]]
     return times[samples].round(3).tolist(), run.levels[samples].tolist()

@@ -1,4 +1,8 @@
-"""A replay of the governor in words and tables, for the terminal and the HTML report."""
+"""A replay of the governor in words and tables, for the terminal and the HTML report.
+
+A replay plays a recorded load through the governor and three simpler rules, which switch between levels. A level is one
+variant for each task. "Hindsight" is the cheapest sequence of levels, found with the whole trace known.
+"""
 
 from layerplan.reports.governor.plot import LONGEST_NAME, timeline
 from layerplan.reports.parts import Cell, Table, counted, percent, shown

@@ -1,4 +1,8 @@
-"""A simulation of arrivals as a table, and as a page."""
+"""A simulation of arrivals as a table, and as a page.
+
+Urgent tasks arrive at an accelerator on which background tasks are running. A trial is one policy at one load, and the
+load is the number of arrivals in the time that one urgent task runs.
+"""
 
 from collections.abc import Callable
 from typing import Any

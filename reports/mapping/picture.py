@@ -1,6 +1,7 @@
 """The accelerator, with the new task's nodes and routes, the tasks that it preempts, and the hot elements.
 
-An element is one processing element of the accelerator.
+An element is one processing element of the accelerator, and is known by its number there. Its place is its index in the
+list of the drawn elements, which may be fewer.
 """
 
 import itertools
@@ -133,7 +134,7 @@ def _routes(problem: Mapping, placement: dict[str, str], place_of: dict[str, int
 
 
 def _fill(points: list[Point], *, is_grid: bool) -> float:
-    """An element's size in rows, which is less where they lie closer than on a grid, or less evenly."""
+    """An element's size, as a share of the distance between rows. It is less off a grid, and where elements crowd."""
     rows, columns = zip(*points, strict=True)
     area = (max(rows) - min(rows) + 1) * (max(columns) - min(columns) + 1)
     return float((0.8 if is_grid else 0.55) * min(1.0, (area / len(points)) ** 0.5))

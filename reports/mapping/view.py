@@ -1,4 +1,8 @@
-"""A placement's verdict, tables and figures."""
+"""A placement's verdict, tables and figures.
+
+A placement puts each node of a new task on one processing element of an accelerator. It may preempt running tasks, by
+taking some of their elements.
+"""
 
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.result import MappingResult
@@ -30,7 +34,7 @@ def tables(problem: Mapping, result: MappingResult) -> list[Table]:
         nodes.append([node.name, number, element, giver.get(element)] if lost else [node.name, number, element])
     running: list[list[Cell]] = []
     for task in problem.running:
-        size = len(task.elements) + task.lost
+        size = len(task.elements) + task.lost  # `task.lost` counts what it gave up before this placement
         if task.name in lost and size:
             slowdown = (len(lost[task.name]) + task.lost) / size
             running.append([task.name, len(lost[task.name]), size, percent(slowdown), percent(float(task.slack))])

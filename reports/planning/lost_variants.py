@@ -1,4 +1,7 @@
-"""Why a plan's better variants lost, where no budget is to blame: what is known of their schedules."""
+"""Why a plan's better variants lost, where no budget is to blame: what is known of their schedules.
+
+An upgrade is a variant that scores more than its task's chosen one, with every other task as it is chosen.
+"""
 
 from layerplan.core.errors import InputError
 from layerplan.core.result import ROUNDING
@@ -10,7 +13,7 @@ from layerplan.reports.parts import Table
 from layerplan.reports.selection.upgrades import Upgrade, upgrade_tables
 
 MOST_LAYERS = 30_000
-"""The most layers, over all upgrades, that are searched for a cause. More explain larger plans, and slow the page."""
+"""The most layers, over all upgrades, that are searched for a cause. A larger value explains more, but more slowly."""
 
 
 def lost_variant_tables(plan: Plan, result: PlanResult, upgrades: list[Upgrade]) -> list[Table]:

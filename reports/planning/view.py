@@ -1,7 +1,7 @@
 """The view of a plan's result: the tables and figures of its choice and of its schedule, and the ladder.
 
-A choice is one variant for each task. A ladder is a list of levels from the lightest to the best, and a level is one
-variant for each task.
+A choice is one variant for each task. A ladder is a list of such choices, called levels, from the lightest to the best.
+A level's footprint is its share of the board's compute, memory and power.
 """
 
 from dataclasses import replace
@@ -39,7 +39,10 @@ def promise(plan: Plan, result: PlanResult) -> str:
 
 
 def _schedule_uses_capacity(plan: Plan, result: PlanResult) -> bool:
-    """Whether more than the variants counts against a capacity. That a choice of variants fits goes without saying."""
+    """Whether anything besides the variants' own `uses` counts against a capacity.
+
+    Only then does the verdict mention capacities, since it goes without saying that the chosen variants fit.
+    """
     if not plan.capacity:
         return False
     if plan.idle_power or any(task.uses for task in plan.tasks):

@@ -1,4 +1,8 @@
-"""The figures of a whole run: responses and misses over time, each task's jobs and responses, and the level."""
+"""The figures of a whole run: responses and misses over time, each task's jobs and responses, and the level.
+
+A run may switch between levels, each of which is one variant for each task. A task's plan is the response that the
+schedule gives it.
+"""
 
 from collections import defaultdict
 
@@ -14,8 +18,8 @@ MOST_ROWS = 60
 """The most bars in a figure."""
 OUTCOMES = [
     LegendKey("late", LATE),
-    LegendKey("dropped", LATE, 1),
-    LegendKey("failed", LATE, 5),
+    LegendKey("dropped", LATE, pattern=1),
+    LegendKey("failed", LATE, pattern=5),
     LegendKey("on time", IDLE),
 ]
 FARTHEST_DEADLINE = 6
@@ -40,10 +44,10 @@ def history(run: Measurements) -> Plot:
             name = {"name": plain(f"{task.name}, planned")}
             traces.insert(0, curve(legend, series, *zip(*plan, strict=True)) | look | name)
     highest = max((share for trace in traces for share in trace["y"] if share), default=1.0)
-    is_near = highest * FARTHEST_DEADLINE >= 1
+    is_near = highest * FARTHEST_DEADLINE >= 1  # the deadline is at 1
     highest = max(highest, 1.0) if is_near else highest
     caption = "The red line is the deadline." if is_near else "The deadline, at 100%, lies far above."
-    if len(traces) > len(run.tasks):
+    if len(traces) > len(run.tasks):  # some task has a second trace, for its plan
         caption += f" A pale band is a task's planned response{' at the level that ran' if run.switches else ''}."
     if lost := _lost_jobs(run):
         legend.append(LegendKey("dropped or failed", LATE, symbol=LOST_SYMBOL))

@@ -1,4 +1,7 @@
-"""A run as a page: what was measured, beside what was planned."""
+"""A run as a page: what was measured, beside what was planned.
+
+A block is consecutive operators of a model that run in one go. It overruns if it takes longer than the workload states.
+"""
 
 from layerplan.api.loading import FilePath
 from layerplan.reports.parts import counted
@@ -23,7 +26,7 @@ def report_run(run: Measurements, path: FilePath, title: str = "Run") -> None:
 
 
 def run_page(run: Measurements, title: str) -> Page:
-    """The page of a run. One that was read from a file has no single jobs, and so fewer figures."""
+    """The page of a run. A run that was read from a file has no record of each job, and so fewer figures."""
     word, sentence = tables.verdict(run)
     footer = (
         "A response runs from a job's release until its outputs are ready. A miss is a job that was late, dropped or "

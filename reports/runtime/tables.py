@@ -1,6 +1,7 @@
 """The summary sentences and tables that describe a profile or a run.
 
-A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+A block is the consecutive operators between two cuts of a model, and becomes one layer of a workload. A level is one
+variant for each task, and a run may switch between levels.
 """
 
 from pathlib import PurePath
@@ -111,7 +112,7 @@ def chain_table(run: Measurements) -> Table:
 
 
 def block_table(run: Measurements) -> Table:
-    """Return a row for each run of layers, with its measured times beside the planned one, the worst overrun first."""
+    """Return a row for each span of layers that ran as one: its measured and planned times, worst overrun first."""
 
     def excess(block: BlockMeasurements) -> float:
         return (block.worst or 0.0) - (block.planned or 0.0)

@@ -1,4 +1,7 @@
-"""The last blocks of a run as a timeline, each under its plan."""
+"""The last blocks of a run as a timeline, each under its plan.
+
+A block is consecutive operators of a model that run in one go. It overruns if it takes longer than planned.
+"""
 
 import itertools
 import statistics
@@ -79,6 +82,7 @@ def _tracks(run: Measurements, has_plan: bool) -> list[Track]:
     rows = sorted({row for row, *_ in slices})
     tracks = {row: Track(row, "", LANE_HEIGHT, lanes=2 if has_plan else 1, is_shaded=True) for row in rows}
     about: dict[SliceStyle, str] = {"planned": "as planned", "run": "as it ran", "overrun": "in an overrun"}
+    # Overruns come last, so that they are drawn on top. With a plan, lane 0 has the plan and lane 1 what ran.
     for (row, style, task), own in sorted(slices.items(), key=lambda item: item[0][1] == "overrun"):
         tracks[row].add(style, series_of[task], about[style], own, lane=int(has_plan and style != "planned"))
     return list(tracks.values())

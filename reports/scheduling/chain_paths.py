@@ -1,4 +1,11 @@
-"""The jobs that data passes through when a chain's age or reaction is at its worst, and when each of them runs."""
+"""The jobs that data passes through when a chain's age or reaction is at its worst, and when each of them runs.
+
+A chain is a path of tasks from a sensor to an output. Its age runs from the release of a job of the first task to the
+end of the last task's job that uses that data. Its reaction runs on to the end of the last task's next job.
+
+Jobs are numbered without end, and may be negative. A schedule lists only those of one repeat, so job `number` has the
+times of the listed job `number % len(times.end)`, counted from `number * period`.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -64,19 +71,23 @@ def worst_paths(workload: Workload, jobs: Jobs, stretch: float) -> Iterator[Wors
 
 
 def _slowest_reaction(chain: Chain, times: dict[str, JobTimes], jobs: Jobs, resolution: float) -> list[int]:
-    """The job numbers on a path with the chain's reaction. In a per-job schedule it need not be that of the age."""
+    """The job numbers on the path with the longest reaction, from the first task's to the last task's two.
+
+    In a per-job schedule, this need not be the path with the longest age.
+    """
     first = times[chain.path[0]]
     last = times[chain.path[-1]]
     outputs = np.arange(int(least_common_multiple(each.repeats for each in times.values()) / last.period))
+    # Go backwards from every job of the last task at once: numbers[steps back][output] is a job's number.
     numbers = [outputs + 1, outputs]
     for reader, producer in itertools.pairwise(reversed(chain.path)):
-        is_leader = producer in jobs[reader][0].task.after
+        is_leader = producer in jobs[reader][0].task.after  # then the two jobs have the same number
         numbers.append(
             numbers[-1] if is_leader else jobs_read(times[reader], times[producer], numbers[-1], resolution)[0]
         )
     next_ends = numbers[0] * float(last.period) + last.end[numbers[0] % len(last.end)]
     reactions = next_ends - numbers[-1] * float(first.period)
-    worst = np.argmax(reactions >= reactions.max() - resolution)
+    worst = np.argmax(reactions >= reactions.max() - resolution)  # the first of those that tie
     return [int(by_output[worst]) for by_output in reversed(numbers)]
 
 

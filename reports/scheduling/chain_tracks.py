@@ -1,4 +1,8 @@
-"""The timeline's rows for the chains, each of which draws one worst path."""
+"""The timeline's rows for the chains, each of which draws one worst path.
+
+A chain is a path of tasks from a sensor to an output. Its worst path is the jobs that the data passes through when the
+chain's age or reaction is longest. The jobs' times are counted from the path's `origin`.
+"""
 
 from layerplan.reports.figures.timeline import Slice, Track
 from layerplan.reports.parts import shown

@@ -1,4 +1,8 @@
-"""Each chain's age and reaction against its limits."""
+"""Each chain's age and reaction against its limits.
+
+A chain is a path of tasks from a sensor to an output. A schedule for the `margin` objective reserves more time for each
+layer than the workload states, by the factor `stretch`.
+"""
 
 from layerplan.instances.scheduling.checker.chains import trace_chain
 from layerplan.instances.scheduling.checker.jobs import Jobs, resolution_of

@@ -1,4 +1,8 @@
-"""The timeline's rows for the devices. A pool's members get thinner rows, which are shaded."""
+"""The timeline's rows for the devices. A pool's members get thinner rows, which are shaded.
+
+A pool is several equal devices under one name. A device occupies another if it keeps that hardware busy while it runs,
+as a device for all cores does with each single core.
+"""
 
 from collections import defaultdict
 
@@ -7,7 +11,7 @@ from layerplan.instances.scheduling.hardware import Hardware
 from layerplan.reports.figures.timeline import Slice, Track
 
 SMALL_POOL = 8
-"""The most members of a pool that are all listed. Those of a larger pool are summed up in part."""
+"""The largest pool in which every member gets a row. In a larger pool, some members share a row."""
 HEADING = "Devices"
 DEVICE_HEIGHT = 28
 MEMBER_HEIGHT = 20
@@ -18,6 +22,7 @@ def device_tracks(hardware: Hardware, jobs: Jobs, *, repeating: bool) -> list[Tr
     occupied = hardware.occupied()
     running = {run.device for own in jobs.values() for job in own for run in job.runs}
     tracks = _empty_tracks(hardware, running.union(*(occupied[device] for device in running)))
+    # `occupied` has a key for every device, so this leaves out the shared rows of idle members.
     by_name = {track.name: track for track in reversed(tracks) if track.name in occupied}
     for series, own in enumerate(jobs.values()):
         repeats = float(own[0].repeats) if repeating else None

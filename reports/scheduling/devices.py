@@ -1,4 +1,8 @@
-"""The table of the devices' loads, in which each pool heads its members."""
+"""The table of the devices' loads, in which each pool heads its members.
+
+A pool is several equal devices under one name. A device occupies another if it keeps that hardware busy while it runs.
+A segment is consecutive layers that a device launches as one engine, and a device may have a cap on their number.
+"""
 
 import statistics
 from collections import Counter
@@ -46,7 +50,7 @@ def device_table(workload: Workload, jobs: Jobs) -> Table:
 
 
 def _load_by_others(workload: Workload, load: dict[str, float]) -> dict[str, float]:
-    """For each device that others keep busy, the fraction of its time that they do."""
+    """For each device that other devices occupy, the sum of those devices' loads."""
     by_others: dict[str, float] = {}
     for device, occupied in workload.occupied().items():
         for other in occupied:

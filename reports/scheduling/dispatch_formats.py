@@ -1,4 +1,9 @@
-"""The dispatch table for other programs: as CSV, as a C header, and as a trace that Perfetto opens."""
+"""The dispatch table for other programs: as CSV, as a C header, and as a trace that Perfetto opens.
+
+A row is consecutive layers of one job on one device. It runs once in each hyperperiod, which is its turn, and serves
+the job that was released `lap` hyperperiods earlier. A wait `(row, back)` is for that row's turn `back` hyperperiods
+ago. `reads_from` has the waits for other tasks' outputs, and `freed_by` those for hardware that another device holds.
+"""
 
 import json
 from collections.abc import Callable, Sequence
@@ -42,7 +47,7 @@ def _cells(row: DispatchRow, further: list[str]) -> list[Cell]:
 
 
 def _spelled(waits: Sequence[RowWait]) -> str:
-    """The waits as text, such as `3:0 12:1`."""
+    """The waits as `row:back`, such as `3:0 12:1`."""
     return " ".join(f"{row.number}:{back}" for row, back in waits) if waits else ""
 
 
@@ -56,6 +61,7 @@ def _c_header(table: Dispatch) -> str:
     tasks = {task.name: index for index, task in enumerate(workload.tasks)}
     layers = {(task.name, layer.name): index for task in workload.tasks for index, layer in enumerate(task.layers)}
     rows = []
+    # All rows share these two arrays. Each row has the index of its first entry there, and the number of its entries.
     waits: list[int] = []
     turns: list[RowWait] = []
     has_turns = table.has_reads or table.shares_hardware
@@ -89,6 +95,7 @@ def _perfetto(table: Dispatch) -> str:
     """The table in the Trace Event format, in microseconds, with a thread for each device."""
     scale = 1e6 / PER_SECOND[table.workload.unit]
     threads = {device: number for number, device in enumerate(table.workload.device_names(), 1)}
+    # An event with "ph" M names a process or a thread, and one with X is a span of time.
     events: list[dict[str, object]] = [{"ph": "M", "pid": 1, "name": "process_name", "args": {"name": "layerplan"}}]
     events += [{"ph": "M", "pid": 1, "tid": n, "name": "thread_name", "args": {"name": x}} for x, n in threads.items()]
     for row in (row for row in table.rows if row.takes_time):

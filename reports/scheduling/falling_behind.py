@@ -1,4 +1,7 @@
-"""A fix's devices and order of layers, played on the workload without the fix, to show where it falls behind."""
+"""A fix's devices and order of layers, played on the workload without the fix, to show where it falls behind.
+
+A fix is a change that makes a workload fit, such as faster devices or a longer period, with a schedule that proves it.
+"""
 
 import math
 from collections import defaultdict
@@ -11,9 +14,9 @@ from layerplan.instances.scheduling.result import Fix
 from layerplan.reports.scheduling.slack import slack_of
 
 FIRST_PERIODS = 4
-"""How many of the shortest period are played first. More show a larger backlog, in a busier picture."""
+"""The time that is played first, in shortest periods. A larger value shows a larger backlog, in a busier picture."""
 LAST_PERIODS = 8
-"""How many of the longest period are played at most. More find a backlog that builds up more slowly."""
+"""The longest time that is played, in longest periods. A larger value finds a backlog that builds up more slowly."""
 MOST_RUNS = 50_000
 """The most runs of layers that are played in search of a late job."""
 
@@ -37,10 +40,12 @@ def until_late(workload: Workload, fix: Fix) -> Jobs | None:
 
 
 def _played(workload: Workload, stated: Jobs, fixed: Jobs, counts: dict[str, int]) -> Jobs:
-    """So many jobs of each task at the `stated` times and periods.
+    """Play `counts[name]` jobs of each task.
 
-    Layers take turns as if each started as long after its release as it does in `fixed`. A layer really starts once its
-    job is released, its inputs have arrived, the tasks that it is after have ended, and its devices are free.
+    `stated` is the fix's schedule with the workload's own times and periods, and `fixed` is the same with the fix's.
+    `fixed` gives only the order: layers are sorted by their job's stated release plus their offset from the release in
+    `fixed`. In that order, a layer starts once its job is released, its inputs have arrived, the tasks that it is after
+    have ended, and its device and the hardware that this occupies are free.
     """
 
     def release(name: str, number: int) -> float:
@@ -52,6 +57,7 @@ def _played(workload: Workload, stated: Jobs, fixed: Jobs, counts: dict[str, int
             job = own[number % len(own)]
             shift = release(name, number) - job.release
             order += [(run.start + shift, run.end + shift, name, number, layer) for layer, run in enumerate(job.runs)]
+    # A schedule lists the jobs of one repeat, and `listed` is a job's index among those.
     inputs = defaultdict(list)
     for name, own in stated.items():
         for listed, job in enumerate(own):
@@ -60,7 +66,7 @@ def _played(workload: Workload, stated: Jobs, fixed: Jobs, counts: dict[str, int
 
     occupied = workload.occupied()
     free_from = dict.fromkeys(occupied, 0.0)
-    runs: dict[tuple[str, int], dict[int, LayerRun]] = defaultdict(dict)
+    runs: dict[tuple[str, int], dict[int, LayerRun]] = defaultdict(dict)  # by task and job number, then by layer
     ends: dict[tuple[str, int], float] = defaultdict(float)
     for _, _, name, number, layer in sorted(order):
         listed = number % len(stated[name])

@@ -18,7 +18,7 @@ LANE_HEIGHT = 16
 MOST_LANES = 4
 """The most jobs of a task that are drawn above each other. Deadlines that would take more lanes are left out."""
 MOST_ECHOED_RUNS = 5_000
-"""With more runs than this, the jobs' rows do not show them again, which keeps the page small."""
+"""With more runs of layers than this, only the devices' rows show them, which keeps the page small."""
 ABOUT: dict[SliceStyle, str] = {
     "slack": "has slack",
     "response": "responds",
@@ -54,12 +54,13 @@ def _track(series: int, jobs: list[ScheduledJob], unit: str, repeating: bool, wi
     elif not with_deadlines:
         track.note = f"responds in {shown(worst_response(jobs))} of {shown(float(first.timing.deadline))} {unit}"
 
+    # The picture repeats once both the listed jobs and the lanes have come round.
     count = math.lcm(len(jobs), lanes) if repeating else len(jobs)
     slices: dict[tuple[SliceStyle, int], list[Slice]] = defaultdict(list)
     for number in range(count):
         job = jobs[number % len(jobs)]
         shift = number // len(jobs) * float(job.repeats)
-        for style, start, end in _stretches(job, with_deadlines, with_runs):
+        for style, start, end in _spans(job, with_deadlines, with_runs):
             slices[style, number % lanes].append(Slice(start + shift, end - start))
     repeats = count * period if repeating else None
     for style, about in ABOUT.items():
@@ -68,15 +69,13 @@ def _track(series: int, jobs: list[ScheduledJob], unit: str, repeating: bool, wi
     return track
 
 
-def _stretches(job: ScheduledJob, with_deadline: bool, with_runs: bool) -> list[tuple[SliceStyle, float, float]]:
+def _spans(job: ScheduledJob, with_deadline: bool, with_runs: bool) -> list[tuple[SliceStyle, float, float]]:
     """The style, the start and the end of everything that is drawn for one job."""
-    stretches: list[tuple[SliceStyle, float, float]] = [("response", job.release, job.end)]
-    stretches.append(("release", job.release, job.release))
+    spans: list[tuple[SliceStyle, float, float]] = [("response", job.release, job.end)]
+    spans.append(("release", job.release, job.release))
     if with_runs:
-        stretches += [("work", run.start, run.end) for run in job.runs]
+        spans += [("work", run.start, run.end) for run in job.runs]
     if with_deadline:
-        stretches.append(("deadline", job.due, job.due))
-        stretches.append(
-            ("late", job.due, job.end) if slack_of([job]) < 0 else ("slack", min(job.end, job.due), job.due)
-        )
-    return stretches
+        spans.append(("deadline", job.due, job.due))
+        spans.append(("late", job.due, job.end) if slack_of([job]) < 0 else ("slack", min(job.end, job.due), job.due))
+    return spans

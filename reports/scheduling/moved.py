@@ -1,4 +1,7 @@
-"""What re-planning has changed: the tasks that have moved, and how."""
+"""What re-planning has changed: the tasks that have moved, and how.
+
+A slot is one layer's device and start. A change is the pair of a layer's slots before and after.
+"""
 
 from collections import Counter
 

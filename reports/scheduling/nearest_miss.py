@@ -1,4 +1,8 @@
-"""The figures of a workload that has no schedule: what it overloads, and a schedule with what runs late."""
+"""The figures of a workload that has no schedule: what it overloads, and a schedule with what runs late.
+
+A fix is a change that makes the workload fit, with a schedule that proves it. That schedule is the nearest miss when it
+is drawn against the unchanged workload.
+"""
 
 from dataclasses import replace
 from fractions import Fraction
@@ -22,7 +26,7 @@ LOOSENINGS = ("chain", "capacity", "deadline")
 
 
 def figures_without_answer(workload: Workload, result: ScheduleResult) -> list[Figure]:
-    """What is overloaded or late. What is red is measured against the workload as it is, not as a fix has it."""
+    """Draw what is overloaded or late. Red marks what breaks a limit of the unchanged workload."""
     fixes = [fix for fix in result.fixes or () if _holds(workload, fix)]
     loosenings = [fix for fix in fixes if _only_loosens(workload, fix)]
     loosened = min(loosenings, key=lambda fix: LOOSENINGS.index(fix.change), default=None)
@@ -34,11 +38,11 @@ def figures_without_answer(workload: Workload, result: ScheduleResult) -> list[F
     if loosened and jobs:
         drawn = _introduced(timeline(workload, jobs), "The nearest miss", _what_it_breaks(workload, jobs, loosened))
         return [*figures, drawn, slack_figure(jobs, workload.unit)]
-    return figures + _from_other_fixes(workload, fixes) or list(loads)
+    return (figures + _from_other_fixes(workload, fixes)) or list(loads)
 
 
 def _from_other_fixes(workload: Workload, fixes: list[Fix]) -> list[Figure]:
-    """A fix's order of layers falling behind, or if none does, the schedule of the first fix."""
+    """Draw how the unchanged workload falls behind in a fix's order of layers, or else the first fix's own schedule."""
     for fix in sorted(fixes, key=lambda fix: fix.change != "speed_up"):
         if not fix.per_job and (late_jobs := until_late(workload, fix)):
             about = (
@@ -77,7 +81,7 @@ def _only_loosens(workload: Workload, fix: Fix) -> bool:
 
 
 def _what_it_breaks(workload: Workload, jobs: Jobs, fix: Fix) -> str:
-    """Say which of the workload's rules the schedule of a fix that only loosens them does not keep."""
+    """Say which of the workload's rules the fix's schedule breaks. The fix must be one that only loosens limits."""
     exceeded = [use for use in usages(workload, jobs) if use.is_exceeded]
     rules = ["the deadlines"] if fix.edits or fix.change == "deadline" else []
     rules += ["the chains' limits"] if fix.chain_edits else []

@@ -18,7 +18,7 @@ MOST_OPTIONS = 20_000
 MOST_DEVICES = 60
 """The most devices that get a bar, the busiest first."""
 BUSIEST_WEIGHT = 1e6
-"""The cost of the largest load, where any other costs 1. So no device gets more load than it needs."""
+"""The cost of the largest load in the linear program. All load also costs 1, so that ties go to the least work."""
 
 
 def load_figures(workload: Workload) -> list[Bars]:
@@ -88,7 +88,7 @@ def _balanced_loads(workload: Workload) -> Floats | None:
     for variable, (layer_index, task_index, device, load) in enumerate(options):
         layer_rows[layer_index, variable] = 1
         task_of_variable[variable, task_index] = 1
-        for busy in {device, *occupied[device]}:
+        for busy in {device, *occupied[device]}:  # a device also loads any hardware that it keeps busy
             device_rows[device_index[busy], variable] = load
     device_rows[:, num_variables - 1] = -1
     costs = [*(load for *_, load in options), BUSIEST_WEIGHT]

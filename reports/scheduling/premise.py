@@ -19,7 +19,7 @@ def rules_met(problem: "Workload | Plan", *, with_capacities: bool) -> str:
 
 
 def premise(problem: Hardware) -> str | None:
-    """A sentence on what profiled or imported times are. None for typed times, which are the user's worst cases."""
+    """A sentence on how profiled or imported times were derived. None for times that the user wrote as worst cases."""
     machine = problem.machine
     origin = problem.origin or {}
     bases = []

@@ -18,7 +18,10 @@ def usages(workload: Workload, jobs: Jobs) -> list[Usage]:
 
 
 def power_tables(workload: Workload, jobs: Jobs) -> list[Table]:
-    """The table of the mean power and its parts, or none if the use of the capacity `power` says as much."""
+    """The table of the mean power and its parts.
+
+    There is none if the workload states no power, or if the row for `power` in the table of resources says it all.
+    """
     only_constant_uses = not (workload.idle_power or workload.layers_draw_power())
     if not workload.states_power() or (only_constant_uses and POWER in workload.capacity):
         return []

@@ -1,4 +1,8 @@
-"""A sweep's verdict, its table and its page."""
+"""A sweep's verdict, its table and its page.
+
+A sweep solves a workload for each combination of values of some keys, such as `detector.rate`. A point is one
+combination. Its margin is the factor by which all times may grow, so it fits from a margin of 1 on.
+"""
 
 from layerplan.api.loading import FilePath
 from layerplan.instances.scheduling.change_syntax import as_assignments

@@ -1,4 +1,9 @@
-"""A sweep's figures: a curve of the margin against one key, or heat maps of it against two."""
+"""A sweep's figures: a curve of the margin against one key, or heat maps of it against two.
+
+A sweep solves a workload for each combination of values of some keys, such as `detector.rate`. A point is one
+combination, and `point.set` has its values. Its margin is the factor by which all times may grow, and its limit names
+what holds the margin down, such as a device.
+"""
 
 import math
 from typing import Any
@@ -23,7 +28,7 @@ TIME_KEYS = ("period", "min_gap", "deadline", "release", "segment_overhead", "ma
 
 
 def sweep_figures(sweep: Sweep, unit: str) -> list[Figure]:
-    """The curve of a sweep over one key. Otherwise a heat map of the two longest keys, for each value of the others."""
+    """A curve for one key. Otherwise heat maps of the two keys with most values, one for each setting of the rest."""
     if not sweep.points:
         return []
     keys = varied_keys(sweep)
@@ -91,15 +96,16 @@ def _heat_map(sweep: Sweep, across: str, down: str, fixed: dict[str, ChangeValue
     """The margin against two keys, at the `fixed` values of any others. Colours follow its logarithm."""
     columns = sweep.values[across]
     at = {(point.set[across], point.set[down]): point for point in sweep.points if point.set.items() >= fixed.items()}
+    # The deepest colour is for the margin that is furthest from 1, but at least a factor of 1.1 away.
     reach = max([math.log(1.1), *(abs(math.log(point.margin)) for point in sweep.points if point.margin)])
 
     def cell(point: SweepPoint | None) -> GridCell | None:
         if point is None:
             return None
-        place = math.log(point.margin) / reach if point.margin else -1.0
+        shade = math.log(point.margin) / reach if point.margin else -1.0  # blue from 0 to 1, and red below 0
         lines = [f"{'' if fits(point) else '✕ '}{margin_text(point.margin, 2)}{'*' if point.per_job else ''}"]
         lines += [_short_limit(point)] if point.limit and len(columns) <= MOST_WITH_LIMITS else []
-        return GridCell(max(0.0, place) if fits(point) else min(-0.001, place), lines, "\n".join(_tooltip(point)))
+        return GridCell(max(0.0, shade) if fits(point) else min(-0.001, shade), lines, "\n".join(_tooltip(point)))
 
     caption = (
         "Each cell has the factor by which all times can grow, and what limits it. Blue fits, and red (✕) is below 1. "

@@ -1,4 +1,7 @@
-"""The words for a sweep's points, which its table and its figures share."""
+"""The words for a sweep's points, which its table and its figures share.
+
+A point is one combination of values of the swept keys. Its margin is the factor by which all times may grow.
+"""
 
 from decimal import ROUND_DOWN, Decimal
 

@@ -1,4 +1,7 @@
-"""A schedule's timeline: a row per device, then a row per task with its jobs, and then the chains' paths."""
+"""A schedule's timeline: a row per device, then a row per task with its jobs, and then the chains' paths.
+
+A chain's path is the jobs that its data passes through at its worst, from a sensor to an output.
+"""
 
 import itertools
 from typing import NamedTuple
@@ -15,21 +18,22 @@ from layerplan.reports.scheduling.chains import reserved_remark
 from layerplan.reports.scheduling.device_tracks import device_tracks
 
 MOST_RUNS_IN_VIEW = 1_000_000
-"""About as many runs as a browser draws in a moment. A longer stretch of time is seen by moving along it."""
+"""About as many runs as a browser draws in a moment. A longer time is seen by moving along it."""
 MOST_PATH_ROWS = 20
 """The largest number of chains' paths that are drawn."""
 MOST_PERIODS = 50
-"""A hyperperiod of more than this many of the longest period is not in view whole at first."""
+"""If the hyperperiod is more than this many times the longest period, only its start is in view at first."""
 
 
 class _Window(NamedTuple):
     """The time from 0 that a timeline shows, and the paths as they are drawn in it."""
 
     span: float
-    """Until when it is in view at first."""
+    """The end of the time that is in view at first."""
     end: float
     """Until when the reader can move."""
     widest: float
+    """The longest time that may be in view at once."""
     cycle: float
     """The hyperperiod."""
     paths: list[WorstPath]
@@ -121,13 +125,16 @@ def _window(jobs: Jobs, paths: list[WorstPath], unit: str) -> _Window:
 
 
 def _job_reach(job: ScheduledJob, span: float) -> float:
-    """Until when to draw for a first job's sake: its end, or a deadline past its period that is near the `span`."""
+    """How far the view must reach to show a task's first job.
+
+    That is the job's end, or its deadline if that is longer than the period and not far beyond `span`.
+    """
     is_near = job.timing.deadline > job.timing.period and job.due <= 1.5 * span
     return max(job.end, job.due if is_near else 0.0)
 
 
 def _path_reach(path: WorstPath) -> float:
-    """Until when to draw for a path's sake: its end, or its limit unless that is so far off as to dwarf the path."""
+    """How far the view must reach to show a path: to its end, or on to its limit unless that would dwarf the path."""
     is_near = path.limit is not None and path.length < path.limit <= 2 * path.length
     return path.origin + path.limit if path.limit and is_near else path.end
 

@@ -1,4 +1,4 @@
-"""A schedule's tolerance in words."""
+"""A schedule's tolerance in words: the factor by which all times may grow before something is late."""
 
 import math
 

@@ -58,12 +58,13 @@ def tables(workload: Workload, result: ScheduleResult) -> list[Table]:
 def _tasks(jobs: Jobs, unit: str) -> Table:
     """The table of each task's response, deadline and slack. A column that applies to no task is left out."""
     first = [own[0] for own in jobs.values()]
-    varies = any(len(own) > 1 for own in jobs.values())
+    varies = any(len(own) > 1 for own in jobs.values())  # only a per-job schedule lists several jobs of a task
     columns: dict[str, list[Cell]] = {
         "worst response" if varies else "response": [worst_response(own) for own in jobs.values()],
         "deadline": [float(job.timing.deadline) for job in first],
         "slack": [slack_of(own) for own in jobs.values()],
         "mean response": [sum(job.response for job in own) / len(own) if varies else None for own in jobs.values()],
+        # `phase_of` is set if the solver chose the release. `wait` is above 0 if arrivals wait for a reserved slot.
         "chosen release": [job.release if job.timing.phase_of else None for job in first],
         "slot period": [float(job.timing.wait) or None for job in first],
     }

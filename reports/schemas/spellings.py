@@ -68,10 +68,11 @@ _BY_TYPE: list[tuple[Any, Schema]] = [
     (values.Link, {"type": "array", "items": NAME, "minItems": 2, "maxItems": 2}),
 ]
 BY_VALIDATOR = {note.func: result for hint, result in _BY_TYPE for note in get_args(hint) if hasattr(note, "func")}
+"""The same schemas by the validator function in each `Annotated` type, which pydantic's core schema holds."""
 
 
 def of_key(model: type[BaseModel], name: str, typed: Schema, reference: Callable[[type[BaseModel]], Schema]) -> Schema:
-    """What the field `name` may hold, given the schema of its type."""
+    """What the field `name` may hold, given the schema `typed` of its type. `reference` gives any model's schema."""
     match name:
         case "layers":
             return either(typed, {"type": "string", "description": "A CSV table, relative to this file."})
@@ -91,7 +92,7 @@ def of_key(model: type[BaseModel], name: str, typed: Schema, reference: Callable
             return either(typed, text("[µμ][sS]"))
         case "devices" if issubclass(model, Hardware):
             return {"type": "array", "items": either(NAME, reference(Device))}
-    if get_args(Metrics)[-1] in model.model_fields[name].metadata:
+    if get_args(Metrics)[-1] in model.model_fields[name].metadata:  # the field's type is `Metrics`
         amount = typed["additionalProperties"]
         return {
             "type": "object",

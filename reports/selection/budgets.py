@@ -1,4 +1,8 @@
-"""The figures of a selection's resources: which tasks use each, and what a little more of it would buy."""
+"""The figures of a selection's resources: which tasks use each, and what a little more of it would buy.
+
+A selection chooses one variant for each task within the resources' capacities. An upgrade is a variant that scores more
+than the chosen one, and a resource blocks it by being too small for it.
+"""
 
 from collections import Counter
 
@@ -66,13 +70,15 @@ def improvement_figures(
 ) -> list[Bars]:
     """Draw what more of each resource would add to a choice, which takes short solves. Return one figure or none.
 
-    The resources that have `blocked` most upgrades come first.
+    The resources that have `blocked` most upgrades come first. With `fair`, the gain is in the smallest share of its
+    best score that any task gets, and otherwise in the total score.
     """
     # Here, so that the terminal's tables never wait for the solver's kernels.
     from layerplan.api.kernels import compile_kernels
     from layerplan.strategies.selection.sensitivity import INCREASES, Improvement, improvements
 
     compile_kernels("selection", "auto")
+    # `free` needs no more capacity. In `by_resource`, the key None stands for more of all resources at once.
     free, by_resource = improvements(selection, choice, fair=fair)
 
     def row(name: str, improvement: Improvement, heading: str) -> BarRow:

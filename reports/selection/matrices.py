@@ -1,4 +1,8 @@
-"""The scores of all variants, and the metrics behind them, as grids with the choice outlined."""
+"""The scores of all variants, and the metrics behind them, as grids with the choice outlined.
+
+A pick is one task with the scores of all its variants. A rank is a variant's index in its task's list, and `pick.rank`
+is that of the chosen one.
+"""
 
 from layerplan.instances.selection.problem import METRICS, Scoring
 from layerplan.instances.selection.scoring import dominated_by, scaled_metrics
@@ -16,7 +20,7 @@ def score_grid(picks: list[Pick], scoring: Scoring) -> Grid:
     """Draw a row for each task and a cell for each of its variants' scores."""
     rows = []
     for pick in picks[:MOST_ROWS]:
-        # A long list of variants is cut down to the stretch that ends with the chosen one.
+        # A long list of variants is cut down to the first `MOST_COLUMNS`, or to those that end with the chosen one.
         start = max(0, pick.rank + 1 - MOST_COLUMNS)
         ranks = range(start, min(len(pick.scores), start + MOST_COLUMNS))
         rows.append(GridRow(pick.task.name, [_score_cell(pick, rank, scoring) for rank in ranks]))

@@ -1,4 +1,7 @@
-"""A choice with its scores and uses looked up, and the tables that list them."""
+"""A choice with its scores and uses looked up, and the tables that list them.
+
+A choice is one variant for each task.
+"""
 
 import math
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""The variants that score more than the chosen ones, and the budgets that stand in their way."""
+"""The variants that score more than the chosen ones, and the budgets that stand in their way.
+
+A budget is a resource's capacity. A pick is one task with its chosen variant and the scores of all its variants.
+"""
 
 from collections import Counter
 from collections.abc import Callable

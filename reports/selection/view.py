@@ -1,4 +1,8 @@
-"""The view of a selection's result: its summary sentence, tables and figures."""
+"""The view of a selection's result: its summary sentence, tables and figures.
+
+A selection chooses one variant for each task, within each resource's budget. An upgrade is a variant that scores more
+than the chosen one.
+"""
 
 from layerplan.instances.selection.problem import Selection
 from layerplan.instances.selection.result import SelectionResult

@@ -1,4 +1,7 @@
-"""A simulation's figures. A policy has the same colour in each."""
+"""A simulation's figures. A policy has the same colour in each.
+
+A policy's tolerance is the largest factor on all times at which it misses nothing.
+"""
 
 from collections.abc import Sequence
 from typing import get_args

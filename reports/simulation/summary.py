@@ -1,4 +1,8 @@
-"""What a simulation found, in a few sentences."""
+"""What a simulation found, in a few sentences.
+
+The policy `plan` follows the schedule, and the others decide at run time. A policy's tolerance is the largest factor on
+all times at which it misses nothing. Its `exceeds` lists the workload's caps on power or segments that it breaks.
+"""
 
 import math
 

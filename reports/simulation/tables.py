@@ -5,7 +5,7 @@ from layerplan.reports.simulation.summary import factor
 from layerplan.simulation.result import WorkloadSimulation
 
 MEASURES = {"median": "median", "p99": "99th percentile", "worst": "worst"}
-"""The figures that a task or a chain has, each with its name for a reader."""
+"""The statistics of a task's responses or a chain's ages, by attribute, each with its name for a reader."""
 
 
 def policy_table(simulation: WorkloadSimulation) -> Table:
@@ -28,7 +28,7 @@ def policy_table(simulation: WorkloadSimulation) -> Table:
 
 
 def time_table(simulation: WorkloadSimulation, measure: str) -> Table:
-    """One of the `MEASURES` for each task's response and each chain's age. The worst has the reactions too."""
+    """One of the `MEASURES` for each task's response and each chain's age. The table of the worst adds reactions."""
     policies = simulation.policies
     rows: list[list[Cell]] = []
     for tasks in zip(*(policy.tasks for policy in policies), strict=True):

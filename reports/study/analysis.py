@@ -23,7 +23,7 @@ TIE = 1e-6
 GRACE_SHARE = 0.1
 """For what share of the time limit an answer still counts after the limit, since stopping takes a moment."""
 GRACE_SECONDS = 0.1
-"""For how many seconds it counts on top of that."""
+"""The seconds that are added to that grace."""
 FIRST_RELEASE = "0.1.0"
 """The release that made the runs whose keys name none."""
 
@@ -111,6 +111,7 @@ class Study:
     ) -> None:
         self.sense = sense
         self.target = target
+        """The fraction by which a run may be worse than the best answer, and still have reached the target."""
         self.release = release or FIRST_RELEASE
         self.is_current = release == this_release()
         """Whether the layerplan that is installed made its runs."""
@@ -132,22 +133,23 @@ class Study:
 
     def _scored(self, keyed: list[tuple[PlannedRun, str]], finished: dict[str, RunSummary]) -> list[ScoredRun]:
         """Score the runs of one instance, each given with its key in `finished`."""
-        sign = 1 if self.sense == "min" else -1
+        sign = 1 if self.sense == "min" else -1  # so that a smaller `sign * objective` is always better
 
         def best_of(summaries: list[RunSummary]) -> float | None:
             return min(
                 (x.objective for x in summaries if x.objective is not None), key=lambda x: sign * x, default=None
             )
 
-        summaries = [finished[key] for _, key in keyed]
-        best_at_any_time = best_of(summaries)
-        summaries = [_in_time(_refuted(x, best_at_any_time, sign), self.settings["time_limit"]) for x in summaries]
+        claimed = [finished[key] for _, key in keyed]
+        best_at_any_time = best_of(claimed)  # even a late answer can disprove another run's claim
+        summaries = [_in_time(_refuted(x, best_at_any_time, sign), self.settings["time_limit"]) for x in claimed]
         best = best_of(summaries)
         bound = max((x.bound for x in summaries if x.bound is not None), key=lambda x: sign * x, default=None)
         if any(summary.status == "optimal" for summary in summaries):
             bound = best
 
         def excess(objective: float, reference: float, scale: float) -> float:
+            """How much worse `objective` is than `reference`, as a fraction of `scale`."""
             return max(0.0, sign * (objective - reference)) / (abs(scale) or abs(objective) or 1.0)
 
         runs = []
@@ -201,7 +203,7 @@ class Study:
 
 
 def _in_time(summary: RunSummary, time_limit: float | None) -> RunSummary:
-    """The summary without whatever came after the time limit. If that was all, it is marked late."""
+    """The summary without whatever came after the time limit. If no answer came in time, it is marked late."""
     cutoff = math.inf if time_limit is None else (1 + GRACE_SHARE) * time_limit + GRACE_SECONDS
     if summary.seconds <= cutoff or summary.status in (*FAULTS, "unknown"):
         return summary

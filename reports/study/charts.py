@@ -1,7 +1,7 @@
 """A study's figures. Each is drawn from aggregates, so that its size does not grow with the number of runs.
 
 A study runs each solver on each instance with each seed. A run's quality is 1 for the best answer of any run, and 0 for
-none.
+none. A run has decided its instance if it found a valid answer or proved that there is none.
 """
 
 from collections.abc import Callable
@@ -138,6 +138,7 @@ def _time_to_target(study: Study, times: Floats) -> Plot:
 
 def _quality_at(runs: list[ScoredRun], times: Floats) -> Floats:
     """The runs' mean quality at each of the times."""
+    # gains[i] is the quality that the runs gained after times[i - 1], up to times[i]. The last entry takes the rest.
     gains = np.zeros(len(times) + 1)
     for run in runs:
         if run.qualities:
@@ -166,6 +167,7 @@ def _profile(study: Study) -> Plot:
     """The performance profile of Dolan and Moré, on the objective."""
     ratios = [[1 / run.quality if run.quality else None for run in runs] for runs in study.by_solver.values()]
     worst = max((ratio for own in ratios for ratio in own if ratio), default=1.0)
+    # The axis ends a little beyond the worst ratio, or beyond 100 if that is less.
     factors = np.geomspace(1, 1.01 + 1.05 * (min(worst, 100) - 1), POINTS)
     legend = line_keys(study.solvers)
     lines = [

@@ -1,4 +1,8 @@
-"""What a study is to run: its instances, its solvers, and the key that identifies each run."""
+"""What a study is to run: its instances, its solvers, and the key that identifies each run.
+
+A study runs each solver on each instance with each seed. Its journal records the finished runs by key, so that they are
+not repeated.
+"""
 
 import functools
 import hashlib
@@ -75,7 +79,7 @@ class PlannedRun:
 
     @functools.cached_property
     def _digest(self) -> str:
-        # Counted work gives the same answer on any number of workers.
+        # A run that is limited by iterations gives the same answer on any number of workers.
         settings = self.settings | ({"workers": None} if self.settings["iterations"] else {})
         parts = [self.instance.kind.name, self.instance.content_hash, self.specification.identity, self.seed, settings]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
@@ -146,7 +150,7 @@ def gather_solvers(kind: Kind, solvers: Solvers, counted: bool) -> list[SolverSp
             code = file.read_bytes() if file else cloudpickle.dumps(solver)
             imported = [module.read_bytes() for module in local_modules(file)] if file else []
             digest = hashlib.sha256(b"".join([code, *imported]))
-            name = f"{digest.hexdigest()}:{name.rpartition(':')[2]}"
+            name = f"{digest.hexdigest()}:{name.rpartition(':')[2]}"  # the code's hash stands in for the file's path
         specification = SolverSpecification(label, json.dumps([name, chosen.settings], sort_keys=True), code, file)
         if specifications.setdefault(label, specification) is not specification:
             raise InputError(f"the solver {quoted(label)} is named twice; keep one, or rename a function")

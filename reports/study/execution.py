@@ -84,7 +84,7 @@ def seconds_until_hung(time_limit: float | None) -> float:
 def execute(request: RunRequest) -> RunOutput:
     """Do one run in a worker process, and kill the process if it hangs."""
     began = time.monotonic()
-    step = "start"
+    step = "start"  # what the worker is doing, worded to follow "It did not": start, answer or draw its answer
     with ProcessJob(f"{__name__}:_execute_here", (request,), WARM_UP_SECONDS, runs_users_code=True) as job:
         while job.running:
             for message in job.poll(min(0.2, max(0.0, job.deadline - time.monotonic()))):
@@ -159,6 +159,7 @@ def _solver(specification: SolverSpecification) -> Iterator[Any]:
     else:
         with tempfile.TemporaryDirectory(prefix="layerplan-") as folder:
             (copy := Path(folder, specification.file.name)).write_bytes(specification.code or b"")
+            # The label keeps what follows the file's name: the function and any options.
             yield f"{copy}{specification.label.rpartition('.py')[2]}"
 
 

@@ -42,7 +42,7 @@ class StudyJournal:
                 raise InputError(f"{self.path}: line {number} is not a run that this layerplan reads; {fix}") from None
 
     def releases(self) -> list[str]:
-        """The releases of layerplan that made the runs, the latest first."""
+        """The releases of layerplan that made the runs, the latest first. A run's key is `DIGEST-RELEASE`."""
         return list(dict.fromkeys(key.partition("-")[2] for key in reversed(self.finished)))
 
     def add(self, key: str, output: RunOutput) -> None:
@@ -66,6 +66,7 @@ def _entry(line: bytes) -> dict[str, Any] | None:
     try:
         entry = json.loads(line)
     except (ValueError, RecursionError):
+        # A power cut can leave zero bytes, and a kill leaves a line that begins as every line does.
         if b"\0" in line or OPENING.startswith(line.strip(b" \t")[: len(OPENING)]):
             return None
         raise ValueError from None

@@ -41,7 +41,7 @@ def _imported_names(file: Path, folder: Path) -> Iterator[str]:
         else:
             continue
         for path in paths:
-            yield from itertools.accumulate(path, "{}.{}".format)
+            yield from itertools.accumulate(path, "{}.{}".format)  # a, a.b, a.b.c
 
 
 def _file_of(name: str, folder: Path) -> Path | None:

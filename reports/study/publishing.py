@@ -25,8 +25,8 @@ RUN_COLUMNS += ["gap", "proven_gap", "seconds_to_target", "reason"]
 
 def publish(study: Study, folder: Path) -> None:
     """Write the study's page, its runs as CSV, and its tables as Markdown and LaTeX."""
-    kept = {path.stem for path in (folder / RUNS_FOLDER).glob("*.json")}
-    swept = study.swept()
+    kept = {path.stem for path in (folder / RUNS_FOLDER).glob("*.json")}  # the keys of the runs with a saved result
+    swept = study.swept()  # the generator's parameters that differ among the instances
     rows = []
     for run in study.runs:
         result = f"{RUNS_FOLDER}/{run.key}.json" if run.key in kept else ""
@@ -44,7 +44,7 @@ def publish(study: Study, folder: Path) -> None:
 
 
 def _overrule_page(run: ScoredRun, planned: PlannedRun, result_file: Path) -> None:
-    """Draw a run's page again, with the study's finding in place of what the solver claimed."""
+    """Draw the page of a late or disproved run again, with the study's finding in place of what the solver claimed."""
     problem = pickle.loads(planned.instance.pickled)
     result = load_result(problem, result_file)
     unproven = result.model_copy(update={"status": "feasible", "bound": None, "bound_trace": []})

@@ -104,7 +104,7 @@ def compare(
 
 
 def _release_to_report(journal: StudyJournal, planned_runs: list[PlannedRun]) -> str:
-    """The latest release that finished all the runs, or else this one. One report never mixes releases."""
+    """The latest release of layerplan that finished all the runs, or else the installed one. Reports never mix them."""
     for release in journal.releases():
         if all(planned.key(release) in journal.finished for planned in planned_runs):
             return release

@@ -36,7 +36,7 @@ def _percent(share: float | None, decimals: int = 2) -> str | None:
 
 
 def share_text(share: float) -> str:
-    """Format a share of runs as a percentage to one decimal. Only all runs give 100, and only none 0."""
+    """Format a share of runs as a percentage to one decimal. It never rounds up to 100 or down to 0."""
     return f"{min(max(100 * share, 0.1), 99.9):.1f}" if 0 < share < 1 else f"{100 * share:.0f}"
 
 

@@ -7,7 +7,7 @@ from layerplan.core.errors import InputError
 FIRST_INTERVAL = 0.001
 """The seconds that the first sample stands for, before any interval is known."""
 LONGEST_STEP = 4.0
-"""The most usual intervals that one sample stands for, so that a pause is no evidence that a level fits or fails."""
+"""The longest step, as a multiple of the usual interval, so that a pause does not count as a long spell of one load."""
 AVERAGED_INTERVALS = 20
 """How many intervals the usual one is averaged over. Smaller values follow a change of the sampling rate sooner."""
 
@@ -23,8 +23,8 @@ class SampleClock:
         self.step = FIRST_INTERVAL
         """The seconds that the last sample stands for."""
         self.usual = FIRST_INTERVAL
-        """The running mean of the steps."""
-        self._intervals = 0
+        """The usual interval between samples: the running mean of the steps."""
+        self._intervals = 0  # how many steps `usual` is the mean of
 
     def advance(self, seconds: float) -> None:
         """Move on to a sample at the caller's time `seconds`. One that repeats or goes back counts as a usual step."""

@@ -2,6 +2,9 @@
 
 A level is one variant for each task, and levels are numbered from the lightest. Headroom is the free fraction of a
 resource, which is overdrawn when that is negative.
+
+`level` is the level that runs now, and `other` is a candidate. `interval` is the usual time between samples. A level's
+hazard is how often per second it is expected to stop fitting beside the load of other programs.
 """
 
 import math
@@ -25,14 +28,14 @@ LEAST_OVERLOAD = 1e-3
 MOSTLY_BRIEF = 0.65
 """The fraction of brief overloads above which the governor waits one out. A smaller value waits more often."""
 BRIEF_SAMPLES = 1.5
-"""An overload is brief if it lasts this many samples beyond the time in which it costs as much as a switch."""
+"""An overload is brief if it ends within this many samples after it has cost as much as a switch."""
 SAFE_DEVIATIONS = 9.0
 """A headroom of this many standard deviations counts as certain."""
 
 
 def chance_negative(deviations: float) -> float:
     """The chance that a normal variable is negative, if its mean is so many standard deviations above zero."""
-    return 0.5 * math.erfc(deviations * 0.7071067811865476)
+    return 0.5 * math.erfc(deviations * 0.7071067811865476)  # the factor is 1 / sqrt(2)
 
 
 class CostModel:
@@ -53,21 +56,24 @@ class CostModel:
         self.hazards = [HazardEstimator(tuning, patience) for _ in self.scores]
         # What each level scores above the one below.
         self._gaps = [max(0.0, score - self.scores[max(0, level - 1)]) for level, score in enumerate(self.scores)]
-        # The headroom, in standard deviations of the load, at which a level's overloads cost just that much.
+        # The headroom, in standard deviations of the load, at which a level's overloads cost just its gap.
         self._break_even = [
             -NormalDist().inv_cdf(min(MOST_OVERLOAD, max(LEAST_OVERLOAD, gap / self.overload_cost)))
             for gap in self._gaps
         ]
 
     def record(self, resources: list[Resource], level: int, seconds: float, interval: float) -> None:
-        """Tell each level's hazard estimator whether it would fit now. One too close to call stays as it was."""
+        """Tell each level's hazard estimator whether that level would fit now, `seconds` after the last call.
+
+        For hysteresis, a level that fits may take up to `to_stay` of a resource, and any other only `to_return`.
+        """
         tuning = self.tuning
         brief = BRIEF_SAMPLES * interval + self.switch_cost / self.overload_cost
         limits = []
         for resource in resources:
             tracker = resource.tracker
             shares = resource.footprints.shares
-            available = 1 - tracker.load + shares[level]
+            available = 1 - tracker.load + shares[level]  # what other programs leave to us
             allowance = tuning.fail_standard_errors * math.sqrt(tracker.variance)
             to_stay = available - tuning.fail_deviations * tracker.deviation + allowance
             to_return = available - tuning.refit_deviations * tracker.deviation
@@ -93,7 +99,7 @@ class CostModel:
         A headroom below `lighten` counts as an overload.
         """
         tuning = self.tuning
-        least = SAFE_DEVIATIONS
+        least = SAFE_DEVIATIONS  # the tightest resource's headroom, in standard deviations
         for resource in resources:
             tracker = resource.tracker
             headroom = 1 - lighten - tracker.load - tuning.stay_drift_weight * tracker.drift
@@ -110,7 +116,10 @@ class CostModel:
         return tolerated
 
     def highest_eligible(self, level: int, highest: int) -> int:
-        """The highest level up to `highest` that fits, short of any whose back-off has not yet ended."""
+        """The highest level up to `highest` that fits, without passing a level that is still in its back-off.
+
+        A back-off is the extra wait before a level that keeps failing is tried again.
+        """
         eligible = level
         for other in range(level + 1, highest + 1):
             estimator = self.hazards[other]
@@ -135,7 +144,7 @@ class CostModel:
                 continue
             gain = (self._net_score(other, reaction) - present_score) * horizon
             if gain > self.switch_cost:
-                risk = self._chance_too_heavy(resources, level, other, recover, 1.0)
+                risk = self._chance_too_heavy(resources, level, other, recover, variance_weight=1.0)
                 mistake_cost = self.tuning.mistake_weight * failure_cost + min(gain, self._gaps[other] * horizon)
                 gain -= self.switch_cost + risk * mistake_cost
                 if gain > best_gain and risk < MOST_RISK:
@@ -150,7 +159,7 @@ class CostModel:
             estimator = self.hazards[other]
             lasting = estimator.fits and estimator.age >= self.patience and self.scores[other] >= self.scores[best]
             most_risk = LATER_TRY_RISK if estimator.tried else FIRST_TRY_RISK
-            if lasting and self._chance_too_heavy(resources, level, other, 0.0, 1.0) < most_risk:
+            if lasting and self._chance_too_heavy(resources, level, other, 0.0, variance_weight=1.0) < most_risk:
                 best = other
         return best
 
@@ -179,7 +188,11 @@ class CostModel:
     def _chance_too_heavy(
         self, resources: list[Resource], level: int, other: int, boundary: float, variance_weight: float
     ) -> float:
-        """The chance that `other` would prove too heavy to keep, by the variances of the load and the footprints."""
+        """The chance that `other` would prove too heavy to keep, if it must leave a headroom of `boundary`.
+
+        The doubt comes from two estimates: the load, whose variance is multiplied by `variance_weight`, and the levels'
+        footprints, which are their shares of each resource.
+        """
         clearance = self._break_even[other] + self.tuning.deviation_margin
         least = SAFE_DEVIATIONS
         for resource in resources:

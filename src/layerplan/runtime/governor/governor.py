@@ -5,6 +5,9 @@ and otherwise climbs if that is expected to pay (`CostModel`) and the stages tha
 
 A ladder is a list of levels from the lightest to the best, and a level is one variant for each task. Headroom is the
 free fraction of a resource, which is overdrawn when that is negative.
+
+The stages are in `stages/`. They detect jumps, which are sudden changes in the load of other programs, and grade our
+recent oscillation as an instability from 0 to 3. The higher that grade, the shorter and later the climbs.
 """
 
 import math
@@ -23,12 +26,12 @@ from layerplan.runtime.governor.tuning import GovernorTuning
 DEEPEST_OVERDRAW = -3.0
 """A headroom below this is taken as this, so that one wild reading cannot upset the estimates."""
 PATIENCE_SWITCHES = 30
-"""The least patience, as the number of switches that the range of the scores pays for in that time.
+"""The patience is at least the time in which the best level's gain over the worst pays for this many switches.
 
 The patience is how long a level must have fitted before it is taken whatever the cost model says.
 """
 LEVELS_PER_SAMPLE = 8
-"""How many levels are reviewed for each sample on average.
+"""How many levels are reviewed, to see whether they would fit, for each sample on average.
 
 A longer ladder is reviewed only every few samples, and at each jump in the load, so that a sample costs about the same.
 """
@@ -75,7 +78,7 @@ class Governor:
         self._overdrawn_seconds = 0.0
         self._overdrawn_samples = 0
         self._awaits_relief = False  # every reading since our last step down has been overdrawn
-        self._last_overdrawn = 0  # the index of a resource
+        self._last_overdrawn = 0  # the index of the resource that was last read as overdrawn
 
         # Since the last review of which levels fit.
         self._unreviewed_seconds = 0.0
@@ -115,7 +118,7 @@ class Governor:
         return level
 
     def _review(self) -> bool:
-        """Count a calm sample, and note which levels fit. Returns False if a long ladder puts the latter off."""
+        """Count whether the sample was calm, and review which levels fit. Returns False if the review is put off."""
         monitor = self._monitor
         self._release.update(monitor.steepest, monitor.drift_score, monitor.flipped)
         self._review_credit += LEVELS_PER_SAMPLE
@@ -206,6 +209,7 @@ class Governor:
             self._cause = Cause.WAITING if costs.hazards[level + 1].fits else Cause.NO_ROOM
             return level
         paying = costs.best_climb(read, level, highest, recover, self._reaction())
+        # `recover` is the headroom that a climb must leave. It is above 0 after oscillation, when every climb must pay.
         lasting = level if recover else costs.long_affordable(read, level, highest)
         if lasting > paying:
             self._cause = Cause.PATIENCE

@@ -52,7 +52,8 @@ class GovernorLadder:
         """Check a caller's levels, and fill in the default scores and costs."""
         shares = _footprints(footprints)
         if scores is None:
-            qualities = tuple(1 - UNSCORED_SPAN * below / max(1, len(shares) - 1) for below in range(len(shares)))[::-1]
+            steps_below_top = reversed(range(len(shares)))
+            qualities = tuple(1 - UNSCORED_SPAN * steps / max(1, len(shares) - 1) for steps in steps_below_top)
         else:
             qualities = tuple(
                 _number(score, f"scores[{index}]") for index, score in enumerate(_items(scores, "scores"))

@@ -26,7 +26,7 @@ class Resource:
         self.reversals = ReversalDetector(self.footprints, tuning)
         self.read_at = 0.0
         self.has_sensor = index == 0 and any(footprint[0] for footprint in ladder.footprints)
-        """Whether readings are expected, as they are once there has been one. Every machine can measure compute."""
+        """Whether readings are expected: after the first one, or from the start for compute if the levels use any."""
 
     def headroom(self, level: int, other: int) -> float:
         """The fraction that would be free at level `other`, now that `level` is running."""
@@ -48,17 +48,17 @@ class LoadMonitor:
         self.jumped = False
         """Whether the last sample showed a sudden change in the load of other programs."""
         self.flipped = False
-        """Whether it showed that our last switch undid the one before."""
+        """Whether the last sample showed that our last switch undid the one before."""
         self.steepest = 0.0
-        """Its largest unexplained change of any resource, in standard deviations."""
+        """The largest change of any resource at the last sample that was not predicted, in standard deviations."""
         self.drift_score = 0.0
-        """Its fastest slow rise of any resource's load, in standard deviations."""
+        """The largest upward drift of any resource's load at the last sample, in standard deviations."""
 
     def update(self, seconds: float, headrooms: list[float | None]) -> None:
         """Take one sample: its time, and each resource's free fraction or None."""
         clock = self.clock
         clock.advance(seconds)
-        slopes = [0.0, 0.0, 0.0]
+        slopes = [0.0, 0.0, 0.0]  # by resource: its headroom less the predicted one, in standard deviations
         self.read = []
         self.missing = None
         for resource in self.resources:
@@ -87,7 +87,7 @@ class LoadMonitor:
         """Correct one resource's filter with its reading, and pass the reading on to its reversal detector."""
         tracker = resource.tracker
         detector = resource.reversals
-        jumped = self.jumps.jumped[resource.index]
+        jumped = self.jumps.jumped[resource.index]  # this resource did, while `self.jumped` says that any did
         tracker.correct(jumped, self.jumped)
         variance = tracker.reading_variance + tracker.variance
         if tracker.saturated:

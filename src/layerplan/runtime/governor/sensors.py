@@ -15,7 +15,7 @@ from layerplan.runtime.governor.machine.power import power_reader
 from layerplan.runtime.governor.machine.run_queue import RunQueueDelay
 
 SHORTEST_SECONDS = 0.05
-"""The least time that a reading covers. The kernel counts idle time in steps of 10 ms, which would swamp less."""
+"""The least time that a reading covers. The kernel counts idle time in steps of 10 ms, too coarse for a shorter one."""
 
 
 class Headroom(NamedTuple):
@@ -102,7 +102,8 @@ class Sensors:
             capacity = seconds * len(cores)
             online = cores & before.keys() & self._idle.keys()
             idle = min(1.0, max(0.0, sum(self._idle[core] - before[core] for core in online) / capacity))
-            # On a device with time to spare, a wait only means that threads happened to wake together.
+            # On a device with time to spare, a wait only means that threads happened to wake together. So the wait is
+            # weighted by the square of the busy fraction.
             shares.append(idle - (1 - idle) ** 2 * sum(waited.get(core, 0.0) for core in cores) / capacity)
         gpu_shares = [gpu.free_share() for gpu in self._gpus]
         least = min([*shares, *(share for share in gpu_shares if share is not None)], default=1.0)
@@ -114,7 +115,8 @@ class Sensors:
         import psutil
 
         times = psutil.cpu_times(percpu=True)
-        # psutil lists the cores that are online without their numbers, and Jetsons do switch some off.
+        # psutil lists the cores that are online without their numbers, and Jetsons do switch some off. The kernel's
+        # file has the numbers, as in "0,3-5".
         spans = [span.partition("-") for span in text(self._root / "sys/devices/system/cpu/online").split(",") if span]
         numbers = [core for first, _, last in spans for core in range(int(first), int(last or first) + 1)]
         cores = numbers if len(numbers) == len(times) else range(len(times))

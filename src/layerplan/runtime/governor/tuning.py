@@ -1,4 +1,9 @@
-"""The governor's constants, most of them tuned on closed-loop runs. docs/measurements-governor.md says how."""
+"""The governor's constants, most of them tuned on closed-loop runs. docs/measurements-governor.md says how.
+
+A level is one variant for each task, and its footprint is the fraction of each resource that it takes. A climb is a
+switch to a heavier level. Headroom is the free fraction of a resource, and an overdraw is a negative headroom. A
+sensor's speed is the fraction of the remaining change that it shows in one sample.
+"""
 
 from dataclasses import dataclass
 
@@ -25,7 +30,7 @@ class GovernorTuning:
     instant_sensor_trust: float = 1.2
     """For a sensor without lag, the plausible noise is divided by one plus this.
 
-    A larger value leaves a boundary sooner.
+    A larger value steps down sooner from a level that barely fits.
     """
     smoothed_deviation: float = 0.025
     """The load deviation that a very slow sensor is assumed to smooth away.
@@ -119,7 +124,10 @@ class GovernorTuning:
 
     # The cost model.
     horizon: float = 6.1
-    """How far ahead a climb is valued, in units of the time that the whole ladder takes to pay for a failure."""
+    """How far ahead a climb is valued.
+
+    The unit is the time in which the best level's gain over the worst pays for one failure, but at least a second.
+    """
     step_down_horizon: float = 25.0
     """How far ahead the target of a step down is valued, in the same units.
 
@@ -157,7 +165,8 @@ class GovernorTuning:
     A larger value leaves sooner when single readings are overdrawn.
     """
 
-    # The five stages.
+    # The five stages that damp oscillation. An "episode" is the unsettled time after a jump, and a "reversal" is a
+    # switch that undid the one before. The "swing index" sums up recent reversals, and "instability" grades it 0 to 3.
     grade_deviations: float = 1.4
     """The slope that earns one jump grade, in standard deviations. A smaller value finds more jumps."""
     episode_samples: int = 3
@@ -167,7 +176,7 @@ class GovernorTuning:
     longest_episode: float = 5.0
     """The most seconds of quiet that an episode needs to end, which matters where samples come seldom."""
     hold_samples: float = 3.5
-    """The samples between any switch and a climb. With fewer, a climb comes before a late sensor has shown the last."""
+    """The samples from any switch until a climb is allowed, so that a late sensor has time to show that switch."""
     settle_samples: int = 3
     """The samples after a switch that the reversal detector leaves out."""
     window_samples: int = 5

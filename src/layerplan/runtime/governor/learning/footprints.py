@@ -11,11 +11,11 @@ UNDECLARED_SCALE = 0.1
 UNDECLARED_ERROR = 0.2
 """The standard error of that guess. A larger value climbs more warily."""
 LEAST_LEVEL_ERROR = 0.002
-"""The standard error of even the lightest level's footprint."""
+"""The standard error that every level's footprint has at first, however small the footprint is."""
 CLEAR_DIFFERENCE = 0.05
-"""The difference between two loads, as a fraction of the resource, from which learnt footprints are forgotten.
+"""The fraction of the resource by which `age` takes one load or footprint to differ clearly from another.
 
-A smaller value forgets more often.
+A smaller value forgets learnt footprints more often.
 """
 
 
@@ -28,7 +28,7 @@ class FootprintEstimator:
         self._scale_error = tuning.scale_error
         self._level_error = tuning.level_error
         if min(self._declared) == max(self._declared):
-            # Equal fractions mostly mean unknown ones, so expect them to follow compute a little, or else the rank.
+            # Equal fractions mostly mean unknown ones. Guess them from compute (resource 0), or else from the rank.
             self._declared = [footprint[0] for footprint in ladder.footprints]
             if min(self._declared) == max(self._declared):
                 self._declared = [level / len(self._declared) for level in range(len(self._declared))]
@@ -39,8 +39,8 @@ class FootprintEstimator:
         """The estimate for each level. Only the differences between them mean anything."""
         self._scale_variance = 0.0
         self._level_variances: list[float] = []
-        self._external_load = 0.0  # that of other programs, when the footprints were last corrected
-        self._lighter_seconds = 0.0  # for how long it has been clearly less than that
+        self._external_load = 0.0  # the load of other programs when the footprints were last corrected
+        self._lighter_seconds = 0.0  # for how long their load has been clearly below `_external_load`
         self._reset()
 
     def variance(self, old: int, new: int) -> float:
@@ -58,9 +58,11 @@ class FootprintEstimator:
         apart = self._declared[new] - self._declared[old]
         innovation = change - (shares[new] - shares[old])
         prior_variance = self.variance(old, new)
-        # An innovation of more than two standard deviations shows that the variance was too small.
+        # An innovation of more than two standard deviations shows that the variance was too small. Inflate it until
+        # innovation² = 4 * (inflation * prior_variance + noise).
         inflation = max(1.0, (innovation * innovation / 4 - noise) / prior_variance)
         gain = inflation / (inflation * prior_variance + noise)
+        # Correct the common scale, which moves every level, and then the two levels' own offsets.
         scaling = gain * self._scale_variance * apart * innovation
         for level, share in enumerate(self._declared):
             shares[level] += scaling * share
@@ -76,7 +78,11 @@ class FootprintEstimator:
         self._scale_variance += (self._scale_error * self._scale_error - self._scale_variance) * share
 
     def age(self, level: int, load: float, seconds: float, patience: float) -> None:
-        """Forget heavy footprints once the board has long been lighter than when they were learnt: it may be cooler."""
+        """Forget footprints that were learnt to be heavier than declared, once the board may have cooled down.
+
+        That is when the load of other programs has been clearly lower than at the last correction for `patience`
+        seconds. `level` runs now, `load` includes it, and `seconds` have passed since the last call.
+        """
         if load - self.shares[level] < self._external_load - CLEAR_DIFFERENCE:
             self._lighter_seconds += seconds
         else:
@@ -92,4 +98,4 @@ class FootprintEstimator:
         self.shares[:] = [self._prior_scale * share for share in self._declared]
         self._scale_variance = self._scale_error * self._scale_error
         self._level_variances = [(self._level_error * share) ** 2 + LEAST_LEVEL_ERROR**2 for share in self._declared]
-        self._external_load = -1e9
+        self._external_load = -1e9  # no load is below this, so `age` waits for the next correction

@@ -1,6 +1,6 @@
 """The hazard rate of a level: how often it stops fitting beside the load of other programs.
 
-Since our own share of the load is known, every level learns this, in use or not.
+Since our own share of the load is known, the rate is learnt for every level, whether it is in use or not.
 
 A level is one variant for each task. It fails when it stops fitting.
 """
@@ -26,10 +26,10 @@ class HazardEstimator:
         self.age = 0.0
         """The seconds since it last began or ceased to fit."""
         self.backoff = 0.0
-        """The age that it must reach before it is tried again."""
+        """The seconds for which it must have fitted before it is tried again."""
         self.tried = False
         """Whether the governor has ever climbed to it."""
-        self._patience = patience
+        self._patience = patience  # the seconds of fitting after which the governor takes a level whatever its cost
         self._failed_early = False  # whether its last failure came soon after it was taken
         self._age_when_taken = -1.0  # negative while it is not in use
         self._now = 0.0
@@ -37,6 +37,7 @@ class HazardEstimator:
         """Whether it has fitted since the first reading, and so for an unknown time before that."""
         self._intervals: deque[tuple[float, float]] = deque(maxlen=REMEMBERED_INTERVALS)
         """When each of the last intervals of fitting ended and how long it was, the latest first."""
+        # Decaying counts of the spells in which it did not fit, and of the brief ones among them.
         self._overloads = 0.0
         self._brief_overloads = 0.0
 
@@ -68,7 +69,8 @@ class HazardEstimator:
             return
         # A level that fits for long while unused, yet soon fails in use, causes its own failure, as by heating the
         # board. Once may be chance, so the back-off starts the second time.
-        failed_early = self.age - self._age_when_taken < min(self._age_when_taken, self._patience)
+        seconds_in_use = self.age - self._age_when_taken
+        failed_early = seconds_in_use < min(self._age_when_taken, self._patience)  # never true of a level not in use
         if failed_early and self._failed_early:
             self.backoff = min(2 * self._age_when_taken, self.tuning.longest_wait * self._patience)
         else:
@@ -89,7 +91,7 @@ class HazardEstimator:
         """
         tuning = self.tuning
         age = self.age if self.fits else 0.0
-        weights = 1.0
+        weights = 1.0  # the prior's
         weighted_rates = tuning.prior_failures / (tuning.prior_seconds + age)
         recency = tuning.interval_weight
         for ended_at, length in self._intervals:

@@ -2,6 +2,9 @@
 
 It has two states: the mean `load` at the present level, and the part of it that the sensor has `sensed` so far, which
 follows `load` as a first-order lag. The noise is learnt from the innovations: each reading less the predicted one.
+
+A "step" is the change of load that our own switch of level should cause, and a "jump" is a sudden change in the load of
+other programs. A sensor's "speed" is the fraction of the remaining change that it shows in one sample.
 """
 
 import math
@@ -38,7 +41,7 @@ A larger value raises fewer alarms on a wavering load.
 SLOWEST_DRIFT_SPEED = 0.05
 """The least sensor speed that a drift is divided by. A larger value limits how much of the past one drift discards."""
 JUMP_NOISE_GROWTH = 3
-"""A jump counts towards the noise as a reading whose square is this many variances above the usual."""
+"""For learning the noise, a jump counts as an innovation whose square is (1 + this) times a reading's variance."""
 
 
 class LoadTracker:
@@ -67,22 +70,23 @@ class LoadTracker:
         """How far the true load was above its mean at the last reading: the part of the innovation that is no noise."""
         self.reading_variance = tuning.initial_noise**2 + tuning.initial_deviation**2
         """The variance of a reading about the mean."""
-        self._autocovariance = tuning.initial_deviation**2  # the part of that which carries over to the next sample
+        self._autocovariance = tuning.initial_deviation**2  # of successive innovations
         self._sensed_variance = 0.0
         self._covariance = 0.0  # of `load` and `sensed`
-        self._noise_samples = PRIOR_SAMPLES
+        self._noise_samples = PRIOR_SAMPLES  # how many samples `reading_variance` is the mean of
         self._transient = 0.0  # 1 just after a change, while an error in the sensor's speed matters most
 
         # The last reading.
-        self._count = 0
+        self._count = 0  # its number, from 1
         self._reading = 0.0
         self._innovation = 0.0
         self._previous_innovation = 0.0
         self._intervals = 0.0  # its distance from the reading before, in usual intervals
         self._speed = 0.0  # the fraction of a change that the sensor showed in that time
-        self._slope = 0.0
+        self._slope = 0.0  # the running mean of the change from one reading to the next
 
-        # Our own steps that a delayed sensor has yet to start showing: when each is due, its size and its variance.
+        # Our own steps that a delayed sensor has yet to start showing, each as the number of the last reading that
+        # hides it, its size and its variance. Then the sums of those sizes and variances.
         self._pending: deque[tuple[int, float, float]] = deque()
         self._pending_step = 0.0
         self._pending_variance = 0.0
@@ -101,6 +105,7 @@ class LoadTracker:
         self._propagate(seconds)
         self.saturated = reading == 1
         if self.saturated:
+            # The true load is probably above 1, and the more so the further the reading has just risen.
             guess = 1 + self.tuning.saturation_overdraw * (1 - self.sensed) + math.sqrt(self.reading_variance) / 2
             reading = max(self.sensed, guess)
         if self._count > 1:
@@ -113,7 +118,7 @@ class LoadTracker:
         """Update the estimate with the reading that `predict` was given.
 
         `jumped` says that this resource's load has jumped, so that the past says little about it. `disturbed` says that
-        some resource's has, if not this one's.
+        the load of any resource has jumped.
         """
         innovation = self._innovation
         self._learn_noise(jumped)
@@ -148,7 +153,7 @@ class LoadTracker:
         self._pending_step += step
         self._pending_variance += step_variance
         noise = math.sqrt(self.reading_variance)
-        # Only a climb shows the sensor's lag fairly: we step down because others are moving.
+        # Only a step up shows the sensor's lag fairly: we step down because the load of other programs is changing.
         if settled and step > 2 * noise:
             # While a slow sensor is taken for a quick one, `sensed` strays from the readings.
             start = min(max(self.sensed, self._reading - noise), self._reading + noise)
@@ -174,8 +179,9 @@ class LoadTracker:
         """Do the time update: the load wanders, and the sensor closes a fraction of its gap to the load."""
         tuning = self.tuning
         lag = self.lag
+        # `lag.smoothing` goes from 0 for an instant sensor to 1 for a very slow one.
         factor = tuning.speed_factor + lag.smoothing * (tuning.slow_speed_factor - tuning.speed_factor)
-        kept = math.pow(1 - lag.speed, self._intervals * factor)
+        kept = math.pow(1 - lag.speed, self._intervals * factor)  # the fraction of the gap that stays open
         speed = 1 - kept
         gap = self.load - self._pending_step - self.sensed
         # A slow sensor smooths what it shows, so the load behind it wanders more than the readings suggest.
@@ -183,6 +189,8 @@ class LoadTracker:
         wander = min(MOST_FORGETTING, seconds / tuning.memory_seconds) * (1 + smoothed_away)
         self.variance += self._measurement_noise() * wander * wander
         self.sensed += speed * gap
+        # The new `sensed` is kept * sensed + speed * load, without the pending steps. Its variance follows from that,
+        # plus a term for the error in the speed.
         shown_variance = max(0.0, self.variance - self._pending_variance)
         self._sensed_variance = (
             kept * (kept * self._sensed_variance + 2 * speed * self._covariance)
@@ -229,6 +237,7 @@ class LoadTracker:
         return self.reading_variance + self.tuning.correlation_samples * max(0.0, self._autocovariance)
 
     def _add_variance(self, variance: float) -> None:
+        """Add to the variance of `load`, for a change of which the sensor has shown the fraction `_speed`."""
         self.variance += variance
         self._covariance += self._speed * variance
         self._sensed_variance += self._speed * self._speed * variance
@@ -243,6 +252,7 @@ class LoadTracker:
             self.excursion = 0.0
             return
         variance = self.reading_variance
+        # Part of an innovation is the error of our own prediction, so only the reading's share of it counts.
         reading_share = variance / (variance + self._sensed_variance)
         innovation = self._innovation * math.sqrt(reading_share)
         weight = reading_share / self._noise_samples
@@ -253,6 +263,7 @@ class LoadTracker:
         white = self.reading_variance - correlated
         # A sensor that smooths cannot pass on a quick change of the load, but one that answers at once does.
         plausible = tuning.plausible_noise / (1 + tuning.instant_sensor_trust * math.pow(self.lag.speed, INSTANT_POWER))
+        # White noise counts as the load's own as far as it is too large to be the sensor's.
         load_variance = correlated + white * white / (white + plausible * plausible)
         smoothed_away = tuning.smoothed_deviation * self.lag.smoothing
         self.excursion = innovation * load_variance / self.reading_variance

@@ -2,6 +2,9 @@
 
 A sensor is modelled as a dead time and a first-order lag. A fixed grid of such models is fitted to each response by
 least squares, and each model's log likelihood is accumulated over the responses.
+
+A model's delay is its dead time in samples, and its speed is the fraction of the remaining change that it then shows in
+each sample.
 """
 
 import math
@@ -86,7 +89,7 @@ class LagEstimator:
         """Whether a response is being recorded."""
         self.known = False
         """Whether any response has been fitted."""
-        # To take a quick sensor for a slow one would overshoot, so the prior favours the quick ones.
+        # To take a quick sensor for a slow one would overshoot, so the first evidence is against slowness and delay.
         self._models = [SensorModel(delay, speed, 2 * (1 - speed) + (2.0 if delay else 0.0)) for delay, speed in MODELS]
 
         # The present response.
@@ -95,8 +98,8 @@ class LagEstimator:
         self._step_variance = 0.0
         self._trend_variance = 0.0
         self._readings = 0
-        self._elapsed = 0.0
-        self._time_squares = 0.0
+        self._elapsed = 0.0  # in usual intervals between samples
+        self._time_squares = 0.0  # the sum of `_elapsed` squared over the readings
         self._update_estimates()
 
     def begin(self, start: float, step: float, step_variance: float, slope: float = 0.0) -> None:
@@ -153,6 +156,7 @@ class LagEstimator:
 
         Without the trend, a slow sensor that is still catching up with others' load would pass for a quick one.
         """
+        # The fit is error = step_error * shown + trend * time. Eliminate the trend first, and solve for step_error.
         time_squares = self._time_squares + noise / self._trend_variance
         trend = model.error_by_time / time_squares
         error_by_shown = model.error_by_shown - trend * model.shown_by_time

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from layerplan.runtime.governor.machine.files import counters, integer, text
 
-# The limit, the use, and the part of the use that the kernel would drop before it refused us anything.
+# By controller ("" in cgroup version 2, "memory" in version 1): the file of the limit, the file of the use, and the
+# key in memory.stat for the part of the use that the kernel would drop before it refused us anything.
 MEMORY_FILES = {
     "": ("memory.max", "memory.current", "inactive_file"),
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
@@ -13,7 +14,7 @@ MEMORY_FILES = {
 
 
 def _groups(root: Path, controller: str) -> Iterator[Path]:
-    """Our group and those above it. Version 2 has one tree, whose controller has no name."""
+    """The folders of our control group and of the groups above it, for one controller."""
     for line in text(root / "proc/self/cgroup").splitlines():
         _, controllers, name = line.split(":", 2)
         if controller in controllers.split(","):
@@ -45,7 +46,7 @@ class ComputeQuotas:
     """The CPU quotas of our control groups, in cgroup version 2."""
 
     def __init__(self, root: Path) -> None:
-        self._cores: dict[Path, float] = {}
+        self._cores: dict[Path, float] = {}  # each group's quota, as a number of cores
         for group in _groups(root, ""):
             quota, _, period = text(group / "cpu.max").partition(" ")
             if quota.isdigit():

@@ -46,14 +46,16 @@ def _rails(root: Path) -> list[Rail]:
             files = [monitor / ("power1_average" if name == "power_meter" else "power1_input")]
             found.append((text(monitor / "label"), (files, 1e-6)))
     for file in sorted(root.glob("sys/bus/i2c/drivers/ina3221x/*/iio*device*/in_power?_input")):  # older Jetsons: mW
-        found.append((text(file.with_name(f"rail_name_{file.name[8]}")), ([file], 1e-3)))
+        channel_digit = file.name[len("in_power")]
+        found.append((text(file.with_name(f"rail_name_{channel_digit}")), ([file], 1e-3)))
     readable = [(label, rail) for label, rail in found if _watts([rail]) is not None]
     return whole_board(readable)
 
 
 def _watts(rails: list[Rail]) -> float | None:
     total = 0.0
-    for files, watts in rails:
+    for files, factor in rails:
+        watts = factor
         for value in map(integer, files):
             if value is None:
                 return None
@@ -63,7 +65,7 @@ def _watts(rails: list[Rail]) -> float | None:
 
 
 class RaplPackages:
-    """RAPL's energy counters, one for each processor package. They wrap around."""
+    """The energy counters of Intel's RAPL interface, one for each processor package. They wrap around."""
 
     def __init__(self, root: Path) -> None:
         self.zones = [
@@ -72,6 +74,7 @@ class RaplPackages:
             if text(zone / "name").startswith("package") and integer(zone / "energy_uj") is not None
         ]
         self.limit = sum(integer(zone / "constraint_0_power_limit_uw") or 0 for zone in self.zones) / 1e6
+        """The sum of the packages' own power limits in watts, or 0 if they state none."""
         self._counts = [integer(zone / "energy_uj") for zone in self.zones]
 
     def reader(self, budget: float) -> Reader:

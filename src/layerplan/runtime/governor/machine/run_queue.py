@@ -6,7 +6,7 @@ from pathlib import Path
 from layerplan.runtime.governor.machine.files import text
 
 CORE_FIELD = 36
-"""`processor`, the 39th field of a thread's stat file, counted from the first after the thread's name."""
+"""The index of `processor`, the 39th field of a thread's stat file, among the fields after the thread's name."""
 
 
 class RunQueueDelay:
@@ -15,7 +15,7 @@ class RunQueueDelay:
     def __init__(self, processes: list[Path]) -> None:
         self._processes = processes
         self._waited: dict[Path, int] = {}
-        self.seconds_by_core()
+        self.seconds_by_core()  # so that the first real call counts from now
 
     def seconds_by_core(self) -> dict[int, float]:
         """The seconds waited since the last call. A thread's wait counts for the core that it last ran on."""

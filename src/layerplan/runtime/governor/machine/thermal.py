@@ -42,7 +42,7 @@ class ThermalZones:
         self.limits = _lowest(limits) or _lowest({zone: _guessed_limits(zone) for zone in zones})
 
     def free_share(self) -> float | None:
-        """The fraction left of the way from room temperature to the limit, in the zone that is nearest to its own."""
+        """The least free fraction of any zone: 1 at room temperature, and 0 at the zone's limit."""
         shares = [
             min(1.0, (limit - now) / (limit - ROOM_TEMPERATURE))
             for zone, limit in self.limits.items()
@@ -52,7 +52,10 @@ class ThermalZones:
 
 
 def _throttling_trips(zone: Path) -> list[int]:
-    """The temperatures of the trips that lower a clock. Others, passive ones too, only run a fan or raise an alert."""
+    """The temperatures of the trip points that are bound to a cooling device which lowers a clock.
+
+    Other trip points, even those of type "passive", only run a fan or raise an alert.
+    """
     temperatures = []
     for binding in zone.glob("cdev*_trip_point"):
         device = zone / binding.name.removesuffix("_trip_point")

@@ -61,12 +61,13 @@ def _days(dates: list[str], lines: list[int]) -> Series:
     and 04-04-2026 are read as one day apart, not one month.
     """
     orders = [YEAR_FIRST] if dates[0][:4].isdecimal() else [MONTH_FIRST, DAY_FIRST]
-    readings = []
+    readings = []  # for each order, every date's day number, or NaN where it is no date in that order
     for order in orders:
         ordinals = {written: _ordinal(written, order) for written in set(dates)}
         readings.append(np.array([ordinals[written] for written in dates]))
     valid = [days - days[0] for days in readings if not np.isnan(days).any()]
     if not valid:
+        # Blame the first bad date of the order that gets furthest.
         row = max(int(np.isnan(days).argmax()) for days in readings)
         raise InputError(f"line {lines[row]}: {quoted(dates[row])} is not a date; write it as 2026-03-31")
     shortest: Series = min(valid, key=lambda days: float(np.ptp(days)))

@@ -60,15 +60,16 @@ class Columns:
 def evaluate(formula: str, table: Columns) -> Series:
     """The values of a formula: a number, a column, a sum `a+b` or the largest `max(a,b)`.
 
-    Then may come `/` or `*` and a number, another column, or `first`: its first value.
+    A scale may follow: `/` or `*`, and then a number, another column, or `first` for the first known value. Examples
+    are `max(cpu_pct,gpu_pct)/100` and `latency_ms/first`.
     """
     if NUMBER.fullmatch(formula) and not table.has(formula):
         return np.full(len(table.lines), float(formula))
     scaled = re.fullmatch(r"(.+)([/*])([^/*]+)", formula)
     if table.has(formula) or not scaled:
         return _combined(formula, table, as_share=True)
-    values = _combined(scaled[1], table, as_share=False)
-    scale = scaled[3].strip()
+    terms, operator, scale = scaled[1], scaled[2], scaled[3].strip()
+    values = _combined(terms, table, as_share=False)
     factor: Series
     if NUMBER.fullmatch(scale):
         factor = np.full(len(values), float(scale))
@@ -76,7 +77,7 @@ def evaluate(formula: str, table: Columns) -> Series:
         factor = np.full(len(values), next(iter(values[~np.isnan(values)]), np.nan))
     else:
         factor = table.values(scale, as_share=False)
-    if scaled[2] == "*":
+    if operator == "*":
         return values * factor
     if (factor <= 0).any():
         raise InputError(f"{quoted(formula)} divides by {factor[factor <= 0][0]:g}; a full scale is more than zero")

@@ -45,10 +45,11 @@ def hindsight(ladder: GovernorLadder, durations: Series, overdrawn: Iterable[NDA
     switch from the level that is cheapest so far.
     """
     losses = max(ladder.scores) - np.array(ladder.scores)
-    totals = np.full(len(losses), np.inf)
+    totals = np.full(len(losses), np.inf)  # by level: the least cost so far of a sequence that ends there
     totals[0] = 0.0
     cheapest_levels = np.zeros(len(durations), np.int64)
-    # One bit for each sample and level: whether the best way to be there next is to switch from the cheapest.
+    # Bit `level % 8` of switched[sample, level // 8] says whether the best way to be at `level` after that sample is
+    # to switch from cheapest_levels[sample].
     switched = np.zeros((len(durations), (len(losses) + 7) // 8), np.uint8)
     for sample, (seconds, over) in enumerate(zip(durations, overdrawn, strict=True)):
         totals += seconds * (losses + ladder.overload_cost * over)

@@ -67,7 +67,7 @@ def read_ladder(path: Path, overload_cost: float | None, switch_cost: float | No
 
 def ladder_in(document: Document, overload_cost: float | None, switch_cost: float | None) -> GovernorLadder:
     """Make a ladder from a file's content. Costs that are given here take the place of the document's."""
-    if "status" in document or "tasks" in document:
+    if "status" in document or "tasks" in document:  # a plan or its result, of which only the levels count
         if is_blank(document.get("levels")):
             raise InputError("has no levels; make them with `layerplan plan PLAN --ladder -o FILE.json`")
         document = {key: document[key] for key in ("version", "levels") if key in document}

@@ -57,7 +57,7 @@ class BackoffRule:
         self._low = low
         self._high = high
         self._level = 0
-        self._shortest = wait
+        self._shortest = wait  # the seconds that a climb waits while there is no back-off
         self._wait = wait
         self._last_step = 0
         self._moved_at = float("nan")
@@ -91,21 +91,21 @@ class WindowRule:
         self._reserve = reserve
         self._seconds = seconds
         self._level = 0
-        # A monotonic queue: the recommendations that may yet be the window's minimum, with their times.
+        # A monotonic queue of (level, seconds): the recommendations that may yet be the window's minimum.
         self._rising: deque[tuple[int, float]] = deque()
 
     def observe(self, seconds: float, compute: float, memory: float, power: float) -> int:
         """Add this sample's recommendation to the window, and return the window's minimum."""
         ours = self._footprints[self._level]
         complete = not (math.isnan(compute) or math.isnan(memory) or math.isnan(power))
-        # From here on, these are the fractions that our own level may take.
-        compute = compute + ours[0] - self._reserve
-        memory = memory + ours[1] - self._reserve
-        power = power + ours[2] - self._reserve
+        # The fractions that our own level may take. A missing reading gives NaN, which rules out no level.
+        compute_room = compute + ours[0] - self._reserve
+        memory_room = memory + ours[1] - self._reserve
+        power_room = power + ours[2] - self._reserve
         advice = len(self._footprints) - 1
         while advice > 0:
             needs = self._footprints[advice]
-            too_heavy = needs[0] > compute or needs[1] > memory or needs[2] > power
+            too_heavy = needs[0] > compute_room or needs[1] > memory_room or needs[2] > power_room
             if not too_heavy:
                 break
             advice -= 1
@@ -121,7 +121,8 @@ class WindowRule:
 def usual_rules(footprints: Sequence[Footprint]) -> dict[str, SwitchingPolicy]:
     """Make the three rules with the settings that a careful engineer would choose.
 
-    A climb needs a headroom of the ladder's largest step.
+    Under the two threshold rules, a climb needs a headroom of at least `step`: the largest rise in any resource from
+    one level to the next.
     """
     pairs = pairwise(footprints)
     step = max((above - below for pair in pairs for below, above in zip(*pair, strict=True)), default=0.0)

@@ -41,6 +41,7 @@ def read_sheet(path: Path, expected: Iterable[str]) -> Columns:
     for line, cells in body:
         if len(cells) > width and any(cells[len(header) :]):
             raise InputError(f"line {line}: has more cells than the header; if a comma marks decimals, use a point")
+    # The decimal mark, a point or a comma, is one for the whole file.
     mark = decimal_mark((line, cell.removesuffix("%").strip()) for line, cells in body for cell in cells)
     table = Columns([line for line, _ in body], {})
     for index, name in enumerate(header):
@@ -64,6 +65,7 @@ def _header(rows: Rows, expected: set[str]) -> int:
         above.append(sum(folded(cell.removeprefix("#")) in expected for cell in cells if cell))
     if not above:
         raise InputError("has no header; name the columns in a first line such as seconds,compute,memory,power")
+    # A tie goes to the last row, or to the first if the whole file was searched and has no numbers.
     return max(range(len(above)), key=lambda index: (above[index], index if len(above) < len(rows) else -index))
 
 

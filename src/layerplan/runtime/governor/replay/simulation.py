@@ -1,6 +1,9 @@
 """The closed loop of a replay: each policy sees the trace with its own level's load added.
 
 A ladder is a list of levels from the lightest to the best, and a level is one variant for each task.
+
+The trace holds the load of other programs, and the slowdown: a factor on our own compute. Resources are always in the
+order compute, memory, power.
 """
 
 import dataclasses
@@ -65,6 +68,7 @@ class Replay:
 
 def replay(ladder: GovernorLadder, trace: LoadTrace) -> Replay:
     """Play a trace through the governor and the three rules, and compare each with the best levels in hindsight."""
+    # The last sample lasts as long as the one before it.
     durations = np.diff(trace.seconds, append=2 * trace.seconds[-1] - trace.seconds[-2])
     load = TrueLoad(ladder, trace)
     governor = Governor(ladder.footprints, ladder.scores, ladder.overload_cost, ladder.switch_cost)
@@ -98,6 +102,7 @@ def _play(
     """
     levels = np.zeros(len(trace.seconds), np.int64)
     level = 0
+    # A row has the time, the fraction of each resource that other programs leave free, and the slowdown.
     rows = np.column_stack([trace.seconds, 1 + ROUNDING - trace.others, trace.slowdown])[:-1]
     for start in range(0, len(rows), CHUNK):
         for sample, (seconds, compute, memory, power, slowdown) in enumerate(
@@ -118,7 +123,7 @@ class TrueLoad:
     def __init__(self, ladder: GovernorLadder, trace: LoadTrace) -> None:
         self._footprints = np.array(ladder.footprints)
         self._available = 1 + ROUNDING - np.column_stack([_forward_filled(column) for column in trace.others.T])
-        self._factors = np.ones_like(self._available)
+        self._factors = np.ones_like(self._available)  # on our footprint. Both arrays are [sample, resource].
         self._factors[:, 0] = _forward_filled(trace.slowdown)
 
     def headroom(self, levels: Levels) -> Series:
@@ -131,10 +136,12 @@ class TrueLoad:
         for start in range(0, len(self._available), CHUNK):
             available = self._available[start : start + CHUNK, None]
             factors = self._factors[start : start + CHUNK, None]
+            # The comparison is [sample, level, resource].
             yield from np.any(factors * self._footprints > available, axis=2)
 
 
 def _forward_filled(values: Series) -> Series:
     """Replace each NaN with the value before it, or at the start with the first value."""
     known = np.flatnonzero(~np.isnan(values))
-    return values[known[np.maximum(0, np.searchsorted(known, np.arange(len(values)), side="right") - 1)]]
+    latest = np.searchsorted(known, np.arange(len(values)), side="right") - 1  # an index into `known`, or -1
+    return values[known[np.maximum(0, latest)]]

@@ -42,6 +42,7 @@ def read_tegrastats(path: Path, power_budget: float | None, interval: float | No
     for line, written in enumerate(text.splitlines(), start=1):
         if sample := SAMPLE.search(written[:4096]):
             for name, value in _values(sample).items():
+                # NaN fills in for the earlier samples that lacked this sensor.
                 series[name].extend([math.nan] * (len(lines) - len(series[name])) + [value])
             lines.append(line)
             stamps.append(CLOCK_TIME.search(written, 0, sample.start()))
@@ -104,7 +105,7 @@ def _values(sample: re.Match[str]) -> dict[str, float]:
     cores = CORE.findall(sample[3])
     rest = sample[4]
     values: dict[str, float] = {"ram_used_mb": used, "ram_total_mb": total, "memory": used / total}
-    if cores:  # those that are switched off take no work
+    if cores:  # a core that is switched off has no percentage, and is left out of the mean
         values["cpu_pct"] = sum(map(int, cores)) / len(cores)
     if gpus := GPU.findall(rest):
         values["gpu_pct"] = max(map(int, gpus))

@@ -1,4 +1,4 @@
-"""What others used of the board over time, from a CSV file or a tegrastats log."""
+"""What other programs used of the board over time, from a CSV file or a tegrastats log."""
 
 import math
 from collections.abc import Mapping
@@ -32,11 +32,11 @@ class LoadTrace:
     seconds: Series
     """The time of each sample."""
     others: Series
-    """The fraction that they used, by sample and resource. NaN is a missing reading."""
+    """The fraction that other programs used, as [sample, resource]. NaN is a missing reading."""
     slowdown: Series
     """The factor on our own compute at each sample, as from thermal throttling."""
     recorded: tuple[str, ...]
-    """The resources that the file has. The others are free."""
+    """The resources that the file records. Any other resource is taken to be wholly free."""
     notes: list[str]
     """What the user should know of how the file was read."""
 
@@ -79,6 +79,7 @@ def _trace(table: Columns, mapped: Mapping[str, str], interval: float | None) ->
             "say which to use and its full scale, as in --column compute=cpu_pct/100"
         )
     for name in unused:
+        # Refuse what looks like a misspelling of a load that is missing.
         meant = [load for load in nearest(name, LOADS) if load not in loads and abs(len(load) - len(name)) <= 2]
         if meant:
             raise InputError(
@@ -95,7 +96,7 @@ def _trace(table: Columns, mapped: Mapping[str, str], interval: float | None) ->
 
 
 def _checked(name: str, formula: str, table: Columns) -> Series:
-    """Evaluate the formula of one load, and refuse values that cannot be fractions, or a slowdown's factors."""
+    """Evaluate the formula of one of the `LOADS`. A resource's values must be fractions, and the slowdown's factors."""
     values = evaluate(formula, table)
     if np.isnan(values).all():
         raise InputError(f"{name}: has no values; fill the column or remove it")
@@ -153,10 +154,14 @@ def _first_row(faulty: NDArray[np.bool_]) -> int | None:
 
 
 def _spread(times: Series) -> Series:
-    """Spread the samples that share a coarse timestamp evenly up to the next."""
+    """Spread the samples that share a coarse timestamp evenly up to the next: 0, 0, 1, 1 becomes 0, 0.5, 1, 1.5.
+
+    Before a pause in the trace, they are spread only over the usual time between two timestamps.
+    """
     stamps, firsts, counts = np.unique(times, return_index=True, return_counts=True)
     if len(stamps) == 1:
         raise InputError("has the same time on every line; give --interval")
     tick = float(np.median(np.diff(stamps)))
     steps = np.minimum(np.diff(stamps, append=stamps[-1] + tick), tick) / counts
-    return times + (np.arange(len(times)) - np.repeat(firsts, counts)) * np.repeat(steps, counts)
+    place_in_stamp = np.arange(len(times)) - np.repeat(firsts, counts)
+    return times + place_in_stamp * np.repeat(steps, counts)

@@ -8,7 +8,7 @@ from layerplan.runtime.governor.tuning import GovernorTuning
 JUMP_GRADE = 3
 """The grade from which a sample is a jump."""
 FALLING_GRADES = 1.5
-"""The slope, in grades, from which a headroom counts as falling. Each further one that falls adds a grade."""
+"""The slope, in grades, from which a headroom counts as falling. Each falling resource after the first adds a grade."""
 
 
 class JumpMonitor:
@@ -28,7 +28,8 @@ class JumpMonitor:
     def update(self, slopes: list[float], interval: float) -> None:
         """Grade one sample. `interval` is the usual time between samples.
 
-        A slope is the rise of a headroom beyond what our own switches explain, in standard deviations.
+        `slopes` is for compute, memory and power. A slope is the rise of a headroom beyond what our own switches of
+        level explain, in standard deviations.
         """
         tuning = self.tuning
         unit = tuning.grade_deviations
@@ -47,6 +48,7 @@ class JumpMonitor:
             self._start_episode(direction)
         elif self.episode:
             self.jumped = [False, False, False]
+            # A slope that is nearly a jump, and goes the other way, shows that the load has not settled.
             if slope_grade >= JUMP_GRADE - 1 and direction != self._direction:
                 self._start_episode(direction)
             else:

@@ -12,13 +12,13 @@ from layerplan.runtime.governor.learning.footprints import FootprintEstimator
 from layerplan.runtime.governor.tuning import GovernorTuning
 
 GROWTH_GRADES = (0.25, 0.75, 1.25)
-"""A reversal earns one point for each of these that its size, over that of the change before, reaches."""
+"""Thresholds on a reversal's size over that of the change before. Its `coefficient` is how many it reaches."""
 LEAST_CHANGE = 0.01
 """A smaller change of the load is never a reversal."""
 OWN_CHANGE_ERRORS = 3
 """A change within this many standard errors of the expected one is all our own.
 
-A smaller value puts more down to others.
+A smaller value puts more down to other programs.
 """
 
 
@@ -48,7 +48,7 @@ class ReversalDetector:
         self._window: deque[float] = deque(maxlen=tuning.window_samples)
         self._measuring_samples = tuning.settle_samples + tuning.window_samples
         self._response_samples = 1.0
-        self._previous_change = 0.0
+        self._previous_change = 0.0  # our own part of the last change that stood out from the noise
 
         # The switch that is being measured.
         self._samples_left = 0  # until the window after it is full
@@ -63,8 +63,8 @@ class ReversalDetector:
     ) -> bool:
         """Take a reading of the load and its variance, and return whether `last` is new.
 
-        `jumped` says that this resource's load has jumped, and `disturbed` that any resource's has. The sensor shows a
-        switch within `response_samples`.
+        `jumped` says that this resource's load has jumped, and `disturbed` that any resource's has. A jump is a sudden
+        change in the load of other programs. The sensor shows a switch within `response_samples`.
         """
         self._response_samples = response_samples
         measured = False
@@ -87,7 +87,10 @@ class ReversalDetector:
         self._window.clear()
 
     def switched(self, old: int, new: int, variance: float, calm: bool) -> bool:
-        """Start to measure a switch. Returns whether `last` is new, as it is when this cuts short the one before."""
+        """Start to measure a switch from level `old` to `new`. `calm` says that the load had settled before it.
+
+        Returns whether `last` is new, which it is if the previous switch was still being measured.
+        """
         if not self._window:
             self._samples_left = 0
             return False
@@ -115,6 +118,7 @@ class ReversalDetector:
 
     def _measure(self, variance: float) -> None:
         """Split the change since the switch into our own part and the rest, learn from it, and set `last`."""
+        # `variances_after` is the variance of `load_after`, as a multiple of one reading's.
         if self._samples_left > 1:  # cut short, so only the last reading counts, and at half its weight
             load_after = self._window[-1]
             variances_after = 2.0

@@ -17,7 +17,7 @@ class Suppression:
     steps: int
     """The most levels in one climb. A step down is never limited."""
     lighten: float
-    """Any one headroom below this is an overload."""
+    """A headroom below this, on any resource, is an overload. It is 0 or negative, so instability tolerates more."""
     recover: float
     """A climb must leave every headroom above this."""
 

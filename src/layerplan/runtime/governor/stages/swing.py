@@ -10,24 +10,28 @@ MOST_INSTABILITY = 3
 MOST_FLIPS = 32
 """The most flips that are remembered for one resource, which bounds the memory used."""
 LARGE_CHANGE = 0.1
-"""The change of a load at which a flip counts in full. A tiny one counts half."""
+"""The change of a load, as a fraction of the resource, from which flips count in full. Tiny changes count half."""
 
 
 class SwingIndex:
-    """Counts the recent flips, which are switches that undid the one before, and grades them."""
+    """Counts the recent flips, which are switches that undid the one before, and grades them.
+
+    A flip is kept as a `Reversal`, whose `coefficient` from 1 to 3 says how strongly it undid that switch. Resources 0,
+    1 and 2 are compute, memory and power.
+    """
 
     def __init__(self, tuning: GovernorTuning) -> None:
         self._seconds = tuning.swing_seconds
         self._grade = tuning.swing_grade
         self._flips: list[deque[tuple[float, Reversal]]] = [deque(maxlen=MOST_FLIPS) for _ in range(3)]
-        """For each resource, its recent flips with the times at which they expire."""
+        """For each resource, its recent flips as (expiry time, reversal), the oldest first."""
         self._next_expiry = float("inf")
         self.dominant: int | None = None
         """The resource with the strongest reversal, or None if there is no recent flip."""
         self.flips = 0
         """The number of that resource's recent flips."""
         self.index = 0.0
-        """That number, weighted by the strongest reversal and the largest change."""
+        """The swing index: `flips`, weighted by the strongest reversal and the largest change."""
         self.instability = 0
         """The index as a grade from 0 to `MOST_INSTABILITY`."""
 
