@@ -31,7 +31,7 @@ def _read_graph(path: Path) -> tuple[int, list[tuple[int, int]]]:
     The file holds a vertex count, then a line of `degree neighbours...` for each vertex.
     """
     with naming(path):
-        rows = [(number, line.split()) for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()]
+        rows = [(line, text.split()) for line, text in enumerate(read_text(path).splitlines(), 1) if text.strip()]
         count, *extra = _numbers(*rows[0])
         edges = set()
         if extra or count != len(rows) - 1 or not count:
@@ -39,18 +39,18 @@ def _read_graph(path: Path) -> tuple[int, list[tuple[int, int]]]:
                 f"line {rows[0][0]}: expected the number of vertices alone, and as many lines after it; "
                 f"found {quoted(' '.join(rows[0][1]))} and {len(rows) - 1} lines"
             )
-        for vertex, (number, words) in enumerate(rows[1:]):
-            degree, *neighbours = _numbers(number, words)
+        for vertex, (line, words) in enumerate(rows[1:]):
+            degree, *neighbours = _numbers(line, words)
             if degree != len(neighbours):
-                raise InputError(f"line {number}: the degree is {degree}, but {len(neighbours)} neighbours follow")
+                raise InputError(f"line {line}: the degree is {degree}, but {len(neighbours)} neighbours follow")
             if neighbours and max(neighbours) >= count:
-                raise InputError(f"line {number}: there is no vertex {max(neighbours)}; they run from 0 to {count - 1}")
+                raise InputError(f"line {line}: there is no vertex {max(neighbours)}; they run from 0 to {count - 1}")
             edges |= {(min(vertex, other), max(vertex, other)) for other in neighbours}
     return count, sorted(edges)
 
 
 def _numbers(line: int, words: list[str]) -> list[int]:
-    """Parse the words of a line as whole numbers, or raise an error that names the line."""
+    """Parse the words of a line as whole numbers of up to nine digits, or raise an error that names the line."""
     for word in words:
         if not (word.isdecimal() and len(word) < 10):
             raise InputError(f"line {line}: {quoted(word)} is not a count or a vertex; write a whole number from 0")

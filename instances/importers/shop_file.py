@@ -36,7 +36,7 @@ class ShopFile:
         return (words for line in self.body.splitlines() if (words := line.split()) and NUMBER.fullmatch(words[0]))
 
     def require_end(self, form: str) -> None:
-        """Raise `InputError` if more numbers follow those that were read. A footer of text may."""
+        """Raise `InputError` if more numbers follow those that were read. A footer of text is allowed."""
         if self.numbers.more_follow():
             line = self.numbers.line
             raise InputError(f"line {line}: numbers follow the last job; check the counts, and that it is a {form}")
@@ -46,13 +46,14 @@ class ShopFile:
 
 
 def split_shop_file(text: str) -> ShopFile:
-    """Find the counts below any title. Their line may go on, as with a seed or the best known value."""
+    """Find the counts below any title. What follows them on their line, such as a seed, is ignored."""
     lines = REMARK.sub("", "\n".join(text.splitlines())).split("\n")
     header = next((index for index, line in enumerate(lines) if _starts_with_counts(line)), None)
     if header is None:
         raise InputError(f"has no counts of jobs and machines; {LAYOUT}")
     counts = " ".join(lines[header].split()[:2])
-    body, labels = TIMES_LABEL.subn("", "\n" * header + "\n".join(["", *lines[header + 1 :]]))
+    # Blank lines stand in for the title and the line of counts, so that messages give the file's own line numbers.
+    body, num_labels = TIMES_LABEL.subn("", "\n" * header + "\n".join(["", *lines[header + 1 :]]))
     body = MACHINES_LABEL.sub("", body)
     numbers = NumberReader("\n" * header + counts + body[header:], LAYOUT)
     jobs = numbers.count("jobs")
@@ -61,7 +62,7 @@ def split_shop_file(text: str) -> ShopFile:
     limits.require_at_most(machines, limits.DEVICES, "machines")
     # The counts may be on two lines, and neither belongs to the body.
     body = "\n" * numbers.line + "".join(body.split("\n", numbers.line)[numbers.line :])
-    return ShopFile(jobs, machines, numbers, body, is_taillards=labels > 0)
+    return ShopFile(jobs, machines, numbers, body, is_taillards=num_labels > 0)
 
 
 def _starts_with_counts(line: str) -> bool:

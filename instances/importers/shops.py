@@ -35,7 +35,10 @@ class Shop(NamedTuple):
 
 
 def read_flexible(paths: list[Path]) -> Document:
-    """Read a flexible job shop. Each job is its number of operations, and each of those a number of pairs."""
+    """Read a flexible job shop.
+
+    A job is written as its count of operations, and each operation as a count and that many pairs `machine time`.
+    """
     return _read(paths, "fjsp", _flexible_shop)
 
 
@@ -98,10 +101,11 @@ def _flow_shop(file: ShopFile) -> Shop:
     limits.require_at_most(file.jobs * file.machines, limits.LAYERS, "operations")
     lengths = [len(row) for row in itertools.islice(file.rows(), limits.LAYERS)]
     is_square = file.jobs == file.machines
-    if lengths[: file.jobs] == [2 * file.machines] * file.jobs:
+    if lengths[: file.jobs] == [2 * file.machines] * file.jobs:  # a row of pairs `machine time` for each job
         return _job_shop(file)
     names = _job_names(file)
     machines = range(1, file.machines + 1)
+    # A row for each machine. A square table is read that way only if it has Taillard's label.
     if lengths[: file.machines] == [file.jobs] * file.machines and (file.is_taillards or not is_square):
         by_machine = [[{machine: _time(file.numbers, job)} for job in names] for machine in machines]
         return Shop([list(operations) for operations in zip(*by_machine, strict=True)])

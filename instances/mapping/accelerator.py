@@ -58,8 +58,8 @@ class Accelerator(Memoizing):
         if not is_graph(given):
             return given
         elements = [
-            {"name": str(node), **_grid_position(node), **attributes(found, "supports", "temperature", "position")}
-            for node, found in given.nodes(data=True)
+            {"name": str(node), **_grid_position(node), **attributes(data, "supports", "temperature", "position")}
+            for node, data in given.nodes(data=True)
         ]
         links = [(str(source), str(target)) for source, target in given.edges()]
         return {"elements": elements, "one_way_links" if given.is_directed() else "links": links}
@@ -76,6 +76,7 @@ class Accelerator(Memoizing):
 
 
 def _grid_position(node: object) -> dict[str, object]:
+    """Give a `position` to a NetworkX node that is a pair (row, column), as those of its grid graphs are."""
     is_cell = isinstance(node, tuple) and len(node) == 2 and all(isinstance(part, int) for part in node)
     return {"position": node} if is_cell else {}
 
@@ -116,7 +117,7 @@ def layout(accelerator: Accelerator) -> Layout:
         positions = [element.position for element in elements]
         supports = [element.supports for element in elements]
         temperatures = [element.temperature for element in elements]
-    number = {name: position for position, name in enumerate(names)}
+    number = {name: index for index, name in enumerate(names)}
     successors: list[set[int]] = [set() for _ in names]
     for one, other in (*pairs, *_numbered("links", accelerator.links, number)):
         successors[one].add(other)
@@ -131,6 +132,7 @@ def layout(accelerator: Accelerator) -> Layout:
 
 
 def _numbered(key: str, links: Iterable[tuple[str, str]], number: dict[str, int]) -> Iterator[tuple[int, int]]:
+    """Yield each link as two element numbers. `key` names the list, for the error about an unknown element."""
     for index, (source, target) in enumerate(links):
         if source not in number or target not in number:
             raise ValueError(f"{key}[{index}]: {unknown('element', target if source in number else source, number)}")

@@ -1,5 +1,6 @@
 """The fused graphs of well-known networks, built from their published structure.
 
+*Fused* means that an element-wise operator, such as an activation, is part of the node before it.
 Traffic is the size of a node's output in units of 100,000 values, at the paper's input size.
 """
 
@@ -37,20 +38,20 @@ def mobilenet_v2() -> Document:
         for repeat in range(repeats)
     ]
     net = _Builder()
-    side = 112
-    width = 32
-    last = net.add("stem", "conv", side**2 * width)
+    side = 112  # of the square feature map
+    in_channels = 32
+    last = net.add("stem", "conv", side**2 * in_channels)
     for block, (expansion, channels, stride) in enumerate(blocks, 1):
         entry = last
-        inner = expansion * width
+        inner = expansion * in_channels
         if expansion > 1:
             last = net.add(f"b{block}_expand", "conv", side**2 * inner, last)
         side //= stride
         last = net.add(f"b{block}_depthwise", "conv", side**2 * inner, last)
         last = net.add(f"b{block}_project", "conv", side**2 * channels, last)
-        if stride == 1 and channels == width:
+        if stride == 1 and channels == in_channels:
             last = net.add(f"b{block}_add", "other", side**2 * channels, entry, last)
-        width = channels
+        in_channels = channels
     last = net.add("pool", "pool", 1280, net.add("head", "conv", side**2 * 1280, last))
     net.add("classifier", "conv", 1000, last)
     return net.graph
@@ -64,7 +65,7 @@ def unet() -> Document:
 
     def convolve_twice(name: str, channels: int, *sources: str) -> str:
         nonlocal side
-        side -= 4
+        side -= 4  # each unpadded 3 × 3 convolution takes 2 off the feature map's side
         first = net.add(f"{name}_conv1", "conv", (side + 2) ** 2 * channels, *sources)
         return net.add(f"{name}_conv2", "conv", side**2 * channels, first)
 
@@ -86,15 +87,15 @@ def unet() -> Document:
 def vit() -> Document:
     """Build ViT-Base/16 (Dosovitskiy et al. 2021) for 224 × 224: twelve encoder blocks over 197 tokens."""
     net = _Builder()
-    tokens = 197 * 768
-    last = net.add("patches", "conv", tokens)
+    size = 197 * 768  # the values in most outputs: tokens × features
+    last = net.add("patches", "conv", size)
     for block in (f"b{number}" for number in range(1, 13)):
-        query, key, value = (net.add(f"{block}_{part}", "conv", tokens, last) for part in ("query", "key", "value"))
-        scores = net.add(f"{block}_scores", "conv", 12 * 197**2, query, key)
-        attended = net.add(f"{block}_project", "conv", tokens, net.add(f"{block}_mix", "conv", tokens, scores, value))
-        last = net.add(f"{block}_add1", "other", tokens, last, attended)
-        inner = net.add(f"{block}_mlp2", "conv", tokens, net.add(f"{block}_mlp1", "conv", 4 * tokens, last))
-        last = net.add(f"{block}_add2", "other", tokens, last, inner)
+        query, key, value = (net.add(f"{block}_{part}", "conv", size, last) for part in ("query", "key", "value"))
+        scores = net.add(f"{block}_scores", "conv", 12 * 197**2, query, key)  # 12 heads
+        attended = net.add(f"{block}_project", "conv", size, net.add(f"{block}_mix", "conv", size, scores, value))
+        last = net.add(f"{block}_add1", "other", size, last, attended)
+        inner = net.add(f"{block}_mlp2", "conv", size, net.add(f"{block}_mlp1", "conv", 4 * size, last))
+        last = net.add(f"{block}_add2", "other", size, last, inner)
     net.add("classifier", "conv", 1000, last)
     return net.graph
 

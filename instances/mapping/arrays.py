@@ -1,7 +1,9 @@
-"""A mapping problem at one hop limit, as arrays. Sets of elements are bitsets, 64 elements to a word.
+"""A mapping problem at one hop limit, as arrays.
 
-An element is one processing element of the accelerator, and a hop is one link of a path. Nodes of one kind fit the same
-elements.
+Each *node* of the task's graph is placed on one processing *element* of the accelerator. A *hop* is one link of the
+path between two elements. Nodes of one *kind* have the same needs, and so fit the same elements.
+
+Sets of elements are bitsets, in which element e is bit `e % 64` of word `e // 64`.
 """
 
 from typing import NamedTuple
@@ -33,7 +35,8 @@ class Graph(NamedTuple):
 class Reach(NamedTuple):
     """For each element, the others within the hop limit, in compressed sparse rows.
 
-    Row `e` lists those that element e can send to, and row `e + back` those that can send to it.
+    Row `e` lists the elements that element e can send to, and row `e + back` the elements that can send to e. Each row
+    is stored twice: as a list, and as a sparse bitset, which leaves out the words that are zero.
     """
 
     first: Ints
@@ -47,7 +50,7 @@ class Reach(NamedTuple):
     word: Int32s
     """By entry of the sparse bitset: which word of a whole bitset it is."""
     bits: Ints
-    """By entry of the sparse bitset: that word's value. The bitset holds each row again, without its empty words."""
+    """By entry of the sparse bitset: that word's value."""
     back: int
     """The offset of the incoming rows, which is 0 if every link is two-way."""
     limit: int
@@ -63,7 +66,7 @@ class StaticDomains(NamedTuple):
     kind: Ints
     """By node: its row of `fits`."""
     fits: Ints
-    """[kind, word]: the elements that support it, are cool enough, and are free or may be taken."""
+    """[kind, word]: the elements that support the kind, are cool enough, and are free or may be taken."""
     owner: Int32s
     """By element: its owner."""
     quota: Ints

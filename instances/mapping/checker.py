@@ -2,7 +2,8 @@
 
 It reads the problem as the user wrote it, and nothing that a solver uses.
 
-An element is one processing element of the accelerator.
+A placement puts each node of the task's graph on one processing *element* of the accelerator. A *hop* is one link
+between elements. A running task's *slack* is the fraction of its elements that it can give up.
 """
 
 import math
@@ -99,7 +100,7 @@ def _check_elements(
 
 
 def _traffic_cost(limit: Hops, chip: Layout, task: TaskColumns, element_of: list[int], violations: list[str]) -> float:
-    """Rule 2: the ends of each edge are at most `max_hops` links apart."""
+    """Check rule 2, that the ends of each edge are at most `limit` links apart. Return the sum of traffic × hops."""
     cost = 0.0
     successors = chip.successors
     farthest = len(successors) if limit == "auto" else limit + FAR_BEYOND
@@ -109,6 +110,7 @@ def _traffic_cost(limit: Hops, chip: Layout, task: TaskColumns, element_of: list
             continue
         source = element_of[sender]
         target = element_of[receiver]
+        # An edge within one element needs a link from that element to itself, which the test above would have found.
         hops = None if source == target else _hops(chip, source, target, farthest)
         cost += math.inf if hops is None or hops > farthest else traffic * hops
         if hops is None or (limit != "auto" and hops > limit):
@@ -122,7 +124,10 @@ def _traffic_cost(limit: Hops, chip: Layout, task: TaskColumns, element_of: list
 
 
 def _hops(chip: Layout, source: int, target: int, farthest: int) -> int | None:
-    """The length of the shortest path between two elements that no link joins, or one more than `farthest`."""
+    """The length of the shortest path between two elements that no link joins.
+
+    It is `farthest + 1` if the search gets that far, and None if the search ends sooner because there is no path.
+    """
     frontier = chip.successors[source]
     last_steps = chip.predecessors[target]
     hops = 2
@@ -142,14 +147,14 @@ def _elements_of(task: Running) -> frozenset[str]:
 
 
 def _preemption_cost(problem: Mapping, placement: dict[str, str], violations: list[str]) -> float:
-    """Rule 3: elements are taken only from a lower priority, and no more than its slack allows."""
+    """Check rule 3, that elements are taken only from a lower priority and within its slack. Return their price."""
     cost = 0.0
     used = set(placement.values())
     for other in problem.running:
         taken = len(_elements_of(other) & used)
         if taken:
             cost += taken * other.preempt_cost
-            size = len(other.elements) + other.lost
+            size = len(other.elements) + other.lost  # with the elements that it gave up earlier
             lost = taken + other.lost
             if other.priority >= problem.task.priority:
                 violations.append(

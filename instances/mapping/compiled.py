@@ -1,6 +1,7 @@
 """A mapping problem as solvers see it: its array form, and the way back to the user's names.
 
-An element is one processing element of the accelerator.
+Each node of the task is placed on one processing *element* of the accelerator. An element's *owner* is the running task
+that holds it, counted from 1, and an owner's *quota* is how many elements may be taken from it.
 """
 
 import math
@@ -31,7 +32,7 @@ class PatternGraph(NamedTuple):
     names: list[str]
     """By node: its name."""
     ends: Ints
-    """The source and the target of each edge in turn."""
+    """Edge e runs from node `ends[2 * e]` to node `ends[2 * e + 1]`."""
     traffic: Floats
     """By edge: its cost per hop."""
     kinds: tuple[Kind, ...]
@@ -94,15 +95,16 @@ class CompiledMapping:
 
     @property
     def mean_reach(self) -> float:
-        """How many elements are within reach of the average one, itself included."""
+        """How many elements are within the hop limit of the average one, itself included."""
         return len(self.arrays.reach.element) / (len(self.arrays.reach.first) - 1) + 1
 
     @property
     def lookup_work(self) -> float:
         """The steps that it takes to look up the hops of an average node's edges."""
-        return (len(self.pattern.ends) / len(self.pattern.names) + 1) * (
-            1 if len(self.distances) else self.mean_reach / 2
-        )
+        mean_degree = len(self.pattern.ends) / len(self.pattern.names)
+        # Without the table of distances, a lookup scans about half of the elements within reach.
+        steps_per_lookup = 1 if len(self.distances) else self.mean_reach / 2
+        return (mean_degree + 1) * steps_per_lookup
 
     def within(self, hops: int) -> "CompiledMapping":
         """Return the same problem at another hop limit, without an incumbent."""
@@ -145,6 +147,7 @@ def prepare(problem: Mapping) -> None:
 
 
 def _graph(pattern: PatternGraph, directed: bool) -> Graph:
+    """Build the task's adjacency lists. `directed` says whether the accelerator has one-way links."""
     nodes = len(pattern.names)
     entries = len(pattern.ends)
     graph = Graph(np.zeros(nodes + 1, int), np.empty(entries, int), np.empty(entries, int), np.empty(entries))
@@ -178,6 +181,7 @@ def spare(task: Running) -> int:
 
 @memoized
 def _held_by_target_graph(task: Running) -> dict[TargetGraph, Ints]:
+    """Return the task's own cache for `_held`. Being memoized, every call gives the same dict."""
     return {}
 
 

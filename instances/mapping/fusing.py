@@ -21,7 +21,7 @@ def fused_graph(operators: list[Operator]) -> Document:
     """
     nodes: list[Document] = []
     edges: list[Document] = []
-    producer: dict[str, str] = {}
+    producer: dict[str, str] = {}  # by tensor: the node that outputs it
     for operator in operators:
         sources = list(dict.fromkeys(producer[tensor] for tensor in operator.inputs if tensor in producer))
         if _need(operator) == "other" and len(sources) == 1:

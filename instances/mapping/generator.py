@@ -59,6 +59,7 @@ class GeneratorParameters(Data):
     def _within_limits(self) -> Self:
         limits.require_at_most(self.rows * (self.columns or self.rows), limits.ELEMENTS, "elements")
         if self.network == "planted" and self.hops != "auto":
+            # The hop limit reaches at most a square of cells around an element.
             within_reach = min(self.rows * (self.columns or self.rows), (2 * self.hops + 1) ** 2)
             if self.nodes * within_reach > MOST_PLANTED_PAIRS:
                 raise ValueError(f"{self.nodes:,} nodes within {self.hops} hops are too many to plant; lower either")
@@ -91,7 +92,7 @@ def generate(parameters: GeneratorParameters, seed: int, number: int) -> Documen
             "name": names[element],
             "supports": supports[element],
             "position": chip.positions[element],
-            "temperature": 95 if element in hot else None,
+            "temperature": 95 if element in hot else None,  # over the default `max_temperature` of 90
         }
         for element in everywhere
     ]
@@ -157,6 +158,7 @@ def _plant(
     else:
         raise InputError(f"nodes: {parameters.nodes} do not fit among the {len(free)} free elements; ask for more rows")
     rank = {element: position for position, element in enumerate(chosen)}
+    # The candidates for extra edges: pairs of chosen elements within the hop limit, the earlier one first.
     near = [
         (neighbour, element)
         for element in chosen
@@ -178,8 +180,11 @@ def _plant(
 def _random_tree(
     chip: Layout, start: int, free: set[int], nodes: int, hops: int, rng: random.Random
 ) -> tuple[list[int], list[tuple[int, int]]]:
-    """Draw a random depth-first tree of free elements, which is long and thin like a network."""
-    chosen = {start: None}
+    """Draw a random depth-first tree of free elements, which is long and thin like a network.
+
+    Return its elements in the order drawn, and its edges as (parent, child). It may get stuck with fewer than `nodes`.
+    """
+    chosen = {start: None}  # a set that keeps its order
     pairs = []
     stack = [start]
     while stack and len(chosen) < nodes:

@@ -31,8 +31,9 @@ def parse_mapping(document: Document, folder: Path) -> Mapping:
         document = document | {"task": task}
     problem = validated(Mapping, document)
     problem.read_from(*models)
-    problem.content_hash()
-    # A process that has solved before will solve again. One that only checks never pays for numba.
+    problem.content_hash()  # cached now, so that a solve does not spend its time on it
+    # If the solvers' module is already imported, this process is likely to solve again, so build their arrays now.
+    # Importing it here would load numba, which a process that only checks does not need.
     compiled = sys.modules.get("layerplan.instances.mapping.compiled")
     if compiled:
         with contextlib.suppress(InputError):  # a limit of the solvers, for them to report

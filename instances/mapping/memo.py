@@ -1,4 +1,8 @@
-"""Cache what is derived from a part of a problem on the part itself. That is safe because no part can change."""
+"""A cache for functions of one part of a problem, such as its accelerator or its task.
+
+Each result is stored on the part that it was computed from, and lives as long as that part. Parts are immutable, so a
+result never goes stale.
+"""
 
 import functools
 import hashlib
@@ -20,18 +24,20 @@ class Memoizing(Data):
 
 def memoized(function: Callable[[Part], Value]) -> Callable[[Part], Value]:
     """Decorate a function of one model, so that it runs once for each instance."""
-    read = Memoizing.__dict__["_memo"].__get__
+    # `memo_of(part)` is `part._memo`, read through the slot's descriptor. While the slot is empty, the plain spelling
+    # would go through pydantic's slow `__getattr__` before it raised `AttributeError`.
+    memo_of = Memoizing.__dict__["_memo"].__get__
 
     @functools.wraps(function)
     def recall(part: Part) -> Value:
         try:
-            known: Value = read(part)[function]
+            known: Value = memo_of(part)[function]
             return known
-        except AttributeError:
+        except AttributeError:  # nothing is cached on this part yet
             object.__setattr__(part, "_memo", {})
-        except KeyError:
+        except KeyError:  # only other functions' results are
             pass
-        known = read(part)[function] = function(part)
+        known = memo_of(part)[function] = function(part)
         return known
 
     return recall

@@ -1,4 +1,4 @@
-"""The short way to write a rectangular accelerator."""
+"""A mesh: the short way to write an accelerator whose processing elements form a rectangular grid."""
 
 from collections.abc import Iterator
 from typing import Annotated, Literal
@@ -73,7 +73,7 @@ class Mesh(Data):
     def pairs(self, cells: list[Cell]) -> Iterator[tuple[int, int]]:
         """Yield the two-way links, as positions in `cells`."""
         number = {cell: position for position, cell in enumerate(cells)}
-        # Only on a torus can a step off the edge come back in.
+        # Steps wrap round the edges. Unless this is a torus, they land in an extra row or column that has no cells.
         margin = 0 if self.links == "torus" else 1
         rows = self.rows + margin
         columns = self.columns + margin

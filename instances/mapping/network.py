@@ -97,7 +97,7 @@ class Network(Memoizing):
             raise ValueError("the task has no nodes; list some under `nodes`, or name an ONNX file as its `model`")
         limits.require_at_most(len(self.nodes), limits.LAYERS, "nodes")
         require_distinct((node.name for node in self.nodes), "nodes")
-        task_columns(self)
+        task_columns(self)  # refuses an edge that names an unknown node
         return self
 
 

@@ -33,7 +33,7 @@ def read_hops(given: object) -> Hops:
 
 
 def _share(slack: Fraction) -> Fraction:
-    """Return `slack`, or raise `ValueError` if it is more than the whole time budget."""
+    """Return `slack`, or raise `ValueError` if it is more than 1, which is all of a task's elements."""
     if slack > 1:
         raise ValueError(f"{spelled(slack)} is more than 1; write a share, such as 0.25 for 25%")
     return slack

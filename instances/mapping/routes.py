@@ -14,6 +14,7 @@ def route(chip: Layout, source: int, target: int) -> list[int]:
     """Return one shortest path, both ends included, and always the same one. There must be a path."""
     if source == target or target in chip.successors[source]:
         return [source, target]
+    # Search breadth first, where `rings[k]` holds the elements k + 1 links from the source. Then walk back.
     rings = [chip.successors[source]]
     seen = {source}
     while rings[-1] and rings[-1].isdisjoint(chip.predecessors[target]):

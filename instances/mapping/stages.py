@@ -47,6 +47,7 @@ def fuse(problem: Mapping, stages: int) -> Mapping:
 
 
 def _stage_name(group: list[Node], taken: set[str]) -> str:
+    """Name a stage as its only node is, or else `first..last`, with primes added until that name is not `taken`."""
     name = group[0].name if len(group) == 1 else f"{group[0].name}..{group[-1].name}"
     while len(group) > 1 and name in taken:
         name += "'"
@@ -66,7 +67,7 @@ def _in_flow_order(task: Network) -> list[Node]:
 
 
 def _support_test(problem: Mapping) -> Supported:
-    offers = set(layout(problem.accelerator).supports)
+    offers = set(layout(problem.accelerator).supports)  # None stands for an element that supports anything
     return cache(lambda needs: any(offer is None or needs.issubset(offer) for offer in offers))
 
 
@@ -89,7 +90,7 @@ def _cut(nodes: list[Node], heaviest: float, supported: Supported) -> list[list[
 def _balanced(nodes: list[Node], stages: int, supported: Supported) -> list[list[Node]]:
     """Partition the nodes into at most `stages` groups, minimising the largest group's work by bisection."""
     lower = 0.0
-    upper = 2 * sum(node.work for node in nodes)
+    upper = 2 * sum(node.work for node in nodes)  # well above the total, so that only support forces a cut
     fewest = len(_cut(nodes, upper, supported))
     if fewest > stages:
         raise InputError(f"stages: no element supports enough kinds of node for {stages}; the fewest is {fewest}")

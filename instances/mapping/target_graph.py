@@ -48,13 +48,17 @@ class TargetGraph:
         self.chip = chip
         self.size = len(chip.names)
         self.names = np.array(chip.names, dtype=object)
-        self.unowned = np.zeros(self.size, np.int32)
+        self.unowned = np.zeros(self.size, np.int32)  # each element's owner while no task runs: 0, for nobody
         self.words = -(-self.size // 64)
         self.directed = chip.predecessors is not chip.successors
+        # The links as compressed sparse rows. Row `e` holds element e's successors and, if any link is one-way, row
+        # `size + e` its predecessors.
         rows = chip.successors + chip.predecessors if self.directed else chip.successors
         self._first = csr_offsets(list(map(len, rows)))
         self._linked = np.fromiter(chain.from_iterable(map(sorted, rows)), np.int64, self._first[-1])
         self._looped = packed(np.array([element in linked for element, linked in enumerate(chip.successors)]))
+        # Elements of one type support the same operations. `_universal` is the bitset of those that support anything,
+        # and `_supporting[need]` that of all elements that support the need.
         types = {supports: number for number, supports in enumerate(dict.fromkeys(chip.supports))}
         type_of = np.array([types[supports] for supports in chip.supports])
         self._universal = packed(type_of == types.get(None, -1))
@@ -86,7 +90,7 @@ class TargetGraph:
     def cool(self, max_temperature: float) -> Ints:
         """Return the bitset of the elements that are not too hot."""
         if max_temperature not in self._cool:
-            too_hot = np.array(self.chip.temperatures, dtype=float) > max_temperature  # None is NaN, and never is
+            too_hot = np.array(self.chip.temperatures, dtype=float) > max_temperature  # None becomes NaN, which passes
             self._cool[max_temperature] = packed(~too_hot)
         return self._cool[max_temperature]
 
@@ -115,6 +119,8 @@ class TargetGraph:
         return self._reaches[hops]
 
     def _build_reach(self, hops: int, budget: Budget) -> Reach:
+        """Search from every element twice: once to count the entries, and again to write them."""
+
         def fill(entries: int, words: int) -> Reach:
             element, steps, word = (np.empty(size, np.int32) for size in (entries, entries, words))
             back = self.size if self.directed else 0
@@ -132,7 +138,7 @@ class TargetGraph:
         first = np.zeros_like(self._first)
         first_word = np.zeros_like(self._first)
         scratch = *self._scratch(), np.zeros(self.words, int)
-        fill(0, 0)  # the first pass only counts the entries
+        fill(0, 0)
         return fill(first[-1], first_word[-1])
 
     def distances(self, budget: Budget = NO_LIMIT) -> Int32s:
@@ -145,7 +151,7 @@ class TargetGraph:
             table = np.empty((size, size), np.int32)
             scratch = self._scratch()
             for start, stop in self._slices(size, budget):
-                table[start:stop] = size
+                table[start:stop] = size  # longer than any path, for the pairs that have none
                 fill_distances(self._first, self._linked, table, start, stop, *scratch)
             self._distances = table
         return self._distances
@@ -156,6 +162,7 @@ class TargetGraph:
         return interruptible(pairwise([*range(0, rows, step), rows]), budget, batch=1)
 
     def _scratch(self) -> tuple[Ints, Ints]:
+        """The `hops` and the `queue` that the kernels' breadth-first search works in."""
         return np.full(self.size, -1), np.empty(self.size, np.int64)
 
     @functools.cached_property

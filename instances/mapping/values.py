@@ -33,7 +33,7 @@ def is_graph(given: Any) -> bool:
 
 
 def attributes(found: dict[str, Any], *keys: str) -> dict[str, Any]:
-    """Pick the given keys from a graph's attributes, where users keep their own too."""
+    """Pick the given keys from the attributes of a NetworkX graph or node, and ignore any others."""
     return {key: found[key] for key in keys if key in found}
 
 

@@ -1,4 +1,7 @@
-"""How much of the board a level (one choice of variants, with its schedule) takes, as the governor counts it."""
+"""How much of the board a level (one choice of variants, with its schedule) takes.
+
+The governor, which switches between levels as the board runs, compares these fractions with what is free.
+"""
 
 from layerplan.instances.planning.problem import Plan, PlanVariant
 from layerplan.instances.scheduling.checker.capacities import constant_use, mean_power

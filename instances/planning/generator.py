@@ -15,7 +15,7 @@ from layerplan.instances.selection.generator import draw_scores
 SIZE_RANGE = 4.0
 """How many times slower a task's heaviest variant is than its lightest."""
 PRUNING_SPREAD = (0.6, 1.4)
-"""The range of a layer's own response to pruning, as a power of its variant's size."""
+"""The range of a layer's exponent. In a variant of a size up to 1, its times are multiplied by `size ** exponent`."""
 MEMORY_SHARE = 0.85
 """The memory capacity, as a share of what the heaviest variants use. A smaller value forces lighter variants."""
 
@@ -38,6 +38,7 @@ def generate(parameters: GeneratorParameters, seed: int, number: int) -> Documen
     """Generate a plan's document. The same parameters, seed and number always give the same one."""
     document = workloads.generate(parameters, seed, number)
     rng = random.Random(f"variants/{seed}/{number}")
+    # The sizes rise geometrically, from 1 / SIZE_RANGE to 1 for the unpruned network.
     sizes = [
         SIZE_RANGE ** ((rank + 1 - parameters.variants) / max(1, parameters.variants - 1))
         for rank in range(parameters.variants)
@@ -46,17 +47,18 @@ def generate(parameters: GeneratorParameters, seed: int, number: int) -> Documen
     for task in document["tasks"]:
         layers = task.pop("layers")
         megabytes = rng.randint(50, 400)
-        powers = [rng.uniform(*PRUNING_SPREAD) for _ in layers]
+        exponents = [rng.uniform(*PRUNING_SPREAD) for _ in layers]
         task["variants"] = [
             {
                 "name": f"v{rank}",
                 "score": score,
                 "uses": {"memory": round(megabytes * size)},
-                "layers": [_pruned(layer, size**power) for layer, power in zip(layers, powers, strict=True)],
+                "layers": [_pruned(layer, size**exponent) for layer, exponent in zip(layers, exponents, strict=True)],
             }
             for rank, (size, score) in enumerate(zip(sizes, draw_scores(sizes, rng), strict=True))
         ]
         memory += megabytes
+    # A planted schedule, which the workload was fitted to, is for the heaviest variants. So they must all fit.
     share = MEMORY_SHARE if parameters.variants > 1 and not parameters.plant else 1
     capacity = document.get("capacity", {})
     return document | {"capacity": capacity | {"memory": capacity.get("memory", 0) + round(share * memory)}}

@@ -1,7 +1,8 @@
 """A plan: a workload whose tasks may give variants in place of layers.
 
-It is a selection and, for each choice, a workload. Those two types do all the validating that is not about variants'
-layers, and every key that a task or the board has besides passes through to the workload untouched.
+A *choice* names one variant for each task. A plan can be seen as a `Selection`, the problem of making that choice, and
+each choice turns it into a `Workload`. A plan validates itself mostly by building those two. Every key of a task or of
+the board that is not about variants passes through to the workload untouched.
 """
 
 import itertools
@@ -139,14 +140,14 @@ class Plan(Hardware):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        self.selection()
+        self.selection()  # built only to validate it
         by_task = [task.alternatives for task in self.tasks]
         layers = sum(len(variant.layers) for alternatives in by_task for variant in alternatives)
         limits.require_at_most(layers, limits.LAYERS, "layers")
         pools = self.pools()
         if pools:
             require_few_entries((layer for each in itertools.chain(*by_task) for layer in each.layers), pools)
-        self.workload_of([None] * len(by_task))
+        self.workload_of([None] * len(by_task))  # validates all that does not depend on a variant
         # Validate every variant's layers: first each task's first variant, then each task's second, and so on.
         for rank in range(max(map(len, by_task))):
             variants = [alternatives[rank] if rank < len(alternatives) else None for alternatives in by_task]
@@ -156,7 +157,9 @@ class Plan(Hardware):
                 raise ValueError(self._naming_the_variant(str(error), variants)) from None
         if pools:
             self._write_out_tasks([_with_members(task, pools) for task in self.tasks])
-        if any(task.reads for task in self.tasks):  # variants of different ranks may read in a cycle and take no time
+        # Tasks that take no time may not read each other in a cycle. The loop above would miss such a cycle between,
+        # say, one task's first variant and another's second.
+        if any(task.reads for task in self.tasks):
             self.workload_of([self._instant_variant_or_first(task) for task in self.tasks])
         return self
 

@@ -1,4 +1,8 @@
-"""A choice of variants with its schedule, as results hold them."""
+"""What a plan's solve is asked for, and its result: a choice of one variant for each task, with its schedule.
+
+A *ladder* lists such choices, its *levels*, from the lightest to the best. The *governor* switches between them while
+the board runs.
+"""
 
 from typing import Annotated, Literal
 

@@ -5,10 +5,12 @@ for all its arrivals. In per-job mode a task has one for each arrival in the hyp
 its task's layers. Tasks and layers are numbered so that each comes after all that it waits for, and otherwise in file
 order.
 
-An *option* is one layer on one device that can run it. On a device with segments a layer has up to two: one opens a
-segment and includes the overhead, and the other continues that of the layer above it in the file.
+An *option* is one layer on one device that can run it. Some devices launch consecutive layers as one *segment*. There a
+layer has up to two options: one opens a segment and includes the overhead, and the other continues the segment of the
+layer above it in the file. A device *occupies* the other devices that are busy while it runs a layer.
 
-A *period class* is one distinct period. A *phase* is the part of a release that the solver chooses (`release: auto`).
+A *tick* is the unit in which solvers count time. A *period class* is one distinct period. A *phase* is the part of a
+release that the solver chooses (`release: auto`).
 
 An array named `first_x` delimits groups: job j owns the layers from `first_layer[j]` up to `first_layer[j + 1]`.
 """
@@ -42,7 +44,11 @@ MEAN_POWER = 2
 
 
 class ChainArrays(NamedTuple):
-    """The chains that have a limit or a weight. A *stage* is one task at one place in one chain's path."""
+    """The chains that have a limit or a weight. A *stage* is one task at one place in one chain's path.
+
+    A chain is a path of tasks along which data flows. Its *age* is the longest time from a release of its first task to
+    the end of an output that uses that data, and its *reaction* lasts until the end of the next output.
+    """
 
     num_chains: int
     # By chain.
@@ -60,7 +66,7 @@ class ChainArrays(NamedTuple):
     # By stage.
     task: Ints
     reads: Ints
-    """1 if the task reads that of the stage before, and 0 if it is after that one or begins the chain."""
+    """1 if the stage's task `reads` the previous stage's task. 0 if it is `after` that task, or begins the chain."""
 
 
 class ScheduleArrays(NamedTuple):
@@ -77,7 +83,7 @@ class ScheduleArrays(NamedTuple):
     chains: ChainArrays
     # By device.
     max_segments: Ints
-    """The cap on the segments of the device and all that occupy it, or UNLIMITED."""
+    """The cap on the device's segments, or UNLIMITED. The segments of devices that occupy it count too."""
     first_occupied: Ints
     occupied: Ints
     """The devices that each keeps busy: itself, and then those in its `occupies`."""
@@ -103,7 +109,7 @@ class ScheduleArrays(NamedTuple):
     """The deadline as a time, under the latest phase."""
     weight: Floats
     shortest: Ints
-    """A lower bound on the job's response, which a chain of layers meets on an empty board."""
+    """A lower bound on the job's response, which a network without branches meets on an empty board."""
     first_layer: Ints
     # By layer.
     job: Ints
@@ -112,7 +118,7 @@ class ScheduleArrays(NamedTuple):
     predecessor: Ints
     """The layers that each layer waits for.
 
-    A task's `after` gives edges from its leaders' last layers, with no transfer.
+    A task's `after` gives edges from the last layers of the tasks that it names, with no transfer.
     """
     # By option.
     device: Ints
@@ -151,7 +157,10 @@ def transfer_delay(arrays: ScheduleArrays, source: int, option: int) -> int:
 
 
 def may_follow(arrays: ScheduleArrays, above: int, option: int) -> bool:
-    """Whether `option` goes with the option chosen for the layer above it in the file."""
+    """Whether `option` goes with `above`, the option chosen for the layer above it in the file.
+
+    On a device with segments, it must continue a segment if `above` is on the same device, and open one if not.
+    """
     role = arrays.role[option]
     return bool(role == PLAIN or (role == CONTINUES) == (arrays.device[above] == arrays.device[option]))
 
@@ -209,7 +218,7 @@ def twin_groups(arrays: ScheduleArrays) -> list[list[int]]:
 
 
 def task_periods(arrays: ScheduleArrays) -> Ints:
-    """The time between two jobs of each task. In per-job mode, its period class is the whole hyperperiod."""
+    """The time between two jobs of each task. In per-job mode `period` is the hyperperiod, which its jobs divide."""
     periods: Ints = arrays.period[arrays.period_class[arrays.first_job[:-1]]] // np.diff(arrays.first_job)
     return periods
 

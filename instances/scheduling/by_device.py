@@ -29,9 +29,10 @@ def _in_order(keys: tuple[object, ...]) -> list[str] | None:
 
 
 def _by_device(given: object, nested: bool = False) -> dict[str, Any]:
-    """Times by device, in one order whatever the file's, and without the devices left blank."""
+    """Read a number for each device, sorted by name and without the blank ones. With `nested`, each may be a table."""
     times: dict[str, Any] = {}
-    # Nearly all are plain positive numbers for the same few devices, which would be half of loading a large workload.
+    # A fast path for the usual table: positive floats for the same few devices. Sending those through the general loop
+    # below would take half the time of loading a large workload.
     if type(given) is dict and (order := _in_order(tuple(given))):
         for device in order:
             time = given[device]

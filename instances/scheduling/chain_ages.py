@@ -1,9 +1,14 @@
 """The age and the reaction of chains in the array form, for solvers. The checker has its own way to find them.
 
-Jobs are *numbered* without end. If a task has n jobs in the arrays, then number q is its job q mod n, in repetition
-q div n of its period class. Only the jobs of a chain's slowest task, the *pivot*, need to be followed: back to the
-release that each one's data comes from, and onwards to the first output that uses the next one. A *stage* is one
-task at one place on a chain.
+A chain is a path of tasks along which data flows, and a *stage* is one task at one place on it. An *output* is a job of
+its last task. The *age* is the longest time from a release of the first task to the end of an output that uses that
+data. The *reaction* lasts until the end of the next output.
+
+Jobs are *numbered* without end. If a task has n jobs in the arrays, then number q is its job `q % n`, after those jobs
+have recurred `q // n` times (its *laps*).
+
+Only the jobs of a chain's slowest task, the *pivot*, need to be followed. From the pivot's job q, one walk goes back to
+the release that its data comes from. Another goes onwards from job q + 1, to the first output that no longer uses q.
 """
 
 from typing import NamedTuple
@@ -32,7 +37,7 @@ def spans_of(arrays: ScheduleArrays, placement: Placement) -> JobSpans:
 
 @kernel
 def time_of_number(arrays: ScheduleArrays, times: Ints, task: int, repeat: int, number: int) -> int:
-    """Return the time of the task's job with this number, if `times`, which are by job, recur every `repeat`."""
+    """Return the time of the task's job with this number. `times` is indexed by job, and recurs every `repeat`."""
     first = arrays.first_job[task]
     count = arrays.first_job[task + 1] - first
     laps = number if count == 1 else number // count
@@ -94,7 +99,7 @@ def number_read(arrays: ScheduleArrays, spans: JobSpans, stage: int, number: int
 
 @kernel
 def first_to_read(arrays: ScheduleArrays, spans: JobSpans, stage: int, number: int) -> int:
-    """Return the number of this stage's first job that uses the job `number` of the stage before, or a later one."""
+    """Return the number of this stage's first job whose input is the previous stage's job `number`, or is newer."""
     if not arrays.chains.reads[stage]:
         return number
     reader = arrays.chains.task[stage]
@@ -113,7 +118,7 @@ def latency_through(arrays: ScheduleArrays, spans: JobSpans, chain: int, pivot: 
     for stage in range(pivot, first, -1):
         source = number_read(arrays, spans, stage, source)
     origin = time_of_number(arrays, spans.release, chains.task[first], repeat_of(arrays, chains.task[first]), source)
-    output = number + 1
+    output = number + 1  # followed to the last stage, this is the first output with newer data
     for stage in range(pivot + 1, last + 1):
         output = first_to_read(arrays, spans, stage, output)
     repeat = repeat_of(arrays, chains.task[last])

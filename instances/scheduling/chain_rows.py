@@ -1,7 +1,8 @@
 """A workload's chains in the array form, with lower bounds on their ages and reactions.
 
 A chain is a path of tasks along which data flows. Its *age* is the longest time from the release of its first task's
-job to the end of a last job that uses that data, and its *reaction* lasts until the end of the next such job.
+job to the end of a job of its last task that uses that data. Its *reaction* lasts until the end of the last task's next
+job. A *tick* is the unit in which solvers count time as whole numbers.
 """
 
 import itertools
@@ -42,7 +43,7 @@ class ChainRows:
         self._cycles = [hyperperiod(repeats[task] for task in path) for path in self._paths]
 
     def reach(self) -> Fraction:
-        """How far past a schedule's own times the following of any chain can lead."""
+        """A generous bound on how far past a schedule's own times a solver looks when it follows data along a chain."""
         timings = [timing for _, timing in self._tasks]
         return max(
             (
@@ -57,7 +58,10 @@ class ChainRows:
         return [limit for chain in self.chains for limit in chain.limits().values()]
 
     def in_ticks(self, clock: TickScale, *, conservative: bool) -> ChainArrays:
-        """Build the array form, all but its lower bounds, which `fill_least_latencies` adds."""
+        """Build the array form, all but its lower bounds, which `fill_least_latencies` adds.
+
+        With `conservative` the limits are rounded down, which makes them harder to meet, and otherwise up.
+        """
         for chain, path in zip(self.chains, self._paths, strict=True):
             if any(self._tasks[task][1].period % clock.tick for task in path):
                 raise InputError(
@@ -71,6 +75,7 @@ class ChainRows:
             count = int(clock.count([limit.as_integer_ratio()], up=not conservative)[0])
             return count if conservative else count + 1  # the release that it counts from was rounded down too
 
+        # By task on each path: whether it reads the task before it. Otherwise it is `after` that task, or is the first.
         reads = [
             index > 0 and self._tasks[path[index - 1]][0].name not in self._tasks[task][0].after
             for path in self._paths
@@ -96,9 +101,11 @@ def least_work(arrays: ScheduleArrays, chain: int) -> int:
     work = int(arrays.shortest[arrays.first_job[tasks[0]]])
     for task in tasks[1:]:
         job = arrays.first_job[task]
-        options = arrays.first_option[arrays.first_layer[job] : arrays.first_layer[job + 1] + 1]
-        onwards = arrays.duration[options[0] : options[-1]] + arrays.tail[options[0] : options[-1]]
-        work += int(np.minimum.reduceat(onwards, options[:-1] - options[0]).max())
+        # `bounds` delimits the options (a layer on one device) of each of the job's layers. From any layer's start, the
+        # job needs at least the least `onwards` of that layer's options to end.
+        bounds = arrays.first_option[arrays.first_layer[job] : arrays.first_layer[job + 1] + 1]
+        onwards = arrays.duration[bounds[0] : bounds[-1]] + arrays.tail[bounds[0] : bounds[-1]]
+        work += int(np.minimum.reduceat(onwards, bounds[:-1] - bounds[0]).max())
     return min(work, NEVER)
 
 
@@ -120,7 +127,8 @@ def fill_least_latencies(arrays: ScheduleArrays) -> None:
             pairs = itertools.pairwise(periods[task] for task in tasks)
             wait = max(producer + reader - math.gcd(producer, reader) for producer, reader in pairs)
         else:
-            last_job = arrays.first_job[tasks[-1]]
-            between_outputs += max(0, int(arrays.deadline[last_job] - arrays.shortest[last_job]))
+            # Per job, one output may end as early as it can, and the next as late as its deadline.
+            output_job = arrays.first_job[tasks[-1]]
+            between_outputs += max(0, int(arrays.deadline[output_job] - arrays.shortest[output_job]))
         chains.least_reaction[chain] = min(work + wait, NEVER)
         chains.least_age[chain] = min(work + max(0, wait - between_outputs), NEVER)

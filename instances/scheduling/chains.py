@@ -1,4 +1,8 @@
-"""Chains across rates: the paths along which data flows from task to task, and the checks on `reads` and `chains`."""
+"""Chains across rates: the paths along which data flows from task to task, and the checks on `reads` and `chains`.
+
+A task that `reads` another uses its latest output, at any rate and without waiting. A task that is `after` another has
+the same period, and waits for its job.
+"""
 
 import graphlib
 import itertools
@@ -91,6 +95,7 @@ def require_valid_chains(workload: "Workload", timings: dict[str, Timing]) -> No
         if fault := _path_fault(chain, tasks) or _limit_fault(chain, workload.unit):
             raise ValueError(f"{place}, {fault}")
         periods = [timings[name].period for name in chain.path]
+        # The fastest task's jobs in the chain's hyperperiod, counted once for each task on the path.
         jobs += math.lcm(*((period / min(periods)).numerator for period in periods)) * len(periods)
         if jobs > limits.CHAIN_JOBS:
             raise ValueError(

@@ -38,7 +38,10 @@ class Change(NamedTuple):
         return f"{self.name}.{self.key}"
 
     def find(self, names: Mapping[str, list[str]]) -> tuple[str, list[str]]:
-        """Return what has the key, such as "task", and which of its `names` the change is for."""
+        """Return the kind of thing that the change is for, such as "task", and the names that it matches.
+
+        `names` lists the workload's names under each kind. An exact name wins over a glob.
+        """
         owners = [owner for owner, keys in KEYS.items() if self.key in keys]
         for owner in owners:
             if self.name in names[owner]:

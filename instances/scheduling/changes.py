@@ -15,7 +15,10 @@ from layerplan.instances.scheduling.hardware import Hardware
 from layerplan.instances.scheduling.pool_sizes import with_counts
 
 INHERITED_KEYS = ("rate", "period", "min_gap")
-"""The keys in which a follower must agree with its leaders, and that therefore pass on to it."""
+"""The keys in which a task (a *follower*) must agree with the tasks that it is `after` (its *leaders*).
+
+A change to one of them therefore passes on to the followers.
+"""
 
 
 def apply_changes(workload: Editable, changes: Mapping[str, ChangeValue | Fraction]) -> Editable:
@@ -48,6 +51,7 @@ def apply_changes(workload: Editable, changes: Mapping[str, ChangeValue | Fracti
         "capacity": dict(resized.capacity),
     }
     names = _names_in(resized)
+    # Under "task", "device", "chain" and "capacity": each change to such a thing, with the names that it matches.
     by_owner: dict[str, list[tuple[Change, list[str]]]] = {owner: [] for owner in names}
     for change in parsed:
         if change not in counts:
@@ -75,7 +79,7 @@ def _names_in(workload: Editable) -> dict[str, list[str]]:
 
 
 def _resized(workload: Editable, changes: list[Change]) -> Editable:
-    """Apply the changes of `count`. They come first, since they decide which members the other changes can name."""
+    """Apply the changes of `count`. They come first, since other changes may name the resized pools' members."""
     if not changes:
         return workload
     pool_of = {member: pool for pool, members in workload.pools().items() for member in members}

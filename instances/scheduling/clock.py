@@ -37,10 +37,10 @@ class TickScale:
     def count(self, ratios: list[Ratio], *, up: bool) -> Ints:
         """Convert times to ticks, rounded up or down.
 
-        A time past the horizon becomes the horizon, which is as useless.
+        A time past the horizon is cut to the horizon. No schedule can use either, and the cut one fits in 64 bits.
         """
         tick_numerator, tick_denominator = self.tick.as_integer_ratio()
-        sign = -1 if up else 1
+        sign = -1 if up else 1  # -(-a // b) rounds up
         return ints(
             [
                 min(sign * (sign * numerator * tick_denominator // (denominator * tick_numerator)), self.horizon)
@@ -49,7 +49,11 @@ class TickScale:
         )
 
     def period_gcds(self, periods: list[Fraction], shortest_layer: int) -> tuple[Ints, int]:
-        """The gcd of each pair of periods in ticks, and how far its multiples can drift if it had to be rounded."""
+        """Return the matrix of the gcd of each pair of periods in ticks, and the *drift*.
+
+        The drift is the most ticks by which a multiple of a rounded gcd can be off within the horizon. It is 0 if every
+        period is a whole number of ticks.
+        """
         if all((period / self.tick).denominator == 1 for period in periods):
             ticks = self.count([period.as_integer_ratio() for period in periods], up=False)
             return np.gcd.outer(ticks, ticks), 0

@@ -1,6 +1,7 @@
 """A workload together with its array form, and the way back from a placement to a schedule.
 
-A tick is the unit in which solvers count time as whole numbers.
+A *placement* is a solver's answer: each layer's start, and its *option*, which fixes its device. A *tick* is the unit
+in which solvers count time as whole numbers. A *phase* is the part of a release that the solver chooses.
 """
 
 import math
@@ -42,7 +43,7 @@ class CompiledWorkload:
     chains: list[Chain]
     """The chains that `arrays` holds, in its order."""
     periods: list[Fraction]
-    """The exact period of each period class, in the workload's unit."""
+    """The distinct periods, exactly and in the workload's unit. `arrays.period_class` indexes this list."""
     clock: TickScale
     arrays: ScheduleArrays
     """The array form that schedules are built on.
@@ -123,13 +124,12 @@ class CompiledWorkload:
             entry: dict[str, Any] = (
                 {"jobs": [{"layers": layers} for layers in slots]} if self.goal.per_job else {"layers": slots[0]}
             )
-            entry["response"] = float(
-                f"{sum(responses) / len(responses) * tick_numerator / tick_denominator + timing.wait:.14g}"
-            )
+            mean_response = sum(responses) / len(responses) * tick_numerator / tick_denominator + timing.wait
+            entry["response"] = float(f"{mean_response:.14g}")  # without the noise of floating-point sums
             # As a float, the period's last tick may round up to the period, which is not a valid release.
             release = min(self.time(phases[jobs[0]]), math.nextafter(timing.period, 0))
             entry["release"] = release if timing.phase_of else None
-            entry["period"] = float(timing.period) if timing.wait else None
+            entry["period"] = float(timing.period) if timing.wait else None  # only a sporadic task has a wait
             entries[task.name] = TaskSchedule.model_validate({"name": task.name} | entry)
         return [entries[task.name] for task in self.workload.tasks if task.name in entries]
 
@@ -154,8 +154,8 @@ def compile_workload(
 ) -> CompiledWorkload:
     """Compile a workload, with all its times multiplied by `stretch`.
 
-    With `only`, the other tasks are left out, and nothing else changes: whatever fits the whole fits the part. With
-    `clock`, times are counted in that one's ticks.
+    With `only`, the tasks that it does not name are left out. Nothing else changes, so a schedule of the whole workload
+    is also one of the named tasks. With `clock`, its tick is used in place of one chosen for this workload.
     """
     goal = goal or ScheduleGoal()
     return compile_flat(flatten(workload, goal, only), goal, stretch, clock)

@@ -1,4 +1,7 @@
-"""Changes to the keys of devices, whole pools and single members of pools, and to their speeds."""
+"""Changes to the keys of devices, whole pools and single members of pools, and to their speeds.
+
+A *pool* is several equal devices under one name. No device stores a speed: a change of it divides the device's times.
+"""
 
 from fractions import Fraction
 from typing import Any

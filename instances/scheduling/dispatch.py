@@ -1,4 +1,9 @@
-"""The dispatch table: what each device starts, and when, in one hyperperiod."""
+"""The dispatch table: what each device starts, and when, in one hyperperiod.
+
+A *piece* is some layers of one job that run back to back on one device, and each piece becomes one *row*. A row's `lap`
+is the hyperperiod in which it starts, counted from its job's own. A device's *hardware* is the devices that it
+`occupies`, which are busy while it runs, or else the device itself.
+"""
 
 import math
 from dataclasses import dataclass
@@ -53,7 +58,7 @@ def count_jobs(workload: Workload) -> dict[str, int]:
 def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: float = 1.0) -> Dispatch:
     """Unroll a valid schedule over one hyperperiod.
 
-    With `stretch`, each row is as long as a schedule solved for `margin` reserves for it.
+    All times are multiplied by `stretch`. For a schedule solved for `margin`, that gives each row its reserved length.
     """
     timings = workload.timings()
     jobs = lay_out(workload, schedule, stretch)
@@ -62,8 +67,8 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
     counts = count_jobs(workload)
     rows: list[DispatchRow] = []
     last_rows: dict[JobKey, list[DispatchRow]] = {}
-    reads_for: dict[DispatchRow, list[str]] = {}
-    waits = 0
+    reads_for: dict[DispatchRow, list[str]] = {}  # the tasks whose `reads` each row must wait for
+    num_waits = 0
     for name, timing in timings.items():
         pieces = [pieces_of(job, resolution) for job in jobs[name]]
         for number in range(counts[name]):
@@ -72,6 +77,7 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
             shift = float((number - listed) * timing.period)
             job_rows = list[DispatchRow]()
             for piece in pieces[listed]:
+                # A piece without inputs in its own job waits for the last rows of the tasks that its task is after.
                 leaders_rows = (row for leader in job.task.after for row in last_rows[leader, number])
                 producers = [job_rows[source] for source in sorted(piece.inputs)] or list(leaders_rows)
                 row = _new_row(job, piece, number, shift, cycle, resolution)
@@ -83,8 +89,8 @@ def dispatch_table(workload: Workload, schedule: list[TaskSchedule], stretch: fl
                     readers.append(name)
                 if readers:
                     reads_for[row] = list(dict.fromkeys(readers))
-                waits += len(row.waits_for) + len(readers)
-                limits.require_at_most(waits, limits.WAITS, "pairs of rows that wait for each other")
+                num_waits += len(row.waits_for) + len(readers)
+                limits.require_at_most(num_waits, limits.WAITS, "pairs of rows that wait for each other")
             last_rows[name, number] = [job_rows[position] for position in last_pieces(pieces[listed])]
             rows += job_rows
     position = {device: index for index, device in enumerate(workload.device_names())}
@@ -125,17 +131,17 @@ def _new_row(
 
 
 def _link_shared_hardware(rows: list[DispatchRow], occupied: dict[str, list[str]]) -> None:
-    """Make each row wait for the one before it on each piece of its hardware, unless that is on its own device."""
+    """Fill in `freed_by`: on all of its hardware a row waits for the row before, unless both have the same device."""
     timed = sorted((row for row in rows if row.takes_time), key=lambda row: (row.start, row.end))
     last = {hardware: row for row in timed for hardware in occupied[row.device]}
-    previous = {hardware: RowWait(row, 1) for hardware, row in last.items()}
-    waits = 0
+    previous = {hardware: RowWait(row, 1) for hardware, row in last.items()}  # at first, those of 1 hyperperiod back
+    num_waits = 0
     for row in timed:
         before = (previous[hardware] for hardware in occupied[row.device])
         row.freed_by = list(dict.fromkeys(wait for wait in before if wait.row.device != row.device))
         previous.update(dict.fromkeys(occupied[row.device], RowWait(row, 0)))
-        waits += len(row.freed_by)
-        limits.require_at_most(waits, limits.WAITS, "pairs of rows that share hardware")
+        num_waits += len(row.freed_by)
+        limits.require_at_most(num_waits, limits.WAITS, "pairs of rows that share hardware")
 
 
 def _taking_time(rows: list[DispatchRow]) -> list[DispatchRow]:

@@ -21,6 +21,7 @@ def pieces_of(job: ScheduledJob, resolution: float | None) -> list[Piece]:
     """Divide a job into pieces, in file order.
 
     Layers are back to back if at most `resolution` lies between them. With None, only a segment's layers are joined.
+    A segment is consecutive layers that a device starts as one engine, and so they share one entry of `job.launches`.
     """
     edges = list(job.inputs())
     opens_piece = [True] * len(job.runs)
@@ -42,9 +43,10 @@ def pieces_of(job: ScheduledJob, resolution: float | None) -> list[Piece]:
 
 
 def _back_to_back(runs: list[LayerRun], edges: list[tuple[int, float, int]], resolution: float) -> Iterator[int]:
-    """Yield each layer that starts on the device of the layer above as that one ends, with no fork or join between.
+    """Yield each layer that starts just as the layer above ends, on the same device, with no fork or join between them.
 
-    `edges` are the job's `inputs`. A piece ends at a fork or a join, so that no piece waits for the middle of another.
+    Each of `edges` is (predecessor, transfer, layer). A piece ends at a fork or a join, so that no piece waits for the
+    middle of another.
     """
     num_consumers = [0] * len(runs)
     num_predecessors = [0] * len(runs)

@@ -1,4 +1,7 @@
-"""A dispatch table's CSV file as a result again, so that what goes to the board can be checked."""
+"""Read a dispatch table's CSV file back into a result, so that what goes to the board can be checked.
+
+Each row is some layers of one job that run back to back on one device. It starts at `start + lap * hyperperiod`.
+"""
 
 import itertools
 import unicodedata
@@ -16,8 +19,11 @@ from layerplan.instances.scheduling.dispatch import COLUMNS, PLACED_ON, count_jo
 from layerplan.instances.scheduling.problem import Task, Workload
 
 NUMBERS = ("start", "end", "lap", "job", "release")
+"""The columns that hold numbers."""
 COUNTS = ("lap", "job")
+"""The columns that hold whole numbers from 0."""
 NEEDED = COLUMNS[1:-1]
+"""The columns that a table must have: all but `row` and `waits_for`, which the checker does not need."""
 LARGEST = 1e18
 """The largest size of a number in a cell."""
 
@@ -25,19 +31,21 @@ LARGEST = 1e18
 def read_dispatch_table(workload: Workload, path: Path) -> Document:
     """Read the table at `path` as the document of a per-job result for `workload`."""
     with naming("its workload"):
-        count_jobs(workload)
+        count_jobs(workload)  # refuses a hyperperiod that is too long to unroll
     tasks = {task.name: task for task in workload.tasks}
     devices = dict.fromkeys(workload.device_names())
     cycle = float(cycle_of(workload.timings()))
     resolution = resolution_of(workload)
     overheads = {device.name: device.segment_overhead or 0.0 for device in workload.segmented_devices()}
     positions = {task.name: {layer.name: index for index, layer in enumerate(task.layers)} for task in workload.tasks}
+    # By task and job number: the name, device and start of each layer.
     jobs: dict[str, dict[int, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
     releases = {}
     is_stretched = False
     runs = 0
     for line, row in _rows(path):
         task = tasks[_known(line, "task", row["task"], tasks)]
+        # A row that takes no time leaves `device` empty, and names its device under PLACED_ON.
         device = _known(line, "device", row["device"] or row.get(PLACED_ON, ""), devices)
         position = positions[task.name]
         first = position[_known(line, "layer", row["first_layer"], position)]

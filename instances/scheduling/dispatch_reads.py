@@ -1,4 +1,8 @@
-"""The dispatch table's `reads_from`, which keeps a job that starts early from reading older data than planned."""
+"""The dispatch table's `reads_from`, which keeps a job that starts early from reading older data than planned.
+
+A *reader* is a task that `reads` the latest output of another task, its *producer*. A *row* is some layers of one job
+on one device. Each row has one *turn* in every hyperperiod, `lap` hyperperiods after its job's own.
+"""
 
 from collections import defaultdict
 
@@ -47,7 +51,8 @@ def link_readers(
 def _last_rows(rows: list[DispatchRow]) -> dict[JobKey, list[DispatchRow]]:
     """The rows that must have ended for each job to have ended: those in no `waits_for` of that job.
 
-    They include all that take no time. No other row's wait covers the transfer to one of those.
+    Every row that takes no time is among them, since no `waits_for` names it. It must be awaited itself, because the
+    transfer into it may end after all the job's other rows.
     """
     awaited = {other for row in rows for other in row.waits_for if other.task == row.task}
     last_rows: dict[JobKey, list[DispatchRow]] = defaultdict(list)
@@ -60,16 +65,20 @@ def _last_rows(rows: list[DispatchRow]) -> dict[JobKey, list[DispatchRow]]:
 def _waits_for_job(
     row: DispatchRow, producer: str, number: int, count: int, last_rows: dict[JobKey, list[DispatchRow]]
 ) -> list[RowWait]:
-    """The row's waits for the producer's job `number`, where `count` jobs make a hyperperiod."""
+    """The row's waits for the producer's job `number`, where `count` jobs make a hyperperiod.
+
+    A negative number is a job of an earlier hyperperiod. If the job does not run before the row, the one before it is
+    taken.
+    """
     hyperperiod, job = divmod(number, count)
     waits = [RowWait(last, row.lap - hyperperiod - last.lap) for last in last_rows[producer, job]]
-    if all(_lies_behind(row, wait) for wait in waits):
+    if all(_comes_before(row, wait) for wait in waits):
         return waits
     return _waits_for_job(row, producer, number - 1, count, last_rows)
 
 
-def _lies_behind(row: DispatchRow, wait: RowWait) -> bool:
-    """Whether the awaited row has its turn before `row`.
+def _comes_before(row: DispatchRow, wait: RowWait) -> bool:
+    """Whether the awaited row, which runs `wait.back` hyperperiods earlier, has its turn before `row`.
 
     A job that is shorter than the resolution counts as ended when it starts. It must not wait for itself.
     """

@@ -1,4 +1,7 @@
-"""A row of the dispatch table, and its waits for other rows."""
+"""A row of the dispatch table, and its waits for other rows.
+
+The table says what each device starts in one hyperperiod, and repeats for ever.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,7 +13,7 @@ class RowWait(NamedTuple):
 
     row: "DispatchRow"
     back: int
-    """How many hyperperiods before the one in which the waiting row runs that row has its turn."""
+    """How many hyperperiods earlier the awaited run is: 0 for the waiting row's own, 1 for the one before."""
 
 
 @dataclass(slots=True, eq=False)
@@ -22,7 +25,7 @@ class DispatchRow:
     """The start within the hyperperiod. The end may lie beyond the hyperperiod."""
     end: float
     lap: int
-    """How many hyperperiods after the one of its job's release the row runs."""
+    """How many hyperperiods after its job's own the row runs. Compare `release` with `start + lap * hyperperiod`."""
     task: str
     job: int
     release: float
@@ -35,7 +38,7 @@ class DispatchRow:
     reads_from: Sequence[RowWait] = field(default=(), repr=False)
     """The last rows of the jobs whose outputs the schedule gives it through `reads`."""
     freed_by: Sequence[RowWait] = field(default=(), repr=False)
-    """The rows of other devices that hold its hardware just before it."""
+    """The rows just before it on other devices that share hardware with its own, through `occupies`."""
     number: int = 0
     """Its position in the table."""
 

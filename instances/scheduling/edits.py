@@ -20,7 +20,7 @@ Editable = TypeVar("Editable", Workload, "Plan")
 QUOTIENTS = Context(prec=9, rounding=ROUND_DOWN)
 """How a time on a device of another speed is rounded: down, so that what fits exactly still does.
 
-More digits would need a tick too short for solvers to count in.
+Solvers count time in whole multiples of one tick, and more digits would make that tick too short for 64 bits.
 """
 
 

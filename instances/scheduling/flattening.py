@@ -1,7 +1,10 @@
 """From a workload's tasks to the array form: first in exact numbers, then in the ticks of a clock.
 
 An option is one layer on one device that can run it. A tick is the unit in which solvers count time as whole numbers.
-A phase is the part of a release that the solver chooses.
+A phase is the part of a release that the solver chooses. A task's leaders are the tasks that it is `after`.
+
+A row is one layer of one task. In the array form each job has its own copy of its task's rows, and those copies are the
+layers. An array `first_x` delimits groups: job j owns the layers from `first_layer[j]` up to `first_layer[j + 1]`.
 """
 
 import functools
@@ -95,7 +98,10 @@ class FlatWorkload:
         return [moment.as_integer_ratio() for moment in moments + self.chains.moments()]
 
     def _has_leader_with_other_phase(self, index: int) -> bool:
-        """Whether a free phase is tied to another release by `after`, so that a shift by a period is not free."""
+        """Whether the task is after one whose release does not move together with its own.
+
+        Each job waits for its leader's job, so shifting only one of the two tasks by a whole period changes the result.
+        """
         task, timing = self.tasks[index]
         return bool(task.after) and any(
             other.name in task.after and other_timing.phase_of != timing.phase_of for other, other_timing in self.tasks
@@ -116,9 +122,11 @@ class FlatWorkload:
         duration, transfer, table, overhead = np.split(ticks, [num_options, 2 * num_options, len(ticks) - num_devices])
         duration = duration + overhead[rows.device] * (rows.role == OPENS)
         gcd, drift = clock.period_gcds(self.periods, int(duration[duration > 0].min(initial=clock.horizon)))
+        # If the periods had to be rounded, their multiples are off by up to `drift` ticks. The durations allow for it.
         duration = duration + drift * (duration > 0) if conservative else np.maximum(duration - drift, 0)
 
-        # Each job is a copy of its task's rows. `task` is by job, and `job` and `row` are by layer.
+        # Each job is a copy of its task's rows. `task` is by job, and `job` and `row` are by layer. `option` is by
+        # option of the array form, and gives the option of `rows` that it copies. The `awaited_*` arrays are by edge.
         first_job = csr_offsets(self.jobs)
         task = np.repeat(np.arange(len(self.jobs)), self.jobs)
         first_layer = csr_offsets(np.diff(rows.first_row)[task])
@@ -145,7 +153,7 @@ class FlatWorkload:
             deadline -= release - clock.count(releases, up=not conservative)
         max_segments, first_occupied, occupied = _device_arrays(self.workload)
         first_option = csr_offsets(rows.num_options[row])
-        # A margin's longer times do not count against the cap on power, but a faster board does draw less.
+        # A stretch above 1 only reserves time, and adds no power. One below 1 is a faster board, which draws less.
         power = self._option_power()[option] * min(1.0, float(stretch))
         arrays = ScheduleArrays(
             objective=self.objective,
@@ -214,6 +222,7 @@ class FlatWorkload:
         """What the capacity leaves for the layers, or infinity if even their options of most power are within that."""
         if POWER not in self.workload.capacity:
             return math.inf
+        # Half of the checker's tolerance, which leaves the other half for its own rounding.
         limit = self.workload.capacity[POWER] * (1 + POWER_TOLERANCE / 2) - self.constant_power()
         return limit if np.maximum.reduceat(power, first_option[:-1]).sum() > limit else math.inf
 

@@ -1,7 +1,7 @@
 """The schedule that re-planning starts from, matched by name to a workload that may have changed since.
 
 A task has *moved* if the device or the start of any of its layers differs from the former schedule's. A task or a
-layer that the former schedule lacks has nothing to differ from.
+layer that the former schedule lacks has nothing to differ from. A *slot* is one layer's device and start.
 """
 
 from collections.abc import Iterator
@@ -63,7 +63,7 @@ class FormerSchedule:
         return [entry.name for entry in schedule if any(self.changes(entry))]
 
     def without_rounding(self, entry: TaskSchedule) -> TaskSchedule:
-        """The entry with the former slots in place of those that are the same, so that their digits are too."""
+        """The entry with each unmoved slot replaced by the former one, so that its start keeps exactly its digits."""
 
         def exact(job: int, slots: list[Slot]) -> list[Slot]:
             pairs = ((self.slot(entry.name, job, slot.name), slot) for slot in slots)

@@ -1,5 +1,8 @@
 """A former schedule in the array form, counted in a tick that can tell whether its layers still fit.
 
+The *former* schedule is the one that re-planning starts from, and a *slot* is a layer's device and start in it. A
+*tick* is the unit in which solvers count time as whole numbers. An *option* is one layer on one device.
+
 The former starts need not be whole ticks of the changed workload, so the tick is made finer until they are, or until
 floats have no more digits. In the second case starts and times are all rounded down. Two layers that did not overlap
 then still do not, and no rule is off by more than the rounding of a float.
@@ -36,7 +39,7 @@ FLOAT_ERROR = 1e-15
 
 
 class FormerArrays(NamedTuple):
-    """The slots that re-planning tries to keep. A task that cannot keep all of its own has none."""
+    """The slots that re-planning tries to keep. If a task cannot keep all its slots, they are all left out."""
 
     precision: int
     """The ticks by which a start may differ and still be the same."""
@@ -45,7 +48,7 @@ class FormerArrays(NamedTuple):
     start: Ints
     """By layer: the former start, or 0."""
     phase: Ints
-    """By job: the former phase."""
+    """By job: the former phase, which is the part of the release that the solver chose."""
     has_slots: Ints
     """By job: 1 if any of its layers has a slot to keep."""
 
@@ -96,7 +99,10 @@ def _in_ticks(times: Floats, compiled: CompiledWorkload) -> Ints:
 
 
 def _in_fine_ticks(compiled: CompiledWorkload, times: Floats) -> CompiledWorkload:
-    """Compile the workload again if its tick does not divide the `times`, or is finer than floats are."""
+    """Compile the workload again if its tick does not divide the `times`, or is finer than floats are.
+
+    The result's `arrays` are the relaxed ones, in which times are rounded down.
+    """
 
     def divides(tick: Fraction) -> bool:
         ticks = times / float(tick)
@@ -119,7 +125,7 @@ def _must_move(arrays: ScheduleArrays, device: Ints, start: Ints, precision: int
     """Return, by task, whether its former slots break a rule whatever the other tasks do."""
     layer = layer_of_option(arrays)
     in_window = (arrays.head - precision <= start[layer]) & (start[layer] <= latest_starts(arrays) + precision)
-    usable = np.flatnonzero((arrays.device == device[layer]) & in_window)
+    usable = np.flatnonzero((arrays.device == device[layer]) & in_window)  # the options that match a former slot
     # A device with segments gives a layer two options, and the shorter one serves as a bound.
     duration = np.full(arrays.num_layers, NEVER)
     np.minimum.at(duration, layer[usable], arrays.duration[usable])
@@ -127,6 +133,7 @@ def _must_move(arrays: ScheduleArrays, device: Ints, start: Ints, precision: int
     option[layer[usable]] = usable
     breaks_rule = (device != ANYWHERE) & (duration == NEVER)
 
+    # By precedence edge. Only edges within one job are judged, and only if both layers could keep their slots.
     after = layer_of_edge(arrays)
     before = arrays.predecessor
     is_judged = (arrays.job[before] == arrays.job[after]) & (duration[before] < NEVER) & (duration[after] < NEVER)

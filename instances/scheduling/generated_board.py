@@ -1,4 +1,8 @@
-"""The board of a generated workload: its pools, its engine with a fallback to the gpu, its watts and its memory."""
+"""The board of a generated workload: its pools, its fallback device, its watts and its memory.
+
+A *pool* is several equal devices under one name. A *dla* is a deep-learning accelerator. The *fallback* device stands
+for a dla's engine that hands some layers to the gpu, so it *occupies* both: they are busy while it runs.
+"""
 
 import random
 from typing import Any
@@ -48,7 +52,7 @@ def add_power(document: Document, rng: random.Random) -> None:
 
 
 def add_memory(document: Document, slack: float, rng: random.Random) -> None:
-    """Let each task use memory, and give the board `slack` more than they use together."""
+    """Let each task use memory, and give the board the fraction `slack` more than they use together."""
     for task in document["tasks"]:
         task["uses"] = {"memory": rng.randint(*MEGABYTES)}
     used = sum(task["uses"]["memory"] for task in document["tasks"])
@@ -56,5 +60,5 @@ def add_memory(document: Document, slack: float, rng: random.Random) -> None:
 
 
 def rounded(time: float) -> float:
-    """Round a time in ms to whole microseconds, or to two digits if it is shorter than 10."""
+    """Round a time in ms to whole microseconds, or to two digits if it is shorter than 10 microseconds."""
     return round(time, 3) if time >= 0.01 else float(f"{time:.2g}")

@@ -1,6 +1,7 @@
 """The shape of a generated robot: sensors feed fusion tasks or the planner, and the planner feeds the controller.
 
-Each task has one reader, so the tasks form a tree with the controller at its root. Chains start at the first sensors.
+One other task reads each task's output, so the tasks form a tree with the controller at its root. A *chain* is the path
+from a sensor to the controller, with a limit on how long data takes along it. Only the first few sensors have one.
 """
 
 import itertools
@@ -46,7 +47,7 @@ class NetworkOutline(NamedTuple):
 def draw_networks(
     tasks: int, chains: int, layers: int, rates: tuple[int, ...], rng: random.Random
 ) -> list[NetworkOutline]:
-    """Outline the sensors and then the fusion tasks. `rates` are in falling order, and no chain starts at the last."""
+    """Outline the sensors and then the fusion tasks. `rates` fall, and no chain's sensor gets the slowest of them."""
     fusions = min((tasks - CPU_TASKS) // NETWORKS_PER_FUSION, tasks - CPU_TASKS - chains)
     chain_rates = itertools.cycle(rng.sample(rates[:-1], len(rates) - 1))
 
@@ -110,7 +111,7 @@ def connect(sensors: list[dict[str, Any]], readers: list[dict[str, Any]], chains
             path.append(reader_of[path[-1]["name"]])
         age = sum(1000 / task["rate"] for task in path)
         limit = {"max_age": round(age, 3)}
-        if (index + 1) % CHAINS_PER_REACTION == 0:
+        if (index + 1) % CHAINS_PER_REACTION == 0:  # a reaction lasts one output longer than an age
             limit = {"max_reaction": round(age + 1000 / control["rate"], 3)}
         drawn.append({"name": f"chain{index}", "path": [task["name"] for task in path], "weight": weight, **limit})
     return drawn

@@ -1,4 +1,8 @@
-"""Workloads shaped like real networks on real boards. docs/workbench.md gives the shapes and where they come from."""
+"""Workloads shaped like real networks on real boards. docs/workbench.md gives the shapes and where they come from.
+
+To *plant* is to fit a workload to a known valid schedule. A *robot* is a workload whose tasks feed each other, from
+sensors to a controller. A *follower* is a task that runs `after` another, its *leader*. Times are in milliseconds.
+"""
 
 import math
 import random
@@ -121,8 +125,8 @@ def generate(parameters: GeneratorParameters, seed: int, number: int) -> Documen
     counts = {"cpu": parameters.cores, "dla": parameters.dlas}
     capacity = sum((counts.get(name) or 1) / factor for name, factor in slowdown.items())
     tasks = _tasks(parameters, _networks(parameters, stream("networks")), slowdown, capacity, rng)
-    engine = {key: value for key in ("max_segments", "segment_overhead") if (value := getattr(parameters, key))}
-    devices: list[Document] = [*({"name": name} for name in names[:-1]), {"name": names[-1], **engine}]
+    segment_keys = {key: value for key in ("max_segments", "segment_overhead") if (value := getattr(parameters, key))}
+    devices: list[Document] = [*({"name": name} for name in names[:-1]), {"name": names[-1], **segment_keys}]
     document: Document = {"devices": devices, "tasks": tasks}
     if parameters.chains:
         document["chains"] = _make_robot(tasks, parameters, stream("robot"))
@@ -199,6 +203,7 @@ def _make_robot(tasks: list[dict[str, Any]], parameters: GeneratorParameters, rn
 
 def _plant(document: Document, parameters: GeneratorParameters, rng: random.Random) -> Document:
     """Fit the workload and its limits to a valid schedule, and return that schedule."""
+    # `plant` fills one frame (the gcd of all periods) after another, and knows no chains, pools or shared hardware.
     in_frames = not (parameters.chains or parameters.cores or parameters.dlas or parameters.fallback)
     planted = plant(document) if in_frames else plant_backwards(document, rng)
     if parameters.chains or parameters.power:
@@ -209,9 +214,10 @@ def _plant(document: Document, parameters: GeneratorParameters, rng: random.Rand
 def _link(tasks: list[dict[str, Any]], parameters: GeneratorParameters, rng: random.Random) -> None:
     """Make followers, free releases and sporadic tasks, none of which changes the load."""
     for index, task in enumerate(tasks):
-        follows, free, sporadic = (rng.random() for _ in range(3))
-        if index and follows < parameters.followers:
+        follower_draw, free_draw, sporadic_draw = (rng.random() for _ in range(3))
+        if index and follower_draw < parameters.followers:
             leader = tasks[index - 1]
+            # The task takes its leader's rate, so its times are scaled to keep its load.
             for layer in task["layers"]:
                 for times in layer["time"], layer["transfer"]:
                     times.update(
@@ -220,10 +226,11 @@ def _link(tasks: list[dict[str, Any]], parameters: GeneratorParameters, rng: ran
             task.pop("deadline", None)
             task |= {key: leader[key] for key in ("rate", "deadline", "min_gap") if key in leader}
             task |= {"after": [leader["name"]], "release": None}
-        elif sporadic < parameters.sporadic:
-            period = math.ceil(1e6 / task["rate"]) / 1000
+        elif sporadic_draw < parameters.sporadic:
+            period = math.ceil(1e6 / task["rate"]) / 1000  # rounded up to whole microseconds
+            # An arrival may wait a whole period for its reserved slot, so the deadline is longer by that much.
             task |= {"min_gap": 2 * period, "deadline": round((1 + parameters.deadline) * period, 3), "release": None}
-        elif free < parameters.free_releases:
+        elif free_draw < parameters.free_releases:
             task["release"] = "auto"
 
 
@@ -239,16 +246,17 @@ def _layers(
     sizes = [rng.lognormvariate(0, LAYER_SPREAD) for _ in range(count)]
     mean = min(work / count, longest)
     scale = work / sum(sizes)
-    decimals = max(3, 2 - math.floor(math.log10(mean)))
+    decimals = max(3, 2 - math.floor(math.log10(mean)))  # enough for three significant digits of the mean
     layers = []
     for index, size in enumerate(sizes):
         on_gpu = min(size * scale, longest)
+        # Positions 0 and 1 are the gpu and the cpu, which can run every layer.
         time = {
             device: round(on_gpu * (factor * rng.lognormvariate(0, DEVICE_SPREAD) if position else 1), decimals)
             for position, (device, factor) in enumerate(slowdown.items())
             if position < 2 or rng.random() >= UNSUPPORTED
         }
-        # Activations shrink with depth, and transfers with them.
+        # Activations shrink with depth, and transfers with them: from 1.6 times their mean to about 0.4 times.
         delay = parameters.transfer * mean * (1.6 - 1.2 * index / count) * rng.lognormvariate(0, TASK_SPREAD)
         transfer = {device: round(delay * rng.uniform(0.8, 1.2), decimals) for device in time}
         layers.append({"name": f"l{index}", "time": time, "transfer": transfer if delay and len(slowdown) > 1 else {}})
@@ -257,10 +265,10 @@ def _layers(
 
 
 def _branch(layers: list[dict[str, Any]], chance: float, rng: random.Random) -> None:
-    """Turn stretches of the chain into a fork, two branches of one to three layers, and a join."""
+    """Turn some runs of consecutive layers into a fork, two branches of one to three layers, and a join."""
     fork = 0
     while fork < len(layers):
-        second = fork + 1 + rng.randint(1, 3)
+        second = fork + 1 + rng.randint(1, 3)  # where the second branch begins
         join = second + rng.randint(1, 3)
         if rng.random() < chance and join < len(layers):
             layers[second]["after"] = [layers[fork]["name"]]

@@ -72,13 +72,13 @@ class Hardware(Problem):
     def tasks_as_stated(self) -> list[Any]:
         """A workload's or plan's tasks as they were given, when layers still named pools in place of their members."""
         stated, written_out = self._stated_and_written_out
-        tasks: list[Any] = self.__dict__["tasks"]
+        tasks: list[Any] = self.__dict__["tasks"]  # a field that only the subclasses have
         return stated if tasks is written_out else tasks  # a copy may have been given other tasks
 
     def _write_out_tasks(self, tasks: list[Any]) -> None:
         """Replace a workload's or plan's tasks by these, whose layers name the members of pools."""
         self._stated_and_written_out = (self.__dict__["tasks"], tasks)
-        self.__dict__["tasks"] = tasks
+        self.__dict__["tasks"] = tasks  # the model is frozen, so plain assignment would be refused
 
     def device_names(self) -> list[str]:
         """The names of all devices in file order, with each pool's members in its place."""
@@ -170,7 +170,10 @@ class Hardware(Problem):
 def _occupancy_fault(
     device: Device, known: dict[str, list[str]], pools: dict[str, list[str]], with_occupies: set[str]
 ) -> str | None:
-    """Describe the first name in the device's `occupies` that may not stand there, if there is one."""
+    """Describe the first name in the device's `occupies` that may not stand there, if there is one.
+
+    The keys of `known` are all devices' names. `with_occupies` names the devices that have an `occupies` themselves.
+    """
     seen = set()
     for name in device.occupies:
         if name in pools:

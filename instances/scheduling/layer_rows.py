@@ -44,6 +44,7 @@ class LayerRows:
     transfer: Floats
     """The delay after a predecessor on any other device. It is 0 if the delay depends on that device."""
     transfer_row: Ints
+    """The option's row of `transfer_table`, which is not a layer's row."""
     transfer_table: Floats
     """[an option's `transfer_row`, source device]: the delays that depend on their source. Row 0 is all zeros."""
 
@@ -139,17 +140,19 @@ def _watts(layers: list[Layer], device_power: dict[str, float]) -> Floats:
 
 
 def _options(row: Ints, device: Ints, first_row: Ints, runs_segments: np.ndarray) -> tuple[Ints, Ints]:
-    """Turn pairs of a row and a device into options, and return the pair and the role of each.
+    """Turn the entries `(row[i], device[i])` into options, and return each option's entry i and its role.
 
-    A layer can continue a segment if the layer above can run on its device, and it must if that one can run on no
-    other.
+    A layer can continue a segment on a device if the layer above can run there too. It must if the layer above can run
+    nowhere else.
     """
     if not runs_segments.any():
         return np.arange(len(row)), np.full(len(row), PLAIN)
-    key = row * len(runs_segments) + device
-    fits_above = np.isin(key - len(runs_segments), key) & ~np.isin(row, first_row)
+    num_devices = len(runs_segments)
+    key = row * num_devices + device  # so `key - num_devices` is the same device in the row above
+    fits_above = np.isin(key - num_devices, key) & ~np.isin(row, first_row)
     may_continue = runs_segments[device] & fits_above
     must_continue = may_continue & (np.bincount(row)[row - 1] == 1)
-    pair, continues = np.nonzero(np.column_stack([~must_continue, may_continue]))
-    otherwise = np.where(runs_segments[device[pair]], OPENS, PLAIN)
-    return pair, np.where(continues, CONTINUES, otherwise)
+    # Each true cell is an option. Column 0 is the one that does not continue a segment, and column 1 the one that does.
+    entry, continues = np.nonzero(np.column_stack([~must_continue, may_continue]))
+    otherwise = np.where(runs_segments[device[entry]], OPENS, PLAIN)
+    return entry, np.where(continues, CONTINUES, otherwise)

@@ -18,8 +18,12 @@ from layerplan.core.fields import not_a_number
 from layerplan.core.files.tables import MOST_TITLE_ROWS, decimal_mark, number, read_table
 
 Row = tuple[int, list[str]]
+"""A row's line number in the file, and its cells."""
 Column = tuple[str, ...]
-"""Where a column's cells go in a layer: ("time", "gpu"), ("transfer", "gpu", "cpu"), ("name",) or ("after",)."""
+"""Where a column's cells go in a layer: ("time", "gpu"), ("transfer", "gpu", "cpu"), ("name",) or ("after",).
+
+The second example is the transfer to the gpu from the cpu. A column of more than one part holds numbers.
+"""
 
 MOST_COLUMNS = 100_000
 """The most columns in a layer table."""
@@ -30,7 +34,7 @@ NO_PREDECESSOR = ("[]", "-", "none")
 TOTAL_LABELS = ("total", "totals", "sum", "grand total")
 HEADING_UNIT = re.compile(r"(.+)_(s|ms|us|μs|ns|w|mw)")
 IMPORTED = re.compile(r"(?P<format>\w+) with margin (?P<margin>\d+(\.\d+)?)")
-"""The remark that `import` puts in each row."""
+"""The remark that the command `layerplan import` puts in each row."""
 
 
 class ParsedLayerTable(NamedTuple):
@@ -68,7 +72,8 @@ def read_layers(path: Path, devices: list[str], unit: str) -> ParsedLayerTable:
             _require_remarks(text, [cells[index] for _, cells in rows], names, known)
 
     numeric = [index for index, column in columns.items() if len(column) > 1]
-    # Where commas mark decimals, a spreadsheet saves 850 and 1234 as 850;1.234.
+    # Where commas mark decimals, a spreadsheet saves 850 and 1234 as 850;1.234. So a point may be a thousands separator
+    # if the table's numbers are likely to be that large.
     has_hundreds = (len(cell) == 3 and cell.isdecimal() for _, cell in _cells_in(rows, numeric))
     points_are_ambiguous = separator != "," and (unit == "us" or any(has_hundreds))
     mark = decimal_mark(_cells_in(rows, numeric), doubt_points=points_are_ambiguous)
@@ -111,6 +116,7 @@ def _column(heading: str, known: dict[str, Column], devices: list[str], unit: st
     if name in known:
         return known[name]
     source, _, target = name.partition("_to_")
+    # For `transfer_cpu_to_gpu`, `known[source]` is ("transfer", "cpu") and `known[target]` is ("time", "gpu").
     if len(known.get(source, ())) == len(known.get(target, ())) == 2 and known[source][0] == "transfer":
         return "transfer", known[target][1], known[source][1]
     if (match := HEADING_UNIT.fullmatch(name)) and (column := _column(match[1], known, devices, unit)):
@@ -123,7 +129,10 @@ def _column(heading: str, known: dict[str, Column], devices: list[str], unit: st
 
 
 def _require_remarks(heading: str, cells: list[str], names: set[str], known: dict[str, Column]) -> None:
-    """Pass over a column of remarks, but never one that could be meant as times or as predecessors."""
+    """Refuse an unknown column, unless it is empty or holds mere remarks.
+
+    It is refused if it holds a number or a layer's name, or if its heading is close to a known one.
+    """
     filled = [cell for cell in cells if cell]
     holds_data = any(cell in names or number(cell, ".") is not None or number(cell, ",") is not None for cell in filled)
     if filled and (holds_data or nearest(_folded(heading), known)):
@@ -159,6 +168,7 @@ def _layer(row: Row, header: list[str], columns: dict[int, Column], mark: str, n
 
 
 def _predecessors(cell: str, names: set[str]) -> list[str]:
+    """Split a cell of the `after` column into names. One of `names` is kept whole, even if it holds a space."""
     cell = unicodedata.normalize("NFC", cell)
     if cell in names:
         return [cell]
@@ -175,7 +185,7 @@ def _refuse_totals(layers: list[dict[str, Any]], rows: list[Row]) -> None:
     label = layers[-1]["name"].casefold().rstrip(":")
     if label not in TOTAL_LABELS:
         return
-    sums_up = all(
+    sums_up = all(  # within 2%, since the cells may be rounded
         math.isclose(time, sum(layer["time"].get(device, 0) for layer in layers[:-1]), rel_tol=0.02)
         for device, time in layers[-1]["time"].items()
     )

@@ -29,13 +29,21 @@ def parse_workload(document: Document, folder: Path) -> Workload:
 def parse_with_tables(
     model: type[OnHardware], nesting: tuple[str, ...], document: Document, folder: Path
 ) -> OnHardware:
-    """Validate `document`. The members of the lists that `nesting` names may have tables, relative to `folder`."""
+    """Validate `document` as a `model`, after reading the CSV tables that it names, relative to `folder`.
+
+    `nesting` names the lists whose members may give a table's name as their `layers`, from the outside in. It is
+    ("tasks",) for a workload, and ("tasks", "variants") for a plan.
+    """
     tables: dict[Path, ParsedLayerTable] = {}
-    count = 0
+    num_layers = 0
     figures = 0
 
     def with_tables(owner: Any, place: tuple[int | str, ...], inner: tuple[str, ...]) -> Any:
-        nonlocal count, figures
+        """Return `owner` with each table's name replaced by its layers, also within the lists that `inner` names.
+
+        `owner` is the document, a task or a variant. `place` is the path to it, such as ("tasks", 2).
+        """
+        nonlocal num_layers, figures
         if not isinstance(owner, dict):
             return owner
         # Checked before validation, which would first complain that such a file lists no devices.
@@ -49,8 +57,8 @@ def parse_with_tables(
             figures += sum(map(_figures_in, tables[path].layers))
             limits.require_at_most(figures, MOST_TABLE_FIGURES, "times and transfers in its tasks' tables together")
         # Counted before validation, so that a table named a thousand times is refused quickly.
-        count += len(owner["layers"]) if isinstance(owner.get("layers"), list) else 0
-        limits.require_at_most(count, limits.LAYERS, "layers")
+        num_layers += len(owner["layers"]) if isinstance(owner.get("layers"), list) else 0
+        limits.require_at_most(num_layers, limits.LAYERS, "layers")
         if inner and isinstance(members := owner.get(inner[0]), list):
             limits.require_at_most(len(members), limits.TASKS, inner[0])
             return owner | {

@@ -20,7 +20,9 @@ class Paths(NamedTuple):
     """A wait graph, and the longest path to each node that is known so far."""
 
     release: Vector
+    """For each node, its earliest start."""
     time: Vector
+    """For each node, how long it takes before the factor is applied."""
     first_wait: Vector
     """Where each node's waits begin in `source`, `delay` and `lag`."""
     source: Vector
@@ -28,7 +30,7 @@ class Paths(NamedTuple):
     delay: Vector
     """For each wait, the transfer that follows that end."""
     lag: Vector
-    """For each wait, how much earlier the source's lap begins than the target's."""
+    """For each wait, the time by which the source's lap begins before the waiting node's. It is 0 within one lap."""
     origin: Vector
     """For each node, the release at which its path begins."""
     work: Vector
@@ -53,7 +55,8 @@ def extend_paths(paths: Paths, factor: float) -> bool:
     changed = False
     for node in range(len(time)):
         to_beat = origin[node] + factor * work[node] * (1 + LEAST_GAIN)
-        if release[node] + factor * time[node] > to_beat:  # it may be so again once the factor has fallen
+        # The path that begins at this node can become the longest again, since the caller lowers the factor.
+        if release[node] + factor * time[node] > to_beat:
             to_beat = release[node] + factor * time[node]
             origin[node] = release[node]
             work[node] = time[node]
@@ -88,7 +91,7 @@ def tightest_cycle(paths: Paths, factor: float) -> tuple[float, int]:
         while visitor[node] < 0 and last_wait[node] != NO_WAIT:
             visitor[node] = first
             node = source[last_wait[node]]
-        if visitor[node] != first:
+        if visitor[node] != first:  # the walk ended at a release or joined an earlier walk, so it closed no cycle
             continue
         available = 0.0
         work = 0.0

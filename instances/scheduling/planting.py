@@ -2,6 +2,9 @@
 
 Time is cut into frames as long as the periods' gcd. Each task spreads its layers over the frames before its deadline,
 and in each frame stacks them on the device where they end first. Whatever does not fit is made smaller.
+
+Times are in milliseconds. A *slot* is a layer's device, start and end. A *segment* is consecutive layers that a device
+launches as one engine. A *pipeline* is a list of tasks of which each is `after` the one above; the first is its leader.
 """
 
 import itertools
@@ -28,12 +31,14 @@ def plant(document: Document) -> Document:
     for pipeline in sorted(pipelines_of(tasks), key=lambda pipeline: -pipeline[0]["rate"]):
         leader = pipeline[0]
         period = 1000 / pipeline[0]["rate"]
+        # A task with `min_gap` may wait a period for its turn, which leaves that much less of its deadline.
         deadline = leader.get("deadline", period) - (period if "min_gap" in leader else 0.0)
         # A pipeline is laid out as one long network.
         stacked = frames.stack([layer for task in pipeline for layer in task["layers"]], leader["rate"], deadline)
         first = stacked[0]["start"]
         end = stacked[-1]["end"]
-        free = not isinstance(leader["release"], float)
+        free = not isinstance(leader["release"], float)  # "auto", or None for a task with `min_gap`
+        # A fixed release is moved back to the first start if it is later, and forward if the deadline demands it.
         release = first if free else max(_floored(min(leader["release"], first)), -_floored(deadline - end), 0)
         leader["release"] = leader["release"] if free else release
         for task in pipeline:
@@ -63,12 +68,12 @@ class _Frames:
         self.has_segments = "max_segments" in engine or "segment_overhead" in engine
         self.per_second = per_second
         self.frame = 1000 / per_second
-        self.filled = {device: [0.0] * per_second for device in devices}
+        self.filled = {device: [0.0] * per_second for device in devices}  # [device][frame]: the ms that are taken
         self.segments_left = engine.get("max_segments", math.inf)
 
     def stack(self, layers: Layers, rate: int, deadline: float) -> list[Document]:
         """Place a network's layers after what is already in its frames, and return their slots."""
-        stride = self.per_second // rate
+        stride = self.per_second // rate  # frames in a period, so frame `number` recurs as `[number::stride]`
         slots = list[Document]()
         for number, part in _spread(layers, max(1, min(stride, int(deadline / self.frame)))):
             filled = {device: max(by_frame[number::stride]) for device, by_frame in self.filled.items()}
@@ -100,8 +105,10 @@ class _Frames:
         """
         if device != self.engine["name"] or not self.has_segments:
             return True
+        # The segment may not join the one before, nor reach into the pipeline's next task, whose first layer is "l0".
         alone = not (before and before[-1]["device"] == device) and all(layer["name"] != "l0" for layer in part[1:])
-        return alone and self.segments_left > 0 and available > 2 * self.engine.get("segment_overhead", 0.0)
+        has_room = available > 2 * self.engine.get("segment_overhead", 0.0)  # the layers get at least half of the time
+        return alone and self.segments_left > 0 and has_room
 
 
 def _floored(time: float) -> float:
@@ -113,7 +120,7 @@ def _work(layers: Layers, device: str) -> float:
 
 
 def _spread(layers: Layers, frames: int) -> Iterator[tuple[int, Layers]]:
-    """Divide the layers among the frames in order, with about as much work in each."""
+    """Divide the layers among the frames in order, with about as much work in each. Give each number and its part."""
     total = _work(layers, "gpu") or 1.0
     done = 0.0
     by_frame: dict[int, Layers] = {}

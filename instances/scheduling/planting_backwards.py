@@ -1,11 +1,12 @@
 """Plant a schedule in which each producer ends just before its reader starts. It owes nothing to any solver.
 
 To *plant* is to fit a generated workload to a schedule, so that it is known to have one. A *pipeline* is a list of
-tasks of which each is after the one above.
+tasks of which each is after the one above. On a chain, each task is the *producer* of the data that the next one, its
+*reader*, uses. A *segment* is consecutive layers that a device launches as one engine.
 
 Tasks are placed one at a time and never moved: readers before their producers, and each from its last layer to its
 first, as late as the free time allows. If one does not fit, all times are shortened and the planting starts again.
-Unlike the frames of `planting`, this knows pools, and devices that occupy others.
+Unlike the frames of `planting`, this knows pools, and devices that keep others busy (`occupies`).
 """
 
 import bisect
@@ -30,7 +31,7 @@ STEPS_PER_MS = 1000
 FLOAT_ERROR = 1e-8
 """More than the error of a difference of two times, in steps, and far less than the checker's tolerance."""
 TICKS_PER_STEP = 1000
-"""Times are counted in nanoseconds, each divided again so that every period is a whole number of ticks."""
+"""The nanoseconds in a step. A *tick* is a nanosecond divided by the lcm of the rates, so that periods are whole."""
 
 
 class _Launch(NamedTuple):
@@ -55,8 +56,9 @@ class _BusyTimes:
 
     def add(self, start: int, length: int, period: int) -> None:
         """Mark a run that recurs with its own `period`."""
-        step = math.gcd(period, self.period)
-        for begin in range(start % step - step, self.period, step):
+        # Seen from this period, the run comes at every multiple of the gcd. One that begins before 0 may reach past it.
+        gcd = math.gcd(period, self.period)
+        for begin in range(start % gcd - gcd, self.period, gcd):
             low = max(0, begin)
             high = min(self.period, begin + length)
             if low < high:
@@ -68,11 +70,11 @@ class _BusyTimes:
         """The start of the last busy interval that meets the time from `start` to `end`, if there is one."""
         if not self.starts:
             return None
-        laps, offset = divmod(end, self.period)
+        whole_periods, offset = divmod(end, self.period)
         index = bisect.bisect_left(self.starts, offset) - 1
         if index < 0:  # the last interval of the period before
-            laps -= 1
-        shift = laps * self.period
+            whole_periods -= 1
+        shift = whole_periods * self.period
         return self.starts[index] + shift if self.ends[index] + shift > start else None
 
 
@@ -106,7 +108,7 @@ class _Board:
 
         This is dynamic programming over the layers from the last, with one launch kept for each device.
         """
-        onwards: dict[int, list[_Launch]] = {}
+        onwards: dict[int, list[_Launch]] = {}  # by layer: each device's latest launch that begins with it
         for first in reversed(range(len(layers))):
             launches = (self._latest_launch(layers, first, name, onwards, rate, earliest, end) for name in self.busy)
             onwards[first] = [launch for launch in launches if launch]
@@ -130,8 +132,9 @@ class _Board:
         for last in range(first, min(len(layers), first + (LONGEST_SEGMENT if segmented else 1))):
             time = self.entry(layers[last]["time"], device)
             if time is None or (segmented and last > first and layers[last]["name"] == "l0"):
-                break  # a segment does not reach into the next task of a pipeline
+                break  # "l0" begins the next task of a pipeline, and a segment does not reach into that
             length += time
+            # Each choice is a time by which this launch must end, and the launch that then follows it.
             choices: list[tuple[int, _Launch | None]] = [(end, None)] if last + 1 == len(layers) else []
             for then in onwards.get(last + 1, ()):
                 if then.device != device and all(then.segments[name] < self.segments_left[name] for name in capped):
@@ -139,8 +142,8 @@ class _Board:
                 elif then.device == device and not segmented:
                     choices.append((then.start, then))
             if choices and all(self.segments_left[name] for name in capped):
-                by, rest = max(choices, key=lambda choice: choice[0])
-                start = self._latest_start(device, rate, length, best.start + 1 if best else earliest, by)
+                end_by, rest = max(choices, key=lambda choice: choice[0])
+                start = self._latest_start(device, rate, length, best.start + 1 if best else earliest, end_by)
                 if start is not None:
                     segments = capped + rest.segments if rest else capped
                     best = _Launch(start, start + length, device, range(first, last + 1), rest, segments)
@@ -216,6 +219,7 @@ def _place_all(
     """Place each pipeline as one long network, and return the slots of each, or None if one does not fit."""
     step = board.ticks_per_ms // STEPS_PER_MS
     # For each task: a start from which data flows straight on to its chains' end, and after how long that recurs.
+    # A producer tries to end at each such start of its reader.
     aligned: dict[str, tuple[int, int]] = {}
     placed = []
     for pipeline in pipelines:
@@ -242,15 +246,16 @@ def _place_all(
 def _longest_response(task: Document) -> float:
     """The time that a task's layers may span: at most its period, so that they cannot meet its next job."""
     period: float = 1000 / task["rate"]
+    # A task with `min_gap` may wait a period for its turn, which leaves that much less of its deadline.
     deadline: float = task.get("deadline", period) - (period if "min_gap" in task else 0.0)
     return min(period, deadline)
 
 
 def _set_release(leader: Document, slots: list[Document], wait: float) -> float:
-    """Return the release of a pipeline, and write it into its leader if it is fixed.
+    """Return the release of a pipeline. If it is fixed, and not left to the solver, write it into the first task.
 
-    A fixed one comes before the first start by the fraction `wait` of what the deadline allows. So starting every task
-    at its release does not give the planted schedule away.
+    A fixed release comes before the first start by the fraction `wait` of what the deadline allows. So starting every
+    task at its release does not give the planted schedule away.
     """
     first: float = slots[0]["start"]
     if not isinstance(leader["release"], float):

@@ -1,4 +1,8 @@
-"""Changing how many members a pool has. A single device may become a pool, and a count of 0 removes either."""
+"""Changing how many members a pool has. A single device may become a pool, and a count of 0 removes either.
+
+A *pool* is several equal devices under one name: the members of `cpu` are `cpu0`, `cpu1` and so on. A device *occupies*
+the devices that are busy while it runs.
+"""
 
 from collections.abc import Iterator, Set
 from typing import TYPE_CHECKING, Any
@@ -48,8 +52,8 @@ def _layers_of(task: Any) -> Iterator[Layer]:
 def _resized(table: dict[str, Any], written_out: Pools, removed: Set[str]) -> dict[str, Any]:
     """A table by device without the `removed` ones.
 
-    No layer names the pools in `written_out`, as in a file that layerplan wrote. So if all members of one have an
-    entry, its last member's stands for the pool's.
+    For the pools in `written_out`, layers name only the members, as in a file that layerplan wrote. New members would
+    then get no entry. So if all present members have one, the last member's is copied under the pool's name.
     """
     entries = {
         name: _resized(value, written_out, removed) if isinstance(value, dict) else value

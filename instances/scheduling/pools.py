@@ -38,7 +38,10 @@ def with_members(layers: list["Layer"], pools: Pools) -> list["Layer"]:
 
 
 def _written_out(table: dict[str, Any], pools: Pools) -> dict[str, Any]:
-    """A table by device, in which a member's own entry overrides its pool's, source by source for a transfer."""
+    """The table with each pool replaced by its members: {cpu: 4, cpu1: 5} becomes {cpu0: 4, cpu1: 5} for two cores.
+
+    A member's own entry overrides its pool's. If both are transfers by source, it does so source by source.
+    """
     values = {device: _written_out(value, pools) if type(value) is dict else value for device, value in table.items()}
     written = {member: value for device, value in values.items() for member in pools.get(device, ())}
     for device, value in values.items():

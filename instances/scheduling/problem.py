@@ -54,6 +54,7 @@ class Layer(Data):
     @model_validator(mode="before")
     @classmethod
     def _time_is_given(cls, given: Any) -> Any:
+        """Treat a missing `time` as an empty one, so that `_has_a_device` gives its more helpful message."""
         return given | {"time": {}} if isinstance(given, dict) and "time" not in given else given
 
     @model_validator(mode="after")
@@ -144,7 +145,7 @@ class Task(Data):
 def _are_plain(layers: list[Layer], devices: Set[str], longest: float) -> bool:
     """Whether all times are numbers within the limit, on known devices.
 
-    This spares most tasks the search for a fault.
+    This quick test spares most tasks the slower search for a fault, layer by layer.
     """
     tables: list[dict[str, Any]] = [layer.time for layer in layers] + [layer.transfer for layer in layers]
     tables += [layer.power for layer in layers if layer.power]

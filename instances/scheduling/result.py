@@ -1,4 +1,9 @@
-"""A schedule as results hold it, with times in the workload's unit."""
+"""A schedule as results hold it, with times in the workload's unit.
+
+In a *strictly periodic* schedule every job of a task repeats the first one's devices and offsets. In a *per-job* one
+each job of the hyperperiod has its own. The *margin* is the factor by which all times may grow while the starts stay
+fixed. A *chain* is a path of tasks from a sensor to an output.
+"""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeAlias
 

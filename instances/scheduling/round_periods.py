@@ -26,6 +26,7 @@ A larger value gives more and odder suggestions.
 
 
 def _round_numbers(low: Fraction, high: Fraction) -> list[Fraction]:
+    """The round numbers of every decade from `low`'s to `high`'s. Some of them lie outside the two."""
     powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 1)
     return [digits * Fraction(10) ** power for power in powers for digits in LEADING_DIGITS]
 
@@ -35,8 +36,8 @@ def round_periods(
 ) -> list[Fraction]:
     """The periods that the task could have in place of `period`, in rising order, from a near miss up to `longest`.
 
-    Each is a round number in the key that the task uses, or a whole number there that divides or is a multiple
-    of one of the `others`.
+    Written as the task writes it, as a `rate` or as a `period`, each is a round number. Or it is a whole number, and
+    the period divides one of the `others` or is a multiple of one.
     """
     second = PER_SECOND[unit]
     shortest = period * (1 - exact(NEAR_MISS))

@@ -17,6 +17,7 @@ def require_solvable_size(workload: Workload, tasks: list[Task], jobs: list[int]
     """Refuse `tasks`, each unrolled into its number of `jobs`, if their array form would be too large to search."""
     devices = len(workload.device_names())
     runs = sum(count * len(task.layers) for task, count in zip(tasks, jobs, strict=True))
+    # A layer has at most two options on a device, so this product is at least as large as every count below.
     if 2 * runs * devices**2 <= MOST_OPTIONS:  # then no limit can be reached, and nothing needs counting
         return
     segmented = {device.name for device in workload.segmented_devices()}

@@ -1,4 +1,8 @@
-"""A sweep: the values that it tries for each `NAME.KEY`, and its result."""
+"""A sweep: the values that it tries for each `NAME.KEY`, and its result.
+
+A sweep solves a workload for each combination of values, such as those of `detector.rate`. For each it reports the
+*margin*: the factor by which all times could grow and still have a schedule.
+"""
 
 import itertools
 import math

@@ -1,4 +1,8 @@
-"""When each task's jobs arrive and are due, once defaults, `after` and `min_gap` are worked out."""
+"""When each task's jobs arrive and are due, once defaults, `after` and `min_gap` are worked out.
+
+A task's *leaders* are the tasks that it is `after`. A task with `min_gap` is *sporadic*: it may arrive at any time. The
+schedule reserves a periodic *slot* for it, and each arrival waits for the next slot.
+"""
 
 import graphlib
 import math
@@ -22,7 +26,7 @@ class Timing(NamedTuple):
     phase_of: str | None
     """If the solver chooses the release, the task for which it does so: this one, or one that it follows."""
     wait: Fraction
-    """How long an arrival can wait for its slot. It counts towards the response."""
+    """How long an arrival can wait for its slot, or 0 if the task is periodic. It counts towards the response."""
 
 
 def stated_period(task: "Task", second: int) -> Fraction | None:
@@ -31,7 +35,7 @@ def stated_period(task: "Task", second: int) -> Fraction | None:
 
 
 def work_out_timings(tasks: list["Task"], second: int) -> dict[str, Timing]:
-    """Each task's timing by name, with each task behind those that it is after.
+    """Each task's timing by name, ordered so that leaders come before the tasks that are after them.
 
     Raises ValueError for a contradiction.
     """
@@ -76,6 +80,7 @@ def _timing(task: "Task", period: Fraction | None, shortest: Fraction, leaders: 
         period = leaders[0][1].period
     elif period is None:
         longest = _longest_slot(task)
+        # The largest multiple of `shortest` up to `longest` or, if there is none, the largest `shortest / n`.
         period = shortest * (longest // shortest) or shortest / math.ceil(shortest / longest)
     for leader, timing in leaders:
         if leader.min_gap != task.min_gap:

@@ -4,6 +4,9 @@ The *wait graph* says what waits for what in one hyperperiod. Each path in it fr
 between the two, and each cycle must fit into the hyperperiods that it spans, or else a backlog grows for ever. The
 tolerance is the least ratio of time to work over all of these. Dinkelbach's method finds it: take the longest paths at
 the present factor, lower the factor to their least ratio, and repeat until nothing changes.
+
+A longest path to a node begins at a release, its `origin`, and holds some `work`. So the node ends no earlier than
+origin + factor × work. A *chain* is a path of tasks, with limits on how long data takes along it.
 """
 
 import functools
@@ -28,7 +31,10 @@ MOST_INTERPRETED_NODES = 50_000
 DIGITS = 12
 """The significant digits of a tolerance. Further ones are the noise of floating-point sums."""
 SECONDS_PER_LAYER = 2e-6
-"""The estimated time that each layer of the workload adds. A solve keeps it back, so a larger one searches less."""
+"""The time that working out a tolerance takes for each layer of the workload, as an estimate.
+
+A solve sets that time aside, so a larger value leaves less for its search.
+"""
 SECONDS_PER_RUN = 0.3e-6
 """The same for each run of a layer in the hyperperiod. A job counts as two more."""
 SECONDS_PER_READ = 40e-6
@@ -90,13 +96,14 @@ def graph_tolerance(workload: Workload, jobs: Jobs, graph: WaitGraph) -> Toleran
     due = graph.release[graph.end_node] + allowed
     paths, loops = _new_paths(graph, graph.release)
     factor = UNBOUNDED
+    # What last lowered the factor: a cycle through `node_on_cycle` or, if that is -1, the due time of `job`.
     job = -1
     node_on_cycle = -1
     for passes in itertools.count():
         is_changing = loops.extend_paths(paths, factor)
         work = paths.work[graph.end_node]
         available = due - paths.origin[graph.end_node]
-        is_bounded = work * UNBOUNDED > abs(available)
+        is_bounded = work * UNBOUNDED > abs(available)  # false for a path without work, which has no ratio
         ratios = np.divide(available, work, out=np.full(len(due), UNBOUNDED), where=is_bounded)
         if ratios.min() < factor:
             job = int(ratios.argmin())
@@ -104,7 +111,8 @@ def graph_tolerance(workload: Workload, jobs: Jobs, graph: WaitGraph) -> Toleran
             node_on_cycle = -1
         elif not is_changing:
             break
-        if passes and is_changing:  # a cycle closes only when a pass meets the one before
+        # A cycle with too much work changes the paths in every pass, so the search for one can skip the first pass.
+        if passes and is_changing:
             factor, node = loops.tightest_cycle(paths, factor)
             if node >= 0:
                 node_on_cycle = node
@@ -138,12 +146,13 @@ def _new_paths(graph: WaitGraph, release: Floats) -> tuple[Paths, _Loops]:
     )
     if nodes > MOST_INTERPRETED_NODES or load_kernels.cache_info().currsize:
         return paths, load_kernels()
-    views = Paths(*(array.data for array in paths))
+    views = Paths(*(array.data for array in paths))  # memoryviews of the same arrays, which are quicker to index
     return paths, _Loops(lambda _, factor: extend_paths(views, factor), lambda _, factor: tightest_cycle(views, factor))
 
 
 def _first_late_behind(node: int, graph: WaitGraph, due: Floats, factor: float) -> int:
     """Find the job that is late first while a backlog builds up at `node`: the one with the least slack after it."""
+    # With no other node ever released, the longest paths all begin at `node`.
     only_release = np.where(np.arange(len(graph.time)) == node, 0.0, -np.inf)
     paths, loops = _new_paths(graph, only_release)
     while loops.extend_paths(paths, factor):
@@ -153,10 +162,10 @@ def _first_late_behind(node: int, graph: WaitGraph, due: Floats, factor: float) 
 
 
 def _allowed_responses(workload: Workload, jobs: Jobs, graph: WaitGraph) -> tuple[Floats, Ints]:
-    """For each job, the longest time from its release to its end, and the task or chain that demands it.
+    """For each job, the longest time allowed from its release to its end, and the task or chain that demands it.
 
-    With the planned producers a chain's origins are fixed, so its limits are deadlines of its last task's jobs. Chains
-    are numbered after the tasks.
+    Every job reads the same jobs as in the schedule, so the release that its data stems from is fixed. A chain's limits
+    are therefore deadlines for its last task's jobs. Tasks and chains are numbered as in `possible_failures`.
     """
     counts = dict(zip(jobs, np.diff(graph.first_job).tolist(), strict=True))
     first_job = dict(zip(jobs, graph.first_job.tolist(), strict=False))
@@ -170,6 +179,8 @@ def _allowed_responses(workload: Workload, jobs: Jobs, graph: WaitGraph) -> tupl
         last = chain.path[-1]
         outputs = np.arange(counts[last])
         for key, limit in chain.limits().items():
+            # An age counts from the origin of an output's own data, and a reaction from that of the output before.
+            # Going back along the path turns `numbers` into jobs of the first task.
             numbers = outputs if key == "max_age" else outputs - 1
             for reader, producer in itertools.pairwise(reversed(chain.path)):
                 hyperperiods, position = np.divmod(numbers, counts[reader])

@@ -23,8 +23,10 @@ def unrolled(placement: Placement, periodic: CompiledWorkload, per_job: Compiled
     """Repeat a placement on `periodic` for each job of `per_job`."""
     periodic_arrays = periodic.arrays
     per_job_arrays = per_job.arrays
+    # These are all by layer of `per_job`. In `periodic` each task has one job, so a task's number is also its job's.
     job = per_job_arrays.job
     task = per_job_arrays.task[per_job_arrays.job]
     same_layer = periodic_arrays.first_layer[task] + np.arange(len(job)) - per_job_arrays.first_layer[job]
+    # An option is a layer on one device. Each layer takes the same position among its options as its periodic self.
     option = per_job_arrays.first_option[:-1] + (placement.option - periodic_arrays.first_option[:-1])[same_layer]
     return Placement(option, placement.start[same_layer] + per_job_arrays.release[job] - periodic_arrays.release[task])

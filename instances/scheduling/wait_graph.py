@@ -4,6 +4,9 @@ The graph holds one hyperperiod, and repeats for ever. One repetition is a *lap*
 *rows*, each of which is some layers of one job that run back to back on one device. Each job has two more nodes, which
 take no time: one before its first rows, and one after its last. A node starts once its job is released and all its
 waits are over. This is how the executor's `plan` policy runs a table.
+
+A per-job schedule *lists* every job of the hyperperiod. A strictly periodic one lists one job for each task, which the
+task's other jobs repeat. A task's *producers* are the tasks that it `reads` or is `after`.
 """
 
 import contextlib
@@ -34,7 +37,7 @@ class Waits(NamedTuple):
     target: Ints
     delay: Floats
     back: Ints
-    """How many laps before the target's the source runs."""
+    """How many laps earlier the source runs than the target: 0 for the same lap, 1 for the lap before."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,14 @@ class WaitGraph:
     end_node: Ints
     """For each job, the node that waits for its last rows."""
     producers: dict[tuple[str, str], Ints]
-    """For a task and one that it reads or is after, the number of that one's job that each of its jobs uses."""
+    """`producers[reader, producer][k]` is the producer's job whose output the reader's job k uses.
+
+    The keys are tasks' names. Here jobs are counted within their task, and -1 is its last job of the lap before.
+    """
     job: Ints
     """Each node's job."""
     lap: Ints
-    """How many hyperperiods after that of its job each node runs."""
+    """For each node, how many laps after its job's own lap it runs. A job may run on past its hyperperiod's end."""
     release: Floats
     """The release of each node's job, counted from the start of the lap in which the node runs."""
     time: Floats
@@ -92,14 +98,14 @@ class _Node(NamedTuple):
 
 @dataclass
 class _ListedJobs:
-    """The nodes and waits of the jobs that a schedule lists. A strictly periodic one lists one for each task."""
+    """The nodes and waits of the jobs that a schedule lists."""
 
     device_numbers: dict[str, int]
     resolution: float
     """The difference below which two times count as equal."""
     nodes: list[_Node] = field(default_factory=list)
     waits: list[tuple[int, int, float]] = field(default_factory=list)
-    """Each wait's source, target and delay. Nodes are counted from the first of their job."""
+    """Each wait's source, target and delay. Nodes are counted within their job: 0 is its start, and 1 its first row."""
     layer_times: list[float] = field(default_factory=list)
     node_counts: list[int] = field(default_factory=list)
     wait_counts: list[int] = field(default_factory=list)
@@ -107,14 +113,16 @@ class _ListedJobs:
     def add(self, job: ScheduledJob) -> None:
         """Add a job's start node, its rows and its end node, and the waits between them."""
         pieces = pieces_of(job, self.resolution)
+        # Where a schedule reserves a margin, `job` holds times and transfers that were multiplied by `job.stretch`.
+        # The graph holds the stated ones, so that its users can apply a factor of their own.
         times = [run.time / job.stretch for run in job.runs]
         rows = []
         waits = []
         for node, (first, last, inputs) in enumerate(pieces, start=1):
-            head = job.runs[first]
+            first_run = job.runs[first]
             time = sum(times[first : last + 1])
-            device = self.device_numbers[head.device] if time else NO_DEVICE
-            middle = (head.start + job.runs[last].end) / 2
+            device = self.device_numbers[first_run.device] if time else NO_DEVICE
+            middle = (first_run.start + job.runs[last].end) / 2
             rows.append(_Node(middle, time, device, len(self.layer_times) + first, last - first + 1))
             for source, delay in inputs.items():
                 waits.append((source + 1, node, delay / job.stretch))
@@ -143,48 +151,54 @@ def wait_graph(workload: Workload, jobs: Jobs) -> WaitGraph:
         listed.add(each)
     original, shift = _repetitions(jobs, counts)
 
+    # Nodes are numbered in three ways:
+    # - *listed*: by position in `listed.nodes`. This indexes `middle`, `time`, `device` and the two layer columns.
+    # - *unrolled*: job by job through the hyperperiod. This indexes `job`, `planned` and `lap`, and `first_node` holds
+    #   each job's first such number.
+    # - *final*: in the order in which they run within a lap, as the graph has them.
     sizes = ints(listed.node_counts)[original]
     first_node = csr_offsets(sizes)
     job = np.repeat(np.arange(len(original)), sizes)
-    copied = csr_members(csr_offsets(listed.node_counts), original)
+    listed_of_unrolled = csr_members(csr_offsets(listed.node_counts), original)
     middle, time, device, first_layer, layer_count = (np.array(column) for column in zip(*listed.nodes, strict=True))
-    # Rows are ordered by their middles, which rounding cannot swap as it can one row's end and the next one's start.
-    planned = middle[copied] + shift[job]
+    # Rows are ordered by their middles. Rounding may swap one row's end with the next one's start, but not two middles.
+    planned = middle[listed_of_unrolled] + shift[job]
     lap = np.floor((planned + resolution) / hyperperiod).astype(np.int64)
 
     first_job = csr_offsets([counts[name] for name in jobs])
     producers = _producers(jobs, counts, resolution)
     between = _waits_between_jobs(producers, list(jobs), first_job, first_node)
-    waits = _joined([_waits_within_jobs(listed, original, first_node), *between])
-    waits = waits._replace(back=waits.back + lap[waits.target] - lap[waits.source])
+    source, target, delay, laps_between_jobs = _joined([_waits_within_jobs(listed, original, first_node), *between])
+    # A node may run in a later lap than its job's, so the laps between two nodes differ from those between their jobs.
+    back = laps_between_jobs + lap[target] - lap[source]
 
-    order = _order(planned - lap * hyperperiod, waits, resolution)
-    number = np.empty_like(order)
-    number[order] = np.arange(len(order))
-    copied = copied[order]
-    waits = waits._replace(source=number[waits.source], target=number[waits.target])
-    waits = _by_target(_joined([waits, *_waits_for_hardware(workload, device[copied])]))
+    unrolled_of_final = _order(planned - lap * hyperperiod, Waits(source, target, delay, back), resolution)
+    final_of_unrolled = np.empty_like(unrolled_of_final)
+    final_of_unrolled[unrolled_of_final] = np.arange(len(unrolled_of_final))
+    listed_of_final = listed_of_unrolled[unrolled_of_final]
+    data_waits = Waits(final_of_unrolled[source], final_of_unrolled[target], delay, back)
+    waits = _by_target(_joined([data_waits, *_waits_for_hardware(workload, device[listed_of_final])]))
     releases = np.array([each.release for each in itertools.chain(*jobs.values())])[original] + shift
     return WaitGraph(
         hyperperiod=hyperperiod,
         first_job=first_job,
-        start_node=number[first_node[:-1]],
-        end_node=number[first_node[1:] - 1],
+        start_node=final_of_unrolled[first_node[:-1]],
+        end_node=final_of_unrolled[first_node[1:] - 1],
         producers=producers,
-        job=job[order],
-        lap=lap[order],
-        release=(releases[job] - lap * hyperperiod)[order],
-        time=time[copied],
-        first_layer=first_layer[copied],
-        layer_count=layer_count[copied],
+        job=job[unrolled_of_final],
+        lap=lap[unrolled_of_final],
+        release=(releases[job] - lap * hyperperiod)[unrolled_of_final],
+        time=time[listed_of_final],
+        first_layer=first_layer[listed_of_final],
+        layer_count=layer_count[listed_of_final],
         layer_time=np.array(listed.layer_times),
         waits=waits,
-        first_wait=csr_offsets(np.bincount(waits.target, minlength=len(order))),
+        first_wait=csr_offsets(np.bincount(waits.target, minlength=len(unrolled_of_final))),
     )
 
 
 def _repetitions(jobs: Jobs, counts: dict[str, int]) -> tuple[Ints, Floats]:
-    """For each job of the hyperperiod, the listed job that it repeats, and how much later than that one it is."""
+    """For each job of the hyperperiod, the listed job that it repeats, and the time by which it is later."""
     originals = []
     shifts = []
     listed = 0
@@ -197,7 +211,7 @@ def _repetitions(jobs: Jobs, counts: dict[str, int]) -> tuple[Ints, Floats]:
 
 
 def _producers(jobs: Jobs, counts: dict[str, int], resolution: float) -> dict[tuple[str, str], Ints]:
-    """Find the job that the schedule gives each job, of each task that it reads or is after."""
+    """Find which job of each of its producers every job uses, in the form of `WaitGraph.producers`."""
     tasks = [own[0].task for own in jobs.values()]
     links = sum(counts[task.name] * (len(task.after) + len(task.reads)) for task in tasks)
     limits.require_at_most(links, limits.WAITS, "pairs of jobs that wait for each other")
@@ -214,7 +228,7 @@ def _producers(jobs: Jobs, counts: dict[str, int], resolution: float) -> dict[tu
 
 
 def _waits_within_jobs(listed: _ListedJobs, original: Ints, first_node: Ints) -> Waits:
-    """Copy the listed jobs' waits to each job of the hyperperiod."""
+    """Copy the listed jobs' waits to each job of the hyperperiod. `back` is 0, as if no node ran in a later lap."""
     sizes = ints(listed.wait_counts)[original]
     limits.require_at_most(int(sizes.sum()), limits.WAITS, "pairs of rows that wait for each other")
     copied = csr_members(csr_offsets(listed.wait_counts), original)
@@ -226,7 +240,10 @@ def _waits_within_jobs(listed: _ListedJobs, original: Ints, first_node: Ints) ->
 def _waits_between_jobs(
     producers: dict[tuple[str, str], Ints], tasks: list[str], first_job: Ints, first_node: Ints
 ) -> list[Waits]:
-    """Make each job's start wait for the ends of its producers. `back` counts from job to job, not from lap to lap."""
+    """Make each job's start wait for the ends of the producers' jobs that it uses.
+
+    `back` is the laps between the two jobs, as if no node ran in a later lap than its job.
+    """
     jobs_of = {name: np.arange(first_job[index], first_job[index + 1]) for index, name in enumerate(tasks)}
     waits = []
     for (reader, producer), numbers in producers.items():
@@ -237,7 +254,10 @@ def _waits_between_jobs(
 
 
 def _waits_for_hardware(workload: Workload, device: Ints) -> list[Waits]:
-    """Make each row wait for the one before it on each piece of its hardware, given the nodes' devices in order."""
+    """Make each row wait for the row before it on each device that it keeps busy: its own, or those it `occupies`.
+
+    `device` gives each node's device, with the nodes in their final order.
+    """
     by_device = np.argsort(device, kind="stable")
     bounds = np.searchsorted(device[by_device], np.arange(len(workload.device_names()) + 1))
     users: dict[str, list[Ints]] = defaultdict(list)
@@ -250,7 +270,9 @@ def _waits_for_hardware(workload: Workload, device: Ints) -> list[Waits]:
     for own in users.values():
         rows = np.sort(np.concatenate(own))
         previous = np.roll(rows, 1)
-        waits.append(Waits(previous, rows, np.zeros(len(rows)), ints(previous >= rows)))
+        # The first row waits for the last row of the lap before. If there is only one row, that is itself.
+        wraps_round = previous >= rows
+        waits.append(Waits(previous, rows, np.zeros(len(rows)), ints(wraps_round)))
     return waits
 
 
@@ -260,6 +282,7 @@ def _order(middle: Floats, waits: Waits, resolution: float) -> Ints:
     target = waits.target[waits.back == 0]
     lead = middle[target] - middle[source]
     if ((lead < 0) | ((lead == 0) & (source > target))).any():
+        # Some node would sort before one that it waits for. Move each tied node's middle just past its sources'.
         is_tied = lead <= 2 * resolution
         sources: dict[int, list[int]] = defaultdict(list)
         for before, after in zip(source[is_tied].tolist(), target[is_tied].tolist(), strict=True):
@@ -281,9 +304,10 @@ def _joined(parts: list[Waits]) -> Waits:
 
 
 def _by_target(waits: Waits) -> Waits:
-    """Sort the waits by target, and leave out any for a later node.
+    """Sort the waits by target, and leave out any whose source does not run before its target.
 
-    Only a job that is shorter than a nanosecond has one: it counts as ended when it starts, so it may read itself.
+    Only a job that is shorter than a nanosecond has such a wait. It counts as ended when it starts, so it may read
+    its own output.
     """
     kept = np.flatnonzero((waits.back > 0) | ((waits.back == 0) & (waits.source < waits.target)))
     kept = kept[np.argsort(waits.target[kept], kind="stable")]

@@ -1,4 +1,8 @@
-"""Shortest paths through each network, which bound when every option (a layer on one device) can run."""
+"""Shortest paths through each network, which bound when every option (a layer on one device) can run.
+
+An option's *head* is its earliest start on an empty board, and its *tail* is the least time from its end to its job's
+end. Both are NEVER for an option that cannot be used. A job's `shortest` is a lower bound on its response.
+"""
 
 from layerplan.core.jit.decorators import entry_point, kernel, pasted
 from layerplan.instances.scheduling import arrays as form
@@ -18,7 +22,7 @@ stages_of = kernel(form.stages_of)
 def least_wait(arrays: ScheduleArrays, predecessor: int, source: int, layer: int, option: int) -> int:
     """The transfer from the predecessor's option `source` to the layer's `option`.
 
-    It is NEVER if the rules of segments forbid choosing both.
+    It is NEVER if the rules of segments (consecutive layers that run as one engine) forbid choosing both.
     """
     if (
         predecessor == layer - 1
@@ -31,7 +35,7 @@ def least_wait(arrays: ScheduleArrays, predecessor: int, source: int, layer: int
 
 @entry_point
 def fill_windows(arrays: ScheduleArrays) -> None:
-    """Compute `head`, `tail` and `shortest`. They are exact for a chain, and lower bounds where a network branches."""
+    """Compute `head`, `tail` and `shortest`. They are exact for layers in a row, and lower bounds for branches."""
     _fill_heads(arrays)
     _fill_tails(arrays)
     _fill_shortest(arrays)
@@ -73,7 +77,8 @@ def _fill_tails(arrays: ScheduleArrays) -> None:
 @kernel
 def _fill_shortest(arrays: ScheduleArrays) -> None:
     """Bound each job's response by the quickest path through each of its layers."""
-    # Heads are for a phase of 0. Where a leader has another phase, a later one may hide the wait for it.
+    # A phase is the part of a release that the solver chooses, and heads assume that it is 0. If a job waits for a job
+    # with another phase, the solver may release it after that wait. Its heads then say nothing about its response.
     phases_differ = False
     for layer in range(arrays.num_layers):
         for predecessor in predecessors_of(arrays, layer):

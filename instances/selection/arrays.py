@@ -17,7 +17,10 @@ EPSILON = float(np.finfo(float).eps)
 
 
 def capacity_tolerance(tasks: int) -> float:
-    """Return the factor by which capacities are widened, so that rounding in a sum never refuses an exact fit."""
+    """Return the factor by which capacities are widened, so that rounding in a sum never refuses an exact fit.
+
+    A sum over the tasks rounds once for each. The 4 is a reserve for the other roundings, such as the capacity's own.
+    """
     return 1 + (tasks + 4) * EPSILON
 
 
@@ -119,8 +122,10 @@ def relaxation_at(knapsack: Knapsack, price: Floats) -> Relaxation:
 def rounding_error(knapsack: Knapsack, best: Floats, price: Floats) -> Floats:
     """Return the most by which rounding can lower a bound, or raise the reduced costs of a choice that is near it.
 
-    `best` holds each task's highest value less the price of its uses, which are within the capacity. With several sets
-    of prices, `best` has a column and `price` a row for each.
+    `best[t]` is the highest `value - use @ price` among task t's variants. No variant may use more than the capacity.
+    With several sets of prices, `best` has a column and `price` a row for each.
+
+    The error is a generous count of roundings, times EPSILON, times a bound on the size of what is summed.
     """
     tasks = len(best)
     resources = len(knapsack.capacity)
@@ -129,6 +134,10 @@ def rounding_error(knapsack: Knapsack, best: Floats, price: Floats) -> Floats:
 
 
 def uniform_prices(knapsack: Knapsack) -> Floats:
-    """Return prices of the right size: each whole capacity costs the same, and all cost what choosing well can gain."""
+    """Return a first guess at the prices.
+
+    Each resource's whole capacity costs the same. Together they cost the gap between the highest and the lowest total
+    value of any choice.
+    """
     spread = float((task_maxima(knapsack, knapsack.value) - task_minima(knapsack, knapsack.value)).sum()) or 1.0
     return spread / (len(knapsack.capacity) * knapsack.capacity)

@@ -1,6 +1,7 @@
 """The checker of a choice of variants. It reads the selection as the user wrote it, and nothing that solvers use.
 
-A choice names one variant for each task.
+A choice names one variant for each task. Its objective is the sum of the weighted scores or, under `fair`, the least
+*share*: a task's score as a fraction of its best variant's.
 """
 
 import math
@@ -41,7 +42,8 @@ def check_selection(selection: Selection, result: SelectionResult) -> Verdict:
             shares.append(score / max(scores))
         elif result.objective_name == "fair":
             return Verdict(None, [f"objective: fair needs positive best scores, and {quoted(task.name)} has none"])
-    # In binary, 0.1 + 0.2 is a little more than 0.3. Each use may be rounded like that.
+    # In binary, 0.1 + 0.2 is a little more than 0.3. Each use may be rounded like that. This is twice the
+    # allowance that solvers get, so that what fits for them fits here.
     tolerance = 2 * (len(selection.tasks) + 4) * sys.float_info.epsilon
     for resource, capacity in selection.capacity.items():
         used = math.fsum(uses[resource])

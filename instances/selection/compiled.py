@@ -1,4 +1,7 @@
-"""A selection together with its array form, and the way back from a choice to the user's names."""
+"""A selection together with its array form, and the way back from a choice to the user's names.
+
+A *choice* is an array that holds, for each task, the number of one of its variants. Variants are numbered task by task.
+"""
 
 import itertools
 from dataclasses import dataclass
@@ -27,7 +30,10 @@ class CompiledSelection:
     score: Floats
     """Each variant's score, before its task's weight."""
     allowed: Mask
-    """Whether each variant meets its task's `min_score` and, under two-stream scoring, is not dominated."""
+    """Whether each variant meets its task's `min_score` and, under two-stream scoring, is not dominated.
+
+    A variant is dominated if another of its task is no worse on any metric or resource, and better on one.
+    """
 
     def named(self, choice: Ints) -> dict[str, str]:
         """Turn an array of variant numbers into the name of each task's variant."""
@@ -56,7 +62,7 @@ def compile_selection(selection: Selection) -> CompiledSelection:
     owner = np.repeat(np.arange(len(tasks)), counts)
     score = np.array([score for task in tasks for score in scores_of(task, scoring)])
     allowed = score >= np.array([-np.inf if task.min_score is None else task.min_score for task in tasks])[owner]
-    # Uses and capacities are both in the order of their names.
+    # Uses and capacities are both sorted by name, so a variant that names every resource already has its row in order.
     nothing = dict.fromkeys(resources, 0.0)
     rows = ((each.uses if len(each.uses) == len(nothing) else nothing | each.uses).values() for each in variants)
     use = np.fromiter(itertools.chain.from_iterable(rows), float, len(variants) * len(resources))
@@ -83,8 +89,8 @@ def _undominated(criteria: Floats) -> Mask:
     # In sorted order only a later row can dominate one, and if any does, so does one that is itself undominated.
     for end in range(len(distinct), 0, -ROWS_AT_ONCE):
         start = max(0, end - ROWS_AT_ONCE)
-        others = distinct[start:][undominated[start:]].T.copy()
-        as_good = np.ones((end - start, others.shape[1]), bool)
+        others = distinct[start:][undominated[start:]].T.copy()  # [criterion, rival]
+        as_good = np.ones((end - start, others.shape[1]), bool)  # [row, rival]: whether the rival is nowhere lower
         for theirs, own in zip(others, distinct[start:end].T, strict=True):
             as_good &= theirs >= own[:, None]
         undominated[start:end] = as_good.sum(axis=1) == 1  # only the row itself is as good

@@ -74,6 +74,7 @@ def draw_scores(sizes: list[float], rng: random.Random) -> list[float]:
     """Draw accuracies for a family of networks whose `sizes` rise. The accuracies level off with size."""
     top_score = rng.uniform(50, 90)
     shortfall = rng.uniform(0.2, 0.5)
+    # The lightest falls short of `top_score` by the fraction `shortfall`, which shrinks as a power of the size.
     return [round(top_score * (1 - shortfall * (sizes[0] / size) ** 0.7) + rng.gauss(0, 0.5), 1) for size in sizes]
 
 

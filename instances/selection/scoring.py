@@ -11,7 +11,10 @@ from layerplan.instances.selection.problem import Scoring, SelectionTask, Varian
 
 
 def scaled_metrics(task: SelectionTask) -> list[list[float]]:
-    """Return the metrics as [variant, metric], each as a fraction of its largest value, or FPS would drown the rest."""
+    """Return the metrics as [variant, metric], each as a fraction of its largest value among the task's variants.
+
+    Unscaled, frames per second would outweigh the metrics that lie between 0 and 1.
+    """
     rows = [list(variant.metrics.values()) for variant in task.variants]
     largest = [max(column) or 1.0 for column in zip(*rows, strict=True)]
     return [list(map(operator.truediv, row, largest)) for row in rows]
@@ -38,7 +41,7 @@ def scores_of(task: SelectionTask, scoring: Scoring) -> list[float]:
 def dominated_by(variant: Variant, task: SelectionTask, scoring: Scoring) -> Variant | None:
     """Return a variant that is no worse on any metric or resource and better on one, under two-stream scoring only.
 
-    Those scores are not monotone, so they could otherwise favour a variant that another beats in every way.
+    A two-stream score can fall when a metric rises, so it could otherwise favour a variant that is beaten in every way.
     """
     if scoring.method != "two-stream" or not variant.metrics:
         return None

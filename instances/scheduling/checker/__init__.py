@@ -30,10 +30,11 @@ def check_schedule(workload: Workload, result: ScheduleResult, *, with_tolerance
     resolution = resolution_of(workload)
     if violations := list(assignment_faults(workload, schedule)):
         return Verdict(None, violations)
+    # `stated` holds the jobs at the workload's own times, and `judged` at the times for which the rules must hold.
     stated = lay_out(workload, schedule)
     judged = stated
     if result.objective_name == "margin":
-        # The schedule reserves room for the stretched times, so those are what the rules must hold for.
+        # The margin is the factor by which all times may grow while the starts stay fixed, so judge the grown times.
         margin = margin_of(workload, stated)
         judged = lay_out(workload, schedule, stretch=max(1.0, margin))
     responses = {name: statistics.fmean([job.response for job in jobs]) for name, jobs in stated.items()}
@@ -69,7 +70,7 @@ def check_schedule(workload: Workload, result: ScheduleResult, *, with_tolerance
 
 
 def _follow_chains(workload: Workload, jobs: Jobs) -> tuple[list["ChainTrace"], list[str]]:
-    """The trace of each chain, and a violation for each limit that one exceeds."""
+    """Follow the data along each chain of tasks. Return their ages and reactions, and a violation per broken limit."""
     if not workload.chains:
         return [], []
     # This loads numpy, which `import layerplan` and loading a file do without.

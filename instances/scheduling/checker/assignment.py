@@ -21,7 +21,7 @@ def assignment_faults(workload: Workload, schedule: list[TaskSchedule]) -> Itera
     timings = workload.timings()
     releases = {entry.name: entry.release for entry in schedule}
     cycle = cycle_of(timings)
-    hints = itertools.count()
+    hints = itertools.count()  # counts the unknown names so far, against MOST_HINTS
     yield from _name_faults("task", "", list(tasks), [entry.name for entry in schedule], hints)
     for entry in schedule:
         if entry.name not in tasks:
@@ -44,6 +44,7 @@ def _choice_faults(
     period = float(timing.period)
     if entry.period is not None and not math.isclose(entry.period, period, abs_tol=resolution):
         yield f"period: {name} has the period {period:.10g}, not {entry.period:.10g}"
+    # If the solver chose the release, `phase_of` names the task whose entry states it: this task, or one it is after.
     release = releases.get(timing.phase_of) if timing.phase_of else float(timing.release)
     if timing.phase_of == entry.name and (release is None or not 0 <= release < period):
         yield f"release: {name} needs a `release` from 0 up to its period, {period:.10g}"
@@ -52,6 +53,7 @@ def _choice_faults(
 
 
 def _layer_faults(task: Task, slots: list[Slot], hints: Iterator[int]) -> Iterator[str]:
+    """Describe the wrong layer names in one job's slots, and each layer on a device that cannot run it."""
     expected = [layer.name for layer in task.layers]
     given = [slot.name for slot in slots]
     yield from _name_faults("layer", f" of {quoted(task.name)}", expected, given, hints)
@@ -62,6 +64,7 @@ def _layer_faults(task: Task, slots: list[Slot], hints: Iterator[int]) -> Iterat
 
 
 def _name_faults(what: str, owner: str, expected: list[str], given: list[str], hints: Iterator[int]) -> Iterator[str]:
+    """Describe each missing, repeated or unknown name. `what` is "task" or "layer", and `owner` follows in messages."""
     if given == expected:
         return
     counts = Counter(given)

@@ -26,7 +26,7 @@ def power_by_device(workload: Workload, jobs: Jobs) -> dict[str, float]:
     watts = workload.device_power()
     terms: dict[str, list[float]] = {device: [] for device in workload.device_names()}
     for job in itertools.chain(*jobs.values()):
-        repeats = float(job.repeats)
+        repeats = float(job.repeats)  # the time after which the job recurs
         for layer, run in zip(job.task.layers, job.runs, strict=True):
             terms[run.device].append(layer.power.get(run.device, watts.get(run.device, 0.0)) * run.time / repeats)
     return {device: math.fsum(own) for device, own in terms.items()}

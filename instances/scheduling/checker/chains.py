@@ -1,5 +1,11 @@
 """The age and the reaction of chains, found by following each job of a chain's last task back to its origin.
 
+A chain is a path of tasks along which data flows. Its *age* is the longest time from a release of its first task to the
+end of a last task's job that uses that data. Its *reaction* lasts until the end of the last task's next job.
+
+A schedule *lists* some jobs of each task, which then recur for ever. One such recurrence is a *lap*. Two times that
+differ by less than `resolution` count as equal.
+
 Jobs are numbered without end: job 0 is the first, and a negative number is a job before it in the steady state.
 """
 
@@ -31,7 +37,7 @@ class ChainTrace(NamedTuple):
 
 
 class JobTimes(NamedTuple):
-    """When one task's listed jobs start and end, each counted from its number times the period."""
+    """When one task's listed jobs start and end. Job k's times are counted from its *nominal time*, `k * period`."""
 
     period: Fraction
     start: Floats
@@ -55,9 +61,10 @@ def job_times(jobs: list[ScheduledJob], stretch: float = 1.0) -> JobTimes:
 def jobs_read(reader: JobTimes, producer: JobTimes, numbers: Ints, resolution: float) -> tuple[Ints, Floats]:
     """For each of these jobs of the reader, find the producer's last job that has ended when it starts.
 
-    Returns that job's number, and by how much its number times its period is less than the reader's.
+    Returns that job's number, and the reader's nominal time less that job's nominal time.
     """
-    # Whole numbers of a common step keep a long hyperperiod from costing digits.
+    # Split each reader's nominal time into whole laps of the producer and an `offset`. Doing so in integers keeps a
+    # long hyperperiod from costing digits. `start`, `ends` and `after_lap` all count from the end of those laps.
     ratio = reader.period / producer.repeats
     laps, steps = np.divmod(numbers * ratio.numerator, ratio.denominator)
     repeats = float(producer.repeats)
@@ -66,7 +73,7 @@ def jobs_read(reader: JobTimes, producer: JobTimes, numbers: Ints, resolution: f
     ends = producer.end + np.arange(len(producer.end)) * float(producer.period)
     more_laps = np.floor((start - ends[0]) / repeats).astype(np.int64)
     listed = np.searchsorted(ends, start - more_laps * repeats, side="right") - 1
-    after_lap = more_laps * len(ends) + listed
+    after_lap = more_laps * len(ends) + listed  # a number of jobs
     return laps * len(ends) + after_lap, offset - after_lap * float(producer.period)
 
 
@@ -76,6 +83,8 @@ def trace_chain(chain: Chain, jobs: Jobs, resolution: float, stretch: float = 1.
     cycle = least_common_multiple(each.repeats for each in times.values())
     last = times[chain.path[-1]]
     outputs = np.arange(int(cycle / last.period))
+    # Walk the path backwards. `numbers[i][k]` is the job that output k uses of the task i places before the last one.
+    # `since_origin[k]` grows to the time from the release of its first task's job to output k's nominal time.
     numbers = [outputs]
     since_origin = np.full(len(outputs), -jobs[chain.path[0]][0].release)
     for reader, producer in itertools.pairwise(reversed(chain.path)):
@@ -88,11 +97,11 @@ def trace_chain(chain: Chain, jobs: Jobs, resolution: float, stretch: float = 1.
     ages = since_origin + last.end[outputs % len(last.end)]
     reactions = since_origin + float(last.period) + last.end[(outputs + 1) % len(last.end)]
 
-    worst = int(np.argmax(ages >= ages.max() - resolution))
+    worst = int(np.argmax(ages >= ages.max() - resolution))  # the first of any that tie
     path = [int(by_output[worst]) for by_output in reversed(numbers)]
     jobs_in_cycle = [int(cycle / times[name].period) for name in chain.path]
-    laps = path[0] // jobs_in_cycle[0]
-    path = [number - laps * count for number, count in zip(path, jobs_in_cycle, strict=True)]
+    cycles = path[0] // jobs_in_cycle[0]
+    path = [number - cycles * count for number, count in zip(path, jobs_in_cycle, strict=True)]
     return ChainTrace(chain, _tidy(ages.max()), _tidy(reactions.max()), path)
 
 

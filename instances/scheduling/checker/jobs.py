@@ -1,4 +1,8 @@
-"""A schedule joined with its workload, for the checker: each job, and when each of its layers runs."""
+"""A schedule joined with its workload, for the checker: each job, and when each of its layers runs.
+
+A strictly periodic schedule lists one job for each task, and a per-job schedule lists all jobs of the hyperperiod. A
+*segment* is consecutive layers that a device launches as one engine.
+"""
 
 import itertools
 import math
@@ -59,13 +63,20 @@ class ScheduledJob:
     runs: list[LayerRun]
     """The run of each layer, in file order."""
     launches: list[LayerRun]
-    """What each layer's device starts in order to run it: the layer's whole segment, or else its own run."""
+    """What each layer's device starts in order to run it: the layer's whole segment, or else its own run.
+
+    If no device has segments, this may be the very same list as `runs`, which some methods test for as a short cut.
+    """
     end: float
     stretch: float
+    """The factor by which the workload's times and transfers are multiplied in this job."""
 
     @property
     def response(self) -> float:
-        """The time from the arrival to the last end, less the false digits that subtracting a late release leaves."""
+        """The time from the arrival to the last end. `timing.wait` is a sporadic task's wait before its release.
+
+        It is rounded to the decimals that `end` holds reliably, since subtracting a late release leaves false digits.
+        """
         known_decimals = FLOAT_DIGITS - math.ceil(math.log10(abs(self.end) or 1.0))
         return float(self.timing.wait) + round(self.end - self.release, known_decimals)
 
@@ -163,22 +174,22 @@ def _runs(
     """The run of each layer of one job, in file order."""
     by_name = {slot.name: slot for slot in slots}
     task_name = task.name
-    above = None
+    device_above = None
     runs = []
     for layer in task.layers:
         name = layer.name
         slot = by_name[name]
         device = slot.device
         time = layer.time[device]
-        if device != above:
+        if device != device_above:  # the layer opens a segment, if its device has segments
             time = time + overheads.get(device, 0.0)
-            above = device
+            device_above = device
         runs.append(_new(LayerRun, (slot.start, stretch * time, device, task_name, name, job, None)))
     return runs
 
 
 def _launches(runs: list[LayerRun], segmented: Container[str]) -> list[LayerRun]:
-    """Each layer's launch.
+    """For each layer, the run of its whole segment, or its own run if its device is not among the `segmented`.
 
     A segment holds its device from its first start to its last end, whatever gaps lie between.
     """
@@ -194,7 +205,7 @@ def _launches(runs: list[LayerRun], segmented: Container[str]) -> list[LayerRun]
 
 
 def load_by_device(workload: Workload, jobs: Jobs) -> dict[str, float]:
-    """The fraction of its time that each device is busy, which includes the time that others occupy it."""
+    """The fraction of its time that each device is busy, itself or for a device that lists it in `occupies`."""
     own = dict.fromkeys(workload.device_names(), 0.0)
     for job in itertools.chain(*jobs.values()):
         repeats = float(job.repeats)
@@ -218,12 +229,12 @@ def between_jobs(jobs: Jobs) -> Iterator[tuple[str, LayerRun, float, LayerRun]]:
         for leader in (jobs[name] for name in task_jobs[0].task.after):
             # A strictly periodic schedule lists one job, which stands for all.
             for number in range(max(len(task_jobs), len(leader))):
-                first = number % len(leader)
-                second = number % len(task_jobs)
-                shift = float((second - first) * period)
-                first_run = min(task_jobs[second].runs, key=lambda run: run.start)
-                yield from (("after", run, shift, first_run) for run in leader[first].runs)
+                leader_job = number % len(leader)
+                own_job = number % len(task_jobs)
+                shift = float((own_job - leader_job) * period)
+                first_run = min(task_jobs[own_job].runs, key=lambda run: run.start)
+                yield from (("after", run, shift, first_run) for run in leader[leader_job].runs)
         for number, job in enumerate(task_jobs if len(task_jobs) > 1 else []):
-            shift = 0.0 if number else -float(job.repeats)
+            shift = 0.0 if number else -float(job.repeats)  # job 0 follows the last job of the hyperperiod before
             for earlier, run in dict.fromkeys(zip(task_jobs[number - 1].launches, job.launches, strict=True)):
                 yield "job order", earlier, shift, run

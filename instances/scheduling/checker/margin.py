@@ -1,4 +1,8 @@
-"""The largest factor on all times and transfers that a schedule's devices and starts leave room for."""
+"""A schedule's margin: the largest factor on all times and transfers that its devices and starts leave room for.
+
+A *segment* is consecutive layers that a device starts as one engine. A layer's *launch* is its whole segment, or else
+its own run.
+"""
 
 import bisect
 import itertools
@@ -12,7 +16,7 @@ from layerplan.instances.scheduling.result import LARGEST_MARGIN
 
 def margin_of(workload: Workload, jobs: Jobs) -> float:
     """The largest factor by which all times could grow while the schedule keeps its devices and starts."""
-    # What is shorter than the resolution has a start too coarse to measure it by.
+    # Starts are exact only to the resolution, so a need that is shorter than that gives no meaningful ratio.
     resolution = resolution_of(workload)
     ratios = (available / need for available, need in _allowances(workload, jobs) if need > resolution)
     margin = max(0.0, min([LARGEST_MARGIN, *ratios]))
@@ -35,6 +39,7 @@ def _allowances(workload: Workload, jobs: Jobs) -> Iterator[tuple[float, float]]
             if launches[predecessor] is not launches[layer]:
                 yield _allowance(launches[predecessor], launches[layer].start - launches[predecessor].start, delay)
     yield from (_allowance(earlier, run.start - earlier.start - shift) for _, earlier, shift, run in between_jobs(jobs))
+    # Each run must end before the next one on its hardware starts. With no `others`, that is the next of `runs`.
     for modulus, runs, others in competing_runs(workload, jobs):
         if others:
             yield from _until_next(runs, others, modulus)
@@ -49,9 +54,9 @@ def _allowances(workload: Workload, jobs: Jobs) -> Iterator[tuple[float, float]]
 
 
 def _allowance(run: LayerRun, available: float, delay: float = 0.0) -> tuple[float, float]:
-    """The time available to and needed by a run with `available` from its start.
+    """The time available and the time needed, for a run that must end and then wait `delay` within `available`.
 
-    In a segment, only the last layer counts.
+    `available` counts from the run's start. A segment's layers keep their starts, so only its last layer counts.
     """
     last = run.last or run
     return available - (last.start - run.start), last.time + delay

@@ -19,14 +19,14 @@ MOST_OVERLAPS = 100
 
 
 def competing_runs(workload: Workload, jobs: Jobs) -> Iterator[tuple[float, list[LayerRun], list[LayerRun]]]:
-    """Yield a modulus, the runs of one period on one device, and the other runs there that they must avoid modulo it.
+    """Yield `(modulus, runs, others)`, where no run of `runs` may overlap one of `others` modulo `modulus`.
 
-    Where there are no others, the modulus is the runs' own period and they must avoid each other. A run on a device
-    with `occupies` counts on each device that it occupies.
+    `runs` are all the runs of one period on one device. If `others` is empty, the modulus is that period and the runs
+    must avoid each other. A run on a device with `occupies` counts on each device in that list.
     """
     occupied = workload.occupied()
     repeats = {task_jobs[0].repeats for task_jobs in jobs.values()}
-    common = math.lcm(*(Fraction(period).denominator for period in repeats))
+    common = math.lcm(*(Fraction(period).denominator for period in repeats))  # the periods' common denominator
     by_device: dict[str, dict[int, list[LayerRun]]] = defaultdict(lambda: defaultdict(list))
     for task_jobs in jobs.values():
         period = int(task_jobs[0].repeats * common)
@@ -39,7 +39,7 @@ def competing_runs(workload: Workload, jobs: Jobs) -> Iterator[tuple[float, list
             by_gcd: dict[int, list[LayerRun]] = defaultdict(list)
             for other, others in itertools.islice(by_period.items(), index):
                 by_gcd[math.gcd(period, other)] += others
-            yield from ((modulus / common, runs, others) for modulus, others in by_gcd.items())
+            yield from ((gcd / common, runs, others) for gcd, others in by_gcd.items())
 
 
 def overlap_faults(workload: Workload, jobs: Jobs, resolution: float) -> list[str]:
@@ -76,7 +76,8 @@ def _collisions(
     members = runs + others
     offsets = [run.start % modulus for run in members]
     by_offset = sorted(range(len(members)), key=offsets.__getitem__)
-    # Side 0 is `runs`, and side 1 is `others`. Each has the run that ends last among those passed, and that end.
+    # Side 0 is `runs`, and side 1 is `others`. Of a side's runs that the sweep has passed, `holder[side]` ends last,
+    # at `busy_until[side]`. A run is compared with the side `must_avoid[side]`.
     holder = [members[0], members[-1]]
     busy_until = [-math.inf, -math.inf]
     must_avoid = (1, 0) if others else (0, 0)

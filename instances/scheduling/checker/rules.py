@@ -1,6 +1,7 @@
 """The checker's rules on releases, precedence, deadlines, the order between jobs, and segments.
 
-A segment is a run of consecutive layers that a device launches as one engine.
+A segment is a run of consecutive layers that a device launches as one engine. A layer's *launch* is its whole segment,
+or else its own run. Two times that differ by less than `resolution` count as equal.
 """
 
 import itertools
@@ -30,7 +31,7 @@ def timing_faults(jobs: Jobs, resolution: float) -> Iterator[str]:
 def _input_faults(job: ScheduledJob, resolution: float) -> Iterator[str]:
     """Describe each start before an input is there.
 
-    A segment needs all its inputs at its start, and outputs at its end.
+    A segment needs all its inputs at its start, and gives its outputs only at its end.
     """
     for predecessor, delay, layer in job.inputs():
         producer = job.launches[predecessor]
@@ -49,7 +50,7 @@ def _input_faults(job: ScheduledJob, resolution: float) -> Iterator[str]:
 
 
 def count_segments(workload: Workload, jobs: Jobs) -> dict[str, int]:
-    """How many segments each device with segments holds, including those of the devices that occupy it.
+    """How many segments each device with segments holds, including those of devices that list it in `occupies`.
 
     A segment that several jobs of a task share counts once.
     """
