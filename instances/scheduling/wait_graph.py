@@ -177,6 +177,7 @@ def wait_graph(workload: Workload, jobs: Jobs) -> WaitGraph:
     final_of_unrolled[unrolled_of_final] = np.arange(len(unrolled_of_final))
     listed_of_final = listed_of_unrolled[unrolled_of_final]
     data_waits = Waits(final_of_unrolled[source], final_of_unrolled[target], delay, back)
+    del source, target, laps_between_jobs  # 80 MB each at the limit on waits, and the next step needs the most memory
     waits = _by_target(_joined([data_waits, *_waits_for_hardware(workload, device[listed_of_final])]))
     releases = np.array([each.release for each in itertools.chain(*jobs.values())])[original] + shift
     return WaitGraph(
