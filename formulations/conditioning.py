@@ -63,8 +63,9 @@ def conditioned(form: Any) -> Matrix:
     """The matrix of a model that Pyomo has compiled, with costs around 1 and without negligible coefficients."""
     cost = form.c.toarray()[0]
     sizes = np.abs(cost[cost != 0])
+    # The geometric mean of the extreme costs, unless dividing by that would leave a cost over LARGEST_NUMBER.
     scale = max(math.sqrt(sizes.min()) * math.sqrt(sizes.max()), sizes.max() / LARGEST_NUMBER) if sizes.size else 1.0
-    side = np.array([int(row.bound_type) for row in form.rows])
+    side = np.array([int(row.bound_type) for row in form.rows])  # 1 for ≤ rhs, -1 for ≥ rhs, 0 for = rhs
     rhs = np.array(form.rhs, dtype=float)
     matrix = Matrix(
         coefficients=form.A,
@@ -85,12 +86,13 @@ def _drop_negligible_terms(matrix: Matrix) -> None:
     """Remove each term that can hardly move its row, and widen the row by as much. No solution is lost."""
     entries = matrix.coefficients
     entries.eliminate_zeros()
-    columns = np.repeat(np.arange(len(matrix.cost)), np.diff(entries.indptr))
+    columns = np.repeat(np.arange(len(matrix.cost)), np.diff(entries.indptr))  # by entry
     largest_value = np.maximum(np.abs(matrix.lower), np.abs(matrix.upper))
     negligible = np.flatnonzero(np.abs(entries.data) * largest_value[columns] < SMALLEST_COEFFICIENT)
     rows = entries.indices[negligible]
-    columns = columns[negligible]
-    extremes = entries.data[negligible] * np.array([matrix.lower[columns], matrix.upper[columns]])
+    variables = columns[negligible]
+    # [2, term]: the value of each negligible term at its variable's lower and upper bound.
+    extremes = entries.data[negligible] * np.array([matrix.lower[variables], matrix.upper[variables]])
     np.subtract.at(matrix.row_lower, rows, extremes.max(axis=0))
     np.subtract.at(matrix.row_upper, rows, extremes.min(axis=0))
     entries.data[negligible] = 0.0

@@ -31,18 +31,18 @@ class ExactRun(Generic[Solution]):
         self._objective_of = objective_of
         self._bound_of = bound_of
         self.best: Solution | None = None
-        """The last of its solutions that beat the incumbent."""
+        """The solver's last solution that beat the incumbent."""
         self.rejected: Solution | None = None
-        """Its last solution, if that was not valid."""
+        """The solver's last solution, if that was not valid."""
 
     @property
     def infeasible(self) -> bool:
-        """Whether it proved that its model has no solution."""
+        """Whether the solver proved that its model has no solution."""
         return bool(self._job.result == "infeasible")
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What the user should know about how it ended."""
+        """What the user should know about how the solver ended."""
         return (ILL_CONDITIONED,) if self._job.result == "ill-conditioned" else ()
 
     def wait(

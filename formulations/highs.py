@@ -51,8 +51,8 @@ def _solve(formulation: Formulation, channel: Channel, settings: Settings) -> Fi
         highs.setOptionValue(option, value)
     highspy.Highs.resetGlobalScheduler(True)  # or a change of threads silently gives no solution
     start = [variable.value for variable in form.columns]
-    sign = int(form.objectives[0].sense)
-    best_bound = -math.inf
+    sign = int(form.objectives[0].sense)  # 1 to minimise, -1 to maximise
+    best_bound = -math.inf  # times `sign`, so that higher is always tighter
     supports_proofs = matrix.supports_proofs()
     bound_error = matrix.bound_error()
 

@@ -6,13 +6,13 @@ from layerplan.core.errors import InputError
 from layerplan.core.processes.jobs import ProcessJob, is_warm, warm_up
 
 DRIVER = "layerplan.formulations.highs"
-"""The module that runs in that process. It is named and not imported, since Pyomo is slow to load."""
+"""The module that runs in HiGHS's process. It is named and not imported, since Pyomo is slow to load."""
 START_UP_SECONDS = 0.5
-"""For a new process to import Pyomo and HiGHS."""
+"""The time for a new process to import Pyomo and HiGHS."""
 SECONDS_PER_ROW = 20e-6
-"""To build a row in Pyomo and hand it to HiGHS."""
+"""The time to build a row in Pyomo and hand it to HiGHS."""
 MOST_ROWS = 3_000_000
-"""A model with this many rows takes about 4 GB in Pyomo."""
+"""The most rows in any model. That many take about 4 GB in Pyomo."""
 USE_NO_MIP = "Try `--solver auto`, which needs no MIP"
 Settings = dict[str, float]
 """HiGHS's options, by its own names."""

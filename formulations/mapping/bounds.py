@@ -13,11 +13,12 @@ from layerplan.instances.mapping.filling import capacity
 
 
 def lower_bound(compiled: CompiledMapping) -> float:
-    """Add up one hop an edge, the second hops that the task's graph forces, and the preemptions that its size does."""
+    """Add up one hop for each edge, the second hops that the task's shape forces, and the unavoidable preemptions."""
     return compiled.pattern.base_cost + _forced_hops(compiled) + _forced_preemption(compiled)
 
 
 def _forced_hops(compiled: CompiledMapping) -> float:
+    """Bound the cost of second hops, from nodes with too many neighbours and from odd cycles."""
     if compiled.arrays.reach.limit == 1:
         return 0.0
     try:
@@ -38,6 +39,7 @@ def _crowding_excess(compiled: CompiledMapping, neighbours: Neighbours) -> float
 
     Such a node's edges are removed from `neighbours`, so that no hop counts twice.
     """
+    # A row of `reach(1)` lists one element's links. With one-way links, it has one row for each direction.
     links = int(np.diff(compiled.target_graph.reach(1).first).max()) * (2 if compiled.target_graph.directed else 1)
     excess = 0.0
     for node, row in enumerate(neighbours):
@@ -51,10 +53,12 @@ def _crowding_excess(compiled: CompiledMapping, neighbours: Neighbours) -> float
 
 def _forced_preemption(compiled: CompiledMapping) -> float:
     """Price the cheapest elements that would be enough for all the nodes, wherever they lie."""
+    # `quota` (the most elements to take), `price` and `usable` are by owner: 0 for the free elements, then each
+    # running task.
     static = compiled.arrays.static
-    if len(static.quota) == 1:
+    if len(static.quota) == 1:  # nothing is running
         return 0.0
     usable = np.zeros(len(static.quota), int)
-    capacity(static, usable)
+    capacity(static, usable)  # fills `usable` with the number of each owner's elements that suit some node
     prices = np.sort(np.repeat(static.price, np.minimum(usable, static.quota)))
-    return float(prices[: len(static.kind)].sum())
+    return float(prices[: len(compiled.pattern.names)].sum())

@@ -1,6 +1,7 @@
 """Infeasibility certificates: quick proofs that there is no placement, each with what would help.
 
-An element is one processing element of the accelerator.
+A placement gives each node of the task its own processing element of the accelerator, with the two ends of each edge
+within the hop limit of each other. Nodes of one *kind* have the same needs, and so fit the same elements.
 """
 
 from itertools import combinations
@@ -15,13 +16,18 @@ from layerplan.instances.mapping.filling import capacity
 
 MOST_KINDS_COMBINED = 6
 """With up to this many kinds of node every subset is tested, so each one more doubles the work."""
+FUSED_SHARE = 0.75
+"""The most stages that the advice to fuse suggests, as a share of the nodes.
+
+It is below 1 so that the advice fuses some nodes even where only one kind of element is short.
+"""
 MORE_HOPS = "Raise max_hops, or set it to auto."
 
 
 def shortage_certificate(compiled: CompiledMapping) -> str | None:
     """Explain that some kinds of node have too few elements (Hall's condition), or return None.
 
-    No hop limit can cure that.
+    No hop limit can cure a shortage.
     """
     nodes = len(compiled.pattern.names)
     kinds = range(len(compiled.pattern.kinds))
@@ -31,7 +37,7 @@ def shortage_certificate(compiled: CompiledMapping) -> str | None:
             f"{_fusing_advice(compiled)}"
         )
     sizes = range(1, len(kinds) + 1) if len(kinds) <= MOST_KINDS_COMBINED else (1, len(kinds))
-    wanted = np.bincount(compiled.pattern.kind)
+    wanted = np.bincount(compiled.pattern.kind)  # by kind: its number of nodes
     for group in (list(group) for size in sizes for group in combinations(kinds, size)):
         available = _available(compiled, group)
         if available < wanted[group].sum():
@@ -40,9 +46,12 @@ def shortage_certificate(compiled: CompiledMapping) -> str | None:
 
 
 def _available(compiled: CompiledMapping, kinds: list[int]) -> int:
-    """Count the elements that nodes of these kinds could have at once."""
-    static = compiled.arrays.static
-    return capacity(static._replace(fits=static.fits[kinds]), np.zeros(len(static.quota), int))
+    """Count the elements that nodes of these kinds could have at once: free ones, and those that tasks can spare."""
+    domains = compiled.arrays.static
+    of_these_kinds = domains._replace(fits=domains.fits[kinds])  # `fits` has a bitset of elements for each kind
+    # `capacity` counts into this array. Like `quota`, it has an entry for the free elements and for each running task.
+    usable_by_owner = np.zeros(len(domains.quota), int)
+    return capacity(of_these_kinds, usable_by_owner)
 
 
 def _explain_shortage(compiled: CompiledMapping, group: list[int], wanted: int, available: int) -> str:
@@ -52,7 +61,7 @@ def _explain_shortage(compiled: CompiledMapping, group: list[int], wanted: int, 
     kinds = [compiled.pattern.kinds[kind] for kind in group]
     everything = packed(np.ones(target_graph.size, np.bool_))
     suitable = np.bitwise_or.reduce([target_graph.fitting(kind, everything) for kind in kinds])
-    needs = " or ".join(
+    requirement = " or ".join(
         " and ".join([*map(quoted, needs), *(["a link to itself"] if looped else [])]) or "any element"
         for needs, looped in kinds
     )
@@ -60,7 +69,7 @@ def _explain_shortage(compiled: CompiledMapping, group: list[int], wanted: int, 
     if not total:
         node = compiled.pattern.names[compiled.pattern.kind.tolist().index(group[0])]
         offered = listed(sorted({need for supports in set(target_graph.chip.supports) for need in supports or ()}))
-        lack = f"Node {quoted(node)} needs {needs}, which no element offers"
+        lack = f"Node {quoted(node)} needs {requirement}, which no element offers"
         return f"{lack}{f' (they support {offered})' if offered else ''}. Add such an element, or change the node."
     hot = total - int(sizes_of(suitable & target_graph.cool(problem.max_temperature)))
     held = total - hot - available
@@ -75,11 +84,12 @@ def _explain_shortage(compiled: CompiledMapping, group: list[int], wanted: int, 
     demand = f"{wanted} nodes need" if wanted > 1 else "1 node needs"
     detail = f" ({'; '.join(causes)})" if hot or held else ""
     advice = f"{', or '.join(remedies)}. {_fusing_advice(compiled) if available else ''}".rstrip()
-    return f"{demand} {needs}, but only {available} such elements can be had{detail}. {advice}"
+    return f"{demand} {requirement}, but only {available} such elements can be had{detail}. {advice}"
 
 
 def _fusing_advice(compiled: CompiledMapping) -> str:
-    stages = min(_available(compiled, list(range(len(compiled.pattern.kinds)))), len(compiled.pattern.names) * 3 // 4)
+    all_kinds = list(range(len(compiled.pattern.kinds)))
+    stages = min(_available(compiled, all_kinds), int(FUSED_SHARE * len(compiled.pattern.names)))
     return f"`layerplan fuse --stages {max(1, stages)}` fuses neighbouring nodes into fewer, balanced stages."
 
 
@@ -87,11 +97,16 @@ def structural_certificate(compiled: CompiledMapping) -> str | None:
     """Explain that a node's degree or an odd cycle cannot be held within the hop limit, or return None."""
     graph, reach, _ = compiled.arrays
     names = compiled.pattern.names
-    node_of = np.repeat(np.arange(len(names)), np.diff(graph.first))
-    within = np.diff(reach.first)
-    for side, verb in enumerate(("sends to", "receives from") if reach.back else ("is joined to",)):
+    # `graph` has an entry at each end of each edge. Its `side` is 1 at the receiving end if directions matter, else 0.
+    node_of = np.repeat(np.arange(len(names)), np.diff(graph.first))  # by entry
+    # Row e of `reach` lists the elements that e can send to, and row `reach.back + e` those that can send to e. If all
+    # links are two-way, the two rows are one, and `reach.back` is 0.
+    within = np.diff(reach.first)  # by row: how many elements it lists
+    is_directed = reach.back > 0
+    for side, verb in enumerate(("sends to", "receives from") if is_directed else ("is joined to",)):
         degrees = np.bincount(node_of[graph.side[: len(node_of)] == side], minlength=1)
-        most = within[side * reach.back :][: compiled.target_graph.size].max()
+        first_row = side * reach.back
+        most = within[first_row : first_row + compiled.target_graph.size].max()
         if degrees.max() > most:
             return (
                 f"Node {quoted(names[degrees.argmax()])} {verb} {degrees.max()} others (its degree), "
@@ -106,6 +121,7 @@ def structural_certificate(compiled: CompiledMapping) -> str | None:
 
 
 def _odd_cycle(compiled: CompiledMapping) -> list[int] | None:
+    """Return the nodes of an odd cycle, with the first repeated last, or None if none is found in time."""
     try:
         return next(odd_cycles(neighbours_of(compiled), compiled.budget), None)
     except OutOfTimeError:

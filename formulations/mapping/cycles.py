@@ -11,12 +11,14 @@ Neighbours = list[dict[int, float]]
 """By node: the traffic to and from each other node."""
 MOST_STEPS = 100_000
 """The nodes visited by all searches for short cycles together. A larger value finds longer cycles, in more time."""
+LEAST_STEPS = 50
+"""The nodes that each of those searches may visit, however many searches there are."""
 
 
 def neighbours_of(compiled: CompiledMapping) -> Neighbours:
     """Return the task as an undirected graph without loops, weighted by traffic."""
     neighbours: Neighbours = [{} for _ in compiled.pattern.names]
-    ends = compiled.pattern.ends.tolist()
+    ends = compiled.pattern.ends.tolist()  # the source and the target of each edge in turn
     for one, other, traffic in interruptible(
         zip(ends[::2], ends[1::2], compiled.pattern.traffic.tolist(), strict=True), compiled.budget
     ):
@@ -28,9 +30,10 @@ def neighbours_of(compiled: CompiledMapping) -> Neighbours:
 def odd_cycles(neighbours: Neighbours, budget: Budget) -> Iterator[list[int]]:
     """Yield short closed walks of odd length, with the first node repeated last.
 
-    The caller may remove edges between two of them.
+    The caller may remove edges from `neighbours` before it asks for the next walk.
     """
     depth: dict[int, int] = {}
+    # An edge between two nodes at the same breadth-first depth closes an odd cycle. One end of it is a suspect.
     suspects = []
     for root in range(len(neighbours)):
         queue = [] if root in depth else [root]
@@ -43,13 +46,13 @@ def odd_cycles(neighbours: Neighbours, budget: Budget) -> Iterator[list[int]]:
                 elif depth[other] == depth[node] and other < node:
                     suspects.append(node)
     for suspect in interruptible(suspects, budget):
-        cycle = _odd_cycle_near(neighbours, suspect, max(50, MOST_STEPS // len(suspects)))
+        cycle = _odd_cycle_near(neighbours, suspect, max(LEAST_STEPS, MOST_STEPS // len(suspects)))
         if cycle:
             yield cycle
 
 
 def _odd_cycle_near(neighbours: Neighbours, root: int, steps: int) -> list[int] | None:
-    """Search breadth first over at most `steps` nodes for an edge within one level, which closes an odd cycle."""
+    """Search breadth first over at most `steps` nodes for an edge within one depth, which closes an odd cycle."""
     parent = {root: root}
     depth = {root: 0}
     queue = [root]

@@ -12,14 +12,16 @@ from layerplan.instances.mapping.arrays import sizes_of
 from layerplan.instances.mapping.compiled import CompiledMapping
 
 TERMS_PER_ROW = 12
-"""A row of this many terms takes as long to build as the usual one, by which time and memory are estimated."""
+"""This many terms take as long to build as one typical row, the unit in which time and memory are estimated."""
 
 
 def estimate_rows(compiled: CompiledMapping) -> float:
     """Estimate the number of the MIP's rows without building it. Long rows count as several."""
     graph, reach, static = compiled.arrays
-    choices = sizes_of(static.fits)[static.kind]
+    choices = sizes_of(static.fits)[static.kind]  # by node: how many elements it may take
+    # Each choice at either end of an edge has one row, and at one end another for each hop past the first.
     rows = float(choices @ np.diff(graph.first)) * (1 + (reach.limit - 1) / 2) + float(choices.sum()) / 2
+    # Each row has a term for every element within the hop limit of one element.
     return rows * (1 + compiled.mean_reach / TERMS_PER_ROW)
 
 

@@ -1,6 +1,7 @@
 """The assignment MIP. `on[u, e]` is 1 if node u is on element e, and `far[j, k]` if edge j takes more than k hops.
 
-The reach of a processing element is the set of elements within the hop limit of it.
+The reach of a processing element is the set of elements within the hop limit of it. An *entry* is one end
+of an edge in the task's adjacency lists, and `graph.other[entry]` is the node at the far end.
 """
 
 from collections import defaultdict
@@ -14,11 +15,12 @@ from layerplan.instances.mapping.arrays import MappingArrays, unpacked
 
 
 class MappingModel:
-    """The Pyomo model of a mapping. `base_cost` is the cost of one hop an edge, and `start` a warm start."""
+    """The Pyomo model of a mapping. `base_cost` is the cost if each edge takes one hop, `start` a warm start."""
 
     def __init__(self, arrays: MappingArrays, base_cost: float, start: Ints | None = None) -> None:
         self.arrays = arrays
         graph, reach, static = arrays
+        # By kind of node: the elements that it may take.
         fitting = [np.flatnonzero(row).tolist() for row in unpacked(static.fits, len(static.owner))]
         model = self.model = ConcreteModel("layerplan")
         model.on = Var(
@@ -27,10 +29,12 @@ class MappingModel:
         self.on = [
             {element: model.on[node, element] for element in fitting[kind]} for node, kind in enumerate(static.kind)
         ]
+        """By node: its variable for each element that it may take."""
         self.entries = [
             (node, entry) for node in range(len(self.on)) for entry in range(graph.first[node], graph.first[node + 1])
         ]
         self.edges = [(node, entry) for node, entry in self.entries if node < graph.other[entry]]
+        """Each edge once, as its lower node and its entry there."""
         model.far = Var(
             [(edge, hops) for edge in range(len(self.edges)) for hops in range(1, reach.limit)], within=Binary
         )
@@ -45,12 +49,14 @@ class MappingModel:
     def _near(self, entry: int, element: int, hops: int) -> list[int]:
         """The elements within `hops` of this one, in the edge's direction."""
         graph, reach, _ = self.arrays
+        # An incoming edge has `side` 1. With one-way links, it uses the rows from `reach.back` on, which list senders.
         row = element + graph.side[entry] * reach.back
         span = slice(reach.first[row], reach.first[row + 1])
         near: list[int] = reach.element[span][reach.hops[span] <= hops].tolist()
         return near
 
     def _other_end_near(self, entry: int, element: int, hops: int) -> Any:
+        """The expression that is 1 if the edge's other node is within `hops` of this element."""
         other = self.on[self.arrays.graph.other[entry]]
         return quicksum([other[near] for near in self._near(entry, element, hops) if near in other])
 
@@ -89,7 +95,7 @@ class MappingModel:
         self.taken = defaultdict(list)
         for (_, element), choice in self.model.on.items():
             owner = int(static.owner[element])
-            if owner:
+            if owner:  # 0 marks a free element
                 self.taken[owner].append(choice)
         for owner, choices in self.taken.items():
             rows.add(quicksum(choices) <= int(static.quota[owner]))

@@ -5,9 +5,9 @@ from layerplan.instances.scheduling.problem import POWER, Layer, watts_of
 
 
 def at_least_as_hard(plan: Plan, heavy: PlanVariant, light: PlanVariant) -> bool:
-    """Say whether any schedule with `heavy` gives one with `light`, which has the same graph and is nowhere slower.
+    """Say whether every schedule with `heavy` gives one with `light`.
 
-    Under a cap on power, it must also draw no more.
+    For that, `light` must have the same graph, be nowhere slower, and under a cap on power draw no more.
     """
     if heavy is light:
         return True

@@ -32,12 +32,13 @@ class LoadBound:
 
     def __init__(self, plan: Plan) -> None:
         devices = plan.device_names()
-        timings = plan.workload_of([None] * len(plan.tasks)).timings()
+        timings = plan.workload_of([None] * len(plan.tasks)).timings()  # periods do not depend on the variants
         periods = [float(timings[task.name].period) for task in plan.tasks]
         variants = [
             (variant, period) for task, period in zip(plan.tasks, periods, strict=True) for variant in task.alternatives
         ]
         self._first = csr_offsets([len(variant.layers) for variant, _ in variants])
+        """Variant v owns the layers from `_first[v]` up to `_first[v + 1]`. `_first_option` delimits options so."""
         number = {name: index for index, name in enumerate(devices)}
         layers = [(layer, period) for variant, period in variants for layer in variant.layers]
         self._occupancy = np.zeros((len(devices), len(devices)))
@@ -75,7 +76,8 @@ def _hardest_weights(load: Floats, device: Ints, counts: Ints, occupancy: Floats
     hardest = weights
     highest = 0.0
     for step in range(BALANCING_STEPS):
-        _fill_busy(load, device, first_option, occupancy @ weights, own_load)
+        # A layer pays the weight of each device that it keeps busy, and adds to the load of each.
+        _fill_own_loads(load, device, first_option, occupancy @ weights, own_load)
         busy = own_load @ occupancy
         mean = float(busy @ weights)
         if mean > highest:
@@ -87,13 +89,13 @@ def _hardest_weights(load: Floats, device: Ints, counts: Ints, occupancy: Floats
 
 
 @entry_point
-def _fill_busy(load: Floats, device: Ints, first_option: Ints, weights: Floats, busy: Floats) -> None:
+def _fill_own_loads(load: Floats, device: Ints, first_option: Ints, weights: Floats, own_load: Floats) -> None:
     """Set each device's load, with every layer on the first of its cheapest options at these weights."""
-    for index in range(len(busy)):
-        busy[index] = 0.0
+    for index in range(len(own_load)):
+        own_load[index] = 0.0
     for layer in range(len(first_option) - 1):
         cheapest = first_option[layer]
         for option in range(cheapest + 1, first_option[layer + 1]):
             if load[option] * weights[device[option]] < load[cheapest] * weights[device[cheapest]]:
                 cheapest = option
-        busy[device[cheapest]] += load[cheapest]
+        own_load[device[cheapest]] += load[cheapest]

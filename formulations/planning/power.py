@@ -8,8 +8,8 @@ from layerplan.instances.scheduling.problem import POWER, watts_of
 
 
 def least_power_by_variant(plan: Plan) -> Floats:
-    """The watts that each variant adds to the mean power at least: its `uses`, and each layer's least energy."""
-    timings = plan.workload_of([None] * len(plan.tasks)).timings()
+    """The least watts that each variant adds to the mean power: its `uses`, and its layers' least energy per period."""
+    timings = plan.workload_of([None] * len(plan.tasks)).timings()  # periods do not depend on the variants
     device_power = plan.device_power()
     watts = []
     for task in plan.tasks:

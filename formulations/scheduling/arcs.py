@@ -1,7 +1,8 @@
 """A schedule's rules as difference constraints between times, once each layer has its option (its device).
 
 The times are the layers' starts, followed by the tasks' phases, and then a time that is always 0. A lap is a multiple
-of the greatest common divisor of two layers' periods.
+of the greatest common divisor of two layers' periods. A phase is the part of a release that the solver chooses, and a
+segment is a run of consecutive layers that a device launches as one engine.
 """
 
 from collections.abc import Iterable, Iterator
@@ -70,12 +71,12 @@ def zero_time(arrays: ScheduleArrays) -> int:
 
 
 def origins(arrays: ScheduleArrays) -> Ints:
-    """The time from which each job's `release` counts: its phase, or 0."""
+    """The number of the time from which each job's `release` counts: its phase, or the time that is always 0."""
     return np.where(arrays.phase == FIXED, zero_time(arrays), arrays.num_layers + arrays.phase)
 
 
 def job_orders(arrays: ScheduleArrays) -> Iterator[LayerOrder]:
-    """Yield the orders that make each layer run job after job.
+    """Yield the orders that keep each layer after the same layer of its task's previous job, where deadlines do not.
 
     A task's last job precedes the next hyperperiod's first.
     """
@@ -110,6 +111,7 @@ def precedence_arcs(arrays: ScheduleArrays, options: Ints) -> Arcs:
     earlier, later, laps = ints(list(job_orders(arrays))).reshape(-1, 3).T
     between_jobs = order_arcs(arrays, options, np.column_stack((last[earlier], first[later], laps)))
 
+    # An edge between two segments runs from the last layer of the producer's to the first of the consumer's.
     waiting = layer_of_edge(arrays)
     crosses = first[arrays.predecessor] != first[waiting]
     producer = arrays.predecessor[crosses]
@@ -119,6 +121,7 @@ def precedence_arcs(arrays: ScheduleArrays, options: Ints) -> Arcs:
     delay = arrays.transfer[option] + arrays.transfer_table[arrays.transfer_row[option], source]
     delay *= source != arrays.device[option]
 
+    # A layer that continues a segment starts exactly when the one before it ends, which takes an arc each way.
     inside = np.flatnonzero(arrays.role[options] == CONTINUES)
     return joined(
         [

@@ -1,4 +1,8 @@
-"""Simple bounds from each job's shortest response: on the objective, and on responses that can beat an incumbent."""
+"""Simple bounds from each job's shortest response: on the objective, and on responses that can beat an incumbent.
+
+`compiled.relaxed` is the array form for proofs. It is `compiled.arrays` itself, unless times had to be rounded to whole
+ticks.
+"""
 
 import math
 
@@ -20,7 +24,7 @@ from layerplan.instances.scheduling.periods import gcd_of
 
 
 def lower_bound(compiled: CompiledWorkload) -> float:
-    """A value that no schedule beats: for the response, that of every job and chain with the board to itself."""
+    """A value that no schedule beats. For the response, each job and chain counts as if it had the board to itself."""
     arrays = compiled.relaxed
     if arrays.objective == MAKESPAN:
         return rounded_up(compiled, compiled.value(least_makespan(arrays)))
@@ -40,6 +44,7 @@ def rounded_up(compiled: CompiledWorkload, bound: float) -> float:
     jobs = np.diff(arrays.first_job).tolist()
     weights = [task.weight / count for (task, _), count in zip(compiled.tasks, jobs, strict=True)]
     weights += [chain.weight for chain in compiled.chains]
+    # The objective sums whole ticks times weights, so it is a multiple of the weights' gcd.
     step = 1.0 if arrays.objective == MAKESPAN else float(gcd_of(weights))
     is_rounded = compiled.relaxed is not arrays
     if is_rounded or not step or arrays.objective == MEAN_POWER:
@@ -60,7 +65,8 @@ def no_worse_than(compiled: CompiledWorkload, incumbent: Placement) -> ScheduleA
         return arrays._replace(due=np.minimum(arrays.due, ends_of(compiled.arrays, incumbent).max()))
     gap = float(arrays.weight @ (responses_of(compiled.arrays, incumbent) - arrays.shortest))
     gap += float(arrays.chains.weight @ (ages_of(compiled.arrays, incumbent) - arrays.chains.least_age))
-    gap *= 1 + 1e-9
+    gap *= 1 + 1e-9  # for rounding
+    # By job: how far past its shortest response it can be before it alone uses up the gap.
     delay = np.divide(gap, arrays.weight, out=np.full(len(arrays.weight), np.inf), where=arrays.weight > 0)
     deadline = np.minimum(
         arrays.deadline, arrays.shortest + np.ceil(np.minimum(delay, arrays.deadline)).astype(np.int64)

@@ -2,7 +2,8 @@
 
 Jobs are *numbered* through the chain's cycle, so in a strictly periodic schedule many numbers share the variables of
 one job in the arrays. A job's *nominal release* is its release before any phase that the solver chooses. A *stage* is
-one task at one place on a chain.
+one task at one place on a chain. Its task is the *reader* of the stage before, which is its *producer*. A chain's cycle
+is the time after which all its tasks' jobs repeat.
 
 A binary `fresh` says that a reader starts after a given job of its producer has ended, so that it reads that job or a
 later one. Nothing forces it to be 1 when it could be, since reading an earlier job only makes the age larger.
@@ -32,7 +33,7 @@ from layerplan.instances.scheduling.arrays import (
 
 
 class Reading(NamedTuple):
-    """A job that starts after another has ended, once that other is moved later by `shift` ticks."""
+    """The condition that the job `reader` starts at least `shift` ticks after the job `producer` ends."""
 
     producer: int
     reader: int
@@ -40,7 +41,7 @@ class Reading(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """A job of its producer that a reader may use."""
+    """One of the producer's jobs that a job of the reader may use."""
 
     number: int
     fresh: Any
@@ -90,7 +91,7 @@ class Chains:
         return int(self.arrays.chains.cycle[chain] // self._periods[self.arrays.chains.task[stage]])
 
     def _job(self, stage: int, number: int) -> tuple[int, int]:
-        """The job in the arrays that stands for a stage's job number, and the ticks by which that number is later."""
+        """The job in the arrays that a stage's numbered job repeats, and how many ticks later it does so."""
         task = self.arrays.chains.task[stage]
         first, end = self.arrays.first_job[task : task + 2].tolist()
         index = number % (end - first)
@@ -144,7 +145,7 @@ class Chains:
         return age
 
     def _add_staleness(self, chain: int, stage: int, number: int) -> Staleness:
-        """Make a job's data at least as stale as that of each candidate, unless it reads the next one."""
+        """Return a job's staleness, with a row for each candidate that binds unless the job reads a later candidate."""
         core = self.core
         job, _ = self._job(stage, number)
         if stage == self.arrays.chains.first_stage[chain]:
@@ -179,6 +180,7 @@ class Chains:
         roots = self._roots[reader]
         first_start = min(windows.opens[layer] for layer in roots) + reader_shift
         last_start = min(windows.closes[layer] for layer in roots) + reader_shift
+        # Go back through the producer's jobs, from the last that is released by the reader's latest start.
         read = (last_start - self._nominal_release(stage - 1, 0)) // self._periods[self.arrays.chains.task[stage - 1]]
         candidates: list[Candidate] = []
         while True:
@@ -214,6 +216,7 @@ class Chains:
         """Yield each stage and job number of a chain, with the number of the first task's job that its data is from."""
         first, *later = stages_of(self.arrays.chains, chain)
         per_cycle = self._count(chain, first)
+        # By job number of the stage before: the number of the first task's job that its data is from.
         before = list(range(per_cycle))
         yield from ((first, number, number) for number in before)
         for stage in later:
@@ -243,10 +246,14 @@ class Chains:
                     age.value = max(age.value, staleness + value(self._end(self._job(stage, number)[0])))
 
     def arcs(self, exact: ScheduleArrays, options: list[int]) -> list[Arc]:
-        """The difference constraints that keep the chosen readings and the limits, in the times of `exact`."""
+        """The difference constraints that keep the chosen readings and the limits.
+
+        `exact` is the array form that schedules are built on, whose times, unlike the MIP's, are not rounded down.
+        """
         duration = exact.duration[options].tolist()
         numbers_read = self._numbers_read()
-        lags: dict[tuple[int, int], int] = {}  # from a job's end to a time, of which only the longest matters
+        # By job and time (a layer's start, a phase or 0, numbered as in an `Arc`): the longest lag from the job's end.
+        lags: dict[tuple[int, int], int] = {}
 
         def require(job: int, time: int, lag: int) -> None:
             lags[job, time] = max(lags.get((job, time), -NEVER), lag)

@@ -1,7 +1,8 @@
 """The compact form of the no-overlap constraints: Korst's condition, with one integer for each pair of layers.
 
 A lap is a multiple of the greatest common divisor of two layers' periods. A tick is the unit in which solvers count
-time as whole numbers.
+time as whole numbers. For a pair of layers, `shared` lists the pairs of options (devices) on which they could overlap,
+`laps` the laps at which they could, and `least` and `most` bound the second's start minus the first's.
 """
 
 from collections.abc import Iterator
@@ -34,7 +35,7 @@ class Compact:
             # Some lap always puts the remainder in [0, g), so a layer's own time is all the big-M that is needed.
             remainder = core.offset(pair.first, pair.second, pair.laps.start * pair.gcd) - modulus * model.lap[index]
             for first, second in pair.shared:
-                together = model.runs[first] + model.runs[second] - 1
+                together = model.runs[first] + model.runs[second] - 1  # 1 if both options are chosen, else at most 0
                 rows.add(remainder >= core.duration[first] * tick * together)
                 rows.add(remainder <= modulus - core.duration[second] * tick * together)
 
@@ -53,7 +54,7 @@ class Compact:
         return min(pair.gcd, max(spans))
 
     def staircase(self) -> None:
-        """Add the valid inequalities lap(i, j') ≤ lap(i, j) ≤ lap(i', j), for predecessors i' and j'.
+        """Add the valid inequalities lap(i, j') ≤ lap(i, j) ≤ lap(i', j), where i' precedes i and j' precedes j.
 
         With them, one decision about two layers settles many about the layers before and after them.
         """

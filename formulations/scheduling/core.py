@@ -1,10 +1,13 @@
-"""The part of the scheduling MIP that both forms share: all but no-overlap, segments, chains and symmetry.
+"""The part of the scheduling MIP that its compact and hyperperiod forms share.
+
+That is all but the constraints on overlap, segments, chains and symmetry.
 
 An option is one layer on one device, and `runs[o]` is 1 if option o is chosen. `start[l]` is counted from the release
 of the layer's job, in a unit that keeps all numbers near 1: HiGHS works in floating point, with absolute tolerances. In
 the constraints' docstrings, a prime marks a predecessor.
 
-A tick is the unit in which solvers count time as whole numbers.
+A tick is the unit in which solvers count time as whole numbers. A phase is the part of a release that the solver
+chooses. A window is the range of a layer's or an option's starts, from `head` or `opens` to `latest` or `closes`.
 """
 
 import math
@@ -147,6 +150,7 @@ class CoreModel:
         """Keep each layer after the same layer of the job before, where a long deadline leaves that open."""
         rows = self.model.job_order = ConstraintList()
         for earlier, later, laps in job_orders(self.arrays):
+            # `laps` is -1 from a task's last job to its first, and else 0. Per job, `period[0]` is the hyperperiod.
             rows.add(self.wait(earlier, later) >= laps * int(self.arrays.period[0]) * self.tick)
 
     def deadlines(self) -> None:
@@ -175,7 +179,7 @@ class CoreModel:
         rows = self.model.power_cap = ConstraintList()
         largest = float(self.arrays.power[list(self.model.runs)].max())
         if self.arrays.power_limit < math.inf and largest > 0:
-            scale = 10**USUAL_MAGNITUDE / largest
+            scale = 10**USUAL_MAGNITUDE / largest  # gives this row numbers of the same size as the others
             rows.add(scale * self.power() <= scale * self.arrays.power_limit)
 
     def objective(self) -> None:

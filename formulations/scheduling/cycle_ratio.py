@@ -34,13 +34,15 @@ class _Paths(NamedTuple):
     """The longest known path from the time 0 to each other time."""
 
     time: Ints
+    """By time: the length of its path, or -NEVER while it has none."""
     last_arc: Ints
+    """By time: the last arc of its path, or NO_ARC."""
     visitor: Ints
     """Working memory: the time from which the search for a cycle first came here."""
 
 
 class CriticalCycle(NamedTuple):
-    """The cycle that allows the least factor."""
+    """The cycle that limits the factor most."""
 
     factor: Fraction
     arcs: Ints
@@ -87,13 +89,13 @@ def _longest_paths(arcs: Arcs, lag: Ints, zero: int, deadline: Deadline) -> tupl
     size = int(max(arcs.earlier.max(), arcs.later.max())) + 1
     paths = _Paths(np.full(size, -NEVER), np.full(size, NO_ARC), np.empty(size, np.int64))
     paths.time[zero] = 0
-    while (first := _relax(arcs.earlier, arcs.later, lag, paths, 1 + ARCS_PER_CALL // len(lag))) == UNFINISHED:
+    while (on_cycle := _relax(arcs.earlier, arcs.later, lag, paths, 1 + ARCS_PER_CALL // len(lag))) == UNFINISHED:
         if deadline.interrupted:
             raise OutOfTimeError
-    if first == SETTLED:
+    if on_cycle == SETTLED:
         return paths.time, []
-    cycle = [paths.last_arc[first]]
-    while arcs.earlier[cycle[-1]] != first:
+    cycle = [paths.last_arc[on_cycle]]
+    while arcs.earlier[cycle[-1]] != on_cycle:
         cycle.append(paths.last_arc[arcs.earlier[cycle[-1]]])
     return paths.time, cycle
 

@@ -39,7 +39,7 @@ def mip_input_for(
     """Gather the input of the MIP.
 
     `start` is an incumbent: it is HiGHS's first solution, and tightens the deadlines. `windows` narrows the first and
-    the last start of each option.
+    the last start of each option (a layer on one device).
     """
     arrays = compiled.arrays
     relaxed = compiled.relaxed if start is None else no_worse_than(compiled, start)
@@ -47,7 +47,8 @@ def mip_input_for(
     if windows:
         arrays = arrays._replace(head=head)
         relaxed = relaxed._replace(head=head)
-    start = start and in_order_of_first_use(arrays, start)  # which is the only order that the MIP allows
+    # The MIP breaks symmetry, so it accepts a start only if a pool's equal devices are first used in file order.
+    start = start and in_order_of_first_use(arrays, start)
     jobs = jobs_per_hyperperiod(relaxed, compiled.periods) if form == "hyperperiod" else None
     seconds = compiled.tick / PER_SECOND[compiled.workload.unit]
     return MipInput(arrays, relaxed, latest, seconds, float(compiled.tick), compiled.constant, jobs, start)
@@ -62,7 +63,7 @@ def outcome_of(
 
 
 def best_of(compiled: CompiledWorkload, *outcomes: Outcome[Placement]) -> Outcome[Placement]:
-    """The outcome with the best schedule, and of equals the first."""
+    """The outcome with the best schedule. A tie goes to the first."""
     found = (outcome for outcome in outcomes if outcome.solution)
     return min(found, key=lambda outcome: compiled.objective(cast(Placement, outcome.solution)), default=Outcome())
 

@@ -1,7 +1,8 @@
 """The hyperperiod form of the no-overlap constraints: one big-M disjunction for each pair of jobs that can meet.
 
 A lap is a multiple of the greatest common divisor of two layers' periods. A tick is the unit in which solvers count
-time as whole numbers.
+time as whole numbers. For a pair of layers, `shared` lists the pairs of options (devices) on which they could overlap,
+`laps` the laps at which they could, and `least` and `most` bound the second's start minus the first's.
 """
 
 import math
@@ -25,6 +26,7 @@ class Hyperperiod:
     """
 
     def __init__(self, core: CoreModel, pairs: list[LayerPair], jobs: list[int]) -> None:
+        """`jobs` gives the jobs per hyperperiod for each distinct period."""
         self.core = core
         jobs_of = [jobs[period_class] for period_class in core.arrays.period_class[core.arrays.job]]
         self.meetings = [
@@ -39,7 +41,7 @@ class Hyperperiod:
             before = model.before[index]
             offset = core.offset(pair.first, pair.second, shift)
             for first, second in pair.shared:
-                together = model.runs[first] + model.runs[second] - 1
+                together = model.runs[first] + model.runs[second] - 1  # 1 if both options are chosen, else at most 0
                 # Each big-M is the most by which the windows let its side fail. On different devices the order is
                 # that of the starts, so there a layer's own time is enough.
                 time = core.duration[first]
@@ -65,6 +67,7 @@ class Hyperperiod:
 def _job_offsets(pair: LayerPair, first_jobs: int, second_jobs: int) -> Iterator[int]:
     """Yield m T1 − n T2, in multiples of the periods' gcd, for each pair of jobs whose windows meet."""
     common = math.gcd(first_jobs, second_jobs)
+    # T1 and T2 in multiples of their gcd. A period is inversely proportional to its number of jobs.
     first_period = second_jobs // common
     second_period = first_jobs // common
     for job in range(first_jobs):

@@ -74,8 +74,11 @@ class Lagrangian:
         self.arrays = arrays
         self.level = 0
         self.best = -np.inf
+        """The highest bound so far, in ticks."""
         self._cycle = hyperperiod(compiled.periods)
         self._jobs = [int(self._cycle / period) for period in compiled.periods]
+        """For each period class (each distinct period): its jobs in the hyperperiod."""
+        # A frame is the gcd of all periods. Each gets whole cells, so that every period is a whole number of cells.
         frames = int(self._cycle / gcd_of(compiled.periods))
         is_rounded = compiled.relaxed is not compiled.arrays
         self.converged = arrays.objective != RESPONSE or frames > MOST_CELLS or is_rounded
@@ -88,7 +91,9 @@ class Lagrangian:
         self._priced_jobs = ints(np.flatnonzero(priced))
         self._structure = _forest_of(arrays)
         self._scale = float(arrays.weight.sum()) / max(self._jobs) ** 0.5
+        """The size of a typical price, by which the steps are scaled."""
         self._prices = np.zeros((arrays.num_devices, frames * -(-FIRST_CELLS // frames)))
+        """[device, cell]. The cells are FIRST_CELLS, rounded up to a multiple of the frames."""
         self._begin_level(self._prices)
 
     def _begin_level(self, prices: Floats) -> None:
@@ -96,6 +101,7 @@ class Lagrangian:
         arrays = self.arrays
         cells = prices.shape[1]
         cell = float(self._cycle / self.compiled.tick / cells)
+        # A grid needs at least a point for each cell up to the deadline. Here and below, a few more allow for rounding.
         longest = int(arrays.deadline.max() / cell) + 8
         points = max(longest, int(FIRST_POINTS * POINTS_PER_LEVEL**self.level))
         too_many_prices = len(self._jobs) * prices.size > MOST_PRICES
@@ -106,7 +112,7 @@ class Lagrangian:
         price, usage = np.zeros((2, len(self._jobs), arrays.num_devices, cells))
         self._pricing = Pricing(cell, price, usage, ints([cells // jobs for jobs in self._jobs]), points)
         layers = arrays.num_layers
-        widest = int(np.diff(arrays.first_option[arrays.first_layer]).max())
+        widest = int(np.diff(arrays.first_option[arrays.first_layer]).max())  # the most options in one job
         self._forest = Forest(
             self._priced_jobs,
             *self._structure,
@@ -153,6 +159,7 @@ class Lagrangian:
         latest = latest_starts(arrays)
         pricing = self._pricing
         forest = self._forest
+        # Twice the gap to the best bound, since the bound at the present prices may be lower than the best.
         bound, _ = self._evaluate(self._prices, gap=2 * max(0.0, cost - self.best) / pricing.cell)
         scratch = np.empty_like(forest.cheapest), np.empty_like(forest.arrival)
         narrow_windows(arrays, pricing, forest, (cost - bound) / pricing.cell, *scratch, head, latest)
@@ -166,10 +173,13 @@ class Lagrangian:
         pricing.usage[:] = 0.0
         # A layer pays for every device that it keeps busy, and counts as demand for each.
         to_pay = prices if occupancy is None else occupancy @ prices
+        # A layer runs at the same offset in each period, so the prices of all its periods are folded into one.
         for period_class, (jobs, cells) in enumerate(zip(self._jobs, pricing.cells, strict=True)):
             pricing.price[period_class, :, :cells] = to_pay.reshape(devices, jobs, cells).sum(axis=1)
         paid = price_jobs(self.arrays, pricing, self._forest, gap)
         usage = pricing.usage if occupancy is None else occupancy.T @ pricing.usage
+        # Cell c is charged at max(price[c], price[c - 1]), and `charged[c]` is 1 if that is its own price, or half in a
+        # tie. So the supply that price[c] is charged for is charged[c] + (1 - charged[c + 1]).
         previous = np.roll(prices, 1, axis=1)
         charged = (prices > previous) + 0.5 * (prices == previous)
         subgradient = np.roll(charged, -1, axis=1) - charged - 1
@@ -182,7 +192,7 @@ class Lagrangian:
 def _forest_of(arrays: ScheduleArrays) -> tuple[Ints, Ints]:
     """Each job's last layer on its longest path, and each layer's successor on the longest path from it."""
     first = arrays.first_option[:-1]
-    onwards = np.minimum.reduceat(arrays.duration + arrays.tail, first)
+    onwards = np.minimum.reduceat(arrays.duration + arrays.tail, first)  # by layer: from its start to its job's end
     waiting = layer_of_edge(arrays)
     before = arrays.predecessor
     edges = np.flatnonzero(arrays.job[waiting] == arrays.job[before])
@@ -190,4 +200,5 @@ def _forest_of(arrays: ScheduleArrays) -> tuple[Ints, Ints]:
     successor = np.full(arrays.num_layers, NONE)
     successor[before[edges]] = waiting[edges]  # of several, the last and so the longest stays
     ends = np.where(successor == NONE, np.minimum.reduceat(arrays.head + arrays.duration, first), -1)
-    return np.lexsort((ends, arrays.job))[arrays.first_layer[1:] - 1], successor
+    by_job_and_end = np.lexsort((ends, arrays.job))
+    return by_job_and_end[arrays.first_layer[1:] - 1], successor

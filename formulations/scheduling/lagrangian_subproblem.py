@@ -6,6 +6,9 @@ exactly on the next layer's grid: rounding costs time only at a change of device
 rounded down by less than one cell, is among those searched.
 
 A branching network keeps one successor per layer, which makes it a forest that the same recursion solves.
+
+An option's *head* is its earliest start, and its *tail* the least time from its end to its job's end. A period class is
+one distinct period. The few cells or points that are added to some lengths are spare room for rounding at their ends.
 """
 
 import math
@@ -49,9 +52,7 @@ class Pricing(NamedTuple):
 
 
 class Forest(NamedTuple):
-    """The jobs' networks cut down to one successor per layer, with the dynamic program's solution and its scratch
-    space.
-    """
+    """The jobs' networks cut down to one successor per layer, with the dynamic program's solution and scratch space."""
 
     jobs: Ints
     """The jobs that pay prices, which are those with a fixed release."""
@@ -69,6 +70,7 @@ class Forest(NamedTuple):
     """The cost of its cheapest schedule."""
     # Scratch.
     grid: np.ndarray
+    """By option: its GRID record."""
     point: Ints
     """Each layer's grid point in the cheapest schedule."""
     cheapest: Floats
@@ -83,7 +85,7 @@ class Forest(NamedTuple):
 def price_jobs(arrays: ScheduleArrays, pricing: Pricing, forest: Forest, gap: float) -> float:
     """Return the least total of weighted responses and prices paid, and add what those schedules occupy to `usage`.
 
-    The grids cover every schedule that costs up to `gap` more than a job's former one.
+    The grids cover every schedule that costs up to `gap` more than the job's schedule from the call before.
     """
     total = 0.0
     for job in forest.jobs:
@@ -91,6 +93,7 @@ def price_jobs(arrays: ScheduleArrays, pricing: Pricing, forest: Forest, gap: fl
         deadline = arrays.deadline[job] / pricing.cell
         forest.longest[job] = deadline
         if forest.option[forest.last[job]] != NONE and weight > 0:
+            # The response that would by itself cost as much as that schedule and the gap, and one cell to spare.
             affordable = (_visit_schedule(arrays, pricing, forest, job, False) + gap) / weight + 1
             forest.longest[job] = min(deadline, max(arrays.shortest[job] / pricing.cell, affordable))
         least = _trace_back(arrays, pricing, forest, job, fill_job(arrays, pricing, forest, job))
@@ -129,13 +132,17 @@ def fill_job(arrays: ScheduleArrays, pricing: Pricing, forest: Forest, job: int)
 
 @kernel
 def _first_cell(arrays: ScheduleArrays, pricing: Pricing, job: int) -> int:
+    """The cell at which `running` begins: one before the release, since a grid can begin a step before its head."""
     cell: int = math.floor(arrays.release[job] / pricing.cell) - 1
     return cell
 
 
 @kernel
 def _finest_step(arrays: ScheduleArrays, pricing: Pricing, forest: Forest, job: int, longest: float) -> float:
-    """The least power of two at which the widest window of any option, that of a side branch, still fits its grid."""
+    """The finest grid step, a power of two, at which the widest window of starts still fits in `pricing.points`.
+
+    That window belongs to the option with the shortest path through it, which is usually on a side branch.
+    """
     least = NEVER
     for option in range(arrays.first_option[arrays.first_layer[job]], arrays.first_option[arrays.first_layer[job + 1]]):
         least = min(least, arrays.head[option] + arrays.duration[option] + arrays.tail[option])
@@ -147,8 +154,8 @@ def _finest_step(arrays: ScheduleArrays, pricing: Pricing, forest: Forest, job: 
 
 
 @kernel
-def _visit_schedule(arrays: ScheduleArrays, pricing: Pricing, forest: Forest, job: int, occupy: bool) -> float:
-    """Return the cost of the job's schedule at the current prices. With `occupy`, also add it to `usage`."""
+def _visit_schedule(arrays: ScheduleArrays, pricing: Pricing, forest: Forest, job: int, add_usage: bool) -> float:
+    """Return the cost of the job's schedule at the current prices. With `add_usage`, also add it to `usage`."""
     period_class = arrays.period_class[job]
     last = forest.last[job]
     cost = arrays.weight[job] * (
@@ -162,7 +169,7 @@ def _visit_schedule(arrays: ScheduleArrays, pricing: Pricing, forest: Forest, jo
             share = min(end, cell + 1) - max(start, cell)
             column = cell % pricing.cells[period_class]
             cost += share * pricing.price[period_class, device, column]
-            if occupy:
+            if add_usage:
                 pricing.usage[period_class, device, column] += share
     return float(cost)
 
@@ -203,6 +210,7 @@ def _lay_grid(
     grid["points"] = 0
     if arrays.head[option] >= NEVER or arrays.tail[option] >= NEVER:
         return used
+    # Move the origin back by less than a step, so that the predecessor on the same device ends exactly on a point.
     for predecessor in predecessors_of(arrays, layer):
         for source in options_of(arrays, predecessor):
             if (
@@ -248,16 +256,19 @@ def fill_costs(
     origin = forest.grid[option]["origin"]
     if len(costs) == 0:
         return
+    # The start and the end at the first grid point, in steps of `running`. Between two steps the price is interpolated.
     start = max(0.0, (origin - _first_cell(arrays, pricing, job)) / step)
     end = start + arrays.duration[option] / pricing.cell / step
     running = forest.running[arrays.device[option]]
     before_start = running[int(start) :]
     before_end = running[int(end) :]
-    start = start - int(start)
-    end = end - int(end)
+    start_fraction = start - int(start)
+    end_fraction = end - int(end)
     for point in range(len(costs)):
-        paid_by_end = before_end[point] * (1 - end) + before_end[point + 1] * end
-        costs[point] = paid_by_end - before_start[point] * (1 - start) - before_start[point + 1] * start
+        paid_by_end = before_end[point] * (1 - end_fraction) + before_end[point + 1] * end_fraction
+        costs[point] = (
+            paid_by_end - before_start[point] * (1 - start_fraction) - before_start[point + 1] * start_fraction
+        )
     for predecessor in predecessors_of(arrays, layer):
         if forest.successor[predecessor] == layer:
             fill_arrivals(arrays, pricing, forest, predecessor, layer, option, step)

@@ -26,7 +26,7 @@ class LayerPair(NamedTuple):
     shared: list[tuple[int, int]]
     """The pairs of their options, on one device or on two that conflict, in which they could overlap."""
     exclusive: list[tuple[int, int]]
-    """Those in which they would overlap whatever their starts."""
+    """The pairs of their options in which they would overlap whatever their starts."""
     laps: range
     """Each k for which they could overlap once the second is moved back by k times the gcd."""
 
@@ -36,6 +36,7 @@ def find_layer_pairs(arrays: ScheduleArrays, windows: Windows) -> Iterator[Layer
     duration = arrays.duration.tolist()
     device = arrays.device.tolist()
     conflicts = conflict_matrix(arrays).tolist()
+    # By layer: its options that take any time.
     occupying = [[option for option in options if duration[option]] for options in windows.options]
     head = windows.head
     latest = windows.latest
@@ -45,6 +46,7 @@ def find_layer_pairs(arrays: ScheduleArrays, windows: Windows) -> Iterator[Layer
         ancestors = _ancestors(arrays, job) if job == other else {}
         for second in layers_of(arrays, other):
             for first in range(arrays.first_layer[job], min(second, arrays.first_layer[job + 1])):
+                # Whether the second layer waits for the first, directly or not.
                 ordered = bool(ancestors) and ancestors[second] >> (second - first) & 1
                 shared = []
                 exclusive = []
@@ -55,11 +57,12 @@ def find_layer_pairs(arrays: ScheduleArrays, windows: Windows) -> Iterator[Layer
                         continue
                     first_time = duration[first_option]
                     second_time = duration[second_option]
-                    least = head[second_option] - latest[first_option]
+                    least_offset = head[second_option] - latest[first_option]
                     if ordered:
-                        least = max(least, first_time)
+                        least_offset = max(least_offset, first_time)
                     # They overlap when the second starts between -second_time and first_time after the first.
-                    low = (least - first_time) // gcd + 1
+                    # `low` and `high` are the first and the last k of `laps` for these two options.
+                    low = (least_offset - first_time) // gcd + 1
                     high = (latest[second_option] - head[first_option] + second_time - 1) // gcd
                     if first_time + second_time > gcd:
                         exclusive.append((first_option, second_option))
@@ -77,7 +80,7 @@ def find_layer_pairs(arrays: ScheduleArrays, windows: Windows) -> Iterator[Layer
 
 
 def _ancestors(arrays: ScheduleArrays, job: int) -> dict[int, int]:
-    """A bit mask for each of the job's layers, of all that it waits for. Bit n stands for the layer n above it."""
+    """A bit mask for each of the job's layers, of all that it waits for. Bit n of layer l stands for layer l − n."""
     bits: dict[int, int] = {}
     for layer in layers_of(arrays, job):
         bits[layer] = 0

@@ -13,7 +13,7 @@ from layerplan.instances.scheduling.arrays import ScheduleArrays
 HEADS_TRIED = 24
 """How many values of the least head are tried for a set of devices. More can give a tighter bound, and take longer."""
 MOST_LAYERS_SCANNED = 2_000_000
-"""A limit on those values times the layers, over all sets of devices, which keeps the time to some milliseconds."""
+"""A limit on the heads tried times the layers, over all sets of devices, which keeps the time to some milliseconds."""
 PRICE_STEPS = 200
 """The most updates of the devices' prices."""
 ROUNDING = 1e-12
@@ -53,6 +53,7 @@ def _parallel_bound(head: Floats, time: Floats, tail: Floats, devices: int, trie
     by_tail = np.argsort(-tail)
     heads = np.unique(head)
     least_heads = heads[np.linspace(0, len(heads) - 1, min(tries, len(heads))).astype(int), None]
+    # [least head, layer]: each cell stands for the layers with at least that head and at least that layer's tail.
     included = head[by_tail] >= least_heads
     by_subset = least_heads + np.cumsum(included * time[by_tail], axis=1) / devices + tail[by_tail]
     bound = float(by_subset[included].max())
@@ -71,6 +72,7 @@ def _shared_bound(arrays: ScheduleArrays, choices: LayerChoices, alone: float) -
     for idle_time in arrays.head, arrays.tail:
         by_device = np.full(arrays.num_devices, alone)
         np.minimum.at(by_device, arrays.device[viable], idle_time[viable])
+        # A device is also busy while one that occupies it runs a layer, so it takes the least over those too.
         least = np.full(arrays.num_devices, alone)
         np.minimum.at(least, arrays.occupied, np.repeat(by_device, np.diff(arrays.first_occupied)))
         idle += least

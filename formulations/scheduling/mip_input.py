@@ -17,11 +17,12 @@ class MipInput(NamedTuple):
     latest: Ints
     """The last start of each option (a layer on a device), in ticks."""
     tick_seconds: Fraction
+    """A tick, the unit of the arrays' times, in seconds."""
     tick: float
     """A tick in the workload's unit."""
     constant: float
     """The part of the objective that no schedule changes."""
     jobs: list[int] | None
-    """The jobs per hyperperiod of each period class, for the hyperperiod form. None asks for the compact form."""
+    """The jobs per hyperperiod for each distinct period, in the hyperperiod form. None asks for the compact form."""
     start: Placement | None = None
     """A valid schedule that HiGHS starts from."""

@@ -16,7 +16,10 @@ from layerplan.formulations.scheduling.symmetry_breaking import break_symmetry
 from layerplan.instances.scheduling.arrays import MEAN_POWER, Placement
 
 PHASE_SLIPS = (0.0, 1e-5, np.inf)
-"""The amounts, in the model's unit, by which the solver's floating-point phases are lowered in turn until one fits."""
+"""The amounts, in the model's unit, by which the solver's phases are lowered in turn until exact starts are found.
+
+A phase is the part of a release that the solver chooses. As a float, it may be a hair too late.
+"""
 
 
 class ScheduleModel:
@@ -28,6 +31,7 @@ class ScheduleModel:
         self.model = core.model
         self.chains = Chains(core)
         if self.arrays.objective != MEAN_POWER:
+            # The factor converts from the model's unit to the workload's.
             self.model.cost.expr = (self.model.cost.expr + self.chains.weighted_ages()) * (mip_input.tick / core.tick)
         self.model.cost.expr += mip_input.constant
         break_symmetry(core)
@@ -48,7 +52,7 @@ class ScheduleModel:
     def decode(self) -> Placement | None:
         """Compute exact starts for the solver's devices and orders.
 
-        None means that they hold only within its tolerance.
+        None means that the solver's answer is valid only within its tolerance.
         """
         options = self.core.chosen_options()
         if self.arrays.power[options].sum() > self.arrays.power_limit:

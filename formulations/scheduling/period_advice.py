@@ -38,7 +38,7 @@ def _periods(compiled: CompiledWorkload, *jobs: int) -> list[Fraction]:
 
 
 def describe_clash(compiled: CompiledWorkload, first: int, second: int) -> str:
-    """Say how closely the periods of the jobs `first` and `second` bring them together, as part of a sentence."""
+    """Say, as part of a sentence, that the jobs `first` and `second` drift apart in steps of their periods' gcd."""
     periods = _periods(compiled, first, second)
     unit = compiled.workload.unit
     one, other = map(float, periods)
@@ -55,7 +55,7 @@ def suggest_period(compiled: CompiledWorkload, first: int, second: int, need: Fr
     for job, other in (first, second), (second, first):
         task = compiled.task(job)
         (period, kept) = _periods(compiled, job, other)
-        if task.min_gap:
+        if task.min_gap:  # a sporadic task's arrivals are not ours to change
             continue
         for changed in round_periods(task, unit, period, MOST_SLOWDOWN * period, [kept]):
             if gcd_of([changed, kept]) >= need:
@@ -75,10 +75,13 @@ def near_miss(compiled: CompiledWorkload) -> str | None:
     longest = np.maximum.reduceat(quickest, arrays.first_layer[:-1])
     uses = np.zeros((arrays.num_jobs, arrays.num_devices), dtype=np.float32)
     uses[np.repeat(arrays.job, np.diff(arrays.first_option)), arrays.device] = 1
+    # [job, job]: the time that their longest layers take together, and the gcd of their periods that it must fit in.
     need = longest[:, None] + longest[None, :]
     gcd = arrays.gcd[np.ix_(arrays.period_class, arrays.period_class)]
     period = gcd.diagonal()
-    awkward = (need > gcd) & (gcd < np.minimum.outer(period, period) // AWKWARD_RATIO) & (uses @ uses.T > 0)
+    out_of_step = gcd < np.minimum.outer(period, period) // AWKWARD_RATIO
+    may_share_a_device = uses @ uses.T > 0
+    awkward = (need > gcd) & out_of_step & may_share_a_device
     for first, second in np.argwhere(np.triu(awkward))[:MOST_PAIRS_TRIED]:
         suggestion = suggest_period(compiled, first, second, int(need[first, second]) * compiled.tick)
         if suggestion and suggestion.change <= NEAR_MISS:

@@ -21,18 +21,18 @@ AIM_DECAY = 0.85
 
 
 def least_power(arrays: ScheduleArrays) -> float:
-    """Return watts that the options of every valid schedule reach together.
+    """Return a lower bound on the watts that the layers of any valid schedule add to the mean power.
 
     Each layer must have an option that can meet its deadline.
     """
-    layer = layer_of_option(arrays)
-    job = arrays.job[layer]
+    layer = layer_of_option(arrays)  # by option
+    job = arrays.job[layer]  # by option
     first_option = arrays.first_option[:-1]
     power = np.where(arrays.head <= latest_starts(arrays), arrays.power, np.inf)
     # Both kinds of constraint are scaled so that their limit is 1.
     load = option_loads(arrays)
     path_load = arrays.duration / np.maximum(arrays.deadline[job], 1) * _on_a_path(arrays)[layer]
-    occupancy = occupancy_matrix(arrays)
+    occupancy = occupancy_matrix(arrays)  # [device, other]: 1 if a layer on the device keeps the other busy
     device_price = np.zeros(arrays.num_devices)
     job_price = np.zeros(arrays.num_jobs)
     best = 0.0
@@ -47,6 +47,7 @@ def least_power(arrays: ScheduleArrays) -> float:
         best = max(best, bound)
         device_excess = np.bincount(arrays.device[chosen], load[chosen], arrays.num_devices) @ occupancy - 1
         job_excess = np.bincount(arrays.job, path_load[chosen]) - 1
+        # A price of 0 cannot fall, so its slack must not shorten the step.
         device_excess[(device_price == 0) & (device_excess < 0)] = 0.0
         job_excess[(job_price == 0) & (job_excess < 0)] = 0.0
         norm = float(device_excess @ device_excess + job_excess @ job_excess)

@@ -4,7 +4,8 @@ A schedule's objective is at least the Lagrangian bound plus what each job pays 
 such extra cost of a start is its reduced cost. A start is ruled out if that exceeds the gap between the bound and the
 given objective.
 
-An option is one layer on one device that can run it.
+An option is one layer on one device that can run it. Its *grid* holds the starts that the Lagrangian subproblem tries
+for it, each called a *point*. Grids and the gap are measured in cells, of `pricing.cell` ticks each.
 """
 
 import math
@@ -44,6 +45,7 @@ def narrow_windows(
     for job in forest.jobs:
         step = fill_job(arrays, pricing, forest, job)
         longest = forest.longest[job]
+        # If the grids end before the deadline, a slower schedule that they miss may be within the gap too.
         is_cut_short = longest < arrays.deadline[job] / pricing.cell
         if is_cut_short and arrays.weight[job] * longest < forest.least[job] + gap:
             continue
@@ -63,6 +65,7 @@ def narrow_windows(
                 if last == NONE:
                     latest[option] = NONE
                 else:
+                    # A point stands for the starts up to the next point. The factors allow for rounding.
                     head[option] = max(
                         head[option], math.floor((grid["origin"] + first * step) * pricing.cell * (1 - 1e-9))
                     )
@@ -105,7 +108,9 @@ def _fill_rest(
             continue
         fill_arrivals(arrays, pricing, forest, layer, successor, onward, step)
         least = np.inf
-        for point in range(grid["points"] - 1, -1, -1):  # in place: the least from each point on, without this branch
+        # Overwrite `arrival` with the successor's least reduced cost from each point on, less what this layer and
+        # those before it contribute.
+        for point in range(grid["points"] - 1, -1, -1):
             if arrival[point] < np.inf:
                 least = min(least, reduced_costs[grid["first"] + point] - arrival[point])
             arrival[point] = least

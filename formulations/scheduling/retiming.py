@@ -1,7 +1,8 @@
-"""Exact start times from a solver's integer decisions. Its own starts are floats, and may overlap by a hair.
+"""Exact start times from a solver's integer decisions. The solver's own starts are floats, and may overlap by a hair.
 
 An option is one layer on one device that can run it. A lap is a multiple of the greatest common divisor of two layers'
-periods.
+periods. A phase is the part of a release that the solver chooses. An arc says that one time is at least another plus a
+lag.
 """
 
 from collections.abc import Iterator
@@ -27,7 +28,7 @@ def orders_around(arrays: ScheduleArrays, placement: Placement, layers: list[int
     device = arrays.device[placement.option]
     takes_time = arrays.duration[placement.option] > 0
     conflicts = conflict_matrix(arrays)
-    ordered = np.zeros(arrays.num_layers, dtype=bool)
+    ordered = np.zeros(arrays.num_layers, dtype=bool)  # the layers whose orders were all yielded already
     for layer in layers:
         ordered[layer] = True
         for other in np.flatnonzero(takes_time & ~ordered & conflicts[device[layer], device]).tolist():
@@ -55,6 +56,7 @@ def retime(
     parts.append(arcs_between(more_earlier, more_later, more_lag))
     earlier, later, fixed, work = joined(parts)
     lag = fixed + work
+    # The arcs number the times so: each layer's start, each task's phase, and a time that is always 0.
     times = np.concatenate((arrays.head[options], phases.clip(0, arrays.latest_phase), [0]))
     limit = np.minimum(ints(latest)[options], arrays.due[arrays.job] - arrays.duration[options])
     limit = np.concatenate((limit, arrays.latest_phase, [0]))

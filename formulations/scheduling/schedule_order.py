@@ -6,6 +6,8 @@ over to the same workload with longer times.
 An order is written as *arcs*, each of which says that one time is at least another plus a lag. The times are numbered:
 each layer's start, each task's phase, a time that is always 0, each job's start, each job's end, and then the
 *handovers*: the moments at which a device passes from some layers to the next.
+
+A phase is the part of a release that the solver chooses, and a period class is one distinct period.
 """
 
 from collections.abc import Iterator
@@ -36,8 +38,9 @@ from layerplan.instances.scheduling.chain_ages import JobSpans, first_to_read, n
 class DeviceOrder(NamedTuple):
     """Layers that take turns on one device, in a cycle whose length is the gcd of two period classes.
 
-    A *turn* is one layer if all have the same period. Otherwise it is a run of layers from one side, since only the
-    two sides have to avoid each other.
+    A *turn* is one layer if all have the same period. Otherwise the layers form two *sides*: those of the first
+    class, and those of earlier classes that have this gcd with it. Only the two sides have to avoid each other here, so
+    a turn is a run of layers from one side.
     """
 
     device: int
@@ -98,6 +101,7 @@ def _device_orders(arrays: ScheduleArrays, placement: Placement) -> Iterator[Dev
     """Yield, for each device and period class, the order of its layers among themselves and against earlier classes."""
     busy = np.flatnonzero(arrays.duration[placement.option] > 0)
     chosen = arrays.device[placement.option[busy]]
+    # One entry for each layer and each device that it keeps busy: `holder` is the layer, and `held` the device.
     holder = np.repeat(busy, np.diff(arrays.first_occupied)[chosen])
     held = arrays.occupied[csr_members(arrays.first_occupied, chosen)]
     for device in np.unique(held).tolist():
@@ -106,6 +110,7 @@ def _device_orders(arrays: ScheduleArrays, placement: Placement) -> Iterator[Dev
         for own in np.unique(classes).tolist():
             is_own = classes == own
             yield _taking_turns(arrays, placement, device, (own, own), layers[is_own], None)
+            # By layer: the gcd of its period with this class's, or 0 unless its class is an earlier one.
             gcds = np.where(classes < own, arrays.gcd[own, classes], 0)
             for gcd in set(gcds.tolist()) - {0}:
                 both = is_own | (gcds == gcd)
@@ -138,7 +143,7 @@ def _taking_turns(
 
 @entry_point
 def _count_pivot_jobs(arrays: ScheduleArrays, chain: int) -> tuple[int, int]:
-    """Call the kernel `pivot_of` from Python."""
+    """Return the chain's pivot stage, and how many of its jobs are followed. This lets Python call the kernel."""
     return pivot_of(arrays, chain)
 
 
@@ -181,6 +186,7 @@ def arcs_of(arrays: ScheduleArrays, order: ScheduleOrder) -> OrderArcs:
     first_handover = zero + 1 + 2 * arrays.num_jobs
     for turns in order.devices:
         cycle = arrays.gcd[turns.period_classes]
+        # A layer starts after its turn's handover, and ends before the next turn's. The last turn wraps to the first.
         count = int(turns.turn.max()) + 1
         wraps, following = np.divmod(turns.turn + 1, count)
         begins = arcs_between(first_handover + turns.turn, turns.layer, turns.lap * cycle)
@@ -223,6 +229,7 @@ def _chain_arcs(arrays: ScheduleArrays, chain: int, order: ChainOrder) -> Iterat
             yield arcs_between(_end_time(arrays, producer), _start_time(arrays, reader), producer_shift - reader_shift)
     source, source_shift = listed_job(0, order.source[0])
     released = arrays.release[source] + source_shift
+    # The age runs to the last output that still uses the source, and the reaction to the output after it.
     for limit, number in (chains.max_age[chain], order.output[-1] - 1), (chains.max_reaction[chain], order.output[-1]):
         if limit < NEVER:
             output, shift = listed_job(-1, number)

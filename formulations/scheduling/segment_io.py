@@ -51,7 +51,7 @@ class SegmentIO:
         self.precedence()
         rows = self.model.segment_job_order = ConstraintList()
         for earlier, later, laps in orders:
-            # `laps` counts whole periods, and `core.tick` converts ticks to the MIP's unit.
+            # `laps` counts hyperperiods (`period[0]` here), and `core.tick` converts ticks to the MIP's unit.
             shift = core.release[later] - core.release[earlier] - laps * int(arrays.period[0])
             rows.add(self.model.begin[later] + shift * core.tick >= self.model.finish[earlier])
 

@@ -1,6 +1,7 @@
 """The MIP's constraints for devices that run segments: consecutive layers of a job, launched as one engine.
 
-An option is one layer on one device that can run it.
+An option is one layer on one device that can run it. Its *role* is PLAIN on a device without segments. Otherwise it
+OPENS a segment, or CONTINUES the segment of the layer *above*, which is the one before it in the file.
 """
 
 from collections import defaultdict
@@ -19,12 +20,14 @@ class Segments:
         self.core = core
         self.model = core.model
         self._loaded: list[tuple[Any, list[Any]]] = []
+        """Each `loaded` variable, with the expressions that it must be at least."""
         self._options: dict[tuple[int, int, int], int] = {
             (layer, int(core.arrays.device[option]), int(core.arrays.role[option])): option
             for layer, options in enumerate(core.windows.options)
             for option in options
             if core.arrays.role[option] != PLAIN
         }
+        """The option of each (layer, device, role)."""
         self.succession()
         self.caps()
 
@@ -49,6 +52,7 @@ class Segments:
             rows.add(runs <= above)
             windows = core.windows
             wait = self.model.start[layer] - core.end(layer - 1)
+            # If the layer continues the segment, these two big-M rows make the wait 0.
             rows.add(wait <= max(0, windows.closes[layer] - windows.opens[layer - 1]) * core.tick * (1 - runs))
             rows.add(-wait <= max(0, core.last_end(layer - 1) - windows.opens[layer]) * core.tick * (1 - runs))
 
@@ -57,6 +61,7 @@ class Segments:
         arrays = self.core.arrays
         self.model.segment_cap = ConstraintList()
         self.model.loaded = VarList(bounds=(0, 1))
+        # By device: the terms that count its own segments, and those of the devices that keep it busy.
         held = defaultdict[int, list[Any]](list)
         for device, cap in enumerate(arrays.max_segments.tolist()):
             counts = [term for task in range(arrays.num_tasks) for term in self._count(task, device, cap)]
@@ -73,7 +78,7 @@ class Segments:
         segment.
         """
         arrays = self.core.arrays
-        uses = defaultdict(list)
+        uses = defaultdict(list)  # by range of layers: for each job, a term that is 1 if that range is a segment
         jobs = range(arrays.first_job[task], arrays.first_job[task + 1] if cap != UNLIMITED else 0)
         openings = [
             (layer, layers_of(arrays, job))
@@ -84,6 +89,7 @@ class Segments:
         if len(jobs) == 1:
             return [self._runs(first, device, OPENS) for first, _ in openings]
         for first, layers in openings:
+            # `broken` is 0 if a segment opens at `first` and holds every layer before `end`, and otherwise at least 1.
             broken = 1 - self._runs(first, device, OPENS)
             for end in range(first + 1, layers.stop + 1):
                 goes_on = self._runs(end, device, CONTINUES)

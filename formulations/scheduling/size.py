@@ -1,4 +1,7 @@
-"""How large the MIP will be, found without building it or importing Pyomo."""
+"""How large the MIP will be, found without building it or importing Pyomo.
+
+An option is one layer on one device. A job's window runs from its release until it is due.
+"""
 
 from fractions import Fraction
 from typing import Literal
@@ -30,8 +33,10 @@ def jobs_that_meet(arrays: ScheduleArrays) -> NDArray[np.bool_]:
     least = arrays.release[None, :] - arrays.due[:, None]
     most = arrays.due[None, :] - arrays.release[:, None]
     meet = np.triu((most - 1) // gcd > least // gcd)
+    # A job meets itself unless its layers run one after another (`is_chain`) and end within its period.
     layers = np.arange(arrays.num_layers)
     last_predecessor = np.concatenate(([-1], arrays.predecessor))[arrays.first_predecessor[1:]]
+    # By layer: whether it waits for the layer just before it in the same job.
     follows = (np.diff(arrays.first_predecessor) > 0) & (last_predecessor == layers - 1)
     follows[arrays.first_layer[:-1]] = False
     is_chain = np.bincount(arrays.job, weights=follows) == np.diff(arrays.first_layer) - 1
@@ -55,8 +60,9 @@ def jobs_per_hyperperiod(arrays: ScheduleArrays, periods: list[Fraction]) -> lis
 def estimate_rows(arrays: ScheduleArrays, periods: list[Fraction], form: Form) -> float:
     """Estimate the MIP's rows: two for each pair of layers (or, if unrolled, of their runs) on each device."""
     occupying = (arrays.head <= latest_starts(arrays)) & (arrays.duration > 0)
-    counts = np.zeros((arrays.num_jobs, arrays.num_devices))
+    counts = np.zeros((arrays.num_jobs, arrays.num_devices))  # the options that can be on time and take any time
     np.add.at(counts, (arrays.job[layer_of_option(arrays)][occupying], arrays.device[occupying]), 1)
+    # [job, device]: how many of the job's options must not overlap a layer on that device.
     conflicting = counts @ conflict_matrix(arrays) if shares_hardware(arrays) else counts
     if len(counts) > MOST_JOB_PAIRS**0.5:
         return float(counts.sum(axis=0) @ conflicting.sum(axis=0)) + _chain_rows(arrays)
@@ -80,5 +86,6 @@ def _chain_rows(arrays: ScheduleArrays) -> float:
     period = task_periods(arrays)[chains.task]
     window = (arrays.due - arrays.release)[arrays.first_job[chains.task]].astype(float)
     jobs = np.repeat(chains.cycle, np.diff(chains.first_stage)) / period
+    # These arrays are by stage (a task's place on a chain), so rolling one by 1 gives the producer's value.
     candidates = 1 + chains.reads * (window + np.roll(window, 1)) / np.roll(period, 1)
     return float(2 * jobs @ candidates)

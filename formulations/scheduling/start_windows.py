@@ -1,6 +1,7 @@
 """When each layer can start in some best schedule. Narrow windows keep distant deadlines out of the MIP's numbers.
 
-An option is one layer on one device that can run it.
+An option is one layer on one device that can run it. A period class is one distinct period. A *free* release is one
+that the solver may delay, by its *phase*. A wait is *needless* if the layer could as well have started earlier.
 """
 
 import math
@@ -64,24 +65,23 @@ def start_windows(arrays: ScheduleArrays, last_starts: Ints) -> Windows:
     is_reader = np.isin(arrays.task, arrays.chains.task[arrays.chains.reads == 1]).tolist()
     viable: list[list[int]] = []
     for layer, job in enumerate(arrays.job.tolist()):
+        # `ready_by` is the latest that the layer can be ready, but for its predecessors.
         if layer == arrays.first_layer[job]:
-            earliest_ready = release[job] + (0 if arrays.phase[job] == FIXED else latest_phase[arrays.phase[job]])
+            ready_by = release[job] + (0 if arrays.phase[job] == FIXED else latest_phase[arrays.phase[job]])
         for option in options_of(arrays, layer):
             arrivals = [
                 latest[source] + duration[source] + int(transfer_delay(arrays, source, option))
                 for predecessor in predecessors_of(arrays, layer)
                 for source in viable[predecessor]
             ]
-            ready = max([earliest_ready, *arrivals])
+            ready = max([ready_by, *arrivals])
             if overtaking:
                 latest[option] = min(latest[option], horizon)
             elif not is_reader[job]:
                 latest[option] = min(latest[option], ready + longest_wait[arrays.period_class[job]])
         viable.append([option for option in options_of(arrays, layer) if head[option] <= latest[option]])
         if segmented:  # through its segment, a later layer may wait for any layer above
-            earliest_ready = max(
-                [earliest_ready, *(latest[option] + duration[option] + longest_transfer for option in viable[-1])]
-            )
+            ready_by = max([ready_by, *(latest[option] + duration[option] + longest_transfer for option in viable[-1])])
     opens = [min((head[option] for option in options), default=0) for options in viable]
     closes = [max((latest[option] for option in options), default=0) for options in viable]
     return Windows(viable, head, latest, opens, closes, latest_phase)
@@ -91,7 +91,9 @@ class Occupancy(NamedTuple):
     """The most that the jobs of each period class can occupy of one device."""
 
     layers: list[int]
+    """The number of layers."""
     work: list[int]
+    """Their total time, each on its slowest device."""
     longest: list[int]
     """The longest layer, or segment."""
 
@@ -108,27 +110,28 @@ def _occupancy(arrays: ScheduleArrays, segmented: bool) -> Occupancy:
 
 
 def _longest_wait(arrays: ScheduleArrays, occupancy: Occupancy, period_class: int, layers: int) -> int:
-    """A wait after which this many layers or segments of one period could as well have started earlier together.
+    """A wait so long that a group of `layers` layers or segments, all of this period, could have started earlier.
 
     Starting a whole period earlier changes no overlap. A task that runs once an hour beside quick ones needs much less:
     starting one `cycle` of the quick tasks earlier changes no overlap with them, and each layer of the slow tasks
     blocks only a few of those earlier starts.
     """
     gcds = arrays.gcd[period_class].tolist()
-    longest: int = gcds[period_class]
+    enough: int = gcds[period_class]
     cycle = 1
     slow_layers = sum(occupancy.layers)
     slow_work = sum(occupancy.work)
-    for other in np.argsort(gcds).tolist():  # from here on, the tasks count as slow
+    # Try each split into quick and slow: the classes before `other` are quick, and `other` and the rest are slow.
+    for other in np.argsort(gcds).tolist():
         wait = layers * (slow_layers * occupancy.longest[period_class] + slow_work + (slow_layers + 1) * cycle)
         if wait <= gcds[other]:
-            longest = min(longest, wait)
+            enough = min(enough, wait)
         cycle = math.lcm(cycle, gcds[other])
         slow_layers -= occupancy.layers[other]
         slow_work -= occupancy.work[other]
-        if cycle >= longest:
+        if cycle >= enough:
             break
-    return longest
+    return enough
 
 
 def _latest_phases(arrays: ScheduleArrays, occupancy: Occupancy) -> list[int]:

@@ -3,6 +3,9 @@
 Each depth of the tree fixes one task's variant. Each set of Lagrangian prices gives one linear pruning test: the
 reduced costs of a better choice sum to less than that set's bound minus the incumbent's objective. A few dozen sets
 around the best prices prune almost as an LP at each node would, for the cost of one vector addition.
+
+A choice is one variant for each task. A variant's *net* value is its value less the price of what it uses, and its
+reduced cost is how far that falls short of its task's best.
 """
 
 import math
@@ -18,7 +21,7 @@ from layerplan.instances.selection.arrays import Relaxation, rounding_error, tas
 PRICE_SETS = 32
 """How many sets of prices are tested at each node. Larger values prune more, and make each node slower."""
 MAX_PRICE_SPREAD = 1.2
-"""The standard deviation of the logarithm of the last set's prices around the best.
+"""How far the last set strays from the best prices, as the standard deviation of the logarithm of their ratio.
 
 A larger value suits deeper nodes.
 """
@@ -44,7 +47,10 @@ class _BranchingArrays(NamedTuple):
     """The task at depth d owns the variants from `first[d]` up to `first[d + 1]`."""
     value: Floats
     cost: Floats
-    """What each variant adds to each test: its reduced cost at each set of prices, then its use of each resource."""
+    """What each variant adds to each test: its reduced cost at each set of prices, then its use of each resource.
+
+    A use counts only above the least in the variant's task. `limit` has those least uses taken off.
+    """
     limit: Floats
     """Each test's constant: each set's bound, then each resource's capacity."""
     cursor: Ints
@@ -71,13 +77,14 @@ class BranchAndBound:
         self._granularity = granularity_of(knapsack.value)
         self._depth = 0
         # Reduced-cost fixing: no better choice holds a variant whose reduced cost is beyond the gap.
-        gap = max(relaxation.bound - to_beat, 1e-300)
+        gap = max(relaxation.bound - to_beat, 1e-300)  # not 0, since it is a divisor below
         kept = relaxation.by_reduced_cost[: np.count_nonzero(relaxation.reduced_cost <= gap)]
         # Tasks with the fewest close alternatives come first, which keeps the tree narrow near its root.
         closeness = np.exp(-CLOSENESS_DECAY * relaxation.reduced_cost[kept] / gap)
         task_order = np.argsort(np.bincount(knapsack.task[kept], closeness), kind="stable")
         self._depth_of_task = np.argsort(task_order)
         self._variants = kept[np.argsort(self._depth_of_task[knapsack.task[kept]], kind="stable")]
+        """The knapsack's number for each variant of the search's arrays."""
         self._arrays = self._build_arrays(relaxation, np.bincount(knapsack.task[kept])[task_order])
 
     def _build_arrays(self, relaxation: Relaxation, variants_per_depth: Ints) -> _BranchingArrays:
@@ -85,20 +92,20 @@ class BranchAndBound:
         knapsack = relaxation.knapsack
         tasks = len(knapsack.first) - 1
         depth = self._depth_of_task[knapsack.task[self._variants]]
-        part = knapsack._replace(first=csr_offsets(variants_per_depth), use=knapsack.use[self._variants])
+        reduced = knapsack._replace(first=csr_offsets(variants_per_depth), use=knapsack.use[self._variants])
         value = knapsack.value[self._variants]
         prices = _price_sets(relaxation)
-        net = value[:, None] - np.einsum("vr,sr->vs", part.use, prices)
-        best_net = task_maxima(part, net)
-        unavoidable = task_minima(part, part.use)
-        bounds = best_net.sum(axis=0) + prices @ part.capacity + rounding_error(part, best_net, prices)
-        limit = np.concatenate((bounds, part.capacity - unavoidable.sum(axis=0)))
+        net = value[:, None] - np.einsum("vr,sr->vs", reduced.use, prices)  # [variant, set]
+        best_net = task_maxima(reduced, net)  # [depth, set]
+        unavoidable = task_minima(reduced, reduced.use)  # [depth, resource]
+        bounds = best_net.sum(axis=0) + prices @ reduced.capacity + rounding_error(reduced, best_net, prices)
+        limit = np.concatenate((bounds, reduced.capacity - unavoidable.sum(axis=0)))
         return _BranchingArrays(
-            first=part.first,
+            first=reduced.first,
             value=value,
-            cost=np.hstack((best_net[depth] - net, part.use - unavoidable[depth])),
+            cost=np.hstack((best_net[depth] - net, reduced.use - unavoidable[depth])),
             limit=limit,
-            cursor=part.first.copy(),
+            cursor=reduced.first.copy(),
             path_cost=np.zeros((tasks + 1, len(limit))),
             path_value=np.zeros(tasks + 1),
             max_cost=limit.copy(),
@@ -168,6 +175,6 @@ def _search(arrays: _BranchingArrays, depth: int, best: float, granularity: floa
             cursor[depth] = first[depth]
         elif path_value[tasks] > best:
             best = path_value[tasks]
-            for level in range(tasks):
-                arrays.incumbent[level] = cursor[level] - 1
+            for on_path in range(tasks):
+                arrays.incumbent[on_path] = cursor[on_path] - 1  # each cursor is already past its variant
     return depth, best

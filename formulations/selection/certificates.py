@@ -1,4 +1,8 @@
-"""Infeasibility certificates for a selection: sentences that say why no choice fits, in the user's own names."""
+"""Infeasibility certificates for a selection: sentences that say why no choice fits, in the user's own names.
+
+A choice is one variant for each task. `compiled.allowed` marks the variants that may be chosen, which those under their
+task's `min_score` may not.
+"""
 
 import numpy as np
 
@@ -15,7 +19,7 @@ def infeasibility_certificate(compiled: CompiledSelection) -> str | None:
     knapsack = restricted_to(compiled.knapsack, compiled.allowed)
     if knapsack is None:
         return _unmet_min_score(compiled)
-    lightest = task_minima(knapsack, knapsack.use)
+    lightest = task_minima(knapsack, knapsack.use)  # [task, resource]: the least use
     exceeded = np.flatnonzero(lightest.sum(axis=0) > knapsack.capacity)
     if not len(exceeded):
         return None

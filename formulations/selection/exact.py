@@ -18,6 +18,7 @@ ENTRIES_PER_ROW = 10
 
 def estimate_rows(knapsack: Knapsack) -> float:
     """Return the size of the knapsack's MIP, as a number of usual rows. Its own rows are few, but long."""
+    # Besides its uses, each variant counts as 4 entries: for its variable, and its terms in other rows and the goal.
     return (knapsack.use.size + 4 * len(knapsack.value)) / ENTRIES_PER_ROW
 
 
@@ -27,6 +28,7 @@ def _scaled(knapsack: Knapsack) -> Knapsack:
     The factors are powers of two, which round nothing.
     """
     in_range = ((knapsack.use >= 1e-3) | (knapsack.use == 0)).all(axis=0) & (knapsack.capacity <= 1e6)
+    # A resource that is out of range gets a capacity between 2**15 and 2**16.
     scale = np.ldexp(1.0, np.where(in_range, 0, 16 - np.frexp(knapsack.capacity)[1]))
     return knapsack._replace(use=knapsack.use * scale, capacity=knapsack.capacity * scale)
 
@@ -46,7 +48,10 @@ def start_highs(
 
 
 def export(knapsack: Knapsack, allowed: np.ndarray, shares: Floats | None, path: Path) -> None:
-    """Write the MIP to `path`, with variants that are not `allowed` fixed at 0. `shares` makes the objective fair."""
+    """Write the MIP to `path`, with variants that are not `allowed` fixed at 0. `shares` makes the objective fair.
+
+    A variant's share is its score over its task's best score. The fair objective is the smallest share chosen.
+    """
     from layerplan.formulations.export import write_model
     from layerplan.formulations.selection.model import ChoiceModel
 

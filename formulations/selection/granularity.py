@@ -20,7 +20,7 @@ TIE = 1e-10
 
 def granularity_of(values: Floats) -> float:
     """Return the coarsest of `GRANULARITIES` that divides all the values, or 0 if none does."""
-    units = values / GRANULARITIES[:, None]
+    units = values / GRANULARITIES[:, None]  # [granularity, value]
     sizes = np.abs(units)
     divides = ((np.abs(units - units.round()) <= 4 * EPSILON * sizes) & (sizes <= MAX_UNITS)).all(axis=1)
     return float(GRANULARITIES[divides.argmax()]) if divides.any() else 0.0
@@ -35,4 +35,5 @@ def rounded_down(bound: float, granularity: float) -> float:
 
 def min_improvement(granularity: float, total: float) -> float:
     """Return by how much a choice must beat one whose objective is `total` in order to be better."""
+    # Just under one unit, so that rounding cannot hide a gain of exactly one. A granularity of 0 means there is none.
     return 0.99 * granularity or TIE * abs(total)

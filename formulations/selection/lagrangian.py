@@ -84,6 +84,7 @@ def _best_prices(knapsack: Knapsack, budget: Budget) -> Floats:
     resources = len(knapsack.capacity)
     gradient = np.empty(resources)
     hessian = np.empty((resources, resources))
+    # The remaining arguments of `_smoothed_bound`, which overwrites `gradient` and `hessian` at each call.
     arrays = (*knapsack, gradient, hessian, np.empty(len(knapsack.value)), np.empty(resources))
     spread = float((task_maxima(knapsack, knapsack.value) - task_minima(knapsack, knapsack.value)).mean()) or 1.0
     infeasible_below = _below_every_choice(knapsack) - spread
@@ -103,7 +104,7 @@ def _best_prices(knapsack: Knapsack, budget: Budget) -> Floats:
             predicted_decrease = -float(gradient @ change)
             if not predicted_decrease > temperature / 2:  # written so that NaN ends the stage too
                 break
-            step = MAX_PRICE_DROP / max(-change.min(), MAX_PRICE_DROP)
+            step = MAX_PRICE_DROP / max(-change.min(), MAX_PRICE_DROP)  # 1, unless a price would drop too far
             while step > SHORTEST_STEP:
                 new_price = price + step * price * change
                 new_smoothed, new_bound = _smoothed_bound(new_price, temperature, *arrays)
@@ -133,9 +134,10 @@ def _smoothed_bound(
     weight: Floats,
     mean_use: Floats,
 ) -> tuple[float, float]:
-    """Return the smoothed bound and the true one. Fill in the former's derivatives by each price's relative change.
+    """Return the smoothed bound and the true one, and fill in the smoothed bound's `gradient` and `hessian`.
 
-    The knapsack comes field by field, since numba takes longer to unpack a tuple than a small one takes to price.
+    Both derivatives are with respect to each price's relative change.
+    The knapsack comes field by field, since numba takes longer to unpack a tuple than to price a small knapsack.
     `weight` (by variant) and `mean_use` (by resource) are scratch space for each task's softmax.
     """
     resources = len(capacity)
@@ -153,7 +155,7 @@ def _smoothed_bound(
             net = value[variant]
             for resource in range(resources):
                 net -= price[resource] * use[variant, resource]
-            weight[variant] = net
+            weight[variant] = net  # until the next loop turns it into a softmax weight
             best_net = max(best_net, net)
         # The gradient loses the task's mean use under the softmax of its net values.
         for resource in range(resources):
@@ -190,5 +192,6 @@ def _smoothed_bound(
             entry = hessian[resource, other] * price[resource] * price[other] / temperature
             hessian[resource, other] = entry
             hessian[other, resource] = entry
+        # The slightly larger diagonal keeps the matrix invertible despite rounding.
         hessian[resource, resource] = hessian[resource, resource] * (1 + 1e-10) + temperature
     return smoothing + bound, bound

@@ -24,6 +24,7 @@ class ChoiceModel:
         self._knapsack = knapsack
         self.model = pyo.ConcreteModel("selection")
         first = knapsack.first
+        # `origin` is a variant's number in the file. It names the variables, and still counts any dropped variants.
         rank_in_task = knapsack.origin - knapsack.origin[first[knapsack.task]]
         places = zip(knapsack.task.tolist(), rank_in_task.tolist(), strict=True)
         self.model.take = pyo.Var(list(places), within=pyo.Binary)

@@ -1,4 +1,7 @@
-"""Infeasibility certificates from capacities: the tasks use too much of a resource, however they are scheduled."""
+"""Infeasibility certificates from capacities: the tasks use too much of a resource, however they are scheduled.
+
+A *constant use* is one that no schedule changes: the tasks' `uses`, and for power also the board's `idle_power`.
+"""
 
 import math
 
@@ -13,6 +16,7 @@ def exceeded_capacity(compiled: CompiledWorkload) -> str | None:
     """Say which capacity is too small for the constant uses alone, if one is."""
     for resource, capacity in compiled.workload.capacity.items():
         used = constant_use(compiled.workload, resource, (task for task, _ in compiled.tasks))
+        # The checker forgives a slight excess. Half of that allowance is enough for the rounding of this sum.
         if used <= capacity * (1 + allowed_excess(resource) / 2):
             continue
         if resource == POWER:
@@ -38,7 +42,7 @@ def too_much_power(compiled: CompiledWorkload) -> str | None:
         return None
     constant = constant_use(compiled.workload, POWER, (task for task, _ in compiled.tasks))
     capacity = compiled.workload.capacity[POWER]
-    digits = 4 if constant + least > 1.001 * capacity else 12
+    digits = 4 if constant + least > 1.001 * capacity else 12  # enough to show that it is over
     of_which = f", of which {constant:.10g} W are constant" if constant else ""
     return (
         f"On any devices that are fast enough, the mean power is at least {constant + least:.{digits}g} W{of_which}, "

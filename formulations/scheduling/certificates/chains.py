@@ -1,4 +1,8 @@
-"""Infeasibility certificates about one chain, whose limit is too short even with the board to its tasks alone."""
+"""Infeasibility certificates about one chain, whose limit is too short even if its tasks have the board alone.
+
+A chain is a path of tasks from a sensor to an output. Its *age* is how old the data behind an output can be, and its
+*reaction* is how long an event can take to reach an output.
+"""
 
 from layerplan.core.errors import quoted
 from layerplan.instances.scheduling.chain_rows import least_work

@@ -20,24 +20,28 @@ class LayerChoices(NamedTuple):
     devices: Ints
     """Each layer's viable devices, as a bit mask."""
     needs: Ints
-    """The devices that each layer keeps busy on whichever of those it runs, as a bit mask."""
+    """The devices that each layer keeps busy whichever viable device runs it, as a bit mask.
+
+    A device keeps busy itself and the devices that it `occupies`, as a cluster does its cores.
+    """
     quickest: Ints
-    """Each layer's least time on those devices, in ticks."""
+    """Each layer's least time on its viable devices, in ticks."""
 
     def forced_onto(self, device: int) -> Ints:
-        """The layers that take time and can run only on this device, or on those that occupy it."""
+        """The layers that take time, and that keep this device busy wherever they run."""
         return np.flatnonzero((((self.needs >> device) & 1) == 1) & (self.quickest > 0))
 
 
 def layer_choices(arrays: ScheduleArrays) -> LayerChoices:
     """Work out each layer's viable devices and its least time on them."""
     viable = arrays.head <= latest_starts(arrays)
-    first_option = arrays.first_option[:-1]
+    first_option = arrays.first_option[:-1]  # `reduceat` over these gives one value for each layer
     quickest = np.minimum.reduceat(np.where(viable, arrays.duration, NEVER), first_option)
     mask_type = object if arrays.num_devices > MOST_DEVICES_IN_INT64 else int
     bits = np.array([1 << device for device in range(arrays.num_devices)], dtype=mask_type)
     devices = np.bitwise_or.reduceat(bits[arrays.device] * viable, first_option)
-    busy = np.bitwise_or.reduceat(bits[arrays.occupied], arrays.first_occupied[:-1])
+    busy = np.bitwise_or.reduceat(bits[arrays.occupied], arrays.first_occupied[:-1])  # by device: all it keeps busy
+    # The mask -1 has every bit set, so an option that is not viable leaves the intersection as it is.
     needs = np.bitwise_and.reduceat(np.where(viable, busy[arrays.device], -1), first_option)
     return LayerChoices(viable, devices, needs, quickest)
 

@@ -1,4 +1,8 @@
-"""The work that the devices cannot avoid, from which overloads and bounds on the makespan both follow."""
+"""The work that the devices cannot avoid, from which overloads and bounds on the makespan both follow.
+
+An option is one layer on one device. A device can *occupy* others, which are then busy whenever it runs a layer, as a
+cluster occupies its cores.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,12 +24,18 @@ CLOSE_ENOUGH = 1.01
 
 def confined_layers(arrays: ScheduleArrays, choices: LayerChoices) -> Iterator[tuple[int, Ints]]:
     """Yield sets of devices as bit masks, smallest first, each with the layers that take time and cannot avoid it."""
-    for device in np.flatnonzero(np.bincount(arrays.occupied) > 1).tolist():  # those that others occupy
+    # First, each device that another occupies, with the layers that keep it busy wherever they run. `arrays.occupied`
+    # lists every device once for itself, and once more for each device that occupies it.
+    has_occupier = np.bincount(arrays.occupied) > 1
+    for device in np.flatnonzero(has_occupier).tolist():
         yield 1 << device, choices.forced_onto(device)
+    # Then the commonest sets of devices that a layer can choose from, and the union of all such sets, each with the
+    # layers whose choices all lie within it.
     groups, sizes = np.unique(choices.devices, return_counts=True)
     commonest = groups[np.argsort(-sizes)[:MOST_GROUPS]].tolist()
     for group in sorted({*commonest, int(np.bitwise_or.reduce(groups))}, key=int.bit_count):
-        yield group, np.flatnonzero(((choices.devices & group) == choices.devices) & (choices.quickest > 0))
+        is_within = (choices.devices & group) == choices.devices
+        yield group, np.flatnonzero(is_within & (choices.quickest > 0))
 
 
 class PricedLoad(NamedTuple):
@@ -46,16 +56,19 @@ def priced_load(
     base: Floats | float = 0.0,
     enough: float = 0.0,
 ) -> PricedLoad:
-    """Bound the busiest device's load, however the layers are shared out. `load` is by option, and `base` by device.
+    """Bound the busiest device's load, however the layers are shared out, in at most `steps` updates of the prices.
+
+    `load` is what each option adds to its device, and `viable` says whether the option may be chosen. `base` is the
+    load that each device has before any layer.
 
     At any prices per device that sum to 1, the layers' cheapest loads sum to no more than the busiest device's load.
-    Multiplicative weights raise the prices of the devices in demand, until the mean demand so far is at most `enough`
-    or the bound can hardly rise further.
+    Multiplicative weights raise the prices of the devices in demand, until the bound can hardly rise further. They
+    also stop once no device's mean load over the steps exceeds `enough`, since the bound then cannot exceed it either.
     """
     unless_viable = np.where(viable, 0.0, np.inf)
     prices = np.full(arrays.num_devices, 1 / arrays.num_devices)
-    occupancy = occupancy_matrix(arrays)
-    demand = np.zeros(arrays.num_devices)
+    occupancy = occupancy_matrix(arrays)  # [device, other]: 1 if a layer on the device keeps the other busy
+    demand = np.zeros(arrays.num_devices)  # each device's load, summed over the steps
     bound = 0.0
     best_prices = prices.copy()
     for step in range(1, steps + 1):

@@ -19,9 +19,9 @@ def overloaded_devices(compiled: CompiledWorkload, choices: LayerChoices) -> Ite
     """Describe each set of devices that has too little time for the layers that can run nowhere else."""
     arrays = compiled.relaxed
     quickest = choices.quickest
-    period_class = arrays.period_class[arrays.job]
-    for group, confined in confined_layers(arrays, choices):
-        # Floating point clears most groups. Only the others are summed exactly.
+    period_class = arrays.period_class[arrays.job]  # by layer: the index of its period
+    for group, confined in confined_layers(arrays, choices):  # a bit mask of devices, and its layers
+        # A sum in floating point shows that most groups have room. Only the others are summed exactly.
         if (quickest[confined] / arrays.period[period_class[confined]]).sum() < group.bit_count() - 1e-6:
             continue
         work = (
@@ -37,7 +37,7 @@ def overloaded_devices(compiled: CompiledWorkload, choices: LayerChoices) -> Ite
 def _describe_overload(devices: list[str], tasks: list[str], percent: float) -> str:
     verb, pronoun = ("is", "its") if len(devices) == 1 else ("are", "their")
     need = "needs" if len(tasks) == 1 else "need"
-    digits = 4 if percent > 100.1 else 12
+    digits = 4 if percent > 100.1 else 12  # enough to show that it is over 100
     return (
         f"{listed(devices)} {verb} overloaded: {listed(tasks)} {need} at least {percent:.{digits}g}% of {pronoun} "
         "time. Lengthen a period, use a lighter network, or let layers run on another device."
@@ -52,7 +52,7 @@ def overloaded_board(compiled: CompiledWorkload, choices: LayerChoices) -> str |
     if bound <= 1 + 1e-9:
         return None
     tasks = task_names(compiled, np.flatnonzero(priced.cheapest))
-    digits = 4 if bound > 1.001 else 12
+    digits = 4 if bound > 1.001 else 12  # enough to show that it is over 100%
     return (
         f"The board is overloaded: however the layers of {listed(tasks)} are shared "
         f"out, some device needs at least {100 * bound:.{digits}g}% of its time. "

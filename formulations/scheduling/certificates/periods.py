@@ -1,4 +1,7 @@
-"""Infeasibility certificates from periods whose greatest common divisor is too small for layers to share a device."""
+"""Infeasibility certificates from periods whose greatest common divisor is too small for layers to share a device.
+
+A period class is one distinct period, and `arrays.gcd[a, b]` is the gcd of the periods of the classes a and b.
+"""
 
 from collections.abc import Iterator
 
@@ -44,11 +47,12 @@ def clashing_layers(compiled: CompiledWorkload, choices: LayerChoices) -> Iterat
 def crowded_out_tasks(compiled: CompiledWorkload, choices: LayerChoices) -> Iterator[str]:
     """Describe a long layer that leaves too little of its device for the tasks of other periods.
 
-    A layer of time c blocks c of every g for each task whose period has a gcd with the layer's that divides g.
+    Another task's layers must avoid the long one modulo the gcd of their two periods. So if it takes the time c, all
+    tasks whose gcd with it divides g have only g − c of every g to share.
     """
     arrays = compiled.arrays
     num_periods = len(compiled.periods)
-    is_rounded = compiled.relaxed is not arrays  # rounded gcds do not divide each other
+    is_rounded = compiled.relaxed is not arrays  # times were rounded to ticks, so the gcds do not divide each other
     if is_rounded or not 1 < num_periods <= MOST_PERIODS_COMPARED:
         return
     quickest = choices.quickest
@@ -58,6 +62,8 @@ def crowded_out_tasks(compiled: CompiledWorkload, choices: LayerChoices) -> Iter
         loads = np.bincount(period_class[forced], quickest[forced], num_periods) / arrays.period
         for layer in _longest_of_each_period(arrays, forced, quickest).tolist():
             gcds = arrays.gcd[period_class[layer]]
+            # Each class a gives one g to try, `gcds[a]`. `blocked[a, b]` says that class b has to share what is left of
+            # that g. `left[a]` is that share of the device, and `need[a]` is the load of those classes.
             blocked = (gcds[:, None] % gcds == 0) & (np.arange(num_periods) != period_class[layer])
             left = 1 - quickest[layer] / gcds
             need = blocked @ loads
@@ -73,6 +79,7 @@ def crowded_out_tasks(compiled: CompiledWorkload, choices: LayerChoices) -> Iter
 
 
 def _longest_of_each_period(arrays: ScheduleArrays, layers: Ints, times: Ints) -> Ints:
+    """Return the longest of these layers in each period class. `times` covers all layers of the workload."""
     layers = layers[np.argsort(-times[layers], kind="stable")]
     longest: Ints = layers[np.unique(arrays.period_class[arrays.job[layers]], return_index=True)[1]]
     return longest

@@ -12,21 +12,26 @@ from layerplan.instances.scheduling.time_text import time_text
 
 
 def late_through_segments(compiled: CompiledWorkload) -> str | None:
-    """Say why some task is late even alone, as data passes only at the ends of the segments that it cannot avoid."""
+    """Say why some task is late even alone, because data enters a segment only at its start and leaves at its end.
+
+    Only the segments that every schedule has are considered.
+    """
     arrays = compiled.relaxed
     first = compiled.relaxed.first_option[:-1]
-    # A layer is tied to the one above if both can run only on the same device with segments.
+    # A layer is tied to the one before it in the file if both can run only on the same device with segments.
     tied = np.logical_and.reduceat(arrays.role == CONTINUES, first)
     if not tied.any():
         return None
-    segment = (~tied).cumsum() - 1
+    segment = (~tied).cumsum() - 1  # by layer: its segment's number, where a layer with no ties is a segment too
+    # By edge: its two layers, whether it leaves or enters a segment midway, and whether it does so between two
+    # segments of one job.
     predecessor = arrays.predecessor
     waiting = layer_of_edge(arrays)
     is_inside = tied[predecessor + 1] | tied[waiting]
     crossing = is_inside & (segment[predecessor] != segment[waiting]) & (arrays.job[predecessor] == arrays.job[waiting])
-    time = np.bincount(segment, np.minimum.reduceat(arrays.duration, first)).tolist()
+    time = np.bincount(segment, np.minimum.reduceat(arrays.duration, first)).tolist()  # by segment, at least
     for job in np.unique(arrays.job[waiting[crossing]]).tolist():
-        ends: dict[int, float] = {}
+        ends: dict[int, float] = {}  # by segment: its earliest end
         for layer in layers_of(arrays, job):
             current = int(segment[layer])
             inputs = [
@@ -63,9 +68,10 @@ def _cause(compiled: CompiledWorkload, job: int, need: float, producer: int, con
 def too_many_segments(compiled: CompiledWorkload, choices: LayerChoices) -> Iterator[str]:
     """Describe each device whose `max_segments` is too low for the layers that can run nowhere else.
 
-    Each run of consecutive layers that could all go on the device, and has one that must, takes a segment there.
+    Take a run of consecutive layers that could all go on the device. If one of them must, the run needs a segment.
     """
     arrays = compiled.relaxed
+    # A task's jobs can share their segments, so only its first job is counted.
     in_first_job = arrays.first_job[arrays.task[arrays.job]] == arrays.job
     for device in np.flatnonzero(arrays.max_segments != UNLIMITED).tolist():
         forced = np.flatnonzero((choices.devices == 1 << device) & in_first_job)

@@ -1,4 +1,8 @@
-"""Infeasibility certificates about one task, which would not fit even if it had the board to itself."""
+"""Infeasibility certificates about one task, which would not fit even if it had the board to itself.
+
+An option is one layer on one device. It is *viable* if its earliest start (its head) still meets the deadline. Options
+are stored layer by layer, so `reduceat` over `first_option[:-1]` gives one value for each layer.
+"""
 
 import numpy as np
 
@@ -64,6 +68,7 @@ def _describe_lateness(compiled: CompiledWorkload, job: int) -> str:
     deadline = float(timing.deadline)
     if shortest >= NEVER:
         return f"{name} has a layer that, with its segment's overhead, outlasts the period. Lengthen the period."
+    # The job is quick enough by itself, so the cause is a layer without a viable option.
     if shortest <= compiled.relaxed.deadline[job]:
         return f"{name} cannot end within {time_text(deadline)} {unit} of any release, as it waits for {leaders}."
     need = compiled.time(shortest) + float(timing.wait)

@@ -3,6 +3,8 @@
 Jobs are numbered without end, and job n runs n periods after job 0. The starts of a reader and the ends of its producer
 differ by multiples of the gcd of their periods. So one integer for each link, the *steps* of that gcd from the
 producer's end to the reader's start, decides what every job reads. The rest is arithmetic on small whole numbers.
+
+A chain is a path of tasks. Along it, each *reader* uses the latest output of its *producer*, or runs `after` it.
 """
 
 import itertools
@@ -32,6 +34,7 @@ class Link(NamedTuple):
     producer_steps: int
     """The producer's period, in steps."""
     reader_steps: int
+    """The reader's period, in steps."""
 
 
 class ChainAges:
@@ -63,7 +66,7 @@ class ChainAges:
         return self._links[producer, reader]
 
     def _add_age(self, chain: int) -> Any:
-        """Add the chain's age. Its reaction is always one period of its last task more, so both limits bound it."""
+        """Add the chain's age. The reaction is always the age plus the last task's period, so both limits apply."""
         core = self.core
         chains = self.arrays.chains
         stages = stages_of(chains, chain)
@@ -92,9 +95,10 @@ class ChainAges:
         return age.value
 
     def _span(self, task: int, since: Any) -> Any:
-        """A variable for the time until the task ends, which is at least its critical path under the chosen options.
+        """A variable for the time from `since` to the task's end, which is at least the length of its critical path.
 
-        Precedence implies that only once the start is known. Stated outright, it lets a limit rule out slow options.
+        Precedence implies this bound only once the start is known. Stated outright, it lets a limit rule out slow
+        options (a layer's devices).
         """
         core = self.core
         path, least = self._critical_path(task)
@@ -109,7 +113,7 @@ class ChainAges:
         """Return the layers on the task's longest path, judged by their quickest options, and its least time."""
         core = self.core
         layers = layers_of(self.arrays, task)
-        until_end = {}
+        until_end = {}  # by layer: the least time from its start to the task's end
         successors = defaultdict(list)
         for layer in layers:
             times = [core.duration[option] + int(self.arrays.tail[option]) for option in core.options[layer]]
@@ -122,9 +126,11 @@ class ChainAges:
         return path, until_end[path[0]]
 
     def _add_shift(self, tasks: list[int], links: list[Link], cycle: int) -> Bounded:
-        """Add the most by which an output's number × period exceeds that of the first task's job that it comes from.
+        """Add the shift: the whole periods' part of the age, which is the largest n × last period − m × first period.
 
-        Only the slowest task's jobs are followed: back to their origin, and on to the first output of the next one.
+        Here job n of the last task outputs data from job m of the first. Only the slowest task's jobs are followed.
+        Each is traced back to its `origin` m. Its next job is traced on to the first `output` that uses it, and n is
+        the output before that.
         """
         periods = [self._periods[task] for task in tasks]
         slowest = periods.index(max(periods))

@@ -1,6 +1,7 @@
 """The CP-SAT model's variables, and its constraints on releases, precedence and deadlines.
 
-An option is one layer on one device that can run it. Times are in ticks.
+An option is one layer on one device that can run it. Times are in ticks. A phase is the part of a release that the
+solver chooses.
 """
 
 from collections import defaultdict
@@ -31,7 +32,9 @@ class CoreVariables:
         self.duration: list[int] = arrays.duration.tolist()
         self.device: list[int] = arrays.device.tolist()
         self.options = windows.options
+        """By layer: the options that can meet the deadline."""
         self.runs = {option: model.new_bool_var("") for options in self.options for option in options}
+        """By option: the literal that is true if it is chosen."""
         self.start = [model.new_int_var(*window, "") for window in zip(windows.opens, windows.closes, strict=True)]
         self.end = [model.new_int_var(0, int(due), "") for due in arrays.due[arrays.job]]
         self.length: list[Any] = []
@@ -71,7 +74,8 @@ class CoreVariables:
         delay = self.delay[predecessor, layer] = self.model.new_int_var(min(values), max(values), "")
         for option, by_source in delays.items():
             if longest := max(by_source, default=0):
-                # Counting what is saved leaves one term where only staying on the device avoids the transfer.
+                # The delay is the longest, less what the predecessor's option saves. Written so, it has only one such
+                # term in the usual case, where just staying on the same device avoids the transfer.
                 saved = [
                     (longest - each) * self.runs[source]
                     for source, each in zip(sources, by_source, strict=True)
@@ -85,7 +89,7 @@ class CoreVariables:
         arrays = self.arrays
         layers = layers_of(arrays, job)
         edges = ((other, layer) for layer in layers for other in predecessors_of(arrays, layer).tolist())
-        inner = [(other, layer) for other, layer in edges if other >= layers.start]
+        inner = [(other, layer) for other, layer in edges if other >= layers.start]  # not from an earlier task
         firsts = sorted(set(layers) - {layer for _, layer in inner})
         lasts = sorted(set(layers) - {other for other, _ in inner})
         release = int(arrays.release[job])
@@ -98,7 +102,7 @@ class CoreVariables:
         self.job_end.append(end)
 
     def _add_phase(self, task: int) -> None:
-        """Add a free release. It is the latest that its jobs' starts allow, since no earlier one is better."""
+        """Add a task's phase. It is the latest that the starts of its jobs allow, since no earlier one is better."""
         arrays = self.arrays
         jobs = [job for job, owner in enumerate(arrays.phase.tolist()) if owner == task]
         latest = self.windows.latest_phase[task]

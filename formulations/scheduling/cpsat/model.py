@@ -11,25 +11,28 @@ from layerplan.instances.scheduling.arrays import MAKESPAN, MEAN_POWER, Schedule
 from layerplan.instances.scheduling.checker.capacities import POWER_TOLERANCE
 
 CAP_STEPS_PER_LAYER = math.ceil(4 / POWER_TOLERANCE)
-"""The cap on power is counted in so many steps for each layer.
+"""CP-SAT needs integers, so the cap on power is divided into steps: this many times the number of layers.
 
 Watts are rounded down, so that proofs hold. A schedule then exceeds the cap by less than a step for each layer, which
 the checker's tolerance covers.
 """
 OBJECTIVE_STEPS = 10**12
-"""The most power that the layers can draw is counted in so many steps. Watts are rounded down, so that bounds hold."""
+"""For the power objective, the most that the layers can draw is divided into this many steps.
+
+Watts are rounded down to whole steps, so that bounds hold.
+"""
 
 
 class CpSatModel:
     """The strictly periodic problem in CP-SAT."""
 
     def __init__(self, arrays: ScheduleArrays, jobs: list[int]) -> None:
-        """`jobs` gives the jobs per hyperperiod of each period class."""
+        """`jobs` gives the jobs per hyperperiod of each period class (each distinct period)."""
         self.arrays = arrays
         self.core = CoreVariables(arrays)
         self.model = self.core.model
         self.cost_unit = 1.0
-        """What 1 of the model's objective is in the array form's."""
+        """The ticks, or for the power the watts, that 1 of the model's objective stands for."""
         add_no_overlap(self.core, jobs)
         add_segments(self.core)
         self._ages = ChainAges(self.core).ages

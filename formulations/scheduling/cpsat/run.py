@@ -16,7 +16,10 @@ LEAST_WORKERS = 8
 
 
 def run_cpsat(channel: Channel, arrays: ScheduleArrays, jobs: list[int], cores: list[int], seed: int) -> Finding:
-    """Solve the model, sending solutions and bounds, in the array form's units, as they come."""
+    """Solve the model, and send solutions and bounds (in ticks, or watts) through the channel as they come.
+
+    `jobs` gives the jobs per hyperperiod for each distinct period, and `cores` the CPU cores to run on.
+    """
     if cores:
         os.sched_setaffinity(0, cores)  # the threads that CP-SAT starts inherit this
     model = CpSatModel(arrays, jobs)

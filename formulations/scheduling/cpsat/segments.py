@@ -1,4 +1,8 @@
-"""The CP-SAT model's constraints for devices that run segments: consecutive layers that are launched as one engine."""
+"""The CP-SAT model's constraints for devices that run segments: consecutive layers that are launched as one engine.
+
+An option is one layer on one device. On such a device it either OPENS a segment, or CONTINUES the segment of the layer
+*above*, which is the one before it in the file.
+"""
 
 from collections import defaultdict
 from typing import Any
@@ -20,7 +24,7 @@ def add_segments(core: CoreVariables) -> None:
 def _add_succession(core: CoreVariables, layer: int) -> Any:
     """Make a layer continue a segment, without a gap, exactly when the layer above is on its device.
 
-    Returns the literal that says that it does, or None if it cannot.
+    Returns the literal that is true if the layer continues a segment, or None if it never can.
     """
     model = core.model
     above = core.runs_by_device(layer - 1)
@@ -55,6 +59,7 @@ def _add_skip_connections(core: CoreVariables, layers: range, continues: dict[in
     if not skips:
         return
     due = int(core.arrays.due[core.arrays.job[layers.start]])
+    # `begin` and `finish` are the start and the end of each layer's whole segment.
     begin = {layer: core.start[layer] for layer in layers}
     for layer, literal in continues.items():
         begin[layer] = _either(core, literal, begin[layer - 1], core.start[layer], due)
@@ -62,7 +67,7 @@ def _add_skip_connections(core: CoreVariables, layers: range, continues: dict[in
     for layer, literal in reversed(continues.items()):
         finish[layer - 1] = _either(core, literal, finish[layer], core.end[layer - 1], due)
     for predecessor, layer in skips:
-        apart = model.new_bool_var("")
+        apart = model.new_bool_var("")  # forced to be true if the two layers are in different segments
         for between in range(predecessor + 1, layer + 1):
             model.add_bool_or([apart, continues.get(between, False)])
         model.add(begin[layer] >= finish[predecessor] + core.delay[predecessor, layer]).only_enforce_if(apart)
@@ -77,7 +82,7 @@ def _either(core: CoreVariables, literal: Any, if_true: Any, if_false: Any, most
 
 
 def _add_caps(core: CoreVariables) -> None:
-    """Keep each device within its `max_segments`, counting those of the devices that occupy it."""
+    """Keep each device within its `max_segments`, counting also the segments of devices that keep it busy."""
     arrays = core.arrays
     held = defaultdict(list)
     for option, runs in core.runs.items():

@@ -1,1 +1,1 @@
-"""Whatever combines solvers."""
+"""The steps around each problem's solvers, and the solvers that combine several methods."""

@@ -1,4 +1,7 @@
-"""A discrete-event simulation of urgent tasks that arrive while others run, under each policy and load."""
+"""A discrete-event simulation of urgent tasks that arrive while others run, under each policy and load.
+
+The *background* is the tasks that were running before. The load is the mean number of arrivals in one task's run time.
+"""
 
 import random
 import time
@@ -45,7 +48,7 @@ def simulate(problem: Mapping, on_trial: Callable[[int, int], None] | None = Non
 class _Run:
     """The simulation of one policy at one load.
 
-    One controller decides for one task at a time, in order of arrival. A task that must be late is dropped.
+    One controller decides for one task at a time, in order of arrival. A task that can no longer be on time is dropped.
     """
 
     def __init__(self, problem: Mapping, scenario: Scenario, policy: Policy, load: float) -> None:
@@ -56,9 +59,15 @@ class _Run:
         self.clock = simpy.Environment()
         self.controller = simpy.Resource(self.clock)
         self.departure = self.clock.event()
+        """The event that the next urgent task to end will trigger."""
         self.responses: list[float] = []
         self.solves: list[float] = []
-        self.frames_lost = self.slowdown = self.since = 0.0
+        """The milliseconds that each attempt to place a task took."""
+        self.frames_lost = 0.0
+        """The integral of `slowdown` over time, up to `since`."""
+        self.slowdown = 0.0
+        """The fraction of its frames that the background has been losing from `since` on."""
+        self.since = 0.0
 
     def trial(self) -> Trial:
         """Run the simulation to its end, and summarise it."""

@@ -11,12 +11,14 @@ from layerplan.strategies.mapping.hop_limit import dive
 
 OVERTIME_SECONDS = 0.05
 """How far past the time limit remedies may be tried."""
+MOST_EXTRA_HOPS = 3
+"""How far above the hop limit a remedy is looked for."""
 
 
 def explain_failure(compiled: CompiledMapping, proven: bool, complete: bool, budget: Budget) -> str:
     """Say that no placement exists (`proven`) or that none was found, and which relaxed limits give one.
 
-    `complete` tells that the solver was `auto` already, so that it is not suggested.
+    `complete` is true if the solver was `auto`, which is then not suggested.
     """
     within = f"within {compiled.hops} hop{'s' if compiled.hops > 1 else ''}"
     if proven:
@@ -43,12 +45,13 @@ def _remedies(compiled: CompiledMapping, budget: Budget) -> Iterator[str]:
             return False
 
     problem = compiled.problem
-    hops = next((hops for hops in range(compiled.hops + 1, compiled.hops + 4) if works(hops)), None)
+    hops = next(filter(works, range(compiled.hops + 1, compiled.hops + MOST_EXTRA_HOPS + 1)), None)
     if hops:
         yield f"with max_hops: {hops}"
     hottest = max((heat for heat in layout(problem.accelerator).temperatures if heat is not None), default=None)
     if hottest is not None and hottest > problem.max_temperature and works(max_temperature=hottest):
         yield f"with max_temperature: {hottest:g}"
+    # A running task's slack is the fraction of its elements that it can give up to a task of higher priority.
     yielding = {"priority": problem.task.priority - 1, "slack": Fraction(1)}
     if problem.running and works(running=tuple(task.model_copy(update=yielding) for task in problem.running)):
         yield "if running tasks give up more elements, through more slack or a lower priority"

@@ -19,7 +19,7 @@ class Options(Data):
 
 def solve(compiled: CompiledMapping, options: Options, budget: Budget) -> Outcome[Ints]:
     """Solve the MIP with HiGHS, or decline if it is too large for the time or the memory."""
-    start = compiled.incumbent if options.warm_start else None
+    start = compiled.incumbent if options.warm_start else None  # a placement and its cost
     rows = estimate_rows(compiled)
     if start:
         budget.record_objective(start[1])
@@ -28,6 +28,7 @@ def solve(compiled: CompiledMapping, options: Options, budget: Budget) -> Outcom
     if refusal:
         return replace(known, notes=(refusal,)) if start else Outcome(reason=refusal)
     run = start_highs(compiled, known.solution, budget)
+    # With `first`, any placement ends the solve.
     run.wait(until=lambda: compiled.first and budget.objective is not None)
     best = known if run.best is None else Outcome(run.best, "highs")
     return replace(best, infeasible=run.infeasible and best.solution is None, notes=run.notes)

@@ -35,7 +35,10 @@ class HopLimit(NamedTuple):
 
 
 def settle_hop_limit(problem: Mapping, first: bool, budget: Budget) -> HopLimit:
-    """Compile the mapping at its hop limit or, for `max_hops: auto`, at the smallest that works."""
+    """Compile the mapping at its hop limit or, for `max_hops: auto`, at the smallest that works.
+
+    With `first`, any placement will do, whatever it costs.
+    """
     if problem.max_hops == "auto":
         return _smallest_that_works(compile_mapping(problem, 1, budget, first), budget)
     compiled = compile_mapping(problem, problem.max_hops, budget, first)
@@ -51,7 +54,7 @@ def settle_hop_limit(problem: Mapping, first: bool, budget: Budget) -> HopLimit:
 def dive(compiled: CompiledMapping) -> bool:
     """Try a short backtracking search, keep its placement as the incumbent, and return whether there is one.
 
-    That places most tasks in less time than looking for infeasibility certificates would take.
+    A dive places most tasks in less time than looking for infeasibility certificates would take.
     """
     if len(compiled.pattern.names) > compiled.target_graph.size:
         return False
@@ -66,7 +69,7 @@ def _smallest_that_works(compiled: CompiledMapping, budget: Budget) -> HopLimit:
     """Raise the hop limit one at a time, until a placement is found or more hops cannot help."""
     undecided: tuple[int, ...] = ()
     while True:
-        # Odd cycles are quicker to see than to run into.
+        # Here the certificate comes before the dive, which would be slow to fail on an odd cycle.
         cause = structural_certificate(compiled)
         if not cause and dive(compiled):
             return HopLimit(compiled, None, undecided)

@@ -64,8 +64,11 @@ class LiveAccelerator:
             setting = {key: getattr(accelerator, key) for key in Setting.model_fields} | setting
         self._setting = validated(Setting, {"accelerator": accelerator} | setting)
         self._whole: dict[str, Running] = {}
+        """Each task with all the elements that it started on."""
         self._present: dict[str, Running] = {}
+        """Each task with only the elements that it runs on now."""
         self._claims: dict[str, list[str]] = {}
+        """By element: the names of the tasks that claim it, oldest first."""
         self._options = NoOptions()
         with announcing_compilation():
             load_kernels()

@@ -21,7 +21,7 @@ from layerplan.strategies.pipeline import Pipeline, Request
 
 
 def _compile(problem: Mapping, request: Request) -> HopLimit:
-    problem.content_hash()  # the result needs it, and for a problem built in Python it is not yet known
+    problem.content_hash()  # cached now, within the time limit, since the result will need it
     return prepare(problem, request.goal.first, request.budget)
 
 
@@ -48,8 +48,9 @@ def export(problem: Mapping, goal: MappingGoal, path: Path, options: dict[str, o
     from layerplan.formulations.mapping import exact
 
     validated_options(Data, options)
+    # Iterations and not seconds, so that `max_hops: auto` settles on the same limit on every machine.
     compiled = settle_hop_limit(problem, True, Budget(iterations=5_000)).compiled
-    if not compiled.arrays.static.fits.any(axis=1).all():
+    if not compiled.arrays.static.fits.any(axis=1).all():  # some node fits no element
         raise InputError(f"there is no MIP to write: {shortage_certificate(compiled)}")
     exact.export(compiled, path)
 

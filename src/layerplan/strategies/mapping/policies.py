@@ -48,7 +48,7 @@ class Wait(Preempt):
 
 
 class Pause(Preempt):
-    """The policy that takes any element of a lower priority, and pauses its whole task until all are free again."""
+    """The policy that takes any element from a task of lower priority, and pauses that task until it has all back."""
 
     def __init__(self, problem: Mapping, seed: int) -> None:
         yielding = tuple(task.model_copy(update={"slack": Fraction(1)}) for task in problem.running)

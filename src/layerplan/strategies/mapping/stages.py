@@ -37,9 +37,9 @@ def presolve(limit: HopLimit) -> Presolved:
     compiled = limit.compiled
     if limit.certificate:
         return Presolved(certificate=limit.certificate)
-    return Presolved(
-        compiled, compiled.pattern.base_cost if compiled.first or limit.undecided else lower_bound(compiled)
-    )
+    # `base_cost`, at one hop for each edge, holds at every hop limit and costs nothing to find.
+    skips_bound = compiled.first or limit.undecided  # any placement will do, or a smaller limit is not ruled out
+    return Presolved(compiled, compiled.pattern.base_cost if skips_bound else lower_bound(compiled))
 
 
 def attempt(limit: HopLimit, solver: Solver, options: Data, budget: Budget) -> Outcome[Ints]:
@@ -47,14 +47,16 @@ def attempt(limit: HopLimit, solver: Solver, options: Data, budget: Budget) -> O
     compiled, certificate, undecided = limit
     if compiled.incumbent and compiled.settled and solver in SEARCH_FIRST and not undecided:
         # Most tasks end here, and setting up the solver would take longer than all the rest.
+        placement, cost = compiled.incumbent
         budget.record_bound(compiled.pattern.base_cost)
-        budget.record_objective(compiled.incumbent[1])
-        return Outcome(compiled.incumbent[0], ullmann.UllmannSearch.name)
+        budget.record_objective(cost)
+        return Outcome(placement, ullmann.UllmannSearch.name)
     outcome: Outcome[Ints] = search(presolve(limit), solver.run, options, budget)
     if undecided and outcome.solution is not None:
         budget.traces.keep_first_bound()  # a proof at this limit says nothing of the smaller ones
         note = f"max_hops {undecided[0]} was not ruled out. A longer --time-limit may find a placement within it."
         outcome = replace(outcome, notes=(*outcome.notes, note))
+    # Under `max_hops: auto`, a proof at this limit is final only if more hops would reach no further elements.
     may_widen = compiled.problem.max_hops == "auto" and compiled.arrays.reach.limit == compiled.hops
     if outcome.infeasible and not certificate and may_widen:
         outcome = replace(outcome, infeasible=_reaches_no_further(compiled))

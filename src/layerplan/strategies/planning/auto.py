@@ -44,7 +44,7 @@ EXPLAINING_SHARE = 0.25
 MAX_UNDECIDED = 10
 """The most undecided choices that a result lists. Each costs a solve of the master problem."""
 POLISH_TIME_FACTOR = 5
-"""The time for shortening the final schedule's responses, as a multiple of a first-round subproblem's."""
+"""The time for shortening the final schedule's responses, as a multiple of the search's `first_round_seconds`."""
 
 
 class PlanInstance(NamedTuple):
@@ -111,7 +111,7 @@ def _search_with_ladder(search: BendersSearch, goal: PlanGoal, finds_fixes: bool
 
 def _schedule_the_only_choice(search: BendersSearch) -> SubproblemOutcome:
     """Give all the time to the schedule, since every task has one variant."""
-    choice = search.master.compiled.knapsack.origin
+    choice = search.master.compiled.knapsack.origin  # the numbers of all variants
     score = search.master.score(choice)
     search.bound = score
     search.budget.record_bound(score)
@@ -130,7 +130,7 @@ def _polished(search: BendersSearch, best: ScheduledChoice) -> ScheduledChoice:
 
     def weighted_response(schedule: list[TaskSchedule]) -> float:
         plan = search.master.plan
-        if any(chain.weight for chain in plan.chains):  # whose ages the schedule does not state
+        if any(chain.weight for chain in plan.chains):  # only the checker works out the chains' ages
             workload = plan.workload(search.master.named(best.choice))
             return check_schedule(workload, ScheduleResult(tasks=schedule)).objective or 0.0
         return sum(float(task.weight) * (entry.response or 0) for task, entry in zip(plan.tasks, schedule, strict=True))

@@ -7,7 +7,8 @@ stays for good. One without is a heuristic cut, and lasts for one round. Each ro
 The incumbent rises from below: the search tries the lightest choice that scores a step more, and halves the step when
 that fails. The upper bound falls from above: it is the score of the best choice that no proven cut rules out.
 
-A choice is one variant for each task.
+A choice is one variant for each task. The *lightest* is the one that is likeliest to have a schedule. A *quick proof*
+that it has none comes from the devices' loads or the presolve, without a search.
 """
 
 import math
@@ -79,7 +80,7 @@ class BendersSearch:
 
     @property
     def proven(self) -> bool:
-        """Whether every choice that beats the incumbent is proven impossible. Without an incumbent, that is all."""
+        """Whether every choice that beats the incumbent (or any choice, without one) is proven impossible."""
         return self.bound <= (self.incumbent.score + self._min_improvement if self.incumbent else -math.inf)
 
     @property
@@ -131,7 +132,7 @@ class BendersSearch:
 
     def _round(self) -> None:
         """Raise the incumbent and lower the bound by turns, as far as the present time per subproblem allows."""
-        step = math.inf
+        step = math.inf  # how much more than the incumbent the next choice must score
         finest_step = 0.0
         self._tighten_bound(max_cuts=0)
         while not self.proven and self._undecided_in_a_row < PATIENCE:
@@ -142,7 +143,8 @@ class BendersSearch:
             at_smallest_step = not self.incumbent or step <= max(finest_step, self._min_improvement)
             choice, bound = self.master.lightest(score + (self._min_improvement if at_smallest_step else step))
             if at_smallest_step and bound == -math.inf and not self.master.heuristic_cuts:
-                # The proven cuts alone leave no better choice.
+                # The master found no such choice, and proved it from the proven cuts alone. If scores are multiples of
+                # a granularity, none lies between the incumbent's and the one that was asked for.
                 is_exact = self._min_improvement < self._granularity
                 self._record_bound(score if is_exact else score + self._min_improvement)
             found = None if choice is None else self.try_choice(choice, self._subproblem_seconds)
@@ -213,7 +215,7 @@ class BendersSearch:
         self.master.add_no_good_cut(conflict, proven=True)
 
     def _decide_exactly(self, variants: list[int]) -> SubproblemOutcome:
-        """Run the exact scheduler, unless the variants are too large. If it gives up, halve the size that is tried."""
+        """Run the exact scheduler, unless there are too many layers. If it gives up, allow only half as many."""
         layers = self.master.count_layers(variants)
         if self.budget.iterations or layers >= self._unprovable_layers:
             return Outcome()

@@ -1,6 +1,7 @@
 """A plan's ladder: choices of variants from the lightest to the best, each with its schedule.
 
-The governor steps down this ladder at run time when the hardware is overloaded.
+A choice is one variant for each task, and a level is one choice on the ladder. The governor steps down the ladder at
+run time when the hardware is overloaded.
 """
 
 import math
@@ -14,7 +15,7 @@ from layerplan.strategies.planning.master import MasterProblem
 TRIES_PER_LEVEL = 4
 """How many choices are tried for a level before it is skipped. More fill more levels, and take longer."""
 MAX_EXTRA_TIME_FACTOR = 10
-"""The most extra time for one try, as a multiple of a first-round subproblem's.
+"""The most extra time for one try, as a multiple of the search's `first_round_seconds`.
 
 A larger value schedules tighter levels.
 """
@@ -53,7 +54,7 @@ def lower_levels(search: BendersSearch, count: int) -> list[ScheduledChoice]:
 
 
 def as_ladder(master: MasterProblem, found: list[ScheduledChoice]) -> list[Level]:
-    """Turn scheduled choices into levels, lightest first. One that frees nothing against the next is left out."""
+    """Turn scheduled choices into levels, lightest first. Leave out any that is no step down from the one above."""
     levels: list[Level] = []
     for scheduled in sorted(found, key=lambda scheduled: -scheduled.score):
         variants = [master.variants[variant] for variant in scheduled.choice]
@@ -70,5 +71,6 @@ def as_ladder(master: MasterProblem, found: list[ScheduledChoice]) -> list[Level
 
 def _is_a_step_down(level: Level, above: Level) -> bool:
     """Say whether the level scores less, needs no more compute, and needs less of compute, memory or power."""
+    # A footprint is the level's share of the board's compute, memory and power, in that order.
     relieves = level.footprint[0] <= above.footprint[0] and any(map(operator.lt, level.footprint, above.footprint))
     return level.score < above.score and relieves

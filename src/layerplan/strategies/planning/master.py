@@ -58,8 +58,9 @@ class MasterProblem:
         self.variants = [variant for task in plan.tasks for variant in task.alternatives]
         self._load_bound = LoadBound(plan)
         self._no_easier: dict[int, list[int]] = {}
+        """The cache of `_at_least_as_hard`."""
         knapsack = self.compiled.knapsack
-        load = self._load_bound.by_variant(knapsack.origin)
+        load = self._load_bound.by_variant(knapsack.origin)  # `origin` numbers all the variants
         self.proven_cuts = [BendersCut(load, FULL_LOAD)]
         """Cuts that remove only choices without a schedule."""
         if POWER in plan.capacity:
@@ -89,6 +90,7 @@ class MasterProblem:
 
     def highest_scoring(self, besides: Sequence[Ints] = ()) -> MasterSolution:
         """Find the best choice that is not proven impossible, other than those in `besides`."""
+        # Here and in a no-good cut, a limit of n − 0.5 allows n − 1 of the variants, with room for rounding.
         exclusions = [BendersCut(self._indicator(choice.tolist()), len(choice) - 0.5) for choice in besides]
         return self._maximise(self.compiled.knapsack.value, [*self.proven_cuts, *exclusions])
 
@@ -129,7 +131,7 @@ class MasterProblem:
         return np.bincount(np.array(variants, dtype=int), minlength=len(self.variants)).astype(float)
 
     def _at_least_as_hard(self, variant: int) -> list[int]:
-        """Return the variants of the same task, this one included, that have no schedule wherever it has none."""
+        """Return `variant`, and the others of its task that have no schedule in any choice in which it has none."""
         if variant not in self._no_easier:
             task = self.compiled.knapsack.task
             siblings = np.flatnonzero(task == task[variant]).tolist()

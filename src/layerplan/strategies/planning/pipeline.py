@@ -17,8 +17,8 @@ HASHING_SECONDS_PER_LAYER = 3e-6
 
 
 def _compile(plan: Plan, request: Request) -> PlanInstance:
-    tolerance.load_kernels()  # which takes time only in the trial run before the first solve
-    sizes = [[len(variant.layers) for variant in task.alternatives] for task in plan.tasks]
+    tolerance.load_kernels()  # this takes time only in the trial run before the first solve
+    sizes = [[len(variant.layers) for variant in task.alternatives] for task in plan.tasks]  # [task][variant]
     request.budget.reserve(HASHING_SECONDS_PER_LAYER * sum(map(sum, sizes)))
     request.budget.reserve((CHECKING_SECONDS_PER_LAYER + tolerance.SECONDS_PER_LAYER) * sum(map(max, sizes)))
     return PlanInstance(plan, request.goal)

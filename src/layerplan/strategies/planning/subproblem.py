@@ -1,7 +1,7 @@
 """The subproblem of a plan's logic-based Benders decomposition: find a schedule for given variants, or disprove one.
 
-Variants are given by their numbers in the master problem. A task that has none among them takes no time, which lets a
-deletion filter test a part of a choice.
+Variants are given by their numbers in the master problem. A task with no variant in the list takes no time, which lets
+a deletion filter test a part of a choice (one variant for each task).
 """
 
 import math
@@ -68,7 +68,7 @@ class Subproblem:
         return self._solve(variants, solver, seconds, first_is_enough=False)
 
     def minimal_conflict(self, variants: list[int], still_fail: Callable[[list[int]], bool]) -> list[int]:
-        """Use a deletion filter to find as few of the variants as `still_fail` by themselves."""
+        """Use a deletion filter to find a small subset of the variants for which `still_fail` holds."""
         return minimal_failing_subset(variants, still_fail, self._master.budget)
 
     def explain(self, variants: Sequence[int], failure: SubproblemOutcome) -> SubproblemOutcome:

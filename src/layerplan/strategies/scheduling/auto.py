@@ -38,7 +38,7 @@ MOVES_PER_BOUND_STEP = 10
 A smaller value gives a tighter bound.
 """
 PROVABLE_ROWS = 2_000
-"""Past this size HiGHS neither proves nor improves what the search finds, in any time that users wait."""
+"""Past this many MIP rows, HiGHS neither proves nor improves what the search finds, in any time that users wait."""
 NARROW_GAP = 0.02
 """Within this relative gap, reduced costs narrow the start windows enough for HiGHS to prove a larger model.
 
@@ -64,7 +64,7 @@ def solve(compiled: CompiledWorkload, options: Options, budget: Budget) -> Outco
     kept_back = EXPLAINING_SHARE * budget.remaining if options.explain and not budget.first_is_enough else 0.0
     exact: ExactRun[Placement] | None = None
     relaxation: Lagrangian | None = None
-    earlier = Outcome[Placement]()
+    earlier = Outcome[Placement]()  # any schedule that HiGHS found while it tried to prove infeasibility
     tried_refuting = False
     with open_search(PortfolioSearch(compiled, budget)) as search:
 
@@ -113,8 +113,8 @@ def _prove_beside(
     seconds = _exact_share(budget) * budget.remaining
     if search.finished or not _is_worth_building(compiled, NARROWED_ROWS if narrow else PROVABLE_ROWS, seconds):
         return None
-    statement = mip_input_for(compiled, "compact", search.incumbent, relaxation.windows(objective))
-    exact = start_highs(compiled, statement, budget, seconds, threads=1)
+    mip_input = mip_input_for(compiled, "compact", search.incumbent, relaxation.windows(objective))
+    exact = start_highs(compiled, mip_input, budget, seconds, threads=1)
     _run_beside(exact, search, budget, lambda: True)
     return exact
 
@@ -132,7 +132,7 @@ def _refute_beside(
 
 
 def may_refute(compiled: CompiledWorkload, budget: Budget) -> bool:
-    """Return whether HiGHS has a fair chance to prove, within the budget, that a nearly feasible workload is not."""
+    """Return whether HiGHS has a fair chance to prove, within the budget, that a borderline workload is infeasible."""
     return _is_worth_building(compiled, PROVABLE_ROWS, _exact_share(budget) * budget.remaining)
 
 
@@ -143,6 +143,7 @@ def _exact_share(budget: Budget) -> float:
 
 def _is_worth_building(compiled: CompiledWorkload, most_rows: float, seconds: float) -> bool:
     """Return whether the MIP has at most `most_rows` rows and can be built well within `seconds`."""
+    # Each layer takes at least two rows, so this first test saves estimating a hopeless model.
     if compiled.arrays.num_layers > most_rows / 2 or seconds < BUILD_TIME_FACTOR * seconds_to_build(0):
         return False
     rows = estimate_rows(compiled.relaxed, compiled.periods, "compact")

@@ -1,4 +1,9 @@
-"""Passes of the beam search side by side, at the prices that share out the load best."""
+"""Passes of the beam search side by side, at the prices that share out the load best.
+
+A *pass* is one run of the beam search, and a *round* is several at once. A pass proposes an *order*: each layer's
+device, and the sequence on each device. *Stretching* then finds valid starts for that order, and the largest factor on
+all times that it allows. A device's price is an extra cost for time on it, which steers layers to other devices.
+"""
 
 import contextlib
 import functools
@@ -55,7 +60,7 @@ def load_of(arrays: ScheduleArrays) -> PricedLoad:
 
 
 def beam_round(arrays: ScheduleArrays, prices: Floats, width: int, number: int, budget: Budget) -> Round:
-    """Make passes of at most this width on all workers. Each `number` gives other passes."""
+    """Make passes of at most this width on all workers. The round's `number` seeds their random choices."""
     width = min(width, widest_beam(arrays))
     streams = range(budget.parallel_runs(PASSES))
     orders: list[Placement | None] = [None for _ in streams]

@@ -1,4 +1,7 @@
-"""Find the chains and the capacities that keep some tasks from having a schedule, if they would have one without."""
+"""Find the chains and the capacities that keep some tasks from having a schedule, if they would have one without.
+
+A conflict is a set of tasks that has no schedule. It is `proven` if that is known, and not just that a search failed.
+"""
 
 from typing import NamedTuple
 
@@ -32,22 +35,23 @@ def keeping(workload: Workload, kept: list[Limit]) -> Workload:
 def with_binding_limits(compiled: CompiledWorkload, conflict: Conflict, budget: Budget) -> Conflict:
     """Add to a conflict as few chains and capacities as still leave its tasks without a schedule.
 
-    None is added unless the tasks get a schedule without any. A proven conflict stays proven for those that are.
+    Nothing is added unless the tasks get a schedule once all limits are lifted. A proven conflict stays proven with
+    only the limits that are added.
     """
     names = frozenset(conflict.tasks)
     limits = [Limit(False, name) for name in compiled.workload.capacity]
     limits += [Limit(True, chain.name) for chain in compiled.chains if chain.limits() and names.issuperset(chain.path)]
 
-    def part(kept: list[Limit]) -> CompiledWorkload:
+    def compiled_with(kept: list[Limit]) -> CompiledWorkload:
         return compile_workload(keeping(compiled.workload, kept), compiled.goal, only=names)
 
     def still_fail(kept: list[Limit]) -> bool:
-        rest = part(kept)
+        rest = compiled_with(kept)
         if quick_search(rest, budget, SEARCH_SHARE) is not None:
             return False
         return bool(prove_infeasible(rest, budget)) if conflict.proven else not budget.spent
 
-    if not limits or quick_search(part([]), budget, SEARCH_SHARE) is None:
+    if not limits or quick_search(compiled_with([]), budget, SEARCH_SHARE) is None:
         return conflict
     binding = minimal_failing_subset(limits, still_fail, budget)
     chains = [limit.name for limit in binding if limit.is_chain]

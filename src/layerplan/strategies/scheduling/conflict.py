@@ -16,7 +16,7 @@ from layerplan.strategies.scheduling import highs
 from layerplan.strategies.scheduling.quick_search import quick_search
 
 MOST_SUBSETS = 100
-"""Up to this many smaller subsets are all tried.
+"""If there are at most this many smaller subsets, all are tried.
 
 A larger value finds the smallest conflict more often, and takes longer.
 """
@@ -97,7 +97,8 @@ def find_conflict(compiled: CompiledWorkload, proven: bool, budget: Budget) -> t
     """Return the conflict, and the suspects: the tasks that fixes should change first.
 
     `proven` says whether the workload is known to have no schedule. The conflict leaves out a task only if the rest
-    are proven to have none, since a short search fails on many sets that do fit. Such a set still guides the fixes.
+    are proven to have none, since a short search fails on many sets that do fit. A set on which the search fails
+    without a proof can still become the suspects.
     """
     subsets = _Subsets(compiled, budget)
     names = frozenset(subsets.lightest_first)

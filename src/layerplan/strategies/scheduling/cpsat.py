@@ -28,6 +28,7 @@ def refusal(workload: Workload, goal: ScheduleGoal) -> str | None:
 def solve(compiled: CompiledWorkload, options: NoOptions, budget: Budget) -> Outcome[Placement]:
     """Run CP-SAT until it has a proof or the budget is spent."""
     jobs = jobs_per_hyperperiod(compiled.arrays, compiled.periods)
+    # The two array forms differ only if times had to be rounded to ticks, and the model's proofs need exact times.
     if compiled.arrays.due.max() > LONGEST_HORIZON or compiled.arrays is not compiled.relaxed:
         return Outcome(
             reason="The times have too many digits for CP-SAT's integers. Round them, or try `--solver auto`."

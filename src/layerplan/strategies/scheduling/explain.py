@@ -22,9 +22,9 @@ from layerplan.strategies.scheduling.stages import not_together
 CONFLICT_SHARE = 0.35
 """The share of the time left for finding the conflict. A larger value leaves less for the fixes."""
 LIMITS_SHARE = 0.3
-"""The share of the time left for finding the chains and the capacities that take part in it."""
+"""The share of the time left for finding the chains and the capacities that take part in the conflict."""
 SEGMENT_TRIAL_SHARE = 0.3
-"""The share of the time left for testing whether segments are the cause."""
+"""The share of the time left for testing whether segments (layers launched as one engine) are the cause."""
 EXTRA_SHARE = 0.4
 """How much more than an equal share of the time each kind of fix gets, since most leave some of theirs unused."""
 FIX_ORDER = ("per_job", "chain", "capacity", "deadline", "period", "speed_up")
@@ -37,7 +37,7 @@ def explain(compiled: CompiledWorkload, outcome: Answer, budget: Budget) -> Answ
     if len(compiled.periods) > 1:  # a per-job schedule may be a fix
         began = budget.elapsed
         beam_passes.load_kernels()
-        budget.reserve(began - budget.elapsed)  # as ever, compiling is not charged to the time limit
+        budget.reserve(began - budget.elapsed)  # a negative reserve, so compiling is not charged to the time limit
     if budget.spent:
         return outcome
     conflict, suspects = find_conflict(compiled, outcome.infeasible, budget.part(CONFLICT_SHARE))
@@ -46,7 +46,7 @@ def explain(compiled: CompiledWorkload, outcome: Answer, budget: Budget) -> Answ
     fixes = _fixes(FixFinder(compiled, conflict, suspects), budget)
     for fix in fixes:
         if fix.change in ("deadline", "chain", "capacity") and not (fix.edits or fix.chain_edits or fix.capacity):
-            # Nothing had to change.
+            # A fix that changes nothing has found a schedule for the workload as it is.
             return Outcome(fix.tasks, "grasp")
     if not conflict.proven and not budget.iterations:  # spend the rest of the time on searching again
         found = GraspSearch(compiled, budget).run()
@@ -95,7 +95,7 @@ def _cause(compiled: CompiledWorkload, outcome: Answer, conflict: Conflict, budg
     part = compile_workload(compiled.workload, compiled.goal, only=frozenset(conflict.tasks))
     is_part = len(conflict.tasks) < len(compiled.tasks)
     if is_part and not all(quoted(name) in reason for name in conflict.tasks):
-        reason = infeasibility_certificate(part) or reason  # of several causes, tell the conflict's own
+        reason = infeasibility_certificate(part) or reason  # prefer the cause that concerns the conflict's tasks
     lines = binding if binding and reason == unspecific else [reason]
     if is_part:
         lines.append(f"There is no schedule even for {listed(conflict.tasks)} without the other tasks.")

@@ -28,7 +28,7 @@ MOST_SUSPECTS = 4
 MOST_LAYER_RUNS = 20_000
 """--per-job is not tried if the hyperperiod holds more runs of layers than this."""
 EXTRA_PERIODS = 3
-"""A deadline that is to be no constraint grows by this many periods, and as many times the shortest response."""
+"""To lift a deadline, it is lengthened by this many times the task's period plus its shortest response."""
 SPORADIC_DEADLINE_FACTORS = (2, 4)
 """The factors tried on a sporadic task's deadline, if nothing else helps."""
 BISECTION_SHARE = 0.3
@@ -53,7 +53,10 @@ def rounded_up(value: float) -> float:
 
 
 class FixFinder:
-    """Finds the fixes of a workload that has no schedule. `rate_fix` and `limit_fixes` find more kinds with it."""
+    """Finds the fixes of a workload that has no schedule. `rate_fix` and `limit_fixes` find more kinds with it.
+
+    The `conflict` is a set of tasks that has no schedule by itself, and the `suspects` are the tasks to blame first.
+    """
 
     def __init__(self, compiled: CompiledWorkload, conflict: Conflict, suspects: list[str]) -> None:
         self.compiled = compiled
@@ -88,7 +91,7 @@ class FixFinder:
         return Fix(change=change, text=f"Set {described(edits, self.workload.unit)}.", edits=edits)
 
     def with_followers(self, names: set[str], both_ways: bool = False) -> list[str]:
-        """Return the tasks and all that come `after` them, in file order. With `both_ways`, their leaders too."""
+        """Return the tasks and all that come `after` them, in file order. `both_ways` also follows `after` back."""
         links = [(leader, task.name) for task in self.workload.tasks for leader in task.after]
         if both_ways:
             links += [(second, first) for first, second in links]
@@ -153,7 +156,8 @@ class FixFinder:
                 if solved := self.solved(fix, budget, CONFIRMING_SHARE):
                     return solved
             return self.checked(fix.model_copy(update={"tasks": found.tasks}))
-        # A longer deadline also gives a sporadic task a longer slot, which may be what it lacks.
+        # A sporadic task (one with a `min_gap`) is served in a periodic slot. A longer deadline also lengthens that
+        # slot's period, which may be what it lacks.
         sporadic = [name for name in self.suspects if self.tasks[name].min_gap]
         for factor, name in itertools.product(SPORADIC_DEADLINE_FACTORS, sporadic):
             edit = Edit(task=name, key="deadline", value=spelled(factor * self.timings[name].deadline))
@@ -167,7 +171,7 @@ class FixFinder:
             Edit(task=name, key="deadline", value=spelled(exact(f"{deadline:.6g}")))
             for name, deadline in deadlines.items()
         ]
-        # A sporadic task's slot follows from its deadline, unless it is pinned.
+        # A sporadic task's period follows from its deadline unless it is stated, so state the present one.
         for name in deadlines:
             task = self.tasks[name]
             if task.min_gap and not (task.period or task.rate):

@@ -1,8 +1,8 @@
 """`highs`: the scheduling MIP, solved by HiGHS, with no help from a heuristic unless asked.
 
-The MIP's own lower bound stays near that of idle devices. So the layers' start windows are first narrowed by
-reduced-cost fixing: a Lagrangian relaxation rules out the devices and starts that no schedule under an objective
-*cutoff* can use. The cutoff rises from just over the Lagrangian bound until the optimum lies beneath it.
+The MIP's own lower bound stays near the objective with no contention for devices. So the layers' start windows are
+first narrowed by reduced-cost fixing: a Lagrangian relaxation rules out the devices and starts that no schedule under
+an objective *cutoff* can use. The cutoff rises from just over the Lagrangian bound until the optimum lies beneath it.
 """
 
 import math
@@ -51,7 +51,7 @@ class Options(ModelOptions):
 def solve(compiled: CompiledWorkload, options: Options, budget: Budget) -> Outcome[Placement]:
     """Solve the MIP under rising cutoffs. Only a run without a cutoff can prove the workload infeasible."""
     rows = estimate_rows(compiled.relaxed, compiled.periods, options.formulation)
-    refusal = size_refusal(rows, budget.remaining, "Try `--solver auto` or `--solver grasp`, which need no MIP")
+    refusal = size_refusal(rows, budget.remaining, INSTEAD)
     if refusal:
         return Outcome(reason=refusal)
     outcome = Outcome(compiled.warm_start, "highs")
@@ -99,12 +99,12 @@ def _run_under(
 
     A cutoff with no schedule under it is recorded as a lower bound.
     """
-    is_guess = cutoff < (budget.objective or math.inf)
-    statement = mip_input_for(compiled, form, None if is_guess else best, relaxation.windows(cutoff))
-    if not all(start_windows(statement.relaxed, statement.latest).options):
+    is_guess = cutoff < (budget.objective or math.inf)  # no known schedule meets the cutoff
+    mip_input = mip_input_for(compiled, form, None if is_guess else best, relaxation.windows(cutoff))
+    if not all(start_windows(mip_input.relaxed, mip_input.latest).options):  # some layer has no device left
         budget.record_bound(cutoff)
         return None
-    run = start_highs(compiled, statement, budget, budget.remaining, budget.workers, cutoff)
+    run = start_highs(compiled, mip_input, budget, budget.remaining, budget.workers, cutoff)
     run.wait(lambda: is_guess and ((budget.bound or 0) >= cutoff or _is_time_for_last_resort(budget)))
     if run.infeasible and is_guess:
         budget.record_bound(cutoff)

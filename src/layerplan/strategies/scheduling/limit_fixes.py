@@ -1,4 +1,8 @@
-"""Find the fixes that relax what was asked besides deadlines: a chain's limits, or a capacity."""
+"""Find the fixes that relax what was asked besides deadlines: a chain's limits, or a capacity.
+
+Each fix *lifts* (removes) some limits, solves, and suggests the values that this schedule reaches. A *headroom* is a
+factor of safety on such a value. A chain is a path of tasks, whose latencies are its age and its reaction.
+"""
 
 import functools
 from collections.abc import Callable
@@ -29,6 +33,7 @@ def chain_fix(finder: FixFinder, budget: Budget) -> Fix | None:
     suspects = (finder.conflict.chains or limited)[:MOST_SUSPECTS]
     weight = min(LIFTED_CHAIN_WEIGHT * (sum(task.weight for task in workload.tasks) or 1), Fraction(limits.WEIGHT))
     lifted = {"max_age": None, "max_reaction": None, "weight": weight}
+    # Each suspect alone, and then all limited chains, without trying the same set twice.
     for names in dict.fromkeys([*((name,) for name in suspects), tuple(limited)]):
         chains = [chain.model_copy(update=lifted) if chain.name in names else chain for chain in workload.chains]
         found = _solve_lifted(finder, workload.model_copy(update={"chains": chains}), "response", budget)
@@ -93,7 +98,10 @@ def _solve_lifted(
 def _confirmed(
     finder: FixFinder, fix_with: Callable[[float], Fix], tasks: list[TaskSchedule], budget: Budget
 ) -> Fix | None:
-    """Return the fix with the least headroom that a fresh search meets at once, or else with the schedule `tasks`."""
+    """Return the fix at the least headroom for which a new search soon finds a schedule.
+
+    If there is none, return the fix at the first headroom, with `tasks` as its schedule.
+    """
     for headroom in HEADROOMS:
         if solved := finder.solved(fix_with(headroom), budget, CONFIRMING_SHARE):
             return solved

@@ -1,4 +1,8 @@
-"""Find the margin: the largest factor on all times and transfers at which a schedule still exists."""
+"""Find the margin: the largest factor on all times and transfers at which a schedule still exists.
+
+A *bracket* holds what is known: `fits` is the largest factor with a schedule (or 0), and `impossible` the least that is
+proven to have none. The *stated times* are those at the factor 1.
+"""
 
 import contextlib
 from dataclasses import replace
@@ -57,7 +61,7 @@ def _search_and_prove(bracket: MarginBracket, solver: Solver, options: Data) -> 
     search = MarginSearch(bracket)
     search.run(FAILURES_TO_STALL, FIRST_SEARCH_SHARE * budget.remaining)
     while not bracket.is_closed and not budget.interrupted:
-        is_open = bracket.fits < 1 < bracket.impossible
+        is_open = bracket.fits < 1 < bracket.impossible  # whether the stated times fit is still unknown
         factor = Fraction(1) if is_open else bracket.fits and just_above(bracket.fits, PROOF_WIDTH)
         part = budget.part(SOLVER_SHARE, first_is_enough=True)
         may_prove = solver.proves and not budget.iterations and auto.may_refute(bracket.compiled, part)

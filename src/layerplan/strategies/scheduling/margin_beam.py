@@ -1,4 +1,8 @@
-"""Widen a margin by rounds of the beam search, each at a factor between the widest schedule and the bound."""
+"""Widen a margin by rounds of the beam search, each at a factor between the widest schedule and the bound.
+
+The margin is the largest factor on all times at which a schedule exists. The *bracket* holds what is known of it:
+`fits` is the factor of the widest schedule so far, and `impossible`, the bound, is the least proven to have none.
+"""
 
 import math
 from fractions import Fraction
@@ -12,13 +16,13 @@ from layerplan.strategies.scheduling.beam_passes import beam_round, load_of
 from layerplan.strategies.scheduling.margin_bracket import PROOF_WIDTH, SMALLEST, MarginBracket, just_above
 
 FIRST_WIDTH = 4
-"""The nodes that the first round keeps on each level."""
+"""The nodes that the first round keeps at each depth of the search."""
 WIDTH_GROWTH = 1.25
 """Each round's beam is this many times as wide as the last one's, while there is the time."""
 MOST_SHARE = 0.1
 """The beam stops growing once a round takes this share of the time left."""
 LEAST_AIM = 0.9
-"""Round n aims at no less than the bound times this to the power of n, however narrow the widest schedule is."""
+"""Round n aims at a factor of at least bound × LEAST_AIM**n, even if the widest schedule so far is far below that."""
 
 
 class BeamRounds:
@@ -38,7 +42,7 @@ class BeamRounds:
         """About the factor at which the board is full, or a job on its own is late."""
 
     def run_round(self) -> int:
-        """Make one round, give its orders to the bracket, and return the moves that it counts as."""
+        """Make one round, give the bracket its orders of layers, and return its work in moves of GRASP."""
         bracket = self.bracket
         budget = bracket.budget
         began = budget.elapsed

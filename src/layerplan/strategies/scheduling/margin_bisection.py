@@ -1,4 +1,9 @@
-"""Find the margin by bisection, with any solver for the trials."""
+"""Find the margin by bisection, with any solver for the trials.
+
+The margin is the largest factor on all times at which a schedule exists, and the *stated times* are those at factor 1.
+The *bracket* holds what is known: `fits` is the largest factor with a schedule (or 0), and `impossible` the least that
+is proven to have none. A *trial* runs the solver at one factor. Solvers that count iterations are the heuristics.
+"""
 
 import math
 from fractions import Fraction
@@ -64,8 +69,8 @@ class Bisection:
         if width > (PRECISION if is_undecided else PROOF_WIDTH):
             # Take the geometric middle, but do not leap far above the largest factor that fits.
             middle = min(math.sqrt(fits * self.top), 4 * float(fits) ** 2 + 1, LARGEST_MARGIN)
-            digits = max(3, 2 - math.floor(math.log10(width)))
-            # Share the time among the trials that are expected to remain.
+            digits = max(3, 2 - math.floor(math.log10(width)))  # just enough to stay inside the bracket
+            # Each trial gets two thirds of an equal share of the time, among the `steps` that are expected to remain.
             steps = math.log2(max(2.0, math.log1p(min(width, 3.0)) / PRECISION))
             return Fraction(f"{middle:.{digits}g}"), max(LEAST_SHARE, 1 / steps / 1.5)
         limit = 0.0 if self.budget.iterations else self.budget.time_limit or 0.0

@@ -1,4 +1,9 @@
-"""What is known about a margin: the widest schedule so far, and the least factor that is proven to have none."""
+"""What is known about a margin: the widest schedule so far, and the least factor that is proven to have none.
+
+The margin is the largest factor on all times at which a schedule exists, and the *stated times* are those at factor 1.
+To *stretch* a schedule is to keep its devices and order, and find the largest factor that they allow. A compiled
+workload's `stretch` is the factor at which it was compiled.
+"""
 
 import contextlib
 import functools
@@ -29,7 +34,7 @@ MOST_OVERRUN_SECONDS = 0.1
 
 
 def just_above(factor: Fraction, step: float) -> Fraction:
-    """Return a factor of few digits that is above this one by at least four fifths of `step`, and at most by `step`."""
+    """Return `factor` × (1 + `step`), rounded down to few digits. The rounding loses at most a fifth of the step."""
     unit = Fraction(10) ** math.floor(math.log10(float(factor) * step / 5))
     return factor * (1 + Fraction(step)) // unit * unit
 
@@ -48,7 +53,7 @@ class MarginBracket:
         self.limit: MarginLimit | None = None
         """What keeps that schedule from being stretched further."""
         self.impossible = Fraction(LARGEST_MARGIN) * (1 + Fraction(1, 10**6))
-        """The least factor that is proven to have no schedule."""
+        """The least factor that is proven to have no schedule. It begins just above the largest that is ever tried."""
         self.refusal: Outcome[Placement] = Outcome(reason=none_found(budget))
         """The answer at the stated times, while there is no schedule for them."""
         self.compiling_seconds = budget.elapsed
@@ -129,13 +134,13 @@ class MarginBracket:
         assert outcome.solution is not None
         if not can_be_stretched(compiled) or not self.has_time_to_stretch:
             return
-        stretch = widest_stretch(self.compiled, compiled, outcome.solution, self.budget)
+        widest = widest_stretch(self.compiled, compiled, outcome.solution, self.budget)
         if compiled.stretch == self.fits:
-            self.limit = stretch.limit
-        if stretch.factor > self.fits:
-            longer = self.at(stretch.factor)
-            if placement := retimed(longer, stretch.order, self.budget):
-                self._keep_if_wider(longer, replace(outcome, solution=placement), stretch.limit)
+            self.limit = widest.limit
+        if widest.factor > self.fits:
+            longer = self.at(widest.factor)
+            if placement := retimed(longer, widest.order, self.budget):
+                self._keep_if_wider(longer, replace(outcome, solution=placement), widest.limit)
 
     def _keep_if_wider(
         self, compiled: CompiledWorkload, outcome: Outcome[Placement], limit: MarginLimit | None

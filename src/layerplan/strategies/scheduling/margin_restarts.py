@@ -2,6 +2,10 @@
 
 A run only has to meet the deadlines and limits, so its tasks have no weights. It starts afresh, since a run from the
 widest schedule stays near it. Each schedule that is found is stretched, which often gains more than was asked.
+
+The margin is the largest factor on all times at which a schedule exists, and the *stated times* are those at factor 1.
+The *bracket* holds what is known: `fits` is the factor of the widest schedule (or 0), and `impossible` the least that
+is proven to have none. To *stretch* a schedule is to find the largest factor that its devices and order allow.
 """
 
 import math
@@ -39,15 +43,15 @@ TEMPERATURE = 0.1
 TRAJECTORIES = 2
 """The least number of trajectories in a run. Few and long ones meet tight deadlines sooner than many short ones."""
 MOVES_PER_ITERATION = 16
-"""With an iteration count, all runs together make this many times as many moves."""
+"""With an iteration count, all runs together make this many moves for each iteration."""
 MOVES_PER_ITERATION_IN_ONE_RUN = 2
-"""And one run makes at most this many times as many."""
+"""With an iteration count, one run makes at most this many moves for each iteration."""
 BOUND_PRECISION = 0.02
 """The relative width to which bisection narrows the least factor that has an infeasibility certificate."""
 BOUND_SHARE = 0.05
 """The most of the time left that this bisection takes."""
 SEEDS_PER_SEED = 1_000_003
-"""How far apart the runs' seeds are for neighbouring seeds of the solve."""
+"""Run n has the seed `budget.seed` × this + n, so that solves with neighbouring seeds share no runs."""
 
 
 def luby(index: int) -> int:
@@ -64,7 +68,10 @@ class RestartSearch:
         self.bracket = bracket
         self.budget = bracket.budget
         self.failures = 0
-        """How many runs at the least step have failed since the last success."""
+        """How many runs at the least step have failed since the last success.
+
+        While there is no schedule at all, it counts the failed descents from factor 1 to the smallest.
+        """
         self.moves = 0
         """How many moves all runs have made."""
         self._step = FIRST_STEP
@@ -130,6 +137,7 @@ class RestartSearch:
                 self._step = max(LEAST_STEP, min(self._step, step) / 2)
         elif not self._try(factor, LEAST_STEP_MOVES * luby(self.failures + 1), MOST_SHARE, until):
             self.failures += 1
+            # At the first failure, see whether a certificate closes the bracket. The call records one if so.
             if self.failures == 1:
                 self._is_certified(just_above(bracket.fits, PROOF_WIDTH))
 
@@ -137,9 +145,9 @@ class RestartSearch:
         """Find about the least factor that has a certificate. Runs below it then need not look for one."""
         bracket = self.bracket
         self._has_bound = True
-        share = self.budget.part(BOUND_SHARE)
+        part = self.budget.part(BOUND_SHARE)
         low = max(bracket.fits, self._uncertified)
-        while bracket.impossible > low * (1 + BOUND_PRECISION) and not share.interrupted:
+        while bracket.impossible > low * (1 + BOUND_PRECISION) and not part.interrupted:
             middle = just_above(low, min(1.0, math.sqrt(bracket.impossible / low) - 1))
             if not self._is_certified(middle):
                 low = middle

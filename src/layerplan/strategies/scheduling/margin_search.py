@@ -1,6 +1,7 @@
 """The search for a margin: restarts of GRASP, and rounds of the beam search if all jobs share one period.
 
-The two take turns, and the one that found the widest schedule gets most of the effort.
+The two take turns, and the one that found the widest schedule gets most of the effort. The margin is the largest
+factor on all times at which a schedule exists, and `bracket.fits` is the factor of the widest schedule so far.
 """
 
 from layerplan.strategies.scheduling.beam_passes import can_use_beam
@@ -32,17 +33,19 @@ class MarginSearch(RestartSearch):
 
     def advance(self, until: float) -> None:
         """Make one step of the search whose turn it is."""
-        fits, effort = self.bracket.fits, self._effort()
+        fits_before = self.bracket.fits
+        effort_before = self._effort()
         beam = self._beam if self._beam_credit >= 0 and self.bracket.has_time_to_stretch else None
         if beam:
             self.moves += beam.run_round()
         else:
             super().advance(until)
-        if self.bracket.fits > fits:
+        if self.bracket.fits > fits_before:
             self._beam_leads = beam is not None
             self.failures = 0
         share = LEADER_SHARE if self._beam_leads else 1 - LEADER_SHARE
-        self._beam_credit += (self._effort() - effort) * (share - 1 if beam else share)
+        # The beam search earns its share of all effort, and pays for the effort that was its own.
+        self._beam_credit += (self._effort() - effort_before) * (share - 1 if beam else share)
 
     def _effort(self) -> float:
         """Return the time spent so far. With an iteration count it is the moves, so that the answer repeats."""

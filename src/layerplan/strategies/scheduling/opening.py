@@ -10,7 +10,10 @@ A larger value gives a better start, and the rest less time.
 
 
 def open_search(search: GraspSearch) -> GraspSearch:
-    """Run a search's first epoch, or its share of the time, and return the search, which can be advanced further."""
+    """Run a search for its first epoch (one cooling), or until its share of the time is up.
+
+    Returns the search, which can be advanced further.
+    """
     budget = search.budget
     until = budget.remaining * (1 - OPENING_SHARE)
     while not search.finished and not search.epochs and budget.remaining >= until:

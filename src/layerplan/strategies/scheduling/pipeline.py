@@ -37,7 +37,7 @@ LEEWAY_SECONDS = 0.15
 
 def _compile(workload: Workload, request: Request) -> CompiledWorkload:
     """Compile the workload, and reserve the time that checking its schedule will take."""
-    tolerance.load_kernels()  # which takes time only in the trial run before the first solve
+    tolerance.load_kernels()  # this takes time only in the trial run before the first solve
     budget = request.budget
     began = budget.elapsed
     if request.goal.objective == "power" and not workload.layers_draw_power():

@@ -45,6 +45,7 @@ class RateSearch:
             self.periods[group] = finder.timings[name].period
             seen.update(group)
         self._others = list(dict.fromkeys(self.periods.values()))[:MOST_PERIODS_COMPARED]
+        """The workload's distinct periods, from which more candidates are derived."""
         self._tried: dict[frozenset[tuple[PrecedenceGroup, Fraction]], Fix | None] = {}
 
     def fix(self, periods: Periods) -> Fix | None:
@@ -68,7 +69,7 @@ class RateSearch:
     def all_slowed(self, slowdown: Fraction, most: Fraction) -> Periods:
         """Slow every group by a factor from `slowdown` to `most`, keeping the gcd of the periods as large as can be."""
         chosen: Periods = {}
-        common = Fraction(0)
+        common = Fraction(0)  # the gcd of the periods chosen so far
         for group, period in sorted(self.periods.items(), key=lambda item: item[1]):
             least = period * slowdown if slowdown > 1 else 0
             options = [value for value in self.candidates(group, period * most) if value >= least]
@@ -80,13 +81,14 @@ class RateSearch:
         return {group: period for group, period in chosen.items() if period != self.periods[group]}
 
     def trials(self) -> Iterator[Periods]:
-        """Yield changes to try, mildest first: rounded periods made exact, a task in conflict slowed, then all."""
+        """Yield changes to try, mildest first: make near misses exact, slow a suspect, and then slow all groups."""
         yield self._near_misses()
+        # A suspect is a task that is blamed for the failure. Its group is slowed alone, or with all of the same period.
         suspects = [group for group in self.periods if set(group) & set(self.finder.suspects)]
         same_period = [
             tuple(other for other in self.periods if self.periods[other] == self.periods[group]) for group in suspects
         ]
-        changes = []
+        changes = []  # each as (tasks changed, slowdown, new periods), to be sorted by the first two
         for together in dict.fromkeys([*((group,) for group in suspects), *same_period]):
             period = self.periods[together[0]]
             lists = [self.candidates(group, SMALL_SLOWDOWN * period) for group in together]

@@ -2,6 +2,9 @@
 
 It runs the usual search, in which each moved task costs more than any objective. Little is left to choose once most
 tasks stay, so the search stops when it has made no progress for a while, and not at the time limit.
+
+A task is *moved* if the new schedule places it differently. A *move* is one step of the search, as everywhere else. The
+margin is the largest factor on all times at which a schedule exists.
 """
 
 import math
@@ -27,15 +30,15 @@ from layerplan.strategies.scheduling.stages import attempt, presolve
 POLISHING_MOVES = 1_500
 """The moves that each trajectory spends on the objective, once only the tasks that must move have moved."""
 PATIENT_MOVES = 20_000
-"""Otherwise, the moves after which the search gives up on moving fewer tasks."""
+"""While other tasks have moved too: the moves without progress after which the search gives up on moving fewer."""
 PATIENT_MOVES_PER_JOB = 300
-"""The further such moves for each job."""
+"""What each job adds to PATIENT_MOVES."""
 FIRST_SHARE = 0.4
 """The share of the time for a search from the former schedule, before the solver is asked for any schedule at all."""
 MARGIN_TRIALS = 8
 """How many factors are tried for the margin. Each one halves the range that is left."""
 MARGIN_RANGE = 2.0
-"""The first such range goes up to this many times the former margin."""
+"""The first range of factors goes up to this many times the former margin."""
 
 
 class _Replanned(NamedTuple):
@@ -101,6 +104,7 @@ def _search(
     most_moved: float = math.inf,
 ) -> _Replanned | None:
     """Search until there is no progress. Return None if that finds no schedule, or more than `most_moved` must move."""
+    # The workload in ticks fine enough for the former starts, the former schedule as arrays, and a count of tasks.
     fine, slots, must_move = compile_former(compiled, former)
     if must_move > most_moved:
         return None
@@ -108,7 +112,7 @@ def _search(
         fine = replace(fine, warm_start=placement_of(compiled, fine, warm_start))
     patience = PATIENT_MOVES + PATIENT_MOVES_PER_JOB * fine.arrays.num_jobs
     with GraspSearch(fine, budget, REPLANNING, former=slots) as search:
-        fewest = math.inf
+        fewest = math.inf  # of the tasks that moved though they need not
         stop_at = patience
         while not search.finished and search.moves < stop_at:
             search.advance(budget.workers)
@@ -124,7 +128,8 @@ def _search(
 def _widen_margin(compiled: CompiledWorkload, former: FormerSchedule, best: _Replanned, budget: Budget) -> _Replanned:
     """Bisect for the largest factor on all times that moves no more tasks.
 
-    The former margin is tried first, because the layers of a segment keep their starts at that factor alone.
+    The former margin is tried first, because the layers of a segment run without gaps, and so can keep their starts
+    only at that factor.
     """
     was_margin = former.result.objective_name == "margin"
     factor = max(1.0, (former.result.objective if was_margin else None) or 1.0)

@@ -1,4 +1,7 @@
-"""Run one solver on one compiled workload: presolve it, search, and give the reason if there is no schedule."""
+"""Run one solver on one compiled workload: presolve it, search, and give the reason if there is no schedule.
+
+A *strictly periodic* schedule gives each layer the same device and offset in every period. A *per-job* one need not.
+"""
 
 import functools
 from dataclasses import replace
@@ -30,7 +33,7 @@ BEAM_SHARE = 0.4
 
 
 def is_own_search(solver: Solver, options: Data) -> bool:
-    """Return whether this is `auto` or the tuned `grasp`. Other solvers are there to be compared, so get no help."""
+    """Return whether this is `auto` or the tuned `grasp`. The others are for comparison, so they get no help."""
     return solver is auto.SOLVER or (solver is portfolio.SOLVER and options == PresetOptions())
 
 

@@ -1,4 +1,8 @@
-"""Stretch a schedule: keep its devices and its order, and find the largest factor on all times that they allow."""
+"""Stretch a schedule: keep its devices and its order, and find the largest factor on all times that they allow.
+
+An order is written as *arcs*, each of which says that one time is at least another plus a lag. The *critical cycle* is
+the cycle of arcs that limits the factor. The *stated* times are the workload's own, at factor 1.
+"""
 
 from collections import Counter
 from decimal import ROUND_DOWN, Context
@@ -54,13 +58,14 @@ def widest_stretch(
     arcs = arcs_of(arrays, order)
     most = Fraction(LARGEST_MARGIN)
     limit = None
-    # Watts count at the stated times, and fall with the times only below those.
+    # Power is judged at the stated times for any factor over 1. Below 1, it falls in proportion to the factor.
     watts = float(stated.arrays.power[placement.option].sum())
     if watts > max(0.0, stated.arrays.power_limit):
         most = Fraction(max(0.0, stated.arrays.power_limit) / watts)
         limit = MarginLimit("capacity", POWER)
     all_arcs = joined(arcs.parts())
     # Begin with a factor that is surely too large, but near enough for the lags to keep their digits.
+    # `share` is the most of its deadline that one layer takes, so that layer alone is late at 2 / `share`.
     share = float((arrays.duration[placement.option] / arrays.deadline[arrays.job].clip(1)).max())
     too_large = most / compiled.stretch
     if share:
@@ -90,23 +95,26 @@ def _limit_on(
 ) -> MarginLimit:
     """Name what a critical cycle stands for.
 
-    That is a chain if the cycle follows one. It is a task if the cycle ends at its deadline, and holds no work but its
-    own and its leaders'. Otherwise work queues up, and it is the device on which the cycle spends most time.
+    If the cycle follows a chain, the limit is that chain. If it passes a task's deadline, and holds only the work of
+    that task and of those that it is `after`, the limit is the task. Otherwise work queues up, and the limit is the
+    device on which the cycle spends most time.
     """
     arrays = compiled.arrays
-    part = np.searchsorted(csr_offsets([len(each.work) for each in arcs.parts()]), cycle, side="right") - 1
-    deadlines = 1 + len(arcs.devices)
-    if part.max() > deadlines:
-        return MarginLimit("chain", compiled.chains[part.max() - deadlines - 1].name)
-    is_work = all_arcs.earlier[cycle] < arrays.num_layers
-    layers = all_arcs.earlier[cycle[is_work]]
+    # For each arc of the cycle, the index of its group: 0 for precedence, then one for each of `order.devices`, then
+    # `deadline_group`, then one for each chain.
+    groups = np.searchsorted(csr_offsets([len(each.work) for each in arcs.parts()]), cycle, side="right") - 1
+    deadline_group = 1 + len(arcs.devices)
+    if groups.max() > deadline_group:
+        return MarginLimit("chain", compiled.chains[groups.max() - deadline_group - 1].name)
+    leaves_a_layer = all_arcs.earlier[cycle] < arrays.num_layers  # the first times are the layers' starts
+    layers = all_arcs.earlier[cycle[leaves_a_layer]]
     queued = Counter[int]()
-    if deadlines in part:
-        late = compiled.task(arrays.job[all_arcs.earlier[cycle[np.argmax(part == deadlines)]]]).name
+    if deadline_group in groups:
+        late = compiled.task(arrays.job[all_arcs.earlier[cycle[np.argmax(groups == deadline_group)]]]).name
         if {compiled.task(job).name for job in np.unique(arrays.job[layers])} <= _with_leaders(compiled, late):
             return MarginLimit("task", late)
-    for index, work in zip(part.tolist(), all_arcs.work[cycle].tolist(), strict=True):
-        if 0 < index < deadlines:
+    for index, work in zip(groups.tolist(), all_arcs.work[cycle].tolist(), strict=True):
+        if 0 < index < deadline_group:
             queued[order.devices[index - 1].device] += work
     if not queued:  # the jobs of one task wait for each other, or those of a leader for their own release
         return MarginLimit("task", compiled.task(arrays.job[layers[0]]).name)

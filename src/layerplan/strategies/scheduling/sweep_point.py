@@ -1,4 +1,8 @@
-"""One point of a sweep: a workload's strictly periodic and per-job margins, within one short budget."""
+"""One point of a sweep: a workload's strictly periodic and per-job margins, within one short budget.
+
+A margin is the largest factor on all times at which a schedule exists. A *bracket* holds what is known of one: `fits`
+is the largest factor with a schedule (or 0), and `impossible` the least that is proven to have none.
+"""
 
 from typing import NamedTuple
 
@@ -29,7 +33,7 @@ class PointMargins(NamedTuple):
 
     periodic: MarginBracket
     per_job: MarginBracket
-    """It is the periodic one if each task has one job, or if the hyperperiod is too long to unroll."""
+    """The same bracket as `periodic` if each task has one job, or if the hyperperiod is too long to unroll."""
     remark: str | None = None
     """Why the per-job margin is missing, or may be far too low."""
     covers_per_job: bool = True
@@ -74,7 +78,7 @@ def point_margins(workload: Workload, budget: Budget) -> PointMargins:
 
 
 def why_no_margin(bracket: MarginBracket) -> tuple[MarginLimit | None, str | None]:
-    """For a bracket without any schedule, return what no faster board would mend, and the reason in words."""
+    """For a bracket without any schedule, return the limit that no faster board would meet, and the reason in words."""
     if not bracket.is_closed:
         return None, bracket.refusal.reason
     fastest = bracket.at(SMALLEST)

@@ -45,6 +45,7 @@ class _SelectionPortfolio:
         """Whether the incumbent is proven optimal or, without one, that nothing fits."""
         knapsack = self.relaxation.knapsack
         worst = task_minima(knapsack, knapsack.value)
+        # A finite stand-in for the incumbent's objective while there is none, with ample room for rounding.
         self._below_every_choice = float(worst.sum() - np.abs(worst).sum()) - 2
         self._work = BRANCHING_WORK if len(worst) <= PROVABLE_TASKS else BRANCHING_WORK_WHEN_LARGE
         self._tree: BranchAndBound | None = None
@@ -105,6 +106,7 @@ def solve(relaxation: Relaxation, options: NoOptions, budget: Budget) -> Outcome
     """Run the portfolio until it has a proof or the budget is spent, and return the best choice."""
     notes: tuple[str, ...] = ()
     with SelectionDriver(relaxation, budget) as driver:
+        # Only repair it, as a batch of one choice, without any further search.
         driver.improve(relaxed_choice(relaxation)[None], swaps=False, steps=0)
         portfolio = _SelectionPortfolio(driver)
         # A small selection gets its very best choice, even if the first is within the gap that counts as optimal.
@@ -135,6 +137,7 @@ def _run_with_highs(portfolio: _SelectionPortfolio, budget: Budget) -> tuple[str
     if core is None or seconds_to_build(estimate_rows(core)) + MIN_SECONDS_FOR_HIGHS > budget.remaining:
         return ()
     spare_workers = budget.workers - 1
+    # HiGHS numbers only the kept variants, so its variant i is `kept[i]` here.
     start = None if incumbent is None else np.searchsorted(kept, incumbent)
     seconds = budget.remaining * (1.0 if spare_workers else HIGHS_SHARE_OF_ONE_WORKER)
     exact = start_highs(core, budget, seconds, start)

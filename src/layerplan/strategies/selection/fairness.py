@@ -56,6 +56,8 @@ def solve_fair(compiled: CompiledSelection, solver: Solver, options: Data, budge
     best = probe(0, budget.remaining)
     if best.solution is None:
         return best
+    # `low` indexes the highest threshold that is met, and `high` the highest that is still worth trying. At first that
+    # is the one below the first that the relaxation rules out.
     low = record(best)
     high = bisect.bisect(range(len(thresholds)), False, low + 1, key=is_ruled_out) - 1
     budget.record_bound(thresholds[high])

@@ -52,15 +52,17 @@ def improvements(
 ) -> tuple[Improvement, dict[str | None, list[Improvement]]]:
     """Return what can be gained over a choice that fits: with no more capacity, and with each of the `INCREASES`.
 
-    The second is for each resource, and under None for all at once.
+    The second value has a list for each resource's name, and under None a list for raising all capacities at once.
     """
     compiled = compile_selection(selection)
     names = list(selection.capacity)
     capacity = compiled.knapsack.capacity
+    # Each chosen variant's place within its task. Adding the task's `first` variant gives its number in the knapsack.
     ranks = [[variant.name for variant in task.variants].index(choice[task.name]) for task in selection.tasks]
     given = _SolvedSelection(_objective(compiled, compiled.knapsack.first[: len(ranks)] + ranks, fair), choice, False)
 
     def improved(best: _SolvedSelection, capacities: Floats) -> _SolvedSelection:
+        """Solve at these capacities, and return the better of that choice and `best`."""
         found = _choose(compiled, capacities, fair) or best._replace(proven=False)
         is_better = found.objective > best.objective + 1e-12 * abs(best.objective)
         return found if is_better else best._replace(proven=found.proven)
@@ -74,17 +76,18 @@ def improvements(
     scarcest = sorted(
         np.flatnonzero(capacity).tolist(), key=lambda resource: -max_demand[resource] / capacity[resource]
     )[:MAX_RESOURCES]
+    # For each case, the capacities that grow, with 0 for those that stay.
     raised: dict[str | None, Floats] = {
         names[resource]: capacity * (np.arange(len(capacity)) == resource) for resource in scarcest
     }
     found: dict[str | None, list[Improvement]] = {}
     if len(raised) > 1:
         raised[None] = capacity
-    for name, part in raised.items():
+    for name, growing in raised.items():
         best = baseline
         found[name] = []
         for increase in INCREASES:
-            best = improved(best, capacity + increase * part)
+            best = improved(best, capacity + increase * growing)
             found[name].append(improvement(best))
     return improvement(baseline), found
 
