@@ -18,7 +18,7 @@ PACKAGE_FILE = "onnxruntime/__init__.py"
 
 
 def require_one_build() -> None:
-    """Raise `InputError` with the commands that repair it, if a build is overwritten, hidden or partly removed."""
+    """Raise `InputError` if a build is overwritten, hidden or partly removed. Its message gives the commands to run."""
     by_folder = [builds for entry in sys.path if (builds := _builds_in(Path(entry)))]
     if not by_folder:
         return

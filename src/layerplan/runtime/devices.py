@@ -1,4 +1,9 @@
-"""Devices: an ONNX Runtime execution provider, and the cores that its worker is pinned to."""
+"""Devices: an ONNX Runtime execution provider, and the cores that its worker is pinned to.
+
+A *spelling* is a device as users write it, such as `cpu:0-3` or `tensorrt:0,fp16`. An accelerator's *host core* is the
+core whose thread drives it. A device *occupies* the other devices that it keeps busy, as a device of two cores occupies
+the devices for each single core. Devices that keep a common device busy take turns.
+"""
 
 import os
 import re
@@ -32,12 +37,12 @@ NVIDIA = "cuda", "tensorrt"
 NUMBERED = frozenset({*NVIDIA, "nvtensorrtrtx", "rocm", "migraphx", "dml", "cann"})
 """The providers that take a `device_id`. The others would run every number on the same hardware."""
 SAME_HARDWARE = {"tensorrt": "cuda", "nvtensorrtrtx": "cuda", "migraphx": "rocm"}
-"""For a provider that runs on another provider's accelerators, under the same numbers, that other one."""
+"""Providers that use another provider's accelerators and numbering: `tensorrt:1` is the same GPU as `cuda:1`."""
 ON_THE_HOST = frozenset({"xnnpack", "dnnl", "acl", "armnn"})
 """The providers, besides the default one, that always compute on the CPU."""
 CPU_FACTS = Path("/sys/devices/system/cpu")
 SAME_CLUSTER_SHARE = 0.9
-"""A core with this share of a cluster's speed belongs to it.
+"""A core belongs to a cluster if it has at least this share of the speed of the cluster's fastest core.
 
 A larger value would set a desktop's favoured cores apart.
 """
@@ -90,7 +95,7 @@ class RuntimeDevice:
 
     @property
     def memory(self) -> tuple[str, int] | None:
-        """The accelerator memory in which its tensors stay between blocks, or None for the host's."""
+        """The accelerator memory in which its tensors stay between parts of a model, or None for the host's."""
         return ("cuda", self.index) if self.kind in NVIDIA else None
 
     def call(self, work: Callable[[], Value]) -> Value:
@@ -108,8 +113,8 @@ def pin(cores: Iterable[int], thread_id: int = 0) -> None:
 def parse_devices(spellings: Mapping[str, str], occupies: Mapping[str, list[str]] | None = None) -> list[RuntimeDevice]:
     """Turn names and spellings such as `cpu:0-3` into devices, and refuse two that could run on one hardware at once.
 
-    `occupies` holds that key of the workload's devices. Those that it makes take turns may share hardware.
-    Each accelerator gets a host core to itself while any is left, and otherwise shares the last.
+    `occupies` lists, by name, the devices that each one keeps busy. Devices that take turns through it may share
+    hardware. Each accelerator gets a host core to itself while any is left, and otherwise shares the last core.
     """
     occupies = occupies or {}
     devices = [
@@ -163,7 +168,8 @@ def detect_devices() -> list[RuntimeDevice]:
     """Return a device for each cluster of like cores, and one for the first GPU if ONNX Runtime has CUDA."""
     cores = usable_cores()
     has_gpu = PROVIDERS["cuda"] in ort.get_available_providers()
-    clusters: dict[int, list[int]] = {}
+    clusters: dict[int, list[int]] = {}  # each cluster's cores, by the speed of its fastest
+    # The last core is kept free to drive the GPU, unless it is the only one.
     for core in sorted(cores[:-1] if has_gpu and len(cores) > 1 else cores, key=_capacity, reverse=True):
         fastest = next((speed for speed in clusters if _capacity(core) >= SAME_CLUSTER_SHARE * speed), _capacity(core))
         clusters.setdefault(fastest, []).append(core)
@@ -173,7 +179,7 @@ def detect_devices() -> list[RuntimeDevice]:
 
 
 def _capacity(core: int) -> int:
-    """Return the kernel's measure of a core's speed, or 0 if it gives none."""
+    """Return the operating system's measure of a core's speed, or 0 if it gives none."""
     facts = (CPU_FACTS / f"cpu{core}" / name for name in ("cpu_capacity", "cpufreq/cpuinfo_max_freq"))
     return next((int(fact.read_text()) for fact in facts if fact.exists()), 0)
 

@@ -38,6 +38,7 @@ class ResidentEngine(Engine):
         super().__init__(session, part, options)
         self._memory = memory
         self._final = final
+        """The names of the whole model's outputs."""
 
     def run(self, tensors: Tensors) -> None:
         """Run the part through I/O binding, so that inputs on the accelerator are not copied.

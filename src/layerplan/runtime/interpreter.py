@@ -5,9 +5,12 @@ import sys
 import threading
 
 INTERPRETER = "python"
-"""The device that stands for the interpreter lock. It runs nothing, and each device for functions occupies it."""
+"""The device that stands for the interpreter lock.
+
+It runs nothing. Each device that runs the user's Python functions keeps it busy, so no schedule overlaps two functions.
+"""
 SWITCH_INTERVAL = 2e-4
-"""How long a function in Python can keep the interpreter from a worker. Python's own default is 5 ms."""
+"""The seconds for which Python code can keep the interpreter from a worker thread. Python's own default is 5 ms."""
 
 
 def with_interpreter(device: str) -> str:

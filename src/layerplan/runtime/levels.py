@@ -1,4 +1,8 @@
-"""Checking a problem's result, and turning it, or one level of its ladder, into a workload with a schedule."""
+"""Checking a problem's result, and turning it, or one level of its ladder, into a workload with a schedule.
+
+A `Plan` is a workload whose tasks have variants, which are lighter or heavier models. Its result may have a ladder: a
+list of levels from the lightest to the best, each with one variant for each task and a schedule.
+"""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -91,6 +95,7 @@ def level_of(
     if isinstance(problem, Workload):
         schedule = result.tasks if result else None
         if result and schedule and result.objective_name == "margin":
+            # This objective maximises the factor by which all times may grow while the start times stay fixed.
             return ScheduledWorkload(problem, schedule, {}, max(1.0, margin_of(problem, lay_out(problem, schedule))))
         return ScheduledWorkload(problem, schedule, {})
     if not isinstance(result, PlanResult):

@@ -39,7 +39,7 @@ STATUS_AND_SOURCE = re.compile(r"^\[ONNXRuntimeError\] : \d+ : \w+ : |/\S*onnxru
 Provider = tuple[str, dict[str, str]]
 """An execution provider's name and its options."""
 
-# With one arena for all sessions, each block works in memory that the last one left in the cache.
+# With one memory arena for all sessions, each session works in memory that the one before it left in the CPU's cache.
 _HOST = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
 ort.create_and_register_allocator(_HOST, ort.OrtArenaCfg({}))
 
@@ -56,7 +56,7 @@ def open_session(
     """Load a serialised model into an inference session. Its threads keep to the cores of the calling thread.
 
     `folder` holds the external weights. `cpu_may_help` lets the CPU run operators that the provider lacks.
-    `optimised_copy` is a file that gets the graph of kernels which the session runs.
+    `optimised_copy` is a file to save the optimised graph in, which shows the kernels that the session runs.
     """
     if provider[0] in NEED_CUDA:
         _load_cuda_libraries()
@@ -70,7 +70,8 @@ def open_session(
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     if optimise:
         options.add_session_config_entry("session.use_env_allocators", "1")
-        options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")  # it never shrinks
+        # The shared arena never shrinks, so the weights are kept out of it.
+        options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
     else:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     if optimised_copy:
@@ -96,7 +97,10 @@ def _load_cuda_libraries() -> None:
 
 @contextmanager
 def refusing(doing: str) -> Iterator[None]:
-    """Turn ONNX Runtime's exceptions, which share no base class, into one line without its status and source file."""
+    """Turn ONNX Runtime's exceptions, which share no base class, into an `InputError` of one line.
+
+    `doing` completes the message "ONNX Runtime cannot ...". The error's status code and source file are left out.
+    """
     try:
         yield
     except Exception as error:

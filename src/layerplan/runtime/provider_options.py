@@ -1,4 +1,7 @@
-"""The options of an execution provider, as users write them after a device: `tensorrt:0,fp16` or `qnn,KEY=VALUE`."""
+"""The options of an execution provider, as users write them after a device: `tensorrt:0,fp16` or `qnn,KEY=VALUE`.
+
+`kind` is always the provider's short name, such as `tensorrt`. A DLA is NVIDIA's Deep Learning Accelerator.
+"""
 
 import json
 import os
@@ -38,7 +41,7 @@ def split_options(spelling: str) -> tuple[str, list[str]]:
 
 
 def parse_options(kind: str, options: Iterable[str]) -> dict[str, str]:
-    """Return the options under ONNX Runtime's names, which checks those names and their values when it starts."""
+    """Return the options under ONNX Runtime's names. Unknown names and values are left for ONNX Runtime to refuse."""
     shorthands = SHORTHANDS.get(kind, {})
     parsed: dict[str, str] = {}
     for option in options:
@@ -82,7 +85,10 @@ def session_options(kind: str, options: Iterable[str], index: int = 0, device_ty
 
 
 def openvino_device_type(place: str) -> str:
-    """Return OpenVINO's name for one piece of hardware. Its AUTO, HETERO and MULTI would choose among several."""
+    """Return OpenVINO's name for the hardware that `place`, the lower-case text after `openvino:`, stands for.
+
+    AUTO, HETERO and MULTI are refused, since they would choose among several pieces of hardware.
+    """
     if place in ("", "0"):
         return "CPU"
     if not re.fullmatch(r"cpu|npu|gpu(\.[0-9]{1,2})?", place):

@@ -1,7 +1,8 @@
 """`split`: a model's blocks, or a schedule's segments, as ONNX files for a board's own runtime.
 
 A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload. A segment is
-a run of consecutive layers that a device launches as one engine.
+a run of consecutive layers that a device launches as one engine. The dispatch table is a schedule as rows, each of
+which runs a span of one job's layers on one device. A stage is one of a task's `steps`: a model or a Python function.
 """
 
 import json
@@ -120,7 +121,7 @@ def _block_file(network: OnnxNetwork, parts: list[Part], number: int) -> BlockFi
 
 
 def _no_timing(causes: list[str], has_samples: bool) -> str:
-    """Say why the script times nothing."""
+    """Say why the script times nothing. `causes` are the types of the operators whose time depends on the data."""
     return (
         f"The model's time depends on the values of its input (at {listed(causes)}), and trtexec makes its inputs up, "
         f"so {SCRIPT} times nothing. Use `layerplan profile --inputs DIR` on the board, or export the model without "
@@ -156,6 +157,7 @@ def split(problem: Problem, result: AnyResult, folder: FilePath, *, level: int |
                 calls.append({"task": task.name, "layer": task.layers[stage.layers[0]].name, "call": stage.call})
             if not stage.model:
                 continue
+            # Each row's first and last layer within this stage, and its device. Rows of several jobs may share a file.
             spans = {
                 (layers[0], layers[-1], row.device)
                 for row in rows

@@ -26,7 +26,7 @@ CALIBRATION_TABLE = "trt_int8_calibration_table_name"
 def load_cached(load: Callable[[Provider], Loaded], provider: Provider, model: bytes, file_hash: str) -> Loaded:
     """Call `load` with the provider and the options that turn on its caches, and return what it returns.
 
-    `model` is the serialised block, and `file_hash` stands for the weights that it keeps in other files.
+    `model` is the serialised ONNX model, and `file_hash` stands for the weights that it keeps in other files.
     """
     name, options = provider
     table = b""
@@ -36,25 +36,25 @@ def load_cached(load: Callable[[Provider], Loaded], provider: Provider, model: b
             raise InputError(f"the calibration table {quoted(options[CALIBRATION_TABLE])} is not a file")
         options = options | {CALIBRATION_TABLE: str(path)}
         table = path.read_bytes()
-    timings = cache_folder() / "tensorrt" / _hash(repr((ort.__version__, _tensorrt_libraries())).encode())
-    engines = timings / _hash(model, table, repr((file_hash, sorted(options.items()))).encode())
-    is_cached = any(engines.glob("*.engine"))
-    if not is_cached and not _make_writable(engines):
+    timing_folder = cache_folder() / "tensorrt" / _hash(repr((ort.__version__, _tensorrt_libraries())).encode())
+    engine_folder = timing_folder / _hash(model, table, repr((file_hash, sorted(options.items()))).encode())
+    is_cached = any(engine_folder.glob("*.engine"))
+    if not is_cached and not _make_writable(engine_folder):
         _warn_once(cache_folder())
         return load((name, options))
     caches = {
         "trt_engine_cache_enable": "True",
-        "trt_engine_cache_path": str(engines),
+        "trt_engine_cache_path": str(engine_folder),
         "trt_timing_cache_enable": "True",
-        "trt_timing_cache_path": str(timings),
+        "trt_timing_cache_path": str(timing_folder),
     }
     try:
         return load((name, options | caches))
     except InputError:
-        if not is_cached or not os.access(timings, os.W_OK):
+        if not is_cached or not os.access(timing_folder, os.W_OK):
             raise
-    shutil.rmtree(engines)  # it loaded once, so its file is damaged, as by a loss of power
-    engines.mkdir()
+    shutil.rmtree(engine_folder)  # the cached engine loaded once, so it has been damaged, as by a loss of power
+    engine_folder.mkdir()
     return load((name, options | caches))
 
 
@@ -64,7 +64,7 @@ def _hash(*parts: bytes) -> str:
 
 @functools.cache
 def _tensorrt_libraries() -> list[tuple[str, int]]:
-    """The name and size of each TensorRT library in this process, which stand for its version.
+    """The name and size of each TensorRT library in this process, which stand for TensorRT's version.
 
     Neither cache can be read by another version. The libraries were loaded when the device was first tried.
     """

@@ -1,4 +1,4 @@
-"""The clocks that turn the times of the table into times of the run.
+"""The clocks that turn the times of the table, which is the schedule that a run repeats, into times of the run.
 
 *Table time* is the time that the schedule states, counted on from one hyperperiod to the next. *Run time* is the
 seconds since the start of the run. The two are equal unless a camera is the clock.
@@ -96,7 +96,10 @@ class CameraClock(Clock):
         """The ticks whose frames get jobs. Any other frame is turned away."""
 
     def arrive(self, inputs: Tensors | None) -> Future[Tensors]:
-        """Take a frame as the next tick, unless it is doubled. Return the future of its job's outputs."""
+        """Take a frame as the next tick, and return the future of its job's outputs.
+
+        A frame within half a period of the last is "doubled": it is turned away, and is no tick.
+        """
         outputs = running_future()
         with self._changed:
             now = max(0.0, self._pass_missing_ticks())
@@ -149,9 +152,9 @@ class CameraClock(Clock):
         A frame that comes early releases at once all that the table has before it.
         """
         with self._changed:
-            number = min(self._tick_before(at), self._next - 1)
-            remembered = max(number, self._next - len(self._ticks))
-            index = remembered - self._next  # counted from the end
+            number = min(self._tick_before(at), self._next - 1)  # the tick before `at`, or the last that has passed
+            remembered = max(number, self._next - len(self._ticks))  # that tick, or the oldest that is still kept
+            index = remembered - self._next  # negative: -1 is the last tick that has passed
             tick = self._ticks[index]
             time = tick.phase + (at - self._first_release - remembered * self._period)
             if number < remembered:  # its own tick is forgotten

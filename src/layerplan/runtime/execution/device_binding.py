@@ -1,4 +1,8 @@
-"""Finding the hardware for each of a workload's devices, with defaults for pools and for devices with `occupies`."""
+"""Finding the hardware for each of a workload's devices, with defaults for pools and for devices with `occupies`.
+
+A spelling says what hardware a device is, such as `cpu:0-3`. A pool is several equal devices under one name. A device's
+`occupies` lists the other devices that it keeps busy while it runs.
+"""
 
 from collections.abc import Iterable, Mapping, Set
 
@@ -22,7 +26,8 @@ def bind_devices(hardware: Hardware, given: Mapping[str, str], needed: Set[str])
     spellings = _stated_spellings(hardware, given)
     occupies = {name: others for name, others in hardware.occupied().items() if others != [name]}
     missing = [name for name in names if name in needed and name not in spellings]
-    for name in sorted(missing, key=occupies.__contains__):  # so that a missing part is named before the whole
+    # Devices without `occupies` go first, so that an error names a missing part and not the device that occupies it.
+    for name in sorted(missing, key=occupies.__contains__):
         parts = [parse_device(other, spellings[other]) for other in occupies.get(name, ()) if other in spellings]
         if len(parts) == 1:
             spellings[name] = parts[0].spelling
@@ -32,13 +37,14 @@ def bind_devices(hardware: Hardware, given: Mapping[str, str], needed: Set[str])
             raise InputError(
                 f"the workload does not say what device {quoted(name)} is, so it cannot be run; {_fix(hardware, name)}"
             )
-    if INTERPRETER not in spellings:  # Python itself keeps functions apart, so the lock is no hardware to wait for
+    # `INTERPRETER` stands for Python's lock. That keeps functions apart by itself, so it is no hardware to wait for.
+    if INTERPRETER not in spellings:
         occupies = {name: [each for each in others if each != INTERPRETER] for name, others in occupies.items()}
     return parse_devices({name: spellings[name] for name in names if name in spellings}, occupies)
 
 
 def _stated_spellings(hardware: Hardware, given: Mapping[str, str]) -> dict[str, str]:
-    """Return what each device is said to be. `given` counts before the record, and a member before its pool."""
+    """Return each device's stated spelling. `given` overrides the workload's, and a member's overrides its pool's."""
     recorded = hardware.machine.devices if hardware.machine else {}
     spellings: dict[str, str] = {}
     for source in given, recorded:

@@ -5,6 +5,9 @@ Sleeping until then would only let the data age. The time by which a task may st
 
 The table's order and waits stay as they are, so an earlier start makes no job later, and gives no reader older data
 than planned. The schedule's ages and its tolerance, which count from the planned releases, therefore still hold.
+
+A task's producers are the tasks that it `reads` or runs `after`. A chain is a path of tasks from a sensor to an output,
+and its age is how old the sensor's data is at that output. `jobs[name][0]` is the first job of a task in the schedule.
 """
 
 from collections.abc import Collection
@@ -46,6 +49,7 @@ def _data_driven(level: ScheduledWorkload, jobs: Jobs) -> list[str]:
         producers = {*job.task.reads, *job.task.after} - {name}
         return any(jobs[producer][0].timing.period <= job.timing.period for producer in producers)
 
+    # `phase_of` is set only where the schedule chose the release.
     return [name for name in jobs if name in later_on_a_chain and jobs[name][0].timing.phase_of and has_new_data(name)]
 
 
@@ -55,6 +59,7 @@ def _gaps_to_producers(name: str, level: ScheduledWorkload, jobs: Jobs) -> dict[
     own = job_times(jobs[name], level.stretch)
     numbers = np.arange(count_jobs(level.workload)[name])
     resolution = resolution_of(level.workload)
+    # If job i uses the producer's job j, the lag is i * period - j * the producer's period. The least lag counts.
     lags = {
         producer: float(jobs_read(own, job_times(jobs[producer], level.stretch), numbers, resolution)[1].min())
         for producer in first.task.reads

@@ -1,6 +1,9 @@
 """`Executor`: a schedule, loaded and running inside the user's program.
 
 A ladder is a list of levels from the lightest to the best, and a level is one variant for each task.
+A mode interval is the time for which the run stays at one level, with worker threads of its own. A precedence group is
+the tasks that `after` ties together, whose jobs are released together. Table time is the time that the schedule states.
+It equals the seconds since the start, unless the frames of a camera set the clock.
 """
 
 import math
@@ -113,9 +116,11 @@ class Executor:
         self._switches: list[Switch] = []
         self._stopped = threading.Event()
         self._end = math.inf
+        """The seconds after the start at which releases end."""
         self._clock_task = clock
         self._camera: CameraClock | None = None
         self._settings = ExitStack()
+        """Restores the interpreter's switch interval and garbage collection when the run ends."""
 
     @property
     def files(self) -> list[Path]:
@@ -141,6 +146,7 @@ class Executor:
             self._settings.enter_context(SHORT_PAUSES)
             for thread in self._tracker.callback_threads:
                 thread.start()
+            # Time 0 lies a little ahead, so that the workers are up before the first release.
             self._tracker.origin = perf_counter() + 2 * LEAD_SECONDS
             self._end = duration
             if self._clock_task is not None:
@@ -274,7 +280,7 @@ class Executor:
     def _wind_up(self, interval: ModeInterval) -> None:
         """Restore the interpreter's settings, and end the workers and the callback threads."""
         self._settings.close()
-        if interval.join(0):
+        if interval.join(0):  # the names of the workers that are still busy
             interval.abort()
             self._loaded.engines.abort()
             interval.join(1.0)  # a thread that is inside ONNX Runtime when Python exits would crash it

@@ -1,4 +1,8 @@
-"""The governor at work in a run: it reads the machine's sensors, and asks the executor for changes of level."""
+"""The governor at work in a run: it reads the machine's sensors, and asks the executor for changes of level.
+
+A ladder is a list of levels from the lightest to the best, and a level is one variant for each task. A level's
+footprint is its share of the machine's compute, memory and power. The governor chooses the level to run.
+"""
 
 import threading
 from collections.abc import Callable
@@ -55,11 +59,12 @@ class Governing:
     def _govern(self, tracker: JobTracker, switch_to: Callable[[int, str], None], stopped: threading.Event) -> None:
         governor = self._governor
         try:
-            self._sensors.read()
+            self._sensors.read()  # discarded: a reading is an average since the read before it
             while self._await_reading(stopped):
-                if governor.level != governor.observe(tracker.now(), *self._sensors.read()):
+                previous_level = governor.level
+                if governor.observe(tracker.now(), *self._sensors.read()) != previous_level:
                     switch_to(governor.level, governor.explain().reason)
-                    self._sensors.read()  # the change itself is like neither level
+                    self._sensors.read()  # discarded, since the load during the change is that of neither level
         except Exception as error:  # the run goes on at its level
             tracker.statistics.raised(None, "the governor", error)
 

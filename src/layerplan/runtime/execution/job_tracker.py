@@ -2,6 +2,9 @@
 
 A job is released, gets its inputs, and runs step by step. It ends in one of four ways: it finishes, a function
 ends it early with `SKIP`, it is dropped, or it fails. Every queue here is bounded.
+
+A step is some consecutive layers of a task that run without a break. A group is the tasks that `after` ties together,
+whose jobs are released together. A job's leaders are the jobs that it runs after. A sporadic job starts on request.
 """
 
 import itertools
@@ -107,6 +110,7 @@ class JobTracker:
 
     def fetch(self, job: LiveJob) -> bool:
         """Wait for the jobs that this one follows, and get its inputs. Return False if the job has ended instead."""
+        # `exception()` waits until that leader has ended.
         errors = [error for leader in job.leaders if (error := leader.outputs.exception())]
         if not all(isinstance(error, JobSkippedError) for error in errors):
             self.drop(job, "a job that it follows did not finish")
@@ -135,12 +139,12 @@ class JobTracker:
         self, step: ExecutionStep, jobs: Sequence[LiveJob], tensors: Tensors, planned_start: float | None = None
     ) -> bool:
         """Run one step for a job or a batch, leaving its outputs in `tensors`. Return False if the jobs have ended."""
-        first = jobs[0]
+        first = jobs[0]  # stands for a batch. Only tasks without functions are batched, so a function has one job.
         if all(job.has_ended for job in jobs):
             return False
         start = self.now()
         for job in jobs:
-            if job.reads is None:
+            if job.reads is None:  # its first step, and no inputs callback has read for it
                 self._latest.read(job)
         try:
             for operation in step.operations:
@@ -197,6 +201,7 @@ class JobTracker:
         """Reject the arrivals that still wait, and let the callback threads end once their queues are empty."""
         for group in groups:
             while arrival := self.take_arrival(group):
+                # A request counts as dropped only for the tasks whose deadline it has already missed.
                 overdue = [task for task in group.tasks if self.now() > arrival.time + task.deadline]
                 self._reject(PrecedenceGroup(overdue, group.release), arrival, "the run stopped")
         for output_queue in self._output_queues.values():

@@ -42,7 +42,11 @@ InputCallback = Callable[[Job], Any]
 OutputCallback = Callable[[Job, Tensors], object]
 """A function that is called with a finished job and its outputs by name."""
 Origins = dict[tuple[str, int], float]
-"""By a chain's name and a place on its path, the release of the chain's first job whose data has reached there."""
+"""When the sensor data behind a job was taken, by (chain's name, index on its path).
+
+A chain is a path of tasks from a sensor to an output. The value is the release of the job of the chain's first task
+whose data has reached that index.
+"""
 
 
 def running_future() -> Future[Tensors]:
@@ -53,7 +57,7 @@ def running_future() -> Future[Tensors]:
 
 
 class Arrival(NamedTuple):
-    """A request for a sporadic task's job."""
+    """A request for a job: of a sporadic task, or of the task that a camera's frames release."""
 
     task_name: str
     number: int

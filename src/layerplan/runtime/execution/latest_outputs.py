@@ -47,7 +47,10 @@ class LatestOutputs:
 
 
 def _origins(job: LiveJob, sources: dict[str, _Output | None]) -> Iterator[tuple[tuple[str, int], float]]:
-    """Yield the job's origin at each place that its task has on a chain, where data has reached it."""
+    """Yield ((chain's name, place), origin) for each chain whose data has reached the job.
+
+    `place` is the index of the job's task on the chain's path. `sources` has the outputs that the job uses, by task.
+    """
     for chain in job.task.chains:
         for place, name in enumerate(chain.path):
             if name != job.task.name:

@@ -1,4 +1,9 @@
-"""Tasks as a run sees them: with their models loaded, their devices chosen, and their times in seconds."""
+"""Tasks as a run sees them: with their models loaded, their devices chosen, and their times in seconds.
+
+A level is a workload with one variant chosen for each task, and perhaps a schedule. A chain is a path of tasks from a
+sensor to an output, and its age is how old the sensor's data is at that output. A block is a layer that is part of a
+model. An `ExecutionStep` is a span of layers, and differs from a task's `steps`, which are its models and functions.
+"""
 
 import math
 from collections.abc import Mapping
@@ -130,6 +135,7 @@ class PrecedenceGroup:
         """Count the group's periodic releases before this time. None comes before the start of the run."""
         if seconds <= 0:
             return 0
+        # The 1e-9 keeps a release at exactly this time from being counted through rounding.
         return max(0, math.ceil((seconds - self.release) / self.period - 1e-9))
 
     def most_unfinished(self, task: LoadedTask) -> int:
@@ -150,14 +156,14 @@ def load_groups(
 ) -> list[PrecedenceGroup]:
     """Load the steps and the inputs of each task of a level, and return the tasks in their precedence groups.
 
-    Only a policy that `follows_table` waits for producers, and so may start a job early. It never does so in the group
-    of the task `clock`, which frames release.
+    Only a policy that `follows_table` waits for the jobs whose outputs a job reads, and so may start that job early. It
+    never does so in the group of the task `clock`, whose jobs are released by a camera's frames.
     """
     workload = level.workload
     tasks = dict[str, LoadedTask]()
     jobs = lay_out(workload, level.schedule) if level.schedule else {}
     routes = {name: [run.device for run in own[0].runs] for name, own in jobs.items()} or _balanced_routes(workload)
-    second = PER_SECOND[workload.unit]
+    per_second = PER_SECOND[workload.unit]
     specs = {task.name: task for task in workload.tasks}
     chains = _chains(level, jobs)
     precedence = nx.from_dict_of_lists({name: specs[name].after for name in workload.timings()})
@@ -173,12 +179,12 @@ def load_groups(
             variant=level.choice.get(name),
             program=program,
             route=[devices[device] for device in routes[name]],
-            per_second=second,
-            period=float(timing.period / second),
-            deadline=float(timing.deadline / second),
-            release=(jobs[name][0].release if jobs else float(timing.release)) / second,
-            lead=leads.get(name, 0.0) / second,
-            planned_response=max(job.response for job in jobs[name]) / second if jobs else None,
+            per_second=per_second,
+            period=float(timing.period / per_second),
+            deadline=float(timing.deadline / per_second),
+            release=(jobs[name][0].release if jobs else float(timing.release)) / per_second,
+            lead=leads.get(name, 0.0) / per_second,
+            planned_response=max(job.response for job in jobs[name]) / per_second if jobs else None,
             samples=samples,
             chains=[chain for chain in chains if name in chain.path],
         )
@@ -190,14 +196,14 @@ def load_groups(
 
 def _chains(level: ScheduledWorkload, jobs: Jobs) -> list[LoadedChain]:
     """Return the level's chains, with the ages that its schedule gives them."""
-    second = PER_SECOND[level.workload.unit]
+    per_second = PER_SECOND[level.workload.unit]
     resolution = resolution_of(level.workload)
     return [
         LoadedChain(
             name=chain.name,
             path=chain.path,
-            planned_age=trace_chain(chain, jobs, resolution, level.stretch).age / second if jobs else None,
-            max_age=None if chain.max_age is None else float(chain.max_age / second),
+            planned_age=trace_chain(chain, jobs, resolution, level.stretch).age / per_second if jobs else None,
+            max_age=None if chain.max_age is None else float(chain.max_age / per_second),
         )
         for chain in level.workload.chains
     ]
@@ -208,22 +214,26 @@ def _balanced_routes(workload: Workload) -> dict[str, list[str]]:
 
     The heaviest task goes first, and each goes to the device that leaves the busiest one least loaded.
     """
-    occupied = workload.occupied()
+    occupied = workload.occupied()  # the devices that each device keeps busy, which is usually just itself
     load = dict.fromkeys(occupied, 0.0)
     timings = workload.timings()
     routes: dict[str, list[str]] = {}
 
     def nearest(layer: Layer, home: str) -> str:
-        """Return `home` if it can run the layer, or else the fastest device that shares its hardware, or any."""
+        """Return `home`, the device that is tried for the whole task, if it can run the layer.
+
+        Otherwise return the fastest device that keeps `home` busy, or failing that the fastest of all.
+        """
         return min(layer.time, key=lambda name: (name != home, home not in occupied[name], layer.time[name]))
 
     def with_task(task: Task, home: str) -> tuple[list[float], list[str], dict[str, float]]:
+        """Try the task on `home`. Return the loads from the highest down, its route, and the loads by device."""
         route = [nearest(layer, home) for layer in task.layers]
-        after = dict(load)
+        new_load = dict(load)
         for layer, device in zip(task.layers, route, strict=True):
             for hardware in occupied[device]:
-                after[hardware] += layer.time[device] / timings[task.name].period
-        return sorted(after.values(), reverse=True), route, after
+                new_load[hardware] += layer.time[device] / timings[task.name].period
+        return sorted(new_load.values(), reverse=True), route, new_load
 
     def least_load(task: Task) -> float:
         return sum(min(layer.time.values()) for layer in task.layers) / float(timings[task.name].period)

@@ -1,6 +1,7 @@
 """Everything that happens before a run: checking the result and the machine, and loading each level's engines.
 
 A ladder is a list of levels from the lightest to the best, and a level is one variant for each task.
+A precedence group is the tasks that `after` ties together. The `clock` is a task whose jobs a camera's frames release.
 """
 
 from pathlib import Path
@@ -90,7 +91,7 @@ def load_levels(
     ladder = (result.levels or []) if isinstance(result, PlanResult) else []
     loads_all_levels = options.ladder or options.govern
     first = (options.level or 0) if loads_all_levels else options.level
-    levels = {first: level_of(problem, result, first)}
+    levels = {first: level_of(problem, result, first)}  # also refuses a level that the result does not have
     if loads_all_levels:
         levels = {number: level_of(problem, result, number) for number in range(len(ladder))}
     workload = levels[first].workload
@@ -158,8 +159,11 @@ def _require_released_first(name: str, groups: list[PrecedenceGroup]) -> None:
 
 
 def _devices(workloads: list[Workload], given: dict[str, str], notes: list[str]) -> dict[str, RuntimeDevice]:
-    """Return the levels' devices by name, with `given` in place of their record. Note if the machine differs."""
-    hardware = workloads[0]
+    """Return the levels' devices by name, and add a note if this is not the machine that was profiled.
+
+    `given` says what hardware some devices are, as in `{"a": "cpu:0-3"}`, in place of what the workload records.
+    """
+    hardware = workloads[0]  # all levels have the same devices
     layers = (layer for workload in workloads for task in workload.tasks for layer in task.layers)
     devices = require_working(bind_devices(hardware, given, {device for layer in layers for device in layer.time}))
     changes = differences(hardware.machine, describe_machine(devices)) if hardware.machine else []

@@ -1,4 +1,9 @@
-"""What a run measured. Times are in the workload's unit, except those that say seconds."""
+"""What a run measured. Times are in the workload's unit, except those that say seconds.
+
+A response is the time from a job's release to its end. A block is a part of a model that runs as one layer. A ladder is
+a list of levels, each with one variant for each task. A chain is a path of tasks from a sensor to an output, and an
+output's age is how old the sensor's data is by then.
+"""
 
 from typing import Literal, NamedTuple
 

@@ -1,6 +1,8 @@
 """Mode intervals, and the interface of an execution policy.
 
 A mode interval is the time for which a run stays at one level of its ladder. A run without a change of level has one.
+A ladder is a list of levels, each with one variant for each task. A group is the tasks that `after` ties together,
+whose jobs are released together.
 """
 
 import math
@@ -29,7 +31,8 @@ class Worker(NamedTuple):
 class ModeInterval:
     """The worker threads that serve one level's releases from the time `opens` to the time `closes`.
 
-    Those two are in table time, and all others are in seconds from the start of the run.
+    Those two are in table time, which is the time that the schedule states. It differs from the seconds since the start
+    of the run only if a camera's frames set the clock.
     """
 
     def __init__(self, tracker: JobTracker, groups: list[PrecedenceGroup], opens: float, closes: float) -> None:
@@ -45,6 +48,7 @@ class ModeInterval:
         """Functions that `abort` calls, to wake the workers that wait on something other than `changed`."""
         self._closing = threading.Event()
         self._released = Counter[PrecedenceGroup]()
+        """How many releases of each group this interval has made."""
         self._threads: list[threading.Thread] = []
 
     def start(self, workers: Iterable[Worker]) -> None:
@@ -81,7 +85,10 @@ class ModeInterval:
         return self.tracker.release(group, arrival.number if arrival else number, arrival)
 
     def sleep_until(self, at: float, unless: threading.Event | None = None) -> None:
-        """Wait until the time `at`, or until the event `unless` is set."""
+        """Wait until `at` seconds after the start of the run, or until the event `unless` is set.
+
+        The last `SPIN_SECONDS` are spent busy, since a sleeping thread wakes late.
+        """
         rest = at - self.tracker.now()
         if rest > SPIN_SECONDS and (unless or threading.Event()).wait(rest - SPIN_SECONDS):
             return

@@ -4,6 +4,11 @@ A slot starts as soon as its job is released, its inputs are ready and its hardw
 planned start. Its inputs include the jobs that the schedule gives it through `reads`. For a task with a `lead`, the end
 of those jobs takes the place of the release. Every wait is for something that is planned earlier, so no workers can
 wait for each other in a cycle. One pass through the table, a lap, takes a hyperperiod.
+
+A slot is one step (some consecutive layers) of one job, at its place in a device's order. A group is the tasks that
+`after` ties together, and one release creates a job of each. `slot.job` numbers the releases within a hyperperiod, and
+`number` those of the whole run. `lap` counts the passes since the start, whereas `slot.lap` is how many laps after its
+release a slot runs. A task's `lead` is how long before its planned release a job may start.
 """
 
 import itertools
@@ -36,6 +41,7 @@ class PlanPolicy(ExecutionPolicy):
         assert level.schedule
         dispatch = dispatch_table(level.workload, level.schedule, level.stretch)
         self.cycle = dispatch.hyperperiod / PER_SECOND[level.workload.unit]
+        """The hyperperiod, which is the length of a lap."""
         self.table = slots_of(dispatch, groups, devices, engines)
         slots = [slot for own in self.table.values() for slot in own]
         self.slots_of_job = Counter((slot.step.task, slot.job) for slot in slots)
@@ -46,7 +52,7 @@ class PlanPolicy(ExecutionPolicy):
         )
         """The longest time from a release to the start of one of its slots."""
         self.awaited = {wait.slot for slot in slots for wait in (*slot.reads_from, *slot.freed_by, *slot.lock_freed_by)}
-        """The slots that another waits for through `reads` or `occupies`."""
+        """The slots that another waits for: to read their outputs, or to get their hardware or the interpreter lock."""
 
     def release_number(self, slot: TableSlot, lap: int) -> int:
         """Return the number of the release that a slot serves in this lap."""
@@ -85,6 +91,7 @@ class _TableDispatcher:
         self._last_served: dict[LoadedTask, float] = {}
         """The release time of each task's last job that was not dropped."""
         earliest = min(group.release + first * group.period for group, first in interval.first.items())
+        # A release on the boundary starts a lap early, so that rounding cannot lose its slots.
         self._first_lap = math.floor(earliest / plan.cycle - 1e-6)
         self._passed: dict[TableSlot, float] = dict.fromkeys(plan.awaited, self._first_lap - 1)
         """For each awaited slot, the last lap in which its worker has run it or passed it over."""
@@ -101,7 +108,7 @@ class _TableDispatcher:
                     return
                 number = plan.release_number(slot, lap)
                 is_released = interval.await_release(slot.group, number)
-                if slot.freed_by:  # even with nothing to run, since the next slot on its hardware waits only for it
+                if slot.freed_by:  # even with no job to run, since the hardware's next slot waits only for this one
                     self._await_turns(slot.freed_by, lap)
                 if is_released and slot.lock_freed_by:
                     # Only until the planned start: a function that overruns must not hold up other hardware.
@@ -118,7 +125,7 @@ class _TableDispatcher:
             self._interval.changed.notify_all()
 
     def _await_turns(self, waits: list[SlotWait], lap: int, until: float | None = None) -> None:
-        """Wait until these slots have had their turns, or at most to the run time `until`."""
+        """Wait until each slot has had its turn in lap `lap - back`, or until `until` seconds into the run."""
         interval = self._interval
         with interval.changed:
             interval.changed.wait_for(
@@ -177,7 +184,7 @@ class _TableDispatcher:
         return _Release(jobs, self._plan.slots_of_release[group, slot.job])
 
     def _is_ready(self, slot: TableSlot, lap: int, job: LiveJob, release: _Release) -> bool:
-        """Wait for the slot's inputs. Return False if its job has ended instead."""
+        """Wait for the slot's inputs, and fetch the job's own if no slot has. Return False if the job has ended."""
         changed = self._interval.changed
         is_over = job.outputs.done
         self._interval.sleep_until(max(0.0, job.release - job.task.lead))

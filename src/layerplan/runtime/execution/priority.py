@@ -5,6 +5,8 @@ side by side in streams. Devices that share hardware through `occupies` take tur
 their queues goes first.
 
 A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+A step is one or more consecutive layers that run without a break. A device's `occupies` lists the devices that it keeps
+busy. `task.route` is the device of each layer, whereas a route in this module is a task's steps in order.
 """
 
 import functools
@@ -79,11 +81,12 @@ class PriorityPolicy(ExecutionPolicy):
         return len(self.stream_tasks[device]) > 1
 
     def _route(self, task: LoadedTask, size: int, engines: Engines) -> list[ExecutionStep]:
-        """Load a task's steps. Blocks stay apart only where a more urgent task could come between them."""
+        """Load a task's steps for batches of `size`. Blocks stay apart only where a more urgent task could preempt."""
         has_more_urgent = {device: min(map(urgency, users)) < urgency(task) for device, users in self.devices.items()}
         is_preemptible = {
             device: any(has_more_urgent[each] for each in (device, *self.conflicts[device])) for device in self.devices
         }
+        # Neighbouring layers with equal keys become one step. On a preemptible device, each has a key of its own.
         keys = [(device, layer if is_preemptible[device] else None) for layer, device in enumerate(task.route)]
         spans = [list(layers) for _, layers in itertools.groupby(range(len(keys)), keys.__getitem__)]
         model = self._batched(task.program.only_model, size) if size > 1 else None
@@ -95,6 +98,7 @@ class PriorityPolicy(ExecutionPolicy):
         model = task.program.only_model
         gains = task.spec.profile.batch_gain if model and task.spec.profile else {}
         sizes = set.intersection(*(set(gains.get(device.name, ())) for device in task.route))
+        # A sporadic task's own jobs can queue up to fill a batch. A periodic task needs others with the same model.
         return [size for size in sizes if size > 1 and (task.spec.min_gap or size <= self.tasks_per_model[model])]
 
     def workers(self, interval: ModeInterval) -> list[Worker]:
@@ -154,7 +158,7 @@ class _ReadyQueues:
         """Queue a job that has its inputs at the device of its first step."""
         with self._lock:
             self._active += 1
-            self._queue(_QueueEntry([job], job.tensors, self._policy.routes[job.task][1]))
+            self._queue(_QueueEntry([job], job.tensors, self._policy.routes[job.task][1]))  # as a batch of 1
 
     def serve(self, device: RuntimeDevice) -> None:
         """Run the steps in a device's queue, most urgent first, and queue each job's next step or finish the job."""
@@ -213,7 +217,8 @@ class _ReadyQueues:
                     continue
                 task = entry.jobs[0].task
                 routes = self._policy.routes[task]
-                batch = [entry, *self._batchable_with(entry, device)] if routes.keys() - {1} else [entry]
+                can_batch = bool(routes.keys() - {1})  # the keys are the batch sizes that were loaded
+                batch = [entry, *self._batchable_with(entry, device)] if can_batch else [entry]
                 full = max(routes)
                 if not entry.position and not has_waited and len(batch) < full:
                     has_waited = True
@@ -245,7 +250,10 @@ class _ReadyQueues:
         self._wake[device].wait_for(lambda: len(self._batchable_with(entry, device)) + 1 >= size, seconds)
 
     def _ready(self, device: RuntimeDevice) -> list[_QueueEntry]:
-        """Return the entries that may start. Beside a running block, only another task's may, if both gain by it."""
+        """Return the entries that may start.
+
+        While a step runs on the device, only another task's entry may, and only if both tasks gain from streams.
+        """
         running = self._running[device]
         if not running:
             return self._waiting[device]

@@ -16,7 +16,8 @@ JobQueue = queue.SimpleQueue[LiveJob | None]
 def release_workers(interval: ModeInterval, cores: set[int], on_ready: Callable[[LiveJob], None]) -> list[Worker]:
     """Return a worker for each task, which waits for each job's release, gets its inputs, and calls `on_ready(job)`.
 
-    A precedence group of several tasks gets one more worker, which releases the jobs of all of them.
+    A precedence group is the tasks that `after` ties together. A group of several tasks gets one more worker, which
+    releases the jobs of all of them.
     """
 
     def prepare_jobs(jobs: Iterable[LiveJob]) -> None:
@@ -31,7 +32,7 @@ def release_workers(interval: ModeInterval, cores: set[int], on_ready: Callable[
     for group in interval.groups:
         head = group.tasks[0].name
         jobs_by_task = dict[str, Iterable[LiveJob]]()
-        if len(group.tasks) == 1:  # its own thread keeps the time, which saves waking a second one
+        if len(group.tasks) == 1:  # the task's own thread waits for the releases, which saves waking a second one
             jobs_by_task[head] = itertools.chain.from_iterable(map(dict.values, _releases(interval, group)))
         else:
             queues = {task.name: JobQueue() for task in group.tasks}

@@ -1,4 +1,9 @@
-"""Counting what happens in a run, in memory that does not grow with its length."""
+"""Counting what happens in a run, in memory that does not grow with its length.
+
+A step is some consecutive layers of a task that run without a break. A response is the time from a job's release to its
+end. A chain is a path of tasks from a sensor to an output, and an age is how old the sensor's data is at that output.
+For plots over time, the run is divided into windows of equal length.
+"""
 
 import copy
 import math
@@ -71,7 +76,7 @@ class RunStatistics:
         self.responses: dict[str, Histogram] = defaultdict(Histogram)
         self.events = Counter[tuple[str, JobEvent]]()
         self.responses_by_level: dict[LoadedTask, Histogram] = defaultdict(Histogram)
-        """The same responses, apart for each level of a ladder, since each level loads its own tasks."""
+        """The same responses, apart for each level (a choice of variants), since each level loads its own tasks."""
         self.over_plan_by_level = Counter[LoadedTask]()
         self.ages: dict[str, Histogram] = defaultdict(Histogram)
         self.ages_over_plan = Counter[str]()
@@ -79,11 +84,13 @@ class RunStatistics:
         self.times: dict[ExecutionStep, Histogram] = defaultdict(Histogram)
         self.overruns = Counter[ExecutionStep]()
         self.batched = Counter[ExecutionStep]()
+        """The size of the batch that each step runs."""
         self.recent: deque[StepRun] = deque(maxlen=RECENT_RUNS)
         self.window_seconds = 0.01
         self.worst_by_window: dict[tuple[str, int], float] = {}
         """The worst response, by task and window number. `window_seconds` doubles as the run goes on."""
         self.misses_by_window = Counter[tuple[str, Miss, int]]()
+        """The number of jobs that missed, by task, way of missing and window number."""
         self.errors = Counter[tuple[str | None, str, str]]()
         self.first_errors: dict[tuple[str | None, str, str], tuple[str, str]] = {}
         """The message and traceback of the first error of each task, place and exception type."""
@@ -137,6 +144,7 @@ class RunStatistics:
         """Return the number of the window that holds this time, after merging windows if there would be too many."""
         while seconds >= MOST_WINDOWS * self.window_seconds:
             self.window_seconds *= 2
+            # Two windows merge under one key. In ascending order, the worse response is written last, and stays.
             ascending = sorted(self.worst_by_window.items(), key=lambda item: item[1])
             self.worst_by_window = {(task_name, index // 2): worst for (task_name, index), worst in ascending}
             merged = Counter[tuple[str, Miss, int]]()

@@ -21,7 +21,10 @@ from layerplan.runtime.pipelines.stages import stages_of
 
 
 def seen_by(task: Task, code: str) -> dict[str, str]:
-    """Return the tasks whose outputs reach this task's `code`, such as its callbacks, each with a phrase on how."""
+    """Return the tasks whose outputs reach the user's code for this task, each with a phrase on how, for messages.
+
+    `code` is the word for that code in the phrase: "callbacks" or "functions".
+    """
     keys = dict.fromkeys(task.reads, "reads") | dict.fromkeys(task.after, "after")
     return {name: f"the {code} of {quoted(task.name)} get its outputs in `job.{key}`" for name, key in keys.items()}
 
@@ -114,7 +117,8 @@ class InputSources:
     def _profiled_inputs(self, task: Task, network: OnnxNetwork | None, cache: ModelCache) -> Path | None:
         """Return the profiled samples of a task that has no inputs, or None to make some up.
 
-        A periodic task that needs real ones is refused here, and any other when its job is asked for.
+        A periodic task that needs real inputs is refused here. A sporadic task, or the `clock` task that a camera's
+        frames release, is refused only when a job is asked for without inputs.
         """
         self._without_inputs.add(task.name)
         folder = cache.profiled_inputs(task.profile)
@@ -127,7 +131,10 @@ class InputSources:
         return folder
 
     def require_for_arrival(self, tasks: Iterable[str], served: str | None) -> None:
-        """Refuse to start jobs of these tasks if one that needs inputs has none. `served` has been given its own."""
+        """Refuse to start jobs of these tasks if one that needs inputs has none.
+
+        `served` names the task, if any, whose inputs came with the request.
+        """
         for name in tasks:
             if name != served and name in self._needed:
                 self.require_inputs(name, self._needed[name])

@@ -25,8 +25,9 @@ def summarise(
 ) -> Measurements:
     """Return the measurements of a run, which may still be going on.
 
-    `tasks` has each task once, and `chains` each chain's name, in the workload's order. `ladder` has the tasks of
-    the levels that are to be listed apart. `facts` are the fields that describe the run as a whole.
+    `tasks` has each task once, and `chains` each chain's name, in the workload's order. `ladder` has the tasks of each
+    level (a choice of variants) that is to be listed apart, by the level's number. `facts` are the fields that describe
+    the run as a whole.
     """
     statistics = live.snapshot()
     per_second = tasks[0].per_second

@@ -1,4 +1,8 @@
-"""The dispatch table as workers follow it, with a job's neighbouring rows joined into one step."""
+"""The dispatch table as workers follow it, with a job's neighbouring rows joined into one step.
+
+The dispatch table is one hyperperiod of a schedule, as rows that each run some consecutive layers of one job on one
+device. Workers repeat it, and each pass is a lap. A step is a span of layers, loaded on a device.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -28,7 +32,7 @@ class TableSlot:
     job: int
     """The job's number within the hyperperiod."""
     lap: int
-    """How many hyperperiods after the one of its job's release it runs."""
+    """0 if it runs in the hyperperiod in which its job is released, 1 if in the next, and so on."""
     start: float
     """The planned start, in seconds from the start of the hyperperiod."""
     waits_for: list["TableSlot"] = field(default_factory=list)
@@ -55,7 +59,7 @@ def slots_of(
     runs = _joined_rows(dispatch, places)
     all_runs = [rows for own in runs.values() for rows in own]
     steps: dict[object, ExecutionStep] = {}
-    slot_of: dict[int, TableSlot] = {}
+    slot_of: dict[int, TableSlot] = {}  # by the number of each row in it
     for rows in all_runs:
         head = rows[0]
         task, group = tasks[head.task]
@@ -87,7 +91,10 @@ def _joined_rows(dispatch: Dispatch, places: dict[str, dict[str, int]]) -> dict[
     awaited = Counter(source.number for row in dispatch.rows for source in row.waits_for)
 
     def joins(above: DispatchRow, row: DispatchRow, laps: int) -> bool:
-        """Whether two rows can run as one: nothing else waits for the first, or holds up the second."""
+        """Whether two rows can run as one: nothing else waits for the first, or holds up the second.
+
+        `laps` is 1 if the end of the hyperperiod lies between them, and otherwise 0.
+        """
         place = places[row.task]
         return (
             (above.task, above.job, above.lap + laps) == (row.task, row.job, row.lap)
@@ -112,5 +119,9 @@ def _joined_rows(dispatch: Dispatch, places: dict[str, dict[str, int]]) -> dict[
 
 
 def _slot_waits(waits: Sequence[RowWait], slot_of: dict[int, TableSlot]) -> list[SlotWait]:
-    """The waits for rows as waits for their slots. A slot may have its turn in an earlier lap than its last row."""
+    """Turn waits for rows into waits for their slots.
+
+    A slot that was joined across the end of the hyperperiod starts a lap before its later rows. A wait for one of those
+    rows therefore looks one lap further back.
+    """
     return [SlotWait(slot_of[row.number], back + row.lap - slot_of[row.number].lap) for row, back in waits]

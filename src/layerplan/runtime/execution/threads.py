@@ -29,15 +29,16 @@ class ThreadsPolicy(ExecutionPolicy):
         return release_workers(interval, self._cores, run)
 
     def _whole(self, task: LoadedTask, engines: Engines) -> ExecutionStep:
-        """Load a whole task on the kind of device that has most of its blocks, with fallback to the CPU.
+        """Load a whole task on the device that has most of its models' layers, with fallback to the CPU.
 
         Its functions run on the task's own thread, as in a program that has no executor.
         """
-        of_blocks = [task.route[layer] for stage in task.program.stages if stage.model for layer in stage.layers]
-        home = Counter(of_blocks or task.route).most_common(1)[0][0]
-        device = replace(home, cores=tuple(sorted(self._cores)))
+        model_devices = [task.route[layer] for stage in task.program.stages if stage.model for layer in stage.layers]
+        main_device = Counter(model_devices or task.route).most_common(1)[0][0]
+        device = replace(main_device, cores=tuple(sorted(self._cores)))
         operations = task.program.load(engines, 0, len(task.route) - 1, device, time_limit=None, cpu_may_help=True)
         planned = (
-            sum(layer.time.get(home.name, min(layer.time.values())) for layer in task.spec.layers) / task.per_second
+            sum(layer.time.get(main_device.name, min(layer.time.values())) for layer in task.spec.layers)
+            / task.per_second
         )
         return ExecutionStep(task, "all steps" if task.spec.steps else "the whole model", device, operations, planned)

@@ -4,6 +4,10 @@ Runtimes fuse, rename and reorder layers, so rows are matched in passes. First, 
 together. Next, a row that the other file does not mention joins every row there that may include it unnamed, so that
 uncertainty makes a block larger and never moves time across a boundary. What is left joins a row beside it. Last,
 renamed products (convolutions and matrix products) are paired by output size, and then by distance.
+
+A *row* is one timed entry of a profile. It is *light* if it does elementwise work or the like, which optimisers freely
+fuse or add. A *subgraph* is a row for a whole compiled part of the network. Where two files are compared, `mine` is the
+index of a row of `one`, and `ours[mine]` lists its partners in `other`. `yours` and `theirs` are the same for `other`.
 """
 
 import itertools
@@ -22,13 +26,14 @@ Raising it lets in longer branches, and also more pairs of networks that have ma
 """
 
 _Partners = list[list[int]]
-"""For each row of one file, the rows of the other that it belongs with."""
+"""For each row of one file, the indices of the rows of the other file that it belongs with."""
 
 
 def align(files: dict[str, list[ProfileRow]]) -> dict[str, list[int]]:
     """Return the number of each row's block, for each device's rows.
 
-    Blocks follow the first file, whose order is a valid one for every device.
+    Each block is a run of consecutive rows of the first file, whose order is a valid one for every device. Blocks are
+    numbered from 0 in that order.
     """
     (first_device, first_rows), *others = files.items()
     partners = {device: _match(first_device, first_rows, device, rows) for device, rows in others}
@@ -39,7 +44,10 @@ def align(files: dict[str, list[ProfileRow]]) -> dict[str, list[int]]:
 
 
 def _blocks(num_rows: int, ties: Iterable[list[int]]) -> list[int]:
-    """Number the blocks of the first file's rows, so that each list of tied rows lies within one block."""
+    """Number the blocks of the first file's rows, so that each list of tied rows lies within one block.
+
+    With five rows, the tie [1, 3] gives [0, 1, 1, 1, 2].
+    """
     reach = list(range(num_rows))  # for each row, the last row that is tied to it
     for tied in ties:
         reach[min(tied)] = max(reach[min(tied)], max(tied))
@@ -60,6 +68,7 @@ def _match(first_device: str, one: list[ProfileRow], device: str, other: list[Pr
     theirs: _Partners = [[] for _ in other]
 
     def join(forward: Iterable[tuple[int, int]], backward: Iterable[tuple[int, int]] = ()) -> None:
+        """Record pairs as partners. Those of `forward` are (mine, yours), and those of `backward` (yours, mine)."""
         for mine, yours in [*forward, *((mine, yours) for yours, mine in backward)]:
             ours[mine].append(yours)
             theirs[yours].append(mine)
@@ -74,6 +83,7 @@ def _match(first_device: str, one: list[ProfileRow], device: str, other: list[Pr
     their_named = _named_in(other, one)
 
     def files() -> tuple[MatchedRows, MatchedRows]:
+        """Describe both files as they are matched so far."""
         blocks = _blocks(len(one), filter(None, theirs))
         first = MatchedRows(first_device, one, our_named, our_placed, blocks)
         second = MatchedRows(device, other, their_named, their_placed, [blocks[tied[0]] for tied in theirs if tied])
@@ -95,7 +105,10 @@ def _named_in(one: list[ProfileRow], other: list[ProfileRow]) -> list[bool]:
 
 
 def _by_size(one: MatchedRows, other: MatchedRows) -> Iterator[tuple[int, int]]:
-    """Pair each product whose block has no counterpart of its size with the first such one in the other file."""
+    """Pair products of equal output size, in order, among those that have no counterpart of that size in their block.
+
+    At least one of a pair must be a row that may have been renamed.
+    """
     waiting: dict[int | None, deque[int]] = defaultdict(deque)
     for yours in surplus_products(other, one, by_size=True):
         waiting[other.rows[yours].output_size].append(yours)
@@ -107,7 +120,10 @@ def _by_size(one: MatchedRows, other: MatchedRows) -> Iterator[tuple[int, int]]:
 
 
 def _by_nearness(one: MatchedRows, other: MatchedRows) -> Iterator[tuple[int, int]]:
-    """Pair each product that a block has too many of with such a product of the other file in a block nearby."""
+    """Pair the surplus products of the two files, in order, where their blocks are near each other.
+
+    A product is surplus if its file has more products in that block than the other file has.
+    """
     waiting = deque(surplus_products(other, one))
     for mine in surplus_products(one, other):
         while waiting and other.blocks[waiting[0]] < one.blocks[mine] - MOST_BLOCKS_APART:
@@ -122,7 +138,8 @@ def _by_name(one: list[ProfileRow], other: list[ProfileRow]) -> Iterator[tuple[i
     """Pair the rows that mention the same layer."""
     here = _mentions(one)
     there = _mentions(other)
-    # Made-up labels are numbered as they come, so they agree by more than chance only if all do.
+    # A row without names has a label that the runtime made up and numbered. Such labels may agree by chance, so they
+    # are matched only if both files have exactly the same ones.
     if Counter(row.label for row in one if not row.names) != Counter(row.label for row in other if not row.names):
         there = {key: rows for key, rows in there.items() if other[rows[0]].names}
     for key, mine in here.items():
@@ -145,10 +162,15 @@ def _mentions(rows: list[ProfileRow]) -> dict[str, list[int]]:
 def _by_place(
     one: list[ProfileRow], ours: _Partners, other: list[ProfileRow], theirs: _Partners
 ) -> Iterator[tuple[int, int]]:
-    """Pair each stretch of unmatched rows with the rows of `other` that may include it, by the matches around it."""
+    """Pair each stretch (a run of unmatched rows of `one`) with its holders: the rows of `other` that may include it.
+
+    The holders are found from the matched rows above and below the stretch.
+    """
     inclusive = [index for index, row in enumerate(other) if _may_include_more(row)]
+    # The stretches of `other`, each under its first row and under its last.
     stretch_at = {end: stretch for stretch in _stretches(theirs) for end in (stretch[0], stretch[-1])}
-    # For each row of ours, the last row of theirs that is matched at or above it, and the first at or below it.
+    # latest[i] is the last row of `other` that is a partner of any of one[: i + 1], or -1. earliest[i] is the first
+    # that is a partner of any of one[i:], or len(other).
     latest = list(itertools.accumulate((max(partners, default=-1) for partners in ours), max))
     earliest = list(itertools.accumulate((min(partners, default=len(other)) for partners in reversed(ours)), min))[::-1]
     has_subgraphs = any(row.is_opaque for row in other)
@@ -160,7 +182,7 @@ def _by_place(
         before = latest[stretch[0]]
         after = earliest[stretch[0]]
         sides = [index for index in (before, after) if 0 <= index < len(other)]
-        # Their unmatched rows next to those two. A renamed one may be our stretch under another name.
+        # The unmatched rows of `other` just below `before` and just above `after`. A renamed one may be this stretch.
         between = sorted({*stretch_at.get(before + 1, ()), *stretch_at.get(after - 1, ())})
         between = [index for index in between if not other[index].operator.is_light]
         holders = [index for index in between if other[index].renamed]
@@ -170,10 +192,12 @@ def _by_place(
             holders.append(after)
         # Where the devices take branches in different orders, any subgraph up to the next may hold the stretch.
         if before > after or not (holders or between):
-            reached = inclusive[bisect_left(inclusive, min(before + 1, after)) : bisect_left(inclusive, before + 1) + 1]
+            first_reached = bisect_left(inclusive, min(before + 1, after))
+            next_below = bisect_left(inclusive, before + 1)
+            reached = inclusive[first_reached : next_below + 1]
             holders += [index for index in reached if other[index].subgraph or index <= before]
         if not holders and not between and all(_may_include_more(one[index]) for index in stretch):
-            holders = sides  # made up by one runtime, for work that the other did on the way
+            holders = sides  # one runtime made up these rows, for work that the other did within the rows around them
         if holders:
             yield from _connecting_pairs(stretch, holders)
 
@@ -208,6 +232,7 @@ def _by_neighbour(one: list[ProfileRow], ours: _Partners, other: list[ProfileRow
         for index in stretch:
             row = one[index]
             if one[above].offloaded != one[below].offloaded:
+                # One neighbour ran on the accelerator and the other did not. The row joins the one on its own device.
                 goes_below = row.offloaded == one[below].offloaded
             else:
                 goes_below = fused_below or row.operator is OperatorKind.PREPARATION

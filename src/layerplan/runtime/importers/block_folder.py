@@ -20,6 +20,7 @@ INDEX = "blocks.json"
 PROFILES = "profiles"
 """The subfolder in which the script leaves DEVICE/BLOCK.json, and beside them a copy of the index that it timed."""
 
+# `timing_script` fills in @PROFILES@, @INDEX@ and @BLOCKS@. A DLA is the Deep Learning Accelerator of a Jetson board.
 _SCRIPT = """\
 #!/bin/sh
 # Times each block with trtexec, for `layerplan import trtexec THIS_FOLDER`.

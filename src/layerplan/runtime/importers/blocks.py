@@ -1,6 +1,7 @@
 """Turns blocks, which are the same work as each device's profile shows it, into a task's layers.
 
-A row is one timed entry of a profile, and a step is a row's work on the device that ran it.
+A row is one timed entry of a profile, and a step is a row's work on the device that ran it. That need not be the
+device that the profile was made for: an accelerator lets the rows that it cannot run fall back to its host.
 """
 
 import re
@@ -55,9 +56,10 @@ def name_for(steps: list[DeviceStep]) -> str:
 
 
 def layers_of(blocks: list[Block], per_ms: float) -> list[Layer]:
-    """Make a layer of each block, with its time and transfers on each device. `per_ms` is 1 ms in their unit."""
+    """Make a layer of each block, with its time and transfers on each device. `per_ms` is 1 ms in the table's unit."""
     names = _distinct([block.name for block in blocks])
     costs = [_costs(block) for block in blocks]
+    # before[i] lists the blocks that block i reads from. chain[i] is the default for that: the block above.
     chain = [[index - 1] if index else [] for index in range(len(blocks))]
     before = [above if block.after is None else block.after for block, above in zip(blocks, chain, strict=True)]
     followed = {index for indices in before for index in indices}
@@ -75,12 +77,13 @@ def layers_of(blocks: list[Block], per_ms: float) -> list[Layer]:
                 source: max(cost.transfer_out, outgoing.get(source, 0)) for source, cost in costs[earlier].items()
             }
         for device, cost in options.items():
-            # The model charges no transfer at either end of a network, so there it counts as work.
+            # A schedule charges no transfer at either end of a network, so there it counts as work.
             at_start = 0.0 if before[index] else cost.transfer_in
             at_end = 0.0 if index in followed else cost.transfer_out
             time[device] = in_unit(cost.time + (at_start + at_end))
             delays = {source: in_unit(out + cost.transfer_in) for source, out in outgoing.items() if source != device}
             if any(delays.values()):
+                # The delay by source device, or one number if it is the same from all.
                 transfer[device] = delays if len(set(delays.values())) > 1 else max(delays.values())
         after = None if before[index] == chain[index] else [names[earlier] for earlier in before[index]]
         layers.append(Layer(name=names[index], time=time, transfer=transfer, after=after))
@@ -115,6 +118,7 @@ def _distinct(labels: list[str]) -> list[str]:
     uses = Counter[str]()
     for label in labels:
         stem = clean_name(UNSAFE.sub(" ", label).strip() or "layer")
+        # A spreadsheet would read a formula, and a layer table a row of totals or the word for "no predecessor".
         if stem[0] in "=+-@" or stem.casefold().rstrip(":") in (*TOTAL_LABELS, *NO_PREDECESSOR):
             stem = f"_{stem}"
         name = stem

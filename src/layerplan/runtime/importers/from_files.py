@@ -2,6 +2,8 @@
 
 A row is one timed entry of a profile, and a step is a row's work on the device that ran it. A block is a run of rows
 that does the same work in every device's profile, and becomes one layer.
+
+An accelerator's *host* is the device that runs the rows which the accelerator cannot: those rows *fall back* to it.
 """
 
 import itertools
@@ -41,7 +43,10 @@ class Profiler(Protocol):
 
 
 def table_from_files(form: str, profiler: Profiler, files: dict[str, Path], options: ImportOptions) -> LayerTable:
-    """Read each device's file, align their rows, and make a layer of each block of rows that results."""
+    """Read each device's file, align their rows, and make a layer of each block of rows that results.
+
+    `form` is the name of the profiler's format, such as `trtexec`.
+    """
     profiles = {}
     steps = {}
     for device, path in files.items():
@@ -53,7 +58,10 @@ def table_from_files(form: str, profiler: Profiler, files: dict[str, Path], opti
         with naming(path):
             steps[device] = steps_of(profiles[device], device, host, options.margin)
     blocks = _blocks(steps)
+    # A DLA (NVIDIA's Deep Learning Accelerator) holds only so many segments, which are runs of consecutive layers.
     caps = segment_caps({device: [profile] for device, profile in profiles.items()})
+    # A block that ran partly on a DLA and partly on the host is moved ("booked") to a new device, such as `dla0+gpu`,
+    # which keeps both busy. `booking.occupies` maps each new device to those two: {"dla0+gpu": ["dla0", "gpu"]}.
     booking = book_partial_fallback(blocks, caps, host)
     layers = layers_of(booking.blocks, options.per_ms)
     used = {device for layer in layers for device in layer.time}
@@ -62,14 +70,16 @@ def table_from_files(form: str, profiler: Profiler, files: dict[str, Path], opti
     notes += [
         *_fallback_notes(list(files), booking.blocks),
         *booking.notes,
+        # The blocks from before the booking: a block that is alone on `dla0+gpu` would hold 100% of that device's time.
         *_size_notes(blocks, layers),
         *_transfer_notes(layers),
     ]
-    devices = [device for device in dict.fromkeys([*files, host]) if device in files or device in used]
+    real_devices = [device for device in dict.fromkeys([*files, host]) if device in files or device in used]
+    added_devices = list(booking.occupies)
     return LayerTable(
         name=next(iter(files.values())).stem,
         layers=layers,
-        devices=[*devices, *booking.occupies],
+        devices=[*real_devices, *added_devices],
         unit=options.unit,
         margin=options.margin,
         format=form,
@@ -99,7 +109,7 @@ def totals_of(
 def _host(profiles: dict[str, DeviceProfile], usual: str) -> str:
     """Return the host, which is the device that ran the rows that an accelerator could not.
 
-    It is the device with the `usual` name, or else the one without an accelerator.
+    That is the device with the `usual` name, or else the device whose profile was not made for an accelerator.
     """
     plain = [device for device, profile in profiles.items() if not profile.on_accelerator]
     named = [device for device in profiles if device.casefold() == usual]
@@ -117,12 +127,16 @@ def _host(profiles: dict[str, DeviceProfile], usual: str) -> str:
 
 def _blocks(steps: dict[str, list[DeviceStep]]) -> list[Block]:
     """Group the devices' steps into blocks of the same work."""
-    # Profiles in which an accelerator and its host took turns come first, and then those with fewer steps.
-    order = sorted(steps, key=lambda device: (len({step.device for step in steps[device]}) == 1, len(steps[device])))
-    numbers = align({device: [step.row for step in steps[device]] for device in order})
-    grouped: list[dict[str, list[DeviceStep]]] = [{} for _ in range(numbers[order[0]][-1] + 1)]
+    # `align` makes each block from consecutive rows of the first profile, and profiles may order branches differently.
+    # So a profile in which an accelerator and its host took turns goes first: its order keeps their rows in separate
+    # blocks. Ties go to the profile with the fewest steps, whose large fused rows another order might interleave.
+    on_one_device = {device: len({step.device for step in own}) == 1 for device, own in steps.items()}
+    order = sorted(steps, key=lambda device: (on_one_device[device], len(steps[device])))
+    block_numbers = align({device: [step.row for step in steps[device]] for device in order})
+    num_blocks = block_numbers[order[0]][-1] + 1
+    grouped: list[dict[str, list[DeviceStep]]] = [{} for _ in range(num_blocks)]
     for device in order:
-        for step, number in zip(steps[device], numbers[device], strict=True):
+        for step, number in zip(steps[device], block_numbers[device], strict=True):
             grouped[number].setdefault(device, []).append(step)
     return [Block(name_for(max(group.values(), key=_naming_rank)), group) for group in grouped]
 
@@ -142,18 +156,18 @@ def _fallback_notes(devices: list[str], blocks: list[Block]) -> Iterator[str]:
 
 
 def _size_notes(blocks: list[Block], layers: list[Layer]) -> Iterator[str]:
-    """Name the layer that takes most of a device's time, if a subgraph or the alignment made it so."""
-    whole: dict[str, float] = {}
+    """Yield a note on a layer that takes most of a device's time, if it is a compiled subgraph or has several rows."""
+    device_total: dict[str, float] = {}
     indivisible = []
     for block, layer in zip(blocks, layers, strict=True):
         is_indivisible = any(len(own) > 1 or own[0].row.subgraph for own in block.steps.values())
         for device, own in block.steps.items():
             time = sum(step.time for step in own if step.device == device)
-            whole[device] = whole.get(device, 0) + time
+            device_total[device] = device_total.get(device, 0) + time
             if is_indivisible and time:
                 indivisible.append((time, device, layer.name))
     share, device, name = max(
-        ((time / whole[device], device, name) for time, device, name in indivisible), default=(0, "", "")
+        ((time / device_total[device], device, name) for time, device, name in indivisible), default=(0, "", "")
     )
     if share > LARGE_SHARE:
         count = "1 layer" if len(layers) == 1 else f"{len(layers)} layers"

@@ -1,6 +1,7 @@
 """Makes a layer table from a folder of blocks, after its script has timed each with trtexec.
 
 A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+The *host* is the device, usually the GPU, that runs what a DLA (NVIDIA's Deep Learning Accelerator) cannot.
 """
 
 import itertools
@@ -32,7 +33,7 @@ def table_from_folder(folder: Path, options: ImportOptions) -> LayerTable:
     notes = []
     profiles_of: dict[str, list[DeviceProfile]] = {}
     subfolders = [path for path in (folder / PROFILES).glob("*") if path.is_dir()]
-    for subfolder in sorted(subfolders, key=lambda path: (path.name != host, path)):
+    for subfolder in sorted(subfolders, key=lambda path: (path.name != host, path)):  # the host first
         device = subfolder.name
         paths = {block.name: subfolder / f"{block.name}.json" for block in blocks}
         found = [block for block in blocks if paths[block.name].is_file()]
@@ -66,6 +67,9 @@ def table_from_folder(folder: Path, options: ImportOptions) -> LayerTable:
             f"{folder}: no device has a profile of {listed(untimed)}; run `sh time.sh` there on the board, "
             f"and bring back its folder {quoted(PROFILES)}"
         )
+    # A block that ran partly on a DLA and partly on the host is moved ("booked") to a new device, such as `dla0+gpu`,
+    # which keeps both busy. `booking.occupies` maps each new device to those two: {"dla0+gpu": ["dla0", "gpu"]}.
+    # The caps are the most segments (runs of consecutive layers) that each DLA holds.
     booking = book_partial_fallback(blocks, segment_caps(profiles_of), host)
     layers = layers_of(booking.blocks, options.per_ms)
     timed = [device for layer in layers for device in layer.time if device not in booking.occupies]

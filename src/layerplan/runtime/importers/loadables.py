@@ -12,7 +12,7 @@ from layerplan.runtime.importers.tensorrt_log import MAX_LOADABLES
 
 
 def segment_caps(profiles: dict[str, list[DeviceProfile]]) -> dict[str, int]:
-    """Return the most segments that each DLA can hold, given the profiles of each device.
+    """Return each DLA's cap, which is the most segments that it can hold, given the profiles of each device.
 
     A segment takes one loadable, unless TensorRT split it. Each split takes one more, so it lowers the cap by one.
     """

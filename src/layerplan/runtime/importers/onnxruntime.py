@@ -27,7 +27,7 @@ QUEUED = (
     "or `layerplan profile`"
 )
 LEAST_COVERED = 0.8
-"""The share of a run that its nodes must account for. The executor's own time is seldom more than the rest."""
+"""The share of a run that its nodes must account for. ONNX Runtime itself seldom takes more than the other 20%."""
 MOST_UNCLAIMED = 0.02
 """The share of the GPU's kernel time that may belong to no node, and so to no layer."""
 
@@ -89,7 +89,7 @@ def read(path: Path, device: str, options: ImportOptions) -> DeviceProfile:
     _require_claimed(kernels_of, list(runs_of.values()))
     rows = _timed_rows(nodes)
     whole_runs = [event.dur / 1000 for event in events if event.name == "model_run"]
-    total = statistics.fmean(whole_runs[1:] or whole_runs) if whole_runs else None
+    total = statistics.fmean(whole_runs[1:] or whole_runs) if whole_runs else None  # without the warm-up, if possible
     profile = DeviceProfile(rows, total, on_accelerator=any(row.offloaded for row in rows), hardware=_hardware(nodes))
     if all(len(runs) == 1 for runs in runs_of.values()):
         profile.notes.append("The only run is the first, which warms up. Profile more runs for truer times.")
@@ -102,7 +102,7 @@ def read(path: Path, device: str, options: ImportOptions) -> DeviceProfile:
 
 
 def _outermost_nodes(events: list[_Event]) -> list[_Event]:
-    """The nodes' events in order, without those inside an If, a Loop or a Scan, whose time includes theirs."""
+    """The nodes' events in order, without those inside an If, a Loop or a Scan, which is timed as a whole."""
     nodes = sorted(
         (event for event in events if event.cat == "Node" and event.name.endswith(SUFFIX)), key=lambda event: event.ts
     )
@@ -122,7 +122,7 @@ def _node(runs: list[_Event], kernels: list[_Event]) -> _Node:
     in_kernels = [0.0] * len(runs)
     for kernel in kernels:
         in_kernels[max(0, bisect_right(starts, kernel.ts) - 1)] += kernel.dur / 1000
-    # The first run tries out kernels, so it is left out unless the trace puts all of them there.
+    # The first run tries out kernels, so it is left out. If the trace dates all kernels to it, they are averaged.
     steady = in_kernels[1:] if any(in_kernels[1:]) else [statistics.fmean(in_kernels)]
     on_host = [run.dur / 1000 for run in runs[1:] or runs]
     arguments = runs[0].args
@@ -152,16 +152,17 @@ def _require_kernels(nodes: list[_Node]) -> None:
     """Refuse queued nodes without kernel events. Only a light one, such as a Reshape, may have no kernel to run."""
     queued = [node for node in nodes if node.provider in QUEUEING_PROVIDERS and not node.row.converts]
     untimed = [node.row for node in queued if not any(node.in_kernels)]
+    # If the build does trace the GPU, only convolutions, matrix products and compiled subgraphs must have kernels.
     if any(any(node.in_kernels) for node in nodes if not node.row.converts):
         untimed = [row for row in untimed if row.operator is OperatorKind.PRODUCT or row.subgraph]
     if untimed:
         raise InputError(f"has no kernel events for {listed(row.label for row in untimed)}, and {QUEUED}")
 
 
-def _require_claimed(kernels_of: dict[str, list[_Event]], nodes: list[list[_Event]]) -> None:
+def _require_claimed(kernels_of: dict[str, list[_Event]], runs_by_node: list[list[_Event]]) -> None:
     """Refuse a trace in which the GPU did work, after the warm-up, that names no node."""
-    names = {runs[0].name for runs in nodes}
-    warm = nodes[0][:2][-1].ts  # the start of the second run, or of the only one
+    names = {runs[0].name for runs in runs_by_node}
+    warm = runs_by_node[0][:2][-1].ts  # the start of the second run, or of the only one
     spent = {
         parent: sum(kernel.dur for kernel in kernels if kernel.ts >= warm and not kernel.name.startswith("Memcpy"))
         for parent, kernels in kernels_of.items()
@@ -190,7 +191,7 @@ def _timed_rows(nodes: list[_Node]) -> list[ProfileRow]:
                 f"wait for that work: {QUEUED}"
             )
         rows.append(replace(row, mean=mean, peak=max(peak_of(node.on_host) - wait, peak_of(node.in_kernels))))
-        queued = max(0.0, queued + in_kernels - row.mean)
+        queued = max(0.0, queued + in_kernels - row.mean)  # the GPU works on while the host is in this node
         if not row.offloaded:
             untraced = 0.0
         elif row.subgraph and not in_kernels:

@@ -1,4 +1,8 @@
-"""What ONNX Runtime's names for its nodes say: which of the model's nodes each came from, and what it may hold."""
+"""What ONNX Runtime's names for its nodes say: which of the model's nodes each came from, and what it may hold.
+
+Each node becomes a row, which is one timed entry of a profile. A "product" is a convolution or a matrix product, and
+"light" work is elementwise work or the like.
+"""
 
 import re
 
@@ -6,12 +10,15 @@ from layerplan.runtime.importers.operators import OperatorKind, operator_of
 from layerplan.runtime.importers.profile import ProfileRow
 
 CONVERSIONS = ("MemcpyFromHost", "MemcpyToHost", "ReorderInput", "ReorderOutput")
+# A node that stands for a whole subgraph, which an execution provider compiled.
 COMPILED = re.compile(r"^TRTKernel_|ExecutionProvider_|^(QNN|NNAPI|CoreML|MGXKernel|OpenVINO-EP)[_-]|^EPContext$")
-# The optimiser names a node in a blocked layout for its last output, and other fusions for one of their nodes or none.
+# A node that the optimiser moved to the NCHWc layout, which groups channels in blocks, is named after its last output.
 BLOCKED = re.compile(r"(_output_\d+)?(?P<scaling>_bn|_mul)?_nchwc(_token_\d+)?$")
+# The types of other fusions. Such a node is named after one of the nodes in it, or after none.
 FUSION = re.compile(r"Fus(ed|ion)|^(QLinear|QGemm|Nhwc|Skip|Embed|Bias|Quick|Fast|Gelu)|Attention")
 # What the optimiser and the quantiser add to the name of a node that they rewrite.
 ADDED = re.compile(r"^fused |(_token_\d+|/\w+Fusion/?|_new_reshape|((?<=Gemm)_MatMul)?_quant|/duplicated){1,8}$")
+# Names that the optimiser invents, which are those of no node of the model.
 MADE_UP = re.compile(r"gemm_(input|output)_reshape|Fused\w+")
 
 

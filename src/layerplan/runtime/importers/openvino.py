@@ -1,4 +1,7 @@
-"""Reads the CSV of OpenVINO's benchmark_app, from -report_type detailed_counters or average_counters."""
+"""Reads the CSV of OpenVINO's benchmark_app, from -report_type detailed_counters or average_counters.
+
+The file has one table for each inference request. A "product" is a convolution or a matrix product.
+"""
 
 import re
 from dataclasses import replace
@@ -15,6 +18,7 @@ HOST = "cpu"
 EXPECTED = "the CSV of `benchmark_app -report_type detailed_counters`"
 HEADER = ["layername", "execstatus", "layertype", "exectype", "realtime(ms)"]
 STATUSES = ("EXECUTED", "NOT_RUN", "OPTIMIZED_OUT")
+# The values of layerType that stand for no layer of the model.
 NO_LAYERS = ("parameter", "input", "result", "output", "const", "constant", "reorder")
 # Each plugin has its own way to name a kernel in the column execType.
 KERNELS: dict[Hardware, re.Pattern[str]] = {
@@ -22,10 +26,12 @@ KERNELS: dict[Hardware, re.Pattern[str]] = {
     "NPU": re.compile(r"^(DPU|Shave|SW|DMA)$"),
     "CPU": re.compile(r"^(jit|brg[a-z]+|gemm|ref|acl|winograd|reorder|unknown)_(.*_)?(b?f|fp|i|u)\d+$", re.IGNORECASE),
 }
-# HETERO puts the number of a subgraph first. The converter cuts a biased convolution in two, and not every device
-# keeps the suffix. ONNX Runtime's quantiser adds the last.
+# What tools add to a layer's name. HETERO, which spreads a model over several devices, puts "subgraphN: " first. The
+# converter cuts a biased convolution in two and adds "/WithoutBiases", which not every device keeps. ONNX Runtime's
+# quantiser adds "_quant".
 ADDED = re.compile(r"^subgraph\d+: |/WithoutBiases$|((?<=Gemm)_MatMul)?_quant$")
-# The compiler numbers the nodes that it makes, so two builds need not agree. Exporters number Conv and Gemm likewise.
+# Names such as Multiply_123, which the compiler makes up, so that two builds need not agree on them. A name such as
+# Conv_12 looks the same, but comes from the model's exporter.
 MADE_UP = re.compile(r"(?!(Conv|ConvTranspose|Gemm|MatMul)_)[A-Z][A-Za-z]+_\d+")
 # The CPU plugin compiles elementwise work and attention, with the products of two activations, into a "subgraph".
 FUSIBLE = ("subgraph", "matmul", "gemm", "softmax", "scaleddotproductattention")
@@ -33,12 +39,13 @@ ROUNDING = 0.0005
 """How far the tool's rounding may put one row's time off, in ms."""
 
 _Line = tuple[int, list[str]]
+"""A line's number in the file, and its name, status, type, kernel and time."""
 
 
 def read(path: Path, device: str, options: ImportOptions) -> DeviceProfile:
     """Read the executed rows of every request that was used."""
-    requests: dict[int, list[_Line]] = {}
-    lines: list[_Line] | None = None
+    requests: dict[int, list[_Line]] = {}  # each request's table, by the line number of its header
+    lines: list[_Line] | None = None  # the table that is being read, or None between tables
     for line, cells in read_rows(path):
         if ["".join(cell.casefold().split()) for cell in cells[: len(HEADER)]] == HEADER:
             if any("%" in cell for cell in cells):
@@ -65,7 +72,10 @@ def _is_total(cells: list[str]) -> bool:
 
 
 def _columns(line: int, cells: list[str]) -> list[str]:
-    """The name, status, type, kernel and time. The tool does not quote a name that holds its separator."""
+    """Return the name, status, type, kernel and time.
+
+    The tool does not quote a name that holds a semicolon. So the name is all the cells before the status.
+    """
     if _is_total(cells):
         return ["Total", "", "", "", cells[4]]
     for at in range(1, len(cells) - 3):
@@ -78,7 +88,7 @@ def _columns(line: int, cells: list[str]) -> list[str]:
 def _request(first_line: int, lines: list[_Line], mark: str) -> DeviceProfile:
     """Read the table of one inference request. A layer that did not run counts as fused into the row above."""
     rows: list[ProfileRow] = []
-    fused: dict[int, list[str]] = {}
+    fused: dict[int, list[str]] = {}  # the names of the layers that were fused into a row, by its index
     ran_on: list[Hardware | None] = []
     outputs: set[str] = set()
     for line, (name, status, kind, kernel, cell) in lines:

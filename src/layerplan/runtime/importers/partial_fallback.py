@@ -2,6 +2,10 @@
 
 TensorRT builds such a block as one engine, in which the DLA's loadables (compiled subgraphs) and the GPU's layers take
 turns. A schedule cannot place those turns, so the block keeps both devices busy from its start to its end.
+
+A DLA is NVIDIA's Deep Learning Accelerator, and its host is the GPU that runs what it cannot. To *book* a block is to
+move its time from the DLA to the added device. A *segment* is a run of consecutive blocks on one device, and a DLA's
+*cap* is the most segments that it may hold. The cap stands for a limit on loadables, and assumes one for each segment.
 """
 
 import itertools
@@ -13,7 +17,7 @@ from layerplan.runtime.importers.blocks import Block
 from layerplan.runtime.importers.steps import DeviceStep
 
 SHARE_OF_LOADABLES = 0.5
-"""The share of a DLA's limit that such blocks may take from it. More books more blocks, and leaves fewer segments."""
+"""The share by which booking may lower a DLA's cap. A larger value books more blocks, and leaves fewer segments."""
 
 
 @dataclass
@@ -63,13 +67,15 @@ def _count_loadables(steps: list[DeviceStep], dla: str) -> int:
 
 
 def _within(loadables: dict[int, int], most: float) -> tuple[set[int], int]:
-    """Take blocks by index, those with the fewest loadables first, while they lower the cap by no more than `most`.
+    """Choose the blocks to book, those with the fewest loadables first, so that the cap falls by at most `most`.
 
-    Returns them, and by how much their loadables can outnumber their segments. Neighbouring blocks are one segment.
+    `loadables` has each block's count, by the block's index. Returns the chosen indices and the fall of the cap, which
+    is by how much their loadables can outnumber their segments.
     """
     taken: set[int] = set()
     further = 0
     for index in sorted(loadables, key=loadables.__getitem__):
+        # Joining a booked neighbour makes two segments into one, but saves no loadable.
         added = loadables[index] - 1 + (index - 1 in taken) + (index + 1 in taken)
         if further + added <= most:
             taken.add(index)
@@ -78,7 +84,10 @@ def _within(loadables: dict[int, int], most: float) -> tuple[set[int], int]:
 
 
 def _moved(block: Block, dla: str, shared: str) -> Block:
-    """The block with the steps of the DLA's profile on the device `shared`, where their conversions are work."""
+    """Return the block with the steps of the DLA's profile moved to the device `shared`.
+
+    The transfers between the DLA and its host then lie within one device, so they count as part of the steps' times.
+    """
     steps = dict(block.steps)
     steps[shared] = [
         DeviceStep(step.row, shared, step.transfer_in + step.time + step.transfer_out) for step in steps.pop(dla)

@@ -1,4 +1,8 @@
-"""The common form of every profiler's file: rows in the order that they ran, with times in ms."""
+"""The common form of every profiler's file: rows in the order that they ran, with times in ms.
+
+A build is the network as one runtime's graph optimiser rewrote it. An accelerator's host is the device that runs the
+rows which the accelerator cannot.
+"""
 
 import math
 import re
@@ -41,9 +45,9 @@ class ProfileRow:
     subgraph: bool = False
     """Whether it is a whole part of the network, with nothing said of its inside."""
     may_include_earlier: bool = False
-    """Whether it may include layers that it does not name, before those that it does."""
+    """Whether it may also include unnamed layers that come before those in `names`."""
     may_include_later: bool = False
-    """Whether it may include such layers after those that it names."""
+    """Whether it may also include unnamed layers that come after those in `names`."""
     operator: OperatorKind = OperatorKind.OTHER
     output_shape: tuple[int, ...] = ()
     """The shape of its first output, where the file gives it."""
@@ -77,7 +81,7 @@ class DeviceProfile:
     hardware: Hardware | None = None
     """What ran its offloaded rows, or all of them if none was offloaded. None if the file does not show it."""
     max_loadables: int | None = None
-    """How many subgraphs the device holds at once, if it is a DLA."""
+    """How many subgraphs the device holds at once, if it is a DLA (NVIDIA's Deep Learning Accelerator)."""
 
     @property
     def total(self) -> float:
@@ -108,7 +112,7 @@ def checked_against_total(profile: DeviceProfile, rounding: float, line: int) ->
 
 
 def pooled(repeats: dict[int, DeviceProfile]) -> DeviceProfile:
-    """Average the repeated profiles in one file, which are given by their first lines, and refuse any that differ."""
+    """Average the repeated profiles in one file, and refuse any that differ. The keys are their first line numbers."""
     (first_line, first), *others = repeats.items()
     if not others:
         return first

@@ -3,7 +3,8 @@
 A "product" is a convolution or a matrix product. Optimisers may rename one but keep a row for it, so their count and
 their sizes tell networks apart.
 
-A block is a run of rows that does the same work in every device's profile, and becomes one layer.
+A row is one timed entry of a profile. It is "light" if it does elementwise work or the like, which optimisers freely
+fuse or add. A block is a run of rows that does the same work in every device's profile, and becomes one layer.
 """
 
 import math
@@ -20,14 +21,14 @@ MOST_SHOWN = 8
 CHANNEL_BLOCKS = (8, 16)
 """The multiples that ONNX Runtime pads channels to, by the processor's vector width."""
 MOST_UNEXPLAINED = 0.05
-"""The share of a file's time that may be in rows, other than light ones, which the other file has no place for.
+"""The share of a file's time that may be in unexplained rows: those that match nothing and are not light.
 
 Raising it lets in more builds that fold a small layer away, and more networks that differ by a small layer.
 """
 MOST_UNEXPLAINED_ROWS = 0.1
-"""The limit on such rows as a share of all, so that one slow layer in common does not make two networks alike."""
+"""The share of a file's rows that may be unexplained, so that one slow layer in common does not make networks alike."""
 FEW_ROWS = 5
-"""So many such rows may differ however small the network is."""
+"""This many rows may be unexplained, however small the network is."""
 FEW_PRODUCTS = 2
 """So many products may always differ. An optimiser drops one only if it is constant or repeated, which is rare."""
 
@@ -62,7 +63,7 @@ def require_same_network(one: MatchedRows, other: MatchedRows) -> None:
         if row.output_shape and (row.names, row.operator) in counterparts
     ]
     resized = [(row, counterpart) for row, counterpart in shared if not _same_size(row, counterpart)]
-    # A few sizes may depend on the data, as after suppression.
+    # Only a majority counts, since a few sizes may depend on the data, as after non-maximum suppression.
     if 2 * len(resized) > len(shared):
         row, counterpart = resized[0]
         raise InputError(
@@ -78,6 +79,7 @@ def _same_size(one: ProfileRow, other: ProfileRow) -> bool:
     small, large = sorted([one.output_shape, other.output_shape], key=math.prod)
     if len(large) != 4 or 0 in large or large[1] % CHANNEL_BLOCKS[0]:
         return False
+    # `large` is (batch, padded channels, height, width). Work out how many channels would give the size of `small`.
     channels, rest = divmod(math.prod(small) * large[1], math.prod(large))
     return not rest and channels in small and large[1] - channels < CHANNEL_BLOCKS[-1]
 
@@ -109,7 +111,10 @@ def _opaque_blocks(file: MatchedRows) -> set[int]:
 
 
 def _without_same_name(one: MatchedRows, other: MatchedRows) -> Iterator[int]:
-    """The products that `other` does not name, beyond the number of renamed products that it has in their block."""
+    """Yield the index of each product of `one` that kept its name, if `other` lacks that name.
+
+    Each renamed product that `other` has in the same block excuses one of them, and an opaque row there excuses all.
+    """
     renamed = Counter(other.blocks[index] for index, row in _products(other).items() if row.renamed)
     opaque = _opaque_blocks(other)
     for index, row in _products(one).items():
@@ -136,8 +141,9 @@ def _without_equal_size(one: MatchedRows, other: MatchedRows) -> Iterator[int]:
 
 
 def surplus_products(one: MatchedRows, other: MatchedRows, by_size: bool = False) -> Iterator[int]:
-    """The rows of the products that `one` has more of in their block, since no renaming changes their count.
+    """Yield the indices of the surplus products of `one`: if a block has 3 in `one` and 1 in `other`, up to 2 of them.
 
+    Renaming never changes a block's count of products. A product that kept its name and is matched by it is no surplus.
     With `by_size`, the products of each output size are counted apart.
     """
 

@@ -1,6 +1,8 @@
 """Assigns a profile's rows to the devices that ran them, with the margin added and conversions folded in.
 
-A row is one timed entry of a profile, and a step is a row's work on the device that ran it.
+A row is one timed entry of a profile, and a step is a row's work on the device that ran it. A conversion is a row that
+only copies or reformats a tensor. The margin is a safety factor on the mean times. An accelerator's host is the device
+that runs the rows which the accelerator cannot.
 """
 
 from dataclasses import dataclass
@@ -31,7 +33,7 @@ def steps_of(profile: DeviceProfile, device: str, host: str, margin: float) -> l
     limits.require_at_most(len(profile.rows), limits.LAYERS, "rows")
     host = host if profile.on_accelerator else device
     steps: list[DeviceStep] = []
-    conversions = 0.0  # the time of those since the last step
+    conversions = 0.0  # the time of the conversions since the last step
     for row in profile.rows:
         time = max(margin * row.mean, row.peak)
         if row.converts:

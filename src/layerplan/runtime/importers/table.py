@@ -1,4 +1,9 @@
-"""The layers that an import made, and the two files that they can become."""
+"""The layers that an import made, and the two files that they can become: a CSV table, or a workload.
+
+The margin is a safety factor on measured times. A DLA is NVIDIA's Deep Learning Accelerator. A segment is a run of
+consecutive layers that a device launches as one engine. A block is a part of a model that became one layer. It "fell
+back in part" if a DLA left some of it to the GPU.
+"""
 
 import csv
 import io
@@ -64,6 +69,7 @@ class LayerTable:
 
     def to_csv(self) -> str:
         """The table that a task's `layers` can name. Its headings carry the unit, so that a mismatch is an error."""
+        # The target devices for which some layer's delay depends on the source device.
         by_source = {
             target for layer in self.layers for target, delay in layer.transfer.items() if isinstance(delay, dict)
         }

@@ -1,6 +1,7 @@
 """What the log of a TensorRT build says about which subgraphs ran on a DLA.
 
 A profile alone cannot say: `{ForeignNode[a...b]}` names a DLA's subgraph, and also one that was compiled for the GPU.
+A DLA is NVIDIA's Deep Learning Accelerator. Layers that it cannot run *fall back* to the GPU.
 """
 
 import re
@@ -64,7 +65,8 @@ class BuildLog:
 
 def read_build_log(text: str, has_stderr: bool) -> BuildLog:
     """Read trtexec's output. Its warnings go to standard error, so `has_stderr` says if that is known to be in it."""
-    runs = "\n".join(log_lines(text)).split("&&&& RUNNING")
+    runs = "\n".join(log_lines(text)).split("&&&& RUNNING")  # trtexec prints this each time that it starts
+    # A run that only loads an engine builds nothing, so its lack of warnings proves nothing.
     build = "\n".join(run for run in runs if not ENGINE_LOADED.search(run))
     lines = [" ".join(line.split()) for run in runs for line in run.splitlines()]
     listed = _placement(lines)
@@ -72,6 +74,7 @@ def read_build_log(text: str, has_stderr: bool) -> BuildLog:
     has_warnings = has_stderr or bool(WARNING.search(build))
     lists_placement = bool(listed["dla"] or NOTHING_ON_DLA.search(text))
     return BuildLog(
+        # A subgraph's label is in braces.
         dla_requested=bool(DLA_REQUESTED.search(text)) or any("{" in line for line in listed["dla"]),
         on_dla="\n".join([*listed["dla"], *(line for line in lines if OFFLOADED in line)]),
         on_gpu="\n".join([*listed["gpu"], *map(_fallen_layer, warnings)]),
@@ -90,9 +93,9 @@ def _placement(lines: list[str]) -> dict[str, list[str]]:
     listed: dict[str, list[str]] = {"dla": [], "gpu": []}
     for line, below in zip(lines, [*lines[1:], ""], strict=False):
         match = PLACEMENT.search(line)
-        if match and match[2]:
+        if match and match[2]:  # "[DlaLayer] NAME"
             listed[match[2].lower()].append(line[match.end() :])
-        elif match:
+        elif match:  # the title "Layers running on DLA"
             listed[match[1].lower()].append("" if PLACEMENT.search(below) else below.rpartition("[TRT]")[2])
     return listed
 

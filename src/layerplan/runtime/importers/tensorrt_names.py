@@ -1,4 +1,8 @@
-"""What TensorRT's names for its rows say: which layers were fused, what only reformats, and what ran on a DLA."""
+"""What TensorRT's names for its rows say: which layers were fused, what only reformats, and what ran on a DLA.
+
+A row is one timed entry of a profile. A DLA is NVIDIA's Deep Learning Accelerator. A subgraph is a row for a whole
+compiled part of the network, which may have run on a DLA or on the GPU.
+"""
 
 import re
 from dataclasses import replace
@@ -14,8 +18,11 @@ REFORMAT = re.compile(
     r"| (input|output) reformatter \d+$| (to|from) nvm$| finish$| copy$|_copy_(input|output)$"
 )
 FUSED = re.compile(r" \+ | \|\| ")
+# What separates the layers of a pointwise fusion, such as "PWN(PWN(a), b)".
 POINTWISE = re.compile(r"\b(?:PWN|2-layer MLP: )\(?|, | -> ")
+# A subgraph that is named after its first and last layers, as in "{ForeignNode[a...b]}".
 SPAN = re.compile(r"\{ForeignNode\[(.*)\]\}")
+# A kernel of Myelin, TensorRT's compiler for the GPU. Its label names none of the model's layers.
 MYELIN_KERNEL = re.compile(r"^__my[le]|_myl\d+_\d+$")
 # Numbered as the parser goes, so that two builds need not agree on them.
 UNNAMED = re.compile(r"\(Unnamed Layer\* |ONNXTRT_")
@@ -28,7 +35,7 @@ LOG_ADVICE = (
 def interpret(
     timed: list[tuple[str, float]], total: float | None, device: str, log: BuildLog, assume: bool
 ) -> DeviceProfile:
-    """Make a profile of (label, mean) pairs. `assume` takes a subgraph for the DLA's where the log cannot say."""
+    """Make a profile of (label, mean) pairs. With `assume`, a subgraph ran on the DLA if the log cannot say."""
     rows = [_row(" ".join(label.split()), mean) for label, mean in timed]
     # Up to version 7, a profile shows a DLA at work, as its inputs are copied "to nvm".
     copies_to_dla = any(row.label.endswith(" to nvm") for row in rows)
@@ -64,7 +71,7 @@ def _subgraphs_on_dla(rows: list[ProfileRow], log: BuildLog, copies_to_dla: bool
         on_dla[label] = True if answer is None and copies_to_dla and not span else answer
     # If the log moved work to the GPU and no row is the GPU's, that work is inside one of the subgraphs.
     if log.work_fell_back and all(row.converts or on_dla.get(row.label) for row in rows):
-        return dict.fromkeys(on_dla)
+        return dict.fromkeys(on_dla)  # None for all, since it may be any of them
     return on_dla
 
 
@@ -82,7 +89,7 @@ def _row(label: str, mean: float) -> ProfileRow:
     names = _names(label)
     if MYELIN_KERNEL.search(label) or not names:
         return ProfileRow(label, mean, may_include_earlier=True, may_include_later=True)
-    # The profile has no operator types, but exporters name most layers for theirs, as in /stem/Relu_1.
+    # The profile has no operator types, but exporters name most layers after their type, as in /stem/Relu_1.
     light = label.startswith("PWN(") or all(operator_of(name.rpartition("/")[2]).is_light for name in names)
     return ProfileRow(label, mean, tuple(names), operator=OperatorKind.LIGHT if light else OperatorKind.OTHER)
 
@@ -110,6 +117,7 @@ def _reclaim_wait(rows: list[ProfileRow], index: int) -> None:
         return
     subgraph = rows[index]
     waiting = max(range(index + 1, end), key=lambda other: rows[other].mean)
+    # A label that lists all its layers is from an older version. With a newer label, only a long reformatter is a wait.
     if not SPAN.fullmatch(subgraph.label) or rows[waiting].mean > subgraph.mean:
         rows[index] = replace(subgraph, mean=subgraph.mean + rows[waiting].mean)
         rows[waiting] = replace(rows[waiting], mean=0.0)

@@ -1,4 +1,8 @@
-"""Reads the log or the CSV of TensorFlow Lite's benchmark_model with --enable_op_profiling."""
+"""Reads the log or the CSV of TensorFlow Lite's benchmark_model with --enable_op_profiling.
+
+A delegate is TensorFlow Lite's driver for an accelerator. A partition is a part of the model that a delegate took over,
+and is timed as one row.
+"""
 
 import re
 from pathlib import Path
@@ -14,13 +18,15 @@ HOST = "cpu"
 EXPECTED = "the output of `benchmark_model --enable_op_profiling=true`"
 _FIGURE = r"\d{1,12}(?:\.\d{1,12})?(?:e[+-]?\d\d)?"
 _GAP = r"[,\s]{1,200}"
-# Found from the two percentages, since versions differ in the columns before them and loggers in what precedes those.
+# The end of a row: its mean in ms, its share of a run, the cumulative share, its memory, its calls and its name. The
+# start is left open, since versions and loggers differ there. So `match.string[: match.start()]` holds the row's type.
 FIGURES = re.compile(
     rf"[,\s](?P<mean>{_FIGURE}){_GAP}(?P<share>{_FIGURE})%{_GAP}(?P<so_far>{_FIGURE})%{_GAP}-?{_FIGURE}"
     rf"{_GAP}(?P<calls>\d{{1,12}}){_GAP}(?P<name>\S.*)"
 )
 OUTPUTS = re.compile(r"\[(.*)\](:\d+)?")
 PARTITION = re.compile(r"Delegate(?!OpInvoke)|DELEGATE|edgetpu-custom-op|ethos-u|DISPATCH_OP|Neutron(Graph|Op)")
+# XNNPACK and Flex are delegates that run on the CPU. XNNPACK's operators have a layout in their type, as in "(NHWC".
 ON_THE_CPU = re.compile(r"XNNPack|Flex| \(N[A-Z]{1,4}\b", re.IGNORECASE)
 PARTITIONS_ON: dict[Hardware, re.Pattern[str]] = {
     "GPU": re.compile(r"GpuDelegate|MetalDelegate"),
@@ -33,20 +39,22 @@ DELEGATE_REQUESTED = re.compile(
 NNAPI_ON_THE_CPU = re.compile(r"NNAPI accelerator(?: name|s available) ?: \[nnapi-reference\]", re.IGNORECASE)
 ROUNDING = 0.0005
 """How far the tool's rounding may put the time of one call off, in ms."""
+WHOLE_TABLE_PERCENT = 99.5
+"""The least cumulative share in the last row of a whole table. It is below 100 to allow for rounding."""
 
 
 def read(path: Path, device: str, options: ImportOptions) -> DeviceProfile:
     """Read the run order of the regular runs, and refuse a log whose delegate left all the work to the CPU."""
     text = read_text(path)
     lines = log_lines(text)
-    tables: dict[int, DeviceProfile] = {}
+    tables: dict[int, DeviceProfile] = {}  # by the line number of the title
     wanted = True
     for index, line in enumerate(lines):
         if "Profiling Info for" in line:
             wanted = "Regular" in line
         elif wanted and "= Run Order =" in line:
             tables[index + 1] = _read_table(lines, index)
-            wanted = False  # those that follow show the inside of a loop or of a delegate, which this one includes
+            wanted = False  # later tables show the inside of a loop or of a delegate, which this table includes
     if not tables:
         raise InputError(f'has no table "Run Order" of the regular benchmark runs; give {EXPECTED}')
     profile = pooled(tables)
@@ -73,14 +81,16 @@ def _read_table(lines: list[str], title: int) -> DeviceProfile:
             break
     if not found:
         raise InputError(f"line {title + 1}: no operator's row follows; give {EXPECTED}")
-    if float(found[-1]["so_far"]) < 99.5:
+    if float(found[-1]["so_far"]) < WHOLE_TABLE_PERCENT:
         raise InputError(
             f"line {title + 1}: the table stops at {found[-1]['so_far']}% of a run, after {quoted(found[-1]['name'])}; "
             "give all of it, with no line wrapped"
         )
+    # A partition's row includes the times of the delegate's own operators, which must not count twice.
     if any(PARTITION.search(match.string[: match.start()]) for match in found):
         found = [match for match in found if "DelegateOpInvoke" not in match.string[: match.start()]] or found
     rows = [_row(match) for match in found]
+    # If the log states no total, it is worked out from the largest row, whose percentage is the most precise.
     share, time = max((float(match["share"]), row.mean) for match, row in zip(found, rows, strict=True))
     total = _stated_total(lines, end) or (100 * time / share if share else None)
     profile = DeviceProfile(

@@ -53,13 +53,14 @@ def read(path: Path, device: str, options: ImportOptions, *, from_script: bool =
         return lambda timed, total: interpret(timed, total, device, build, options.assume_dla)
 
     text = read_text(path)
-    if re.match(r"\s*(\{|\[\s*[{\]])", text):
+    if re.match(r"\s*(\{|\[\s*[{\]])", text):  # JSON. A bare "[" is not enough, as a log's timestamp starts with one.
         return _read_json(text, interpreter(_log_beside(path)))
     lines = log_lines(text)
     titles = [index for index, line in enumerate(lines) if TITLE.search(line)]
     if not titles:
         raise InputError(f'has no line "=== Profile"; give {EXPECTED}')
-    tables: dict[int, DeviceProfile] = {}
+    tables: dict[int, DeviceProfile] = {}  # by the line number of the title
+    # Each table's build log is the text between the title before it and its own.
     for since, title in itertools.pairwise([0, *titles]):
         tables[title + 1] = _read_table(lines, title, interpreter("\n".join(lines[since:title])))
     return pooled(tables)
@@ -111,6 +112,7 @@ def _read_table(lines: list[str], title: int, profile_of: _Interpreter) -> Devic
                 f"line {line}: {quoted(text)} is not a name with {count} figures, and no Total came before it; "
                 "give the whole profile, with no line wrapped"
             )
+        # The figures left in `words` are the time of all runs, the average, perhaps the median, and the percentage.
         mean, rounding = _mean(words[0], words[1], runs)
         if name == "Total" and float(words[-1]) == 100 and timed:
             return checked_against_total(profile_of(timed, mean), rounding, title + 1)
@@ -119,7 +121,10 @@ def _read_table(lines: list[str], title: int, profile_of: _Interpreter) -> Devic
 
 
 def _messages(lines: list[str], title: int, indent: int) -> Iterator[tuple[int, str]]:
-    """Yield the number and text of each line after the title, without log prefixes or interleaved log messages."""
+    """Yield the number and text of each line after the title, without log prefixes or interleaved log messages.
+
+    `indent` is the column at which the title starts, and so the width of any prefix.
+    """
     prefixed = SEVERITY.search(lines[title], 0, indent)
     for index in range(title + 1, len(lines)):
         line = lines[index]

@@ -1,1 +1,1 @@
-"""ONNX models, and how they come apart into blocks."""
+"""ONNX models, and how they are cut into blocks: runs of consecutive operators that each become one layer."""

@@ -1,6 +1,7 @@
 """A workload's layers as parts of the models that they name.
 
 A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+A layer's `cut` lists the tensors that its block outputs. A block's `steps` are the graph's nodes that it runs.
 """
 
 import functools
@@ -30,7 +31,7 @@ class BlockedModel:
         self.network = network
         self.blocks = blocks
         self.slowest_inputs: dict[int, Tensors] = {}
-        """By block, the inputs on which it is slowest, for a block that is faster on the network's own `values`."""
+        """The inputs on which a block is slowest, by its index. Any other block is timed on `network.values`."""
         network.trace(blocks)
 
     def span(self, first: int, last: int) -> Part:
@@ -44,7 +45,7 @@ class BlockedModel:
 
 
 class ModelCache:
-    """A cache that reads and cuts each model once, however many tasks and levels use it."""
+    """A cache that reads and cuts each model once, however many tasks and schedules use it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -80,7 +81,7 @@ class ModelCache:
     def load(
         self, model: str | None, profile: Profile | None, layers: Sequence[Layer], samples: Path | None
     ) -> BlockedModel:
-        """Return the model of a task or of a step, in the blocks of these layers."""
+        """Return the model of a task, or of one entry in a task's `steps`, in the blocks of these layers."""
         if model is None or profile is None:
             raise InputError(
                 "names no profiled model; make the workload with `layerplan profile`, or, if its layers were "
@@ -94,13 +95,13 @@ class ModelCache:
                     raise InputError("has changed since it was profiled, so its times are void; profile it again")
                 # A model may fail on made-up inputs, so it is warmed on a real one where that is at hand.
                 folder = samples or self.profiled_inputs(profile)
-                first = read_samples(folder, self._read(path), most=1) if folder else None
-                network = OnnxNetwork(self._read(path), profile.shapes, first)
+                first_sample = read_samples(folder, self._read(path), most=1) if folder else None
+                network = OnnxNetwork(self._read(path), profile.shapes, first_sample)
             blocks = _blocks(network, layers)
             try:
                 self._models[key] = BlockedModel(network, blocks)
             except InputError as error:
-                if first:
+                if first_sample:
                     raise
                 advice = "put back the folder that `inputs` names in its `profile`, or profile it again"
                 raise InputError(f"{error}. It was tried on made-up inputs; {advice}") from None
@@ -114,8 +115,8 @@ def _blocks(network: OnnxNetwork, layers: Sequence[Layer]) -> list[Part]:
     """Return the part of the network that each layer is: what its `cut` needs and no earlier layer computes."""
     flow = network.flow
     blocks = list[Part]()
-    owner: dict[str, str] = {}
-    predecessors: dict[str, set[str]] = {}
+    owner: dict[str, str] = {}  # the name of the layer that computes each tensor
+    predecessors: dict[str, set[str]] = {}  # all layers that each layer comes after, directly or not
     for index, layer in enumerate(layers):
         with naming(f"layer {quoted(layer.name)}"):
             for name in layer.cut or ():

@@ -1,4 +1,7 @@
-"""Data-flow analysis of a model: what depends on its input once the input's shape is fixed. The rest is constant."""
+"""Data-flow analysis of a model: what depends on its input once the input's shape is fixed. The rest is constant.
+
+A job is one run of the model. The model is later cut into blocks, each of which runs as a model of its own.
+"""
 
 import graphlib
 from collections.abc import Container, Iterable
@@ -10,7 +13,10 @@ from layerplan.runtime.models.file import ModelFile
 
 
 class DataFlow:
-    """A model's graph, divided into constants and the nodes that run for each job. A node's number is its position."""
+    """A model's graph, divided into constants and the nodes that run for each job.
+
+    A node is given by its index in `nodes`, and a tensor by its name.
+    """
 
     def __init__(self, file: ModelFile) -> None:
         self.nodes = list(file.proto.graph.node)
@@ -43,7 +49,7 @@ class DataFlow:
             raise InputError("has no operator that reads the model's input; export it again")
 
     def ancestors(self, tensors: Iterable[str], known: Container[str] = ()) -> set[int]:
-        """Return the nodes that compute `tensors` from the `known` ones."""
+        """Return the nodes that must run to compute `tensors`, if the `known` tensors are already there."""
         found: set[int] = set()
         wanted = list(tensors)
         while wanted:

@@ -1,4 +1,7 @@
-"""What the values of a model's input decide, once its shape is fixed: other values, shapes, and operators' times."""
+"""What the values of a model's input decide, once its shape is fixed: other values, shapes, and operators' times.
+
+A job is one run of the model. In the tables below, a slice picks positions in a node's list of inputs.
+"""
 
 import enum
 import functools
@@ -74,6 +77,7 @@ class Dependence:
 
     def __init__(self, known: Mapping[str, Varies]) -> None:
         self.varies = ChainMap(dict[str, Varies](), known)  # type: ignore[arg-type]
+        """What varies about each tensor, by its name."""
         self.containers: set[str] = set()
         """The names that hold a sequence, a map or an optional, and no plain tensor."""
         self.causes: list[str] = []
@@ -98,6 +102,7 @@ class Dependence:
     def _plain(self, node: Any) -> Varies:
         """Return what varies about the outputs of a node without subgraphs."""
         kind = node.op_type
+        # CastLike takes only a type from its second input.
         varies = self.of(node.input[:1] if kind == "CastLike" else tensors_read(node))
         if kind in READS_ONLY_SIZES:
             if kind == "Shape" and Varies.RANK in varies:
@@ -108,6 +113,7 @@ class Dependence:
         if self.of(node.input[SHAPING_INPUTS.get(kind, slice(0))]):
             self.causes.append(kind)
             varies |= Varies.SHAPE
+        # With a `sampling_ratio`, RoiAlign takes the same number of samples from a region of any size.
         if self.of(node.input[WORK_INPUTS.get(kind, slice(0))]) and not _attribute(node, "sampling_ratio"):
             self.causes.append(kind)
         if kind in FIXED_RANK:
@@ -125,6 +131,7 @@ class Dependence:
         outputs = [_union(pair) for pair in zip(*both, strict=False)]
         if not self.of(node.input):
             return outputs
+        # The condition varies, so either branch may give an output its values, its shape and perhaps its rank.
         self.causes.append(node.op_type)
         for index, pair in enumerate(zip(*(branch.output for branch in branches), strict=False)):
             types = [each.type.tensor_type for each in pair]
@@ -139,6 +146,7 @@ class Dependence:
         inputs = [self.of([name]) for name in node.input]
         # A Loop's body takes the count, the condition and the state. It returns the condition and the state first.
         is_loop = node.op_type == "Loop"
+        # Each iteration hands inputs[first:carried] on to the next, as the first of the body's outputs.
         first = int(is_loop)
         carried = 0 if node.op_type == "SequenceMap" else len(inputs) - _attribute(node, "num_scan_inputs")
         while True:
@@ -149,7 +157,7 @@ class Dependence:
             if inputs == before:
                 break
         outputs[: carried - first] = inputs[first:carried]
-        if is_loop and _union(inputs[:2]):
+        if is_loop and _union(inputs[:2]):  # the count or the condition varies, and so does the number of iterations
             self.causes.append(node.op_type)
             return [varies | Varies.VALUES | Varies.SHAPE for varies in outputs[first:]]
         if not is_loop and Varies.SHAPE in _union(inputs):  # the number of iterations is a shape
@@ -157,7 +165,10 @@ class Dependence:
         return outputs[first:]
 
     def _through(self, graph: Any, inputs: list[Varies], given: Sequence[str], results: Sequence[str]) -> list[Varies]:
-        """Return what varies about a subgraph's outputs. `given` and `results` name its inputs and outputs outside."""
+        """Return what varies about a subgraph's outputs, if `inputs` says what varies about its inputs.
+
+        `given` and `results` are the names that its inputs and its outputs have in the enclosing graph.
+        """
         names = [each.name for each in graph.input]
         inner = Dependence(self.varies.new_child(dict(zip(names, inputs, strict=False))))
         inner.containers = self.containers | {

@@ -114,6 +114,7 @@ class ModelFile:
         def values(each: Input) -> Any:
             if each.dtype.kind in "ib" and not seed:
                 return np.ones(shapes[each.name])
+            # Floats lie in [0, 1), unsigned bytes in 0 to 255 as pixels do, and any other type is 0 or 1.
             top = {"f": 1, "u": 256 if each.dtype.itemsize == 1 else 2}.get(each.dtype.kind, 2)
             drawn = top * rng.random(shapes[each.name], np.float32)
             return drawn if each.dtype.kind == "f" else np.floor(drawn)

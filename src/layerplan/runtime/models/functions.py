@@ -10,7 +10,8 @@ def inlined(model: Any) -> Any:
     """Return the model with each call of a local function replaced by that function's nodes."""
     from onnx import helper
 
-    # The inliner skips a function that names another opset version. ONNX demands that the two mean the same.
+    # The inliner skips a function whose opset version differs from the model's. So each gets the model's version, which
+    # is safe, since ONNX demands that its operators mean the same in both.
     versions = {opset.domain: opset.version for opset in model.opset_import}
     for opset in (opset for function in model.functions for opset in function.opset_import):
         if opset.domain not in versions:

@@ -1,6 +1,7 @@
 """A model at one input shape, from which any run of steps can be taken as a model of its own.
 
 A step is a node of the graph that runs for each job, as opposed to one that only computes a constant.
+A job is one run of the model. A tensor is live if it depends on the model's input. A cut is where two parts meet.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -59,7 +60,10 @@ class OnnxNetwork:
             for node in map(self.flow.nodes.__getitem__, self.flow.steps)
             if self._is_signed_pair(node)
         }
-        """The QuantizeLinear nodes whose tensors cross a cut as floats, by those tensors."""
+        """The QuantizeLinear nodes that make int8 activations, by their outputs.
+
+        Those tensors cross a cut as floats, since ONNX Runtime on x86 would otherwise not choose integer kernels.
+        """
 
     def checked_inputs(self, given: Any) -> Tensors:
         """Return a job's inputs in the model's types. They are copies, since a camera reuses its buffer."""
@@ -136,12 +140,14 @@ class OnnxNetwork:
         self.values = {name: self.values[name] for name in self._at_ends_of(parts).union(self.shapes)}
 
     def _at_ends_of(self, parts: Iterable[Part]) -> set[str]:
+        """Return the tensors to trace: the live ones that enter or leave these parts, and all constant shapes."""
         ends = {name for part in parts for name in (*part.inputs, *part.outputs)}
         return (ends & self.flow.live) - self.flow.uncuttable | self.flow.constant_shapes
 
     def extract(self, part: Part) -> onnx.ModelProto:
         """Return a part as a model of its own, with a copy of each constant that it needs. It must have been traced."""
         flow = self.flow
+        # An int8 input arrives as floats and is quantised again, which needs its scale and its zero point.
         scales = [scale for name in self._signed.keys() & part.inputs for scale in self._signed[name].input[1:]]
         needed = flow.ancestors([*part.outputs, *scales], {*part.inputs, *flow.constant_shapes})
         constants = [flow.nodes[index] for index in sorted(needed.difference(part.steps))]
@@ -163,6 +169,7 @@ class OnnxNetwork:
         graph.input.extend(map(self.describe, inputs))
         graph.output.extend(map(self.describe, outputs))
         made = {name for node in nodes for name in node.output}
+        # `flow.reads` is by a node's index, which is found through the node's first output.
         read = [name for node in nodes for name in flow.reads[flow.producer[next(filter(None, node.output))]]]
         if signed := {name: self._signed[name] for name in (*inputs, *outputs) if name in self._signed}:
             cross_as_floats(graph, signed, inputs, outputs)

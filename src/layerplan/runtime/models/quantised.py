@@ -1,7 +1,8 @@
 """Cutting a quantised model so that its integer kernels stay as they are.
 
 In the QDQ format, a runtime makes one integer kernel of DequantizeLinear, an operator and QuantizeLinear. So the three
-must share a block, and cuts fall between a QuantizeLinear and the DequantizeLinear that reads it.
+must share a block (the part of a model between two cuts), and cuts fall between a QuantizeLinear and the
+DequantizeLinear that reads it.
 """
 
 from collections.abc import Collection, Mapping
@@ -16,7 +17,7 @@ DEQUANTISE = "DequantizeLinear"
 def dequantise_at_each_reader(graph: Any) -> None:
     """Give each reader of a dequantised activation a DequantizeLinear of its own, right before it.
 
-    ONNX Runtime does the same. A shortcut then waits as integers, and cuts can pass through it.
+    ONNX Runtime does the same. A skip connection then carries integers, so that a cut can pass through it.
     """
     activations = {name for node in graph.node if node.op_type == QUANTISE for name in node.output}
     sources = {
@@ -30,7 +31,7 @@ def dequantise_at_each_reader(graph: Any) -> None:
     named = {each.name for each in graph.output}
     named |= {name for node in graph.node for name in set(tensors_read(node)) - set(node.input)}
     nodes = []
-    taken = set(named)
+    taken = set(named)  # the first copy of a node keeps its output's name if that is free, and the others get new ones
     for position, node in enumerate(graph.node):
         if node.output and node.output[0] in sources.keys() - named:
             continue
@@ -50,6 +51,8 @@ def cross_as_floats(
     graph: Any, quantisers: Mapping[str, Any], inputs: Collection[str], outputs: Collection[str]
 ) -> None:
     """Make the tensors of these QuantizeLinear nodes enter and leave the graph dequantised, under the same names.
+
+    `quantisers` has each node under the name of its output. `inputs` and `outputs` are those of the graph.
 
     On x86, ONNX Runtime takes integer kernels for signed activations only where it sees a QuantizeLinear together with
     its DequantizeLinear. So each side of the cut gets the whole pair. Quantising again gives the same integers.

@@ -38,7 +38,8 @@ class Samples(NamedTuple):
 def folder_for(folders: SampleFolders | None, task: str, variant: str | None = None) -> Path | None:
     """Return the folder with the samples of a task or of its variant, or None if `folders` has none for it.
 
-    A folder's subfolder that is named after the task, and then one named after the variant, takes its place.
+    One folder for all tasks is narrowed to FOLDER/TASK and then to its subfolder VARIANT, where those exist. A folder
+    that is given for one task is narrowed only to VARIANT.
     """
     if isinstance(folders, Mapping):
         given = folders.get(f"{task}/{variant}", folders.get(task))
@@ -62,7 +63,10 @@ def holds_samples(folder: Path) -> bool:
 
 
 def require_known(folders: SampleFolders | None, model_entries: Collection[tuple[str, str | None]]) -> None:
-    """Refuse `folders` that name a task which is not among these tasks and variants, or that serve none of them."""
+    """Refuse a key of `folders` that is unknown, or a single folder that has samples for no task.
+
+    `model_entries` has the known names as (task, variant), with None for no variant.
+    """
     if isinstance(folders, Mapping):
         keys = [task for task, _ in model_entries] + [f"{task}/{variant}" for task, variant in model_entries if variant]
         for key in folders:

@@ -8,7 +8,10 @@ from layerplan.runtime.importers.block_folder import read_index
 
 
 def with_source_model(task: Task, folder: Path) -> Task:
-    """Return the task with the model that the blocks in `folder` were cut from, and each layer's `cut` in it."""
+    """Return the task with its `model` set to the ONNX file that the blocks in `folder` were cut from.
+
+    Each layer is one of those blocks, and gets the names of that block's output tensors as its `cut`.
+    """
     index = read_index(folder)
     if index.source is None or index.profile is None:
         raise InputError(f"{folder}: does not record its model; split the model again, and time and import the blocks")

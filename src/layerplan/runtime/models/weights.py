@@ -15,7 +15,7 @@ def locate_weights(model: Any, path: Path) -> tuple[Path, list[Path]]:
     """Return a folder that holds all of the model's weights files, and those files.
 
     The model's tensors are changed to name their files from that folder, through no symbolic link. ONNX Runtime follows
-    a link out of a model's folder only when it is given the model's path, and blocks are given to it as bytes.
+    a link out of a model's folder only when it is given the model's path, and layerplan gives it models as bytes.
     """
     entries = [entry for tensor in _external(model.graph) for entry in tensor.external_data if entry.key == "location"]
     files = {location: _real_file(path, location) for location in sorted({entry.value for entry in entries})}

@@ -28,9 +28,9 @@ class _Call:
 
 
 class FunctionThread:
-    """Runs one task's functions, one at a time, on the cores of the device whose turn it is.
+    """Runs one task's functions, one at a time, each on the cores that its caller gives.
 
-    Python cannot end a thread. So after a call has hung, further calls fail at once until that one returns.
+    Python cannot end a thread. So after a call has hung, further calls fail at once until the hung call returns.
     """
 
     def __init__(self, task_name: str) -> None:

@@ -1,4 +1,7 @@
-"""The user's functions that a workload's steps name. Only `profile` and the executor load them."""
+"""Loading the user's Python functions, which a task's `steps` name as in `call: app.py:resize`.
+
+Only `profile` and the executor load them.
+"""
 
 import hashlib
 import inspect

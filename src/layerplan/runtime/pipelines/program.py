@@ -1,4 +1,8 @@
-"""What a task's jobs run, loaded on devices: parts of models, and calls of the user's functions."""
+"""What a task's jobs run, loaded on devices: parts of models, and calls of the user's functions.
+
+A task is a list of steps, each a model or a function. A `Stage` is a step together with the positions of its layers. A
+function is one layer. A model is cut into blocks, which are runs of consecutive operators, and each is one layer.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -24,7 +28,10 @@ class Operation(ABC):
 
     @abstractmethod
     def run(self, tensors: Tensors, describe_job: Callable[[], object]) -> bool:
-        """Turn a job's `tensors` into what the next operation needs. Return False if a function returned `SKIP`."""
+        """Change a job's `tensors`, in place, into what the next operation needs.
+
+        `describe_job()` gives a function its `job` argument. Return False if a function ended the job with `SKIP`.
+        """
 
 
 @dataclass(frozen=True)
@@ -33,9 +40,9 @@ class ModelOperation(Operation):
 
     engine: Engine
     ends: OnnxNetwork | None = None
-    """The model that ends with these blocks, if another step follows it."""
+    """The whole model, if these blocks are its last and another step follows it."""
     next_network: OnnxNetwork | None = None
-    """The model of the next step, if that is one."""
+    """The next step's model, or None if there is no next step or it is a function."""
 
     def run(self, tensors: Tensors, describe_job: Callable[[], object]) -> bool:
         """Add the engine's outputs to `tensors`. At the end of a step, keep only the model's outputs."""
@@ -56,9 +63,9 @@ class CallOperation(Operation):
     function: Function
     cores: tuple[int, ...]
     time_limit: float | None
-    """The seconds after which the function counts as hung. With None, it runs on the caller's thread without one."""
+    """The seconds after which the function counts as hung. None runs it on the caller's thread, with no limit."""
     next_network: OnnxNetwork | None = None
-    """The model of the next step, if that is one."""
+    """The next step's model, or None if there is no next step or it is a function."""
 
     def run(self, tensors: Tensors, describe_job: Callable[[], object]) -> bool:
         """Replace `tensors` by what the function returns, which must suit a model that comes next."""
@@ -81,7 +88,7 @@ class CallOperation(Operation):
 
 @contextmanager
 def returned_for(file: ModelFile) -> Iterator[None]:
-    """Put an `InputError` about a model's inputs down to the step that returned them."""
+    """Reword an `InputError` about this model's inputs, so that it blames the step that returned them."""
     try:
         yield
     except InputError as error:

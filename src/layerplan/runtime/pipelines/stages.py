@@ -1,4 +1,7 @@
-"""A profiled task's steps, joined with its layers and its models. Nothing here imports a user's code."""
+"""A profiled task's steps, joined with its layers and its models. Nothing here imports a user's code.
+
+A step is either a call of a Python function, which is one layer, or a model, which is cut into one or more layers.
+"""
 
 import itertools
 from pathlib import Path

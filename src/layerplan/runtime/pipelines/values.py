@@ -1,4 +1,4 @@
-"""The values that enter a pipeline, and that pass from each of its steps to the next."""
+"""The values that enter a pipeline, and that pass from each of its steps (a function or a model) to the next."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -36,7 +36,10 @@ def outputs_of(file: ModelFile, tensors: Tensors) -> Tensors:
 
 
 def inputs_among(outputs: Tensors, file: ModelFile) -> Tensors:
-    """Return the outputs of one model that the next takes: those named as its inputs, or else the only one."""
+    """Return those of one model's `outputs` that the next model, `file`, takes as inputs.
+
+    They are matched by name, except that a lone output always feeds a lone input.
+    """
     names = [each.name for each in file.inputs]
     if len(outputs) == len(names) == 1:
         return dict(zip(names, outputs.values(), strict=True))

@@ -1,4 +1,4 @@
-"""Putting a request and what was measured for it together as a workload."""
+"""Building a workload from a request to profile some tasks, and the times that were measured for them."""
 
 import math
 import os
@@ -26,7 +26,11 @@ def assembled(
     output: Path | None,
     notes: list[str],
 ) -> Workload | Plan:
-    """Build the workload or plan. `measured` holds the new keys of tasks and variants by their `id`, in ms."""
+    """Build the workload, or a plan if any task has variants.
+
+    `measured[id(entry)]` holds the keys to add to the dict `entry` of a task or a variant, such as `layers`, with times
+    in ms. `output` is the file that the result will be saved in.
+    """
 
     def updated(entry: Document) -> Document:
         if "variants" in entry:
@@ -54,7 +58,7 @@ def assembled(
 
 
 def _in_unit(layer: Document, per_millisecond: Fraction) -> Document:
-    """Return a layer whose times are in ms with those in the workload's unit."""
+    """Return the layer with its times converted from ms to the workload's unit."""
 
     def scaled(times: Any) -> Any:
         if isinstance(times, dict):
@@ -67,7 +71,8 @@ def _in_unit(layer: Document, per_millisecond: Fraction) -> Document:
 def _default_period(tasks: list[Document], unrated: list[Document]) -> Fraction:
     """Return the period in ms for the tasks without a rate.
 
-    It is twice the time that they take in turn, rounded up to a multiple of the others' longest period.
+    That is twice the time that they take one after the other, each with its slowest variant on its fastest devices. It
+    is rounded up to a multiple of the longest period among the tasks with a rate, or of 10 ms if there are none.
     """
     work = sum(
         max(sum(min(layer["time"].values()) for layer in variant["layers"]) for variant in task.get("variants", [task]))
@@ -89,7 +94,8 @@ def _with_paths_from(output: Path | None, value: Any) -> Any:
 def _path_from(output: Path | None, path: Path) -> str:
     """Return a path as the file `output` records it.
 
-    It is relative if the two are in one tree, which can then be moved whole. A link to a model is not followed.
+    The path is relative if it shares a folder other than the root with `output`, so that this folder can be moved
+    whole. A link to a model is not followed.
     """
     path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
     if output is None:

@@ -1,7 +1,8 @@
 """The `devices` of a profiled workload, with `occupies` for those that share cores or the interpreter lock.
 
-A user's Python functions run on devices such as `a+python`, which occupies both the CPU device `a`, its *host*, and the
-device `python`, which stands for the lock.
+A device's `occupies` lists the devices that it keeps busy while it runs. A user's Python functions run on devices such
+as `a+python`, which occupies both the CPU device `a`, its *host*, and the device `python`, which stands for the lock.
+A *spelling* says what hardware a device is, such as `cpu:0-3`. A *pool* is several equal devices under one name.
 """
 
 from collections.abc import Mapping
@@ -32,7 +33,10 @@ class Board(NamedTuple):
 
     @property
     def spellings(self) -> dict[str, str]:
-        """What `machine.devices` records. It leaves out a device for functions that can follow its host's entry."""
+        """The spelling of each device, for the workload's `machine.devices`.
+
+        A device such as `a+python` is listed only if its host has `occupies`. Otherwise a run gives it the host's.
+        """
         explicit = {with_interpreter(host.name): host.spelling for host in self.hosts if host.occupies}
         return {device.name: device.spelling for device in self.hardware} | explicit
 
@@ -50,16 +54,16 @@ def make_board(given: Mapping[str, str], stated: Hardware | None = None, has_fun
     entries |= {name: {"name": name} for name in spellings if name not in entries and name not in pool_members}
     _share_cores(entries, [parse_device(name, spelling) for name, spelling in spellings.items()])
 
-    board = validated(Hardware, {"devices": list(entries.values())})
-    occupies = {name: others for name, others in board.occupied().items() if others != [name]}
+    declared = validated(Hardware, {"devices": list(entries.values())})
+    occupies = {name: others for name, others in declared.occupied().items() if others != [name]}
     hardware = require_working(parse_devices(spellings, occupies))
     hosts = _hosts(hardware) if has_functions else []
     if hosts:
         entries[INTERPRETER] = {"name": INTERPRETER}
     for host in hosts:
         name = with_interpreter(host.name)
-        keys = {"name": name, "power": board.device_power().get(host.name, 0)} | earlier.get(name, {})
-        entries[name] = keys | {"occupies": [*board.occupied()[host.name], INTERPRETER]}
+        keys = {"name": name, "power": declared.device_power().get(host.name, 0)} | earlier.get(name, {})
+        entries[name] = keys | {"occupies": [*declared.occupied()[host.name], INTERPRETER]}
     return Board(hardware, hosts, list(entries.values()))
 
 
@@ -106,6 +110,8 @@ def _share_cores(entries: Entries, devices: list[RuntimeDevice]) -> None:
 
     Cores that the same devices hold form a group. A device that is exactly such a group stands for it. For any other
     shared group, a device such as `core1` is added, which runs nothing.
+
+    With a=cpu:0-1 and b=cpu:0, `a` occupies `b`. With a=cpu:0-1 and b=cpu:1-2, both occupy a new device `core1`.
     """
     cpus = [device for device in devices if device.is_cpu]
     groups: dict[tuple[RuntimeDevice, ...], list[int]] = {}

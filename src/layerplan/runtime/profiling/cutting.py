@@ -1,7 +1,8 @@
 """Cutting a network into blocks of similar measured time, which become the layers that the scheduler places.
 
-A place is a position in the network's sequence of operators where a cut is possible. A piece is the part between two
-neighbouring places. The pieces are timed, and then joined into blocks.
+A place is a position where a cut is possible: place p lies just before the operator `network.flow.steps[p]`. A piece is
+the part between two neighbouring places. The pieces are timed, and then joined into blocks. Each candidate place has a
+penalty, which is high if many tensors cross it, or if it separates operators that a runtime would fuse.
 """
 
 import itertools
@@ -61,6 +62,7 @@ def cut(network: OnnxNetwork, device: RuntimeDevice, blocks: int | None, window:
         network.values = dict(slowest)
     count = blocks or _usual_count(network, device, window)
     allowed = set(range(len(network.flow.steps)))
+    # Cut again, without the harmful places, until no cut changes a quantised model's kernels.
     while True:
         cuts, times = _even_cuts(network, device, count, allowed, may_break_fusion=blocks is not None)
         harmful = _changing_kernels(network, cuts)
@@ -106,9 +108,10 @@ def _even_cuts(
             break
         places = dict(sorted((places | added).items()))
         times = _rough_times(_blocked(network, places), device)
-    chosen = best_cuts(times, list(places.values()), blocks)
+    chosen = best_cuts(times, list(places.values()), blocks)  # cut i is at the i-th place, just after piece i
     order = list(places)
-    return [order[index] for index in chosen], list(np.add.reduceat(times, [0, *(index + 1 for index in chosen)]))
+    first_pieces = [0, *(index + 1 for index in chosen)]  # of each block
+    return [order[index] for index in chosen], list(np.add.reduceat(times, first_pieces))
 
 
 def _keeping_fusion(places: dict[int, float]) -> dict[int, float]:
@@ -151,7 +154,7 @@ def _imbalance_note(model: BlockedModel, times: list[float]) -> str:
 
 
 def _blocked(network: OnnxNetwork, places: Iterable[int]) -> BlockedModel:
-    """Return the network as the blocks that lie between these places."""
+    """Return the network as the blocks that lie between these places. With none, it is one block."""
     steps = network.flow.steps
     return BlockedModel(
         network, [network.part(steps[start:end]) for start, end in itertools.pairwise([0, *places, len(steps)])]

@@ -1,6 +1,7 @@
-"""Timing a trial's functions on each CPU device, while the others run models.
+"""Timing the user's Python functions on each CPU device, while the other CPU devices run models.
 
 A trial runs the pipelines' jobs one after the other on real inputs. In each of its rounds, every task has one job.
+A step is one function or model of a task. A host is a CPU device on which functions may run.
 """
 
 import threading
@@ -26,7 +27,7 @@ RUNS_PER_SAMPLE = 2
 
 
 class FunctionTime(NamedTuple):
-    """What was measured of one function, in seconds and before the margin."""
+    """What was measured of one function, in seconds and without the safety factor."""
 
     by_device: dict[RuntimeDevice, float]
     """Its time on each device, with the time to wake that device's worker."""
@@ -47,6 +48,7 @@ def time_functions(
     """Time every function on each of `hosts`. `first_calls` stand in for a function that no timed job reaches."""
     calls: dict[RuntimeDevice, dict[TrialStep, list[CallRun]]] = {}
     for done, host in enumerate(hosts):
+        # The other hosts that can run beside this one are kept busy with models, as they would be in a run.
         load = [partial(_run_models, other, trial.whole_models(other)) for other in side_by_side([host, *hosts])[1:]]
         trial.whole_models(host)  # loaded before the timing starts
         timed: list[CallRun] = []
@@ -69,11 +71,11 @@ def time_functions(
 
 def _alike_hosts(calls: dict[RuntimeDevice, dict[TrialStep, list[CallRun]]]) -> list[list[RuntimeDevice]]:
     """Group the devices on which the functions' median times differ only by noise."""
-    samples = {}
+    timings = {}
     for host, own in calls.items():
         medians = [np.median([run.seconds for run in runs]) for runs in own.values()]
-        samples[host] = [np.array([medians])]  # as one run of one model, whose blocks are the functions
-    return alike(samples)
+        timings[host] = [np.array([medians])]  # as one run of one model, whose blocks are the functions
+    return alike(timings)
 
 
 def function_time(runs: list[CallRun], quantile: float) -> float:
@@ -112,7 +114,10 @@ def in_background(works: Sequence[Callable[[threading.Event], None]]) -> Iterato
 
 
 def _rounds(trial: Trial, settings: ProfileSettings, seconds: float) -> Iterator[float]:
-    """Yield the share of the work that is done before each round, with a pause before some, as between frames."""
+    """Yield once before each round, with the share of the work that is done. Pause before some, as between frames.
+
+    The rounds end after `most` of them, or once `seconds` have passed and there have been `least`.
+    """
     least = max(settings.runs or LEAST_RUNS, RUNS_PER_SAMPLE * trial.sample_count)
     most = max(settings.runs or USUAL_RUNS, least)
     began = perf_counter()

@@ -24,7 +24,10 @@ def is_quantised(network: OnnxNetwork) -> bool:
 
 
 def integer_kernels(network: OnnxNetwork, parts: Iterable[Part]) -> Counter[str]:
-    """Count the integer kernels, by type, that ONNX Runtime makes of these traced parts on this machine's CPU."""
+    """Count the integer kernels, by type, that ONNX Runtime makes of these parts on this machine's CPU.
+
+    `network.trace` must have been called for the parts, so that the shapes of their inputs are known.
+    """
     kernels = Counter[str]()
     for part in parts:
         with tempfile.TemporaryDirectory() as scratch, naming(network.file.path):

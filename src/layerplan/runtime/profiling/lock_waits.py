@@ -2,6 +2,9 @@
 
 A block computes without the lock, but its worker needs it for a moment to start the block, and again when that ends.
 Python code hands the lock over within the switch interval. One long call of compiled code may keep it throughout.
+
+A block is a part of a model that runs as one layer. A trial runs the tasks' jobs one after the other on real inputs, in
+rounds of one job for each task.
 """
 
 import bisect
@@ -19,7 +22,7 @@ from layerplan.runtime.profiling.function_times import FunctionTimes, by_step, i
 from layerplan.runtime.profiling.trial import CallRun, Trial, TrialStep
 
 ROUNDS = 15
-"""The most rounds of a trial in which the waits are measured. More steady their median, and take longer."""
+"""The most rounds of a trial in which the waits are measured. More give a steadier median, and take longer."""
 LEAST_WAIT_SECONDS = SWITCH_INTERVAL / 4
 """Shorter waits are not recorded, since the measuring thread takes about as long by itself."""
 LONG_HOLD_SECONDS = 0.002
@@ -44,13 +47,16 @@ def measure_lock_use(
 ) -> list[LockUse]:
     """Run the trial on `host`, while a thread on the cores of `other` asks for the lock again and again."""
     waits: list[tuple[float, float]] = []
-    # From now, so that a thread which starts late, as behind a function that keeps the lock, counts that as a wait.
+    # The first wait counts from here, since a function that keeps the lock may delay the very start of that thread.
     with in_background([partial(_ask_for_the_lock, other, perf_counter(), waits)]):
         rounds = min(ROUNDS, runs or ROUNDS)
         calls = by_step(host.call(lambda: [call for _ in range(rounds) for call in trial.run_round(host)]))
 
     def hold(step: TrialStep) -> float:
-        """Scale the usual wait to the function's slowest sample, on which it may keep the lock for longer."""
+        """Return a function's longest hold: the usual share of a call that it takes, times the slowest sample's time.
+
+        A function that no job reached here is taken to keep the lock throughout.
+        """
         shares = [_longest_share(call, waits) for call in calls.get(step, ())]
         return times[step].undisturbed * statistics.median(shares or [1.0])
 
@@ -70,7 +76,9 @@ def allowance(task: str, period: float, requests: int, uses: list[LockUse]) -> f
     """
     others = [use for use in uses if use.task != task]
     longest_hold = max((use.hold for use in others), default=0.0)
-    return min(requests * longest_hold, sum(use.time * math.ceil(round(period / use.period, 6)) for use in others))
+    # The ratio is rounded first, so that a float such as 3.0000000001 counts as 3 calls.
+    time_in_functions = sum(use.time * math.ceil(round(period / use.period, 6)) for use in others)
+    return min(requests * longest_hold, time_in_functions)
 
 
 def long_holds(uses: list[LockUse]) -> list[str]:
@@ -91,7 +99,7 @@ def _ask_for_the_lock(
     is_last = False
     while not is_last:
         is_last = stop.is_set()
-        select.select([], [], [], 0)
+        select.select([], [], [], 0)  # gives up the lock, and asks for it again at once
         end = perf_counter()
         if end - start > LEAST_WAIT_SECONDS:
             waits.append((start, end))
@@ -100,6 +108,7 @@ def _ask_for_the_lock(
 
 def _longest_share(call: CallRun, waits: list[tuple[float, float]]) -> float:
     """Return the longest wait during a call, as a fraction of the call's time."""
+    # The waits are in order, and waits[first:last] are those that overlap the call.
     first = bisect.bisect(waits, call.start, key=lambda wait: wait[1])
     last = bisect.bisect(waits, call.end, key=lambda wait: wait[0])
     longest = max((min(end, call.end) - max(start, call.start) for start, end in waits[first:last]), default=0.0)

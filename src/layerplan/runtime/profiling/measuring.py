@@ -1,6 +1,8 @@
 """Measures models on each device: block times, transfer times, and the speed-ups of batching and concurrent streams.
 
 A block is a consecutive part of a model that is timed as a unit. It becomes one layer of the workload.
+A chain is a model's blocks, loaded on one device: `chains[device][m]` is that of model m. Likewise,
+`timings[device][m]` holds its measured seconds by run and block, with NaN for a block that the device cannot run.
 """
 
 import itertools
@@ -46,7 +48,7 @@ class ProfileSettings(Data):
     margin: Annotated[float, Field(ge=1, le=1000)] = 1.5
 
     def stated(self, seconds: float) -> float:
-        """Return a time as the workload states it: in milliseconds, with the margin, rounded up to a microsecond."""
+        """Return a time as the workload states it: in milliseconds, times `margin`, rounded up to a microsecond."""
         return max(1, math.ceil(seconds * self.margin * 1e6)) / 1e3
 
 
@@ -63,12 +65,13 @@ def measure(
     """
     # Loading counts as 10% of the progress, timing as 65%, and the remaining measurements as 25%.
     chains = _load(models, devices, notes, lambda share: on_progress(0.1 * share))
-    runs = (settings.runs,) * 2 if settings.runs else (USUAL_RUNS, LEAST_RUNS)
-    samples = _time_in_turns(chains, runs, lambda share: on_progress(0.1 + 0.65 * share))
-    notes += _disturbances(samples, settings)
-    groups = alike(samples)
+    most_runs = settings.runs or USUAL_RUNS
+    least_runs = settings.runs or LEAST_RUNS
+    timings = _time_in_turns(chains, (most_runs, least_runs), lambda share: on_progress(0.1 + 0.65 * share))
+    notes += _disturbances(timings, settings)
+    groups = alike(timings)  # devices that only noise tells apart, whose runs are pooled
     found = list[Document]()
-    overheads = [executor_overhead(group[0], runs[0], settings.quantile) for group in groups]
+    overheads = [executor_overhead(group[0], most_runs, settings.quantile) for group in groups]
     for index, model in enumerate(models):
         layers: list[Document] = [
             {"name": block_name(n), "time": {}, "transfer": {}, "cut": list(block.outputs)}
@@ -79,7 +82,7 @@ def measure(
         for group, overhead in zip(groups, overheads, strict=True):
             names = [device.name for device in group]
             chain = chains[group[0]][index]
-            pooled = np.concatenate([samples[device][index] for device in group])
+            pooled = np.concatenate([timings[device][index] for device in group])
             times = block_times(pooled, settings.quantile)
             times[0] += overhead.per_job
             times[1:] += overhead.per_block
@@ -128,24 +131,28 @@ def _load(
 def _time_in_turns(
     chains: Chains, runs: tuple[int, int], on_progress: Callable[[float], None]
 ) -> dict[RuntimeDevice, list[Timings]]:
-    """Time the models on all devices at once, or in several turns where devices share hardware."""
+    """Time the models on all devices at once, or in several turns where devices share hardware.
+
+    `runs` is the most and the least runs of each model. A turn is filled up with devices that were timed before, which
+    only add load, and keep their earlier times.
+    """
     turns: list[list[RuntimeDevice]] = []
     while waiting := [device for device in chains if not any(device in turn for turn in turns)]:
         turns.append(side_by_side([*waiting, *chains]))
-    samples: dict[RuntimeDevice, list[Timings]] = {}
+    timings: dict[RuntimeDevice, list[Timings]] = {}
 
     def report(done: int, share: float) -> None:
         on_progress((done + share) / len(turns))
 
     for done, turn in enumerate(turns):
         own = {device: chains[device] for device in turn}
-        samples = time_under_load(own, *runs, USUAL_SECONDS, partial(report, done)) | samples
-    return {device: samples[device] for device in chains}
+        timings = time_under_load(own, *runs, USUAL_SECONDS, partial(report, done)) | timings
+    return {device: timings[device] for device in chains}
 
 
-def _disturbances(samples: dict[RuntimeDevice, list[Timings]], settings: ProfileSettings) -> Iterator[str]:
+def _disturbances(timings: dict[RuntimeDevice, list[Timings]], settings: ProfileSettings) -> Iterator[str]:
     """Yield a note for each device on which slow runs took far longer than usual."""
-    for device, own in samples.items():
+    for device, own in timings.items():
         whole_runs = [np.nansum(runs, axis=1) for runs in own]
         usual = sum(np.median(times) for times in whole_runs)
         high = sum(np.quantile(times, settings.quantile) for times in whole_runs)

@@ -36,9 +36,10 @@ class Overhead(NamedTuple):
 
 
 def executor_overhead(device: RuntimeDevice, jobs: int, quantile: float) -> Overhead:
-    """Measure the overhead on the core that drives `device`, as this quantile of about so many jobs.
+    """Measure the overhead on the core that drives `device`, as this quantile over about `jobs` jobs.
 
-    Two tasks of two blocks take turns, so that no blocks are joined into one.
+    Two tasks run the probe model, as two blocks that are named after their output tensors, `y` and `z`. Each period has
+    the order first.y, second.y, first.z, second.z, since the executor would join a job's adjacent blocks into one.
     """
     layers = [{"name": name, "time": {"core": PERIOD / 4}, "cut": [name]} for name in "yz"]
     tasks = ["first", "second"]
@@ -74,11 +75,11 @@ def executor_overhead(device: RuntimeDevice, jobs: int, quantile: float) -> Over
         raise KeyboardInterrupt
     starts = []
     gaps = []
-    free = 0.0
+    previous_end = 0.0
     for block in measured.recent:
         if block.layers == "z":
-            gaps.append(block.start - free)
+            gaps.append(block.start - previous_end)
         elif block.task == tasks[0]:  # a job that waited for the one before it says nothing about waking
-            starts.append(block.start - max(block.job * PERIOD, free))
-        free = block.end
+            starts.append(block.start - max(block.job * PERIOD, previous_end))
+        previous_end = block.end
     return Overhead(float(np.quantile(starts, quantile)), float(np.quantile(gaps, quantile)))

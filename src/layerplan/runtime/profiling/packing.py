@@ -54,7 +54,7 @@ def batch_gains(chain: EngineChain, device: RuntimeDevice) -> dict[int, float]:
 def _batch_gain(chain: EngineChain, device: RuntimeDevice, size: int) -> float | None:
     try:
         batch = load_chain(Engines(), chain.model.batched(size), device, [])
-    except InputError:  # its first axis is free in name only
+    except InputError:  # the file declares a free first axis, but the model fails at another size
         return None
     if None in batch.engines or not _gives_the_same(chain, batch, size):
         return None
@@ -62,7 +62,9 @@ def _batch_gain(chain: EngineChain, device: RuntimeDevice, size: int) -> float |
 
 
 def _gives_the_same(chain: EngineChain, batch: EngineChain, size: int) -> bool:
+    """Whether a batch of `size` different made-up jobs gives each the outputs that it gets alone, but for rounding."""
     network = chain.model.network
+    # Seed 0 is skipped, since it makes every signed integer 1.
     jobs = [network.file.sample(network.shapes, seed + 1) for seed in range(size)]
     try:
         together = unstacked(_outputs(batch, stacked(jobs)), size)
@@ -72,7 +74,8 @@ def _gives_the_same(chain: EngineChain, batch: EngineChain, size: int) -> bool:
             for name, alone in _outputs(chain, job).items()
         ]
         return all(
-            alone.shape == batched.shape and np.allclose(alone, batched, 1e-3, 1e-4 * abs(alone * 1.0).max(initial=0))
+            alone.shape == batched.shape
+            and np.allclose(alone, batched, rtol=1e-3, atol=1e-4 * abs(alone * 1.0).max(initial=0))
             for alone, batched in pairs
         )
     except Exception:  # outputs that are not batches of numbers, or an operator that refuses the made-up inputs

@@ -1,7 +1,8 @@
 """Profiling the tasks that have `steps`: from their documents to a trial, and from its times to their layers.
 
 A step is a Python function or a model. The trial runs the tasks' jobs one after the other on real inputs, which shows
-what each model gets and how long each function takes.
+what each model gets and how long each function takes. A function becomes one layer, and a model is cut into blocks,
+which become one layer each. The board's hosts are the CPU devices on which functions run.
 """
 
 from collections import Counter
@@ -47,7 +48,7 @@ class PipelineTasks:
         self._times: FunctionTimes = {}
         self._lock_uses: list[LockUse] = []
         self._first_calls: list[CallRun] = []
-        seen = seen_by_functions(specs)
+        seen = seen_by_functions(specs)  # the tasks whose values reach a function, each with a phrase on how
         for task, spec in zip(request.tasks, specs, strict=True):
             network = first_networks.get(spec.name)
             if network and not network.samples and spec.name in seen:
@@ -82,6 +83,7 @@ class PipelineTasks:
         hosts = self._board.hosts
         if not self._trial or not hosts:
             return []
+        # To measure waits for the lock, a function must run on `host` while `other` asks for the lock.
         pairs = [(host, other) for host in hosts for other in self._board.hardware if not host.conflicts_with(other)]
         with SHORT_PAUSES:
             self._times = time_functions(self._trial, self._first_calls, hosts, settings, on_progress)
@@ -92,9 +94,10 @@ class PipelineTasks:
     def measured(
         self, task: Document, found: Mapping[OnnxNetwork, Document], settings: ProfileSettings, output: Path | None
     ) -> Document:
-        """Return the `steps` and `layers` of a task, given the `profile` and `layers` that were `found` for models.
+        """Return the `steps` and `layers` of a task. `found` has the `profile` and `layers` of each model.
 
-        A model that cannot be loaded without a real input gets one saved beside `output`, the workload's file.
+        If a model after the first step cannot be loaded without a real input, one is saved beside `output`, which is
+        the workload's file.
         """
         steps = []
         layers: list[Document] = []
@@ -120,12 +123,14 @@ class PipelineTasks:
         blocks = [layer for layer in layers if "cut" in layer]  # a function's layer has no cut
         if not blocks or not self._lock_uses:
             return layers
-        requests = len(blocks) + len({layer.get("step") for layer in blocks})  # one more to start each model
+        # A job asks for the lock once at the end of each block, and once more to start each model.
+        requests = len(blocks) + len({layer.get("step") for layer in blocks})
         seconds = allowance(task["name"], self._request.period_of(task), requests, self._lock_uses)
         if not seconds:
             return layers
         extra = settings.stated(seconds / len(blocks))
         board = self._board
+        # Only a device that can run at the same time as some host can meet a function that holds the lock.
         beside_a_function = {
             device.name for device in board.hardware if not all(map(device.conflicts_with, board.hosts))
         }
@@ -139,7 +144,7 @@ class PipelineTasks:
 def _steps(task: Document, first_network: OnnxNetwork | None, functions: Functions) -> list[TrialStep]:
     """Load a task's steps. A task that is only a model has that as its one step."""
     steps = [TrialStep(file=first_network.file, network=first_network)] if first_network else []
-    for step in task.get("steps", [])[len(steps) :]:
+    for step in task.get("steps", [])[len(steps) :]:  # without the first, if that is the model just added
         if "call" in step:
             steps.append(TrialStep(function=functions.load(task["name"], str(step["call"]))))
         else:

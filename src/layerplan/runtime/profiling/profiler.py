@@ -1,6 +1,8 @@
 """The function `profile`, which times ONNX models on the devices and builds a workload from the times.
 
 A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+An entry is the dict of a task, or of one of its variants, that is to be timed. Dicts cannot be keys, so what belongs to
+an entry is kept under `id(entry)`. A pipeline is a task with `steps`, which are models and Python functions.
 """
 
 import functools
@@ -88,7 +90,7 @@ def profile(
     require_extension(path, PROBLEM)
     timed = request.timed_entries()
     placeholders = {id(entry): {"layers": placeholder_layers(board)} for _, entry in timed}
-    draft = assembled(request, board, settings, placeholders, path, [])  # mistakes show before the wait
+    draft = assembled(request, board, settings, placeholders, path, [])  # validated now, before the long timing
 
     with closing(Functions(Path())) as functions:
         by_task: dict[str, OnnxNetwork] = {}
@@ -100,7 +102,7 @@ def profile(
         files = [file for network in first_networks.values() for file in (*network.file.files, *network.samples)]
         require_writable([path], [*request.files, *files, *pipelines.files, *functions.files])
         networks = list(dict.fromkeys([*first_networks.values(), *pipelines.find_networks()]))
-        done = FUNCTIONS_SHARE if board.hosts else 0.0
+        done = FUNCTIONS_SHARE if board.hosts else 0.0  # hosts are the devices for functions, if there are any
         notes = pipelines.time_functions(settings, lambda share: on_progress(done * share))
     window = _gcd_of_periods(request)
     found = _measured(networks, board, settings, window, notes, lambda share: on_progress(done + (1 - done) * share))
@@ -124,7 +126,10 @@ def _measured(
     notes: list[str],
     on_progress: Callable[[float], None],
 ) -> dict[OnnxNetwork, Document]:
-    """Cut and time the networks, and return each one's `profile` and `layers`. Remarks are added to `notes`."""
+    """Cut and time the networks, and return each one's `profile` and `layers`. Remarks are added to `notes`.
+
+    `window` is the gcd of the periods in seconds. Tasks must share a device within it, so blocks are made shorter.
+    """
     if not networks:
         return {}
     blocked = []
@@ -145,9 +150,10 @@ def _measured(
 def _first_networks(
     request: ProfileRequest, shapes: ShapeOptions, inputs: SampleFolders | None
 ) -> dict[int, OnnxNetwork]:
-    """Return the network that gets the inputs of each task or variant, by its `id`, unless a function gets them.
+    """Return the network that each entry's jobs start with, by `id(entry)`. One that starts with a function has none.
 
-    Those with the same file, shapes and samples share one. A folder in `inputs` becomes the `inputs` of a pipeline.
+    Entries with the same file, shapes and samples share a network. If a task has `steps` or `inputs`, the folder of
+    samples that is found for it is also written to its `inputs`.
     """
     entries = request.timed_entries()
     names = [(task["name"], None if entry is task else entry["name"]) for task, entry in entries]
@@ -164,6 +170,7 @@ def _first_networks(
         if "model" in first:
             with naming(first["model"]):
                 file = read(first["model"])
+            # Samples bring their own shapes. Without them, those of an earlier profile are the default.
             free = {} if folder else {key: tuple(shape) for key, shape in earlier.get("shapes", {}).items()}
             keys[id(entry)] = (file, tuple((free | shapes.of(task["name"], file)).items()), folder)
     shapes.require_all_known()

@@ -1,4 +1,7 @@
-"""What the user asks to have profiled: models or selections, their rates, and their input shapes."""
+"""What the user asks to have profiled: models or selections, their rates, and their input shapes.
+
+A selection is a problem file whose tasks each list variants, which are lighter or heavier models to choose from.
+"""
 
 import os
 import re
@@ -34,9 +37,9 @@ class ProfileRequest:
         return Fraction(PER_SECOND[self.shared.get("unit", "ms")], 1000)
 
     def timed_entries(self) -> list[tuple[Document, Document]]:
-        """Return a pair for each task or variant that is to be timed: the task, and that task or variant.
+        """Return what is to be timed, as pairs (task, variant), or (task, task) for a task without variants.
 
-        Those have `steps`, or a `model` that is a file. Any other keeps the layers that it states.
+        An entry is timed if it has `steps`, or a `model` that is a file. Any other keeps the layers that it states.
         """
         pairs = [(task, entry) for task in self.tasks for entry in task.get("variants", [task])]
         return [(task, entry) for task, entry in pairs if "steps" in entry or _has_model_file(entry)]
@@ -84,6 +87,7 @@ def read_request(arguments: Iterable[FilePath]) -> ProfileRequest:
             tasks = [{"name": CONTROL_CHARACTER.sub(" ", path.stem).strip() or "model", "model": path}]
         for task in tasks:
             free = _free_name(name or task["name"], {other["name"] for other in request.tasks})
+            # The name is set twice: first to be the first key, and then to replace the task's own.
             request.tasks.append({"name": free, **({"rate": rate} if rate else {}), **task} | {"name": free})
     if not request.tasks:
         raise InputError("there is nothing to profile; name at least one ONNX file")
@@ -110,7 +114,7 @@ def parse_argument(argument: str) -> tuple[str, Path, int | float | str | None]:
             rate = spelled(exact(re.sub(r"(?i)\s*(hz|fps)$", "", text)))
             argument = before
         except ValueError as error:
-            if not Path(text).suffix[1:].isalpha():
+            if not Path(text).suffix[1:].isalpha():  # with an extension, as in a@b.onnx, it is part of a file's name
                 raise InputError(f"{argument}: the rate {error}") from None
         if rate is not None and exact(rate) <= 0:
             raise InputError(f"{argument}: the rate {rate} is not positive; give the jobs per second")
@@ -148,7 +152,9 @@ class ShapeOptions:
     def __init__(self, given: Mapping[str, str | int | Sequence[int]]) -> None:
         self._given = {key: _sizes(key, value) for key, value in given.items()}
         self._keys: dict[str, None] = {}
+        """The keys that `of` has looked up so far, as an ordered set."""
         self._fixed: dict[str, Input] = {}
+        """The inputs with fixed shapes that `of` has met, under each key that could name them."""
 
     def of(self, task: str, file: ModelFile) -> dict[str, Shape]:
         """Return the shapes of those of the file's free inputs that the options settle for this task."""
@@ -159,6 +165,7 @@ class ShapeOptions:
 
         shapes = {}
         for each in file.inputs:
+            # For each axis, its size as a tuple of one, or None if it is free and no option names it.
             sizes = [(dim,) if isinstance(dim, int) else given(dim) for dim in each.dims or ()]
             if not each.is_free:
                 self._fixed |= dict.fromkeys((each.name, f"{task}:{each.name}"), each)

@@ -1,6 +1,7 @@
 """Finding the samples on which a model, and each of its blocks, is slowest.
 
 A block is a run of consecutive operators between two cuts of a model, and becomes one layer of a workload.
+A sample is one real input of the model, which the user gave.
 """
 
 import numpy as np
@@ -15,9 +16,9 @@ from layerplan.runtime.onnx_runtime import refusing
 from layerplan.runtime.profiling.timing import seconds_of
 
 CONFIRMING_RUNS = 3
-"""A sample counts as the slowest once the fastest of this many runs still is. Noise only ever adds time."""
+"""How often a sample must run before it counts as the slowest. Its fastest run counts, since noise only adds time."""
 CLEARLY_SLOWER = 1.05
-"""A block gets a sample of its own if that takes this many times as long as the model's slowest sample."""
+"""A block is timed on another sample than the model's slowest only if it takes this many times as long on it."""
 
 
 def slowest_sample(whole: BlockedModel, device: RuntimeDevice) -> Tensors:
@@ -27,7 +28,10 @@ def slowest_sample(whole: BlockedModel, device: RuntimeDevice) -> Tensors:
 
 
 def slowest_block_inputs(model: BlockedModel, device: RuntimeDevice, usual: Tensors) -> dict[int, Tensors]:
-    """Return, by block, its inputs from the sample that takes it longest, where that is clearly longer than `usual`."""
+    """Return each block's inputs on its own slowest sample, by the block's index.
+
+    A block is left out unless it is clearly slower on that sample than on `usual`, the whole model's slowest sample.
+    """
     engines = _engines(model, device)
     samples = list(model.network.samples.values())
     usual_row = next(row for row, sample in enumerate(samples) if sample is usual)
@@ -53,7 +57,8 @@ def _least_times(
 ) -> NDArray[np.float64]:
     """Return the least seconds by sample and block.
 
-    Every sample runs once. Each block's slowest sample, and those numbered in `confirmed`, run again.
+    Every sample runs once. Each block's slowest sample so far, and the samples whose indices are in `confirmed`, run
+    again until they have had `CONFIRMING_RUNS`.
     """
     samples = list(model.network.samples.items())
     times = np.full((len(samples), len(engines)), np.inf)

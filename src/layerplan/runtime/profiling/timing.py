@@ -38,7 +38,7 @@ class EngineChain(NamedTuple):
     def run(self) -> list[float]:
         """Run one job, and return each block's seconds on its slowest inputs.
 
-        The first block's include copying the job's inputs, as the executor does.
+        The first block's time includes copying the job's inputs, as in a real run.
         """
         network = self.model.network
         times = []
@@ -50,7 +50,7 @@ class EngineChain(NamedTuple):
             slowest = self.model.slowest_inputs.get(index)
             times.append(seconds_of(engine, dict(slowest) if slowest else tensors))
             if engine and slowest:
-                engine.run(tensors)
+                engine.run(tensors)  # not timed: the later blocks need this job's own outputs
         times[0] += copying
         return times
 
@@ -93,15 +93,16 @@ def time_under_load(
 
     A device that has finished keeps working, so that the others still meet its contention.
     """
+    # rounds[device][round][model][block] is a time in seconds. The result has it as [device][model][round, block].
     rounds: dict[RuntimeDevice, list[list[list[float]]]] = {device: [] for device in chains}
     stop = threading.Event()
     began = perf_counter()
 
-    def work(turn: int, device: RuntimeDevice) -> None:
+    def work(device_number: int, device: RuntimeDevice) -> None:
         pin(device.cores)
         own = chains[device]
         # Out of step with the other devices, so that none finds its weights in a shared cache.
-        order = [(index + turn * len(own) // len(chains)) % len(own) for index in range(len(own))]
+        order = [(index + device_number * len(own) // len(chains)) % len(own) for index in range(len(own))]
         while not stop.is_set():
             done = len(rounds[device])
             pause = PAUSE_SECONDS if done % ROUNDS_PER_PAUSE == 1 and done < runs else 0.0
@@ -114,7 +115,7 @@ def time_under_load(
         return max(done / runs, min(done / least_runs, (perf_counter() - began) / seconds))
 
     with ThreadPoolExecutor(len(chains)) as pool:
-        workers = [pool.submit(work, turn, device) for turn, device in enumerate(chains)]
+        workers = [pool.submit(work, number, device) for number, device in enumerate(chains)]
         try:
             while progress() < 1 and not wait(workers, 0.25, FIRST_EXCEPTION).done:
                 on_progress(min(1.0, progress()))
@@ -135,7 +136,10 @@ def side_by_side(devices: list[RuntimeDevice]) -> list[RuntimeDevice]:
 
 
 def alike(samples: dict[RuntimeDevice, list[Timings]]) -> list[list[RuntimeDevice]]:
-    """Group the devices that only noise tells apart. They get equal times, so that no schedule hops between them."""
+    """Group the devices that only noise tells apart, given each device's timings of every model.
+
+    The devices of a group are later given equal times, so that no schedule hops between them.
+    """
     medians = {device: np.concatenate([np.median(runs, axis=0) for runs in own]) for device, own in samples.items()}
     kinds = {
         device: (device.kind, device.device_type, device.options, device.threads, list(np.isnan(own)))

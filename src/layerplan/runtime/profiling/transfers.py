@@ -27,22 +27,26 @@ def time_transfers(
 ) -> NDArray[np.float64]:
     """Return the seconds that each block loses on the target when the block before it ran on the source.
 
-    Blocks alternate between the two devices, and are compared with a run on the target alone.
+    Blocks alternate between the two devices, and are compared with a run on the target alone. A block's loss is the
+    `quantile` of the times to wake the target's worker, plus the median of what the block itself takes longer.
     """
-    count = len(target[1].engines)
+    source_device, source_chain = source
+    target_device, target_chain = target
+    count = len(target_chain.engines)
     began = perf_counter()
     wakes = list[float]()
     excesses = list[NDArray[np.float64]]()
     with (
-        ThreadPoolExecutor(1, initializer=pin, initargs=(source[0].cores,)) as on_source,
-        ThreadPoolExecutor(1, initializer=pin, initargs=(target[0].cores,)) as on_target,
+        ThreadPoolExecutor(1, initializer=pin, initargs=(source_device.cores,)) as on_source,
+        ThreadPoolExecutor(1, initializer=pin, initargs=(target_device.cores,)) as on_target,
     ):
         while len(excesses) < LEAST_PASSES or (len(excesses) < PASSES and perf_counter() - began < SECONDS):
-            excess = -np.nan_to_num(on_target.submit(target[1].run).result())
-            for parity in 0, 1:
-                tensors = dict(target[1].model.network.values)
+            # By block: minus its time on the target alone, to which its time after the source is added below.
+            excess = -np.nan_to_num(on_target.submit(target_chain.run).result())
+            for parity in 0, 1:  # the target runs the even blocks, and then the odd ones
+                tensors = dict(target_chain.model.network.values)
                 for block in range(count):
-                    pool, chain = (on_target, target[1]) if block % 2 == parity else (on_source, source[1])
+                    pool, chain = (on_target, target_chain) if block % 2 == parity else (on_source, source_chain)
                     asked = perf_counter()
                     start, end = pool.submit(_run, chain.engines[block], tensors).result()
                     if pool is on_target:

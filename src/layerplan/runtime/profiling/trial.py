@@ -1,6 +1,8 @@
 """A trial of the pipelines: their jobs run one after the other on real inputs, with producers first.
 
-It shows what each model gets as inputs, and how long each function takes.
+It shows what each model gets as inputs, and how long each function takes. A pipeline is a task whose steps are models
+and Python functions. A task's producers are those that it runs `after` on the same frame, and those whose latest
+outputs it `reads`.
 """
 
 import itertools
@@ -94,7 +96,9 @@ class Trial:
         self._engines = Engines()
         self._loaded: dict[tuple[OnnxNetwork, RuntimeDevice], Engine] = {}
         self._latest: dict[str, Tensors] = {}
+        """The outputs of each task's last finished job."""
         self._numbers = itertools.count()
+        """The numbers of the rounds, which are also those of their jobs."""
 
     def find_inputs(self, device: RuntimeDevice) -> list[CallRun]:
         """Run every sample, give each model its real inputs, and refuse a step that none reaches. Return the calls."""
@@ -113,7 +117,10 @@ class Trial:
         return calls
 
     def run_round(self, device: RuntimeDevice, keep_inputs: bool = False) -> list[CallRun]:
-        """Run one job of each task on a CPU device, and return the calls of its functions."""
+        """Run one job of each task on a CPU device, and return the calls of their functions.
+
+        With `keep_inputs`, a later step's model whose time depends on its data keeps its inputs as a sample.
+        """
         number = next(self._numbers)
         calls: list[CallRun] = []
         skipped: set[str] = set()
@@ -212,7 +219,7 @@ def _checked_inputs(step: TrialStep, values: Tensors) -> Tensors:
 
 
 def _keep(step: TrialStep, inputs: Tensors, name: Path, is_made_up: bool) -> None:
-    """Keep a job's inputs as a sample of a model whose time depends on them."""
+    """Keep a job's inputs as a sample of a model whose time depends on them. `name` is a label, and no real file."""
     network = step.network
     if not network or not network.flow.data_dependent:
         return

@@ -28,7 +28,7 @@ def needs_real_input(network: OnnxNetwork) -> bool:
 def save_real_input(network: OnnxNetwork, workload_file: Path | None) -> Path:
     """Save the input that a network was profiled on, and return its folder.
 
-    That is beside the workload's file, or in the cache if there is no such file.
+    The folder is beside the workload's file, or in the cache if there is no such file.
     """
     parent = workload_file.with_name(f"{workload_file.stem}-inputs") if workload_file else cache_folder() / "inputs"
     digest = hashlib.sha256(f"{network.file.sha256} {network.shapes}".encode()).hexdigest()

@@ -30,7 +30,7 @@ def find_workload(arguments: list[FilePath]) -> tuple[Path, Document] | None:
             document = read_document(path, limits.PROBLEM_LISTS)
             tasks = _mappings(document.get("tasks"))
             if "devices" not in document and not any(task.keys() & {"steps", "model", "layers"} for task in tasks):
-                continue  # it is a selection
+                continue  # it is a selection, which lists variants of models and has no devices
             if name or rate or len(arguments) > 1:
                 raise InputError("is a workload, which states all tasks and their rates; give it alone, as it is")
         return path, document
@@ -61,7 +61,8 @@ def read_workload(path: Path, document: Document, devices: Mapping[str, str]) ->
         _resolve_paths(request.tasks, path.parent)
         if not request.timed_entries():
             raise InputError("has nothing to profile; give a task `steps`, as in `steps: [{model: det.onnx}]`")
-    if not problem.machine:  # a file that `profile` wrote may be written again
+    # The output may not overwrite `request.files`. A file with a `machine` is from `profile`, and may be written again.
+    if not problem.machine:
         request.files.append(path)
     return request, board
 
