@@ -1,1 +1,1 @@
-"""The functions behind `layerplan.load`, `solve` and `check`. They know a problem only by its record in `kinds`."""
+"""The functions behind `layerplan.load`, `solve` and `check`. They know each kind of problem only through `kinds`."""

@@ -54,9 +54,10 @@ def check(problem: Problem, result: Result | Document | FilePath) -> Verdict:
 
 
 def advice_on_changes(problem: Problem, solved_with: dict[str, ChangeValue]) -> str:
-    """A further sentence for a result that was solved with other changes than the problem has, or else nothing.
+    """Return a sentence to append to a message if a result was solved with other changes than `problem` has, or "".
 
-    A result's changes are never applied unasked, since its schedule would then pass for one of the unchanged file.
+    Changes are the values given with `--set`, and `solved_with` holds the result's. They are never applied unasked,
+    since the result would then pass for a schedule of the unchanged file.
     """
     if solved_with == problem.changes:
         return ""
@@ -79,6 +80,7 @@ def _false_claims(result: Result, objective: float, sense: str) -> list[str]:
     claims = []
     if result.objective is not None and differs(result.objective):
         claims.append(f"{FALSE_CLAIM}the objective is {objective:.10g}, not {result.objective:.10g}")
+    # A bound is false if this very solution beats it: when minimising, a bound above the objective.
     if result.bound is not None and differs(result.bound) and (result.bound > objective) == (sense == "min"):
         claims.append(f"{FALSE_CLAIM}the objective {objective:.10g} is better than the bound {result.bound:.10g}")
     return claims

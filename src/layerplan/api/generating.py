@@ -28,7 +28,7 @@ MOST_INSTANCES = 100_000
 
 
 class _FamilySize(Data):
-    """The arguments of `generate` that every kind shares, with the values that they may take."""
+    """The arguments of `generate` that every kind shares. A family is the set of problems that one call makes."""
 
     count: Annotated[int, Field(gt=0)]
     seed: Annotated[int, Field(ge=0)]
@@ -95,7 +95,7 @@ def each_instance(
     sweeps = [values if isinstance(values, list | tuple | range) else [values] for values in options.values()]
     if family.count * math.prod(map(len, sweeps)) > MOST_INSTANCES:
         raise InputError(f"that makes more than {MOST_INSTANCES:,} instances, which is the limit; ask for fewer")
-    combinations = dict.fromkeys(
+    combinations = dict.fromkeys(  # which drops repeats, and keeps the order
         validated_options(generator.GeneratorParameters, dict(zip(options, values, strict=True)))
         for values in itertools.product(*sweeps)
     )

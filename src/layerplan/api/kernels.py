@@ -22,7 +22,7 @@ MOST_COMPILING_SECONDS = 600
 
 
 def load_kernels_for(problem: Problem, goal: Goal, chosen: BuiltInSolver) -> None:
-    """Load or compile all the kernels that this solve may need."""
+    """Load or compile all the kernels that this solve may need: the solver's, and those for this goal and problem."""
     kind = kind_of(problem)
     compile_kernels(kind.name, chosen.name, chosen.options)
     kind.pipeline.load_kernels(goal)
@@ -34,20 +34,21 @@ def load_kernels_for(problem: Problem, goal: Goal, chosen: BuiltInSolver) -> Non
 def compile_kernels(kind_name: str, solver_name: str, options: Data | None = None) -> None:
     """Load or compile a solver's kernels by a trial run.
 
-    If that has to compile, a second process meanwhile compiles the solver's further kernels into the cache.
+    Given the solver's `options`, its further kernels are loaded too. If the trial run has to compile, a second process
+    meanwhile compiles those into the disk cache.
     """
     from layerplan.core.jit.decorators import announcing_compilation
 
     kind = KINDS[kind_name]
     chosen = _built_in(kind_name, solver_name)
     goal = validated(kind.goal, {})
-    counts = chosen.solver.counts_iterations
-    budget = Budget(iterations=1, sense=goal.sense) if counts else Budget(time_limit=0.0, sense=goal.sense)
+    counts_iterations = chosen.solver.counts_iterations
+    budget = Budget(iterations=1, sense=goal.sense) if counts_iterations else Budget(time_limit=0.0, sense=goal.sense)
     load_further = None if options is None else chosen.solver.load_kernels
     with contextlib.ExitStack() as jobs:
 
         def start_second_process() -> None:
-            if counts and load_further and len(usable_cores()) > 1:
+            if counts_iterations and load_further and len(usable_cores()) > 1:
                 arguments = (kind_name, solver_name, options)
                 jobs.enter_context(ProcessJob(f"{__name__}:_compile_further", arguments, MOST_COMPILING_SECONDS))
 

@@ -1,4 +1,7 @@
-"""The record that describes one kind of problem. `solve`, `check`, `generate` and `compare` know nothing else of it."""
+"""The record that describes one kind of problem: workload, selection, plan or mapping.
+
+`solve`, `check`, `generate` and `compare` know a kind only through its record.
+"""
 
 import functools
 import importlib
@@ -21,7 +24,7 @@ class Generator(Protocol):
     """The class of its options. Each field needs a default and a description, which the command line shows."""
 
     def generate(self, parameters: Any, seed: int, number: int) -> Document:
-        """Return the document of the family's `number`-th instance. Anything under its `origin` key is kept."""
+        """Return the `number`-th problem for these parameters and seed, as a document. Its `origin` key is kept."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Kind:
     name: str
     """What files and messages call it, such as `workload`."""
     family: str
-    """The name of its folder in `instances`, `reports` and the others."""
+    """The name of its folder in packages such as `instances` and `reports`. For a workload, it is `scheduling`."""
     command: str
     """The command that solves it."""
     problem: type[Problem]
@@ -43,7 +46,7 @@ class Kind:
     """The class that says what a solve may be asked for, such as its objective."""
     result: type[Result]
     format_score: Callable[[Document], int]
-    """A function that counts the keys in a document that are typical of this kind. The highest score reads it."""
+    """A function that counts a document's keys that are typical of this kind. The kind that scores most parses it."""
     parse: Callable[[Document, Path], Problem]
     """A function that validates a document, given the folder that the paths in it are relative to."""
     check: Callable[[Any, Any], Verdict]

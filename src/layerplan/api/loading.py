@@ -66,7 +66,7 @@ def _read_problem(path: Path, default_kind: str) -> Problem:
     """Read a problem of the kind that the file's keys show, or else of `default_kind`."""
     with naming(path), without_collection():
         document = read_document(path, limits.PROBLEM_LISTS)
-        if "problem_hash" in document:
+        if "problem_hash" in document:  # the key that marks one of layerplan's own results
             raise InputError("is a result; give the problem's file here")
         problem = kind_of_document(document, default_kind).parse(document, path.parent)
     problem.read_from(path)
@@ -121,7 +121,7 @@ def _is_figure(value: object) -> bool:
 
 
 def _parse_result(problem: Problem, document: Document) -> Result:
-    """Validate one of our results whole, and of any other only the keys that the checker reads."""
+    """Validate a result. Our own, which has a `problem_hash`, is kept whole. Any other keeps only what is checked."""
     model = kind_of(problem).result
     if "problem_hash" in document:
         if document.get("kind") == kind_of(problem).name:

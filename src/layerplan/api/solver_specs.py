@@ -18,6 +18,7 @@ from layerplan.core.user_code import function_in, import_file
 from layerplan.core.validation import validated_options
 
 UserFunction = Callable[..., Any]
+# As in `mine.py`, `mine.py:solve` or `mine.py:solve:depth=3,width=2`.
 USER_FILE_SPEC = re.compile(r"(?P<path>.+\.py)(:(?P<function>\w+))?(:(?P<options>.*))?")
 
 

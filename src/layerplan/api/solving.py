@@ -192,7 +192,10 @@ def solve(
 
 
 def _replanning_goal(goal: Goal, chosen: BuiltInSolver | UserSolver, start_from: object) -> Goal:
-    """Return the goal, made per job if `start_from` is. Raises InputError unless this solve can re-plan."""
+    """Return the goal for a solve that starts from an earlier result, or raise InputError if this solve cannot.
+
+    If the earlier schedule is per job, which gives each run of a task its own devices and starts, so is the new one.
+    """
     if type(goal) is not ScheduleGoal:
         raise InputError("only a workload can start from an earlier result; leave out `start_from`")
     if not isinstance(start_from, ScheduleResult):
@@ -247,7 +250,7 @@ def _checked_result(
             **outcome.details,
         }
     )
-    findings: dict[str, Any] = {}
+    findings: dict[str, Any] = {}  # the values for the fields left empty above, which are known only after checking
     if outcome.solution is not None:
         verdict = kind.check(problem, result)
         require_valid(chosen.name, verdict.violations)

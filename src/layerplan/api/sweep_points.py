@@ -1,4 +1,10 @@
-"""Solve one point of a sweep, check its schedules, and describe it."""
+"""Solve one point of a sweep, which is one combination of the swept values, check its schedules, and describe it.
+
+A point's margin is the largest factor on all the workload's times that still has a schedule. It is searched for twice:
+among strictly periodic schedules, which are the same in every period, and among per-job ones, which need not be. Each
+search gives a bracket, in which `fits` is the largest factor with a schedule (or 0), and `impossible` is the least
+factor that is proven to have none.
+"""
 
 from threading import Event
 from typing import NamedTuple
@@ -36,7 +42,7 @@ class PointRequest(NamedTuple):
 
 
 def load_kernels() -> None:
-    """Load or compile the kernels that a point needs, so that this counts in no point's time."""
+    """Load or compile the numba functions that a point needs, so that this counts in no point's time."""
     compile_kernels("workload", "grasp")
     KINDS["workload"].pipeline.load_kernels(ScheduleGoal(objective="margin"))
 
@@ -51,7 +57,7 @@ def solve_point(request: PointRequest, stop: Event) -> SweepPoint | None:
 
 
 def _point(changes: dict[str, ChangeValue], margins: PointMargins) -> SweepPoint:
-    """Check the two schedules, and describe the point."""
+    """Check the schedule with the widest margin and the strictly periodic one, and describe the point."""
     widest = margins.widest
     limit, reason = (widest.limit, None) if widest.fits else why_no_margin(margins.per_job)
     bound = margins.per_job.bound if margins.covers_per_job else None
@@ -59,7 +65,7 @@ def _point(changes: dict[str, ChangeValue], margins: PointMargins) -> SweepPoint
         set=changes,
         status=_status(margins),
         margin=_checked_margin(widest),
-        per_job=margins.periodic.fits < 1 <= widest.fits,
+        per_job=margins.periodic.fits < 1 <= widest.fits,  # only a per-job schedule was found at the stated times
         limit=limit and limit.name,
         limit_kind=limit and limit.kind,
         periodic_margin=_checked_margin(margins.periodic),
@@ -77,12 +83,15 @@ def _status(margins: PointMargins) -> Status:
 
 
 def _checked_margin(bracket: MarginBracket) -> float | None:
-    """The margin of a bracket's schedule, once the checker accepts it. Below 1, it does so on a faster board."""
+    """Check a bracket's best schedule, and return its margin, or None if the bracket has no schedule.
+
+    A margin below 1 means that the workload fits only a faster board: 0.5 is checked on a board twice as fast.
+    """
     if bracket.best is None:
         return None
-    stretched, outcome = bracket.best
+    stretched, outcome = bracket.best  # the workload compiled with its times multiplied by `fits`, and its schedule
     assert outcome.solution is not None
-    workload = stretched.workload
+    workload = stretched.workload  # as stated, without the factor
     tasks = [entry.model_copy(update={"response": None}) for entry in stretched.schedule(outcome.solution)]
     margin = float(bracket.fits)
     if margin < 1:

@@ -1,7 +1,9 @@
 """Share out a sweep's points between this process and worker processes.
 
-Much of a point's time is spent in Python, so threads would wait for each other, and each point's margin would suffer.
-A worker takes no point until it has loaded its kernels, so a short sweep never waits for one to start.
+A point is one combination of the swept values, which is solved within its own time limit. Much of that time is spent in
+Python, so threads alone would wait for the GIL and find worse answers. Instead one thread solves points here, and each
+other thread feeds one worker process. A worker takes no point until it has loaded its kernels (the functions that numba
+compiles), so a short sweep never waits for a worker to start.
 """
 
 import math
@@ -17,11 +19,11 @@ from layerplan.core.processes.messages import Channel
 from layerplan.instances.scheduling.sweep import SweepPoint
 
 POLL_SECONDS = 0.02
-"""How often a thread that waits looks whether it should stop."""
+"""How often a waiting thread checks whether it should stop."""
 
 
 class SweepRun:
-    """The points that wait, and those that are finished. Each thread takes the next point when it is free."""
+    """A sweep in progress, with its waiting and finished points. Each thread takes the next point when it is free."""
 
     def __init__(self, requests: list[PointRequest]) -> None:
         self._total = len(requests)
@@ -50,7 +52,7 @@ class SweepRun:
         return [self._finished[number] for number in sorted(self._finished)]
 
     def _solve_waiting(self, solve: Callable[[PointRequest, Event], SweepPoint | None]) -> None:
-        """Take one waiting point after another. If `solve` returns none, try that point in this process."""
+        """Pass one waiting point after another to `solve`. If it returns None, solve that point in this process."""
         while not self._stop.is_set():
             try:
                 number, request = self._waiting.popleft()

@@ -1,4 +1,7 @@
-"""`sweep`: a workload's margin for every combination of some values. Each schedule behind one passes the checker."""
+"""`sweep`: a workload's margin for every combination of some values. Each combination is called a point.
+
+The margin is the largest factor on all times that still has a schedule. That schedule always passes the checker.
+"""
 
 import time
 from collections.abc import Callable, Mapping
@@ -56,7 +59,7 @@ def sweep(
     listed = read_values(values)
     wanted = combinations(listed)
     for changes in wanted:
-        apply_changes(workload, changes)
+        apply_changes(workload, changes)  # only to refuse a bad combination before any solving
     load_kernels()
 
     began = time.perf_counter()

@@ -15,14 +15,14 @@ from layerplan.core.result import Result
 from layerplan.core.solver import Goal, Outcome
 
 UNCOUNTED_SECONDS = 5.0
-"""The time limit of a function that takes no `iterations`, when those are the only limit that is given."""
+"""The time limit for a function without an `iterations` parameter, when the solve has only an iteration count."""
 
 
 def run_user_solver(kind: Kind, problem: Problem, goal: Goal, chosen: UserSolver, budget: Budget) -> Outcome[Any]:
     """Call a user's function, and turn what it returns into an outcome.
 
-    It may return a result, a result's dict, the bare solution, or None for no answer. A bound that it claims is
-    recorded in the budget once the answer has passed the checker.
+    The function may return a result, a result's dict, the bare solution, or None for no answer. A bound that it claims
+    is recorded in the budget once the answer has passed the checker.
     """
     copy = pickle.loads(pickle.dumps(problem))  # what the function changes must not reach the checker
     signature = _signature_of(chosen)
@@ -36,7 +36,7 @@ def run_user_solver(kind: Kind, problem: Problem, goal: Goal, chosen: UserSolver
     if answer is None:
         answer = {"status": "unknown"}
     elif not isinstance(answer, Result) and not (isinstance(answer, dict) and answer.keys() & kind.result.model_fields):
-        answer = {kind.result.solution_key: answer}
+        answer = {kind.result.solution_key: answer}  # it has none of a result's keys, so it is the bare solution
     try:
         result = load_result(problem, answer)
     except InputError as error:
@@ -49,6 +49,7 @@ def run_user_solver(kind: Kind, problem: Problem, goal: Goal, chosen: UserSolver
         return Outcome(result.solution, chosen.name, details=details)  # its bound is about another problem
     verdict = check(problem, result.model_copy(update={"objective_name": goal.objective, "sense": goal.sense}))
     require_valid(chosen.name, verdict.violations)
+    # To claim that an answer is optimal is to claim its objective as the bound.
     bound = verdict.objective if result.status == "optimal" and result.bound is None else result.bound
     if bound is not None:
         budget.record_bound(bound)

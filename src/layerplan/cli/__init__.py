@@ -34,6 +34,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 for name in GROUPS:
     module = importlib.import_module(f"layerplan.cli.commands.{name}")
     for command in module.COMMANDS:
+        # A module's optional `SETTINGS` maps a command to its Click context settings.
         app.command(context_settings=getattr(module, "SETTINGS", {}).get(command))(command)
 
 
@@ -57,7 +58,7 @@ def _layerplan(
 
 def main() -> None:
     """Run the command in `sys.argv`. A user's mistake or a crashed solver ends it with one line and status 2."""
-    gc.set_threshold(200_000)  # importing numba alone would otherwise collect hundreds of times
+    gc.set_threshold(200_000)  # by default, importing numba alone would run the garbage collector hundreds of times
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with ending_cleanly():

@@ -25,7 +25,7 @@ def changes_in(options: list[str] | None) -> dict[str, str]:
     """The value of each NAME.KEY, for a command that takes one value for each."""
     changes = assignments(options)
     for target, value in changes.items():
-        if "," in value or ":" in value:
+        if "," in value or ":" in value:  # a list such as 20,30 or a range such as 20:90:5
             fix = "give one, with a decimal point if it needs one, or use `layerplan sweep`"
             raise InputError(f"--set: {quoted(target)} has several values, {quoted(value)}; {fix}")
     return changes

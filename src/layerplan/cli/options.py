@@ -10,7 +10,7 @@ from layerplan.core.files.extensions import HTML, JSON, Content, require_extensi
 
 
 def extension_check(content: Content) -> Callable[[Path | None], Path | None]:
-    """Return the callback of an output option, which refuses a name that promises other content before any work."""
+    """Return a callback for an output option. Before any work, it refuses an extension that does not suit `content`."""
 
     def checked(path: Path | None) -> Path | None:
         require_extension(path, content)

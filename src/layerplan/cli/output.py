@@ -25,8 +25,8 @@ def save_and_print(
 ) -> None:
     """Save the result to `output` and its HTML page to `report`, and then print it as JSON or as a summary.
 
-    The files come first, so that a closed pipe cannot cost them. The result is printed even if saving fails, so that a
-    full disk cannot cost the answer.
+    The files come first, so that they are written even if standard output is a closed pipe. The result is printed even
+    if saving fails, so that a full disk does not lose the answer.
     """
     try:
         if output:

@@ -25,7 +25,7 @@ def _give_up(cause: str | None, status: int) -> NoReturn:
     if cause:
         with suppress(OSError):
             print(f"error: {cause}", file=sys.stderr)
-    # Or Python would fail again on its way out, as it flushes what is left.
+    # Send both streams to /dev/null, or Python would fail again on its way out, as it flushes what is left.
     for stream in sys.stdout, sys.stderr:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     sys.exit(status)
@@ -46,7 +46,7 @@ def ending_cleanly() -> Iterator[None]:
         finally:
             sys.stdout.flush()
     except SystemExit as ending:
-        # Typer and Rich answer a closed pipe with 1, which here would say that there is no answer.
+        # Typer and Rich exit with status 1 on a closed pipe, but layerplan's status 1 means that there is no answer.
         if not isinstance(ending.__context__, BrokenPipeError):
             raise
         _give_up(None, KILLED_BY + signal.SIGPIPE)

@@ -13,7 +13,7 @@ from layerplan.cli.output import save_and_print
 
 
 def load_as(kind_name: str, path: Path) -> Any:
-    """Load a problem of the named kind. A file of another kind is refused with the command that solves it."""
+    """Load a problem of the named kind. For a file of another kind, the error names the command that solves it."""
     from layerplan.api.kinds import kind_of
 
     problem = layerplan.load(path, kind_name)

@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from layerplan.compression.pruning.store import load_variant as load_variant
     from layerplan.compression.tuning import Tuning as Tuning
 
-# The hub's client describes the machine in each request, unless this is set before it is first imported.
+# The Hugging Face Hub's client describes the machine in each request, unless this is set before the client is imported.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-# Each name loads on first use, and those for detecting do without PyTorch.
+# The public names, by module. Each is imported on first use, so that detecting works without PyTorch.
 _WITHOUT_TORCH = {
     "clock": ["Clock"],
     "data.dataset": ["read_dataset"],

@@ -32,7 +32,7 @@ def load(path: Path, kind: type[Model]) -> tuple[dict[str, Tensor], Model]:
 
 
 def sweep(folder: Path) -> None:
-    """Remove the half-written files that a killed run left."""
+    """Remove the half-written files that a killed run left, which `replacing` names as in `.0123456789ab.part`."""
     for scratch in folder.glob(f".{'[0-9a-f]' * 12}.part"):
         scratch.unlink(missing_ok=True)
 

@@ -12,10 +12,12 @@ VECTOR_WIDTH = 16
 
 @contextmanager
 def strides_made_safe(model: nn.Module) -> Iterator[None]:
-    """Compute two kinds of strided convolution in an equal form, as PyTorch 2.16 gets their gradients wrong on a CPU.
+    """Compute two kinds of strided convolution in an equivalent way, as PyTorch 2.16 gets their CPU gradients wrong.
 
-    A narrow 1×1 one corrupts memory in channels-last layout. MobileOne's stem has one, and pruning makes others. In
-    bfloat16, one on a map a pixel wide reads past its end. SSD's last layers are such.
+    1. A strided 1×1 convolution with few input channels corrupts memory in channels-last layout. The MobileOne
+       backbone starts with such a layer, and pruning makes others.
+    2. In bfloat16, a strided convolution reads past the end of a feature map that is one pixel wide, as happens in
+       the last layers of the SSD detector.
     """
     with ExitStack() as undo:
         for layer in model.modules():
@@ -26,6 +28,7 @@ def strides_made_safe(model: nn.Module) -> Iterator[None]:
                 undo.callback(setattr, layer, "stride", layer.stride)
                 layer.stride = (1, 1)
             elif layer.stride[1] > 1 and layer.padding[1] == (layer.kernel_size[1] - 1) * layer.dilation[1] / 2 > 0:
+                # It is padded by half its kernel, so widening a one-pixel map with zeros does not change its output.
                 undo.enter_context(layer.register_forward_pre_hook(_widened))
         yield
 
@@ -46,7 +49,7 @@ def statistics_renewed(model: nn.Module) -> Iterator[None]:
 
     Pruning made those statistics wrong, and at the usual momentum a brief fine-tuning would keep some of them.
     """
-    batches: dict[nn.Module, int] = {}
+    batches: dict[nn.Module, int] = {}  # how many training batches each norm has seen
     usual = {
         norm: norm.momentum
         for norm in model.modules()
@@ -56,6 +59,7 @@ def statistics_renewed(model: nn.Module) -> Iterator[None]:
     def set_momentum(norm: nn.modules.batchnorm._BatchNorm, _: object) -> None:
         if norm.training:
             batches[norm] = batches.get(norm, 0) + 1
+        # 1, 2/3, 1/2 and so on down to the usual momentum. Until then, the n-th batch has a weight proportional to n.
         norm.momentum = max(usual[norm], 2 / (1 + batches.get(norm, 1)))
 
     with ExitStack() as undo:

@@ -26,9 +26,9 @@ class OnnxSession:
     """An ONNX model loaded on one thread. Calling it with input arrays returns the output arrays."""
 
     def __init__(self, model: Path | bytes) -> None:
-        given = (model, Path()) if isinstance(model, bytes) else (model.read_bytes(), model.parent)
-        self._session = open_session(*given, threads=1)
-        self._names = [given.name for given in self._session.get_inputs()]
+        content, folder = (model, Path()) if isinstance(model, bytes) else (model.read_bytes(), model.parent)
+        self._session = open_session(content, folder, threads=1)
+        self._names = [each.name for each in self._session.get_inputs()]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def __call__(self, *inputs: NDArray[Any]) -> list[Floats]:

@@ -40,7 +40,7 @@ class Tuning:
 
     def over(self, loader: Loader[Batch]) -> Iterator[tuple[Batch, float]]:
         """Yield the loader's batches, epoch after epoch until the end, each with the factor for its learning rate."""
-        first = self.done
+        done_at_start = self.done
         start = self.now()
         steps = 0
         while self.done < 1 and self.seconds > 0 and len(loader):
@@ -49,8 +49,9 @@ class Tuning:
                 yield batch, self.rate * warm_cosine(self.done)
                 steps += 1
                 ended = self.now()
-                by_count = first + steps / (self.epochs * len(loader))
-                by_time = first + (1 - first) * (ended - start) / self.seconds
+                by_count = done_at_start + steps / (self.epochs * len(loader))
+                by_time = done_at_start + (1 - done_at_start) * (ended - start) / self.seconds
+                # The next batch is expected to take as long as this one did.
                 time_for_another = (ended - start) + (ended - began) < self.seconds
                 self.done = max(by_count, by_time)
                 if self.done > 1 - 1e-9 or not time_for_another:
@@ -62,5 +63,5 @@ class Tuning:
 
 
 def warm_cosine(done: float) -> float:
-    """The learning rate's factor when the fraction `done` is over: a linear warm-up, times a cosine decay to zero."""
+    """The learning rate's factor once the fraction `done` is over: a linear rise from 0.1, times a cosine decay."""
     return min(1.0, 0.1 + done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2

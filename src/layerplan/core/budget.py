@@ -13,8 +13,8 @@ from layerplan.core.traces import Progress, Traces
 class Budget(Deadline):
     """One solve's deadline, iteration count, workers and seed, shared by every solver that takes part.
 
-    A solver records its improvements here, and stops once `spent` is true. It writes to no field: the clock changes
-    only through `reserve`, and the record of progress belongs to `traces`.
+    A solver records its improvements here, and stops once `spent` is true. A solver assigns to no field: the clock
+    changes only through `reserve`, and the record of progress belongs to `traces`.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class Budget(Deadline):
 
     @property
     def bound(self) -> float | None:
-        """The tightest bound so far, or None."""
+        """The tightest bound so far, or None. A bound is a value that no valid answer can beat."""
         return self.traces.bound
 
     @property
@@ -74,14 +74,14 @@ class Budget(Deadline):
         self.reserve(-seconds)
 
     def parallel_runs(self, usual: int) -> int:
-        """Return how many runs a search makes side by side.
+        """Return how many runs a search makes side by side, given the number that it makes by default, `usual`.
 
         With an iteration count, the answer must not depend on the workers. A timed search may as well use them all.
         """
         return usual if self.iterations else max(usual, self.workers)
 
     def part(self, share: float, first_is_enough: bool = False) -> "Budget":
-        """A sub-budget with a fraction of the time left and the same iterations, for an objective to minimise."""
+        """A sub-budget that minimises, with the fraction `share` of the time left and the same iteration count."""
         return self.sub_budget(share * self.remaining, self.iterations, first_is_enough=first_is_enough)
 
     def sub_budget(
@@ -93,7 +93,7 @@ class Budget(Deadline):
         first_is_enough: bool = False,
         seed: int | None = None,
     ) -> "Budget":
-        """A budget for a question of its own, with new traces. It ends with this one at the latest."""
+        """A new budget for a side question, with its own traces. It gets `seconds`, or the time left if less."""
         seconds = max(0.0, min(self.remaining, seconds))
         return Budget(
             None if seconds == math.inf else seconds,

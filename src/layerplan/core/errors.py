@@ -58,6 +58,7 @@ def nearest(name: str, valid: Iterable[str]) -> list[str]:
     folded = name[:LONGEST_QUOTE].casefold()
     by_folded = {candidate[:LONGEST_QUOTE].casefold(): candidate for candidate in valid}
     candidates = sorted(by_folded)
+    # The start of a window of MOST_COMPARED names, centred on where `name` would sort.
     first = max(0, min(bisect.bisect(candidates, folded) - MOST_COMPARED // 2, len(candidates) - MOST_COMPARED))
     return [by_folded[match] for match in difflib.get_close_matches(folded, candidates[first : first + MOST_COMPARED])]
 

@@ -29,6 +29,7 @@ LARGEST = 1e15
 """The largest magnitude that a score or an amount may have."""
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 """The characters that make a spreadsheet run a cell as a formula when they start it."""
+# The digits and the exponent are limited, since text such as 1e999999999 would make an enormous exact fraction.
 NUMBER = re.compile(r"[+-]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][+-]?\d{1,2})?")
 
 
@@ -39,7 +40,7 @@ def is_blank(value: object) -> bool:
 
 def clean_name(value: object) -> str:
     """Return a name stripped and in Unicode's composed form. Raises `ValueError` if it is empty or unprintable."""
-    if type(value) is str and value.isascii() and value.isidentifier():
+    if type(value) is str and value.isascii() and value.isidentifier():  # a fast path for the usual name
         return value
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError(f"{quoted(value)} is not a name; write some text")
@@ -114,7 +115,7 @@ def require_distinct(names: Iterable[str], what: str) -> None:
 def _sorted_by_name(given: Any, validate: Callable[[Any], dict[str, float]]) -> dict[str, float]:
     """Validate amounts and sort them by name, so that the order in a file does not change the problem."""
     amounts = validate(given)
-    if len(amounts) < len(given):
+    if len(amounts) < len(given):  # two keys became equal once cleaned, as "cpu" and "cpu " do
         require_distinct(map(clean_name, given), "keys")
     return dict(sorted(amounts.items()))
 
@@ -146,7 +147,10 @@ class Data(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        """Refuse an unknown key, and drop each blank value other than a name, so that its default applies."""
+        """Refuse an unknown key, and drop each key with a blank value, so that its default applies.
+
+        The key `name` is always kept, since text such as `null` is a valid name.
+        """
         if not isinstance(given, dict):
             return given
         fields = cls.__pydantic_fields__
@@ -188,6 +192,7 @@ class Problem(Data):
         self._changes = changes
 
     def __eq__(self, other: object) -> bool:
+        """Compare the fields only. pydantic's own method would also compare `_sources` and `_changes`."""
         return type(other) is type(self) and self.__dict__ == other.__dict__
 
     def content_hash(self) -> str:
@@ -200,4 +205,5 @@ class Problem(Data):
 
     def to_json(self) -> str:
         """Return the problem as the text of a file that `load` reads back."""
+        # The dump leaves out `version` as a default, so it is put back in place of the opening brace.
         return '{"version":1,' + self.model_dump_json(exclude_defaults=True)[1:]

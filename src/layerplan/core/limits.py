@@ -17,17 +17,23 @@ DEVICES = 1_000
 LAYERS = 100_000
 """The most layers in a problem, over all its tasks, and the most nodes in a mapping's task."""
 READS = 10_000
-"""The most names in the `reads` of all tasks together."""
+"""The most names in the `reads` of all tasks together. A task lists there the tasks whose latest output it uses."""
 LEADERS = 500_000
-"""The most names in the `after` of all tasks together. Only a name that is repeated can pass it."""
+"""The most names in the `after` of all tasks together. A task lists there its leaders, the tasks that it waits for.
+
+There are fewer pairs of tasks than this, so a valid file can exceed it only by repeating names.
+"""
 STEPS = 100_000
-"""The most steps of pipelines, over all tasks."""
+"""The most items in the `steps` of all tasks together. A task lists there the models and functions that it runs."""
 CHAINS = 1_000
-"""The most chains in a problem."""
+"""The most chains in a problem. A chain is a path of tasks from a sensor to an output."""
 CHAIN_LENGTH = 100
 """The most tasks in one chain's path."""
 CHAIN_JOBS = 2_000_000
-"""The most jobs on all chains: for each, its quickest task's jobs until its periods repeat, times its length."""
+"""The most jobs (runs of a task) on all chains together.
+
+A chain counts as its length times the jobs of its most frequent task, until the periods of its tasks repeat.
+"""
 WEIGHT = 10**12
 """The largest weight that a task or a chain may have in the objective."""
 WAITS = 10_000_000
@@ -39,15 +45,15 @@ RESOURCES = 100
 ELEMENTS = 65_536
 """The most processing elements in an accelerator."""
 UNROLLED_RUNS = 1_000_000
-"""The most runs of layers in one hyperperiod, wherever each run is listed separately."""
+"""The most runs of layers in one hyperperiod (the time after which all periods repeat), where each run is listed."""
 UNROLLED_JOBS = 100_000
-"""The most jobs in one hyperperiod for which a schedule gets a tolerance, or is simulated."""
+"""The most jobs in one hyperperiod, for simulating a schedule or finding how far its times may grow (its tolerance)."""
 SIMULATED_RUNS = 1_000_000_000
 """The most runs of layers in the simulation of one policy. They take a few minutes."""
 SIMULATED_STATE = 10_000_000
-"""The most rows, layers or jobs that a simulation may have to keep in flight at once."""
+"""The most rows of a dispatch table, layers or jobs that a simulation may have to keep in flight at once."""
 PLACED_LAYERS = 2_000_000
-"""The most that each task's layers times its usable devices may add up to, for simulating a run-time policy."""
+"""The largest sum over all tasks of (layers × usable devices), for simulating a run-time policy."""
 LONGEST_SECONDS = 86_400
 """The longest period, deadline or other time in a workload. Far larger floats do not resolve a nanosecond."""
 SHORTEST_PERIOD_SECONDS = 1e-7

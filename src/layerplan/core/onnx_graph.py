@@ -36,8 +36,9 @@ def read_operators(path: Path) -> list[Operator]:
             while name in names:
                 name += f"_{position}"
             names.add(name)
-            operators.append(Operator(name, node.op_type, inputs, list(filter(None, node.output))))
-            input_dependent.update(operators[-1].outputs)
+            outputs = list(filter(None, node.output))  # an optional output that is not used has an empty name
+            operators.append(Operator(name, node.op_type, inputs, outputs))
+            input_dependent.update(outputs)
     if not operators:
         raise InputError("has no operator that reads the model's input; export it again")
     return operators
@@ -50,7 +51,7 @@ def tensors_read(node: Any) -> Iterator[str]:
     """
     yield from node.input
     for attribute in node.attribute:
-        for inner in attribute.g.node:
+        for inner in attribute.g.node:  # `g` is the attribute's subgraph, which is empty if it has none
             yield from tensors_read(inner)
         yield from (tensor.name for tensor in attribute.g.output)
 

@@ -49,6 +49,7 @@ class Result(Record):
     found_by: str | None = None
     options: dict[str, Any] = Field(default_factory=dict)
     seconds: float | None = None
+    # Each improvement of the objective and of the bound, as (seconds since the start, new value).
     trace: list[tuple[float, float]] = Field(default_factory=list)
     bound_trace: list[tuple[float, float]] = Field(default_factory=list)
 

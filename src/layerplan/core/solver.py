@@ -1,4 +1,7 @@
-"""The interface between a solver and the rest of the program: its description, its options and its outcome."""
+"""The interface between a solver and the rest of the program: its description, its options and its outcome.
+
+A kernel is a function that numba compiles. Kernels are loaded or compiled before a solve's clock starts.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -25,7 +28,7 @@ class Goal(Data):
 
 @dataclass(frozen=True)
 class Outcome(Generic[Solution]):
-    """A solver's unchecked answer. Its bound is in the budget."""
+    """A solver's unchecked answer. Any bound that the solver proved is recorded in its `Budget`, and not here."""
 
     solution: Solution | None = None
     """The best answer that the solver found, or None."""
@@ -38,7 +41,7 @@ class Outcome(Generic[Solution]):
     notes: tuple[str, ...] = ()
     """Remarks for the user, which the result passes on."""
     details: dict[str, Any] = field(default_factory=dict)
-    """Further keys of the kind's result."""
+    """Further keys for the result, which only this kind of problem has."""
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,13 @@ class Solver:
     """One entry in a problem's table of solvers: how to run it, and what it can and cannot do."""
 
     run: Callable[[Any, Any, Budget], Outcome[Any]]
-    """The function that solves. It takes the compiled instance, the options and the budget."""
+    """The function that solves. It takes the compiled instance (the problem as arrays), the options and the budget."""
     options: type[Data]
     """The class that validates its options."""
     proves: bool = False
     """Whether it may answer `infeasible`."""
     counts_iterations: bool = True
-    """Whether it honours an iteration count. Those that do are compiled, and warmed up by one iteration."""
+    """Whether it honours an iteration count. Such a solver's kernels are loaded by a trial run of one iteration."""
     refusal: Callable[[Any, Any], str | None] | None = None
     """A function of the problem and the goal that names a feature which the solver cannot honour, or gives None."""
     extra: tuple[str, str] | None = None

@@ -53,11 +53,11 @@ class Traces:
             self._append(self.bounds, bound)
 
     def loosen_bounds(self, tightest: float) -> None:
-        """Replace each bound that is tighter than `tightest` by that."""
+        """Weaken each recorded bound that is tighter than `tightest` to that value. When minimising, cap the bounds."""
         self.bounds = [(at, bound if self._lead(bound, tightest) > 0 else tightest) for at, bound in self.bounds]
 
     def keep_first_bound(self) -> None:
-        """Withdraw all later bounds, once it turns out that they hold for only a part of the problem."""
+        """Withdraw all bounds but the first, once it turns out that they hold for only a part of the problem."""
         del self.bounds[1:]
 
     def conclude(self, objective: float) -> None:
@@ -76,7 +76,7 @@ class Traces:
         return round(time.perf_counter() - self._began, 6)
 
     def _lead(self, value: float, other: float) -> float:
-        """By how much `value` is better than `other`."""
+        """By how much `value` is better than `other`, as an objective. So a tighter bound has a negative lead."""
         return other - value if self.sense == "min" else value - other
 
     def _append(self, trace: Trace, value: float) -> None:

@@ -22,8 +22,11 @@ def csr_offsets(counts: ArrayLike) -> Ints:
 
 
 def csr_members(first: Ints, groups: Ints) -> Ints:
-    """Return the positions of the members of each of `groups` in turn, given the CSR offsets `first`."""
+    """Return the positions of the members of each of `groups` in turn, given the CSR offsets `first`.
+
+    With the offsets `[0, 2, 5]`, the groups `[1, 0]` give `[2, 3, 4, 0, 1]`.
+    """
     sizes = np.diff(first)[groups]
-    ends = np.cumsum(sizes)
-    members: Ints = np.repeat(first[groups] - (ends - sizes), sizes) + np.arange(sizes.sum())
+    starts_in_result = np.cumsum(sizes) - sizes
+    members: Ints = np.repeat(first[groups] - starts_in_result, sizes) + np.arange(sizes.sum())
     return members

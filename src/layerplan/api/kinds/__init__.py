@@ -1,4 +1,4 @@
-"""The kinds of problem: each module here holds one record, `KIND`."""
+"""The kinds of problem: workload, selection, plan and mapping. Each module here describes one in a record, `KIND`."""
 
 import importlib
 import pkgutil
@@ -32,7 +32,7 @@ def kind_of(problem: Problem) -> Kind:
 
 
 def kind_of_document(document: Document, expected: str = "workload") -> Kind:
-    """Return the kind whose keys a document has most of.
+    """Return the kind of problem that a document's keys are most typical of.
 
     A file too broken to tell is read as the `expected` kind, whose messages will then help most.
     """

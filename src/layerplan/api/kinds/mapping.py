@@ -9,6 +9,7 @@ from layerplan.instances.mapping.result import MappingGoal, MappingResult
 
 
 def _format_score(document: Document) -> int:
+    """Count the keys that suggest a mapping. A file is read as the kind of problem with the highest such score."""
     return len(document.keys() & {"accelerator", "task", "max_hops", "max_temperature", "running"})
 
 

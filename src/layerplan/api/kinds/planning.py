@@ -13,10 +13,15 @@ from layerplan.instances.selection.problem import signs_of_variants
 
 
 def _format_score(document: Document) -> int:
-    """Score a document as a plan, which needs the keys of both a workload and a selection."""
+    """Count the keys that suggest a plan, which needs the keys of both a workload and a selection.
+
+    A file is read as the kind of problem with the highest such score.
+    """
     as_workload = scheduling.KIND.format_score(document)
-    as_selection = signs_of_variants(document) - ("capacity" in document)  # which any workload may have
+    # `capacity` is one of the signs of variants, but does not count here, since any workload may have it.
+    as_selection = signs_of_variants(document) - ("capacity" in document)
     match document:
+        # The first task, or its first variant, has layers.
         case {"tasks": [{"layers": _} | {"variants": [{"layers": _}, *_]}, *_]}:
             as_workload += 1
     return as_workload + as_selection if as_workload and as_selection else 0

@@ -12,7 +12,10 @@ from layerplan.instances.scheduling.result import ScheduleGoal, ScheduleResult
 
 
 def _format_score(document: Document) -> int:
-    """Count the keys that suggest a workload. Without devices, `capacity` suggests a selection."""
+    """Count the keys that suggest a workload. A file is read as the kind of problem with the highest such score.
+
+    `capacity` counts only beside `devices`, since by itself it suggests a selection.
+    """
     keys = {"devices", "unit", "chains", "idle_power"} | ({"capacity"} if "devices" in document else set())
     return len(document.keys() & keys)
 

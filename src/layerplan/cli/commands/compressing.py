@@ -220,7 +220,7 @@ def prune(
         print(view.verdict(ladder))
         _print_table_and_notes(view.table(ladder), ladder.notes)
         print(f"\nwrote {output / 'ladder.json'} and {report}")
-    raise typer.Exit(1 if ladder.chosen.missed else 0)
+    raise typer.Exit(1 if ladder.chosen.missed else 0)  # 1 if even the best variant misses one of the user's limits
 
 
 def detect(
@@ -236,7 +236,7 @@ def detect(
     """Find objects in images."""
     from layerplan import compression
 
-    detector = compression.OnnxDetector(model)
+    detector = compression.OnnxDetector(model)  # first, so that a missing extra is reported before an import fails
     from layerplan.cli.progress import count_bar
     from layerplan.compression.detectors.detecting import image_files
     from layerplan.core.files.output import require_writable
@@ -245,15 +245,16 @@ def detect(
 
     files = image_files(images)
     found = []
-    places = places_in(output, files) if output else []
+    drawings = places_in(output, files) if output else []  # the path of each image's copy with boxes
     originals = {file.resolve(): file for file in files}
-    for place in places:
-        require_writable([place], [originals.get(place.resolve(), model)])
+    for drawing in drawings:
+        # The input to protect is the image at this very path if there is one, and otherwise the model.
+        require_writable([drawing], [originals.get(drawing.resolve(), model)])
     with count_bar("images") as progress:
         for done, file in enumerate(files):
             found.append(detector.detect(file, min_score))
-            if places:
-                save_drawing(found[-1], detector.metadata.classes, places[done])
+            if drawings:
+                save_drawing(found[-1], detector.metadata.classes, drawings[done])
             progress(done + 1, len(files))
     if as_json:
         print(json.dumps([asdict(each) for each in found]))
@@ -281,7 +282,8 @@ def _resumable() -> Iterator[Callable[[str, float | None], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    atexit.register(gc.unfreeze)  # or Triton, which PyTorch loads, prints a page of leaks on the way out
+    # Undo the `gc.freeze` that ends every command, or Triton, which PyTorch loads, prints a page of leaks at exit.
+    atexit.register(gc.unfreeze)
     columns = TimeElapsedColumn(), BarColumn(), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
     settings: dict[str, Any] = {"transient": True, "refresh_per_second": 2, "disable": not sys.stderr.isatty()}
     try:

@@ -1,4 +1,7 @@
-"""The command `layerplan govern`, which replays a trace to show how a governor would switch levels."""
+"""The command `layerplan govern`, which replays a trace of a board's load to show how a governor would switch levels.
+
+A level is one choice of a lighter or heavier model for each task. The governor picks a level as the load changes.
+"""
 
 from pathlib import Path
 from typing import Annotated

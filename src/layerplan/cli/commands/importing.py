@@ -61,7 +61,7 @@ def import_(
     require_extension(output, PROBLEM if form in BENCHMARKS else TABLE_OR_WORKLOAD)
     task = given(rate=rate, period=period, deadline=deadline, name=name)
     options = given(margin=margin, unit=unit, fallback=fallback, assume_dla=assume_dla or None)
-    options |= task if form in BENCHMARKS else {}
+    options |= task if form in BENCHMARKS else {}  # a benchmark takes none of these, so `import_files` refuses them
     imported = import_files(form, files or [], **options)
     require_writable([output], imported.sources)
     if form in BENCHMARKS:
@@ -75,6 +75,7 @@ def import_(
     else:
         sys.stdout.buffer.write(text.encode())  # our files are UTF-8, whatever the locale
         sys.stdout.flush()
+    # Remarks go to standard error where the imported text itself may have gone to standard output.
     remarks = sys.stdout if output and output.is_file() else sys.stderr
     if form not in BENCHMARKS:
         from layerplan.reports.importing import print_import
@@ -85,7 +86,10 @@ def import_(
 
 
 def _as_file(table: "LayerTable", task: dict[str, str], output: Path | None) -> str:
-    """Return the text to write: the layer table as CSV, or a workload if `task` or the file's name asks for one."""
+    """Return the text to write: the layer table as CSV, or a workload if `task` or the file's name asks for one.
+
+    `task` holds whichever of --rate, --period, --deadline and --name were given.
+    """
     from layerplan.core.files.problems import problem_text
 
     suffix = output.suffix.lower() if output else ""
@@ -95,11 +99,11 @@ def _as_file(table: "LayerTable", task: dict[str, str], output: Path | None) -> 
         raise InputError(f"{output}: a layer table has no --{next(iter(task))}; for a workload, write X.yaml or X.json")
     if ("rate" in task) == ("period" in task):
         raise InputError("a workload needs one of --rate and --period; for the layer table alone, write X.csv")
-    if table.folder:
+    if table.folder:  # the times are of a folder from `layerplan split`, which becomes the task's model
         start = output.parent if output else Path()
         task = task | {"model": os.path.relpath(table.folder.resolve(), start.resolve())}
     return problem_text(table.workload(**task), suffix)
 
 
-import_.__name__ = "import"  # which names the command, and is a keyword
+import_.__name__ = "import"  # Typer names a command after its function, and `def import` is not allowed
 COMMANDS = [import_]

@@ -1,4 +1,8 @@
-"""The commands that measure, cut and execute ONNX models: `layerplan profile`, `split` and `run`."""
+"""The commands that measure, cut and execute ONNX models: `layerplan profile`, `split` and `run`.
+
+A block is a run of a model's operators, which becomes one layer of a workload. A segment is a run of layers that one
+device executes as a unit. A ladder lists choices of the tasks' models from the lightest up, and a level is one of them.
+"""
 
 import sys
 from pathlib import Path
@@ -116,7 +120,7 @@ def split(
         notes: list[str] = []
         index = layerplan.split_model(source, output, blocks=blocks, shapes=shapes, inputs=inputs, on_note=notes.append)
         print(f"wrote {counted(len(index.blocks), 'block')} to {output}")
-        if not any("time.sh" in note for note in notes):
+        if not any("time.sh" in note for note in notes):  # such a note says why the script cannot time this model
             print("next, run its time.sh on the board, and `layerplan import trtexec` the folder")
         for note in notes:
             print(f"note: {note}", file=sys.stderr)
@@ -171,7 +175,7 @@ def run(
     def print_summary() -> None:
         from layerplan.reports.runtime.terminal import print_run
 
-        print_run(measured, measured.notes[len(warnings) :])
+        print_run(measured, measured.notes[len(warnings) :])  # the first notes were printed above, as warnings
 
     save_and_print(
         measured,
@@ -197,6 +201,7 @@ def _pairs(option: str, given: list[str] | None, example: str, name_optional: bo
 
     pairs = {}
     for text in given or ():
+        # What follows the comma in `gpu=tensorrt:0,fp16` may have equals signs of its own, so it is set aside.
         pair, provider_options = split_options(text) if option == "--device" else (text, [])
         name, equals, value = (part.strip() for part in pair.rpartition("="))
         if not equals and not name_optional:
@@ -205,7 +210,7 @@ def _pairs(option: str, given: list[str] | None, example: str, name_optional: bo
             name = value.replace(":", "")
         if name in pairs:
             raise InputError(f"{option}: {quoted(name)} is given twice; keep one")
-        pairs[name] = ",".join([value, *provider_options])  # which have equals signs of their own
+        pairs[name] = ",".join([value, *provider_options])
     return pairs
 
 

@@ -63,6 +63,7 @@ def plan(
 
     problem = layerplan.load(workload, "plan")
     if not isinstance(problem, Plan):
+        # A workload is a plan with nothing to choose. For any other kind, `load_as` raises the usual error.
         problem = Plan.of(problem if isinstance(problem, layerplan.Workload) else load_as("plan", workload))
     settings = options.given(time_limit=time_limit, iterations=iterations, workers=workers, levels=levels)
     settings |= {"seed": seed, "per_job": per_job, "ladder": ladder or levels is not None}

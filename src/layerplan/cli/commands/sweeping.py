@@ -46,7 +46,7 @@ def sweep(
     with count_bar("points") as progress, cancelled_by_ctrl_c(None) as monitor:
 
         def on_progress(done: int, total: int) -> None:
-            monitor.solving = done > 0
+            monitor.solving = done > 0  # until a point is finished, Ctrl-C has nothing to keep and ends the command
             progress(done, total)
 
         swept = layerplan.sweep(
@@ -70,6 +70,7 @@ def sweep(
         write_report=lambda path: layerplan.report_sweep(problem, swept, path),
         print_summary=print_summary,
     )
+    # Points are missing only after Ctrl-C, so exit as an interrupted command does.
     raise typer.Exit(0 if len(swept.points) == swept.size else KILLED_BY + signal.SIGINT)
 
 

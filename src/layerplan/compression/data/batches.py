@@ -78,7 +78,9 @@ class Batches:
     def __iter__(self) -> Iterator[Batch]:
         size = max(2, min(self.size, len(self.image_cache)))  # batch norm needs two
         epoch, first = divmod(self.step, len(self))
+        # The 1 here and the 2 below keep the random streams for the order and for the augmentation apart.
         order = np.random.default_rng([self.seed, epoch, 1]).permutation(len(self.image_cache))
+        # `resize` fills the last batch up with images from the start of the order.
         for indices in np.resize(order, (len(self), size))[first:]:
             self.rng = np.random.default_rng([self.seed, self.step, 2])
             self.step += 1
@@ -114,19 +116,22 @@ class Batches:
     def _warped(self, images: Tensor, labelled_images: list[LabelledImage]) -> tuple[Tensor, list[LabelledImage]]:
         """Zoom, shift and flip: a point p goes to p × scale + shift, where the frame spans −1 to 1."""
         count = len(labelled_images)
-        half = np.array([images.shape[3], images.shape[2]]) / 2
+        half = np.array([images.shape[3], images.shape[2]]) / 2  # half the width and the height, in pixels
+        # `scale`, `flips` and `shift` have a row of x and y for each image.
         scale = ZOOM ** (self.rng.uniform(-1, 1, (count, 1)) + self.rng.uniform(-0.2, 0.2, (count, 2)))
         flip_probabilities = [0.0 if self.flip == "none" else 0.5, 0.5 if self.flip == "both" else 0.0]
         flips = self.rng.random((count, 2)) < flip_probabilities
         scale[flips] *= -1
-        shift = self.rng.uniform(-2 * SHIFT, 2 * SHIFT, (count, 2))
+        shift = self.rng.uniform(-2 * SHIFT, 2 * SHIFT, (count, 2))  # a side is 2 long
+        # `affine_grid` takes the 2 × 3 matrix that maps each new point back to the old one.
         inverse = np.concatenate([np.eye(2) / scale[:, :, None], (-shift / scale)[:, :, None]], axis=2)
         grid = functional.affine_grid(self._tensor(inverse), list(images.shape), align_corners=False)
+        # `grid_sample` pads with zeros, so subtracting grey beforehand makes the padding grey.
         images = functional.grid_sample(images - GREY / 255, grid, align_corners=False) + GREY / 255
         moved = []
         for labelled, factor, offset in zip(labelled_images, scale, shift, strict=True):
             corners = ((labelled.boxes.reshape(-1, 2, 2) / half - 1) * factor + offset + 1) * half
-            boxes = np.sort(corners, axis=1).reshape(-1, 4)
+            boxes = np.sort(corners, axis=1).reshape(-1, 4)  # a flip swaps a box's two corners
             moved.append(visible(labelled._replace(boxes=boxes), (0, 0, 2 * half[0], 2 * half[1])))
         return images, moved
 
@@ -134,20 +139,21 @@ class Batches:
         """Vary the brightness, the contrast, and a little of each colour's own gain."""
         count = len(images)
         gain = 1 + self.rng.uniform(-TINT, TINT, (count, 1)) + self.rng.uniform(-TINT, TINT, (count, 3)) / 5
+        # The first term keeps mid-grey about where it was, so that `gain` is contrast. The second is brightness.
         lift = (1 - gain.mean(1, keepdims=True)) / 2 + self.rng.uniform(-TINT, TINT, (count, 1)) / 2
         return (images * self._tensor(gain)[..., None, None]).add_(self._tensor(lift)[..., None, None]).clamp_(0, 1)
 
 
 def visible(labelled: LabelledImage, window: tuple[float, float, float, float]) -> LabelledImage:
-    """Clip the boxes to a window, and drop those of which too little shows."""
-    clipped = labelled.boxes.clip(window[:2] * 2, window[2:] * 2)
+    """Clip the boxes to a window, given as x1, y1, x2, y2, and drop those of which too little shows."""
+    clipped = labelled.boxes.clip(window[:2] * 2, window[2:] * 2)  # `* 2` repeats x and y, for a box's two corners
     whole, shown = ((boxes[:, 2:] - boxes[:, :2]).prod(1) for boxes in (labelled.boxes, clipped))
     kept = shown > LEAST_VISIBLE * whole
     return LabelledImage(labelled.pixels, clipped[kept], labelled.labels[kept])
 
 
 def mosaic(labelled_images: list[LabelledImage], rng: np.random.Generator) -> LabelledImage:
-    """Cut the frame in four at a random point, and fill each part with a random crop of one scene."""
+    """Cut the frame in four at a random point, and fill each part with a random crop of one of the four images."""
     canvas = np.empty_like(labelled_images[0].pixels)
     height, width, _ = canvas.shape
     x, y = (int(side * rng.uniform(0.25, 0.75)) for side in (width, height))

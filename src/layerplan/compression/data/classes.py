@@ -11,7 +11,7 @@ PLACEHOLDERS = ("background", "ignore")
 
 
 def classes_of(listing: DatasetListing) -> list[str]:
-    """Return the dataset's classes, without any parent category or placeholder that labels no bounding box."""
+    """Return the dataset's classes. A placeholder, or a parent category like `vehicle`, counts only if a box has it."""
     if not listing.classes:
         return _names_of_boxes(listing)
     used = {annotation.label for entry in listing.entries for annotation in entry.annotations}

@@ -12,7 +12,7 @@ from layerplan.core.files.documents import Document, naming, read_document
 OTHER_TASKS = ("captions_", "panoptic_", "stuff_", "image_info_")
 """Files whose names start like this belong to COCO's other tasks, and hold no boxes to train on."""
 KEYPOINTS = "person_keypoints_"
-"""These files repeat the boxes of the instances files, so they are read only when there are no others."""
+"""Files whose names start like this repeat the other files' boxes, so they are read only when there are no others."""
 
 
 def read(root: Path, files: list[Path]) -> DatasetListing | None:
@@ -23,7 +23,7 @@ def read(root: Path, files: list[Path]) -> DatasetListing | None:
 
 def _listing(root: Path, files: list[Path]) -> DatasetListing | None:
     found: list[ImageEntry] = []
-    classes: dict[str, None] = {}
+    classes: dict[str, None] = {}  # a set that keeps its order
     parents: set[str] = set()
     for file in files:
         with naming(file):
@@ -38,7 +38,7 @@ def _listing(root: Path, files: list[Path]) -> DatasetListing | None:
 
 
 def _parents(categories: list[dict[str, Any]]) -> set[str]:
-    """The categories that another names as its supercategory. Many tools make each category its own."""
+    """The categories that are another's supercategory. Many tools make a category its own parent, which is ignored."""
     named = {str(item.get("supercategory")) for item in categories if item.get("supercategory") != item["name"]}
     return {label(item["name"]) for item in categories if str(item["name"]) in named}
 
@@ -57,19 +57,21 @@ def _items(document: Document, key: str, *needed: str) -> list[dict[str, Any]]:
 
 def _image_folders(root: Path, file: Path, split: StatedSplit | None) -> list[Path]:
     """Where a file's images may be, likeliest first. instances_my_val.json may be for images/my_val."""
-    home = file.parent.parent if file.parent.name.lower() == "annotations" and file.parent != root else root
+    # The folder that holds `annotations`, beside which the images usually are.
+    base = file.parent.parent if file.parent.name.lower() == "annotations" and file.parent != root else root
     words = file.stem.split("_")
-    subsets = ["_".join(words[first:]) for first in reversed(range(len(words)))]
-    folders = [folder / subset for subset in subsets for folder in (home, home / "images")]
+    subsets = ["_".join(words[first:]) for first in reversed(range(len(words)))]  # val, my_val, instances_my_val
+    folders = [folder / subset for subset in subsets for folder in (base, base / "images")]
     folders += [file.parent, file.parent / "images", file.parent / "data"]
     if split:
-        near = sorted([*root.glob("[!.]*/"), *root.glob("[!.]*/[!.]*/")])
+        near = sorted([*root.glob("[!.]*/"), *root.glob("[!.]*/[!.]*/")])  # unhidden folders, one or two levels down
         folders += [folder for folder in near if split_named_in(folder, root) == split]
-    folders += [home / "images", home, root / "images", root]
+    folders += [base / "images", base, root / "images", root]
     return [folder for folder in folders if folder.is_dir()]
 
 
 def _entries(root: Path, file: Path, document: Document, names: dict[str, str]) -> list[ImageEntry]:
+    """The images of one COCO file, each with its boxes. `names` has the class's name for each category id."""
     split = split_named_in(file.with_suffix(""), root)
     locator = Locator(_image_folders(root, file, split))
     by_id: dict[str, ImageEntry] = {}
@@ -99,7 +101,7 @@ def _annotation(item: dict[str, Any], names: dict[str, str]) -> Annotation:
     if not isinstance(item["bbox"], list) or len(item["bbox"]) not in (4, 5):  # a fifth is a score
         raise InputError("`bbox` should be [x, y, width, height]")
     x, y, width, height = map(number, item["bbox"][:4])
-    # CVAT keeps a box's own attributes apart, and FiftyOne puts them beside COCO's.
+    # The labelling tool CVAT nests flags such as `difficult` under `attributes`. FiftyOne puts them in the item itself.
     flags = item | item["attributes"] if isinstance(item.get("attributes"), dict) else item
     corners = x, y, x + width, y + height
     return Annotation(names[category], corners, is_set(flags.get("difficult")), is_set(item.get("iscrowd")))

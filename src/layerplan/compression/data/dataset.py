@@ -26,9 +26,9 @@ class Dataset:
     notes: list[str]
 
     def fingerprint(self) -> str:
-        """A digest of the training and validation data, by which a resumed run knows them.
+        """A digest of the training and validation data, by which a resumed run checks that they are unchanged.
 
-        Test images steer nothing.
+        Test images are left out, since they affect neither training nor pruning.
         """
         digest = hashlib.sha256()
         for samples in (self.train, self.validation):
@@ -56,9 +56,10 @@ def read_for_resuming(
     fingerprint: str,
     trained_on: Collection[str] = (),
 ) -> Dataset:
-    """The dataset as a stored run read it, if some reading has that run's fingerprint. Otherwise as it is read now.
+    """Read a dataset with the classes and splits that a stored run had, so that the run can resume.
 
-    A run of release 0.2.0 may count a parent category as a class, or have passed over the names of the splits.
+    A run of release 0.2.0 may count a parent category as a class, or have passed over the names of the splits. So those
+    older readings are tried too. If none has the run's `fingerprint`, the dataset is read as `read_dataset` reads it.
     """
     listing = read_listing(Path(path), classes)
     current = _dataset(Path(path), listing, classes, trained_on)
@@ -98,7 +99,7 @@ def _dataset(path: Path, listing: DatasetListing, classes: list[str] | None, tra
 
 
 def _in_some_split(entries: list[ImageEntry], notes: list[str]) -> list[ImageEntry]:
-    """Where the training images are named, leave out those of no known split, since they may be meant as held out."""
+    """If the dataset says which images are for training, drop the images of no stated split, which may be held out."""
     named = [entry for entry in entries if entry.split]
     if not any(entry.split in ("train", "trainval") for entry in named):
         return entries

@@ -27,6 +27,7 @@ class ImageCache:
         self.samples = samples
         self.frame = frame
         self._kept: list[Pixels] = []
+        # How many images fit, at 3 bytes for each pixel.
         capacity = MEMORY_SHARE * psutil.virtual_memory().available / (3 * frame.width * frame.height)
         with ThreadPoolExecutor(psutil.cpu_count()) as pool:
             for first in range(0, len(samples), CHUNK):

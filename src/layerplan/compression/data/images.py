@@ -15,6 +15,7 @@ from layerplan.core.errors import InputError
 Size = tuple[int, int]
 """A width and a height in pixels."""
 Pixels = NDArray[np.uint8]
+"""An image, as height × width × RGB."""
 Boxes = NDArray[np.float32]
 """An array of boxes, with a row of x1, y1, x2, y2 for each."""
 GREY = 128
@@ -60,6 +61,7 @@ def upright(path: Path, enough: int | None = None) -> Image.Image:
 
 def to_upright(boxes: Boxes, orientation: int, size: Size) -> Boxes:
     """Map boxes from an image's stored pixels to the upright image of `size`, for EXIF orientations 5 to 8."""
+    # All four swap x and y. Then 6 and 7 mirror the new x, and 7 and 8 the new y.
     boxes = boxes[:, [1, 0, 3, 2]]
     if orientation in (6, 7):
         boxes[:, [0, 2]] = size[0] - boxes[:, [2, 0]]
@@ -80,7 +82,7 @@ class Frame(NamedTuple):
 
     @classmethod
     def least_padding(cls, longest: int, aspect: float, stride: int) -> "Frame":
-        """Return the smallest frame, in multiples of `stride`, for an image of this longest side and aspect ratio."""
+        """Return the smallest frame, in multiples of `stride`, for an image of this longest side and width / height."""
         sides = longest * min(1, aspect), longest * min(1, 1 / aspect)
         width, height = (stride * math.ceil(round(side) / stride) or stride for side in sides)
         return cls(width, height, True)
@@ -104,10 +106,11 @@ class Frame(NamedTuple):
     def inward(self, boxes: Boxes, size: Size) -> Boxes:
         """Map boxes from the pixels of an image of this size to the frame's."""
         left, top, width, height = self.window(size)
+        # `* 2` on a list repeats its x and y, for a box's two corners.
         return (boxes * ([width / size[0], height / size[1]] * 2) + [left, top] * 2).astype(np.float32)
 
     def outward(self, boxes: Boxes, size: Size) -> Boxes:
         """Map boxes from the frame's pixels to those of an image of this size, and clip them to it."""
         left, top, width, height = self.window(size)
         scaled = (boxes - [left, top] * 2) * ([size[0] / width, size[1] / height] * 2)
-        return np.clip(scaled, 0, size * 2).astype(np.float32)
+        return np.clip(scaled, 0, (*size, *size)).astype(np.float32)

@@ -12,7 +12,7 @@ class Locator:
 
     def __init__(self, folders: Iterable[Path]) -> None:
         self._folders = list(dict.fromkeys(folders))
-        self._children: dict[Path, dict[str, Path]] = {}
+        self._children: dict[Path, dict[str, Path]] = {}  # each folder's entries, by exact and by case-folded name
 
     def file(self, stated: str) -> Path | None:
         """The file at the longest ending of `stated` that exists: data/images/a.jpg may be images/a.jpg."""
@@ -24,6 +24,7 @@ class Locator:
         A missing test/images is never taken to be the folder `images`.
         """
         parent = Path(stated.replace("\\", "/")).parent.name
+        # Where a folder's parent is named for a split, such as `test`, the parent must match too.
         shortest = 2 if split_called(parent) and not Path(stated).suffix else 1
         return next(filter(os.path.exists, self._candidates(stated, shortest)), None)
 

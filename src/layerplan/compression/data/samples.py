@@ -46,7 +46,7 @@ def checked(entry: ImageEntry, classes: dict[str, int]) -> Sample:
                 f"({x1:g}, {y1:g}) to ({x2:g}, {y2:g}); swap its corners"
             )
     size, orientation = size_and_orientation(entry.image)
-    boxes = np.clip(_in_upright_pixels(entry, size, orientation), 0, size * 2).astype(np.float32)
+    boxes = np.clip(_in_upright_pixels(entry, size, orientation), 0, (*size, *size)).astype(np.float32)
     kept = (boxes[:, 2:] > boxes[:, :2]).all(1)
     labels = np.array([classes[annotation.label] for annotation in entry.annotations], np.int64)
     ignored = np.array([annotation.difficult or annotation.crowd for annotation in entry.annotations], bool)
@@ -56,13 +56,14 @@ def checked(entry: ImageEntry, classes: dict[str, int]) -> Sample:
 
 
 def _in_upright_pixels(entry: ImageEntry, size: Size, orientation: int) -> Boxes:
-    """An entry's boxes in the pixels of the upright image.
+    """An entry's boxes, as rows of x1, y1, x2, y2 in the upright image: the one rotated by its EXIF `orientation`.
 
-    The stated size tells whether the labelling tool obeyed EXIF, and whether the image was resized since.
+    `size` is the upright width and height. If the annotations state another size of the same shape, the image was
+    resized since. If they state the sides swapped, the labelling tool ignored a quarter turn (orientations 5 to 8).
     """
     boxes = (
         np.array([annotation.corners for annotation in entry.annotations], np.float64)
-        .clip(-1e9, 1e9)
+        .clip(-1e9, 1e9)  # so that no absurd coordinate overflows a float32
         .astype(np.float32)
     )
     boxes = boxes.reshape(-1, 4)

@@ -6,7 +6,7 @@ from typing import Literal
 
 Split = Literal["train", "validation", "test"]
 StatedSplit = Split | Literal["trainval"]
-"""`trainval` is for training, except for those of its images that the validation or test split has too."""
+"""A split as a dataset names it. Images of `trainval` are for training, unless validation or test has them too."""
 
 WORDS: dict[str, StatedSplit] = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -34,11 +34,12 @@ def split_called(name: str) -> StatedSplit | None:
 
 
 def split_in(*names: str) -> StatedSplit | None:
-    """The split that the first of these names stands for, or else the first that is a word in one of them."""
+    """The split of the first name that stands for one as a whole, or else of the first word, as in street_val_v2."""
     for name in names:
         split = split_called(name)
         if split:
             return split
+    # Words also divide at capitals, as in StreetVal.
     words = (word.lower() for name in names for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name))
     return next((WORDS[word] for word in words if word in WORDS), None)
 

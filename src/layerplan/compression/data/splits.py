@@ -17,7 +17,8 @@ Pair = tuple[Sample, StatedSplit | None]
 def divided(given: Iterable[Pair], trained_on: Collection[str], notes: list[str]) -> dict[Split, list[Sample]]:
     """Put each sample in one split, make up any split that is missing, and add to `notes` what was done.
 
-    An image in two splits stays in the earlier. Each split is in the order of its digests, which is as if random.
+    An image that is in two splits stays in the first of train, validation and test. An image goes to train if its
+    digest (the hash of its file) is in `trained_on`. Each split is sorted by digest, which is as good as shuffled.
     """
     pairs = sorted(_held_out_taken_back(list(given)), key=lambda pair: pair[0].digest)
     splits: dict[Split, list[Sample]] = {"train": [], "validation": [], "test": []}
@@ -53,8 +54,9 @@ def divided(given: Iterable[Pair], trained_on: Collection[str], notes: list[str]
 def _held_out_taken_back(pairs: list[Pair]) -> list[Pair]:
     """Remove held-out images from a training split that is meant to include them.
 
-    That is so for trainval, and where a whole held-out split is a part of it, as with `train: images` and
-    `val: images/val`.
+    The held-out splits are validation and test. Their images are always removed from trainval and from the images of no
+    stated split. They are removed from train only where a whole held-out split lies within it, as with `train: images`
+    and `val: images/val`.
     """
     training = {sample.image for sample, split in pairs if split == "train"}
     held_out = set[str]()
@@ -64,7 +66,7 @@ def _held_out_taken_back(pairs: list[Pair]) -> list[Pair]:
         held_out |= {sample.digest for sample in members}
         if {sample.image for sample in members} < training:
             included |= {sample.digest for sample in members}
-    taken_back = {None: held_out, "trainval": held_out, "train": included}
+    taken_back = {None: held_out, "trainval": held_out, "train": included}  # the digests that each stated split loses
     return [(sample, split) for sample, split in pairs if sample.digest not in taken_back.get(split, ())]
 
 
@@ -75,7 +77,7 @@ def _taken(samples: list[Sample], count: int, excluded: Collection[str]) -> tupl
     where those are rare.
     """
     free = [sample for sample in samples if sample.digest not in excluded]
-    free.sort(key=lambda sample: not len(sample.boxes))
+    free.sort(key=lambda sample: not len(sample.boxes))  # images with objects first, and then take evenly spaced ones
     count = min(count, len(free))
     chosen = {free[index * len(free) // count].digest for index in range(count)}
     return [each for each in samples if each.digest in chosen], [each for each in samples if each.digest not in chosen]

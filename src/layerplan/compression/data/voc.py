@@ -47,9 +47,9 @@ def _parsed(file: Path) -> ElementTree.Element:
 
 
 def _image_of(root: Path, file: Path, tree: ElementTree.Element, images: dict[str, list[Path]]) -> Path:
-    """The image that an XML file describes.
+    """The image that an XML file describes. `images` has all the dataset's images, by their names without a suffix.
 
-    The XML file's own name comes first, as `filename` goes stale when files are renamed.
+    The XML file's own name is tried before its <filename> tag, which goes stale when files are renamed.
     """
     stated = PureWindowsPath((tree.findtext("filename") or "").strip())
     named = images.get(file.stem) or images.get(stated.stem)
@@ -59,7 +59,7 @@ def _image_of(root: Path, file: Path, tree: ElementTree.Element, images: dict[st
     def nearness(image: Path) -> tuple[bool, int, bool, bool]:
         same_split = split_named_in(image.parent, root) == split_named_in(file.parent, root)
         shared_folders = len(set(image.parent.parts) & set(file.parts))
-        # VOC's segmentation masks have the names of its images.
+        # JPEGImages is preferred, since VOC's segmentation masks, in other folders, have the same names as its images.
         return same_split, shared_folders, "JPEGImages" in image.parts, image.name == stated.name
 
     return max(named, key=nearness)

@@ -13,8 +13,8 @@ ORDER = ("trainval", *get_args(Split))
 
 
 def listed_splits(root: Path, files: list[Path]) -> dict[Path, StatedSplit]:
-    """The split of each XML file that a list names. Lists are looked for in every folder above, as far as `root`."""
-    below: dict[Path, list[Path]] = {}
+    """The split of each XML file that a list names. Lists are looked for in every folder above a file, up to `root`."""
+    below: dict[Path, list[Path]] = {}  # for each folder, the XML files anywhere under it
     for file in files:
         for folder in file.relative_to(root).parents:
             below.setdefault(root / folder, []).append(file)
@@ -34,12 +34,12 @@ def _lists_of(folder: Path, members: list[Path]) -> list[tuple[Path, StatedSplit
     for place in filter(None, (locator.below(folder, "ImageSets", "Main"), locator.below(folder, "ImageSets"))):
         paths = sorted(place.glob("[!.]*.[tT][xX][tT]"))
         stems = {path.stem for path in paths}
-        # VOC also has a list for each class and split, such as train_val.txt for the trains in val.
+        # Skip VOC's lists for single classes, named CLASS_SPLIT.txt: train_val.txt is for railway trains in val.
         paths = [path for path in paths if path.stem.rpartition("_")[2] not in stems - {path.stem}]
         lists = [(path, split) for path in paths if (split := split_in(path.stem))]
         if lists:
             return sorted(lists, key=lambda pair: ORDER.index(pair[1]))
-    annotated = {file.stem for file in members}
+    annotated = {file.stem for file in members}  # a text file that is named like an XML file is not a list
     paths = [path for path in sorted(folder.glob("[!.]*.txt")) if path.stem not in annotated]
     lists = [(path, split) for path in paths if (split := split_called(path.stem))]
     return sorted(lists, key=lambda pair: ORDER.index(pair[1]))
@@ -56,6 +56,7 @@ def _by_ending(folder: Path, files: list[Path]) -> dict[tuple[str, ...], list[Pa
 
 
 def _files_listed(path: Path, by_ending: dict[tuple[str, ...], list[Path]]) -> list[Path]:
+    """The XML files that the list at `path` names, one on each line."""
     files = []
     for count, line in lines_of(path):
         # A name may hold spaces, or be followed by more columns.
@@ -79,5 +80,8 @@ def _files_named(name: str, by_ending: dict[tuple[str, ...], list[Path]]) -> lis
 
 
 def _of_split(files: list[Path], split: StatedSplit | None) -> list[Path]:
-    """Where train/1.xml and val/1.xml both match a name, the one that the list's own split means."""
+    """Of files that match one name, as train/1.xml and val/1.xml do, those in a folder named for `split`, or else all.
+
+    Only the two folders nearest to a file count.
+    """
     return [file for file in files if split in map(split_called, file.parts[-3:-1])] or files

@@ -99,7 +99,7 @@ def _described_images(root: Path, folders: list[Path], document: Document) -> tu
     images: Images = []
     notes = []
     for key, places in document.items():
-        # CVAT writes `NAME: NAME.txt` for each subset, whatever its user called it.
+        # The labelling tool CVAT writes `NAME: NAME.txt` for each subset, whatever its user called it.
         is_subset = key != "names" and places == f"{key}.txt"
         if is_blank(places) or not (is_subset or split_called(key)):
             continue
@@ -171,6 +171,7 @@ def _listing(
     main_names = next(filter(None, names_in.values()), names or classes)
     if not main_names:
         raise InputError(f"{root}: names no classes; add `names` to data.yaml, add a classes.txt, or give --classes")
+    # A long row is either a box followed by more columns, or a polygon outline. All rows together decide which.
     boxes_first = has_keypoints or yolo_rows.all_start_with_a_box(row for each in rows.values() for row in each)
     found = []
     for (image, split), file in zip(images, files, strict=True):
@@ -182,9 +183,8 @@ def _listing(
     unlabelled = sum(not entry.source.is_file() for entry in found)
     if unlabelled:
         notes = [*notes, f"Images with no label file count as empty: {unlabelled}."]
-    return DatasetListing(
-        found, main_names + [name for each in names_in.values() for name in each or () if name not in main_names], notes
-    )
+    other_names = [name for each in names_in.values() for name in each or () if name not in main_names]
+    return DatasetListing(found, main_names + other_names, notes)
 
 
 def _classes_near(folder: Path, root: Path) -> list[str] | None:

@@ -15,7 +15,7 @@ BOX_COLUMNS = 4
 LEAST_OUTLINE_COLUMNS = 6
 """The fewest numbers that give a polygon outline, which are the x and y of three points."""
 VISIBILITIES = (0, 1, 2)
-"""What the third column of a keypoint may hold."""
+"""The values of a keypoint's visibility. A keypoint takes three columns: x, y and visibility."""
 
 
 class LabelRow(NamedTuple):
@@ -55,12 +55,14 @@ def _has_keypoints(values: list[float]) -> bool:
 
 
 def _has_confidence_and_track(values: list[float]) -> bool:
+    """Whether the box is followed by just a confidence and a tracker's object number, which counts from 1."""
     return len(values) == BOX_COLUMNS + 2 and values[-1].is_integer() and values[-1] >= 1
 
 
 def annotation_of(row: LabelRow, names: list[str], starts_with_a_box: bool) -> Annotation:
     """The object in a row. Keypoints, a confidence or a track number after its box or outline are passed over."""
     is_box = starts_with_a_box or len(row.values) < LEAST_OUTLINE_COLUMNS
+    # An outline is pairs of x and y, so an odd last column is not part of it.
     values = row.values[: BOX_COLUMNS if is_box else len(row.values) // 2 * 2]
     with naming(row.place):
         if row.class_number not in range(len(names)):

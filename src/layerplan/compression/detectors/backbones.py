@@ -14,7 +14,10 @@ from layerplan.core.errors import InputError, nearest, quoted
 
 
 class TimmBackbone(nn.Module):
-    """A timm model that maps RGB from 0 to 1 to its last feature map of each stride from `first_stride` on."""
+    """A timm model that turns images, as RGB from 0 to 1, into feature maps.
+
+    It gives the model's last map of each stride that is at least the design's `first_stride`, or else its coarsest map.
+    """
 
     mean: Tensor
     scale: Tensor
@@ -32,6 +35,7 @@ class TimmBackbone(nn.Module):
         self.register_buffer("scale", 1 / torch.tensor(config.std).view(1, -1, 1, 1))
         self.channels_last = str(getattr(self.net, "output_fmt", "")).endswith("NHWC")
         last_of = {stride: index for index, stride in enumerate(self.net.feature_info.reduction())}  # type: ignore
+        # The indices, among the model's feature maps, of those that `forward` returns.
         self.taken = [index for stride, index in last_of.items() if stride >= design.first_stride] or [-1]
 
     def forward(self, images: Tensor) -> list[Tensor]:
@@ -41,13 +45,16 @@ class TimmBackbone(nn.Module):
 
 
 def _initialise_near_identity(block: Any, branches: int) -> None:
-    """Start an untrained MobileOne block near the identity. As timm starts them, 42 in a row hardly learn."""
+    """Keep `branches` of an untrained MobileOne block's parallel convolutions, and start it near the identity.
+
+    With timm's own initial weights, a stack of 42 such blocks hardly learns.
+    """
     block.conv_kxk = block.conv_kxk[:branches]
     block.num_conv_branches = len(block.conv_kxk)
     if block.identity is not None:
-        nn.init.constant_(block.identity.bias, 2.0)  # clear of the ReLU's corner
+        nn.init.constant_(block.identity.bias, 2.0)  # so that most values are positive, and pass the ReLU unchanged
         for branch in filter(None, [*block.conv_kxk, block.conv_scale]):
-            nn.init.constant_(branch.bn.weight, 0.05)
+            nn.init.constant_(branch.bn.weight, 0.05)  # so that the convolutions add little at first
 
 
 def _config(name: str) -> timm.models.PretrainedCfg:
@@ -63,6 +70,7 @@ def _config(name: str) -> timm.models.PretrainedCfg:
 
 
 def _created(name: str, pretrained: bool, size: tuple[int, int] | None) -> nn.Module:
+    """Create timm's model without its classifier. `size` is the height and width, for a model of fixed input size."""
     logging.getLogger("timm.models._builder").setLevel(logging.ERROR)  # it warns of the classifier that we leave out
     try:
         return timm.create_model(name, pretrained, features_only=True, img_size=size)
@@ -72,7 +80,7 @@ def _created(name: str, pretrained: bool, size: tuple[int, int] | None) -> nn.Mo
 
 
 def probe(body: nn.Module, frame: Frame) -> list[torch.Size]:
-    """The shape of each map that `body` gives."""
+    """The shape of each feature map that `body` gives for an input of the frame's size: channels × height × width."""
     try:
         with torch.no_grad():
             return [each.shape[1:] for each in body.eval()(torch.zeros(1, 3, frame.height, frame.width))]

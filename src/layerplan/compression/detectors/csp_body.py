@@ -20,7 +20,7 @@ NECK_WIDTH = 256
 NECK_DEPTH = 3
 """The blocks in each stage of the full-sized neck."""
 LEVELS = 3
-"""The number of feature maps that the detector predicts from."""
+"""The number of feature maps that the detector predicts from. Each is a level, at half the resolution of the last."""
 
 conv = functools.partial(Conv2dNormActivation, activation_layer=functools.partial(nn.LeakyReLU, 0.1))
 
@@ -42,8 +42,8 @@ class Residual(nn.Module):
 class CrossStage(nn.Module):
     """A cross-stage partial (CSP) block: half of the channels go through residual blocks, and half go round them.
 
-    Each half has its own convolution. The timm library's version splits one convolution's output at a fixed width,
-    which cannot be pruned.
+    It takes `before` channels and gives `after`. Each half has its own convolution, since the timm library's version
+    splits one convolution's output at a fixed width, which cannot be pruned.
     """
 
     def __init__(self, before: int, after: int, depth: int) -> None:

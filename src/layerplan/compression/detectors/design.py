@@ -44,14 +44,14 @@ class Design(Data):
 
 def fitted(settings: TrainingSettings, dataset: Dataset) -> Design:
     """The design that the settings ask for, with its input, first stride and anchors fitted to the training images."""
-    frame = Frame(settings.size, settings.size, False)
+    frame = Frame(settings.size, settings.size, letterbox=False)
     if settings.model == "csp-pan":
         aspect = float(np.median([sample.size[0] / sample.size[1] for sample in dataset.train]))
         frame = Frame.least_padding(settings.size, aspect, COARSEST_STRIDE)
     boxes = np.concatenate([frame.inward(each.boxes[~each.ignored], each.size) for each in dataset.train])
     labels = np.concatenate([each.labels[~each.ignored] for each in dataset.train])
     shapes = (boxes[:, 2:] - boxes[:, :2]).astype(np.float64).clip(1)
-    # Each class counts alike in mAP, so the class with the smallest objects decides.
+    # A box's side is the root of its area. Each class counts alike in mAP, so the least median side of a class decides.
     smallest = min(float(np.median(np.sqrt(shapes[labels == each].prod(1)))) for each in np.unique(labels))
     finer = settings.model == "csp-pan" or smallest < PUBLISHED_STRIDE
     return Design(
@@ -77,8 +77,9 @@ def fit_anchors(shapes: Shapes, count: int) -> Shapes:
     wanted = np.geomspace(np.quantile(areas, 0.01), np.quantile(areas, 0.99), count)
     anchors: Shapes = shapes[np.abs(areas[:, None] - wanted).argmin(0)]
     for _ in range(K_MEANS_ROUNDS):
-        shared = np.minimum(shapes[:, None], anchors).prod(2)
-        nearest = (shared / (areas[:, None] + anchors.prod(1) - shared)).argmax(1)
+        intersection = np.minimum(shapes[:, None], anchors).prod(2)  # shapes × anchors, as if all had one centre
+        iou = intersection / (areas[:, None] + anchors.prod(1) - intersection)
+        nearest = iou.argmax(1)
         for index in np.unique(nearest):
             anchors[index] = np.median(shapes[nearest == index], axis=0)
     return anchors[np.argsort(anchors.prod(1))]

@@ -39,7 +39,8 @@ class DetectorMetadata(Data):
     def found(self, corners: Floats, scores: Floats, size: Size, min_score: float) -> Predictions:
         """Turn one image's raw outputs into boxes in its own pixels.
 
-        A box that lies wholly in the padding is dropped.
+        `corners` is 4 × anchors, `scores` is classes × anchors, and `size` is the image's width and height. A box that
+        lies wholly in the padding is dropped.
         """
         boxes, scores, labels = suppressed(corners, scores, min_score, self.weighted_nms)
         boxes = self.frame.outward(boxes, size)
@@ -84,6 +85,7 @@ class OnnxDetector:
 
     def find(self, pixels: Pixels, size: Size, min_score: float) -> Predictions:
         """Detect objects in pixels that are already fitted to the input. `size` is that of the original image."""
+        # The pixels are height × width × RGB bytes, and the model takes 1 × RGB × height × width, from 0 to 1.
         corners, scores = self._session(np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32) / 255)
         return self.metadata.found(corners[0], scores[0], size, min_score)
 

@@ -1,6 +1,7 @@
 """The parts that both detectors share: a body gives feature maps, and each anchor on them gets a box and class scores.
 
-Anchors run along the last axis of every tensor, which spares the exported file any transposing.
+Anchors run along the last axis of the predictions, which spares the exported file any transposing. They are ordered by
+feature map, then by size, then by row, then by column. A feature map's shape is channels × height × width.
 """
 
 import copy
@@ -24,7 +25,11 @@ Anchors = Sequence[Sequence[tuple[float, float]]]
 
 
 class Predictors(nn.ModuleList):
-    """The prediction heads: a convolution for each feature map, which gives `len(bias)` numbers for each anchor."""
+    """The prediction heads: a convolution for each feature map, which gives `len(bias)` numbers for each anchor.
+
+    `bias` holds each number's initial bias. A convolution's output channel is `number * len(sizes) + size`, so that a
+    plain reshape puts the anchors in order.
+    """
 
     def __init__(self, maps: Sequence[torch.Size], anchors: Anchors, bias: Sequence[float], kernel: int) -> None:
         super().__init__()
@@ -45,7 +50,9 @@ class Detector(nn.Module):
     """The base class of anchor-based detectors. It holds the anchors, and decodes offsets from them into boxes."""
 
     centres: Tensor
+    """The anchors' x and y in the input's pixels, as 2 × anchors."""
     sizes: Tensor
+    """The anchors' widths and heights in the input's pixels, as 2 × anchors."""
     mosaic = 0.0
     """The fraction of training images that are put together from four."""
     weighted_nms = False
@@ -55,7 +62,7 @@ class Detector(nn.Module):
         super().__init__()
         self.design = design
         self.body = body
-        rows = [
+        rows = [  # x, y, width and height, for each anchor
             ((x + 0.5) * design.frame.width / columns, (y + 0.5) * design.frame.height / lines, *size)
             for (_, lines, columns), sizes in zip(maps, anchors, strict=True)
             for size in sizes
@@ -70,7 +77,10 @@ class Detector(nn.Module):
         return torch.cat([self.centres - self.sizes / 2, self.centres + self.sizes / 2]).T
 
     def decode(self, offsets: Tensor) -> Tensor:
-        """Turn predicted offsets from the anchors into box corners, in the input's pixels."""
+        """Turn offsets from the anchors into box corners in the input's pixels. Both are images × 4 × anchors.
+
+        The 4 offsets are of x, y, width and height, and the 4 results are x1, y1, x2, y2.
+        """
         centres = offsets[:, :2] * (CENTRE_STEP * self.sizes) + self.centres
         halves = (offsets[:, 2:] * SIZE_STEP).clamp(max=LARGEST_GROWTH).exp() * (self.sizes / 2)
         return torch.cat([centres - halves, centres + halves], 1)
@@ -80,14 +90,14 @@ class Detector(nn.Module):
         raise NotImplementedError
 
     def deployed(self) -> "Detector":
-        """A copy with its branches re-parameterised into single convolutions."""
+        """A copy for inference, re-parameterised: a block's parallel branches are merged into one convolution."""
         return reparameterize_model(copy.deepcopy(self).eval(), inplace=True)  # type: ignore[return-value]
 
 
 def restore_norms(detector: Detector, images: Tensor) -> None:
-    """Put a batch norm after each re-parameterised convolution, set so that it changes nothing.
+    """Put a batch norm after each re-parameterised convolution, with statistics from `images` and no effect at first.
 
-    A deep plain network hardly trains without them, and exporting folds them away again.
+    A deep plain network hardly trains without batch norms, and exporting folds them away again.
     """
 
     def add_norm(layer: nn.Module, _: object, output: Tensor) -> None:
@@ -95,6 +105,7 @@ def restore_norms(detector: Detector, images: Tensor) -> None:
         variance, mean = torch.var_mean(output, (0, 2, 3))
         norm.running_mean = mean
         norm.running_var = variance
+        # The scale and the shift undo the normalisation.
         norm.weight.data = (variance + norm.eps).sqrt()
         norm.bias.data = mean.clone()
 

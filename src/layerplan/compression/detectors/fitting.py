@@ -22,6 +22,8 @@ LARGEST_GRADIENT = 10.0
 """The norm that gradients are clipped to. A smaller value is more stable, and learns more slowly at first."""
 SCORING_BATCH = 16
 """The number of images scored at once. A larger value needs more memory."""
+_MOST_DEPTHWISE_LAYERS = 4
+"""On a CPU, a model with more depthwise convolutions than this is not trained in bfloat16."""
 
 
 def build(design: Design, pretrained: bool = False, two_stream: bool = False) -> Detector:
@@ -45,9 +47,10 @@ def _gains_from_bfloat16(model: nn.Module, device: torch.device) -> bool:
     """Whether mixed precision would train this model faster on this device."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    # On a CPU, depthwise convolutions lose more than the others gain.
+    # On a CPU, bfloat16 slows depthwise convolutions down by more than it speeds up the other layers.
     depthwise = sum(isinstance(layer, nn.Conv2d) and layer.groups > 1 for layer in model.modules())
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16")) and depthwise <= 4
+    has_bfloat16 = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return has_bfloat16 and depthwise <= _MOST_DEPTHWISE_LAYERS
 
 
 def optimiser_for(detector: Detector, hyperparameters: Hyperparameters) -> torch.optim.Optimizer:

@@ -1,4 +1,7 @@
-"""Pruning the built-in detectors: the general search, given their training loop, mAP and export."""
+"""Pruning the built-in detectors, by handing their training loop, mAP and export to the general pruning search.
+
+The result is a ladder: a list of variants of one model that trade accuracy for speed.
+"""
 
 import hashlib
 import math
@@ -81,6 +84,7 @@ def prune_detector(
     training, validation, test = (ImageCache(each, state.design.frame, clock, on_progress) for each in splits)
     if "epochs" not in settings.model_fields_set:
         trained_epochs = state.steps / math.ceil(len(state.trained_on) / hyperparameters.batch)
+        # Under a time limit the clock ends each fine-tuning, so the epochs are only a generous cap.
         epochs = state.settings["epochs"] if settings.minutes else max(1, EPOCHS_SHARE * trained_epochs)
         settings = settings.model_copy(update={"epochs": epochs})
 
@@ -89,6 +93,7 @@ def prune_detector(
         batches = fitting.batches_for(detector, training, hyperparameters, torch.initial_seed())
         fitting.fit(detector, fitting.optimiser_for(detector, hyperparameters), batches, hyperparameters.rate, tuning)
 
+    # The unpruned model: each block's parallel branches merged into one convolution, with batch norms for fine-tuning.
     reference = trained.deployed().to(torch_device)
     restore_norms(reference, fitting.inputs_of(training, 0, fitting.SCORING_BATCH, torch_device))
     target = PruningTarget(

@@ -20,7 +20,7 @@ MATCHING_IOU = 0.5
 LEAST_SCORE = 0.01
 """Boxes down to this score count towards mAP."""
 WORKING_SCORE = 0.25
-"""Precision and recall are of the boxes that `detect` shows by default."""
+"""The least score of the boxes that count towards precision and recall. `detect` shows the same boxes by default."""
 
 
 class Quality(Data):
@@ -32,7 +32,11 @@ class Quality(Data):
 
 
 def quality_of(found: Sequence[Predictions], samples: Sequence[Sample]) -> Quality:
-    """Score the boxes found in each sample. Crowds go by COCO's rule, and difficult objects by Pascal VOC's."""
+    """Score the boxes found in each sample.
+
+    A detector need not find a crowd or an object that is marked difficult. pycocotools applies COCO's rule to crowds.
+    For difficult objects, Pascal VOC's rule is applied first: they are left out, as are the boxes that match them.
+    """
     truths = []
     detections = []
     for image, (each, sample) in enumerate(zip(found, samples, strict=True)):
@@ -50,7 +54,9 @@ def quality_of(found: Sequence[Predictions], samples: Sequence[Sample]) -> Quali
         evaluation.params.areaRngLbl = ["all"]
         evaluation.evaluate()
         evaluation.accumulate()
+    # For each class: the correct detections, all detections that count, and the objects to find.
     hits, shown, objects = np.zeros((3, len(classes)))
+    # There is a record for each class and image. `dt` means detected, `gt` true, and [0] is our one IoU threshold.
     for matches in filter(None, evaluation.evalImgs):
         index = classes.index(matches["category_id"])
         counted = (np.array(matches["dtScores"]) >= WORKING_SCORE) & ~matches["dtIgnore"][0].astype(bool)
@@ -69,7 +75,7 @@ def _on_difficult_objects(found: Predictions, sample: Sample, difficult: NDArray
     count = len(found.boxes)
     if not difficult.any():
         return np.zeros(count, bool)
-    ious = overlaps(np.concatenate([found.boxes, sample.boxes]).T)[:count, count:]
+    ious = overlaps(np.concatenate([found.boxes, sample.boxes]).T)[:count, count:]  # detected boxes × true boxes
     ious *= (found.labels[:, None] == sample.labels) & ~sample.crowd
     excused: NDArray[np.bool_] = difficult[ious.argmax(1)] & (ious.max(1) >= MATCHING_IOU)
     return excused

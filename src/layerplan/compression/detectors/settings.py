@@ -71,8 +71,8 @@ class TrainingSettings(Hyperparameters):
 
     @model_validator(mode="after")
     def _fits_the_model(self) -> Self:
-        foreign = {"first_stride"} if self.model == "csp-pan" else {"width", "depth"}
-        misplaced = foreign & self.model_fields_set
+        of_other_model = {"first_stride"} if self.model == "csp-pan" else {"width", "depth"}
+        misplaced = of_other_model & self.model_fields_set
         if misplaced:
             name = min(misplaced)
             raise ValueError(f"--{name.replace('_', '-')} does not apply to {self.model}; leave it out")

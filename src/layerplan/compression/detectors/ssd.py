@@ -19,7 +19,10 @@ BACKBONE = "mobileone_s0"
 EXTRA_WIDTHS = (512, 256, 256, 128)
 """The channels of the layers after the backbone, each of which halves the resolution."""
 PUBLISHED_SCALES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95, 1.0)
-"""The anchors' sides as fractions of the image. The last six maps have 0.2 to 0.95, and 1.0 only bounds the last."""
+"""The anchors' sides as fractions of the image, for each feature map from the finest.
+
+The coarsest six maps have 0.2 to 0.95. The final 1.0 has no map, and serves as the next larger side for the coarsest.
+"""
 ASPECTS = (1, 2, 1 / 2, 3, 1 / 3)
 """The ratios of width to height of the anchors on each feature map."""
 MATCHING_IOU = 0.5
@@ -49,11 +52,14 @@ class SsdBody(nn.Module):
 
 
 def default_boxes(design: Design, maps: int) -> Anchors:
-    """The anchors of each of so many maps: the published sizes, brought down where the objects are smaller."""
-    scales = (PUBLISHED_SCALES[0],) * maps + PUBLISHED_SCALES
-    sides = [
-        min(scale * design.frame.width, design.smallest * 2**level) for level, scale in enumerate(scales[-maps - 1 :])
-    ]
+    """The anchors' widths and heights for each of `maps` feature maps, finest first.
+
+    A map's side is the published one, but at most the side of the dataset's small objects, doubled for each coarser
+    map. It gets an anchor for each aspect ratio, and a square one between its own side and the next larger.
+    """
+    padded = (PUBLISHED_SCALES[0],) * maps + PUBLISHED_SCALES  # any further fine maps repeat the smallest scale
+    scales = padded[-(maps + 1) :]
+    sides = [min(scale * design.frame.width, design.smallest * 2**level) for level, scale in enumerate(scales)]
     return [
         [(side * aspect**0.5, side / aspect**0.5) for aspect in ASPECTS] + [(math.sqrt(side * larger),) * 2]
         for side, larger in itertools.pairwise(sides)
@@ -68,7 +74,8 @@ class Ssd(Detector):
         maps = probe(body, design.frame)
         anchors = default_boxes(design, len(maps))
         super().__init__(design, body, maps, anchors)
-        # Four offsets, the background, and the classes. At first every anchor is probably background.
+        # The predictions are images × numbers × anchors. An anchor's numbers are four box offsets, a logit for the
+        # background, and one for each class. The list gives their biases, so that every anchor starts as background.
         self.predictors = Predictors(maps, anchors, [0.0] * 4 + [4.0] + [0.0] * len(design.classes), kernel=3)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
@@ -80,15 +87,16 @@ class Ssd(Detector):
         """Smooth L1 on the matched anchors' offsets, plus cross-entropy with hard negatives, per matched anchor."""
         raw = self.predictors(self.body(batch.images))
         anchors = self.anchor_boxes()
-        labels = torch.zeros_like(raw[:, 0], dtype=torch.long)
-        wanted = torch.zeros(*labels.shape, 4, device=raw.device)
+        labels = torch.zeros_like(raw[:, 0], dtype=torch.long)  # images × anchors: 0 for background, or the class + 1
+        wanted = torch.zeros(*labels.shape, 4, device=raw.device)  # the offsets that each anchor should predict
         coder = BoxCoder((1 / CENTRE_STEP,) * 2 + (1 / SIZE_STEP,) * 2)
         for index, truth in enumerate(batch.truths):
             if len(truth.boxes):
-                owner = SSDMatcher(MATCHING_IOU)(box_iou(truth.boxes, anchors))
+                owner = SSDMatcher(MATCHING_IOU)(box_iou(truth.boxes, anchors))  # each anchor's object, or negative
                 matched = (owner >= 0).nonzero()[:, 0]
                 labels[index, matched] = truth.labels[owner[matched]] + 1
                 wanted[index, matched] = coder.encode_single(truth.boxes[owner[matched]], anchors[matched])
         positive = labels > 0
         box_loss = functional.smooth_l1_loss(raw[:, :4].mT[positive], wanted[positive], reduction="sum")
-        return (box_loss + mined_cross_entropy(raw[:, 4:], labels)) / positive.sum().clamp(min=len(labels))
+        matched_count = positive.sum().clamp(min=len(labels))  # at least one for each image
+        return (box_loss + mined_cross_entropy(raw[:, 4:], labels)) / matched_count

@@ -34,31 +34,32 @@ def suppressed(corners: Boxes, scores: NDArray[np.float32], min_score: float, we
 
     With `weighted`, a kept box becomes the mean of itself and those that it suppresses, weighted by score × IoU.
     """
+    # A candidate is a class and an anchor that score enough. Candidates are numbered from the highest score down.
     labels, anchors = np.nonzero(scores >= min_score)
     order = np.argsort(-scores[labels, anchors], kind="stable")[:MOST_CANDIDATES]
     labels = labels[order]
     anchors = anchors[order]
     confidence = scores[labels, anchors]
-    corners = corners[:, anchors]
-    kept = list[int]()
+    candidates = corners[:, anchors]
+    kept = list[int]()  # the numbers of the surviving candidates, class by class
     boxes = []
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
-        overlap = overlaps(corners[:, members])
+        overlap = overlaps(candidates[:, members])
         suppresses = overlap > OVERLAP
-        remaining = overlap.diagonal() > 0
+        remaining = overlap.diagonal() > 0  # at first, every box that has an area
         for best, member in enumerate(members):
             if remaining[best]:
                 if weighted:
                     weights = (suppresses[best] & remaining) * overlap[best] * (confidence[members] + 1e-12)
-                    boxes.append(corners[:, members] @ weights / weights.sum())
+                    boxes.append(candidates[:, members] @ weights / weights.sum())
                 else:
-                    boxes.append(corners[:, member])
+                    boxes.append(candidates[:, member])
                 kept.append(int(member))
                 remaining &= ~suppresses[best]
-    order = np.argsort(kept)[:MOST_BOXES]
-    chosen = np.array(kept, np.intp)[order]
-    return Predictions(np.array(boxes, np.float32).reshape(-1, 4)[order], confidence[chosen], labels[chosen])
+    best_first = np.argsort(kept)[:MOST_BOXES]
+    chosen = np.array(kept, np.intp)[best_first]
+    return Predictions(np.array(boxes, np.float32).reshape(-1, 4)[best_first], confidence[chosen], labels[chosen])
 
 
 def overlaps(corners: Boxes) -> NDArray[np.float32]:

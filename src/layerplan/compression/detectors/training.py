@@ -79,6 +79,7 @@ def train(
     """
     clock = clock or Clock()
     folder = Path(folder)
+    # AdamW has other defaults, `QUICK`, and is itself the default under a time limit.
     quick = options.get("optimizer", "adamw" if options.get("minutes") else "sgd") == "adamw"
     settings = validated_options(TrainingSettings, (QUICK if quick else {}) | options)
     clock.allow(settings.minutes)
@@ -112,7 +113,7 @@ def train(
     detector = fitting.build(state.design, settings.downloads and not tensors, settings.two_stream).to(torch_device)
     run = TrainingRun(folder, detector, settings, state, clock, on_progress)
     run.restore(tensors)
-    checkpoints.sweep(folder)
+    checkpoints.sweep(folder)  # removes half-written files
     if state.done < 1:
         for stale in (MODEL, SUMMARY):
             (folder / stale).unlink(missing_ok=True)
@@ -138,7 +139,7 @@ def train(
 
 
 def _resumed(folder: Path, former: TrainingState, asked: TrainingState) -> TrainingState:
-    """The stored state to go on from. Its settings must match those asked, but for an unfinished run's time limit."""
+    """The stored state to resume from. Its settings must match those asked, except an unfinished run's time limit."""
     may_differ = {"minutes": None} if former.done < 1 else {}
     checkpoints.require_same(
         folder, *(each.settings | may_differ | {"dataset": each.dataset} for each in (former, asked))
@@ -147,7 +148,10 @@ def _resumed(folder: Path, former: TrainingState, asked: TrainingState) -> Train
 
 
 def _finishing_seconds(detector: Detector, validation: ImageCache, tests: int, clock: Clock) -> float:
-    """Estimate the seconds that saving, exporting and measuring will take, from a rehearsal on a few images."""
+    """Estimate the seconds that saving, exporting and measuring will take, from a rehearsal on a few images.
+
+    `tests` is the number of test images.
+    """
     if clock.seconds == math.inf:
         return 0.0
     start = clock.now()

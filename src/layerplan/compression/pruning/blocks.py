@@ -1,4 +1,8 @@
-"""Depth pruning: finding the blocks that a network can do without, and removing them."""
+"""Depth pruning: finding the blocks (sub-modules) that a network can do without, and removing them.
+
+The structure is read from autograd's graph of one forward pass. In a `ModuleCall`, `given` and `result` are a module's
+input and output, and `source` and `node` are the autograd nodes that made the input and the output.
+"""
 
 from collections import OrderedDict
 from collections.abc import Collection, Iterator
@@ -32,8 +36,9 @@ def removable_blocks(model: nn.Module, example: Example, protect: Collection[str
             parts = list(block.modules())
             call = called_once.get(block)
             layers = sum(isinstance(part, WEIGHTED) for part in parts)
+            # It has weights, and holds no layer that must stay and no inner residual block. parts[0] is the block.
             eligible = layers and fixed.isdisjoint(parts) and residual.keys().isdisjoint(parts[1:])
-            shortcut = residual.get(block)
+            shortcut = residual.get(block)  # a child's name, "" for the identity, or None if it is not residual
             if call and eligible and shortcut:
                 relu = call.node.name().startswith("Relu")
                 kept = called_once[block.get_submodule(shortcut)].result
@@ -90,9 +95,9 @@ def _shortcut(block: nn.Module, called_once: dict[nn.Module, ModuleCall]) -> str
 
 
 def _addends(call: ModuleCall) -> list[Any]:
-    """The terms of the sum that ends the call, looking through an activation after it."""
+    """The autograd nodes of the two terms of the sum that ends the call, or [] if it ends in no sum."""
     node = call.node
-    for _ in range(2):
+    for _ in range(2):  # the sum is the last operation, or the one before a final activation
         if node is call.source:
             break
         earlier = [each for each, _ in node.next_functions if each is not None]

@@ -1,4 +1,8 @@
-"""Structured channel pruning with a global ranking. Torch-Pruning's dependency graph finds and cuts coupled layers."""
+"""Structured channel pruning with a global ranking. Torch-Pruning's dependency graph finds and cuts coupled layers.
+
+A `group` is Torch-Pruning's list of all the layers that must change when one layer loses output channels, such as its
+batch norm and the layers that read it. A layer's width is its number of output channels.
+"""
 
 import copy
 import math
@@ -16,13 +20,13 @@ from layerplan.compression.pruning.tracing import WEIGHTED, differentiable, outp
 from layerplan.core.errors import InputError, unknown
 
 LEAST_WIDTH = 8
-"""The narrowest that a layer may become by default. It may be half a vector, but the next layer still gains."""
+"""The narrowest that a layer may become by default. This may be half a CPU vector, but the next layer still gains."""
 Importance = Callable[[Any], Tensor | None]
 """A function that scores a Torch-Pruning group's channels, as any of that library's importances does."""
 
 
 class ChannelChunk(NamedTuple):
-    """Channels of one layer that are removed together, so that the width left is a whole multiple."""
+    """Channels of one layer that are removed together, so that the layer goes from one allowed width to the next."""
 
     importance: float
     """The mean importance of these channels. The least important chunks are removed first."""
@@ -33,7 +37,7 @@ class ChannelChunk(NamedTuple):
 def vector_width() -> int:
     """The number of floats in this CPU's vectors.
 
-    ONNX Runtime pads channels to whole vectors, so widths between cost the larger.
+    ONNX Runtime pads channels to whole vectors, so with vectors of 16, a width of 20 costs as much as 32.
     """
     return 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
 
@@ -64,7 +68,7 @@ def prune_channels(
     chunks, total = _ranked(model, example, _criterion(importance or DEFAULT_CRITERION), multiple, protect)
     with torch.no_grad():
         shapes = [output.shape for output in outputs_of(model, example)]
-    checked: set[str] = set()
+    checked: set[str] = set()  # the layers that are known to survive their own part of a cut
     while True:
         cut = _chosen(
             chunks, math.inf if ratio is None else ratio * total, math.inf if threshold is None else threshold
@@ -76,7 +80,8 @@ def prune_channels(
         unchecked = {name: Cut(channels={name: gone}) for name, gone in cut.channels.items() if name not in checked}
         broken = {name for name, alone in unchecked.items() if _tried(model, example, alone, shapes) is None}
         checked |= unchecked.keys() - broken
-        chunks = [chunk for chunk in chunks if chunk.layer not in (broken or list(cut.channels)[-1:])]
+        spared = broken or list(cut.channels)[-1:]  # if only a combination fails, spare the cut's last layer
+        chunks = [chunk for chunk in chunks if chunk.layer not in spared]
 
 
 def apply_cut(model: nn.Module, example: Example, cut: Cut) -> None:
@@ -140,7 +145,7 @@ def _ranked(
     names = {layer: name for name, layer in model.named_modules()}
     chunks = list[ChannelChunk]()
     total = 0
-    taken = set(fixed)
+    taken = set(fixed)  # the layers that may not be cut, or that an earlier layer's group already narrows
     # In the order of the forward pass, so that a layer before a concatenation leads its own group.
     for layer in trace.calls:
         if not isinstance(layer, WEIGHTED) or layer in taken or layer not in graph.module2node:
@@ -167,9 +172,9 @@ def _rearranged(group: Any) -> bool:
 
 
 def _parts(group: Any) -> int:
-    """The number of equal parts in a group's channels.
+    """The number of equal parts that grouped convolutions and group norms divide a group's channels into, or 1.
 
-    A grouped convolution or norm must lose the same places from each.
+    Every part must lose the same positions: with 2 parts of 8 channels, channel 3 goes together with channel 11.
     """
     layers = [item.dep.target.module for item in group]
     grouped = [each.groups for each in layers if isinstance(each, nn.modules.conv._ConvNd) and not _is_depthwise(each)]
@@ -181,17 +186,22 @@ def _is_depthwise(layer: nn.modules.conv._ConvNd) -> bool:
 
 
 def _chunks(layer: str, scores: Tensor, parts: int, multiple: int | None) -> Iterator[ChannelChunk]:
-    """Divide a layer's channels into chunks, least important first, so that each removal leaves an allowed width."""
+    """Divide a layer's channels into chunks, least important first, so that each removal leaves an allowed width.
+
+    `scores` has each channel's importance. The channels form `parts` equal parts, and a place is a position within a
+    part, so that a channel's index is `part * places + place`. A chunk takes the same places from every part.
+    """
     if len(scores) % parts:
         return
     step = math.lcm(parts, multiple or vector_width())
-    widths = list(range(step, len(scores), step))
+    widths = list(range(step, len(scores), step))  # the allowed widths below the present one
     if multiple is None and min(step, len(scores)) > LEAST_WIDTH and LEAST_WIDTH % parts == 0:
         widths.insert(0, LEAST_WIDTH)
     places = len(scores) // parts
     start = 0
     ranked, order = scores.view(parts, places).mean(0).sort(stable=True)
-    # Two to a group at least, or a grouped convolution would pass for a depthwise one.
+    # To leave `width` channels, the places `order[:end]` must go. Each part keeps at least two channels, or a grouped
+    # convolution would pass for a depthwise one.
     for end in (places - width // parts for width in reversed(widths) if width >= 2 * parts):
         channels = [part * places + place for part in range(parts) for place in order[start:end].tolist()]
         yield ChannelChunk(float(ranked[start:end].mean()), layer, channels)

@@ -11,7 +11,7 @@ from layerplan.compression.pruning.records import PruningLimits, SearchStep
 
 @dataclass(frozen=True)
 class PruningConstraints:
-    """The user's limits as absolute values. Those stated relative to the unpruned model, `reference`, are resolved."""
+    """The user's limits as absolute values. A drop or a speed-up is relative to `reference`, the unpruned model."""
 
     limits: PruningLimits
     reference: SearchStep
@@ -47,6 +47,7 @@ class PruningConstraints:
 
     def shortfall(self, step: SearchStep) -> float:
         """How far a model is under the accuracy floor, as a multiple of the drop that is allowed."""
+        # At least 1% of the floor, and never zero, so that there is a scale even where no drop is allowed.
         allowed = max(self.reference.accuracy - self.floor, abs(self.floor) / 100) or 1
         return (self.floor - step.accuracy) / allowed
 
@@ -59,5 +60,5 @@ class PruningConstraints:
         return {message: self.shortfall(step)} | misses
 
     def best(self, steps: Sequence[SearchStep]) -> SearchStep:
-        """The incumbent: the fastest model within the limits, or else the one whose violations sum to the least."""
+        """The fastest model within the limits, or else the one whose violations sum to the least."""
         return min(steps, key=lambda step: (sum(self.misses(step).values()), step.latency_ms))

@@ -1,6 +1,7 @@
 """The operations that every pruning search shares: copy a model, cut it, fine-tune it, time it and record it.
 
-A step is one model that the pruning search made and measured.
+A step is one model that the pruning search made and measured. The journal is the file that lists the steps, from which
+a search resumes. The search ends by publishing a ladder: the steps that best trade accuracy for speed.
 """
 
 import copy
@@ -99,10 +100,11 @@ class SearchContext:
         self.inputs = [each.detach().cpu().contiguous().numpy() for each in as_inputs(target.example)]
         with torch.no_grad():
             expected = outputs_of(target.model, target.example)
-        self.shapes = [output.shape for output in expected]
+        self.shapes = [output.shape for output in expected]  # which every pruned model's outputs must still have
         if not self.steps:
             exported = _checked_export(target, self.inputs, expected)
             self._reference = OnnxSession(exported)
+            # It is timed for longer than other models, since every later latency is scaled by this one.
             [latency] = latencies([self._reference], self.inputs, 4 * TIMING_SECONDS)
             self._record(target.model, exported, "reference", None, [], self.accuracy_of(target.model), latency)
         self._reference = OnnxSession(self.store.onnx("reference"))
@@ -133,7 +135,7 @@ class SearchContext:
         self.on_progress(doing, self.clock.spent / self.clock.seconds if self.settings.minutes else None)
 
     def once(self, part: str, work: Callable[["SearchContext"], object]) -> None:
-        """Do a part of the search, unless an earlier run finished it."""
+        """Call `work` and note in the journal that the `part` of this name is finished, unless it already is."""
         if part not in self.journal.finished:
             work(self)
             self.journal.finished.append(part)
@@ -199,7 +201,7 @@ class SearchContext:
         return accuracy
 
     def keep(self, candidate: PruningCandidate, stage: Stage, tunings: int = 1) -> SearchStep:
-        """Score the candidate and record it as the next step."""
+        """Score the candidate and record it as the next step. `tunings` is 1, plus 1 for each long fine-tuning."""
         began = self.clock.spent
         exported = self.target.export(candidate.model)
         accuracy = self.accuracy_of(candidate.model)
@@ -260,7 +262,9 @@ def _checked_export(target: PruningTarget, inputs: list[np.ndarray], expected: l
     except Exception as error:  # the exporter and the runtime raise many kinds
         raise InputError(f"the model cannot be exported to ONNX and run there: {quoted(str(error))}") from error
     for own, wanted in zip(outputs, (each.cpu().numpy() for each in expected), strict=True):
-        if own.shape != wanted.shape or not np.allclose(own, wanted, 0, EXPORT_TOLERANCE * np.abs(wanted).max() + 1e-4):
+        if own.shape != wanted.shape or not np.allclose(
+            own, wanted, rtol=0, atol=EXPORT_TOLERANCE * np.abs(wanted).max() + 1e-4
+        ):
             raise InputError(
                 "the model gives other outputs in ONNX Runtime than in PyTorch; is it random in eval mode?"
             )

@@ -1,4 +1,8 @@
-"""The criteria that rank channels: the magnitude of their weights, or their entropy and independence."""
+"""The criteria that rank channels: the magnitude of their weights, or their entropy and independence.
+
+A filter is the weights that make one output channel, and it has one kernel for each input channel. A `group` is
+Torch-Pruning's list of the layers that must change when a layer loses output channels. That layer is `group[0]`.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -18,7 +22,8 @@ def _information(kernels: Tensor) -> Tensor:
     """Each kernel's summed distance to the others of its filter. `kernels` is filters × kernels × weights."""
     count = kernels.shape[1]
     if kernels.shape[2] == 1:
-        # Sorted numbers need no pairs: each is above those before it and below the rest. Entropy ignores the order.
+        # A 1×1 kernel is one number. Once sorted, a value's summed distance follows from its rank and the running sum,
+        # with no need for all pairs. The results come out in sorted order, which entropy ignores.
         values = kernels[:, :, 0].sort(1).values
         rank = torch.arange(1, count + 1, device=values.device)
         return values * (2 * rank - count) + values.sum(1, keepdim=True) - 2 * values.cumsum(1)
@@ -53,7 +58,7 @@ class MagnitudeImportance(torch_pruning.importance.GroupMagnitudeImportance):  #
             # convolution or a layer norm of several axes. The layer's own filters then decide.
             squares = _filters_of(group[0].dep.target.module).flatten(1).square().sum(1)
             scores = squares / squares.mean()
-        return scores.nan_to_num(0)  # all weights are zero
+        return scores.nan_to_num(0)  # a layer whose weights are all zero gives 0 / 0
 
 
 @dataclass
@@ -79,6 +84,7 @@ class EntropyImportance(torch_pruning.importance.Importance):  # type: ignore[mi
             return apart
         varied = self._scaled(entropy(filters))
         if not self.high_entropy_stays:
+            # Mirror the values, so that their mean stays 1, or their range stays 0 to 1.
             varied = (2 if self.scaling == "mean" else 1) - varied
         return self.weight * varied + (1 - self.weight) * apart
 
@@ -91,6 +97,7 @@ class EntropyImportance(torch_pruning.importance.Importance):  # type: ignore[mi
 
     @torch.no_grad()
     def __call__(self, group: Any) -> Tensor | None:
+        # For each channel of the group's first layer: the sum of its scores, and the number of layers that gave one.
         total, layers = torch.zeros(2, len(group[0].idxs))
         for item in group:
             layer = item.dep.target.module
@@ -98,7 +105,7 @@ class EntropyImportance(torch_pruning.importance.Importance):  # type: ignore[mi
                 item.dep.handler
             ):
                 scores = self.of_filters(_filters_of(layer)).cpu()[item.idxs]
-                roots = torch.tensor(item.root_idxs)
+                roots = torch.tensor(item.root_idxs)  # the first layer's channel for each of this layer's `item.idxs`
                 total.index_add_(0, roots, scores)
                 layers.index_add_(0, roots, torch.ones_like(scores))
         return total / layers.clamp(min=1) if layers.any() else None
@@ -112,4 +119,5 @@ def _filters_of(layer: nn.modules.conv._ConvNd | nn.Linear) -> Tensor:
     weight = layer.weight.float()
     if isinstance(layer, nn.Linear) or not layer.transposed:
         return weight
+    # A transposed convolution's weights are inputs × (outputs / groups) × kernel, so swap those two within each group.
     return weight.unflatten(0, (layer.groups, -1)).transpose(1, 2).flatten(0, 1)  # type: ignore[no-any-return, no-untyped-call]

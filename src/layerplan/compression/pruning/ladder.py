@@ -41,7 +41,8 @@ def publish(context: SearchContext, test_scorer: TestScorer | None, task: str) -
     context.report_progress("measuring the ONNX files")
     chosen = context.constraints.best(context.steps)
     store = context.store
-    # Where one network was fine-tuned several times, keep the version with the best validation accuracy.
+    # Steps with equal edits are one network, fine-tuned several times. The dict keeps the last of each in this order:
+    # the chosen step, or else the one with the best validation accuracy.
     by_accuracy = sorted(context.steps, key=lambda step: (step is chosen, step.accuracy))
     steps = sorted({str(step.edits): step for step in by_accuracy}.values(), key=lambda step: step.number)
     times = latencies([OnnxSession(store.onnx(step.name)) for step in steps], context.inputs, timing_seconds(context))
@@ -81,6 +82,7 @@ def pareto_front(variants: Sequence[LadderVariant], steps: Sequence[SearchStep])
     A variant is kept if it is faster than every model that it was pruned from, and has a higher quality than every
     faster variant that is kept.
     """
+    # By edits and not by step, since an ancestor may be in `variants` only as another fine-tuning of the same network.
     latency = {str(variant.step.edits): variant.latency_ms for variant in variants}
 
     def beats_its_ancestors(variant: LadderVariant) -> bool:

@@ -1,7 +1,9 @@
 """The two moves of the speed-first search: remove blocks, or cut channels, until the latency reaches a goal.
 
 A block is a part of the network that depth pruning can remove whole. A step is one model that the search made and
-measured, and the accuracy floor is the least accuracy that the user accepts.
+measured, and the accuracy floor is the least accuracy that the user accepts. `settings.step` is something else: the
+fraction of its parent's latency that a move aims at. A trial removes one block and fine-tunes briefly, to see how much
+accuracy the removal costs.
 """
 
 from layerplan.compression.pruning.blocks import removable_blocks
@@ -29,7 +31,7 @@ Small cuts land nearer the goal, but each needs an export.
 LARGEST_CUT = 0.3
 """The largest fraction of the channels that one cut removes."""
 WIDTH_EXPONENT = 0.7
-"""The power of latency that a network's width is taken to follow.
+"""A network's number of channels is taken to be proportional to its latency to this power.
 
 It would be 0.5 if latency followed FLOPs. A larger value cuts deeper.
 """
@@ -41,7 +43,7 @@ A larger value chooses blocks better, but leaves time for fewer moves.
 LATER_TRIALS_TIME = 0.5
 """The time in which a later move tries out blocks to remove, as a multiple of one fine-tuning's time."""
 UNCACHED_TRIALS_SHARE = 0.2
-"""The fraction of those two times that a move gets when it works below the accuracy floor."""
+"""The fraction of the time for trials that a move gets without `cache`, which is below the accuracy floor."""
 
 
 def with_fewer_blocks(context: SearchContext, parent: SearchStep, cache: bool) -> PruningCandidate | None:
@@ -55,19 +57,21 @@ def with_fewer_blocks(context: SearchContext, parent: SearchStep, cache: bool) -
     blocks = len(removable_blocks(candidate.model, target.example, target.protect))
     if not blocks:
         return None
+    # One trial of every block takes a little less than one ordinary fine-tuning.
     trial_seconds = context.tuning_seconds / (blocks + 2)
+    # `losses` holds the results of earlier trials, so it is empty in the first move.
     trials_time = LATER_TRIALS_TIME if context.journal.losses else FIRST_TRIALS_TIME
     until = context.clock.spent + context.tuning_seconds * trials_time * (1 if cache else UNCACHED_TRIALS_SHARE)
-    # Where recording a model would eat the time, go two steps of latency at once.
+    # Where recording a model takes over half as long as fine-tuning it, aim as far as two moves would go.
     hurried = cache and context.overhead > context.tuning_seconds / 2
     goal = context.settings.step ** (2 if hurried else 1) * parent.latency_ms
-    timed_flops = parent.flops
+    timed_flops = parent.flops  # the candidate's FLOPs when its latency was last measured
     while (
         candidate.latency_ms > goal
         and context.seconds_left > 0
         and remove_best_block(context, candidate, until, trial_seconds)
     ):
-        # Exporting is slow, so FLOPs say when it is worth timing.
+        # Timing needs a slow export, so the latency is first estimated from the FLOPs.
         flops = flops_of(candidate.model, target.example)
         estimate_ms = candidate.latency_ms * flops / max(1, timed_flops)
         worth_caching = (
@@ -94,7 +98,7 @@ def with_fewer_channels(
     """
     candidate = context.candidate_from(parent)
     while context.seconds_left > 0:
-        excess = candidate.latency_ms / goal_ms
+        excess = candidate.latency_ms / goal_ms  # the factor by which the model still costs too much
         if within_limits:
             costs = (
                 candidate.latency_ms,
@@ -113,7 +117,10 @@ def with_fewer_channels(
 def tune_and_keep(
     context: SearchContext, candidate: PruningCandidate | None, stage: Stage, seconds: float, tunings: int = 1
 ) -> SearchStep | None:
-    """Fine-tune a candidate and record it as a step. Returns None if it is no faster than its parent."""
+    """Fine-tune a candidate and record it as a step. Returns None if it is no faster than its parent.
+
+    A `tunings` above 1 marks this as a long fine-tuning, which has its own learning rate.
+    """
     if candidate is None or candidate.latency_ms > MEASURABLY_FASTER * candidate.parent.latency_ms:
         return None
     if tunings > 1:

@@ -3,7 +3,7 @@
 The search's short fine-tunings understate a model, so a long one may bring it within the limits.
 
 A step is one model that the pruning search made and measured. The accuracy floor is the least accuracy that the user
-accepts.
+accepts. A step's `tunings` is 1, plus 1 for each long fine-tuning. Steps with equal `edits` are the same network.
 """
 
 import math
@@ -19,13 +19,13 @@ LONG_EPOCHS_FACTOR = 3
 REACH_DECAY = 2.5
 """`REACH` is divided by a model's count of fine-tunings to this power. A larger value gives up on a model sooner."""
 TUNINGS_WORTH_SPLITTING = 7
-"""With time for more ordinary fine-tunings than this, a long one takes only half of it, to leave room for another."""
+"""With time left for more ordinary fine-tunings than this, a long one takes only half, to leave room for another."""
 
 
 def in_reach(context: SearchContext, step: SearchStep) -> bool:
     """Whether a long fine-tuning may bring a model up to the floor.
 
-    Each one that it has had leaves less to hope for.
+    The more long fine-tunings the model has already had, the nearer to the floor it must be.
     """
     return context.constraints.shortfall(step) <= REACH / math.pow(step.tunings, REACH_DECAY)
 
@@ -41,7 +41,9 @@ def contenders(context: SearchContext) -> list[SearchStep]:
     found = [
         step
         for step in latest_of_network.values()
+        # The floor is the only limit that it misses.
         if not constraints.accurate(step) and len(constraints.misses(step)) == 1
+        # If it reached the floor, it would beat the best model.
         if constraints.misses(best) or step.latency_ms < MEASURABLY_FASTER * best.latency_ms
     ]
     return sorted(found, key=lambda step: step.latency_ms)
@@ -66,8 +68,9 @@ def use_the_time_left(context: SearchContext) -> None:
     """Run long fine-tunings until the time is up, or just one if there is no time limit.
 
     The fastest near miss comes first, then a model a little narrower than the best. After those come the most accurate
-    contender and the best model itself, if they have not had one.
+    contender and the best model itself, if they have not had a long fine-tuning yet.
     """
+    # `tuning_seconds` is an ordinary fine-tuning's time, and `overhead` is how long scoring and saving a step takes.
     while context.seconds_left > min(context.tuning_seconds / 2, 2 * context.overhead):
         seconds = context.seconds_left
         if seconds > TUNINGS_WORTH_SPLITTING * context.tuning_seconds:
@@ -79,6 +82,7 @@ def use_the_time_left(context: SearchContext) -> None:
         elif not (context.settings.minutes and _try_half_a_step_narrower(context, best, seconds)):
             nearest = sorted(contenders(context), key=lambda step: -step.accuracy)[:1]
             latest = next(step for step in reversed(context.steps) if step.edits == best.edits)
+            # Step 0 is the unpruned model, which is never fine-tuned.
             untried = [step for step in (*nearest, latest) if step.number and step.tunings == 1]
             if not untried:
                 return
@@ -88,8 +92,9 @@ def use_the_time_left(context: SearchContext) -> None:
 
 
 def _try_half_a_step_narrower(context: SearchContext, best: SearchStep, seconds: float) -> SearchStep | None:
-    """Narrow the best model by half a step of latency, give it a long fine-tuning, and return the new step.
+    """Cut some channels from the best model, give it a long fine-tuning, and return the new step.
 
+    An ordinary cut aims at the fraction `settings.step` of the latency. This one goes half as far, to its square root.
     Returns None if the best model violates a limit, if this was already tried on it, or if the cut saves no time.
     """
     already_tried = any(step.parent == best.number and step.tunings > 1 for step in context.steps)

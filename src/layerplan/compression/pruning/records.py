@@ -1,6 +1,7 @@
 """The data of a pruning search: its settings, its journal, and the ladder that it publishes.
 
-Reports read these, so this module needs no PyTorch.
+The reference is the unpruned model, and the accuracy floor is the least accuracy that the user accepts. A ladder is a
+list of variants of one model that trade accuracy for speed. Reports read these records, so they need no PyTorch.
 """
 
 from pathlib import Path
@@ -64,10 +65,10 @@ class PruningSettings(PruningLimits):
 
     @model_validator(mode="after")
     def _fit_the_method(self) -> Self:
-        foreign = (
+        of_other_method = (
             {"step", "lighter", "recovery_epochs"} if self.method == "iterative" else {"ratio", "threshold", "steps"}
         )
-        misplaced = foreign & self.model_fields_set
+        misplaced = of_other_method & self.model_fields_set
         if misplaced:
             name = min(misplaced)
             raise ValueError(f"{name} does not apply to the method {self.method}; leave it out, or change the method")

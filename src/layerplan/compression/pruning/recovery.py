@@ -1,4 +1,4 @@
-"""Greedy block removal by recoverability: the block goes whose loss a brief fine-tuning repairs best.
+"""Greedy block removal by recoverability: remove the block that the network misses least after a brief fine-tuning.
 
 A block is a part of the network that depth pruning can remove whole.
 """
@@ -23,14 +23,15 @@ def remove_best_block(context: SearchContext, candidate: PruningCandidate, until
     """Remove from the candidate the block whose removal costs the least accuracy. Returns False if no block can go.
 
     A trial removes one block, fine-tunes within `trial_seconds` and scores the result. Trying every block after every
-    removal would take the square of their number. So this is lazy greedy selection: after the first round, only the
-    most promising are tried again, until one beats the old scores of all the rest. Once the clock is past `until`,
-    blocks go by their last scores, with no trial.
+    removal would take quadratically many trials. So this is lazy greedy selection: after the first round, only the most
+    promising blocks are tried again, until one beats the old scores of all the rest. Once the clock is past `until`,
+    the block with the best old score is removed with no trial, and the candidate's accuracy becomes NaN.
     """
     target = context.target
-    losses = context.journal.losses
+    losses = context.journal.losses  # by block, the accuracy that its last trial lost
     removals = removable_blocks(candidate.model, target.example, target.protect)
     in_time = context.clock.spent < until and context.seconds_left > 0
+    # A block without a score is tried first while there is time. After that, it is assumed to be a typical one.
     untried_loss = -math.inf if in_time or not losses else statistics.median(losses.values())
     removals.sort(key=lambda removal: losses.get(removal.block, untried_loss))
     best: PruningCandidate | None = None

@@ -1,4 +1,4 @@
-"""`prune`: from a module and its user's functions to a ladder.
+"""`prune`: from a PyTorch module, and the user's functions that train and score it, to a ladder.
 
 A ladder is a list of variants of one model that trade accuracy for speed.
 """
@@ -30,6 +30,8 @@ from layerplan.instances.selection.problem import Variant
 
 LEAVING_SECONDS = 1.8
 """The time kept back for writing a report, and for Python to unload PyTorch."""
+_SECONDS_PER_VARIANT = 0.02
+"""The time kept back for publishing each pruned model, beyond timing and scoring it."""
 
 
 class OnnxModule(nn.Module):
@@ -134,14 +136,17 @@ def search(
     context = SearchContext(target, settings, store, journal, clock, on_progress)
     context.start()
     began = clock.spent
+    # Score the unpruned model now, to learn how long scoring takes. The cache keeps that score for the ladder.
     test_scorer = test_scorer and functools.cache(test_scorer)
     if test_scorer:
         test_scorer(store.onnx("reference"))
     scoring_seconds = clock.spent - began
 
     def publishing_seconds(steps: int) -> float:
-        timing = LEAST_ROUNDS * BURST * sum(step.latency_ms for step in context.steps) / 1000
-        return LEAVING_SECONDS + max(timing, timing_seconds(context)) + (steps - 1) * (scoring_seconds + 0.02)
+        """Estimate how long finishing will take with `steps` recorded models, of which the first is already scored."""
+        least_timing = LEAST_ROUNDS * BURST * sum(step.latency_ms for step in context.steps) / 1000
+        timing = max(least_timing, timing_seconds(context))
+        return LEAVING_SECONDS + timing + (steps - 1) * (scoring_seconds + _SECONDS_PER_VARIANT)
 
     context.publishing_seconds = publishing_seconds
     context.once("search", prune_speed_first if settings.method == "speed-first" else prune_iteratively)

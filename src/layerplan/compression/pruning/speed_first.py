@@ -4,7 +4,9 @@ A model that meets the accuracy floor after losing blocks is said to be cached: 
 part reads what to do next from the steps recorded so far, which is how a search resumes.
 
 A step is one model that the pruning search made and measured. The accuracy floor is the least accuracy that the user
-accepts, and a near miss is a model a little under it. The reference is the unpruned model.
+accepts, and a near miss is a model a little under it. The reference is the unpruned model, which is step 0. A model is
+shallower if it has lost more blocks, and narrower if it has lost more channels. `settings.step` is no step in that
+sense: it is the fraction of its parent's latency that each new model aims at.
 """
 
 import functools
@@ -41,12 +43,13 @@ def _in_time(context: SearchContext, end: float) -> bool:
     """Whether less than the fraction `end` of the time is spent, with enough left for the variants below the floor."""
     reserved = 0.0
     if context.settings.minutes:
+        # Each such variant needs half an ordinary fine-tuning, and a multiple of the time that recording a step takes.
         reserved = context.settings.lighter * (3 * context.overhead + context.tuning_seconds / 2)
     return context.clock.spent < end * context.clock.seconds and context.seconds_left > reserved
 
 
 def _layers(context: SearchContext) -> None:
-    """Remove blocks, a step of latency at a time, until a model misses the accuracy floor."""
+    """Remove blocks, and record ever faster models, until one misses the accuracy floor."""
     while _in_time(context, LAYERS_END):
         last = context.steps[-1]
         missed = last.number > 0 and not context.constraints.accurate(last)
@@ -75,8 +78,9 @@ def _channels(context: SearchContext) -> None:
     """
     cached = [step for step in context.steps if step.stage == "layers" and context.constraints.accurate(step)]
     for backtracks, origin in enumerate([*sorted(cached, key=lambda step: -step.blocks_removed), context.steps[0]]):
-        passed = [step for step in context.steps if not context.constraints.misses(step)]
+        passed = [step for step in context.steps if not context.constraints.misses(step)]  # within all the limits
         settled = backtracks > 1 or near_misses(context) or any(step.stage == "channels" for step in passed)
+        # An origin that already has narrowed models was begun by an earlier run, and is carried on.
         if passed and backtracks and settled and not _narrowed_from(context, origin):
             return
         context.once(
@@ -90,9 +94,9 @@ def _narrowed_from(context: SearchContext, origin: SearchStep) -> list[SearchSte
 
 
 def _descend(context: SearchContext, origin: SearchStep, backtracked: bool) -> None:
-    """Cut channels from `origin`, a step of latency at a time, while the accuracy floor holds.
+    """Cut channels from `origin`, and record ever faster models, while the accuracy floor holds.
 
-    After backtracking, only a model that meets the limits and beats the incumbent is of use, so cut straight to one.
+    After backtracking, only a model that meets the limits and beats the best so far is of use, so cut straight to one.
     """
     while True:
         last = [origin, *_narrowed_from(context, origin)][-1]
@@ -110,12 +114,16 @@ def _descend(context: SearchContext, origin: SearchStep, backtracked: bool) -> N
 
 
 def _lighter(context: SearchContext) -> None:
-    """Go on below the accuracy floor, until there are enough faster variants for a governor to fall back on."""
+    """Go on below the accuracy floor, until there are `settings.lighter` networks notably faster than the best.
+
+    They are fallbacks, which a board can switch to when it is overloaded.
+    """
     while context.seconds_left > 0:
         best = context.constraints.best(context.steps)
         fastest = min(context.steps, key=lambda step: step.latency_ms)
-        below = {str(step.edits) for step in context.steps if step.latency_ms < NOTABLY_FASTER * best.latency_ms}
-        if len(below) >= context.settings.lighter:
+        # By their edits, so that several fine-tunings of one network count once.
+        faster = {str(step.edits) for step in context.steps if step.latency_ms < NOTABLY_FASTER * best.latency_ms}
+        if len(faster) >= context.settings.lighter:
             return
         seconds = min(context.tuning_seconds / 2, context.seconds_left / 3)
         narrower = with_fewer_channels(context, fastest, context.settings.step * fastest.latency_ms)

@@ -1,6 +1,8 @@
 """A search's folder: its journal, and each step's weights and ONNX file.
 
-A step is one model that the pruning search made and measured.
+A step is one model that the pruning search made and measured, and the journal lists the steps so that a search can
+resume. All of these are in the subfolder `search`. The folder itself gets ladder.json, which lists the best steps, and
+copies of their ONNX files.
 """
 
 import copy
@@ -40,10 +42,10 @@ class SearchStore:
     def open(self, asked: dict[str, Any], restart: bool) -> SearchJournal:
         """The journal of the search to resume, or a new one.
 
-        `asked` must match it, but for an unfinished search's time.
+        The settings now `asked` must match the journal's, except that an unfinished search may get another time limit.
         """
         for folder in (self.folder, self.folder / "search"):
-            checkpoints.sweep(folder)
+            checkpoints.sweep(folder)  # removes half-written files
         if not (self.folder / JOURNAL).exists():
             if not restart:
                 published = (self.folder / name for name in (LADDER, "reference.onnx", "report.html"))
@@ -67,7 +69,7 @@ class SearchStore:
         (self.folder / LADDER).unlink(missing_ok=True)
         for path in list((self.folder / "search").iterdir()):
             if re.fullmatch(r"(reference|pruned-\d+)\.(onnx|safetensors)", path.name):
-                (self.folder / path.name).unlink(missing_ok=True)
+                (self.folder / path.name).unlink(missing_ok=True)  # the published copy, if there is one
         (self.folder / JOURNAL).unlink()
         for path in (self.folder / "search").glob("pruned-[0-9]*"):
             path.unlink()

@@ -41,7 +41,7 @@ class ForwardTrace:
     outputs: list[Tensor] = field(default_factory=list)
 
     def output_layers(self) -> dict[nn.Module, list[ModuleCall]]:
-        """The weighted layers with no other between them and an output, found by walking autograd's graph back."""
+        """The last weighted layer on each path to an output, with its calls, found by walking autograd's graph back."""
         makers = {
             call.node: layer for layer, calls in self.calls.items() if isinstance(layer, WEIGHTED) for call in calls
         }

@@ -48,7 +48,7 @@ def _parse(text: str, suffix: str, most: ListLimits) -> object:
 
 
 def _lists_at(document: Document, keys: tuple[str, ...]) -> list[Sized]:
-    """Return every list or mapping that the path `keys` leads to, through all items of the lists on the way."""
+    """Return every list or mapping at the path `keys`. For ("tasks", "layers"), that is each task's list of layers."""
     found: list[Any] = [document]
     for key in keys:
         owners = (owner for item in found for owner in (item if isinstance(item, list) else [item]))

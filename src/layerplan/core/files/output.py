@@ -63,7 +63,8 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     """Write a UTF-8 file atomically, making its folder if need be."""
-    # Appending keeps what a redirected /dev/stdout holds. Only a file's name can be text that UTF-8 cannot hold.
+    # The mode is "a", so that /dev/stdout is not truncated when it is redirected to a file. `backslashreplace` is for
+    # text that quotes a file's name which is not valid UTF-8.
     with replacing(path) as scratch, scratch.open("a", encoding="utf-8", errors="backslashreplace") as file:
         file.write(text)
 

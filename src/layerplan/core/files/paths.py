@@ -4,5 +4,5 @@ from pathlib import Path
 
 
 def stated_path(folder: Path, written: str) -> Path:
-    """Return where a path leads that a file in `folder` states. It may have been written on Windows."""
+    """Resolve a path that is `written` in a file in `folder`. The path may have Windows's backslashes."""
     return folder / written.replace("\\", "/")

@@ -21,7 +21,7 @@ GROUPING_SPACES = str.maketrans("", "", " \u00a0\u202f'")
 SPACED = re.compile(r"\d{1,3}([ \u00a0\u202f']\d{3})+([.,]\d*)?")
 # A number without grouping, by its decimal mark.
 PLAIN = {mark: re.compile(rf"\d+([{mark}]\d+)?") for mark in ".,"}
-# A number as written where the key is the decimal mark and the other sign groups thousands.
+# Any number, by its decimal mark. The other mark may group thousands: 1,234.5 under "." and 1.234,5 under ",".
 SPELLINGS = {
     mark: re.compile(rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?")
     for mark, group in (".,", ",.")
@@ -83,11 +83,11 @@ def decimal_mark(cells: Iterable[tuple[int, str]], *, doubt_points: bool = False
     The cell 1,234 may be about one or about a thousand, so other cells have to decide. With nothing else to go by,
     1.234 is taken as about one, unless `doubt_points` says that a point too may group thousands.
     """
-    evidence: dict[str, str] = {}
-    ambiguous = None
+    evidence: dict[str, str] = {}  # for each mark, the first cell that is a number only with that mark
+    ambiguous = None  # the first cell in doubt, which is a number with either mark
     for line, cell in cells:
         if "," not in cell and ("." not in cell or "." in evidence):
-            continue
+            continue  # it has no mark, or only points, which are already known to be decimal
         fitting = [mark for mark in ".," if number(cell, mark) is not None]
         if len(fitting) == 1:
             evidence.setdefault(fitting[0], f"{quoted(cell)} on line {line}")

@@ -16,10 +16,10 @@ def read_text(path: Path) -> str:
             data = file.read(limits.FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
-    except ValueError:  # as when a workload names its table
+    except ValueError:  # a NUL in the path, which is possible when the path comes from another file
         raise InputError("is not a file's name; remove its control characters") from None
     limits.require_at_most(len(data), limits.FILE_BYTES, "bytes (64 MB)")
-    # By its own ranking, the library takes a few Chinese names among many numbers for Windows-1252.
+    # Windows-1252 is the last resort. The library's own ranking picks it for a few Chinese names among many numbers.
     matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
     match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:

@@ -30,6 +30,7 @@ class _Collection:
     capacity: float = math.inf
     """How many items it may hold. In a mapping, a key and its value are two."""
     items: list[Any] = field(default_factory=list)
+    """What has been read of it. In a mapping, keys and values alternate."""
 
 
 def parse_yaml(text: str, most: limits.ListLimits | None = None) -> object:
@@ -55,15 +56,17 @@ def _assemble(text: str, most: limits.ListLimits) -> object:
 
     Lists are counted on the way, since parsing a whole file that is far past a limit would take half a minute.
     """
-    documents = _Collection(None, 0, 0)
+    documents = _Collection(anchor=None, line=0, values_before=0)  # the file, as a list of its YAML documents
     unfinished = [documents]  # a stack, with the innermost collection last
     inner = documents
     items = inner.items
     anchors: dict[str, tuple[object, int]] = {}  # each anchor's value, and how many values that holds
     counts = dict.fromkeys(most, 0)  # the items in the finished lists at each limited path
     values = 0  # all values so far, with aliases expanded
-    aliased = 0  # those of them that aliases stand for
+    aliased = 0  # how many of those values came from aliases
     event: Any
+    # An event that completes a value sets `value`, its `anchor` and its `size`, the number of values in it. The end of
+    # the loop's body then adds that value to the innermost collection.
     for event in iter(yaml.CBaseLoader(text).get_event, None):
         kind = type(event)
         if kind is yaml.ScalarEvent:
@@ -76,6 +79,7 @@ def _assemble(text: str, most: limits.ListLimits) -> object:
             keys = inner.keys
             is_list = kind is yaml.SequenceStartEvent
             if not inner.is_list:
+                # After an odd number of items, the last is the key whose value starts here.
                 keys += (items[-1] if len(items) % 2 and type(items[-1]) is str else "",)
             inner = _Collection(event.anchor, event.start_mark.line + 1, values, is_list, keys)
             if keys in most and not unfinished[-1].is_list:
@@ -107,6 +111,7 @@ def _assemble(text: str, most: limits.ListLimits) -> object:
             anchors[anchor] = value, size
         items.append(value)
         if len(items) > inner.capacity:
+            # This call always raises, with the usual message for a limit.
             limits.require_at_most(counts[inner.keys] + len(items), most[inner.keys], limits.list_name(inner.keys))
     found = [document for document in documents.items if document != ""]
     if len(found) != 1:
@@ -122,7 +127,7 @@ def _mapping(collection: _Collection) -> dict[str, Any]:
             raise InputError(f"line {collection.line}: a key is {quoted(key)}; it should be a name")
         if key in mapping:
             raise InputError(f"duplicate key {quoted(key)} in the mapping from line {collection.line}; keep one")
-        if value == "" and key.isdigit():  # what YAML makes of {cpu: 4,1}
+        if value == "" and key.isdigit():  # YAML reads {cpu: 4,1} as `cpu: 4` and a key `1` with no value
             raise InputError(f"line {collection.line}: the comma before {key} splits a number; use a decimal point")
         mapping[key] = value
     merged = mapping.pop(MERGE_KEY, [])

@@ -1,4 +1,4 @@
-"""The disk cache of compiled kernels, which replaces parts of numba's own.
+"""The disk cache of kernels, the functions that numba compiles. It replaces parts of numba's own cache.
 
 numba's own cache misses a change to a callee in another file, ignores a folder that it can only read, falls back on
 writing into the install, fails the solve when the disk is full, and runs the machine code in a damaged file.
@@ -35,7 +35,7 @@ def _sources(module: str, found: dict[str, bytes]) -> dict[str, bytes]:
     found[module] = Path(sys.modules[module].__file__ or os.devnull).read_bytes()
     for package, name in OUR_IMPORTS.findall(found[module].decode()):
         _sources(package, found)
-        _sources(f"{package}.{name}", found)
+        _sources(f"{package}.{name}", found)  # the imported name may itself be a module
     return found
 
 
@@ -66,7 +66,7 @@ class _Entries(caching.CompileResultCacheImpl):  # type: ignore[misc]
 
 
 class _ChecksummedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
-    """One file for each compiled signature of a function, which starts with a checksum of its name and content.
+    """One file for each compiled signature of a function. Each file starts with a checksum of its name and content.
 
     A file that was damaged, or that holds another kernel, counts as missing. The name follows from the signature, so
     there is no index that could be damaged, or that two processes could overwrite for each other.
@@ -80,7 +80,7 @@ class _ChecksummedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
         if stored[:CHECKSUM_BYTES] != _checksum(path, content):
             return None
         saved_key, kernel = pickle.loads(content)
-        return kernel if saved_key == key else None  # two types may print alike
+        return kernel if saved_key == key else None  # the file is named by the key's repr, which two keys may share
 
     def save(self, key: Any, kernel: Any) -> None:
         """Write the kernel's file, in place of any that is there."""
@@ -95,7 +95,7 @@ class _ChecksummedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
 
 
 def _checksum(path: Path, content: bytes) -> bytes:
-    """The SHA-256 of a file's content, its name and its folder's name, which stands for the sources."""
+    """The SHA-256 of a file's content, its name and its folder's name, which is the hash of the source code."""
     return hashlib.sha256(os.fsencode(f"{path.parent.name}/{path.name}") + content).digest()
 
 
@@ -115,7 +115,7 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
         Unlike numba's method, this does not first load the compiler, which takes a third of a command's start-up.
         """
         rtsys.initialize(context)
-        # A sound file can still name an argument's class that has since moved.
+        # Unpickling an undamaged file still fails if the class of one of the kernel's arguments has since moved.
         with contextlib.suppress(OSError, ImportError, AttributeError):
             return self._load_overload(signature, context)
 

@@ -1,7 +1,8 @@
 """numba's compiler, changed so that each kernel is optimised and turned into machine code only once.
 
-By itself numba does both for every function, and again for every level of callers above it. Here the kernels that only
-other kernels call stay as plain LLVM code, until an entry point links them all and optimises the whole.
+A kernel is a function that numba compiles, and an entry point is a kernel that Python may call. By itself numba
+optimises every function and makes its machine code, and does both again in each of its callers, direct or not. Here the
+kernels that only other kernels call stay as plain LLVM code, until an entry point links them and optimises the whole.
 """
 
 from collections.abc import Callable
@@ -18,16 +19,18 @@ class _Unoptimised(JITCodeLibrary):  # type: ignore[misc]
     """Code that is only optimised once it is linked."""
 
     def add_ir_module(self, module: ir.Module) -> None:
-        """Add the module, and tell LLVM that nothing writes to the tuples whose addresses its functions take."""
+        """Add the module, and tell LLVM that nothing writes to the tuples that its functions are passed by address."""
         for function in module.functions:
             for argument in function.args:
                 target = getattr(argument.type, "pointee", None)
+                # numba names a function's own parameters arg.NAME, unlike those that it adds for results and errors.
                 if argument.name.startswith("arg.") and isinstance(target, ir.LiteralStructType):
                     argument.attributes.add("noalias")
                     argument.attributes.dereferenceable = target.get_abi_size(self.codegen.target_data)
         super().add_ir_module(module)
 
     def _optimize_functions(self, module: binding.ModuleRef) -> None:
+        """Skip numba's optimisation of each function. Only its setting of the data layout is still needed."""
         module.data_layout = self.codegen._data_layout
 
 
@@ -45,6 +48,7 @@ class _EntryPointLibrary(_Unoptimised):
     """The code of an entry point, and of all that it calls."""
 
     def _optimize_final_module(self) -> None:
+        # With internal linkage, LLVM may drop a linked function once it has inlined all the calls to it.
         for function in self._final_module.functions:
             if function.linkage == binding.Linkage.linkonce_odr:
                 function.linkage = binding.Linkage.internal
@@ -61,7 +65,9 @@ class KernelCompiler(Compiler):  # type: ignore[misc]
         state.library = _KernelLibrary(state.targetctx.codegen(), function.__qualname__)
         state.flags.no_compile = True
         compiled = super().compile_extra(function)
-        key = object()  # numba finds a callee by its entry point, which this kernel does not have
+        # numba finds a callee by its Python-callable wrapper, which it calls `entry_point`. This kernel has no wrapper,
+        # so any unique object stands in.
+        key = object()
         compiled.target_context.insert_user_function(key, compiled.fndesc, [compiled.library])
         return compiled._replace(entry_point=key)
 

@@ -29,7 +29,7 @@ from layerplan.core.jit.references import by_reference
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-# Kernels allocate nothing, so they can do without reference counts, which cost more than the search itself.
+# Kernels allocate nothing, so they can do without reference counts (`_nrt`), which cost more than the search itself.
 _OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -98,7 +98,7 @@ class _CompilationAnnouncer(event.Listener):  # type: ignore[misc]
         self._on_first = on_first
 
     def on_start(self, _: object) -> None:
-        """Print the notice when the process first compiles, and call back when this listener first hears of it."""
+        """As a compilation starts, print the notice (once per process) and call `on_first` (once per listener)."""
         if not self.announced.is_set():
             self.announced.set()
             print("layerplan: compiling its solvers for this machine, once (half a minute or so)...", file=sys.stderr)

@@ -1,8 +1,8 @@
-"""Named tuples that kernels pass to each other by reference.
+"""Named tuples that kernels, the functions that numba compiles, pass to each other by reference.
 
 numba passes a tuple as one argument for each word in it, which is hundreds for the solvers' tuples of arrays. Most of
-the code to compile would then do nothing but copy those words. Here an entry point unpacks the tuple once, and kernels
-pass its address.
+the code to compile would then do nothing but copy those words. Here an entry point, which is a kernel that Python
+calls, unpacks the tuple once, and kernels pass its address.
 """
 
 import hashlib
@@ -41,12 +41,16 @@ def by_reference(value_type: types.Type) -> types.Type:
 
 @register_model(TupleReference)
 class _Address(models.PrimitiveModel):  # type: ignore[misc]
+    """Tells numba that in machine code a reference is a pointer to the tuple's struct."""
+
     def __init__(self, manager: Any, reference: TupleReference) -> None:
         super().__init__(manager, reference, manager.lookup(reference.target).get_value_type().as_pointer())
 
 
 @infer_getattr
 class _FieldTypes(AttributeTemplate):  # type: ignore[misc]
+    """Tells numba's type inference the type of `reference.field`."""
+
     key = TupleReference
 
     def generic_resolve(self, reference: TupleReference, name: str) -> types.Type | None:
@@ -57,6 +61,7 @@ class _FieldTypes(AttributeTemplate):  # type: ignore[misc]
 
 @lower_getattr_generic(TupleReference)  # type: ignore[untyped-decorator]
 def _read_field(context: Any, builder: ir.IRBuilder, reference: TupleReference, address: ir.Value, name: str) -> Any:
+    """Emit the code for `reference.field`: the field's value, or its address if it is a named tuple too."""
     index = reference.target.fields.index(name)
     field = cgutils.gep_inbounds(builder, address, 0, index)
     return field if isinstance(reference.target[index], BaseNamedTuple) else builder.load(field)

@@ -1,6 +1,7 @@
 """A pool of worker processes, which run functions that may have to be killed at a deadline.
 
-A worker that ends its job in time is kept for the next job, which then pays for no start-up and no imports.
+A job here is one call of such a function. A worker that ends its job in time is kept for the next job, which then pays
+for no start-up and no imports.
 """
 
 import atexit
@@ -37,8 +38,8 @@ _failures: ContextVar[list[str]] = ContextVar("failures")
 def collecting_failures() -> Iterator[list[str]]:
     """Yield a list that receives the `failure` of each job that this thread starts within the block.
 
-    A strategy treats a failed job as one that found nothing, so that it keeps the answer that it has. Whoever called
-    the strategy learns of the failure here.
+    A solver treats a failed job as one that found nothing, and so keeps the answer that it already has. The solver's
+    caller learns of the failure from this list.
     """
     failures: list[str] = []
     token = _failures.set(failures)
@@ -49,7 +50,7 @@ def collecting_failures() -> Iterator[list[str]]:
 
 
 def _module_path(runs_users_code: bool) -> list[str]:
-    """The process's `sys.path`: ours without the current folder and the script's, whose files could hide a library.
+    """A worker's `sys.path`: this process's, less the current folder and the script's, which could hide a library.
 
     A user's own code may need those two folders, and gets them last.
     """
@@ -80,8 +81,8 @@ class _Process:
         # Answers have a pipe of their own, since anything that Python imports as it starts may print.
         reader, writer = os.pipe()
         try:
-            # Not multiprocessing, which would run the user's script again. Its own session keeps Ctrl-C for the parent.
-            # By its path, since `python -m` would import from the current folder first.
+            # multiprocessing is avoided, since it would run the user's script again. worker.py is run by its path,
+            # since `python -m` would import from the current folder first. A new session keeps Ctrl-C from reaching it.
             self.popen = subprocess.Popen(
                 [sys.executable, str(Path(__file__).with_name("worker.py")), str(writer)],
                 stdin=subprocess.PIPE,
@@ -95,6 +96,7 @@ class _Process:
             raise
         finally:
             os.close(writer)
+        # To the worker: a request, the text "stop" to end its current job, or None to close the pipe.
         self.outbox: SimpleQueue[JobRequest | str | None] = SimpleQueue()
         self.inbox: SimpleQueue[Message] = SimpleQueue()
         # Pipes block, and a job must never wait on one past its deadline.
@@ -128,7 +130,7 @@ class _Process:
 
 
 _idle: dict[str, list[_Process]] = defaultdict(list)
-"""The idle workers, by the module whose functions they have run, and which they have therefore imported."""
+"""The idle workers, by pool. A pool is named after a module that its workers have already imported."""
 os.register_at_fork(after_in_child=_idle.clear)
 
 
@@ -150,7 +152,7 @@ def warm_up(module: str) -> None:
     if not is_warm(module):
         with ProcessJob(f"{__name__}:_import", (module,), seconds=60, pool=module) as job:
             while job.running:
-                list(job.poll(1))
+                list(job.poll(1))  # `poll` is a generator, which does nothing until it is consumed
 
 
 def _import(_: object, module: str) -> None:

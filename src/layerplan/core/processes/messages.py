@@ -1,4 +1,4 @@
-"""What passes between a job and the process that runs it."""
+"""What passes between a parent process and its worker process. A job here is one call of a function in the worker."""
 
 from collections.abc import Callable
 from threading import Event

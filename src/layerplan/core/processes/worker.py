@@ -1,4 +1,7 @@
-"""The process that runs jobs: it takes requests on standard input, and answers on the pipe that it is given."""
+"""The worker process, which runs jobs. A job here is one call of a function that the parent process names.
+
+Requests arrive on standard input. Answers go to the pipe whose file descriptor is the script's only argument.
+"""
 
 import contextlib
 import gc
@@ -16,6 +19,7 @@ from typing import BinaryIO, NoReturn
 from layerplan.core.processes.messages import Channel, JobRequest, Message, failure_message
 
 RequestQueue = SimpleQueue[tuple[JobRequest, Event]]
+"""The requests that wait, each with the flag that asks its job to stop."""
 Send = Callable[[Message], None]
 
 
@@ -66,7 +70,7 @@ def _serve(requests: RequestQueue, send: Send) -> NoReturn:
 if __name__ == "__main__":
     own_folder = Path(__file__).resolve().parent  # Python searches it first, so it could hide a user's `jobs.py`
     sys.path[:] = [entry for entry in sys.path if entry != str(own_folder)]
-    gc.set_threshold(200_000)  # models are made of millions of small objects
+    gc.set_threshold(200_000)  # collect seldom, since an exact solver's model is made of millions of small objects
     inbound = os.fdopen(os.dup(0), "rb")
     outbound = os.fdopen(int(sys.argv[1]), "wb")
     os.set_inheritable(outbound.fileno(), False)
