@@ -22,6 +22,7 @@ def new_rng(seed: int, stream: int) -> Rng:
 @kernel
 def uniform(rng: Rng) -> float:
     """Draw a number in [0, 1)."""
+    # The constants are SplitMix64's. The top 53 bits of its result fill a float's mantissa.
     rng[0] += np.uint64(0x9E3779B97F4A7C15)
     bits = rng[0]
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

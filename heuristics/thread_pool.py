@@ -24,7 +24,7 @@ class ThreadPool(ThreadPoolExecutor):
                 work(item)
 
         todo = list(items)
-        queue = iter(todo)
+        queue = iter(todo)  # all threads take their items from this one iterator
         futures = [self.submit(drain, queue) for _ in range(min(workers, len(todo)) - 1)]
         drain(queue)
         for future in futures:

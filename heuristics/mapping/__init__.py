@@ -1,1 +1,1 @@
-"""Searches for placements, and their compiled kernels."""
+"""Searches that place a task's nodes on an accelerator's processing elements, and their compiled kernels."""

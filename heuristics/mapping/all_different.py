@@ -2,7 +2,12 @@
 
 It is stronger than Ullmann's refinement, and too slow to repeat during the search.
 
-The reach of a processing element is the set of elements within the hop limit of it.
+The reach of a processing element is the set of elements within the hop limit of it. Row `e` of `arrays.reach` lists the
+elements that element `e` can send to, and row `e + reach.back` the elements that can send to `e`. `graph.side` is 1 for
+an incoming edge whose direction matters, and otherwise 0.
+
+`fits[node]` is the node's domain: a bitset of the elements that it may take, 64 to a word. The *tightest* nodes are
+those with the smallest domains.
 """
 
 from collections.abc import Iterator
@@ -36,6 +41,7 @@ def filter_domains(arrays: MappingArrays) -> Iterator[int]:
     for _ in range(MOST_PASSES):
         sizes = sizes_of(fits)
         position = 0
+        # Sort each node's entries by their neighbours' domain sizes. `graph.other` may have unused space at its end.
         entries = np.lexsort((sizes[graph.other[: len(node_of)]], node_of))
         while position < fits.size:
             position, work = _filter_words(arrays, entries, position, union)
@@ -46,34 +52,38 @@ def filter_domains(arrays: MappingArrays) -> Iterator[int]:
 
 @inlined
 def _neighbours_fit(arrays: MappingArrays, entries: Ints, node: int, element: int, union: Ints) -> bool:
-    """Test Hall's condition for a node on an element, on its k tightest neighbours for each k."""
+    """Test Hall's condition for a node on an element.
+
+    For each k, the node's k tightest neighbours must have at least k elements within reach between them.
+    """
     graph = arrays.graph
     reach = arrays.reach
     fits = arrays.static.fits
     for side in range(2 if reach.back else 1):
         row = element + side * reach.back
-        wanted = 0
+        neighbours_seen = 0
+        # The row is a sparse bitset: `slots` words that are not empty, from index `start` of `reach.bits`.
         start = reach.first_word[row]
         slots = reach.first_word[row + 1] - reach.first_word[row]
         union[:slots] = 0
         for position in range(graph.first[node], graph.first[node + 1]):
             if graph.side[entries[position]] == side:
-                wanted = wanted + 1
-                own = 0
-                together = 0
+                neighbours_seen = neighbours_seen + 1
+                own_elements = 0
+                union_size = 0
                 for slot in range(slots):
                     bits = reach.bits[start + slot] & fits[graph.other[entries[position]], reach.word[start + slot]]
                     union[slot] |= bits
-                    own = own | bits
-                    together = together + count_bits(union[slot])
-                if not own or together < wanted:
+                    own_elements = own_elements | bits
+                    union_size = union_size + count_bits(union[slot])
+                if not own_elements or union_size < neighbours_seen:
                     return False
     return True
 
 
 @entry_point
 def _filter_words(arrays: MappingArrays, entries: Ints, start: int, union: Ints) -> tuple[int, int]:
-    """Filter some words of `fits`, from the `start`-th on. Return where to go on, and the work done.
+    """Filter some words of `fits`, from the flat index `start` on. Return where to go on, and the work done.
 
     `entries` orders each node's entries in the graph, tightest neighbour first.
     """

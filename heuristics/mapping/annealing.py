@@ -5,7 +5,9 @@ the edges, and each such hop costs the penalty weight. Its excess is its cost ab
 
 An element's owner is the running task that holds it. Taking the element preempts that task, at the owner's price.
 
-The reach of a processing element is the set of elements within the hop limit of it.
+The reach of a processing element is the set of elements within the hop limit of it. Row `e` of `arrays.reach` lists the
+elements that element `e` can send to, and row `e + reach.back` the elements that can send to `e`. `graph.side` is 1 for
+an incoming edge whose direction matters, and otherwise 0.
 """
 
 import math
@@ -121,6 +123,7 @@ def _keep_if_best(arrays: MappingArrays, working: WorkingPlacement) -> None:
         excess = 0.0  # summed anew, since the running total drifts
         for node in range(len(working.element_of)):
             element = working.element_of[node]
+            # Each edge is seen from both its ends, so it counts half each time.
             excess += (
                 _edge_costs(arrays, working, node, element)[0] / 2 + arrays.static.price[arrays.static.owner[element]]
             )
@@ -181,7 +184,7 @@ def _cheapest(
 def construct(
     arrays: MappingArrays, working: WorkingPlacement, position: int, noise: float, penalty_weight: float
 ) -> int:
-    """Place the nodes greedily, breadth first from a random one, going on from the `position`-th.
+    """Place the nodes greedily, breadth first from a random one, going on from `position` in `working.order`.
 
     Return how many are placed when it pauses or ends, or -1 if one found no free element.
     """
@@ -199,7 +202,7 @@ def construct(
                 progress[ROOT] = (progress[ROOT] + 1) % nodes
             _queue(working, progress[ROOT])
         node = working.order[position]
-        row = -1
+        row = -1  # the row of `reach` around a placed neighbour, if there is one
         element = -1
         for entry in range(graph.first[node], graph.first[node + 1]):
             other = graph.other[entry]
@@ -275,22 +278,22 @@ def anneal(
         elif new_owner != old_owner and working.taken[new_owner] >= static.quota[new_owner]:
             continue
         # Work out the change in excess and in violation.
-        before, violation_before = _edge_costs(arrays, working, node, here)
+        excess_before, violation_before = _edge_costs(arrays, working, node, here)
         if other >= 0:
             element_of[node] = -1  # so that an edge between the two counts once
             excess, violation = _edge_costs(arrays, working, other, there)
-            before += excess
+            excess_before += excess
             violation_before += violation
-            after, violation_after = _edge_costs(arrays, working, other, here)
+            excess_after, violation_after = _edge_costs(arrays, working, other, here)
             element_of[other] = here
         else:
-            after = static.price[new_owner] - static.price[old_owner]
+            excess_after = static.price[new_owner] - static.price[old_owner]
             violation_after = 0
         excess, violation = _edge_costs(arrays, working, node, there)
-        excess = after + excess - before
-        violation = violation_after + violation - violation_before
+        added_excess = excess_after + excess - excess_before
+        added_violation = violation_after + violation - violation_before
         # Accept it by the Metropolis rule, or undo it.
-        rise = excess + penalty_weight * violation
+        rise = added_excess + penalty_weight * added_violation
         if rise <= 0 or (rise < MOST_RISE * temperature and uniform(working.rng) < math.exp(-rise / temperature)):
             element_of[node] = there
             node_on[there] = node
@@ -298,8 +301,8 @@ def anneal(
             if other < 0:
                 working.taken[new_owner] += 1
                 working.taken[old_owner] -= 1
-            working.totals[EXCESS] += excess
-            working.totals[VIOLATION] += violation
+            working.totals[EXCESS] += added_excess
+            working.totals[VIOLATION] += added_violation
             if len(element_of) <= MOST_NODES_WATCHED:
                 _keep_if_best(arrays, working)
         else:

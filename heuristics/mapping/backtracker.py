@@ -49,9 +49,10 @@ class Backtracker:
         self._memory = new_memory(self.arrays)
         self._start = NEW
         self._cutoff = math.inf
+        """The excess that a placement must stay below. The excess is its cost above `base_cost`, of one hop an edge."""
 
     def next_placement(self, work: int, ordering: ValueOrdering = CHEAPEST_FIRST) -> tuple[Ints, float] | None:
-        """Return a placement cheaper than any before and its cost, if this much work finds one in time."""
+        """Return a placement that is cheaper than any before, with its cost. Return None if this work finds none."""
         compiled = self.compiled
         arrays = self.arrays
         until = self.work + work
@@ -70,7 +71,7 @@ class Backtracker:
             self._start = RESUME
             self.exhausted = status == EXHAUSTED
             if status == FOUND:
-                self._cutoff = excess * (1 - 1e-9)
+                self._cutoff = excess * (1 - 1e-9)  # so that rounding does not pass for an improvement
                 return placement_in(arrays, self._memory), compiled.pattern.base_cost + excess
             if status == OUT_OF_MEMORY and len(self._memory) < MOST_WORDS_DOUBLED:
                 self._memory = doubled(self._memory)
@@ -80,14 +81,14 @@ class Backtracker:
                 return None
 
     def dive(self, ordering: ValueOrdering = CHEAPEST_FIRST) -> tuple[Ints, float] | None:
-        """Search briefly from the root for a placement of any cost, keeping the dom/wdeg weights learnt so far."""
+        """Search briefly from the root for a placement of any cost, keeping what it has learnt about failing nodes."""
         if self.work:
             self.restart()
         return self.next_placement(min(len(self.arrays.static.kind) * DIVE_WORK_PER_NODE, MOST_DIVE_WORK), ordering)
 
     def restart(self) -> None:
         """Make the next search start from the root, and accept any cost."""
-        self._start = min(self._start, FROM_ROOT)
+        self._start = min(self._start, FROM_ROOT)  # NEW is less, and stays
         self._cutoff = math.inf
 
     def tighten_cutoff(self, cost: float) -> None:

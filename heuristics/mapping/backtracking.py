@@ -7,6 +7,11 @@ The reach of a processing element is the set of elements within the hop limit of
 the fewest elements, relative to its degree and its past failures. The trail is the log of changes that backtracking
 undoes, and the frontier is the unplaced nodes whose elements have been narrowed. Work counts operations on words, and
 stands in for time.
+
+A set of elements is a bitset, 64 to a word. Nodes of one *kind* fit the same elements. An element's *owner* is the
+running task that holds it, and taking the element costs the owner's price. Row `e` of `arrays.reach` lists the elements
+that element `e` can send to, and row `e + reach.back` the elements that can send to `e`. `graph.side` is 1 for an
+incoming edge whose direction matters, and otherwise 0.
 """
 
 from typing import NamedTuple
@@ -40,7 +45,12 @@ PAUSED, FOUND, EXHAUSTED, OUT_OF_MEMORY = range(4)
 NEW, FROM_ROOT, RESUME = range(3)
 """Where a search starts: in new memory, at the root with the weights that it has learnt, or where it paused."""
 DEPTH, FAILED, FAILURES, RESTARTS, FAILURE_LIMIT, DEEPEST, PARTIAL_RESTARTS = range(7)
-"""The positions in `BacktrackingTree.state`."""
+"""The positions in `BacktrackingTree.state`.
+
+DEPTH counts the placed nodes, and FAILED is 1 if the next step has to backtrack. FAILURES counts since the last
+restart, which comes when they pass FAILURE_LIMIT. DEEPEST is the greatest depth of a partial restart since then, and
+PARTIAL_RESTARTS counts the partial restarts since DEEPEST last grew.
+"""
 NODE, ELEMENT, MARK = range(3)
 """The columns of `BacktrackingTree.path`."""
 FIRST_FAILURE_LIMIT = 40
@@ -88,9 +98,9 @@ class BacktrackingTree(NamedTuple):
     state: Ints
     """The search's counters, such as its DEPTH and its RESTARTS."""
     path: Ints
-    """By depth: the NODE, its ELEMENT, and the trail's MARK before they were joined."""
+    """[depth, column]: the NODE, its ELEMENT, and the MARK, which is the trail's top before the node was placed."""
     excess: Floats
-    """By depth: the excess so far. The last entry is the cutoff that a placement must stay below."""
+    """By depth: the excess so far. Entry -2 is a whole placement's, and entry -1 the cutoff that it must stay below."""
     element_of: Ints
     """By node: its element, which is valid only while the node is placed."""
     weights: Ints
@@ -106,6 +116,8 @@ def new_memory(arrays: MappingArrays) -> Ints:
     """Allocate the one array that holds a search's whole state. The trail is its second half."""
     static = arrays.static
     nodes = len(static.kind)
+    # `fixed` is enough for the arrays that `_tree_in` and `domains_in` cut out. `growing` is a first guess at the stack
+    # of bitsets.
     fixed = 13 * nodes + len(static.fits) + 3 * len(static.owner) + len(static.quota) + 32
     growing = min(24 * nodes * (static.fits.shape[1] + 9), MOST_FIRST_WORDS)
     return np.empty(2 * (fixed + growing), int)
@@ -120,7 +132,7 @@ def doubled(memory: Ints) -> Ints:
 
 def placement_in(arrays: MappingArrays, memory: Ints) -> Ints:
     """Copy each node's element out of a search's memory, after it has FOUND a placement."""
-    return np.array(memory[: len(arrays.static.kind)])
+    return np.array(memory[: len(arrays.static.kind)])  # `element_of` comes first
 
 
 @pasted
@@ -129,7 +141,7 @@ def _tree_in(arrays: MappingArrays, memory: Ints, rng: Rng) -> BacktrackingTree:
     nodes = len(arrays.static.kind)
     memory, trail = split(memory, len(memory) // 2)
     element_of, memory = split(memory, nodes)
-    state, memory = split(memory, 7)
+    state, memory = split(memory, 7)  # DEPTH to PARTIAL_RESTARTS
     path, memory = split(memory, 3 * nodes)
     excess, memory = split(memory, nodes + 2)
     weights, memory = split(memory, nodes)
@@ -168,31 +180,35 @@ def _choose_node(arrays: MappingArrays, tree: BacktrackingTree) -> int:
     """Choose by dom/wdeg the node with the fewest elements for its weight, as a rule beside a placed one."""
     domains = tree.domains
     chosen = -1
-    least = 1
+    chosen_size = 1
     chosen_weight = 0
-    everyone = not doms.frontier_size(domains) or (
+    compares_all = not doms.frontier_size(domains) or (
         tree.state[RESTARTS] > 0 and len(tree.element_of) <= MOST_NODES_COMPARED
     )
-    count = len(tree.element_of) if everyone else doms.frontier_size(domains)
+    count = len(tree.element_of) if compares_all else doms.frontier_size(domains)
     domains.counters[WORK] += count
     for position in range(count):
-        node = position if everyone else doms.frontier_node(domains, position)
+        node = position if compares_all else doms.frontier_node(domains, position)
         size = domains.store[row_of(domains, node) + SIZE]
         if size != PLACED:
             if size == UNTOUCHED:
                 size = UNTOUCHED_FACTOR * tree.kind_size[arrays.static.kind[node]]
             elif size == 1:
                 return node
-            if size * chosen_weight < least * tree.weights[node]:
+            # This compares size / weight without dividing. The first values, 1 / 0, stand for infinity.
+            if size * chosen_weight < chosen_size * tree.weights[node]:
                 chosen = node
-                least = size
+                chosen_size = size
                 chosen_weight = tree.weights[node]
     return chosen
 
 
 @inlined
 def _price_detours(arrays: MappingArrays, tree: BacktrackingTree, node: int) -> bool:
-    """Fill `detour` for the elements within reach of all the node's placed neighbours. Returns whether it has any."""
+    """Fill `detour` for the elements within reach of all the node's placed neighbours.
+
+    Returns whether the node has a placed neighbour.
+    """
     graph = arrays.graph
     reach = arrays.reach
     priced = False
@@ -233,7 +249,8 @@ def _choose_element(
     span = domains.words if untouched else store[row + HIGH] - low
     allowance = tree.excess[-1] - tree.excess[tree.state[DEPTH]]
     priced = arrays.reach.limit > 1 and _price_detours(arrays, tree, node)
-    # Restarts take turns: seek open space, ignore it, and stay close to what is taken, as a tight fit needs.
+    # Restarts take turns with an openness weight of 1, 0 and -1: seek open space, ignore it, and stay close to what
+    # is taken, as a tight fit needs.
     dense = _is_dense(arrays)
     openness_weight = 1.0 if dense else 1.0 - tree.state[RESTARTS] % 3
     noise = 0.02 if dense else 0.1
@@ -241,7 +258,7 @@ def _choose_element(
     chosen_excess = 0.0
     least = np.inf
     seen = 0
-    word = between(tree.rng, low, low + span)
+    word = between(tree.rng, low, low + span)  # go once round the domain's words, from a random one
     for _ in range(span):
         word = word + 1 if word + 1 < low + span else low
         bits = static.fits[static.kind[node], word] & store[word] if untouched else store[bitset + word]
@@ -347,7 +364,7 @@ def _search(
             doms.undo(domains, path[depth, MARK])
             consistent = doms.forbid(arrays, domains, path[depth, NODE], path[depth, ELEMENT])
         elif depth == len(tree.element_of):
-            state[FAILED] = 1
+            state[FAILED] = 1  # so that a resumed search backtracks, to look for a cheaper placement
             return FOUND
         else:
             # Branch: choose a node and an element for it.
@@ -364,7 +381,8 @@ def _search(
             tree.element_of[node] = element
             tree.excess[depth + 1] = tree.excess[depth] + excess
             consistent = doms.place(arrays, domains, node, element, tree.weights)
-        # Most tasks are placed in one dive, which deep refinement would only slow down.
+        # Only domains of up to `widest` elements are revised, and that grows with each restart. Most tasks are placed
+        # before the first restart, and more refinement would only slow them down.
         widest = min(4 + 4 * state[RESTARTS], 8 if _is_dense(arrays) else 64)
         state[FAILED] = not doms.refine(arrays, domains, widest, tree.weights, consistent)
     return PAUSED

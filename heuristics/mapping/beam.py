@@ -2,6 +2,10 @@
 
 Networks are long and thin, so the frontier, which is the placed nodes that still have an unplaced neighbour, stays
 small. Only those nodes matter to the rest of a partial placement.
+
+A *sweep* is one beam search, in one order of the nodes. Each step gives one node a processing element. The beam has a
+*slot* for each partial placement, which keeps its frontier's elements in *registers*. An element's *reach* is the
+elements within the hop limit of it. A placement's *excess* is its cost above the base cost of one hop an edge.
 """
 
 import itertools
@@ -55,7 +59,7 @@ class BeamSearch(SteppedSearch):
     def __init__(self, compiled: CompiledMapping, seed: int, number: int) -> None:
         super().__init__(compiled)
         self._random = random.Random(f"{seed}/{number}")
-        self._rng = new_rng(seed, 200 + number)
+        self._rng = new_rng(seed, 200 + number)  # the offset keeps its streams apart from other methods'
 
     def steps(self) -> Iterator[int]:
         """Extend the beam by one node at a time, and yield the work that each step took."""
@@ -63,15 +67,16 @@ class BeamSearch(SteppedSearch):
         nodes = len(self.compiled.pattern.names)
         table = self.compiled.distances
         work_per_slot = self.compiled.mean_reach * (self.compiled.lookup_work + 5)
-        for number in itertools.count():
+        for sweep_number in itertools.count():
             sweep = plan_sweep(self.compiled, self._random)
             yield ORDERING_WORK_PER_NODE * nodes
             fields = self.compiled.target_graph.words + sweep.registers + len(arrays.static.quota)
+            # A slot has two rows of 8-byte fields, and two 4-byte entries of history for each node.
             most = min(MOST_BYTES // (16 * fields + 8 * nodes), MOST_WORK_PER_STEP // work_per_slot)
             affordable = 1 << (max(1, int(most)).bit_length() - 1)  # rounded down to a power of two
-            width = min(FIRST_WIDTH << min(20, number // SWEEPS_PER_WIDTH), WIDEST, affordable)
+            width = min(FIRST_WIDTH << min(20, sweep_number // SWEEPS_PER_WIDTH), WIDEST, affordable)
             beam = new_beam(arrays, sweep, width, table, self._rng)
-            scoring = self._scoring(number, width)
+            scoring = self._scoring(sweep_number, width)
             alive = 1
             for step in range(nodes):
                 alive, work = extend(arrays, sweep, beam, scoring, step, alive)
@@ -81,21 +86,24 @@ class BeamSearch(SteppedSearch):
             else:
                 self._keep(sweep, beam)
 
-    def _scoring(self, number: int, width: int) -> BeamScoring:
+    def _scoring(self, sweep_number: int, width: int) -> BeamScoring:
         """Choose a sweep's scoring. Sweeps take turns at cost alone, and a low and a high price for gaps."""
         compiled = self.compiled
         mean_traffic = self.compiled.pattern.mean_traffic
         gap_weight = (
-            mean_traffic / compiled.mean_reach * GAP_WEIGHTS[number % len(GAP_WEIGHTS)] * self._random.uniform(0.5, 2)
+            mean_traffic
+            / compiled.mean_reach
+            * GAP_WEIGHTS[sweep_number % len(GAP_WEIGHTS)]
+            * self._random.uniform(0.5, 2)
         )
+        # How many partial placements may share a frontier: a random power of two, up to width / 64 or else 2.
         variants = 1 << self._random.randint(0, max(1, width.bit_length() - 7))
-        return BeamScoring(
-            gap_weight, NOISE * mean_traffic, variants, self.cost * (1 - 1e-9) - compiled.pattern.base_cost
-        )
+        cutoff = self.cost * (1 - 1e-9) - compiled.pattern.base_cost  # just under the best excess so far
+        return BeamScoring(gap_weight, NOISE * mean_traffic, variants, cutoff)
 
     def _keep(self, sweep: Sweep, beam: Beam) -> None:
         """Trace the cheapest complete placement back through its parents, and offer it."""
-        excess = beam.scores[len(sweep.order) & 1, :, EXCESS]
+        excess = beam.scores[len(sweep.order) & 1, :, EXCESS]  # steps write to the two halves in turn
         slot = int(excess.argmin())
         element_of = np.empty_like(sweep.order)
         cost = self.compiled.pattern.base_cost + float(excess[slot])

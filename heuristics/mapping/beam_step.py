@@ -6,6 +6,9 @@ there are slots enough, and a tournament where not.
 
 The reach of a processing element is the set of elements within the hop limit of it. A register is the place in a
 partial placement that holds one frontier node's element. An element's owner is the running task that holds it.
+
+Row `e` of `arrays.reach` lists the elements that element `e` can send to, and row `e + reach.back` the elements that
+can send to `e`. `graph.side` is 1 for an incoming edge whose direction matters, and otherwise 0.
 """
 
 from typing import NamedTuple
@@ -20,7 +23,11 @@ from layerplan.instances.mapping.arrays import Int32s, MappingArrays
 from layerplan.instances.mapping.bits import bit, count_bits, edge_hops, holds
 
 FRONTIER_HASH, USED_HASH, USED = range(3)
-"""A partial placement's row: two hashes, the bitset of used elements, the registers, and each owner's losses."""
+"""The first fields of a partial placement's row: a hash of its frontier, and a hash of the elements that it uses.
+
+From USED on come the bitset of the used elements (64 to a word), then the registers, and then the number of elements
+taken from each owner.
+"""
 SCORE, EXCESS = range(2)
 """A partial placement's SCORE ranks it, and its EXCESS is its cost above one hop an edge."""
 
@@ -68,6 +75,7 @@ def new_beam(arrays: MappingArrays, sweep: Sweep, width: int, table: Int32s, rng
 
 @inlined
 def _hash(value: int) -> int:
+    """Scramble a number's bits, by multiplying with large odd constants."""
     value = (value + 1) * 0x2545F4914F6CDD1D
     value = (value ^ (value >> 29)) * 0x5851F42D4C957F2D
     return value ^ (value >> 32)
@@ -75,7 +83,10 @@ def _hash(value: int) -> int:
 
 @inlined
 def _frontier_without_closed(arrays: MappingArrays, sweep: Sweep, beam: Beam, step: int, slot: int) -> int:
-    """Return a slot's frontier hash, less the nodes whose last unplaced neighbour is placed in this step."""
+    """Return a slot's frontier hash, less the nodes whose last unplaced neighbour is placed in this step.
+
+    That hash is the XOR of `_hash(node << 20 | element)` over the frontier. Every element's number fits in 20 bits.
+    """
     graph = arrays.graph
     node = sweep.order[step]
     rows = beam.rows
@@ -103,52 +114,59 @@ def _offer_children(
     now = step & 1
     width = rows.shape[1]
     elements = len(static.owner)
-    registers = USED + len(beam.usable)
-    row = -1
+    first_register = USED + len(beam.usable)
+    reach_row = -1  # the candidates around a placed neighbour, if there is one
     unplaced_neighbours = 0
     for entry in range(graph.first[node], graph.first[node + 1]):
         if sweep.step[graph.other[entry]] < step:
-            row = rows[now, slot, registers + sweep.register[graph.other[entry]]] + (1 - graph.side[entry]) * reach.back
+            reach_row = (
+                rows[now, slot, first_register + sweep.register[graph.other[entry]]]
+                + (1 - graph.side[entry]) * reach.back
+            )
         elif graph.side[entry] == 0:
             unplaced_neighbours += 1
-    start = between(beam.rng, 0, elements) if row < 0 else reach.first[row]
-    stop = start + anywhere if row < 0 else reach.first[row + 1]
+    start = between(beam.rng, 0, elements) if reach_row < 0 else reach.first[reach_row]
+    stop = start + anywhere if reach_row < 0 else reach.first[reach_row + 1]
     frontier = _frontier_without_closed(arrays, sweep, beam, step, slot)
     for candidate in range(start, stop):
-        element = candidate % elements if row < 0 else reach.element[candidate]
+        element = candidate % elements if reach_row < 0 else reach.element[candidate]
         if rows[now, slot, USED + (element >> 6)] & bit(element) or not holds(static.fits, static.kind[node], element):
             continue
         owner = static.owner[element]
         added = static.price[owner]
-        valid = rows[now, slot, registers + sweep.registers + owner] < static.quota[owner]
+        valid = rows[now, slot, first_register + sweep.registers + owner] < static.quota[owner]
         for entry in range(graph.first[node], graph.first[node + 1]):
             if valid and sweep.step[graph.other[entry]] < step:
-                there = rows[now, slot, registers + sweep.register[graph.other[entry]]]
+                there = rows[now, slot, first_register + sweep.register[graph.other[entry]]]
                 hops = edge_hops(reach, beam.table, element, there, graph.side[entry])
                 added = added + graph.traffic[entry] * (hops - 1)
                 valid = hops <= reach.limit
         if not valid or beam.scores[now, slot, EXCESS] + added >= scoring.cutoff:
             continue
         open_nearby = 0
-        for word in range(reach.first_word[element], reach.first_word[element + 1]):
+        for reach_entry in range(reach.first_word[element], reach.first_word[element + 1]):
             open_nearby += count_bits(
-                reach.bits[word] & beam.usable[reach.word[word]] & ~rows[now, slot, USED + reach.word[word]]
+                reach.bits[reach_entry]
+                & beam.usable[reach.word[reach_entry]]
+                & ~rows[now, slot, USED + reach.word[reach_entry]]
             )
+        # Each unplaced neighbour that this node sends to needs an open element within reach.
         if open_nearby < unplaced_neighbours:
             continue
         key = frontier ^ _hash(node << 20 | element) if sweep.last_needed[node] > step else frontier
-        used = rows[now, slot, USED_HASH] ^ _hash(element)
-        target = _hash(key + step + (used & (scoring.variants - 1))) & (width - 1)
+        used_hash = rows[now, slot, USED_HASH] ^ _hash(element)
+        # The low bits of `used_hash` spread children with the same frontier over up to `variants` slots.
+        child_slot = _hash(key + step + (used_hash & (scoring.variants - 1))) & (width - 1)
         score = (
             beam.scores[now, slot, SCORE] + added + scoring.gap_weight * open_nearby + scoring.noise * uniform(beam.rng)
         )
-        if score < beam.scores[1 - now, target, SCORE]:
-            beam.scores[1 - now, target, SCORE] = score
-            beam.scores[1 - now, target, EXCESS] = beam.scores[now, slot, EXCESS] + added
-            beam.parent[step, target] = slot
-            beam.element[step, target] = element
-            rows[1 - now, target, FRONTIER_HASH] = key
-            rows[1 - now, target, USED_HASH] = used
+        if score < beam.scores[1 - now, child_slot, SCORE]:
+            beam.scores[1 - now, child_slot, SCORE] = score
+            beam.scores[1 - now, child_slot, EXCESS] = beam.scores[now, slot, EXCESS] + added
+            beam.parent[step, child_slot] = slot
+            beam.element[step, child_slot] = element
+            rows[1 - now, child_slot, FRONTIER_HASH] = key
+            rows[1 - now, child_slot, USED_HASH] = used_hash
     return int(stop - start)
 
 
@@ -161,14 +179,15 @@ def extend(
     now = step & 1
     width = beam.rows.shape[1]
     tried = 0
-    registers = USED + len(beam.usable)
+    first_register = USED + len(beam.usable)
+    # A node with no placed neighbour could go anywhere. The fewer slots are alive, the more elements each one tries.
     anywhere = min(len(arrays.static.owner), 64 + 8 * width // alive)
     for slot in range(width):
         beam.scores[1 - now, slot, SCORE] = beam.scores[1 - now, slot, EXCESS] = np.inf
     for slot in range(width):
         if beam.scores[now, slot, SCORE] < np.inf:
             tried += _offer_children(arrays, sweep, beam, scoring, step, slot, anywhere)
-    alive = 0
+    survivors = 0
     for slot in range(width):
         if beam.scores[1 - now, slot, SCORE] < np.inf:
             parent = beam.parent[step, slot]
@@ -176,7 +195,7 @@ def extend(
             for field in range(USED, rows.shape[2]):
                 rows[1 - now, slot, field] = rows[now, parent, field]
             rows[1 - now, slot, USED + (element >> 6)] |= bit(element)
-            rows[1 - now, slot, registers + sweep.register[sweep.order[step]]] = element
-            rows[1 - now, slot, registers + sweep.registers + arrays.static.owner[element]] += 1
-            alive += 1
-    return alive, tried + width // 4 + alive * (rows.shape[2] // 8)
+            rows[1 - now, slot, first_register + sweep.register[sweep.order[step]]] = element
+            rows[1 - now, slot, first_register + sweep.registers + arrays.static.owner[element]] += 1
+            survivors += 1
+    return survivors, tried + width // 4 + survivors * (rows.shape[2] // 8)

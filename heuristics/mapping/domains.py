@@ -1,11 +1,21 @@
 """Each node's domain, which is the elements still open to it, and Ullmann's refinement (arc consistency) of them.
 
-All that backtracking restores lies in one array, `store`: the open elements, each owner's losses, the frontier, a row
-of fields per node, and a stack of the nodes' bitsets, of which only a window of words is kept. A node that no placed
-node has narrowed yet is untouched, and has no bitset at all. The frontier lists the unplaced nodes that have one. So a
-step costs the same time and memory on a mesh of any size.
+An *element* is one processing element of the accelerator, and is *open* while a node may still be placed on it. Its
+*reach* is the set of elements within the hop limit of it, and its *owner* is the running task that holds it, which can
+give up only a quota of its elements. A set of elements is a bitset, with element `e` in word `e >> 6`.
 
-The reach of a processing element is the set of elements within the hop limit of it.
+A node that nothing has narrowed yet is *untouched*, and has no bitset at all. The *frontier* lists the unplaced nodes
+that have one, and of each bitset only a *window* of words is kept. So a step costs the same time and memory on a mesh
+of any size. All that backtracking restores lies in one array, `store`:
+
+    store[:words]                  the bitset of the open elements
+    store[words + owner]           how many elements have been taken from each owner
+    store[frontier]                the frontier's length, followed by its nodes
+    store[row_of(node) + field]    each node's SIZE, LOW, HIGH and BITSET
+    store[stack]                   the stack's height, followed by the windows of the nodes' bitsets
+
+Row `e` of `arrays.reach` lists the elements that element `e` can send to, and row `e + reach.back` the elements that
+can send to `e`. `graph.side` is 1 for an incoming edge whose direction matters, and otherwise 0.
 """
 
 from typing import NamedTuple
@@ -16,7 +26,7 @@ from layerplan.instances.mapping.arrays import MappingArrays
 from layerplan.instances.mapping.bits import bit, count_bits, lowest_bit
 
 SIZE, LOW, HIGH, BITSET, ROW_LENGTH = range(5)
-"""The fields of a node's row: its domain's SIZE, its window of words from LOW to HIGH, and where its BITSET is."""
+"""The fields of a node's row: its domain's SIZE, its window of words from LOW up to HIGH, and where its BITSET is."""
 UNTOUCHED = -1
 """The SIZE of a node that has no bitset yet."""
 PLACED = -2
@@ -84,6 +94,7 @@ def domains_in(arrays: MappingArrays, memory: Ints, trail: Ints) -> Domains:
     frontier = words + len(static.quota)
     rows = frontier + 1 + nodes
     # A revision writes each neighbour's bitset and six fields, and then removes a Hall set from every other node.
+    # Each write takes two words of the trail.
     narrowed = _highest_degree(arrays) + 1
     stride = 2 * (narrowed * (words + 6) + 2 * LARGEST_HALL_SET * nodes + 12)
     stack = rows + nodes * ROW_LENGTH
@@ -178,7 +189,7 @@ def _enqueue(domains: Domains, node: int) -> None:
 
 @kernel
 def _narrow(fits: Ints, kind: int, domains: Domains, node: int, low: int, high: int) -> bool:
-    """Keep only the elements in `union`, whose words lie from `low` to `high`. Returns whether any is left."""
+    """Narrow a node to the elements in `union`, whose window is `low` up to `high`. Returns whether any is left."""
     store = domains.store
     row = row_of(domains, node)
     size = 0
@@ -220,13 +231,13 @@ def _unite(arrays: MappingArrays, domains: Domains, node: int, side: int) -> tup
     for word in range(store[row + LOW], store[row + HIGH]):
         bits = store[bitset_of(domains, node) + word]
         while bits:
-            source = 64 * word + lowest_bit(bits) + side * reach.back
-            bits &= bits - 1
-            for slot in range(reach.first_word[source], reach.first_word[source + 1]):
-                target = reach.word[slot]
-                domains.union[target] |= reach.bits[slot]
-                low = min(low, target)
-                high = max(high, target + 1)
+            reach_row = 64 * word + lowest_bit(bits) + side * reach.back
+            bits &= bits - 1  # clears the lowest bit
+            for slot in range(reach.first_word[reach_row], reach.first_word[reach_row + 1]):
+                reached_word = reach.word[slot]
+                domains.union[reached_word] |= reach.bits[slot]
+                low = min(low, reached_word)
+                high = max(high, reached_word + 1)
                 work = work + 1
     domains.counters[WORK] += work
     return low, high
@@ -234,12 +245,12 @@ def _unite(arrays: MappingArrays, domains: Domains, node: int, side: int) -> tup
 
 @inlined
 def _revise(arrays: MappingArrays, domains: Domains, node: int) -> int:
-    """Narrow the node's neighbours to what it can reach. Returns one that has nothing left, or else -1."""
+    """Narrow the node's neighbours to what it can reach. Returns a neighbour that has nothing left, or -1."""
     graph = arrays.graph
     static = arrays.static
     emptied = -1
     for side in range(2):
-        low = -1
+        low = -1  # until `union` is needed for this side
         high = -1
         for entry in range(graph.first[node], graph.first[node + 1]):
             other = graph.other[entry]
@@ -268,11 +279,14 @@ def _remove(domains: Domains, node: int, word: int, bits: int) -> bool:
 
 @inlined
 def _is_subset(domains: Domains, node: int, other: int) -> bool:
+    """Return whether the domain of `node` lies within the domain of `other`."""
     store = domains.store
     row = row_of(domains, node)
-    whole = row_of(domains, other)
+    other_row = row_of(domains, other)
     for word in range(store[row + LOW], store[row + HIGH]):
-        allowed = store[bitset_of(domains, other) + word] if store[whole + LOW] <= word < store[whole + HIGH] else 0
+        allowed = (
+            store[bitset_of(domains, other) + word] if store[other_row + LOW] <= word < store[other_row + HIGH] else 0
+        )
         if store[bitset_of(domains, node) + word] & ~allowed:
             return False
     return True
@@ -285,9 +299,9 @@ def _filter_hall_set(domains: Domains, node: int) -> bool:
     Return False if more than k must share them.
     """
     store = domains.store
-    whole = row_of(domains, node)
+    row = row_of(domains, node)
     nodes = frontier_size(domains)
-    size = store[whole + SIZE]
+    size = store[row + SIZE]
     sharing = 0
     for position in range(nodes):
         other = frontier_node(domains, position)
@@ -298,7 +312,7 @@ def _filter_hall_set(domains: Domains, node: int) -> bool:
         for position in range(nodes):
             other = frontier_node(domains, position)
             if store[row_of(domains, other) + SIZE] > 0 and not _is_subset(domains, other, node):
-                for word in range(store[whole + LOW], store[whole + HIGH]):
+                for word in range(store[row + LOW], store[row + HIGH]):
                     _remove(domains, other, word, store[bitset_of(domains, node) + word])
     return bool(sharing <= size)
 
@@ -308,7 +322,8 @@ def refine(arrays: MappingArrays, domains: Domains, widest: int, weights: Ints, 
     """Revise the queued nodes, last first, until nothing changes. Return whether every domain has an element left.
 
     Domains of over `widest` elements prune too little, and are skipped. A failure raises the dom/wdeg `weights` of its
-    nodes. If `consistent` is false already, this only empties the queue.
+    nodes, so that the search branches on them sooner. If `consistent` is false already, this only empties the queue.
+    Hall sets are tested only up to a size of `widest - 4`, so not at all at the search's first `widest`, which is 4.
     """
     while domains.counters[QUEUED]:
         domains.counters[QUEUED] -= 1
@@ -342,9 +357,10 @@ def _close(domains: Domains, word: int, bits: int, weights: Ints) -> bool:
 
 @inlined
 def place(arrays: MappingArrays, domains: Domains, node: int, element: int, weights: Ints) -> bool:
-    """Put a node on an element, and close that to the others, with all its owner's once the quota is used up.
+    """Put a node on an element, and close that element to the other nodes.
 
-    Return whether every node still has an element.
+    If that uses up the owner's quota, all the owner's elements are closed. Return whether every node still has an
+    element.
     """
     static = arrays.static
     row = row_of(domains, node)
@@ -368,10 +384,10 @@ def place(arrays: MappingArrays, domains: Domains, node: int, element: int, weig
         if domains.store[domains.words + owner] == static.quota[owner]:
             for position in range(static.first_held[owner], static.first_held[owner + 1]):
                 domains.union[static.held[position] >> 6] |= bit(static.held[position])
-            for word in range(domains.words):
-                if domains.union[word]:
-                    consistent = consistent and _close(domains, word, domains.union[word], weights)
-                    domains.union[word] = 0
+            for held_word in range(domains.words):
+                if domains.union[held_word]:
+                    consistent = consistent and _close(domains, held_word, domains.union[held_word], weights)
+                    domains.union[held_word] = 0
     _enqueue(domains, node)
     return consistent
 
@@ -380,7 +396,7 @@ def place(arrays: MappingArrays, domains: Domains, node: int, element: int, weig
 def forbid(arrays: MappingArrays, domains: Domains, node: int, element: int) -> bool:
     """Rule out one element for one node. Returns whether any is left."""
     if domains.store[row_of(domains, node) + SIZE] == UNTOUCHED:
-        domains.union[:] = -1
+        domains.union[:] = -1  # all elements, so that narrowing only gives the node its bitset
         _narrow(arrays.static.fits, arrays.static.kind[node], domains, node, 0, domains.words)
         domains.union[:] = 0
     return _remove(domains, node, element >> 6, bit(element))

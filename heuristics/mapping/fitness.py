@@ -22,7 +22,11 @@ PAIRS_PER_CALL = 20_000_000
 
 @entry_point
 def _overlaps(matrix: NDArray[Any], ends: Ints, rings: Ints, sums: Floats) -> None:
-    """sums[edge, k] = (S Gₖ Sᵀ)ᵤᵥ, where the bitmask Gₖ joins elements k + 1 hops apart."""
+    """Add to `sums[edge, k]` the probability, in the matrix's units squared, that the edge takes k + 1 hops.
+
+    `matrix` is [node, column], with a column for each element, and `ends[edge]` holds the edge's two nodes.
+    `rings[k, column]` is a bitset, 64 to a word, of the columns that are k + 1 hops from `column`.
+    """
     for edge in range(len(ends)):
         for column in range(matrix.shape[1]):
             if matrix[ends[edge, 0], column]:
@@ -41,13 +45,14 @@ def violation_and_cost(
 ) -> tuple[float, float]:
     """Return a particle's violation and its expected cost.
 
-    With S = `matrix / full` and G joining the elements within reach, the violation is Σ over edges (u, v) of 1 − (S G
-    Sᵀ)ᵤᵥ, plus Σ over columns of what exceeds 1. An edge out of reach costs one hop more than the limit.
+    `matrix / full` holds the probabilities. The violation is the expected number of edges whose nodes are not on
+    different elements within the hop limit, plus how far each element's expected number of nodes exceeds 1. Such an
+    edge costs one hop more than the limit.
     """
     sums = np.zeros((len(region.ends), len(region.rings)))
-    step = 1 + PAIRS_PER_CALL // matrix.shape[1] ** 2
-    for edge in interruptible(range(0, len(sums), step), budget, batch=1):
-        _overlaps(matrix, region.ends[edge : edge + step], region.rings, sums[edge : edge + step])
+    edges_per_call = 1 + PAIRS_PER_CALL // matrix.shape[1] ** 2
+    for edge in interruptible(range(0, len(sums), edges_per_call), budget, batch=1):
+        _overlaps(matrix, region.ends[edge : edge + edges_per_call], region.rings, sums[edge : edge + edges_per_call])
     probabilities = sums / full**2
     load = matrix.sum(axis=0) / full
     missed = 1 - probabilities.sum(axis=1)

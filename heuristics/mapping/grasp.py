@@ -5,6 +5,9 @@ construction and plain descent.
 
 A placement may break the hop limit during the search, and each hop over it costs the penalty weight. A reheat is an
 annealing at a high temperature, for a start that breaks the limit.
+
+A placement gives each node of a task its processing element. A *dive* is a short backtracking search for any valid
+placement. A *step* is the search between two checks of the time limit, and its work is counted in annealing moves.
 """
 
 import itertools
@@ -49,7 +52,7 @@ START_TEMPERATURE = 0.6
 END_TEMPERATURE = 0.12
 """The last temperature of annealing, in the same units. A smaller value ends closer to plain descent."""
 REHEATING = (7, 2), (4, 30)
-"""The first and last temperature of a reheat, and its first and last penalty weight, in units of the mean traffic."""
+"""A reheat's (first, last) temperature and its (first, last) penalty weight, in units of the mean traffic."""
 REHEATING_LENGTH = 8
 """How many times longer a reheat is than the annealing after it.
 
@@ -90,6 +93,7 @@ class GraspPlacementSearch(SteppedSearch):
         for start in itertools.count():
             constructed = yield from self._construct(backtracker)
             yield self._collect(100 * self._nodes + self.compiled.target_graph.size // 4)
+            # The cap on the exponent only prevents an overflow.
             moves = int(min(FIRST_MOVES_PER_NODE * GROWTH ** min(start, 40), MOST_MOVES_PER_NODE) * self._nodes)
             if constructed and self._published:
                 yield from self._improve(FIRST_MOVES_PER_NODE * self._nodes, 0.0)
@@ -110,7 +114,7 @@ class GraspPlacementSearch(SteppedSearch):
             placed = construct(self.compiled.arrays, self._working, placed, noise, self._highest_cost)
             if placed < 0 or placed == self._nodes:
                 return placed > 0
-            yield self._working.progress.item(WORK) // 30
+            yield self._working.progress.item(WORK) // 30  # array entries read, converted to moves
 
     def _reheat(self, moves: int) -> Iterator[int]:
         """Anneal at a high temperature, since a placement with edges too long is folded wrongly as a whole."""
@@ -139,10 +143,10 @@ class GraspPlacementSearch(SteppedSearch):
             )
             yield self._collect(moves // steps + WORK_PER_CALL)
             if start_temperature:
-                # The penalty adapts, to keep the search at the edge of what is valid. A high one early would freeze it.
-                highest = (
-                    mean_traffic * (HIGHEST_PENALTY * self._highest_cost / mean_traffic) ** ((step + 1) / steps) ** 2
-                )
+                # The penalty adapts, to keep the search at the edge of what is valid. A high penalty early on would
+                # freeze the search, so its cap starts near the mean traffic and rises slowly at first.
+                progress = (step + 1) / steps
+                highest = mean_traffic * (HIGHEST_PENALTY * self._highest_cost / mean_traffic) ** (progress**2)
                 penalty_weight *= PENALTY_RISE if self._working.totals[VIOLATION] else PENALTY_FALL
                 penalty_weight = min(max(penalty_weight, LEAST_PENALTY * mean_traffic), highest)
 

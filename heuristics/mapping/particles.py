@@ -39,7 +39,7 @@ class Particles(Protocol):
 def random_rows(region: Region, count: int, rng: np.random.Generator) -> Floats:
     """Draw `count` random particles, each row of which favours a few elements."""
     rows = rng.random((count, *region.mask.shape))
-    for _ in range(2):  # a few likely elements, so that particles differ
+    for _ in range(2):  # the fourth power leaves a few likely elements, so that particles differ
         rows *= rows
     return normalised(rows, region)
 
@@ -64,6 +64,7 @@ class Relaxed:
         self._swarm = Swarm(self._settled(random_rows(region, count, rng)).reshape(count, -1), self.coefficients, rng)
 
     def _settled(self, rows: Floats) -> Floats:
+        """Return the rows in the form that this kind of particle keeps. Relaxed ones stay as they are."""
         return rows
 
     @property
@@ -95,6 +96,7 @@ class Discrete(Relaxed):
     coefficients = PsoCoefficients(top_speed=1.0)
 
     def _settled(self, rows: Floats) -> Floats:
+        """Draw one column from each row's distribution, and set it to 1 and the others to 0, in place."""
         cumulative = rows.cumsum(axis=2)
         drawn = (cumulative > self._rng.random((*rows.shape[:2], 1)) * cumulative[:, :, -1:]).argmax(axis=2)
         rows[:] = drawn[:, :, None] == np.arange(rows.shape[2])

@@ -1,6 +1,8 @@
 """A portfolio of searches that advance side by side in short rounds, and the driver that holds their incumbent.
 
-The incumbent is the cheapest valid placement so far. Work is counted when the user gives iterations and no time limit.
+A placement, `element_of`, gives each node of a task its processing element. The incumbent is the cheapest valid
+placement so far. If the user gives a number of iterations, work is *counted*, and the answer must not depend on the
+workers.
 """
 
 import math
@@ -54,7 +56,10 @@ class PlacementSearch:
 
     @property
     def satisfied(self) -> bool:
-        """Whether there is nothing more to look for: it has a proof, or a placement that is good enough."""
+        """Whether there is nothing more to look for: it has a proof, or a placement that is good enough.
+
+        Any placement is enough if `compiled.first`, and none can cost less than `base_cost`.
+        """
         return self.exhausted or (
             self.best is not None and (self.compiled.first or self.cost <= self.compiled.pattern.base_cost)
         )

@@ -1,8 +1,9 @@
 """The `pso` solver: particle swarm optimisation over relaxed placements.
 
-Each particle gives each node's probability of being on each element. Backtracking with Ullmann refinement follows these
-to a placement, which in turn guides the swarm. A refiner does that for some of the particles. A region is the part of
-the accelerator that one swarm ranges over.
+Each particle is a matrix that gives each node's probability of being on each processing element. A *dive*, which is a
+short backtracking search with Ullmann refinement, follows these probabilities to a placement, which in turn guides the
+swarm. A *refiner* does that for some of the particles. A *region* is the part of the accelerator that one swarm ranges
+over, and its elements are the matrix's columns.
 """
 
 import functools
@@ -83,7 +84,7 @@ class Options(PresetOptions):
 
 
 class Refiner:
-    """Turns particles into placements by a dive that follows their probabilities, and polishes those by annealing."""
+    """Turns particles into placements by a dive that follows their probabilities, and polishes each by annealing."""
 
     def __init__(self, compiled: CompiledMapping, region: Region, seed: int, published: bool) -> None:
         self._compiled = compiled
@@ -93,7 +94,7 @@ class Refiner:
         self._working = new_working_placement(region.arrays, compiled.distances, self._backtracker.rng)
 
     def refine(self, preference: Floats) -> tuple[Ints, float] | None:
-        """Return a placement that follows a particle's probabilities and its cost, or None if a dive finds none."""
+        """Return a placement that follows a particle's probabilities, with its cost, or None if a dive finds none."""
         ordering = ValueOrdering(
             preference.astype(np.float32), self._region.column, 0.0 if self._published else COST_WEIGHT
         )
@@ -133,8 +134,10 @@ class RegionSwarmRun:
         seeds = rng.integers(2**62, size=REFINERS).tolist()
         self._refiners = [Refiner(driver.compiled, region, seed, self._published) for seed in seeds]
         self._found: list[tuple[Ints, float] | None] = [None] * count
+        """By particle: its last placement, as each node's element, and the cost of that."""
         self._fitness = np.full(count, np.inf)
         self._consensus: Floats | None = None
+        """[node, column]: the share of the better placements that put the node there. None until there is one."""
         # One broken edge must outweigh any saving in cost.
         self._penalty_weight = (region.arrays.reach.limit + 1) * region.traffic.sum() + region.price.sum() + 1
 
@@ -177,10 +180,11 @@ class RegionSwarmRun:
             matrix = particles.matrices[particle]
             found = self._found[particle] = self._refiners[refiner].refine(matrix / particles.full)
             if found and not self._published:
-                # The particle moves halfway to its placement, and is judged by what that really costs.
+                # The particle moves halfway to its placement, or all the way if it is discrete, and is judged by the
+                # placement's cost. A row sums to `particles.full`, and what it now lacks goes to the node's element.
                 matrix[:] = 0 if self._options.discrete else matrix / 2
-                share = particles.full - matrix.sum(axis=1)
-                matrix[np.arange(len(matrix)), self._region.column[found[0]]] += share.astype(matrix.dtype)
+                lacking = particles.full - matrix.sum(axis=1)
+                matrix[np.arange(len(matrix)), self._region.column[found[0]]] += lacking.astype(matrix.dtype)
                 self._fitness[particle] = found[1]
             else:
                 with suppress(OutOfTimeError):
@@ -206,7 +210,7 @@ def solve(compiled: CompiledMapping, options: Options, budget: Budget) -> Outcom
     """Run swarms over random regions, one after another, and return the best placement."""
     driver = PortfolioDriver(compiled, budget)
     rng = np.random.default_rng(budget.seed)
-    notes = dict[str, str]()
+    notes = dict[str, str]()  # by subject, so that each region's note replaces the last
     _load_kernels()
     with ThreadPool(budget.workers) as pool, suppress(OutOfTimeError):
         while not driver.finished:
@@ -223,7 +227,7 @@ def solve(compiled: CompiledMapping, options: Options, budget: Budget) -> Outcom
 
 @functools.cache
 def _load_kernels() -> None:
-    """Load the kernels that a trial run with the default options would miss."""
+    """Compile or load the kernels for quantised particles and for fitness, which a default trial run would miss."""
     compiled = compile_mapping(
         Mapping.model_validate({"accelerator": {"elements": ["p"]}, "task": {"nodes": ["a"]}}), 1
     )

@@ -27,13 +27,15 @@ CONSENSUS_PULL = 26
 
 
 class QuantizedArrays(NamedTuple):
-    """The arrays of a quantised swarm, indexed [particle, node, column]. `mask` says which elements fit each node."""
+    """The arrays of a quantised swarm. The first three are indexed [particle, node, column]."""
 
     position: Bytes
     speed: NDArray[np.int8]
     own_best: Bytes
     swarm_best: Bytes
+    """[node, column]: the best position of any particle."""
     mask: NDArray[np.bool_]
+    """[node, column]: whether the element fits the node."""
     rng: Rng
 
 
@@ -63,7 +65,8 @@ def move_particles(arrays: QuantizedArrays, consensus: Bytes, noise: Bytes) -> N
                 here = np.int32(arrays.position[particle, node, column])
                 own = noise[0, particle, node, column] * (arrays.own_best[particle, node, column] - here)
                 swarm = noise[1, particle, node, column] * (arrays.swarm_best[node, column] - here)
-                # The inner shift scales the random bytes to [0, 1), and the outer one rounds off the weights' 256.
+                # The inner shift scales the random bytes to [0, 1). The outer one divides by the weights' 256, and
+                # adding 128 first makes it round to the nearest.
                 speed = (INERTIA * arrays.speed[particle, node, column] + (PULL * (own + swarm) >> 8) + 128) >> 8
                 arrays.speed[particle, node, column] = speed = min(max(speed, -TOP_SPEED), TOP_SPEED)
                 moved = min(max(here + speed + (CONSENSUS_PULL * consensus[node, column] >> 8), 0), FULL)
@@ -92,8 +95,10 @@ class Quantized:
         self._rng = rng
         shape = (count, *region.mask.shape)
         position, own_best, swarm_best = (np.zeros(size, np.uint8) for size in (shape, shape, shape[1:]))
-        bits = new_rng(int(rng.integers(2**32)), 0)
-        self._arrays = QuantizedArrays(position, np.zeros(shape, np.int8), own_best, swarm_best, region.mask, bits)
+        kernel_rng = new_rng(int(rng.integers(2**32)), 0)
+        self._arrays = QuantizedArrays(
+            position, np.zeros(shape, np.int8), own_best, swarm_best, region.mask, kernel_rng
+        )
         self._own_fitness = np.full(count, np.inf)
         self._swarm_fitness = np.inf
         self.reseed(np.arange(count))

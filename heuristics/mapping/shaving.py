@@ -2,7 +2,9 @@
 
 What is left guides the other searches, and nodes with too little left prove that there is no placement.
 
-An element is one processing element of the accelerator.
+An element is one processing element of the accelerator. `fits[node]` is the node's *domain*: a bitset of the elements
+that it may take, 64 to a word. A *part* is a node with the nodes nearest to it in the task's graph. Work counts
+operations on words, and stands in for time.
 """
 
 from collections.abc import Iterator
@@ -54,6 +56,7 @@ class Shaver(SteppedSearch):
     def steps(self) -> Iterator[int]:
         """Shave the nodes of high degree, filter all domains, and test Hall's condition, pass after pass."""
         degrees = np.diff(self.compiled.arrays.graph.first)
+        # The nodes where the network forks or joins, or all those of the highest degree if it never does.
         junctions = np.flatnonzero(degrees >= min(3, degrees.max())).tolist()
         size = float(FIRST_PART)
         work = WORK_PER_NODE
@@ -74,7 +77,10 @@ class Shaver(SteppedSearch):
                 work = min(int(work * GROWTH), MOST_WORK_PER_NODE)
 
     def _breaks_halls_condition(self) -> bool:
-        """Whether some k nodes have fewer than k elements between them. The tightest of each kind are tried."""
+        """Whether some k nodes have fewer than k elements between them.
+
+        For each k it tries the k nodes with the smallest domains: among all nodes, and among those of each kind.
+        """
         order = np.argsort(sizes_of(self.fits), kind="stable")
         kind = self.compiled.pattern.kind
         groups = order, *(order[kind[order] == one] for one in range(min(len(self.compiled.pattern.kinds), MOST_KINDS)))
@@ -83,7 +89,7 @@ class Shaver(SteppedSearch):
         )
 
     def _around(self, node: int, size: int) -> list[int]:
-        """Return about `size` nodes nearest to one, which comes first."""
+        """Return `node` and the nodes nearest to it, about `size` in all."""
         graph = self.compiled.arrays.graph
         part = [node]
         for member in part:
@@ -94,11 +100,13 @@ class Shaver(SteppedSearch):
         return part
 
     def _shave(self, part: list[int], work: int) -> Iterator[int]:
-        """Try each element for the part's first node."""
+        """Try each element for the part's first node, and rule out each with which the part cannot be placed."""
         graph, reach, static = self.compiled.arrays
         fits = self.fits[part]
         arrays = MappingArrays(_induced(graph, part), reach, static._replace(kind=np.arange(len(part)), fits=fits))
         backtracker = Backtracker(self.compiled, self._rng, arrays)
+        # Both are views. `row` narrows the search's copy of the domain to one element, and is unsigned so that it can
+        # hold bit 63. `kept` is the real domain.
         row = fits[0].view(np.uint64)
         kept = self.fits[part[0]]
         for element in np.flatnonzero(unpacked(kept, len(static.owner))).tolist():
@@ -106,7 +114,7 @@ class Shaver(SteppedSearch):
             before = backtracker.work
             row[element >> 6] = 1 << (element & 63)
             backtracker.restart()
-            for _ in part:
+            for _ in part:  # one share of `work` for each node
                 found = backtracker.next_placement(work)
                 if found or backtracker.exhausted:
                     break

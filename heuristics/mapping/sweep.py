@@ -1,4 +1,8 @@
-"""The node order of beam search. It keeps the frontier small: the placed nodes that have an unplaced neighbour."""
+"""The node order of beam search. It keeps the frontier small: the placed nodes that have an unplaced neighbour.
+
+A partial placement keeps the processing element of each frontier node in a *register*, which is reused once the node
+has left the frontier.
+"""
 
 import random
 from collections.abc import Iterator
@@ -60,6 +64,7 @@ def plan_sweep(compiled: CompiledMapping, rng: random.Random) -> Sweep:
 
 
 def _depths(neighbours: list[list[int]], root: int) -> dict[int, int]:
+    """Return each reachable node's distance from `root`, in breadth-first order, so that the last is a farthest."""
     depth = {root: 0}
     queue = [root]
     for node in queue:
@@ -71,14 +76,15 @@ def _depths(neighbours: list[list[int]], root: int) -> dict[int, int]:
 
 
 def _order(neighbours: list[list[int]], rng: random.Random) -> Iterator[int]:
-    """Yield each connected part from one of its far ends, taking next the node that widens the frontier least."""
+    """Yield the nodes of each connected component from a far end, taking next whichever widens the frontier least."""
 
     def rank(node: int) -> tuple[int, int, int, float]:
+        """Prefer the least growth of the frontier, then the most placed neighbours, then the least depth."""
         closed = sum(near in placed and unplaced[near] == 1 for near in neighbours[node])
         opened = 1 if unplaced[node] > 0 else 0
         return opened - closed, unplaced[node] - len(neighbours[node]), depth[node], rng.random()
 
-    unplaced = list(map(len, neighbours))
+    unplaced = list(map(len, neighbours))  # by node: how many of its neighbours are not placed
     placed = set[int]()
     for seed in rng.sample(range(len(neighbours)), len(neighbours)):
         if seed in placed:
@@ -91,6 +97,6 @@ def _order(neighbours: list[list[int]], rng: random.Random) -> Iterator[int]:
             placed.add(node)
             yield node
             for near in neighbours[node]:
-                if near not in placed and unplaced[near] == len(neighbours[near]):
+                if near not in placed and unplaced[near] == len(neighbours[near]):  # its first placed neighbour
                     candidates.append(near)
                 unplaced[near] -= 1

@@ -1,6 +1,9 @@
 """The `ullmann` solver: complete backtracking search with Ullmann refinement, and branch and bound on the cost.
 
 Exhausting it proves that its last placement is best, or that there is none.
+
+A node's *domain* is the processing elements that it may still take, kept as a bitset in a row of `fits`. *All-different
+filtering* removes the elements around which the node's neighbours cannot all get different elements.
 """
 
 from dataclasses import replace
@@ -24,7 +27,7 @@ MOST_WORDS_FILTERED = 500_000
 
 
 class UllmannSearch(PlacementSearch):
-    """The complete search as a member of a portfolio. If `filtering`, it filters the domains once it proves hard."""
+    """The complete search as a member of a portfolio. With `filtering`, it filters the domains of a hard task."""
 
     name = "ullmann"
 
@@ -41,7 +44,7 @@ class UllmannSearch(PlacementSearch):
 
     def advance(self, iterations: int) -> None:
         """Backtrack for this many iterations, and keep each cheaper placement."""
-        # Filtering waits until the search has cost a fair part of what it would.
+        # Filtering waits until the search has done an eighth of the work that one pass of filtering may take.
         if self._filtering and 8 * self.backtracker.work >= filtering_work(self.compiled.arrays):
             self.filter_domains()
         until = self.backtracker.work + iterations * WORK_PER_ITERATION
@@ -55,7 +58,7 @@ class UllmannSearch(PlacementSearch):
     def filter_domains(self) -> CompiledMapping:
         """Start again on domains that all-different filtering has narrowed, and return the mapping that has them.
 
-        It has a row of `fits` for each node. If that would be too large, the mapping is left as it is.
+        That mapping has a row of `fits` for each node. If the rows would be too large, nothing changes.
         """
         if (
             self.backtracker.compiled is self.compiled
@@ -66,6 +69,7 @@ class UllmannSearch(PlacementSearch):
         return self.backtracker.compiled
 
     def _filtered(self) -> CompiledMapping:
+        """Return the mapping with filtered domains. Nodes of one kind share a row, so each first gets its own copy."""
         graph, reach, static = self.compiled.arrays
         each_its_own = static._replace(kind=np.arange(len(static.kind)), fits=static.fits[static.kind])
         arrays = MappingArrays(graph, reach, each_its_own)

@@ -1,9 +1,13 @@
 """The inner loop of the search: large neighbourhood search (ruin and recreate) under simulated annealing.
 
-A trajectory first constructs a schedule greedily, one job at a time. Then each move removes parts of some jobs, places
-them again, and is accepted or undone. Deadlines are soft: a late job pays a penalty whose weight adapts.
+A *trajectory* is one annealing run with its own schedule. It first constructs the schedule greedily, one job at a time.
+Then each move removes some layers of some jobs, places them again, and is accepted or undone. Deadlines are soft: a
+late job pays a penalty whose weight adapts.
 
 Effort is counted as *work*, in layers removed, so that a call takes about the same time on any workload.
+
+*Joint* costs belong to no single job. They come from chains (paths of tasks, on which a reader uses the latest output
+of a producer), from power, and in re-planning from tasks that have moved away from a former schedule.
 """
 
 import math
@@ -33,7 +37,10 @@ MOVES_PER_PENALTY_UPDATE = 64
 ROUNDING_TOLERANCE = 1e-12
 """The share added to a move's allowed cost, so that rounding does not reject a move that changes nothing."""
 PUNCTUAL_REPAIRS = 0.8
-"""Where power counts, the fraction of repairs that may not make a job late. The rest can cross late schedules."""
+"""Where power counts, the fraction of repairs that must keep every job on time.
+
+The others let the search pass through schedules that are late.
+"""
 FIRST_REACH = 0.999
 """In a construction, a reader looks for its producers' ends up to just short of a period after its release."""
 WORK_PER_JOB = 8
@@ -82,13 +89,14 @@ def anneal(
         joint_gain, former_power_cost = (
             _most_joint_gain(arrays, structure, trajectory) if has_joint_costs else (0.0, 0.0)
         )
-        left = repair(
+        allowance_left = repair(
             arrays, structure, schedule, workspace, move, weights, spans, quantum, threshold + joint_gain, punctual
         )
-        if has_joint_costs and left >= 0:
-            left -= joint_gain + _joint_rise(arrays, structure, trajectory, former_power_cost)
+        # The repair was allowed the most that joint costs could fall. Take that back, and charge the real change.
+        if has_joint_costs and allowance_left >= 0:
+            allowance_left -= joint_gain + _joint_rise(arrays, structure, trajectory, former_power_cost)
         # Accept or reject.
-        if left >= 0:
+        if allowance_left >= 0:
             _accept(arrays, trajectory)
             keep_trials(arrays, trajectory.chains)
             evaluate(arrays, structure, trajectory)
@@ -154,7 +162,9 @@ def _insert_greedily(
     if is_replanning(trajectory.moved) and trajectory.moved.former.has_slots[job]:
         restore(arrays, trajectory.workspace, trajectory.moved.former, move, 0)
     quantum = ONE_LAYER if parameters.layer_by_layer else NEVER
-    for punctual in (structure.counts_power, False):  # so that saving power costs no deadline that can be met
+    # Where power counts, a first repair keeps the job on time, so that saving power costs no deadline that can be
+    # met. A second then places any layers that are left. Otherwise there is only one repair.
+    for punctual in (structure.counts_power, False):
         repair(
             arrays,
             structure,
@@ -173,7 +183,7 @@ def _insert_greedily(
 
 @kernel
 def _insert_next_as_given(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory) -> None:
-    """Place the move's one job as a warm start has it."""
+    """Place the move's one job with the devices and starts that a warm start has put in the schedule."""
     job = trajectory.move.removed[0]["job"]
     insert_steps(arrays, trajectory.schedule, job, arrays.first_layer[job + 1])
     if structure.capped and trajectory.status[0]["constructed"] == arrays.num_jobs:
@@ -185,7 +195,7 @@ def _insert_next_as_given(arrays: ScheduleArrays, structure: WorkloadStructure, 
 def _steer_power(trajectory: ScheduleTrajectory, parameters: MoveParameters) -> bool:
     """Change some removed jobs' prices for power, and return whether the repair must keep all jobs on time.
 
-    At a high price a job takes the slowest devices that it may, so it is mostly held to its deadline.
+    At a high price a job takes the slowest devices that it may, so most repairs hold it to its deadline.
     """
     for index in range(trajectory.move.size[0]):
         if chance(trajectory.rng, parameters.new_watt_price):
@@ -199,10 +209,11 @@ def _steer_power(trajectory: ScheduleTrajectory, parameters: MoveParameters) -> 
 def _most_joint_gain(
     arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory
 ) -> tuple[float, float]:
-    """Return the most that the move could save on chains, power and moved tasks, and the power's cost before it."""
+    """Return the most that the move could save on joint costs, and the power's cost before the move."""
     gain = mark_touched(arrays, trajectory.chains, trajectory.move)
     if is_replanning(trajectory.moved):
         gain += most_restoring_gain(trajectory.moved, trajectory.move)
+    # Removed layers count with their most frugal devices, so the update below gives the least power possible.
     former_cost = power_cost(arrays, trajectory.power)
     if structure.counts_power:
         for index in range(trajectory.move.size[0]):
@@ -232,7 +243,10 @@ def _acceptance_threshold(arrays: ScheduleArrays, trajectory: ScheduleTrajectory
 
 @kernel
 def _reserve_expected_delays(arrays: ScheduleArrays, trajectory: ScheduleTrajectory, share: float) -> None:
-    """Expect each removed job that was punctual to exceed its lower bound by a share of what it did before."""
+    """Set aside a cost for each removed job that was not penalised, so that a hopeless repair stops sooner.
+
+    The amount is `share` of how far the job's former cost was above its present lower bound.
+    """
     weights = trajectory.weights
     for index in range(trajectory.move.size[0]):
         entry = trajectory.move.removed[index]

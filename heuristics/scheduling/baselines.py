@@ -29,6 +29,7 @@ def _whole_network_times(arrays: ScheduleArrays) -> Floats:
     times = np.full(len(pairs), np.inf)
     np.minimum.at(times, pair_of_option, arrays.duration)
     fastest = np.minimum.reduceat(arrays.duration, arrays.first_option[:-1]).astype(float)
+    # Start each [job, device] from the job's time on its layers' fastest devices, and add what that home loses.
     totals = np.repeat(np.add.reduceat(fastest, arrays.first_layer[:-1])[:, None], arrays.num_devices, axis=1)
     np.add.at(totals, (arrays.job[layer], device), times - fastest[layer])
     share = np.zeros_like(totals)

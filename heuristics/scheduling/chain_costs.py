@@ -1,4 +1,9 @@
-"""What chains add to the penalised cost: each one's weighted age, and a penalty for each tick past a limit."""
+"""What chains add to the penalised cost: each one's weighted age, and a penalty for each tick past a limit.
+
+A *chain* is a path of tasks from a sensor to an output. Its *age* is how old the data behind an output can be, and its
+*reaction* is how long an event can take to show in an output. Both are found by following one *path* of jobs through
+each job of the chain's slowest task, the *pivot*. To *enter* a job is to record its times in `spans`.
+"""
 
 from typing import NamedTuple
 
@@ -18,9 +23,9 @@ The age is that of the worst path, so without this no move would pay until all t
 """
 LATENCY = np.dtype(
     [
-        ("age", np.int64),
+        ("age", np.int64),  # the highest of any path
         ("excess", np.int64),  # the most by which a path is past the limits on age and reaction together
-        ("worst", np.int64),  # the number of the pivot's job on that path, or else on that of the age
+        ("worst", np.int64),  # the pivot's job number on the path of most excess, or else on the oldest path
         ("weighted", float),  # the cost of the age
         ("penalised", float),  # the ticks that the penalty is paid for
     ]
@@ -28,14 +33,14 @@ LATENCY = np.dtype(
 
 
 class ChainLedger(NamedTuple):
-    """The latency of each chain in a working schedule. `chain_ages.py` explains pivots and job numbers."""
+    """The latency of each chain in a working schedule."""
 
     spans: JobSpans
     """Each job as it was last entered. A removed job keeps its former times until it has been placed again."""
     latency: np.ndarray
     """By chain: its LATENCY record in the last accepted schedule."""
     trial: np.ndarray
-    """By chain: the same after the move under way, if that touches the chain."""
+    """By chain: its LATENCY record after the move under way, if the move touches the chain."""
     is_touched: np.ndarray
     """By chain: whether the move under way removes a job of one of its tasks."""
     penalty: np.ndarray
@@ -65,7 +70,8 @@ def links_followed(arrays: ScheduleArrays) -> int:
     """Return how many steps from job to job it takes to follow all chains."""
     steps = 0
     for chain in range(arrays.chains.num_chains):
-        steps += pivot_of(arrays, chain)[1] * (arrays.chains.first_stage[chain + 1] - arrays.chains.first_stage[chain])
+        _, paths = pivot_of(arrays, chain)
+        steps += paths * (arrays.chains.first_stage[chain + 1] - arrays.chains.first_stage[chain])
     return steps
 
 
@@ -119,7 +125,7 @@ def try_touched(arrays: ScheduleArrays, ledger: ChainLedger) -> float:
 
 @kernel
 def keep_trials(arrays: ScheduleArrays, ledger: ChainLedger) -> None:
-    """Make the touched chains' trials their latencies."""
+    """Accept the move's effect on the touched chains, by copying their `trial` records to `latency`."""
     for chain in range(arrays.chains.num_chains):
         if ledger.is_touched[chain]:
             ledger.latency[chain] = ledger.trial[chain]
@@ -154,4 +160,5 @@ def _follow(arrays: ScheduleArrays, ledger: ChainLedger, chain: int) -> None:
     trial["excess"] = most_excess
     trial["worst"] = most_excess_path if most_excess else oldest_path
     trial["weighted"] = chains.weight[chain] * (oldest + mean_weight * sum_of_ages / paths)
+    # Half for the worst path, and half for the mean path times the pivot's jobs, so that improving any path pays.
     trial["penalised"] = (most_excess + sum_of_excess * pivot_jobs / paths) / 2

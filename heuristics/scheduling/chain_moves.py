@@ -1,7 +1,12 @@
 """The part of a move that follows chains: which jobs it takes along, and where each is to aim for.
 
-A job can rarely move alone without making a chain's data older. So a move may take its jobs' readers along, to follow
-them, and a new release may take the producers along, by the same shift. `waits.py` carries that out in the repair.
+A *chain* is a path of tasks from a sensor to an output, on which a *reader* uses the latest output of a *producer*. A
+job can rarely move alone without making a chain's data older. So a move may also remove its jobs' readers, to follow
+those jobs, and a new release may shift the producers by the same amount. `waits.py` carries that out in the repair.
+
+A *stage* is one task at one place on a chain, and the *pivot* is the stage of the slowest task. A job's *number* counts
+through its task's repetitions: with 2 jobs in the arrays, number 5 is job 1 in repetition 2. The repair places jobs in
+the order of their former starts plus their *lags*.
 """
 
 from layerplan.core.jit.decorators import kernel
@@ -40,17 +45,18 @@ def seed_on_chain(arrays: ScheduleArrays, ledger: ChainLedger, rng: Rng) -> int:
     if chosen == NONE:
         return NONE
     stages = stages_of(chains, chosen)
-    target = between(rng, stages.start, stages.stop)
+    seed_stage = between(rng, stages.start, stages.stop)
     pivot, _ = pivot_of(arrays, chosen)
-    # The path leads back from the pivot's job, and onwards from the next one, whose data replaces it.
-    number = ledger.latency[chosen]["worst"] + (target > pivot or (target == pivot and chance(rng, 0.5)))
-    for stage in range(pivot, target, -1):
+    # Earlier stages are traced back from the pivot's job number `worst`. Later stages are traced onwards from number
+    # `worst + 1`, whose data replaces that job's. The pivot itself takes either.
+    number = ledger.latency[chosen]["worst"] + (seed_stage > pivot or (seed_stage == pivot and chance(rng, 0.5)))
+    for stage in range(pivot, seed_stage, -1):
         number = number_read(arrays, ledger.spans, stage, number)
-    for stage in range(pivot + 1, target + 1):
+    for stage in range(pivot + 1, seed_stage + 1):
         number = first_to_read(arrays, ledger.spans, stage, number)
-    if target > pivot and chance(rng, 0.5):
+    if seed_stage > pivot and chance(rng, 0.5):
         number -= 1  # the last job that still has the old data
-    return job_of_number(arrays, chains.task[target], number)
+    return job_of_number(arrays, chains.task[seed_stage], number)
 
 
 @kernel
@@ -71,10 +77,11 @@ def just_in_time(arrays: ScheduleArrays, links: ReadLinks, spans: JobSpans, job:
         times = spans.end
         own_time = spans.start[job]
     gcd = gcd_with(arrays, job, other)
+    # Line up with a random one of the other task's jobs, among those that a new release could reach.
     some_time = own_time + between(rng, 0, arrays.latest_phase[task] + 1)
     number = last_number_by(arrays, times, other, gcd, some_time)
     shift: int = time_of_number(arrays, times, other, gcd, number) - own_time
-    if choice < readers and chance(rng, 0.5):  # other jobs may slow it down there
+    if choice < readers and chance(rng, 0.5):  # end a little earlier, since other jobs may delay it there
         shift -= int((spans.end[job] - spans.start[job]) * uniform(rng) ** 2)
     return shift
 
@@ -83,15 +90,15 @@ def just_in_time(arrays: ScheduleArrays, links: ReadLinks, spans: JobSpans, job:
 def shift_upstream(
     arrays: ScheduleArrays, links: ReadLinks, move: ScheduleMove, shift: int, rng: Rng, probability: float
 ) -> None:
-    """Shift the move's jobs, and with this `probability` each producer that has a free release, and theirs too."""
+    """Shift the move's jobs, and with this `probability` each producer upstream whose release is free to move."""
     index = 0
     while index < move.size[0]:  # the move grows meanwhile
         move.removed[index]["shift"] = shift
         task = arrays.task[move.removed[index]["job"]]
         for producer in links.producer[links.first_link[task] : links.first_link[task + 1]]:
-            phase = arrays.phase[arrays.first_job[producer]]
-            if phase != FIXED and links.sets_phase[arrays.first_job[phase]] and chance(rng, probability):
-                for job in (arrays.first_job[phase], arrays.first_job[producer]):
+            phase_owner = arrays.phase[arrays.first_job[producer]]  # the task that sets its release
+            if phase_owner != FIXED and links.sets_phase[arrays.first_job[phase_owner]] and chance(rng, probability):
+                for job in (arrays.first_job[phase_owner], arrays.first_job[producer]):
                     add_to_move(move, job, arrays.first_layer[job], -shift)
         index += 1
 
@@ -112,13 +119,16 @@ def add_readers(
     for reader in links.reader[links.first_reader[task] : links.first_reader[task + 1]]:
         if chance(rng, parameters.each_reader):
             gcd = gcd_with(arrays, job, reader)
+            # The first job of the reader that starts at or after this job's end.
             number = last_number_by(arrays, spans.start, reader, gcd, spans.end[job] - 1) + 1
-            first = job_of_number(arrays, reader, number)
-            laps = time_of_number(arrays, spans.start, reader, gcd, number) - spans.start[first]
-            is_new = not is_in_move(move, first)
-            add_to_move(move, first, arrays.first_layer[first], move.removed[index]["lag"] + laps)
+            reading_job = job_of_number(arrays, reader, number)
+            repetition_offset = time_of_number(arrays, spans.start, reader, gcd, number) - spans.start[reading_job]
+            is_new = not is_in_move(move, reading_job)
+            add_to_move(
+                move, reading_job, arrays.first_layer[reading_job], move.removed[index]["lag"] + repetition_offset
+            )
             if is_new and chance(rng, parameters.follow_producer):
-                move.removed[move.position[first]]["follows"] = index
+                move.removed[move.position[reading_job]]["follows"] = index
 
 
 @kernel
@@ -135,7 +145,7 @@ def choose_waits(move: ScheduleMove, rng: Rng, parameters: MoveParameters) -> No
 
 @kernel
 def put_chains_first(arrays: ScheduleArrays, links: ReadLinks, move: ScheduleMove, lag: int) -> None:
-    """Add `lag` to the removed jobs that are on no chain, so that they take the time which the others leave."""
+    """Add `lag` to the removed jobs that are on no chain, so that they are placed after the jobs on chains."""
     for index in range(move.size[0]):
         if not links.on_chain[arrays.task[move.removed[index]["job"]]]:
             move.removed[index]["lag"] += lag

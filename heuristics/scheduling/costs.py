@@ -1,4 +1,8 @@
-"""The penalised cost that the search minimises: weighted responses, plus a penalty for each tick that a job is late."""
+"""The penalised cost that the search minimises: weighted responses, plus a penalty for each tick that a job is late.
+
+A job's *response* is the time from its release to its end, and a tick is the unit of time. A *step* is a position in
+the order in which a job's layers are placed, and `schedule.next_step[job]` is the first that is not placed.
+"""
 
 from typing import NamedTuple
 
@@ -12,7 +16,7 @@ from layerplan.instances.scheduling.arrays import MAKESPAN, NEVER, RESPONSE, Sch
 MAKESPAN_WEIGHT = 0.1
 """The weight of each response when the objective is the makespan. At 0, most moves would not change the cost."""
 POWER_RESPONSE_WEIGHT = 1e-3
-"""The same when the objective is the power. It only breaks ties, in favour of schedules that leave more room."""
+"""The weight of each response when the objective is the power. It only breaks ties, in favour of early ends."""
 POWER_WEIGHT = 10.0
 """The factor on power as the objective, and on the penalties with it. A larger value anneals colder."""
 
@@ -25,7 +29,7 @@ class CostWeights(NamedTuple):
     penalty: Floats
     """By job: the cost of a tick of lateness. It grows while the job stays late, and shrinks otherwise."""
     target_makespan: Ints
-    """One time, after which any job is penalised. It is just under the best makespan if that is the objective."""
+    """An array of one time, after which any job is penalised: just under the best makespan if that is minimised."""
     least_penalty: float
     """The value below which no penalty weight shrinks."""
 
@@ -82,6 +86,7 @@ def is_penalised(arrays: ScheduleArrays, schedule: WorkingSchedule, weights: Cos
 def _cost_of_ending(
     arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostWeights, job: int, end: float
 ) -> float:
+    """Return what a job would cost if it ended at `end`."""
     lateness = max(0.0, end - min(weights.target_makespan[0], due_of(arrays, schedule, job)))
     return float(weights.response[job] * (end - release_of(arrays, schedule, job)) + weights.penalty[job] * lateness)
 
@@ -98,11 +103,14 @@ def cost_bound(arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostW
 
 @kernel
 def final_cost(arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostWeights, job: int) -> float:
-    """Return a job's cost if it stays as it is. An incomplete job costs more than a late one, by each missing layer."""
+    """Return a job's cost if it stays as it is.
+
+    An incomplete job counts as ending after its horizon, by a period times the share of its layers that are missing.
+    """
     first = arrays.first_layer[job]
     last = arrays.first_layer[job + 1]
-    missing = arrays.period[arrays.period_class[job]] * (last - schedule.next_step[job]) / (last - first)
-    return _cost_of_ending(arrays, schedule, weights, job, end_of_job(arrays, schedule, job) + missing)
+    extra_time = arrays.period[arrays.period_class[job]] * (last - schedule.next_step[job]) / (last - first)
+    return _cost_of_ending(arrays, schedule, weights, job, end_of_job(arrays, schedule, job) + extra_time)
 
 
 @kernel
@@ -113,8 +121,9 @@ def latest_affordable_end(
     weight = weights.response[job]
     release = release_of(arrays, schedule, job)
     horizon = horizon_of(arrays, schedule, job)
-    unpenalised = min(weights.target_makespan[0], due_of(arrays, schedule, job)) - release
-    for_lateness = allowance - weight * unpenalised
-    response = allowance / weight if for_lateness < 0 else unpenalised + for_lateness / (weight + weights.penalty[job])
+    longest_unpenalised = min(weights.target_makespan[0], due_of(arrays, schedule, job)) - release
+    for_lateness = allowance - weight * longest_unpenalised
+    affordable_lateness = for_lateness / (weight + weights.penalty[job])
+    response = allowance / weight if for_lateness < 0 else longest_unpenalised + affordable_lateness
     # The inner cap keeps an infinite allowance from overflowing the conversion to an integer.
     return min(horizon, release + int(min(response + 1, horizon - release + 1e3)))

@@ -3,6 +3,10 @@
 It removes a *seed* job from one moment on, and *related* jobs that run at the same time. The repair is deterministic,
 so all the randomness of a move is drawn here: the order of the jobs, their devices, and the seed's release.
 A *step* is a position in the order in which a job's layers are placed, and a job's *cut* is its first removed step.
+
+The removed jobs go back in the order of their former starts plus their *lags*. A *phase* is the part of a release that
+the solver chooses. A *chain* is a path of tasks from a sensor to an output. In *re-planning*, a move may *restore* a
+job to where a former schedule had it.
 """
 
 from layerplan.core.jit.decorators import kernel
@@ -40,7 +44,7 @@ from layerplan.instances.scheduling.windows import predecessors_of
 MOST_JOBS_MOVED = 500
 """A task with more jobs is never removed whole, since a move's time grows with the square of its jobs."""
 ALL_JOBS_BOOST = 4
-"""The factor on the probability `all_jobs` when segments are capped, since jobs then have to share them."""
+"""The factor on the probability `all_jobs` when devices cap their segments, which a task's jobs must then share."""
 FIRST_LAG = -NEVER // 2
 """A lag that makes a job go back before all others."""
 LAST_LAG = NEVER // 4
@@ -64,7 +68,7 @@ def destroy(
 
     Returns the repair's quantum: the ticks by which a job may get ahead of the others before it yields its turn.
     """
-    # Select the seed, and the interval that its removed part takes.
+    # Select the seed. Its removed layers take `span` ticks from `since` on, and a new phase moves them by `shift`.
     has_chains = arrays.chains.num_chains > 0
     seed = seed_on_chain(arrays, chains, rng) if has_chains and chance(rng, parameters.chain_seed) else NONE
     if seed == NONE and is_replanning(moved):
@@ -76,9 +80,9 @@ def destroy(
     new_phase = arrays.phase[seed] != FIXED and jobs_of_task <= MOST_JOBS_MOVED and chance(rng, parameters.new_phase)
     phase = choose_phase(arrays, schedule, seed, rng) if new_phase else 0
     if new_phase and has_chains and chance(rng, parameters.just_in_time):
-        shift = just_in_time(arrays, structure.links, chains.spans, seed, rng)
-        if shift != NEVER:
-            phase = (schedule.phase[seed] + shift) % (arrays.latest_phase[arrays.phase[seed]] + 1)
+        timely_shift = just_in_time(arrays, structure.links, chains.spans, seed, rng)
+        if timely_shift != NEVER:
+            phase = (schedule.phase[seed] + timely_shift) % (arrays.latest_phase[arrays.phase[seed]] + 1)
     restores_seed = is_replanning(moved) and draw_restoring(moved, seed, rng)
     if restores_seed:
         phase = moved.former.phase[seed]
@@ -95,10 +99,10 @@ def destroy(
     if new_phase:
         add_phase_group(arrays, move, seed)
     if new_phase and has_chains:
-        producers = parameters.each_producer if chance(rng, parameters.with_producers) else 0.0
-        shift_upstream(arrays, structure.links, move, shift, rng, producers)
-    all_jobs = parameters.all_jobs * (ALL_JOBS_BOOST if structure.capped else 1)
-    if 1 < jobs_of_task <= MOST_JOBS_MOVED and chance(rng, all_jobs):
+        producer_probability = parameters.each_producer if chance(rng, parameters.with_producers) else 0.0
+        shift_upstream(arrays, structure.links, move, shift, rng, producer_probability)
+    all_jobs_probability = parameters.all_jobs * (ALL_JOBS_BOOST if structure.capped else 1)
+    if 1 < jobs_of_task <= MOST_JOBS_MOVED and chance(rng, all_jobs_probability):
         add_jobs_of_same_task(arrays, move, seed)
     wanted = chance(rng, parameters.first_related)
     while wanted and add_related_job(arrays, schedule, move, since + shift, since + shift + span, rng, parameters):
@@ -134,6 +138,7 @@ def destroy(
 @kernel
 def _order_interleaved(move: ScheduleMove, span: int, rng: Rng, parameters: MoveParameters) -> int:
     """Keep the layers in the order of their former starts, but shift the seed's. Return a short quantum."""
+    # Entry 0 is the seed. A product of two draws makes small values the most likely.
     move.removed[0]["lag"] = int(span * parameters.seed_shift * uniform(rng) * (2 * uniform(rng) - 1))
     return int(span * uniform(rng) ** 2) if chance(rng, parameters.nonzero_quantum) else 0
 

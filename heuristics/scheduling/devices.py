@@ -2,6 +2,9 @@
 
 Left alone, the repair gives each job the devices on which it ends first, whatever that costs the others. A *pin* forces
 a layer onto one device. A *price* makes a device look slower to one job, so that the job leaves it to others.
+
+A *step* is a position in the order in which a job's layers are placed, and a job's *cut* is its first removed step. In
+the baselines that keep networks whole, a job's *home* is the one device for all its layers.
 """
 
 from layerplan.core.jit.decorators import kernel
@@ -21,7 +24,8 @@ PRICE_SEGMENTS = 0.5
 PRICE_GROUP = 0.3
 """The probability that a device's new price also goes to its twins, and to the devices that conflict with it.
 
-A price on one core of a pool only moves the job to the next core. It takes a price on all to make it leave the pool.
+Twins are equal members of a pool. A price on one core of a pool only moves the job to the next core, so it takes a
+price on all of them to make the job leave the pool.
 """
 
 
@@ -52,6 +56,7 @@ def steer_devices(
             workspace.pin[layer] = arrays.device[schedule.option[layer]] if stays else UNPINNED
         if not keeps_devices and chance(rng, parameters.new_price):
             _change_price(arrays, structure, schedule, job, rng, parameters)
+        # Entry 0 is the seed, the job around which the move was chosen.
         if index == 0 and chance(rng, parameters.force_device):
             _force_device(arrays, schedule, workspace, job, cut, rng, parameters)
 
@@ -65,10 +70,11 @@ def _random_device(arrays: ScheduleArrays, layer: int, rng: Rng) -> int:
 
 @kernel
 def pin_to_home(arrays: ScheduleArrays, schedule: WorkingSchedule, workspace: PlacingWorkspace, job: int) -> None:
-    """Pin a job's layers to its home device. One that cannot run there takes its fastest, as in a framework."""
+    """Pin a job's layers to its home device. A layer that cannot run there takes its own fastest device."""
     for layer in range(arrays.first_layer[job], arrays.first_layer[job + 1]):
         least = NEVER
         for option in options_of(arrays, layer):
+            # With -1, the home beats any duration.
             time = -1 if arrays.device[option] == schedule.home[job] else arrays.duration[option]
             if time < least:
                 workspace.pin[layer] = arrays.device[option]
@@ -89,9 +95,9 @@ def _change_price(
         for column in range(arrays.num_devices + 1):
             schedule.price[job, column] = 0.0
     elif structure.capped and chance(rng, PRICE_SEGMENTS):
-        schedule.price[job, arrays.num_devices] = uniform(rng) ** 3
+        schedule.price[job, arrays.num_devices] = uniform(rng) ** 3  # the last column prices opening a segment
     else:
-        price = parameters.price_scale * uniform(rng) / (1.1 - uniform(rng))
+        price = parameters.price_scale * uniform(rng) / (1.1 - uniform(rng))  # at most 10 times the scale
         device = between(rng, 0, arrays.num_devices)
         schedule.price[job, device] = price
         if structure.has_device_groups and chance(rng, PRICE_GROUP):

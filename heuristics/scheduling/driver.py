@@ -23,7 +23,7 @@ MOST_WORDS_IN_ALL = 150_000_000
 WORDS_PER_OPTION = 22
 """The words that a trajectory needs for each pair of a layer and a device."""
 NOISE_WEIGHT = 0.3
-"""The weight of noise against Smith's rule in a construction's order.
+"""The weight of noise against Smith's rule (short and heavy jobs first) in the order of a construction.
 
 A larger value makes constructions differ more.
 """
@@ -45,7 +45,7 @@ class ScheduleDriver:
         trajectories: int = TRAJECTORIES,
         former: FormerArrays | None = None,
     ) -> None:
-        """With `former`, the best schedule is the one that moves the fewest tasks away from that one."""
+        """With a `former` schedule, the best is the one in which the fewest tasks change their devices or starts."""
         self.compiled = compiled
         self.former = former or no_former_schedule()
         self.budget = budget
@@ -58,8 +58,9 @@ class ScheduleDriver:
         self.num_trajectories = self._count_trajectories(trajectories)
         self._trajectories: list[ScheduleTrajectory | None] = [None] * self.num_trajectories
         self.moved = math.inf
-        """How many of the tasks that have slots to keep the incumbent moves. It is infinite for a warm start."""
+        """How many tasks the incumbent moves away from the former schedule. It is infinite for a warm start."""
         self._collected = (math.inf, math.inf)
+        """The `_rank_of_best` of the last schedule that was taken from a trajectory."""
 
     def __enter__(self: Driver) -> Driver:
         return self
@@ -68,6 +69,7 @@ class ScheduleDriver:
         self.pool.shutdown()
 
     def _count_trajectories(self, usual: int) -> int:
+        """Return how many trajectories to run, within the limits on memory."""
         arrays = self.arrays
         wanted = self.budget.parallel_runs(usual)
         words_per_option = WORDS_PER_OPTION + (arrays.num_devices if self.structure.capped else 0)
@@ -104,13 +106,14 @@ class ScheduleDriver:
     def prepare(self, trajectory: ScheduleTrajectory, priorities: Floats, phases: Floats, along_chains: bool) -> None:
         """Set the order and the releases of a cleared trajectory's construction.
 
-        `priorities` is by job, and leaders go before their followers whatever it says. `phases` is by task, as shares
-        in [0, 1] of the latest release that the solver may choose. With `along_chains`, producers go before their
-        readers too.
+        `priorities` is by job, but a job always goes behind those that it runs `after`. `phases` is by task, as shares
+        in [0, 1] of the latest release that the solver may choose. With `along_chains`, a job also goes behind those
+        whose output it `reads`.
         """
         arrays = self.arrays
         depth = self._data_flow_depth if along_chains else self.structure.depth
         trajectory.queue[:] = np.lexsort((priorities, depth))
+        # `arrays.phase` names, for each job, the task whose chosen release it shares, or is FIXED.
         ticks = (phases * arrays.latest_phase)[arrays.phase] * (1 - 1e-15)  # so that rounding never exceeds the latest
         trajectory.schedule.phase[:] = np.where(arrays.phase == FIXED, 0, ticks)
 
@@ -121,7 +124,7 @@ class ScheduleDriver:
             self._collected = _rank_of_best(best)
             moved = self._collected[0]
             found = best.best.copy()
-            # A trajectory measures from its own phases, which may be too early, so `offer` compares true objectives.
+            # A trajectory's releases may be earlier than need be, which overstates its objective. `offer` corrects it.
             if self.offer(found, is_preferred=len(self.former.device) > 0 and moved < self.moved):
                 self.moved = moved
 

@@ -1,4 +1,9 @@
-"""Judging a trajectory's whole schedule: its objective, the limits that it exceeds, and their penalties' weights."""
+"""Judging a trajectory's whole schedule: its objective, the limits that it exceeds, and their penalties' weights.
+
+A *trajectory* is one annealing run. Its *ledgers* track the costs that belong to no single job: the ages of chains
+(paths of tasks from a sensor to an output), the power, and in re-planning the tasks that have moved away from a former
+schedule.
+"""
 
 from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.scheduling.chain_costs import chain_cost, enter_job, keep_trials, try_touched
@@ -17,7 +22,7 @@ PENALTY_DECAY = -0.25
 PENALTY_RANGE = 1e9
 """The highest penalty weight, as a multiple of the least."""
 TARGET_DIVISOR = 200
-"""The target makespan is under the best one by a tick and by the best over this.
+"""After a new best makespan m, the search aims at `m - 1 - m // TARGET_DIVISOR`.
 
 A larger value aims at smaller steps.
 """
@@ -25,7 +30,7 @@ A larger value aims at smaller steps.
 
 @kernel
 def enter_move(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: ScheduleTrajectory) -> float:
-    """Enter the move's jobs, as they now are, in all ledgers. Return the rise in the cost of moved tasks."""
+    """Record the move's jobs, as they now are, in all ledgers. Return the rise in the cost of moved tasks."""
     move = trajectory.move
     if arrays.chains.num_chains:
         for index in range(move.size[0]):
@@ -38,7 +43,7 @@ def enter_move(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory:
 
 @kernel
 def follow_all_chains(arrays: ScheduleArrays, trajectory: ScheduleTrajectory) -> None:
-    """Find every chain's latency, once a construction has entered all jobs."""
+    """Find every chain's latency, once the construction has recorded all jobs in the ledgers."""
     for chain in range(arrays.chains.num_chains):
         trajectory.chains.is_touched[chain] = True
     try_touched(arrays, trajectory.chains)
@@ -47,13 +52,13 @@ def follow_all_chains(arrays: ScheduleArrays, trajectory: ScheduleTrajectory) ->
 
 @kernel
 def update_penalties(arrays: ScheduleArrays, trajectory: ScheduleTrajectory, parameters: MoveParameters) -> None:
-    """Raise the penalty weights of all that is past its limit, and lower the others more slowly."""
+    """Raise the penalty weight of each job, chain or power that is past its limit, and lower the others slowly."""
     weights = trajectory.weights
     least = weights.least_penalty
-    growth = 1 + parameters.penalty_step
+    job_growth = 1 + parameters.penalty_step
     for job in range(arrays.num_jobs):
         is_past = is_penalised(arrays, trajectory.schedule, weights, job)
-        weights.penalty[job] = _adapted(weights.penalty[job], is_past, growth, least)
+        weights.penalty[job] = _adapted(weights.penalty[job], is_past, job_growth, least)
     chains = trajectory.chains
     growth = 1 + parameters.chain_penalty_step
     for chain in range(arrays.chains.num_chains):
@@ -86,7 +91,7 @@ def evaluate(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: S
         makespan = max(makespan, end)
         if is_late(arrays, schedule, job):
             violations += 1
-    # Removing a job can leave its task's other jobs with more segments than before.
+    # The repair keeps the caps on segments, but removing a job can make its task's other jobs count for more.
     for device in range(arrays.num_devices):
         if exceeds_cap(arrays, trajectory.workspace.counts, device):
             violations += 1
@@ -107,6 +112,7 @@ def evaluate(arrays: ScheduleArrays, structure: WorkloadStructure, trajectory: S
     status["cost"] = cost
     status["violations"] = violations
     status["moved"] = count_moved(trajectory.moved) if is_replanning(trajectory.moved) else 0
+    # Fewer moved tasks count first, and then the objective.
     is_better = status["moved"] == status["best_moved"] and status["objective"] < status["best_objective"]
     if violations == 0 and (is_better or status["moved"] < status["best_moved"]):
         status["best_moved"] = status["moved"]

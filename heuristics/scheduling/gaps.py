@@ -1,8 +1,12 @@
 """The gaps on each device: the times that are free in every period of a job that is about to be placed.
 
-By Korst's condition, a busy interval of another period class recurs for this job every gcd of the two periods. So each
-timeline of busy intervals is cut into pieces that span at most one gcd, a cursor cycles through each piece, and the
-gaps are what no cursor covers. They are found only as far ahead as a query needs, so the hyperperiod is never unrolled.
+A *period class* is the tasks that have the same period. A busy interval of another class recurs, as this job sees it,
+every gcd of the two periods (Korst's condition): with periods 30 and 20, an interval from 2 to 5 also blocks 12 to 15,
+22 to 25, and so on.
+
+A *timeline* holds one class's busy intervals on one device, as sorted *edges*: start, end, start, end. Each timeline is
+cut into pieces that span at most one gcd, a cursor cycles through each piece, and the gaps are what no cursor covers.
+They are found only as far ahead as a query needs, so the hyperperiod is never unrolled.
 """
 
 from typing import NamedTuple
@@ -53,8 +57,9 @@ class GapCache(NamedTuple):
     scan: np.ndarray
     """By device: a SCAN record of how far its gaps have been found."""
     first_conflict: Ints
+    """By device: where its entries in `conflict` begin."""
     conflict: Ints
-    """By device: the devices whose busy time it must avoid, including itself."""
+    """For each device in turn, the devices whose busy time it must avoid, including itself."""
     first_cursor: Ints
     """By device: where its space in `cursor` begins."""
     cursor: np.ndarray
@@ -69,11 +74,13 @@ class GapCache(NamedTuple):
 
 def new_gaps(arrays: ScheduleArrays, structure: WorkloadStructure) -> GapCache:
     """Allocate a cache. Call `forget_gaps` before the first query."""
+    # An option is one layer on one device. A device needs at most one cursor for each layer that can run on it, or on a
+    # device in conflict with it.
     own_options = np.bincount(arrays.device, minlength=arrays.num_devices)
     in_conflict = np.add.reduceat(own_options[structure.conflict], structure.first_conflict[:-1])
-    options = np.maximum(own_options, np.minimum(in_conflict, arrays.num_layers)) * (own_options > 0)
-    first_cursor = csr_offsets(options)
-    first_gap = csr_offsets(GAPS_PER_DEVICE * (options > 0) + GAPS_PER_OPTION * options)
+    most_cursors = np.maximum(own_options, np.minimum(in_conflict, arrays.num_layers)) * (own_options > 0)
+    first_cursor = csr_offsets(most_cursors)
+    first_gap = csr_offsets(GAPS_PER_DEVICE * (most_cursors > 0) + GAPS_PER_OPTION * most_cursors)
     start, end = np.empty((2, first_gap[-1]), np.int64)
     scan = np.zeros(arrays.num_devices, SCAN)
     cursors = np.empty(first_cursor[-1], CURSOR)
@@ -176,6 +183,7 @@ def _find_next_gap(edges: Ints, gaps: GapCache, device: int, latest: int) -> boo
     scan = gaps.scan[device]
     time = scan["frontier"]
     space_left = gaps.first_gap[device + 1] - scan["gaps_end"]
+    # Each pass moves `time` past the intervals that cover it, until a pass leaves it where it is.
     for _ in range(space_left):
         if time > latest:
             break

@@ -3,6 +3,9 @@
 Several trajectories, each with its own schedule, work in *rounds* of a few milliseconds. An *epoch* takes them from new
 constructions down to the final temperature, and each epoch is longer than the last. During an epoch the worst
 trajectory is now and then replaced by a copy of the best, so that the effort gathers where it pays.
+
+*Smith's rule* puts short and heavy jobs first. A job's *price* for a device or for power is an extra cost that makes it
+leave the device to others, or save power. A *phase* is the part of a release that the solver chooses.
 """
 
 import math
@@ -53,6 +56,7 @@ def _typical_cost(arrays: ScheduleArrays) -> float:
     weights = arrays.weight.copy()
     chains = arrays.chains
     for chain in range(chains.num_chains):
+        # Each task on the chain gets the chain's weight, divided among its jobs.
         weights += (
             chains.weight[chain]
             * np.isin(arrays.task, chains.task[stages_of(chains, chain)])
@@ -74,7 +78,7 @@ class GraspSearch(ScheduleDriver):
         homes: Ints | None = None,
         former: FormerArrays | None = None,
     ) -> None:
-        """`homes` gives each job's first device, for parameters that keep networks whole."""
+        """`homes` gives the device on which each job begins, for parameters that keep networks whole."""
         parameters = parameters or suited_to(compiled.arrays)
         super().__init__(compiled, budget, parameters.trajectories, former)
         self.parameters = parameters
@@ -88,6 +92,7 @@ class GraspSearch(ScheduleDriver):
         # By trajectory.
         self._moves = [0] * self.num_trajectories
         self._epoch_of = [-1] * self.num_trajectories
+        # A round uses small moves whenever this credit reaches 1. It starts staggered, so the trajectories take turns.
         self._small_move_credit = [number / self.num_trajectories for number in range(self.num_trajectories)]
         # About the current epoch.
         self._epoch_moves = parameters.first_epoch * self.arrays.num_layers
@@ -149,14 +154,14 @@ class GraspSearch(ScheduleDriver):
 
     def _run_trajectory(self, number: int, temperature: float) -> None:
         """Do one trajectory's work for this round, beginning with a new construction if the epoch is new."""
-        moves = min(WORK_PER_ROUND, (self.budget.iterations or math.inf) - self._moves[number])
-        if self.budget.interrupted or moves <= 0:
+        moves_left = min(WORK_PER_ROUND, (self.budget.iterations or math.inf) - self._moves[number])
+        if self.budget.interrupted or moves_left <= 0:
             return
         trajectory = self.trajectory(number)
         if self._epoch_of[number] < self.epochs:
             self._epoch_of[number] = self.epochs
             self._begin_construction(trajectory, number)
-        moves = 0 if self._in_first_construction else int(moves)
+        moves = 0 if self._in_first_construction else int(moves_left)
         # The fewer the tasks, the sooner their order is settled, and the more depends on how they interleave.
         credit = self._small_move_credit
         credit[number] += min(MOST_SMALL_MOVE_SHARE, self.parameters.small_move_rate / self.arrays.num_tasks)
@@ -177,13 +182,15 @@ class GraspSearch(ScheduleDriver):
         if arrays.objective == MAKESPAN:
             phases[:] = 0.0
         clear(arrays, trajectory)
+        # For variety, trajectories 0 and 1 of every four place producers before their readers, and the odd ones start
+        # with device prices.
         self.prepare(trajectory, priorities, phases, along_chains=number % 4 < 2)
         if self.structure.counts_power:
-            level = 1.0 if self._in_first_construction else 2 * rng.random() - 1
-            trajectory.schedule.watt_price[:] = trajectory.power.status["ticks_per_watt"] * PRICE_RANGE**level
+            exponent = 1.0 if self._in_first_construction else 2 * rng.random() - 1
+            trajectory.schedule.watt_price[:] = trajectory.power.status["ticks_per_watt"] * PRICE_RANGE**exponent
         if number % 2 == 1 and self.parameters.moves.new_price > 0 and arrays.objective == RESPONSE:
             prices = self._initial_prices(trajectory.queue, INITIAL_PRICE_SCALE * rng.random())
-            trajectory.schedule.price[trajectory.queue, :-1] = prices[:, None]
+            trajectory.schedule.price[trajectory.queue, :-1] = prices[:, None]  # the last column is not a device
         if self._homes is not None:
             trajectory.schedule.home[:] = self._homes
         elif self._starts_warm and number < WARM_TRAJECTORIES and self.incumbent is not None:
@@ -205,9 +212,10 @@ class GraspSearch(ScheduleDriver):
         return self.greedy_priorities(smith_weight, noise * min(1.0, TASKS_FULLY_SHUFFLED / arrays.num_tasks))
 
     def _initial_prices(self, queue: Ints, scale: float) -> Floats:
-        """Return a price for each job in the queue: the weight of the jobs that it would delay, over its own."""
+        """Return a price for each job in the queue: the weight of the jobs that it would delay, over its own weight."""
         weight = self.arrays.weight[queue]
         behind = scale * (weight.sum() - weight.cumsum()).clip(0) / self.arrays.num_devices
+        # The maximum caps the price at HIGHEST_INITIAL_PRICE, and the tiny term avoids 0 / 0.
         prices: Floats = behind / np.maximum(weight, behind / HIGHEST_INITIAL_PRICE + 1e-300)
         return prices
 
@@ -229,7 +237,7 @@ class GraspSearch(ScheduleDriver):
         """Return the share of the epoch that is done. At 1 or more, it is over."""
         by_budget = (self.spent_share() - self._share_before_epoch) / (1 - self._share_before_epoch)
         by_moves = (self.moves - self._moves_before_epoch) / self._epoch_moves
-        # An epoch that would leave too little for the next takes all that is left.
+        # An epoch normally ends after its moves. One that would leave too little for the next takes all the budget.
         return by_moves if by_moves > self.parameters.epoch_growth * by_budget else min(by_budget, ALMOST_DONE)
 
     def _replace_worst(self) -> None:

@@ -1,6 +1,9 @@
 """The record of one ruin-and-recreate move: which jobs it removes, and how they are to be placed again.
 
 A *step* is a position in the order in which a job's layers are placed. A move removes a job's steps from a *cut* on.
+
+The repair places the removed jobs in *turns*. Where tasks form a sensor-to-output *chain*, a *reader* uses the latest
+output of a *producer*, and the repair may make the reader wait for that output.
 """
 
 from typing import NamedTuple
@@ -16,16 +19,16 @@ REMOVED_JOB = np.dtype(
     [
         ("job", np.int64),
         ("cut", np.int64),  # the first step to remove
-        ("first_changed", np.int64),  # the first step that may change: before the cut if a segment there may move
-        ("lag", np.int64),  # lags far apart repair one job after another, and close ones interleave the jobs
+        ("first_changed", np.int64),  # the first step that may change: with segments, it may be before the cut
+        ("lag", np.int64),  # added to its turns: distant lags repair job after job, and close ones interleave them
         ("turn", np.int64),  # the next layer's former start plus `lag`, or NEVER when done; the least goes next
         ("not_before", np.int64),  # the earliest start for the removed layers
         ("template", np.int64),  # another job of the same task whose devices this one copies, or NONE
         ("reserved", float),  # the cost set aside for it until its first turn, so that a hopeless repair ends early
         # On chains.
         ("waits", np.int64),  # 1 if it waits for its producers
-        ("reach", float),  # how far past its former start their ends count, as a fraction of the time between two
-        ("shift", np.int64),  # by how much it is meant to move
+        ("reach", float),  # how long past its former start it may wait, in units of the time between producer ends
+        ("shift", np.int64),  # by how many ticks its start is meant to move
         ("follows", np.int64),  # the index of a job in the move whose `moved_by` replaces `shift`, or NONE
         ("moved_by", np.int64),  # by how much its end has moved, once it is placed
     ]

@@ -2,6 +2,8 @@
 
 A move picks a *seed job* and some *related jobs*, which run at the same time as it. It removes their layers from some
 point on (destroy), and places them again (repair). Simulated annealing decides whether to keep the result.
+
+A *chain* is a path of tasks from a sensor to an output, on which a *reader* uses the latest output of a *producer*.
 """
 
 from typing import NamedTuple
@@ -24,7 +26,7 @@ class MoveParameters(NamedTuple):
     whole_networks: int = LAYER_WISE
     """LAYER_WISE, FIXED_HOME or FREE_HOME. The last two give the baselines."""
     layer_by_layer: bool = False
-    """Give each layer the device where it ends first, instead of placing chains by dynamic programming."""
+    """Give each layer the device where it ends first, instead of placing runs of layers by dynamic programming."""
 
     # Which jobs are removed.
     late_seed: float = 0.5
@@ -68,7 +70,7 @@ class MoveParameters(NamedTuple):
     force_device: float = 0.2
     """Probability of pinning a run of the seed's layers to one random device."""
     forced_run_exponent: float = 2.5
-    """That run is a share u ** this of the removed layers, with u uniform in [0, 1). Higher gives shorter runs."""
+    """The pinned run's share of the removed layers is a uniform draw to this power. Higher gives shorter runs."""
     new_price: float = 0.3
     """Probability of changing a removed job's device prices, which make it leave a device to other jobs."""
     reset_prices: float = 0.3
@@ -84,15 +86,15 @@ class MoveParameters(NamedTuple):
     with_readers: float = 0.77
     """Probability that a move also removes the readers of its jobs, so that they can follow where those go."""
     each_reader: float = 0.92
-    """In such a move: probability for each reader."""
+    """In a move that removes readers: probability of removing each one."""
     follow_producer: float = 0.35
-    """Probability that such a reader aims to move as far as its producer does, and not to stay where it was."""
+    """Probability that a removed reader aims to move as far as its producer does, and not to stay where it was."""
     just_in_time: float = 0.5
     """Probability that a new release makes the seed end where a reader starts, or start where a producer ends."""
     with_producers: float = 0.55
     """Probability that a new release also shifts the seed's producers, and theirs, where their releases are free."""
     each_producer: float = 0.85
-    """In such a move: probability for each producer."""
+    """In a move that shifts producers: probability of shifting each one."""
     chains_first: float = 0.55
     """Probability that the removed jobs on chains go back before all the others."""
     no_wait: float = 0.03
@@ -100,9 +102,9 @@ class MoveParameters(NamedTuple):
     usual_reach: float = 0.85
     """How much later than before a reader is usually willing to start, as a fraction of its producer's period."""
     new_wait_of_seed: float = 0.35
-    """Probability that the seed aims up to a whole such period earlier or later, and so reads other jobs."""
+    """Probability that the seed aims up to a producer's period earlier or later, and so reads other jobs."""
     new_wait: float = 0.08
-    """The same for any other removed reader. Higher undoes good waits more often."""
+    """As `new_wait_of_seed`, for any other removed reader. Higher undoes good waits more often."""
     first_wait: float = 0.8
     """In a construction: probability that a reader waits for the producers that are already placed."""
 
@@ -115,4 +117,4 @@ class MoveParameters(NamedTuple):
     penalty_step: float = 0.1
     """The share by which a late job's penalty weight grows at each update. Higher insists on deadlines sooner."""
     chain_penalty_step: float = 0.6
-    """The same for a chain that is past a limit, and for power over its cap."""
+    """As `penalty_step`, for a chain that is past a limit, and for power over its cap."""

@@ -1,4 +1,8 @@
-"""The part of a move that changes a *phase*: the release time of a task with `release: auto` and of its followers."""
+"""The part of a move that changes a *phase*: the release time of a task with `release: auto` and of its followers.
+
+A follower is a task that runs `after` another. `schedule.phase[job]` is the delay of a job's release, in ticks, whereas
+`arrays.phase[job]` names the task that owns the phase. The *seed* is the job around which the move is chosen.
+"""
 
 from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.rng import Rng, between, uniform
@@ -9,7 +13,8 @@ from layerplan.heuristics.scheduling.state import WorkingSchedule, end_of
 from layerplan.instances.scheduling.arrays import ScheduleArrays
 from layerplan.instances.scheduling.windows import layers_of
 
-# The cumulative probabilities of the ways to choose a phase. In the rest, a layer ends where another starts.
+# The cumulative probabilities of the ways to choose a phase. A draw above them all makes one of the job's layers end
+# where another layer starts.
 ZERO_PHASE = 0.04
 """A draw below this sets the phase to zero."""
 LATEST_PHASE = 0.05
@@ -28,8 +33,9 @@ def choose_phase(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, rn
     latest = arrays.latest_phase[arrays.phase[job]]
     draw = uniform(rng)
     first = arrays.first_layer[job]
+    # One of the job's placed layers, or its first if none is placed, and any layer at all.
     layer = schedule.order[between(rng, first, max(schedule.next_step[job], first + 1))]
-    other = between(rng, 0, arrays.num_layers)
+    other_layer = between(rng, 0, arrays.num_layers)
     if draw < ZERO_PHASE:
         return 0
     if draw < LATEST_PHASE:
@@ -41,11 +47,11 @@ def choose_phase(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, rn
         shift = schedule.start[opener] - inputs_arrive(arrays, schedule, opener, schedule.option[opener])
     else:
         if draw < START_AT_AN_END:
-            shift = end_of(arrays, schedule, other) - schedule.start[layer]
+            shift = end_of(arrays, schedule, other_layer) - schedule.start[layer]
         else:
-            shift = schedule.start[other] - end_of(arrays, schedule, layer)
+            shift = schedule.start[other_layer] - end_of(arrays, schedule, layer)
         # The two layers still touch after a shift by any multiple of their periods' gcd.
-        gcd = arrays.gcd[arrays.period_class[job], arrays.period_class[arrays.job[other]]]
+        gcd = arrays.gcd[arrays.period_class[job], arrays.period_class[arrays.job[other_layer]]]
         shift += gcd * between(rng, 0, (latest + 1) // gcd)
     phase: int = (schedule.phase[job] + shift) % (latest + 1)
     return phase

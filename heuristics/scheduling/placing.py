@@ -3,6 +3,11 @@
 The states are the *options*: a layer on one of its devices. Each gets a label for the best path to it, as in a
 shortest-path algorithm, and the best is the one whose end plus device prices is least. With no prices, that is exact.
 A *step* is a position in the order in which a job's layers are placed.
+
+A device's *price* is an extra cost for each tick on it, which makes a job leave it to others. A *segment* is
+consecutive layers that a device launches as one block: the first has an option whose role is OPENS, and the others
+CONTINUES. With segments, layers are placed in the order of the file, so a step and its layer have the same number. An
+option's `tail` is the least time from its end to its job's end.
 """
 
 from typing import NamedTuple
@@ -62,7 +67,7 @@ class LayerChain(NamedTuple):
     limit: int
     """The job must still be able to end by this time."""
     look_ahead: bool
-    """End on the device from which the job can end first, and not on that where the chain does."""
+    """Whether the last device is chosen for the job's earliest end, and not for the chain's."""
 
 
 def new_workspace(arrays: ScheduleArrays, structure: WorkloadStructure) -> PlacingWorkspace:
@@ -101,6 +106,7 @@ def place_chain(
     forget_gaps(workspace.gaps, origin)
     step = first
     best = NONE
+    # The first layer may wait for up to a period, and one period of layers is kept below, so stop after two.
     while step < chain.last and (best == NONE or labels[best]["end"] - origin < 2 * period):
         option = _label_step(arrays, structure, schedule, workspace, chain, step)
         if option == NONE:
@@ -119,9 +125,10 @@ def place_chain(
         parent = labels[best]["parent"]
         schedule.option[layer] = best
         schedule.start[layer] = end - arrays.duration[best]
+        # A segment's earlier layers end where the next starts, which may be later than their own labels say.
         end = schedule.start[layer] if arrays.role[best] == CONTINUES else labels[parent]["end"]
         best = parent
-    # The gaps knew nothing of these layers, so keep only those that cannot overlap the chain's own next period.
+    # The gaps do not include the chain itself. Keep only one period of it, so that it cannot overlap its repetition.
     while end_of(arrays, schedule, schedule.order[step - 1]) > schedule.start[schedule.order[first]] + period:
         step -= 1
     insert_steps(arrays, schedule, job, step)
@@ -161,12 +168,12 @@ def _label_step(
                 ready = max(chain.not_before, inputs_arrive(arrays, schedule, layer, option))
         else:
             least = np.inf
-            # A cheap parent is of no use if it is too late, which is common when it is slow to save power.
-            in_time = chain.limit - arrays.tail[option] - duration if structure.counts_power else NEVER
+            # A cheap parent is of no use if it ends too late, as often happens on a slow device that saves power.
+            latest_arrival = chain.limit - arrays.tail[option] - duration if structure.counts_power else NEVER
             for candidate in options_of(arrays, schedule.order[step - 1]):
                 arrival = labels[candidate]["end"] + transfer_delay(arrays, candidate, option)
                 is_cheapest = arrival + labels[candidate]["paid"] < least
-                if is_cheapest and arrival <= in_time and may_follow(arrays, candidate, option):
+                if is_cheapest and arrival <= latest_arrival and may_follow(arrays, candidate, option):
                     ready = arrival
                     parent = candidate
                     paid = labels[candidate]["paid"]
@@ -175,31 +182,33 @@ def _label_step(
             continue
 
         # Find the first gap for the layer, or for the whole segment that it continues.
-        block = duration
+        block_length = duration
         block_end_by = end_by
         if arrays.role[option] == CONTINUES:
             ready = labels[parent]["block_start"]
-            block += labels[parent]["end"] - ready
+            block_length += labels[parent]["end"] - ready
             block_end_by = min(end_by, labels[parent]["end_by"])
         else:
             ready = max(ready, workspace.earliest[layer])
         if arrays.role[option] == OPENS:
-            paid += schedule.price[job, arrays.num_devices] * arrays.shortest[job]
+            paid += schedule.price[job, arrays.num_devices] * arrays.shortest[job]  # the last column prices a segment
         ready = max(ready, not_before)
-        latest = min(chain.limit - arrays.tail[option], block_end_by) - block
-        start = earliest_start(arrays, schedule, workspace.gaps, arrays.period_class[job], device, block, ready, latest)
+        latest = min(chain.limit - arrays.tail[option], block_end_by) - block_length
+        start = earliest_start(
+            arrays, schedule, workspace.gaps, arrays.period_class[job], device, block_length, ready, latest
+        )
         if start == NEVER:
             continue
 
         paid += schedule.price[job, device] * duration
         if structure.counts_power:
             paid += schedule.watt_price[job] * arrays.power[option]
-        label["end"] = start + block
+        label["end"] = start + block_length
         label["paid"] = paid
         label["parent"] = parent
         label["block_start"] = start
         label["end_by"] = block_end_by
-        value = start + block + (arrays.tail[option] if chain.look_ahead else 0) + paid
+        value = start + block_length + (arrays.tail[option] if chain.look_ahead else 0) + paid
         if value < best_value:
             best = option
             best_value = value
@@ -218,7 +227,10 @@ def _may_open_chain(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: in
 def _within_segment_cap(
     arrays: ScheduleArrays, workspace: PlacingWorkspace, job: int, parent: int, option: int
 ) -> bool:
-    """Count the segments on the path through `parent` to `option`, and return whether its device can hold them."""
+    """Count the segments on the path through `parent` to `option`, and return whether they are within the caps.
+
+    A segment counts on its own device, and on each device that this one `occupies` (keeps busy as well).
+    """
     for device in range(arrays.num_devices):
         workspace.opened[option, device] = 0 if parent == NONE else workspace.opened[parent, device]
     within_caps = True
@@ -276,7 +288,7 @@ def continue_segment(
     former_start = schedule.start[first]
     schedule.option[layer] = option
     schedule.start[layer] = end_of(arrays, schedule, layer - 1)
-    block = end_of(arrays, schedule, layer) - former_start
+    block_length = end_of(arrays, schedule, layer) - former_start
     device = arrays.device[option]
     # The whole segment waits for the new layer's inputs, and stays between the task's previous and next jobs.
     ready = former_start
@@ -292,7 +304,9 @@ def continue_segment(
             end_by = min(end_by, next_job_starts)
     remove_steps(arrays, schedule, job, first)
     forget_gaps(gaps, former_start)
-    start = earliest_start(arrays, schedule, gaps, arrays.period_class[job], device, block, ready, end_by - block)
+    start = earliest_start(
+        arrays, schedule, gaps, arrays.period_class[job], device, block_length, ready, end_by - block_length
+    )
     fits = start != NEVER
     if fits:
         for member in range(first, layer + 1):

@@ -1,8 +1,9 @@
 """`grasp`: the large neighbourhood search, and a search over sequences in its place where that does better.
 
-Which of the two does better depends on the workload. So each gets a short trial, and the one with the better schedule
-gets the rest of the budget. The large neighbourhood search always has the last part, since it alone can reach every
-schedule.
+A search over sequences changes only the order of the layers or jobs and their devices, and starts each layer as early
+as that allows. Which of the two searches does better depends on the workload. So each gets a short trial, and the one
+with the better schedule gets the rest of the budget. The large neighbourhood search always runs last, since it alone
+can reach every schedule.
 """
 
 import functools
@@ -26,7 +27,7 @@ TRIAL_SHARE = 0.04
 POLISHING_SHARE = 0.1
 """The share of the budget at the end in which the large neighbourhood search improves the other's schedule."""
 MOVES_PER_ROUND = 100
-"""The iterations that a round of the search over sequences counts as. They take about as long."""
+"""The iterations that a round of the search over sequences counts as, since that many moves take about as long."""
 
 
 class PortfolioSearch(GraspSearch):
@@ -36,7 +37,7 @@ class PortfolioSearch(GraspSearch):
         super().__init__(compiled, budget)
         self._sequencing = self._suitable_sequencing()
         self._leads = False
-        """Whether the incumbent is that search's."""
+        """Whether the search over sequences has improved the incumbent."""
 
     def _suitable_sequencing(self) -> MemeticSearch | JobOrderSearch | None:
         arrays = self.arrays
@@ -82,12 +83,13 @@ def load_kernels_for(workload: Workload | Plan, goal: Goal) -> None:
 
 
 def _has_several_periods(workload: Workload | Plan) -> bool:
-    """Return whether that is known before solving, which it is not for a plan."""
+    """Return whether the tasks are known to have several periods. For a plan, that is not known before solving."""
     return isinstance(workload, Workload) and len({timing.period for timing in workload.timings().values()}) > 1
 
 
 @functools.cache
 def _run_one_round(search: type[MemeticSearch | JobOrderSearch]) -> None:
+    """Run a search on a tiny workload, so that its kernels are compiled or loaded."""
     layers = [{"name": "layer", "time": {"device": 1}}]
     tasks = [{"name": name, "period": 2, "layers": layers} for name in ("first", "second")]
     arrays = compile_workload(Workload.model_validate({"devices": ["device"], "tasks": tasks})).arrays

@@ -1,6 +1,9 @@
 """The mean power of a working schedule, and what it adds to the penalised cost.
 
 The search counts its cost in ticks. `ticks_per_watt` converts, so that power and time weigh about the same.
+
+A job's *price* for power is the ticks of delay that it accepts to save a watt, which steers it to frugal devices. An
+*option* is one layer on one device that can run it.
 """
 
 from typing import NamedTuple
@@ -17,9 +20,9 @@ from layerplan.instances.scheduling.arrays import MEAN_POWER, ScheduleArrays
 NO_PRICE = 0.15
 """The probability that a new price for power is zero."""
 FRESH_PRICE = 0.5
-"""Otherwise, the probability that it is drawn from the whole range, and not near the job's present one."""
+"""The probability that a nonzero price is drawn from the whole range, and not near the job's present price."""
 PRICE_RANGE = 30.0
-"""A fresh price is within this factor of the job's natural one, above or below."""
+"""A fresh price is within this factor of the job's `natural_price`, above or below."""
 PRICE_STEP = 2.0
 """A nearby price is within this factor of the present one."""
 POWER_STATUS = np.dtype(
@@ -27,7 +30,7 @@ POWER_STATUS = np.dtype(
         ("total", float),  # the sum of `PowerLedger.by_job`
         ("weight", float),  # the cost of a watt: 0 unless power is the objective
         ("penalty", float),  # the further cost of a watt over the limit, which grows while the limit is exceeded
-        ("ticks_per_watt", float),  # the typical job's shortest response over its power
+        ("ticks_per_watt", float),  # the jobs' mean shortest response over the mean range of their power
     ]
 )
 
@@ -36,7 +39,7 @@ class PowerLedger(NamedTuple):
     """The watts that each job adds to the mean power."""
 
     by_job: Floats
-    """With its placed layers' options, and the most frugal options of the rest."""
+    """By job: the power of its placed layers' options, plus that of the other layers' most frugal options."""
     natural_price: Floats
     """By job: its shortest response over the range of its power. At this price, time and power matter alike."""
     least: Floats
@@ -61,7 +64,7 @@ def new_power_ledger(arrays: ScheduleArrays) -> PowerLedger:
 
 @kernel
 def update_power(arrays: ScheduleArrays, schedule: WorkingSchedule, ledger: PowerLedger, job: int) -> None:
-    """Enter a job's present power."""
+    """Record a job's present power in the ledger."""
     power = 0.0
     for step in range(arrays.first_layer[job], arrays.first_layer[job + 1]):
         layer = schedule.order[step]

@@ -1,4 +1,8 @@
-"""The parameters of the search as a whole, and their values for each kind of job."""
+"""The parameters of the search as a whole, and their values for each of its uses.
+
+A *trajectory* is one annealing run with its own schedule, which starts from a greedy *construction*. A *chain* is a
+path of tasks from a sensor to an output.
+"""
 
 from typing import NamedTuple
 

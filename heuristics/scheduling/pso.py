@@ -1,8 +1,12 @@
 """`pso`: particle swarm optimisation over random keys, which GRASP's greedy construction decodes into schedules.
 
-A particle holds a priority for each job, a phase for each task, and device preferences. With `preset=published` those
-are a device for each layer. By default they are a price for each job on each device, and dynamic programming chooses.
-Where power counts, it also holds each job's price for power.
+A particle is a vector of *keys* in [0, 1]. In order, it holds:
+
+- a priority for each job, of which the least is placed first;
+- a phase for each task, which is the part of its release that the solver chooses;
+- device preferences. With `preset=published` these are a device for each layer. By default they are a price for each
+  job on each device, and one more for opening a segment, and dynamic programming chooses the devices;
+- where power counts, each job's price for power.
 """
 
 import numpy as np
@@ -79,7 +83,7 @@ class KeyDecoder(ScheduleDriver):
         return costs
 
     def _decode(self, number: int, keys: Floats) -> float:
-        """Construct one particle's schedule in the trajectory with this number, and return its cost."""
+        """Construct one particle's schedule in the working memory (trajectory) with this number. Return its cost."""
         if self.budget.interrupted:
             return np.inf
         arrays = self.arrays
@@ -89,10 +93,10 @@ class KeyDecoder(ScheduleDriver):
         clear(arrays, trajectory)
         self.prepare(trajectory, keys[: arrays.num_jobs], keys[arrays.num_jobs : phases_end], along_chains=True)
         if self.structure.counts_power:
-            levels = 2 * keys[self._preferences_end :] - 1
-            trajectory.schedule.watt_price[:] = trajectory.power.natural_price * PRICE_RANGE**levels
+            exponents = 2 * keys[self._preferences_end :] - 1
+            trajectory.schedule.watt_price[:] = trajectory.power.natural_price * PRICE_RANGE**exponents
         if self.by_layer:
-            # The factor keeps a key of exactly 1 on the layer's last option.
+            # Each key picks one of its layer's options, and so a device. The factor keeps a key of 1 on the last.
             choice = (preferences * 0.999999 * np.diff(arrays.first_option)).astype(np.int64)
             trajectory.workspace.pin[:] = arrays.device[arrays.first_option[:-1] + choice]
         else:

@@ -1,4 +1,8 @@
-"""The earliest and latest times at which precedence lets a layer run, given the layers that are already placed."""
+"""The earliest and latest times at which precedence lets a layer run, given the layers that are already placed.
+
+A *segment* is consecutive layers that a device launches as one block. An *option* is one layer on one device, and its
+role is PLAIN if that device has no segments.
+"""
 
 from layerplan.core.jit.decorators import kernel
 from layerplan.heuristics.scheduling.segments import segment_end, segment_start
@@ -43,11 +47,12 @@ def between_jobs(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) 
     job = arrays.job[layer]
     first_job = arrays.first_job[arrays.task[job]]
     last_job = arrays.first_job[arrays.task[job] + 1] - 1
-    offset = layer - arrays.first_layer[job]
-    hyperperiod = arrays.period[arrays.period_class[job]]
+    offset = layer - arrays.first_layer[job]  # each job has its own copy of the task's layers
+    hyperperiod = arrays.period[arrays.period_class[job]]  # a task with several jobs repeats once a hyperperiod
     previous_job = job - 1 if job > first_job else last_job
     next_job = job + 1 if job < last_job else first_job
     not_before = 0
+    # A job's placed layers are those before its `next_step`.
     if arrays.first_layer[previous_job] + offset < schedule.next_step[previous_job]:
         not_before = output_ready(arrays, schedule, arrays.first_layer[previous_job] + offset)
         if job == first_job:

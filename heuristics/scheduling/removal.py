@@ -2,6 +2,9 @@
 
 The move starts from a *seed* job. Jobs are *related* to it if they run at the same time in some period, so that they
 compete with it for devices.
+
+A *step* is a position in the order in which a job's layers are placed, and a job's *cut* is its first removed step. The
+repair places jobs in the order of their former starts plus their *lags*.
 """
 
 from layerplan.core.jit.decorators import kernel
@@ -28,7 +31,7 @@ TRIES_FOR_A_RELATED_JOB = 8
 def choose_seed(
     arrays: ScheduleArrays, schedule: WorkingSchedule, weights: CostWeights, rng: Rng, parameters: MoveParameters
 ) -> int:
-    """Return a random job, or with probability `late_seed` the next penalised job from that one on."""
+    """Return a random job, or with probability `late_seed` the first penalised (late) job at or after it."""
     num_jobs = arrays.num_jobs
     seed = between(rng, 0, num_jobs)
     if chance(rng, parameters.late_seed):
@@ -54,7 +57,8 @@ def add_related_job(
         job = _job_near(arrays, schedule, between(rng, 0, arrays.num_tasks), since, until, rng)
         if is_in_move(move, job):
             continue
-        # As this job sees it, the seed's interval recurs every gcd of their periods. Find the repetitions that overlap.
+        # As this job sees it, the seed's interval recurs every gcd of their periods: repetition k begins at
+        # `since + k * gcd`. Find the first and the last k that overlap the job.
         gcd = arrays.gcd[arrays.period_class[move.removed[0]["job"]], arrays.period_class[job]]
         first_overlap = -((until - release_of(arrays, schedule, job)) // gcd)
         last_overlap = (end_of_job(arrays, schedule, job) - since) // gcd
@@ -68,6 +72,7 @@ def add_related_job(
         if not chance(rng, parameters.remove_whole_related):
             while cut < last_cut and end_of(arrays, schedule, schedule.order[cut]) < since + overlap * gcd:
                 cut += 1
+        # The lag makes this job's starts comparable with the seed's.
         add_to_move(move, job, cut, -overlap * gcd)
         return True
     return False
@@ -75,11 +80,12 @@ def add_related_job(
 
 @kernel
 def _job_near(arrays: ScheduleArrays, schedule: WorkingSchedule, task: int, since: int, until: int, rng: Rng) -> int:
-    """Return a random job of the task whose window reaches into the time from `since` to `until`."""
+    """Return a random job of the task that may be under way between `since` and `until`."""
     first: int = arrays.first_job[task]
     num_jobs: int = arrays.first_job[task + 1] - first
     if num_jobs == 1:
         return first
+    # A task with several jobs repeats once a hyperperiod, so this is the time between two releases.
     period = arrays.period[arrays.period_class[first]] // num_jobs
     earliest = since - max(0, arrays.deadline[first] - period)
     moment = between(rng, earliest, until + 1) - release_of(arrays, schedule, first)

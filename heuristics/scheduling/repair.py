@@ -1,7 +1,12 @@
 """The repair operator of the large neighbourhood search: place the layers that a move has removed.
 
-The removed jobs take turns. In its turn a job places its next chain of layers as early as the others allow. The repair
-stops as soon as a lower bound on the jobs' cost shows that the move would be rejected.
+The removed jobs take turns. A job's `turn` is the former start of its next layer plus the `lag` that the move gave it,
+and the least goes first. In its turn a job places its next chain of layers (layers in a row) as early as the other jobs
+allow. The repair stops as soon as a lower bound on the jobs' cost shows that the move would be rejected.
+
+`arrays.chains` holds a different kind of chain: paths of tasks, on which a *reader* uses the latest output of a
+*producer*. A *follower* is a job that runs `after` another, its *leader*. A *step* is a position in the order in which
+a job's layers are placed.
 """
 
 from layerplan.core.jit.decorators import kernel
@@ -53,6 +58,7 @@ def repair(
     With `punctual`, no layer is placed where its job would be late.
     If the result is negative, the schedule may be half repaired and the caller must restore it.
     """
+    # Charge each job its lower bound now. Each of its turns refunds that, and charges the new bound.
     for index in range(move.size[0]):
         entry = move.removed[index]
         allowance -= cost_bound(arrays, schedule, weights, entry["job"]) + entry["reserved"]
@@ -74,7 +80,8 @@ def repair(
         limit = latest_affordable_end(arrays, schedule, weights, job, allowance)
         if punctual:
             limit = min(limit, due_of(arrays, schedule, job))
-        chain = LayerChain(job, last, entry["not_before"], limit, quantum != ONE_LAYER)
+        look_ahead = quantum != ONE_LAYER
+        chain = LayerChain(job, last, entry["not_before"], limit, look_ahead)
         is_ready = _incomplete_leader(arrays, schedule, job) == NONE
         if is_ready and _place_next(arrays, structure, schedule, workspace, chain):
             if arrays.chains.num_chains and is_complete(arrays, schedule, job):
@@ -101,7 +108,8 @@ def _place_next(
     joining, joins_first = (
         segment_to_continue(arrays, schedule, workspace, job) if structure.segmented else (NONE, False)
     )
-    # Under a limit that the allowance set, a chain that is cut short has already failed.
+    # A limit before the job's horizon comes from the allowance or the deadline. Placing part of the chain is then
+    # of no use, since the rest would still miss the limit.
     all_or_none = chain.limit < horizon_of(arrays, schedule, job)
     placed = False
     for joins in (joins_first, not joins_first):
@@ -143,7 +151,7 @@ def _incomplete_leader(arrays: ScheduleArrays, schedule: WorkingSchedule, job: i
 def _whose_turn(
     arrays: ScheduleArrays, structure: WorkloadStructure, spans: JobSpans, schedule: WorkingSchedule, move: ScheduleMove
 ) -> tuple[int, int]:
-    """Return the index in the move of the job to place next, and the turn of the one after it."""
+    """Return the index in the move of the job to place next, and the turn of the job after it."""
     soonest = 0
     turn = move.removed[0]["turn"]
     next_turn = NEVER
@@ -153,7 +161,8 @@ def _whose_turn(
         if other_turn < turn:
             soonest = index
             turn = other_turn
-    # A follower hands its turn to a leader that still has one, and a reader to a producer. Readers may form a cycle.
+    # A follower hands its turn to a leader that still has one, and a reader to a producer. Readers may form a cycle,
+    # so their handovers are limited.
     handovers_left = move.size[0] if arrays.chains.num_chains and turn != NEVER else 0
     while True:
         job = move.removed[soonest]["job"]
@@ -171,7 +180,7 @@ def _whose_turn(
 def _pin_like(
     arrays: ScheduleArrays, schedule: WorkingSchedule, workspace: PlacingWorkspace, job: int, template: int
 ) -> None:
-    """Pin a wholly removed job to the devices of the job `template`, if that one is complete."""
+    """Pin a wholly removed job to the devices of `template`, a job of the same task, if `template` is complete."""
     if schedule.next_step[job] == arrays.first_layer[job] and is_complete(arrays, schedule, template):
         offset = arrays.first_layer[template] - arrays.first_layer[job]
         for layer in layers_of(arrays, job):

@@ -2,6 +2,9 @@
 
 A move *restores* a job by pinning its layers to their former devices, and by letting none start before its former
 time. The repair then puts them in exactly their former slots, unless another job has taken one.
+
+A layer's *slot* is its former device and start. A job has *moved* if a layer has left its slot. That is unrelated to a
+*move*, which is one step of the search: it removes some jobs, starting from a *seed* job, and places them again.
 """
 
 from typing import NamedTuple
@@ -21,13 +24,13 @@ from layerplan.instances.scheduling.windows import layers_of
 RESTORE_KEPT = 0.85
 """The probability that a removed job which was in its former slots is restored. Lower tries moving it more often."""
 RESTORE_MOVED = 0.25
-"""The same for a job that had moved. Higher tries more often to bring it back, and improves it less often."""
+"""The probability that a removed job which had moved is restored. Higher leaves fewer tries to improve it."""
 RESTORED_FIRST = 0.5
 """The probability that the restored jobs go back before all others, so that none loses its slots."""
 FREE_SEED = 0.8
 """The probability that a move starts from a job that has moved or has no slots to keep, if one is found."""
 TRIES_FOR_A_FREE_SEED = 256
-"""How many jobs are examined for one. A larger value finds a rare one sooner, and slows moves."""
+"""How many jobs are examined for such a seed. A larger value finds a rare one sooner, and slows moves."""
 JOBS_SHARE = 0.5
 """A moved task also pays this share of its cost for the fraction of its jobs that have moved.
 
@@ -40,7 +43,7 @@ class MovedLedger(NamedTuple):
 
     former: FormerArrays
     cost: float
-    """The cost of a moved task. It is more than the objective could gain by that."""
+    """The cost of a moved task, which is more than moving it could gain in the objective."""
     is_moved: Ints
     """By job: 1 if it has moved."""
     moved_jobs: Ints
@@ -60,7 +63,7 @@ def is_replanning(ledger: MovedLedger) -> bool:
 
 @kernel
 def enter_moved(arrays: ScheduleArrays, schedule: WorkingSchedule, ledger: MovedLedger, move: ScheduleMove) -> float:
-    """Enter whether each of the move's jobs has moved, and return by how much that raises the cost."""
+    """Record whether each of the move's jobs has moved, and return by how much that raises the cost."""
     former = ledger.former
     rise = 0.0
     for index in range(move.size[0]):
@@ -104,7 +107,7 @@ def count_moved(ledger: MovedLedger) -> int:
 
 @kernel
 def free_seed(ledger: MovedLedger, rng: Rng) -> int:
-    """Return, mostly, a random job that can change without moving one more task, or else NONE."""
+    """With probability FREE_SEED, look for a job that can change without moving one more task. Return it or NONE."""
     num_jobs = len(ledger.is_moved)
     for _ in range(min(4 * num_jobs, TRIES_FOR_A_FREE_SEED) if chance(rng, FREE_SEED) else 0):
         job = between(rng, 0, num_jobs)
@@ -130,11 +133,12 @@ def steer_restoring(
     later: int,
     rng: Rng,
 ) -> None:
-    """Choose which of the move's jobs are restored, and perhaps add the lag `later` to all the others."""
+    """Choose which of the move's jobs are restored, and perhaps put the others behind them by the lag `later`."""
     lag = later if chance(rng, RESTORED_FIRST) else 0
     for index in range(move.size[0]):
         job = move.removed[index]["job"]
-        if restores_seed if index == 0 else draw_restoring(ledger, job, rng):
+        is_restored = restores_seed if index == 0 else draw_restoring(ledger, job, rng)  # entry 0 is the seed
+        if is_restored:
             restore(arrays, workspace, ledger.former, move, index)
         else:
             move.removed[index]["lag"] += lag

@@ -2,6 +2,9 @@
 
 A segment is a run of consecutive layers that a device executes as one block. Its first layer has the role OPENS,
 and the others have the role CONTINUES. Jobs of one task that use the same segment count it once.
+
+A job's placed layers are those before `schedule.next_step[job]`. A device that `occupies` others keeps them busy as
+well, and its segments also count against their caps.
 """
 
 from typing import NamedTuple
@@ -62,6 +65,7 @@ def _is_shared(arrays: ScheduleArrays, schedule: WorkingSchedule, layer: int) ->
     end = segment_end(arrays, schedule, layer)
     may_grow = end == schedule.next_step[job] < arrays.first_layer[job + 1]
     for other in range(arrays.first_job[task], arrays.first_job[task + 1]):
+        # Each job has its own copy of the task's layers, so the other job's copy of a layer is `offset` further on.
         offset = arrays.first_layer[other] - arrays.first_layer[job]
         same_layer = layer + offset
         if other != job and same_layer < schedule.next_step[other]:

@@ -1,6 +1,7 @@
 """The working solution of the search: a schedule that may be partial, and the time that it keeps each device busy.
 
-An option is one layer on one device that can run it.
+An *option* is one layer on one device that can run it. A *period class* is the tasks that have the same period. Job j
+owns the layers from `arrays.first_layer[j]` up to `arrays.first_layer[j + 1]`.
 """
 
 from typing import NamedTuple
@@ -36,11 +37,12 @@ class WorkingSchedule(NamedTuple):
     phase: Ints
     """By job: the delay that the search has chosen for its release."""
     home: Ints
-    """By job: its device, if networks are kept whole."""
+    """By job: the one device for all its layers, in the baselines that keep networks whole."""
     price: Floats
     """[job, device]: what a tick on the device costs the job, in ticks of delay. It makes the job yield the device.
 
-    An extra last column is the price of opening a segment, as a share of the job's shortest response.
+    An extra last column is the price of opening a segment (consecutive layers that a device launches as one), as a
+    share of the job's shortest response.
     """
     watt_price: Floats
     """By job: what a watt of mean power costs the job, in ticks of delay. It makes the job prefer frugal devices."""
@@ -126,9 +128,10 @@ def _toggle_edge(schedule: WorkingSchedule, timeline: int, time: int) -> None:
 
 @kernel
 def toggle_steps(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, first: int, last: int) -> None:
-    """Occupy the time of the steps from `first` up to `last` if it is free, or free it if it is occupied.
+    """Mark the time of the steps from `first` up to `last` as busy if it is free, or as free if it is busy.
 
-    Both toggle the same two edges for each run of layers that touch on one device.
+    Either way, each run of layers that touch on one device toggles the edges at its start and its end. For example,
+    toggling 5 and 8 turns the timeline [2, 5] into [2, 8], and back again.
     """
     step = first
     while step < last:
@@ -163,6 +166,7 @@ def insert_steps(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, la
     end_bound = schedule.end_bound[first - 1] if first > arrays.first_layer[job] else 0
     for step in range(first, last):
         layer = schedule.order[step]
+        # An option's `tail` is the least time from its end to its job's end.
         end_bound = max(end_bound, end_of(arrays, schedule, layer) + arrays.tail[schedule.option[layer]])
         schedule.end_bound[step] = end_bound
     toggle_steps(arrays, schedule, job, first, last)

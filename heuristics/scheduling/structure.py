@@ -1,4 +1,9 @@
-"""Facts about a workload's precedence graph and devices, which the search derives once before it starts."""
+"""Facts about a workload's precedence graph and devices, which the search derives once before it starts.
+
+Two kinds of chain appear here. A *chain of layers* is layers in a row within one job. The workload's *chains*, in
+`arrays.chains`, are paths of tasks from a sensor to an output, on which a *reader* task uses the latest output of a
+*producer* task.
+"""
 
 from typing import NamedTuple
 
@@ -28,11 +33,14 @@ class ReadLinks(NamedTuple):
     first_reader: Ints
     """By task: where its entries in `reader` begin."""
     reader: Ints
-    """The tasks that read each task."""
+    """For each task in turn, the tasks that read it."""
     on_chain: Ints
     """By task: 1 if it is on any chain's path."""
     sets_phase: Ints
-    """By job: 1 if it alone decides a free release on a chain, which can therefore follow the job's start."""
+    """By job: 1 if its release may simply be set to its start.
+
+    That holds for a task's only job if it has no leader, and its `release: auto` also releases some task on a chain.
+    """
 
 
 class WorkloadStructure(NamedTuple):
@@ -59,7 +67,7 @@ class WorkloadStructure(NamedTuple):
     conflict: Ints
     """The devices that cannot run at the same time as each device, including itself."""
     has_device_groups: bool
-    """Whether any device has a twin, or conflicts with another."""
+    """Whether any device conflicts with another, or has a twin: an equal member of its pool."""
     counts_power: bool
     """Whether power is capped or minimised."""
     links: ReadLinks
@@ -77,10 +85,13 @@ def find_structure(arrays: ScheduleArrays) -> WorkloadStructure:
 
     continues_chain = np.zeros(arrays.num_layers, np.int64)
     continues_chain[successor[within_job & only_input & only_output & (predecessor == successor - 1)]] = 1
+    # By job. In a network without branches, every layer but the first continues the chain.
     branches = np.add.reduceat(continues_chain, arrays.first_layer[:-1]) < np.diff(arrays.first_layer) - 1
     segmented = bool((arrays.role != PLAIN).any())
     ordered = jobs_can_overtake(arrays)
 
+    # Each (leader, follower) pair is packed into one number. Leaders are numbered before their followers, so one pass
+    # over the sorted pairs finds all depths.
     job_pairs = np.unique(arrays.job[predecessor[~within_job]] * num_jobs + arrays.job[successor[~within_job]])
     leaders, followers = np.divmod(job_pairs, num_jobs)
     depth = np.zeros(num_jobs, np.int64)
@@ -107,11 +118,13 @@ def find_structure(arrays: ScheduleArrays) -> WorkloadStructure:
 def _find_links(arrays: ScheduleArrays, depth: Ints) -> ReadLinks:
     """List the chains' distinct `reads`, both by reader and by producer."""
     chains = arrays.chains
+    # A stage is one task at one place on a chain. These stages read the stage before them.
     stages = np.flatnonzero(chains.reads)
     pairs = np.unique(chains.task[stages] * arrays.num_tasks + chains.task[stages - 1])
     reader, producer = np.divmod(pairs, arrays.num_tasks)
     links_of_task = np.bincount(reader, minlength=arrays.num_tasks)
     is_only_job = np.diff(arrays.first_job)[arrays.task] == 1
+    # `arrays.phase` names, for each job, the task whose `release: auto` delays the job's release.
     owns_phase_on_chain = (arrays.phase == arrays.task) & np.isin(
         arrays.task, arrays.phase[arrays.first_job[chains.task]]
     )
@@ -126,20 +139,20 @@ def _find_links(arrays: ScheduleArrays, depth: Ints) -> ReadLinks:
 
 
 def data_flow_depth(arrays: ScheduleArrays, structure: WorkloadStructure) -> Ints:
-    """Like `depth`, but with each reader behind its producers too, as far as cycles of `reads` allow."""
+    """Return each job's `depth`, but with readers behind their producers too, as far as cycles of `reads` allow."""
     links = structure.links
     first_jobs = arrays.first_job[:-1]
-    before: dict[int, list[int]] = {task: [] for task in range(arrays.num_tasks)}
+    waits_for: dict[int, list[int]] = {task: [] for task in range(arrays.num_tasks)}
     for task, job in enumerate(first_jobs.tolist()):
         for follower in structure.follower[structure.first_follower[job] : structure.first_follower[job + 1]]:
-            before[int(arrays.task[follower])].append(task)
-    leaders = {task: set(tasks) for task, tasks in before.items()}
-    for task, tasks in before.items():
+            waits_for[int(arrays.task[follower])].append(task)
+    leaders = {task: set(tasks) for task, tasks in waits_for.items()}
+    for task, tasks in waits_for.items():
         tasks += links.producer[links.first_link[task] : links.first_link[task + 1]].tolist()
     depth: dict[int, int] = {}
-    while before:
-        ready = [task for task, tasks in before.items() if all(other in depth for other in tasks)]
-        # A cycle is opened at the first task that waits for no leader.
-        for task in ready or [next(task for task in before if leaders[task] <= depth.keys())]:
-            depth[task] = 1 + max((depth.get(other, -1) for other in before.pop(task)), default=-1)
+    while waits_for:
+        ready = [task for task, tasks in waits_for.items() if all(other in depth for other in tasks)]
+        # If none is ready, the `reads` form a cycle. Break it at the first task whose leaders all have a depth.
+        for task in ready or [next(task for task in waits_for if leaders[task] <= depth.keys())]:
+            depth[task] = 1 + max((depth.get(other, -1) for other in waits_for.pop(task)), default=-1)
     return ints([depth[task] for task in range(arrays.num_tasks)])[arrays.task]

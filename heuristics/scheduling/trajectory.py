@@ -1,4 +1,8 @@
-"""The state of one annealing trajectory. A search runs several, each on one thread at a time."""
+"""The state of one annealing trajectory. A search runs several, each on one thread at a time.
+
+A *construction* builds the first schedule, one job at a time. In *re-planning*, the search starts from a former
+schedule, and a task has *moved* if it no longer has its former devices and starts.
+"""
 
 from typing import NamedTuple
 
@@ -22,12 +26,12 @@ STATUS = np.dtype(
         ("constructed", np.int64),  # how many jobs of the queue the construction has dealt with
         ("moves", np.int64),  # the moves made since the construction
         ("violations", np.int64),  # the current schedule's late jobs, plus the other limits that it exceeds
-        ("moved", np.int64),  # in re-planning, the current schedule's tasks that have left their former slots
+        ("moved", np.int64),  # in re-planning, the current schedule's number of moved tasks
         ("warm_start", np.int64),  # 1 if the construction takes the options and starts that the schedule holds
         ("objective", float),  # of the current schedule
         ("cost", float),  # of the current schedule, with penalties
-        ("best_moved", float),  # of the best valid schedule, or infinity; fewer comes before a better objective
-        ("best_objective", float),  # likewise
+        ("best_moved", float),  # of the best valid schedule, or infinity; it counts before the objective
+        ("best_objective", float),  # of the best valid schedule, or infinity
     ]
 )
 INITIAL_PENALTY = 4
@@ -69,6 +73,7 @@ def new_trajectory(
     status[["best_moved", "best_objective"]] = np.inf
     weights = new_weights(arrays)
     schedule = empty_schedule(arrays)
+    # `accepted` is a copy of `schedule` without the `edges`, which hold the busy intervals.
     return ScheduleTrajectory(
         schedule=schedule,
         accepted=WorkingSchedule._make(array.copy() for array in schedule._replace(edges=schedule.edges[:0])),
@@ -86,7 +91,7 @@ def new_trajectory(
 
 
 def clear(arrays: ScheduleArrays, trajectory: ScheduleTrajectory) -> None:
-    """Empty the schedule for a new construction, whose queue, phases, prices and pins the caller may then set."""
+    """Empty the schedule for a new construction, whose order, releases and devices the caller may then steer."""
     schedule = trajectory.schedule
     schedule.next_step[:] = arrays.first_layer[:-1]
     schedule.timeline_end[:] = schedule.timeline_first[:-1]
@@ -126,6 +131,7 @@ def copy_state(source: ScheduleTrajectory, target: ScheduleTrajectory) -> None:
 
 
 def _state_arrays(trajectory: ScheduleTrajectory) -> tuple[np.ndarray, ...]:
+    """Return the arrays that `copy_state` copies."""
     return (
         *trajectory.schedule,
         *trajectory.accepted,

@@ -1,12 +1,14 @@
 """The part of the repair that makes readers wait for their producers, so that a chain's data is fresh.
 
-The repair places every job as early as it can, but a reader that starts just before its producer ends gets data that
-is a whole period older. So a removed reader has an *aim*: its former start, moved as the move says. It waits for the
-last job of each producer that ends by then, and starts as early as those allow. If its release is free, it is also
-released just then.
+A *reader* is a task that uses the latest output of a *producer*, on a chain of tasks from a sensor to an output. The
+repair places every job as early as it can, but a reader that starts just before its producer ends gets data that is a
+whole period older. So a removed reader has an *aim*: its former start, plus its `shift` and its `reach` in the move. It
+waits for each producer's last job that ends by the aim, and starts as early as those jobs allow. If the solver chooses
+its release (its *phase*), it is also released just then.
 
-As a reader sees them, a producer's jobs recur every gcd of their two period classes. They are numbered so here: with
-n jobs in the arrays, number q is job q mod n, moved by q div n times that gcd.
+As a reader sees them, a producer's jobs recur every gcd of the two periods. A job's *number* counts through those
+repetitions: with 2 jobs in the arrays, number 5 is job 1, moved by 2 times the gcd. An `index` is a position in
+`move.removed`.
 """
 
 from layerplan.core.jit.decorators import kernel
@@ -54,12 +56,13 @@ def _awaited_number(arrays: ScheduleArrays, spans: JobSpans, move: ScheduleMove,
 
 @kernel
 def unplaced_producer(arrays: ScheduleArrays, links: ReadLinks, spans: JobSpans, move: ScheduleMove, index: int) -> int:
-    """Return a job that a removed reader follows or would wait for, and that still has a turn, or else NONE."""
+    """Return a job that a removed reader follows or would wait for, and that is still to be placed, or NONE."""
     entry = move.removed[index]
     if entry["follows"] != NONE and move.removed[entry["follows"]]["turn"] != NEVER:
         followed: int = move.removed[entry["follows"]]["job"]
         return followed
     task = arrays.task[entry["job"]]
+    # The range is empty for a job that does not wait.
     for link in range(links.first_link[task], links.first_link[task + 1] if entry["waits"] else 0):
         producer = links.producer[link]
         other = job_of_number(arrays, producer, _awaited_number(arrays, spans, move, index, producer))
@@ -74,13 +77,13 @@ def begin_waiting(
 ) -> None:
     """Keep a wholly removed job from starting before its awaited jobs end, or release it then if it `sets_phase`.
 
-    Where a wait would cost the job its deadline, it takes the producer's last job that does not.
+    If a wait would make the job miss its deadline, it waits for the producer's last job that ends in time.
     """
     entry = move.removed[index]
     job = entry["job"]
     task = arrays.task[job]
     last_start = NEVER if links.sets_phase[job] else due_of(arrays, schedule, job) - _least_length(arrays, job)
-    ready = -NEVER
+    ready = -NEVER  # the latest end among the awaited jobs
     for link in range(links.first_link[task], links.first_link[task + 1] if entry["waits"] else 0):
         producer = links.producer[link]
         gcd = gcd_with(arrays, job, producer)
@@ -100,7 +103,7 @@ def begin_waiting(
 def end_placing(
     arrays: ScheduleArrays, links: ReadLinks, spans: JobSpans, schedule: WorkingSchedule, move: ScheduleMove, index: int
 ) -> None:
-    """Enter a job that has just been placed, for its readers to see. A free release moves up to its start."""
+    """Record a newly placed job in `spans`, for its readers. If it `sets_phase`, its release moves up to its start."""
     job = move.removed[index]["job"]
     if links.sets_phase[job]:
         phase = start_of_job(arrays, schedule, job) - arrays.release[job]
@@ -123,6 +126,6 @@ def _least_length(arrays: ScheduleArrays, job: int) -> int:
 @kernel
 def _set_group_phase(arrays: ScheduleArrays, schedule: WorkingSchedule, job: int, phase: int) -> None:
     """Give a phase to the job and to the followers that share it, none of which may be placed."""
-    for other in range(job, arrays.num_jobs):
+    for other in range(job, arrays.num_jobs):  # followers are numbered after the job that they run `after`
         if arrays.phase[other] == arrays.phase[job]:
             schedule.phase[other] = phase

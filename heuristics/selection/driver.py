@@ -80,7 +80,8 @@ class SelectionDriver:
         """Run one round: apply the local search to each row of `choices` in place, and return their objectives.
 
         A row that still exceeds a capacity, or for which there was no time, gets -inf. The first `from_scratch` rows
-        are replaced by greedy constructions. Each gets `steps` of tabu search, and then the swap search if `swaps`.
+        are replaced by greedy constructions. Every row gets `steps` of tabu search, and then, with `swaps`, a search
+        over pairs of changes.
         """
         values = np.full(len(choices), -np.inf)
         streams = min(STREAMS, len(choices))
@@ -90,7 +91,7 @@ class SelectionDriver:
         def run_stream(stream: int) -> None:
             state = self._states[stream]
             for row in range(stream, len(choices), STREAMS):
-                if row > 0 and self.budget.interrupted:
+                if row > 0 and self.budget.interrupted:  # row 0 always runs, so that there is an answer
                     return
                 state.choice[:] = choices[row]
                 values[row] = local_search(self.relaxation, state, row < from_scratch, swaps, steps)

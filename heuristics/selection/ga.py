@@ -95,6 +95,7 @@ def _offspring(population: list[Individual], toolbox: base.Toolbox, options: Opt
     for rank, individual in enumerate(population):
         individual.fitness.values = (options.pressure * (1 - options.pressure) ** rank,)
     parents = tools.selRoulette(population, len(population))
+    # Every child goes through the mutation, which has its own chance for each gene.
     return np.array(algorithms.varAnd(parents, toolbox, options.crossover, mutpb=1.0), dtype=np.int64)
 
 

@@ -1,6 +1,7 @@
 """The local search that every selection heuristic applies to its choices: repair, tabu search, then swaps.
 
-A choice is one variant for each task.
+A choice is one variant for each task. A resource's *excess* is its use minus its capacity. A variant's *reduced cost*
+is how far it falls short of its task's best, once its uses are charged at the Lagrangian prices.
 """
 
 import math
@@ -68,22 +69,22 @@ def _repair(knapsack: Knapsack, state: ChoiceState, margin: float) -> None:
     shifted by that much, so `evaluate` must follow.
     """
     tasks = len(state.choice)
-    margin /= tasks
+    share = margin / tasks  # of each capacity
     for resource in range(len(knapsack.capacity)):
         state.penalty_weight[resource] = state.base_penalty_weight[resource]
-        state.excess[resource] += margin * knapsack.capacity[resource]
+        state.excess[resource] += share * knapsack.capacity[resource]
     for _ in range(REPAIR_SWEEPS):
         start = between(state.rng, 0, tasks)
         for turn in range(tasks):
             exceeded = False
             for resource in range(len(knapsack.capacity)):
-                exceeded |= state.excess[resource] > margin * knapsack.capacity[resource]
+                exceeded |= state.excess[resource] > share * knapsack.capacity[resource]
             if not exceeded:
                 return
             assign(knapsack, state, _best_downgrade(knapsack, state, (start + turn) % tasks))
         for resource in range(len(knapsack.capacity)):
-            if state.excess[resource] > margin * knapsack.capacity[resource]:
-                state.penalty_weight[resource] *= PENALTY_GROWTH_WITH_MARGIN if margin else PENALTY_GROWTH
+            if state.excess[resource] > share * knapsack.capacity[resource]:
+                state.penalty_weight[resource] *= PENALTY_GROWTH_WITH_MARGIN if share else PENALTY_GROWTH
 
 
 @kernel
@@ -135,6 +136,7 @@ def _swap(relaxation: Relaxation, state: ChoiceState) -> None:
                 partner = relaxation.by_reduced_cost[rank]
                 replaced = choice[task[partner]]
                 work -= 1
+                # If `replaced` is `variant`, the partner is of the same task, and would only undo the upgrade.
                 pays = gain > value[replaced] - value[partner] and replaced != variant
                 if pays and fits_after(knapsack, state, replaced, partner):
                     assign(knapsack, state, partner)

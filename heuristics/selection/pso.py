@@ -37,7 +37,8 @@ class Options(TabuOptions):
 def _rounded(knapsack: Knapsack, positions: Floats) -> Ints:
     """Return each particle's choice, as [particle, task].
 
-    Each variant's number rides in the low digits of its height, so one maximum finds both.
+    `positions` is [particle, variant]. Each height becomes the integer `scaled_height * variants + variant`, so the
+    maximum over a task's variants, modulo `variants`, is the number of the highest one.
     """
     variants = len(knapsack.task)
     heights = (positions * 2**30).astype(np.int64) * variants + np.arange(variants)
@@ -46,7 +47,7 @@ def _rounded(knapsack: Knapsack, positions: Floats) -> Ints:
 
 
 def _point_at(positions: Floats, choices: Ints) -> None:
-    """Move particles to where they round to these choices."""
+    """Move particles so that they round to these choices: the chosen variants get height 1, and the others less."""
     np.minimum(positions, 0.9, out=positions)
     np.put_along_axis(positions, choices, 1.0, axis=1)
 

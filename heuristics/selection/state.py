@@ -1,6 +1,8 @@
 """The working solution of the selection heuristics, and the compiled steps that evaluate and change it.
 
-A choice holds one variant for each task. During a search it may exceed capacities, and pays a penalty for that.
+A choice holds one variant for each task. Variants are numbered task by task, so task t owns those from
+`knapsack.first[t]` up to `knapsack.first[t + 1]`. During a search a choice may exceed capacities, and pays a penalty
+for that. A resource's price is its multiplier in the Lagrangian relaxation.
 """
 
 from typing import NamedTuple
@@ -15,8 +17,7 @@ from layerplan.instances.selection.arrays import Knapsack, Relaxation, uniform_p
 MIN_PENALTY_WEIGHT = 0.02
 """What is added to each resource's price to give its penalty weight, as a fraction of `uniform_prices`.
 
-Exceeding a capacity must cost something even where the price is zero. A larger value values keep searches closer to
-fitting.
+Exceeding a capacity must cost something even where the price is zero. A larger value keeps searches closer to fitting.
 """
 CACHE_LINE_FLOATS = 8
 """Padding after each array by resource, so that two threads never write to the same cache line."""

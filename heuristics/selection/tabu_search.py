@@ -47,6 +47,7 @@ def tabu_search(relaxation: Relaxation, state: ChoiceState, steps: int) -> None:
     value = evaluate(knapsack, state)
     best_value = value if fits_now(knapsack, state) else -math.inf
     copy_choice(choice, state.best)
+    # Drawn uniformly on a logarithmic scale.
     extra = MIN_EXTRA_CANDIDATES * (MAX_EXTRA_CANDIDATES / MIN_EXTRA_CANDIDATES) ** uniform(state.rng)
     candidates = min(len(relaxation.reduced_cost), len(choice) + int(extra))
     for resource in range(len(knapsack.capacity)):

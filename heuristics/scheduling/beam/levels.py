@@ -1,6 +1,11 @@
 """The beam search's kernel: extend every node by one layer in each way, and keep the best.
 
 Layers are placed in the order of their starts. So a device that is idle when another starts a layer has lost that time.
+
+A *node* is a partial schedule, and its *level* is the number of layers that it has placed. A *step* is a place in the
+sequence of a task's layers over one period, and a *part* is a job, or one side of a job that the period's end splits.
+An *option* is one layer on one device. `occupied_by` lists a device and the others that it keeps busy. A *leader* is a
+task that another runs `after`.
 """
 
 from layerplan.core.jit.decorators import entry_point, kernel
@@ -16,7 +21,7 @@ from layerplan.instances.scheduling.windows import occupied_by, options_of, tran
 def extend_levels(
     arrays: ScheduleArrays, sequences: TaskSequences, weights: Weights, beam: Beam, first: int, end: int, size: int
 ) -> int:
-    """Go from the `size` nodes of level `first` to level `end`, and return how many nodes that has.
+    """Go from the `size` nodes of level `first` to level `end`, and return how many nodes level `end` has.
 
     The best node of each level is its node 0.
     """
@@ -59,11 +64,11 @@ def _add_children(
     spare: Nodes,
     count: int,
 ) -> int:
-    """Score a parent's children in node 0 of `spare`, and add them to the `count` so far. Return the new count.
+    """Score a parent's children, and add them to the `count` so far. Return the new count.
 
-    A child whose layer starts only after another could have ended is left out.
+    Node 0 of `spare` is scratch space. A child is left out if its layer starts only after another could have ended.
     """
-    first_end = NEVER - 1
+    first_end = NEVER - 1  # below NEVER, so that an option which cannot start is left out
     for task in range(arrays.num_tasks):
         if parents.step[parent, task] < sequences.first_step[task + 1]:
             for option in options_of(arrays, sequences.layer[parents.step[parent, task]]):
@@ -82,11 +87,11 @@ def _add_children(
 
 @kernel
 def _add_child(beam: Beam, count: int, value: float, key: int, parent: int, task: int, option: int, start: int) -> int:
-    """Add a child, or let it replace a worse one with its key. Return the new count."""
+    """Add a child, or let it replace a worse one with the same key (hash). Return the new count."""
     children = beam.children
     slot = key & (len(beam.child_of_key) - 1)
     child = beam.child_of_key[slot]
-    if child >= count or children.key[child] != key:
+    if child >= count or children.key[child] != key:  # the table's entry is stale, or is another key's
         child = beam.child_of_key[slot] = count
         count += 1
     elif children.score[child] <= value:
@@ -128,6 +133,8 @@ def _place(
     nodes.ready[node, task] = end
     nodes.work_done[node] = parents.work_done[parent] + sequences.work[step]
     nodes.lateness[node] = parents.lateness[parent]
+    # The key is an XOR of random numbers: one for each unfinished part's last option, and one for each finished part. A
+    # finished part takes the number of its last layer's first option, since its device no longer matters.
     nodes.key[node] = parents.key[parent]
     if parents.source[parent, task] != NO_OPTION:
         nodes.key[node] ^= beam.key_of_option[parents.source[parent, task]]

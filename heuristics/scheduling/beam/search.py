@@ -1,4 +1,8 @@
-"""One pass of the beam search. Where a part ends late, it goes back a little and tries again with other weights."""
+"""One pass of the beam search. Where a part ends late, it goes back a little and tries again with other weights.
+
+A *node* is a partial schedule, and a *level* is the number of layers that the nodes have placed. A *part* is a job, or
+one side of a job that the period's end splits. A device's *price* is what a tick of its time is worth.
+"""
 
 from collections import deque
 from typing import NamedTuple
@@ -13,9 +17,9 @@ from layerplan.heuristics.scheduling.beam.state import Nodes, Weights, new_beam
 from layerplan.instances.scheduling.arrays import Placement, ScheduleArrays
 
 BEHIND_WEIGHTS = (0.3, 3.0)
-"""The range of `Weights.behind`. A larger weight keeps more deadlines, and a smaller one wastes less."""
+"""The range of `Weights.behind`. A larger weight keeps more deadlines, and a smaller one wastes less time."""
 RETRY_WEIGHTS = (1.0, 10.0)
-"""Its range while a pass tries again to get past a late part."""
+"""The range of `Weights.behind` while a pass tries again to get past a late part."""
 LATE_WEIGHTS = (1.0, 6.0)
 """The range of `Weights.late`."""
 PRICE_NOISE = 0.03
@@ -36,6 +40,8 @@ class _Checkpoint(NamedTuple):
 
 def widest_beam(arrays: ScheduleArrays) -> int:
     """Return the largest width whose history, children and checkpoints stay within the limit on memory."""
+    # For each node: a task's children with their hash table, and its three fields in each checkpoint. The history takes
+    # three words for each layer.
     words_per_task = 16 * arrays.num_devices + 3 * MOST_RETRIES
     return max(1, MOST_WORDS // (3 * arrays.num_layers + words_per_task * arrays.num_tasks))
 
@@ -81,10 +87,12 @@ class BeamPass:
         return self._best_placement()
 
     def _random_weights(self, behind_weights: tuple[float, float]) -> Weights:
+        """Draw `behind` and `late` log-uniformly from their ranges, and `ahead` as a random share of `behind`."""
         behind, late = np.exp(self._rng.uniform(*np.log([behind_weights, LATE_WEIGHTS]).T)).tolist()
         return Weights(behind, behind * self._rng.random(), late)
 
     def _go_back(self) -> None:
+        """Return to a random one of the last checkpoints, which may be further back with each retry."""
         self._late_level = max(self._late_level, self._level)
         self._retries += 1
         for _ in range(min(len(self._checkpoints), self._rng.integers(self._retries) + 1)):
@@ -93,8 +101,10 @@ class BeamPass:
             target[:] = source
 
     def _best_placement(self) -> Placement:
+        """Return the best node's schedule, by layer and in the workload's own times."""
         by_level = Placement(*np.zeros((2, self._arrays.num_layers), np.int64))
         trace_back(self._beam, by_level)
+        # Options are numbered layer by layer, so sorting the chosen ones puts them in the order of their layers.
         level_of_layer = np.argsort(by_level.option)
         shift = self._sequences.shift[np.argsort(self._sequences.layer)]
         return Placement(by_level.option[level_of_layer], by_level.start[level_of_layer] + shift)

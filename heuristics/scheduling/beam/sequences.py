@@ -1,7 +1,8 @@
 """Each task's layers in the order in which one period runs them, with the work and the time that are left at each.
 
-A *step* is one place in such a sequence. The last job's window may reach into the next period. That job is then split,
-and its second part comes first in the sequence. A *part* is a whole job, or one of these two.
+A *step* is one place in such a sequence. A job's *window* lasts from its release to its deadline, and the last job's
+may reach into the next period. That job is then split, and its second part comes first in the sequence. A *part* is a
+whole job, or one of these two.
 
 *Work* is time on a device multiplied by the device's price. The prices sum to 1, so a full board does one tick of work
 in each tick.
@@ -28,7 +29,7 @@ class TaskSequences(NamedTuple):
     """The steps of all tasks, with times moved into one period."""
 
     price: Floats
-    """By device."""
+    """By device: what a tick of its time is worth."""
     load: float
     """The work of all layers, as a share of the period."""
     first_step: Ints
@@ -38,7 +39,7 @@ class TaskSequences(NamedTuple):
     # By step.
     layer: Ints
     shift: Ints
-    """What turns the step's start into its layer's: a period in the second part of a split job, and otherwise 0."""
+    """What is added to the step's start to give its layer's: a period in a split job's second part, and else 0."""
     release: Ints
     due: Ints
     ends_part: np.ndarray
@@ -55,6 +56,7 @@ class TaskSequences(NamedTuple):
     leader_step: Ints
     """The steps of other tasks that each step waits for."""
     leader_task: Ints
+    """The task of each entry in `leader_step`."""
 
 
 def suits_beam(arrays: ScheduleArrays) -> bool:
@@ -68,14 +70,18 @@ def sequences_of(arrays: ScheduleArrays, prices: Floats) -> TaskSequences:
     period = int(arrays.period[0])
     first_option = arrays.first_option[:-1]
     usable = (arrays.head < NEVER) & (arrays.tail < NEVER)
+    # An option is one layer on one device. It pays for every device that it keeps busy.
     work_of_option = arrays.duration * (occupancy_matrix(arrays) @ prices)[arrays.device]
-    work = np.minimum.reduceat(np.where(usable, work_of_option, work_of_option.max()), first_option)
+    work_by_layer = np.minimum.reduceat(np.where(usable, work_of_option, work_of_option.max()), first_option)
     time_to_job_end = np.minimum.reduceat(arrays.duration + arrays.tail, first_option).astype(float)
 
     period_end = int(arrays.release.min()) + period
-    shift = period * _in_next_period(arrays, work, period_end)
-    layer = ints(np.lexsort((-shift, arrays.task[arrays.job])))
-    job, shift, work = arrays.job[layer], shift[layer], work[layer]
+    shift_by_layer = period * _in_next_period(arrays, work_by_layer, period_end)
+    # From here on, arrays are by step: task by task, with a split job's second part first.
+    layer = ints(np.lexsort((-shift_by_layer, arrays.task[arrays.job])))
+    job = arrays.job[layer]
+    shift = shift_by_layer[layer]
+    work = work_by_layer[layer]
     release = np.maximum(arrays.release[job] - shift, period_end - period)
     due = np.minimum((arrays.release + arrays.deadline)[job] - shift, period_end)
 
@@ -83,6 +89,7 @@ def sequences_of(arrays: ScheduleArrays, prices: Floats) -> TaskSequences:
     last_of_part = np.flatnonzero(ends_part)
     part = np.searchsorted(last_of_part, np.arange(len(layer)))
     work_done = np.cumsum(work)
+    # These three are by part. The roll gives the entry of `last_layer + 1` without running off the array's end.
     last_layer = layer[last_of_part]
     is_split = last_layer + 1 < arrays.first_layer[job[last_of_part] + 1]
     time_after_part = np.where(is_split, np.roll(time_to_job_end, -1)[last_layer], 0.0)

@@ -1,4 +1,9 @@
-"""The working memory of a beam search."""
+"""The working memory of a beam search.
+
+A *step* is a place in the sequence of a task's layers over one period, and a *part* is a job, or one side of a job that
+the period's end splits. An *option* is one layer on one device. *Work* is time on a device multiplied by the device's
+price.
+"""
 
 from typing import NamedTuple
 
@@ -13,14 +18,14 @@ NO_OPTION = -1
 
 
 class Weights(NamedTuple):
-    """What a partial schedule pays for straying from an even pace, in which each part just fills its window."""
+    """What a partial schedule pays for straying from an even pace, at which each part ends just when it is due."""
 
     behind: float
-    """For the square of the work that a task is behind, over the time that it has left."""
+    """The weight of the square of the work that a task is behind, over the time that it has left."""
     ahead: float
     """Likewise for the work that it is ahead, which leaves the devices less to choose from later."""
     late: float
-    """For each tick by which a part is sure to be late."""
+    """The weight of each tick by which a part is sure to be late."""
 
 
 class Nodes(NamedTuple):
@@ -29,7 +34,7 @@ class Nodes(NamedTuple):
     step: Ints
     """[node, task]: the next step to place."""
     ready: Ints
-    """[node, task]: when its last layer ends."""
+    """[node, task]: when the task's last placed layer ends."""
     source: Ints
     """[node, task]: the option of that layer, or NO_OPTION."""
     free: Ints
@@ -42,7 +47,7 @@ class Nodes(NamedTuple):
 
 
 class Children(NamedTuple):
-    """The ways to extend the nodes by one layer."""
+    """The ways to extend the nodes by one layer. Each array is by child."""
 
     score: Floats
     parent: Ints
@@ -84,7 +89,7 @@ def new_beam(arrays: ScheduleArrays, sequences: TaskSequences, width: int, rng: 
 
     most_children = width * arrays.num_tasks * int(np.diff(arrays.first_option).max())
     children = Children(np.zeros(most_children), *np.zeros((5, most_children), np.int64))
-    child_of_key = np.zeros(4 << most_children.bit_length(), np.int64)
+    child_of_key = np.zeros(4 << most_children.bit_length(), np.int64)  # at most a quarter full
     key_of_option = rng.integers(2**62, size=len(arrays.device))
     history = np.zeros((3, arrays.num_layers, width), np.int64)
     ranking = np.zeros(most_children, np.int64)

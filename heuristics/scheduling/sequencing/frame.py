@@ -1,4 +1,8 @@
-"""A workload as a precedence graph within one frame, with a source before all layers and a sink after them."""
+"""A workload as a precedence graph within one frame, with a source before all layers and a sink after them.
+
+The *frame* is the gcd of all periods. If all the work fits into one frame, layers of different periods never meet. An
+*option* is one layer on one device that can run it.
+"""
 
 from typing import NamedTuple
 
@@ -13,7 +17,7 @@ class Frame(NamedTuple):
     """The edges of the graph. The number `num_layers` stands for both the source and the sink.
 
     An edge from the source carries a job's release, and one to the sink its deadline. So every layer has at least one
-    edge each way, and each layer of a plain chain has exactly one, which the processor predicts well.
+    edge each way. A layer of a plain chain has exactly one, so the loops over edges branch predictably.
     """
 
     tail: Ints
@@ -50,7 +54,7 @@ def due_in_frame(arrays: ScheduleArrays) -> Ints:
 
 def frame_of(arrays: ScheduleArrays) -> Frame:
     """Build the graph of a workload that `suits_sequencing`. Free releases stay at their earliest."""
-    outside = arrays.num_layers
+    outside = arrays.num_layers  # the source or the sink
     tail = arrays.predecessor
     head = layer_of_edge(arrays)
     within_job = arrays.job[tail] == arrays.job[head]
@@ -63,6 +67,8 @@ def frame_of(arrays: ScheduleArrays) -> Frame:
     head = ints(head[by_head])
     due = due_in_frame(arrays)
     job_of_option = np.repeat(arrays.job, np.diff(arrays.first_option))
+    # `arrays.head` and `arrays.tail` are not ends of edges. They are an option's earliest start, and the least time
+    # from its end to its job's end.
     return Frame(
         tail=tail,
         head=head,

@@ -3,6 +3,9 @@
 A layer's *end* is the longest path from the source through it, and its *rest* is the longest path from its start to the
 sink. The longest path of all is the *critical path*. Both are updated in a topological order, which is kept as the
 graph changes (as by Pearce and Kelly), so that only the layers on one side of a change are visited.
+
+An edge leads from its *tail* to its *head*. The number of layers, called `outside`, stands for both the source and the
+sink. A layer's *option* is its device and duration, and its *slot* is its index in `Sequences.sequence`.
 """
 
 from typing import NamedTuple
@@ -33,6 +36,7 @@ class Sequences(NamedTuple):
     rank: Ints
     """Its index in `order`."""
     is_marked: np.ndarray
+    """Used only within `_reorder`, for the layers that have to move."""
     # Others.
     order: Ints
     """The layers in a topological order."""
@@ -45,6 +49,7 @@ class Sequences(NamedTuple):
     sequence: Ints
     """Each device's layers in turn."""
     scratch: Ints
+    """Used only within `_reorder`, to list the marked layers."""
 
 
 def new_sequences(arrays: ScheduleArrays, frame: Frame) -> Sequences:
@@ -91,7 +96,7 @@ def build(arrays: ScheduleArrays, frame: Frame, graph: Sequences, target: int) -
 
 @kernel
 def inputs_ready(frame: Frame, graph: Sequences, layer: int) -> int:
-    """Return the longest path to a layer's start that ends on a precedence edge. For the sink, that is all paths."""
+    """Return the longest path to a layer's start that ends on a precedence edge. For the sink, it is the longest."""
     ready = 0
     for edge in range(frame.first_in[layer], frame.first_in[layer + 1]):
         ready = max(ready, graph.end[frame.tail[edge]] + graph.delay[edge])
@@ -118,7 +123,7 @@ def _may_lead_to(graph: Sequences, layer: int, other: int) -> bool:
 
 @kernel
 def may_go_after(frame: Frame, graph: Sequences, layer: int, other: int) -> bool:
-    """Return whether `layer` can surely follow `other` on a device, as none of its successors leads to that one."""
+    """Return whether `layer` can surely follow `other` on a device, as no successor of `layer` leads to `other`."""
     outside = len(graph.order)
     is_safe = True
     for index in range(frame.first_out[layer], frame.first_out[layer + 1]):
@@ -129,7 +134,7 @@ def may_go_after(frame: Frame, graph: Sequences, layer: int, other: int) -> bool
 
 @kernel
 def may_go_before(frame: Frame, graph: Sequences, layer: int, other: int) -> bool:
-    """Return whether `layer` can surely precede `other` on a device, as that one leads to none of its predecessors."""
+    """Return whether `layer` can surely precede `other` on a device, as `other` leads to no predecessor of `layer`."""
     outside = len(graph.order)
     is_safe = True
     for edge in range(frame.first_in[layer], frame.first_in[layer + 1]):
@@ -161,6 +166,7 @@ def move_layer(arrays: ScheduleArrays, frame: Frame, graph: Sequences, layer: in
     elif after != outside and graph.rank[after] < graph.rank[layer]:
         _reorder(frame, graph, layer, after)
     rank = graph.rank[layer]
+    # Ends can change only from the layer or its former next layer on, and rests only up to it or its former previous.
     first = rank if former_after == outside else min(rank, graph.rank[former_after])
     last = rank if former_before == outside else max(rank, graph.rank[former_before])
     _update_paths(frame, graph, first, last)

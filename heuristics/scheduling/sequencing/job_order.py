@@ -31,16 +31,19 @@ LATENESS_WEIGHT = 100.0
 SWAP = 0.5
 """The probability that a move swaps two jobs, and does not take one to the other's place."""
 DISTANCE_EXPONENT = 2.0
-"""The two places are a share u ** this of the order apart, with u uniform in [0, 1). Higher gives shorter moves."""
+"""A move's distance, as a share of the order, is a uniform draw to this power. Higher gives shorter moves."""
 INITIAL_TEMPERATURE = 1.5
-"""The unit of temperature is a mean layer's delay to a job of the mean weight."""
+"""The first temperature of a cycle. The unit is the cost of delaying a job of the mean weight by a mean layer."""
 FINAL_TEMPERATURE = 0.2
+"""The last temperature of a cycle, in the same unit."""
 CYCLES = 2
-"""How often the temperature falls from the one to the other."""
+"""How often the temperature falls from the initial to the final one."""
+CURRENT, TRIAL = range(2)
+"""The rows of a walk's arrays: one for the current order, and one for the order on trial."""
 
 
 class OrderWalk(NamedTuple):
-    """One annealing run. Row 0 of each pair of rows is the current order's, and row 1 that of the order on trial."""
+    """One annealing run. A *row* is CURRENT or TRIAL, and a *place* is a position in the order of the jobs."""
 
     order: Ints
     """[row, place]: the job."""
@@ -50,9 +53,9 @@ class OrderWalk(NamedTuple):
     """[row, place]: the cost of the jobs before that place."""
     best_order: Ints
     best_cost: Floats
-    """One number."""
+    """The cost of `best_order`, in an array so that kernels can write to it."""
     placement: Placement
-    """The option and the start that each layer got when it was last appended."""
+    """The option (the device) and the start that each layer got when it was last appended."""
     due: Ints
     """By job: the time after which it is late."""
     rng: Rng
@@ -68,29 +71,30 @@ def suits_job_order(arrays: ScheduleArrays, structure: WorkloadStructure) -> boo
 @kernel
 def _append(arrays: ScheduleArrays, walk: OrderWalk, place: int, penalty: float) -> None:
     """Append the job at this place of the order on trial, and fill in the next place's free times and cost."""
-    job = walk.order[1, place]
+    job = walk.order[TRIAL, place]
     chosen, starts = walk.placement.option, walk.placement.start
     for device in range(arrays.num_devices):
-        walk.free[1, place + 1, device] = walk.free[1, place, device]
+        walk.free[TRIAL, place + 1, device] = walk.free[TRIAL, place, device]
     last_end = 0
     for layer in layers_of(arrays, job):
         least = NEVER
         for option in options_of(arrays, layer):
-            start = max(arrays.release[job], walk.free[1, place + 1, arrays.device[option]])
+            start = max(arrays.release[job], walk.free[TRIAL, place + 1, arrays.device[option]])
             for predecessor in predecessors_of(arrays, layer):
                 source = chosen[predecessor]
                 start = max(
                     start, starts[predecessor] + arrays.duration[source] + transfer_delay(arrays, source, option)
                 )
+            # `tail` is the least time from the layer's end on this device to its job's end.
             if start + arrays.duration[option] + arrays.tail[option] < least:
                 least = start + arrays.duration[option] + arrays.tail[option]
                 chosen[layer] = option
                 starts[layer] = start
         end = starts[layer] + arrays.duration[chosen[layer]]
-        walk.free[1, place + 1, arrays.device[chosen[layer]]] = end
+        walk.free[TRIAL, place + 1, arrays.device[chosen[layer]]] = end
         last_end = max(last_end, end)
     cost = arrays.weight[job] * (last_end - arrays.release[job]) + penalty * max(0, last_end - walk.due[job])
-    walk.cost[1, place + 1] = walk.cost[1, place] + cost
+    walk.cost[TRIAL, place + 1] = walk.cost[TRIAL, place] + cost
 
 
 @kernel
@@ -98,22 +102,22 @@ def _try_order(arrays: ScheduleArrays, walk: OrderWalk, first: int, last: int, r
     """Append the trial's jobs from the place `first` on, until it is sure enough that the cost rises by over `rise`.
 
     Past the place `last`, the two orders have the same jobs to come. Each of those is then expected to be delayed by as
-    much as the device that is delayed least. Returns the place that it reached.
+    much as the device that is delayed least. Returns the place where it gave up, or else the number of jobs.
     """
     for device in range(arrays.num_devices):
-        walk.free[1, first, device] = walk.free[0, first, device]
-    walk.cost[1, first] = walk.cost[0, first]
+        walk.free[TRIAL, first, device] = walk.free[CURRENT, first, device]
+    walk.cost[TRIAL, first] = walk.cost[CURRENT, first]
     weight_to_come = 0.0
     for place in range(first, arrays.num_jobs):
-        weight_to_come += arrays.weight[walk.order[1, place]]
+        weight_to_come += arrays.weight[walk.order[TRIAL, place]]
     for place in range(first, arrays.num_jobs):
         _append(arrays, walk, place, penalty)
-        weight_to_come -= arrays.weight[walk.order[1, place]]
+        weight_to_come -= arrays.weight[walk.order[TRIAL, place]]
         if place >= last:
             delay = NEVER
             for device in range(arrays.num_devices):
-                delay = min(delay, walk.free[1, place + 1, device] - walk.free[0, place + 1, device])
-            if walk.cost[1, place + 1] - walk.cost[0, place + 1] + delay * weight_to_come > rise:
+                delay = min(delay, walk.free[TRIAL, place + 1, device] - walk.free[CURRENT, place + 1, device])
+            if walk.cost[TRIAL, place + 1] - walk.cost[CURRENT, place + 1] + delay * weight_to_come > rise:
                 return place
     return int(arrays.num_jobs)
 
@@ -122,10 +126,10 @@ def _try_order(arrays: ScheduleArrays, walk: OrderWalk, first: int, last: int, r
 def _copy_row(arrays: ScheduleArrays, walk: OrderWalk, first: int) -> None:
     """Make the order on trial the current one, from the place `first` on."""
     for place in range(first, arrays.num_jobs):
-        walk.order[0, place] = walk.order[1, place]
-        walk.cost[0, place + 1] = walk.cost[1, place + 1]
+        walk.order[CURRENT, place] = walk.order[TRIAL, place]
+        walk.cost[CURRENT, place + 1] = walk.cost[TRIAL, place + 1]
         for device in range(arrays.num_devices):
-            walk.free[0, place + 1, device] = walk.free[1, place + 1, device]
+            walk.free[CURRENT, place + 1, device] = walk.free[TRIAL, place + 1, device]
 
 
 @kernel
@@ -135,12 +139,13 @@ def _change_order(walk: OrderWalk, num_jobs: int) -> tuple[int, int]:
     first = between(walk.rng, 0, num_jobs - distance)
     last = first + distance
     if chance(walk.rng, SWAP):
-        walk.order[1, first] = walk.order[0, last]
-        walk.order[1, last] = walk.order[0, first]
+        walk.order[TRIAL, first] = walk.order[CURRENT, last]
+        walk.order[TRIAL, last] = walk.order[CURRENT, first]
     else:
+        # Rotate the range by one place, which takes its first job to the end or its last job to the front.
         shift = 1 if chance(walk.rng, 0.5) else distance
         for offset in range(distance + 1):
-            walk.order[1, first + offset] = walk.order[0, first + (offset + shift) % (distance + 1)]
+            walk.order[TRIAL, first + offset] = walk.order[CURRENT, first + (offset + shift) % (distance + 1)]
     return first, last
 
 
@@ -152,28 +157,29 @@ def anneal_order(arrays: ScheduleArrays, walk: OrderWalk, temperature: float, pe
     """
     num_jobs = arrays.num_jobs
     for place in range(num_jobs):
-        walk.order[1, place] = walk.order[0, place]
+        walk.order[TRIAL, place] = walk.order[CURRENT, place]
         _append(arrays, walk, place, penalty)
     _copy_row(arrays, walk, 0)
     while layers > 0:
-        if walk.cost[0, num_jobs] < walk.best_cost[0]:
-            walk.best_cost[0] = walk.cost[0, num_jobs]
+        if walk.cost[CURRENT, num_jobs] < walk.best_cost[0]:
+            walk.best_cost[0] = walk.cost[CURRENT, num_jobs]
             for place in range(num_jobs):
-                walk.best_order[place] = walk.order[0, place]
+                walk.best_order[place] = walk.order[CURRENT, place]
         first, last = _change_order(walk, num_jobs)
-        reached = _try_order(arrays, walk, first, last, -temperature * math.log(1 - uniform(walk.rng)), penalty)
+        allowed_rise = -temperature * math.log(1 - uniform(walk.rng))  # the Metropolis criterion
+        reached = _try_order(arrays, walk, first, last, allowed_rise, penalty)
         if reached == num_jobs:
             _copy_row(arrays, walk, first)
         for place in range(first, last + 1):
-            walk.order[1, place] = walk.order[0, place]
+            walk.order[TRIAL, place] = walk.order[CURRENT, place]
         layers -= (reached - first + 1) * arrays.num_layers // num_jobs
     for place in range(num_jobs):
-        walk.order[1, place] = walk.best_order[place]
+        walk.order[TRIAL, place] = walk.best_order[place]
         _append(arrays, walk, place, penalty)
 
 
 class JobOrderSearch:
-    """Several annealing runs on the order of the jobs. There must be two jobs or more, and no followers."""
+    """Several annealing runs on the order of the jobs. There must be two jobs or more, and none `after` another."""
 
     def __init__(self, arrays: ScheduleArrays, budget: Budget, pool: ThreadPool) -> None:
         self.best: Placement | None = None

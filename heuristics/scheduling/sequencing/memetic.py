@@ -1,8 +1,11 @@
 """A memetic search for the makespan: a population of schedules, whose blends are improved by tabu search.
 
-A child takes each layer's device from one of two parents, and orders the layers by a weighted mean of their starts in
-both. That keeps every order on which the parents agree. Members must stay a least distance apart, which shrinks to
-nothing as the budget is spent, so the search explores first and converges at the end (as by Constantino and Segura).
+A child takes each job's devices from one of two parents, and orders the layers by a weighted mean of their starts in
+both. That keeps every order on which the parents agree. The *distance* between two members is the mean difference of a
+layer's rank by start. Members must stay a least distance apart, which shrinks to nothing as the budget is spent, so the
+search explores first and converges at the end (as by Constantino and Segura).
+
+An *option* is one layer on one device that can run it. A *walker* is one of the tabu searches that run side by side.
 """
 
 import math
@@ -79,10 +82,10 @@ class MemeticSearch:
                 arrays, self._frame, self._graphs[number], self._states[number], self._tabu_parameters[number], moves
             )
 
-        before = [int(state.progress["shortest"][0]) for state in self._states]
+        shortest_before = [int(state.progress["shortest"][0]) for state in self._states]
         self._pool.share(run, range(len(self._states)), workers)
         self.moves += moves
-        for state, shortest in zip(self._states, before, strict=True):
+        for state, shortest in zip(self._states, shortest_before, strict=True):
             if state.progress["shortest"][0] < shortest:
                 self._keep_if_best(state.best)
 
@@ -107,7 +110,7 @@ class MemeticSearch:
         option, priority = self._child() if len(self._members) == MEMBERS else self._random_schedule()
         self._tabu_parameters[number] = TabuParameters(work_weight=self._rng.random())
         graph = self._graphs[number]
-        graph.option[:-1] = option
+        graph.option[:-1] = option  # the last entry is the graph's source and sink
         graph.order[:] = np.argsort(priority, kind="stable")
         # Without a valid schedule, the target is the last deadline, so that the longest path measures lateness.
         build(arrays, self._frame, graph, min(self._best_makespan - 1, int(self._frame.due.max())))
@@ -117,8 +120,10 @@ class MemeticSearch:
         """Draw a quick option for each layer, and priorities that rise along every precedence edge."""
         arrays = self._arrays
         noisy = np.where(self._frame.usable, arrays.duration * self._rng.uniform(1, 1.3, len(arrays.device)), np.inf)
+        # Sort each layer's options by noisy duration, and take the first.
         option = np.lexsort((noisy, layer_of_option(arrays)))[arrays.first_option[:-1]]
-        # Each job is stretched at random, and is behind all jobs that could be its leaders if it has any.
+        # Priorities grow by random steps, which add up to about 1 over a job. A job that runs `after` another counts
+        # on from all the jobs before it, and any other job counts from 0.
         steps = self._rng.exponential(size=arrays.num_layers) / np.diff(arrays.first_layer)[arrays.job]
         elapsed = steps.cumsum()
         has_leader = np.diff(arrays.first_predecessor)[arrays.first_layer[:-1]] > 0
@@ -142,6 +147,8 @@ class MemeticSearch:
         distances = abs(ranks[:, None] - ranks[None]).mean(axis=2)
         self._first_distance = self._first_distance or FIRST_DISTANCE * float(distances.mean())
         least = self._first_distance * max(0.0, 1 - progress)
+        # By candidate: its distance to the nearest chosen member, or -1 once it is chosen itself. The candidates are
+        # sorted by cost, so the first that is far enough is the best.
         nearest = np.full(len(candidates), math.inf)
         self._members = []
         for _ in range(MEMBERS):

@@ -4,6 +4,10 @@ A *block* is a run of the path's layers on one device. A move takes a layer from
 or from an end to the inside (the neighbourhood N7), or to its best place on another device (k-insertion). Each move is
 judged by an estimate of the longest path through the layers that it touches. The best is made, even if it is worse, and
 then for a while no move may undo it.
+
+A layer's *option* is its device and duration, and its *slot* is its index in `graph.sequence`, which lists each
+device's layers in turn. `graph.end` is the longest path up to a layer's end, and `graph.rest` the longest from its
+start on. The number of layers, called `outside`, stands for both the graph's source and its sink.
 """
 
 from typing import NamedTuple
@@ -66,13 +70,13 @@ class TabuState(NamedTuple):
     """One PROGRESS record: the moves made so far, and the longest path of `best`."""
     best: Placement
     pair_until: Ints
-    """By hash of two layers: the move up to which the first may not come before the second again."""
+    """By `_pair` of two layers: the move up to which the first may not come before the second again."""
     option_until: Ints
     """By option: the move up to which it may not be taken again."""
     ready: Ints
     """By layer of the block in hand: its `inputs_ready`."""
     onward: Ints
-    """Likewise, its `onward_path`."""
+    """By layer of the block in hand: its `onward_path`."""
     choices: np.ndarray
     """Two CHOICE records."""
     rng: Rng
@@ -118,7 +122,7 @@ def _examine_critical_path(
     """Follow a random critical path back from the sink, and offer every move along it."""
     outside = arrays.num_layers
     layer = _critical_input(frame, graph, outside, length, state.rng)
-    last = graph.slot[layer]
+    last_slot_of_block = graph.slot[layer]
     while layer != outside:
         state.ready[layer] = inputs_ready(frame, graph, layer)
         state.onward[layer] = onward_path(frame, graph, layer)
@@ -128,13 +132,14 @@ def _examine_critical_path(
         start = graph.end[layer] - graph.duration[layer]
         before = graph.before[layer]
         waits_for_device = before != outside and graph.end[before] == start
+        # The block goes on backwards while the device is what delays the layer. A tie with an input is drawn by lot.
         if waits_for_device and (state.ready[layer] < start or chance(state.rng, 0.5)):
             layer = before
         else:
-            if graph.slot[layer] < last:
-                _offer_shifts(frame, graph, state, graph.slot[layer], last)
+            if graph.slot[layer] < last_slot_of_block:
+                _offer_shifts(frame, graph, state, graph.slot[layer], last_slot_of_block)
             layer = _critical_input(frame, graph, layer, start, state.rng)
-            last = graph.slot[layer]
+            last_slot_of_block = graph.slot[layer]
 
 
 @kernel
@@ -177,8 +182,8 @@ def _offer_shift(frame: Frame, graph: Sequences, state: TabuState, source: int, 
     """Offer to move the layer in the slot `source` to the slot `target`, unless that might close a cycle."""
     layer = graph.sequence[source]
     other = graph.sequence[target]
-    later = target > source
-    if not (may_go_after(frame, graph, layer, other) if later else may_go_before(frame, graph, layer, other)):
+    moves_later = target > source
+    if not (may_go_after(frame, graph, layer, other) if moves_later else may_go_before(frame, graph, layer, other)):
         return
     low = min(source, target)
     high = max(source, target)
@@ -186,10 +191,11 @@ def _offer_shift(frame: Frame, graph: Sequences, state: TabuState, source: int, 
     estimate = 0
     is_tabu = False
     for slot in range(low, high + 1):
-        member = layer if slot == target else graph.sequence[slot + 1 if later else slot - 1]
+        # The layer that this slot would hold after the move.
+        member = layer if slot == target else graph.sequence[slot + 1 if moves_later else slot - 1]
         end = max(end, state.ready[member]) + graph.duration[member]
         estimate = max(estimate, end + state.onward[member])
-        pair = _pair(member, layer) if later else _pair(layer, member)
+        pair = _pair(member, layer) if moves_later else _pair(layer, member)
         is_tabu |= state.pair_until[pair] > state.progress[0]["moves"]
     estimate = max(estimate, end + graph.rest[graph.after[graph.sequence[high]]])
     _offer(state, estimate, is_tabu and estimate >= state.progress[0]["shortest"], layer, graph.option[layer], target)
@@ -209,13 +215,14 @@ def _offer_other_device(
     outside = arrays.num_layers
     ready, onward = _paths_with_option(arrays, frame, graph, layer, option)
     duration = arrays.duration[option]
-    for_work = int(parameters.work_weight * (duration - graph.duration[layer]))
-    if ready + duration + onward + for_work > state.choices[ALLOWED]["estimate"]:
+    work_cost = int(parameters.work_weight * (duration - graph.duration[layer]))
+    if ready + duration + onward + work_cost > state.choices[ALLOWED]["estimate"]:
         return
     is_tabu = state.option_until[option] > state.progress[0]["moves"]
     first = graph.first_slot[arrays.device[option]]
     last = graph.last_slot[arrays.device[option]]
-    # No place is better before the last layer that ends in time, nor after the first that has less to go.
+    # Skip, by binary search, the device's layers that end by `ready`, since going before them gains nothing. Then try
+    # each slot, and stop at the first whose next layer has a rest of at most `onward`, since no later slot is better.
     slot = first
     high = last
     while slot < high:
@@ -229,11 +236,11 @@ def _offer_other_device(
         after = graph.sequence[slot] if slot < last else outside
         estimate = max(ready, graph.end[before]) + duration + max(onward, graph.rest[after])
         if (
-            estimate + for_work <= state.choices[ALLOWED]["estimate"]
+            estimate + work_cost <= state.choices[ALLOWED]["estimate"]
             and (before == outside or may_go_after(frame, graph, layer, before))
             and (after == outside or may_go_before(frame, graph, layer, after))
         ):
-            _offer(state, estimate + for_work, is_tabu, layer, option, slot)
+            _offer(state, estimate + work_cost, is_tabu, layer, option, slot)
         slot = last + 1 if graph.rest[after] <= onward else slot + 1
 
 
@@ -273,15 +280,15 @@ def _offer(state: TabuState, estimate: int, is_tabu: bool, layer: int, option: i
 
 @kernel
 def _pair(first: int, second: int) -> int:
-    """Return the hash of two layers in this order."""
-    return (first * 0x9E3779B1 + second * 0x85EBCA6B >> 11) & (PAIR_SLOTS - 1)
+    """Return the hash of two layers in this order. The multipliers are large odd numbers, which mix the bits."""
+    return ((first * 0x9E3779B1 + second * 0x85EBCA6B) >> 11) & (PAIR_SLOTS - 1)
 
 
 @kernel
 def _forbid_undoing(
     graph: Sequences, state: TabuState, parameters: TabuParameters, layer: int, option: int, target: int
 ) -> None:
-    """Make the option or the orders that a move is about to give up tabu."""
+    """Forbid going back to the option, or to the orders of pairs of layers, that a move is about to give up."""
     now = state.progress[0]["moves"]
     if option != graph.option[layer]:
         tenure = between(state.rng, parameters.device_tenure, 2 * parameters.device_tenure + 1)

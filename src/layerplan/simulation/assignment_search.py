@@ -1,7 +1,12 @@
 """The search for the assignment of networks to devices under which a run-time policy has the highest tolerance.
 
-The assignments with the highest ceilings are simulated first. Unless that settles it, a local search then changes a
-few tasks at a time. The work is counted in layer runs, so the answer is the same on any machine.
+The *tolerance* is the factor by which all times may grow before the policy misses a deadline, and a *trial* simulates
+one such factor. An assignment has a *placement* (a choice of devices) for each task, and a *phase* (a first release)
+for each `release: auto`. Its *ceiling* is an upper bound on its tolerance, and its *excess* is how far it is over the
+caps on power and segments.
+
+The assignments with the highest ceilings are simulated first. Unless that settles it, a local search then changes a few
+tasks at a time. The work is counted in layer runs, so the answer is the same on any machine.
 """
 
 import math
@@ -27,9 +32,9 @@ RUNS_PER_TRIAL = 600
 FIFO_SHARE = 0.1
 """The share of `fifo`'s search for assignments that keep long networks away from short deadlines."""
 LISTED_SHARE = 0.4
-"""The share of the search up to which it tries those of the highest ceilings. The rest is for the local search."""
+"""The share of the search for the assignments with the highest ceilings. The rest is for the local search."""
 LISTED_SHARE_WITH_PHASES = 0.2
-"""The same if there are releases to choose, which only the local search changes."""
+"""Replaces LISTED_SHARE if there are releases to choose, which only the local search changes."""
 THRESHOLD = 0.15
 """The share of the best tolerance that the local search may give up at first. More escapes deeper local optima."""
 MOST_MOVES = 3
@@ -63,11 +68,13 @@ class AssignmentSearch:
         """Search for a better assignment, until the work is spent or none is left."""
         estimates = self.estimates
         phase = self.best.assignment.phase
-        for placement in estimates.listed_for_fifo[:MEASURED_FIRST] if self.policy == "fifo" else ():
-            if self._spent() < FIFO_SHARE:
-                self._measure(Assignment(placement, phase))
+        if self.policy == "fifo":
+            for placement in estimates.listed_for_fifo[:MEASURED_FIRST]:
+                if self._spent() < FIFO_SHARE:
+                    self._measure(Assignment(placement, phase))
         is_complete = estimates.lists_all
         for position, placement in enumerate(estimates.listed):
+            # The list is sorted by excess and then by ceiling, so once one cannot match the best, no later one can.
             if (estimates.excess(placement), -estimates.ceiling(placement)) > (self.best.excess, -self.best.tolerance):
                 break
             if self._spent() > (LISTED_SHARE_WITH_PHASES if self.simulator.free_tasks else LISTED_SHARE):
@@ -93,6 +100,7 @@ class AssignmentSearch:
         """Threshold accepting: move to any neighbour that is nearly as tolerant as the best, and ask more over time."""
         rng = random.Random(0)
         tasks = range(len(self.simulator.gap))
+        # A move is a task, and whether it changes the task's phase instead of its placement.
         moves = [(task, False) for task in tasks if len(self.estimates.options(task)) > 1]
         moves += [(task, True) for task in self.simulator.free_tasks]
         current = self.best.assignment
@@ -120,6 +128,7 @@ class AssignmentSearch:
         if not self._passes(assignment, share * best.tolerance):
             return False
         is_quicker = self.estimates.response(assignment.placement) < best.response
+        # A tie is enough if the responses are quicker. Otherwise it must win by more than the bisection's error.
         needed = best.tolerance * (1 if is_quicker else 1 + 2 * PRECISION)
         if needed <= ceiling and self._passes(assignment, needed):
             self._measure(assignment)

@@ -1,4 +1,8 @@
-"""The limits that a choice of devices can break whatever the timing: the mean power, and each device's segments."""
+"""The limits that a choice of devices can break whatever the timing: the mean power, and each device's segments.
+
+A *segment* is consecutive layers that a device launches as one engine, and a device can hold only `max_segments` of
+them.
+"""
 
 import math
 from typing import Any
@@ -12,7 +16,7 @@ from layerplan.instances.scheduling.problem import POWER, Workload
 
 
 class Caps:
-    """A workload's caps. As a vector, the power comes first, and then the devices with `max_segments`."""
+    """A workload's caps. A vector of *uses* holds the watts, and then the segments on each device in `segments`."""
 
     def __init__(self, workload: Workload) -> None:
         self._states_power = workload.states_power()
@@ -30,7 +34,7 @@ class Caps:
         return over
 
     def findings(self, power: float, segments: dict[str, int]) -> dict[str, Any]:
-        """A policy's `power` and `exceeds`, given its mean power and the segments on each device."""
+        """Return the fields `power` and `exceeds` of a policy's result, given its mean power and its segments."""
         exceeds = [
             f"{segments[name]} segments on {quoted(name)}, which holds {cap}"
             for name, cap in self.segments.items()
@@ -38,4 +42,5 @@ class Caps:
         ]
         if power > self._vector[0]:
             exceeds.append(f"{power:.4g} W, where the capacity is {self._power:g} W")
+        # Keeping 13 digits drops the rounding errors of the sum.
         return {"power": float(f"{power:.13g}") if self._states_power else None, "exceeds": exceeds}

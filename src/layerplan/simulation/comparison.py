@@ -1,4 +1,9 @@
-"""Simulating each policy on one workload, side by side."""
+"""Simulating each policy on one workload, side by side.
+
+The policy `plan` follows the workload's schedule. The others are *run-time* policies, which decide as jobs arrive. Each
+of those first gets a search for its best *assignment* of networks to devices: the one with the highest *tolerance*,
+which is the factor by which all times may grow without a miss.
+"""
 
 import contextlib
 import functools
@@ -48,11 +53,12 @@ class Comparison:
             verdict = check_schedule(workload, schedule)
             if verdict.objective is None:
                 raise InputError(f"the result is not a schedule for this workload ({verdict.violations[0]})")
+            # A wrong claim in the result, such as its objective, does not make the schedule itself invalid.
             self._violations = [each for each in verdict.violations if not each.startswith(FALSE_CLAIM)]
 
     @functools.cached_property
     def _simulator(self) -> OnlineSimulator:
-        """The simulator that each thread copies. Nothing runs on it, since a copy must not catch it halfway."""
+        """The simulator that each thread copies. It never runs itself, so that no copy is taken mid-simulation."""
         return OnlineSimulator(self.workload, self.horizon)
 
     def run(self, on_trial: Callable[[int, int], None] | None) -> list[SimulatedPolicy]:
@@ -71,6 +77,7 @@ class Comparison:
         return policies
 
     def _plan(self) -> SimulatedPolicy:
+        """Simulate the schedule, with a note if it breaks a rule of this workload."""
         assert self.schedule
         if self._violations:
             self.notes.append(
@@ -110,6 +117,7 @@ class Comparison:
         return _Tuned(search.best.assignment, search.best.tolerance, search.fails_first())
 
     def _online(self, name: PolicyName, tuned: _Tuned) -> SimulatedPolicy:
+        """Simulate a run-time policy under its best assignment, and add the tolerance that the search found."""
         simulator = self._simulator.independent_copy()
         summary = simulator.simulate(name, tuned.assignment, self.settings.noise, self.settings.seed)
         stated = float(f"{tuned.tolerance:.{DIGITS}g}") if math.isfinite(tuned.tolerance) else None

@@ -2,6 +2,9 @@
 
 An assignment's *ceiling* is the factor on all times at which a device is full, or a network is late even alone. No
 policy tolerates more. A beam search lists the assignments with the highest ceilings.
+
+A *placement* is one way to put a task's layers on devices, and placements are numbered task by task. An assignment is
+an array with the number of one placement for each task.
 """
 
 import functools
@@ -27,8 +30,11 @@ class Estimates:
         task = np.repeat(np.arange(len(simulator.gap)), np.diff(simulator.first_placement))
         alone = np.array([placement.alone for placement in placements])
         self.load = np.array([placement.load for placement in placements])
+        """[placement, device]: the share of the device's time that the placement takes."""
         self.uses = np.array([placement.uses for placement in placements])
+        """[placement, cap]: its watts, and then its segments on each device that caps them."""
         self.ceiling_alone = _ratio(simulator.deadline[task], alone)
+        """By placement: the factor at which it is late even with the board to itself."""
         self._response = alone * np.array([float(each.weight) for each in simulator.workload.tasks])[task]
         self.listed = self._beam(with_blocking=False)
         """Assignments as rows of placements, the highest ceiling first."""
@@ -62,6 +68,7 @@ class Estimates:
         load = np.zeros(self.load.shape[1])
         chosen = []
         for task in range(len(self.simulator.gap)):
+            # A placement with a home runs on one device all the layers that this device can run.
             own = [number for number in self.options(task) if placements[number].has_home]
             _, _, best = min((placements[number].alone, self.load[number] @ load, number) for number in own)
             chosen.append(best)
@@ -77,12 +84,16 @@ class Estimates:
         tasks = range(len(simulator.gap))
         least_load = np.array([self.load[self.options(task)].sum(axis=1).min() for task in tasks])
         width = min(WIDEST_BEAM, max(1, BEAM_CELLS // (self.load.size + self.uses.size + len(tasks) ** 2)))
+        # These arrays have a row for each partial assignment. `work` is the time that one job of each task takes on
+        # each device, and `shortest_deadline` is that of the tasks on the device. `simulator.gap` is a task's period.
         chosen = np.zeros((1, len(tasks)), dtype=np.int64)
         load = work = np.zeros((1, self.load.shape[1]))
         shortest_deadline = np.full(load.shape, np.inf)
         uses = simulator.constant_uses[np.newaxis]
         ceiling = np.full(1, np.inf)
+        # The heaviest tasks go first.
         for task in np.argsort(-least_load * (simulator.gap if with_blocking else 1), kind="stable").tolist():
+            # Every pair of a partial assignment and a placement of this task.
             parent, option = (grid.ravel() for grid in np.meshgrid(range(len(chosen)), self.options(task)))
             added = self.load[option]
             load = load[parent] + added
@@ -93,6 +104,7 @@ class Estimates:
                 deadline = np.where(added > 0, simulator.deadline[task], np.inf)
                 shortest_deadline = np.minimum(shortest_deadline[parent], deadline)
                 ceiling = np.minimum(ceiling, _ratio(shortest_deadline, work).min(axis=1))
+            # Keep those least over the caps, then with the highest ceilings, then with the most even loads.
             kept = np.lexsort((np.square(load).sum(axis=1), -ceiling, simulator.caps.excess(uses)))[:width]
             load = load[kept]
             uses = uses[kept]

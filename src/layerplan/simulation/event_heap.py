@@ -9,7 +9,9 @@ class Event:
 
     time: float
     order: int
+    """What breaks a tie between equal times."""
     what: int
+    """The caller's code for the event. The heap only carries it."""
 
 
 @inlined

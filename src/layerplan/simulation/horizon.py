@@ -1,4 +1,9 @@
-"""How much time a simulation covers."""
+"""How much time a simulation covers.
+
+A *lap* is one hyperperiod, after which all periods repeat. A policy's *tolerance* is the factor by which all times may
+grow before it misses a deadline, and a *trial* is a short simulation at one such factor. A *chain* is a path of tasks
+from a sensor to an output, and is *filled* once the first data has come through it.
+"""
 
 import math
 from typing import NamedTuple
@@ -38,14 +43,19 @@ def horizon_of(workload: Workload, seconds: float | None) -> Horizon:
     timings = workload.timings()
     hyperperiod = cycle_of(timings)
     runs_per_lap = sum(counts[task.name] * len(task.layers) for task in workload.tasks)
-    gaps = [task.min_gap or timings[task.name].period for task in workload.tasks]
-    hops = {name: timing.period + min(timing.deadline, hyperperiod) for name, timing in timings.items()}
-    filling = max(gaps) + max((sum(hops[name] for name in chain.path) for chain in workload.chains), default=0)
+    arrival_gaps = [task.min_gap or timings[task.name].period for task in workload.tasks]
+    delay_in_chain = {name: timing.period + min(timing.deadline, hyperperiod) for name, timing in timings.items()}
+    time_to_fill = max(arrival_gaps) + max(
+        (sum(delay_in_chain[name] for name in chain.path) for chain in workload.chains), default=0
+    )
     most_laps = MOST_DEFAULT_RUNS // runs_per_lap
-    trial_laps = min(most_laps, math.ceil((filling + TRIAL_HYPERPERIODS * max(hyperperiod, *gaps)) / hyperperiod))
+    trial_laps = min(
+        most_laps, math.ceil((time_to_fill + TRIAL_HYPERPERIODS * max(hyperperiod, *arrival_gaps)) / hyperperiod)
+    )
     if seconds is None:
-        laps = max(trial_laps, min(most_laps, math.ceil(DEFAULT_JOBS * max(gaps) / hyperperiod)))
+        laps = max(trial_laps, min(most_laps, math.ceil(DEFAULT_JOBS * max(arrival_gaps) / hyperperiod)))
     else:
+        # Rounding first keeps a float's error from adding a lap.
         laps = max(1, math.ceil(round(seconds * PER_SECOND[workload.unit] / hyperperiod, 9)))
     if laps * runs_per_lap > limits.SIMULATED_RUNS:
         longest = float(limits.SIMULATED_RUNS // runs_per_lap * hyperperiod / PER_SECOND[workload.unit])

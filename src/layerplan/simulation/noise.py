@@ -6,7 +6,7 @@ from layerplan.core.jit.decorators import kernel
 from layerplan.core.vectors import Floats
 
 RUNS_PER_BATCH = 2**16
-"""The least size of a batch. A kernel returns after each, so that Ctrl-C works. A larger one outgrows the cache."""
+"""The least size of a batch. A kernel returns after each batch, so that Ctrl-C works. More outgrows the cache."""
 
 
 class Noise:
@@ -16,8 +16,8 @@ class Noise:
         self._deviation = deviation
         self._rng = np.random.default_rng(seed)
         self.runs = max(RUNS_PER_BATCH, 1 << (runs - 1).bit_length())
-        """How many runs a batch serves."""
-        self._factors = np.ones(self.runs if deviation else 1)
+        """How many runs a batch serves. It is a power of two, so that a mask can take the place of a modulo."""
+        self._factors = np.ones(self.runs if deviation else 1)  # without noise, a single 1 serves all runs
 
     def batch(self) -> Floats:
         """Draw the next batch. Its length is a power of two."""

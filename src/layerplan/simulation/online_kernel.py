@@ -2,7 +2,12 @@
 
 There are three kinds of event: a task's release, the arrival of a run's last input, and a run's end. All events of one
 instant are handled before any device chooses: the releases in the order of the tasks, and then the others in the order
-in which they were planned. `online_model` explains the terms.
+in which they were planned.
+
+A *step* is what a device runs without interruption, and a *run* is one step of one job. A step keeps one or more pieces
+of *hardware* busy, and devices that share hardware share a queue. Each task has a ring of *slots* for its jobs in
+flight. A *follower* runs `after` its *leaders*, and tasks that are so tied form a *group*. A *link* is one task's place
+on one chain from a sensor to an output, and a job's *origin* there is the release of the sensor data that it works on.
 """
 
 import math
@@ -25,8 +30,8 @@ SIMULTANEOUS = 0.01
 
 
 @inlined
-def _plan(model: Model, time: float, kind: int, subject: int) -> None:
-    """Add an event."""
+def _add_event(model: Model, time: float, kind: int, subject: int) -> None:
+    """Plan an event. A release gets a negative order, so that it comes before the other events of its time."""
     simulation = model.simulation[0]
     order = subject - len(model.tasks) if kind == RELEASE else simulation.events_added
     push(model.events, simulation.events, time, order, subject << 2 | kind)
@@ -36,38 +41,41 @@ def _plan(model: Model, time: float, kind: int, subject: int) -> None:
 
 @inlined
 def _release_of(task: Task, number: int) -> float:
+    """Return the release of the task's job with this number."""
     return task.first_release + number * task.gap_numerator / task.gap_denominator
 
 
 @inlined
-def _mark_changed(model: Model, number: int) -> None:
-    queue = model.queues[number]
+def _mark_changed(model: Model, queue_number: int) -> None:
+    """Note that a queue has to choose again at the end of this instant."""
+    queue = model.queues[queue_number]
     if not queue.is_changed:
         queue.is_changed = True
         simulation = model.simulation[0]
-        model.changed[simulation.changed_queues] = number
+        model.changed[simulation.changed_queues] = queue_number
         simulation.changed_queues += 1
 
 
 @inlined
-def _enqueue(model: Model, queue_number: int, number: int) -> None:
+def _enqueue(model: Model, queue_number: int, run_number: int) -> None:
     """Put a run into a queue, behind all whose rank is no greater."""
     queue = model.queues[queue_number]
-    run = model.runs[number]
+    run = model.runs[run_number]
     before = NONE
     after = queue.head
+    # The queue is a linked list. Start the walk at the run that was added last, if the new one belongs behind it.
     if queue.newest != NONE and model.runs[queue.newest].rank <= run.rank:
         before = queue.newest
         after = model.runs[before].behind
-    queue.newest = number
+    queue.newest = run_number
     while after != NONE and model.runs[after].rank <= run.rank:
         before = after
         after = model.runs[after].behind
     run.behind = after
     if before == NONE:
-        queue.head = number
+        queue.head = run_number
     else:
-        model.runs[before].behind = number
+        model.runs[before].behind = run_number
     _mark_changed(model, queue_number)
 
 
@@ -98,7 +106,7 @@ def _unblock(model: Model, records: Records, job: Job, now: float) -> None:
     task = model.tasks[job.task]
     rule = model.simulation[0].rule
     urgency = (0.0 if rule == PRIORITY else job.release) + (0.0 if rule == FIFO else task.deadline)
-    job.urgency = math.floor(urgency / records.resolution + 0.5)  # so that rounding breaks no tie
+    job.urgency = math.floor(urgency / records.resolution + 0.5)  # whole units, so that equals stay tied
     for position in range(task.steps):
         run = model.runs[job.first_run + position]
         step = model.steps[task.first_step + position]
@@ -107,33 +115,34 @@ def _unblock(model: Model, records: Records, job: Job, now: float) -> None:
         run.ready_at = now
         run.rank = job.urgency
         if not step.inputs and step.device == NONE:
-            _plan(model, now, ARRIVAL, job.first_run + position)
+            _add_event(model, now, ARRIVAL, job.first_run + position)
         elif not step.inputs:
             _enqueue(model, step.queue, job.first_run + position)
 
 
 @inlined
-def _release(model: Model, records: Records, number: int, now: float) -> None:
+def _release(model: Model, records: Records, task_number: int, now: float) -> None:
     """Release a task's next job, and plan the release after it."""
-    task = model.tasks[number]
+    task = model.tasks[task_number]
+    # The first task of a group to release job n decides for the whole group. A job that got no slot is dropped.
     if task.released == model.groups[task.group].admitted:
         _admit(model, task)
     job = model.jobs[task.first_job + task.next_slot]
     if job.number == task.released:
         _unblock(model, records, job, now)
     elif now + records.resolution < model.simulation[0].until:  # a job of the last instant is past the simulated time
-        record_unfinished(records, number, True)
+        record_unfinished(records, task_number, True)
     task.released += 1
     task.next_slot = 0 if task.next_slot + 1 == task.ring else task.next_slot + 1
-    _plan(model, _release_of(task, task.released), RELEASE, number)
+    _add_event(model, _release_of(task, task.released), RELEASE, task_number)
 
 
 @inlined
 def _take_inputs(records: Records, job: Job) -> None:
-    """Give a job that starts its data: its leader's of the same number, or else its producer's latest."""
+    """Give a starting job its data: from its leader's job of the same number, or else the latest output read."""
     series = records.series[job.task]
-    for number in range(series.first_link, series.end_link):
-        link = records.links[number]
+    for link_number in range(series.first_link, series.end_link):
+        link = records.links[link_number]
         if link.previous == NONE:
             origin = job.release
         elif link.is_after:
@@ -144,10 +153,10 @@ def _take_inputs(records: Records, job: Job) -> None:
 
 
 @inlined
-def _start(model: Model, records: Records, number: int, now: float, factors: Floats) -> None:
+def _start(model: Model, records: Records, run_number: int, now: float, factors: Floats) -> None:
     """Start a run, and plan its end."""
     simulation = model.simulation[0]
-    run = model.runs[number]
+    run = model.runs[run_number]
     job = model.jobs[run.job]
     step = model.steps[run.step]
     if not job.has_started:
@@ -155,7 +164,7 @@ def _start(model: Model, records: Records, number: int, now: float, factors: Flo
         _take_inputs(records, job)
     time = noisy_time(model.layer_time, step.first_layer, step.layers, factors, records.totals[0].runs)
     records.totals[0].runs += step.layers
-    _plan(model, now + simulation.factor * time, END, number)
+    _add_event(model, now + simulation.factor * time, END, run_number)
 
 
 @inlined
@@ -166,8 +175,8 @@ def _end_job(model: Model, records: Records, job: Job, now: float) -> None:
     if job.number > task.newest_ended:
         task.newest_ended = job.number
         series = records.series[job.task]
-        for number in range(series.first_link, series.end_link):
-            link = records.links[number]
+        for link_number in range(series.first_link, series.end_link):
+            link = records.links[link_number]
             link.output_origin = origin_of(records, link, job.slot)
     for place in range(task.first_follower, task.end_follower):
         _unblock(model, records, model.jobs[model.tasks[model.followers[place]].first_job + job.slot], now)
@@ -184,20 +193,21 @@ def _set_busy(model: Model, queue: Queue, step: Step, is_busy: bool) -> None:
 
 
 @inlined
-def _end(model: Model, records: Records, number: int, now: float) -> None:
+def _end(model: Model, records: Records, run_number: int, now: float) -> None:
     """Free a run's hardware, and send its output to the steps that wait for it."""
     simulation = model.simulation[0]
-    run = model.runs[number]
+    run = model.runs[run_number]
     job = model.jobs[run.job]
     step = model.steps[run.step]
     if step.device != NONE:
         _set_busy(model, model.queues[step.queue], step, False)
         _mark_changed(model, step.queue)
     # Under FIFO a network keeps its device for as long as it can go on there, also across a step that takes no time.
+    # A rank of -inf marks such a run, and puts it at the head of its queue.
     keeps_device = simulation.rule == FIFO and (step.device != NONE or run.rank == -math.inf)
     for place in range(step.first_output, step.end_output):
         output = model.outputs[place]
-        waiting = model.runs[number + output.ahead]
+        waiting = model.runs[run_number + output.ahead]
         waiting.ready_at = max(waiting.ready_at, now + simulation.factor * output.delay)
         waiting.inputs_left -= 1
         if waiting.inputs_left:
@@ -207,9 +217,9 @@ def _end(model: Model, records: Records, number: int, now: float) -> None:
         if goes_on and keeps_device:
             waiting.rank = -math.inf
         if goes_on and device != NONE:
-            _enqueue(model, model.steps[waiting.step].queue, number + output.ahead)
+            _enqueue(model, model.steps[waiting.step].queue, run_number + output.ahead)
         else:
-            _plan(model, waiting.ready_at, ARRIVAL, number + output.ahead)
+            _add_event(model, waiting.ready_at, ARRIVAL, run_number + output.ahead)
     job.steps_left -= 1
     if not job.steps_left:
         _end_job(model, records, job, now)
@@ -230,13 +240,13 @@ def _claim(model: Model, step: Step) -> int:
 
 @inlined
 def _choose(model: Model, records: Records, queue: Queue, now: float, factors: Floats) -> None:
-    """Start a queue's most urgent runs. One that waits for some of its hardware keeps the rest from those behind it."""
+    """Start a queue's most urgent runs. A run that lacks some of its hardware keeps the rest from later runs."""
     model.simulation[0].choices += 1
     unclaimed = queue.idle_hardware
     before = NONE
-    number = queue.head
-    while number != NONE and unclaimed:
-        run = model.runs[number]
+    run_number = queue.head
+    while run_number != NONE and unclaimed:
+        run = model.runs[run_number]
         step = model.steps[run.step]
         claimed = _claim(model, step) if queue.hardware > 1 else 1
         unclaimed -= claimed
@@ -245,13 +255,13 @@ def _choose(model: Model, records: Records, queue: Queue, now: float, factors: F
                 queue.head = run.behind
             else:
                 model.runs[before].behind = run.behind
-            if queue.newest == number:
+            if queue.newest == run_number:
                 queue.newest = NONE
             _set_busy(model, queue, step, True)
-            _start(model, records, number, now, factors)
+            _start(model, records, run_number, now, factors)
         else:
-            before = number
-        number = run.behind
+            before = run_number
+        run_number = run.behind
 
 
 @inlined
@@ -266,7 +276,7 @@ def _count_overdue(model: Model, records: Records) -> None:
 
 @entry_point
 def reset(model: Model, placement: Ints, first_release: Floats) -> None:
-    """Make the board idle, give each task its placement, and plan its first release."""
+    """Make the board idle, give each task its placement (its devices), and plan its first release."""
     for number in range(len(model.hardware)):
         model.hardware[number].is_busy = False
         model.hardware[number].claimed_in = NONE
@@ -287,14 +297,14 @@ def reset(model: Model, placement: Ints, first_release: Floats) -> None:
         task.released = 0
         task.next_slot = 0
         task.newest_ended = NONE
-        _plan(model, task.first_release, RELEASE, number)
+        _add_event(model, task.first_release, RELEASE, number)
 
 
 @entry_point
 def advance(model: Model, records: Records, runs: int, factors: Floats) -> bool:
     """Simulate about so many layer runs, with a batch of noise `factors`. Return whether the simulation is over."""
     simulation = model.simulation[0]
-    first = model.events[0]
+    first = model.events[0]  # a reference to the heap's top, so always the earliest event
     last_run = records.totals[0].runs + runs
     for _ in range(MOST_INSTANTS):
         now = first.time

@@ -1,6 +1,9 @@
 """The data on which the run-time policies are simulated. Each class but `Model` declares the fields of a struct.
 
 Fields that begin with `first_` and `end_` give a range of another array, as `range(first, end)` does.
+
+A *placement* is one way to put a task's layers on devices. A device that `occupies` others keeps their hardware busy,
+and has none of its own. A *follower* is a task that runs `after` another, its *leader*.
 """
 
 from typing import NamedTuple
@@ -17,8 +20,10 @@ class Step:
     queue: int
     first_hardware: int
     end_hardware: int
+    """The range of `Model.occupied` that lists the hardware which the step keeps busy."""
     first_layer: int
     layers: int
+    """How many entries of `Model.layer_time` it has, from `first_layer` on."""
     inputs: int
     """How many steps it waits for."""
     first_output: int
@@ -78,13 +83,14 @@ class Task:
     end_follower: int
     first_job: int
     ring: int
-    """How many of its jobs can be in flight."""
+    """How many of its jobs can be in flight. Their slots are in `Model.jobs`, from `first_job` on."""
     first_step: int
     steps: int
     first_release: float
     released: int
     """How many jobs it has released."""
     next_slot: int
+    """The slot of the next job to be released."""
     newest_ended: int
     """The highest number of a job that has ended."""
 
@@ -95,7 +101,9 @@ class Job:
     task: int
     slot: int
     first_run: int
+    """Where its runs begin in `Model.runs`, one for each step."""
     number: int
+    """Which of the task's jobs holds the slot, counted from 0, or NONE."""
     release: float
     blockers: int
     """How many of its release and its leaders' ends are still to come."""
@@ -113,6 +121,7 @@ class Run:
     inputs_left: int
     ready_at: float
     rank: float
+    """Its job's urgency, or -inf if it keeps its device under FIFO."""
     behind: int
     """The next run in the same queue."""
 
@@ -121,6 +130,7 @@ class Simulation:
     """The settings and the counters of the present simulation."""
 
     rule: int
+    """EDF, PRIORITY or FIFO."""
     factor: float
     """The factor on all times and transfers."""
     until: float
@@ -129,7 +139,9 @@ class Simulation:
     """The size of the heap."""
     events_added: int
     changed_queues: int
+    """The size of the stack `Model.changed`."""
     choices: int
+    """How often a queue has chosen runs to start."""
 
 
 class Model(NamedTuple):
@@ -148,8 +160,10 @@ class Model(NamedTuple):
     """A stack of the queues that have changed in this instant."""
     groups: Structs
     members: Ints
+    """The tasks of each group in turn."""
     tasks: Structs
     followers: Ints
+    """The followers of each task in turn."""
     jobs: Structs
     runs: Structs
     events: Structs

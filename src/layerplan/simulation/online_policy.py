@@ -1,4 +1,8 @@
-"""The simulation of the run-time policies `edf`, `priority`, `fifo` and `fastest`, for a given assignment."""
+"""The simulation of the run-time policies `edf`, `priority`, `fifo` and `fastest`, for a given assignment.
+
+A *placement* is one way to put a task's layers on devices. A *phase* is the first release of a task with `release:
+auto`. A *trial* is a short simulation without noise, which only looks for a miss. A *lap* is one hyperperiod.
+"""
 
 import copy
 from typing import NamedTuple
@@ -21,6 +25,7 @@ from layerplan.simulation.recording import Records
 from layerplan.simulation.result import PolicyName, SimulatedPolicy
 
 RULES = {"edf": EDF, "priority": PRIORITY, "fifo": FIFO, "fastest": FIFO}
+"""Each policy's rule for the most urgent run. `fastest` differs from `fifo` only in its assignment."""
 
 
 class Request(NamedTuple):
@@ -50,13 +55,16 @@ class OnlineSimulator:
         by_task = placements_of(workload)
         self.placements = [placement for own in by_task for placement in own]
         self.first_placement = csr_offsets(list(map(len, by_task)))
+        """By task: where its placements begin in `placements`."""
         self._model = new_model(workload, by_task)
         self.most_runs_in_flight = len(self._model.runs)
         tasks = self._model.tasks
         self.gap: Floats = tasks["gap_numerator"] / tasks["gap_denominator"]
+        """By task: the time between two releases."""
         self.deadline: Floats = tasks["deadline"]
         self.caps = Caps(workload)
         self.constant_uses = np.array([constant_use(workload, POWER)] + [0.0] * len(self.caps.segments))
+        """What the board uses of the caps whatever the assignment: some watts, and no segments on any device."""
         self.free_tasks = [
             number for number, task in enumerate(workload.tasks) if task.release == "auto" and not task.min_gap
         ]
@@ -78,7 +86,8 @@ class OnlineSimulator:
     def _releases(self) -> tuple[Floats, Ints]:
         """Each task's fixed release, and the task whose phase is added to it.
 
-        A group whose releases are all later than its period begins earlier by whole periods, as in the steady state.
+        Tasks that `after` ties together form a group. If all of a group's releases are later than its period, it
+        begins earlier by whole periods, as in the steady state.
         """
         timings = self.workload.timings()
         number = {task.name: index for index, task in enumerate(self.workload.tasks)}
@@ -99,7 +108,7 @@ class OnlineSimulator:
         return not records.totals[0]["misses"]
 
     def first_miss(self, policy: PolicyName, assignment: Assignment, factor: float) -> FirstFailure | None:
-        """The task or chain that has the first miss in such a trial, if any has."""
+        """The task or chain that has the first miss in a trial at this factor, if any has."""
         self.meets_all(policy, assignment, factor)
         return self._trial_recorder.first_miss()
 
@@ -117,7 +126,7 @@ class OnlineSimulator:
         return summary.model_copy(update=self.caps.findings(power, counts))
 
     def _run(self, request: Request, assignment: Assignment, records: Records, noise: Noise) -> None:
-        self._model.simulation[0] = *request, 0, 0, 0, 0  # and its counters
+        self._model.simulation[0] = *request, 0, 0, 0, 0  # the settings, and then the four counters
         reset(self._model, assignment.placement, self._fixed_release + assignment.phase[self._phase_of])
         while not advance(self._model, records, noise.runs, noise.batch()):
             pass

@@ -1,4 +1,10 @@
-"""Turning a workload and its placements into the `Model` on which the run-time policies are simulated."""
+"""Turning a workload and its placements into the `Model` on which the run-time policies are simulated.
+
+A *placement* is one way to put a task's layers on devices, and a *step* is what a device then runs without
+interruption. A *run* is one step of one job. A device keeps its own hardware busy, or that of the devices which it
+`occupies`, and devices that share hardware share a queue. Tasks that `after` ties together form a *group*. A task's
+*ring* is its slots for jobs in flight.
+"""
 
 import math
 from fractions import Fraction
@@ -23,10 +29,10 @@ def new_model(workload: Workload, placements: list[list[Placement]]) -> Model:
     """Allocate the model, given each task's placements. Raises `InputError` if too many runs can be in flight."""
     device_number = {name: index for index, name in enumerate(workload.device_names())}
     occupied = [[device_number[name] for name in own] for own in workload.occupied().values()]
-    queue = _components(occupied)
-    hardware_in_queue = np.bincount(queue[np.unique(np.concatenate(occupied))])
-    flat = [placement for own in placements for placement in own]
-    steps, outputs = _steps(flat, device_number, queue, csr_offsets(list(map(len, occupied))))
+    queue_of_device = _components(occupied)
+    hardware_in_queue = np.bincount(queue_of_device[np.unique(np.concatenate(occupied))])
+    all_placements = [placement for own in placements for placement in own]
+    steps, outputs = _steps(all_placements, device_number, queue_of_device, csr_offsets(list(map(len, occupied))))
 
     tasks, followers = _tasks(workload)
     first_member = csr_offsets(np.bincount(tasks["group"]))
@@ -36,10 +42,10 @@ def new_model(workload: Workload, placements: list[list[Placement]]) -> Model:
     jobs = np.arange(len(task_of_job))
     first_run = csr_offsets(most_steps[task_of_job])
     return Model(
-        first_step=csr_offsets([len(placement.steps) for placement in flat]),
+        first_step=csr_offsets([len(placement.steps) for placement in all_placements]),
         steps=steps,
         outputs=outputs,
-        layer_time=np.array([time for placement in flat for time in placement.layer_times], dtype=float),
+        layer_time=np.array([time for placement in all_placements for time in placement.layer_times], dtype=float),
         occupied=ints(np.concatenate(occupied)),
         hardware=structs(Hardware, len(occupied)),
         queues=structs(Queue, len(hardware_in_queue), hardware=hardware_in_queue),
@@ -75,6 +81,7 @@ def _steps(
     layers = [piece.last - piece.first + 1 for piece in pieces]
     device = ints(devices)
     first_output = csr_offsets(list(map(len, outputs)))
+    # A step that takes no time has the device NONE, which is -1. Its queue and its hardware are never read.
     steps = structs(
         Step,
         len(pieces),
@@ -93,7 +100,7 @@ def _steps(
 
 
 def _tasks(workload: Workload) -> tuple[Structs, Ints]:
-    """The tasks, and the list of their followers."""
+    """The tasks' structs, and for each task in turn the tasks that run `after` it."""
     by_name = workload.timings()
     timings = [by_name[task.name] for task in workload.tasks]
     number = {task.name: index for index, task in enumerate(workload.tasks)}
@@ -133,7 +140,7 @@ def _jobs_in_flight(group: list[Timing], gap: Fraction) -> int:
 
 
 def _components(neighbours: list[list[int]]) -> Ints:
-    """Number the connected components of a graph, given some of each node's neighbours."""
+    """Return the number of each node's connected component. An edge need only be listed at one of its ends."""
     label = np.arange(len(neighbours))
     for node, own in enumerate(neighbours):
         if own and own != [node]:

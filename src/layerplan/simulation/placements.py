@@ -2,6 +2,9 @@
 
 A network's *home* runs each layer that it can. Any other layer goes to that layer's own fastest device. A *step* is
 what a device runs without interruption: one layer, or on a device with segments one whole segment.
+
+A segment is consecutive layers that a device launches as one engine. A device that `occupies` others keeps them busy
+while it runs.
 """
 
 from collections import Counter
@@ -31,9 +34,9 @@ class Placement(NamedTuple):
     layer_times: list[float]
     steps: list[Piece]
     load: Floats
-    """The share of each device's time that it takes. A device with `occupies` counts on those that it occupies."""
+    """By device: the share of its time that the task takes, also through a device that `occupies` it."""
     uses: Floats
-    """What it uses of the `Caps`."""
+    """What it uses of the `Caps`: its mean watts, and then its segments on each device that caps them."""
     alone: float
     """A lower bound on its response, which it has on an idle board unless branches share a device."""
 
@@ -55,9 +58,10 @@ def placements_of(workload: Workload) -> list[list[Placement]]:
     placements = []
     for number, (task, own) in enumerate(zip(workload.tasks, homes, strict=True)):
         fastest = [_fastest_devices(layer.time) for layer in task.layers]
-        choices: dict[tuple[str, ...], bool] = {}
+        choices: dict[tuple[str, ...], bool] = {}  # from each layer's device to `has_home`
         for home in [*(device for device in devices if device in own), None]:
-            for spare in range(number, number + min(spares, max(map(len, fastest)))):  # each task begins with another
+            # `spare` picks among a layer's equally fast devices. It starts at the task's number, to spread the tasks.
+            for spare in range(number, number + min(spares, max(map(len, fastest)))):
                 chosen = tuple(
                     home if home and home in layer.time else equals[spare % len(equals)]
                     for layer, equals in zip(task.layers, fastest, strict=True)

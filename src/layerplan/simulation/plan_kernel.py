@@ -1,7 +1,12 @@
 """The kernel that simulates the `plan` policy.
 
-The order on each device is fixed, so the events need no queue: one pass over the wait graph gives a lap's times. Times
-count from the start of the lap, so that they keep their digits in a long simulation.
+That policy follows a schedule's order on each device, so the events need no queue. The *wait graph* says what waits for
+what in one hyperperiod, and one pass over it gives the times of one repetition, a *lap*. Its nodes are each job's start
+and end, and its *rows*: layers of one job that run back to back on one device. Times count from the start of the lap,
+so that they keep their digits in a long simulation.
+
+Each task has a ring of *slots* for its jobs in flight. A *link* is one task's place on one chain from a sensor to an
+output, and a job's *origin* on a link is the release of the sensor data that it works on.
 """
 
 import math
@@ -30,62 +35,71 @@ ABSENT, WAITING, RUNNING, DROPPED = range(4)
 
 
 class Table(NamedTuple):
-    """A wait graph with what a simulation adds to it. `WaitGraph` explains the fields that the two share."""
+    """A wait graph with what a simulation adds to it. An array `first_x` says where each item's entries begin."""
 
     hyperperiod: float
+    # By node.
     kind: Ints
     task: Ints
     position: Ints
     """The number of each node's job among its task's jobs in the hyperperiod."""
     lap: Ints
+    """How many laps after the lap of its job's hyperperiod the node runs."""
     release: Floats
+    """The release of the node's job, counted from the start of the lap in which the node runs."""
     time: Floats
     first_layer: Ints
     layer_count: Ints
     layer_time: Floats
+    """By layer, where a node has `layer_count` layers from `first_layer` on."""
     first_wait: Ints
+    """By node: where its waits begin."""
+    # By wait. The node starts no earlier than `delay` after the end of the node `source`, `back` laps earlier.
     source: Ints
     delay: Floats
     back: Ints
+    # By task.
     jobs_per_lap: Ints
-    """By task, like the next five."""
     ring: Ints
+    """How many slots it has."""
     first_slot: Ints
     slot_wait: Floats
-    """How long a sporadic task's arrival has waited for its slot."""
+    """How long a sporadic task's arrival has waited for its planned release. This is not a slot of the ring."""
     stale_after: Floats
     """How long after its release a job that has not started may be dropped."""
     first_leader: Ints
+    # Others.
     leader: Ints
+    """For each task in turn, the tasks that it runs `after`."""
     producer: Ints
     """For each link of a chain, the task before it."""
     first_read: Ints
     read: Ints
     """For each link and each job in the hyperperiod, the number of the producer's job that it uses."""
     end: NDArray[np.float64]
-    """When each node ended in the last laps. The number of laps is a power of two, and lap n is at n modulo it."""
+    """[lap, node]: when the node ended. The number of laps kept is a power of two, and lap n is at n modulo it."""
     state: Ints
-    """The state of the job in each slot."""
+    """The state of the job in each slot, at index `first_slot[task] + slot`."""
     last_served: Floats
     """For each task, the release of its last job that was not dropped."""
 
 
 @kernel
-def _start_job(table: Table, records: Records, node: int, hyperperiod: int, slot: int, release: float) -> None:
-    """Give a job its planned producers' data. It is dropped if a job that it is after was."""
+def _start_job(table: Table, records: Records, node: int, job_lap: int, slot: int, release: float) -> None:
+    """Give a job the data of the jobs that the schedule has it read. Drop it if a job that it is `after` was."""
     task = table.task[node]
     state = WAITING
     for place in range(table.first_leader[task], table.first_leader[task + 1]):
         if table.state[table.first_slot[table.leader[place]] + slot] == DROPPED:
             state = DROPPED
     table.state[table.first_slot[task] + slot] = state
-    for number in range(records.series[task].first_link, records.series[task].end_link):
-        link = records.links[number]
+    for link_number in range(records.series[task].first_link, records.series[task].end_link):
+        link = records.links[link_number]
         origin = release
         if link.previous != NONE:
-            producer = table.producer[number]
-            read = table.read[table.first_read[number] + table.position[node]]
-            read += hyperperiod * table.jobs_per_lap[producer]
+            producer = table.producer[link_number]
+            read = table.read[table.first_read[link_number] + table.position[node]]
+            read += job_lap * table.jobs_per_lap[producer]
             origin = origin_of(records, records.links[link.previous], read % table.ring[producer])
         set_origin(records, link, slot, origin)
     if state == DROPPED:
@@ -94,7 +108,10 @@ def _start_job(table: Table, records: Records, node: int, hyperperiod: int, slot
 
 @kernel
 def _serve_or_drop(table: Table, records: Records, task: int, slot: int, release: float, lag: float) -> None:
-    """Decide about a job whose first row could start `lag` after its release, by the executor's rule for overload."""
+    """Run or drop a job whose first row could start `lag` after its release, by the executor's rule for overload.
+
+    A stale job is dropped, unless its task has gone without a job for at least `lag`.
+    """
     if lag > table.stale_after[task] + records.resolution and release - table.last_served[task] < lag:
         table.state[table.first_slot[task] + slot] = DROPPED
         withdraw_origins(records, task, slot)
@@ -109,28 +126,30 @@ def run_laps(table: Table, records: Records, first: int, last: int, factor: floa
 
     `noise` is a batch of factors for single runs.
     """
-    mask = table.end.shape[0] - 1
+    mask = table.end.shape[0] - 1  # `lap & mask` is the lap's row of `end`
     for lap in range(first, last):
         began = lap * table.hyperperiod
         for node in range(len(table.kind)):
             task = table.task[node]
-            hyperperiod = lap - table.lap[node]
-            slot = (hyperperiod & mask) * table.jobs_per_lap[task] + table.position[node]
-            job = table.first_slot[task] + slot
+            job_lap = lap - table.lap[node]
+            slot = (job_lap & mask) * table.jobs_per_lap[task] + table.position[node]
+            state_index = table.first_slot[task] + slot
             release = table.release[node]
             if table.kind[node] == JOB_START:
-                _start_job(table, records, node, hyperperiod, slot, began + release)
+                _start_job(table, records, node, job_lap, slot, began + release)
 
-            has_data = table.state[job] == WAITING or table.state[job] == RUNNING
+            # An absent or dropped job takes no time, but its nodes still pass on their waits, to keep the devices'
+            # order.
+            has_data = table.state[state_index] == WAITING or table.state[state_index] == RUNNING
             now = release if has_data else -math.inf
             for wait in range(table.first_wait[node], table.first_wait[node + 1]):
                 back = table.back[wait]
                 ended = table.end[(lap - back) & mask, table.source[wait]] - back * table.hyperperiod
                 now = max(now, ended + (factor * table.delay[wait] if has_data else 0.0))
 
-            if table.state[job] == WAITING and table.time[node]:
+            if table.state[state_index] == WAITING and table.time[node]:
                 _serve_or_drop(table, records, task, slot, began + release, now - release)
-            if table.state[job] == DROPPED:
+            if table.state[state_index] == DROPPED:
                 if table.kind[node] == JOB_END:
                     record_unfinished(records, task, True)
             elif has_data and table.kind[node] == JOB_END:

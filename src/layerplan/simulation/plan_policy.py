@@ -1,4 +1,10 @@
-"""The simulation of a schedule as the executor's `plan` policy runs it."""
+"""The simulation of a schedule as the executor's `plan` policy runs it.
+
+That policy keeps the schedule's devices and its order on each device, and lets start times slip. The schedule becomes a
+*wait graph* of what waits for what. Its nodes are each job's start and end, and its *rows*: layers of one job that run
+back to back on one device. A *lap* is one hyperperiod. A *stretch* is a factor on all times, and the schedule's
+*margin* is the largest stretch that it allows while its starts stay fixed.
+"""
 
 import itertools
 from dataclasses import replace
@@ -25,8 +31,9 @@ from layerplan.simulation.recording import NONE
 from layerplan.simulation.result import SimulatedPolicy
 
 LEAST_STRETCH = 1e-6
-"""The factor on all times at which a schedule that leaves its layers no room is read: its starts alone then count."""
+"""The smallest stretch, for a schedule that leaves its layers no room. Only its starts then decide the order."""
 NO_DEADLINE = Fraction(10**18)
+"""A deadline that no job misses, since a `Fraction` cannot be infinite."""
 
 
 class PlanSimulator:
@@ -40,7 +47,7 @@ class PlanSimulator:
         self.tolerance = graph_tolerance(workload, planned, self.graph)
 
     def _planned_stretch(self, result: ScheduleResult, is_valid: bool) -> float:
-        """The factor on all times at which the schedule's starts show its order and its producers.
+        """The stretch at which the schedule's starts show its order, and which job's output each job reads.
 
         A schedule that was made for shorter times overlaps at the present ones, so they are shrunk until it does not.
         """
@@ -57,15 +64,15 @@ class PlanSimulator:
 
     def simulate(self, laps: int, noise: float = 0.0, seed: int = 0, factor: float = 1.0) -> SimulatedPolicy:
         """Simulate so many hyperperiods, with all times multiplied by `factor`."""
-        depth = self._laps_remembered()
-        ring = depth * np.diff(self.graph.first_job)
+        laps_kept = self._laps_remembered()
+        ring = laps_kept * np.diff(self.graph.first_job)  # by task: its slots for jobs in flight
         recorder = Recorder(self.workload, ring, with_histograms=True)
-        table = self._table(recorder, depth, ring)
+        table = self._table(recorder, laps_kept, ring)
         runs_per_lap = int(table.layer_count.sum())
-        source = Noise(noise, seed, runs_per_lap)
-        step = source.runs // runs_per_lap
-        for first in range(0, laps, step):
-            run_laps(table, recorder.records, first, min(laps, first + step), factor, source.batch())
+        noise_source = Noise(noise, seed, runs_per_lap)
+        laps_per_batch = noise_source.runs // runs_per_lap
+        for first in range(0, laps, laps_per_batch):
+            run_laps(table, recorder.records, first, min(laps, first + laps_per_batch), factor, noise_source.batch())
 
         devices = [[run.device for job in own for run in job.runs] for own in self.stated.values()]
         summary = recorder.summary("plan", devices, [own[0].release for own in self.stated.values()])
@@ -83,7 +90,8 @@ class PlanSimulator:
         limits.require_at_most(depth * len(graph.time), limits.SIMULATED_STATE, "rows in flight at once")
         return depth
 
-    def _table(self, recorder: Recorder, depth: int, ring: Ints) -> Table:
+    def _table(self, recorder: Recorder, laps_kept: int, ring: Ints) -> Table:
+        """Build the kernel's table, in the state before the first lap."""
         graph = self.graph
         tasks = self.workload.tasks
         number = {task.name: index for index, task in enumerate(tasks)}
@@ -92,6 +100,7 @@ class PlanSimulator:
         kind[graph.start_node] = JOB_START
         kind[graph.end_node] = JOB_END
         task = np.searchsorted(graph.first_job, graph.job, side="right") - 1
+        # A place is one task's place on one chain, and its producer is the task before it there.
         producers = [place.producer for place in recorder.places]
         reads = [
             graph.producers[tasks[place.task].name, place.producer] if place.producer else ints([])
@@ -122,7 +131,7 @@ class PlanSimulator:
             producer=ints([number[name] if name else NONE for name in producers]),
             first_read=csr_offsets(list(map(len, reads))),
             read=np.concatenate([ints([]), *reads]),
-            end=np.full((depth, len(kind)), -np.inf),
+            end=np.full((laps_kept, len(kind)), -np.inf),
             state=np.full(ring.sum(), ABSENT),
             last_served=np.full(len(tasks), -np.inf),
         )

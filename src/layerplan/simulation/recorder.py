@@ -1,4 +1,8 @@
-"""Setting up the records that the kernels fill, and turning them into a policy's result."""
+"""Setting up the records that the kernels fill, and turning them into a policy's result.
+
+A *chain* is a path of tasks from a sensor to an output. A *series* is a task's responses or a chain's ages, with the
+tasks numbered first. A *trial* is a short simulation that only looks for a miss.
+"""
 
 import math
 from typing import NamedTuple
@@ -36,6 +40,7 @@ class Recorder:
     def __init__(self, workload: Workload, ring: Ints, *, with_histograms: bool) -> None:
         self.workload = workload
         number = {task.name: index for index, task in enumerate(workload.tasks)}
+        # Sorted by task, so that each task's links are consecutive.
         self.places = sorted(
             Place(number[name], index, position, chain.path[position - 1] if position else None)
             for index, chain in enumerate(workload.chains)
@@ -59,6 +64,7 @@ class Recorder:
     def _series(self) -> Structs:
         workload = self.workload
         timings = workload.timings()
+        # A task's deadline is the limit of its series, just as `max_age` is a chain's.
         stated = [{"max_age": timings[task.name].deadline} for task in workload.tasks]
         stated += [dict(chain.limits().items()) for chain in workload.chains]
         first_link = csr_offsets(np.bincount(ints([place.task for place in self.places]), minlength=len(stated)))
@@ -89,7 +95,7 @@ class Recorder:
 
     def restart(self) -> None:
         """Forget the totals and the data on the chains. A trial reads nothing else."""
-        self.records.totals[0] = 0, 0, 0, NONE
+        self.records.totals[0] = 0, 0, 0, NONE  # jobs, misses, runs, first_miss
         self.records.links["last_origin"] = np.nan
         self.records.links["output_origin"] = np.nan
 
@@ -129,10 +135,11 @@ class Recorder:
         )
 
     def _spread(self, name: str, series: int) -> Spread:
+        """The median, the 99th percentile and the worst time of a series, from its histogram."""
         up_to = np.cumsum(self.records.bin_count[series])
 
         def quantile(percent: int) -> float | None:
-            rank = -(-percent * int(up_to[-1]) // 100)
+            rank = -(-percent * int(up_to[-1]) // 100)  # rounded up
             return _reported(self.records.bin_top[series, np.searchsorted(up_to, rank)]) if rank else None
 
         return Spread(name=name, median=quantile(50), p99=quantile(99), worst=quantile(100))

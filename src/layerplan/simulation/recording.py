@@ -3,6 +3,9 @@
 A *link* is one task's place on one chain. A job's *origin* on a link is the release of the sensor data that it works
 on, or NaN while no data has come through yet. Each task has a ring of *slots* for its jobs in flight, and job n has
 slot n modulo the size of the ring. A *series* is a task's responses or a chain's ages, with the tasks numbered first.
+
+A chain's *age* is the time from an output's origin to that output. Its *reaction* counts from the origin of the job
+before, since an event may just miss that job's data.
 """
 
 import math
@@ -30,6 +33,7 @@ class Series:
     max_reaction: float
     first_link: int
     end_link: int
+    """A task's links are `Records.links[first_link:end_link]`. A chain has none."""
     jobs: int
     """The jobs so far, or a chain's outputs."""
     misses: int
@@ -47,6 +51,7 @@ class Link:
     ending_chain: int
     """The series of the chain that ends with it, or NONE."""
     first_slot: int
+    """Where its slots begin in `Records.slots`."""
     last_origin: float
     """The origin of the job that started last."""
     output_origin: float
@@ -82,7 +87,7 @@ class Records(NamedTuple):
     totals: Structs
     """It has one item."""
     bin_count: NDArray[np.int64]
-    """Each series' histogram, with logarithmic bins. It has no bins in a trial that only looks for a miss."""
+    """[series, bin]: a histogram with logarithmic bins. It has no bins in a trial that only looks for a miss."""
     bin_top: NDArray[np.float64]
     """The largest time in each bin, so that a quantile is a time that really occurred."""
 

@@ -1,4 +1,7 @@
-"""One `simulate` for workloads and for mapping scenarios."""
+"""One `simulate` for workloads and for mapping scenarios.
+
+The simulators and the solvers are imported inside the functions, so that they are loaded only when they are used.
+"""
 
 from collections.abc import Callable
 from typing import Any, cast, overload
@@ -58,6 +61,7 @@ def simulate(  # type: ignore[misc]
 
         if result is not None and not callable(result):
             raise InputError("a mapping is simulated without a result; leave it out")
+        # For a mapping, the second positional argument is `on_trial`.
         return simulate_arrivals(problem, result or on_trial, **options)
     if callable(result):
         raise InputError("the second argument is the workload's result; pass the function as `on_trial`")

@@ -1,7 +1,7 @@
 """Arrays of structs, for the simulation's kernels.
 
-They use several fields of one item at a time. An array for each field is much slower, since each access then loads
-the array's address and tests for a negative index.
+The kernels use several fields of one item at a time. An array for each field is much slower, since each access then
+loads the array's address and tests for a negative index.
 """
 
 from typing import Any
