@@ -34,7 +34,7 @@ FALLBACK_DESCRIPTIONS = {
     "WrittenLadder.levels": "What the governor switches between, lightest first.",
     "WrittenLadder.footprints": "In place of `levels`: each level's shares of compute, memory and power.",
     "WrittenLadder.scores": "With `footprints`: each level's score.",
-    "WrittenLadder.overload_cost": "What a step in overload costs, in the scores' unit.",
+    "WrittenLadder.overload_cost": "What a second in overload costs, in the scores' unit.",
     "WrittenLadder.switch_cost": "What a change of level costs, in the scores' unit.",
     "WrittenLevel.score": "More is better.",
     "WrittenLevel.footprint": "Its shares of the board's compute, memory and power.",

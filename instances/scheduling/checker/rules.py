@@ -1,7 +1,8 @@
 """The checker's rules on releases, precedence, deadlines, the order between jobs, and segments.
 
 A segment is a run of consecutive layers that a device launches as one engine. A layer's *launch* is its whole segment,
-or else its own run. Two times that differ by less than `resolution` count as equal.
+or else its own run. A segment's `last` is its last layer's run, and a lone run has none. Two times that differ by less
+than `resolution` count as equal.
 """
 
 import itertools
@@ -23,7 +24,7 @@ def timing_faults(jobs: Jobs, resolution: float) -> Iterator[str]:
         if job.end > job.due + resolution:
             past = f"past its deadline of {float(job.timing.deadline):.10g}"
             yield f"deadline: {quoted(job.task.name)} responds in {job.response:.10g}, {past}"
-    for rule, earlier, shift, run in between_jobs(jobs):
+    for rule, earlier, shift, run in between_jobs(jobs):  # `shift` moves `earlier` into the cycle of `run`
         if run.start < earlier.end + shift - resolution:
             yield f"{rule}: {run.label} starts at {run.start:.10g}, before {earlier.label} has ended"
 
@@ -43,16 +44,17 @@ def _input_faults(job: ScheduledJob, resolution: float) -> Iterator[str]:
         fault = f"{consumer.label} starts at {consumer.start:.10g}, but {late}"
         if job.runs[layer].start < job.runs[predecessor].end + delay - resolution:
             yield f"precedence: {fault}"
-        elif producer.last and consumer.start >= job.runs[predecessor].end + delay - resolution:
+        elif producer.last is not None and consumer.start >= job.runs[predecessor].end + delay - resolution:
             yield f"segment: {fault}, since outputs leave {producer.label} only when it ends"
         else:
             yield f"segment: {fault}, and a segment needs all its inputs when it starts"
 
 
 def count_segments(workload: Workload, jobs: Jobs) -> dict[str, int]:
-    """How many segments each device with segments holds, including those of devices that list it in `occupies`.
+    """How many segments each device with segments holds.
 
-    A segment that several jobs of a task share counts once.
+    A segment also counts against every device that its own device `occupies`. A segment that several jobs of a task
+    share counts once.
     """
     devices = {device.name: device for device in workload.segmented_devices()}
     if not devices:

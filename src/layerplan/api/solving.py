@@ -141,7 +141,7 @@ def solve(
             `iterations` is given. A proof ends the solve early.
         seed: The seed of all random choices.
         iterations: How many iterations a heuristic makes. The same seed and count give the same answer on any number
-            of workers. `highs`, `cpsat` and your own solvers refuse a count.
+            of workers. `highs` and `cpsat` refuse a count. Your own solver is passed it if it has such a parameter.
         workers: How many cores to use. The default is all that this process may use.
         cancel: An event that another thread can set, to make the solve return its best answer so far.
         on_progress: A function that is given the best objective and the best bound whenever either improves. Each is

@@ -70,8 +70,10 @@ class Budget(Deadline):
     def reserving(self, seconds: float) -> Iterator[None]:
         """Keep back this much time while the block runs."""
         self.reserve(seconds)
-        yield
-        self.reserve(-seconds)
+        try:
+            yield
+        finally:
+            self.reserve(-seconds)
 
     def parallel_runs(self, usual: int) -> int:
         """Return how many runs a search makes side by side, given the number that it makes by default, `usual`.

@@ -61,7 +61,8 @@ def _config(name: str) -> timm.models.PretrainedCfg:
     """The configuration that timm has for a model. An unknown name or tag is refused with suggestions."""
     if not timm.is_model(name):
         close = " or ".join(map(quoted, nearest(name.partition(".")[0], timm.list_models())))
-        raise InputError(f"unknown backbone {quoted(name)}; " + (f"did you mean {close}?" if close else "see timm's"))
+        advice = f"did you mean {close}?" if close else "see timm's list of models"
+        raise InputError(f"unknown backbone {quoted(name)}; {advice}")
     try:
         return timm.models.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
     except RuntimeError:

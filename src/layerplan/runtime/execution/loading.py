@@ -99,7 +99,7 @@ def load_levels(
     devices = _devices([level.workload for level in levels.values()], options.devices, notes)
     if options.clock is not None:
         _require_fit_as_clock(options.clock, workload)
-    sources.require_fitting(problem, workload)
+    sources.register_tasks(problem, workload)
     cache = ModelCache(folder_of(problem))
     functions = Functions(folder_of(problem))
     engines = Engines()

@@ -1,8 +1,13 @@
-"""Where each task's inputs come from. No result that is computed from made-up inputs reaches the user's program."""
+"""Where each task's inputs come from.
+
+The first of these that exists is used: a callback, a folder given to the executor, the folder that the workload
+states, the samples that the task was profiled on, and made-up inputs. Made-up inputs are refused if the user's code
+would see anything that is computed from them. That code is a *callback*, which the program gives to the executor, or a
+*function*, which the workload lists among a task's steps.
+"""
 
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from layerplan.api.loading import FilePath
@@ -20,7 +25,7 @@ from layerplan.runtime.pipelines.program import Program
 from layerplan.runtime.pipelines.stages import stages_of
 
 
-def seen_by(task: Task, code: str) -> dict[str, str]:
+def _reasons_for_real_inputs(task: Task, code: str) -> dict[str, str]:
     """Return the tasks whose outputs reach the user's code for this task, each with a phrase on how, for messages.
 
     `code` is the word for that code in the phrase: "callbacks" or "functions".
@@ -34,7 +39,7 @@ def seen_by_functions(tasks: Iterable[Task]) -> dict[str, str]:
     seen: dict[str, str] = {}
     for task in tasks:
         if any(step.call for step in task.steps):
-            seen |= seen_by(task, "functions") | {task.name: "its functions need real values"}
+            seen |= _reasons_for_real_inputs(task, "functions") | {task.name: "its functions need real values"}
     return seen
 
 
@@ -44,6 +49,7 @@ class InputSources:
     def __init__(
         self, inputs: Mapping[str, Any] | FilePath | None, outputs: Mapping[str, Any], clock: str | None = None
     ) -> None:
+        """`clock` names the task, if any, whose jobs a camera's frames release."""
         if not isinstance(inputs, Mapping | str | os.PathLike | None):
             raise InputError("inputs: give a function or a folder for each task, as in inputs={'detector': camera}")
         by_task = inputs if isinstance(inputs, Mapping) else {}
@@ -52,7 +58,7 @@ class InputSources:
         self.notes: list[str] = []
         self._folders: SampleFolders | None = paths if isinstance(inputs, Mapping) else inputs
         self._outputs = outputs
-        self._clock = clock
+        self._clock_task = clock
         self._without_inputs: set[str] = set()
         """The tasks for which the user gave neither a callback nor samples."""
         self._needed: dict[str, str] = {}
@@ -60,7 +66,7 @@ class InputSources:
         self._read: dict[object, list[Tensors]] = {}
         """The samples that have been read, by the model that takes them and their folder."""
 
-    def require_fitting(self, problem: Problem, workload: Workload) -> None:
+    def register_tasks(self, problem: Problem, workload: Workload) -> None:
         """Check the tasks that the callbacks and folders name, and note whose outputs the callbacks will see."""
         tasks = {task.name: task for task in workload.tasks}
         for what, callbacks in ("inputs", self.callbacks), ("outputs", self._outputs):
@@ -69,7 +75,7 @@ class InputSources:
                     raise InputError(f"{what}: {unknown('task', name, tasks)}")
                 if not callable(callback):
                     raise InputError(f"{what}: {quoted(name)} needs a function, which is called for each job")
-                self._needed |= seen_by(tasks[name], "callbacks")
+                self._needed |= _reasons_for_real_inputs(tasks[name], "callbacks")
         self._needed |= seen_by_functions(workload.tasks)
         self._needed |= dict.fromkeys(self._outputs, "it has an outputs callback")
         model_entries: list[tuple[str, str | None]] = [(name, None) for name in tasks]
@@ -81,16 +87,18 @@ class InputSources:
         self, task: Task, variant: str | None, cache: ModelCache, functions: Functions
     ) -> tuple[Program, list[Tensors]]:
         """Return a task's steps, and the inputs that its jobs take in turn where no callback or `submit` gives any."""
-        stated = cache.stated_inputs(task, variant)
-        folder = None if task.name in self.callbacks else folder_for(self._folders, task.name, variant) or stated
-        stages = stages_of(task, cache, folder or stated)
+        folder = cache.stated_inputs(task, variant)
+        if task.name not in self.callbacks:
+            folder = folder_for(self._folders, task.name, variant) or folder
+        stages = stages_of(task, cache, folder)
         program = Program(stages, {step.call: functions.load(task.name, step.call) for step in task.steps if step.call})
         self._note_doubtful_times(task, program)
         if task.name in self.callbacks:
             return program, []
         network = program.first_network
         if not folder and (network or task.inputs is not None):
-            folder = self._profiled_inputs(task, network, cache)
+            folder = cache.profiled_inputs(task.profile)
+            self._note_missing_inputs(task, network, has_profiled_samples=folder is not None)
         if not folder:
             return program, [network.inputs if network else {}]
         if (network, folder) not in self._read:
@@ -114,21 +122,20 @@ class InputSources:
                 notes.append(f"{quoted(file)} has changed since it was profiled, so its times may not hold.")
         self.notes = list(dict.fromkeys(self.notes + notes))
 
-    def _profiled_inputs(self, task: Task, network: OnnxNetwork | None, cache: ModelCache) -> Path | None:
-        """Return the profiled samples of a task that has no inputs, or None to make some up.
+    def _note_missing_inputs(self, task: Task, network: OnnxNetwork | None, has_profiled_samples: bool) -> None:
+        """Record that the user gave a task no inputs, and refuse a periodic task that needs real ones.
 
-        A periodic task that needs real inputs is refused here. A sporadic task, or the `clock` task that a camera's
-        frames release, is refused only when a job is asked for without inputs.
+        A sporadic task or the clock task may still get inputs from `submit`, so it is refused only when a job is
+        asked for without any.
         """
         self._without_inputs.add(task.name)
-        folder = cache.profiled_inputs(task.profile)
-        if task.inputs is not None and not folder:
-            self._needed[task.name] = f"it needs them, and its folder {quoted(task.inputs)} is missing or empty"
-        if network and network.flow.data_dependent and not folder:
-            self._needed.setdefault(task.name, str(needs_samples(network.flow.data_dependent)))
-        if not task.min_gap and task.name != self._clock:  # `submit` may still bring the inputs of those
+        if not has_profiled_samples:
+            if task.inputs is not None:
+                self._needed[task.name] = f"it needs them, and its folder {quoted(task.inputs)} is missing or empty"
+            if network and network.flow.data_dependent:
+                self._needed.setdefault(task.name, str(needs_samples(network.flow.data_dependent)))
+        if not task.min_gap and task.name != self._clock_task:
             self.require_for_arrival([task.name], None)
-        return folder
 
     def require_for_arrival(self, tasks: Iterable[str], served: str | None) -> None:
         """Refuse to start jobs of these tasks if one that needs inputs has none.

@@ -98,7 +98,7 @@ class ModelFile:
         if not isinstance(given, Mapping):
             if len(names) > 1:
                 raise InputError(f"the model has several inputs; give a dict or a .npz file with {listed(names)}")
-            given = {names[0]: given}
+            given = dict.fromkeys(names, given)
         for name in given:
             if name not in names:
                 raise InputError(unknown("input", name, names))

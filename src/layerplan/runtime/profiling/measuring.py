@@ -121,9 +121,12 @@ def _load(
             chains[device].append(chain)
             if left_out := [block_name(n) for n, engine in enumerate(chain.engines) if engine is None]:
                 notes.append(f"Device {quoted(device.name)} cannot run {listed(left_out)}. {refusals[-1]}")
-        # Every block of this model needs an engine on at least one device.
-        if not all(map(any, zip(*(own[-1].engines for own in chains.values()), strict=True))):
-            raise InputError(f"{refusals[0]}. No device can run that block; add a CPU device")
+        # A block that no device can run is among those that the first device refused, whose reasons come first.
+        engines_by_block = zip(*(own[-1].engines for own in chains.values()), strict=True)
+        refused_by_first = [on_devices for on_devices in engines_by_block if on_devices[0] is None]
+        for on_devices, refusal in zip(refused_by_first, refusals, strict=False):
+            if not any(on_devices):
+                raise InputError(f"{refusal}. No device can run that block; add a CPU device")
         on_progress((done + 1) / len(models))
     return chains
 

@@ -3,8 +3,8 @@
 Around that search, this module shares out the time, adds the ladder of lighter choices, lists the better choices that
 were left undecided, and explains a failure.
 
-A choice is one variant for each task. A ladder is a list of levels from the lightest to the best, and a level is one
-variant for each task.
+A choice is one variant for each task. A ladder is a list of choices, called levels, from the lightest to the best.
+A fix is a suggested edit that gives the plan a schedule.
 """
 
 from dataclasses import replace
@@ -57,7 +57,11 @@ class PlanInstance(NamedTuple):
 def solve(
     instance: PlanInstance, options: NoOptions, budget: Budget, scheduler: NamedScheduler | None = None
 ) -> SubproblemOutcome:
-    """Return the best choice's schedule, with the choice in the details. A `scheduler` takes every subproblem."""
+    """Return the best choice's schedule, with the choice in the details.
+
+    If `scheduler` is given, it solves every subproblem in place of the default solvers. It is there to be compared,
+    so none of its time goes into finding fixes.
+    """
     plan, goal = instance
     master = MasterProblem(plan, budget)
     search = BendersSearch(master, Subproblem(master, goal.for_schedules(), scheduler))
@@ -80,7 +84,7 @@ def solve(
     assert search.incumbent
     undecided = [] if search.proven else _undecided(search)
     if not search.proven:
-        # Elsewhere a tiny gap counts as optimal. A plan is that only once every better choice is ruled out.
+        # Keep the bound just outside the optimality gap, so that an unproven plan is not reported as optimal.
         score = search.incumbent.score
         budget.traces.loosen_bounds(score + 1.01 * OPTIMALITY_GAP * abs(score))
     best = search.incumbent if nothing_to_choose else _polished(search, search.incumbent)
@@ -104,14 +108,14 @@ def _search_with_ladder(search: BendersSearch, goal: PlanGoal, finds_fixes: bool
     with budget.reserving(LADDER_SHARE * time_limit):
         search.run()
     lower = lower_levels(search, goal.levels) if search.incumbent else []
-    if not search.finished and not budget.iterations:
+    if not search.finished and not budget.iterations:  # with an iteration count, the search has only one round
         search.run(seconds_for_fixes)
     return lower
 
 
 def _schedule_the_only_choice(search: BendersSearch) -> SubproblemOutcome:
     """Give all the time to the schedule, since every task has one variant."""
-    choice = search.master.compiled.knapsack.origin  # the numbers of all variants
+    choice = search.master.compiled.knapsack.origin  # the indices of all variants
     score = search.master.score(choice)
     search.bound = score
     search.budget.record_bound(score)

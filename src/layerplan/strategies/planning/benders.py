@@ -62,7 +62,7 @@ class BendersSearch:
         self.bound = math.inf
         knapsack = master.compiled.knapsack
         all_layers = sum(len(variant.layers) for variant in master.variants)
-        layers_per_choice = all_layers * len(knapsack.first) / len(knapsack.task)
+        layers_per_choice = all_layers * len(master.plan.tasks) / len(master.variants)
         self.first_round_seconds = BASE_SECONDS + SECONDS_PER_LAYER * layers_per_choice
         """The time for one subproblem in the first round."""
         self._subproblem_seconds = self.first_round_seconds

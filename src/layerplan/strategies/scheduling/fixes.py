@@ -67,7 +67,7 @@ class FixFinder:
         self.suspects = sorted(suspects, key=lambda name: self.tasks[name].weight)[:MOST_SUSPECTS]
         """The tasks to change first: those in the conflict that have the least weight."""
 
-    def solved(self, fix: Fix, budget: Budget, share: float, polish: bool = False) -> Fix | None:
+    def confirmed_by_search(self, fix: Fix, budget: Budget, share: float, polish: bool = False) -> Fix | None:
         """Return the fix with a schedule that shows it, if a search finds one in this share of the time left.
 
         With `polish`, the search goes on improving after its first schedule.
@@ -80,9 +80,9 @@ class FixFinder:
         placement = quick_search(compiled, budget, share, first_is_enough=not polish)
         if placement is None:
             return None
-        return self.checked(fix.model_copy(update={"tasks": compiled.schedule(placement)}))
+        return self.confirmed_by_checker(fix.model_copy(update={"tasks": compiled.schedule(placement)}))
 
-    def checked(self, fix: Fix) -> Fix | None:
+    def confirmed_by_checker(self, fix: Fix) -> Fix | None:
         """Return the fix if its schedule passes the checker."""
         return fix if check_schedule(apply_fix(self.workload, fix), ScheduleResult(tasks=fix.tasks)).valid else None
 
@@ -106,7 +106,7 @@ class FixFinder:
         if self.compiled.goal.per_job or len(self.compiled.periods) == 1 or runs > MOST_LAYER_RUNS:
             return None
         text = "Add --per-job, which gives each job its own devices and starts."
-        return self.solved(Fix(change="per_job", text=text, per_job=True), budget, 1.0)
+        return self.confirmed_by_search(Fix(change="per_job", text=text, per_job=True), budget, 1.0)
 
     def speed_up(self, budget: Budget) -> Fix | None:
         """Find, by bisection, a small factor by which all layers and transfers would have to be faster."""
@@ -128,7 +128,9 @@ class FixFinder:
                 low = middle
         for factor in (rounded_up(high * headroom) for headroom in HEADROOMS):
             text = f"Make every layer and transfer {factor:g} times as fast, as by a higher clock or lighter networks."
-            if fix := self.solved(Fix(change="speed_up", text=text, speed_up=factor), budget, SPEED_UP_SHARE):
+            if fix := self.confirmed_by_search(
+                Fix(change="speed_up", text=text, speed_up=factor), budget, SPEED_UP_SHARE
+            ):
                 return fix
         return None
 
@@ -144,7 +146,11 @@ class FixFinder:
                 if name in names
             }
             share = ALL_DEADLINES_SHARE if len(names) == len(self.tasks) else ONE_DEADLINE_SHARE
-            found = None if budget.spent else self.solved(self._new_deadlines(loose), budget, share, polish=True)
+            found = (
+                None
+                if budget.spent
+                else self.confirmed_by_search(self._new_deadlines(loose), budget, share, polish=True)
+            )
             if not found:
                 continue
             jobs = lay_out(apply_fix(self.workload, found), found.tasks)
@@ -153,15 +159,15 @@ class FixFinder:
             # Prefer deadlines that a fresh search meets at once.
             for headroom in HEADROOMS:
                 fix = self._new_deadlines({name: rounded_up(headroom * response) for name, response in late.items()})
-                if solved := self.solved(fix, budget, CONFIRMING_SHARE):
+                if solved := self.confirmed_by_search(fix, budget, CONFIRMING_SHARE):
                     return solved
-            return self.checked(fix.model_copy(update={"tasks": found.tasks}))
+            return self.confirmed_by_checker(fix.model_copy(update={"tasks": found.tasks}))
         # A sporadic task (one with a `min_gap`) is served in a periodic slot. A longer deadline also lengthens that
         # slot's period, which may be what it lacks.
         sporadic = [name for name in self.suspects if self.tasks[name].min_gap]
         for factor, name in itertools.product(SPORADIC_DEADLINE_FACTORS, sporadic):
             edit = Edit(task=name, key="deadline", value=spelled(factor * self.timings[name].deadline))
-            if solved := self.solved(self.editing("deadline", [edit]), budget, CONFIRMING_SHARE):
+            if solved := self.confirmed_by_search(self.editing("deadline", [edit]), budget, CONFIRMING_SHARE):
                 return solved
         return None
 

@@ -1,4 +1,4 @@
-"""Find the fixes that relax what was asked besides deadlines: a chain's limits, or a capacity.
+"""Suggest looser limits on chains, or larger capacities, for a workload that has no schedule.
 
 Each fix *lifts* (removes) some limits, solves, and suggests the values that this schedule reaches. A *headroom* is a
 factor of safety on such a value. A chain is a path of tasks, whose latencies are its age and its reaction.
@@ -21,7 +21,7 @@ from layerplan.strategies.scheduling.fixes import CONFIRMING_SHARE, HEADROOMS, M
 from layerplan.strategies.scheduling.quick_search import quick_search
 
 LIFTED_SHARE = 0.35
-"""The share of the time left for a trial without some limits, which finds what they would have to be."""
+"""The share of the remaining time that is given to a trial with some limits lifted."""
 LIFTED_CHAIN_WEIGHT = 10
 """In that trial, a chain's weight is this many times all tasks' together, so that its age comes first."""
 
@@ -61,7 +61,7 @@ def _plain(number: float) -> int | float:
 
 
 def capacity_fix(finder: FixFinder, budget: Budget) -> Fix | None:
-    """Find larger capacities: those that the constant uses need, and for power the least that a search can reach."""
+    """Raise each capacity to the tasks' fixed demand, and that of power to the lowest value that a search finds."""
     workload = finder.workload
     found = _solve_lifted(finder, workload.model_copy(update={"capacity": {}}), "power", budget)
     if not found:
@@ -103,6 +103,6 @@ def _confirmed(
     If there is none, return the fix at the first headroom, with `tasks` as its schedule.
     """
     for headroom in HEADROOMS:
-        if solved := finder.solved(fix_with(headroom), budget, CONFIRMING_SHARE):
+        if solved := finder.confirmed_by_search(fix_with(headroom), budget, CONFIRMING_SHARE):
             return solved
-    return finder.checked(fix_with(HEADROOMS[0]).model_copy(update={"tasks": tasks}))
+    return finder.confirmed_by_checker(fix_with(HEADROOMS[0]).model_copy(update={"tasks": tasks}))

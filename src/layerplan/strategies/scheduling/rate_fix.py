@@ -54,7 +54,9 @@ class RateSearch:
         if key not in self._tried and periods and not self.budget.spent:
             new = {name: period for group, period in periods.items() for name in group}
             edits = [period_edit(task, self.unit, new[name]) for name, task in self.finder.tasks.items() if name in new]
-            self._tried[key] = self.finder.solved(self.finder.editing("period", edits), self.budget, TRIAL_SHARE)
+            self._tried[key] = self.finder.confirmed_by_search(
+                self.finder.editing("period", edits), self.budget, TRIAL_SHARE
+            )
         return self._tried.get(key)
 
     def candidates(self, group: PrecedenceGroup, longest: Fraction) -> list[Fraction]:
