@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse  # noqa: F401 (both would otherwise load on first use, within a time limit)
 from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
 
-from layerplan.core.memory import without_collection
+from layerplan.core.memory import gc_paused
 from layerplan.core.processes.messages import Channel, Message
 from layerplan.core.result import OPTIMALITY_GAP
 from layerplan.formulations.conditioning import Matrix, conditioned
@@ -36,7 +36,7 @@ class Formulation(Protocol):
 
 def run_highs(channel: Channel, builder: str, arguments: tuple[Any, ...], settings: Settings) -> Finding:
     """Build a model, and solve it until proven, stopped or out of time."""
-    with without_collection():
+    with gc_paused():
         return _solve(pkgutil.resolve_name(builder)(*arguments), channel, settings)
 
 

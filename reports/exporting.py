@@ -12,7 +12,7 @@ from layerplan.core.errors import InputError
 from layerplan.core.fields import Problem
 from layerplan.core.files.documents import Document, naming
 from layerplan.core.files.output import require_writable, write_text
-from layerplan.core.memory import without_collection
+from layerplan.core.memory import gc_paused
 from layerplan.core.result import Result, Verdict
 
 
@@ -39,7 +39,7 @@ def export(
     inputs = [*problem.sources, *saved]
     if not is_project:
         require_writable([path], inputs)
-    with without_collection():
+    with gc_paused():
         if result is None:
             _export_model(problem, path, options)
             return None

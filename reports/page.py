@@ -7,7 +7,7 @@ from layerplan.api.checking import advice_on_changes, check
 from layerplan.api.loading import FilePath, load_result, read_result
 from layerplan.core.fields import Problem
 from layerplan.core.files.documents import Document, naming
-from layerplan.core.memory import without_collection
+from layerplan.core.memory import gc_paused
 from layerplan.core.result import Result, Verdict
 from layerplan.reports.figures.plot import LOG_TIME, Plot, curve, line_keys
 from layerplan.reports.prose import ITEM
@@ -35,7 +35,7 @@ def report(problem: Problem, result: Result | Document | FilePath, path: FilePat
     """
     saved = [] if isinstance(result, Result | dict) else [Path(result)]
     require_page_path(path, [*problem.sources, *saved])
-    with without_collection():
+    with gc_paused():
         if saved:
             with naming(saved[0]):
                 page, verdict = _page_of(problem, read_result(problem, saved[0]))

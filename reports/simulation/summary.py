@@ -1,7 +1,8 @@
 """What a simulation found, in a few sentences.
 
-The policy `plan` follows the schedule, and the others decide at run time. A policy's tolerance is the largest factor on
-all times at which it misses nothing. Its `exceeds` lists the workload's caps on power or segments that it breaks.
+The policy `plan` follows the schedule, and the others decide at run time. A policy's tolerance is the largest factor by
+which all layers' times can grow before it misses a deadline. Its `exceeds` lists the caps that it breaks, on power or
+on the engines that an accelerator can hold, in words such as "7 W, where the capacity is 5 W".
 """
 
 import math
@@ -10,7 +11,7 @@ from layerplan.reports.parts import joined, shown
 from layerplan.simulation.result import SimulatedPolicy, WorkloadSimulation
 
 AS_GOOD = 0.99
-"""The share of the plan's tolerance from which a policy counts as doing as well. Trials resolve little more."""
+"""The share of the plan's tolerance from which a policy counts as doing as well. A finer gap would be noise."""
 NO_PROOF = "A simulation proves nothing: other arrivals or other times may give misses that it did not see."
 
 
@@ -29,6 +30,7 @@ def finding(simulation: WorkloadSimulation) -> str:
     """Say how the schedule compares with the run-time policies that keep the workload's caps."""
     plan = next((policy for policy in simulation.policies if policy.name == "plan"), None)
     others = [policy for policy in simulation.policies if policy is not plan]
+    # If the schedule itself breaks a cap, it is compared with all policies.
     comparable = [policy for policy in others if not policy.exceeds or (plan and plan.exceeds)]
     best = max(comparable, key=_tolerance, default=None)
     if plan is None:

@@ -94,7 +94,7 @@ def execute(request: RunRequest) -> RunOutput:
                     began = time.monotonic()
                     allowed = seconds_until_hung(request.settings["time_limit"])
                 job.deadline = time.monotonic() + allowed
-        in_time = job.ended
+        in_time = job.ended  # `running` also turns false at the deadline
         seconds = round(time.monotonic() - began, 3)
     if not in_time:
         reason = f"It did not {step} in {seconds:.1f} s, and was killed."
@@ -130,7 +130,7 @@ def _warm_up(problem: Any, solver: Any, request: RunRequest) -> None:
     chosen = resolve_solver(kind, solver, {})
     if isinstance(chosen, BuiltInSolver):
         load_kernels_for(problem, split_goal(kind, request.settings)[0], chosen)
-        if chosen.solver.warm_up and not request.settings["iterations"]:
+        if chosen.solver.warm_up and not request.settings["iterations"]:  # a solve by count uses no other process
             chosen.solver.warm_up()
 
 
@@ -151,12 +151,12 @@ def _failure(error: Exception, seconds: float, file: Path | None) -> RunSummary:
 def _solver(specification: SolverSpecification) -> Iterator[Any]:
     """The solver in a form that `solve` takes. A user's file that is missing or has changed is written out again."""
     if specification.code is not None and specification.file is None:
-        yield pickle.loads(specification.code)
+        yield pickle.loads(specification.code)  # a function that was given from Python
     elif not specification.file or (
         specification.file.is_file() and specification.file.read_bytes() == specification.code
     ):
-        yield specification.label
-    else:
+        yield specification.label  # a built-in solver, or a file that is unchanged
+    else:  # `code` is the file's source as the study saved it
         with tempfile.TemporaryDirectory(prefix="layerplan-") as folder:
             (copy := Path(folder, specification.file.name)).write_bytes(specification.code or b"")
             # The label keeps what follows the file's name: the function and any options.

@@ -271,3 +271,31 @@ def test_blocks_share_the_quantile_of_whole_runs():
     # Each block is disturbed in another run, so the slowest run takes 8, and not the 5 + 7 of the slowest blocks.
     runs = np.array([[1, 3, np.nan], [5, 3, np.nan], [1, 7, np.nan]])
     assert block_times(runs, 1.0) == pytest.approx([2, 6, np.nan], nan_ok=True)
+
+
+def test_the_refusal_names_the_block_that_no_accelerator_can_run(files, monkeypatch):
+    def load(self, network, part, device, cpu_may_help=False):
+        if network.flow.steps[-1] in part.steps:
+            raise layerplan.InputError("the last block is refused")
+        if device.name == "a":
+            raise layerplan.InputError("an earlier block is refused")
+        return real(self, network, part, device)
+
+    real = Engines.load
+    network = OnnxNetwork(ModelFile(files["branching"]), {})
+    steps = network.flow.steps
+    model = BlockedModel(network, [network.part(steps[:1]), network.part(steps[1:])])
+    monkeypatch.setattr(Engines, "load", load)
+    monkeypatch.setattr(devices.RuntimeDevice, "is_cpu", False)
+    with pytest.raises(layerplan.InputError, match=r"^the last block is refused\. No device can run"):
+        measuring._load([model], devices.parse_devices(two_cores()), [], lambda _: None)
+
+
+def test_a_model_without_inputs_is_refused_even_with_a_sample(tmp_path):
+    constant = onnx.helper.make_node("Constant", [], ["y"], value_float=1.0)
+    graph = onnx.helper.make_graph([constant], "constant", [], [onnx.helper.make_tensor_value_info("y", FLOAT, [])])
+    model = onnx.helper.make_model(graph, ir_version=8, opset_imports=[onnx.helper.make_opsetid("", 14)])
+    onnx.save(model, tmp_path / "constant.onnx")
+    np.save(tmp_path / "sample.npy", np.zeros(1))
+    with pytest.raises(layerplan.InputError, match="has no operator that reads the model's input"):
+        layerplan.profile(tmp_path / "constant.onnx", inputs=tmp_path)

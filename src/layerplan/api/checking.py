@@ -7,7 +7,7 @@ from layerplan.api.kinds import kind_of
 from layerplan.api.loading import FilePath, load_result
 from layerplan.core.fields import ChangeValue, Problem
 from layerplan.core.files.documents import Document
-from layerplan.core.memory import without_collection
+from layerplan.core.memory import gc_paused
 from layerplan.core.result import CLAIM_TOLERANCE, FALSE_CLAIM, Result, Verdict
 from layerplan.instances.scheduling.change_syntax import as_options
 
@@ -40,7 +40,7 @@ def check(problem: Problem, result: Result | Document | FilePath) -> Verdict:
     result = load_result(problem, result)
     if result.solution is None:
         return Verdict(None, [f"the result holds no solution: its status is {result.status}"])
-    with without_collection():
+    with gc_paused():
         verdict = kind_of(problem).check(problem, result)
     if result.problem_hash not in (None, problem.content_hash()):
         broken = [violation for violation in verdict.violations if not violation.startswith(FALSE_CLAIM)]

@@ -16,7 +16,7 @@ from layerplan.core.errors import InputError, unknown
 from layerplan.core.fields import Data, Problem
 from layerplan.core.files.extensions import FOLDER, require_extension
 from layerplan.core.files.output import write_text
-from layerplan.core.memory import without_collection
+from layerplan.core.memory import gc_paused
 from layerplan.core.validation import validated, validated_options
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.planning.problem import Plan
@@ -104,7 +104,7 @@ def each_instance(
         # Every option given is in the name, so that another family in the same folder replaces nothing.
         words = [f"{key}{str(settings[key]).lower()}" for key in settings if key in options]
         name = "-".join([kind, *words, f"seed{family.seed}", f"{number:03}"])
-        with without_collection():
+        with gc_paused():
             document = generator.generate(parameters, family.seed, number)
             origin = {"generator": kind, "seed": family.seed, "number": number, "recipe": settings}
             problem = KINDS[kind].parse(document | {"origin": origin | document.get("origin", {})}, Path())

@@ -9,7 +9,7 @@ from layerplan.core import limits
 from layerplan.core.errors import InputError, quoted
 from layerplan.core.fields import NUMBER, Problem
 from layerplan.core.files.documents import Document, naming, read_document
-from layerplan.core.memory import without_collection
+from layerplan.core.memory import gc_paused
 from layerplan.core.result import Result
 from layerplan.core.validation import validated
 from layerplan.instances.mapping.problem import Mapping
@@ -64,7 +64,7 @@ def load(path: FilePath, expected: type[Problem] | str = "workload") -> Problem:
 
 def _read_problem(path: Path, default_kind: str) -> Problem:
     """Read a problem of the kind that the file's keys show, or else of `default_kind`."""
-    with naming(path), without_collection():
+    with naming(path), gc_paused():
         document = read_document(path, limits.PROBLEM_LISTS)
         if "problem_hash" in document:  # the key that marks one of layerplan's own results
             raise InputError("is a result; give the problem's file here")
@@ -101,7 +101,7 @@ def load_result(problem: Problem, source: Result | Document | FilePath) -> Resul
         return source
     if isinstance(source, dict):
         return _parse_result(problem, source)
-    with naming(source), without_collection():
+    with naming(source), gc_paused():
         return _parse_result(problem, read_result(problem, Path(source)))
 
 

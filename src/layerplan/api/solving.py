@@ -17,7 +17,7 @@ from layerplan.core.budget import Budget
 from layerplan.core.cores import usable_cores
 from layerplan.core.errors import InputError, SolverCrashError
 from layerplan.core.fields import Data, Problem
-from layerplan.core.memory import without_collection
+from layerplan.core.memory import gc_paused
 from layerplan.core.processes.jobs import collecting_failures
 from layerplan.core.result import Result, Status
 from layerplan.core.solver import Goal, Outcome
@@ -147,7 +147,7 @@ def solve(
         on_progress: A function that is given the best objective and the best bound whenever either improves. Each is
             None until there is one.
         start_from: The result of an earlier version of this workload. The new schedule then moves as few of its
-            tasks as it can, and lists them in `moved`. It is per job if the earlier one was.
+            tasks as it can, and lists them in `moved`. It takes over the earlier result's `per_job`.
         **options: The goal, such as `objective` or `per_job`, and the solver's own options, such as `preset`.
 
     Returns:
@@ -184,7 +184,7 @@ def solve(
     if isinstance(chosen, UserSolver):
         outcome = run_user_solver(kind, problem, goal, chosen, budget)
         return _checked_result(problem, goal, chosen, outcome, budget)
-    with without_collection(), collecting_failures() as failures:
+    with gc_paused(), collecting_failures() as failures:
         outcome = kind.pipeline.run(problem, goal, chosen.solver, chosen.options, budget, start_from)
         if failures:
             outcome = _after_crash(outcome, chosen.name, failures[0])
@@ -232,7 +232,7 @@ def _checked_result(
     result = kind.result.model_validate(
         {
             "problem_hash": problem.content_hash(),
-            "set": problem.changes,
+            "set": problem.changes,  # what `--set` or `apply_changes` changed in the problem
             "objective_name": goal.objective,
             "sense": goal.sense,
             "status": _unchecked_status(outcome),
@@ -256,7 +256,7 @@ def _checked_result(
         require_valid(chosen.name, verdict.violations)
         assert verdict.objective is not None
         objective = float(f"{verdict.objective:.13g}")  # without the noise of a floating-point sum
-        budget.traces.conclude(objective)
+        budget.traces.conclude(objective)  # `budget.proven` then compares this checked objective with the bound
         findings.update(objective=objective, found_by=outcome.found_by, trace=budget.traces.objectives)
         if verdict.figures or verdict.notes:
             checked = {"notes": [*result.notes, *verdict.notes], **verdict.figures}

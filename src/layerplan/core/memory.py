@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def without_collection() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Pause the cycle collector, which would otherwise take half the time of reading or checking a large problem."""
     enabled = gc.isenabled()
     gc.disable()

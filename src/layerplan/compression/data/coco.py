@@ -5,7 +5,7 @@ from typing import Any
 
 from layerplan.compression.data.entries import Annotation, DatasetListing, ImageEntry, is_set, label, number
 from layerplan.compression.data.locator import Locator
-from layerplan.compression.data.split_names import StatedSplit, split_named_in
+from layerplan.compression.data.split_names import StatedSplit, split_of_path
 from layerplan.core.errors import InputError, quoted, unknown
 from layerplan.core.files.documents import Document, naming, read_document
 
@@ -65,14 +65,14 @@ def _image_folders(root: Path, file: Path, split: StatedSplit | None) -> list[Pa
     folders += [file.parent, file.parent / "images", file.parent / "data"]
     if split:
         near = sorted([*root.glob("[!.]*/"), *root.glob("[!.]*/[!.]*/")])  # unhidden folders, one or two levels down
-        folders += [folder for folder in near if split_named_in(folder, root) == split]
+        folders += [folder for folder in near if split_of_path(folder, root) == split]
     folders += [base / "images", base, root / "images", root]
     return [folder for folder in folders if folder.is_dir()]
 
 
 def _entries(root: Path, file: Path, document: Document, names: dict[str, str]) -> list[ImageEntry]:
     """The images of one COCO file, each with its boxes. `names` has the class's name for each category id."""
-    split = split_named_in(file.with_suffix(""), root)
+    split = split_of_path(file.with_suffix(""), root)
     locator = Locator(_image_folders(root, file, split))
     by_id: dict[str, ImageEntry] = {}
     for index, item in enumerate(_items(document, "images", "id", "file_name")):
@@ -84,7 +84,7 @@ def _entries(root: Path, file: Path, document: Document, names: dict[str, str]) 
             if str(item["id"]) in by_id:
                 raise InputError(f"two images have the id {quoted(item['id'])}; give each its own")
             size = number(item.get("width") or 0), number(item.get("height") or 0)
-            own_split = split or split_named_in(image.parent, root)
+            own_split = split or split_of_path(image.parent, root)
             by_id[str(item["id"])] = ImageEntry(image, file, [], own_split, size if min(size) > 0 else None)
     for index, item in enumerate(_items(document, "annotations", "image_id", "category_id", "bbox")):
         with naming(f"annotations[{index}]"):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from layerplan.compression.data.split_names import split_called
+from layerplan.compression.data.split_names import split_of_whole_name
 
 
 class Locator:
@@ -25,7 +25,7 @@ class Locator:
         """
         parent = Path(stated.replace("\\", "/")).parent.name
         # Where a folder's parent is named for a split, such as `test`, the parent must match too.
-        shortest = 2 if split_called(parent) and not Path(stated).suffix else 1
+        shortest = 2 if split_of_whole_name(parent) and not Path(stated).suffix else 1
         return next(filter(os.path.exists, self._candidates(stated, shortest)), None)
 
     def _candidates(self, stated: str, shortest: int) -> Iterable[Path]:

@@ -27,16 +27,19 @@ FILLER = "(?:annotations?|coco|data|images?|imgs?|instances|labels?|list|obj|set
 WHOLE_NAME = re.compile(f"{FILLER}({'|'.join(WHOLE_NAMES)}){FILLER}")
 
 
-def split_called(name: str) -> StatedSplit | None:
+def split_of_whole_name(name: str) -> StatedSplit | None:
     """The split that a name stands for as a whole, as with Validation, test-set or instances_val2017."""
     match = WHOLE_NAME.fullmatch(re.sub(r"[\W\d_]", "", name.lower()))
     return WHOLE_NAMES[match[1]] if match else None
 
 
-def split_in(*names: str) -> StatedSplit | None:
-    """The split of the first name that stands for one as a whole, or else of the first word, as in street_val_v2."""
+def split_of_names(*names: str) -> StatedSplit | None:
+    """The split of the first name that stands for one as a whole.
+
+    If none does, it is that of the first of the `WORDS` inside any name, such as val in street_val_v2.
+    """
     for name in names:
-        split = split_called(name)
+        split = split_of_whole_name(name)
         if split:
             return split
     # Words also divide at capitals, as in StreetVal.
@@ -44,7 +47,7 @@ def split_in(*names: str) -> StatedSplit | None:
     return next((WORDS[word] for word in words if word in WORDS), None)
 
 
-def split_named_in(path: Path, root: Path) -> StatedSplit | None:
+def split_of_path(path: Path, root: Path) -> StatedSplit | None:
     """The split that a path below `root` names, as images/val does. The last such name in the path counts."""
     parts = path.relative_to(root).parts if path.is_relative_to(root) else ()
-    return split_in(*reversed(parts))
+    return split_of_names(*reversed(parts))

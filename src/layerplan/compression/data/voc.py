@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from layerplan.compression.data import entries
 from layerplan.compression.data.entries import Annotation, DatasetListing, ImageEntry, is_set, label, number
-from layerplan.compression.data.split_names import split_named_in
+from layerplan.compression.data.split_names import split_of_path
 from layerplan.compression.data.voc_lists import listed_splits
 from layerplan.core.errors import InputError, quoted
 from layerplan.core.files.documents import naming
@@ -30,7 +30,7 @@ def read(root: Path, files: list[Path]) -> DatasetListing:
         with naming(file):
             tree = _parsed(file)
             image = _image_of(root, file, tree, images)
-            split = splits.get(file) or split_named_in(file.parent, root) or split_named_in(image.parent, root)
+            split = splits.get(file) or split_of_path(file.parent, root) or split_of_path(image.parent, root)
             annotations = [_annotation(item, index) for index, item in enumerate(tree.findall("object"), 1)]
             found.append(ImageEntry(image, file, annotations, split, _size(tree)))
     return DatasetListing(found, entries.classes_beside(root), notes)
@@ -57,7 +57,7 @@ def _image_of(root: Path, file: Path, tree: ElementTree.Element, images: dict[st
         raise InputError(f"its image {quoted(stated.name or file.stem)} is missing; add it, or remove this file")
 
     def nearness(image: Path) -> tuple[bool, int, bool, bool]:
-        same_split = split_named_in(image.parent, root) == split_named_in(file.parent, root)
+        same_split = split_of_path(image.parent, root) == split_of_path(file.parent, root)
         shared_folders = len(set(image.parent.parts) & set(file.parts))
         # JPEGImages is preferred, since VOC's segmentation masks, in other folders, have the same names as its images.
         return same_split, shared_folders, "JPEGImages" in image.parts, image.name == stated.name

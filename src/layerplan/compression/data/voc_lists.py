@@ -5,7 +5,7 @@ from typing import get_args
 
 from layerplan.compression.data.entries import lines_of
 from layerplan.compression.data.locator import Locator
-from layerplan.compression.data.split_names import Split, StatedSplit, split_called, split_in
+from layerplan.compression.data.split_names import Split, StatedSplit, split_of_names, split_of_whole_name
 from layerplan.core.errors import InputError, quoted
 
 ORDER = ("trainval", *get_args(Split))
@@ -36,12 +36,12 @@ def _lists_of(folder: Path, members: list[Path]) -> list[tuple[Path, StatedSplit
         stems = {path.stem for path in paths}
         # Skip VOC's lists for single classes, named CLASS_SPLIT.txt: train_val.txt is for railway trains in val.
         paths = [path for path in paths if path.stem.rpartition("_")[2] not in stems - {path.stem}]
-        lists = [(path, split) for path in paths if (split := split_in(path.stem))]
+        lists = [(path, split) for path in paths if (split := split_of_names(path.stem))]
         if lists:
             return sorted(lists, key=lambda pair: ORDER.index(pair[1]))
     annotated = {file.stem for file in members}  # a text file that is named like an XML file is not a list
     paths = [path for path in sorted(folder.glob("[!.]*.txt")) if path.stem not in annotated]
-    lists = [(path, split) for path in paths if (split := split_called(path.stem))]
+    lists = [(path, split) for path in paths if (split := split_of_whole_name(path.stem))]
     return sorted(lists, key=lambda pair: ORDER.index(pair[1]))
 
 
@@ -63,7 +63,7 @@ def _files_listed(path: Path, by_ending: dict[tuple[str, ...], list[Path]]) -> l
         found = _files_named(line.strip('"'), by_ending) or _files_named(line.split()[0], by_ending)
         if not found:
             raise InputError(f"{path}: line {count}: {quoted(line)} has no XML file; add it or drop the line")
-        files += _of_split(found, split_in(path.stem))
+        files += _of_split(found, split_of_names(path.stem))
     return files
 
 
@@ -84,4 +84,4 @@ def _of_split(files: list[Path], split: StatedSplit | None) -> list[Path]:
 
     Only the two folders nearest to a file count.
     """
-    return [file for file in files if split in map(split_called, file.parts[-3:-1])] or files
+    return [file for file in files if split in map(split_of_whole_name, file.parts[-3:-1])] or files

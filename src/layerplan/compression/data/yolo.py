@@ -10,7 +10,7 @@ from pathlib import Path
 from layerplan.compression.data import entries, yolo_rows
 from layerplan.compression.data.entries import DatasetListing, ImageEntry, label
 from layerplan.compression.data.locator import Locator
-from layerplan.compression.data.split_names import StatedSplit, split_called, split_in, split_named_in
+from layerplan.compression.data.split_names import StatedSplit, split_of_names, split_of_path, split_of_whole_name
 from layerplan.core.errors import InputError, quoted
 from layerplan.core.fields import is_blank
 from layerplan.core.files.documents import Document, naming, read_document
@@ -25,7 +25,7 @@ def read_described(file: Path, classes: list[str] | None) -> DatasetListing | No
     """Read the dataset that a data.yaml describes. Returns None when the file is some other YAML."""
     with naming(file):
         document = read_document(file)
-        if "names" not in document and "train" not in map(split_called, document):
+        if "names" not in document and "train" not in map(split_of_whole_name, document):
             return None
         names = _names(document) or entries.classes_beside(file.parent) or classes
         folders = [file.parent / str(document.get("path") or ""), file.parent]
@@ -69,12 +69,12 @@ def _all_images(root: Path) -> Images:
     in_image_folders = [image for image in images if "images" in map(str.lower, image.relative_to(root).parts)]
     listed: Images = []
     for file in sorted(root.glob("[!.]*.txt")):
-        split = split_in(file.stem)
+        split = split_of_names(file.stem)
         if split and _lists_images(file):
             listed += [(image, split) for image in _images_at(file, [root])]
     taken = {image for image, _ in listed}
     return listed + [
-        (image, split_named_in(image.parent, root)) for image in in_image_folders or images if image not in taken
+        (image, split_of_path(image.parent, root)) for image in in_image_folders or images if image not in taken
     ]
 
 
@@ -101,9 +101,9 @@ def _described_images(root: Path, folders: list[Path], document: Document) -> tu
     for key, places in document.items():
         # The labelling tool CVAT writes `NAME: NAME.txt` for each subset, whatever its user called it.
         is_subset = key != "names" and places == f"{key}.txt"
-        if is_blank(places) or not (is_subset or split_called(key)):
+        if is_blank(places) or not (is_subset or split_of_whole_name(key)):
             continue
-        split = split_in(key)
+        split = split_of_names(key)
         for place in map(str, places if isinstance(places, list) else [places]):
             found = locator.file_or_folder(place)
             if found:

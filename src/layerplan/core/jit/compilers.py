@@ -12,7 +12,7 @@ from llvmlite import binding, ir
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
-from layerplan.core.memory import without_collection
+from layerplan.core.memory import gc_paused
 
 
 class _Unoptimised(JITCodeLibrary):  # type: ignore[misc]
@@ -79,5 +79,5 @@ class EntryPointCompiler(Compiler):  # type: ignore[misc]
         """Compile the function and all that it calls to machine code that can be stored."""
         self.state.library = _EntryPointLibrary(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        with without_collection():
+        with gc_paused():
             return super().compile_extra(function)

@@ -43,7 +43,7 @@ class GovernorTuning:
     A larger value follows readings sooner.
     """
     slope_error: float = 0.75
-    """The trend to allow for in a sensor's response to a switch, as a multiple of the slope that it had before."""
+    """While a sensor's lag is measured, the load may be drifting by this many times its slope before the switch."""
     correlation_samples: float = 2.8
     """How many samples of a fluctuating load count as one independent sample.
 
@@ -65,7 +65,7 @@ class GovernorTuning:
     settled_share: float = 0.15
     """A sensor has settled once it has less than this fraction of a switch's step still to show."""
     saturation_overdraw: float = 0.99
-    """The overdraw that is guessed behind a sensor that stops at full, as a fraction of the rise that it did show."""
+    """When a sensor saturates at 100%, the true load is guessed to be above that by this share of the visible rise."""
     jump_variance_factor: float = 2.4
     """The variance of the load after a jump, over the square of the jump.
 
@@ -74,12 +74,12 @@ class GovernorTuning:
     slowest_jump_speed: float = 0.13
     """The least sensor speed by which a jump's full size is extrapolated from its start.
 
-    A larger value guards from outliers.
+    A larger value amplifies a single outlier less.
     """
     largest_extrapolated_jump: float = 0.2
-    """The most that this extrapolation may add to twice the part of the jump that has shown."""
+    """A cap on that extrapolation: the estimated jump is at most `2 * observed + largest_extrapolated_jump`."""
 
-    # Learning the real footprints.
+    # Learning the real footprints. The "scale" is the factor by which all declared footprints are off.
     scale_error: float = 0.14
     """The relative standard error that all declared footprints share.
 
@@ -92,7 +92,10 @@ class GovernorTuning:
     disturbed_variance_factor: float = 0.68
     """How much of an unexpected change is put down to other programs, when they were seen to move during a switch."""
     late_sensor_error: float = 1.0
-    """The relative error of a measured step, for each further window that its sensor needs to show it."""
+    """How much less a switch's measured step is trusted if its sensor is slow.
+
+    It is the step's relative error for each extra measuring window that the sensor would need to show all of it.
+    """
 
     # The hazard estimator. An "interval" is a stretch of time throughout which a level fitted.
     prior_failures: float = 0.22
@@ -126,7 +129,7 @@ class GovernorTuning:
     horizon: float = 6.1
     """How far ahead a climb is valued.
 
-    The unit is the time in which the best level's gain over the worst pays for one failure, but at least a second.
+    The unit is `max(1 s, cost of a failure / (best level's score - worst level's score))`.
     """
     step_down_horizon: float = 25.0
     """How far ahead the target of a step down is valued, in the same units.
@@ -143,7 +146,7 @@ class GovernorTuning:
     stay_variance_weight: float = 0.26
     """The weight of the variance of the load's estimate when deciding whether to stay. A larger value leaves sooner."""
     reaction_seconds: float = 0.099
-    """The overload that a failure brings, beyond one sample and the sensor's delay."""
+    """How long the overload of a failure lasts, beyond one sample and the sensor's delay."""
     reaction_lags: float = 0.25
     """The fraction of a sensor's time constant that passes before it shows an overload."""
     failure_weight: float = 0.8
@@ -165,10 +168,11 @@ class GovernorTuning:
     A larger value leaves sooner when single readings are overdrawn.
     """
 
-    # The five stages that damp oscillation. An "episode" is the unsettled time after a jump, and a "reversal" is a
-    # switch that undid the one before. The "swing index" sums up recent reversals, and "instability" grades it 0 to 3.
+    # The five stages that damp oscillation: they grade jumps, detect reversals, sum those up, suppress switches, and
+    # release the suppression in steps. An "episode" is the unsettled time after a jump, and a "reversal" is a switch
+    # that undid the one before. The "swing index" sums up recent reversals, and "instability" grades it 0 to 3.
     grade_deviations: float = 1.4
-    """The slope that earns one jump grade, in standard deviations. A smaller value finds more jumps."""
+    """The slope of the load, in standard deviations, by which jumps are graded. A smaller value finds more jumps."""
     episode_samples: int = 3
     """The quiet samples that end the episode after a jump."""
     shortest_episode: float = 0.53
@@ -198,6 +202,6 @@ class GovernorTuning:
     overdraw_samples: int = 6
     """The overdrawn samples in a row that a forced step down needs."""
     patience_seconds: float = 120.0
-    """The least patience: the time after which a level that has clearly fitted is taken anyway."""
+    """The patience, after which a level that has clearly fitted is taken anyway. Costly switches make it longer."""
     longest_wait: float = 4.0
     """The longest back-off from a level that keeps failing soon after we take it, in units of the patience."""

@@ -10,7 +10,7 @@ from layerplan.api.loading import FilePath
 from layerplan.core.errors import InputError, quoted, unknown
 from layerplan.core.fields import Problem
 from layerplan.core.files.documents import naming
-from layerplan.core.memory import without_collection
+from layerplan.core.memory import gc_paused
 from layerplan.core.validation import validated_options
 from layerplan.instances.importers import lad, mmkp, shops
 from layerplan.runtime.importers import onnxruntime, openvino, tflite, trtexec
@@ -50,7 +50,7 @@ def import_files(form: str, files: FilePath | Sequence[FilePath] | Mapping[str, 
     if not words:
         example = "DEVICE=FILE" if form in PROFILERS else "FILE"
         raise InputError(f"there is nothing to import; name the files, as in `layerplan import {form} {example}`")
-    with without_collection():
+    with gc_paused():
         return _table(form, words, options) if form in PROFILERS else _problem(form, words, options)
 
 

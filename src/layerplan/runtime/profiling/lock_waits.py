@@ -1,10 +1,10 @@
 """How long a model's blocks may wait for the interpreter lock while another task's function holds it.
 
+A block is a part of a model that runs as one layer. A function is a task's Python step, such as pre-processing. A trial
+runs the tasks' jobs one after the other on real inputs, in rounds of one job for each task.
+
 A block computes without the lock, but its worker needs it for a moment to start the block, and again when that ends.
 Python code hands the lock over within the switch interval. One long call of compiled code may keep it throughout.
-
-A block is a part of a model that runs as one layer. A trial runs the tasks' jobs one after the other on real inputs, in
-rounds of one job for each task.
 """
 
 import bisect
@@ -53,9 +53,10 @@ def measure_lock_use(
         calls = by_step(host.call(lambda: [call for _ in range(rounds) for call in trial.run_round(host)]))
 
     def hold(step: TrialStep) -> float:
-        """Return a function's longest hold: the usual share of a call that it takes, times the slowest sample's time.
+        """Return how long a function may hold the lock at once.
 
-        A function that no job reached here is taken to keep the lock throughout.
+        That is the median share of a call spent in its longest hold, times `undisturbed`, the time of the slowest
+        sample. A function that no job reached here is taken to keep the lock throughout.
         """
         shares = [_longest_share(call, waits) for call in calls.get(step, ())]
         return times[step].undisturbed * statistics.median(shares or [1.0])
@@ -85,7 +86,7 @@ def long_holds(uses: list[LockUse]) -> list[str]:
     """Return a note for each function that keeps the lock for long."""
     return [
         f"{use.function} keeps Python's interpreter lock for up to {1000 * use.hold:.1f} ms at a time, and the times "
-        "of other tasks' blocks allow for that. Shorter calls of compiled code in it would shorten those."
+        "of other tasks' blocks allow for that. Splitting its long calls of compiled code would shorten those times."
         for use in uses
         if use.hold > LONG_HOLD_SECONDS
     ]
@@ -98,7 +99,7 @@ def _ask_for_the_lock(
     pin(device.cores)
     is_last = False
     while not is_last:
-        is_last = stop.is_set()
+        is_last = stop.is_set()  # one more pass after the stop records the final wait
         select.select([], [], [], 0)  # gives up the lock, and asks for it again at once
         end = perf_counter()
         if end - start > LEAST_WAIT_SECONDS:

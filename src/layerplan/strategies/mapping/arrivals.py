@@ -12,7 +12,7 @@ import numpy as np
 import simpy
 
 from layerplan.core.errors import InputError
-from layerplan.core.memory import without_collection
+from layerplan.core.memory import gc_paused
 from layerplan.core.validation import validated_options
 from layerplan.instances.mapping.problem import Mapping
 from layerplan.instances.mapping.scenario import Policy, Scenario, Simulation, Trial
@@ -40,7 +40,7 @@ def simulate(problem: Mapping, on_trial: Callable[[int, int], None] | None = Non
         for policy in scenario.policies:
             if on_trial:
                 on_trial(len(trials), len(scenario.loads) * len(scenario.policies))
-            with without_collection():  # a pause to collect would be counted as solve time
+            with gc_paused():  # a pause to collect would be counted as solve time
                 trials.append(_Run(problem, scenario, policy, load).trial())
     return Simulation(problem_hash=problem.content_hash(), scenario=scenario, trials=trials)
 
