@@ -21,10 +21,12 @@ from layerplan.strategies.scheduling.margin_search import MarginSearch
 
 SECOND_PERIODIC_SHARE = 0.2
 """The share of the time left for a second strictly periodic search, while it is open whether one fits."""
+NEARLY_FITS = 0.9
+"""A strictly periodic search that has stalled below this margin gets no second turn, since 1 is out of its reach."""
 PER_JOB_TRIAL_SHARE = 0.4
 """The share of the time left after which a per-job search that has found nothing wider gives way to the periodic one.
 
-That happens where the hyperperiod is very long.
+That happens where the hyperperiod is very long, and only if the periodic search has not stalled itself.
 """
 
 
@@ -58,7 +60,8 @@ def point_margins(workload: Workload, budget: Budget) -> PointMargins:
         periodic_search.run()
         return PointMargins(periodic, periodic)
     periodic_search.run(FAILURES_TO_STALL, PERIODIC_SHARE * budget.remaining)
-    if periodic.fits < 1 < periodic.impossible:
+    has_stalled = periodic_search.failures >= FAILURES_TO_STALL
+    if periodic.fits < 1 < periodic.impossible and (periodic.fits >= NEARLY_FITS or not has_stalled):
         periodic_search.run(seconds=SECOND_PERIODIC_SHARE * budget.remaining)
     try:
         per_job = bracket(per_job=True)
@@ -69,7 +72,8 @@ def point_margins(workload: Workload, budget: Budget) -> PointMargins:
     per_job_search = MarginSearch(per_job)
     per_job_search.run(seconds=PER_JOB_TRIAL_SHARE * budget.remaining)
     if per_job.fits <= periodic.fits and not per_job_search.failures and not per_job.is_closed:
-        periodic_search.run()
+        periodic_search.run(FAILURES_TO_STALL)
+        adopt_periodic(per_job, periodic)
     per_job_search.run()
     if per_job_search.has_settled or budget.iterations:
         return PointMargins(periodic, per_job)
