@@ -285,10 +285,11 @@ def test_the_refusal_names_the_block_that_no_accelerator_can_run(files, monkeypa
     network = OnnxNetwork(ModelFile(files["branching"]), {})
     steps = network.flow.steps
     model = BlockedModel(network, [network.part(steps[:1]), network.part(steps[1:])])
+    accelerators = devices.parse_devices(two_cores())
     monkeypatch.setattr(Engines, "load", load)
     monkeypatch.setattr(devices.RuntimeDevice, "is_cpu", False)
     with pytest.raises(layerplan.InputError, match=r"^the last block is refused\. No device can run"):
-        measuring._load([model], devices.parse_devices(two_cores()), [], lambda _: None)
+        measuring._load([model], accelerators, [], lambda _: None)
 
 
 def test_a_model_without_inputs_is_refused_even_with_a_sample(tmp_path):
